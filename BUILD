@@ -1,0 +1,5 @@
+# Nothing here is offered to other workspaces: this group is the widest visibility in use.
+package_group(
+    name = "project",
+    packages = ["//..."],
+)

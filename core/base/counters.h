@@ -1,0 +1,65 @@
+// What the transport says about itself. Counts only ever grow; gauges are marked.
+
+#ifndef MPRUD_CORE_BASE_COUNTERS_H_
+#define MPRUD_CORE_BASE_COUNTERS_H_
+
+#include <cstdint>
+
+#include "core/base/units.h"
+
+namespace mprud {
+
+// The outgoing direction of one path.
+struct PathCounters {
+  uint64_t datagrams_sent = 0;  // Segments, chunks and fillers.
+  uint64_t bytes_sent = 0;      // Of users' messages.
+  uint64_t datagrams_lost = 0;
+  uint64_t probes_sent = 0;
+  uint64_t failures = 0;  // Times declared down.
+  uint64_t returns = 0;   // Times brought back.
+
+  // Gauges.
+  bool up = true;
+  Duration round_trip{};
+  uint64_t window_bytes = 0;
+};
+
+struct ConnectionCounters {
+  uint64_t messages_sent = 0;  // Completed with success.
+  uint64_t bytes_sent = 0;
+  uint64_t retransmissions = 0;
+  uint64_t fillers_sent = 0;
+  uint64_t chunks_split = 0;  // Sent through the shared queue, in two pieces.
+
+  uint64_t messages_received = 0;  // Completed with success.
+  uint64_t bytes_received = 0;
+  uint64_t chunks_in_place = 0;
+  uint64_t chunks_copied = 0;
+  uint64_t parked = 0;      // Datagrams that had to wait for their place.
+  uint64_t no_room = 0;     // Datagrams dropped because they could not be parked.
+  uint64_t duplicates = 0;  // Datagrams that had arrived before.
+  uint64_t reports_sent = 0;
+  uint64_t lanes_flushed = 0;
+
+  uint64_t malformed = 0;  // Datagrams of this connection that made no sense.
+  uint32_t mtu = 0;        // Gauge: the payload size that both ends use.
+};
+
+struct EndpointCounters {
+  uint64_t malformed = 0;  // Datagrams that could not be decoded.
+  uint64_t stale = 0;      // Datagrams for a connection or lease that is gone.
+  uint64_t queue_pair_resets = 0;
+  uint64_t lane_key_changes = 0;
+
+  // Gauges. All return to zero when the last connection has gone.
+  uint32_t connections = 0;
+  uint32_t lanes_leased = 0;
+  uint32_t slots_posted = 0;
+  uint32_t buffers_in_use = 0;
+  uint32_t operations_in_use = 0;
+  uint32_t transmissions_in_flight = 0;
+};
+
+}  // namespace mprud
+
+#endif  // MPRUD_CORE_BASE_COUNTERS_H_

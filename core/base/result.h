@@ -1,0 +1,101 @@
+// Errors as values. Nothing in the core throws, and success never allocates.
+
+#ifndef MPRUD_CORE_BASE_RESULT_H_
+#define MPRUD_CORE_BASE_RESULT_H_
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <variant>
+
+namespace mprud {
+
+enum class Code : uint8_t {
+  kOk,
+  kInvalidArgument,
+  kExhausted,        // A bounded pool or queue is full; try again after completions.
+  kDeviceFailure,    // The device refused a call.
+  kNotConnected,     // The connection is unknown, or takes no new operations.
+  kRejected,         // The peer declined the connection.
+  kVersionMismatch,  // The peer speaks another version of the wire format.
+  kPeerTimeout,      // Nothing came from the peer for peer_timeout.
+  kPeerReset,        // The peer aborted the connection, or no longer knows it.
+  kProtocolError,    // The peer contradicted itself.
+  kTruncated,        // The message was larger than the receive posted for it.
+  kCancelled,        // The connection was closed before the operation finished.
+};
+
+constexpr std::string_view Describe(Code code) {
+  switch (code) {
+    case Code::kOk:
+      return "success";
+    case Code::kInvalidArgument:
+      return "invalid argument";
+    case Code::kExhausted:
+      return "a pool or queue is full";
+    case Code::kDeviceFailure:
+      return "the device refused a call";
+    case Code::kNotConnected:
+      return "the connection is not open";
+    case Code::kRejected:
+      return "the peer rejected the connection";
+    case Code::kVersionMismatch:
+      return "the peer speaks another version of the protocol";
+    case Code::kPeerTimeout:
+      return "the peer was silent for peer_timeout";
+    case Code::kPeerReset:
+      return "the peer reset the connection";
+    case Code::kProtocolError:
+      return "the peer broke the protocol";
+    case Code::kTruncated:
+      return "the message is larger than the posted receive";
+    case Code::kCancelled:
+      return "the connection closed first";
+  }
+  return "unknown error";
+}
+
+struct Error {
+  Code code;
+  std::string message;  // Names the thing, the value found, and what to do.
+};
+
+// A value, or the reason why there is none.
+template <typename T>
+class [[nodiscard]] Result {
+ public:
+  Result(T value) : state_(std::move(value)) {}      // NOLINT(google-explicit-constructor)
+  Result(Error error) : state_(std::move(error)) {}  // NOLINT(google-explicit-constructor)
+
+  bool ok() const { return state_.index() == 0; }
+  Code code() const { return ok() ? Code::kOk : error().code; }
+  const Error& error() const { return std::get<1>(state_); }
+
+  T& operator*() & { return std::get<0>(state_); }
+  const T& operator*() const& { return std::get<0>(state_); }
+  T&& operator*() && { return std::get<0>(std::move(state_)); }
+  T* operator->() { return &**this; }
+  const T* operator->() const { return &**this; }
+
+ private:
+  std::variant<T, Error> state_;
+};
+
+// Success (`return {};`), or the reason for a failure.
+class [[nodiscard]] Status {
+ public:
+  Status() = default;
+  Status(Error error) : error_(std::move(error)) {}  // NOLINT(google-explicit-constructor)
+
+  bool ok() const { return error_.code == Code::kOk; }
+  Code code() const { return error_.code; }
+  const Error& error() const { return error_; }
+
+ private:
+  Error error_{Code::kOk, {}};
+};
+
+}  // namespace mprud
+
+#endif  // MPRUD_CORE_BASE_RESULT_H_

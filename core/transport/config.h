@@ -1,0 +1,46 @@
+// What an endpoint is made with. Every pool is sized here, and made at the start.
+
+#ifndef MPRUD_CORE_TRANSPORT_CONFIG_H_
+#define MPRUD_CORE_TRANSPORT_CONFIG_H_
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+
+#include "core/base/units.h"
+#include "core/placement/placement.h"
+
+namespace mprud {
+
+struct EndpointConfig {
+  // Paths of each connection that this endpoint opens, 1 to 64. Path i joins local address
+  // i mod m to the peer's address i mod n, and has a flow label of its own.
+  uint32_t paths = 4;
+
+  // How this endpoint posts slots for the messages that it receives.
+  Placement placement = Placement::kAuto;
+
+  // A connection fails once the peer has been silent this long.
+  Duration peer_timeout = std::chrono::seconds(5);
+
+  // Q_Keys, tokens and first sequence numbers are drawn from it. It must differ between
+  // endpoints, and between lives of one.
+  uint64_t seed = 0;
+
+  // Starts every counter on the wire here, in place of a random number.
+  std::optional<uint32_t> first_sequence;
+
+  uint32_t lanes = 128;            // Shared out among the ports. May be zero.
+  uint32_t lane_depth = 2048;      // Slots of one lane.
+  uint32_t slots = 16384;          // Slots of all lanes together.
+  uint32_t shared_depth = 512;     // Receives of each port's shared queue.
+  uint32_t send_depth = 512;       // Work requests of each sending queue pair; at least 4.
+  uint32_t buffers = 2048;         // MTU-sized, for parking and bounce slots. May be zero.
+  uint32_t operations = 8192;      // Sends and receives posted, or completed and not yet polled.
+  uint32_t transmissions = 32768;  // Datagrams in flight.
+  uint32_t connections = 16384;
+};
+
+}  // namespace mprud
+
+#endif  // MPRUD_CORE_TRANSPORT_CONFIG_H_

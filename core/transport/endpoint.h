@@ -1,0 +1,102 @@
+// An endpoint: one poll loop with its queue pairs and pools, serving many connections.
+//
+// It has no clock, thread or I/O of its own. Calls only queue work; Progress() does it, and
+// Poll() hands out the results:
+//
+//   endpoint->Progress(now);
+//   for (const Event& event : events.first(endpoint->Poll(events))) Handle(event);
+//   // Repeat when the device has a completion or an event, or at next_deadline().
+//
+// Every operation that was accepted gets exactly one event. Until then its buffer belongs to the
+// endpoint, and afterwards neither the endpoint nor the device touches it. Sends of a connection
+// complete in the order posted, and so do receives; the Nth send meets the peer's Nth receive.
+
+#ifndef MPRUD_CORE_TRANSPORT_ENDPOINT_H_
+#define MPRUD_CORE_TRANSPORT_ENDPOINT_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "core/base/counters.h"
+#include "core/base/result.h"
+#include "core/base/units.h"
+#include "core/transport/config.h"
+#include "core/transport/event.h"
+#include "core/verbs/device.h"
+#include "core/wire/endpoint_address.h"
+
+namespace mprud {
+
+struct ConnectionInfo {
+  ConnectionCounters counters;
+  std::vector<PathCounters> paths;
+  std::vector<std::byte> private_data;  // What the peer gave to Connect(), Accept() or Reject().
+};
+
+class Endpoint {
+ public:
+  static constexpr size_t kMaxPrivateData = 196;
+
+  // The device must outlive the endpoint.
+  static Result<std::unique_ptr<Endpoint>> Create(verbs::Device& device,
+                                                  const EndpointConfig& config);
+
+  // Drops every connection with no event and no word to its peer, and gives all buffers back.
+  ~Endpoint();
+
+  Endpoint(const Endpoint&) = delete;
+  Endpoint& operator=(const Endpoint&) = delete;
+
+  const EndpointAddress& address() const;
+
+  // Each call makes a connection of its own, also when the peer is connecting to us. Operations
+  // may be posted as soon as Connect() or Accept() has returned.
+  Result<ConnectionId> Connect(const EndpointAddress& peer,
+                               std::span<const std::byte> private_data = {});
+  Status Accept(ConnectionId id, std::span<const std::byte> private_data = {});
+  Status Reject(ConnectionId id, std::span<const std::byte> private_data = {});
+
+  // Neither side takes new operations. Sends already posted on either side are still delivered
+  // into receives already posted, and the rest end as kCancelled. A peer that has not closed may
+  // go on posting receives for our sends, but if none is delivered for peer_timeout and no data
+  // moves, the connection is aborted.
+  Status Close(ConnectionId id);
+
+  // Ends the connection at once. Its operations end as kCancelled.
+  Status Abort(ConnectionId id);
+
+  // The bytes must lie in `region`, which may be null for none at all. A receive needs a writable
+  // region, and may be left with anything in the bytes that the message covers if it fails.
+  Status Send(ConnectionId id, std::span<const std::byte> message,
+              const verbs::MemoryRegion* region, uint64_t tag);
+  Status Receive(ConnectionId id, std::span<std::byte> buffer, const verbs::MemoryRegion* region,
+                 uint64_t tag);
+
+  // One bounded turn of the loop. `now` must not go backwards.
+  void Progress(Time now);
+
+  // Fills the front of `out` and returns how many. A connection's id stays good for Inspect()
+  // until the first Progress() after its kClosed was polled.
+  size_t Poll(std::span<Event> out);
+
+  // When Progress() is due even if the device stays quiet: kAtOnce, a time, or kNever. Any call
+  // on the endpoint may bring it forward.
+  Time next_deadline() const;
+
+  Result<ConnectionInfo> Inspect(ConnectionId id) const;
+  EndpointCounters counters() const;
+
+ private:
+  class Engine;
+
+  explicit Endpoint(std::unique_ptr<Engine> engine);
+
+  std::unique_ptr<Engine> engine_;
+};
+
+}  // namespace mprud
+
+#endif  // MPRUD_CORE_TRANSPORT_ENDPOINT_H_

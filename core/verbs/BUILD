@@ -1,0 +1,12 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+cc_library(
+    name = "verbs",
+    srcs = ["address.cc"],
+    hdrs = [
+        "address.h",
+        "device.h",
+    ],
+    visibility = ["//:project"],
+    deps = ["//core/base"],
+)

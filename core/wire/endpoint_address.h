@@ -1,0 +1,31 @@
+// What a peer must be told, out of band, before it can connect to an endpoint.
+
+#ifndef MPRUD_CORE_WIRE_ENDPOINT_ADDRESS_H_
+#define MPRUD_CORE_WIRE_ENDPOINT_ADDRESS_H_
+
+#include <cstdint>
+#include <vector>
+
+#include "core/verbs/address.h"
+
+namespace mprud {
+
+// One way into an endpoint: an address of one of its ports, and that port's shared queue.
+struct Contact {
+  verbs::Address address;
+  uint8_t port = 0;
+  uint32_t shared_queue = 0;
+
+  friend bool operator==(const Contact&, const Contact&) = default;
+};
+
+struct EndpointAddress {
+  uint32_t mtu = 0;  // The smallest among its ports.
+  std::vector<Contact> contacts;
+
+  friend bool operator==(const EndpointAddress&, const EndpointAddress&) = default;
+};
+
+}  // namespace mprud
+
+#endif  // MPRUD_CORE_WIRE_ENDPOINT_ADDRESS_H_

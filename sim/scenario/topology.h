@@ -1,0 +1,45 @@
+// The graph that a FabricSpec describes, and the names by which faults point into it.
+
+#ifndef MPRUD_SIM_SCENARIO_TOPOLOGY_H_
+#define MPRUD_SIM_SCENARIO_TOPOLOGY_H_
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "core/base/units.h"
+#include "sim/scenario/scenario.h"
+
+namespace mprud::sim {
+
+// One direction of a cable. Links 2i and 2i + 1 are the two directions of cable i.
+struct Link {
+  uint32_t from;  // Node numbers.
+  uint32_t to;
+  Rate rate;
+  Duration delay;
+};
+
+// Nodes 0 to hosts - 1 are the hosts, and the rest are switches: leaves, then spines. The links
+// that leave a leaf for the spines stand in the order of the spines.
+struct Topology {
+  uint32_t hosts = 0;
+  std::vector<std::string> nodes;  // Names.
+  std::vector<Link> links;
+};
+
+Topology BuildTopology(const FabricSpec& fabric);
+
+// Such as "leaf0-spine1".
+std::string LinkName(const Topology& topology, uint32_t link);
+
+// The links that a fault hits, ascending and each once. A fault on a node hits all of that node's
+// links, or with `one_way` those that leave it. Empty for pause and restart.
+std::vector<uint32_t> LinksHit(const Topology& topology, const FaultSpec& fault);
+
+// The hosts that a pause or restart hits, ascending. Empty for the other kinds.
+std::vector<uint32_t> HostsHit(const Topology& topology, const FaultSpec& fault);
+
+}  // namespace mprud::sim
+
+#endif  // MPRUD_SIM_SCENARIO_TOPOLOGY_H_

@@ -1,0 +1,11 @@
+load("@rules_cc//cc:defs.bzl", "cc_test")
+
+cc_test(
+    name = "address_test",
+    size = "small",
+    srcs = ["address_test.cc"],
+    deps = [
+        "//core/verbs",
+        "//tools/system:gtest",
+    ],
+)

@@ -1,0 +1,52 @@
+"""The repositories that Bazel needs, made from system packages with no download."""
+
+def _copy_impl(ctx):
+    source = ctx.path(ctx.attr.path)
+    if not source.exists:
+        fail("%s is missing: install the package %s, or run tools/quickstart build" %
+             (ctx.attr.path, ctx.attr.package))
+    copied = ctx.execute(["cp", "-RL", ctx.attr.path + "/.", "."])
+    if copied.return_code != 0:
+        fail("cannot copy %s: %s" % (ctx.attr.path, copied.stderr))
+    ctx.file("WORKSPACE", "workspace(name = \"%s\")\n" % ctx.name)
+
+    # Bazel 4 lacks use_cpp_toolchain(), so its value is written out.
+    for name in ctx.attr.inline_toolchain_in:
+        text = ctx.read(name)
+        text = text.replace(", \"use_cpp_toolchain\"", "")
+        text = text.replace("use_cpp_toolchain()", "[\"@bazel_tools//tools/cpp:toolchain_type\"]")
+        ctx.file(name, text)
+
+_copy = repository_rule(
+    implementation = _copy_impl,
+    attrs = {
+        "inline_toolchain_in": attr.string_list(),
+        "package": attr.string(mandatory = True),
+        "path": attr.string(mandatory = True),
+    },
+    local = True,
+)
+
+def _no_coverage_tools_impl(ctx):
+    ctx.file("BUILD", "\n".join([
+        "filegroup(name = \"%s\", visibility = [\"//visibility:public\"])" % name
+        for name in ["coverage_report_generator", "lcov_merger"]
+    ]))
+
+# Every test rule names these tools, which Bazel would otherwise download.
+_no_coverage_tools = repository_rule(implementation = _no_coverage_tools_impl)
+
+def system_repositories():
+    """Declares rules_cc and the repositories that Bazel's built-in tools load."""
+    _copy(
+        name = "rules_cc",
+        package = "bazel-rules-cc",
+        path = "/usr/share/bazel/rules/cc",
+        inline_toolchain_in = [
+            "cc/private/rules_impl/cc_flags_supplier.bzl",
+            "cc/private/rules_impl/compiler_flag.bzl",
+        ],
+    )
+    _copy(name = "rules_java", package = "bazel-rules-java", path = "/usr/share/bazel/rules/java")
+    _copy(name = "bazel_skylib", package = "bazel-skylib", path = "/usr/share/bazel/tools/skylib")
+    _no_coverage_tools(name = "remote_coverage_tools")
