@@ -1,0 +1,12 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+cc_library(
+    name = "cli",
+    srcs = ["program.cc"],
+    hdrs = [
+        "arguments.h",
+        "program.h",
+    ],
+    visibility = ["//tools:__subpackages__"],
+    deps = ["//tools/system:cli11"],
+)
