@@ -1,0 +1,29 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+PUBLIC_HEADERS = [
+    "fabric.h",
+    "figures.h",
+]
+
+cc_library(
+    name = "fabric",
+    srcs = glob(
+        [
+            "*.cc",
+            "*.h",
+        ],
+        exclude = PUBLIC_HEADERS,
+    ),
+    hdrs = PUBLIC_HEADERS,
+    visibility = [
+        "//sim:__subpackages__",
+        "//tests/unit/fabric:__pkg__",
+    ],
+    deps = [
+        "//core/base",
+        "//core/verbs",
+        "//sim/nic",
+        "//sim/scenario",
+        "//tools/system:ns3",
+    ],
+)

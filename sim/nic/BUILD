@@ -1,0 +1,30 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+PUBLIC_HEADERS = [
+    "clock.h",
+    "config.h",
+    "datagram.h",
+    "fifo.h",
+    "nic.h",
+    "observer.h",
+]
+
+cc_library(
+    name = "nic",
+    srcs = glob(
+        [
+            "*.cc",
+            "*.h",
+        ],
+        exclude = PUBLIC_HEADERS,
+    ),
+    hdrs = PUBLIC_HEADERS,
+    visibility = [
+        "//sim:__subpackages__",
+        "//tests:__subpackages__",
+    ],
+    deps = [
+        "//core/base",
+        "//core/verbs",
+    ],
+)

@@ -1,0 +1,83 @@
+// What a simulated NIC is made with, and what it counts.
+
+#ifndef MPRUD_SIM_NIC_CONFIG_H_
+#define MPRUD_SIM_NIC_CONFIG_H_
+
+#include <chrono>
+#include <cstdint>
+#include <limits>
+#include <vector>
+
+#include "core/base/units.h"
+#include "core/verbs/device.h"
+
+namespace mprud::sim {
+
+// How long each slow call keeps the calling process busy. The defaults are assumptions of the
+// right order for a system call and a firmware command, not measurements of a device.
+struct SlowCallCosts {
+  Duration create_address_handle = std::chrono::microseconds(10);
+  Duration set_q_key = std::chrono::microseconds(10);          // One change of a queue pair.
+  Duration reset = std::chrono::microseconds(40);              // To RESET, INIT, RTR and RTS.
+  Duration create_queue_pair = std::chrono::microseconds(50);  // Made, then three changes.
+  Duration create_completion_queue = std::chrono::microseconds(20);
+  Duration register_region = std::chrono::microseconds(10);
+  Duration register_mebibyte = std::chrono::microseconds(10);  // More, for each whole MiB.
+
+  static constexpr SlowCallCosts Free() { return {{}, {}, {}, {}, {}, {}, {}}; }
+};
+
+struct NicConfig {
+  std::vector<verbs::PortInfo> ports;
+  uint32_t max_send_entries = verbs::kMaxEntries;
+  uint32_t max_receive_entries = verbs::kMaxEntries;
+  uint32_t max_queue_depth = 32768;  // Of a send or receive queue.
+  uint32_t max_address_handles = std::numeric_limits<uint32_t>::max();  // Alive at one time.
+  SlowCallCosts costs;
+  uint64_t seed = 0;  // Of the rubbish in front of an IPv4 header.
+};
+
+// What became of an arriving datagram. Only kDelivered writes to memory.
+enum class Arrival : uint8_t {
+  kDelivered,
+  kBadCrc,
+  kOverMtu,
+  kWrongAddress,
+  kUnknownQueuePair,  // None has that number on that port.
+  kQueuePairInError,
+  kWrongQKey,
+  kNoReceive,
+  kReceiveFailed,  // The receive was too short or outside its region; the queue pair is in error.
+};
+
+struct Census {
+  uint32_t live = 0;
+  uint32_t peak = 0;
+};
+
+struct NicCounters {
+  uint64_t sent = 0;
+
+  // One for each kind of Arrival.
+  uint64_t delivered = 0;
+  uint64_t bad_crc = 0;
+  uint64_t over_mtu = 0;
+  uint64_t wrong_address = 0;
+  uint64_t unknown_queue_pair = 0;
+  uint64_t queue_pair_in_error = 0;
+  uint64_t wrong_q_key = 0;
+  uint64_t no_receive = 0;
+  uint64_t receive_failed = 0;
+
+  uint64_t queue_pair_errors = 0;  // Times that a queue pair fell into error.
+  uint64_t slow_calls = 0;
+  uint64_t violations = 0;
+
+  Census queue_pairs;
+  Census address_handles;
+  Census regions;
+};
+
+}  // namespace mprud::sim
+
+#endif  // MPRUD_SIM_NIC_CONFIG_H_

@@ -1,0 +1,107 @@
+// A simulated UD NIC, as harsh as a real one. It has no network and no timer of its own: a
+// process uses it as a verbs::Device, and a network takes datagrams from it and brings others.
+//
+// It touches host memory only in Transmit() and Receive(), only inside a registered region, and
+// never without telling its observer. Misuse is reported as a Violation, and is otherwise harmless.
+//
+// A slow call returns at once and moves busy_until() on. The process is taken to be inside the
+// call until then: requests posted after it take effect only at that time, and whoever runs the
+// process must not let it poll earlier.
+
+#ifndef MPRUD_SIM_NIC_NIC_H_
+#define MPRUD_SIM_NIC_NIC_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+
+#include "core/base/result.h"
+#include "core/base/units.h"
+#include "core/verbs/device.h"
+#include "sim/nic/clock.h"
+#include "sim/nic/config.h"
+#include "sim/nic/datagram.h"
+#include "sim/nic/observer.h"
+
+namespace mprud::sim {
+
+class NicState;
+
+class Nic final : public verbs::Device {
+ public:
+  // The clock must outlive the NIC, and the NIC everything made from it.
+  Nic(const NicConfig& config, const Clock& clock);
+  ~Nic() override;
+
+  // For the process.
+
+  const verbs::DeviceInfo& info() const override;
+  Result<std::unique_ptr<verbs::MemoryRegion>> Register(std::span<const std::byte> bytes,
+                                                        verbs::Access access) override;
+  Result<std::unique_ptr<verbs::CompletionQueue>> CreateCompletionQueue(uint32_t depth) override;
+  // Takes the lowest free number, so a restarted process gets the numbers of its earlier life.
+  Result<std::unique_ptr<verbs::QueuePair>> CreateQueuePair(
+      const verbs::QueuePairConfig& config) override;
+  Result<std::unique_ptr<verbs::AddressHandle>> CreateAddressHandle(
+      const verbs::Route& route) override;
+  size_t PollEvents(std::span<verbs::DeviceEvent> out) override;
+
+  // For whoever runs the process.
+
+  // Called for each new completion or event, possibly from inside a call of the process. So it
+  // should only arrange a later turn. May be empty.
+  void set_on_pollable(std::function<void()> callback);
+
+  // Whether any completion or event is waiting to be polled.
+  bool pollable() const;
+
+  Time busy_until() const;
+
+  // For work that a run does not mean to time, such as registering the users' buffers.
+  const SlowCallCosts& costs() const;
+  void set_costs(const SlowCallCosts& costs);
+
+  // Forgets the waiting events, and the slow call in progress, of a process that has gone.
+  void ForgetProcess();
+
+  // For the network.
+
+  // Called from inside PostSends() when NextTransmit(port) may have come forward. It should only
+  // arrange a later Transmit(). May be empty.
+  void set_on_send_posted(std::function<void(uint32_t port)> callback);
+
+  // When Transmit() next has work: now, the end of a slow call, or kNever.
+  Time NextTransmit(uint32_t port) const;
+
+  // Serves the port's queue pairs in turn: reads one send into `out`, overwriting all of it, and
+  // completes that send. Returns false if none is due. Call it on a port that is down as well:
+  // there each queue pair with a send due falls into error.
+  bool Transmit(uint32_t port, Datagram& out);
+
+  Arrival Receive(uint32_t port, const Datagram& datagram);
+
+  // A change is told to the process as an event. A port that is down cannot send; whether
+  // anything still arrives is up to the network.
+  void SetPortActive(uint32_t port, bool active);
+
+  // For checkers.
+
+  // May be null. It must stay alive while it is set.
+  void set_observer(NicObserver* observer);
+
+  // Whether a posted receive, or a send that has not been transmitted, overlaps `bytes`. The cost
+  // follows the length of `bytes`, and hardly the number of requests.
+  bool ReceivePointsInto(std::span<const std::byte> bytes) const;
+  bool SendPointsInto(std::span<const std::byte> bytes) const;
+
+  const NicCounters& counters() const;
+
+ private:
+  std::unique_ptr<NicState> state_;
+};
+
+}  // namespace mprud::sim
+
+#endif  // MPRUD_SIM_NIC_NIC_H_
