@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "core/base/units.h"
@@ -29,6 +30,12 @@ struct Topology {
 };
 
 Topology BuildTopology(const FabricSpec& fabric);
+
+// The paths of a connection when a scenario names no number.
+uint32_t DefaultPaths(const FabricSpec& fabric);
+
+// Whether `pattern`, in which `*` stands for any text, covers the whole of `name`.
+bool NameMatches(std::string_view pattern, std::string_view name);
 
 // Such as "leaf0-spine1".
 std::string LinkName(const Topology& topology, uint32_t link);

@@ -1,0 +1,73 @@
+// The words that scenario files use for each choice, and the keys that each kind of fault takes.
+// The reader and the writer both go by these tables, which stand in the order of their enums.
+
+#ifndef MPRUD_SIM_SCENARIO_NAMES_H_
+#define MPRUD_SIM_SCENARIO_NAMES_H_
+
+#include <array>
+#include <cstddef>
+#include <string_view>
+
+#include "core/placement/placement.h"
+#include "sim/scenario/scenario.h"
+
+namespace mprud::sim {
+
+inline constexpr auto kRoutingNames = std::to_array<std::string_view>({"pinned", "ecmp", "spray"});
+inline constexpr auto kPlacementNames =
+    std::to_array<std::string_view>({"auto", "reverse", "scatter", "copy"});
+inline constexpr auto kFaultKindNames =
+    std::to_array<std::string_view>({"down", "flap", "loss", "duplicate", "corrupt", "reorder",
+                                     "drop", "delay", "rate", "pause", "restart"});
+
+constexpr std::string_view NameOf(Routing routing) {
+  return kRoutingNames.at(static_cast<size_t>(routing));
+}
+constexpr std::string_view NameOf(Placement placement) {
+  return kPlacementNames.at(static_cast<size_t>(placement));
+}
+constexpr std::string_view NameOf(FaultKind kind) {
+  return kFaultKindNames.at(static_cast<size_t>(kind));
+}
+
+// Whether the fault hits a host's process rather than links.
+constexpr bool HitsHosts(FaultKind kind) {
+  return kind == FaultKind::kPause || kind == FaultKind::kRestart;
+}
+
+// The keys that a kind of fault needs, beside its target and its times. It takes no others.
+struct FaultKeys {
+  bool period = false;
+  bool probability = false;
+  bool delay = false;
+  bool rate = false;
+  bool packets = false;
+};
+
+constexpr FaultKeys KeysOf(FaultKind kind) {
+  switch (kind) {
+    case FaultKind::kFlap:
+      return {.period = true};
+    case FaultKind::kLoss:
+    case FaultKind::kDuplicate:
+    case FaultKind::kCorrupt:
+      return {.probability = true};
+    case FaultKind::kReorder:
+      return {.probability = true, .delay = true};
+    case FaultKind::kDrop:
+      return {.packets = true};
+    case FaultKind::kDelay:
+      return {.delay = true};
+    case FaultKind::kRate:
+      return {.rate = true};
+    case FaultKind::kDown:
+    case FaultKind::kPause:
+    case FaultKind::kRestart:
+      break;
+  }
+  return {};
+}
+
+}  // namespace mprud::sim
+
+#endif  // MPRUD_SIM_SCENARIO_NAMES_H_

@@ -1,0 +1,29 @@
+// Reads scenario files. What comes back is fully checked: every host exists, every fault hits
+// something, and every number is in range. Nothing ambiguous is guessed at.
+//
+// An error has the code kInvalidArgument and reads "FILE:LINE: cause", or
+// "FILE: --set KEY=VALUE: cause" when an override is to blame.
+
+#ifndef MPRUD_SIM_SCENARIO_READER_H_
+#define MPRUD_SIM_SCENARIO_READER_H_
+
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "core/base/result.h"
+#include "sim/scenario/scenario.h"
+
+namespace mprud::sim {
+
+// Each override is the KEY=VALUE of one --set. They apply in order, before anything is checked.
+Result<Scenario> ReadScenarioFile(const std::string& path,
+                                  std::span<const std::string> overrides = {});
+
+// The same for a file's bytes. `file_name` is only for messages.
+Result<Scenario> ReadScenarioText(std::string_view bytes, std::string_view file_name,
+                                  std::span<const std::string> overrides = {});
+
+}  // namespace mprud::sim
+
+#endif  // MPRUD_SIM_SCENARIO_READER_H_

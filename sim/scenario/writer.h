@@ -1,0 +1,18 @@
+// Writes a scenario as a short file for people. Any scenario that the reader could have returned
+// reads back equal.
+
+#ifndef MPRUD_SIM_SCENARIO_WRITER_H_
+#define MPRUD_SIM_SCENARIO_WRITER_H_
+
+#include <string>
+
+#include "sim/scenario/scenario.h"
+
+namespace mprud::sim {
+
+// Leaves out the defaults, and the fields of a fault that its kind does not take.
+std::string WriteScenario(const Scenario& scenario);
+
+}  // namespace mprud::sim
+
+#endif  // MPRUD_SIM_SCENARIO_WRITER_H_
