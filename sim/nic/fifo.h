@@ -20,15 +20,15 @@ class Fifo {
   // Index 0 is the oldest item.
   const T& operator[](size_t index) const { return ring_[Place(index)]; }
 
-  void Push(const T& item) {
+  void Push(T item) {
     if (size_ == capacity_) Grow();
-    ring_[Place(size_++)] = item;
+    ring_[Place(size_++)] = std::move(item);
   }
 
   // The queue must not be empty.
   T Pop() {
     --size_;
-    return ring_[std::exchange(head_, Place(1))];
+    return std::move(ring_[std::exchange(head_, Place(1))]);
   }
 
  private:

@@ -27,7 +27,7 @@
 
 namespace mprud::sim {
 
-class NicState;
+struct NicState;
 
 class Nic final : public verbs::Device {
  public:
@@ -57,6 +57,7 @@ class Nic final : public verbs::Device {
   // Whether any completion or event is waiting to be polled.
   bool pollable() const;
 
+  // The end of the slow calls made so far, or now if that has passed.
   Time busy_until() const;
 
   // For work that a run does not mean to time, such as registering the users' buffers.

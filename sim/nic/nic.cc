@@ -1,0 +1,261 @@
+#include "sim/nic/nic.h"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+
+#include "sim/nic/completion_queue.h"
+#include "sim/nic/nic_state.h"
+#include "sim/nic/queue_pair.h"
+
+namespace mprud::sim {
+namespace {
+
+constexpr uint32_t kMaxFlowLabel = (1U << 20) - 1;
+constexpr size_t kMebibyte = size_t{1} << 20;
+
+class SimRegion final : public verbs::MemoryRegion {
+ public:
+  SimRegion(NicState& nic, std::span<const std::byte> memory, verbs::Access access)
+      : MemoryRegion(memory, nic.next_key++), nic_(&nic) {
+    nic.regions[key()] = std::make_shared<RegionRecord>(
+        RegionRecord{.bytes = memory, .writable = access == verbs::Access::kWritable});
+    CountCreation(nic.counters.regions);
+  }
+
+  ~SimRegion() override {
+    const auto node = nic_->regions.extract(key());
+    node.mapped()->registered = false;
+    --nic_->counters.regions.live;
+    if (const auto users = node.mapped().use_count() - 1; users > 0) {
+      nic_->Report(Violation::Kind::kDestroyedInUse,
+                   "a region of " + std::to_string(bytes().size()) + " bytes was destroyed while " +
+                       std::to_string(users) +
+                       " posted entries name it; wait for them, or reset their queue pairs first");
+    }
+  }
+
+ private:
+  NicState* nic_;
+};
+
+class SimAddressHandle final : public verbs::AddressHandle {
+ public:
+  SimAddressHandle(NicState& nic, const verbs::Route& route) : nic_(&nic) {
+    nic.routes[this] = std::make_shared<const verbs::Route>(route);
+    CountCreation(nic.counters.address_handles);
+  }
+
+  ~SimAddressHandle() override {
+    const auto node = nic_->routes.extract(this);
+    --nic_->counters.address_handles.live;
+    if (const auto users = node.mapped().use_count() - 1; users > 0) {
+      nic_->Report(Violation::Kind::kDestroyedInUse,
+                   "an address handle was destroyed while " + std::to_string(users) +
+                       " posted sends name it; wait for them, or reset their queue pairs first");
+    }
+  }
+
+ private:
+  NicState* nic_;
+};
+
+Status CheckPort(const NicState& nic, uint32_t port) {
+  if (port < nic.info.ports.size()) return {};
+  return Error{Code::kInvalidArgument, "there is no port " + std::to_string(port) +
+                                           "; use one below " +
+                                           std::to_string(nic.info.ports.size())};
+}
+
+bool HasAddress(const verbs::PortInfo& port, const verbs::Gid& gid) {
+  return std::ranges::any_of(port.addresses,
+                             [&](const verbs::Address& address) { return address.gid == gid; });
+}
+
+// Null unless `queue` was made by this NIC.
+std::shared_ptr<CompletionRing> RingOf(const NicState& nic, const verbs::CompletionQueue* queue) {
+  const auto* own = dynamic_cast<const SimCompletionQueue*>(queue);
+  return own != nullptr && own->ring()->nic() == &nic ? own->ring() : nullptr;
+}
+
+Arrival Deliver(NicState& nic, uint32_t port, const Datagram& datagram) {
+  if (datagram.corrupt) return Arrival::kBadCrc;
+  if (datagram.payload.size() > nic.info.ports[port].mtu) return Arrival::kOverMtu;
+  if (!HasAddress(nic.info.ports[port], datagram.destination)) return Arrival::kWrongAddress;
+  const uint32_t number = datagram.destination_queue_pair;
+  SimQueuePair* queue_pair = number < nic.queue_pairs.size() ? nic.queue_pairs[number] : nullptr;
+  if (queue_pair == nullptr || queue_pair->port() != port) return Arrival::kUnknownQueuePair;
+  return queue_pair->Receive(datagram);
+}
+
+uint64_t& CounterOf(Arrival arrival, NicCounters& counters) {
+  switch (arrival) {
+    case Arrival::kDelivered:
+      break;
+    case Arrival::kBadCrc:
+      return counters.bad_crc;
+    case Arrival::kOverMtu:
+      return counters.over_mtu;
+    case Arrival::kWrongAddress:
+      return counters.wrong_address;
+    case Arrival::kUnknownQueuePair:
+      return counters.unknown_queue_pair;
+    case Arrival::kQueuePairInError:
+      return counters.queue_pair_in_error;
+    case Arrival::kWrongQKey:
+      return counters.wrong_q_key;
+    case Arrival::kNoReceive:
+      return counters.no_receive;
+    case Arrival::kReceiveFailed:
+      return counters.receive_failed;
+  }
+  return counters.delivered;
+}
+
+}  // namespace
+
+Nic::Nic(const NicConfig& config, const Clock& clock)
+    : state_(std::make_unique<NicState>(config, clock)) {}
+
+Nic::~Nic() = default;
+
+const verbs::DeviceInfo& Nic::info() const { return state_->info; }
+
+Result<std::unique_ptr<verbs::MemoryRegion>> Nic::Register(std::span<const std::byte> bytes,
+                                                           verbs::Access access) {
+  const auto mebibytes = static_cast<int64_t>(bytes.size() / kMebibyte);
+  state_->SlowCall(costs().register_region + mebibytes * costs().register_mebibyte);
+  return {std::make_unique<SimRegion>(*state_, bytes, access)};
+}
+
+Result<std::unique_ptr<verbs::CompletionQueue>> Nic::CreateCompletionQueue(uint32_t depth) {
+  state_->SlowCall(costs().create_completion_queue);
+  if (depth == 0) {
+    return Error{Code::kInvalidArgument, "a completion queue has depth 0; ask for at least 1"};
+  }
+  return {std::make_unique<SimCompletionQueue>(*state_, depth)};
+}
+
+Result<std::unique_ptr<verbs::QueuePair>> Nic::CreateQueuePair(
+    const verbs::QueuePairConfig& config) {
+  state_->SlowCall(costs().create_queue_pair);
+  if (const Status status = CheckPort(*state_, config.port); !status.ok()) return status.error();
+  if (const Status status = CheckQKey(*state_, config.q_key); !status.ok()) return status.error();
+  if (const uint32_t depth = std::max(config.send_depth, config.receive_depth);
+      depth > info().max_queue_depth) {
+    return Error{Code::kDeviceFailure, "a queue of depth " + std::to_string(depth) +
+                                           " is too deep; ask for at most " +
+                                           std::to_string(info().max_queue_depth)};
+  }
+  auto sends = RingOf(*state_, config.send_completions);
+  auto receives = RingOf(*state_, config.receive_completions);
+  if (!sends || !receives) {
+    return Error{Code::kInvalidArgument,
+                 "a queue pair lacks a completion queue; give it this device's, for sends and for "
+                 "receives"};
+  }
+  return {std::make_unique<SimQueuePair>(*state_, config, std::move(sends), std::move(receives))};
+}
+
+Result<std::unique_ptr<verbs::AddressHandle>> Nic::CreateAddressHandle(const verbs::Route& route) {
+  state_->SlowCall(costs().create_address_handle);
+  if (const Status status = CheckPort(*state_, route.port); !status.ok()) return status.error();
+  if (route.flow_label == 0 || route.flow_label > kMaxFlowLabel) {
+    std::string message = "a route has flow label " + std::to_string(route.flow_label) +
+                          "; use one from 1 to " + std::to_string(kMaxFlowLabel);
+    state_->Report(
+        route.flow_label == 0 ? Violation::Kind::kZeroFlowLabel : Violation::Kind::kBadRequest,
+        message);
+    return Error{Code::kInvalidArgument, std::move(message)};
+  }
+  if (!HasAddress(info().ports[route.port], route.source.gid)) {
+    return Error{Code::kInvalidArgument, "a route's source is not an address of port " +
+                                             std::to_string(route.port) +
+                                             "; take one from the device's info"};
+  }
+  if (counters().address_handles.live >= state_->max_address_handles) {
+    return Error{Code::kDeviceFailure, "all " + std::to_string(state_->max_address_handles) +
+                                           " address handles are in use; destroy one first"};
+  }
+  return {std::make_unique<SimAddressHandle>(*state_, route)};
+}
+
+size_t Nic::PollEvents(std::span<verbs::DeviceEvent> out) {
+  const size_t count = std::min(out.size(), state_->events.size());
+  for (verbs::DeviceEvent& event : out.first(count)) event = state_->events.Pop();
+  return count;
+}
+
+void Nic::set_on_pollable(std::function<void()> callback) {
+  state_->on_pollable = std::move(callback);
+}
+
+bool Nic::pollable() const { return state_->waiting_completions > 0 || !state_->events.empty(); }
+
+Time Nic::busy_until() const { return std::max(state_->busy_until, state_->clock->now()); }
+
+const SlowCallCosts& Nic::costs() const { return state_->costs; }
+
+void Nic::set_costs(const SlowCallCosts& costs) { state_->costs = costs; }
+
+void Nic::ForgetProcess() {
+  state_->events = {};
+  state_->busy_until = kAtOnce;
+}
+
+void Nic::set_on_send_posted(std::function<void(uint32_t port)> callback) {
+  state_->on_send_posted = std::move(callback);
+}
+
+Time Nic::NextTransmit(uint32_t port) const {
+  const Fifo<SimQueuePair*>& senders = state_->senders[port];
+  if (senders.empty()) return kNever;
+  const Time now = state_->clock->now();
+  Time earliest = kNever;
+  for (size_t i = 0; i < senders.size() && earliest > now; ++i) {
+    earliest = std::min(earliest, senders[i]->send_due());
+  }
+  return std::max(earliest, now);
+}
+
+bool Nic::Transmit(uint32_t port, Datagram& out) {
+  Fifo<SimQueuePair*>& senders = state_->senders[port];
+  const Time now = state_->clock->now();
+  for (size_t left = senders.size(); left > 0; --left) {
+    SimQueuePair* sender = senders.Pop();
+    if (sender->send_due() > now) {
+      senders.Push(sender);
+    } else if (sender->Transmit(out)) {
+      ++state_->counters.sent;
+      return true;
+    }
+  }
+  return false;
+}
+
+Arrival Nic::Receive(uint32_t port, const Datagram& datagram) {
+  const Arrival arrival = Deliver(*state_, port, datagram);
+  ++CounterOf(arrival, state_->counters);
+  return arrival;
+}
+
+void Nic::SetPortActive(uint32_t port, bool active) {
+  if (std::exchange(state_->info.ports[port].active, active) == active) return;
+  using Kind = verbs::DeviceEvent::Kind;
+  state_->events.Push({.kind = active ? Kind::kPortUp : Kind::kPortDown, .port = port});
+  state_->AnnouncePollable();
+}
+
+void Nic::set_observer(NicObserver* observer) { state_->observer = observer; }
+
+bool Nic::ReceivePointsInto(std::span<const std::byte> bytes) const {
+  return state_->receive_ranges.Overlaps(bytes);
+}
+
+bool Nic::SendPointsInto(std::span<const std::byte> bytes) const {
+  return state_->send_ranges.Overlaps(bytes);
+}
+
+const NicCounters& Nic::counters() const { return state_->counters; }
+
+}  // namespace mprud::sim

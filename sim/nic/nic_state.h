@@ -1,0 +1,96 @@
+// What a simulated NIC shares with the objects made from it.
+//
+// A posted request shares ownership of the records of the regions and the route that it names.
+// That is how their destruction is known to be too early, and why it is harmless.
+
+#ifndef MPRUD_SIM_NIC_NIC_STATE_H_
+#define MPRUD_SIM_NIC_NIC_STATE_H_
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "core/base/random.h"
+#include "core/base/units.h"
+#include "core/verbs/device.h"
+#include "sim/nic/clock.h"
+#include "sim/nic/config.h"
+#include "sim/nic/fifo.h"
+#include "sim/nic/observer.h"
+#include "sim/nic/range_index.h"
+
+namespace mprud::sim {
+
+class SimQueuePair;
+
+struct RegionRecord {
+  std::span<const std::byte> bytes;
+  bool writable = false;
+  bool registered = true;
+};
+
+struct NicState {
+  NicState(const NicConfig& config, const Clock& time)
+      : info{.ports = config.ports,
+             .max_send_entries = std::min(config.max_send_entries, verbs::kMaxEntries),
+             .max_receive_entries = std::min(config.max_receive_entries, verbs::kMaxEntries),
+             .max_queue_depth = config.max_queue_depth},
+        max_address_handles(config.max_address_handles),
+        costs(config.costs),
+        clock(&time),
+        rubbish(config.seed),
+        senders(config.ports.size()) {}
+
+  void SlowCall(Duration cost) {
+    busy_until = std::max(busy_until, clock->now()) + cost;
+    ++counters.slow_calls;
+  }
+
+  void Report(Violation::Kind kind, std::string message) {
+    ++counters.violations;
+    if (observer != nullptr) observer->OnViolation({kind, std::move(message)});
+  }
+
+  void AnnouncePollable() const {
+    if (on_pollable) on_pollable();
+  }
+
+  verbs::DeviceInfo info;
+  uint32_t max_address_handles;
+  SlowCallCosts costs;
+  const Clock* clock;
+  Random rubbish;
+
+  NicObserver* observer = nullptr;
+  std::function<void()> on_pollable;
+  std::function<void(uint32_t port)> on_send_posted;
+
+  Time busy_until = kAtOnce;
+  NicCounters counters;
+  Fifo<verbs::DeviceEvent> events;
+  size_t waiting_completions = 0;  // In all completion queues.
+
+  uint32_t next_key = 1;
+  std::unordered_map<uint32_t, std::shared_ptr<RegionRecord>> regions;  // By key.
+  std::unordered_map<const verbs::AddressHandle*, std::shared_ptr<const verbs::Route>> routes;
+  RangeIndex send_ranges;
+  RangeIndex receive_ranges;
+
+  std::vector<SimQueuePair*> queue_pairs;  // By number; null where it is free.
+
+  // For each port, the queue pairs with sends to transmit, in the order of their turns.
+  std::vector<Fifo<SimQueuePair*>> senders;
+};
+
+inline void CountCreation(Census& census) { census.peak = std::max(census.peak, ++census.live); }
+
+}  // namespace mprud::sim
+
+#endif  // MPRUD_SIM_NIC_NIC_STATE_H_
