@@ -44,12 +44,56 @@ cc_library(
     ],
 )
 
+# YAML with origins, overrides and typed fields.
+cc_library(
+    name = "document",
+    srcs = [
+        "diagnostics.cc",
+        "document.cc",
+        "encoding.cc",
+        "encoding.h",
+        "field.cc",
+        "override.cc",
+        "syntax_error.cc",
+        "syntax_error.h",
+    ],
+    hdrs = [
+        "diagnostics.h",
+        "document.h",
+        "field.h",
+        "override.h",
+    ],
+    visibility = ["//visibility:private"],
+    deps = [
+        ":quantity",
+        ":text",
+        "//core/base",
+        "//tools/system:fmt",
+        "//tools/system:yaml",
+    ],
+)
+
 cc_library(
     name = "reader",
+    srcs = [
+        "node_advice.cc",
+        "node_advice.h",
+        "read_expectations.cc",
+        "read_fabric.cc",
+        "read_faults.cc",
+        "read_transport.cc",
+        "read_workload.cc",
+        "reader.cc",
+        "sections.h",
+    ],
     hdrs = ["reader.h"],
     deps = [
+        ":document",
+        ":quantity",
         ":scenario",
+        ":text",
         "//core/base",
+        "//tools/system:fmt",
     ],
 )
 

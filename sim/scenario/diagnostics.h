@@ -1,0 +1,44 @@
+// Where a value came from, and the first thing found wrong with a scenario. Later complaints are
+// dropped, so a reader may go on with a harmless stand-in and look for failure once, at the end.
+
+#ifndef MPRUD_SIM_SCENARIO_DIAGNOSTICS_H_
+#define MPRUD_SIM_SCENARIO_DIAGNOSTICS_H_
+
+#include <compare>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "core/base/result.h"
+
+namespace mprud::sim {
+
+// Of two origins, the greater was said later, and takes the blame when the two disagree.
+struct Origin {
+  uint32_t override_number = 0;  // From 1; 0 for the file itself.
+  uint32_t line = 1;
+
+  friend auto operator<=>(Origin, Origin) = default;
+};
+
+class Diagnostics {
+ public:
+  // Both arguments must outlive it.
+  Diagnostics(std::string_view file_name, std::span<const std::string> overrides)
+      : file_name_(file_name), overrides_(overrides) {}
+
+  void Fail(Origin origin, std::string_view cause);
+
+  bool failed() const { return !status_.ok(); }
+  const Error& error() const { return status_.error(); }
+
+ private:
+  std::string_view file_name_;
+  std::span<const std::string> overrides_;
+  Status status_;
+};
+
+}  // namespace mprud::sim
+
+#endif  // MPRUD_SIM_SCENARIO_DIAGNOSTICS_H_

@@ -1,0 +1,176 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "sim/scenario/names.h"
+#include "sim/scenario/node_advice.h"
+#include "sim/scenario/quantity.h"
+#include "sim/scenario/sections.h"
+
+namespace mprud::sim {
+namespace {
+
+constexpr auto kKeys =
+    std::to_array<std::string_view>({"kind", "link", "node", "one_way", "at", "until", "period",
+                                     "probability", "delay", "rate", "packets"});
+
+constexpr size_t kMaxFaults = 4096;
+constexpr size_t kMaxTargetLength = 64;
+
+// Each half of a period must last a nanosecond.
+constexpr Duration kMinPeriod{2};
+
+// The field for `key`, which must be there if the fault's kind takes it, and otherwise must not.
+std::optional<Field> FindParameter(const Field& entry, FaultKind kind, std::string_view key,
+                                   bool taken, std::string_view example) {
+  std::optional<Field> field = entry.Find(key);
+  if (taken && !field) {
+    entry.Fail(fmt::format("a {} fault needs the key '{}'; add it, like {}: {}", NameOf(kind), key,
+                           key, example));
+  }
+  if (!taken && field) {
+    field->Fail(
+        fmt::format("does not apply to a {} fault; remove it, or change the kind", NameOf(kind)));
+  }
+  return field;
+}
+
+void ReadParameters(const Field& entry, FaultSpec& fault) {
+  const FaultKind kind = fault.kind;
+  const FaultKeys keys = KeysOf(kind);
+  if (const auto field = FindParameter(entry, kind, "period", keys.period, "1ms")) {
+    fault.period = field->Interval(kMinPeriod);
+  }
+  if (const auto field = FindParameter(entry, kind, "probability", keys.probability, "1%")) {
+    fault.probability = field->Parse(ParseProbability);
+  }
+  if (const auto field = FindParameter(entry, kind, "delay", keys.delay, "20us")) {
+    fault.delay = field->Interval();
+  }
+  if (const auto field = FindParameter(entry, kind, "rate", keys.rate, "10Gbps")) {
+    fault.rate = field->Speed();
+  }
+  if (const auto field = FindParameter(entry, kind, "packets", keys.packets, "[1, 7]")) {
+    for (const Field& packet : field->OneOrMore()) {
+      fault.packets.push_back(packet.Count(1, UINT64_MAX));
+    }
+  }
+}
+
+void ReadTimes(const Field& entry, FaultSpec& fault) {
+  if (const auto field = entry.Find("at")) fault.at = field->Interval();
+  if (const auto field = entry.Find("until")) fault.until = field->Interval();
+  if (fault.until && *fault.until <= fault.at) {
+    entry.FailBetween("at", "until",
+                      fmt::format("until ({}) is not after at ({}); both count from time 0",
+                                  FormatTime(*fault.until), FormatTime(fault.at)));
+  }
+}
+
+std::string ReadPattern(const Field& field) {
+  std::string pattern = Fold(field.Text());
+  if (const size_t dash = pattern.find('-'); dash != std::string::npos) {
+    pattern = fmt::format("{}-{}", Trim(pattern.substr(0, dash)), Trim(pattern.substr(dash + 1)));
+  }
+  if (pattern.size() <= kMaxTargetLength) return pattern;
+  field.Fail(fmt::format("{} is too long; name one link or node, with * for many", Quote(pattern)));
+  return {};
+}
+
+void CheckMatchesNode(const Field& field, std::string_view pattern, const Topology& topology) {
+  const auto matches = [pattern](const std::string& node) { return NameMatches(pattern, node); };
+  if (std::ranges::any_of(topology.nodes, matches)) return;
+  field.Fail(fmt::format("{} matches no link, as no node is called {}; {}", Quote(field.Text()),
+                         Quote(pattern), AdviseOnNode(pattern, topology.nodes)));
+}
+
+void ReadLink(const Field& field, const Topology& topology, FaultSpec& fault) {
+  fault.link = ReadPattern(field);
+  if (fault.link == "*") fault.link = "*-*";
+  if (std::ranges::count(fault.link, '-') != 1) {
+    field.Fail(
+        fmt::format("{} matches no link; join two node names with one '-', like "
+                    "leaf0-spine1, or use the key 'node'",
+                    Quote(field.Text())));
+    return;
+  }
+  const size_t dash = fault.link.find('-');
+  for (const std::string& end : {fault.link.substr(0, dash), fault.link.substr(dash + 1)}) {
+    CheckMatchesNode(field, end, topology);
+  }
+  if (LinksHit(topology, fault).empty()) {
+    field.Fail(
+        fmt::format("{} matches no link; a link joins a host to its own leaf, or a leaf to "
+                    "a spine",
+                    Quote(field.Text())));
+  }
+}
+
+void ReadLinkTarget(const Field& entry, const Topology& topology, FaultSpec& fault) {
+  if (const auto field = entry.Find("one_way")) fault.one_way = field->Flag();
+  const std::optional<Field> link = entry.Find("link");
+  const std::optional<Field> node = entry.Find("node");
+  if (link && node) {
+    entry.FailBetween("link", "node", "has both 'link' and 'node'; keep one");
+  } else if (link) {
+    ReadLink(*link, topology, fault);
+  } else if (node) {
+    fault.node = ReadPattern(*node);
+    CheckMatchesNode(*node, fault.node, topology);
+  } else {
+    entry.Fail("needs the key 'link' or 'node'; add one, like link: leaf0-spine1");
+  }
+}
+
+void ReadHostTarget(const Field& entry, const Topology& topology, FaultSpec& fault) {
+  if (const auto field = entry.Find("link")) {
+    field->Fail(fmt::format("does not apply to a {} fault; name a host, like node: h1",
+                            NameOf(fault.kind)));
+  }
+  FindParameter(entry, fault.kind, "one_way", false, "");
+  const std::optional<Field> node = FindParameter(entry, fault.kind, "node", true, "h1");
+  if (!node) return;
+  fault.node = ReadPattern(*node);
+  if (HostsHit(topology, fault).empty()) {
+    node->Fail(
+        fmt::format("{} matches no host; {}", Quote(node->Text()),
+                    AdviseOnNode(fault.node, std::span(topology.nodes).first(topology.hosts))));
+  }
+}
+
+FaultSpec ReadFault(const Field& entry, const Topology& topology) {
+  entry.AllowKeys(kKeys);
+  FaultSpec fault;
+  if (const auto field = entry.Find("kind")) {
+    fault.kind = static_cast<FaultKind>(field->Choice(kFaultKindNames));
+  } else {
+    entry.Fail("needs the key 'kind'; use " + ListChoices(kFaultKindNames));
+  }
+  if (HitsHosts(fault.kind)) {
+    ReadHostTarget(entry, topology, fault);
+  } else {
+    ReadLinkTarget(entry, topology, fault);
+  }
+  ReadParameters(entry, fault);
+  ReadTimes(entry, fault);
+  return fault;
+}
+
+}  // namespace
+
+std::vector<FaultSpec> ReadFaults(const Field& section, const Topology& topology) {
+  std::vector<FaultSpec> faults;
+  for (const Field& entry : section.Items(kMaxFaults)) {
+    if (section.failed()) break;
+    faults.push_back(ReadFault(entry, topology));
+  }
+  return faults;
+}
+
+}  // namespace mprud::sim

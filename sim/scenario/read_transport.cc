@@ -1,0 +1,41 @@
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+#include "sim/scenario/names.h"
+#include "sim/scenario/sections.h"
+
+namespace mprud::sim {
+namespace {
+
+constexpr auto kKeys = std::to_array<std::string_view>(
+    {"kind", "paths", "placement", "peer_timeout", "lanes", "buffers", "first_sequence"});
+constexpr auto kKinds = std::to_array<std::string_view>({"mprud"});
+constexpr auto kUnsupportedKinds = std::to_array<std::string_view>({"rc", "rc-multi"});
+
+constexpr uint32_t kMaxPaths = 64;
+constexpr uint32_t kMaxLanes = 1024;
+constexpr uint32_t kMaxBuffers = 65'536;
+
+}  // namespace
+
+void ReadTransport(const Field& section, TransportSpec& transport) {
+  if (const auto field = section.Find("kind")) field->Choice(kKinds, kUnsupportedKinds);
+  section.AllowKeys(kKeys);
+  if (const auto field = section.Find("paths")) transport.paths = field->Count32(1, kMaxPaths);
+  if (const auto field = section.Find("placement")) {
+    transport.placement = static_cast<Placement>(field->Choice(kPlacementNames));
+  }
+  if (const auto field = section.Find("peer_timeout")) {
+    transport.peer_timeout = field->Interval(Duration(1));
+  }
+  if (const auto field = section.Find("lanes")) transport.lanes = field->Count32(0, kMaxLanes);
+  if (const auto field = section.Find("buffers")) {
+    transport.buffers = field->Count32(0, kMaxBuffers);
+  }
+  if (const auto field = section.Find("first_sequence")) {
+    transport.first_sequence = field->Count32(0, UINT32_MAX);
+  }
+}
+
+}  // namespace mprud::sim
