@@ -54,9 +54,16 @@ class TreeBuilder final : public YAML::EventHandler {
   void OnDocumentEnd() override {}
 
   void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override {
-    const std::string word = Fold(text_.substr(std::min<size_t>(mark.pos, text_.size()), 4));
+    size_t position = std::min<size_t>(mark.pos, text_.size());
+    const std::string word = Fold(text_.substr(position, 4));
     const bool spelled_out = word.starts_with('~') || word == "null";
-    Add(MakeNode(spelled_out ? Kind::kNull : Kind::kBlank, mark), anchor);
+    DocumentNode node = MakeNode(spelled_out ? Kind::kNull : Kind::kBlank, mark);
+
+    // A blank has the mark of whatever follows it, which may be lines further on.
+    while (!spelled_out && position > 0 && Trim(text_.substr(--position, 1)).empty()) {
+      if (text_[position] == '\n' && node.origin.line > 1) --node.origin.line;
+    }
+    Add(std::move(node), anchor);
   }
 
   void OnScalar(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,

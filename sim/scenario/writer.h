@@ -1,5 +1,5 @@
-// Writes a scenario as a short file for people. Any scenario that the reader could have returned
-// reads back equal.
+// Writes a scenario as a short file for people. A valid scenario reads back equal, unless its name
+// holds the exotic spaces that the reader tidies away.
 
 #ifndef MPRUD_SIM_SCENARIO_WRITER_H_
 #define MPRUD_SIM_SCENARIO_WRITER_H_

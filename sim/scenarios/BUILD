@@ -1,0 +1,48 @@
+load(":defs.bzl", "mprud_scenario_test")
+
+exports_files(
+    glob(["*.yaml"]),
+    visibility = ["//:project"],
+)
+
+filegroup(
+    name = "scenarios",
+    srcs = glob(["**/*.yaml"]),
+    visibility = ["//tests:__subpackages__"],
+)
+
+# Each scenario here must hold with both placements, whichever one its file names.
+[
+    mprud_scenario_test(
+        name = "%s_%s_test" % (file[:-len(".yaml")], placement),
+        scenario = file,
+        set = ["transport.placement=" + placement],
+    )
+    for file in glob(["*.yaml"])
+    for placement in [
+        "auto",
+        "reverse",
+    ]
+]
+
+# Those in folders, such as regressions/, run as written: a bug may need its own placement.
+[
+    mprud_scenario_test(
+        name = "%s_test" % file[:-len(".yaml")],
+        scenario = file,
+    )
+    for file in glob(
+        ["*/**/*.yaml"],
+        allow_empty = True,
+    )
+]
+
+# The harshest scenario, on more than its own seed.
+mprud_scenario_test(
+    name = "odd-sizes_seeds_test",
+    scenario = "odd-sizes.yaml",
+    seeds = [
+        2,
+        18446744073709551615,
+    ],
+)

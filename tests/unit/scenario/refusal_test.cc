@@ -1,0 +1,249 @@
+// What the reader says about bad files: where, why, and what to do.
+
+#include <gtest/gtest.h>
+
+#include <initializer_list>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "sim/scenario/reader.h"
+
+namespace mprud::sim {
+namespace {
+
+using Phrases = std::initializer_list<std::string_view>;
+
+void ExpectError(const Result<Scenario>& result, const std::string& start, Phrases phrases) {
+  ASSERT_FALSE(result.ok()) << "expected " << start << *phrases.begin();
+  const std::string& message = result.error().message;
+  EXPECT_EQ(result.code(), Code::kInvalidArgument);
+  EXPECT_TRUE(message.starts_with(start)) << message << "\ndoes not start with " << start;
+  for (const std::string_view phrase : phrases) {
+    EXPECT_NE(message.find(phrase), std::string::npos) << message << "\nlacks " << phrase;
+  }
+}
+
+void Refused(const std::string& text, int line, Phrases phrases) {
+  ExpectError(ReadScenarioText(text, "bad.yaml"), "bad.yaml:" + std::to_string(line) + ": ",
+              phrases);
+}
+
+// Each of these puts its argument on line 3 of a file that is otherwise good.
+void TopRefused(const std::string& line, Phrases phrases) {
+  Refused("fabric: {}\nworkload: [{}]\n" + line + "\n", 3, phrases);
+}
+void FabricRefused(const std::string& line, Phrases phrases) {
+  Refused("fabric:\n  # Comment.\n  " + line + "\nworkload: [{}]\n", 3, phrases);
+}
+void FlowRefused(const std::string& keys, Phrases phrases) {
+  Refused("fabric: {}\nworkload:\n  - {" + keys + "}\n", 3, phrases);
+}
+void FaultRefused(const std::string& keys, Phrases phrases) {
+  Refused("fabric: {}\nfaults:\n  - {" + keys + "}\nworkload: [{}]\n", 3, phrases);
+}
+
+void OverrideRefused(const std::string& assignment, Phrases phrases) {
+  const std::vector<std::string> overrides = {"seed=2", assignment, "name=x"};
+  const std::string_view text =
+      "fabric: {leaves: 2, ecn: [1, 2]}\nworkload: [{from: h0, to: h1}]\n"
+      "faults: [{kind: down, node: h0, at: 1ms, until: 2ms}]\n";
+  ExpectError(ReadScenarioText(text, "bad.yaml", overrides), "bad.yaml: --set " + assignment + ": ",
+              phrases);
+}
+
+std::string Repeat(std::string_view text, int times) {
+  std::string repeated;
+  for (int i = 0; i < times; ++i) repeated += text;
+  return repeated;
+}
+
+TEST(Refusal, SuggestsWhatAMisspeltWordWasMeantToBe) {
+  TopRefused("fualts: []", {"unknown key 'fualts'", "did you mean 'faults'?"});
+  FabricRefused("Spins: 4", {"'Spins'", "did you mean 'spines'?"});
+  FabricRefused("routing: pined", {"fabric.routing", "did you mean 'pinned'?"});
+  FlowRefused("form: h0", {"did you mean 'from'?"});
+  FlowRefused("to: host1", {"unknown host 'host1'", "did you mean 'h1'?"});
+  FaultRefused("kind: los, node: h0", {"did you mean 'loss'?"});
+  FaultRefused("kind: down, link: leaf0-spien*", {"did you mean 'spine*'?"});
+  TopRefused("expect: {goodput: 1}", {"did you mean 'goodput_gbps'?"});
+  TopRefused("expect: {packets: {minimum: 1}}", {"did you mean 'min'?"});
+}
+
+TEST(Refusal, ListsTheChoicesWhenNoneIsNear) {
+  FabricRefused("routing: adaptive", {"use pinned, ecmp or spray"});
+  FlowRefused("to: h2", {"'h2'", "choose from h0 to h1"});
+  FlowRefused("to: leaf0", {"unknown host 'leaf0'"});
+}
+
+TEST(Refusal, NamesWhatIsNotSupportedYet) {
+  Refused("fabric: {k: 4, kind: fat-tree}\nworkload: [{}]", 1, {"'fat-tree' is not supported yet"});
+  FabricRefused("kind: file", {"'file' is not supported yet"});
+  FabricRefused("k: 4", {"'k' is not supported yet"});
+  FabricRefused("pfc: true", {"pfc", "not supported yet"});
+  TopRefused("transport: {kind: rc-multi}", {"'rc-multi' is not supported yet"});
+  FlowRefused("op: write", {"'write' is not supported yet"});
+  FlowRefused("overlap: true", {"overlap", "not supported yet"});
+  FlowRefused("priority: 3", {"priority", "not supported yet"});
+  for (const std::string key : {"pattern", "file", "sizes_from", "load", "duration"}) {
+    FlowRefused(key + ": x", {"'" + key + "' is not supported yet"});
+  }
+}
+
+TEST(Refusal, BlamesTheVersionOfANewerFileBeforeItsKeys) {
+  Refused("novelty: 1\nversion: 2\n", 2, {"reads version 1", "'2'"});
+}
+
+TEST(Refusal, CatchesAKeyGivenTwiceInAnyCase) {
+  TopRefused("Fabric: {}", {"duplicate key 'Fabric'", "line 1"});
+  FlowRefused("size: 1, size: 2", {"duplicate key 'size'"});
+}
+
+TEST(Refusal, NamesAMissingKey) {
+  Refused("workload: [{}]", 1, {"'fabric' is missing"});
+  Refused("fabric: {}", 1, {"'workload' is missing"});
+  Refused("fabric: {}\nworkload: []", 2, {"workload: is empty"});
+  Refused("fabric: {}\nworkload:\n  - {}\n  -\nseed: 1", 4, {"workload[1]: is empty"});
+  FaultRefused("node: h0", {"needs the key 'kind'"});
+  FaultRefused("kind: down", {"'link' or 'node'"});
+  FaultRefused("kind: pause", {"needs the key 'node'"});
+  FaultRefused("kind: flap, node: h0", {"needs the key 'period'"});
+  FaultRefused("kind: reorder, node: h0, probability: 1%", {"needs the key 'delay'"});
+}
+
+TEST(Refusal, CatchesKeysThatDoNotApplyToTheFault) {
+  FaultRefused("kind: down, node: h0, probability: 1%", {"probability: does not apply to a down"});
+  FaultRefused("kind: pause, link: h0-leaf0", {"link: does not apply to a pause"});
+  FaultRefused("kind: restart, node: h0, one_way: true", {"one_way: does not apply"});
+  FaultRefused("kind: down, node: h0, link: h0-leaf0", {"both 'link' and 'node'"});
+}
+
+TEST(Refusal, CatchesAFaultThatHitsNothing) {
+  FaultRefused("kind: down, link: leaf0-spine4", {"matches no link", "spine0 to spine3"});
+  FaultRefused("kind: down, link: leaf0-leaf1", {"matches no link"});
+  FaultRefused("kind: down, link: leaf0", {"two node names"});
+  FaultRefused("kind: down, link: leaf0-", {"matches no link"});
+  FaultRefused("kind: down, node: agg*", {"matches no link"});
+  FaultRefused("kind: down, node: ''", {"matches no link"});
+  FaultRefused("kind: pause, node: leaf0", {"matches no host"});
+  Refused("fabric: {}\nworkload: [{}]\nfaults: [{kind: down, node: " + Repeat("x", 99) + "}]", 3,
+          {"too long"});
+}
+
+TEST(Refusal, CatchesValuesThatContradictEachOther) {
+  FlowRefused("from: h1, to: h1", {"both h1"});
+  FaultRefused("kind: down, node: h0, at: 2ms, until: 2000us", {"until (2ms) is not after"});
+  FabricRefused("ecn: [2KB, 1KB]", {"2KB is above 1KB"});
+  TopRefused("expect: {packets: {min: 2, max: 1}}", {"min (2) is above max (1)"});
+  FlowRefused("size: 1TiB, count: 1e9", {"lower count or size"});
+}
+
+TEST(Refusal, GivesTheRangeOfAValueOutsideIt) {
+  TopRefused("transport: {paths: 65}", {"transport.paths: '65'", "1 to 64"});
+  TopRefused("transport: {paths: 4294967297}", {"1 to 64"});
+  TopRefused("transport: {lanes: 1025}", {"0 to 1024"});
+  TopRefused("transport: {peer_timeout: 0}", {"out of range"});
+  TopRefused("limit: 1e9s", {"out of range"});
+  FabricRefused("spines: 0", {"1 to 256"});
+  FabricRefused("leaves: 1", {"2 to 4096 hosts"});
+  FabricRefused("hosts_per_leaf: 4096", {"is 8192"});
+  FabricRefused("link_rate: 0Gbps", {"out of range"});
+  FabricRefused("buffer: 4096", {"out of range"});
+  FabricRefused("mtu: 1500", {"256, 512, 1024, 2048 or 4096"});
+  FlowRefused("count: 0", {"out of range"});
+  FlowRefused("depth: -1", {"negative"});
+  FlowRefused("size: [1, 2.5]", {"workload[0].size[1]", "whole number"});
+  FaultRefused("kind: loss, node: h0, probability: 5", {"0% to 100%"});
+  FaultRefused("kind: flap, node: h0, period: 0", {"out of range"});
+  FaultRefused("kind: drop, node: h0, packets: [0]", {"from 1"});
+}
+
+TEST(Refusal, CatchesAValueOfTheWrongShape) {
+  Refused("- a\n- b", 1, {"found a list"});
+  Refused("just words", 1, {"found 'just words'"});
+  Refused("fabric: {}\nworkload: {from: h0}", 2, {"found a map", "a list"});
+  TopRefused("transport: fast", {"found 'fast'"});
+  FabricRefused("spines:", {"found no value"});
+  FabricRefused("spines: [4]", {"found a list"});
+  FabricRefused("pfc: maybe", {"true or false"});
+  FabricRefused("ecn: 40KB", {"needs 2"});
+  FlowRefused("size: []", {"empty"});
+  TopRefused("expect: {packets: }", {"no bound"});
+  TopRefused("expect: {packets: [1, 2]}", {"no bound"});
+  TopRefused("expect: {fairness: 99%}", {"not a number"});
+}
+
+TEST(Refusal, NeverLetsYamlSplitANumberAtItsComma) {
+  FlowRefused("size: 1,5MiB", {"comma"});
+  FlowRefused("count: 1,000", {"comma"});
+  FlowRefused("size: [4,096]", {"comma"});
+  FabricRefused("link_delay: 1,5us", {"comma"});
+}
+
+TEST(Refusal, PointsAtTheSlipBehindASyntaxError) {
+  FaultRefused("kind: down, link: *-spine0", {"alias", "quotes"});
+  FaultRefused("kind: down, node: *", {"alias", "quotes"});
+  FlowRefused("size:4", {"space after the colon"});
+  TopRefused("transport: {paths: 4\nseed: 2\nlimit: 1s", {"{ on this line is not closed"});
+  TopRefused("faults: [\n\n", {"[ on this line is not closed"});
+  TopRefused("name: \"open\nexpect: {packets: 0}", {"quote"});
+  Refused("workload: [{}]\nfabric:\n\tspines: 2\n", 3, {"tab"});
+  FabricRefused("spines: 2: 3", {"not valid YAML"});
+  Refused(",", 1, {"not valid YAML"});
+}
+
+TEST(Refusal, CountsLinesTheSameWithAnyLineEnding) {
+  Refused("fabric: {}\r\n\r\nworkload: [{}]\r\nseed: x\r\n", 4, {"seed"});
+  Refused("fabric: {}\r\rworkload: [{}]\rseed: x\r", 4, {"seed"});
+}
+
+TEST(Refusal, TakesExactlyOneDocumentOfText) {
+  for (const char* empty : {"", "\n\n", "# Only this.\n", "---\n", "\xef\xbb\xbf"}) {
+    Refused(empty, 1, {"empty"});
+  }
+  Refused("fabric: {}\nworkload: [{}]\n---\nseed: 2\n", 4, {"second YAML document"});
+  Refused("\177ELF\2\1\1", 1, {"not text"});
+}
+
+TEST(Refusal, SaysWhyAFileCannotBeRead) {
+  const std::string folder = testing::TempDir();
+  ExpectError(ReadScenarioFile(folder + "none.yaml"), folder + "none.yaml: ", {"No such file"});
+  ExpectError(ReadScenarioFile(folder), folder + ": ", {"directory"});
+}
+
+TEST(Refusal, BoundsTheSizeOfWhatItReads) {
+  TopRefused("name: " + Repeat("[", 5000) + Repeat("]", 5000), {"nested too deeply"});
+  TopRefused("name: &a [*a]", {"its own anchor"});
+  Refused(Repeat("# Padding.\n", 200'000), 1, {"larger than 2MiB"});
+  Refused("fabric: {}\nworkload: [&a {}" + Repeat(", *a", 16'384) + "]", 2, {"at most 16384"});
+
+  std::string doubling = "name: [&a0 [" + Repeat("x", 100'000) + "]";
+  for (int i = 1; i < 12; ++i) {
+    doubling += ", &a" + std::to_string(i) + " [" + Repeat("*a" + std::to_string(i - 1) + ", ", 9);
+    doubling += "x]";
+  }
+  TopRefused(doubling + "]", {"aliases expanded"});
+}
+
+TEST(Refusal, BlamesTheOverrideThatBrokeAGoodFile) {
+  OverrideRefused("transport.placment=copy", {"did you mean 'placement'?"});
+  OverrideRefused("transprot.paths=2", {"did you mean 'transport'?"});
+  OverrideRefused("fabric.leaves=two", {"not a whole number"});
+  OverrideRefused("fabric.ecn.1=0", {"is above"});
+  OverrideRefused("faults.0.at=3ms", {"not after"});
+  OverrideRefused("workload.0.from=h1", {"both h1"});
+  OverrideRefused("faults.0.node=*", {"quotes"});
+}
+
+TEST(Refusal, ExplainsAMalformedOverride) {
+  OverrideRefused("seed", {"KEY=VALUE"});
+  OverrideRefused("=1", {"KEY=VALUE"});
+  OverrideRefused("fabric..leaves=1", {"KEY=VALUE"});
+  OverrideRefused("seed=", {"value is missing"});
+  OverrideRefused("workload.size=1", {"workload.0.size"});
+  OverrideRefused("workload.2.size=1", {"no entry 2"});
+  OverrideRefused("fabric.leaves.x=1", {"single value"});
+}
+
+}  // namespace
+}  // namespace mprud::sim
