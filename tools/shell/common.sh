@@ -1,0 +1,55 @@
+# shellcheck shell=bash
+# What the project's scripts share. Sourcing it moves to the root of the checkout.
+
+cd "$(dirname "${BASH_SOURCE[0]}")/../.." || exit
+
+say() { echo "${0##*/}: $*" >&2; }
+
+# die STATUS MESSAGE
+die() {
+  say "$2"
+  exit "$1"
+}
+
+# Prints the project's files that pass the given tests of find(1). It needs no git checkout.
+project_files() {
+  find . \( -name .git -o -name .cache -o -name 'bazel-*' \) -prune -o \
+    -type f \( "$@" \) -printf '%P\n' | LC_ALL=C sort
+}
+
+# Stops unless each program, which a Debian package of the same name holds, is on the PATH.
+require_programs() {
+  local program
+  for program in "$@"; do
+    command -v "$program" >/dev/null ||
+      die 1 "$program is missing; install it with: sudo apt-get install $program"
+  done
+}
+
+has_apt() { command -v dpkg-query >/dev/null && command -v apt-get >/dev/null; }
+
+# Installs those of the given Debian packages that are missing. With none, it needs no privilege.
+install_packages() {
+  local package missing=() as_root=()
+  has_apt || die 1 "there is no apt-get here; install what these Debian 12 packages hold: $*"
+  for package in "$@"; do
+    if ! dpkg-query --show --showformat='${db:Status-Status}\n' "$package" 2>/dev/null |
+      grep -qx installed; then
+      missing+=("$package")
+    fi
+  done
+  ((${#missing[@]} > 0)) || return 0
+
+  local advice="as root, run: apt-get update && apt-get install ${missing[*]}"
+  if ((EUID != 0)); then
+    command -v sudo >/dev/null || die 1 "packages are missing and there is no sudo; $advice"
+    as_root=(sudo)
+  fi
+  local apt=("${as_root[@]}" env DEBIAN_FRONTEND=noninteractive
+    apt-get -qq -o DPkg::Lock::Timeout=120 -o Dpkg::Use-Pty=0)
+  say "installing ${missing[*]}"
+  # One broken source fails the update, and the packages may well come from another.
+  "${apt[@]}" update >&2 || say "apt-get update failed; trying the package lists at hand"
+  "${apt[@]}" install --yes --no-install-recommends "${missing[@]}" >&2 ||
+    die 1 "the packages, which Debian 12 has, could not be installed; $advice"
+}
