@@ -91,7 +91,8 @@ bool IsExoticSpace(char32_t code) {
 
 // Byte order marks, zero-width spaces, direction marks and soft hyphens.
 bool IsInvisible(char32_t code) {
-  return code == 0xfeff || (code >= 0x200b && code <= 0x200f) || code == 0x2060 || code == 0xad;
+  return code == 0xfeff || code == 0x200b || code == 0x200e || code == 0x200f || code == 0x2060 ||
+         code == 0xad;
 }
 
 }  // namespace

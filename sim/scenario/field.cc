@@ -114,6 +114,7 @@ std::vector<Field> Field::Items(size_t max_items) const {
     return {};
   }
   std::vector<Field> items;
+  items.reserve(node_->children.size());
   for (const DocumentNode& child : node_->children) {
     items.emplace_back(child, fmt::format("{}[{}]", name_, items.size()), *diagnostics_);
   }

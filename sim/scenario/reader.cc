@@ -63,7 +63,9 @@ void CheckOutline(const Field& root) {
 Scenario ReadScenario(const Field& root) {
   CheckOutline(root);
   Scenario scenario;
-  if (const auto field = root.Find("name")) scenario.name = field->Text();
+  if (const auto field = root.Find("name"); field && !field->node().absent()) {
+    scenario.name = field->Text();
+  }
   if (const auto field = root.Find("seed")) scenario.seed = field->Parse(ParseCount);
   if (const auto field = root.Find("limit")) scenario.limit = field->Interval(Duration(1));
   if (const auto field = root.Find("fabric")) scenario.fabric = ReadFabric(*field);

@@ -123,6 +123,7 @@ TEST(Reader, PutsEveryKeyInItsPlace) { EXPECT_EQ(Read(kEveryKey), EveryKey()); }
 TEST(Reader, KeysLeftOutTakeTheDocumentedDefaults) {
   EXPECT_EQ(Read(kSmallest), Read(R"(
 version: 1
+name:
 seed: 1
 limit: 10s
 fabric: {kind: leaf-spine, leaves: 2, spines: 4, hosts_per_leaf: 1, host_rate: 40Gbps,
