@@ -1,0 +1,153 @@
+#include "sim/fabric/ledger.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/base/random.h"
+
+namespace mprud::sim {
+namespace {
+
+constexpr uint64_t Join(uint32_t high, uint32_t low) { return uint64_t{high} << 32 | low; }
+
+// An empty optional is less than any value.
+void KeepLongest(std::optional<Duration>& longest, std::optional<Duration> time) {
+  longest = std::max(longest, time);
+}
+
+}  // namespace
+
+void Ledger::Open(Picoseconds origin, std::vector<Outages> outages) {
+  open_ = true;
+  origin_ = origin;
+  accounts_.reserve(outages.size());
+  for (Outages& of_link : outages) {
+    const Picoseconds next_down = of_link.NextDown(origin);
+    accounts_.push_back({.outages = std::move(of_link), .next_down = next_down});
+  }
+}
+
+void Ledger::Record(Picoseconds now, uint32_t link, const Packet& packet, PacketEvent event) {
+  if (!open_) return;
+  AddToDigest(now, link, packet, event);
+  LinkAccount& account = accounts_[link];
+  LinkFigures& figures = account.figures;
+  const uint32_t payload_bytes = packet.datagram.user_bytes;
+  if (payload_bytes > 0 && !series_start_) series_start_ = now;
+
+  switch (event) {
+    case PacketEvent::kSent:
+      ++packets_;
+      payload_bytes_sent_ += payload_bytes;
+      break;
+    case PacketEvent::kMarked:
+      ++figures.ecn_marks;
+      break;
+    case PacketEvent::kCarried:
+      ++figures.packets;
+      if (payload_bytes > 0) RecordPayloadCarried(now, account, payload_bytes);
+      break;
+    case PacketEvent::kBufferFull:
+      ++figures.drops;
+      ++figures.buffer_drops;
+      break;
+    case PacketEvent::kFoundDown:
+      ++figures.drops;
+      if (payload_bytes > 0) {
+        KeepLongest(figures.failover, ToDuration(now - account.outages.DownSince(now)));
+      }
+      break;
+    case PacketEvent::kLost:
+      ++figures.drops;
+      break;
+    case PacketEvent::kNoRoute:
+      break;
+  }
+}
+
+void Ledger::RecordArrival(Arrival arrival) {
+  if (open_) digest_ = Mix(digest_ + static_cast<uint8_t>(arrival));
+}
+
+void Ledger::RecordQueue(uint32_t link, uint64_t bytes) {
+  if (!open_) return;
+  uint64_t& peak = accounts_[link].figures.peak_queue_bytes;
+  peak = std::max(peak, bytes);
+}
+
+void Ledger::AddToDigest(Picoseconds now, uint32_t link, const Packet& packet, PacketEvent event) {
+  const Datagram& datagram = packet.datagram;
+  const uint32_t flags = static_cast<uint32_t>(event) << 16 | uint32_t{datagram.corrupt} << 8 |
+                         uint32_t{datagram.traffic_class};
+  for (const uint64_t word : {static_cast<uint64_t>((now - origin_).count()), Join(link, flags),
+                              Join(packet.source_ipv4, packet.destination_ipv4),
+                              Join(datagram.source_queue_pair, datagram.destination_queue_pair),
+                              Join(datagram.q_key, datagram.immediate),
+                              Join(datagram.flow_label, datagram.sequence), packet.wire_bytes()}) {
+    digest_ = Mix(digest_ + word);
+  }
+}
+
+void Ledger::RecordPayloadCarried(Picoseconds now, LinkAccount& account, uint32_t bytes) {
+  LinkFigures& figures = account.figures;
+  figures.payload_bytes += bytes;
+
+  // Of the repairs since payload last crossed, the first has waited longest.
+  if (account.next_down < now) {
+    KeepLongest(figures.reuse, ToDuration(now - account.outages.NextUp(account.next_down, now)));
+    account.next_down = account.outages.NextDown(now);
+  }
+
+  const Picoseconds age = now - *series_start_;
+  while (age >= series_step_ * int64_t{kMaxSeriesSteps}) DoubleSeriesStep();
+  const auto step = static_cast<size_t>(age / series_step_);
+  if (step >= figures.payload_series.size()) figures.payload_series.resize(step + 1);
+  figures.payload_series[step] += bytes;
+}
+
+void Ledger::DoubleSeriesStep() {
+  series_step_ *= 2;
+  for (LinkAccount& account : accounts_) {
+    std::vector<uint64_t>& series = account.figures.payload_series;
+    for (size_t i = 1; i < series.size(); ++i) series[i / 2] += std::exchange(series[i], 0);
+    series.resize((series.size() + 1) / 2);
+  }
+}
+
+void Ledger::ListOutages(Picoseconds now, const Outages& outages, LinkFigures& figures) const {
+  for (Picoseconds from = outages.NextDown(origin_); from <= now && from < kForever;) {
+    if (figures.down.size() == kMaxDownIntervals) {
+      figures.down_truncated = true;
+      return;
+    }
+    const Picoseconds until = outages.NextUp(from, now);
+    figures.down.push_back({.from = ToDuration(from - origin_)});
+    if (until > now) return;
+    figures.down.back().until = ToDuration(until - origin_);
+    from = outages.NextDown(until);
+  }
+}
+
+FabricFigures Ledger::Figures(Picoseconds now, size_t links) const {
+  FabricFigures all{.series_start = ToDuration(series_start_.value_or(origin_) - origin_),
+                    .series_step = ToDuration(series_step_),
+                    .packets = packets_,
+                    .payload_bytes_sent = payload_bytes_sent_,
+                    .digest = digest_};
+  for (const LinkAccount& account : accounts_) {
+    LinkFigures& figures = all.links.emplace_back(account.figures);
+    ListOutages(now, account.outages, figures);
+    if (!figures.down.empty()) KeepLongest(figures.failover, Duration::zero());
+    KeepLongest(all.failover, figures.failover);
+    KeepLongest(all.reuse, figures.reuse);
+    all.switch_drops += figures.buffer_drops;
+    all.series_steps = std::max(all.series_steps, figures.payload_series.size());
+  }
+  all.links.resize(links);
+  for (LinkFigures& figures : all.links) {
+    if (!figures.payload_series.empty()) figures.payload_series.resize(all.series_steps);
+  }
+  return all;
+}
+
+}  // namespace mprud::sim

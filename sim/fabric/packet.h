@@ -1,0 +1,51 @@
+// A datagram on its way through the fabric. Its bytes are copied in by the sending NIC and out by
+// the receiving one; in between only a pointer moves.
+
+#ifndef MPRUD_SIM_FABRIC_PACKET_H_
+#define MPRUD_SIM_FABRIC_PACKET_H_
+
+#include <cstdint>
+#include <deque>
+#include <vector>
+
+#include "sim/nic/datagram.h"
+
+namespace mprud::sim {
+
+// Ethernet framing and gap 38, IPv4 20, UDP 8, BTH 12, DETH 8, immediate 4, ICRC 4.
+inline constexpr uint32_t kOverheadBytes = 94;
+
+struct Packet {
+  uint64_t wire_bytes() const { return datagram.payload.size() + kOverheadBytes; }
+
+  Datagram datagram;
+
+  // What switches look at. An address is zero if the datagram's is not IPv4.
+  uint32_t source_ipv4 = 0;
+  uint32_t destination_ipv4 = 0;
+  uint16_t udp_source_port = 0;
+
+  bool counted = false;  // It entered its present link after the set-up phase.
+};
+
+// Owns every packet, so those under way when a run ends need no care.
+class PacketPool {
+ public:
+  // It holds whatever its last use left.
+  Packet* Take() {
+    if (free_.empty()) return &packets_.emplace_back();
+    Packet* packet = free_.back();
+    free_.pop_back();
+    return packet;
+  }
+
+  void Give(Packet* packet) { free_.push_back(packet); }
+
+ private:
+  std::deque<Packet> packets_;
+  std::vector<Packet*> free_;
+};
+
+}  // namespace mprud::sim
+
+#endif  // MPRUD_SIM_FABRIC_PACKET_H_

@@ -1,0 +1,80 @@
+#include "sim/fabric/port.h"
+
+#include <algorithm>
+
+namespace mprud::sim {
+
+Cable::Cable(Station& first_station, Port& first, Station& second_station, Port& second)
+    : stations_{&first_station, &second_station}, ports_{&first, &second} {
+  first.Plug(first_station, *this);
+  second.Plug(second_station, *this);
+}
+
+void Port::Plug(Station& station, Cable& cable) {
+  station_ = &station;
+  cable_ = &cable;
+}
+
+ns3::Ptr<ns3::Channel> Port::GetChannel() const { return cable_; }
+
+void Port::Wake() {
+  const Picoseconds at = std::max({NextDue(), free_at_, now()});
+  if (at >= wake_at_) return;
+  wake_at_ = at;
+  world_->loop.At(at, [this] {
+    if (wake_at_ <= now()) Serve();  // Otherwise an earlier wake-up has replaced this one.
+  });
+}
+
+void Port::Serve() {
+  wake_at_ = kForever;
+  // A link that is down takes no time over a packet, so its whole queue goes at once.
+  while (!busy()) {
+    Packet* packet = Take();
+    if (packet == nullptr) break;
+    Transmit(packet);
+  }
+  Wake();
+}
+
+void Port::Transmit(Packet* packet) {
+  const Verdict verdict = faults_.Judge(now());
+  const Picoseconds next_down = faults_.outages().NextDown(now());
+  if (next_down == now()) {
+    world_->Discard(link_, packet, PacketEvent::kFoundDown);
+    return;
+  }
+
+  free_at_ = now();
+  if (verdict.lost) {
+    free_at_ = std::min(faults_.EndOfTransmission(now(), packet->wire_bytes()), next_down);
+    world_->Discard(link_, packet, PacketEvent::kLost);
+    return;
+  }
+  packet->counted = world_->ledger.open();
+  packet->datagram.corrupt |= verdict.corrupt;
+  Launch(packet, delay_ + verdict.delay + verdict.hold, next_down);
+  for (uint32_t i = 0; i < verdict.duplicates; ++i) {
+    Packet* copy = world_->packets.Take();
+    *copy = *packet;
+    Launch(copy, delay_ + verdict.delay, next_down);
+  }
+}
+
+void Port::Launch(Packet* packet, Picoseconds flight, Picoseconds next_down) {
+  const Picoseconds sent = faults_.EndOfTransmission(free_at_, packet->wire_bytes());
+  free_at_ = std::min(sent, next_down);
+  if (sent + flight <= next_down) {
+    world_->loop.At(sent + flight, [this, packet] { Land(packet); });
+  } else {
+    world_->loop.At(next_down,
+                    [this, packet] { world_->Discard(link_, packet, PacketEvent::kLost); });
+  }
+}
+
+void Port::Land(Packet* packet) {
+  if (packet->counted) world_->Record(link_, *packet, PacketEvent::kCarried);
+  cable_->Deliver(*this, link_, packet);
+}
+
+}  // namespace mprud::sim

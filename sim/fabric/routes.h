@@ -1,0 +1,59 @@
+// The hosts' addresses, and every shortest way to them through the graph. Routes never change:
+// switches do not route round a fault.
+
+#ifndef MPRUD_SIM_FABRIC_ROUTES_H_
+#define MPRUD_SIM_FABRIC_ROUTES_H_
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "sim/scenario/topology.h"
+
+namespace mprud::sim {
+
+inline constexpr uint32_t kMaxHosts = 1 << 16;
+inline constexpr uint32_t kMaxAddresses = 254;  // Of one host.
+
+// Address 0 of host 258 is 10.1.2.1.
+constexpr uint32_t HostIpv4(uint32_t host, uint32_t index) {
+  return 10U << 24 | host << 8 | (index + 1);
+}
+
+constexpr uint32_t AddressIndex(uint32_t ipv4) { return (ipv4 - 1) & 0xff; }
+
+class Routes {
+ public:
+  // Each host must have exactly one cable, to a switch.
+  explicit Routes(const Topology& topology);
+
+  // The links by which a switch can send a packet on, in the topology's order. Empty if the
+  // address is no host's, or out of reach.
+  std::span<const uint32_t> NextLinks(uint32_t node, uint32_t destination_ipv4) const;
+
+ private:
+  // A stretch of `links_`.
+  struct Choice {
+    uint32_t first = 0;
+    uint32_t count = 0;
+  };
+
+  struct Attachment {
+    uint32_t node = 0;  // The host's switch.
+    uint32_t link = 0;  // From there to the host.
+  };
+
+  void AddTable(const Topology& topology, const std::vector<std::vector<uint32_t>>& exits,
+                uint32_t target, std::vector<Choice>& latest);
+
+  uint32_t hosts_;
+  std::vector<Attachment> attachments_;  // By host.
+  std::vector<uint32_t> links_;
+
+  // By the destination's switch and then by the asking switch, both counted from the first one.
+  std::vector<std::vector<Choice>> tables_;
+};
+
+}  // namespace mprud::sim
+
+#endif  // MPRUD_SIM_FABRIC_ROUTES_H_

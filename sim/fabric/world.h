@@ -1,0 +1,46 @@
+// What the nodes, ports and cables of one fabric share.
+
+#ifndef MPRUD_SIM_FABRIC_WORLD_H_
+#define MPRUD_SIM_FABRIC_WORLD_H_
+
+#include <cstdint>
+#include <vector>
+
+#include "sim/fabric/event_loop.h"
+#include "sim/fabric/ledger.h"
+#include "sim/fabric/packet.h"
+#include "sim/fabric/routes.h"
+#include "sim/scenario/scenario.h"
+#include "sim/scenario/topology.h"
+
+namespace mprud::sim {
+
+class Port;
+
+struct World {
+  World(const Scenario& scenario, const Topology& topology)
+      : spec(scenario.fabric), seed(scenario.seed), routes(topology) {}
+
+  Picoseconds now() const { return loop.exact_now(); }
+
+  void Record(uint32_t link, const Packet& packet, PacketEvent event) {
+    ledger.Record(now(), link, packet, event);
+  }
+
+  void Discard(uint32_t link, Packet* packet, PacketEvent why) {
+    Record(link, *packet, why);
+    packets.Give(packet);
+  }
+
+  FabricSpec spec;
+  uint64_t seed;
+  Routes routes;
+  PacketPool packets;
+  Ledger ledger;
+  std::vector<Port*> ports;  // By the link that they feed.
+  EventLoop loop;            // Last, so that the nodes go before what they use.
+};
+
+}  // namespace mprud::sim
+
+#endif  // MPRUD_SIM_FABRIC_WORLD_H_
