@@ -1,0 +1,20 @@
+load("@rules_cc//cc:defs.bzl", "cc_test")
+
+cc_test(
+    name = "fabric_test",
+    size = "small",
+    srcs = [
+        "fabric_test.cc",
+        "faults_test.cc",
+        "traffic.cc",
+        "traffic.h",
+    ],
+    deps = [
+        "//core/base",
+        "//core/verbs",
+        "//sim/fabric",
+        "//sim/nic",
+        "//sim/scenario",
+        "//tools/system:gtest",
+    ],
+)

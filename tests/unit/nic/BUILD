@@ -1,0 +1,17 @@
+load("@rules_cc//cc:defs.bzl", "cc_test")
+
+cc_test(
+    name = "nic_test",
+    size = "small",
+    srcs = [
+        "nic_fixture.h",
+        "nic_test.cc",
+        "watching_test.cc",
+    ],
+    deps = [
+        "//core/base",
+        "//core/verbs",
+        "//sim/nic",
+        "//tools/system:gtest",
+    ],
+)
