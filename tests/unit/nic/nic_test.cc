@@ -11,8 +11,7 @@
 namespace mprud::sim {
 namespace {
 
-using std::chrono_literals::operator""ns;
-using std::chrono_literals::operator""us;
+using namespace std::chrono_literals;  // NOLINT(google-build-using-namespace)
 using testing::ElementsAre;
 using testing::IsEmpty;
 using testing::Pair;
