@@ -1,0 +1,17 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+cc_library(
+    name = "check",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = [
+        "//sim/report:__pkg__",
+        "//sim/run:__pkg__",
+        "//tests/unit/check:__pkg__",
+    ],
+    deps = [
+        "//core/base",
+        "//sim/nic",
+        "//tools/system:fmt",
+    ],
+)

@@ -1,0 +1,158 @@
+#include "sim/check/buffer_ring.h"
+
+#include <fmt/core.h>
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cstring>
+#include <numeric>
+#include <utility>
+
+#include "core/base/random.h"
+
+namespace mprud::sim {
+namespace {
+
+constexpr uint64_t kGuardBytes = 64;  // Wider than a GRH.
+constexpr uint64_t kAlignments = 64;
+constexpr uint64_t kMaxSpareBytes = uint64_t{64} << 20;
+constexpr uint64_t kTooManyBytes = uint64_t{1} << 50;
+
+// How much longer than its message a receive buffer may be: over an MTU, unless rooms are many.
+uint64_t MaxSlack(Role role, size_t rooms) {
+  if (role == Role::kSend) return 0;
+  return rooms <= 1024 ? 6000 : 64;
+}
+
+std::vector<uint64_t> RoomSizes(const Content& content, uint32_t depth, Role role) {
+  const std::vector<uint64_t>& sizes = content.sizes();
+  // A spare room lets each buffer rest for a turn, in which a late access cannot pass as current.
+  const bool spare = std::ranges::max(sizes) <= kMaxSpareBytes;
+  const uint64_t count = content.count();
+  const uint64_t rooms = std::clamp<uint64_t>(count, 1, uint64_t{depth} + (spare ? 1 : 0));
+  const uint64_t turns = sizes.size() / std::gcd<uint64_t>(rooms, sizes.size());
+
+  std::vector<uint64_t> room_sizes(rooms);
+  for (uint64_t room = 0; room < rooms; ++room) {
+    uint64_t longest = 0;
+    for (uint64_t turn = 0; turn < turns && room + turn * rooms < count; ++turn) {
+      longest = std::max(longest, content.SizeOf(room + turn * rooms));
+    }
+    room_sizes[room] =
+        std::min(longest, kTooManyBytes) + MaxSlack(role, rooms) + kAlignments + 2 * kGuardBytes;
+  }
+  return room_sizes;
+}
+
+uint64_t Total(const std::vector<uint64_t>& room_sizes) {
+  uint64_t total = 0;
+  for (const uint64_t bytes : room_sizes) total = std::min(total + bytes, kTooManyBytes);
+  return total;
+}
+
+void Poison(std::span<std::byte> bytes) {
+  std::memset(bytes.data(), std::to_integer<int>(kPoison), bytes.size());
+}
+
+// For at least one byte.
+bool IsPoison(std::span<const std::byte> bytes) {
+  return bytes[0] == kPoison && std::memcmp(bytes.data(), bytes.data() + 1, bytes.size() - 1) == 0;
+}
+
+std::span<std::byte> WithGuards(std::span<std::byte> bytes) {
+  return {bytes.data() - kGuardBytes, bytes.size() + 2 * kGuardBytes};
+}
+
+}  // namespace
+
+std::string Describe(const Buffer& buffer) {
+  const char* role = buffer.role == Role::kSend ? "send" : "receive";
+  if (!buffer.used) return fmt::format("an unused {} buffer of flow {}", role, buffer.flow);
+  return fmt::format("the {} buffer of flow {}, message {}", role, buffer.flow, buffer.message);
+}
+
+uint64_t BufferRing::BytesNeeded(const Content& content, uint32_t depth, Role role) {
+  return Total(RoomSizes(content, depth, role));
+}
+
+Result<BufferRing> BufferRing::Create(uint32_t flow, const Content& content, uint32_t depth,
+                                      Role role, Findings& findings) {
+  const std::vector<uint64_t> room_sizes = RoomSizes(content, depth, role);
+  const uint64_t total = Total(room_sizes);
+  void* mapped = mmap(nullptr, total, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapped == MAP_FAILED) {
+    return Error{Code::kExhausted,
+                 fmt::format("the system refused {} bytes of memory for the buffers of flow {}; "
+                             "lower its size or depth",
+                             total, flow)};
+  }
+  madvise(mapped, total, MADV_HUGEPAGE);  // Only a hint: page faults dominate large messages.
+  Memory memory(static_cast<std::byte*>(mapped), Unmapper{total});
+
+  std::vector<Buffer> buffers;
+  buffers.reserve(room_sizes.size());
+  std::byte* next = memory.get();
+  for (const uint64_t bytes : room_sizes) {
+    buffers.push_back({.flow = flow, .role = role, .room = {next, bytes}});
+    next += bytes;
+  }
+  return BufferRing(content, std::move(memory), std::move(buffers), findings);
+}
+
+BufferRing::BufferRing(const Content& content, Memory memory, std::vector<Buffer> buffers,
+                       Findings& findings)
+    : content_(&content),
+      memory_(std::move(memory)),
+      buffers_(std::move(buffers)),
+      findings_(&findings) {}
+
+void BufferRing::Unmapper::operator()(std::byte* memory) const { munmap(memory, bytes); }
+
+std::span<std::byte> BufferRing::BytesOf(uint64_t message) const {
+  const Buffer& buffer = buffers_[message % buffers_.size()];
+  Random random(Mix(message) + 2 * uint64_t{buffer.flow} + static_cast<uint64_t>(buffer.role));
+  const uint64_t offset = kGuardBytes + random.Below(kAlignments);
+  const uint64_t slack =
+      random.Below(3) == 0 ? random.Below(MaxSlack(buffer.role, buffers_.size()) + 1) : 0;
+  return buffer.room.subspan(offset, content_->SizeOf(message) + slack);
+}
+
+Buffer& BufferRing::Lend(uint64_t message) {
+  Buffer& buffer = BufferOf(message);
+  if (buffer.used) {
+    CheckResting(buffer);
+  } else {
+    Poison(buffer.room);
+  }
+  buffer.used = true;
+  buffer.lent = true;
+  buffer.message = message;
+  buffer.bytes = BytesOf(message);
+  buffer.in_place.Clear();
+  return buffer;
+}
+
+void BufferRing::TakeBack(Buffer& buffer) {
+  const std::span<std::byte> guarded = WithGuards(buffer.bytes);
+  if (!IsPoison(guarded.first(kGuardBytes))) {
+    findings_->Add(Rule::kBounds, "bytes were written just before " + Describe(buffer));
+  }
+  if (!IsPoison(guarded.last(kGuardBytes))) {
+    findings_->Add(Rule::kBounds, "bytes were written just after " + Describe(buffer));
+  }
+  Poison(guarded);
+  buffer.lent = false;
+}
+
+void BufferRing::CheckResting() {
+  for (const Buffer& buffer : buffers_) {
+    if (buffer.used && !buffer.lent) CheckResting(buffer);
+  }
+}
+
+void BufferRing::CheckResting(const Buffer& buffer) {
+  if (IsPoison(WithGuards(buffer.bytes))) return;
+  findings_->Add(Rule::kOwnership, Describe(buffer) + " was written after it was given back");
+}
+
+}  // namespace mprud::sim

@@ -1,0 +1,90 @@
+// The user's buffers at one end of a flow, used again and again so that memory follows the flow's
+// depth and not its length.
+//
+// Each buffer lies at a varying alignment inside a room of its own, and every byte of a room that
+// is not lent out holds kPoison. So a stray write by the CPU shows: beside a buffer when it is
+// taken back, and inside one when its room is next used.
+
+#ifndef MPRUD_SIM_CHECK_BUFFER_RING_H_
+#define MPRUD_SIM_CHECK_BUFFER_RING_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/base/result.h"
+#include "sim/check/byte_ranges.h"
+#include "sim/check/content.h"
+#include "sim/check/findings.h"
+
+namespace mprud::sim {
+
+enum class Role : uint8_t { kSend, kReceive };
+
+struct Buffer {
+  uint32_t flow = 0;
+  Role role = Role::kSend;
+  std::span<std::byte> room;
+
+  // Of the room's latest use, if it has had one.
+  bool used = false;
+  bool lent = false;
+  uint64_t message = 0;
+  std::span<std::byte> bytes;
+
+  // For a receive: where the sender keeps the message, and which of its bytes the NIC has put home.
+  const std::byte* source = nullptr;
+  ByteRanges in_place;
+};
+
+// Such as "the receive buffer of flow 0, message 7".
+std::string Describe(const Buffer& buffer);
+
+class BufferRing {
+ public:
+  // The memory that Create() would take, or more than any machine has if that overflows.
+  static uint64_t BytesNeeded(const Content& content, uint32_t depth, Role role);
+
+  // Any `depth` consecutive messages can be lent at once.
+  static Result<BufferRing> Create(uint32_t flow, const Content& content, uint32_t depth, Role role,
+                                   Findings& findings);
+
+  // All rooms, to be registered as one region.
+  std::span<std::byte> memory() const { return {memory_.get(), memory_.get_deleter().bytes}; }
+  std::span<Buffer> buffers() { return buffers_; }
+
+  // Where `message` lies whenever it is lent. A receive buffer is sometimes longer than it.
+  std::span<std::byte> BytesOf(uint64_t message) const;
+  Buffer& BufferOf(uint64_t message) { return buffers_[message % buffers_.size()]; }
+
+  // The buffer comes full of kPoison.
+  Buffer& Lend(uint64_t message);
+  void TakeBack(Buffer& buffer);
+
+  // Looks for writes into the buffers that are not lent.
+  void CheckResting();
+
+ private:
+  struct Unmapper {
+    size_t bytes;
+    void operator()(std::byte* memory) const;
+  };
+  using Memory = std::unique_ptr<std::byte, Unmapper>;
+
+  BufferRing(const Content& content, Memory memory, std::vector<Buffer> buffers,
+             Findings& findings);
+
+  void CheckResting(const Buffer& buffer);
+
+  const Content* content_;
+  Memory memory_;
+  std::vector<Buffer> buffers_;
+  Findings* findings_;
+};
+
+}  // namespace mprud::sim
+
+#endif  // MPRUD_SIM_CHECK_BUFFER_RING_H_

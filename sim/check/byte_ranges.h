@@ -1,0 +1,26 @@
+// A set of offsets, kept as ranges that neither touch nor overlap.
+
+#ifndef MPRUD_SIM_CHECK_BYTE_RANGES_H_
+#define MPRUD_SIM_CHECK_BYTE_RANGES_H_
+
+#include <cstdint>
+#include <map>
+
+namespace mprud::sim {
+
+class ByteRanges {
+ public:
+  // Each takes [begin, end).
+  void Add(uint64_t begin, uint64_t end);
+  void Remove(uint64_t begin, uint64_t end);
+
+  void Clear() { ends_.clear(); }
+  uint64_t CountBytes() const;
+
+ private:
+  std::map<uint64_t, uint64_t> ends_;  // By begin.
+};
+
+}  // namespace mprud::sim
+
+#endif  // MPRUD_SIM_CHECK_BYTE_RANGES_H_

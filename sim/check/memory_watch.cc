@@ -1,0 +1,109 @@
+#include "sim/check/memory_watch.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <functional>
+#include <memory>
+
+namespace mprud::sim {
+namespace {
+
+constexpr int kMessageBits = 40;
+
+uint64_t TagOf(const Buffer& buffer) {
+  return uint64_t{buffer.flow} << kMessageBits | buffer.message % (uint64_t{1} << kMessageBits);
+}
+
+uint64_t FlowOf(uint64_t tag) { return tag >> kMessageBits; }
+
+const std::byte* EndOf(const Buffer& buffer) { return std::to_address(buffer.room.end()); }
+
+// For bytes that begin in the buffer's room.
+bool Holds(const Buffer& buffer, std::span<const std::byte> bytes) {
+  const ptrdiff_t offset = bytes.data() - buffer.bytes.data();
+  return offset >= 0 && static_cast<size_t>(offset) + bytes.size() <= buffer.bytes.size();
+}
+
+std::string DescribeOverrun(const char* verb, const Buffer& buffer,
+                            std::span<const std::byte> bytes) {
+  return fmt::format("the NIC {} {} bytes at offset {} of {}, which has {} bytes", verb,
+                     bytes.size(), bytes.data() - buffer.bytes.data(), Describe(buffer),
+                     buffer.bytes.size());
+}
+
+}  // namespace
+
+MemoryWatch::MemoryWatch(uint32_t host, Nic& nic, Findings& findings)
+    : host_(host), nic_(nic), findings_(findings) {
+  nic_.set_observer(this);
+}
+
+MemoryWatch::~MemoryWatch() { nic_.set_observer(nullptr); }
+
+void MemoryWatch::Watch(std::span<Buffer> buffers) { rings_[EndOf(buffers.back())] = buffers; }
+
+Buffer* MemoryWatch::Find(const std::byte* address) const {
+  const auto ring = rings_.upper_bound(address);
+  if (ring == rings_.end() || std::less()(address, ring->second.front().room.data())) {
+    return nullptr;
+  }
+  return &*std::ranges::upper_bound(ring->second, address, {}, EndOf);
+}
+
+void MemoryWatch::CheckReleased(const Buffer& buffer) {
+  if (buffer.role == Role::kReceive && nic_.ReceivePointsInto(buffer.bytes)) {
+    findings_.Add(Rule::kOwnership,
+                  Describe(buffer) + " was given back with a receive still posted into it");
+  }
+  if (buffer.role == Role::kSend && nic_.SendPointsInto(buffer.bytes)) {
+    findings_.Add(Rule::kOwnership,
+                  Describe(buffer) + " was given back while the NIC had yet to read it");
+  }
+}
+
+Label MemoryWatch::OnRead(std::span<const std::byte> bytes) {
+  const Buffer* buffer = Find(bytes.data());
+  if (buffer == nullptr) return {};
+  if (!buffer->lent || buffer->role != Role::kSend) {
+    findings_.Add(Rule::kOwnership,
+                  "the NIC read " + Describe(*buffer) + ", which is not posted for sending");
+    return {};
+  }
+  if (!Holds(*buffer, bytes)) findings_.Add(Rule::kBounds, DescribeOverrun("read", *buffer, bytes));
+  return {.user_payload = true, .tag = TagOf(*buffer)};
+}
+
+void MemoryWatch::OnWrite(const NicWrite& write) {
+  Buffer* buffer = Find(write.destination.data());
+  if (buffer == nullptr) return;
+  if (!buffer->lent || buffer->role != Role::kReceive) {
+    findings_.Add(Rule::kOwnership, "the NIC wrote into " + Describe(*buffer) +
+                                        ", which is not posted for receiving");
+    return;
+  }
+  if (!Holds(*buffer, write.destination)) {
+    findings_.Add(Rule::kBounds, DescribeOverrun("wrote", *buffer, write.destination));
+    return;
+  }
+  if (write.label.user_payload && FlowOf(write.label.tag) != buffer->flow) {
+    findings_.Add(Rule::kIsolation, fmt::format("the NIC wrote bytes of flow {} into {}",
+                                                FlowOf(write.label.tag), Describe(*buffer)));
+  }
+
+  const ptrdiff_t offset = write.destination.data() - buffer->bytes.data();
+  const bool home = write.label.user_payload && write.label.tag == TagOf(*buffer) &&
+                    write.source - buffer->source == offset;
+  if (home) {
+    buffer->in_place.Add(offset, offset + write.destination.size());
+  } else {
+    buffer->in_place.Remove(offset, offset + write.destination.size());
+  }
+}
+
+void MemoryWatch::OnViolation(const Violation& violation) {
+  findings_.Add(Rule::kDevice,
+                fmt::format("the NIC of h{} was misused: {}", host_, violation.message));
+}
+
+}  // namespace mprud::sim

@@ -1,0 +1,53 @@
+// Judges every access of one host's NIC to the users' buffers, and follows each byte from the
+// buffer that it was read from to the one that it is written to.
+//
+// Memory outside the watched rooms is the transport's own. The NIC has already made sure that it
+// is registered, so the transport may use it as it likes.
+
+#ifndef MPRUD_SIM_CHECK_MEMORY_WATCH_H_
+#define MPRUD_SIM_CHECK_MEMORY_WATCH_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <span>
+
+#include "sim/check/buffer_ring.h"
+#include "sim/check/findings.h"
+#include "sim/nic/nic.h"
+#include "sim/nic/observer.h"
+
+namespace mprud::sim {
+
+class MemoryWatch final : public NicObserver {
+ public:
+  // Observes the NIC for as long as it lives.
+  MemoryWatch(uint32_t host, Nic& nic, Findings& findings);
+  ~MemoryWatch() override;
+
+  MemoryWatch(const MemoryWatch&) = delete;
+  MemoryWatch& operator=(const MemoryWatch&) = delete;
+
+  // The rooms must be consecutive, and stay for as long as the NIC moves datagrams.
+  void Watch(std::span<Buffer> buffers);
+
+  // Objects if the NIC could still touch a buffer that its owner is getting back.
+  void CheckReleased(const Buffer& buffer);
+
+  Label OnRead(std::span<const std::byte> bytes) override;
+  void OnWrite(const NicWrite& write) override;
+  void OnViolation(const Violation& violation) override;
+
+ private:
+  // The buffer whose room holds `address`, or null.
+  Buffer* Find(const std::byte* address) const;
+
+  uint32_t host_;
+  Nic& nic_;
+  Findings& findings_;
+  std::map<const std::byte*, std::span<Buffer>> rings_;  // By the end of the last room.
+};
+
+}  // namespace mprud::sim
+
+#endif  // MPRUD_SIM_CHECK_MEMORY_WATCH_H_

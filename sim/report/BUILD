@@ -1,0 +1,35 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+cc_library(
+    name = "report",
+    srcs = [
+        "json.cc",
+        "metrics.cc",
+        "report.cc",
+        "summary.cc",
+        "timeline.cc",
+        "timeline.h",
+        "wording.cc",
+    ],
+    hdrs = [
+        "json.h",
+        "metrics.h",
+        "report.h",
+        "search_report.h",
+        "summary.h",
+        "wording.h",
+    ],
+    visibility = [
+        "//sim/search:__pkg__",
+        "//tests:__subpackages__",
+        "//tools/sim:__pkg__",
+    ],
+    deps = [
+        "//core/base",
+        "//sim/check",
+        "//sim/run:outcome",
+        "//sim/scenario",
+        "//tools/system:fmt",
+        "//tools/system:json",
+    ],
+)

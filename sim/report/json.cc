@@ -1,0 +1,203 @@
+#include "sim/report/json.h"
+
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+#include <optional>
+#include <utility>
+#include <variant>
+
+#include "sim/report/timeline.h"
+#include "sim/scenario/topology.h"
+
+namespace mprud::sim {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr int kReportVersion = 1;
+
+std::string Dump(const Json& json) {
+  return json.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + "\n";
+}
+
+Json Header(bool passed) {
+  return {{"version", kReportVersion}, {"simulated", true}, {"passed", passed}};
+}
+
+Json OrNull(std::optional<double> number) { return number ? Json(*number) : Json(); }
+Json InMicroseconds(std::optional<Duration> time) {
+  return time ? Json(Microseconds(*time)) : Json();
+}
+
+template <typename Items, typename Convert>
+Json ArrayOf(const Items& items, Convert convert) {
+  Json array = Json::array();
+  for (const auto& item : items) array.push_back(convert(item));
+  return array;
+}
+
+Json MetricsJson(const std::vector<Metric>& metrics) {
+  Json json = Json::object();
+  for (const Metric& metric : metrics) {
+    Json& value = json[std::string(metric.name)];
+    if (const auto* count = std::get_if<uint64_t>(&metric.value)) value = *count;
+    if (const auto* number = std::get_if<double>(&metric.value)) value = *number;
+  }
+  return json;
+}
+
+Json JudgementJson(const Judgement& judgement) {
+  return {{"metric", judgement.expectation.metric},
+          {"min", OrNull(judgement.expectation.min)},
+          {"max", OrNull(judgement.expectation.max)},
+          {"value", OrNull(judgement.value)},
+          {"holds", judgement.holds}};
+}
+
+Json LinkJson(const LinkFigures& link) {
+  return {{"payload_bytes", link.payload_bytes},
+          {"drops", link.drops},
+          {"buffer_drops", link.buffer_drops},
+          {"packets", link.packets},
+          {"ecn_marks", link.ecn_marks},
+          {"peak_queue_bytes", link.peak_queue_bytes},
+          {"failover_us", InMicroseconds(link.failover)},
+          {"reuse_us", InMicroseconds(link.reuse)}};
+}
+
+// Links are appended directly, since looking each name up in an ordered object takes linear time.
+void AddLinks(const FabricFigures& fabric, const Topology& topology, Json& json) {
+  Json::object_t links;
+  Json::object_t series;
+  for (uint32_t link = 0; link < fabric.links.size(); ++link) {
+    const LinkFigures& figures = fabric.links[link];
+    links.emplace_back(LinkName(topology, link), LinkJson(figures));
+    if (!figures.payload_series.empty()) {
+      series.emplace_back(LinkName(topology, link), figures.payload_series);
+    }
+  }
+  json["links"] = std::move(links);
+  json["series"] = {{"start_us", Microseconds(fabric.series_start)},
+                    {"step_us", Microseconds(fabric.series_step)},
+                    {"payload_bytes", std::move(series)}};
+}
+
+Json FlowJson(const FlowOutcome& flow) {
+  return {
+      {"from", fmt::format("h{}", flow.from)},
+      {"to", fmt::format("h{}", flow.to)},
+      {"finished", flow.finished},
+      {"messages", flow.count},
+      {"messages_posted", flow.messages_posted},
+      {"messages_delivered", flow.messages_delivered},
+      {"messages_failed", flow.messages_failed},
+      {"bytes_delivered", flow.bytes_delivered},
+      {"bytes_in_place", flow.bytes_in_place},
+      {"first_post_us", InMicroseconds(flow.first_post)},
+      {"duration_us", InMicroseconds(DurationOf(flow))},
+      {"goodput_gbps", GoodputGbps(flow)},
+      {"message_max_us", InMicroseconds(flow.latencies.Percentile(100))},
+      {"connections", flow.connections},
+      {"first_error", flow.first_error == Code::kOk ? Json() : Json(Describe(flow.first_error))}};
+}
+
+Json HostJson(const HostOutcome& host) {
+  const NicCounters& nic = host.nic;
+  return {{"host", fmt::format("h{}", host.host)},
+          {"queue_pairs_max", nic.queue_pairs.peak},
+          {"queue_pair_errors", nic.queue_pair_errors},
+          {"slow_calls", nic.slow_calls},
+          {"sent", nic.sent},
+          {"received", nic.delivered},
+          {"dropped",
+           {{"bad_crc", nic.bad_crc},
+            {"over_mtu", nic.over_mtu},
+            {"wrong_address", nic.wrong_address},
+            {"unknown_queue_pair", nic.unknown_queue_pair},
+            {"queue_pair_in_error", nic.queue_pair_in_error},
+            {"wrong_q_key", nic.wrong_q_key},
+            {"no_receive", nic.no_receive},
+            {"receive_failed", nic.receive_failed}}}};
+}
+
+Json PathJson(const PathCounters& path) {
+  return {{"up", path.up},
+          {"datagrams_sent", path.datagrams_sent},
+          {"bytes_sent", path.bytes_sent},
+          {"datagrams_lost", path.datagrams_lost},
+          {"probes_sent", path.probes_sent},
+          {"failures", path.failures},
+          {"returns", path.returns},
+          {"round_trip_us", Microseconds(path.round_trip)},
+          {"window_bytes", path.window_bytes}};
+}
+
+Json ViewJson(const TransportView& view) {
+  const ConnectionCounters& counters = view.counters;
+  return {{"mtu", counters.mtu},
+          {"messages_sent", counters.messages_sent},
+          {"bytes_sent", counters.bytes_sent},
+          {"retransmissions", counters.retransmissions},
+          {"fillers_sent", counters.fillers_sent},
+          {"chunks_split", counters.chunks_split},
+          {"messages_received", counters.messages_received},
+          {"bytes_received", counters.bytes_received},
+          {"chunks_in_place", counters.chunks_in_place},
+          {"chunks_copied", counters.chunks_copied},
+          {"parked", counters.parked},
+          {"no_room", counters.no_room},
+          {"duplicates", counters.duplicates},
+          {"reports_sent", counters.reports_sent},
+          {"lanes_flushed", counters.lanes_flushed},
+          {"malformed", counters.malformed},
+          {"paths", ArrayOf(view.paths, PathJson)}};
+}
+
+}  // namespace
+
+std::string ToJson(const Report& report) {
+  const Outcome& outcome = report.outcome;
+  const Topology topology = BuildTopology(report.scenario.fabric);
+  Json json = Header(report.passed());
+  json["failures"] = ArrayOf(report.failures, [](const Failure& failure) { return failure.text; });
+  json["name"] = report.scenario.name;
+  json["seed"] = report.scenario.seed;
+  json["digest"] = fmt::format("{:016x}", outcome.fabric.digest);
+  json["end_us"] = Microseconds(outcome.end);
+  json["metrics"] = MetricsJson(report.metrics);
+  json["expect"] = ArrayOf(report.judgements, JudgementJson);
+  json["flows"] = ArrayOf(outcome.flows, FlowJson);
+  json["nics"] = ArrayOf(outcome.hosts, HostJson);
+  json["timeline"] = ArrayOf(BuildTimeline(report, topology), [](const Moment& moment) {
+    return Json{{"at_us", Microseconds(moment.at)}, {"what", moment.text}};
+  });
+  json["transport_counters"] = ArrayOf(outcome.flows, [](const FlowOutcome& flow) {
+    return Json{{"sender", ViewJson(flow.sender)}, {"receiver", ViewJson(flow.receiver)}};
+  });
+  AddLinks(outcome.fabric, topology, json);
+  return Dump(json);
+}
+
+std::string ToJson(const SearchReport& report) {
+  Json json = Header(report.failures.empty());
+  json["first_seed"] = report.first_seed;
+  json["last_seed"] = report.last_seed;
+  json["runs"] = report.runs;
+  json["failures"] = ArrayOf(report.failures, [](const SeedFailure& failed) {
+    return Json{{"seed", failed.seed},
+                {"kind", failed.failure.kind},
+                {"failure", failed.failure.text},
+                {"file", failed.file.empty() ? Json() : Json(failed.file)},
+                {"scenario", failed.scenario}};
+  });
+  return Dump(json);
+}
+
+std::string ErrorToJson(std::string_view message) {
+  Json json = Header(/*passed=*/false);
+  json["error"] = message;
+  return Dump(json);
+}
+
+}  // namespace mprud::sim

@@ -1,0 +1,23 @@
+// Results for programs. Each function returns one JSON object and a newline, valid whatever bytes
+// the names hold, and with nothing in it that depends on the machine or the moment.
+
+#ifndef MPRUD_SIM_REPORT_JSON_H_
+#define MPRUD_SIM_REPORT_JSON_H_
+
+#include <string>
+#include <string_view>
+
+#include "sim/report/report.h"
+#include "sim/report/search_report.h"
+
+namespace mprud::sim {
+
+std::string ToJson(const Report& report);
+std::string ToJson(const SearchReport& report);
+
+// For a command that was refused before it ran.
+std::string ErrorToJson(std::string_view message);
+
+}  // namespace mprud::sim
+
+#endif  // MPRUD_SIM_REPORT_JSON_H_

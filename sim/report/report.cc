@@ -1,0 +1,99 @@
+#include "sim/report/report.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "sim/report/wording.h"
+
+namespace mprud::sim {
+namespace {
+
+constexpr const char* kMessagesFailed = "messages_failed";
+
+bool Holds(const Expectation& expectation, std::optional<double> value) {
+  if (!expectation.min && !expectation.max) return !value;
+  return value && *value >= expectation.min.value_or(*value) &&
+         *value <= expectation.max.value_or(*value);
+}
+
+Failure Missed(const Judgement& judgement) {
+  const Expectation& expectation = judgement.expectation;
+  std::string value = ShowNumber(judgement.value);
+  // Rounding must not make a near miss look like a hit.
+  if (judgement.value && Holds(expectation, std::stod(value))) {
+    value = fmt::format("{}", *judgement.value);
+  }
+  return {expectation.metric, fmt::format("{} is {}, expected {}", expectation.metric, value,
+                                          DescribeBounds(expectation))};
+}
+
+void AddUnfinishedFlows(Report& report) {
+  for (size_t number = 0; number < report.outcome.flows.size(); ++number) {
+    const FlowOutcome& flow = report.outcome.flows[number];
+    if (flow.finished) continue;
+    report.failures.push_back(
+        {"limit",
+         fmt::format("{} is unfinished at the limit of {}: {} of {} messages delivered and {} "
+                     "failed, with {} sends and {} receives open",
+                     ShowFlow(number, flow), ShowTime(report.scenario.limit),
+                     flow.messages_delivered, flow.count, flow.messages_failed, flow.sends_open,
+                     flow.receives_open)});
+  }
+}
+
+void AddFailedFlows(Report& report) {
+  for (size_t number = 0; number < report.outcome.flows.size(); ++number) {
+    const FlowOutcome& flow = report.outcome.flows[number];
+    if (flow.messages_failed == 0) continue;
+    report.failures.push_back(
+        {kMessagesFailed,
+         fmt::format("{} left messages unfinished: {} of {} failed because {}; {} must be 0 unless "
+                     "`expect` names it",
+                     ShowFlow(number, flow), flow.messages_failed, flow.count,
+                     flow.first_error == Code::kOk ? "a host's process ended for good"
+                                                   : Describe(flow.first_error),
+                     kMessagesFailed)});
+  }
+}
+
+}  // namespace
+
+Report Judge(Scenario scenario, Outcome outcome) {
+  Report report{.scenario = std::move(scenario), .outcome = std::move(outcome)};
+  report.metrics = ComputeMetrics(report.outcome);
+  for (const Objection& objection : report.outcome.objections) {
+    report.failures.push_back({std::string(Name(objection.rule)),
+                               fmt::format("the {} checker objects at {}: {}", Name(objection.rule),
+                                           ShowTime(objection.at), objection.text)});
+  }
+  if (report.outcome.reached_limit) AddUnfinishedFlows(report);
+
+  const std::vector<Expectation>& expect = report.scenario.expect;
+  if (std::ranges::find(expect, kMessagesFailed, &Expectation::metric) == expect.end()) {
+    AddFailedFlows(report);
+  }
+  for (const std::string& error : report.outcome.file_errors) {
+    report.failures.push_back({"file", error});
+  }
+  for (const Expectation& expectation : expect) {
+    const std::optional<double> value = ValueOf(report.metrics, expectation.metric);
+    report.judgements.push_back({expectation, value, Holds(expectation, value)});
+    if (!report.judgements.back().holds)
+      report.failures.push_back(Missed(report.judgements.back()));
+  }
+  return report;
+}
+
+std::string DescribeBounds(const Expectation& expectation) {
+  const auto& [metric, min, max] = expectation;
+  if (min && max) {
+    return min == max ? fmt::format("{}", *min) : fmt::format("from {} to {}", *min, *max);
+  }
+  if (min) return fmt::format("at least {}", *min);
+  if (max) return fmt::format("at most {}", *max);
+  return "null";
+}
+
+}  // namespace mprud::sim

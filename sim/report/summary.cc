@@ -1,0 +1,204 @@
+#include "sim/report/summary.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <string_view>
+#include <vector>
+
+#include "sim/report/timeline.h"
+#include "sim/report/wording.h"
+#include "sim/scenario/names.h"
+#include "sim/scenario/topology.h"
+
+namespace mprud::sim {
+namespace {
+
+constexpr size_t kMaxLines = 24;  // Of one section.
+constexpr size_t kChartColumns = 64;
+constexpr size_t kSharesPerLine = 4;
+constexpr std::string_view kShades = " .:-=+*#";
+
+using Lines = std::vector<std::string>;
+
+std::string Section(std::string_view title, const Lines& lines) {
+  if (lines.empty()) return {};
+  std::string text = fmt::format("\n{}\n", title);
+  for (size_t i = 0; i < std::min(lines.size(), kMaxLines); ++i) text += "  " + lines[i] + "\n";
+  if (lines.size() > kMaxLines) {
+    text +=
+        fmt::format("  ... and {} more lines; --json has everything\n", lines.size() - kMaxLines);
+  }
+  return text;
+}
+
+double Percent(uint64_t part, uint64_t whole) {
+  return whole == 0 ? 0 : 100 * static_cast<double>(part) / static_cast<double>(whole);
+}
+
+Lines Figures(const Report& report) {
+  const auto value = [&](std::string_view name) { return ValueOf(report.metrics, name); };
+  const auto count = [&](std::string_view name) { return static_cast<uint64_t>(*value(name)); };
+  const auto time = [&](std::string_view name) {
+    return ShowTime(Duration(std::llround(*value(name) * 1e3)));
+  };
+  Lines lines;
+  const auto add = [&](std::string_view label, const std::string& text) {
+    lines.push_back(fmt::format("{:<10}{}", label, text));
+  };
+
+  add("messages", fmt::format("{} posted, {} delivered, {} failed", count("messages_posted"),
+                              count("messages_delivered"), count("messages_failed")));
+  if (value("duration_us")) {
+    add("goodput", fmt::format("{:.2f} Gb/s ({} in {}, {} bytes wrong)", *value("goodput_gbps"),
+                               ShowBytes(count("bytes_delivered")), time("duration_us"),
+                               count("bytes_wrong")));
+    add("latency", fmt::format("median {}, 99th percentile {}, longest {}", time("message_p50_us"),
+                               time("message_p99_us"), time("message_max_us")));
+  }
+  if (value("in_place_percent")) {
+    add("in place", fmt::format("{:.2f}% of the bytes, written by the NIC to their final address",
+                                *value("in_place_percent")));
+    add("sent", fmt::format("{:.4f} bytes for each one delivered", *value("sent_per_needed")));
+  }
+  add("packets",
+      fmt::format("{} sent, {} dropped at full buffers", count("packets"), count("switch_drops")));
+  if (value("failover_us")) {
+    add("failover", "the last payload entered a dead link after " + time("failover_us"));
+  }
+  if (value("reuse_us")) {
+    add("reuse", "the first payload crossed a repaired link after " + time("reuse_us"));
+  }
+  if (report.outcome.flows.size() > 1 && value("fairness")) {
+    add("flows", fmt::format("{}, the slowest {}, fairness {:.3f}", report.outcome.flows.size(),
+                             time("flow_max_us"), *value("fairness")));
+  }
+  return lines;
+}
+
+// The payload that left each spine, by column of the chart.
+std::vector<std::vector<uint64_t>> SpineLoads(const Report& report, const Topology& topology) {
+  const FabricFigures& fabric = report.outcome.fabric;
+  const size_t steps_per_column = (fabric.series_steps + kChartColumns - 1) / kChartColumns;
+  const size_t columns = (fabric.series_steps + steps_per_column - 1) / steps_per_column;
+  const size_t first_spine = topology.nodes.size() - report.scenario.fabric.spines;
+  std::vector loads(report.scenario.fabric.spines, std::vector<uint64_t>(columns));
+  for (size_t link = 0; link < fabric.links.size(); ++link) {
+    if (topology.links[link].from < first_spine) continue;
+    const std::vector<uint64_t>& series = fabric.links[link].payload_series;
+    for (size_t step = 0; step < series.size(); ++step) {
+      loads[topology.links[link].from - first_spine][step / steps_per_column] += series[step];
+    }
+  }
+  return loads;
+}
+
+std::string SpineChart(const Report& report, const Topology& topology) {
+  const FabricFigures& fabric = report.outcome.fabric;
+  if (fabric.series_steps == 0) return {};
+  const std::vector<std::vector<uint64_t>> loads = SpineLoads(report, topology);
+  uint64_t total = 0;
+  uint64_t peak = 0;
+  for (const std::vector<uint64_t>& load : loads) {
+    total = std::accumulate(load.begin(), load.end(), total);
+    peak = std::max(peak, std::ranges::max(load));
+  }
+  if (total == 0) return {};
+
+  Lines lines;
+  for (const std::vector<uint64_t>& load : loads) {
+    std::string chart;
+    for (const uint64_t bytes : load) {
+      chart += kShades[(bytes * (kShades.size() - 1) + peak - 1) / peak];
+    }
+    const uint64_t bytes = std::accumulate(load.begin(), load.end(), uint64_t{0});
+    lines.push_back(
+        fmt::format("spine{:<3}{:5.1f}% |{}|", lines.size(), Percent(bytes, total), chart));
+  }
+  const Duration end = fabric.series_start + fabric.series_step * fabric.series_steps;
+  return Section(fmt::format("Payload through each spine, from {} to {}",
+                             ShowTime(fabric.series_start), ShowTime(end)),
+                 lines);
+}
+
+Lines PathShares(const Outcome& outcome) {
+  Lines lines;
+  for (size_t number = 0; number < outcome.flows.size(); ++number) {
+    const FlowOutcome& flow = outcome.flows[number];
+    const std::vector<PathCounters>& paths = flow.sender.paths;
+    uint64_t total = 0;
+    for (const PathCounters& path : paths) total += path.bytes_sent;
+    if (total == 0) continue;
+    lines.push_back(fmt::format("{}, {} retransmissions", ShowFlow(number, flow),
+                                flow.sender.counters.retransmissions));
+    for (size_t path = 0; path < paths.size(); ++path) {
+      if (path % kSharesPerLine == 0) lines.emplace_back();
+      lines.back() +=
+          fmt::format("  path {:<2} {:5.1f}%{:7}", path, Percent(paths[path].bytes_sent, total),
+                      paths[path].up ? "" : " (down)");
+    }
+  }
+  for (std::string& line : lines) line.erase(line.find_last_not_of(' ') + 1);
+  return lines;
+}
+
+Lines TimelineLines(const Report& report, const Topology& topology) {
+  Lines lines;
+  for (const Moment& moment : BuildTimeline(report, topology)) {
+    lines.push_back(fmt::format("{:>11}  {}", ShowTime(moment.at), moment.text));
+  }
+  return lines;
+}
+
+Lines Expectations(const Report& report) {
+  Lines lines;
+  for (const Judgement& judgement : report.judgements) {
+    lines.push_back(fmt::format("{:<8}{:<20}{:<12} expected {}", judgement.holds ? "ok" : "MISSED",
+                                judgement.expectation.metric, ShowNumber(judgement.value),
+                                DescribeBounds(judgement.expectation)));
+  }
+  return lines;
+}
+
+}  // namespace
+
+std::string Summarize(const Report& report) {
+  const Scenario& scenario = report.scenario;
+  const Topology topology = BuildTopology(scenario.fabric);
+  Lines failures;
+  for (const Failure& failure : report.failures) failures.push_back(ShowText(failure.text));
+
+  return fmt::format("{}: {} (simulated, seed {}, {} paths, {} placement, {} routing)\n",
+                     ShowText(scenario.name), report.passed() ? "PASSED" : "FAILED", scenario.seed,
+                     scenario.transport.paths, NameOf(scenario.transport.placement),
+                     NameOf(scenario.fabric.routing)) +
+         Section(fmt::format("After {} of simulated time", ShowTime(report.outcome.end)),
+                 Figures(report)) +
+         SpineChart(report, topology) +
+         Section("Each path's share of the bytes sent, as the transport counts them",
+                 PathShares(report.outcome)) +
+         Section("Timeline", TimelineLines(report, topology)) +
+         Section("Expectations", Expectations(report)) + Section("Failures", failures);
+}
+
+std::string Summarize(const SearchReport& report) {
+  Lines lines;
+  for (const SeedFailure& failed : report.failures) {
+    lines.push_back(fmt::format("seed {}: {}", failed.seed, ShowText(failed.failure.text)));
+    if (!failed.file.empty()) lines.push_back("  mprud-sim run " + ShowText(failed.file));
+  }
+  std::string text =
+      fmt::format("seeds {}..{}: {} (simulated, {} runs, {} failures)\n", report.first_seed,
+                  report.last_seed, lines.empty() ? "PASSED" : "FAILED", report.runs,
+                  report.failures.size()) +
+      Section("Failures", lines);
+  if (!lines.empty() && report.failures.front().file.empty()) {
+    text += "\nThe first as a minimal scenario; --out DIR writes them all\n\n" +
+            report.failures.front().scenario;
+  }
+  return text;
+}
+
+}  // namespace mprud::sim

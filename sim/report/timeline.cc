@@ -1,0 +1,73 @@
+#include "sim/report/timeline.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <string_view>
+#include <utility>
+
+namespace mprud::sim {
+namespace {
+
+constexpr size_t kMaxNames = 4;
+
+// The links or hosts to which the same thing happened at the same time.
+using Groups = std::map<std::pair<Duration, std::string_view>, std::vector<std::string>>;
+
+void AddOutages(const FabricFigures& fabric, const Topology& topology, Groups& groups) {
+  for (uint32_t link = 0; link < fabric.links.size(); ++link) {
+    const std::vector<DownInterval>& opposite = fabric.links[link ^ 1].down;
+    for (const DownInterval& outage : fabric.links[link].down) {
+      const bool both_ways = std::ranges::find(opposite, outage) != opposite.end();
+      if (both_ways && link % 2 == 1) continue;
+      const std::string name = LinkName(topology, link) + (both_ways ? "" : " (one way)");
+      groups[{outage.from, "link down"}].push_back(name);
+      if (outage.until) groups[{*outage.until, "link repaired"}].push_back(name);
+    }
+  }
+}
+
+void AddHostFaults(const Scenario& scenario, const Topology& topology, Groups& groups) {
+  for (const FaultSpec& fault : scenario.faults) {
+    const bool pause = fault.kind == FaultKind::kPause;
+    for (const uint32_t host : HostsHit(topology, fault)) {
+      const std::string& name = topology.nodes[host];
+      groups[{fault.at, pause ? "process paused" : "process lost"}].push_back(name);
+      if (fault.until) {
+        groups[{*fault.until, pause ? "process resumed" : "process restarted"}].push_back(name);
+      }
+    }
+  }
+}
+
+std::string Join(const std::vector<std::string>& names) {
+  std::string text = names.front();
+  for (size_t i = 1; i < std::min(names.size(), kMaxNames); ++i) text += ", " + names[i];
+  if (names.size() > kMaxNames) text += fmt::format(" and {} more", names.size() - kMaxNames);
+  return text;
+}
+
+}  // namespace
+
+std::vector<Moment> BuildTimeline(const Report& report, const Topology& topology) {
+  Groups groups;
+  AddOutages(report.outcome.fabric, topology, groups);
+  AddHostFaults(report.scenario, topology, groups);
+
+  std::vector<Moment> moments;
+  for (const auto& [key, names] : groups) {
+    if (key.first > report.outcome.end) break;
+    moments.push_back({key.first, fmt::format("{}: {}", key.second, Join(names))});
+  }
+  for (size_t flow = 0; flow < report.outcome.flows.size(); ++flow) {
+    for (const PathChange& change : report.outcome.flows[flow].sender.path_changes) {
+      moments.push_back({change.at, fmt::format("transport: flow {} {} path {}", flow,
+                                                change.up ? "returns to" : "leaves", change.path)});
+    }
+  }
+  std::ranges::stable_sort(moments, {}, &Moment::at);
+  return moments;
+}
+
+}  // namespace mprud::sim

@@ -1,0 +1,49 @@
+#include "sim/report/wording.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+
+namespace mprud::sim {
+
+std::string ShowTime(Duration time) {
+  const auto nanoseconds = static_cast<double>(time.count());
+  if (std::chrono::abs(time) >= std::chrono::seconds(1)) {
+    return ShowNumber(nanoseconds / 1e9, 6) + " s";
+  }
+  if (std::chrono::abs(time) >= std::chrono::milliseconds(1)) {
+    return ShowNumber(nanoseconds / 1e6, 3) + " ms";
+  }
+  return ShowNumber(nanoseconds / 1e3, 2) + " us";
+}
+
+std::string ShowBytes(uint64_t bytes) {
+  constexpr std::array kUnits = {"B", "KiB", "MiB", "GiB", "TiB"};
+  auto amount = static_cast<double>(bytes);
+  size_t unit = 0;
+  for (; amount >= 1024 && unit + 1 < kUnits.size(); ++unit) amount /= 1024;
+  return ShowNumber(amount, 2) + " " + kUnits[unit];
+}
+
+std::string ShowNumber(std::optional<double> number, int decimals) {
+  if (!number) return "null";
+  std::string text = fmt::format("{:.{}f}", *number, decimals);
+  if (decimals > 0) text.erase(text.find_last_not_of('0') + 1);
+  if (text.back() == '.') text.pop_back();
+  return text;
+}
+
+std::string ShowFlow(size_t number, const FlowOutcome& flow) {
+  return fmt::format("flow {} (h{} to h{})", number, flow.from, flow.to);
+}
+
+std::string ShowText(std::string_view text) {
+  std::string shown(text);
+  std::ranges::replace_if(
+      shown, [](unsigned char byte) { return byte < 0x20 || byte == 0x7f; }, '?');
+  return shown;
+}
+
+}  // namespace mprud::sim

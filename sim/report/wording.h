@@ -1,0 +1,34 @@
+// How figures are shown to people: rounded, and with a unit that suits their size.
+
+#ifndef MPRUD_SIM_REPORT_WORDING_H_
+#define MPRUD_SIM_REPORT_WORDING_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "core/base/units.h"
+#include "sim/run/outcome.h"
+
+namespace mprud::sim {
+
+// "4.12 us", "5.031 ms", "10 s".
+std::string ShowTime(Duration time);
+
+// "512 B", "1.5 MiB".
+std::string ShowBytes(uint64_t bytes);
+
+// With at most `decimals` decimals, or "null".
+std::string ShowNumber(std::optional<double> number, int decimals = 4);
+
+// "flow 0 (h0 to h1)".
+std::string ShowFlow(size_t number, const FlowOutcome& flow);
+
+// With '?' for each control character, so that a name from a file cannot steer a terminal.
+std::string ShowText(std::string_view text);
+
+}  // namespace mprud::sim
+
+#endif  // MPRUD_SIM_REPORT_WORDING_H_

@@ -1,0 +1,66 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+package(default_visibility = [
+    "//sim:__subpackages__",
+    "//tests:__subpackages__",
+    "//tools/sim:__pkg__",
+])
+
+# Apart from the rest, so that a report depends on no part of the transport.
+cc_library(
+    name = "outcome",
+    hdrs = ["outcome.h"],
+    deps = [
+        "//core/base",
+        "//sim/check",
+        "//sim/fabric",
+    ],
+)
+
+cc_library(
+    name = "file_transfer",
+    srcs = ["file_transfer.cc"],
+    hdrs = ["file_transfer.h"],
+    deps = [
+        "//core/base",
+        "//sim/check",
+        "//tools/system:fmt",
+    ],
+)
+
+cc_library(
+    name = "spin_guard",
+    hdrs = ["spin_guard.h"],
+    deps = ["//core/base"],
+)
+
+cc_library(
+    name = "run",
+    srcs = [
+        "alarm.h",
+        "flow.cc",
+        "flow.h",
+        "flow_end.h",
+        "host.cc",
+        "host.h",
+        "memory_budget.cc",
+        "memory_budget.h",
+        "receiver.cc",
+        "receiver.h",
+        "run.cc",
+        "sender.cc",
+        "sender.h",
+    ],
+    hdrs = ["run.h"],
+    deps = [
+        ":outcome",
+        ":spin_guard",
+        "//core/base",
+        "//core/transport",
+        "//sim/check",
+        "//sim/fabric",
+        "//sim/nic",
+        "//sim/scenario",
+        "//tools/system:fmt",
+    ],
+)

@@ -1,0 +1,60 @@
+#include "sim/run/flow.h"
+
+#include <optional>
+#include <utility>
+
+namespace mprud::sim {
+namespace {
+
+std::optional<Duration> Since(Time origin, std::optional<Time> time) {
+  if (!time) return std::nullopt;
+  return *time - origin;
+}
+
+}  // namespace
+
+Flow::Flow(uint32_t number, const FlowSpec& spec, std::unique_ptr<FlowChecker> checker, Host& from,
+           Host& to)
+    : number_(number),
+      spec_(spec),
+      checker_(std::move(checker)),
+      receiver_(number, spec, to, *checker_),
+      sender_(number, spec, from, receiver_, *checker_) {}
+
+void Flow::OnRestart(uint32_t host) {
+  if (host == spec_.from || host == spec_.to) sender_.OnRestart();
+}
+
+// Half of the flows close from one side and half from both, so that both ways are exercised.
+void Flow::Close() {
+  sender_.Close();
+  receiver_.Close(/*actively=*/number_ % 2 == 1);
+}
+
+FlowOutcome Flow::Observe(Time origin) {
+  sender_.Inspect();
+  receiver_.Inspect();
+  const MessageFigures& messages = checker_->messages();
+  const ByteFigures& bytes = checker_->bytes();
+  return {.from = spec_.from,
+          .to = spec_.to,
+          .count = count(),
+          .messages_posted = messages.posted,
+          .messages_delivered = messages.delivered,
+          .messages_failed = messages.failed,
+          .bytes_delivered = bytes.delivered,
+          .bytes_wrong = bytes.wrong,
+          .bytes_in_place = bytes.in_place,
+          .first_post = Since(origin, messages.first_post),
+          .last_delivery = Since(origin, messages.last_delivery),
+          .latencies = messages.latencies,
+          .finished = finished(),
+          .sends_open = checker_->open(Role::kSend),
+          .receives_open = checker_->open(Role::kReceive),
+          .connections = sender_.connections(),
+          .first_error = sender_.first_error(),
+          .sender = sender_.view(),
+          .receiver = receiver_.view()};
+}
+
+}  // namespace mprud::sim

@@ -1,0 +1,58 @@
+// The program at one end of a flow, as its host drives it, and what the two ends tell each other
+// in the private data of a connection.
+
+#ifndef MPRUD_SIM_RUN_FLOW_END_H_
+#define MPRUD_SIM_RUN_FLOW_END_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <optional>
+#include <span>
+
+#include "core/transport/event.h"
+
+namespace mprud::sim {
+
+// Sent with Connect(), and returned with Accept().
+struct Greeting {
+  uint32_t flow = 0;
+  uint32_t attempt = 0;  // Counts the flow's connections from 1.
+
+  // The sender names the first message whose send has not completed. The receiver raises it past
+  // those that were delivered, and the connection begins there.
+  uint64_t first_message = 0;
+
+  std::span<const std::byte> bytes() const { return std::as_bytes(std::span(this, 1)); }
+
+  static std::optional<Greeting> From(std::span<const std::byte> bytes) {
+    Greeting greeting;
+    if (bytes.size() != sizeof(greeting)) return std::nullopt;
+    std::memcpy(&greeting, bytes.data(), sizeof(greeting));
+    return greeting;
+  }
+};
+
+class FlowEnd {
+ public:
+  virtual ~FlowEnd() = default;
+
+  // The host has a new endpoint.
+  virtual void OnProcessStart() = 0;
+
+  // The endpoint is gone, and with it every connection and open operation.
+  virtual void OnProcessEnd() = 0;
+
+  // For a connection that the host has bound to this end.
+  virtual void OnEvent(const Event& event) = 0;
+
+  // Does whatever is due. Called in a turn of the host, after events and when asked for.
+  virtual void Advance() = 0;
+
+  // Notes the transport's own counters, while they can still be had.
+  virtual void Inspect() = 0;
+};
+
+}  // namespace mprud::sim
+
+#endif  // MPRUD_SIM_RUN_FLOW_END_H_

@@ -1,0 +1,123 @@
+// A host that takes part in a run, and the process on it: one endpoint and its poll loop.
+//
+// The process takes a turn only when the NIC has news or something is due, so idle time is free.
+// It takes none while it is paused, gone, or inside a slow call.
+
+#ifndef MPRUD_SIM_RUN_HOST_H_
+#define MPRUD_SIM_RUN_HOST_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "core/transport/endpoint.h"
+#include "sim/check/findings.h"
+#include "sim/check/memory_watch.h"
+#include "sim/fabric/fabric.h"
+#include "sim/run/alarm.h"
+#include "sim/run/flow_end.h"
+#include "sim/run/spin_guard.h"
+
+namespace mprud::sim {
+
+class Host {
+ public:
+  // Each life gets a seed of its own, drawn from the one in `config`.
+  Host(uint32_t number, Fabric& fabric, const EndpointConfig& config, Findings& findings,
+       std::function<void()> after_turn);
+  ~Host();
+
+  Host(const Host&) = delete;
+  Host& operator=(const Host&) = delete;
+
+  // For the run.
+
+  // Starting takes no simulated time: a restart's `until` is when the process is ready.
+  Status StartProcess();
+  void EndProcess();
+
+  // Faults may overlap, and the host recovers when the last has ended.
+  void BeginPause(bool for_ever);
+  void EndPause();
+  void BeginRestart(bool for_ever);
+  void EndRestart();
+  void LiftPauses();
+
+  // Whether the endpoint holds nothing, as it must once every connection has closed.
+  bool Drained() const;
+  void ObjectToLeftovers();
+
+  // For the ends of flows.
+
+  void Add(FlowEnd& end) { ends_.push_back(&end); }
+  void Listen(uint32_t flow, FlowEnd& end) { listeners_[flow] = &end; }
+  void Bind(ConnectionId id, FlowEnd& end) { owners_[id] = &end; }
+
+  // The region lasts as long as the process. Null, with an objection, if the NIC refuses.
+  const verbs::MemoryRegion* Register(std::span<const std::byte> bytes, verbs::Access access);
+
+  // Has the end advanced at `at` or as soon after as the process runs.
+  void Wake(FlowEnd& end, Time at = kAtOnce);
+
+  // What the peer said on a connection. Objects if that is no greeting.
+  std::optional<Greeting> GreetingOn(ConnectionId id);
+
+  // Whether the call was taken. A connection may end at any time; any other refusal is a fault.
+  bool Took(std::string_view call, const Status& status);
+
+  // `what` goes on from "the endpoint of h0".
+  void Object(Rule rule, std::string_view what);
+
+  uint32_t number() const { return number_; }
+  Time now() const { return fabric_.now(); }
+  Nic& nic() { return nic_; }
+  MemoryWatch& watch() { return watch_; }
+  Endpoint* endpoint() { return endpoint_.get(); }  // Null while there is no process.
+  uint32_t life() const { return life_; }           // Of the latest process.
+  bool gone_for_ever() const { return gone_for_ever_; }
+  bool paused_for_ever() const { return paused_for_ever_; }
+
+ private:
+  void Turn();
+  void AdvanceDueEnds();
+  void HandleEvents();
+  FlowEnd* OwnerOf(const Event& event);
+  void InspectNowAndThen();
+
+  uint32_t number_;
+  Fabric& fabric_;
+  Nic& nic_;
+  EndpointConfig config_;
+  Findings& findings_;
+  std::function<void()> after_turn_;
+  MemoryWatch watch_;
+  Alarm alarm_;
+  SpinGuard spin_guard_;
+
+  std::vector<FlowEnd*> ends_;
+  std::map<uint32_t, FlowEnd*> listeners_;  // By flow.
+
+  uint32_t life_ = 0;
+  uint32_t pauses_ = 0;
+  uint32_t restarts_ = 0;
+  bool paused_for_ever_ = false;
+  bool gone_for_ever_ = false;
+
+  // The process.
+  std::vector<std::unique_ptr<verbs::MemoryRegion>> regions_;
+  std::unique_ptr<Endpoint> endpoint_;
+  std::map<ConnectionId, FlowEnd*> owners_;
+  std::multimap<Time, FlowEnd*> wakes_;
+  std::vector<Event> events_;
+  Time next_inspection_;
+};
+
+}  // namespace mprud::sim
+
+#endif  // MPRUD_SIM_RUN_HOST_H_

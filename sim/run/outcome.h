@@ -1,0 +1,86 @@
+// What was seen in one run, as plain data for a report. Times are on the scenario clock.
+//
+// Only TransportView holds what the transport says about itself, and no metric may use it.
+
+#ifndef MPRUD_SIM_RUN_OUTCOME_H_
+#define MPRUD_SIM_RUN_OUTCOME_H_
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/base/counters.h"
+#include "core/base/result.h"
+#include "core/base/units.h"
+#include "sim/check/findings.h"
+#include "sim/check/latencies.h"
+#include "sim/fabric/figures.h"
+#include "sim/nic/config.h"
+
+namespace mprud::sim {
+
+struct PathChange {
+  Duration at{};
+  uint32_t path = 0;
+  bool up = false;
+};
+
+// One end of a flow. The counters are those of its latest connection.
+struct TransportView {
+  ConnectionCounters counters;
+  std::vector<PathCounters> paths;
+  std::vector<PathChange> path_changes;  // The first few, and only for the sender.
+};
+
+struct FlowOutcome {
+  uint32_t from = 0;
+  uint32_t to = 0;
+  uint64_t count = 0;
+
+  uint64_t messages_posted = 0;
+  uint64_t messages_delivered = 0;
+  uint64_t messages_failed = 0;
+  uint64_t bytes_delivered = 0;
+  uint64_t bytes_wrong = 0;
+  uint64_t bytes_in_place = 0;
+  std::optional<Duration> first_post;
+  std::optional<Duration> last_delivery;
+  Latencies latencies;
+
+  bool finished = false;
+  uint64_t sends_open = 0;
+  uint64_t receives_open = 0;
+  uint32_t connections = 0;      // That the sender opened.
+  Code first_error = Code::kOk;  // That the sender saw.
+
+  TransportView sender;
+  TransportView receiver;
+};
+
+struct Objection {
+  Rule rule;
+  Duration at{};  // Before time 0 if it arose while connecting.
+  std::string text;
+};
+
+struct HostOutcome {
+  uint32_t host = 0;
+  NicCounters nic;
+};
+
+struct Outcome {
+  Duration end{};
+  bool reached_limit = false;
+  std::vector<Objection> objections;
+  std::vector<FlowOutcome> flows;
+  std::vector<HostOutcome> hosts;  // Those that take part.
+  FabricFigures fabric;
+
+  // Trouble with a file that the run was to read or write.
+  std::vector<std::string> file_errors;
+};
+
+}  // namespace mprud::sim
+
+#endif  // MPRUD_SIM_RUN_OUTCOME_H_

@@ -1,0 +1,76 @@
+// The receiving end of a flow: it accepts the flow's newest connection, and keeps receives posted
+// on it, either `depth` ahead or each `receive_delay` after its message was posted.
+//
+// A new connection is accepted only once the old one has closed, so that the answer can say for
+// good which messages were delivered.
+
+#ifndef MPRUD_SIM_RUN_RECEIVER_H_
+#define MPRUD_SIM_RUN_RECEIVER_H_
+
+#include <cstdint>
+#include <deque>
+#include <optional>
+
+#include "sim/check/flow_checker.h"
+#include "sim/run/flow_end.h"
+#include "sim/run/host.h"
+#include "sim/run/outcome.h"
+#include "sim/scenario/scenario.h"
+
+namespace mprud::sim {
+
+class Receiver final : public FlowEnd {
+ public:
+  Receiver(uint32_t flow, const FlowSpec& spec, Host& host, FlowChecker& checker);
+
+  // The sender has posted a message on its connection number `attempt`. Only the simulator could
+  // know this so soon, and it is used for nothing but `receive_delay`.
+  void OnPosted(uint32_t attempt);
+
+  // Accepts no more connections. Unless told to close the open one, it leaves that to the sender.
+  void Close(bool actively);
+
+  void OnProcessStart() override;
+  void OnProcessEnd() override;
+  void OnEvent(const Event& event) override;
+  void Advance() override;
+  void Inspect() override;
+
+  Host& host() { return host_; }
+  bool connected() const { return connected_; }
+  const TransportView& view() const { return view_; }
+
+  // A process that will never poll again is not waited for.
+  bool finished() const { return checker_.open(Role::kReceive) == 0 || host_.paused_for_ever(); }
+
+ private:
+  struct Request {
+    ConnectionId id;
+    Greeting greeting;
+  };
+
+  void OnRequest(ConnectionId id);
+  void Accept();
+  void ForgetConnection();
+  void PostReceives();
+
+  const FlowSpec& spec_;
+  Host& host_;
+  FlowChecker& checker_;
+
+  uint32_t newest_attempt_ = 0;
+  bool closed_ = false;
+  TransportView view_;
+
+  const verbs::MemoryRegion* region_ = nullptr;
+  std::optional<Request> waiting_;
+  std::optional<ConnectionId> connection_;
+  bool connected_ = false;
+  bool receiving_ = false;  // The connection has shown no sign of ending.
+  uint64_t next_ = 0;       // To post.
+  std::deque<Time> due_;    // Of the delayed receives, from `next_` on.
+};
+
+}  // namespace mprud::sim
+
+#endif  // MPRUD_SIM_RUN_RECEIVER_H_

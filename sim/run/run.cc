@@ -1,0 +1,291 @@
+#include "sim/run/run.h"
+
+#include <algorithm>
+#include <chrono>
+#include <deque>
+#include <map>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "sim/fabric/fabric.h"
+#include "sim/run/flow.h"
+#include "sim/run/host.h"
+#include "sim/run/memory_budget.h"
+#include "sim/scenario/topology.h"
+
+namespace mprud::sim {
+namespace {
+
+constexpr uint64_t kTurnsPerProgress = 4096;
+
+// Closing is checked only as far as this many turns take it: waiting out a long peer_timeout on a
+// broken network could cost far more than the run did.
+constexpr uint64_t kClosingTurns = 20'000;
+
+// Leaves room for an old connection, its successor and requests that the network has held back.
+constexpr uint32_t kConnectionsPerEnd = 64;
+
+class FabricClock final : public Clock {
+ public:
+  explicit FabricClock(const Fabric& fabric) : fabric_(fabric) {}
+  Time now() const override { return fabric_.now(); }
+
+ private:
+  const Fabric& fabric_;
+};
+
+// By host, for those that take part.
+std::map<uint32_t, EndpointConfig> ConfigureEndpoints(const Scenario& scenario,
+                                                      std::span<Content* const> contents) {
+  const TransportSpec& transport = scenario.transport;
+  EndpointConfig common{.paths = transport.paths,
+                        .placement = transport.placement,
+                        .peer_timeout = transport.peer_timeout,
+                        .seed = scenario.seed,
+                        .first_sequence = transport.first_sequence,
+                        .operations = 0,
+                        .connections = 0};
+  common.lanes = transport.lanes.value_or(common.lanes);
+  common.buffers = transport.buffers.value_or(common.buffers);
+
+  std::map<uint32_t, EndpointConfig> configs;
+  for (size_t flow = 0; flow < scenario.workload.size(); ++flow) {
+    const FlowSpec& spec = scenario.workload[flow];
+    const uint64_t open = std::clamp<uint64_t>(contents[flow]->count(), 1, spec.depth);
+    for (const uint32_t host : {spec.from, spec.to}) {
+      EndpointConfig& config = configs.try_emplace(host, common).first->second;
+      config.operations += static_cast<uint32_t>(open);
+      config.connections += kConnectionsPerEnd;
+    }
+  }
+  return configs;
+}
+
+// Far longer than it takes a connection to be made, to close, or to give up.
+Duration Patience(const Scenario& scenario) {
+  return 4 * scenario.transport.peer_timeout + std::chrono::seconds(1);
+}
+
+class Simulation {
+ public:
+  Simulation(const Scenario& scenario, const RunOptions& options, Topology topology,
+             std::unique_ptr<Fabric> fabric)
+      : scenario_(scenario),
+        options_(options),
+        topology_(std::move(topology)),
+        fabric_(std::move(fabric)),
+        clock_(*fabric_),
+        findings_(clock_) {}
+
+  ~Simulation() { EndProcesses(); }
+
+  Simulation(const Simulation&) = delete;
+  Simulation& operator=(const Simulation&) = delete;
+
+  Status Build();
+  Outcome Run();
+
+ private:
+  enum class Phase : uint8_t { kConnecting, kSettling, kRunning, kClosing };
+
+  void Connect();
+  void Start();
+  void ScheduleHostFault(const FaultSpec& fault, Host& host);
+  void ApplyHostFault(const FaultSpec& fault, Host& host, bool begins);
+  Outcome Observe();
+  void Close();
+  void EndProcesses();
+
+  void RunPhase(Phase phase, Time limit);
+  bool PhaseIsOver();
+  bool AllFlows(bool (Flow::*test)() const);
+  void AfterTurn();
+
+  const Scenario& scenario_;
+  const RunOptions& options_;
+  Topology topology_;
+  std::unique_ptr<Fabric> fabric_;
+  FabricClock clock_;
+  Findings findings_;
+  std::deque<Pattern> patterns_;
+  std::map<uint32_t, Host> hosts_;
+  std::deque<Flow> flows_;
+
+  Phase phase_ = Phase::kConnecting;
+  uint64_t turns_ = 0;    // In this phase.
+  size_t straggler_ = 0;  // The flow that last kept the phase from ending.
+};
+
+Status Simulation::Build() {
+  const std::vector<FlowSpec>& workload = scenario_.workload;
+  std::vector<Content*> contents;
+  for (uint32_t flow = 0; flow < workload.size(); ++flow) {
+    const bool given = flow == 0 && options_.first_flow != nullptr;
+    contents.push_back(
+        given ? options_.first_flow
+              : &patterns_.emplace_back(flow, workload[flow].sizes, workload[flow].count));
+  }
+  if (Status budget = CheckMemoryBudget(workload, contents); !budget.ok()) return budget;
+
+  for (const auto& [host, config] : ConfigureEndpoints(scenario_, contents)) {
+    hosts_.try_emplace(host, host, *fabric_, config, findings_, [this] { AfterTurn(); });
+  }
+  for (uint32_t flow = 0; flow < workload.size(); ++flow) {
+    Host& from = hosts_.at(workload[flow].from);
+    Host& to = hosts_.at(workload[flow].to);
+    Result<std::unique_ptr<FlowChecker>> checker = FlowChecker::Create(
+        {flow, workload[flow].depth, *contents[flow], from.watch(), to.watch(), clock_, findings_});
+    if (!checker.ok()) return checker.error();
+    flows_.emplace_back(flow, workload[flow], *std::move(checker), from, to);
+  }
+  for (auto& [number, host] : hosts_) {
+    if (Status started = host.StartProcess(); !started.ok()) return started;
+  }
+  if (options_.pcap_path.empty()) return {};
+  return fabric_->StartCapture(workload.front().to, options_.pcap_path);
+}
+
+Outcome Simulation::Run() {
+  Connect();
+  Start();
+  RunPhase(Phase::kRunning, fabric_->origin() + scenario_.limit);
+  Outcome outcome = Observe();
+  if (const Status captured = fabric_->FinishCapture(); !captured.ok()) {
+    outcome.file_errors.push_back(captured.error().message);
+  }
+
+  if (!outcome.reached_limit && findings_.empty()) Close();
+  EndProcesses();
+  for (Flow& flow : flows_) flow.CheckResting();
+  for (const Finding& finding : findings_.kept()) {
+    outcome.objections.push_back({finding.rule, finding.at - fabric_->origin(), finding.text});
+  }
+  return outcome;
+}
+
+// Slow calls are free here, or making many connections at once could outlast a short peer_timeout.
+void Simulation::Connect() {
+  for (auto& [number, host] : hosts_) host.nic().set_costs(SlowCallCosts::Free());
+  const Time begin = fabric_->now();
+  RunPhase(Phase::kConnecting, begin + Patience(scenario_));
+  if (findings_.empty() && !PhaseIsOver()) {
+    findings_.Add(Rule::kProgress, "a connection was neither made nor failed on a healthy network");
+  }
+  // As long again lets the last words of the handshakes, and of the posted receives, arrive.
+  RunPhase(Phase::kSettling, fabric_->now() + (fabric_->now() - begin));
+  for (auto& [number, host] : hosts_) host.nic().set_costs(SlowCallCosts());
+}
+
+void Simulation::Start() {
+  fabric_->StartScenario();
+  for (const FaultSpec& fault : scenario_.faults) {
+    for (const uint32_t host : HostsHit(topology_, fault)) {
+      if (hosts_.contains(host)) ScheduleHostFault(fault, hosts_.at(host));
+    }
+  }
+  for (Flow& flow : flows_) flow.Start(fabric_->origin());
+}
+
+void Simulation::ScheduleHostFault(const FaultSpec& fault, Host& host) {
+  const auto schedule = [&](Duration at, bool begins) {
+    fabric_->Schedule(fabric_->origin() + at, [this, &fault, &host, begins] {
+      if (phase_ != Phase::kRunning) return;
+      ApplyHostFault(fault, host, begins);
+      AfterTurn();
+    });
+  };
+  // A fault from time 0 must strike before the first turn, which may be scheduled already.
+  if (fault.at == Duration::zero()) {
+    ApplyHostFault(fault, host, /*begins=*/true);
+  } else {
+    schedule(fault.at, /*begins=*/true);
+  }
+  if (fault.until) schedule(*fault.until, /*begins=*/false);
+}
+
+void Simulation::ApplyHostFault(const FaultSpec& fault, Host& host, bool begins) {
+  if (fault.kind == FaultKind::kPause) {
+    begins ? host.BeginPause(/*for_ever=*/!fault.until) : host.EndPause();
+    return;
+  }
+  begins ? host.BeginRestart(/*for_ever=*/!fault.until) : host.EndRestart();
+  for (Flow& flow : flows_) flow.OnRestart(host.number());
+}
+
+Outcome Simulation::Observe() {
+  Outcome outcome{.end = fabric_->elapsed(), .fabric = fabric_->Figures()};
+  outcome.reached_limit = findings_.empty() && !AllFlows(&Flow::finished);
+  if (outcome.reached_limit) outcome.end = scenario_.limit;
+  for (Flow& flow : flows_) outcome.flows.push_back(flow.Observe(fabric_->origin()));
+  for (auto& [number, host] : hosts_) outcome.hosts.push_back({number, host.nic().counters()});
+  return outcome;
+}
+
+void Simulation::Close() {
+  for (auto& [number, host] : hosts_) host.LiftPauses();
+  for (Flow& flow : flows_) flow.Close();
+  RunPhase(Phase::kClosing, fabric_->now() + Patience(scenario_));
+  if (PhaseIsOver()) return;
+  for (auto& [number, host] : hosts_) host.ObjectToLeftovers();
+}
+
+void Simulation::EndProcesses() {
+  for (auto& [number, host] : hosts_) host.EndProcess();
+}
+
+void Simulation::RunPhase(Phase phase, Time limit) {
+  phase_ = phase;
+  turns_ = 0;
+  if (!PhaseIsOver()) fabric_->Run(limit);
+}
+
+bool Simulation::PhaseIsOver() {
+  if (!findings_.empty()) return true;
+  switch (phase_) {
+    case Phase::kConnecting:
+      return AllFlows(&Flow::ready);
+    case Phase::kSettling:
+      return false;
+    case Phase::kRunning:
+      return AllFlows(&Flow::finished);
+    case Phase::kClosing:
+      return turns_ >= kClosingTurns ||
+             std::ranges::all_of(hosts_, [](const auto& entry) { return entry.second.Drained(); });
+  }
+  return true;
+}
+
+// Asked after every turn, so it begins with the flow that failed the test last time.
+bool Simulation::AllFlows(bool (Flow::*test)() const) {
+  for (size_t tried = 0; tried < flows_.size(); ++tried) {
+    if (!(flows_[straggler_].*test)()) return false;
+    straggler_ = (straggler_ + 1) % flows_.size();
+  }
+  return true;
+}
+
+void Simulation::AfterTurn() {
+  ++turns_;
+  if (PhaseIsOver()) fabric_->Stop();
+  if (turns_ % kTurnsPerProgress != 0 || phase_ != Phase::kRunning || !options_.on_progress) return;
+  RunProgress progress{.elapsed = fabric_->elapsed()};
+  for (const Flow& flow : flows_) {
+    progress.messages_delivered += flow.delivered();
+    progress.messages += flow.count();
+  }
+  options_.on_progress(progress);
+}
+
+}  // namespace
+
+Result<Outcome> RunScenario(const Scenario& scenario, const RunOptions& options) {
+  Topology topology = BuildTopology(scenario.fabric);
+  Result<std::unique_ptr<Fabric>> fabric = Fabric::Create(scenario, topology);
+  if (!fabric.ok()) return fabric.error();
+  Simulation simulation(scenario, options, std::move(topology), *std::move(fabric));
+  if (const Status built = simulation.Build(); !built.ok()) return built.error();
+  return simulation.Run();
+}
+
+}  // namespace mprud::sim

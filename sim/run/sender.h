@@ -1,0 +1,75 @@
+// The sending end of a flow: it opens the connection, and keeps `depth` messages posted on it.
+//
+// How far the flow has come outlives the process, as if on disk. After a failed connection the
+// rest goes on a new one if the peer was restarted, and fails otherwise.
+
+#ifndef MPRUD_SIM_RUN_SENDER_H_
+#define MPRUD_SIM_RUN_SENDER_H_
+
+#include <cstdint>
+#include <optional>
+
+#include "sim/check/flow_checker.h"
+#include "sim/run/flow_end.h"
+#include "sim/run/host.h"
+#include "sim/run/outcome.h"
+#include "sim/run/receiver.h"
+#include "sim/scenario/scenario.h"
+
+namespace mprud::sim {
+
+class Sender final : public FlowEnd {
+ public:
+  Sender(uint32_t flow, const FlowSpec& spec, Host& host, Receiver& receiver, FlowChecker& checker);
+
+  // Until this call it only connects.
+  void Start(Time origin);
+
+  // Either host has lost or gained its process.
+  void OnRestart();
+
+  // Closes the connection, and opens no other.
+  void Close();
+
+  void OnProcessStart() override;
+  void OnProcessEnd() override;
+  void OnEvent(const Event& event) override;
+  void Advance() override;
+  void Inspect() override;
+
+  bool connected() const { return sending_; }
+  bool finished() const { return next_ == checker_.count() && checker_.open(Role::kSend) == 0; }
+  uint32_t connections() const { return attempts_; }
+  Code first_error() const { return first_error_; }
+  const TransportView& view() const { return view_; }
+
+ private:
+  void Connect();
+  void OnConnected();
+  void OnClosed();
+  void FailRest();
+  void PostSends();
+
+  uint32_t flow_;
+  const FlowSpec& spec_;
+  Host& host_;
+  Receiver& receiver_;
+  FlowChecker& checker_;
+  Time origin_;
+  Time start_ = kNever;
+
+  uint64_t next_ = 0;  // To post.
+  uint32_t attempts_ = 0;
+  bool closed_ = false;
+  Code first_error_ = Code::kOk;
+  TransportView view_;
+
+  const verbs::MemoryRegion* region_ = nullptr;
+  std::optional<ConnectionId> connection_;
+  uint32_t peer_life_ = 0;  // That the connection was made to.
+  bool sending_ = false;    // The connection is made, and has shown no sign of failing.
+};
+
+}  // namespace mprud::sim
+
+#endif  // MPRUD_SIM_RUN_SENDER_H_

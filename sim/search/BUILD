@@ -1,0 +1,50 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+package(default_visibility = [
+    "//tests/unit/search:__pkg__",
+    "//tools/sim:__pkg__",
+])
+
+cc_library(
+    name = "draw",
+    srcs = [
+        "demands.cc",
+        "dice.h",
+        "draw.cc",
+        "draw_faults.cc",
+        "draw_faults.h",
+    ],
+    hdrs = [
+        "demands.h",
+        "draw.h",
+    ],
+    deps = [
+        "//core/base",
+        "//sim/scenario",
+        "//tools/system:fmt",
+    ],
+)
+
+cc_library(
+    name = "search",
+    srcs = [
+        "isolate.cc",
+        "search.cc",
+        "shrink.cc",
+    ],
+    hdrs = [
+        "isolate.h",
+        "search.h",
+        "shrink.h",
+    ],
+    deps = [
+        ":draw",
+        "//core/base",
+        "//sim/report",
+        "//sim/run",
+        "//sim/scenario",
+        "//sim/scenario:reader",
+        "//sim/scenario:writer",
+        "//tools/system:fmt",
+    ],
+)

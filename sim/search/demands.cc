@@ -1,0 +1,110 @@
+#include "sim/search/demands.h"
+
+#include <algorithm>
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "sim/scenario/topology.h"
+
+namespace mprud::sim {
+namespace {
+
+using std::chrono::milliseconds;
+
+constexpr uint64_t kBytesBesidePayload = 94;
+constexpr int kHops = 4;
+
+// When the last passing fault has ended and let go of the packets that it held.
+Duration Healed(const Scenario& scenario) {
+  Duration end{};
+  Duration held{};
+  for (const FaultSpec& fault : scenario.faults) {
+    end = std::max(end, fault.until.value_or(fault.at));
+    held += kHops * fault.delay;
+  }
+  return end + held;
+}
+
+// How long the workload would take with one datagram in flight at a time.
+Duration StopAndWait(const Scenario& scenario) {
+  const bool lasting =
+      std::ranges::any_of(scenario.faults, [](auto& fault) { return !fault.until; });
+  Duration time{};
+  for (const FlowSpec& flow : scenario.workload) {
+    time += flow.start;
+    for (uint64_t message = 0; message < flow.count; ++message) {
+      const uint64_t datagrams = flow.sizes[message % flow.sizes.size()] / scenario.fabric.mtu + 2;
+      time += RoundTrip(scenario.fabric) * datagrams + flow.receive_delay.value_or(Duration{});
+      if (lasting) time += milliseconds(1);  // Each message may try a bad path first.
+    }
+  }
+  return time;
+}
+
+// Nothing if any number may fail.
+std::optional<uint64_t> FailuresAllowed(const Scenario& scenario) {
+  if (scenario.transport.peer_timeout < SafePeerTimeout(scenario)) return std::nullopt;
+  const Topology topology = BuildTopology(scenario.fabric);
+  uint64_t allowed = 0;
+  for (const FaultSpec& fault : scenario.faults) {
+    if (fault.kind != FaultKind::kRestart) continue;
+    if (!fault.until) return std::nullopt;
+    for (const uint32_t host : HostsHit(topology, fault)) {
+      for (const FlowSpec& flow : scenario.workload) allowed += flow.to == host ? flow.depth : 0;
+    }
+  }
+  return allowed;
+}
+
+}  // namespace
+
+Duration RoundTrip(const FabricSpec& fabric) {
+  const uint64_t slowest = std::min(fabric.host_rate, fabric.link_rate).bits_per_second;
+  const Duration frame((fabric.mtu + kBytesBesidePayload) * 8'000'000'000 / slowest);
+  return kHops * (2 * fabric.link_delay + frame);
+}
+
+Duration SafePeerTimeout(const Scenario& scenario) {
+  const Duration bound = 3 * Healed(scenario) + 200 * RoundTrip(scenario.fabric) + milliseconds(20);
+  return std::chrono::ceil<milliseconds>(bound);
+}
+
+bool LeavesAPath(const Scenario& scenario) {
+  const FabricSpec& fabric = scenario.fabric;
+  const Topology topology = BuildTopology(fabric);
+  const auto first_spine = static_cast<uint32_t>(topology.nodes.size() - fabric.spines);
+  std::vector<bool> whole(fabric.spines, true);
+  bool any_hit = false;
+  for (const FaultSpec& fault : scenario.faults) {
+    if (fault.until) continue;
+    for (const uint32_t link : LinksHit(topology, fault)) {
+      const uint32_t upper = std::max(topology.links[link].from, topology.links[link].to);
+      if (upper < first_spine) return false;
+      whole[upper - first_spine] = false;
+      any_hit = true;
+    }
+  }
+  if (!any_hit) return true;
+  // Only pinned routing says which spine a path crosses.
+  whole.resize(std::min(fabric.spines, scenario.transport.paths));
+  return fabric.routing == Routing::kPinned && std::ranges::count(whole, true) > 0;
+}
+
+void SetDemands(Scenario& scenario) {
+  const std::optional<uint64_t> allowed = FailuresAllowed(scenario);
+  scenario.expect.clear();
+  if (allowed != 0) {
+    scenario.expect.push_back({.metric = "messages_failed", .min = 0});
+    if (allowed) scenario.expect.back().max = static_cast<double>(*allowed);
+  }
+  // A lost peer may be noticed only by its silence, by each end in turn, and again on reconnecting.
+  const auto restarts = std::ranges::count(scenario.faults, FaultKind::kRestart, &FaultSpec::kind);
+  const auto timeouts = restarts + (allowed == 0 ? 0 : 3);
+  scenario.limit = std::chrono::ceil<milliseconds>(Healed(scenario) +
+                                                   timeouts * scenario.transport.peer_timeout +
+                                                   4 * StopAndWait(scenario) + milliseconds(200));
+}
+
+}  // namespace mprud::sim

@@ -1,0 +1,28 @@
+// What may fairly be demanded of the transport in a random scenario: that everything finishes
+// after the faults have healed, and that no message fails without a cause.
+//
+// The demands follow from the rest of the scenario, so they stay fair while it is shrunk.
+
+#ifndef MPRUD_SIM_SEARCH_DEMANDS_H_
+#define MPRUD_SIM_SEARCH_DEMANDS_H_
+
+#include "core/base/units.h"
+#include "sim/scenario/scenario.h"
+
+namespace mprud::sim {
+
+// Across the fabric and back, for a full datagram and empty queues.
+Duration RoundTrip(const FabricSpec& fabric);
+
+// The shortest peer_timeout that the scenario's passing faults give no excuse to reach.
+Duration SafePeerTimeout(const Scenario& scenario);
+
+// Whether the faults that never end leave a path whole between any two hosts.
+bool LeavesAPath(const Scenario& scenario);
+
+// Sets `limit` and `expect`.
+void SetDemands(Scenario& scenario);
+
+}  // namespace mprud::sim
+
+#endif  // MPRUD_SIM_SEARCH_DEMANDS_H_

@@ -1,0 +1,19 @@
+// The faults of a random scenario, aimed at the links and hosts that its flows use, while they do.
+// Most of them end. Those that do not leave a path whole, or end a host's process for good.
+
+#ifndef MPRUD_SIM_SEARCH_DRAW_FAULTS_H_
+#define MPRUD_SIM_SEARCH_DRAW_FAULTS_H_
+
+#include <vector>
+
+#include "sim/scenario/scenario.h"
+#include "sim/search/dice.h"
+
+namespace mprud::sim {
+
+// The scenario must have its fabric, paths and workload.
+std::vector<FaultSpec> DrawFaults(Dice& dice, const Scenario& scenario);
+
+}  // namespace mprud::sim
+
+#endif  // MPRUD_SIM_SEARCH_DRAW_FAULTS_H_

@@ -1,0 +1,128 @@
+#include "sim/search/shrink.h"
+
+#include <cstddef>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "sim/scenario/reader.h"
+#include "sim/scenario/writer.h"
+#include "sim/search/demands.h"
+
+namespace mprud::sim {
+namespace {
+
+// Every edit moves one way, towards less or towards the default, so shrinking comes to an end.
+class Shrinker {
+ public:
+  Shrinker(Scenario scenario, const std::function<bool(const Scenario&)>& still_fails,
+           uint32_t max_tries)
+      : best_(std::move(scenario)), still_fails_(still_fails), tries_left_(max_tries) {}
+
+  Scenario Run() && {
+    for (Scenario before; before != best_;) {
+      before = best_;
+      RemoveEach([](Scenario& s) -> auto& { return s.faults; });
+      RemoveEach([](Scenario& s) -> auto& { return s.workload; });
+      for (size_t flow = 0; flow < best_.workload.size(); ++flow) ShrinkFlow(flow);
+      for (size_t fault = 0; fault < best_.faults.size(); ++fault) ShrinkFault(fault);
+      ShrinkTransport();
+      ShrinkFabric();
+    }
+    return std::move(best_);
+  }
+
+ private:
+  // Keeps the edit if the scenario still fails with it.
+  bool Try(const std::function<void(Scenario&)>& edit) {
+    if (tries_left_ == 0) return false;
+    Scenario candidate = best_;
+    edit(candidate);
+    if (candidate == best_ || !ReadScenarioText(WriteScenario(candidate), "candidate").ok() ||
+        !LeavesAPath(candidate)) {
+      return false;
+    }
+    SetDemands(candidate);
+    --tries_left_;
+    if (!still_fails_(candidate)) return false;
+    best_ = std::move(candidate);
+    return true;
+  }
+
+  template <typename List>
+  void RemoveEach(List list, size_t keep = 0) {
+    for (size_t i = list(best_).size(); i-- > 0 && list(best_).size() > keep;) {
+      Try([&](Scenario& s) { list(s).erase(list(s).begin() + static_cast<ptrdiff_t>(i)); });
+    }
+  }
+
+  // Goes down towards `floor` in steps that halve, but stops short of haggling over a large number.
+  template <typename Number>
+  void Lower(Number number, uint64_t floor) {
+    for (uint64_t step = number(best_) - floor; step > number(best_) / 16; step /= 2) {
+      const auto value =
+          static_cast<std::remove_cvref_t<decltype(number(best_))>>(number(best_) - step);
+      if (number(best_) >= floor + step) Try([&](Scenario& s) { number(s) = value; });
+    }
+  }
+
+  template <typename Spec, typename... Fields>
+  void ResetEach(Spec Scenario::*spec, Fields Spec::*... fields) {
+    (Try([&](Scenario& s) { s.*spec.*fields = Spec().*fields; }), ...);
+  }
+
+  void ShrinkFlow(size_t flow) {
+    Lower([=](Scenario& s) -> auto& { return s.workload[flow].count; }, 1);
+    RemoveEach([=](Scenario& s) -> auto& { return s.workload[flow].sizes; }, /*keep=*/1);
+    for (size_t size = 0; size < best_.workload[flow].sizes.size(); ++size) {
+      Lower([=](Scenario& s) -> auto& { return s.workload[flow].sizes[size]; }, 0);
+    }
+    Lower([=](Scenario& s) -> auto& { return s.workload[flow].depth; }, 1);
+    Try([=](Scenario& s) { s.workload[flow].start = {}; });
+    Try([=](Scenario& s) { s.workload[flow].receive_delay.reset(); });
+  }
+
+  void ShrinkFault(size_t fault) {
+    Try([=](Scenario& s) { s.faults[fault].at = {}; });
+    Try([=](Scenario& s) { s.faults[fault].one_way = false; });
+    RemoveEach([=](Scenario& s) -> auto& { return s.faults[fault].packets; }, /*keep=*/1);
+  }
+
+  // peer_timeout stays, since it decides whether a message may fail.
+  void ShrinkTransport() {
+    ResetEach(&Scenario::transport, &TransportSpec::lanes, &TransportSpec::buffers,
+              &TransportSpec::first_sequence, &TransportSpec::placement);
+    Lower([](Scenario& s) -> auto& { return s.transport.paths; }, 1);
+  }
+
+  void ShrinkFabric() {
+    // The smallest fabric has other host numbers, so the flows move with it.
+    Try([](Scenario& s) {
+      const uint32_t first = s.workload.front().from;
+      for (FlowSpec& flow : s.workload) {
+        flow.from = flow.from == first ? 0 : 1;
+        flow.to = 1 - flow.from;
+      }
+      s.fabric.leaves = 2;
+      s.fabric.hosts_per_leaf = 1;
+    });
+    Lower([](Scenario& s) -> auto& { return s.fabric.spines; }, 1);
+    ResetEach(&Scenario::fabric, &FabricSpec::buffer_bytes, &FabricSpec::ecn_min_bytes,
+              &FabricSpec::ecn_max_bytes, &FabricSpec::scatter_entries, &FabricSpec::routing,
+              &FabricSpec::host_rate, &FabricSpec::link_rate, &FabricSpec::link_delay,
+              &FabricSpec::mtu);
+  }
+
+  Scenario best_;
+  const std::function<bool(const Scenario&)>& still_fails_;
+  uint32_t tries_left_;
+};
+
+}  // namespace
+
+Scenario Shrink(Scenario scenario, const std::function<bool(const Scenario&)>& still_fails,
+                uint32_t max_tries) {
+  return Shrinker(std::move(scenario), still_fails, max_tries).Run();
+}
+
+}  // namespace mprud::sim

@@ -1,0 +1,26 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+cc_library(
+    name = "main",
+    srcs = [
+        "commands.cc",
+        "commands.h",
+        "main.cc",
+    ],
+    visibility = ["//tools:__pkg__"],
+    deps = [
+        "//core/base",
+        "//sim/report",
+        "//sim/run",
+        "//sim/run:file_transfer",
+        "//sim/scenario:quantity",
+        "//sim/scenario:reader",
+        "//sim/scenario:writer",
+        "//sim/search",
+        "//sim/search:draw",
+        "//tools/cli",
+        "//tools/system:cli11",
+        "//tools/system:fmt",
+    ],
+    alwayslink = True,
+)

@@ -1,0 +1,158 @@
+#include "tools/sim/commands.h"
+
+#include <fmt/core.h>
+
+#include <filesystem>
+#include <iostream>
+#include <memory>
+#include <utility>
+
+#include "sim/report/json.h"
+#include "sim/report/report.h"
+#include "sim/report/summary.h"
+#include "sim/report/wording.h"
+#include "sim/run/file_transfer.h"
+#include "sim/run/run.h"
+#include "sim/scenario/quantity.h"
+#include "sim/scenario/reader.h"
+#include "sim/scenario/writer.h"
+#include "sim/search/draw.h"
+#include "sim/search/isolate.h"
+#include "sim/search/search.h"
+#include "tools/cli/program.h"
+
+namespace mprud::sim {
+namespace {
+
+Error BadInput(std::string message) { return {Code::kInvalidArgument, std::move(message)}; }
+
+Result<uint64_t> ParseSeed(std::string_view flag, std::string_view text) {
+  Result<uint64_t> seed = ParseCount(text);
+  if (seed.ok()) return seed;
+  return BadInput(fmt::format("{}: {}", flag, seed.error().message));
+}
+
+Result<Scenario> LoadScenario(const RunArguments& arguments) {
+  Result<Scenario> scenario = ReadScenarioFile(arguments.scenario, arguments.overrides);
+  if (!scenario.ok()) return scenario;
+  if (arguments.seed) {
+    const Result<uint64_t> seed = ParseSeed("--seed", *arguments.seed);
+    if (!seed.ok()) return seed.error();
+    scenario->seed = *seed;
+  }
+  if (scenario->name.empty()) scenario->name = std::filesystem::path(arguments.scenario).stem();
+  return scenario;
+}
+
+Status CheckFiles(const RunArguments& arguments) {
+  if (arguments.output && !arguments.input) {
+    return BadInput("--output needs --input; name the file to send");
+  }
+  if (arguments.output && SameFile(*arguments.output, arguments.scenario)) {
+    return BadInput(
+        fmt::format("--output '{}' is the scenario file; name another", *arguments.output));
+  }
+  if (!arguments.pcap) return {};
+  if (arguments.pcap->empty()) return BadInput("--pcap is empty; name the file to write");
+  for (const auto& other : {std::optional(arguments.scenario), arguments.input, arguments.output}) {
+    if (other && SameFile(*arguments.pcap, *other)) {
+      return BadInput(fmt::format("--pcap '{}' would overwrite '{}'; name another file",
+                                  *arguments.pcap, *other));
+    }
+  }
+  return {};
+}
+
+Result<Report> RunAndJudge(const RunArguments& arguments) {
+  if (const Status files = CheckFiles(arguments); !files.ok()) return files.error();
+  Result<Scenario> scenario = LoadScenario(arguments);
+  if (!scenario.ok()) return scenario.error();
+  std::unique_ptr<FileTransfer> transfer;
+  if (arguments.input) {
+    auto opened =
+        FileTransfer::Open(*arguments.input, arguments.output, scenario->workload.front().sizes);
+    if (!opened.ok()) return opened.error();
+    transfer = *std::move(opened);
+  }
+
+  cli::ProgressLine line;
+  const auto show = [&line](const RunProgress& progress) {
+    line.Show(fmt::format("{} of {} messages delivered, {} simulated", progress.messages_delivered,
+                          progress.messages, ShowTime(progress.elapsed)));
+  };
+  Result<Outcome> outcome = RunScenario(*scenario, {.first_flow = transfer.get(),
+                                                    .pcap_path = arguments.pcap.value_or(""),
+                                                    .on_progress = show});
+  if (!outcome.ok()) {
+    return BadInput(fmt::format("cannot run {}: {}", arguments.scenario, outcome.error().message));
+  }
+  if (const Status copied = transfer ? transfer->Finish() : Status(); !copied.ok()) {
+    outcome->file_errors.push_back(copied.error().message);
+  }
+  return Judge(*std::move(scenario), *std::move(outcome));
+}
+
+Status ParseSeeds(std::string_view text, SearchOptions& options) {
+  const size_t dots = text.find("..");
+  const Result<uint64_t> first = ParseCount(text.substr(0, dots));
+  const Result<uint64_t> last =
+      dots == std::string_view::npos ? first : ParseCount(text.substr(dots + 2));
+  if (!first.ok() || !last.ok() || text.find("...") != std::string_view::npos) {
+    return BadInput(fmt::format(
+        "--seeds '{}' is not a range of whole numbers below 2^64; write it like 1..5000", text));
+  }
+  if (*first > *last) {
+    return BadInput(fmt::format("--seeds '{}' is empty; write {}..{}", text, *last, *first));
+  }
+  options.first_seed = *first;
+  options.last_seed = *last;
+  return {};
+}
+
+Result<SearchReport> SearchSeeds(const SearchArguments& arguments) {
+  SearchOptions options{.workers = arguments.jobs.value_or(CountCores()),
+                        .shrink = !arguments.no_shrink,
+                        .folder = arguments.folder.value_or("")};
+  if (const Status seeds = ParseSeeds(arguments.seeds, options); !seeds.ok()) return seeds.error();
+  if (arguments.folder == "") return BadInput("--out is empty; name a folder");
+
+  cli::ProgressLine line;
+  options.on_progress = [&line](const SearchProgress& progress) {
+    line.Show(fmt::format("{} seeds tried, {} failed, {} shrunk", progress.runs, progress.failures,
+                          progress.shrunk));
+  };
+  return Search(options);
+}
+
+}  // namespace
+
+int Refuse(std::string_view message, bool json) {
+  if (json) std::cout << ErrorToJson(message);
+  return cli::Refuse(message);
+}
+
+int RunCommand(const RunArguments& arguments) {
+  const Result<Report> report = RunAndJudge(arguments);
+  if (!report.ok()) return Refuse(report.error().message, arguments.json);
+  std::cout << (arguments.json ? ToJson(*report) : Summarize(*report));
+  return report->passed() ? cli::kExitSuccess : cli::kExitFailure;
+}
+
+int SearchCommand(const SearchArguments& arguments) {
+  const Result<SearchReport> report = SearchSeeds(arguments);
+  if (!report.ok()) {
+    const int refused = Refuse(report.error().message, arguments.json);
+    return report.code() == Code::kInvalidArgument ? refused : cli::kExitFailure;
+  }
+  std::cout << (arguments.json ? ToJson(*report) : Summarize(*report));
+  return report->failures.empty() ? cli::kExitSuccess : cli::kExitFailure;
+}
+
+int DrawCommand(const std::string& seed) {
+  const Result<uint64_t> number = ParseSeed("SEED", seed);
+  if (!number.ok()) return cli::Refuse(number.error().message);
+  std::cout << WriteScenario(DrawScenario(*number));
+  return cli::kExitSuccess;
+}
+
+}  // namespace mprud::sim

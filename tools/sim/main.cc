@@ -1,0 +1,122 @@
+// mprud-sim: the flags of each command.
+
+#include <CLI/CLI.hpp>
+#include <optional>
+#include <string>
+
+#include "tools/cli/arguments.h"
+#include "tools/cli/program.h"
+#include "tools/sim/commands.h"
+
+namespace mprud::sim {
+namespace {
+
+constexpr const char* kName = "mprud-sim";
+constexpr uint32_t kMaxJobs = 512;
+
+constexpr const char* kExamples = R"(Examples:
+  mprud-sim run sim/scenarios/link-failure.yaml
+  mprud-sim run my.yaml --seed 7 --set transport.placement=reverse --json
+  mprud-sim search --seeds 1..5000 --out failures
+
+Exit code: 0 if it passed, 1 if the work or a check failed, 2 for bad input or usage.)";
+
+constexpr const char* kRunExamples = R"(Examples:
+  mprud-sim run sim/scenarios/link-failure.yaml
+  mprud-sim run my.yaml --seed 7 --set transport.placement=reverse --json
+  mprud-sim run my.yaml --input photo.raw --output copy.raw
+  mprud-sim run my.yaml --pcap receiver.pcap)";
+
+constexpr const char* kSearchExamples = R"(Examples:
+  mprud-sim search --seeds 1..5000 --out failures
+  mprud-sim search --seeds 42..42 --json)";
+
+constexpr const char* kDrawExamples = R"(Examples:
+  mprud-sim draw 42 > seed-42.yaml)";
+
+// Unlike an empty string, an optional tells a flag that was left out from one given as "".
+CLI::Option* AddText(CLI::App& command, const std::string& flag, const std::string& value_name,
+                     std::optional<std::string>& value, const std::string& help) {
+  return command
+      .add_option_function<std::string>(
+          flag, [&value](const std::string& text) { value = text; }, help)
+      ->type_name(value_name);
+}
+
+CLI::App* AddRun(CLI::App& app, RunArguments& arguments, std::optional<std::string>& html) {
+  CLI::App& run = *app.add_subcommand("run", "Run a scenario file and check the result");
+  run.footer(kRunExamples);
+  run.add_option("SCENARIO", arguments.scenario, "The scenario, in YAML")
+      ->type_name("FILE")
+      ->required();
+  AddText(run, "--seed", "N", arguments.seed, "Use this seed in place of the file's");
+  run.add_option("--set", arguments.overrides, "Override one key of the file; may be repeated")
+      ->type_name("KEY=VALUE")
+      ->allow_extra_args(false);
+  run.add_flag("--json", arguments.json, "Print the report as one JSON object");
+  AddText(run, "--input", "FILE", arguments.input, "Send this file as the first flow");
+  AddText(run, "--output", "FILE", arguments.output, "Write what arrived of --input, if all did");
+  AddText(run, "--pcap", "FILE", arguments.pcap,
+          "Record the first flow's receiving host as RoCEv2");
+  AddText(run, "--html", "FILE", html, "")->group("");
+  return &run;
+}
+
+CLI::App* AddSearch(CLI::App& app, SearchArguments& arguments) {
+  CLI::App& search = *app.add_subcommand("search", "Run a random scenario for each seed");
+  search.footer(kSearchExamples);
+  search.add_option("--seeds", arguments.seeds, "The seeds to try, both ends included")
+      ->type_name("FIRST..LAST")
+      ->required();
+  AddText(search, "--out", "DIR", arguments.folder,
+          "Write each failure there as a minimal scenario");
+  search.add_option("--jobs", arguments.jobs, "Runs at a time; by default one for each core")
+      ->type_name("N")
+      ->check(CLI::Range(1U, kMaxJobs).description(""));
+  search.add_flag("--no-shrink", arguments.no_shrink,
+                  "Report failing scenarios as they were drawn");
+  search.add_flag("--json", arguments.json, "Print the result as one JSON object");
+  return &search;
+}
+
+int Main(int argc, char** argv) {
+  CLI::App app("Runs the MPRUD transport on a simulated RDMA fabric (ns-3), on real bytes.", kName);
+  app.footer(kExamples);
+  app.require_subcommand(0, 1);
+
+  RunArguments run_arguments;
+  std::optional<std::string> html;
+  const CLI::App* run = AddRun(app, run_arguments, html);
+
+  SearchArguments search_arguments;
+  const CLI::App* search = AddSearch(app, search_arguments);
+
+  std::string seed;
+  CLI::App* draw =
+      app.add_subcommand("draw", "Print the random scenario that search runs for a seed");
+  draw->footer(kDrawExamples)->add_option("SEED", seed, "The seed")->type_name("N")->required();
+
+  bool compare_json = false;
+  CLI::App* compare = app.add_subcommand("compare")->group("")->allow_extras();
+  compare->set_help_flag();
+  compare->add_flag("--json", compare_json);
+
+  if (const std::optional<int> code = cli::ParseArguments(app, argc, argv)) return *code;
+  if (html) {
+    return Refuse("--html is not supported yet; use the summary or --json", run_arguments.json);
+  }
+  if (compare->parsed()) {
+    return Refuse("compare is not supported yet, as there are no baselines; use run", compare_json);
+  }
+  if (run->parsed()) return RunCommand(run_arguments);
+  if (search->parsed()) return SearchCommand(search_arguments);
+  if (draw->parsed()) return DrawCommand(seed);
+  return cli::Refuse("name a command: run, search or draw; see `mprud-sim --help`");
+}
+
+}  // namespace
+}  // namespace mprud::sim
+
+int main(int argc, char** argv) {
+  return mprud::cli::RunProgram(mprud::sim::kName, mprud::sim::Main, argc, argv);
+}
