@@ -1,0 +1,14 @@
+load("@rules_cc//cc:defs.bzl", "cc_test")
+
+cc_test(
+    name = "check_test",
+    size = "small",
+    srcs = ["check_test.cc"],
+    deps = [
+        "//core/base",
+        "//core/verbs",
+        "//sim/check",
+        "//sim/nic",
+        "//tools/system:gtest",
+    ],
+)

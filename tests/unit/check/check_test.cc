@@ -1,0 +1,468 @@
+// Each test plays a transport by hand, on two simulated NICs, and commits one fault or none.
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <memory>
+#include <set>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/base/random.h"
+#include "sim/check/byte_ranges.h"
+#include "sim/check/flow_checker.h"
+#include "sim/check/latencies.h"
+#include "sim/nic/nic.h"
+
+namespace mprud::sim {
+namespace {
+
+using std::chrono::microseconds;
+using ::testing::AllOf;
+using ::testing::ElementsAre;
+using ::testing::Field;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+using Bytes = std::span<std::byte>;
+
+constexpr uint32_t kSize = 1000;
+constexpr uint32_t kDepth = 2;
+constexpr uint32_t kCount = 20;
+constexpr uint32_t kQKey = 7;
+
+struct ManualClock : Clock {
+  Time now() const override { return time; }
+  Time time;
+};
+
+// A NIC with one queue pair, on which a test posts whatever it likes.
+struct Station {
+  Station(uint32_t host, const Clock& clock, Findings& findings)
+      : address{.gid = verbs::GidFromIpv4(0x0a000001 + host)},
+        nic({.ports = {{.mtu = 4096, .addresses = {address}}}, .costs = SlowCallCosts::Free()},
+            clock),
+        watch(host, nic, findings),
+        completions(*nic.CreateCompletionQueue(1024)),
+        queue_pair(*nic.CreateQueuePair({0, kQKey, 256, 256, &*completions, &*completions})) {}
+
+  uint32_t KeyFor(Bytes bytes) {
+    return regions.emplace_back(*nic.Register(bytes, verbs::Access::kWritable))->key();
+  }
+
+  verbs::Address address;
+  Nic nic;
+  MemoryWatch watch;
+  std::vector<std::unique_ptr<verbs::MemoryRegion>> regions;
+  std::unique_ptr<verbs::AddressHandle> handle;
+  std::unique_ptr<verbs::CompletionQueue> completions;
+  std::unique_ptr<verbs::QueuePair> queue_pair;
+};
+
+class CheckTest : public ::testing::Test {
+ protected:
+  CheckTest() { from_.handle = *from_.nic.CreateAddressHandle({0, from_.address, to_.address, 1}); }
+
+  std::unique_ptr<FlowChecker> MakeFlow(uint32_t number, Content& content) {
+    return *FlowChecker::Create(
+        {number, kDepth, content, from_.watch, to_.watch, clock_, findings_});
+  }
+
+  static Bytes Post(FlowChecker& flow, Role role, uint64_t message) {
+    Bytes posted;
+    flow.Post(role, message, [&](Bytes bytes) {
+      posted = bytes;
+      return true;
+    });
+    return posted;
+  }
+  Bytes Send(uint64_t message) { return Post(*flow_, Role::kSend, message); }
+  Bytes Receive(uint64_t message) { return Post(*flow_, Role::kReceive, message); }
+
+  void PostSlot(Bytes grh, Bytes payload) {
+    const auto entry = [&](Bytes bytes) {
+      return verbs::ReceiveEntry{bytes.data(), static_cast<uint32_t>(bytes.size()),
+                                 to_.KeyFor(bytes)};
+    };
+    const verbs::ReceiveRequest request{0, 2, {entry(grh), entry(payload)}};
+    ASSERT_EQ(to_.queue_pair->PostReceives({&request, 1}), 1);
+  }
+
+  void PostDatagram(Bytes bytes) {
+    const verbs::SendEntry entry{bytes.data(), static_cast<uint32_t>(bytes.size()),
+                                 from_.KeyFor(bytes)};
+    const verbs::SendRequest request{0,    &*from_.handle, to_.queue_pair->number(), kQKey, 0, 1,
+                                     true, {entry}};
+    ASSERT_EQ(from_.queue_pair->PostSends({&request, 1}), 1);
+  }
+
+  // Moves bytes through both NICs, and returns how many of them were labelled as payload.
+  uint32_t Carry(Bytes source, Bytes destination) { return Carry(source, scratch_, destination); }
+  uint32_t Carry(Bytes source, Bytes grh, Bytes destination) {
+    PostSlot(grh, destination);
+    PostDatagram(source);
+    Datagram datagram;
+    EXPECT_TRUE(from_.nic.Transmit(0, datagram));
+    EXPECT_EQ(to_.nic.Receive(0, datagram), Arrival::kDelivered);
+    return datagram.user_bytes;
+  }
+
+  void Complete(uint64_t message) {
+    flow_->CompleteReceive(message, true, kSize);
+    flow_->CompleteSend(message, true);
+  }
+
+  struct Buffers {
+    Bytes sent;
+    Bytes received;
+  };
+
+  // Everything but the completions.
+  Buffers Transfer(uint64_t message) {
+    const Buffers buffers{Send(message), Receive(message)};
+    Carry(buffers.sent, buffers.received);
+    return buffers;
+  }
+
+  void ExpectOnly(Rule rule, const std::string& text) {
+    EXPECT_THAT(findings_.kept(), ElementsAre(AllOf(Field(&Finding::rule, rule),
+                                                    Field(&Finding::text, HasSubstr(text)))));
+  }
+  void ExpectQuiet() {
+    flow_->CheckResting();
+    for (const Finding& finding : findings_.kept()) ADD_FAILURE() << finding.text;
+  }
+
+  ManualClock clock_;
+  Findings findings_{clock_};
+  std::array<std::byte, verbs::kGrhBytes> scratch_{};
+  Station from_{0, clock_, findings_};
+  Station to_{1, clock_, findings_};
+  Pattern pattern_{0, {kSize}, kCount};
+  std::unique_ptr<FlowChecker> flow_ = MakeFlow(0, pattern_);
+};
+
+TEST_F(CheckTest, CorrectTransfersRaiseNothingAndAreAllInPlace) {
+  for (uint64_t message = 0; message < kCount; ++message) {
+    Transfer(message);
+    clock_.time += microseconds(message + 1);
+    Complete(message);
+  }
+  ExpectQuiet();
+  EXPECT_EQ(flow_->messages().delivered, kCount);
+  EXPECT_EQ(flow_->bytes().delivered, kCount * kSize);
+  EXPECT_EQ(flow_->bytes().in_place, kCount * kSize);
+  EXPECT_EQ(flow_->messages().latencies.Percentile(100), microseconds(kCount));
+}
+
+TEST_F(CheckTest, BuffersVaryInAlignmentAndReceivesInLength) {
+  std::set<uintptr_t> alignments;
+  std::set<size_t> lengths;
+  for (uint64_t message = 0; message < kCount; ++message) {
+    const Buffers buffers = Transfer(message);
+    alignments.insert(reinterpret_cast<uintptr_t>(buffers.received.data()) % 8);
+    lengths.insert(buffers.received.size());
+    Complete(message);
+  }
+  EXPECT_GE(alignments.size(), 6);
+  EXPECT_EQ(*lengths.begin(), kSize);
+  EXPECT_GT(*lengths.rbegin(), kSize);
+}
+
+TEST_F(CheckTest, OneWrongByteIsCountedAndLocated) {
+  Transfer(0).received[617] ^= std::byte{0x10};
+  Complete(0);
+  ExpectOnly(Rule::kContent, "1 of its 1000 bytes wrong, the first at offset 617");
+  EXPECT_EQ(flow_->bytes().wrong, 1);
+}
+
+TEST_F(CheckTest, EveryByteThatWasNeverWrittenIsWrong) {
+  Carry(Send(0).first(400), Receive(0));
+  Complete(0);
+  ExpectOnly(Rule::kContent, "600 of its 1000 bytes wrong");
+}
+
+TEST_F(CheckTest, SwappedChunksAreWrong) {
+  const Bytes sent = Send(0);
+  const Bytes received = Receive(0);
+  Carry(sent.first(496), received.subspan(496));
+  Carry(sent.subspan(496, 496), received);
+  Carry(sent.subspan(992), received.subspan(992));
+  Complete(0);
+  ExpectOnly(Rule::kContent, "the first at offset 0");
+  EXPECT_EQ(flow_->bytes().in_place, 8);
+}
+
+TEST_F(CheckTest, AShortDeliveryIsNotWhole) {
+  Transfer(0);
+  flow_->CompleteReceive(0, true, kSize - 1);
+  ExpectOnly(Rule::kContent, "999 bytes in place of 1000");
+}
+
+TEST_F(CheckTest, AMessageDeliveredAgainIsCaught) {
+  const Buffers first = Transfer(0);
+  flow_->CompleteReceive(0, true, kSize);
+  Send(1);
+  Carry(first.sent, Receive(1));
+  flow_->CompleteReceive(1, true, kSize);
+  ExpectOnly(Rule::kOrder, "message 0 was delivered again");
+}
+
+TEST_F(CheckTest, AMessageDeliveredEarlyIsCaught) {
+  Send(0);
+  Carry(Send(1), Receive(0));
+  flow_->CompleteReceive(0, true, kSize);
+  ExpectOnly(Rule::kOrder, "message 1 was delivered early");
+}
+
+TEST_F(CheckTest, CompletionsOutOfOrderAreCaught) {
+  Transfer(0);
+  Transfer(1);
+  flow_->CompleteReceive(1, true, kSize);
+  ExpectOnly(Rule::kOrder, "before an earlier one");
+}
+
+TEST_F(CheckTest, AnEmptyMessageCannotArriveBeforeItIsSent) {
+  Pattern empty(1, {0}, 1);
+  const auto flow = MakeFlow(1, empty);
+  Post(*flow, Role::kReceive, 0);
+  flow->CompleteReceive(0, true, 0);
+  ExpectOnly(Rule::kOrder, "before it was sent");
+}
+
+TEST_F(CheckTest, OnlyAFailedMessageMayBeLeftOut) {
+  Send(0);
+  flow_->CompleteSend(0, false);
+  Transfer(1);
+  Complete(1);
+  ExpectQuiet();
+
+  Send(2);
+  Transfer(3);
+  flow_->CompleteReceive(3, true, kSize);
+  ExpectOnly(Rule::kOrder, "message 2 was overtaken");
+}
+
+TEST_F(CheckTest, AFailedMessageMayStillBeDeliveredButOnlyOnce) {
+  const Buffers buffers = Transfer(0);
+  const std::vector copy(buffers.sent.begin(), buffers.sent.end());
+  flow_->CompleteSend(0, false);
+  flow_->CompleteReceive(0, true, kSize);
+  ExpectQuiet();
+  EXPECT_EQ(flow_->messages().failed, 1);
+  EXPECT_EQ(flow_->messages().delivered, 1);
+
+  std::ranges::copy(copy, Receive(0).begin());
+  flow_->CompleteReceive(0, true, kSize);
+  ExpectOnly(Rule::kOrder, "delivered twice");
+}
+
+TEST_F(CheckTest, ASendLostWithItsProcessCountsOnceFromItsFirstPost) {
+  Send(0);
+  flow_->OnEndpointGone(Role::kSend);
+  clock_.time += microseconds(9);
+  Transfer(0);
+  Complete(0);
+  ExpectQuiet();
+  EXPECT_EQ(flow_->messages().posted, 1);
+  EXPECT_EQ(flow_->messages().failed, 0);
+  EXPECT_EQ(flow_->messages().latencies.Percentile(50), microseconds(9));
+}
+
+TEST_F(CheckTest, GivingUpFailsEachRemainingMessageOnce) {
+  Transfer(0);
+  Complete(0);
+  Send(1);
+  flow_->CompleteSend(1, false);
+  flow_->FailRest();
+  flow_->FailRest();
+  EXPECT_EQ(flow_->messages().posted, kCount);
+  EXPECT_EQ(flow_->messages().failed, kCount - 1);
+}
+
+TEST_F(CheckTest, AGrhBeforeTheBufferIsOutOfBounds) {
+  const Bytes received = Receive(0);
+  Carry(Send(0), {received.data() - verbs::kGrhBytes, verbs::kGrhBytes}, received);
+  ExpectOnly(Rule::kBounds, "wrote 40 bytes at offset -40");
+}
+
+TEST_F(CheckTest, ANicWriteOneBytePastTheBufferIsOutOfBounds) {
+  const Bytes received = Receive(0);
+  Carry(Send(0).first(8), {&received.back() - 6, 8});
+  ExpectOnly(Rule::kBounds, "wrote 8 bytes");
+}
+
+TEST_F(CheckTest, ANicReadPastTheSendBufferIsOutOfBounds) {
+  Carry({&Send(0).back(), 2}, Receive(0));
+  ExpectOnly(Rule::kBounds, "read 2 bytes at offset 999");
+}
+
+TEST_F(CheckTest, CpuWritesOnEitherSideOfTheBufferAreOutOfBounds) {
+  const Bytes received = Transfer(0).received;
+  *(received.data() - 1) = std::byte{0};
+  *(received.data() + received.size()) = std::byte{0};
+  Complete(0);
+  EXPECT_THAT(findings_.kept(), ElementsAre(Field(&Finding::text, HasSubstr("just before")),
+                                            Field(&Finding::text, HasSubstr("just after"))));
+}
+
+TEST_F(CheckTest, ANicWriteIntoABufferGivenBackIsCaught) {
+  const Buffers buffers = Transfer(0);
+  flow_->CompleteReceive(0, true, kSize);
+  Carry(buffers.sent, buffers.received);
+  ExpectOnly(Rule::kOwnership, "wrote into the receive buffer of flow 0, message 0");
+}
+
+TEST_F(CheckTest, ACpuWriteIntoABufferGivenBackIsCaughtWhenItIsUsedAgain) {
+  const Bytes received = Transfer(0).received;
+  Complete(0);
+  received[500] = std::byte{0};
+  for (uint64_t message = 1; message <= kDepth + 1; ++message) {
+    Transfer(message);
+    Complete(message);
+  }
+  ExpectOnly(Rule::kOwnership, "message 0 was written after it was given back");
+}
+
+TEST_F(CheckTest, ACpuWriteIntoTheLastBufferIsCaughtAtTheEnd) {
+  const Bytes received = Transfer(0).received;
+  Complete(0);
+  received.back() = std::byte{0};
+  flow_->CheckResting();
+  ExpectOnly(Rule::kOwnership, "written after it was given back");
+}
+
+TEST_F(CheckTest, AReceiveStillPostedIntoABufferIsCaughtEvenWhenItFails) {
+  PostSlot(scratch_, Receive(0).last(1));
+  flow_->CompleteReceive(0, false, 0);
+  ExpectOnly(Rule::kOwnership, "a receive still posted into it");
+}
+
+TEST_F(CheckTest, ASendCompletedWhileTheNicStillHoldsItIsCaught) {
+  PostDatagram(Transfer(0).sent);
+  Complete(0);
+  ExpectOnly(Rule::kOwnership, "yet to read it");
+}
+
+TEST_F(CheckTest, ANicReadAfterTheSendCompletedIsCaught) {
+  const Bytes sent = Transfer(0).sent;
+  Complete(0);
+  Carry(sent, Receive(1));
+  ExpectOnly(Rule::kOwnership, "read the send buffer of flow 0, message 0");
+}
+
+TEST_F(CheckTest, AChangedSendBufferIsCaught) {
+  Transfer(0).sent[3] ^= std::byte{2};
+  Complete(0);
+  ExpectOnly(Rule::kOwnership, "was changed while it was posted");
+}
+
+TEST_F(CheckTest, AnotherFlowsBytesAreCaughtEvenIfOverwrittenLater) {
+  Pattern pattern(1, {kSize}, 1);
+  const auto other = MakeFlow(1, pattern);
+  const Bytes received = Receive(0);
+  Carry(Post(*other, Role::kSend, 0), received);
+  Carry(Send(0), received);
+  Complete(0);
+  ExpectOnly(Rule::kIsolation, "bytes of flow 1 into the receive buffer of flow 0");
+}
+
+TEST_F(CheckTest, ASecondCompletionIsCaught) {
+  Transfer(0);
+  Complete(0);
+  flow_->CompleteSend(0, true);
+  ExpectOnly(Rule::kCompletion, "the send of message 0 completed twice");
+}
+
+TEST_F(CheckTest, AnOperationLeftOpenByAClosedConnectionIsCaught) {
+  Receive(0);
+  flow_->OnClosed(Role::kSend);
+  EXPECT_THAT(findings_.kept(), IsEmpty());
+  flow_->OnClosed(Role::kReceive);
+  ExpectOnly(Rule::kCompletion, "the receive of message 0 never completed");
+}
+
+TEST_F(CheckTest, ASendThatSucceedsBeforeDeliveryIsCaught) {
+  Transfer(0);
+  flow_->CompleteSend(0, true);
+  ExpectOnly(Rule::kCompletion, "reported sent before it was delivered");
+}
+
+TEST_F(CheckTest, MisuseOfTheNicIsPassedOn) {
+  PostDatagram(Send(0));
+  from_.handle.reset();
+  ExpectOnly(Rule::kDevice, "the NIC of h0 was misused");
+}
+
+TEST_F(CheckTest, BytesCopiedFromABounceBufferAreNotInPlace) {
+  std::array<std::byte, 300> bounce{};
+  const Bytes sent = Send(0);
+  const Bytes received = Receive(0);
+  EXPECT_EQ(Carry(sent.first(300), bounce), 300);
+  std::ranges::copy(bounce, received.begin());
+  Carry(sent.subspan(300), received.subspan(300));
+  Complete(0);
+  ExpectQuiet();
+  EXPECT_EQ(flow_->bytes().in_place, 700);
+}
+
+TEST_F(CheckTest, BytesThatAGrhOverwroteAreNoLongerInPlace) {
+  const Buffers buffers = Transfer(0);
+  Carry(buffers.sent.subspan(500), buffers.received.subspan(460, 40),
+        buffers.received.subspan(500));
+  std::ranges::copy(buffers.sent, buffers.received.begin());
+  Complete(0);
+  ExpectQuiet();
+  EXPECT_EQ(flow_->bytes().in_place, kSize - 40);
+}
+
+TEST_F(CheckTest, TheTransportsOwnBytesAreNotPayload) {
+  std::array<std::byte, 16> header{};
+  EXPECT_EQ(Carry(header, Receive(0)), 0);
+  ExpectQuiet();
+}
+
+TEST(BufferRingTest, MemoryFollowsDepthAndTheSizesThatEachRoomMeets) {
+  constexpr uint64_t kHuge = uint64_t{5} << 30;
+  EXPECT_LT(BufferRing::BytesNeeded(Pattern(0, {1 << 20}, 1'000'000'000), 8, Role::kReceive),
+            10 << 20);
+  EXPECT_LT(BufferRing::BytesNeeded(Pattern(0, {kHuge, 1, 1, 1}, 8), 4, Role::kSend), kHuge + 4096);
+}
+
+TEST(PatternTest, OffsetsFourGibibytesApartDiffer) {
+  const Pattern pattern(0, {uint64_t{5} << 30}, 1);
+  std::array<std::byte, 64> far{};
+  pattern.Fill(0, uint64_t{1} << 32, far);
+  EXPECT_GT(Compare(pattern, 0, far).bytes, 32);
+}
+
+TEST(ByteRangesTest, AgreesWithABitmap) {
+  Random random(1);
+  ByteRanges ranges;
+  std::array<bool, 64> bitmap{};
+  for (int step = 0; step < 5000; ++step) {
+    const uint64_t begin = random.Below(48);
+    const uint64_t end = begin + random.Below(16);
+    const bool add = random.Chance(0.5);
+    add ? ranges.Add(begin, end) : ranges.Remove(begin, end);
+    std::fill_n(&bitmap[begin], end - begin, add);
+    ASSERT_EQ(ranges.CountBytes(), std::ranges::count(bitmap, true)) << step;
+  }
+}
+
+TEST(LatenciesTest, PercentilesAreByNearestRankAcrossMergedSets) {
+  Latencies odd;
+  Latencies even;
+  EXPECT_EQ(odd.Percentile(50), std::nullopt);
+  for (int i = 1; i <= 200; ++i) (i % 2 == 1 ? odd : even).Add(microseconds(i) + Duration(1));
+  odd.Merge(even);
+  EXPECT_EQ(odd.Percentile(50), Duration(100'001));
+  EXPECT_EQ(odd.Percentile(99), Duration(198'001));
+  EXPECT_EQ(odd.Percentile(100), Duration(200'001));
+}
+
+}  // namespace
+}  // namespace mprud::sim

@@ -1,0 +1,13 @@
+load("@rules_cc//cc:defs.bzl", "cc_test")
+
+cc_test(
+    name = "report_test",
+    size = "small",
+    srcs = ["report_test.cc"],
+    deps = [
+        "//sim/report",
+        "//sim/run:outcome",
+        "//sim/scenario",
+        "//tools/system:gtest",
+    ],
+)
