@@ -1,0 +1,30 @@
+load("@rules_cc//cc:defs.bzl", "cc_test")
+
+cc_test(
+    name = "run_test",
+    srcs = ["run_test.cc"],
+    deps = [
+        "//sim/report",
+        "//sim/run",
+        "//sim/run:spin_guard",
+        "//sim/scenario:reader",
+        "//tools/system:gtest",
+    ],
+)
+
+cc_test(
+    name = "program_test",
+    srcs = ["program_test.cc"],
+    data = ["//tools:mprud-sim"],
+    deps = [
+        "//core/base",
+        "//tools/system:gtest",
+        "//tools/system:json",
+    ],
+)
+
+sh_test(
+    name = "search_test",
+    srcs = ["search_test.sh"],
+    data = ["//tools:mprud-sim"],
+)

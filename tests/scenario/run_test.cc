@@ -1,0 +1,191 @@
+// What a run does with the workload and with faults of hosts, on the real transport.
+
+#include "sim/run/run.h"
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <chrono>
+#include <string>
+
+#include "sim/report/report.h"
+#include "sim/report/summary.h"
+#include "sim/run/spin_guard.h"
+#include "sim/scenario/reader.h"
+
+namespace mprud::sim {
+namespace {
+
+using std::chrono::microseconds;
+using std::chrono::milliseconds;
+using ::testing::HasSubstr;
+
+// It takes about 1 ms.
+constexpr const char* kStream = "workload: [{size: 64KiB, count: 80, depth: 4}]\n";
+
+Result<Outcome> TryRun(const std::string& text, Scenario& scenario, Content* content = nullptr) {
+  const Result<Scenario> read = ReadScenarioText("fabric: {routing: pinned}\n" + text, "test.yaml");
+  if (!read.ok()) return read.error();
+  scenario = *read;
+  return RunScenario(scenario, {.first_flow = content});
+}
+
+Report RunText(const std::string& text, Content* content = nullptr) {
+  Scenario scenario;
+  const Result<Outcome> outcome = TryRun(text, scenario, content);
+  EXPECT_TRUE(outcome.ok()) << outcome.error().message;
+  return Judge(scenario, *outcome);
+}
+
+// The scenario's own `expect` holds the test's assertions.
+Report ExpectPasses(const std::string& text) {
+  Report report = RunText(text);
+  EXPECT_TRUE(report.passed()) << Summarize(report);
+  return report;
+}
+
+Report ExpectStreamPasses(const std::string& rest) { return ExpectPasses(kStream + rest); }
+
+TEST(RunTest, SizesAreUsedInTurn) {
+  ExpectPasses(R"(
+workload: [{size: [0, 10, 50000], count: 5, depth: 2}]
+expect: {messages_posted: 5, messages_delivered: 5, bytes_delivered: 50020, sent_per_needed: 1})");
+}
+
+TEST(RunTest, DepthLimitsTheMessagesPosted) {
+  ExpectPasses("workload: [{size: 64, count: 10}]\nexpect: {duration_us: {min: 76}}");
+  ExpectPasses("workload: [{size: 64, count: 10, depth: 10}]\nexpect: {duration_us: {max: 8}}");
+}
+
+TEST(RunTest, ADelayedReceiveHoldsEachMessageBack) {
+  ExpectPasses(R"(
+workload: [{size: 64, count: 6, depth: 2, receive_delay: 300us}]
+expect: {message_p50_us: {min: 300}, message_max_us: {max: 330}, duration_us: {min: 900}})");
+}
+
+TEST(RunTest, AFlowThatStartsAtFiveSecondsRunsAndTheWaitIsAlmostSilent) {
+  const Report report = ExpectPasses(R"(
+workload: [{size: 1MiB, start: 5s}]
+expect: {messages_delivered: 1, duration_us: {max: 400}, packets: {max: 2000}})");
+  EXPECT_EQ(report.outcome.flows[0].first_post, std::chrono::seconds(5));
+}
+
+TEST(RunTest, APausedReceiverDeliversNothingUntilItResumes) {
+  ExpectStreamPasses(R"(
+faults: [{kind: pause, node: h1, at: 200us, until: 5200us}]
+expect: {messages_delivered: 80, message_max_us: {min: 5000, max: 7000}})");
+}
+
+TEST(RunTest, ASenderPausedFromTheStartPostsWhenTheLastPauseEnds) {
+  const Report report = ExpectStreamPasses(R"(
+faults: [{kind: pause, node: h0, until: 2ms}, {kind: pause, node: h0, at: 1ms, until: 3ms}])");
+  EXPECT_EQ(report.outcome.flows[0].first_post, milliseconds(3));
+}
+
+TEST(RunTest, AReceiverPausedForEverFailsTheFlowAndIsNotWaitedFor) {
+  ExpectStreamPasses(R"(
+transport: {peer_timeout: 10ms}
+faults: [{kind: pause, node: h1, at: 200us}]
+expect: {messages_failed: {min: 60}})");
+}
+
+TEST(RunTest, AfterTheReceiverRestartsOnlyTheOpenMessagesFail) {
+  const Report report = ExpectStreamPasses(R"(
+faults: [{kind: restart, node: h1, at: 300us, until: 2ms}]
+expect: {messages_posted: 80, messages_failed: 4, messages_delivered: {min: 76}})");
+  EXPECT_EQ(report.outcome.flows[0].connections, 2);
+}
+
+TEST(RunTest, ASenderWaitsForAReceiverThatIsAwayLongerThanPeerTimeout) {
+  ExpectStreamPasses(R"(
+transport: {peer_timeout: 2ms}
+faults: [{kind: restart, node: h1, at: 300us, until: 30ms}]
+expect: {messages_failed: 4, messages_delivered: {min: 76}, duration_us: {min: 30000}})");
+}
+
+TEST(RunTest, ARestartedSenderGoesOnFromTheFirstUndeliveredMessage) {
+  for (int at_us = 100; at_us < 116; at_us += 2) {  // Across the whole of one message.
+    ExpectStreamPasses("faults: [{kind: restart, node: h0, at: " + std::to_string(at_us) +
+                       "us, until: 1ms}]\nexpect: {messages_posted: 80, messages_delivered: 80}");
+  }
+}
+
+TEST(RunTest, BothHostsMayRestartAgainAndAgain) {
+  ExpectStreamPasses(R"(
+transport: {peer_timeout: 5ms}
+faults:
+  - {kind: restart, node: "h*", at: 100us, until: 200us}
+  - {kind: restart, node: h0, at: 400us, until: 500us}
+  - {kind: restart, node: h1, at: 450us, until: 600us}
+  - {kind: restart, node: h1, at: 601us, until: 700us}
+  - {kind: restart, node: "h*", at: 1ms, until: 1100us}
+expect: {messages_posted: 80, messages_failed: {max: 8}, messages_delivered: {min: 72}})");
+}
+
+TEST(RunTest, AHostThatNeverReturnsFailsTheRestOfTheFlow) {
+  for (const std::string host : {"h0", "h1"}) {
+    const Report report =
+        ExpectStreamPasses("faults: [{kind: restart, at: 300us, node: " + host + R"(}]
+transport: {peer_timeout: 5ms}
+expect: {messages_posted: 80, messages_failed: {min: 50}})");
+    const FlowOutcome& flow = report.outcome.flows[0];
+    EXPECT_GE(flow.messages_delivered + flow.messages_failed, 80);
+  }
+}
+
+TEST(RunTest, WithoutARestartAFailedConnectionIsNotTriedAgain) {
+  const Report report = ExpectStreamPasses(R"(
+transport: {peer_timeout: 2ms}
+faults: [{kind: down, node: "spine*", at: 300us, until: 10ms}]
+expect: {messages_failed: {min: 50}})");
+  EXPECT_EQ(report.outcome.flows[0].connections, 1);
+  EXPECT_EQ(report.outcome.flows[0].first_error, Code::kPeerTimeout);
+  EXPECT_EQ(report.outcome.flows[0].receives_open, 0);
+}
+
+TEST(RunTest, BuffersThatCannotFitInMemoryAreRefused) {
+  Scenario scenario;
+  const Result<Outcome> outcome =
+      TryRun("workload: [{size: 1TiB, count: 900, depth: 900}]", scenario);
+  ASSERT_FALSE(outcome.ok());
+  EXPECT_THAT(outcome.error().message, HasSubstr("lower size or depth"));
+}
+
+// Content that misbehaves stands in for a transport that does.
+class Scribbler final : public Pattern {
+ public:
+  Scribbler() : Pattern(0, {20'000}, 10) {}
+
+  void OnDelivered(uint64_t message, std::span<const std::byte> bytes) override {
+    if (message == 3) *const_cast<std::byte*>(bytes.data() - 1) = std::byte{0};
+  }
+};
+
+TEST(RunTest, ACheckersObjectionEndsTheRunAndFailsIt) {
+  Scribbler scribbler;
+  const Report report = RunText("workload: [{size: 1}]", &scribbler);
+  ASSERT_EQ(report.failures.size(), 1);
+  EXPECT_EQ(report.failures[0].kind, "bounds");
+  EXPECT_THAT(report.failures[0].text, HasSubstr("flow 0, message 3"));
+  EXPECT_EQ(report.outcome.flows[0].messages_delivered, 4);
+}
+
+bool Spins(Duration step, bool nic_had_news) {
+  SpinGuard guard;
+  Time now;
+  bool spins = false;
+  for (uint32_t turn = 0; turn < 2 * SpinGuard::kTurns; ++turn) {
+    spins |= guard.Spins(now += step, nic_had_news);
+  }
+  return spins;
+}
+
+TEST(SpinGuardTest, TellsSpinningFromHardWork) {
+  EXPECT_TRUE(Spins(Duration(0), /*nic_had_news=*/true));
+  EXPECT_TRUE(Spins(Duration(1), /*nic_had_news=*/false));
+  EXPECT_FALSE(Spins(Duration(1), /*nic_had_news=*/true));
+  EXPECT_FALSE(Spins(microseconds(10), /*nic_had_news=*/false));
+}
+
+}  // namespace
+}  // namespace mprud::sim

@@ -1,0 +1,15 @@
+load("@rules_cc//cc:defs.bzl", "cc_test")
+
+cc_test(
+    name = "search_test",
+    srcs = ["search_test.cc"],
+    deps = [
+        "//sim/report",
+        "//sim/scenario",
+        "//sim/scenario:reader",
+        "//sim/scenario:writer",
+        "//sim/search",
+        "//sim/search:draw",
+        "//tools/system:gtest",
+    ],
+)

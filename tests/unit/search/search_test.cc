@@ -1,0 +1,196 @@
+// The search itself, with made-up trials in place of the transport.
+
+#include "sim/search/search.h"
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstdint>
+#include <set>
+#include <string>
+
+#include "sim/report/json.h"
+#include "sim/report/summary.h"
+#include "sim/scenario/names.h"
+#include "sim/scenario/reader.h"
+#include "sim/scenario/writer.h"
+#include "sim/search/demands.h"
+#include "sim/search/draw.h"
+#include "sim/search/shrink.h"
+
+namespace mprud::sim {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+using ::testing::IsSupersetOf;
+using ::testing::SizeIs;
+
+Scenario Read(const std::string& text) {
+  const Result<Scenario> scenario = ReadScenarioText(text, "test.yaml");
+  EXPECT_TRUE(scenario.ok()) << scenario.error().message << "\n" << text;
+  return scenario.ok() ? *scenario : Scenario();
+}
+
+bool HasLoss(const Scenario& scenario) {
+  return std::ranges::count(scenario.faults, FaultKind::kLoss, &FaultSpec::kind) > 0;
+}
+
+std::optional<Failure> FailOnLoss(const Scenario& scenario) {
+  if (!HasLoss(scenario)) return std::nullopt;
+  return Failure{"content", "loss is fatal"};
+}
+
+TEST(DrawTest, EveryScenarioIsFairAndSurvivesBeingWrittenToAFile) {
+  for (uint64_t seed = UINT64_MAX - 100; seed != 200; ++seed) {
+    const Scenario scenario = DrawScenario(seed);
+    ASSERT_TRUE(Read(WriteScenario(scenario)) == scenario) << WriteScenario(scenario);
+    ASSERT_TRUE(LeavesAPath(scenario)) << WriteScenario(scenario);
+  }
+}
+
+TEST(DrawTest, SeedsThatDifferOnlyInTheirHighBitsDrawOtherScenarios) {
+  EXPECT_NE(DrawScenario(5).workload, DrawScenario(5 + (uint64_t{1} << 32)).workload);
+}
+
+TEST(DrawTest, AThousandSeedsReachEveryChoice) {
+  std::set<FaultKind> kinds;
+  std::set<Routing> routings;
+  std::set<Placement> placements;
+  std::set<uint32_t> mtus;
+  std::set<uint32_t> paths;
+  std::set<uint64_t> sizes;
+  int strict = 0;
+  for (uint64_t seed = 0; seed < 1000; ++seed) {
+    const Scenario scenario = DrawScenario(seed);
+    for (const FaultSpec& fault : scenario.faults) kinds.insert(fault.kind);
+    routings.insert(scenario.fabric.routing);
+    placements.insert(scenario.transport.placement);
+    mtus.insert(scenario.fabric.mtu);
+    paths.insert(scenario.transport.paths);
+    for (const FlowSpec& flow : scenario.workload)
+      sizes.insert(flow.sizes.begin(), flow.sizes.end());
+    strict += scenario.expect.empty() ? 1 : 0;
+  }
+  EXPECT_THAT(kinds, SizeIs(kFaultKindNames.size()));
+  EXPECT_THAT(routings, SizeIs(kRoutingNames.size()));
+  EXPECT_THAT(placements, SizeIs(kPlacementNames.size()));
+  EXPECT_THAT(mtus, ElementsAre(256, 512, 1024, 2048, 4096));
+  EXPECT_THAT(paths, IsSupersetOf({1, 64}));
+  EXPECT_THAT(sizes, IsSupersetOf({0, 1, 40, 4095, 4096, 4097}));
+  EXPECT_GT(strict, 700) << "most scenarios must allow no failed message";
+}
+
+TEST(DemandsTest, MessagesMayFailOnlyAfterARestartOrALongOutage) {
+  const auto demands = [](const std::string& rest) {
+    Scenario scenario = Read("fabric: {}\nworkload: [{size: 1, count: 9, depth: 3}]\n" + rest);
+    SetDemands(scenario);
+    return scenario.expect;
+  };
+  const std::string outage = "faults: [{kind: down, node: leaf1, until: 5ms}]\n";
+  EXPECT_THAT(demands(outage), IsEmpty());
+  EXPECT_THAT(demands(outage + "transport: {peer_timeout: 4ms}"),
+              ElementsAre(Expectation{"messages_failed", 0, {}}));
+  EXPECT_THAT(demands("faults: [{kind: restart, node: h0, until: 1ms}]"), IsEmpty());
+  EXPECT_THAT(demands("faults: [{kind: restart, node: h1, until: 1ms}]"),
+              ElementsAre(Expectation{"messages_failed", 0, 3}));
+}
+
+TEST(ShrinkTest, KeepsOnlyWhatTheFailureNeeds) {
+  const Scenario large = Read(R"(
+fabric: {leaves: 3, hosts_per_leaf: 2, mtu: 512, routing: spray}
+transport: {paths: 9, placement: reverse, lanes: 2}
+workload:
+  - {from: h0, to: h5, size: 64, count: 50}
+  - {from: h3, to: h1, size: [7, 90000], count: 200, depth: 16, start: 3us}
+faults:
+  - {kind: duplicate, link: leaf2-spine3, probability: 5%, until: 1ms}
+  - {kind: loss, link: leaf0-spine0, probability: 5%, at: 9us, until: 1ms}
+)");
+  const auto fails = [](const Scenario& scenario) {
+    return HasLoss(scenario) && scenario.transport.placement == Placement::kReverse &&
+           std::ranges::any_of(scenario.workload, [](const FlowSpec& flow) {
+             return flow.count >= 3 && std::ranges::max(flow.sizes) >= 100;
+           });
+  };
+  const Scenario small = Shrink(large, fails, 1000);
+  EXPECT_TRUE(fails(small));
+  ASSERT_THAT(small.workload, SizeIs(1));
+  EXPECT_THAT(small.workload[0].sizes, ElementsAre(::testing::Le(115)));
+  EXPECT_EQ(small.workload[0].count, 3);
+  EXPECT_EQ(small.workload[0].depth, 1);
+  EXPECT_THAT(small.faults, SizeIs(1));
+  EXPECT_EQ(small.transport, (TransportSpec{.paths = 1, .placement = Placement::kReverse}));
+  EXPECT_EQ(small.fabric, FabricSpec{.spines = 1});
+}
+
+TEST(ShrinkTest, NeverTakesAwayTheLastLivePath) {
+  const Scenario scenario = Read(R"(
+fabric: {spines: 4, routing: pinned}
+workload: [{size: 1}]
+faults: [{kind: down, node: spine0}]
+)");
+  const Scenario small = Shrink(
+      scenario, [](const Scenario& s) { return !s.faults.empty(); }, 1000);
+  EXPECT_EQ(small.transport.paths, 2);
+  EXPECT_EQ(small.fabric.spines, 2);
+  EXPECT_EQ(small.fabric.routing, Routing::kPinned);
+}
+
+TEST(SearchTest, WritesEachFailureAsAMinimalFileThatStillFails) {
+  const std::string folder = ::testing::TempDir() + "/new/failures";
+  const Result<SearchReport> report = Search(
+      {.first_seed = 1, .last_seed = 6, .workers = 2, .folder = folder, .trial = FailOnLoss});
+  ASSERT_TRUE(report.ok());
+  EXPECT_EQ(report->runs, 6);
+  ASSERT_THAT(report->failures, ::testing::Not(IsEmpty()));
+  for (const SeedFailure& failed : report->failures) {
+    const Result<Scenario> saved = ReadScenarioFile(failed.file);
+    ASSERT_TRUE(saved.ok()) << saved.error().message;
+    EXPECT_EQ(saved->seed, failed.seed);
+    EXPECT_TRUE(HasLoss(*saved));
+    EXPECT_THAT(saved->faults, SizeIs(1));
+    EXPECT_THAT(Summarize(*report), HasSubstr(failed.file));
+  }
+}
+
+TEST(SearchTest, TheResultDoesNotDependOnTheNumberOfWorkers) {
+  const auto search = [](uint32_t workers) {
+    return ToJson(*Search({.first_seed = UINT64_MAX - 19,
+                           .last_seed = UINT64_MAX,
+                           .workers = workers,
+                           .shrink = false,
+                           .trial = FailOnLoss}));
+  };
+  const std::string alone = search(1);
+  EXPECT_THAT(alone, HasSubstr(R"("runs": 20)"));
+  EXPECT_THAT(alone, HasSubstr("loss is fatal"));
+  EXPECT_EQ(search(5), alone);
+}
+
+TEST(SearchTest, ACrashOrAHangFailsItsSeedAndNoOther) {
+  const auto trial = [](const Scenario& scenario) -> std::optional<Failure> {
+    if (scenario.seed == 2) std::raise(SIGKILL);
+    for (volatile bool hang = scenario.seed == 3; hang;) {
+    }
+    return std::nullopt;
+  };
+  const Result<SearchReport> report = Search({.first_seed = 1,
+                                              .last_seed = 5,
+                                              .workers = 2,
+                                              .shrink = false,
+                                              .time_limit = std::chrono::seconds(1),
+                                              .trial = trial});
+  EXPECT_EQ(report->runs, 5);
+  ASSERT_THAT(report->failures, SizeIs(2));
+  EXPECT_EQ(report->failures[0].seed, 2);
+  EXPECT_EQ(report->failures[0].failure.kind, "crash");
+  EXPECT_EQ(report->failures[1].seed, 3);
+  EXPECT_EQ(report->failures[1].failure.kind, "hang");
+}
+
+}  // namespace
+}  // namespace mprud::sim
