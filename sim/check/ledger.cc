@@ -26,8 +26,9 @@ void Ledger::Deliver(uint64_t message, Time now) {
     return;
   }
   for (auto earlier = undelivered_.begin(); earlier != entry; ++earlier) {
-    if (!earlier->second.failed)
+    if (!earlier->second.failed) {
       Object(Rule::kOrder, earlier->first, "was overtaken by a later one");
+    }
   }
   ++figures_.delivered;
   figures_.last_delivery = now;

@@ -80,8 +80,9 @@ Report Judge(Scenario scenario, Outcome outcome) {
   for (const Expectation& expectation : expect) {
     const std::optional<double> value = ValueOf(report.metrics, expectation.metric);
     report.judgements.push_back({expectation, value, Holds(expectation, value)});
-    if (!report.judgements.back().holds)
+    if (!report.judgements.back().holds) {
       report.failures.push_back(Missed(report.judgements.back()));
+    }
   }
   return report;
 }

@@ -16,6 +16,19 @@ constexpr size_t kEventBurst = 64;
 // For each end on the host, so that the cost of inspecting does not grow with their number.
 constexpr Duration kInspectionInterval = std::chrono::microseconds(2);
 
+// While it lives, the NIC's slow calls take no time.
+class Untimed {
+ public:
+  explicit Untimed(Nic& nic) : nic_(nic), costs_(nic.costs()) {
+    nic_.set_costs(SlowCallCosts::Free());
+  }
+  ~Untimed() { nic_.set_costs(costs_); }
+
+ private:
+  Nic& nic_;
+  SlowCallCosts costs_;
+};
+
 }  // namespace
 
 Host::Host(uint32_t number, Fabric& fabric, const EndpointConfig& config, Findings& findings,
@@ -37,19 +50,17 @@ Host::~Host() { nic_.set_on_pollable(nullptr); }
 Status Host::StartProcess() {
   EndpointConfig config = config_;
   config.seed = Mix(Mix(Mix(config_.seed) + number_) + ++life_);
-  const SlowCallCosts costs = nic_.costs();
   nic_.ForgetProcess();
-  nic_.set_costs(SlowCallCosts::Free());
+  const Untimed untimed(nic_);
   Result<std::unique_ptr<Endpoint>> endpoint = Endpoint::Create(nic_, config);
-  if (endpoint.ok()) {
-    endpoint_ = *std::move(endpoint);
-    for (FlowEnd* end : ends_) end->OnProcessStart();
-    alarm_.Set(kAtOnce);
+  if (!endpoint.ok()) {
+    return Error{endpoint.code(), fmt::format("cannot make the endpoint of h{}: {}", number_,
+                                              endpoint.error().message)};
   }
-  nic_.set_costs(costs);
-  if (endpoint_) return {};
-  return Error{endpoint.code(), fmt::format("cannot make the endpoint of h{}: {}", number_,
-                                            endpoint.error().message)};
+  endpoint_ = *std::move(endpoint);
+  for (FlowEnd* end : ends_) end->OnProcessStart();
+  alarm_.Set(kAtOnce);
+  return {};
 }
 
 void Host::EndProcess() {

@@ -115,8 +115,9 @@ std::vector<FlowSpec> DrawWorkload(Dice& dice, const FabricSpec& fabric) {
 
 // Now and then so short that a fault may outlast it.
 Duration DrawPeerTimeout(Dice& dice, const Scenario& scenario) {
-  if (dice.OneIn(8))
+  if (dice.OneIn(8)) {
     return 8 * RoundTrip(scenario.fabric) + dice.Scale(microseconds(200), milliseconds(4));
+  }
   const Duration safe = SafePeerTimeout(scenario);
   const bool restarts =
       std::ranges::count(scenario.faults, FaultKind::kRestart, &FaultSpec::kind) > 0;

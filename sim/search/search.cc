@@ -134,8 +134,9 @@ class Searcher {
   }
 
   void ShowProgress() const {
-    if (options_.on_progress)
+    if (options_.on_progress) {
       options_.on_progress({report_.runs, report_.failures.size(), shrunk_});
+    }
   }
 
   const SearchOptions& options_;

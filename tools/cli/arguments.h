@@ -22,8 +22,9 @@ inline std::optional<int> ParseArguments(CLI::App& app, int argc, char** argv) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {
     std::string command = app.get_name();
-    for (const CLI::App* subcommand : app.get_subcommands())
+    for (const CLI::App* subcommand : app.get_subcommands()) {
       command += " " + subcommand->get_name();
+    }
     return Refuse(std::string(error.what()) + "; see `" + command + " --help`");
   }
   return std::nullopt;

@@ -56,8 +56,9 @@ class ReportTest : public ::testing::Test {
 
   std::vector<std::string> Failures() {
     std::vector<std::string> lines;
-    for (const Failure& failure : Judge(scenario_, outcome_).failures)
+    for (const Failure& failure : Judge(scenario_, outcome_).failures) {
       lines.push_back(failure.text);
+    }
     return lines;
   }
 

@@ -71,8 +71,9 @@ TEST(DrawTest, AThousandSeedsReachEveryChoice) {
     placements.insert(scenario.transport.placement);
     mtus.insert(scenario.fabric.mtu);
     paths.insert(scenario.transport.paths);
-    for (const FlowSpec& flow : scenario.workload)
+    for (const FlowSpec& flow : scenario.workload) {
       sizes.insert(flow.sizes.begin(), flow.sizes.end());
+    }
     strict += scenario.expect.empty() ? 1 : 0;
   }
   EXPECT_THAT(kinds, SizeIs(kFaultKindNames.size()));
