@@ -2,6 +2,7 @@ load("@rules_cc//cc:defs.bzl", "cc_library")
 
 cc_library(
     name = "base",
+    srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
     visibility = ["//:project"],
 )

@@ -8,3 +8,22 @@ cc_library(
         "//sim/scenario:__pkg__",
     ],
 )
+
+cc_library(
+    name = "placement",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(
+        ["*.h"],
+        exclude = ["placement.h"],
+    ),
+    visibility = [
+        "//core/transport:__pkg__",
+        "//tests/unit:__subpackages__",
+    ],
+    deps = [
+        ":modes",
+        "//core/base",
+        "//core/verbs",
+        "//core/wire",
+    ],
+)

@@ -1,12 +1,21 @@
 load("@rules_cc//cc:defs.bzl", "cc_library")
 
+SURFACE = [
+    "config.h",
+    "endpoint.h",
+    "event.h",
+]
+
 cc_library(
     name = "transport",
-    hdrs = [
-        "config.h",
-        "endpoint.h",
-        "event.h",
-    ],
+    srcs = glob(
+        [
+            "*.cc",
+            "*.h",
+        ],
+        exclude = SURFACE,
+    ),
+    hdrs = SURFACE,
     visibility = [
         "//sim/run:__pkg__",
         "//tests:__subpackages__",
@@ -14,7 +23,10 @@ cc_library(
     ],
     deps = [
         "//core/base",
+        "//core/path",
+        "//core/placement",
         "//core/placement:modes",
+        "//core/recovery",
         "//core/verbs",
         "//core/wire",
     ],

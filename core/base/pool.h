@@ -1,0 +1,54 @@
+// A fixed number of items, reserved at the start and handed out through their `next` members.
+// The item given back last is taken first, so only as much memory is touched as is ever in use.
+
+#ifndef MPRUD_CORE_BASE_POOL_H_
+#define MPRUD_CORE_BASE_POOL_H_
+
+#include <cassert>
+#include <cstdint>
+#include <vector>
+
+namespace mprud {
+
+template <typename T>
+class Pool {
+ public:
+  explicit Pool(uint32_t capacity) : capacity_(capacity), available_(capacity) {
+    items_.reserve(capacity);
+  }
+  Pool(const Pool&) = delete;
+  Pool& operator=(const Pool&) = delete;
+
+  uint32_t capacity() const { return capacity_; }
+  uint32_t available() const { return available_; }
+  uint32_t in_use() const { return capacity_ - available_; }
+
+  // The item holds whatever its last user left in it.
+  T* Take() {
+    assert(available_ > 0);
+    --available_;
+    if (free_ == nullptr) [[unlikely]]
+      return &items_.emplace_back();
+    T* item = free_;
+    free_ = item->next;
+    return item;
+  }
+
+  void Give(T* item) {
+    item->next = free_;
+    free_ = item;
+    ++available_;
+  }
+
+  uint32_t IndexOf(const T* item) const { return static_cast<uint32_t>(item - items_.data()); }
+
+ private:
+  std::vector<T> items_;  // Never grows past its reservation, so items stay where they are.
+  T* free_ = nullptr;
+  uint32_t capacity_;
+  uint32_t available_;
+};
+
+}  // namespace mprud
+
+#endif  // MPRUD_CORE_BASE_POOL_H_

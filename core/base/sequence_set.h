@@ -1,0 +1,73 @@
+// The numbers that have arrived: all below a base, and any within kSpan above it. Bits are
+// cleared as the base passes them, so none is left for a later lap to find.
+
+#ifndef MPRUD_CORE_BASE_SEQUENCE_SET_H_
+#define MPRUD_CORE_BASE_SEQUENCE_SET_H_
+
+#include <algorithm>
+#include <bit>
+#include <cassert>
+#include <cstddef>
+#include <cstdint>
+
+#include "core/base/ring_bitmap.h"
+
+namespace mprud {
+
+template <typename Number, size_t kBits>
+class SequenceSet {
+ public:
+  using Bitmap = RingBitmap<Number, kBits>;
+  static constexpr int64_t kSpan = Bitmap::kSpan;
+
+  explicit SequenceSet(Number first) : base_(first) {}
+
+  Number base() const { return base_; }
+  Number limit() const { return base_ + kSpan; }
+
+  bool Contains(Number n) const {
+    assert(n < limit());
+    return n < base_ || bits_.Test(n);
+  }
+
+  // For a number not yet contained.
+  void Insert(Number n) {
+    assert(!Contains(n));
+    bits_.Set(n);
+  }
+
+  // Moves the base up to the first number that is missing.
+  void Advance() {
+    if (bits_.Test(base_)) InsertBelow(bits_.FindClear(base_, limit()));
+  }
+
+  // Inserts every number below `to`, and returns how many were new.
+  int64_t InsertBelow(Number to) {
+    if (to <= base_) return 0;
+    assert(to <= limit());
+    const int64_t added = (to - base_) - bits_.ClearRange(base_, to);
+    base_ = to;
+    return added;
+  }
+
+  // The members at or above the base, in the word that begins at `start`.
+  uint64_t word(Number start) const { return bits_.word(start); }
+
+  // Inserts those of a word's members that lie below `end`, and returns how many were new.
+  int64_t InsertWord(Number start, uint64_t members, Number end) {
+    const Number from = std::max(start, base_);
+    if (from >= end || from >= start + 64) return 0;
+    const uint64_t added = members & Bitmap::Mask(from, end) & ~bits_.word(start);
+    if (added == 0) return 0;
+    bits_.word(start) |= added;
+    return std::popcount(added);
+  }
+
+ private:
+  Number base_;
+  Bitmap bits_;
+};
+
+}  // namespace mprud
+
+#endif  // MPRUD_CORE_BASE_SEQUENCE_SET_H_

@@ -1,0 +1,70 @@
+// Whether one path carries datagrams from here to the peer. The way back is not its concern.
+//
+// A path whose datagrams are overdue becomes suspect: it gets a probe and no more data. It is
+// only declared down once the peer has confirmed something sent after that probe on another path,
+// so a slow or stopped peer condemns nothing and causes no retransmission. A path that is down is
+// probed until a probe sent since then is confirmed.
+
+#ifndef MPRUD_CORE_PATH_HEALTH_H_
+#define MPRUD_CORE_PATH_HEALTH_H_
+
+#include <cstdint>
+
+#include "core/base/units.h"
+
+namespace mprud {
+
+class Health {
+ public:
+  enum class State : uint8_t { kUp, kSuspect, kDown };
+
+  struct Actions {
+    bool probe = false;
+    bool relabel = false;  // Try another flow label, before probing.
+  };
+
+  State state() const { return state_; }
+
+  void OnSent(Time now, Duration timeout) {
+    if (state_ == State::kUp && deadline_ == kNever) deadline_ = now + timeout;
+  }
+
+  // Data has arrived over this path.
+  void OnArrival(bool more_in_flight, Time now, Duration timeout) {
+    strikes_ = 0;
+    Clear(more_in_flight, now, timeout);
+  }
+
+  // The probe sent at `sent` has arrived.
+  void OnEcho(Time sent, bool more_in_flight, Time now, Duration timeout);
+
+  // Something sent at `sent` has arrived over any path.
+  void OnPeerHeard(Time sent, Time now);
+
+  // The local port has failed, or has come back.
+  void Fail(Time now);
+  void ProbeAtOnce();
+
+  // The path takes a new route, of which earlier probes say nothing.
+  void OnRelabelled(Time now);
+
+  Time deadline() const { return deadline_; }
+  Actions OnDeadline(Time now, Duration timeout);
+
+ private:
+  void Clear(bool more_in_flight, Time now, Duration timeout) {
+    state_ = State::kUp;
+    deadline_ = more_in_flight ? now + timeout : kNever;
+  }
+
+  State state_ = State::kUp;
+  Time deadline_ = kNever;
+  Time since_;            // When it became suspect or went down.
+  uint32_t probes_ = 0;   // Since then.
+  uint32_t strikes_ = 0;  // Times it went down with no data arriving in between.
+  bool others_heard_ = false;
+};
+
+}  // namespace mprud
+
+#endif  // MPRUD_CORE_PATH_HEALTH_H_

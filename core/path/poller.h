@@ -1,0 +1,104 @@
+// When to ask a quiet peer for a report, on which paths, and on which it should answer.
+//
+// The sender drives all recovery: whatever was lost, in either direction, the next round of
+// probes brings a full report. Rounds back off, and widen from a few paths to all. The receiver
+// keeps its reports to one path, the reply path, which moves to whichever answers a round first.
+
+#ifndef MPRUD_CORE_PATH_POLLER_H_
+#define MPRUD_CORE_PATH_POLLER_H_
+
+#include <algorithm>
+#include <chrono>
+#include <cstdint>
+
+#include "core/base/index_set.h"
+#include "core/base/units.h"
+
+namespace mprud {
+
+// The wait before the next of `tries` tries that began `elapsed` ago. It doubles, but stays a
+// small part of the time spent, so that the end of an outage is soon noticed.
+constexpr Duration BackOff(Duration timeout, uint32_t tries, Duration elapsed) {
+  const Duration most = std::max<Duration>(std::chrono::milliseconds(1), elapsed / 64);
+  return std::max(timeout, std::min(timeout * (1 << std::min(tries, 12U)), most));
+}
+
+// Whether the Nth round in a row to go unanswered should try a new flow label on one path.
+constexpr bool RelabelsInRound(uint32_t round) {
+  return round >= 3 && round % (round < 32 ? 2 : 8) == 1;
+}
+
+class Poller {
+ public:
+  enum class Need : uint8_t {
+    kNothing,  // Only to know that the peer still exists.
+    kPeer,     // Receives are posted.
+    kReport,   // Something that we sent is open.
+  };
+
+  Poller(uint32_t paths, uint32_t reply_path, Duration peer_timeout, Time now)
+      : all_(IndexSet::Below(paths)),
+        reply_path_(reply_path),
+        peer_timeout_(peer_timeout),
+        last_contact_(now),
+        last_progress_(now) {}
+
+  uint32_t reply_path() const { return reply_path_; }
+  uint32_t unanswered() const { return unanswered_; }
+  Time unanswered_since() const { return unanswered_since_; }
+
+  // Something was sent or acknowledged, so the back-off starts again.
+  void OnProgress(Time now) {
+    if (unanswered_ > 0) return;
+    last_contact_ = last_progress_ = now;
+    rounds_ = 0;
+  }
+
+  // A new report came over `path`. Returns whether the reply path has moved.
+  bool OnReport(uint32_t path, Time now) {
+    const bool moves = unanswered_ > 0 && path != reply_path_;
+    if (moves) reply_path_ = path;
+    unanswered_ = 0;
+    unanswered_since_ = kNever;
+    last_contact_ = now;
+    return moves;
+  }
+
+  Time Deadline(Need need, Duration timeout) const {
+    const Duration often = peer_timeout_ / 32;
+    if (need == Need::kReport) {
+      const Duration wait = BackOff(timeout, rounds_, last_contact_ - last_progress_);
+      return last_contact_ + std::min(wait, std::max(often, timeout));
+    }
+    if (unanswered_ > 0) return last_contact_ + std::max(often, timeout);
+    return last_contact_ + std::max(need == Need::kPeer ? 2 * often : 16 * often, timeout);
+  }
+
+  // Begins a round, and returns its paths. The first tries two of `preferred`.
+  IndexSet BeginRound(IndexSet preferred, Time now) {
+    last_contact_ = now;
+    unanswered_since_ = std::min(unanswered_since_, now);
+    ++rounds_;
+    if (++unanswered_ > 1 || preferred.empty()) return all_;
+    const IndexSet first = IndexSet::Of(NextOf(preferred));
+    return first | IndexSet::Of(NextOf(preferred));
+  }
+
+  // Takes turns among `paths`, which must not be empty.
+  uint32_t NextOf(IndexSet paths) { return turn_ = paths.After(turn_); }
+
+ private:
+  IndexSet all_;
+  uint32_t reply_path_;
+  uint32_t turn_ = 0;
+  uint32_t rounds_ = 0;      // Since the last progress.
+  uint32_t unanswered_ = 0;  // Since the last report.
+  Duration peer_timeout_;
+  Time last_contact_;
+  Time last_progress_;
+  Time unanswered_since_ = kNever;
+};
+
+}  // namespace mprud
+
+#endif  // MPRUD_CORE_PATH_POLLER_H_

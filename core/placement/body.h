@@ -1,0 +1,66 @@
+// The part of a large message that travels as chunks. It is always a whole number of them: the
+// odd bytes of a message come first, and travel with its announcement.
+
+#ifndef MPRUD_CORE_PLACEMENT_BODY_H_
+#define MPRUD_CORE_PLACEMENT_BODY_H_
+
+#include <cassert>
+#include <cstddef>
+#include <cstdint>
+
+#include "core/base/fifo.h"
+#include "core/base/sequence.h"
+
+namespace mprud {
+
+struct Body {
+  Body* next;
+  ChunkNumber first;
+  ChunkNumber end;
+  std::byte* data;   // The home of the first chunk.
+  uint64_t bytes;    // That the buffer has from there on. Short if the receive is too small.
+  uint32_t key;      // Of the buffer's region.
+  bool is_repaired;  // Sending side: a second copy of some part may still wait in the device.
+
+  uint64_t OffsetOf(ChunkNumber chunk, uint32_t mtu) const {
+    return static_cast<uint64_t>(chunk - first) * mtu;
+  }
+};
+
+// The bodies of a connection's open messages. Their chunks follow each other with no gap.
+class BodyQueue {
+ public:
+  explicit BodyQueue(ChunkNumber first) : end_(first) {}
+
+  bool empty() const { return bodies_.empty(); }
+  ChunkNumber end() const { return end_; }
+
+  // Numbers the body's chunks.
+  void Push(Body* body, uint64_t chunks) {
+    body->first = end_;
+    end_ += static_cast<int64_t>(chunks);
+    body->end = end_;
+    bodies_.Push(body);
+  }
+
+  void Pop() {
+    if (bodies_.Pop() == recent_) recent_ = nullptr;
+  }
+
+  // The chunk must belong to a body in the queue. Searches that move forward are cheap.
+  Body& Find(ChunkNumber chunk) {
+    if (recent_ == nullptr || chunk < recent_->first) recent_ = bodies_.front();
+    assert(recent_ != nullptr && chunk >= recent_->first && chunk < end_);
+    while (chunk >= recent_->end) recent_ = recent_->next;
+    return *recent_;
+  }
+
+ private:
+  Fifo<Body> bodies_;
+  Body* recent_ = nullptr;
+  ChunkNumber end_;
+};
+
+}  // namespace mprud
+
+#endif  // MPRUD_CORE_PLACEMENT_BODY_H_

@@ -1,0 +1,75 @@
+// The endpoint's spare datagram buffers, shared by all connections.
+//
+// Each use has a quota below the whole, so that none can starve the others: messages waiting for
+// a late receiver may stay for good, and must not stop the repair of somebody else's chunk.
+
+#ifndef MPRUD_CORE_PLACEMENT_BUFFER_POOL_H_
+#define MPRUD_CORE_PLACEMENT_BUFFER_POOL_H_
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "core/base/pool.h"
+#include "core/verbs/address.h"
+
+namespace mprud {
+
+struct Buffer {
+  Buffer* next;
+  std::byte* data;  // Has room for a GRH in front of it.
+
+  // What is parked here.
+  uint64_t name;
+  uint32_t offset;
+  uint32_t length;
+};
+
+class BufferPool {
+ public:
+  enum Use : uint8_t { kParkedSegment, kParkedChunk, kBounce };
+
+  // Payloads begin on a cache line, if the memory does.
+  static constexpr size_t kHeadroom = 64;
+  static constexpr size_t Stride(uint32_t mtu) { return kHeadroom + (size_t{mtu} + 63) / 64 * 64; }
+
+  // `memory` is a whole number of strides, in the region that `key` names.
+  BufferPool(std::span<std::byte> memory, uint32_t key, uint32_t mtu)
+      : memory_(memory.data()),
+        stride_(Stride(mtu)),
+        key_(key),
+        buffers_(static_cast<uint32_t>(memory.size() / stride_)),
+        quota_left_{(capacity() + 1) / 2, capacity(), capacity() - capacity() / 4} {}
+
+  uint32_t key() const { return key_; }
+  uint32_t capacity() const { return buffers_.capacity(); }
+  uint32_t in_use() const { return buffers_.in_use(); }
+  uint32_t available(Use use) const { return std::min(quota_left_[use], buffers_.available()); }
+
+  Buffer* Take(Use use) {
+    --quota_left_[use];
+    Buffer* buffer = buffers_.Take();
+    buffer->data = memory_ + buffers_.IndexOf(buffer) * stride_ + kHeadroom;
+    return buffer;
+  }
+
+  void Give(Use use, Buffer* buffer) {
+    ++quota_left_[use];
+    buffers_.Give(buffer);
+  }
+
+ private:
+  static_assert(kHeadroom >= verbs::kGrhBytes);
+
+  std::byte* memory_;
+  size_t stride_;
+  uint32_t key_;
+  Pool<Buffer> buffers_;
+  std::array<uint32_t, 3> quota_left_;
+};
+
+}  // namespace mprud
+
+#endif  // MPRUD_CORE_PLACEMENT_BUFFER_POOL_H_

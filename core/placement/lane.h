@@ -1,0 +1,101 @@
+// The slots posted on one lane, in the order in which the device will fill them.
+//
+// Any datagram can land in any slot, so every slot takes a GRH and a whole chunk. A slot writes
+// only to its own chunk's home, to the endpoint's own memory, or (in reverse placement) to the
+// end of the next slot's home. The last slot of a reverse run has no next, so it is posted like a
+// scatter or bounce slot: its GRH would hit a neighbouring run, or the bytes before the buffer.
+
+#ifndef MPRUD_CORE_PLACEMENT_LANE_H_
+#define MPRUD_CORE_PLACEMENT_LANE_H_
+
+#include <cassert>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "core/base/fifo.h"
+#include "core/base/ring.h"
+#include "core/base/sequence.h"
+#include "core/placement/buffer_pool.h"
+#include "core/placement/placement.h"
+#include "core/verbs/device.h"
+#include "core/wire/format.h"
+
+namespace mprud {
+
+// Consecutive chunks of one body.
+struct Run {
+  ChunkNumber lowest;
+  std::byte* home;  // Of the lowest chunk.
+  uint32_t key;
+  uint32_t count;
+  uint32_t mtu;
+  Placement placement;  // Not kAuto.
+};
+
+struct Slot {
+  ChunkNumber chunk;  // That it was posted for.
+  std::byte* home;    // Of that chunk.
+  Buffer* bounce;     // Where the payload went instead, or null. The taker gives it back.
+  bool guards_home;   // The device could write to `home` until this slot was consumed.
+};
+
+class Lane {
+ public:
+  // GRHs go to `scratch`. With a null address the device has one scatter entry only.
+  Lane(BufferPool& buffers, const verbs::ReceiveEntry& scratch)
+      : buffers_(&buffers), scratch_(scratch) {}
+
+  uint32_t posted() const { return posted_; }
+  bool can_take_run() const { return runs_.size() + (current_.left > 0 ? 1 : 0) < wire::kMaxRuns; }
+
+  // Buffers that Post() will take from the pool.
+  uint32_t BouncesFor(Placement placement, uint32_t count) const {
+    if (placement == Placement::kCopy) return count;
+    return scratch_.address == nullptr ? 1 : 0;
+  }
+
+  // Adds the run's slots, and writes their work requests to the front of `requests`.
+  void Post(const Run& run, uint64_t id, std::span<verbs::ReceiveRequest> requests);
+
+  // Takes the oldest slot off the lane.
+  Slot Consume() {
+    assert(posted_ > 0);
+    if (current_.left == 0) {
+      current_ = runs_.front();
+      runs_.Pop();
+    }
+    Slot slot{current_.chunk, current_.home, nullptr, current_.guards_home};
+    if (current_.left <= current_.bounces) slot.bounce = bounces_.Pop();
+    --posted_;
+    // The home after the last may lie outside the buffer, so it is never formed.
+    if (--current_.left > 0) {
+      current_.chunk += current_.chunk_step;
+      current_.home += current_.home_step;
+    }
+    return slot;
+  }
+
+ private:
+  // The unconsumed rest of a run.
+  struct Cursor {
+    ChunkNumber chunk;
+    std::byte* home;
+    int32_t chunk_step;
+    int32_t home_step;
+    uint16_t left;
+    uint16_t bounces;  // The last so many slots.
+    bool guards_home;
+  };
+
+  Cursor current_{};
+  uint32_t posted_ = 0;
+  Fifo<Buffer> bounces_;
+  BufferPool* buffers_;
+  verbs::ReceiveEntry scratch_;
+  Ring<Cursor, wire::kMaxRuns> runs_;  // Those not yet begun.
+};
+
+}  // namespace mprud
+
+#endif  // MPRUD_CORE_PLACEMENT_LANE_H_

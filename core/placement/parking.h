@@ -1,0 +1,62 @@
+// Copies of one connection's datagrams that have arrived before their place was ready, in the
+// order of their names. No connection may take more than a quarter of the pool.
+
+#ifndef MPRUD_CORE_PLACEMENT_PARKING_H_
+#define MPRUD_CORE_PLACEMENT_PARKING_H_
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "core/base/fifo.h"
+#include "core/placement/buffer_pool.h"
+
+namespace mprud {
+
+class Parking {
+ public:
+  Parking(BufferPool& pool, BufferPool::Use use)
+      : pool_(pool), use_(use), quota_((pool.capacity() + 3) / 4) {}
+  Parking(const Parking&) = delete;
+  Parking& operator=(const Parking&) = delete;
+  ~Parking() { Clear(); }
+
+  bool empty() const { return size_ == 0; }
+  uint32_t size() const { return size_; }
+  uint32_t room() const { return std::min(quota_ - size_, pool_.available(use_)); }
+
+  // False if there is no room.
+  bool Park(uint64_t name, uint32_t offset, std::span<const std::byte> bytes);
+
+  // Calls `use(offset, bytes)` for each datagram parked under `name`, and frees it.
+  template <typename Use>
+  void Collect(uint64_t name, const Use& use) {
+    Buffer* previous = Before(name);
+    for (Buffer* buffer = After(previous); buffer != nullptr && buffer->name == name;
+         buffer = After(previous)) {
+      use(buffer->offset, std::span<const std::byte>(buffer->data, buffer->length));
+      Free(parked_.RemoveAfter(previous));
+    }
+  }
+
+  void Clear();
+
+ private:
+  // The last buffer with a lower name, or null.
+  Buffer* Before(uint64_t name) const;
+  Buffer* After(Buffer* previous) const {
+    return previous != nullptr ? previous->next : parked_.front();
+  }
+  void Free(Buffer* buffer);
+
+  BufferPool& pool_;
+  BufferPool::Use use_;
+  uint32_t quota_;
+  uint32_t size_ = 0;
+  Fifo<Buffer> parked_;
+};
+
+}  // namespace mprud
+
+#endif  // MPRUD_CORE_PLACEMENT_PARKING_H_

@@ -1,0 +1,109 @@
+#include "core/placement/placer.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace mprud {
+
+Placer::Placer(ChunkNumber first, uint32_t mtu, BufferPool& buffers, ConnectionCounters& counters)
+    : mtu_(mtu),
+      buffers_(buffers),
+      counters_(counters),
+      parking_(buffers, BufferPool::kParkedChunk),
+      bodies_(first),
+      settled_(first),
+      granted_(first),
+      arrived_(first) {}
+
+void Placer::Settle() {
+  arrived_.Advance();
+  settled_ = guarded_.FindSet(settled_, arrived_.base());
+}
+
+void Placer::Grant(uint32_t count, bool guarded) {
+  assert(count <= grantable());
+  if (guarded) guarded_.SetRange(granted_, granted_ + count);
+  granted_ += count;
+}
+
+void Placer::Release(const Slot& slot) {
+  if (slot.bounce != nullptr) buffers_.Give(BufferPool::kBounce, slot.bounce);
+  if (!slot.guards_home) return;
+  guarded_.Clear(slot.chunk);
+  parking_.Collect(slot.chunk.value(), [&](uint32_t offset, std::span<const std::byte> bytes) {
+    std::memcpy(slot.home + offset, bytes.data(), bytes.size());
+  });
+}
+
+Placer::Outcome Placer::OnUnusualChunk(const Slot& slot, uint32_t name) {
+  const ChunkNumber chunk = granted_.Nearest(name);
+  if (chunk == slot.chunk && slot.guards_home) {
+    // Its own slot: the guard is lifted, and any parked copy is not needed.
+    guarded_.Clear(chunk);
+    parking_.Collect(chunk.value(), [](uint32_t, std::span<const std::byte>) {});
+    if (slot.bounce != nullptr) {
+      std::memcpy(slot.home, slot.bounce->data, mtu_);
+      buffers_.Give(BufferPool::kBounce, slot.bounce);
+    }
+    if (arrived_.Contains(chunk)) return Outcome::kDuplicate;
+    MarkArrived(chunk);
+    ++(slot.bounce != nullptr ? counters_.chunks_copied : counters_.chunks_in_place);
+    return slot.bounce != nullptr ? Outcome::kCopied : Outcome::kInPlace;
+  }
+  // The payload must leave the slot before the slot's own chunk is brought there.
+  const Outcome outcome = Rescue(chunk, slot.bounce != nullptr ? slot.bounce->data : slot.home);
+  Release(slot);
+  return outcome;
+}
+
+Placer::Outcome Placer::Rescue(ChunkNumber chunk, const std::byte* payload) {
+  if (chunk >= granted_) return Outcome::kInvalid;
+  if (arrived_.Contains(chunk)) return Outcome::kDuplicate;
+  if (!Store(chunk, 0, {payload, mtu_})) return Outcome::kNoRoom;
+  MarkArrived(chunk);
+  ++counters_.chunks_copied;
+  return Outcome::kCopied;
+}
+
+Placer::Outcome Placer::OnPiece(uint32_t name, bool is_back, std::span<const std::byte> bytes) {
+  const ChunkNumber chunk = granted_.Nearest(name);
+  const uint32_t front_bytes = mtu_ - wire::kPieceHeaderBytes;
+  if (chunk >= granted_ || bytes.size() != (is_back ? mtu_ - front_bytes : front_bytes)) {
+    return Outcome::kInvalid;
+  }
+  Bitmap& pieces = is_back ? back_piece_ : front_piece_;
+  if (arrived_.Contains(chunk)) return Outcome::kDuplicate;
+  if (pieces.Test(chunk)) return Outcome::kCopied;
+  if (!Store(chunk, is_back ? front_bytes : 0, bytes)) return Outcome::kNoRoom;
+  pieces.Set(chunk);
+  if (front_piece_.Test(chunk) && back_piece_.Test(chunk)) {
+    MarkArrived(chunk);
+    ++counters_.chunks_copied;
+  }
+  return Outcome::kCopied;
+}
+
+bool Placer::Store(ChunkNumber chunk, uint32_t offset, std::span<const std::byte> bytes) {
+  if (!guarded_.Test(chunk)) {
+    CopyHome(chunk, offset, bytes);
+    return true;
+  }
+  if (!parking_.Park(chunk.value(), offset, bytes)) return false;
+  ++counters_.parked;
+  return true;
+}
+
+void Placer::CopyHome(ChunkNumber chunk, uint32_t offset, std::span<const std::byte> bytes) {
+  const Body& body = bodies_.Find(chunk);
+  const uint64_t at = body.OffsetOf(chunk, mtu_) + offset;
+  if (at >= body.bytes) return;
+  std::memcpy(body.data + at, bytes.data(), std::min<uint64_t>(bytes.size(), body.bytes - at));
+}
+
+void Placer::MarkArrived(ChunkNumber chunk) {
+  arrived_.Insert(chunk);
+  front_piece_.Clear(chunk);
+  back_piece_.Clear(chunk);
+}
+
+}  // namespace mprud

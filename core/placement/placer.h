@@ -1,0 +1,100 @@
+// Brings every chunk of a connection to its home, wherever the device put it.
+//
+// Placement is a guess, and the immediate is the truth. While a slot that can write to a chunk's
+// home is posted, that home is guarded: whatever we copied there could be overwritten. A chunk
+// that turns up elsewhere meanwhile is parked, and goes home when the guard is lifted. So a chunk
+// is home for good once it has arrived and is unguarded, and settled() says how far that holds.
+//
+// A chunk is granted once, before the sender may send it, so a guard is never put on a home that
+// already holds data.
+
+#ifndef MPRUD_CORE_PLACEMENT_PLACER_H_
+#define MPRUD_CORE_PLACEMENT_PLACER_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "core/base/counters.h"
+#include "core/base/ring_bitmap.h"
+#include "core/base/sequence.h"
+#include "core/placement/body.h"
+#include "core/placement/lane.h"
+#include "core/placement/parking.h"
+#include "core/wire/format.h"
+
+namespace mprud {
+
+class Placer {
+ public:
+  enum class Outcome : uint8_t {
+    kInPlace,
+    kCopied,     // It is home, or parked.
+    kDuplicate,  // It had arrived before.
+    kNoRoom,     // It could not be parked, and must be sent again.
+    kInvalid,    // It was never granted, or has the wrong length.
+  };
+
+  Placer(ChunkNumber first, uint32_t mtu, BufferPool& buffers, ConnectionCounters& counters);
+
+  BodyQueue& bodies() { return bodies_; }
+  const wire::ChunkSet& arrived() const { return arrived_; }
+  ChunkNumber granted() const { return granted_; }
+
+  // All chunks below it are home, and no posted slot can touch them. As of the last Settle().
+  ChunkNumber settled() const { return settled_; }
+  void Settle();
+
+  // Chunks that have a buffer and fit the window, but are not yet granted.
+  int64_t grantable() const {
+    return std::min(bodies_.end(), settled_ + wire::ChunkSet::kSpan) - granted_;
+  }
+
+  // The next `count` chunks may be sent; with `guarded`, slots have been posted over their homes.
+  void Grant(uint32_t count, bool guarded);
+
+  // A whole chunk, named by the wire, has filled `slot`.
+  Outcome OnChunk(const Slot& slot, uint32_t name) {
+    if (name != slot.chunk.wire() || slot.bounce != nullptr || !parking_.empty()) [[unlikely]] {
+      return OnUnusualChunk(slot, name);
+    }
+    // With nothing parked, a guarded chunk cannot have arrived before.
+    guarded_.Clear(slot.chunk);
+    arrived_.Insert(slot.chunk);
+    ++counters_.chunks_in_place;
+    return Outcome::kInPlace;
+  }
+
+  // The slot was flushed, or took something that is no chunk.
+  void Release(const Slot& slot);
+
+  Outcome OnPiece(uint32_t name, bool is_back, std::span<const std::byte> bytes);
+
+  // Forgets what is parked, for a connection that will deliver no more.
+  void Abandon() { parking_.Clear(); }
+
+ private:
+  using Bitmap = RingBitmap<ChunkNumber, wire::kChunkWindow>;
+
+  Outcome OnUnusualChunk(const Slot& slot, uint32_t name);
+  Outcome Rescue(ChunkNumber chunk, const std::byte* payload);
+  bool Store(ChunkNumber chunk, uint32_t offset, std::span<const std::byte> bytes);
+  void CopyHome(ChunkNumber chunk, uint32_t offset, std::span<const std::byte> bytes);
+  void MarkArrived(ChunkNumber chunk);
+
+  uint32_t mtu_;
+  BufferPool& buffers_;
+  ConnectionCounters& counters_;
+  Parking parking_;
+  BodyQueue bodies_;
+  ChunkNumber settled_;
+  ChunkNumber granted_;
+  wire::ChunkSet arrived_;
+  Bitmap guarded_;
+  Bitmap front_piece_;  // Of chunks that have not wholly arrived.
+  Bitmap back_piece_;
+};
+
+}  // namespace mprud
+
+#endif  // MPRUD_CORE_PLACEMENT_PLACER_H_

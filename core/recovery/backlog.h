@@ -1,0 +1,54 @@
+// Numbers that are waiting to be sent out of their turn, lowest first.
+
+#ifndef MPRUD_CORE_RECOVERY_BACKLOG_H_
+#define MPRUD_CORE_RECOVERY_BACKLOG_H_
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+
+#include "core/base/ring_bitmap.h"
+
+namespace mprud {
+
+template <typename Number, size_t kBits>
+class Backlog {
+ public:
+  bool empty() const { return size_ == 0; }
+  bool Contains(Number n) const { return size_ > 0 && n >= low_ && n < high_ && bits_.Test(n); }
+
+  // All members must lie within one window.
+  void Add(Number from, Number to) {
+    if (from >= to) return;
+    low_ = empty() ? from : std::min(low_, from);
+    high_ = empty() ? to : std::max(high_, to);
+    size_ += (to - from) - bits_.ClearRange(from, to);
+    bits_.SetRange(from, to);
+  }
+
+  // For a backlog that is not empty.
+  Number Lowest() { return low_ = bits_.FindSet(low_, high_); }
+
+  // For a member.
+  void Remove(Number n) {
+    bits_.Clear(n);
+    --size_;
+  }
+
+  // Must be called as the window moves, before its bits are used again.
+  void DropBelow(Number n) {
+    if (empty() || n <= low_) return;
+    size_ -= bits_.ClearRange(low_, std::min(n, high_));
+    low_ = n;
+  }
+
+ private:
+  int64_t size_ = 0;
+  Number low_;
+  Number high_;
+  RingBitmap<Number, kBits> bits_;
+};
+
+}  // namespace mprud
+
+#endif  // MPRUD_CORE_RECOVERY_BACKLOG_H_

@@ -1,0 +1,51 @@
+// The grants that the sender is not known to have.
+//
+// Each goes out in three reports in a row, so that one or two lost reports cost nothing. A sender
+// that still finds a gap says in a probe how far it knows them, and the rest are sent again.
+
+#ifndef MPRUD_CORE_RECOVERY_GRANT_LOG_H_
+#define MPRUD_CORE_RECOVERY_GRANT_LOG_H_
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+
+#include "core/base/ring.h"
+#include "core/base/sequence.h"
+#include "core/wire/report.h"
+
+namespace mprud {
+
+class GrantLog {
+ public:
+  bool full() const { return grants_.full(); }
+
+  void Add(const wire::Grant& grant) {
+    grants_.Push(grant);
+    ++untold_[0];
+  }
+
+  // The sender has shown that it knows the grants of all chunks below `chunk`. It takes them
+  // whole and in order, so one chunk's arrival vouches for its own grant and all before.
+  void Confirm(ChunkNumber chunk) {
+    while (!grants_.empty() && chunk.Nearest(grants_.front().chunk) < chunk) grants_.Pop();
+  }
+
+  void RepeatAll() { untold_[0] = grants_.size(); }
+
+  void WriteTo(wire::ReportWriter& report) {
+    const uint32_t count = std::min(untold_[0] + untold_[1] + untold_[2], grants_.size());
+    for (uint32_t i = grants_.size() - count; i < grants_.size(); ++i) {
+      report.Add(wire::kGrants, grants_[i]);
+    }
+    untold_ = {0, untold_[0], untold_[1]};
+  }
+
+ private:
+  std::array<uint32_t, 3> untold_{};  // The newest so many have been in 0, 1 and 2 reports.
+  Ring<wire::Grant, wire::ReportWriter::kMaxGrants> grants_;
+};
+
+}  // namespace mprud
+
+#endif  // MPRUD_CORE_RECOVERY_GRANT_LOG_H_

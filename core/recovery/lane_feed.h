@@ -1,0 +1,122 @@
+// The sender's picture of one lane: which chunk each granted slot is posted for, and which slot
+// the next datagram will consume.
+//
+// That slot is the receiver's count of consumed slots plus the datagrams still expected there.
+// After a loss it falls behind the first slot not yet fed, and the gap is made up with a repair
+// or a filler. After a stray it runs ahead, and the chunks passed over must go some other way.
+// A wrong picture only ever costs copies.
+
+#ifndef MPRUD_CORE_RECOVERY_LANE_FEED_H_
+#define MPRUD_CORE_RECOVERY_LANE_FEED_H_
+
+#include <algorithm>
+#include <cassert>
+#include <cstddef>
+#include <cstdint>
+
+#include "core/base/ring.h"
+#include "core/base/sequence.h"
+#include "core/wire/format.h"
+
+namespace mprud {
+
+class LaneFeed {
+ public:
+  // Slots from `slot` on, each posted for the chunk `step` from that of the one before.
+  struct Stretch {
+    SlotNumber slot;
+    ChunkNumber chunk;
+    const std::byte* data;  // Of `chunk`.
+    uint32_t key;
+    uint16_t count;
+    int16_t step;
+
+    SlotNumber end() const { return slot + count; }
+    ChunkNumber lowest() const { return step > 0 ? chunk : chunk - (count - 1); }
+    ChunkNumber highest() const { return step > 0 ? chunk + (count - 1) : chunk; }
+  };
+
+  LaneFeed(SlotNumber first, uint32_t mtu)
+      : consumed_(first), fed_(first), end_(first), mtu_(mtu) {}
+
+  uint32_t queue_pair() const { return queue_pair_; }
+  uint32_t q_key() const { return q_key_; }
+  SlotNumber end() const { return end_; }
+  bool drained() const { return consumed_ == end_; }
+
+  // The run must begin at end(). `skip(from, to)` gets the chunks that will never be fed.
+  template <typename Skip>
+  void Add(const Stretch& run, uint32_t queue_pair, uint32_t q_key, const Skip& skip) {
+    assert(run.slot == end_);
+    // The receiver changes the lease only when all slots are gone, and keeps to kMaxRuns.
+    if (queue_pair != queue_pair_ || q_key != q_key_) OnConsumed(end_, skip);
+    if (runs_.full()) OnConsumed(runs_.front().end(), skip);
+    queue_pair_ = queue_pair;
+    q_key_ = q_key;
+    runs_.Push(run);
+    end_ = run.end();
+  }
+
+  template <typename Skip>
+  void OnConsumed(SlotNumber consumed, const Skip& skip) {
+    consumed_ = std::clamp(consumed, consumed_, end_);
+    SkipTo(consumed_, skip);
+    for (; !runs_.empty() && runs_.front().end() <= consumed_; --current_) runs_.Pop();
+  }
+
+  // Returns how many slots lie between the next to be consumed and the first not yet fed.
+  template <typename Skip>
+  int64_t Realign(uint32_t expected, const Skip& skip) {
+    const SlotNumber next = std::min(consumed_ + expected, end_);
+    SkipTo(next, skip);
+    return fed_ - next;
+  }
+
+  // The chunk of the slot `behind` the first not yet fed, for 0 < behind <= Realign().
+  ChunkNumber ChunkBehind(int64_t behind) const {
+    const SlotNumber slot = fed_ - behind;
+    uint32_t index = 0;
+    while (runs_[index].end() <= slot) ++index;
+    return runs_[index].chunk + (slot - runs_[index].slot) * runs_[index].step;
+  }
+
+  bool has_unfed() const { return fed_ < end_; }
+
+  // Feeds up to `most` slots of one run, given has_unfed().
+  Stretch Feed(int64_t most) {
+    const Stretch& run = runs_[current_];
+    const int64_t done = fed_ - run.slot;
+    const int64_t count = std::min(most, run.count - done);
+    const Stretch fed{.slot = fed_,
+                      .chunk = run.chunk + done * run.step,
+                      .data = run.data + done * run.step * mtu_,
+                      .key = run.key,
+                      .count = static_cast<uint16_t>(count),
+                      .step = run.step};
+    fed_ += count;
+    if (fed_ == run.end()) ++current_;
+    return fed;
+  }
+
+ private:
+  template <typename Skip>
+  void SkipTo(SlotNumber slot, const Skip& skip) {
+    while (fed_ < slot) {
+      const Stretch skipped = Feed(slot - fed_);
+      skip(skipped.lowest(), skipped.highest() + 1);
+    }
+  }
+
+  SlotNumber consumed_;
+  SlotNumber fed_;
+  SlotNumber end_;
+  uint32_t current_ = 0;  // The run that holds fed_.
+  uint32_t mtu_;
+  uint32_t queue_pair_ = 0;
+  uint32_t q_key_ = 0;
+  Ring<Stretch, wire::kMaxRuns> runs_;  // Those not wholly consumed.
+};
+
+}  // namespace mprud
+
+#endif  // MPRUD_CORE_RECOVERY_LANE_FEED_H_

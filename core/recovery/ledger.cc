@@ -1,0 +1,234 @@
+#include "core/recovery/ledger.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace mprud {
+namespace {
+
+constexpr int kMostReorderRoundTrips = 8;
+
+}  // namespace
+
+Ledger::Ledger(uint32_t first_sequence, PathSet& paths, Pool<Transmission>& pool)
+    : paths_(paths),
+      pool_(pool),
+      flights_(paths.size()),
+      lanes_(wire::LaneCount(paths.size()),
+             {.fillers_sent = static_cast<uint16_t>(first_sequence),
+              .fillers_seen = static_cast<uint16_t>(first_sequence)}),
+      segments_(SegmentNumber::First(first_sequence)),
+      chunks_(ChunkNumber::First(first_sequence)) {}
+
+bool Ledger::OnReport(const wire::ReportPart& part, SegmentNumber segments_end,
+                      ChunkNumber chunks_end, bool has_all_words, Time now) {
+  const int64_t arrivals = Merge(part, segments_end, chunks_end);
+  unexplained_ += arrivals;
+  if (unproven_repairs_ > 0 && now > repairs_expire_) unproven_repairs_ = 0;
+  if (part.summary.duplicates != duplicates_) OnDuplicates(part.summary.duplicates);
+  if (part.summary.part == 0) heard_ = {};
+  if ((part.summary.flags & wire::Summary::kWordsComplete) == 0) return arrivals > 0;
+
+  if (unexplained_ > 0) {
+    for (const uint32_t path : busy_) unexplained_ -= RetireArrived(path, now);
+    if (!overtaken_.empty()) RetireOvertakenThatArrived();
+  }
+  // Only an arrival behind a gap calls for a search of the queues.
+  if (unexplained_ > 0 && has_all_words) {
+    for (const uint32_t path : busy_) FindOvertaken(path, now);
+  }
+  if (has_all_words) unexplained_ = 0;
+  TimePaths(part, now);
+  return arrivals > 0;
+}
+
+int64_t Ledger::Merge(const wire::ReportPart& part, SegmentNumber segments_end,
+                      ChunkNumber chunks_end) {
+  const SegmentNumber segment_gap = segments_.base().Nearest(part.summary.segments);
+  const ChunkNumber chunk_gap = chunks_.base().Nearest(part.summary.chunks);
+  int64_t arrivals = segments_.InsertBelow(segment_gap) + chunks_.InsertBelow(chunk_gap);
+  arrivals += wire::MergeWords(part.segment_words, segment_gap, segments_end, segments_);
+  arrivals += wire::MergeWords(part.chunk_words, chunk_gap, chunks_end, chunks_);
+  lost_segments_.DropBelow(segments_.base());
+  lost_chunks_.DropBelow(chunks_.base());
+
+  for (size_t i = 0; i < part.lanes.size(); ++i) {
+    const wire::LaneState state = part.lanes[i];
+    if (state.lane >= lanes_.size()) continue;
+    LaneTally& lane = lanes_[state.lane];
+    const auto fillers = static_cast<uint16_t>(state.fillers - lane.fillers_seen);
+    if (fillers > static_cast<uint16_t>(lane.fillers_sent - lane.fillers_seen)) continue;
+    lane.fillers_seen = state.fillers;
+    arrivals += fillers;
+  }
+  return arrivals;
+}
+
+// Takes what has arrived off the front of the path's queue, and returns how many of those this
+// report can have been the first to tell of.
+int64_t Ledger::RetireArrived(uint32_t path, Time now) {
+  Flight& flight = flights_[path];
+  const Transmission* latest = nullptr;
+  int64_t count = 0;
+  uint64_t bytes = 0;
+  while (!flight.queue.empty() && HasArrived(*flight.queue.front())) {
+    Transmission* record = flight.queue.Pop();
+    bytes += record->bytes;
+    count += record->is_repair ? 0 : 1;
+    if (IsEvidence(*record, now)) latest = record;
+    Retire(record);
+  }
+  if (bytes == 0) return 0;
+  // The pool overwrites only `next`, and nothing has been taken from it since.
+  if (latest != nullptr) {
+    flight.latest = *latest;
+    heard_.Insert(path);
+  }
+  paths_.OnLeftFlight(path, bytes);
+  if (flight.queue.empty()) busy_.Erase(path);
+  return count;
+}
+
+void Ledger::RetireOvertakenThatArrived() {
+  Transmission* previous = nullptr;
+  for (Transmission* record = overtaken_.front(); record != nullptr;) {
+    Transmission* next = record->next;
+    if (HasArrived(*record)) {
+      Retire(overtaken_.RemoveAfter(previous));
+    } else {
+      previous = record;
+    }
+    record = next;
+  }
+}
+
+void Ledger::FindOvertaken(uint32_t path, Time now) {
+  Fifo<Transmission>& queue = flights_[path].queue;
+  uint32_t position = 0;
+  uint32_t settled = 0;
+  Transmission* previous = nullptr;
+  for (Transmission* record = queue.front(); record != nullptr;) {
+    Transmission* next = record->next;
+    if (!HasArrived(*record)) {
+      ++position;
+      previous = record;
+    } else {
+      if (IsEvidence(*record, now)) {
+        settled = position;
+        flights_[path].latest = *record;
+        heard_.Insert(path);
+      }
+      paths_.OnLeftFlight(path, record->bytes);
+      Retire(queue.RemoveAfter(previous));
+    }
+    record = next;
+  }
+  for (; settled > 0; --settled) Overtake(path, now);
+}
+
+void Ledger::OnEcho(uint32_t path, Time sent, Time now) {
+  const Fifo<Transmission>& queue = flights_[path].queue;
+  while (!queue.empty() && queue.front()->time < sent) Overtake(path, now);
+}
+
+// The oldest transmission in flight on the path has been overtaken.
+void Ledger::Overtake(uint32_t path, Time now) {
+  Transmission* record = flights_[path].queue.Pop();
+  paths_.OnLeftFlight(path, record->bytes);
+  record->time = now;
+  overtaken_.Push(record);
+}
+
+// Gives each path that was heard its round trip, and its one-way delay if the report has the
+// arrival time of that same datagram.
+void Ledger::TimePaths(const wire::ReportPart& part, Time now) {
+  if (heard_.empty()) return;
+  const auto sample = [&](uint32_t path, Transmission::Kind kind, uint32_t name, uint32_t stamp) {
+    const Transmission& latest = flights_[path].latest;
+    if (latest.is_repair || latest.kind != kind || static_cast<uint32_t>(latest.name) != name)
+      return;
+    paths_.OnDelay(path, stamp - wire::Stamp(latest.time), latest.bytes);
+  };
+  std::array<uint8_t, IndexSet::kCapacity> path_of;  // NOLINT(*-member-init): read only where set.
+  IndexSet lanes;
+  for (const uint32_t path : heard_) {
+    const uint8_t lane = flights_[path].latest.lane;
+    if (lane == Transmission::kNoLane) continue;
+    lanes.Insert(lane);
+    path_of[lane] = static_cast<uint8_t>(path);
+  }
+  for (size_t i = 0; i < part.lanes.size(); ++i) {
+    const wire::LaneState state = part.lanes[i];
+    if (state.lane >= lanes_.size() || !lanes.Contains(state.lane)) continue;
+    sample(path_of[state.lane], Transmission::Kind::kChunk, state.chunk, state.stamp);
+  }
+  for (size_t i = 0; i < part.arrivals.size(); ++i) {
+    const wire::Arrival arrival = part.arrivals[i];
+    if (arrival.type == wire::Type::kProbe || arrival.path >= flights_.size() ||
+        !heard_.Contains(arrival.path)) {
+      continue;
+    }
+    const bool is_segment = arrival.type == wire::Type::kSegment;
+    sample(arrival.path, is_segment ? Transmission::Kind::kSegment : Transmission::Kind::kChunk,
+           arrival.name, arrival.stamp);
+  }
+  if ((part.summary.flags & wire::Summary::kLastPart) == 0) return;
+  for (const uint32_t path : std::exchange(heard_, {})) {
+    const Transmission& latest = flights_[path].latest;
+    paths_.OnArrival(path, latest.time, !latest.is_repair, now);
+  }
+}
+
+void Ledger::OnDuplicates(uint8_t count) {
+  const uint32_t needless =
+      std::min<uint32_t>(static_cast<uint8_t>(count - duplicates_), unproven_repairs_);
+  duplicates_ = count;
+  unproven_repairs_ -= needless;
+  const Duration round_trip = paths_.round_trip();
+  for (uint32_t i = 0; i < needless; ++i) {
+    reorder_window_ = std::min(reorder_window_ + reorder_window_ / 4 + round_trip / 8,
+                               kMostReorderRoundTrips * round_trip);
+  }
+}
+
+void Ledger::OnPathFailed(uint32_t path) {
+  Fifo<Transmission>& queue = flights_[path].queue;
+  while (!queue.empty()) {
+    paths_.OnLeftFlight(path, queue.front()->bytes);
+    Lose(queue.Pop());
+  }
+}
+
+void Ledger::OnDeadline(Time now) {
+  uint32_t lost = 0;
+  for (; now >= deadline(); ++lost) Lose(overtaken_.Pop());
+  // Real losses narrow the window again; needless repairs widen it by more.
+  for (; lost > 0; --lost) reorder_window_ -= reorder_window_ / 8;
+  repairs_expire_ = now + kMostReorderRoundTrips * paths_.round_trip();
+}
+
+void Ledger::Retire(Transmission* record) {
+  if (record->lane != Transmission::kNoLane) --lanes_[record->lane].expected;
+  pool_.Give(record);
+}
+
+void Ledger::Lose(Transmission* record) {
+  if (!HasArrived(*record)) {
+    paths_.OnLoss(record->path, record->bytes);
+    if (record->kind == Transmission::Kind::kChunk) {
+      lost_chunks_.Add(ChunkNumber(record->name), ChunkNumber(record->name + 1));
+    } else if (record->kind == Transmission::Kind::kSegment) {
+      lost_segments_.Add(SegmentNumber(record->name), SegmentNumber(record->name + 1));
+    }
+  }
+  Retire(record);
+}
+
+void Ledger::Clear() {
+  for (uint32_t path = 0; path < flights_.size(); ++path) {
+    while (!flights_[path].queue.empty()) Overtake(path, {});
+  }
+  while (!overtaken_.empty()) Retire(overtaken_.Pop());
+}
+
+}  // namespace mprud

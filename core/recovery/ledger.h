@@ -1,0 +1,158 @@
+// The sender's account of what is in flight, what has arrived and what is lost.
+//
+// A path keeps its datagrams in order, give or take, so each path has a queue of transmissions.
+// One that is overtaken by a later one on its path, or by a probe, is lost unless it turns up
+// within the reorder window. That window starts at nothing, and widens when the receiver says
+// that it got a repair twice. Time alone never declares a loss, so a stalled peer causes none.
+
+#ifndef MPRUD_CORE_RECOVERY_LEDGER_H_
+#define MPRUD_CORE_RECOVERY_LEDGER_H_
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "core/base/fifo.h"
+#include "core/base/pool.h"
+#include "core/base/sequence.h"
+#include "core/base/units.h"
+#include "core/path/path_set.h"
+#include "core/recovery/backlog.h"
+#include "core/wire/format.h"
+#include "core/wire/report.h"
+
+namespace mprud {
+
+struct Transmission {
+  enum class Kind : uint8_t { kChunk, kSegment, kFiller };
+  static constexpr uint8_t kNoLane = wire::Grant::kNoLane;
+
+  Transmission* next;
+  Time time;       // When it was sent; once overtaken, when that became known.
+  uint64_t name;   // The number of the chunk, segment or filler.
+  uint16_t bytes;  // With kDatagramOverhead.
+  Kind kind;
+  uint8_t lane;
+  uint8_t path;
+  bool is_repair;
+};
+
+class Ledger {
+ public:
+  using LostSegments = Backlog<SegmentNumber, wire::kSegmentWindow>;
+  using LostChunks = Backlog<ChunkNumber, wire::kChunkWindow>;
+
+  Ledger(uint32_t first_sequence, PathSet& paths, Pool<Transmission>& pool);
+  Ledger(const Ledger&) = delete;
+  Ledger& operator=(const Ledger&) = delete;
+  ~Ledger() { Clear(); }
+
+  // What the receiver has.
+  const wire::SegmentSet& segments() const { return segments_; }
+  const wire::ChunkSet& chunks() const { return chunks_; }
+
+  // Whoever sends one again takes it out. They may have arrived after all.
+  LostSegments& lost_segments() { return lost_segments_; }
+  LostChunks& lost_chunks() { return lost_chunks_; }
+
+  // Datagrams that are still expected to consume a slot of the lane.
+  uint32_t expected_on(uint32_t lane) const { return lanes_[lane].expected; }
+  uint16_t NextFiller(uint32_t lane) { return lanes_[lane].fillers_sent++; }
+
+  // Transmissions that can be recorded now.
+  uint32_t room() const { return pool_.available(); }
+
+  // Records `count` datagrams like `first`, whose names go on in steps of `step`.
+  void Record(const Transmission& first, uint32_t count = 1, int64_t step = 0) {
+    Fifo<Transmission>& flight = flights_[first.path].queue;
+    uint64_t name = first.name;
+    for (uint32_t i = 0; i < count; ++i, name += step) {
+      Transmission* record = pool_.Take();
+      *record = first;
+      record->name = name;
+      flight.Push(record);
+    }
+    busy_.Insert(first.path);
+    if (first.lane != Transmission::kNoLane) lanes_[first.lane].expected += count;
+    if (first.is_repair) ++unproven_repairs_;
+  }
+
+  // Takes in a part of the newest report. `segments_end` and `chunks_end` bound what the
+  // receiver can have. `has_all_words` is false if an earlier part of it went missing. Returns
+  // whether anything new has arrived.
+  bool OnReport(const wire::ReportPart& part, SegmentNumber segments_end, ChunkNumber chunks_end,
+                bool has_all_words, Time now);
+
+  // A probe has arrived, and all arrivals up to then are known: so whatever was sent before it on
+  // that path and is still in flight has been overtaken.
+  void OnEcho(uint32_t path, Time sent, Time now);
+
+  void OnPathFailed(uint32_t path);
+
+  Time deadline() const {
+    return overtaken_.empty() ? kNever : overtaken_.front()->time + reorder_window_;
+  }
+  void OnDeadline(Time now);
+
+  // Forgets all that is in flight.
+  void Clear();
+
+ private:
+  struct Flight {
+    Fifo<Transmission> queue;
+    Transmission latest{};  // To arrive, if the path is in `heard_`.
+  };
+
+  struct LaneTally {
+    uint32_t expected = 0;
+    uint16_t fillers_sent = 0;
+    uint16_t fillers_seen = 0;
+  };
+
+  bool HasArrived(const Transmission& record) const {
+    if (record.kind == Transmission::Kind::kChunk) [[likely]] {
+      return chunks_.Contains(ChunkNumber(record.name));
+    }
+    if (record.kind == Transmission::Kind::kSegment) {
+      return segments_.Contains(SegmentNumber(record.name));
+    }
+    return static_cast<int16_t>(lanes_[record.lane].fillers_seen - record.name) > 0;
+  }
+
+  // A repair that is acknowledged sooner than it could have been says nothing of its path.
+  bool IsEvidence(const Transmission& record, Time now) const {
+    return !record.is_repair || now - record.time >= paths_.least_round_trip(record.path);
+  }
+
+  int64_t Merge(const wire::ReportPart& part, SegmentNumber segments_end, ChunkNumber chunks_end);
+  int64_t RetireArrived(uint32_t path, Time now);
+  void RetireOvertakenThatArrived();
+  void FindOvertaken(uint32_t path, Time now);
+  void Overtake(uint32_t path, Time now);
+  void TimePaths(const wire::ReportPart& part, Time now);
+  void OnDuplicates(uint8_t count);
+  void Retire(Transmission* record);
+  void Lose(Transmission* record);
+
+  PathSet& paths_;
+  Pool<Transmission>& pool_;
+  std::vector<Flight> flights_;  // By path.
+  std::vector<LaneTally> lanes_;
+  IndexSet busy_;   // Paths that may have something in flight.
+  IndexSet heard_;  // Paths with arrivals in the report at hand.
+  Fifo<Transmission> overtaken_;
+  int64_t unexplained_ = 0;  // New arrivals not yet found at the front of a queue.
+  Duration reorder_window_{};
+  uint32_t unproven_repairs_ = 0;  // Recent ones that may yet turn out needless.
+  Time repairs_expire_ = kAtOnce;
+  uint8_t duplicates_ = 0;
+  wire::SegmentSet segments_;
+  LostSegments lost_segments_;
+  wire::ChunkSet chunks_;
+  LostChunks lost_chunks_;
+};
+
+}  // namespace mprud
+
+#endif  // MPRUD_CORE_RECOVERY_LEDGER_H_

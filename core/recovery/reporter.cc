@@ -1,0 +1,59 @@
+#include "core/recovery/reporter.h"
+
+#include "core/path/poller.h"
+
+namespace mprud {
+
+Reporter::Reporter(uint32_t first_sequence, uint32_t paths)
+    : paths_(paths),
+      next_(ReportNumber::First(first_sequence) + 1),
+      wish_(WishNumber::First(first_sequence)) {}
+
+Reporter::ProbeEffect Reporter::OnProbe(const wire::Probe& probe, uint32_t path, Time now) {
+  ProbeEffect effect;
+  paths_[path].probe = {wire::Type::kProbe, static_cast<uint8_t>(path), 0, probe.stamp,
+                        wire::Stamp(now)};
+  with_probe_.Insert(path);
+  ReportAtOnce();
+
+  if (const WishNumber wish = wish_.Nearest(probe.wish); wish > wish_) {
+    wish_ = wish;
+    reply_path_ = probe.reply_path;
+    every_ = probe.report_every;
+    delay_ = std::min<Duration>(Duration(probe.report_delay_ns), std::chrono::milliseconds(1));
+    effect.is_new_wish = true;
+  }
+
+  // The sender hears nothing: answer on the probe's own path too, and from the second round on,
+  // once a round, on all.
+  if (probe.unanswered > 0) extra_paths_.Insert(path);
+  if (probe.unanswered <= 1) answers_lost_ = 0;
+  if (probe.unanswered > 1 && probe.unanswered != round_) {
+    const auto count = static_cast<uint32_t>(paths_.size());
+    extra_paths_ = IndexSet::Below(count);
+    if (RelabelsInRound(++answers_lost_)) effect.relabel = answers_lost_ / 2 % count;
+  }
+  round_ = probe.unanswered;
+  return effect;
+}
+
+void Reporter::Describe(wire::Summary& summary, Time now) const {
+  summary.number = next_.wire();
+  summary.stamp = wire::Stamp(now);
+  summary.wish = wish_.wire();
+  summary.duplicates = duplicates_;
+}
+
+void Reporter::WriteArrivals(wire::ReportWriter& report) const {
+  for (const uint32_t path : with_data_) report.Add(wire::kArrivals, paths_[path].data);
+  for (const uint32_t path : with_probe_) report.Add(wire::kArrivals, paths_[path].probe);
+}
+
+void Reporter::OnReportSent() {
+  ++next_;
+  with_data_ = with_probe_ = extra_paths_ = {};
+  unreported_ = 0;
+  deadline_ = kNever;
+}
+
+}  // namespace mprud

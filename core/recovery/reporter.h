@@ -1,0 +1,81 @@
+// When the receiver owes a report, over which paths it goes, and which arrivals it names.
+//
+// Reports wait for several datagrams or a short delay, as the sender wishes, unless something
+// has happened that the sender can act on at once.
+
+#ifndef MPRUD_CORE_RECOVERY_REPORTER_H_
+#define MPRUD_CORE_RECOVERY_REPORTER_H_
+
+#include <algorithm>
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "core/base/index_set.h"
+#include "core/base/sequence.h"
+#include "core/base/units.h"
+#include "core/wire/format.h"
+#include "core/wire/report.h"
+
+namespace mprud {
+
+class Reporter {
+ public:
+  Reporter(uint32_t first_sequence, uint32_t paths);
+
+  uint32_t reply_path() const { return reply_path_; }
+
+  void OnDatagrams(uint32_t count, Time now) {
+    unreported_ += count;
+    deadline_ = unreported_ >= every_ ? kAtOnce : std::min(deadline_, now + delay_);
+  }
+  void ReportAtOnce() { deadline_ = kAtOnce; }
+  void ReportSoon(Time now) { deadline_ = std::min(deadline_, now + delay_); }
+  void OnDuplicate() { ++duplicates_; }
+
+  // A segment or piece that had not arrived before.
+  void OnArrival(wire::Type type, uint32_t path, uint32_t name, Time now) {
+    paths_[path].data = {type, static_cast<uint8_t>(path), 0, name, wire::Stamp(now)};
+    with_data_.Insert(path);
+  }
+
+  struct ProbeEffect {
+    bool is_new_wish = false;
+    std::optional<uint32_t> relabel;  // A path whose flow label to change: no answer gets through.
+  };
+  ProbeEffect OnProbe(const wire::Probe& probe, uint32_t path, Time now);
+
+  Time deadline() const { return deadline_; }
+
+  // Fills in this part's fields.
+  void Describe(wire::Summary& summary, Time now) const;
+  void WriteArrivals(wire::ReportWriter& report) const;
+  IndexSet paths() const { return extra_paths_ | IndexSet::Of(reply_path_); }
+  void OnReportSent();
+
+ private:
+  struct Arrivals {
+    wire::Arrival data;
+    wire::Arrival probe;
+  };
+
+  std::vector<Arrivals> paths_;
+  IndexSet with_data_;
+  IndexSet with_probe_;
+  IndexSet extra_paths_;
+  Time deadline_ = kNever;
+  Duration delay_ = std::chrono::microseconds(2);
+  uint32_t every_ = 4;
+  uint32_t unreported_ = 0;
+  uint32_t reply_path_ = 0;
+  ReportNumber next_;
+  WishNumber wish_;
+  uint16_t round_ = 0;  // The sender's count of unanswered rounds, as last heard.
+  uint32_t answers_lost_ = 0;
+  uint8_t duplicates_ = 0;
+};
+
+}  // namespace mprud
+
+#endif  // MPRUD_CORE_RECOVERY_REPORTER_H_

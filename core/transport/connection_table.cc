@@ -1,0 +1,83 @@
+#include "core/transport/connection_table.h"
+
+namespace mprud {
+namespace {
+
+// A repeat of a request older than these is offered to the caller again. If it is accepted, the
+// peer resets it before it can carry anything.
+constexpr size_t kRememberedRequests = 1024;
+
+}  // namespace
+
+Connection* ConnectionTable::Add(std::optional<uint64_t> nonce) {
+  if (free_.empty()) {
+    if (entries_.size() == resources_.config.connections) return nullptr;
+    timers_.MakeRoomFor(size());
+    free_.push_back(size());
+    entries_.emplace_back();
+    for (auto* list : {&awake_, &blocked_, &doomed_}) list->reserve(entries_.capacity());
+  }
+  const ConnectionId id{free_.front(), resources_.random.Next32() | 1};
+  free_.pop_front();
+  Entry& entry = entries_[id.index];
+  entry.connection = std::make_unique<Connection>(resources_, id);
+  entry.nonce = nonce;
+  if (nonce) requests_[*nonce] = entry.connection.get();
+  ++resources_.counters.connections;
+  Wake(id.index);
+  return entry.connection.get();
+}
+
+void ConnectionTable::Remove(uint32_t index) {
+  Entry& entry = entries_[index];
+  if (entry.nonce) {
+    requests_[*entry.nonce] = nullptr;
+    old_requests_.push_back(*entry.nonce);
+    if (old_requests_.size() > kRememberedRequests) {
+      requests_.erase(old_requests_.front());
+      old_requests_.pop_front();
+    }
+  }
+  entry.connection.reset();
+  timers_.Cancel(index);
+  free_.push_back(index);
+  --resources_.counters.connections;
+}
+
+std::optional<Connection*> ConnectionTable::FindRequest(uint64_t nonce) const {
+  const auto found = requests_.find(nonce);
+  if (found == requests_.end()) return std::nullopt;
+  return found->second;
+}
+
+void ConnectionTable::WakeBlocked() {
+  for (const uint32_t index : blocked_) {
+    entries_[index].is_blocked = false;
+    Wake(index);
+  }
+  // The first to be served may take all the room, so they take turns at being first.
+  if (blocked_.size() > 1)
+    std::swap(awake_.front(), awake_[resources_.random.Below(awake_.size())]);
+  blocked_.clear();
+}
+
+void ConnectionTable::Service(Time now) {
+  for (const uint32_t index : doomed_) Remove(index);
+  doomed_.clear();
+  while (timers_.earliest() <= now) Wake(timers_.Pop());
+
+  for (const uint32_t index : awake_) {
+    Entry& entry = entries_[index];
+    entry.is_awake = false;
+    if (entry.connection == nullptr) continue;
+    timers_.RingBy(index, entry.connection->Service(now));
+    if (entry.connection->has_vanished()) {
+      Remove(index);
+    } else if (entry.connection->is_blocked() && !std::exchange(entry.is_blocked, true)) {
+      blocked_.push_back(index);
+    }
+  }
+  awake_.clear();
+}
+
+}  // namespace mprud

@@ -1,0 +1,74 @@
+// The endpoint's connections by index, and which of them have work to do. A connection that has
+// none costs a turn of the loop nothing.
+
+#ifndef MPRUD_CORE_TRANSPORT_CONNECTION_TABLE_H_
+#define MPRUD_CORE_TRANSPORT_CONNECTION_TABLE_H_
+
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "core/base/timer_heap.h"
+#include "core/transport/connection.h"
+
+namespace mprud {
+
+class ConnectionTable {
+ public:
+  explicit ConnectionTable(Resources& resources) : resources_(resources) {}
+
+  // Null if the table is full. A nonce names the request that the connection answers.
+  Connection* Add(std::optional<uint64_t> nonce);
+  void Remove(uint32_t index);
+
+  // Removes it in the next Service(), so that the caller can still inspect it until then.
+  void RemoveLater(uint32_t index) { doomed_.push_back(index); }
+
+  Connection* Find(ConnectionId id) const {
+    Connection* connection = id.index < entries_.size() ? at(id.index) : nullptr;
+    return connection != nullptr && connection->id() == id ? connection : nullptr;
+  }
+  Connection* at(uint32_t index) const { return entries_[index].connection.get(); }
+  uint32_t size() const { return static_cast<uint32_t>(entries_.size()); }
+
+  // Nothing for a new request. Null for one that is over, of which a repeat may still turn up.
+  std::optional<Connection*> FindRequest(uint64_t nonce) const;
+
+  void Wake(uint32_t index) {
+    if (!std::exchange(entries_[index].is_awake, true)) awake_.push_back(index);
+  }
+
+  // The device has made progress, which may free what these wait for.
+  void WakeBlocked();
+
+  // Serves all that are awake or due.
+  void Service(Time now);
+
+  Time deadline() const { return awake_.empty() && doomed_.empty() ? timers_.earliest() : kAtOnce; }
+
+ private:
+  struct Entry {
+    std::unique_ptr<Connection> connection;
+    std::optional<uint64_t> nonce;
+    bool is_awake = false;
+    bool is_blocked = false;
+  };
+
+  Resources& resources_;
+  std::vector<Entry> entries_;
+  std::deque<uint32_t> free_;
+  // Each has room for every entry, so that none allocates while data flows.
+  std::vector<uint32_t> awake_;
+  std::vector<uint32_t> blocked_;
+  std::vector<uint32_t> doomed_;
+  TimerHeap timers_;
+  std::unordered_map<uint64_t, Connection*> requests_;
+  std::deque<uint64_t> old_requests_;
+};
+
+}  // namespace mprud
+
+#endif  // MPRUD_CORE_TRANSPORT_CONNECTION_TABLE_H_

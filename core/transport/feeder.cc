@@ -1,0 +1,217 @@
+#include "core/transport/feeder.h"
+
+#include <algorithm>
+
+namespace mprud {
+namespace {
+
+// Slots cover the window in flight, the wait for their grant, and the run being topped up.
+constexpr double kSlotsPerWindow = 3;
+constexpr double kSpareSlots = 3;
+
+}  // namespace
+
+Feeder::Feeder(const Parts& parts, uint32_t first_sequence, uint32_t mtu)
+    : routes_(parts.routes),
+      paths_(parts.paths),
+      ledger_(parts.ledger),
+      outlet_(parts.outlet),
+      bodies_(parts.bodies),
+      counters_(parts.counters),
+      mtu_(mtu),
+      granted_(ChunkNumber::First(first_sequence)),
+      lanes_(wire::LaneCount(paths_.size()), {LaneFeed(SlotNumber::First(first_sequence), mtu)}),
+      lanes_at_home_(paths_.size()) {}
+
+Feeder::GrantResult Feeder::OnGrant(const wire::Grant& grant) {
+  const ChunkNumber lowest = granted_.Nearest(grant.chunk);
+  if (lowest != granted_) return lowest < granted_ ? GrantResult::kKnown : GrantResult::kGap;
+  const ChunkNumber end = lowest + grant.count;
+  if (grant.count == 0 || end > bodies_.end()) return GrantResult::kInvalid;
+  // The report that made room for it has been overtaken or lost.
+  if (end > ledger_.chunks().limit()) return GrantResult::kGap;
+  const Body& body = bodies_.Find(lowest);
+  if (end > body.end) return GrantResult::kInvalid;
+
+  unsent_.DropBelow(ledger_.chunks().base());
+  if (grant.lane == wire::Grant::kNoLane) {
+    unsent_.Add(lowest, end);
+  } else {
+    if (grant.lane >= lanes_.size()) return GrantResult::kInvalid;
+    LaneFeed& feed = lanes_[grant.lane].feed;
+    if (grant.slot != feed.end().wire()) return GrantResult::kInvalid;
+    const ChunkNumber first = grant.descending != 0 ? end - 1 : lowest;
+    feed.Add({feed.end(), first, body.data + body.OffsetOf(first, mtu_), body.key, grant.count,
+              static_cast<int16_t>(grant.descending != 0 ? -1 : 1)},
+             grant.queue_pair, grant.q_key, Skipper());
+    active_.Insert(grant.lane);
+  }
+  granted_ = end;
+  return GrantResult::kTaken;
+}
+
+void Feeder::OnLaneState(const wire::LaneState& state) {
+  if (state.lane >= lanes_.size()) return;
+  unsent_.DropBelow(ledger_.chunks().base());
+  LaneFeed& feed = lanes_[state.lane].feed;
+  feed.OnConsumed(feed.end().Nearest(state.consumed), Skipper());
+  if (feed.drained()) active_.Erase(state.lane);
+}
+
+void Feeder::Plan(std::span<uint16_t> slots) {
+  // With every path down there is nothing to choose between, and no reason to flush anything.
+  const IndexSet usable = paths_.chosen().empty() ? paths_.all() : paths_.chosen();
+  std::ranges::fill(lanes_at_home_, IndexSet{});
+  std::ranges::fill(slots, 0);
+  uint32_t host = 0;
+  for (uint32_t lane = 0; lane < lanes_.size(); ++lane) {
+    const uint32_t own = lane % paths_.size();
+    const IndexSet reaching = usable & routes_.ToSamePortAs(own);
+    lanes_[lane].home = own;
+    if (reaching.empty()) continue;
+    if (!reaching.Contains(own)) lanes_[lane].home = host = reaching.After(host);
+    lanes_at_home_[lanes_[lane].home].Insert(lane);
+  }
+  for (const uint32_t path : usable) {
+    const IndexSet lanes = lanes_at_home_[path];
+    const double chunks = paths_.window_bytes(path) / (mtu_ + kDatagramOverhead) / lanes.size();
+    for (const uint32_t lane : lanes) {
+      slots[lane] = static_cast<uint16_t>(kSlotsPerWindow * chunks + kSpareSlots);
+    }
+  }
+}
+
+void Feeder::Transmit(Time now) {
+  unsent_.DropBelow(ledger_.chunks().base());
+  IndexSet aligned;
+  for (const uint32_t lane : active_) {
+    LaneFeed& feed = lanes_[lane].feed;
+    const int64_t behind = feed.Realign(ledger_.expected_on(lane), Skipper());
+    if ((behind == 0 || MakeUp(lane, behind, now)) && feed.has_unfed()) aligned.Insert(lane);
+  }
+  if (!unsent_.empty() || !ledger_.lost_chunks().empty()) SendOwedInPieces(now);
+
+  // A lane that its home cannot serve now is lent to a path with room to spare.
+  for (const uint32_t lane : FeedFromHomes(aligned, now)) {
+    if (ledger_.expected_on(lane) > 0) continue;
+    if (const std::optional<uint32_t> path = CarrierOf(lane, now)) {
+      Feed(lane, *path, outlet_.ChunkRoom(*path, now), now);
+    }
+  }
+}
+
+// Fills the slots that losses have left behind, and returns whether the lane is aligned again.
+bool Feeder::MakeUp(uint32_t lane, int64_t behind, Time now) {
+  const std::optional<uint32_t> path = CarrierOf(lane, now);
+  if (!path) return false;
+  const LaneFeed& feed = lanes_[lane].feed;
+  lanes_[lane].path = *path;
+  for (; behind > 0; --behind) {
+    const ChunkNumber own = feed.ChunkBehind(behind);
+    if (const std::optional<ChunkNumber> chunk = IsOwed(own) ? own : LowestOwed()) {
+      if (outlet_.ChunkRoom(*path, now) == 0) return false;
+      const auto [bytes, is_repair] = TakeOwed(*chunk);
+      outlet_.SendChunks(*path, lane, feed, {{}, *chunk, bytes.address, bytes.key, 1, 1}, is_repair,
+                         now);
+    } else {
+      if (outlet_.QueueRoom(*path) == 0) return false;
+      outlet_.SendFiller(*path, lane, feed, now);
+      ++counters_.fillers_sent;
+    }
+  }
+  return true;
+}
+
+void Feeder::SendOwedInPieces(Time now) {
+  while (const std::optional<ChunkNumber> chunk = LowestOwed()) {
+    const std::optional<uint32_t> path = outlet_.PickPath(paths_.open(), now);
+    if (!path) return;
+    const auto [bytes, is_repair] = TakeOwed(*chunk);
+    outlet_.SendPieces(*path, *chunk, bytes, is_repair, now);
+    ++counters_.chunks_split;
+  }
+}
+
+// Returns the lanes that still have slots to feed.
+IndexSet Feeder::FeedFromHomes(IndexSet lanes, Time now) {
+  for (const uint32_t path : paths_.open()) {
+    IndexSet own = lanes & lanes_at_home_[path];
+    if (own.empty()) continue;
+    uint32_t room = outlet_.ChunkRoom(path, now);
+    if (room == 0) continue;
+    for (const uint32_t lane : own) {
+      if (lanes_[lane].path != path && ledger_.expected_on(lane) > 0) own.Erase(lane);
+    }
+    while (room > 0 && !own.empty()) {
+      // The lane with least in flight goes first, so that a loss misplaces as little as it can.
+      uint32_t lane = *own.begin();
+      uint32_t sharing = 0;
+      for (const uint32_t other : own) {
+        if (ledger_.expected_on(other) < ledger_.expected_on(lane)) lane = other;
+        ++sharing;
+      }
+      room -= Feed(lane, path, (room + sharing - 1) / sharing, now);
+      if (lanes_[lane].feed.has_unfed()) continue;
+      own.Erase(lane);
+      lanes.Erase(lane);
+    }
+  }
+  return lanes;
+}
+
+// Returns how many chunks it sent.
+uint32_t Feeder::Feed(uint32_t lane, uint32_t path, uint32_t most, Time now) {
+  LaneFeed& feed = lanes_[lane].feed;
+  const LaneFeed::Stretch chunks = feed.Feed(most);
+  // Only a peer that acknowledges what was never sent gets here, and the buffer may be gone.
+  if (chunks.highest() < ledger_.chunks().base()) [[unlikely]]
+    return 0;
+  lanes_[lane].path = path;
+  outlet_.SendChunks(path, lane, feed, chunks, false, now);
+  return chunks.count;
+}
+
+// The path that may add to the lane now. An idle lane gets one with room in its window.
+std::optional<uint32_t> Feeder::CarrierOf(uint32_t lane, Time now) {
+  const FedLane& fed = lanes_[lane];
+  if (ledger_.expected_on(lane) > 0) {
+    if (fed.path != fed.home || !paths_.open().Contains(fed.path)) return std::nullopt;
+    return fed.path;
+  }
+  if (paths_.open().Contains(fed.home) && outlet_.CanSendShared(fed.home, now)) return fed.home;
+  return outlet_.PickPath(paths_.open() & routes_.ToSamePortAs(fed.home), now);
+}
+
+std::optional<ChunkNumber> Feeder::LowestOwed() {
+  // Something lost may have turned up since.
+  const auto lowest = [this](auto& backlog) -> std::optional<ChunkNumber> {
+    while (!backlog.empty()) {
+      const ChunkNumber chunk = backlog.Lowest();
+      if (!ledger_.chunks().Contains(chunk)) return chunk;
+      backlog.Remove(chunk);
+    }
+    return std::nullopt;
+  };
+  const std::optional<ChunkNumber> lost = lowest(ledger_.lost_chunks());
+  return lost ? lost : lowest(unsent_);
+}
+
+bool Feeder::IsOwed(ChunkNumber chunk) const {
+  return (ledger_.lost_chunks().Contains(chunk) || unsent_.Contains(chunk)) &&
+         !ledger_.chunks().Contains(chunk);
+}
+
+std::pair<verbs::SendEntry, bool> Feeder::TakeOwed(ChunkNumber chunk) {
+  Body& body = bodies_.Find(chunk);
+  const bool is_repair = ledger_.lost_chunks().Contains(chunk);
+  if (is_repair) {
+    ledger_.lost_chunks().Remove(chunk);
+    body.is_repaired = true;
+    ++counters_.retransmissions;
+  } else {
+    unsent_.Remove(chunk);
+  }
+  return {{body.data + body.OffsetOf(chunk, mtu_), mtu_, body.key}, is_repair};
+}
+
+}  // namespace mprud

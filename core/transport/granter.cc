@@ -1,0 +1,282 @@
+#include "core/transport/granter.h"
+
+#include <algorithm>
+
+namespace mprud {
+namespace {
+
+constexpr uint32_t kMostRun = 64;
+constexpr uint32_t kFirstWanted = 12;  // Until the sender's wish has come.
+
+// With one scatter entry, each reverse run costs a copy.
+constexpr uint32_t kLeastRunWithBouncedEdge = 64;
+
+}  // namespace
+
+Granter::Granter(const Parts& parts, uint32_t first_sequence, uint32_t mtu)
+    : resources_(parts.resources),
+      routes_(parts.routes),
+      placer_(parts.placer),
+      reporter_(parts.reporter),
+      counters_(parts.counters),
+      mtu_(mtu),
+      least_run_(resources_.config.placement == Placement::kReverse &&
+                         resources_.device.info().max_receive_entries < 2
+                     ? kLeastRunWithBouncedEdge
+                     : 1),
+      lanes_(wire::LaneCount(routes_.size()), {.end = SlotNumber::First(first_sequence),
+                                               .wanted = kFirstWanted,
+                                               .latest_chunk = first_sequence - 1,
+                                               .fillers = static_cast<uint16_t>(first_sequence)}) {
+  const auto lanes = static_cast<uint32_t>(lanes_.size());
+  wanted_ = IndexSet::Below(lanes);
+  total_wanted_ = lanes * kFirstWanted;
+  // Connections that get only a few lanes should not all choose the same paths.
+  turn_ = static_cast<uint32_t>(resources_.random.Below(lanes));
+}
+
+size_t Granter::OnCompletions(std::span<const verbs::Completion> completions, Time now) {
+  LanePool& pool = resources_.lanes;
+  const uint32_t whole = mtu_ + verbs::kGrhBytes;
+  const uint32_t stamp = wire::Stamp(now);
+  IndexSet touched;
+  uint32_t chunks = 0;
+  size_t handled = 0;
+  for (const verbs::Completion& completion : completions) {
+    if (ReceiveId(completion.id).is_shared()) break;
+    Lease* lease = pool.Find(completion.id);
+    if (lease == nullptr || lease->holder != this) break;
+    ++handled;
+    touched.Insert(lease->number);
+    if (completion.status != verbs::CompletionStatus::kOk || completion.length != whole ||
+        !completion.has_immediate) [[unlikely]] {
+      OnOther(lease->number, completion);
+      continue;
+    }
+    ++chunks;
+    HeldLane& lane = lanes_[lease->number];
+    const Slot slot = lease->lane.Consume();
+    const Placer::Outcome outcome = placer_.OnChunk(slot, completion.immediate);
+    if (outcome != Placer::Outcome::kInPlace) [[unlikely]] {
+      // Every datagram sent until the sender hears of a miss will miss too.
+      const bool missed = completion.immediate != slot.chunk.wire();
+      if (missed && !lane.is_missing) reporter_.ReportAtOnce();
+      lane.is_missing = missed;
+      OnOutcome(outcome);
+      if (outcome != Placer::Outcome::kCopied) continue;
+    } else {
+      lane.is_missing = false;
+    }
+    lane.latest_chunk = completion.immediate;
+    lane.latest_stamp = stamp;
+  }
+  posted_ -= chunks;
+  pool.OnSlotsGone(chunks);
+  changed_[0] |= touched;
+  for (const uint32_t lane : touched& held_) lanes_[lane].lease->last_used = now;
+  reporter_.OnDatagrams(static_cast<uint32_t>(handled), now);
+  return handled;
+}
+
+// A failure, a filler, or rubbish.
+void Granter::OnOther(uint32_t lane, const verbs::Completion& completion) {
+  if (completion.status != verbs::CompletionStatus::kOk) return Flush(lane);
+  placer_.Release(lanes_[lane].lease->lane.Consume());
+  --posted_;
+  resources_.lanes.OnSlotsGone(1);
+  if (completion.length != verbs::kGrhBytes || !completion.has_immediate) {
+    ++counters_.malformed;
+    return;
+  }
+  const auto after = static_cast<uint16_t>(completion.immediate + 1);
+  if (static_cast<int16_t>(after - lanes_[lane].fillers) > 0) lanes_[lane].fillers = after;
+}
+
+void Granter::OnOutcome(Placer::Outcome outcome) {
+  if (outcome == Placer::Outcome::kDuplicate) {
+    ++counters_.duplicates;
+    reporter_.OnDuplicate();
+  } else if (outcome == Placer::Outcome::kNoRoom) {
+    ++counters_.no_room;
+  } else if (outcome == Placer::Outcome::kInvalid) {
+    ++counters_.malformed;
+  }
+}
+
+void Granter::Flush(uint32_t lane) {
+  Lease& lease = *lanes_[lane].lease;
+  resources_.lanes.Flush(lease);
+  posted_ -= lease.lane.posted();
+  resources_.lanes.OnSlotsGone(lease.lane.posted());
+  while (lease.lane.posted() > 0) placer_.Release(lease.lane.Consume());
+  OnLaneTaken(lane);
+  changed_[0].Insert(lane);
+  ++counters_.lanes_flushed;
+  reporter_.ReportAtOnce();
+}
+
+void Granter::OnLaneTaken(uint32_t lane) {
+  lanes_[lane].lease = nullptr;
+  held_.Erase(lane);
+}
+
+void Granter::ReleaseAll() {
+  for (const uint32_t lane : held_) {
+    if (lanes_[lane].posted() > 0) {
+      Flush(lane);
+    } else {
+      resources_.lanes.Release(*lanes_[lane].lease);
+      OnLaneTaken(lane);
+    }
+  }
+  SetActive(false);
+}
+
+void Granter::OnWish(const wire::Records<uint16_t>& slots) {
+  wanted_ = {};
+  total_wanted_ = 0;
+  for (uint32_t lane = 0; lane < lanes_.size(); ++lane) {
+    lanes_[lane].wanted = slots[lane];
+    total_wanted_ += slots[lane];
+    if (slots[lane] > 0) {
+      wanted_.Insert(lane);
+    } else if (lanes_[lane].posted() > 0) {
+      Flush(lane);
+    }
+  }
+}
+
+void Granter::OnProbe(ChunkNumber granted) {
+  log_.Confirm(std::min(granted, placer_.granted()));
+  log_.RepeatAll();
+  changed_[0] = IndexSet::Below(static_cast<uint32_t>(lanes_.size()));
+}
+
+void Granter::SetActive(bool active) {
+  if (active != std::exchange(active_, active)) resources_.lanes.CountActive(active ? 1 : -1);
+}
+
+void Granter::TopUp(Time now) {
+  SetActive(!placer_.bodies().empty());
+  const int64_t grantable = placer_.grantable();
+  if (grantable == 0) return;
+  if (log_.full()) log_.Confirm(placer_.arrived().base());
+
+  uint32_t lane = turn_;
+  for (IndexSet hungry = LanesToFill(); !hungry.empty() && placer_.grantable() > 0;) {
+    lane = hungry.After(lane);
+    if (PostRun(lane, grantable, now)) {
+      turn_ = lane;
+    } else {
+      hungry.Erase(lane);
+    }
+  }
+  if (posted_ == 0) GrantWithoutLane();
+}
+
+// Lanes beyond the connection's share are left to drain, so that others can take them.
+IndexSet Granter::LanesToFill() const {
+  const uint32_t share = resources_.lanes.share();
+  if (share >= lanes_.size()) return wanted_;
+  IndexSet lanes;
+  uint32_t count = 0;
+  for (const uint32_t lane : held_& wanted_) {
+    if (count++ < share) lanes.Insert(lane);
+  }
+  IndexSet others = wanted_ - held_;
+  for (uint32_t lane = turn_; count < share && !others.empty(); ++count, others.Erase(lane)) {
+    lane = others.After(lane);
+    lanes.Insert(lane);
+  }
+  return lanes;
+}
+
+// `grantable` is what all the lanes had to share when this round began.
+bool Granter::PostRun(uint32_t lane, int64_t grantable, Time now) {
+  HeldLane& held = lanes_[lane];
+  LanePool& pool = resources_.lanes;
+  const uint32_t wanted = std::min(std::max(held.wanted, 2 * least_run_), pool.depth());
+  const uint32_t usual = std::min(std::max(least_run_, std::min(wanted / 3, kMostRun)), wanted);
+  if (held.posted() + usual > wanted || log_.full()) return false;
+
+  const ChunkNumber lowest = placer_.granted();
+  const Body& body = placer_.bodies().Find(lowest);
+  const uint64_t offset = body.OffsetOf(lowest, mtu_);
+  // The last chunks are spread over the lanes, so that they all finish together.
+  const int64_t part = (grantable * held.wanted + total_wanted_ - 1) / total_wanted_;
+  const int64_t fitting =
+      offset < body.bytes ? static_cast<int64_t>((body.bytes - offset) / mtu_) : 0;
+  auto count =
+      static_cast<uint32_t>(std::min<int64_t>({usual, std::max<int64_t>(part, least_run_), fitting,
+                                               placer_.grantable(), pool.slots_left()}));
+  const Placement placement = resources_.config.placement;
+  const uint32_t bounces = resources_.buffers->available(BufferPool::kBounce);
+  if (placement == Placement::kCopy) count = std::min(count, bounces);
+  if (count == 0 || (least_run_ > 1 && bounces == 0)) return false;
+  if (held.lease == nullptr && !Acquire(lane, now)) return false;
+  Lease& lease = *held.lease;
+  if (!lease.lane.can_take_run()) return false;
+
+  // A lane that is running low cannot wait for the next report.
+  if (2 * held.posted() < wanted) reporter_.ReportAtOnce();
+  reporter_.ReportSoon(now);
+  std::array<verbs::ReceiveRequest, kMostRun> requests;  // NOLINT(*-member-init): Post() fills it.
+  lease.lane.Post({lowest, body.data + offset, body.key, count, mtu_, placement}, lease.id.value(),
+                  requests);
+  placer_.Grant(count, placement != Placement::kCopy);
+  log_.Add({lowest.wire(), held.end.wire(), lease.queue_pair->number(), lease.q_key,
+            static_cast<uint16_t>(count), static_cast<uint8_t>(lane),
+            static_cast<uint8_t>(placement == Placement::kReverse ? 1 : 0)});
+  held.end += count;
+  posted_ += count;
+  pool.OnSlotsPosted(count);
+  if (lease.queue_pair->PostReceives(std::span(requests).first(count)) == count) return true;
+  Flush(lane);
+  return false;
+}
+
+bool Granter::Acquire(uint32_t lane, Time now) {
+  const uint32_t port = routes_.local_port(lane % routes_.size());
+  Lease* lease = resources_.port_up[port] ? resources_.lanes.Acquire(port, *this, now) : nullptr;
+  if (lease == nullptr) return false;
+  lease->connection = routes_.origin(0).index;
+  lease->number = lane;
+  lanes_[lane].lease = lease;
+  held_.Insert(lane);
+  return true;
+}
+
+void Granter::GrantWithoutLane() {
+  const int64_t ahead = std::max(total_wanted_, kFirstWanted);
+  while (placer_.grantable() > 0 && !log_.full()) {
+    const ChunkNumber lowest = placer_.granted();
+    const int64_t room = ahead - (lowest - placer_.arrived().base());
+    if (4 * room < ahead) return;
+    const int64_t count = std::min<int64_t>(
+        {room, placer_.grantable(), placer_.bodies().Find(lowest).end - lowest, UINT16_MAX});
+    placer_.Grant(static_cast<uint32_t>(count), false);
+    log_.Add({.chunk = lowest.wire(),
+              .count = static_cast<uint16_t>(count),
+              .lane = wire::Grant::kNoLane});
+    reporter_.ReportAtOnce();
+  }
+}
+
+void Granter::WriteLanes(wire::ReportWriter& report) {
+  ChunkNumber known = placer_.arrived().base();
+  for (const uint32_t index : changed_[0] | changed_[1] | changed_[2]) {
+    const HeldLane& lane = lanes_[index];
+    report.Add(wire::kLanes, wire::LaneState{static_cast<uint8_t>(index), 0, lane.fillers,
+                                             (lane.end - lane.posted()).wire(), lane.latest_chunk,
+                                             lane.latest_stamp});
+    // An idle lane's latest chunk can be laps old.
+    const ChunkNumber latest = known.Nearest(lane.latest_chunk);
+    if (latest >= known && latest < placer_.granted() && placer_.arrived().Contains(latest)) {
+      known = latest + 1;
+    }
+  }
+  changed_ = {IndexSet{}, changed_[0], changed_[1]};
+  log_.Confirm(known);
+}
+
+}  // namespace mprud

@@ -1,0 +1,103 @@
+// The lanes of one connection: leases them, keeps each posted with as many slots as the sender
+// wishes, and hands what lands there to the placer.
+//
+// Chunks are granted in order, in runs, to whichever lane has drained; so a faster path takes
+// more of a message. With no slot to be had, chunks are granted for the shared queue instead. A
+// flushed lane's slots count as consumed, which is all that the sender needs to know of it.
+
+#ifndef MPRUD_CORE_TRANSPORT_GRANTER_H_
+#define MPRUD_CORE_TRANSPORT_GRANTER_H_
+
+#include <array>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "core/base/counters.h"
+#include "core/base/index_set.h"
+#include "core/placement/placer.h"
+#include "core/recovery/grant_log.h"
+#include "core/recovery/reporter.h"
+#include "core/transport/lane_pool.h"
+#include "core/transport/resources.h"
+#include "core/transport/routes.h"
+#include "core/wire/report.h"
+
+namespace mprud {
+
+class Granter final : public LaneHolder {
+ public:
+  struct Parts {
+    Resources& resources;
+    const Routes& routes;
+    Placer& placer;
+    Reporter& reporter;
+    ConnectionCounters& counters;
+  };
+
+  Granter(const Parts& parts, uint32_t first_sequence, uint32_t mtu);
+
+  // Handles completions from the front for as long as they are this connection's, and returns
+  // how many.
+  size_t OnCompletions(std::span<const verbs::Completion> completions, Time now);
+
+  // Counts a chunk or piece that did not simply arrive.
+  void OnOutcome(Placer::Outcome outcome);
+
+  void OnWish(const wire::Records<uint16_t>& slots);
+
+  // The sender has asked for a full report, and knows the grants below `granted`.
+  void OnProbe(ChunkNumber granted);
+
+  void TopUp(Time now);
+
+  void WriteLanes(wire::ReportWriter& report);
+  void WriteGrants(wire::ReportWriter& report) { log_.WriteTo(report); }
+
+  // Gives all lanes back. Afterwards no slot points into any buffer.
+  void ReleaseAll();
+
+  void OnLaneTaken(uint32_t lane) override;
+
+ private:
+  struct HeldLane {
+    Lease* lease = nullptr;
+    SlotNumber end;  // One past the last slot ever posted.
+    uint32_t wanted = 0;
+    uint32_t latest_chunk = 0;
+    uint32_t latest_stamp = 0;
+    uint16_t fillers = 0;
+    bool is_missing = false;  // The latest chunk was not the one that its slot expected.
+
+    uint32_t posted() const { return lease != nullptr ? lease->lane.posted() : 0; }
+  };
+
+  void OnOther(uint32_t lane, const verbs::Completion& completion);
+  void Flush(uint32_t lane);
+  IndexSet LanesToFill() const;
+  bool PostRun(uint32_t lane, int64_t grantable, Time now);
+  bool Acquire(uint32_t lane, Time now);
+  void GrantWithoutLane();
+  void SetActive(bool active);
+
+  Resources& resources_;
+  const Routes& routes_;
+  Placer& placer_;
+  Reporter& reporter_;
+  ConnectionCounters& counters_;
+  uint32_t mtu_;
+  uint32_t least_run_;
+  uint32_t total_wanted_ = 0;
+  uint32_t posted_ = 0;
+  uint32_t turn_;
+  bool active_ = false;
+  IndexSet held_;
+  IndexSet wanted_;
+  std::array<IndexSet, 3> changed_{};  // Lanes whose state has been in 0, 1 and 2 reports.
+  std::vector<HeldLane> lanes_;
+  GrantLog log_;
+};
+
+}  // namespace mprud
+
+#endif  // MPRUD_CORE_TRANSPORT_GRANTER_H_

@@ -1,0 +1,69 @@
+#include "core/transport/handshake.h"
+
+#include <algorithm>
+#include <chrono>
+
+#include "core/path/poller.h"
+
+namespace mprud {
+namespace {
+
+constexpr Duration kFirstWait = std::chrono::microseconds(250);
+constexpr uint32_t kPathsInRound = 4;
+
+}  // namespace
+
+void Handshake::Request(const wire::Offer& offer, uint64_t nonce) {
+  bytes_ = wire::EncodeOffer(offer);
+  nonce_ = nonce;
+}
+
+Time Handshake::Repeat(Routes& routes, Time now) {
+  if (now < next_round_) return next_round_;
+  started_ = std::min(started_, now);
+  if (RelabelsInRound(rounds_)) routes.Relabel(rounds_ / 2 % routes.size());
+  const uint32_t paths = rounds_ == 0 ? 1 : std::min(kPathsInRound, routes.size());
+  for (uint32_t i = 0; i < paths; ++i) {
+    const uint32_t path = turn_++ % routes.size();
+    for (uint32_t fragment = 0; fragment < wire::FragmentCount(bytes_.size()); ++fragment) {
+      const wire::Connect connect{routes.origin(path), static_cast<uint16_t>(bytes_.size()),
+                                  static_cast<uint8_t>(fragment), static_cast<uint8_t>(rounds_),
+                                  nonce_};
+      routes.Send(wire::Type::kConnect, path, wire::BytesOf(connect),
+                  wire::FragmentOf(bytes_, fragment));
+    }
+  }
+  return next_round_ = now + BackOff(kFirstWait, rounds_++, now - started_);
+}
+
+bool Handshake::OnConnect(const wire::Connect& connect, wire::Bytes fragment, uint32_t path) {
+  const bool was_complete = assembler_.complete();
+  if (!was_complete && !assembler_.Add(connect, fragment)) return false;
+  // A round is answered once, however many paths and fragments it has.
+  if (!was_complete || connect.round != asked_round_) {
+    asked_ = true;
+    asked_path_ = path;
+    asked_round_ = connect.round;
+  }
+  return true;
+}
+
+void Handshake::SetAnswer(wire::Type type, wire::Bytes body,
+                          std::span<const std::byte> private_data) {
+  answer_type_ = type;
+  bytes_.assign(body.begin(), body.end());
+  std::ranges::copy(private_data, std::back_inserter(bytes_));
+}
+
+void Handshake::AnswerIfAsked(Routes& routes) {
+  if (!std::exchange(asked_, false)) return;
+  IndexSet paths = IndexSet::Of(asked_path_ % routes.size());
+  for (uint32_t i = 0; rounds_ > 0 && i < kPathsInRound; ++i) paths.Insert(turn_++ % routes.size());
+  if (RelabelsInRound(rounds_)) routes.Relabel(rounds_ / 2 % routes.size());
+  ++rounds_;
+  // A refusal makes only the handles that it needs. If one cannot be had, another path may do.
+  static_cast<void>(routes.Open(paths));
+  for (const uint32_t path : paths) routes.Send(answer_type_, path, bytes_);
+}
+
+}  // namespace mprud

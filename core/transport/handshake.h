@@ -1,0 +1,51 @@
+// The datagrams that open a connection, or refuse to.
+//
+// The connecting side repeats its request over changing paths until it is answered. The other
+// side never repeats by itself: it answers every repeat, over changing paths too, so the two meet
+// as long as one path works in each direction.
+
+#ifndef MPRUD_CORE_TRANSPORT_HANDSHAKE_H_
+#define MPRUD_CORE_TRANSPORT_HANDSHAKE_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "core/base/units.h"
+#include "core/transport/routes.h"
+#include "core/wire/offer.h"
+
+namespace mprud {
+
+class Handshake {
+ public:
+  // The connecting side.
+  void Request(const wire::Offer& offer, uint64_t nonce);
+  Time Repeat(Routes& routes, Time now);
+
+  // The other side. False if the fragment does not fit the others.
+  bool OnConnect(const wire::Connect& connect, wire::Bytes fragment, uint32_t path);
+  const wire::OfferAssembler& offer() const { return assembler_; }
+  void SetAnswer(wire::Type type, wire::Bytes body, std::span<const std::byte> private_data);
+  void AnswerIfAsked(Routes& routes);
+
+  uint32_t asked_path() const { return asked_path_; }
+
+ private:
+  std::vector<std::byte> bytes_;  // The offer, or the answer.
+  wire::OfferAssembler assembler_;
+  wire::Type answer_type_ = wire::Type::kAccept;
+  uint64_t nonce_ = 0;
+  uint32_t rounds_ = 0;  // Sent, or answered.
+  uint32_t turn_ = 0;
+  uint32_t asked_path_ = 0;
+  uint8_t asked_round_ = 0;
+  bool asked_ = false;
+  Time started_ = kNever;
+  Time next_round_ = kAtOnce;
+};
+
+}  // namespace mprud
+
+#endif  // MPRUD_CORE_TRANSPORT_HANDSHAKE_H_

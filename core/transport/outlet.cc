@@ -1,0 +1,100 @@
+#include "core/transport/outlet.h"
+
+namespace mprud {
+
+bool Outlet::CanSendShared(uint32_t path, Time now) {
+  if (paths_.Room(path, now) <= 0) return false;
+  const SendQueue& queue = routes_.queue(path);
+  const bool has_room = queue.room() >= 2 &&
+                        queue.HasHeaderRoom(2 * size_t{wire::kSegmentHeaderBytes}) &&
+                        ledger_.room() > 0;
+  blocked_ |= !has_room;
+  return has_room;
+}
+
+std::optional<uint32_t> Outlet::PickPath(IndexSet candidates, Time now) {
+  for (uint32_t path = turn_; !candidates.empty(); candidates.Erase(path)) {
+    path = candidates.After(path);
+    if (CanSendShared(path, now)) return turn_ = path;
+  }
+  return std::nullopt;
+}
+
+void Outlet::SendChunks(uint32_t path, uint32_t lane, const LaneFeed& feed,
+                        const LaneFeed::Stretch& chunks, bool is_repair, Time now) {
+  SendQueue& queue = routes_.queue(path);
+  const verbs::AddressHandle* handle = routes_.handle(path);
+  const uint32_t queue_pair = feed.queue_pair();
+  const uint32_t q_key = feed.q_key();
+  const verbs::SendEntry first{chunks.data, mtu_, chunks.key};
+  const int64_t step = chunks.step;
+  uint32_t name = chunks.chunk.wire();
+  int64_t offset = 0;
+  for (uint32_t left = chunks.count; left > 0;) {
+    const std::span<verbs::SendRequest> requests = queue.Stage(left);
+    left -= static_cast<uint32_t>(requests.size());
+    for (verbs::SendRequest& request : requests) {
+      request.handle = handle;
+      request.remote_queue_pair = queue_pair;
+      request.remote_q_key = q_key;
+      request.immediate = name;
+      request.entry_count = 1;
+      request.entries[0] = {first.address + offset, first.length, first.key};
+      name += static_cast<uint32_t>(step);
+      offset += step * first.length;
+    }
+  }
+  const uint32_t bytes = mtu_ + kDatagramOverhead;
+  ledger_.Record(
+      {nullptr, now, chunks.chunk.value(), static_cast<uint16_t>(bytes), Transmission::Kind::kChunk,
+       static_cast<uint8_t>(lane), static_cast<uint8_t>(path), is_repair},
+      chunks.count, step);
+  paths_.OnSent(path, chunks.count, chunks.count * bytes, chunks.count * mtu_, now);
+}
+
+void Outlet::SendFiller(uint32_t path, uint32_t lane, const LaneFeed& feed, Time now) {
+  const uint16_t number = ledger_.NextFiller(lane);
+  verbs::SendRequest& request = routes_.queue(path).Stage(1).front();
+  request.handle = routes_.handle(path);
+  request.remote_queue_pair = feed.queue_pair();
+  request.remote_q_key = feed.q_key();
+  request.immediate = number;
+  request.entry_count = 0;
+  Enter(Transmission::Kind::kFiller, path, lane, number, kDatagramOverhead, 0, false, now);
+}
+
+void Outlet::SendPieces(uint32_t path, ChunkNumber chunk, const verbs::SendEntry& whole,
+                        bool is_repair, Time now) {
+  const uint32_t front = whole.length - wire::kPieceHeaderBytes;
+  for (const bool is_back : {false, true}) {
+    verbs::SendRequest& request = routes_.Stage(
+        wire::Type::kPiece, path, wire::BytesOf(wire::Piece{chunk.wire(), is_back ? 1U : 0U}));
+    request.entry_count = 2;
+    request.entries[1] = {whole.address + (is_back ? front : 0),
+                          is_back ? whole.length - front : front, whole.key};
+  }
+  Enter(Transmission::Kind::kChunk, path, Transmission::kNoLane, chunk.value(),
+        whole.length + 2 * (wire::kPieceHeaderBytes + kDatagramOverhead), whole.length, is_repair,
+        now);
+}
+
+void Outlet::SendSegment(uint32_t path, SegmentNumber number, const wire::Segment& segment,
+                         const verbs::SendEntry& payload, bool is_repair, Time now) {
+  verbs::SendRequest& request = routes_.Stage(wire::Type::kSegment, path, wire::BytesOf(segment));
+  if (payload.length > 0) {
+    request.entry_count = 2;
+    request.entries[1] = payload;
+  }
+  Enter(Transmission::Kind::kSegment, path, Transmission::kNoLane, number.value(),
+        payload.length + wire::kSegmentHeaderBytes + kDatagramOverhead, payload.length, is_repair,
+        now);
+}
+
+void Outlet::Enter(Transmission::Kind kind, uint32_t path, uint32_t lane, uint64_t name,
+                   uint32_t bytes, uint32_t payload, bool is_repair, Time now) {
+  ledger_.Record({nullptr, now, name, static_cast<uint16_t>(bytes), kind,
+                  static_cast<uint8_t>(lane), static_cast<uint8_t>(path), is_repair});
+  paths_.OnSent(path, 1, bytes, payload, now);
+}
+
+}  // namespace mprud

@@ -1,0 +1,70 @@
+// The one door through which a connection's data leaves. A datagram needs room in its path's
+// window, its send queue and the ledger, and whatever is sent is entered in all three.
+
+#ifndef MPRUD_CORE_TRANSPORT_OUTLET_H_
+#define MPRUD_CORE_TRANSPORT_OUTLET_H_
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <utility>
+
+#include "core/path/path_set.h"
+#include "core/recovery/lane_feed.h"
+#include "core/recovery/ledger.h"
+#include "core/transport/routes.h"
+
+namespace mprud {
+
+class Outlet {
+ public:
+  Outlet(Routes& routes, PathSet& paths, Ledger& ledger, uint32_t mtu)
+      : routes_(routes), paths_(paths), ledger_(ledger), mtu_(mtu) {}
+
+  // Whether something was held back by the endpoint's queues, rather than by a window.
+  bool TakeBlocked() { return std::exchange(blocked_, false); }
+
+  // Whole chunks that the path may take now.
+  uint32_t ChunkRoom(uint32_t path, Time now) {
+    const int64_t bytes = paths_.Room(path, now);
+    if (bytes <= 0) return 0;
+    const uint32_t chunk_bytes = mtu_ + kDatagramOverhead;
+    return std::min(static_cast<uint32_t>((bytes + chunk_bytes - 1) / chunk_bytes),
+                    QueueRoom(path));
+  }
+
+  // Datagrams that the queues have room for, whatever the window.
+  uint32_t QueueRoom(uint32_t path) {
+    const uint32_t room = std::min(routes_.queue(path).room(), ledger_.room());
+    blocked_ |= room == 0;
+    return room;
+  }
+
+  // The next of `candidates`, in turn, with room for a segment or for both pieces of a chunk.
+  std::optional<uint32_t> PickPath(IndexSet candidates, Time now);
+  bool CanSendShared(uint32_t path, Time now);
+
+  void SendChunks(uint32_t path, uint32_t lane, const LaneFeed& feed,
+                  const LaneFeed::Stretch& chunks, bool is_repair, Time now);
+  void SendFiller(uint32_t path, uint32_t lane, const LaneFeed& feed, Time now);
+  void SendPieces(uint32_t path, ChunkNumber chunk, const verbs::SendEntry& whole, bool is_repair,
+                  Time now);
+  void SendSegment(uint32_t path, SegmentNumber number, const wire::Segment& segment,
+                   const verbs::SendEntry& payload, bool is_repair, Time now);
+
+ private:
+  void Enter(Transmission::Kind kind, uint32_t path, uint32_t lane, uint64_t name, uint32_t bytes,
+             uint32_t payload, bool is_repair, Time now);
+
+  Routes& routes_;
+  PathSet& paths_;
+  Ledger& ledger_;
+  uint32_t mtu_;
+  uint32_t turn_ = 0;
+  bool blocked_ = false;
+};
+
+}  // namespace mprud
+
+#endif  // MPRUD_CORE_TRANSPORT_OUTLET_H_

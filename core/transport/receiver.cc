@@ -1,0 +1,123 @@
+#include "core/transport/receiver.h"
+
+namespace mprud {
+
+Receiver::Receiver(Resources& resources, Routes& routes, ConnectionCounters& counters,
+                   const Agreement& agreement)
+    : resources_(resources),
+      routes_(routes),
+      counters_(counters),
+      mtu_(agreement.mtu()),
+      told_limit_(SegmentNumber::First(agreement.peer.first_sequence) + agreement.own.credit),
+      reporter_(agreement.peer.first_sequence, routes.size()),
+      placer_(ChunkNumber::First(agreement.peer.first_sequence), mtu_, *resources.buffers,
+              counters),
+      inbox_(agreement.peer.first_sequence, mtu_, placer_.bodies(), *resources.buffers,
+             resources.events, counters),
+      granter_({resources, routes, placer_, reporter_, counters}, agreement.peer.first_sequence,
+               mtu_) {}
+
+bool Receiver::OnSegment(wire::Bytes body, uint32_t path, Time now) {
+  wire::Bytes payload = body;
+  const std::optional<wire::Segment> segment = wire::Take<wire::Segment>(payload);
+  if (!segment) return false;
+  if (cancelled_) return true;
+  switch (inbox_.OnSegment(*segment, body)) {
+    case Inbox::Outcome::kTaken:
+      reporter_.OnArrival(wire::Type::kSegment, path, segment->number, now);
+      break;
+    case Inbox::Outcome::kDuplicate:
+      ++counters_.duplicates;
+      reporter_.OnDuplicate();
+      break;
+    case Inbox::Outcome::kNoRoom:
+      ++counters_.no_room;
+      break;
+    case Inbox::Outcome::kInvalid:
+      return false;
+  }
+  reporter_.OnDatagrams(1, now);
+  return true;
+}
+
+bool Receiver::OnPiece(wire::Bytes body, uint32_t path, Time now) {
+  const std::optional<wire::Piece> piece = wire::Take<wire::Piece>(body);
+  if (!piece) return false;
+  if (cancelled_) return true;
+  const bool is_back = piece->is_back != 0;
+  const Placer::Outcome outcome = placer_.OnPiece(piece->chunk, is_back, body);
+  if (outcome == Placer::Outcome::kInvalid) return false;
+  // A chunk counts once, by the piece that is sent last.
+  if (is_back) granter_.OnOutcome(outcome);
+  if (is_back && outcome == Placer::Outcome::kCopied) {
+    reporter_.OnArrival(wire::Type::kPiece, path, piece->chunk, now);
+  }
+  reporter_.OnDatagrams(is_back ? 1 : 0, now);
+  return true;
+}
+
+bool Receiver::OnProbe(wire::Bytes body, uint32_t path, Time now) {
+  const std::optional<wire::Probe> probe = wire::Take<wire::Probe>(body);
+  if (!probe || probe->reply_path >= routes_.size() ||
+      body.size() != wire::LaneCount(routes_.size()) * sizeof(uint16_t)) {
+    return false;
+  }
+  const Reporter::ProbeEffect effect = reporter_.OnProbe(*probe, path, now);
+  if (effect.relabel) routes_.Relabel(*effect.relabel);
+  if (cancelled_) return true;
+  if (effect.is_new_wish) granter_.OnWish(wire::Records<uint16_t>(body));
+  granter_.OnProbe(placer_.granted().Nearest(probe->granted));
+  inbox_.OnSenderKnows(probe->completed);
+  return true;
+}
+
+Time Receiver::Service(Time now) {
+  if (!cancelled_) {
+    inbox_.Resume();
+    placer_.Settle();
+    if (inbox_.Deliver(placer_.settled())) reporter_.ReportAtOnce();
+    granter_.TopUp(now);
+    // The sender may be waiting for credit that has since doubled.
+    const SegmentNumber next = inbox_.arrived().base();
+    const int64_t credit = inbox_.limit() - next;
+    if (credit > 0 && 2 * (told_limit_ - next) < credit) reporter_.ReportSoon(now);
+  }
+  if (now >= reporter_.deadline()) SendReport(now);
+  return reporter_.deadline();
+}
+
+void Receiver::SendReport(Time now) {
+  told_limit_ = cancelled_ ? inbox_.arrived().base() : inbox_.limit();
+  wire::Summary summary{.segments = inbox_.arrived().base().wire(),
+                        .segment_limit = told_limit_.wire(),
+                        .chunks = placer_.arrived().base().wire(),
+                        .delivered = inbox_.delivered().wire(),
+                        .flags = inbox_.is_refusing() ? wire::Summary::kRefused : uint8_t{0}};
+  reporter_.Describe(summary, now);
+  wire::ReportWriter& report = resources_.report;
+  report.Begin(summary, mtu_);
+  report.AddWords(wire::kSegmentWords, inbox_.arrived(), inbox_.arrived_end());
+  report.AddWords(wire::kChunkWords, placer_.arrived(), placer_.granted());
+  granter_.WriteLanes(report);
+  reporter_.WriteArrivals(report);
+  granter_.WriteGrants(report);
+  report.Finish();
+
+  // One that finds no room is as good as lost, and the sender will ask again.
+  for (const uint32_t path : reporter_.paths()) {
+    for (uint32_t part = 0; part < report.parts(); ++part) {
+      if (!routes_.Send(wire::Type::kReport, path, report.part(part))) break;
+    }
+  }
+  ++counters_.reports_sent;
+  reporter_.OnReportSent();
+}
+
+void Receiver::Cancel(Code code) {
+  if (std::exchange(cancelled_, true)) return;
+  placer_.Abandon();
+  granter_.ReleaseAll();
+  inbox_.Cancel(code);
+}
+
+}  // namespace mprud

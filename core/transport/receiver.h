@@ -1,0 +1,71 @@
+// The receiving half of a connection. It only joins its parts: segments, chunks and probes go in,
+// and deliveries and reports come out.
+
+#ifndef MPRUD_CORE_TRANSPORT_RECEIVER_H_
+#define MPRUD_CORE_TRANSPORT_RECEIVER_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "core/base/counters.h"
+#include "core/placement/placer.h"
+#include "core/recovery/reporter.h"
+#include "core/transport/agreement.h"
+#include "core/transport/granter.h"
+#include "core/transport/inbox.h"
+#include "core/transport/resources.h"
+#include "core/transport/routes.h"
+
+namespace mprud {
+
+class Receiver {
+ public:
+  Receiver(Resources& resources, Routes& routes, ConnectionCounters& counters,
+           const Agreement& agreement);
+
+  void Post(Operation* receive) { inbox_.Post(receive); }
+
+  // Each takes what follows the Header, and returns false if that makes no sense.
+  bool OnSegment(wire::Bytes body, uint32_t path, Time now);
+  bool OnPiece(wire::Bytes body, uint32_t path, Time now);
+  bool OnProbe(wire::Bytes body, uint32_t path, Time now);
+
+  size_t OnLaneCompletions(std::span<const verbs::Completion> completions, Time now) {
+    return granter_.OnCompletions(completions, now);
+  }
+
+  // Returns when it must be called again.
+  Time Service(Time now);
+
+  // Ends every receive, and takes no more data. Probes are still answered.
+  void Cancel(Code code);
+
+  bool has_receives() const { return !inbox_.empty(); }
+  bool is_broken() const { return inbox_.is_broken(); }
+  MessageNumber delivered() const { return inbox_.delivered(); }
+  uint32_t reply_path() const { return reporter_.reply_path(); }
+
+  // Grows whenever the transfer moves on.
+  uint64_t progress() const {
+    return inbox_.arrived().base().value() + placer_.settled().value() + delivered().value();
+  }
+
+ private:
+  void SendReport(Time now);
+
+  Resources& resources_;
+  Routes& routes_;
+  ConnectionCounters& counters_;
+  uint32_t mtu_;
+  bool cancelled_ = false;
+  SegmentNumber told_limit_;
+  Reporter reporter_;
+  Placer placer_;
+  Inbox inbox_;
+  Granter granter_;
+};
+
+}  // namespace mprud
+
+#endif  // MPRUD_CORE_TRANSPORT_RECEIVER_H_

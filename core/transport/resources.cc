@@ -1,0 +1,167 @@
+#include "core/transport/resources.h"
+
+#include <algorithm>
+#include <chrono>
+#include <string>
+#include <utility>
+
+namespace mprud {
+namespace {
+
+constexpr size_t kCacheLine = 64;
+constexpr uint32_t kMaxPorts = 64;
+
+Status CheckRange(const char* name, uint64_t value, uint64_t least, uint64_t most) {
+  if (value >= least && value <= most) return {};
+  return Error{Code::kInvalidArgument, std::string(name) + " is " + std::to_string(value) +
+                                           "; it must be from " + std::to_string(least) + " to " +
+                                           std::to_string(most)};
+}
+
+Status Check(const EndpointConfig& config, const verbs::DeviceInfo& info) {
+  constexpr uint32_t kMany = 1 << 24;
+  constexpr Duration kLongestTimeout = std::chrono::hours(24 * 365);
+  for (const Status& status : {
+           CheckRange("paths", config.paths, 1, wire::kMaxPaths),
+           CheckRange("peer_timeout in ns", std::max<int64_t>(config.peer_timeout.count(), 0), 1,
+                      kLongestTimeout.count()),
+           CheckRange("lanes", config.lanes, 0, 1 << 16),
+           CheckRange("lane_depth", config.lane_depth, 1, 1 << 16),
+           CheckRange("slots", config.slots, 1, kMany),
+           CheckRange("shared_depth", config.shared_depth, 2, 1 << 16),
+           CheckRange("send_depth", config.send_depth, 4, SendQueue::kMaxDepth),
+           CheckRange("buffers", config.buffers, 0, kMany),
+           CheckRange("operations", config.operations, 1, kMany),
+           CheckRange("transmissions", config.transmissions, 1, kMany),
+           CheckRange("connections", config.connections, 1, kMany),
+           CheckRange("the device's number of ports", info.ports.size(), 1, kMaxPorts),
+           CheckRange("the device's number of gather entries", info.max_send_entries, 2, kMany),
+           CheckRange("the device's queue depth", info.max_queue_depth, 4, UINT32_MAX),
+       }) {
+    if (!status.ok()) return status;
+  }
+  for (const verbs::PortInfo& port : info.ports) {
+    for (const Status& status :
+         {CheckRange("a port's MTU", port.mtu, wire::kMinMtu, wire::kMaxMtu),
+          CheckRange("a port's number of addresses", port.addresses.size(), 1, kMany)}) {
+      if (!status.ok()) return status;
+    }
+  }
+  return {};
+}
+
+EndpointConfig FitTo(const verbs::DeviceInfo& info, EndpointConfig config) {
+  if (config.placement == Placement::kAuto || config.placement == Placement::kScatter) {
+    config.placement = info.max_receive_entries >= 2 ? Placement::kScatter : Placement::kReverse;
+  }
+  for (uint32_t* depth : {&config.lane_depth, &config.shared_depth, &config.send_depth}) {
+    *depth = std::min(*depth, info.max_queue_depth);
+  }
+  return config;
+}
+
+// Ports take turns, so that a connection with few paths still uses them all.
+std::vector<Contact> ListContacts(const verbs::DeviceInfo& info,
+                                  const std::vector<SharedQueue>& shared_queues) {
+  std::vector<Contact> contacts;
+  for (size_t rank = 0; rank < wire::kMaxPaths; ++rank) {
+    for (size_t port = 0; port < info.ports.size(); ++port) {
+      if (rank >= info.ports[port].addresses.size() || contacts.size() == wire::kMaxPaths) continue;
+      contacts.push_back({info.ports[port].addresses[rank], static_cast<uint8_t>(port),
+                          shared_queues[port].number()});
+    }
+  }
+  return contacts;
+}
+
+// Hands out stretches of one allocation, each on a cache line.
+class Carver {
+ public:
+  static size_t Padded(size_t bytes) { return (bytes + kCacheLine - 1) / kCacheLine * kCacheLine; }
+
+  explicit Carver(std::byte* memory)
+      : next_(memory + (-reinterpret_cast<uintptr_t>(memory) % kCacheLine)) {}
+
+  std::span<std::byte> Take(size_t bytes) {
+    return {std::exchange(next_, next_ + Padded(bytes)), bytes};
+  }
+
+ private:
+  std::byte* next_;
+};
+
+Status OpenSharedQueues(Resources& resources, Carver& carver) {
+  const std::vector<verbs::PortInfo>& ports = resources.device.info().ports;
+  const uint32_t depth = resources.config.shared_depth;
+  resources.shared_queues.reserve(ports.size());
+  for (uint32_t port = 0; port < ports.size(); ++port) {
+    auto queue_pair = resources.device.CreateQueuePair(
+        {.port = port,
+         .q_key = wire::kSharedQKey,
+         .receive_depth = depth,
+         .send_completions = resources.receive_completions.get(),
+         .receive_completions = resources.receive_completions.get()});
+    if (!queue_pair.ok()) return queue_pair.error();
+    resources.shared_queues
+        .emplace_back(*std::move(queue_pair), port, ports[port].mtu,
+                      carver.Take(SharedQueue::MemoryBytes(depth, ports[port].mtu)),
+                      resources.region->key(), resources.counters)
+        .Refill(Time{});
+    resources.port_up.push_back(ports[port].active);
+    resources.transmitter.SetPortUp(port, ports[port].active);
+  }
+  resources.address.contacts = ListContacts(resources.device.info(), resources.shared_queues);
+  return {};
+}
+
+Status OpenAll(Resources& resources) {
+  verbs::Device& device = resources.device;
+  const EndpointConfig& config = resources.config;
+  const verbs::DeviceInfo& info = device.info();
+  const auto ports = static_cast<uint32_t>(info.ports.size());
+  const uint32_t mtu = std::ranges::min(info.ports, {}, &verbs::PortInfo::mtu).mtu;
+  resources.address.mtu = mtu;
+
+  const Transmitter::Shape sending{ports, config.paths, config.send_depth, mtu};
+  const size_t buffer_bytes = config.buffers * BufferPool::Stride(mtu);
+  size_t bytes = 2 * kCacheLine + Carver::Padded(sending.header_bytes()) + buffer_bytes;
+  for (const verbs::PortInfo& port : info.ports) {
+    bytes += SharedQueue::MemoryBytes(config.shared_depth, port.mtu);
+  }
+  // NOLINTNEXTLINE(*-avoid-c-arrays)
+  resources.memory = std::make_unique_for_overwrite<std::byte[]>(bytes);
+  auto region = device.Register({resources.memory.get(), bytes}, verbs::Access::kWritable);
+  if (!region.ok()) return region.error();
+  resources.region = *std::move(region);
+  const uint32_t key = resources.region->key();
+  Carver carver(resources.memory.get());
+  resources.buffers = std::make_unique<BufferPool>(carver.Take(buffer_bytes), key, mtu);
+
+  // Twice over, for completions from before a reset that have not yet been polled.
+  auto completions = device.CreateCompletionQueue(2 * (config.slots + ports * config.shared_depth));
+  if (!completions.ok()) return completions.error();
+  resources.receive_completions = *std::move(completions);
+
+  Status status =
+      resources.transmitter.Open(device, sending, carver.Take(sending.header_bytes()), key);
+  if (status.ok()) status = OpenSharedQueues(resources, carver);
+  if (!status.ok()) return status;
+
+  std::byte* scratch = carver.Take(verbs::kGrhBytes).data();
+  const Lane blank(*resources.buffers,
+                   {info.max_receive_entries >= 2 ? scratch : nullptr, verbs::kGrhBytes, key});
+  return resources.lanes.Open(device, {config.lanes, config.lane_depth, config.slots},
+                              *resources.receive_completions, blank);
+}
+
+}  // namespace
+
+Result<std::unique_ptr<Resources>> Resources::Open(verbs::Device& device,
+                                                   const EndpointConfig& config) {
+  if (const Status status = Check(config, device.info()); !status.ok()) return status.error();
+  auto resources = std::make_unique<Resources>(device, FitTo(device.info(), config));
+  if (const Status status = OpenAll(*resources); !status.ok()) return status.error();
+  return resources;
+}
+
+}  // namespace mprud

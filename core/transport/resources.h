@@ -1,0 +1,68 @@
+// All that the connections of an endpoint share: its queue pairs, its pools and its registered
+// memory. Everything is made by Open(), and none of it grows with the number of peers.
+
+#ifndef MPRUD_CORE_TRANSPORT_RESOURCES_H_
+#define MPRUD_CORE_TRANSPORT_RESOURCES_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "core/base/counters.h"
+#include "core/base/pool.h"
+#include "core/base/random.h"
+#include "core/base/result.h"
+#include "core/placement/buffer_pool.h"
+#include "core/recovery/ledger.h"
+#include "core/transport/config.h"
+#include "core/transport/lane_pool.h"
+#include "core/transport/operation.h"
+#include "core/transport/shared_queue.h"
+#include "core/transport/transmitter.h"
+#include "core/verbs/device.h"
+#include "core/wire/endpoint_address.h"
+#include "core/wire/report.h"
+
+namespace mprud {
+
+// Members are destroyed from the bottom up: queue pairs before what their requests name.
+struct Resources {
+  static Result<std::unique_ptr<Resources>> Open(verbs::Device& device,
+                                                 const EndpointConfig& config);
+
+  Resources(verbs::Device& opened, const EndpointConfig& checked)
+      : device(opened),
+        config(checked),
+        random(checked.seed),
+        operations(checked.operations),
+        transmissions(checked.transmissions),
+        transmitter(counters),
+        lanes(random, counters) {}
+
+  uint32_t DrawFlowLabel() { return 1 + static_cast<uint32_t>(random.Below(0xfffff)); }
+
+  verbs::Device& device;
+  EndpointConfig config;  // With the placement and depths that the device allows.
+  EndpointAddress address;
+  std::vector<bool> port_up;
+  Random random;
+  EndpointCounters counters;
+  Pool<Operation> operations;
+  Pool<Transmission> transmissions;
+  EventQueue events;
+  wire::ReportWriter report;
+
+  std::unique_ptr<std::byte[]> memory;  // NOLINT(*-avoid-c-arrays): untouched until it is used.
+  std::unique_ptr<verbs::MemoryRegion> region;
+  std::unique_ptr<BufferPool> buffers;
+  std::unique_ptr<verbs::CompletionQueue> receive_completions;
+  Transmitter transmitter;
+  std::vector<SharedQueue> shared_queues;  // By port.
+  LanePool lanes;
+};
+
+}  // namespace mprud
+
+#endif  // MPRUD_CORE_TRANSPORT_RESOURCES_H_

@@ -1,0 +1,83 @@
+#include "core/transport/routes.h"
+
+#include <utility>
+
+namespace mprud {
+
+Routes::Routes(Resources& resources, ConnectionId local, uint32_t paths,
+               std::span<const Contact> peer)
+    : resources_(resources), local_(local) {
+  const std::vector<Contact>& own = resources.address.contacts;
+  routes_.reserve(paths);
+  for (uint32_t path = 0; path < paths; ++path) {
+    const Contact& from = own[path % own.size()];
+    const Contact& to = peer[path % peer.size()];
+    IndexSet siblings;
+    for (const uint32_t other : IndexSet::Below(paths)) {
+      if (peer[other % peer.size()].port == to.port) siblings.Insert(other);
+    }
+    routes_.push_back({.queue = &resources.transmitter.queue(from.port, path),
+                       .shared_queue = to.shared_queue,
+                       .siblings = siblings,
+                       .route = {from.port, from.address, to.address}});
+  }
+}
+
+Routes::~Routes() {
+  for (PathRoute& route : routes_) resources_.transmitter.Retire(std::move(route.handle));
+}
+
+Status Routes::Open(IndexSet paths) {
+  for (const uint32_t path : paths) {
+    if (routes_[path].handle != nullptr) continue;
+    if (Status status = MakeHandle(routes_[path]); !status.ok()) return status;
+  }
+  return {};
+}
+
+void Routes::Relabel(uint32_t path) {
+  // If the device has no handle to spare, the old one is still the best there is.
+  if (resources_.port_up[local_port(path)]) static_cast<void>(MakeHandle(routes_[path]));
+}
+
+Status Routes::MakeHandle(PathRoute& route) {
+  route.route.flow_label = resources_.DrawFlowLabel();
+  auto handle = resources_.device.CreateAddressHandle(route.route);
+  if (!handle.ok()) return handle.error();
+  resources_.transmitter.Retire(std::exchange(route.handle, *std::move(handle)));
+  return {};
+}
+
+IndexSet Routes::OnLocalPort(uint32_t port) const {
+  IndexSet paths;
+  for (const uint32_t path : all()) {
+    if (local_port(path) == port) paths.Insert(path);
+  }
+  return paths;
+}
+
+Rate Routes::local_rate() const {
+  IndexSet ports;
+  for (const PathRoute& route : routes_) ports.Insert(route.route.port);
+  Rate rate;
+  for (const uint32_t port : ports) {
+    rate.bits_per_second += resources_.device.info().ports[port].rate.bits_per_second;
+  }
+  return rate;
+}
+
+wire::Origin Routes::origin(uint32_t path) const {
+  return {local_.index, local_.token, resources_.shared_queues[local_port(path)].number()};
+}
+
+bool Routes::Send(wire::Type type, uint32_t path, wire::Bytes body, wire::Bytes tail) {
+  const PathRoute& route = routes_[path];
+  if (route.handle == nullptr ||
+      !route.queue->HasRoomForControl(sizeof(wire::Header) + body.size() + tail.size())) {
+    return false;
+  }
+  Stage(type, path, body, tail);
+  return true;
+}
+
+}  // namespace mprud

@@ -1,0 +1,222 @@
+#include "core/transport/sender.h"
+
+#include <algorithm>
+#include <array>
+
+namespace mprud {
+
+Sender::Sender(Resources& resources, Routes& routes, ConnectionCounters& counters,
+               const Agreement& agreement, Time now)
+    : routes_(routes),
+      paths_(routes.size(), agreement.mtu(), routes.local_rate()),
+      ledger_(agreement.own.first_sequence, paths_, resources.transmissions),
+      outlet_(routes, paths_, ledger_, agreement.mtu()),
+      outbox_(resources, counters, agreement.own.first_sequence, agreement.mtu(),
+              agreement.peer.credit),
+      feeder_({routes, paths_, ledger_, outlet_, outbox_.bodies(), counters},
+              agreement.own.first_sequence, agreement.mtu()),
+      poller_(routes.size(), agreement.path, resources.config.peer_timeout, now),
+      wish_(agreement.own.first_sequence, wire::LaneCount(routes.size())),
+      report_(ReportNumber::First(agreement.own.first_sequence)),
+      greet_(routes.all()) {
+  for (const uint32_t path : routes.all()) {
+    if (!resources.port_up[routes.local_port(path)]) paths_.OnPortDown(path, now);
+  }
+  Plan(now);
+}
+
+void Sender::Post(Operation* send) {
+  if (!std::exchange(started_, true)) paths_.Start();
+  const bool had_bodies = !outbox_.bodies().empty();
+  outbox_.Push(send);
+  if (!had_bodies && send->has_body()) next_plan_ = kAtOnce;
+}
+
+bool Sender::OnReport(const wire::ReportPart& part, uint32_t path, Time now) {
+  const bool is_newest = IsNewest(part.summary);
+  if (is_newest) {
+    if (!cancelled_ && !TakeSnapshot(part, now)) return false;
+    paths_.OnReportDelay(path, wire::Stamp(now) - part.summary.stamp, now);
+    wish_.OnConfirmed(part.summary.wish);
+    if (poller_.OnReport(path, now)) {
+      wish_.Renew();
+      next_ask_ = kAtOnce;
+    }
+  }
+  if (cancelled_) return true;
+  // Grants and echoes hold however old their report is.
+  if (!TakeGrants(part, now)) return false;
+  TakeEchoes(part, is_newest && has_all_words_, now);
+  if (is_newest) {
+    for (size_t i = 0; i < part.lanes.size(); ++i) feeder_.OnLaneState(part.lanes[i]);
+  }
+  return true;
+}
+
+bool Sender::IsNewest(const wire::Summary& summary) {
+  const ReportNumber number = report_.Nearest(summary.number);
+  if (number < report_ || (number == report_ && summary.part <= part_)) return false;
+  // An old report, one lap late, looks new but for this.
+  if (ledger_.segments().base().Nearest(summary.segments) > outbox_.sent_end() ||
+      ledger_.chunks().base().Nearest(summary.chunks) > feeder_.granted()) {
+    return false;
+  }
+  const bool follows = number == report_ && summary.part == part_ + 1;
+  has_all_words_ = summary.part == 0 || (has_all_words_ && follows);
+  awaits_parts_ = (summary.flags & wire::Summary::kLastPart) == 0;
+  report_ = number;
+  part_ = summary.part;
+  return true;
+}
+
+bool Sender::TakeSnapshot(const wire::ReportPart& part, Time now) {
+  bool moved = ledger_.OnReport(part, outbox_.sent_end(), feeder_.granted(), has_all_words_, now);
+  moved |= outbox_.SetLimit(part.summary.segment_limit);
+
+  const MessageNumber before = outbox_.completed();
+  const bool refused = (part.summary.flags & wire::Summary::kRefused) != 0;
+  if (!outbox_.OnDelivered(before.Nearest(part.summary.delivered), refused, ledger_)) return false;
+  if (outbox_.completed() != before) {
+    moved = true;
+    // The receiver holds a refused message until it hears that we know.
+    if (refused) {
+      wish_.Renew();
+      next_ask_ = kAtOnce;
+    }
+  }
+  if (moved) poller_.OnProgress(now);
+  return true;
+}
+
+bool Sender::TakeGrants(const wire::ReportPart& part, Time now) {
+  for (size_t i = 0; i < part.grants.size(); ++i) {
+    switch (feeder_.OnGrant(part.grants[i])) {
+      case Feeder::GrantResult::kTaken:
+        misses_grants_ = false;
+        poller_.OnProgress(now);
+        break;
+      case Feeder::GrantResult::kKnown:
+        break;
+      case Feeder::GrantResult::kGap:
+        misses_grants_ = true;
+        return true;
+      case Feeder::GrantResult::kInvalid:
+        return false;
+    }
+  }
+  return true;
+}
+
+void Sender::TakeEchoes(const wire::ReportPart& part, bool is_complete, Time now) {
+  for (size_t i = 0; i < part.arrivals.size(); ++i) {
+    const wire::Arrival echo = part.arrivals[i];
+    if (echo.type != wire::Type::kProbe || echo.path >= paths_.size()) continue;
+    const Time sent = now - Duration(wire::Stamp(now) - echo.name);
+    if (is_complete) ledger_.OnEcho(echo.path, sent, now);
+    paths_.OnEcho(echo.path, sent, now);
+  }
+}
+
+void Sender::OnPortChanged(uint32_t port, bool up, Time now) {
+  for (const uint32_t path : routes_.OnLocalPort(port)) {
+    if (up) {
+      paths_.OnPortUp(path);
+    } else {
+      paths_.OnPortDown(path, now);
+    }
+  }
+}
+
+Time Sender::Service(bool expects_messages, Time now) {
+  Time deadline = outbox_.GiveBack(now);
+  const bool busy = is_busy();
+  if (busy && !was_busy_) poller_.OnProgress(now);
+  was_busy_ = busy;
+
+  IndexSet due;
+  if (busy) {
+    if (now >= ledger_.deadline()) ledger_.OnDeadline(now);
+    if (now >= paths_.deadline()) due = RunPathTimers(now);
+    if (now >= next_plan_ || paths_.revision() != planned_revision_) Plan(now);
+    outbox_.Transmit(outlet_, ledger_, paths_, now);
+    if (!awaits_parts_) feeder_.Transmit(now);
+    deadline = std::min({deadline, ledger_.deadline(), paths_.deadline(), paths_.NextPaced(now)});
+  }
+  blocked_ = outlet_.TakeBlocked();
+
+  const Poller::Need idle = expects_messages ? Poller::Need::kPeer : Poller::Need::kNothing;
+  const Poller::Need need = is_busy() ? Poller::Need::kReport : idle;
+  Probe(due, need, now);
+  if (is_busy() && (misses_grants_ || !wish_.is_confirmed()) && poller_.unanswered() == 0) {
+    deadline = std::min(deadline, next_ask_);
+  }
+  return std::min(deadline, poller_.Deadline(need, paths_.timeout()));
+}
+
+IndexSet Sender::RunPathTimers(Time now) {
+  const PathSet::Due due = paths_.OnDeadline(now);
+  for (const uint32_t path : due.failed) ledger_.OnPathFailed(path);
+  // A silent peer says nothing about any one route; the poller tries labels then, more slowly.
+  if (poller_.unanswered() <= 1) {
+    for (const uint32_t path : due.relabel) {
+      routes_.Relabel(path);
+      paths_.OnRelabelled(path, now);
+    }
+  }
+  return due.probe;
+}
+
+void Sender::Plan(Time now) {
+  paths_.Review(outbox_.backlog_bytes());
+  planned_revision_ = paths_.revision();
+  next_plan_ = now + 2 * paths_.round_trip();
+  std::array<uint16_t, wire::kMaxPaths> slots;  // NOLINT(*-member-init): Plan() fills it.
+  const std::span<uint16_t> wanted = std::span(slots).first(wish_.lanes());
+  feeder_.Plan(wanted);
+  const bool matters = !outbox_.bodies().empty() || feeder_.has_slots() || !greet_.empty();
+  if (matters && wish_.Update(wanted, paths_.report_delay())) next_ask_ = kAtOnce;
+}
+
+void Sender::Probe(IndexSet due, Poller::Need need, Time now) {
+  due |= std::exchange(greet_, {});
+  const IndexSet trusted = paths_.open().empty() ? paths_.all() : paths_.open();
+  if (now >= poller_.Deadline(need, paths_.timeout())) {
+    due |= poller_.BeginRound(paths_.open(), now) | paths_.suspect();
+    if (RelabelsInRound(poller_.unanswered())) {
+      const uint32_t path = poller_.NextOf(paths_.all());
+      routes_.Relabel(path);
+      paths_.OnRelabelled(path, now);
+    }
+  } else if (!(due & paths_.suspect()).empty() && !paths_.open().empty()) {
+    // If this one is answered, the fault is the suspect's and not the peer's.
+    due.Insert(poller_.NextOf(trusted));
+  }
+  const bool has_news = need == Poller::Need::kReport && (misses_grants_ || !wish_.is_confirmed());
+  if (has_news && now >= next_ask_ && poller_.unanswered() == 0) {
+    if ((due & trusted).empty()) due.Insert(poller_.NextOf(trusted));
+    next_ask_ = now + paths_.timeout();
+  }
+  if (due.empty()) return;
+
+  wire::Probe probe{.stamp = wire::Stamp(now),
+                    .granted = feeder_.granted().wire(),
+                    .completed = outbox_.completed().wire(),
+                    .reply_path = static_cast<uint8_t>(poller_.reply_path()),
+                    .unanswered = static_cast<uint16_t>(poller_.unanswered())};
+  const wire::Bytes slots = wish_.Describe(probe);
+  for (const uint32_t path : due) {
+    probe.origin = routes_.origin(path);
+    if (routes_.Send(wire::Type::kProbe, path, wire::BytesOf(probe), slots)) {
+      paths_.OnProbeSent(path);
+    }
+  }
+}
+
+void Sender::Cancel(std::optional<uint32_t> delivered, Code code) {
+  const MessageNumber completed = outbox_.completed();
+  outbox_.Cancel(delivered ? completed.Nearest(*delivered) : completed, code);
+  ledger_.Clear();
+  cancelled_ = true;
+}
+
+}  // namespace mprud

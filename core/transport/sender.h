@@ -1,0 +1,95 @@
+// The sending half of a connection. It only joins its parts: reports go in, and segments, chunks
+// and probes come out. It exists on a side that never sends too, to learn that the peer has died.
+
+#ifndef MPRUD_CORE_TRANSPORT_SENDER_H_
+#define MPRUD_CORE_TRANSPORT_SENDER_H_
+
+#include <cstdint>
+
+#include "core/base/counters.h"
+#include "core/path/path_set.h"
+#include "core/path/poller.h"
+#include "core/recovery/ledger.h"
+#include "core/transport/agreement.h"
+#include "core/transport/feeder.h"
+#include "core/transport/outbox.h"
+#include "core/transport/outlet.h"
+#include "core/transport/resources.h"
+#include "core/transport/routes.h"
+#include "core/transport/wish.h"
+
+namespace mprud {
+
+class Sender {
+ public:
+  Sender(Resources& resources, Routes& routes, ConnectionCounters& counters,
+         const Agreement& agreement, Time now);
+
+  void Post(Operation* send);
+
+  // False if the report makes no sense.
+  bool OnReport(const wire::ReportPart& part, uint32_t path, Time now);
+  void OnPortChanged(uint32_t port, bool up, Time now);
+
+  // Returns when it must be called again.
+  Time Service(bool expects_messages, Time now);
+
+  // Whether it waits for the device, and must be called again after the next completion.
+  bool is_blocked() const { return blocked_ || outbox_.is_waiting_for_device(); }
+
+  // Sends nothing more. Of the open sends, those below `delivered` succeed.
+  void Cancel(std::optional<uint32_t> delivered, Code code);
+  Time GiveBack(Time now) { return outbox_.GiveBack(now); }
+
+  bool has_undelivered() const { return outbox_.has_undelivered(); }
+  bool holds_buffers() const { return has_undelivered() || outbox_.is_waiting_for_device(); }
+  Time unanswered_since() const { return poller_.unanswered_since(); }
+  const PathSet& paths() const { return paths_; }
+
+  // Grows whenever the transfer moves on.
+  uint64_t progress() const {
+    return ledger_.segments().base().value() + ledger_.chunks().base().value() +
+           outbox_.completed().value();
+  }
+
+ private:
+  bool is_busy() const {
+    return !cancelled_ && (has_undelivered() || feeder_.has_slots() || !wish_.is_confirmed());
+  }
+
+  bool IsNewest(const wire::Summary& summary);
+  bool TakeSnapshot(const wire::ReportPart& part, Time now);
+  bool TakeGrants(const wire::ReportPart& part, Time now);
+  void TakeEchoes(const wire::ReportPart& part, bool is_complete, Time now);
+  IndexSet RunPathTimers(Time now);
+  void Plan(Time now);
+  void Probe(IndexSet due, Poller::Need need, Time now);
+
+  Routes& routes_;
+  PathSet paths_;
+  Ledger ledger_;
+  Outlet outlet_;
+  Outbox outbox_;
+  Feeder feeder_;
+  Poller poller_;
+  Wish wish_;
+
+  ReportNumber report_;  // The newest,
+  uint32_t part_ = 0;    // and the last of its parts to come.
+  bool has_all_words_ = true;
+  bool awaits_parts_ = false;  // Lanes cannot be aligned from half a report.
+  bool misses_grants_ = false;
+
+  Time next_plan_ = kAtOnce;
+  Time next_ask_ = kAtOnce;  // For a probe that carries news.
+  uint32_t planned_revision_ = 0;
+  IndexSet greet_;  // Paths that have never been probed.
+  bool started_ = false;
+  bool was_busy_ = false;
+  bool blocked_ = false;
+  bool cancelled_ = false;
+};
+
+}  // namespace mprud
+
+#endif  // MPRUD_CORE_TRANSPORT_SENDER_H_

@@ -1,0 +1,204 @@
+// The datagrams of the protocol; docs/protocol.md tells how they are used.
+//
+// A datagram on a lane has no header. It is either a whole chunk, whose immediate is its number,
+// or an empty filler, whose immediate counts the lane's fillers.
+//
+// A datagram on a shared queue begins with a Header, and its immediate is the index of the
+// connection at the receiving end. The structs here are the wire layout itself: little-endian,
+// with no padding. Header, the Origin that opens a Connect, and Reject stay as they are in every
+// version, so that any two versions can at least refuse each other.
+
+#ifndef MPRUD_CORE_WIRE_FORMAT_H_
+#define MPRUD_CORE_WIRE_FORMAT_H_
+
+#include <array>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <optional>
+#include <span>
+#include <type_traits>
+
+#include "core/base/index_set.h"
+#include "core/base/sequence.h"
+#include "core/base/sequence_set.h"
+#include "core/base/units.h"
+
+namespace mprud::wire {
+
+static_assert(std::endian::native == std::endian::little);
+
+inline constexpr uint8_t kVersion = 1;
+
+// Every shared queue has this key, so that a restarted endpoint hears its old peers and can tell
+// them so. Tokens keep lives and connections apart there.
+inline constexpr uint32_t kSharedQKey = 0x4d505255;
+
+inline constexpr uint32_t kMinMtu = 256;
+inline constexpr uint32_t kMaxMtu = 16384;
+inline constexpr uint32_t kMaxPaths = IndexSet::kCapacity;
+inline constexpr uint32_t kMaxPrivateData = 196;
+inline constexpr uint64_t kMaxMessageBytes = uint64_t{1} << 48;
+
+// Runs that may be open on one lane.
+inline constexpr uint32_t kMaxRuns = 32;
+
+// How far each kind of number may run ahead of the lowest that has not arrived.
+inline constexpr size_t kSegmentWindow = 1024;
+inline constexpr size_t kChunkWindow = 16384;
+using SegmentSet = SequenceSet<SegmentNumber, kSegmentWindow>;
+using ChunkSet = SequenceSet<ChunkNumber, kChunkWindow>;
+
+// Lanes of one direction of a connection. Lane i belongs to path i mod paths. Few paths get
+// several each, because a loss misplaces only what its own lane has in flight.
+constexpr uint32_t LaneCount(uint32_t paths) { return (4 + paths - 1) / paths * paths; }
+
+// The low bits of a clock, in nanoseconds. Only differences of two from one clock mean anything.
+constexpr uint32_t Stamp(Time time) {
+  return static_cast<uint32_t>(time.time_since_epoch().count());
+}
+
+enum class Type : uint8_t {
+  kConnect = 1,
+  kAccept,
+  kReject,
+  kSegment,
+  kPiece,
+  kProbe,
+  kReport,
+  kClose,
+  kReset,  // A Header alone.
+};
+
+struct Header {
+  Type type;
+  uint8_t version;
+  uint8_t path;  // That it was sent on.
+  uint8_t reserved;
+  uint32_t token;  // Of the connection at the receiving end; zero in a Connect.
+};
+
+// Enough to answer a datagram without knowing its connection.
+struct Origin {
+  uint32_t index;
+  uint32_t token;
+  uint32_t shared_queue;
+};
+
+// Followed by bytes of an offer (offer.h), which may take several datagrams.
+struct Connect {
+  Origin origin;
+  uint16_t offer_bytes;
+  uint8_t fragment;
+  uint8_t round;   // Of sending, counted modulo 256.
+  uint64_t nonce;  // The same in every repeat of one request.
+};
+
+// What each side says of itself in the handshake.
+struct Terms {
+  uint32_t first_sequence;  // Of all that it sends.
+  uint16_t mtu;
+  uint16_t credit;  // Segments that it can take before its first report.
+};
+
+// Followed by private data.
+struct Accept {
+  Origin origin;
+  Terms terms;
+};
+
+// Followed by private data.
+struct Reject {
+  enum class Reason : uint32_t { kDeclined, kOtherVersion };
+
+  Reason reason;
+};
+
+// One datagram of the ordered stream that carries small messages and announces large ones. A
+// message's first `stream_bytes` follow in as many segments as they need, at least one. The rest
+// is a whole number of chunks.
+struct Segment {
+  uint32_t number;
+  uint32_t stream_bytes;
+  uint64_t message_bytes;
+};
+
+// Followed by part of a chunk that goes through the shared queue, where a whole one leaves no
+// room for a header. The front piece fills its datagram, and the back piece has the rest.
+struct Piece {
+  uint32_t chunk;
+  uint32_t is_back;
+};
+
+// Tests the path that it is sent on, asks for a full report, and says what the sender wishes of
+// the receiver. Followed by one uint16_t for each lane: the slots to keep posted there, or zero
+// if no path reaches the lane.
+struct Probe {
+  Origin origin;
+  uint32_t stamp;
+  uint32_t wish;       // Numbers the versions of reply_path, report_* and the slot counts.
+  uint32_t granted;    // The sender knows the grants of all chunks below this one.
+  uint32_t completed;  // It knows the outcome of all messages below this one.
+  uint32_t report_delay_ns;
+  uint8_t report_every;  // Datagrams.
+  uint8_t reply_path;    // For reports.
+  uint16_t unanswered;   // Rounds of probes since it heard a report, this one included.
+};
+
+struct Close {
+  Origin origin;
+  uint32_t delivered;  // Messages.
+  uint8_t is_final;    // It will deliver no more.
+  uint8_t heard_close;
+  uint8_t is_last;  // It has forgotten the connection, and wants no answer.
+  uint8_t reserved;
+};
+
+inline constexpr uint32_t kSegmentHeaderBytes = sizeof(Header) + sizeof(Segment);
+inline constexpr uint32_t kPieceHeaderBytes = sizeof(Header) + sizeof(Piece);
+
+static_assert(sizeof(Header) + sizeof(Accept) + kMaxPrivateData <= kMinMtu);
+static_assert(sizeof(Header) + sizeof(Probe) + kMaxPaths * sizeof(uint16_t) <= kMinMtu);
+
+template <typename T>
+concept Layout = std::has_unique_object_representations_v<T>;
+
+using Bytes = std::span<const std::byte>;
+
+template <Layout T>
+Bytes BytesOf(const T& value) {
+  return std::as_bytes(std::span(&value, 1));
+}
+
+// Reads a T off the front of `bytes`, if they are enough.
+template <Layout T>
+std::optional<T> Take(Bytes& bytes) {
+  if (bytes.size() < sizeof(T)) return std::nullopt;
+  T value;
+  std::memcpy(&value, bytes.data(), sizeof(T));
+  bytes = bytes.subspan(sizeof(T));
+  return value;
+}
+
+// Records that lie one after another in a datagram, at any alignment.
+template <Layout T>
+class Records {
+ public:
+  Records() = default;
+  explicit Records(Bytes bytes) : bytes_(bytes) {}
+
+  size_t size() const { return bytes_.size() / sizeof(T); }
+  T operator[](size_t index) const {
+    T value;
+    std::memcpy(&value, bytes_.data() + index * sizeof(T), sizeof(T));
+    return value;
+  }
+
+ private:
+  Bytes bytes_;
+};
+
+}  // namespace mprud::wire
+
+#endif  // MPRUD_CORE_WIRE_FORMAT_H_
