@@ -5,3 +5,9 @@ cc_binary(
     visibility = ["//visibility:public"],
     deps = ["//tools/sim:main"],
 )
+
+cc_binary(
+    name = "mprud-bench",
+    visibility = ["//visibility:public"],
+    deps = ["//tools/bench:main"],
+)

@@ -1,0 +1,21 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+cc_library(
+    name = "memory",
+    srcs = glob(
+        [
+            "*.cc",
+            "*.h",
+        ],
+        exclude = ["network.h"],
+    ),
+    hdrs = ["network.h"],
+    visibility = [
+        "//tests:__subpackages__",
+        "//tools/bench:__pkg__",
+    ],
+    deps = [
+        "//core/base",
+        "//core/verbs",
+    ],
+)

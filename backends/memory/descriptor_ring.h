@@ -1,0 +1,50 @@
+// A ring of work requests or completions. Its memory is not touched until it is used, so that the
+// many deep queues of an idle endpoint cost next to nothing.
+
+#ifndef MPRUD_BACKENDS_MEMORY_DESCRIPTOR_RING_H_
+#define MPRUD_BACKENDS_MEMORY_DESCRIPTOR_RING_H_
+
+#include <bit>
+#include <cassert>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+
+namespace mprud::memory {
+
+template <typename T>
+class DescriptorRing {
+ public:
+  explicit DescriptorRing(uint32_t depth)
+      : depth_(depth),
+        mask_(std::bit_ceil(depth_) - 1),
+        items_(std::make_unique_for_overwrite<T[]>(mask_ + 1)) {}
+
+  bool empty() const { return head_ == tail_; }
+  size_t size() const { return tail_ - head_; }
+  size_t room() const { return depth_ - size(); }
+
+  void Push(const T& item) {
+    assert(room() > 0);
+    items_[tail_++ & mask_] = item;
+  }
+
+  // The item stays good until the next Push().
+  const T& Pop() {
+    assert(!empty());
+    return items_[head_++ & mask_];
+  }
+
+  void Clear() { head_ = tail_; }
+
+ private:
+  size_t depth_;
+  size_t mask_;
+  std::unique_ptr<T[]> items_;
+  size_t head_ = 0;
+  size_t tail_ = 0;
+};
+
+}  // namespace mprud::memory
+
+#endif  // MPRUD_BACKENDS_MEMORY_DESCRIPTOR_RING_H_

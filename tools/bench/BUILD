@@ -1,0 +1,42 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+cc_library(
+    name = "transfer",
+    srcs = [
+        "pair.cc",
+        "transfer.cc",
+    ],
+    hdrs = [
+        "pair.h",
+        "transfer.h",
+    ],
+    visibility = ["//tests/system:__pkg__"],
+    deps = [
+        "//backends/memory",
+        "//core/base",
+        "//core/transport",
+        "//core/verbs",
+    ],
+)
+
+cc_library(
+    name = "main",
+    srcs = [
+        "command.cc",
+        "command.h",
+        "main.cc",
+    ],
+    visibility = ["//tools:__pkg__"],
+    deps = [
+        ":transfer",
+        "//tools/cli",
+        "//tools/system:cli11",
+        "//tools/system:fmt",
+    ],
+    alwayslink = True,
+)
+
+exports_files(
+    ["instructions"],
+    visibility = ["//tests/system:__pkg__"],
+)

@@ -1,0 +1,109 @@
+// mprud-bench: the flags of each command.
+
+#include <CLI/CLI.hpp>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "tools/bench/command.h"
+#include "tools/cli/arguments.h"
+#include "tools/cli/program.h"
+
+namespace mprud::bench {
+namespace {
+
+constexpr const char* kName = "mprud-bench";
+
+constexpr uint64_t kStreamBytes = 1 << 20;
+constexpr uint64_t kMessageBytes = 64;
+constexpr uint64_t kMaxBytes = uint64_t{1} << 40;
+constexpr uint64_t kMaxCount = 1'000'000'000'000;
+constexpr uint64_t kMaxDepth = 65536;
+constexpr uint64_t kMaxPaths = 64;
+
+constexpr const char* kExamples = R"(Examples:
+  mprud-bench stream
+  mprud-bench stream --size 4MiB --count 100 --placement reverse --verify
+  mprud-bench messages --size 64 --count 1000000 --json
+  valgrind --tool=callgrind mprud-bench stream --size 1048576 --count 200
+
+Exit code: 0 if it passed, 1 if the work or a check failed, 2 for bad input or usage.)";
+
+const std::map<std::string, Placement>& Placements() {
+  static const std::map<std::string, Placement> placements = {{"auto", Placement::kAuto},
+                                                              {"reverse", Placement::kReverse},
+                                                              {"scatter", Placement::kScatter},
+                                                              {"copy", Placement::kCopy}};
+  return placements;
+}
+
+CLI::Validator Within(uint64_t least, uint64_t most) {
+  return CLI::Range(least, most).description("");
+}
+
+void AddCommand(CLI::App& app, const std::string& name, const std::string& help,
+                uint64_t default_bytes, Arguments& arguments) {
+  CLI::App& command = *app.add_subcommand(name, help);
+  Workload& workload = arguments.workload;
+  command.footer(kExamples);
+  command.preparse_callback([&arguments, name, default_bytes](size_t /*remaining*/) {
+    arguments.command = name;
+    arguments.workload.size = default_bytes;
+  });
+  command
+      .add_option(
+          "--size", workload.size,
+          "Bytes in a message, such as 4096 or 1MiB; by default " + std::to_string(default_bytes))
+      ->type_name("N")
+      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description(""))
+      ->check(Within(0, kMaxBytes));
+  command.add_option("--count", workload.count, "Messages; by default 1 GiB of them, up to 250000")
+      ->type_name("N")
+      ->check(Within(1, kMaxCount));
+  command
+      .add_option("--depth", workload.depth,
+                  "Messages posted at a time; by default 8 MiB of them, from 2 to 256")
+      ->type_name("N")
+      ->check(Within(1, kMaxDepth));
+  command
+      .add_option("--paths", workload.paths,
+                  "Paths of the connection; by default " + std::to_string(workload.paths))
+      ->type_name("N")
+      ->check(Within(1, kMaxPaths));
+  command
+      .add_option("--placement", arguments.placement, "auto (default), reverse, scatter or copy")
+      ->type_name("NAME")
+      ->check(CLI::IsMember(Placements()).description(""));
+  command.add_flag("--verify", workload.verify, "Really copy the payload, and compare every byte");
+  command.add_flag("--json", arguments.json, "Print the result as one JSON object");
+  command.add_option("--peers")->group("");
+}
+
+int Main(int argc, char** argv) {
+  CLI::App app("Measures the CPU cost of the MPRUD core on an in-memory device, with no NIC.",
+               kName);
+  app.footer(kExamples);
+  app.require_subcommand(0, 1);
+
+  Arguments arguments{.workload = {.count = 0, .depth = 0}};
+  AddCommand(app, "stream", "Send large messages, which cross on lanes", kStreamBytes, arguments);
+  AddCommand(app, "messages", "Send small messages", kMessageBytes, arguments);
+
+  if (const std::optional<int> code = cli::ParseArguments(app, argc, argv)) return *code;
+  if (arguments.command.empty()) {
+    return cli::Refuse("name a command: stream or messages; see `mprud-bench --help`");
+  }
+  if (app.get_subcommand(arguments.command)->count("--peers") > 0) {
+    return cli::Refuse("--peers is not supported yet; leave it out to measure one connection");
+  }
+  arguments.workload.placement = Placements().at(arguments.placement);
+  return RunCommand(arguments);
+}
+
+}  // namespace
+}  // namespace mprud::bench
+
+int main(int argc, char** argv) {
+  return mprud::cli::RunProgram(mprud::bench::kName, mprud::bench::Main, argc, argv);
+}

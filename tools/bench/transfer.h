@@ -1,0 +1,82 @@
+// Messages of one size sent across a Pair, with a stopwatch on each end and on the device.
+// Filling and checking bytes is never timed, and is not done at all unless asked for.
+
+#ifndef MPRUD_TOOLS_BENCH_TRANSFER_H_
+#define MPRUD_TOOLS_BENCH_TRANSFER_H_
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+
+#include "core/base/result.h"
+#include "core/base/units.h"
+#include "core/transport/config.h"
+#include "tools/bench/pair.h"
+
+namespace mprud::bench {
+
+struct Workload {
+  uint64_t size = 0;  // Of each message, in bytes.
+  uint64_t count = 1;
+  uint32_t depth = 1;  // Operations that each end keeps posted.
+  uint32_t paths = EndpointConfig().paths;
+  Placement placement = Placement::kAuto;
+  bool verify = false;  // The device copies the payload, and every byte is compared.
+};
+
+struct Figures {
+  uint64_t messages = 0;      // Complete at both ends.
+  uint64_t packets = 0;       // Datagrams of every kind, from both ends.
+  uint64_t data_packets = 0;  // The sender's segments, chunks and fillers.
+  uint64_t retransmissions = 0;
+  uint64_t chunks_in_place = 0;
+  uint64_t chunks_copied = 0;
+  uint64_t turns = 0;
+
+  // Real time. An end's includes posting to the device and polling it.
+  Duration sender{};
+  Duration receiver{};
+  Duration device{};
+};
+
+class Transfer {
+ public:
+  explicit Transfer(const Workload& workload);
+  ~Transfer();
+
+  // Connects the ends and registers their buffers.
+  Status Open();
+
+  // Goes on until at least `messages` of the workload's are complete at both ends.
+  Status RunUntil(uint64_t messages);
+
+  Figures figures();
+
+ private:
+  // One end's operations. Message n uses buffer n mod depth.
+  struct Side {
+    std::unique_ptr<std::byte[]> memory;
+    std::unique_ptr<verbs::MemoryRegion> region;
+    uint64_t posted = 0;
+    uint64_t completed = 0;
+  };
+
+  std::span<std::byte> BufferOf(const Side& side, uint64_t message) const;
+  uint64_t PostLimit(const Side& side) const;
+  Status OpenSide(Side& side, verbs::Device& device, verbs::Access access) const;
+  Status Turn();
+  Status Drive(Pair::End& end, Side& side);
+
+  Workload workload_;
+  Pair pair_;
+  Side sending_;
+  Side receiving_;
+  Figures figures_;
+  std::array<Event, 64> events_;
+};
+
+}  // namespace mprud::bench
+
+#endif  // MPRUD_TOOLS_BENCH_TRANSFER_H_
