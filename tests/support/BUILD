@@ -1,0 +1,17 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+cc_library(
+    name = "support",
+    testonly = True,
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = ["//tests:__subpackages__"],
+    deps = [
+        "//core/base",
+        "//core/transport",
+        "//core/verbs",
+        "//core/wire",
+        "//sim/nic",
+        "//tools/system:gtest",
+    ],
+)

@@ -1,0 +1,196 @@
+#include "tests/support/host.h"
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+#include <utility>
+
+#include "core/base/random.h"
+#include "tests/support/packet.h"
+
+namespace mprud::test {
+namespace {
+
+constexpr std::byte kUntouched{0xa5};
+
+void ExpectOk(const Status& status) { EXPECT_TRUE(status.ok()) << status.error().message; }
+
+// The test cannot go on without the value.
+template <typename T>
+T ValueOf(Result<T> result) {
+  if (!result.ok()) {
+    ADD_FAILURE() << result.error().message;
+    std::abort();
+  }
+  return *std::move(result);
+}
+
+// Setting a test up takes no simulated time.
+template <typename Call>
+auto Untimed(sim::Nic& nic, const Call& call) {
+  const sim::SlowCallCosts costs = nic.costs();
+  nic.set_costs(sim::SlowCallCosts::Free());
+  auto value = ValueOf(call());
+  nic.set_costs(costs);
+  return value;
+}
+
+sim::NicConfig NicConfigOf(uint32_t host, const HostConfig& config) {
+  sim::NicConfig nic{.max_receive_entries = config.receive_entries,
+                     .max_address_handles = config.address_handles,
+                     .seed = host};
+  for (uint32_t port = 0; port < config.ports; ++port) {
+    nic.ports.push_back({.mtu = config.mtu, .rate = kPortRate});
+    for (uint32_t address = 0; address < config.addresses; ++address) {
+      nic.ports.back().addresses.push_back({.gid = Place{host, port, address}.gid()});
+    }
+  }
+  return nic;
+}
+
+}  // namespace
+
+Bytes Pattern(size_t size, uint64_t seed) {
+  Bytes bytes(size);
+  Random random(seed);
+  for (size_t at = 0; at < size; at += sizeof(uint64_t)) {
+    const uint64_t word = random.Next();
+    std::memcpy(&bytes[at], &word, std::min(sizeof(word), size - at));
+  }
+  return bytes;
+}
+
+End::Posted& End::Prepare(std::deque<Posted>& queue, size_t size, size_t margin,
+                          verbs::Access access) {
+  queue.push_back({&transfers_.emplace_back(), ++host_.last_tag_, margin,
+                   Bytes(size + 2 * margin, kUntouched)});
+  Posted& posted = queue.back();
+  if (size > 0) {
+    posted.region =
+        Untimed(host_.nic(), [&] { return host_.nic().Register(posted.buffer(), access); });
+  }
+  return posted;
+}
+
+const Transfer& End::Send(size_t size, size_t margin) {
+  Posted& send = Prepare(sends_, size, margin, verbs::Access::kReadOnly);
+  send.transfer->content = Pattern(size, uint64_t{host_.number()} << 32 | send.tag);
+  std::ranges::copy(send.transfer->content, send.buffer().begin());
+  ExpectOk(host_.endpoint().Send(id_, send.buffer(), send.region.get(), send.tag));
+  return *send.transfer;
+}
+
+const Transfer& End::Receive(size_t capacity, size_t margin) {
+  Posted& receive = Prepare(receives_, capacity, margin, verbs::Access::kWritable);
+  ExpectOk(host_.endpoint().Receive(id_, receive.buffer(), receive.region.get(), receive.tag));
+  return *receive.transfer;
+}
+
+void End::Close() { ExpectOk(host_.endpoint().Close(id_)); }
+
+void End::Abort() { ExpectOk(host_.endpoint().Abort(id_)); }
+
+ConnectionInfo End::info() const {
+  return last_info_ ? *last_info_ : ValueOf(host_.endpoint().Inspect(id_));
+}
+
+void End::OnEvent(const Event& event) {
+  EXPECT_FALSE(closed_) << "an event followed kClosed";
+  if (event.kind == Event::Kind::kConnected) {
+    EXPECT_FALSE(std::exchange(connected_, true)) << "kConnected came twice";
+  } else if (event.kind == Event::Kind::kClosed) {
+    EXPECT_TRUE(sends_.empty() && receives_.empty()) << "kClosed left operations open";
+    last_info_ = info();
+    closed_ = event.code;
+  } else {
+    Complete(event.kind == Event::Kind::kSent ? sends_ : receives_, event);
+  }
+}
+
+void End::Complete(std::deque<Posted>& queue, const Event& event) {
+  ASSERT_FALSE(queue.empty()) << "an operation completed twice";
+  Posted& posted = queue.front();
+  ASSERT_EQ(event.tag, posted.tag) << "an operation completed out of order";
+  EXPECT_FALSE(host_.nic().SendPointsInto(posted.memory)) << "a send still reads the buffer";
+  EXPECT_FALSE(host_.nic().ReceivePointsInto(posted.memory)) << "a slot still lies in the buffer";
+
+  const bool is_receive = event.kind == Event::Kind::kReceived;
+  const std::span<std::byte> filled = posted.buffer().first(
+      is_receive && event.code == Code::kOk ? std::min<size_t>(event.size, posted.buffer().size())
+                                            : posted.buffer().size());
+  const auto untouched = [](std::span<const std::byte> bytes) {
+    return std::ranges::all_of(bytes, [](std::byte byte) { return byte == kUntouched; });
+  };
+  const std::span memory(posted.memory);
+  EXPECT_TRUE(untouched(memory.first(posted.margin))) << "bytes before the buffer were written";
+  EXPECT_TRUE(untouched(memory.subspan(posted.margin + filled.size())))
+      << "bytes past the message were written";
+
+  posted.transfer->code = event.code;
+  posted.transfer->size = event.size;
+  if (is_receive) posted.transfer->content.assign(filled.begin(), filled.end());
+  queue.pop_front();
+}
+
+Host::Host(uint32_t number, const HostConfig& config, const sim::Clock& clock)
+    : number_(number),
+      config_(config.endpoint),
+      clock_(clock),
+      nic_(NicConfigOf(number, config), clock) {
+  nic_.set_observer(this);
+  Restart();
+}
+
+Host::~Host() {
+  endpoint_.reset();
+  ends_.clear();
+  nic_.set_observer(nullptr);
+}
+
+End& Host::Connect(Host& peer, std::span<const std::byte> private_data) {
+  return ends_.emplace_back(*this,
+                            ValueOf(endpoint_->Connect(peer.endpoint().address(), private_data)));
+}
+
+void Host::Restart() {
+  endpoint_.reset();
+  requests_.clear();
+  ends_.clear();
+  nic_.ForgetProcess();
+  config_.seed = Mix(config_.seed + number_ + 1);
+  endpoint_ = Untimed(nic_, [&] { return Endpoint::Create(nic_, config_); });
+}
+
+void Host::ForgetClosed() {
+  std::erase_if(requests_, [](const End* end) { return end->closed().has_value(); });
+  ends_.remove_if([](const End& end) { return end.closed().has_value(); });
+}
+
+Time Host::next_turn() const {
+  if (paused_) return kNever;
+  return std::max(nic_.busy_until(), nic_.pollable() ? kAtOnce : endpoint_->next_deadline());
+}
+
+void Host::Turn() {
+  endpoint_->Progress(clock_.now());
+  for (Event event; endpoint_->Poll({&event, 1}) == 1;) OnEvent(event);
+}
+
+void Host::OnEvent(const Event& event) {
+  if (event.kind == Event::Kind::kConnectRequest) {
+    requests_.push_back(&ends_.emplace_back(*this, event.connection));
+    if (accepts_) ExpectOk(endpoint_->Accept(event.connection));
+    return;
+  }
+  const auto end = std::ranges::find(ends_, event.connection, &End::id);
+  ASSERT_TRUE(end != ends_.end()) << "an event named an unknown connection";
+  end->OnEvent(event);
+}
+
+void Host::OnViolation(const sim::Violation& violation) {
+  ADD_FAILURE() << "host " << number_ << " misused its NIC: " << violation.message;
+}
+
+}  // namespace mprud::test

@@ -1,0 +1,19 @@
+load("@rules_cc//cc:defs.bzl", "cc_test")
+
+cc_test(
+    name = "transport_test",
+    size = "small",
+    srcs = glob([
+        "*.cc",
+        "*.h",
+    ]),
+    deps = [
+        "//core/base",
+        "//core/transport",
+        "//core/verbs",
+        "//core/wire",
+        "//sim/nic",
+        "//tests/support",
+        "//tools/system:gtest",
+    ],
+)
