@@ -24,12 +24,13 @@ class DescriptorRing {
   size_t size() const { return tail_ - head_; }
   size_t room() const { return depth_ - size(); }
 
-  void Push(const T& item) {
+  // Adds an item, for the caller to fill in.
+  T& Append() {
     assert(room() > 0);
-    items_[tail_++ & mask_] = item;
+    return items_[tail_++ & mask_];
   }
 
-  // The item stays good until the next Push().
+  // The item stays good until the next Append().
   const T& Pop() {
     assert(!empty());
     return items_[head_++ & mask_];

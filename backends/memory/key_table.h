@@ -23,10 +23,9 @@ class KeyTable {
   std::optional<uint32_t> Add(std::span<const std::byte> bytes, verbs::Access access) {
     auto* const place = std::ranges::find(regions_, false, &Region::in_use);
     if (place == regions_.end()) return std::nullopt;
-    const auto begin = reinterpret_cast<uintptr_t>(bytes.data());
     const auto first_key = static_cast<uint32_t>(kCapacity + (place - regions_.begin()));
-    *place = {.begin = begin,
-              .end = begin + bytes.size(),
+    *place = {.begin = reinterpret_cast<uintptr_t>(bytes.data()),
+              .size = bytes.size(),
               .key = place->key != 0 ? place->key : first_key,
               .writable = access == verbs::Access::kWritable,
               .in_use = true};
@@ -35,13 +34,10 @@ class KeyTable {
 
   void Remove(uint32_t key) { regions_[key % kCapacity] = {.key = key + kCapacity}; }
 
-  // Whether the region that the entry's key names holds all of the entry.
-  template <typename Entry>
-  bool Covers(const Entry& entry) const {
-    const Region& region = regions_[entry.key % kCapacity];
-    const auto address = reinterpret_cast<uintptr_t>(entry.address);
-    return region.key == entry.key && address >= region.begin && address <= region.end &&
-           entry.length <= region.end - address;
+  // Whether the region that the entry's key names holds all of it, and allows that use.
+  bool Allows(const verbs::SendEntry& entry) const { return Covers(entry); }
+  bool Allows(const verbs::ReceiveEntry& entry) const {
+    return Covers(entry) && IsWritable(entry.key);
   }
 
   bool IsWritable(uint32_t key) const { return regions_[key % kCapacity].writable; }
@@ -49,11 +45,18 @@ class KeyTable {
  private:
   struct alignas(32) Region {
     uintptr_t begin = 0;
-    uintptr_t end = 0;
+    size_t size = 0;
     uint32_t key = 0;
     bool writable = false;
     bool in_use = false;
   };
+
+  template <typename Entry>
+  bool Covers(const Entry& entry) const {
+    const Region& region = regions_[entry.key % kCapacity];
+    const uintptr_t offset = reinterpret_cast<uintptr_t>(entry.address) - region.begin;
+    return region.key == entry.key && offset <= region.size && entry.length <= region.size - offset;
+  }
 
   std::array<Region, kCapacity> regions_;
 };

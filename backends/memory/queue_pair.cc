@@ -9,9 +9,16 @@ namespace {
 
 using verbs::CompletionStatus;
 
+constexpr int64_t kForbidden = -1;
+
+// The bytes that a request's entries add up to, or kForbidden.
 template <typename Request>
-auto EntriesOf(const Request& request) {
-  return std::span(request.entries.data(), request.entry_count);
+[[gnu::always_inline]] inline int64_t CheckedLength(const Request& request, const KeyTable& keys) {
+  const auto& [first, second] = request.entries;
+  if (request.entry_count == 0) return 0;
+  if (!keys.Allows(first)) return kForbidden;
+  if (request.entry_count == 1) return first.length;
+  return keys.Allows(second) ? int64_t{first.length} + second.length : kForbidden;
 }
 
 template <typename Request>
@@ -19,7 +26,7 @@ size_t Enqueue(std::span<const Request> requests, size_t room, DescriptorRing<Re
   const size_t most = std::min(requests.size(), room);
   size_t count = 0;
   for (; count < most && requests[count].entry_count <= verbs::kMaxEntries; ++count) {
-    ring.Push(requests[count]);
+    ring.Append() = requests[count];
   }
   return count;
 }
@@ -111,7 +118,7 @@ void QueuePair::Transmit() {
       Fail(send_completions_, send.id, status);
     } else if (send.signalled) {
       unsignalled_ = 0;
-      send_completions_.Push({.id = send.id, .status = CompletionStatus::kOk});
+      send_completions_.Append() = {.id = send.id, .status = CompletionStatus::kOk};
     } else {
       ++unsignalled_;
     }
@@ -119,11 +126,8 @@ void QueuePair::Transmit() {
 }
 
 inline CompletionStatus QueuePair::Send(const verbs::SendRequest& send) {
-  uint64_t bytes = 0;
-  for (const verbs::SendEntry& entry : EntriesOf(send)) {
-    if (!keys_.Covers(entry)) return CompletionStatus::kProtection;
-    bytes += entry.length;
-  }
+  const int64_t bytes = CheckedLength(send, keys_);
+  if (bytes == kForbidden) return CompletionStatus::kProtection;
   if (bytes > kMtu) return CompletionStatus::kTooLong;
 
   ++wire_.counters.datagrams;
@@ -143,36 +147,32 @@ inline CompletionStatus QueuePair::Send(const verbs::SendRequest& send) {
 inline void QueuePair::Receive(const verbs::SendRequest& send, uint32_t payload_bytes,
                                const QueuePair& source) {
   const verbs::ReceiveRequest& receive = receives_.Pop();
-  uint64_t room = 0;
-  for (const verbs::ReceiveEntry& entry : EntriesOf(receive)) {
-    if (!keys_.Covers(entry) || !keys_.IsWritable(entry.key)) [[unlikely]] {
-      return Fail(receive_completions_, receive.id, CompletionStatus::kProtection);
-    }
-    room += entry.length;
-  }
+  const int64_t room = CheckedLength(receive, keys_);
   const uint32_t length = verbs::kGrhBytes + payload_bytes;
-  if (length > room) return Fail(receive_completions_, receive.id, CompletionStatus::kTooLong);
-
+  if (length > room) [[unlikely]] {
+    return Fail(receive_completions_, receive.id,
+                room == kForbidden ? CompletionStatus::kProtection : CompletionStatus::kTooLong);
+  }
   if (send.entry_count != 1 || !source.Skips(send.entries[0])) source.Write(send, receive);
-  receive_completions_.Push({.id = receive.id,
-                             .length = length,
-                             .immediate = send.immediate,
-                             .source_queue_pair = source.number_,
-                             .has_immediate = true,
-                             .status = CompletionStatus::kOk});
+  receive_completions_.Append() = {.id = receive.id,
+                                   .length = length,
+                                   .immediate = send.immediate,
+                                   .source_queue_pair = source.number_,
+                                   .has_immediate = true,
+                                   .status = CompletionStatus::kOk};
 }
 
 void QueuePair::Write(const verbs::SendRequest& send, const verbs::ReceiveRequest& receive) const {
   Scatter(static_cast<const AddressHandle*>(send.handle)->grh, 0, receive);
   size_t offset = verbs::kGrhBytes;
-  for (const verbs::SendEntry& entry : EntriesOf(send)) {
+  for (const verbs::SendEntry& entry : std::span(send.entries).first(send.entry_count)) {
     if (!Skips(entry)) Scatter({entry.address, entry.length}, offset, receive);
     offset += entry.length;
   }
 }
 
 void QueuePair::Fail(CompletionQueue& completions, uint64_t id, CompletionStatus status) {
-  completions.Push({.id = id, .status = status});
+  completions.Append() = {.id = id, .status = status};
   in_error_ = true;
   Flush();
 }
@@ -180,10 +180,11 @@ void QueuePair::Fail(CompletionQueue& completions, uint64_t id, CompletionStatus
 void QueuePair::Flush() {
   unsignalled_ = 0;
   while (!sends_.empty()) {
-    send_completions_.Push({.id = sends_.Pop().id, .status = CompletionStatus::kFlushed});
+    send_completions_.Append() = {.id = sends_.Pop().id, .status = CompletionStatus::kFlushed};
   }
   while (!receives_.empty()) {
-    receive_completions_.Push({.id = receives_.Pop().id, .status = CompletionStatus::kFlushed});
+    receive_completions_.Append() = {.id = receives_.Pop().id,
+                                     .status = CompletionStatus::kFlushed};
   }
 }
 

@@ -39,17 +39,18 @@ class CompletionQueue final : public verbs::CompletionQueue {
 
   size_t Poll(std::span<verbs::Completion> out) override;
 
-  void Push(const verbs::Completion& completion) {
-    if (ring_.room() > 0) [[likely]] {
-      ring_.Push(completion);
-    } else {
-      ++counters_.completions_lost;
-    }
+  // The place of the next completion. Filling it in place is cheaper than copying one there.
+  verbs::Completion& Append() {
+    if (ring_.room() > 0) [[likely]]
+      return ring_.Append();
+    ++counters_.completions_lost;
+    return lost_;
   }
 
  private:
   DescriptorRing<verbs::Completion> ring_;
   NetworkCounters& counters_;
+  verbs::Completion lost_{};
 };
 
 class QueuePair final : public verbs::QueuePair {
@@ -68,8 +69,9 @@ class QueuePair final : public verbs::QueuePair {
   void Transmit();
 
  private:
-  verbs::CompletionStatus Send(const verbs::SendRequest& send);
-  void Receive(const verbs::SendRequest& send, uint32_t payload_bytes, const QueuePair& source);
+  [[gnu::always_inline]] verbs::CompletionStatus Send(const verbs::SendRequest& send);
+  [[gnu::always_inline]] void Receive(const verbs::SendRequest& send, uint32_t payload_bytes,
+                                      const QueuePair& source);
   bool Skips(const verbs::SendEntry& entry) const {
     return skips_bulk_ && !keys_.IsWritable(entry.key);
   }

@@ -1,0 +1,12 @@
+load("@rules_cc//cc:defs.bzl", "cc_test")
+
+cc_test(
+    name = "memory_test",
+    size = "small",
+    srcs = ["memory_test.cc"],
+    deps = [
+        "//backends/memory",
+        "//core/verbs",
+        "//tools/system:gtest",
+    ],
+)
