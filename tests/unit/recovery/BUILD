@@ -1,0 +1,13 @@
+load("@rules_cc//cc:defs.bzl", "cc_test")
+
+cc_test(
+    name = "recovery_test",
+    size = "small",
+    srcs = ["recovery_test.cc"],
+    deps = [
+        "//core/base",
+        "//core/recovery",
+        "//core/wire",
+        "//tools/system:gtest",
+    ],
+)
