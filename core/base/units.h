@@ -21,6 +21,8 @@ using Time = std::chrono::time_point<CallerClock, Duration>;
 inline constexpr Time kNever = Time::max();
 inline constexpr Time kAtOnce = Time::min();
 
+constexpr double Nanoseconds(Duration time) { return static_cast<double>(time.count()); }
+
 struct Rate {
   uint64_t bits_per_second = 0;
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <chrono>
+#include <tuple>
+#include <utility>
 
 #include "core/wire/format.h"
 
@@ -23,8 +25,8 @@ constexpr int kLoadedRoundTrips = 32;
 
 // A chunk waits about this many round trips between its grant and its acknowledgement.
 constexpr double kRoundTripsOfGrants = 3;
-
-double Nanoseconds(Duration time) { return static_cast<double>(time.count()); }
+constexpr double kLeniencyToStay = 1.25;
+constexpr uint64_t kMostCrawling = 16;  // Datagrams. A path that holds more is long, not thin.
 
 }  // namespace
 
@@ -58,12 +60,14 @@ void PathSet::OnLoss(uint32_t path, uint32_t bytes) {
   ++paths_[path].counters.datagrams_lost;
 }
 
-void PathSet::OnArrival(uint32_t path, Time sent, bool can_be_timed, Time now) {
+void PathSet::OnArrival(uint32_t path, Time sent, uint32_t bytes, bool can_be_timed, Time now) {
   Path& heard = paths_[path];
   if (can_be_timed) {
-    if (heard.loaded_until == kAtOnce) {
-      heard.round_trip.Add(now - sent);
-      heard.round_trip.Restart(std::min(now - sent, 8 * heard.round_trip.smoothed()));
+    const Load load = bytes >= full_size_bytes_ ? Load::kFullDatagrams : Load::kShortDatagrams;
+    if (load > heard.timed_by) {
+      heard.timed_by = load;
+      heard.round_trip.Restart(now - sent);
+      ++revision_;
     } else {
       heard.round_trip.Add(now - sent);
     }
@@ -77,12 +81,13 @@ void PathSet::OnArrival(uint32_t path, Time sent, bool can_be_timed, Time now) {
   if (!suspect_.empty()) OnPeerHeard(sent, now);
 }
 
-void PathSet::OnEcho(uint32_t path, Time sent, Time now) {
+void PathSet::OnEcho(uint32_t path, Time sent, uint32_t arrival_stamp, Time now) {
   Path& heard = paths_[path];
+  heard.window.OnProbeDelay(Corrected(arrival_stamp - wire::Stamp(sent)));
   const Duration sample = now - sent;
   if (down_.Contains(path) || (!chosen_.Contains(path) && now >= heard.loaded_until)) {
     heard.round_trip.Restart(sample);
-    heard.loaded_until = kAtOnce;
+    heard.timed_by = Load::kProbes;
     ++revision_;
   } else if (now >= heard.loaded_until || sample > heard.round_trip.smoothed()) {
     if (!heard.round_trip.known()) ++revision_;
@@ -130,35 +135,69 @@ void PathSet::NoteState(uint32_t path) {
   }
 }
 
-void PathSet::Review(uint64_t backlog_bytes) {
+IndexSet PathSet::Review(uint64_t backlog_bytes) {
   const IndexSet alive = down_ == all() ? all() : all() - down_;
-  const Path* quickest = &paths_[*alive.begin()];
+  const Path& quickest = Quickest(alive);
+  round_trip_ = quickest.round_trip.smoothed();
+  report_delay_ =
+      std::clamp<Duration>(quickest.round_trip.least() / 4, microseconds(1), microseconds(200));
+  slack_ = report_delay_ + 2 * datagram_time_;
+  timeout_ = TimeoutOf(quickest);
+
+  const IndexSet before = chosen_;
+  Choose(alive, backlog_bytes);
+  if (prompt_ != alive) deadline_ = std::min(deadline_, next_refresh_);
+  if (chosen_ == before) return {};
+
+  const IndexSet dropped = before - chosen_;
+  for (const uint32_t index : chosen_) {
+    paths_[index].window.SetQuota(kStandingQueue * datagram_bytes_ / chosen_.size(),
+                                  !dropped.empty());
+  }
+  IndexSet crawling;
+  for (const uint32_t index : dropped& alive) {
+    Path& path = paths_[index];
+    if (path.in_flight > kMostCrawling * datagram_bytes_) continue;
+    crawling.Insert(index);
+    path.window.Restart(datagram_bytes_);
+  }
+  return crawling;
+}
+
+const PathSet::Path& PathSet::Quickest(IndexSet among) const {
+  // A guess must not set the standard, nor a probe's time if chunks have been timed.
+  const auto rank = [](const Path& path) {
+    return std::tuple(!path.round_trip.known(), path.timed_by != Load::kFullDatagrams,
+                      path.round_trip.smoothed());
+  };
+  const Path* quickest = &paths_[*among.begin()];
+  for (const uint32_t index : among) {
+    if (rank(paths_[index]) < rank(*quickest)) quickest = &paths_[index];
+  }
+  return *quickest;
+}
+
+void PathSet::Choose(IndexSet alive, uint64_t backlog_bytes) {
   double rate = 0;
   for (const uint32_t index : alive) {
-    const Path& path = paths_[index];
-    // A path that has never answered has only a guess, which must not set the standard.
-    const auto rank = [](const Path& p) {
-      return std::pair(!p.round_trip.known(), p.round_trip.smoothed());
-    };
-    if (rank(path) < rank(*quickest)) quickest = &path;
-    rate += path.window.bytes() / Nanoseconds(path.round_trip.smoothed());
+    rate += paths_[index].window.bytes() / Nanoseconds(paths_[index].round_trip.smoothed());
   }
-  round_trip_ = quickest->round_trip.smoothed();
-  report_delay_ =
-      std::clamp<Duration>(quickest->round_trip.least() / 4, microseconds(1), microseconds(200));
-  slack_ = report_delay_ + 2 * datagram_time_;
-  timeout_ = TimeoutOf(*quickest);
+  // The backlog hides a long round trip for as long as half of it takes to send.
+  const double backlog_ns =
+      static_cast<double>(backlog_bytes) / std::min(rate, rate_.BytesIn(Duration(1)));
+  const double most_ns = 3 * Nanoseconds(round_trip_) + backlog_ns / 2 / kRoundTripsOfGrants;
 
-  // The backlog hides a long round trip for as long as it takes to send.
-  rate = std::min(rate, rate_.BytesIn(Duration(1)));
-  const double hidden_ns = static_cast<double>(backlog_bytes) / rate / 2 / kRoundTripsOfGrants;
-  chosen_ = prompt_ = {};
+  const IndexSet before = std::exchange(chosen_, {});
+  prompt_ = {};
   for (const uint32_t index : alive) {
-    const Duration round_trip = paths_[index].round_trip.smoothed();
-    if (Nanoseconds(round_trip - 3 * round_trip_) <= hidden_ns) chosen_.Insert(index);
-    if (round_trip <= round_trip_ * 3 / 2) prompt_.Insert(index);
+    const Path& path = paths_[index];
+    // A queue that a smaller window would drain is no reason to leave a path out.
+    const double drained = std::min(1.0, 2 * datagram_bytes_ / path.window.bytes());
+    const double best_ns = std::max(Nanoseconds(path.round_trip.least()),
+                                    Nanoseconds(path.round_trip.smoothed()) * drained);
+    if (best_ns <= (before.Contains(index) ? kLeniencyToStay : 1) * most_ns) chosen_.Insert(index);
+    if (path.round_trip.smoothed() <= round_trip_ * 3 / 2) prompt_.Insert(index);
   }
-  if (prompt_ != alive) deadline_ = std::min(deadline_, next_refresh_);
 }
 
 PathSet::Due PathSet::OnDeadline(Time now) {
@@ -185,9 +224,33 @@ PathSet::Due PathSet::OnDeadline(Time now) {
   return due;
 }
 
+void PathSet::ReleasePaced(Time now) {
+  double spare = 0;
+  IndexSet waiting;
+  for (const uint32_t index : paced_& open()) {
+    const Path& path = paths_[index];
+    const bool must_wait = path.window.paced_until() > now;
+    if (!must_wait && !path.window.is_paced()) {
+      paced_.Erase(index);
+      continue;
+    }
+    const bool is_idle = path.in_flight == 0;
+    if (is_idle && must_wait) waiting.Insert(index);
+    spare += path.window.bytes() - (is_idle && must_wait ? 0 : datagram_bytes_);
+  }
+  for (; spare >= datagram_bytes_ && !waiting.empty(); spare -= datagram_bytes_) {
+    uint32_t next = *waiting.begin();
+    for (const uint32_t index : waiting) {
+      if (paths_[index].window.paced_until() < paths_[next].window.paced_until()) next = index;
+    }
+    paths_[next].window.EndPause();
+    waiting.Erase(next);
+  }
+}
+
 Time PathSet::NextPaced(Time now) const {
   Time next = kNever;
-  for (const uint32_t index : open()) {
+  for (const uint32_t index : paced_& open()) {
     const Time until = paths_[index].window.paced_until();
     if (until > now) next = std::min(next, until);
   }

@@ -61,6 +61,7 @@ class PathSet {
     Path& sent = paths_[path];
     sent.in_flight += bytes;
     sent.window.OnSent(bytes, sent.in_flight, now, sent.round_trip);
+    if (sent.window.is_paced()) paced_.Insert(path);
     sent.health.OnSent(now, TimeoutOf(sent));
     deadline_ = std::min(deadline_, sent.health.deadline());
     sent.counters.datagrams_sent += datagrams;
@@ -74,15 +75,14 @@ class PathSet {
 
   // `delay` is the peer's stamp of arrival less ours of sending.
   void OnDelay(uint32_t path, uint32_t delay, uint32_t bytes) {
-    paths_[path].window.OnDelay(delay + static_cast<uint32_t>(drift_.correction().count()),
-                                bytes >= full_size_bytes_);
+    paths_[path].window.OnDelay(Corrected(delay), bytes >= full_size_bytes_);
   }
   void OnReportDelay(uint32_t path, uint32_t delay, Time now) { drift_.OnReport(path, delay, now); }
 
   // The latest datagram to arrive over the path left at `sent`. A second copy of one cannot be
   // timed, since the first may be what arrived.
-  void OnArrival(uint32_t path, Time sent, bool can_be_timed, Time now);
-  void OnEcho(uint32_t path, Time sent, Time now);
+  void OnArrival(uint32_t path, Time sent, uint32_t bytes, bool can_be_timed, Time now);
+  void OnEcho(uint32_t path, Time sent, uint32_t arrival_stamp, Time now);
   void OnPortDown(uint32_t path, Time now);
   void OnPortUp(uint32_t path);
   void OnRelabelled(uint32_t path, Time now) { paths_[path].health.OnRelabelled(now); }
@@ -91,32 +91,48 @@ class PathSet {
   void Start();
 
   // Chooses paths for a connection with `backlog_bytes` of messages open.
-  void Review(uint64_t backlog_bytes);
+  // Returns those that were dropped as too slow, and whose few datagrams should be sent again.
+  IndexSet Review(uint64_t backlog_bytes);
 
   // Timers, which need only run while the connection has something to send.
   Time deadline() const { return deadline_; }
   Due OnDeadline(Time now);
 
-  // When the next paced path may send again.
+  // Paths with windows below one datagram pool them: while less than their sum is in flight, the
+  // one whose turn is nearest need not wait for it.
+  void PoolSmallWindows(Time now) {
+    if (!paced_.empty()) ReleasePaced(now);
+  }
+
+  // When the next of those paths may send again.
   Time NextPaced(Time now) const;
 
   PathCounters counters(uint32_t path) const;
 
  private:
+  enum class Load : uint8_t { kProbes, kShortDatagrams, kFullDatagrams };
+
   struct Path {
     Window window;
     uint64_t in_flight = 0;
     RoundTrip round_trip;
     Health health;
-    Time loaded_until = kAtOnce;  // Data has timed it lately, which a light probe must not undo.
+    Load timed_by = Load::kProbes;  // The heaviest that round_trip has been measured with.
+    Time loaded_until = kAtOnce;    // Data has timed it lately, which a light probe must not undo.
     PathCounters counters;
   };
 
   Duration TimeoutOf(const Path& path) const {
     // Probes are short, and say too little of how long a full datagram takes.
-    const int doubt = path.loaded_until == kAtOnce ? 2 : 1;
+    const int doubt = path.timed_by == Load::kProbes ? 2 : 1;
     return doubt * (path.round_trip.timeout() + slack_);
   }
+  uint32_t Corrected(uint32_t delay) const {
+    return delay + static_cast<uint32_t>(drift_.correction().count());
+  }
+  const Path& Quickest(IndexSet among) const;
+  void Choose(IndexSet alive, uint64_t backlog_bytes);
+  void ReleasePaced(Time now);
   void NoteState(uint32_t path);
   void OnPeerHeard(Time sent, Time now);
 
@@ -130,6 +146,7 @@ class PathSet {
   IndexSet down_;
   IndexSet chosen_;
   IndexSet prompt_;
+  IndexSet paced_;
   uint32_t revision_ = 0;
   Duration round_trip_{};
   Duration timeout_{};

@@ -19,13 +19,15 @@ namespace mprud {
 // The wait before the next of `tries` tries that began `elapsed` ago. It doubles, but stays a
 // small part of the time spent, so that the end of an outage is soon noticed.
 constexpr Duration BackOff(Duration timeout, uint32_t tries, Duration elapsed) {
-  const Duration most = std::max<Duration>(std::chrono::milliseconds(1), elapsed / 64);
+  using std::chrono::microseconds;
+  const Duration most = std::max(
+      std::clamp<Duration>(elapsed / 8, microseconds(250), microseconds(1000)), elapsed / 64);
   return std::max(timeout, std::min(timeout * (1 << std::min(tries, 12U)), most));
 }
 
 // Whether the Nth round in a row to go unanswered should try a new flow label on one path.
 constexpr bool RelabelsInRound(uint32_t round) {
-  return round >= 3 && round % (round < 32 ? 2 : 8) == 1;
+  return round >= 3 && (round < 32 || round % 8 == 0);
 }
 
 class Poller {

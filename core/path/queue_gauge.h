@@ -30,9 +30,18 @@ class QueueGauge {
     return std::nullopt;
   }
 
+  // Probes are the first to cross a path, before the connection has loaded it.
+  void AddProbe(uint32_t delay) { probes_.Add(delay); }
+
+  // How much of the least delay of full datagrams may be a queue that was there all along.
+  Duration doubt() const {
+    if (!full_.base || !probes_.base) return {};
+    return Duration(static_cast<int32_t>(*full_.base - *probes_.base));
+  }
+
   // That much of the delay has turned out to be distance.
   void Lengthen(Duration extra) {
-    for (Scale* scale : {&full_, &short_}) {
+    for (Scale* scale : {&full_, &short_, &probes_}) {
       if (scale->base) *scale->base += static_cast<uint32_t>(extra.count());
     }
   }
@@ -52,6 +61,7 @@ class QueueGauge {
 
   Scale full_;
   Scale short_;
+  Scale probes_;
 };
 
 }  // namespace mprud

@@ -17,11 +17,12 @@ constexpr double kHeadroomAfterLoss = 0.85;
 constexpr double kHeadroomRecovery = 1.02;
 constexpr double kLeastHeadroom = 1.0 / 16;
 
+constexpr double kHeavyLoss = 0.12;
+constexpr int kDatagramsOfDoubt = 12;  // More than a few switches take to store and forward.
+
 constexpr double kFallenRate = 0.85;
 constexpr int kSlowRoundsBeforeTrial = 6;
 constexpr int kTrialRounds = 3;
-
-double Nanoseconds(Duration time) { return static_cast<double>(time.count()); }
 
 }  // namespace
 
@@ -36,7 +37,11 @@ void Window::Restart(double bytes) {
 void Window::EndRound(Time now, const RoundTrip& round_trip) {
   const std::optional<Duration> queue = gauge_.Read(round_trip.least() / 2);
   if (!queue) return;
-  const double queue_ns = Nanoseconds(*queue);
+  // A small window has too few samples in one round to tell a burst from a standing queue.
+  std::shift_right(readings_.begin(), readings_.end(), 1);
+  readings_.front() = *queue;
+  const bool is_small = bytes_ < 2 * limits_.datagram_bytes;
+  const double queue_ns = Nanoseconds(is_small ? std::ranges::min(readings_) : *queue);
   const double round_trip_ns = Nanoseconds(round_trip.smoothed());
   const double tolerance_ns = Nanoseconds(std::min(round_trip.least() / 4, kMostTolerance));
   if (trial_) {
@@ -52,6 +57,15 @@ void Window::EndRound(Time now, const RoundTrip& round_trip) {
 }
 
 void Window::Steer(double queue_ns, double round_trip_ns, double tolerance_ns) {
+  // A path first used behind a full buffer takes that for its distance, and only loss can tell.
+  loss_rate_ += (std::min(1.0, lost_bytes_ / bytes_) - loss_rate_) / 8;
+  if (lost_bytes_ > 0 && loss_rate_ > kHeavyLoss &&
+      gauge_.doubt() > kDatagramsOfDoubt * limits_.datagram_time) {
+    bytes_ /= 2;
+    starting_ = false;
+    return;
+  }
+
   const double rate = bytes_ / round_trip_ns;
   const bool congested =
       lost_bytes_ > 0 && (queue_ns > tolerance_ns / 2 || queue_ns * rate > limits_.datagram_bytes);
@@ -64,7 +78,7 @@ void Window::Steer(double queue_ns, double round_trip_ns, double tolerance_ns) {
     const double excess = kGain * (queue_ns - target_ns) * rate + (congested ? lost_bytes_ : 0);
     bytes_ -= std::min(excess, bytes_ / 2);
   } else if (was_full_ && starting_) {
-    bytes_ *= kStartGrowth;
+    bytes_ *= is_paced() ? 2 : kStartGrowth;
   } else if (was_full_) {
     bytes_ += kGain * (limits_.quota_bytes + kGrowth * bytes_) * (1 - queue_ns / target_ns);
   }

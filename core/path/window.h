@@ -12,6 +12,7 @@
 #ifndef MPRUD_CORE_PATH_WINDOW_H_
 #define MPRUD_CORE_PATH_WINDOW_H_
 
+#include <array>
 #include <cstdint>
 #include <optional>
 
@@ -39,17 +40,20 @@ class Window {
   int64_t Room(uint64_t in_flight, Time now) const {
     return now < paced_until_ ? 0 : static_cast<int64_t>(bytes_) - static_cast<int64_t>(in_flight);
   }
+  bool is_paced() const { return bytes_ < limits_.datagram_bytes; }
   Time paced_until() const { return paced_until_; }
+  void EndPause() { paced_until_ = kAtOnce; }
 
   void OnSent(uint32_t bytes, uint64_t in_flight, Time now, const RoundTrip& round_trip) {
     if (static_cast<double>(in_flight) < bytes_ * 0.75) return;
     was_full_ = true;
-    if (bytes > bytes_ && bytes_ < limits_.datagram_bytes) {
+    if (bytes > bytes_ && is_paced()) {
       paced_until_ = now + Scaled(round_trip.smoothed(), limits_.datagram_bytes / bytes_);
     }
   }
 
   void OnDelay(uint32_t delay, bool is_full_size) { gauge_.Add(delay, is_full_size); }
+  void OnProbeDelay(uint32_t delay) { gauge_.AddProbe(delay); }
   void OnLoss(uint32_t bytes) { lost_bytes_ += bytes; }
 
   // The latest datagram known to have arrived was sent at `sent`.
@@ -57,12 +61,18 @@ class Window {
     if (sent >= round_start_) EndRound(now, round_trip);
   }
 
+  // With `has_more_room`, the window grows quickly until it meets a queue.
+  void SetQuota(double bytes, bool has_more_room) {
+    limits_.quota_bytes = bytes;
+    starting_ |= has_more_room;
+  }
+
   // For a path that is new, or back after a failure.
   void Restart(double bytes);
 
  private:
   static Duration Scaled(Duration time, double factor) {
-    return Duration(static_cast<int64_t>(static_cast<double>(time.count()) * factor));
+    return Duration(static_cast<int64_t>(Nanoseconds(time) * factor));
   }
 
   // The window is raised to see whether the delay follows.
@@ -82,7 +92,9 @@ class Window {
   Time paced_until_ = kAtOnce;
   Time round_start_ = kAtOnce;
   QueueGauge gauge_;
-  double lost_bytes_ = 0;  // In this round.
+  std::array<Duration, 3> readings_{};  // Of the last rounds, newest first.
+  double lost_bytes_ = 0;               // In this round.
+  double loss_rate_ = 0;
   double headroom_ = 1;    // The part of the target that loss has left.
   double usual_rate_ = 0;  // Bytes in a nanosecond.
   int slow_rounds_ = 0;

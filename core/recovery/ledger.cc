@@ -175,7 +175,7 @@ void Ledger::TimePaths(const wire::ReportPart& part, Time now) {
   if ((part.summary.flags & wire::Summary::kLastPart) == 0) return;
   for (const uint32_t path : std::exchange(heard_, {})) {
     const Transmission& latest = flights_[path].latest;
-    paths_.OnArrival(path, latest.time, !latest.is_repair, now);
+    paths_.OnArrival(path, latest.time, latest.bytes, !latest.is_repair, now);
   }
 }
 

@@ -1,5 +1,7 @@
 #include "core/recovery/reporter.h"
 
+#include <utility>
+
 #include "core/path/poller.h"
 
 namespace mprud {
@@ -31,7 +33,10 @@ Reporter::ProbeEffect Reporter::OnProbe(const wire::Probe& probe, uint32_t path,
   if (probe.unanswered > 1 && probe.unanswered != round_) {
     const auto count = static_cast<uint32_t>(paths_.size());
     extra_paths_ = IndexSet::Below(count);
-    if (RelabelsInRound(++answers_lost_)) effect.relabel = answers_lost_ / 2 % count;
+    // Rounds that piled up while we were not polling say nothing about the way back.
+    if (std::exchange(has_answered_, false) && RelabelsInRound(++answers_lost_ + 1)) {
+      effect.relabel = answers_lost_ % count;
+    }
   }
   round_ = probe.unanswered;
   return effect;
@@ -51,6 +56,7 @@ void Reporter::WriteArrivals(wire::ReportWriter& report) const {
 
 void Reporter::OnReportSent() {
   ++next_;
+  has_answered_ = true;
   with_data_ = with_probe_ = extra_paths_ = {};
   unreported_ = 0;
   deadline_ = kNever;

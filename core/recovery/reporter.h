@@ -73,6 +73,7 @@ class Reporter {
   WishNumber wish_;
   uint16_t round_ = 0;  // The sender's count of unanswered rounds, as last heard.
   uint32_t answers_lost_ = 0;
+  bool has_answered_ = false;  // Since that round.
   uint8_t duplicates_ = 0;
 };
 

@@ -58,7 +58,10 @@ class Connection {
 
   // Does what is due, and returns when it must be called again.
   Time Service(Time now);
-  bool is_blocked() const { return sender_ != nullptr && sender_->is_blocked(); }
+  bool is_blocked() const {
+    return sender_ != nullptr &&
+           (sender_->is_blocked() || (is_listening() && receiver_->is_blocked()));
+  }
 
   // It is over, and the caller never heard of it, so no kClosed will come.
   bool has_vanished() const { return state_ == State::kClosed && !announced_; }

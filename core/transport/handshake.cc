@@ -21,7 +21,7 @@ void Handshake::Request(const wire::Offer& offer, uint64_t nonce) {
 Time Handshake::Repeat(Routes& routes, Time now) {
   if (now < next_round_) return next_round_;
   started_ = std::min(started_, now);
-  if (RelabelsInRound(rounds_)) routes.Relabel(rounds_ / 2 % routes.size());
+  if (RelabelsInRound(rounds_)) routes.Relabel(rounds_ % routes.size());
   const uint32_t paths = rounds_ == 0 ? 1 : std::min(kPathsInRound, routes.size());
   for (uint32_t i = 0; i < paths; ++i) {
     const uint32_t path = turn_++ % routes.size();
@@ -59,7 +59,7 @@ void Handshake::AnswerIfAsked(Routes& routes) {
   if (!std::exchange(asked_, false)) return;
   IndexSet paths = IndexSet::Of(asked_path_ % routes.size());
   for (uint32_t i = 0; rounds_ > 0 && i < kPathsInRound; ++i) paths.Insert(turn_++ % routes.size());
-  if (RelabelsInRound(rounds_)) routes.Relabel(rounds_ / 2 % routes.size());
+  if (RelabelsInRound(rounds_)) routes.Relabel(rounds_ % routes.size());
   ++rounds_;
   // A refusal makes only the handles that it needs. If one cannot be had, another path may do.
   static_cast<void>(routes.Open(paths));

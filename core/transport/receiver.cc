@@ -82,8 +82,14 @@ Time Receiver::Service(Time now) {
     const int64_t credit = inbox_.limit() - next;
     if (credit > 0 && 2 * (told_limit_ - next) < credit) reporter_.ReportSoon(now);
   }
-  if (now >= reporter_.deadline()) SendReport(now);
-  return reporter_.deadline();
+  blocked_ = false;
+  if (now < reporter_.deadline()) return reporter_.deadline();
+  // While the last report is still in the device, another would only queue up behind it.
+  const SendQueue& queue = routes_.report_queue(reply_path());
+  blocked_ = reporter_.paths() == IndexSet::Of(reply_path()) &&
+             (!queue.HasPassed(report_ticket_) || !queue.HasRoomForControl(mtu_));
+  if (!blocked_) SendReport(now);
+  return kNever;
 }
 
 void Receiver::SendReport(Time now) {
@@ -109,6 +115,7 @@ void Receiver::SendReport(Time now) {
       if (!routes_.Send(wire::Type::kReport, path, report.part(part))) break;
     }
   }
+  report_ticket_ = resources_.transmitter.ticket();
   ++counters_.reports_sent;
   reporter_.OnReportSent();
 }

@@ -41,6 +41,9 @@ class Receiver {
   // Ends every receive, and takes no more data. Probes are still answered.
   void Cancel(Code code);
 
+  // Whether it waits for the device, and must be called again after the next completion.
+  bool is_blocked() const { return blocked_; }
+
   bool has_receives() const { return !inbox_.empty(); }
   bool is_broken() const { return inbox_.is_broken(); }
   MessageNumber delivered() const { return inbox_.delivered(); }
@@ -59,6 +62,8 @@ class Receiver {
   ConnectionCounters& counters_;
   uint32_t mtu_;
   bool cancelled_ = false;
+  bool blocked_ = false;
+  uint64_t report_ticket_ = 0;
   SegmentNumber told_limit_;
   Reporter reporter_;
   Placer placer_;

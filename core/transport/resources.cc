@@ -36,7 +36,8 @@ Status Check(const EndpointConfig& config, const verbs::DeviceInfo& info) {
            CheckRange("connections", config.connections, 1, kMany),
            CheckRange("the device's number of ports", info.ports.size(), 1, kMaxPorts),
            CheckRange("the device's number of gather entries", info.max_send_entries, 2, kMany),
-           CheckRange("the device's queue depth", info.max_queue_depth, 4, UINT32_MAX),
+           CheckRange("the device's queue depth", info.max_queue_depth,
+                      Transmitter::kLeastReportDepth, UINT32_MAX),
        }) {
     if (!status.ok()) return status;
   }

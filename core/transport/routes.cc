@@ -17,6 +17,7 @@ Routes::Routes(Resources& resources, ConnectionId local, uint32_t paths,
       if (peer[other % peer.size()].port == to.port) siblings.Insert(other);
     }
     routes_.push_back({.queue = &resources.transmitter.queue(from.port, path),
+                       .report_queue = &resources.transmitter.report_queue(from.port, path),
                        .shared_queue = to.shared_queue,
                        .siblings = siblings,
                        .route = {from.port, from.address, to.address}});
@@ -71,9 +72,8 @@ wire::Origin Routes::origin(uint32_t path) const {
 }
 
 bool Routes::Send(wire::Type type, uint32_t path, wire::Bytes body, wire::Bytes tail) {
-  const PathRoute& route = routes_[path];
-  if (route.handle == nullptr ||
-      !route.queue->HasRoomForControl(sizeof(wire::Header) + body.size() + tail.size())) {
+  if (handle(path) == nullptr ||
+      !QueueFor(type, path).HasRoomForControl(sizeof(wire::Header) + body.size() + tail.size())) {
     return false;
   }
   Stage(type, path, body, tail);

@@ -42,6 +42,7 @@ class Routes {
   Rate local_rate() const;
 
   SendQueue& queue(uint32_t path) const { return *routes_[path].queue; }
+  SendQueue& report_queue(uint32_t path) const { return *routes_[path].report_queue; }
   const verbs::AddressHandle* handle(uint32_t path) const { return routes_[path].handle.get(); }
   wire::Origin origin(uint32_t path) const;
 
@@ -52,20 +53,24 @@ class Routes {
   verbs::SendRequest& Stage(wire::Type type, uint32_t path, wire::Bytes body,
                             wire::Bytes tail = {}) {
     const PathRoute& route = routes_[path];
-    return StageDatagram(*route.queue, {route.handle.get(), route.shared_queue, peer_.index},
-                         {type, wire::kVersion, static_cast<uint8_t>(path), 0, peer_.token}, body,
-                         tail);
+    return StageDatagram(
+        QueueFor(type, path), {route.handle.get(), route.shared_queue, peer_.index},
+        {type, wire::kVersion, static_cast<uint8_t>(path), 0, peer_.token}, body, tail);
   }
 
  private:
   struct PathRoute {
     SendQueue* queue;
+    SendQueue* report_queue;
     std::unique_ptr<verbs::AddressHandle> handle;
     uint32_t shared_queue;
     IndexSet siblings;
     verbs::Route route;
   };
 
+  SendQueue& QueueFor(wire::Type type, uint32_t path) const {
+    return type == wire::Type::kReport ? report_queue(path) : queue(path);
+  }
   Status MakeHandle(PathRoute& route);
 
   Resources& resources_;

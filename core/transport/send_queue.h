@@ -4,6 +4,7 @@
 #ifndef MPRUD_CORE_TRANSPORT_SEND_QUEUE_H_
 #define MPRUD_CORE_TRANSPORT_SEND_QUEUE_H_
 
+#include <algorithm>
 #include <array>
 #include <cassert>
 #include <cstddef>
@@ -29,7 +30,7 @@ class SendQueue {
   };
 
   static size_t HeaderBytes(uint32_t depth, uint32_t mtu) {
-    return size_t{depth} * kHeaderUnit + 4 * size_t{mtu};
+    return std::max(size_t{depth} * kHeaderUnit, kLongestReport) + 4 * size_t{mtu};
   }
 
   SendQueue(std::unique_ptr<verbs::QueuePair> queue_pair, uint32_t index, uint32_t depth,
@@ -89,7 +90,8 @@ class SendQueue {
 
   // Whether the device is done with all that was staged up to that epoch.
   bool HasPassed(uint64_t epoch) const {
-    return staged_ == 0 && (bursts_.empty() || bursts_.front().epoch > epoch);
+    if (!bursts_.empty()) return bursts_.front().epoch > epoch;
+    return staged_ == 0 || shared_.epoch > epoch;
   }
 
   // A send on a port that is down can break the queue pair, so none is taken.
@@ -104,6 +106,7 @@ class SendQueue {
   static constexpr uint32_t kBurst = 64;
   static constexpr uint32_t kMaxBursts = 256;
   static constexpr size_t kHeaderUnit = 32;
+  static constexpr size_t kLongestReport = 16384;
 
   struct Burst {
     uint64_t posted_end;

@@ -113,7 +113,7 @@ void Sender::TakeEchoes(const wire::ReportPart& part, bool is_complete, Time now
     if (echo.type != wire::Type::kProbe || echo.path >= paths_.size()) continue;
     const Time sent = now - Duration(wire::Stamp(now) - echo.name);
     if (is_complete) ledger_.OnEcho(echo.path, sent, now);
-    paths_.OnEcho(echo.path, sent, now);
+    paths_.OnEcho(echo.path, sent, echo.stamp, now);
   }
 }
 
@@ -138,6 +138,7 @@ Time Sender::Service(bool expects_messages, Time now) {
     if (now >= ledger_.deadline()) ledger_.OnDeadline(now);
     if (now >= paths_.deadline()) due = RunPathTimers(now);
     if (now >= next_plan_ || paths_.revision() != planned_revision_) Plan(now);
+    paths_.PoolSmallWindows(now);
     outbox_.Transmit(outlet_, ledger_, paths_, now);
     if (!awaits_parts_) feeder_.Transmit(now);
     deadline = std::min({deadline, ledger_.deadline(), paths_.deadline(), paths_.NextPaced(now)});
@@ -167,7 +168,8 @@ IndexSet Sender::RunPathTimers(Time now) {
 }
 
 void Sender::Plan(Time now) {
-  paths_.Review(outbox_.backlog_bytes());
+  // What crawls along a path that is too slow to use would hold up everything behind it.
+  for (const uint32_t path : paths_.Review(outbox_.backlog_bytes())) ledger_.OnPathFailed(path);
   planned_revision_ = paths_.revision();
   next_plan_ = now + 2 * paths_.round_trip();
   std::array<uint16_t, wire::kMaxPaths> slots;  // NOLINT(*-member-init): Plan() fills it.

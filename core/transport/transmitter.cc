@@ -34,25 +34,27 @@ verbs::SendRequest& StageDatagram(SendQueue& queue, const Destination& to,
 
 Status Transmitter::Open(verbs::Device& device, const Shape& shape, std::span<std::byte> headers,
                          uint32_t key) {
-  const uint32_t count = shape.ports * shape.queues_per_port;
+  const uint32_t count = shape.ports * shape.queues_per_port();
   // Every request can complete as flushed, also while those from before a reset still wait.
-  auto completions = device.CreateCompletionQueue(2 * count * shape.depth);
+  auto completions = device.CreateCompletionQueue(2 * count * shape.report_depth());
   if (!completions.ok()) return completions.error();
   completions_ = *std::move(completions);
-  queues_per_port_ = shape.queues_per_port;
+  shape_ = shape;
   shared_.key = key;
   shared_.staged.reserve(count);
 
   const size_t header_bytes = SendQueue::HeaderBytes(shape.depth, shape.mtu);
   for (uint32_t index = 0; index < count; ++index) {
-    auto queue_pair = device.CreateQueuePair({.port = index / shape.queues_per_port,
+    const bool is_for_reports = index % shape.queues_per_port() >= shape.paths;
+    const uint32_t depth = is_for_reports ? shape.report_depth() : shape.depth;
+    auto queue_pair = device.CreateQueuePair({.port = index / shape.queues_per_port(),
                                               .q_key = wire::kSharedQKey,
-                                              .send_depth = shape.depth,
+                                              .send_depth = depth,
                                               .send_completions = completions_.get(),
                                               .receive_completions = completions_.get()});
     if (!queue_pair.ok()) return queue_pair.error();
     queues_.push_back(
-        std::make_unique<SendQueue>(*std::move(queue_pair), index, shape.depth,
+        std::make_unique<SendQueue>(*std::move(queue_pair), index, depth,
                                     headers.subspan(index * header_bytes, header_bytes), shared_));
   }
   return {};
@@ -96,7 +98,9 @@ void Transmitter::Flush() {
 }
 
 void Transmitter::SetPortUp(uint32_t port, bool up) {
-  for (uint32_t path = 0; path < queues_per_port_; ++path) queue(port, path).set_port_up(up);
+  const uint32_t count = shape_.queues_per_port();
+  for (const auto& queue : std::span(queues_).subspan(size_t{port} * count, count))
+    queue->set_port_up(up);
 }
 
 bool Transmitter::HasPassed(uint64_t ticket) const {

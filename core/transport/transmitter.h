@@ -1,5 +1,5 @@
-// The endpoint's sending queue pairs: one for each path number on each port, shared by all
-// connections.
+// The endpoint's sending queue pairs, shared by all connections. Each port has one for each path
+// number, and a few more for reports, which must not wait behind data going the same way.
 //
 // Memory and address handles belong to the device until the requests that name them are done. A
 // ticket stands for every request staged so far, and has passed when all of those are.
@@ -7,6 +7,7 @@
 #ifndef MPRUD_CORE_TRANSPORT_TRANSMITTER_H_
 #define MPRUD_CORE_TRANSPORT_TRANSMITTER_H_
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
@@ -37,14 +38,21 @@ verbs::SendRequest& StageDatagram(SendQueue& queue, const Destination& to,
 
 class Transmitter {
  public:
+  static constexpr uint32_t kLeastReportDepth = 128;
+
   struct Shape {
     uint32_t ports;
-    uint32_t queues_per_port;
+    uint32_t paths;
     uint32_t depth;
     uint32_t mtu;
 
+    // Several, because some devices take a datagram's route from its source queue pair.
+    uint32_t report_queues() const { return std::min(paths, 4U); }
+    // One report can be dozens of datagrams at the smallest MTU, and is useless in part.
+    uint32_t report_depth() const { return std::max(depth, kLeastReportDepth); }
+    uint32_t queues_per_port() const { return paths + report_queues(); }
     size_t header_bytes() const {
-      return size_t{ports} * queues_per_port * SendQueue::HeaderBytes(depth, mtu);
+      return size_t{ports} * queues_per_port() * SendQueue::HeaderBytes(depth, mtu);
     }
   };
 
@@ -54,7 +62,10 @@ class Transmitter {
               uint32_t key);
 
   SendQueue& queue(uint32_t port, uint32_t path) {
-    return *queues_[port * queues_per_port_ + path % queues_per_port_];
+    return *queues_[port * shape_.queues_per_port() + path % shape_.paths];
+  }
+  SendQueue& report_queue(uint32_t port, uint32_t path) {
+    return *queues_[port * shape_.queues_per_port() + shape_.paths + path % shape_.report_queues()];
   }
 
   struct Polled {
@@ -87,7 +98,7 @@ class Transmitter {
 
   EndpointCounters& counters_;
   SendQueue::Shared shared_;
-  uint32_t queues_per_port_ = 0;
+  Shape shape_{};
   bool any_broken_ = false;
   Time next_repair_ = kAtOnce;
   // The queues go first, and with them every request that names a retired handle.
