@@ -16,7 +16,7 @@ std::string ShowTime(Duration time) {
   if (std::chrono::abs(time) >= std::chrono::milliseconds(1)) {
     return ShowNumber(nanoseconds / 1e6, 3) + " ms";
   }
-  return ShowNumber(nanoseconds / 1e3, 2) + " us";
+  return ShowNumber(nanoseconds / 1e3, 3) + " us";
 }
 
 std::string ShowBytes(uint64_t bytes) {

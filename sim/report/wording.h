@@ -14,7 +14,7 @@
 
 namespace mprud::sim {
 
-// "4.12 us", "5.031 ms", "10 s".
+// "4.125 us", "5.031 ms", "10 s".
 std::string ShowTime(Duration time);
 
 // "512 B", "1.5 MiB".

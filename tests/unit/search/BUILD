@@ -2,6 +2,7 @@ load("@rules_cc//cc:defs.bzl", "cc_test")
 
 cc_test(
     name = "search_test",
+    size = "small",
     srcs = ["search_test.cc"],
     deps = [
         "//sim/report",
