@@ -26,5 +26,15 @@ cc_test(
 sh_test(
     name = "search_test",
     srcs = ["search_test.sh"],
+    args = ["1..50"],
     data = ["//tools:mprud-sim"],
+)
+
+# A seed takes many times as long under a sanitizer.
+sh_test(
+    name = "longer_search_test",
+    srcs = ["search_test.sh"],
+    args = ["51..500"],
+    data = ["//tools:mprud-sim"],
+    tags = ["no-sanitizer"],
 )

@@ -1,3 +1,3 @@
 #!/bin/sh
-# A short, fixed range of random scenarios. Each failure is kept with the test's outputs.
-exec tools/mprud-sim search --seeds 1..200 --out "${TEST_UNDECLARED_OUTPUTS_DIR:-$TEST_TMPDIR}"
+# Runs a fixed range of random scenarios. Each failure is kept with the test's outputs.
+exec tools/mprud-sim search --seeds "$1" --out "${TEST_UNDECLARED_OUTPUTS_DIR:-$TEST_TMPDIR}"
