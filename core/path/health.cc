@@ -37,6 +37,11 @@ void Health::Fail(Time now) {
   deadline_ = now;
 }
 
+void Health::Shun(Time now, Duration timeout) {
+  Fail(now);
+  since_ += timeout * (1 << kMostStrikes);
+}
+
 void Health::ProbeAtOnce() {
   if (state_ != State::kDown) return;
   probes_ = 0;
@@ -44,7 +49,7 @@ void Health::ProbeAtOnce() {
 }
 
 void Health::OnRelabelled(Time now) {
-  if (state_ == State::kDown) since_ = now;
+  if (state_ == State::kDown) since_ = std::max(since_, now);
 }
 
 Health::Actions Health::OnDeadline(Time now, Duration timeout) {

@@ -8,11 +8,34 @@
 #ifndef MPRUD_CORE_PATH_HEALTH_H_
 #define MPRUD_CORE_PATH_HEALTH_H_
 
+#include <algorithm>
 #include <cstdint>
+#include <utility>
 
 #include "core/base/units.h"
 
 namespace mprud {
+
+// Counts the occasions in a row on which a path lost data, and delivered nothing as long.
+class LossStreak {
+ public:
+  // Returns whether the streak is too long for chance.
+  bool OnLoss(uint32_t bytes, Time now) {
+    longest_bytes_ = std::max(longest_bytes_, bytes);
+    if (std::exchange(last_, now) != now) ++length_;
+    return length_ >= kTooLong;
+  }
+  void OnArrival(uint32_t bytes) {
+    if (bytes >= longest_bytes_ / 2) length_ = longest_bytes_ = 0;
+  }
+
+ private:
+  static constexpr uint32_t kTooLong = 6;
+
+  Time last_ = kNever;
+  uint32_t length_ = 0;
+  uint32_t longest_bytes_ = 0;
+};
 
 class Health {
  public:
@@ -46,6 +69,9 @@ class Health {
   // The local port has failed, or has come back.
   void Fail(Time now);
   void ProbeAtOnce();
+
+  // It carries probes but not data, so it is down for a while whatever they say.
+  void Shun(Time now, Duration timeout);
 
   // The path takes a new route, of which earlier probes say nothing.
   void OnRelabelled(Time now);

@@ -55,9 +55,14 @@ void PathSet::Start() {
   for (Path& path : paths_) path.window.Restart(datagrams * datagram_bytes_ / size());
 }
 
-void PathSet::OnLoss(uint32_t path, uint32_t bytes) {
-  paths_[path].window.OnLoss(bytes);
-  ++paths_[path].counters.datagrams_lost;
+void PathSet::OnLoss(uint32_t path, uint32_t bytes, Time now) {
+  Path& lossy = paths_[path];
+  lossy.window.OnLoss(bytes);
+  ++lossy.counters.datagrams_lost;
+  // Probes are short, and cross a path that drops everything long, as a wrong MTU does.
+  if (!lossy.streak.OnLoss(bytes, now) || down_.Contains(path) || open().size() < 2) return;
+  lossy.health.Shun(now, TimeoutOf(lossy));
+  NoteState(path);
 }
 
 void PathSet::OnArrival(uint32_t path, Time sent, uint32_t bytes, bool can_be_timed, Time now) {
@@ -73,6 +78,7 @@ void PathSet::OnArrival(uint32_t path, Time sent, uint32_t bytes, bool can_be_ti
     }
     heard.loaded_until = now + kLoadedRoundTrips * heard.round_trip.smoothed();
   }
+  heard.streak.OnArrival(bytes);
   heard.window.OnArrival(sent, now, heard.round_trip);
   const bool was_up = heard.health.state() == Health::State::kUp;
   heard.health.OnArrival(heard.in_flight > 0, now, TimeoutOf(heard));

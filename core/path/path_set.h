@@ -71,7 +71,7 @@ class PathSet {
 
   // The bytes have arrived, or been overtaken or given up.
   void OnLeftFlight(uint32_t path, uint64_t bytes) { paths_[path].in_flight -= bytes; }
-  void OnLoss(uint32_t path, uint32_t bytes);
+  void OnLoss(uint32_t path, uint32_t bytes, Time now);
 
   // `delay` is the peer's stamp of arrival less ours of sending.
   void OnDelay(uint32_t path, uint32_t delay, uint32_t bytes) {
@@ -117,6 +117,7 @@ class PathSet {
     uint64_t in_flight = 0;
     RoundTrip round_trip;
     Health health;
+    LossStreak streak;
     Load timed_by = Load::kProbes;  // The heaviest that round_trip has been measured with.
     Time loaded_until = kAtOnce;    // Data has timed it lately, which a light probe must not undo.
     PathCounters counters;

@@ -21,24 +21,30 @@ Ledger::Ledger(uint32_t first_sequence, PathSet& paths, Pool<Transmission>& pool
       chunks_(ChunkNumber::First(first_sequence)) {}
 
 bool Ledger::OnReport(const wire::ReportPart& part, SegmentNumber segments_end,
-                      ChunkNumber chunks_end, bool has_all_words, Time now) {
+                      ChunkNumber chunks_end, const ReportTracker& report, Time now) {
   const int64_t arrivals = Merge(part, segments_end, chunks_end);
   unexplained_ += arrivals;
   if (unproven_repairs_ > 0 && now > repairs_expire_) unproven_repairs_ = 0;
   if (part.summary.duplicates != duplicates_) OnDuplicates(part.summary.duplicates);
-  if (part.summary.part == 0) heard_ = {};
-  if ((part.summary.flags & wire::Summary::kWordsComplete) == 0) return arrivals > 0;
 
   if (unexplained_ > 0) {
     for (const uint32_t path : busy_) unexplained_ -= RetireArrived(path, now);
     if (!overtaken_.empty()) RetireOvertakenThatArrived();
   }
-  // Only an arrival behind a gap calls for a search of the queues.
-  if (unexplained_ > 0 && has_all_words) {
-    for (const uint32_t path : busy_) FindOvertaken(path, now);
+  if (report.has_all_words()) {
+    // Only an arrival behind a gap calls for a search of the queues.
+    if (std::exchange(unexplained_, 0) > 0) {
+      for (const uint32_t path : busy_) FindOvertaken(path, now);
+    }
+    ApplyEchoes(now);
   }
-  if (has_all_words) unexplained_ = 0;
-  TimePaths(part, now);
+  if (heard_.empty()) return arrivals > 0;
+  SampleDelays(part);
+  if (!report.has_last_part()) return arrivals > 0;
+  for (const uint32_t path : std::exchange(heard_, {})) {
+    const Transmission& latest = flights_[path].latest;
+    paths_.OnArrival(path, latest.time, latest.bytes, !latest.is_repair, now);
+  }
   return arrivals > 0;
 }
 
@@ -126,9 +132,16 @@ void Ledger::FindOvertaken(uint32_t path, Time now) {
   for (; settled > 0; --settled) Overtake(path, now);
 }
 
-void Ledger::OnEcho(uint32_t path, Time sent, Time now) {
-  const Fifo<Transmission>& queue = flights_[path].queue;
-  while (!queue.empty() && queue.front()->time < sent) Overtake(path, now);
+void Ledger::OnEcho(uint32_t path, Time sent) {
+  flights_[path].echo = std::max(flights_[path].echo, sent);
+  echoed_.Insert(path);
+}
+
+void Ledger::ApplyEchoes(Time now) {
+  for (const uint32_t path : std::exchange(echoed_, {})) {
+    const Flight& flight = flights_[path];
+    while (!flight.queue.empty() && flight.queue.front()->time < flight.echo) Overtake(path, now);
+  }
 }
 
 // The oldest transmission in flight on the path has been overtaken.
@@ -139,10 +152,9 @@ void Ledger::Overtake(uint32_t path, Time now) {
   overtaken_.Push(record);
 }
 
-// Gives each path that was heard its round trip, and its one-way delay if the report has the
-// arrival time of that same datagram.
-void Ledger::TimePaths(const wire::ReportPart& part, Time now) {
-  if (heard_.empty()) return;
+// Gives each path that was heard the one-way delay of its latest datagram, if the report has the
+// arrival time of that same one.
+void Ledger::SampleDelays(const wire::ReportPart& part) {
   const auto sample = [&](uint32_t path, Transmission::Kind kind, uint32_t name, uint32_t stamp) {
     const Transmission& latest = flights_[path].latest;
     if (latest.is_repair || latest.kind != kind || static_cast<uint32_t>(latest.name) != name)
@@ -172,11 +184,6 @@ void Ledger::TimePaths(const wire::ReportPart& part, Time now) {
     sample(arrival.path, is_segment ? Transmission::Kind::kSegment : Transmission::Kind::kChunk,
            arrival.name, arrival.stamp);
   }
-  if ((part.summary.flags & wire::Summary::kLastPart) == 0) return;
-  for (const uint32_t path : std::exchange(heard_, {})) {
-    const Transmission& latest = flights_[path].latest;
-    paths_.OnArrival(path, latest.time, latest.bytes, !latest.is_repair, now);
-  }
 }
 
 void Ledger::OnDuplicates(uint8_t count) {
@@ -191,17 +198,17 @@ void Ledger::OnDuplicates(uint8_t count) {
   }
 }
 
-void Ledger::OnPathFailed(uint32_t path) {
+void Ledger::OnPathFailed(uint32_t path, Time now) {
   Fifo<Transmission>& queue = flights_[path].queue;
   while (!queue.empty()) {
     paths_.OnLeftFlight(path, queue.front()->bytes);
-    Lose(queue.Pop());
+    Lose(queue.Pop(), now);
   }
 }
 
 void Ledger::OnDeadline(Time now) {
   uint32_t lost = 0;
-  for (; now >= deadline(); ++lost) Lose(overtaken_.Pop());
+  for (; now >= deadline(); ++lost) Lose(overtaken_.Pop(), now);
   // Real losses narrow the window again; needless repairs widen it by more.
   for (; lost > 0; --lost) reorder_window_ -= reorder_window_ / 8;
   repairs_expire_ = now + kMostReorderRoundTrips * paths_.round_trip();
@@ -212,9 +219,9 @@ void Ledger::Retire(Transmission* record) {
   pool_.Give(record);
 }
 
-void Ledger::Lose(Transmission* record) {
+void Ledger::Lose(Transmission* record, Time now) {
   if (!HasArrived(*record)) {
-    paths_.OnLoss(record->path, record->bytes);
+    paths_.OnLoss(record->path, record->bytes, now);
     if (record->kind == Transmission::Kind::kChunk) {
       lost_chunks_.Add(ChunkNumber(record->name), ChunkNumber(record->name + 1));
     } else if (record->kind == Transmission::Kind::kSegment) {

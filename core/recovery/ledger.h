@@ -19,6 +19,7 @@
 #include "core/base/units.h"
 #include "core/path/path_set.h"
 #include "core/recovery/backlog.h"
+#include "core/recovery/report_tracker.h"
 #include "core/wire/format.h"
 #include "core/wire/report.h"
 
@@ -79,16 +80,16 @@ class Ledger {
   }
 
   // Takes in a part of the newest report. `segments_end` and `chunks_end` bound what the
-  // receiver can have. `has_all_words` is false if an earlier part of it went missing. Returns
-  // whether anything new has arrived.
+  // receiver can have. Returns whether anything new has arrived.
   bool OnReport(const wire::ReportPart& part, SegmentNumber segments_end, ChunkNumber chunks_end,
-                bool has_all_words, Time now);
+                const ReportTracker& report, Time now);
 
-  // A probe has arrived, and all arrivals up to then are known: so whatever was sent before it on
+  // A probe has arrived. Once all arrivals up to then are known, whatever was sent before it on
   // that path and is still in flight has been overtaken.
-  void OnEcho(uint32_t path, Time sent, Time now);
+  void OnEcho(uint32_t path, Time sent);
+  void ApplyEchoes(Time now);
 
-  void OnPathFailed(uint32_t path);
+  void OnPathFailed(uint32_t path, Time now);
 
   Time deadline() const {
     return overtaken_.empty() ? kNever : overtaken_.front()->time + reorder_window_;
@@ -101,6 +102,7 @@ class Ledger {
  private:
   struct Flight {
     Fifo<Transmission> queue;
+    Time echo = kAtOnce;
     Transmission latest{};  // To arrive, if the path is in `heard_`.
   };
 
@@ -130,16 +132,17 @@ class Ledger {
   void RetireOvertakenThatArrived();
   void FindOvertaken(uint32_t path, Time now);
   void Overtake(uint32_t path, Time now);
-  void TimePaths(const wire::ReportPart& part, Time now);
+  void SampleDelays(const wire::ReportPart& part);
   void OnDuplicates(uint8_t count);
   void Retire(Transmission* record);
-  void Lose(Transmission* record);
+  void Lose(Transmission* record, Time now);
 
   PathSet& paths_;
   Pool<Transmission>& pool_;
   std::vector<Flight> flights_;  // By path.
   std::vector<LaneTally> lanes_;
-  IndexSet busy_;   // Paths that may have something in flight.
+  IndexSet busy_;  // Paths that may have something in flight.
+  IndexSet echoed_;
   IndexSet heard_;  // Paths with arrivals in the report at hand.
   Fifo<Transmission> overtaken_;
   int64_t unexplained_ = 0;  // New arrivals not yet found at the front of a queue.

@@ -1,8 +1,9 @@
 // The graceful end of a connection.
 //
 // A side says Close once its own sends are over, and repeats it until the peer has said the same
-// and heard it. By then no operation depends on the outcome, so a side that has said and heard it
-// gives up on the last confirmation after a few tries.
+// and heard it. (One that has no receive left says so sooner, or two sides could each wait for
+// the other to take a message.) By then no operation depends on the outcome, so a side that has
+// said and heard it gives up on the last confirmation after a few tries.
 
 #ifndef MPRUD_CORE_TRANSPORT_CLOSER_H_
 #define MPRUD_CORE_TRANSPORT_CLOSER_H_
@@ -35,7 +36,7 @@ class Closer {
   explicit Closer(Duration linger) : linger_(linger) {}
 
   bool is_closing() const { return closing_; }
-  bool has_said() const { return tries_ > 0; }
+  bool has_said() const { return said_; }
   bool has_heard() const { return heard_; }
   uint32_t tries() const { return tries_; }
 
@@ -57,13 +58,16 @@ class Closer {
     }
     if (!status.has_sends) {
       if (peer_gone_) return Step::kOver;
-      if (confirmed_ || (heard_ && tries_ > tries_when_heard_ + kTriesForConfirmation)) {
+      if (confirmed_ || (heard_ && said_ && tries_ > tries_when_heard_ + kTriesForConfirmation)) {
         return Step::kSayLast;
       }
     }
     if (now >= stalled_since_ + linger_) return Step::kGiveUp;
-    is_due_ = !status.has_sends;
-    if (!is_due_ || (now < next_try_ && said_final_ == !status.has_receives)) return Step::kWait;
+    is_due_ = !status.has_sends || !status.has_receives;
+    const bool has_news = said_ != !status.has_sends || said_final_ != !status.has_receives;
+    if (!is_due_ || (now < next_try_ && !has_news)) return Step::kWait;
+    if (has_news) tries_ = tries_when_heard_ = 0;
+    said_ = !status.has_sends;
     said_final_ = !status.has_receives;
     next_try_ = now + BackOff(status.timeout, tries_++, now - stalled_since_);
     return Step::kSay;
@@ -83,6 +87,7 @@ class Closer {
   uint32_t tries_when_heard_ = 0;
   bool closing_ = false;
   bool is_due_ = false;
+  bool said_ = false;
   bool said_final_ = false;
   bool heard_ = false;
   bool confirmed_ = false;

@@ -184,6 +184,11 @@ bool Connection::OnReject(wire::Bytes body) {
 bool Connection::OnClose(wire::Bytes body) {
   const std::optional<wire::Close> close = wire::Take<wire::Close>(body);
   if (!close) return false;
+  if (close->has_sends != 0) {
+    // Unless we are closing too, the caller still has receives to post.
+    if (closer_.is_closing()) sender_->Cancel(close->delivered, Code::kCancelled);
+    return true;
+  }
   closer_.OnClose(*close);
   receiver_->Cancel(Code::kCancelled);
   if (close->is_final != 0) sender_->Cancel(close->delivered, Code::kCancelled);
@@ -290,10 +295,12 @@ void Connection::SayClose(bool is_last) {
   IndexSet paths = IndexSet::Of(receiver_->reply_path());
   if (closer_.tries() > 1) paths = routes_->all();
   for (const uint32_t path : paths) {
-    const wire::Close close{routes_->origin(path), receiver_->delivered().wire(),
+    const wire::Close close{routes_->origin(path),
+                            receiver_->delivered().wire(),
                             static_cast<uint8_t>(!receiver_->has_receives()),
                             static_cast<uint8_t>(closer_.has_heard()),
-                            static_cast<uint8_t>(is_last)};
+                            static_cast<uint8_t>(is_last),
+                            static_cast<uint8_t>(sender_->has_undelivered())};
     routes_->Send(wire::Type::kClose, path, wire::BytesOf(close));
   }
 }

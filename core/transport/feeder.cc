@@ -37,7 +37,7 @@ Feeder::GrantResult Feeder::OnGrant(const wire::Grant& grant) {
   if (grant.lane == wire::Grant::kNoLane) {
     unsent_.Add(lowest, end);
   } else {
-    if (grant.lane >= lanes_.size()) return GrantResult::kInvalid;
+    if (grant.lane >= lanes_.size() || !wire::IsLaneKey(grant.q_key)) return GrantResult::kInvalid;
     LaneFeed& feed = lanes_[grant.lane].feed;
     if (grant.slot != feed.end().wire()) return GrantResult::kInvalid;
     const ChunkNumber first = grant.descending != 0 ? end - 1 : lowest;

@@ -113,7 +113,7 @@ bool LanePool::ChangeKey(Lease& lease, Time now) {
 
 uint32_t LanePool::DrawKey() {
   const uint32_t key = random_.Next32() >> 1;
-  return key == wire::kSharedQKey ? key + 1 : key;
+  return wire::IsLaneKey(key) ? key : key + 1;
 }
 
 }  // namespace mprud

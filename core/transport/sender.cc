@@ -17,7 +17,7 @@ Sender::Sender(Resources& resources, Routes& routes, ConnectionCounters& counter
               agreement.own.first_sequence, agreement.mtu()),
       poller_(routes.size(), agreement.path, resources.config.peer_timeout, now),
       wish_(agreement.own.first_sequence, wire::LaneCount(routes.size())),
-      report_(ReportNumber::First(agreement.own.first_sequence)),
+      reports_(agreement.own.first_sequence),
       greet_(routes.all()) {
   for (const uint32_t path : routes.all()) {
     if (!resources.port_up[routes.local_port(path)]) paths_.OnPortDown(path, now);
@@ -46,7 +46,7 @@ bool Sender::OnReport(const wire::ReportPart& part, uint32_t path, Time now) {
   if (cancelled_) return true;
   // Grants and echoes hold however old their report is.
   if (!TakeGrants(part, now)) return false;
-  TakeEchoes(part, is_newest && has_all_words_, now);
+  TakeEchoes(part, now);
   if (is_newest) {
     for (size_t i = 0; i < part.lanes.size(); ++i) feeder_.OnLaneState(part.lanes[i]);
   }
@@ -54,23 +54,14 @@ bool Sender::OnReport(const wire::ReportPart& part, uint32_t path, Time now) {
 }
 
 bool Sender::IsNewest(const wire::Summary& summary) {
-  const ReportNumber number = report_.Nearest(summary.number);
-  if (number < report_ || (number == report_ && summary.part <= part_)) return false;
   // An old report, one lap late, looks new but for this.
-  if (ledger_.segments().base().Nearest(summary.segments) > outbox_.sent_end() ||
-      ledger_.chunks().base().Nearest(summary.chunks) > feeder_.granted()) {
-    return false;
-  }
-  const bool follows = number == report_ && summary.part == part_ + 1;
-  has_all_words_ = summary.part == 0 || (has_all_words_ && follows);
-  awaits_parts_ = (summary.flags & wire::Summary::kLastPart) == 0;
-  report_ = number;
-  part_ = summary.part;
-  return true;
+  return ledger_.segments().base().Nearest(summary.segments) <= outbox_.sent_end() &&
+         ledger_.chunks().base().Nearest(summary.chunks) <= feeder_.granted() &&
+         reports_.Take(summary);
 }
 
 bool Sender::TakeSnapshot(const wire::ReportPart& part, Time now) {
-  bool moved = ledger_.OnReport(part, outbox_.sent_end(), feeder_.granted(), has_all_words_, now);
+  bool moved = ledger_.OnReport(part, outbox_.sent_end(), feeder_.granted(), reports_, now);
   moved |= outbox_.SetLimit(part.summary.segment_limit);
 
   const MessageNumber before = outbox_.completed();
@@ -107,12 +98,13 @@ bool Sender::TakeGrants(const wire::ReportPart& part, Time now) {
   return true;
 }
 
-void Sender::TakeEchoes(const wire::ReportPart& part, bool is_complete, Time now) {
+void Sender::TakeEchoes(const wire::ReportPart& part, Time now) {
   for (size_t i = 0; i < part.arrivals.size(); ++i) {
     const wire::Arrival echo = part.arrivals[i];
     if (echo.type != wire::Type::kProbe || echo.path >= paths_.size()) continue;
     const Time sent = now - Duration(wire::Stamp(now) - echo.name);
-    if (is_complete) ledger_.OnEcho(echo.path, sent, now);
+    ledger_.OnEcho(echo.path, sent);
+    if (reports_.has_all_words()) ledger_.ApplyEchoes(now);
     paths_.OnEcho(echo.path, sent, echo.stamp, now);
   }
 }
@@ -140,7 +132,8 @@ Time Sender::Service(bool expects_messages, Time now) {
     if (now >= next_plan_ || paths_.revision() != planned_revision_) Plan(now);
     paths_.PoolSmallWindows(now);
     outbox_.Transmit(outlet_, ledger_, paths_, now);
-    if (!awaits_parts_) feeder_.Transmit(now);
+    // Lanes cannot be aligned from half a report.
+    if (reports_.has_last_part()) feeder_.Transmit(now);
     deadline = std::min({deadline, ledger_.deadline(), paths_.deadline(), paths_.NextPaced(now)});
   }
   blocked_ = outlet_.TakeBlocked();
@@ -156,7 +149,7 @@ Time Sender::Service(bool expects_messages, Time now) {
 
 IndexSet Sender::RunPathTimers(Time now) {
   const PathSet::Due due = paths_.OnDeadline(now);
-  for (const uint32_t path : due.failed) ledger_.OnPathFailed(path);
+  for (const uint32_t path : due.failed) ledger_.OnPathFailed(path, now);
   // A silent peer says nothing about any one route; the poller tries labels then, more slowly.
   if (poller_.unanswered() <= 1) {
     for (const uint32_t path : due.relabel) {
@@ -169,7 +162,8 @@ IndexSet Sender::RunPathTimers(Time now) {
 
 void Sender::Plan(Time now) {
   // What crawls along a path that is too slow to use would hold up everything behind it.
-  for (const uint32_t path : paths_.Review(outbox_.backlog_bytes())) ledger_.OnPathFailed(path);
+  for (const uint32_t path : paths_.Review(outbox_.backlog_bytes()))
+    ledger_.OnPathFailed(path, now);
   planned_revision_ = paths_.revision();
   next_plan_ = now + 2 * paths_.round_trip();
   std::array<uint16_t, wire::kMaxPaths> slots;  // NOLINT(*-member-init): Plan() fills it.

@@ -10,6 +10,7 @@
 #include "core/path/path_set.h"
 #include "core/path/poller.h"
 #include "core/recovery/ledger.h"
+#include "core/recovery/report_tracker.h"
 #include "core/transport/agreement.h"
 #include "core/transport/feeder.h"
 #include "core/transport/outbox.h"
@@ -60,7 +61,7 @@ class Sender {
   bool IsNewest(const wire::Summary& summary);
   bool TakeSnapshot(const wire::ReportPart& part, Time now);
   bool TakeGrants(const wire::ReportPart& part, Time now);
-  void TakeEchoes(const wire::ReportPart& part, bool is_complete, Time now);
+  void TakeEchoes(const wire::ReportPart& part, Time now);
   IndexSet RunPathTimers(Time now);
   void Plan(Time now);
   void Probe(IndexSet due, Poller::Need need, Time now);
@@ -73,17 +74,13 @@ class Sender {
   Feeder feeder_;
   Poller poller_;
   Wish wish_;
-
-  ReportNumber report_;  // The newest,
-  uint32_t part_ = 0;    // and the last of its parts to come.
-  bool has_all_words_ = true;
-  bool awaits_parts_ = false;  // Lanes cannot be aligned from half a report.
-  bool misses_grants_ = false;
+  ReportTracker reports_;
 
   Time next_plan_ = kAtOnce;
   Time next_ask_ = kAtOnce;  // For a probe that carries news.
   uint32_t planned_revision_ = 0;
   IndexSet greet_;  // Paths that have never been probed.
+  bool misses_grants_ = false;
   bool started_ = false;
   bool was_busy_ = false;
   bool blocked_ = false;

@@ -35,6 +35,9 @@ inline constexpr uint8_t kVersion = 1;
 // them so. Tokens keep lives and connections apart there.
 inline constexpr uint32_t kSharedQKey = 0x4d505255;
 
+// A key with its top bit set needs privilege.
+constexpr bool IsLaneKey(uint32_t q_key) { return q_key >> 31 == 0 && q_key != kSharedQKey; }
+
 inline constexpr uint32_t kMinMtu = 256;
 inline constexpr uint32_t kMaxMtu = 16384;
 inline constexpr uint32_t kMaxPaths = IndexSet::kCapacity;
@@ -151,8 +154,8 @@ struct Close {
   uint32_t delivered;  // Messages.
   uint8_t is_final;    // It will deliver no more.
   uint8_t heard_close;
-  uint8_t is_last;  // It has forgotten the connection, and wants no answer.
-  uint8_t reserved;
+  uint8_t is_last;    // It has forgotten the connection, and wants no answer.
+  uint8_t has_sends;  // Sent early, only to say that it will deliver no more.
 };
 
 inline constexpr uint32_t kSegmentHeaderBytes = sizeof(Header) + sizeof(Segment);

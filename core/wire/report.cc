@@ -35,7 +35,7 @@ std::optional<ReportPart> DecodeReport(Bytes body) {
 }
 
 ReportWriter::ReportWriter() : bytes_(kMaxRecordBytes + kMaxParts * sizeof(Summary)) {
-  static_assert(kMaxParts < std::tuple_size_v<decltype(starts_)>);
+  static_assert(kMaxParts <= IndexSet::kCapacity);
 }
 
 void ReportWriter::Begin(const Summary& summary, uint32_t mtu) {

@@ -142,7 +142,7 @@ class ReportWriter {
   void BeginNextPart(Section section);
 
   std::vector<std::byte> bytes_;
-  std::array<uint32_t, 128> starts_{};
+  std::array<uint32_t, IndexSet::kCapacity + 1> starts_{};
   Summary summary_{};
   uint32_t part_bytes_ = 0;
   size_t used_ = 0;

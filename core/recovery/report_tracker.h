@@ -1,0 +1,58 @@
+// Which report is the newest, and how much of it has come. Reports and their parts arrive in any
+// order or not at all, and what is absent from a report means something only if no part that
+// could have named it is missing.
+
+#ifndef MPRUD_CORE_RECOVERY_REPORT_TRACKER_H_
+#define MPRUD_CORE_RECOVERY_REPORT_TRACKER_H_
+
+#include <algorithm>
+#include <cstdint>
+
+#include "core/base/index_set.h"
+#include "core/base/sequence.h"
+#include "core/wire/report.h"
+
+namespace mprud {
+
+class ReportTracker {
+ public:
+  explicit ReportTracker(uint32_t first_sequence) : newest_(ReportNumber::First(first_sequence)) {}
+
+  // False for a part of an older report, or one that has come before.
+  bool Take(const wire::Summary& summary) {
+    const ReportNumber number = newest_.Nearest(summary.number);
+    if (number < newest_ || summary.part >= IndexSet::kCapacity) return false;
+    if (number > newest_) {
+      newest_ = number;
+      parts_ = {};
+      word_parts_ = all_parts_ = kUnknown;
+    }
+    if (parts_.Contains(summary.part)) return false;
+    parts_.Insert(summary.part);
+    if ((summary.flags & wire::Summary::kWordsComplete) != 0) {
+      word_parts_ = std::min(word_parts_, summary.part + 1U);
+    }
+    if ((summary.flags & wire::Summary::kLastPart) != 0) all_parts_ = summary.part + 1U;
+    return true;
+  }
+
+  bool has_all_words() const { return HasFirst(word_parts_); }
+  bool has_last_part() const { return all_parts_ != kUnknown; }
+
+ private:
+  static constexpr uint32_t kUnknown = UINT32_MAX;
+
+  bool HasFirst(uint32_t count) const {
+    return count != kUnknown && (IndexSet::Below(count) - parts_).empty();
+  }
+
+  // Before the first report, there is nothing to wait for.
+  ReportNumber newest_;
+  IndexSet parts_ = IndexSet::Below(IndexSet::kCapacity);
+  uint32_t word_parts_ = 0;
+  uint32_t all_parts_ = 0;
+};
+
+}  // namespace mprud
+
+#endif  // MPRUD_CORE_RECOVERY_REPORT_TRACKER_H_
