@@ -42,13 +42,43 @@ sim::NicConfig NicConfigOf(uint32_t host, const HostConfig& config) {
                      .max_address_handles = config.address_handles,
                      .seed = host};
   for (uint32_t port = 0; port < config.ports; ++port) {
-    nic.ports.push_back({.mtu = config.mtu, .rate = kPortRate});
+    nic.ports.push_back({.mtu = config.mtu + config.mtu_excess, .rate = kPortRate});
     for (uint32_t address = 0; address < config.addresses; ++address) {
       nic.ports.back().addresses.push_back({.gid = Place{host, port, address}.gid()});
     }
   }
   return nic;
 }
+
+// A device that states an MTU of its own, as one does whose MTU was raised after it was opened.
+class StatedMtu final : public verbs::Device {
+ public:
+  StatedMtu(verbs::Device& device, uint32_t mtu) : device_(device), info_(device.info()) {
+    for (verbs::PortInfo& port : info_.ports) port.mtu = mtu;
+  }
+
+  const verbs::DeviceInfo& info() const override { return info_; }
+  Result<std::unique_ptr<verbs::MemoryRegion>> Register(std::span<const std::byte> bytes,
+                                                        verbs::Access access) override {
+    return device_.Register(bytes, access);
+  }
+  Result<std::unique_ptr<verbs::CompletionQueue>> CreateCompletionQueue(uint32_t depth) override {
+    return device_.CreateCompletionQueue(depth);
+  }
+  Result<std::unique_ptr<verbs::QueuePair>> CreateQueuePair(
+      const verbs::QueuePairConfig& config) override {
+    return device_.CreateQueuePair(config);
+  }
+  Result<std::unique_ptr<verbs::AddressHandle>> CreateAddressHandle(
+      const verbs::Route& route) override {
+    return device_.CreateAddressHandle(route);
+  }
+  size_t PollEvents(std::span<verbs::DeviceEvent> out) override { return device_.PollEvents(out); }
+
+ private:
+  verbs::Device& device_;
+  verbs::DeviceInfo info_;
+};
 
 }  // namespace
 
@@ -139,6 +169,7 @@ Host::Host(uint32_t number, const HostConfig& config, const sim::Clock& clock)
       config_(config.endpoint),
       clock_(clock),
       nic_(NicConfigOf(number, config), clock) {
+  if (config.mtu_excess > 0) device_ = std::make_unique<StatedMtu>(nic_, config.mtu);
   nic_.set_observer(this);
   Restart();
 }
@@ -160,7 +191,7 @@ void Host::Restart() {
   ends_.clear();
   nic_.ForgetProcess();
   config_.seed = Mix(config_.seed + number_ + 1);
-  endpoint_ = Untimed(nic_, [&] { return Endpoint::Create(nic_, config_); });
+  endpoint_ = Untimed(nic_, [&] { return Endpoint::Create(device_ ? *device_ : nic_, config_); });
 }
 
 void Host::ForgetClosed() {

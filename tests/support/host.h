@@ -43,6 +43,7 @@ inline constexpr Duration kPeerTimeout = std::chrono::milliseconds(200);
 // The pools are small, so that a host is quick to make.
 struct HostConfig {
   uint32_t mtu = kMtu;
+  uint32_t mtu_excess = 0;  // How much more the ports let through than the endpoint is told.
   uint32_t ports = 1;
   uint32_t addresses = 1;  // Of each port.
   uint32_t receive_entries = 2;
@@ -163,6 +164,7 @@ class Host final : private sim::NicObserver {
   bool paused_ = false;
   uint64_t last_tag_ = 0;
   sim::Nic nic_;
+  std::unique_ptr<verbs::Device> device_;  // Stands in front of the NIC, if its MTU has an excess.
   std::list<End> ends_;
   std::vector<End*> requests_;
   std::unique_ptr<Endpoint> endpoint_;

@@ -174,8 +174,9 @@ TEST_P(ClosingTest, SendsWithNoReceiveAreCancelledWhenBothSidesClose) {
   const Transfer& back = pair.b.Send(kSmall);
   pair.a.Close();
   pair.b.Close();
-  EXPECT_TRUE(pair.Ends(there, Code::kCancelled));
-  EXPECT_TRUE(pair.Ends(back, Code::kCancelled));
+  pair.RunFor(milliseconds(2));
+  EXPECT_EQ(there.code, Code::kCancelled);
+  EXPECT_EQ(back.code, Code::kCancelled);
   EXPECT_TRUE(pair.Drains());
 }
 
@@ -330,7 +331,9 @@ TEST(PeerTest, FiveThousandThatConnectSendAndVanishLeaveNothingBehind) {
   constexpr size_t kPeers = 5000;
   constexpr size_t kWave = 100;
   Network network;
-  Host& server = network.AddHost({});
+  HostConfig config;
+  config.endpoint.peer_timeout = milliseconds(20);
+  Host& server = network.AddHost(config);
   const sim::NicCounters at_start = server.nic().counters();
   const auto heap_bytes = [] { return mallinfo2().uordblks + mallinfo2().hblkhd; };
   size_t warm_bytes = 0;

@@ -87,10 +87,12 @@ TEST_P(RecoveryTest, SurvivesAnEmptyReceiveQueueForFillersAndPieces) {
     config.endpoint.lanes = kind == Kind::kFiller ? 4 : 0;
     Pair pair(config);
     const Rule& starved = pair.On(First(Is(kind)), Fate::kStarve);
-    pair.On(Both(Is(Kind::kChunk), pair.Chance(0.1)), Fate::kDrop);
-    while (starved.hits == 0 && pair.b.counters().messages_received < 20) {
-      ASSERT_TRUE(pair.Delivers(pair.a, pair.b, kLarge));
+    pair.Disturb(0.1);  // Only a lane that has drifted needs a filler.
+    while (starved.hits == 0 && pair.b.counters().messages_received < 50) {
+      ASSERT_TRUE(pair.Delivers(pair.a, pair.b, 4 * kLarge));
     }
+    pair.RunFor(2 * Network::kLatency);
+    EXPECT_EQ(starved.hits, 1);
     EXPECT_GT(pair.server.nic().counters().no_receive, 1);
     EXPECT_TRUE(pair.ClosesCleanly());
   }
@@ -145,6 +147,36 @@ TEST_P(RecoveryTest, CountersWrapUnderLossAndReordering) {
     ExchangeMany(pair, 100);
     EXPECT_GT(pair.a.counters().retransmissions, 0);
     EXPECT_EQ(pair.b.counters().messages_received, 100);
+    EXPECT_TRUE(pair.ClosesCleanly());
+  }
+}
+
+HostConfig WithRandomPools(HostConfig config, Random& random) {
+  const auto draw = [&](uint32_t least) {
+    return least + static_cast<uint32_t>(random.Below(uint64_t{1} << random.Below(8)));
+  };
+  config.ports = 1 + random.Next32() % 2;
+  EndpointConfig& pools = config.endpoint;
+  pools.seed = random.Next();
+  pools.paths = 1 + random.Next32() % 8;
+  pools.lanes = draw(0) / 4;
+  pools.lane_depth = draw(1);
+  pools.slots = draw(1);
+  pools.shared_depth = draw(2);
+  pools.send_depth = draw(4);
+  pools.buffers = draw(0);
+  pools.transmissions = draw(1);
+  return config;
+}
+
+TEST_P(RecoveryTest, HostsWithAnyMixOfSmallPoolsSurviveLossAndReordering) {
+  for (uint64_t seed = 0; seed < 25 && !HasFailure(); ++seed) {
+    SCOPED_TRACE(testing::Message() << "seed " << seed);
+    Random random(seed);
+    const HostConfig of_client = WithRandomPools(config, random);
+    Pair pair(of_client, WithRandomPools(config, random), seed);
+    pair.Disturb(0.03);
+    ExchangeMany(pair, 12);
     EXPECT_TRUE(pair.ClosesCleanly());
   }
 }
@@ -290,6 +322,16 @@ TEST(SharedQueueTest, NoDatagramThatThePortLetsThroughBreaksIt) {
   EXPECT_EQ(pair.server.nic().counters().queue_pair_errors, 0);
 }
 
+TEST(SharedQueueTest, OneBrokenByAnOversizeDatagramIsReset) {
+  Pair pair({}, {.mtu_excess = 1});
+  pair.Edit(First(Is(Kind::kSegment)), [](Packet& packet) { packet.payload.resize(kMtu + 1); });
+  EXPECT_TRUE(pair.Delivers(pair.a, pair.b, size_t{8} * kMtu));
+  EXPECT_EQ(pair.server.nic().counters().receive_failed, 1);
+  EXPECT_EQ(pair.server.endpoint().counters().queue_pair_resets, 1);
+  EXPECT_TRUE(pair.Delivers(pair.a, pair.b, kLarge));
+  EXPECT_TRUE(pair.ClosesCleanly());
+}
+
 // Changes a few bytes, the length or the immediate. Damage goes mostly to the headers.
 void Mutate(Packet& packet, Random& random) {
   Bytes& payload = packet.payload;
@@ -316,6 +358,7 @@ TEST_P(RecoveryTest, MutatedDatagramsNeverReachOutsideABufferOrLeakAnything) {
   for (uint64_t seed = 0; seed < 150 && !HasFailure(); ++seed) {
     SCOPED_TRACE(testing::Message() << "seed " << seed);
     config.endpoint.lanes = seed % 4 == 0 ? 0 : 8;
+    config.endpoint.seed = seed;
     Random random(seed);
     Network network(seed);
     Host& server = network.AddHost(config);
