@@ -1,5 +1,6 @@
 // Copies of one connection's datagrams that have arrived before their place was ready, in the
-// order of their names. No connection may take more than a quarter of the pool.
+// order of their names. No connection may take more than a quarter of the pool, nor more than
+// it leaves free, so there is still room for the next when several are stuck.
 
 #ifndef MPRUD_CORE_PLACEMENT_PARKING_H_
 #define MPRUD_CORE_PLACEMENT_PARKING_H_
@@ -24,7 +25,10 @@ class Parking {
 
   bool empty() const { return size_ == 0; }
   uint32_t size() const { return size_; }
-  uint32_t room() const { return std::min(quota_ - size_, pool_.available(use_)); }
+  uint32_t room() const {
+    const uint32_t free = pool_.available(use_);
+    return free > size_ ? std::min(quota_ - size_, (free - size_ + 1) / 2) : 0;
+  }
 
   // False if there is no room.
   bool Park(uint64_t name, uint32_t offset, std::span<const std::byte> bytes);

@@ -4,6 +4,11 @@
 #include <cstring>
 
 namespace mprud {
+namespace {
+
+constexpr int64_t kCrowdedSegments = 256;
+
+}  // namespace
 
 uint16_t Inbox::FirstCredit(const BufferPool& buffers) {
   return static_cast<uint16_t>(
@@ -31,8 +36,11 @@ void Inbox::Post(Operation* receive) {
 }
 
 SegmentNumber Inbox::limit() const {
+  int64_t room = int64_t{parking_.size()} + parking_.room();
+  if (applied_ < crowded_until_)
+    return applied_ + std::min(room + std::min(unfilled_, 1U), wire::SegmentSet::kSpan);
   // Each receive takes at least one segment, and the one being filled says how many it lacks.
-  int64_t room = int64_t{unfilled_} + parking_.size() + parking_.room();
+  room += unfilled_;
   if (matched_)
     room += (filling_->stream_bytes - filled_bytes_ - 1) / (mtu_ - wire::kSegmentHeaderBytes);
   return applied_ + std::min(room, wire::SegmentSet::kSpan);
@@ -50,6 +58,7 @@ Inbox::Outcome Inbox::OnSegment(const wire::Segment& segment, wire::Bytes datagr
   } else if (parking_.Park(number.value(), 0, datagram)) {
     ++counters_.parked;
   } else {
+    crowded_until_ = applied_ + kCrowdedSegments;
     return Outcome::kNoRoom;
   }
   arrived_.Insert(number);

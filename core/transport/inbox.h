@@ -76,6 +76,7 @@ class Inbox {
   bool broken_ = false;
   MessageNumber delivered_;
   SegmentNumber applied_;
+  SegmentNumber crowded_until_;  // Segments are out of order, so each may need parking.
   SegmentNumber arrived_end_;
   wire::SegmentSet arrived_;
 };
