@@ -41,8 +41,7 @@ class CompletionQueue final : public verbs::CompletionQueue {
 
   // The place of the next completion. Filling it in place is cheaper than copying one there.
   verbs::Completion& Append() {
-    if (ring_.room() > 0) [[likely]]
-      return ring_.Append();
+    if (ring_.room() > 0) return ring_.Append();
     ++counters_.completions_lost;
     return lost_;
   }

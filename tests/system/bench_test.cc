@@ -63,6 +63,12 @@ TEST(BenchTest, ASmallMessageCrossesInOneDataPacket) {
   EXPECT_EQ(report["metrics"]["data_packets"], 1000);
 }
 
+TEST(BenchTest, LeadingZerosDoNotMakeANumberOctal) {
+  json report = Report("messages --size 0100 --count 010");
+  EXPECT_EQ(report["size"], 100);
+  EXPECT_EQ(report["metrics"]["messages"], 10);
+}
+
 TEST(BenchTest, CountsRepeatAndDoNotDependOnVerify) {
   json plain = Report("stream --size 300KB --count 20")["metrics"];
   json verified = Report("stream --size 300000 --count 20 --verify")["metrics"];
@@ -107,6 +113,7 @@ TEST(BenchTest, BadUsageExitsWith2AndNamesTheMistake) {
            {"stream --paths 65", "--paths"},
            {"stream --depth 0", "--depth"},
            {"stream --placement sideways", "sideways"},
+           {"messages --peers", "--peers is not supported"},
            {"messages --peers 8 --json", "--peers is not supported"}}) {
     const Ending ending = Bench(arguments);
     EXPECT_EQ(ending.code, 2) << arguments;

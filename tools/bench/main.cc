@@ -38,8 +38,19 @@ const std::map<std::string, Placement>& Placements() {
   return placements;
 }
 
-CLI::Validator Within(uint64_t least, uint64_t most) {
-  return CLI::Range(least, most).description("");
+// CLI11 would read a leading zero as octal.
+std::string WithoutLeadingZeros(std::string text) {
+  while (text.size() > 1 && text[0] == '0' && text[1] >= '0' && text[1] <= '9') text.erase(0, 1);
+  return text;
+}
+
+template <typename Number>
+CLI::Option* AddNumber(CLI::App& command, const std::string& flag, Number& value, uint64_t least,
+                       uint64_t most, const std::string& help) {
+  return command.add_option(flag, value, help)
+      ->type_name("N")
+      ->check(CLI::Range(least, most).description(""))
+      ->transform(WithoutLeadingZeros);
 }
 
 void AddCommand(CLI::App& app, const std::string& name, const std::string& help,
@@ -51,33 +62,23 @@ void AddCommand(CLI::App& app, const std::string& name, const std::string& help,
     arguments.command = name;
     arguments.workload.size = default_bytes;
   });
-  command
-      .add_option(
-          "--size", workload.size,
-          "Bytes in a message, such as 4096 or 1MiB; by default " + std::to_string(default_bytes))
-      ->type_name("N")
+  AddNumber(command, "--size", workload.size, 0, kMaxBytes,
+            "Bytes in a message, such as 4096 or 1MiB; by default " + std::to_string(default_bytes))
       ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description(""))
-      ->check(Within(0, kMaxBytes));
-  command.add_option("--count", workload.count, "Messages; by default 1 GiB of them, up to 250000")
-      ->type_name("N")
-      ->check(Within(1, kMaxCount));
-  command
-      .add_option("--depth", workload.depth,
-                  "Messages posted at a time; by default 8 MiB of them, from 2 to 256")
-      ->type_name("N")
-      ->check(Within(1, kMaxDepth));
-  command
-      .add_option("--paths", workload.paths,
-                  "Paths of the connection; by default " + std::to_string(workload.paths))
-      ->type_name("N")
-      ->check(Within(1, kMaxPaths));
+      ->transform(WithoutLeadingZeros);  // The transform added last runs first.
+  AddNumber(command, "--count", workload.count, 1, kMaxCount,
+            "Messages; by default 1 GiB of them, up to 250000");
+  AddNumber(command, "--depth", workload.depth, 1, kMaxDepth,
+            "Messages posted at a time; by default 8 MiB of them, from 2 to 256");
+  AddNumber(command, "--paths", workload.paths, 1, kMaxPaths,
+            "Paths of the connection; by default " + std::to_string(workload.paths));
   command
       .add_option("--placement", arguments.placement, "auto (default), reverse, scatter or copy")
       ->type_name("NAME")
       ->check(CLI::IsMember(Placements()).description(""));
   command.add_flag("--verify", workload.verify, "Really copy the payload, and compare every byte");
   command.add_flag("--json", arguments.json, "Print the result as one JSON object");
-  command.add_option("--peers")->group("");
+  command.add_option("--peers")->expected(0, 1)->group("");
 }
 
 int Main(int argc, char** argv) {

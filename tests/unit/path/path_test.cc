@@ -15,9 +15,7 @@
 namespace mprud {
 namespace {
 
-using std::chrono_literals::operator""ms;
-using std::chrono_literals::operator""ns;
-using std::chrono_literals::operator""us;
+using namespace std::chrono_literals;  // NOLINT(google-build-using-namespace)
 using State = Health::State;
 
 constexpr Duration kTimeout = 20us;

@@ -19,8 +19,9 @@ Offer OfferOf(uint32_t contacts, size_t private_bytes) {
                               static_cast<uint8_t>(i % 3),
                               100 + i});
   }
-  for (size_t i = 0; i < private_bytes; ++i)
+  for (size_t i = 0; i < private_bytes; ++i) {
     offer.private_data.push_back(static_cast<std::byte>(i));
+  }
   return offer;
 }
 
@@ -120,8 +121,9 @@ void ExpectRoundTrip(const ReportWriter& writer, const ChunkSet& arrived, uint32
     EXPECT_FALSE(words_complete && part->chunk_words.size() > 0);
     words_complete = (part->summary.flags & Summary::kWordsComplete) != 0;
     MergeWords(part->chunk_words, kFirst, heard.limit(), heard);
-    for (size_t i = 0; i < part->lanes.size(); ++i, ++others)
+    for (size_t i = 0; i < part->lanes.size(); ++i, ++others) {
       EXPECT_EQ(part->lanes[i].consumed, 99);
+    }
     for (size_t i = 0; i < part->arrivals.size(); ++i, ++others) {
       EXPECT_EQ(part->arrivals[i].name, 55);
     }
