@@ -27,8 +27,9 @@ class Pool {
   T* Take() {
     assert(available_ > 0);
     --available_;
-    if (free_ == nullptr) [[unlikely]]
+    if (free_ == nullptr) [[unlikely]] {
       return &items_.emplace_back();
+    }
     T* item = free_;
     free_ = item->next;
     return item;

@@ -55,7 +55,8 @@ class Health {
   // Data has arrived over this path.
   void OnArrival(bool more_in_flight, Time now, Duration timeout) {
     strikes_ = 0;
-    if (state_ != State::kSuspect || !more_in_flight) return Clear(more_in_flight, now, timeout);
+    if (state_ == State::kDown) return;  // It was sent before that.
+    if (state_ == State::kUp || !more_in_flight) return Clear(more_in_flight, now, timeout);
     // This may be late news from before the path died: it buys time, but no more data.
     if (deadline_ != kNever) deadline_ = now + timeout;
   }

@@ -157,8 +157,9 @@ void Ledger::Overtake(uint32_t path, Time now) {
 void Ledger::SampleDelays(const wire::ReportPart& part) {
   const auto sample = [&](uint32_t path, Transmission::Kind kind, uint32_t name, uint32_t stamp) {
     const Transmission& latest = flights_[path].latest;
-    if (latest.is_repair || latest.kind != kind || static_cast<uint32_t>(latest.name) != name)
+    if (latest.is_repair || latest.kind != kind || static_cast<uint32_t>(latest.name) != name) {
       return;
+    }
     paths_.OnDelay(path, stamp - wire::Stamp(latest.time), latest.bytes);
   };
   std::array<uint8_t, IndexSet::kCapacity> path_of;  // NOLINT(*-member-init): read only where set.

@@ -1,14 +1,14 @@
 #include "core/transport/connection.h"
 
 #include <algorithm>
-#include <chrono>
 #include <string>
 
 namespace mprud {
 namespace {
 
-// A peer that missed the refusal asks again well within this. Later it is refused with no data.
-constexpr Duration kRejectLinger = std::chrono::milliseconds(20);
+// A peer that missed the refusal asks again well within this part of peer_timeout. Any later, it
+// is refused without the private data.
+constexpr int kRejectLingerPart = 16;
 
 static_assert(Endpoint::kMaxPrivateData == wire::kMaxPrivateData);
 
@@ -28,7 +28,7 @@ Connection::Connection(Resources& resources, ConnectionId id)
       closer_(resources.config.peer_timeout),
       own_terms_{resources.config.first_sequence.value_or(resources.random.Next32()),
                  static_cast<uint16_t>(resources.address.mtu),
-                 Inbox::FirstCredit(*resources.buffers)} {}
+                 Inbox::FirstCredit(resources.config)} {}
 
 ConnectionInfo Connection::Inspect() const {
   ConnectionInfo info{.counters = counters_, .private_data = private_data_};
@@ -75,6 +75,7 @@ Status Connection::Reject(std::span<const std::byte> private_data) {
   handshake_.SetAnswer(wire::Type::kReject,
                        wire::BytesOf(wire::Reject{wire::Reject::Reason::kDeclined}), private_data);
   state_ = State::kRejecting;
+  last_heard_ = kNever;  // The linger counts from now.
   return {};
 }
 
@@ -196,8 +197,9 @@ bool Connection::OnClose(wire::Bytes body) {
 }
 
 void Connection::OnReset() {
-  // A peer that has finished closing has forgotten us, and that is no fault.
-  End(closer_.has_said() ? Code::kOk : Code::kPeerReset);
+  // A peer that has finished closing has forgotten us, and that is no fault if nothing was cut off.
+  const bool was_done = closer_.has_said() && (closer_.has_heard() || !receiver_->has_receives());
+  End(was_done ? Code::kOk : Code::kPeerReset);
 }
 
 void Connection::Open(uint32_t path, Time now) {
@@ -282,7 +284,7 @@ Time Connection::SilenceDeadline(Time now) {
   // What is held back leaves time to take the buffers from the device.
   const Duration timeout = resources_.config.peer_timeout - resources_.config.peer_timeout / 128;
   if (last_heard_ == kNever) last_heard_ = now;
-  if (state_ == State::kRejecting) return last_heard_ + std::min(timeout, kRejectLinger);
+  if (state_ == State::kRejecting) return last_heard_ + timeout / kRejectLingerPart;
   if (state_ != State::kOpen) return last_heard_ + timeout;
 
   const bool is_waiting = sender_->has_undelivered() || receiver_->has_receives();

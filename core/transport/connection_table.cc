@@ -56,8 +56,9 @@ void ConnectionTable::WakeBlocked() {
     Wake(index);
   }
   // The first to be served may take all the room, so they take turns at being first.
-  if (blocked_.size() > 1)
+  if (blocked_.size() > 1) {
     std::swap(awake_.front(), awake_[resources_.random.Below(awake_.size())]);
+  }
   blocked_.clear();
 }
 

@@ -145,8 +145,8 @@ IndexSet Feeder::FeedFromHomes(IndexSet lanes, Time now) {
     while (room > 0 && !own.empty()) {
       // The lane with least in flight goes first, so that a loss misplaces as little as it can.
       uint32_t lane = *own.begin();
-      uint32_t sharing = 0;
-      for (const uint32_t other : own) {
+      uint32_t sharing = 1;
+      for (const uint32_t other : own - IndexSet::Of(lane)) {
         if (ledger_.expected_on(other) < ledger_.expected_on(lane)) lane = other;
         ++sharing;
       }
@@ -164,8 +164,9 @@ uint32_t Feeder::Feed(uint32_t lane, uint32_t path, uint32_t most, Time now) {
   LaneFeed& feed = lanes_[lane].feed;
   const LaneFeed::Stretch chunks = feed.Feed(most);
   // Only a peer that acknowledges what was never sent gets here, and the buffer may be gone.
-  if (chunks.highest() < ledger_.chunks().base()) [[unlikely]]
+  if (chunks.highest() < ledger_.chunks().base()) [[unlikely]] {
     return 0;
+  }
   lanes_[lane].path = path;
   outlet_.SendChunks(path, lane, feed, chunks, false, now);
   return chunks.count;

@@ -213,9 +213,9 @@ bool Granter::PostRun(uint32_t lane, int64_t grantable, Time now) {
   const uint32_t bounces = resources_.buffers->available(BufferPool::kBounce);
   if (placement == Placement::kCopy) count = std::min(count, bounces);
   if (count == 0 || (least_run_ > 1 && bounces == 0)) return false;
-  if (held.lease == nullptr && !Acquire(lane, now)) return false;
+  if (held.lease == nullptr) Acquire(lane, now);
+  if (held.lease == nullptr || !held.lease->lane.can_take_run()) return false;
   Lease& lease = *held.lease;
-  if (!lease.lane.can_take_run()) return false;
 
   // A lane that is running low cannot wait for the next report.
   if (2 * held.posted() < wanted) reporter_.ReportAtOnce();
@@ -235,15 +235,14 @@ bool Granter::PostRun(uint32_t lane, int64_t grantable, Time now) {
   return false;
 }
 
-bool Granter::Acquire(uint32_t lane, Time now) {
+void Granter::Acquire(uint32_t lane, Time now) {
   const uint32_t port = routes_.local_port(lane % routes_.size());
   Lease* lease = resources_.port_up[port] ? resources_.lanes.Acquire(port, *this, now) : nullptr;
-  if (lease == nullptr) return false;
+  if (lease == nullptr) return;
   lease->connection = routes_.origin(0).index;
   lease->number = lane;
   lanes_[lane].lease = lease;
   held_.Insert(lane);
-  return true;
 }
 
 void Granter::GrantWithoutLane() {
@@ -252,7 +251,7 @@ void Granter::GrantWithoutLane() {
     const ChunkNumber lowest = placer_.granted();
     const int64_t room = ahead - (lowest - placer_.arrived().base());
     if (4 * room < ahead) return;
-    const int64_t count = std::min<int64_t>(
+    const auto count = std::min<int64_t>(
         {room, placer_.grantable(), placer_.bodies().Find(lowest).end - lowest, UINT16_MAX});
     placer_.Grant(static_cast<uint32_t>(count), false);
     log_.Add({.chunk = lowest.wire(),

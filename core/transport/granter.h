@@ -76,7 +76,7 @@ class Granter final : public LaneHolder {
   void Flush(uint32_t lane);
   IndexSet LanesToFill() const;
   bool PostRun(uint32_t lane, int64_t grantable, Time now);
-  bool Acquire(uint32_t lane, Time now);
+  void Acquire(uint32_t lane, Time now);
   void GrantWithoutLane();
   void SetActive(bool active);
 

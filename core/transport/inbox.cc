@@ -6,22 +6,26 @@
 namespace mprud {
 namespace {
 
-constexpr int64_t kCrowdedSegments = 256;
+// A whole window must fit the shared queue while its owner is not polling, with room for probes.
+uint32_t MostCredit(const EndpointConfig& config) {
+  return config.shared_depth - config.shared_depth / 4;
+}
 
 }  // namespace
 
-uint16_t Inbox::FirstCredit(const BufferPool& buffers) {
-  return static_cast<uint16_t>(
-      std::clamp<int64_t>(buffers.capacity() / 4, 1, wire::SegmentSet::kSpan));
+uint16_t Inbox::FirstCredit(const EndpointConfig& config) {
+  return static_cast<uint16_t>(std::clamp<int64_t>(std::min(config.buffers / 4, MostCredit(config)),
+                                                   1, wire::SegmentSet::kSpan));
 }
 
-Inbox::Inbox(uint32_t first_sequence, uint32_t mtu, BodyQueue& bodies, BufferPool& buffers,
-             EventQueue& events, ConnectionCounters& counters)
+Inbox::Inbox(uint32_t first_sequence, uint32_t mtu, BodyQueue& bodies, Resources& resources,
+             ConnectionCounters& counters)
     : mtu_(mtu),
+      most_credit_(MostCredit(resources.config)),
       bodies_(bodies),
-      events_(events),
+      events_(resources.events),
       counters_(counters),
-      parking_(buffers, BufferPool::kParkedSegment),
+      parking_(*resources.buffers, BufferPool::kParkedSegment),
       delivered_(MessageNumber::First(first_sequence)),
       applied_(SegmentNumber::First(first_sequence)),
       arrived_end_(applied_),
@@ -36,14 +40,18 @@ void Inbox::Post(Operation* receive) {
 }
 
 SegmentNumber Inbox::limit() const {
-  int64_t room = int64_t{parking_.size()} + parking_.room();
-  if (applied_ < crowded_until_)
-    return applied_ + std::min(room + std::min(unfilled_, 1U), wire::SegmentSet::kSpan);
-  // Each receive takes at least one segment, and the one being filled says how many it lacks.
-  room += unfilled_;
-  if (matched_)
-    room += (filling_->stream_bytes - filled_bytes_ - 1) / (mtu_ - wire::kSegmentHeaderBytes);
-  return applied_ + std::min(room, wire::SegmentSet::kSpan);
+  const uint32_t room = parking_.room();
+  // Not even a gap between parked segments could be filled.
+  if (room == 0 && unfilled_ == 0) return arrived_.base();
+
+  int64_t receivable = std::min(unfilled_, 1U);
+  if (applied_ >= disordered_until_) {
+    // Each receive takes at least one segment, and the one being filled says how many it lacks.
+    const uint32_t lacking = matched_ ? filling_->stream_bytes - filled_bytes_ - 1 : 0;
+    receivable = int64_t{unfilled_} + lacking / (mtu_ - wire::kSegmentHeaderBytes);
+  }
+  return std::min(applied_ + std::min(receivable + parking_.size() + room, wire::SegmentSet::kSpan),
+                  arrived_.base() + most_credit_);
 }
 
 Inbox::Outcome Inbox::OnSegment(const wire::Segment& segment, wire::Bytes datagram) {
@@ -53,12 +61,12 @@ Inbox::Outcome Inbox::OnSegment(const wire::Segment& segment, wire::Bytes datagr
     return Outcome::kInvalid;
   }
   if (arrived_.Contains(number)) return Outcome::kDuplicate;
+  if (number > arrived_.base()) disordered_until_ = number + wire::SegmentSet::kSpan;
   if (number == applied_ && filling_ != nullptr && !broken_) {
     Apply(datagram);
   } else if (parking_.Park(number.value(), 0, datagram)) {
     ++counters_.parked;
   } else {
-    crowded_until_ = applied_ + kCrowdedSegments;
     return Outcome::kNoRoom;
   }
   arrived_.Insert(number);

@@ -15,6 +15,7 @@
 #include "core/placement/body.h"
 #include "core/placement/parking.h"
 #include "core/transport/operation.h"
+#include "core/transport/resources.h"
 #include "core/wire/format.h"
 
 namespace mprud {
@@ -24,10 +25,10 @@ class Inbox {
   enum class Outcome : uint8_t { kTaken, kDuplicate, kNoRoom, kInvalid };
 
   // What a new connection can take before its first report.
-  static uint16_t FirstCredit(const BufferPool& buffers);
+  static uint16_t FirstCredit(const EndpointConfig& config);
 
-  Inbox(uint32_t first_sequence, uint32_t mtu, BodyQueue& bodies, BufferPool& buffers,
-        EventQueue& events, ConnectionCounters& counters);
+  Inbox(uint32_t first_sequence, uint32_t mtu, BodyQueue& bodies, Resources& resources,
+        ConnectionCounters& counters);
 
   void Post(Operation* receive);
 
@@ -63,6 +64,7 @@ class Inbox {
   void Finish(Code code);
 
   uint32_t mtu_;
+  uint32_t most_credit_;
   BodyQueue& bodies_;
   EventQueue& events_;
   ConnectionCounters& counters_;
@@ -76,7 +78,7 @@ class Inbox {
   bool broken_ = false;
   MessageNumber delivered_;
   SegmentNumber applied_;
-  SegmentNumber crowded_until_;  // Segments are out of order, so each may need parking.
+  SegmentNumber disordered_until_;  // Segments have come out of order, so any may need parking.
   SegmentNumber arrived_end_;
   wire::SegmentSet arrived_;
 };

@@ -12,8 +12,7 @@ Receiver::Receiver(Resources& resources, Routes& routes, ConnectionCounters& cou
       reporter_(agreement.peer.first_sequence, routes.size()),
       placer_(ChunkNumber::First(agreement.peer.first_sequence), mtu_, *resources.buffers,
               counters),
-      inbox_(agreement.peer.first_sequence, mtu_, placer_.bodies(), *resources.buffers,
-             resources.events, counters),
+      inbox_(agreement.peer.first_sequence, mtu_, placer_.bodies(), resources, counters),
       granter_({resources, routes, placer_, reporter_, counters}, agreement.peer.first_sequence,
                mtu_) {}
 

@@ -126,15 +126,15 @@ Time Sender::Service(bool expects_messages, Time now) {
   was_busy_ = busy;
 
   IndexSet due;
+  if (now >= ledger_.deadline()) ledger_.OnDeadline(now);
   if (busy) {
-    if (now >= ledger_.deadline()) ledger_.OnDeadline(now);
     if (now >= paths_.deadline()) due = RunPathTimers(now);
     if (now >= next_plan_ || paths_.revision() != planned_revision_) Plan(now);
     paths_.PoolSmallWindows(now);
     outbox_.Transmit(outlet_, ledger_, paths_, now);
     // Lanes cannot be aligned from half a report.
     if (reports_.has_last_part()) feeder_.Transmit(now);
-    deadline = std::min({deadline, ledger_.deadline(), paths_.deadline(), paths_.NextPaced(now)});
+    deadline = std::min({deadline, paths_.deadline(), paths_.NextPaced(now)});
   }
   blocked_ = outlet_.TakeBlocked();
 
@@ -144,7 +144,7 @@ Time Sender::Service(bool expects_messages, Time now) {
   if (is_busy() && (misses_grants_ || !wish_.is_confirmed()) && poller_.unanswered() == 0) {
     deadline = std::min(deadline, next_ask_);
   }
-  return std::min(deadline, poller_.Deadline(need, paths_.timeout()));
+  return std::min({deadline, ledger_.deadline(), poller_.Deadline(need, paths_.timeout())});
 }
 
 IndexSet Sender::RunPathTimers(Time now) {
@@ -162,8 +162,9 @@ IndexSet Sender::RunPathTimers(Time now) {
 
 void Sender::Plan(Time now) {
   // What crawls along a path that is too slow to use would hold up everything behind it.
-  for (const uint32_t path : paths_.Review(outbox_.backlog_bytes()))
+  for (const uint32_t path : paths_.Review(outbox_.backlog_bytes())) {
     ledger_.OnPathFailed(path, now);
+  }
   planned_revision_ = paths_.revision();
   next_plan_ = now + 2 * paths_.round_trip();
   std::array<uint16_t, wire::kMaxPaths> slots;  // NOLINT(*-member-init): Plan() fills it.

@@ -99,8 +99,7 @@ void Transmitter::Flush() {
 
 void Transmitter::SetPortUp(uint32_t port, bool up) {
   const uint32_t count = shape_.queues_per_port();
-  for (const auto& queue : std::span(queues_).subspan(size_t{port} * count, count))
-    queue->set_port_up(up);
+  for (uint32_t i = 0; i < count; ++i) queues_[port * count + i]->set_port_up(up);
 }
 
 bool Transmitter::HasPassed(uint64_t ticket) const {
