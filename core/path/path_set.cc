@@ -26,6 +26,7 @@ constexpr int kLoadedRoundTrips = 32;
 // A chunk waits about this many round trips between its grant and its acknowledgement.
 constexpr double kRoundTripsOfGrants = 3;
 constexpr double kLeniencyToStay = 1.25;
+constexpr int kLeastCrawlRoundTrips = 8;
 constexpr uint64_t kMostCrawling = 16;  // Datagrams. A path that holds more is long, not thin.
 
 }  // namespace
@@ -69,8 +70,13 @@ void PathSet::OnArrival(uint32_t path, Time sent, uint32_t bytes, bool can_be_ti
   Path& heard = paths_[path];
   if (can_be_timed) {
     const Load load = bytes >= full_size_bytes_ ? Load::kFullDatagrams : Load::kShortDatagrams;
-    if (load > heard.timed_by) {
-      heard.timed_by = load;
+    const bool crawls = Crawls(heard, sent);
+    if (crawls) {
+      crawling_.Insert(path);
+      heard.window.Restart(datagram_bytes_);
+    }
+    if (crawls || load > heard.timed_by) {
+      heard.timed_by = std::max(heard.timed_by, load);
       heard.round_trip.Restart(now - sent);
       ++revision_;
     } else {
@@ -78,6 +84,7 @@ void PathSet::OnArrival(uint32_t path, Time sent, uint32_t bytes, bool can_be_ti
     }
     heard.loaded_until = now + kLoadedRoundTrips * heard.round_trip.smoothed();
   }
+  latest_arrived_ = std::max(latest_arrived_, sent);
   heard.streak.OnArrival(bytes);
   heard.window.OnArrival(sent, now, heard.round_trip);
   const bool was_up = heard.health.state() == Health::State::kUp;
@@ -85,6 +92,13 @@ void PathSet::OnArrival(uint32_t path, Time sent, uint32_t bytes, bool can_be_ti
   deadline_ = std::min(deadline_, heard.health.deadline());
   if (!was_up) NoteState(path);
   if (!suspect_.empty()) OnPeerHeard(sent, now);
+}
+
+// A thin path gives too few samples for its averages to follow, so one must be enough. It is
+// judged by how far the other paths have got meanwhile, which a stalled peer does not distort.
+bool PathSet::Crawls(const Path& path, Time sent) const {
+  return path.in_flight <= kMostCrawling * datagram_bytes_ &&
+         latest_arrived_ > sent + std::max(longest_useful_, kLeastCrawlRoundTrips * round_trip_);
 }
 
 void PathSet::OnEcho(uint32_t path, Time sent, uint32_t arrival_stamp, Time now) {
@@ -153,21 +167,13 @@ IndexSet PathSet::Review(uint64_t backlog_bytes) {
   const IndexSet before = chosen_;
   Choose(alive, backlog_bytes);
   if (prompt_ != alive) deadline_ = std::min(deadline_, next_refresh_);
-  if (chosen_ == before) return {};
-
-  const IndexSet dropped = before - chosen_;
-  for (const uint32_t index : chosen_) {
-    paths_[index].window.SetQuota(kStandingQueue * datagram_bytes_ / chosen_.size(),
-                                  !dropped.empty());
+  if (chosen_ != before) {
+    const double quota_bytes = kStandingQueue * datagram_bytes_ / chosen_.size();
+    for (const uint32_t index : chosen_) {
+      paths_[index].window.SetQuota(quota_bytes, !(before - chosen_).empty());
+    }
   }
-  IndexSet crawling;
-  for (const uint32_t index : dropped& alive) {
-    Path& path = paths_[index];
-    if (path.in_flight > kMostCrawling * datagram_bytes_) continue;
-    crawling.Insert(index);
-    path.window.Restart(datagram_bytes_);
-  }
-  return crawling;
+  return std::exchange(crawling_, {}) - chosen_;
 }
 
 const PathSet::Path& PathSet::Quickest(IndexSet among) const {
@@ -192,6 +198,8 @@ void PathSet::Choose(IndexSet alive, uint64_t backlog_bytes) {
   const double backlog_ns =
       static_cast<double>(backlog_bytes) / std::min(rate, rate_.BytesIn(Duration(1)));
   const double most_ns = 3 * Nanoseconds(round_trip_) + backlog_ns / 2 / kRoundTripsOfGrants;
+
+  longest_useful_ = Duration(static_cast<int64_t>(kLeniencyToStay * most_ns));
 
   const IndexSet before = std::exchange(chosen_, {});
   prompt_ = {};

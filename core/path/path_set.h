@@ -133,6 +133,7 @@ class PathSet {
   }
   const Path& Quickest(IndexSet among) const;
   void Choose(IndexSet alive, uint64_t backlog_bytes);
+  bool Crawls(const Path& path, Time sent) const;
   void ReleasePaced(Time now);
   void NoteState(uint32_t path);
   void OnPeerHeard(Time sent, Time now);
@@ -148,12 +149,15 @@ class PathSet {
   IndexSet chosen_;
   IndexSet prompt_;
   IndexSet paced_;
+  IndexSet crawling_;  // Found since the last Review().
   uint32_t revision_ = 0;
   Duration round_trip_{};
   Duration timeout_{};
   Duration report_delay_{};
   Duration slack_{};
-  Time deadline_ = kNever;  // May be early.
+  Duration longest_useful_{};      // Round trip.
+  Time latest_arrived_ = kAtOnce;  // When it was sent.
+  Time deadline_ = kNever;         // May be early.
   Time next_refresh_ = kAtOnce;
 };
 

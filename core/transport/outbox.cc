@@ -6,6 +6,7 @@
 namespace mprud {
 namespace {
 
+constexpr uint32_t kSegmentsInARow = 8;
 constexpr Duration kLeastPatience = std::chrono::microseconds(200);
 
 }  // namespace
@@ -46,10 +47,13 @@ bool Outbox::SetLimit(uint32_t limit) {
 }
 
 void Outbox::Transmit(Outlet& outlet, Ledger& ledger, const PathSet& paths, Time now) {
-  // One path for as long as it has room keeps a burst of segments in order.
+  // A few segments in a row share a path, which keeps them in order. Many would wait long in its
+  // queue pair, since a device serves its queue pairs one datagram at a time.
   std::optional<uint32_t> path;
+  uint32_t in_a_row = 0;
   const auto find_path = [&] {
-    if (path && outlet.CanSendShared(*path, now)) return true;
+    if (path && ++in_a_row < kSegmentsInARow && outlet.CanSendShared(*path, now)) return true;
+    in_a_row = 0;
     path = outlet.PickPath(paths.prompt(), now);
     if (!path) path = outlet.PickPath(paths.open() - paths.prompt(), now);
     return path.has_value();

@@ -77,6 +77,22 @@ TEST_F(HealthTest, OnlyAProbeSentSinceItWentDownBringsAPathBack) {
   EXPECT_EQ(health_.state(), State::kUp);
 }
 
+TEST_F(HealthTest, NewsOfOldDataDoesNotReviveAPathWhosePortHasFailed) {
+  health_.OnSent(now_, kTimeout);
+  health_.Fail(now_ + 5us);
+  health_.OnArrival(false, now_ + 5us, kTimeout);
+  EXPECT_EQ(health_.state(), State::kDown);
+}
+
+TEST_F(HealthTest, ASuspectPathGetsNoMoreDataUntilAllOfTheOldHasArrived) {
+  health_.OnSent(now_, kTimeout);
+  Wait();
+  health_.OnArrival(true, now_, kTimeout);
+  EXPECT_EQ(health_.state(), State::kSuspect);
+  health_.OnArrival(false, now_, kTimeout);
+  EXPECT_EQ(health_.state(), State::kUp);
+}
+
 TEST_F(HealthTest, AProbeOfTheOldRouteSaysNothingOfTheNew) {
   GoDown();
   health_.OnRelabelled(now_ + 1us);

@@ -53,6 +53,21 @@ TEST_F(HandshakeTest, RejectCarriesPrivateDataEvenIfItIsLostOnce) {
   EXPECT_TRUE(Drains());
 }
 
+TEST_F(HandshakeTest, ARejectThatWasLongInComingStillCarriesPrivateData) {
+  const Bytes reason = Pattern(20, 1);
+  server.AnswerByHand();
+  End& a = client.Connect(server);
+  const ConnectionId request = AwaitRequest(server).id();
+  RunFor(kPeerTimeout / 2);
+  client.Pause();
+  RunFor(kPeerTimeout / 4);
+  ASSERT_TRUE(server.endpoint().Reject(request, reason).ok());
+  RunFor(milliseconds(1));
+  client.Resume();
+  EXPECT_TRUE(Closes(a, Code::kRejected));
+  EXPECT_EQ(a.info().private_data, reason);
+}
+
 TEST_F(HandshakeTest, PrivateDataIsLimitedTo196Bytes) {
   const Bytes too_much(197);
   EXPECT_EQ(client.endpoint().Connect(server.endpoint().address(), too_much).code(),
@@ -227,6 +242,17 @@ TEST_P(ClosingTest, AbortInMidMessageCancelsHereAndResetsThere) {
     EXPECT_EQ(pair.b.closed(), receive.code);
     EXPECT_TRUE(pair.Drains());
   }
+}
+
+TEST_P(ClosingTest, AnAbortThatCutsOffAClosingReceiverIsNotGraceful) {
+  Pair pair(config);
+  pair.a.Send(kHuge);
+  const Transfer& receive = pair.b.Receive(kHuge);
+  pair.b.Close();
+  ASSERT_TRUE(pair.Hits(pair.Count(Is(Kind::kChunk)), 200));
+  pair.a.Abort();
+  EXPECT_TRUE(pair.Closes(pair.b, Code::kPeerReset));
+  EXPECT_EQ(receive.code, Code::kPeerReset);
 }
 
 TEST_P(ClosingTest, PacketsOfAClosedConnectionMeanNothingToTheNext) {
