@@ -26,6 +26,7 @@ constexpr int kLoadedRoundTrips = 32;
 // A chunk waits about this many round trips between its grant and its acknowledgement.
 constexpr double kRoundTripsOfGrants = 3;
 constexpr double kLeniencyToStay = 1.25;
+constexpr double kSlowedRate = 0.9;
 constexpr int kLeastCrawlRoundTrips = 8;
 constexpr uint64_t kMostCrawling = 16;  // Datagrams. A path that holds more is long, not thin.
 
@@ -86,7 +87,7 @@ void PathSet::OnArrival(uint32_t path, Time sent, uint32_t bytes, bool can_be_ti
   }
   latest_arrived_ = std::max(latest_arrived_, sent);
   heard.streak.OnArrival(bytes);
-  heard.window.OnArrival(sent, now, heard.round_trip);
+  heard.window.OnArrival(sent, now, heard.round_trip, has_slowed_);
   const bool was_up = heard.health.state() == Health::State::kUp;
   heard.health.OnArrival(heard.in_flight > 0, now, TimeoutOf(heard));
   deadline_ = std::min(deadline_, heard.health.deadline());
@@ -165,6 +166,7 @@ IndexSet PathSet::Review(uint64_t backlog_bytes) {
   timeout_ = TimeoutOf(quickest);
 
   const IndexSet before = chosen_;
+  EstimateRate(alive);
   Choose(alive, backlog_bytes);
   if (prompt_ != alive) deadline_ = std::min(deadline_, next_refresh_);
   if (chosen_ != before) {
@@ -189,14 +191,19 @@ const PathSet::Path& PathSet::Quickest(IndexSet among) const {
   return *quickest;
 }
 
-void PathSet::Choose(IndexSet alive, uint64_t backlog_bytes) {
+void PathSet::EstimateRate(IndexSet alive) {
   double rate = 0;
   for (const uint32_t index : alive) {
     rate += paths_[index].window.bytes() / Nanoseconds(paths_[index].round_trip.smoothed());
   }
+  recent_rate_ = std::min(rate, rate_.BytesIn(Duration(1)));
+  usual_rate_ += (recent_rate_ - usual_rate_) / (recent_rate_ > usual_rate_ ? 8 : 256);
+  has_slowed_ = recent_rate_ < kSlowedRate * usual_rate_;
+}
+
+void PathSet::Choose(IndexSet alive, uint64_t backlog_bytes) {
   // The backlog hides a long round trip for as long as half of it takes to send.
-  const double backlog_ns =
-      static_cast<double>(backlog_bytes) / std::min(rate, rate_.BytesIn(Duration(1)));
+  const double backlog_ns = static_cast<double>(backlog_bytes) / recent_rate_;
   const double most_ns = 3 * Nanoseconds(round_trip_) + backlog_ns / 2 / kRoundTripsOfGrants;
 
   longest_useful_ = Duration(static_cast<int64_t>(kLeniencyToStay * most_ns));

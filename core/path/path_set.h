@@ -132,6 +132,7 @@ class PathSet {
     return delay + static_cast<uint32_t>(drift_.correction().count());
   }
   const Path& Quickest(IndexSet among) const;
+  void EstimateRate(IndexSet alive);
   void Choose(IndexSet alive, uint64_t backlog_bytes);
   bool Crawls(const Path& path, Time sent) const;
   void ReleasePaced(Time now);
@@ -151,6 +152,9 @@ class PathSet {
   IndexSet paced_;
   IndexSet crawling_;  // Found since the last Review().
   uint32_t revision_ = 0;
+  double recent_rate_ = 0;  // What the windows allow, in bytes a nanosecond.
+  double usual_rate_ = 0;
+  bool has_slowed_ = false;
   Duration round_trip_{};
   Duration timeout_{};
   Duration report_delay_{};

@@ -56,8 +56,10 @@ class Window {
   void OnProbeDelay(uint32_t delay) { gauge_.AddProbe(delay); }
   void OnLoss(uint32_t bytes) { lost_bytes_ += bytes; }
 
-  // The latest datagram known to have arrived was sent at `sent`.
-  void OnArrival(Time sent, Time now, const RoundTrip& round_trip) {
+  // The latest datagram known to have arrived was sent at `sent`. `has_slowed` is true if the
+  // connection as a whole has: a path that has merely lost its share to another needs no trial.
+  void OnArrival(Time sent, Time now, const RoundTrip& round_trip, bool has_slowed) {
+    if (!has_slowed) slow_rounds_ = 0;
     if (sent >= round_start_) EndRound(now, round_trip);
   }
 

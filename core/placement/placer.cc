@@ -37,18 +37,13 @@ void Placer::Release(const Slot& slot) {
 
 Placer::Outcome Placer::OnUnusualChunk(const Slot& slot, uint32_t name) {
   const ChunkNumber chunk = granted_.Nearest(name);
-  if (chunk == slot.chunk && slot.guards_home) {
-    // Its own slot: the guard is lifted, and any parked copy is not needed.
-    guarded_.Clear(chunk);
-    parking_.Collect(chunk.value(), [](uint32_t, std::span<const std::byte>) {});
-    if (slot.bounce != nullptr) {
-      std::memcpy(slot.home, slot.bounce->data, mtu_);
-      buffers_.Give(BufferPool::kBounce, slot.bounce);
-    }
-    if (arrived_.Contains(chunk)) return Outcome::kDuplicate;
+  if (chunk == slot.chunk && !arrived_.Contains(chunk)) {
+    const bool in_place = slot.bounce == nullptr;
+    if (!in_place) std::memcpy(slot.home, slot.bounce->data, mtu_);
+    Release(slot);
     MarkArrived(chunk);
-    ++(slot.bounce != nullptr ? counters_.chunks_copied : counters_.chunks_in_place);
-    return slot.bounce != nullptr ? Outcome::kCopied : Outcome::kInPlace;
+    ++(in_place ? counters_.chunks_in_place : counters_.chunks_copied);
+    return in_place ? Outcome::kInPlace : Outcome::kCopied;
   }
   // The payload must leave the slot before the slot's own chunk is brought there.
   const Outcome outcome = Rescue(chunk, slot.bounce != nullptr ? slot.bounce->data : slot.home);
