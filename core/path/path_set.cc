@@ -57,6 +57,14 @@ void PathSet::Start() {
   for (Path& path : paths_) path.window.Restart(datagrams * datagram_bytes_ / size());
 }
 
+void PathSet::OnProbeSent(uint32_t path, Time now) {
+  Path& probed = paths_[path];
+  ++probed.counters.probes_sent;
+  // An idle path that fails to answer is found out before it is given data.
+  if (probed.round_trip.known()) probed.health.OnSent(now, TimeoutOf(probed));
+  deadline_ = std::min(deadline_, probed.health.deadline());
+}
+
 void PathSet::OnLoss(uint32_t path, uint32_t bytes, Time now) {
   Path& lossy = paths_[path];
   lossy.window.OnLoss(bytes);

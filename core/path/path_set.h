@@ -67,7 +67,7 @@ class PathSet {
     sent.counters.datagrams_sent += datagrams;
     sent.counters.bytes_sent += payload;
   }
-  void OnProbeSent(uint32_t path) { ++paths_[path].counters.probes_sent; }
+  void OnProbeSent(uint32_t path, Time now);
 
   // The bytes have arrived, or been overtaken or given up.
   void OnLeftFlight(uint32_t path, uint64_t bytes) { paths_[path].in_flight -= bytes; }

@@ -7,6 +7,7 @@ namespace mprud {
 namespace {
 
 constexpr int kMostReorderRoundTrips = 8;
+constexpr int kMostTurnUps = 8;
 
 }  // namespace
 
@@ -100,6 +101,7 @@ void Ledger::RetireOvertakenThatArrived() {
   for (Transmission* record = overtaken_.front(); record != nullptr;) {
     Transmission* next = record->next;
     if (HasArrived(*record)) {
+      turn_ups_ = std::min(turn_ups_ + 1, kMostTurnUps);
       Retire(overtaken_.RemoveAfter(previous));
     } else {
       previous = record;
@@ -149,6 +151,11 @@ void Ledger::Overtake(uint32_t path, Time now) {
   Transmission* record = flights_[path].queue.Pop();
   paths_.OnLeftFlight(path, record->bytes);
   record->time = now;
+  // Its lane misses until it turns up or is replaced, so the lane waits only if most do turn up.
+  if (turn_ups_ <= 0 && record->lane != Transmission::kNoLane) {
+    record->is_written_off = true;
+    --lanes_[record->lane].expected;
+  }
   overtaken_.Push(record);
 }
 
@@ -210,13 +217,16 @@ void Ledger::OnPathFailed(uint32_t path, Time now) {
 void Ledger::OnDeadline(Time now) {
   uint32_t lost = 0;
   for (; now >= deadline(); ++lost) Lose(overtaken_.Pop(), now);
+  turn_ups_ = std::max(turn_ups_ - static_cast<int>(lost), -kMostTurnUps);
   // Real losses narrow the window again; needless repairs widen it by more.
   for (; lost > 0; --lost) reorder_window_ -= reorder_window_ / 8;
   repairs_expire_ = now + kMostReorderRoundTrips * paths_.round_trip();
 }
 
 void Ledger::Retire(Transmission* record) {
-  if (record->lane != Transmission::kNoLane) --lanes_[record->lane].expected;
+  if (record->lane != Transmission::kNoLane && !record->is_written_off) {
+    --lanes_[record->lane].expected;
+  }
   pool_.Give(record);
 }
 

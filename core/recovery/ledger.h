@@ -37,6 +37,7 @@ struct Transmission {
   uint8_t lane;
   uint8_t path;
   bool is_repair;
+  bool is_written_off;  // Overtaken, and no longer expected to take a slot.
 };
 
 class Ledger {
@@ -147,6 +148,7 @@ class Ledger {
   Fifo<Transmission> overtaken_;
   int64_t unexplained_ = 0;  // New arrivals not yet found at the front of a queue.
   Duration reorder_window_{};
+  int turn_ups_ = 0;  // Recent overtaken datagrams that came within that window, less the others.
   uint32_t unproven_repairs_ = 0;  // Recent ones that may yet turn out needless.
   Time repairs_expire_ = kAtOnce;
   uint8_t duplicates_ = 0;

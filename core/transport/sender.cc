@@ -134,13 +134,14 @@ Time Sender::Service(bool expects_messages, Time now) {
     outbox_.Transmit(outlet_, ledger_, paths_, now);
     // Lanes cannot be aligned from half a report.
     if (reports_.has_last_part()) feeder_.Transmit(now);
-    deadline = std::min({deadline, paths_.deadline(), paths_.NextPaced(now)});
+    deadline = std::min(deadline, paths_.NextPaced(now));
   }
   blocked_ = outlet_.TakeBlocked();
 
   const Poller::Need idle = expects_messages ? Poller::Need::kPeer : Poller::Need::kNothing;
   const Poller::Need need = is_busy() ? Poller::Need::kReport : idle;
   Probe(due, need, now);
+  if (is_busy()) deadline = std::min(deadline, paths_.deadline());
   if (is_busy() && (misses_grants_ || !wish_.is_confirmed()) && poller_.unanswered() == 0) {
     deadline = std::min(deadline, next_ask_);
   }
@@ -204,7 +205,7 @@ void Sender::Probe(IndexSet due, Poller::Need need, Time now) {
   for (const uint32_t path : due) {
     probe.origin = routes_.origin(path);
     if (routes_.Send(wire::Type::kProbe, path, wire::BytesOf(probe), slots)) {
-      paths_.OnProbeSent(path);
+      paths_.OnProbeSent(path, now);
     }
   }
 }

@@ -120,6 +120,7 @@ TEST_F(HealthTest, EachMistakenVerdictDelaysTheNextUntilDataArrives) {
   const Duration first = GoDown();
   Echo(now_);
   EXPECT_GT(GoDown(), first);
+  Echo(now_);
   health_.OnArrival(false, now_, kTimeout);
   EXPECT_EQ(GoDown(), first);
 }
