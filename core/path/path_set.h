@@ -56,6 +56,12 @@ class PathSet {
   Duration timeout() const { return timeout_; }
   Duration report_delay() const { return report_delay_; }
 
+  // The quickest path's round trip as a part of this one's.
+  double Pace(uint32_t path) const {
+    return std::min(1.0,
+                    Nanoseconds(round_trip_) / Nanoseconds(paths_[path].round_trip.smoothed()));
+  }
+
   // Datagram bytes include kDatagramOverhead.
   void OnSent(uint32_t path, uint32_t datagrams, uint32_t bytes, uint32_t payload, Time now) {
     Path& sent = paths_[path];

@@ -5,9 +5,11 @@
 namespace mprud {
 namespace {
 
-// Slots cover the window in flight, the wait for their grant, and the run being topped up.
-constexpr double kSlotsPerWindow = 3;
-constexpr double kSpareSlots = 3;
+// Slots cover the window in flight and the run being topped up. Spare ones let the window grow,
+// but a slow path gets fewer, or it would still be working through them when the others are done.
+constexpr double kLeastSlotsPerWindow = 1.5;
+constexpr double kSpareWindows = 1.5;
+constexpr double kSpareSlots = 2;
 
 }  // namespace
 
@@ -74,10 +76,11 @@ void Feeder::Plan(std::span<uint16_t> slots) {
   }
   for (const uint32_t path : usable) {
     const IndexSet lanes = lanes_at_home_[path];
+    const double pace = paths_.Pace(path);
     const double chunks = paths_.window_bytes(path) / (mtu_ + kDatagramOverhead) / lanes.size();
-    for (const uint32_t lane : lanes) {
-      slots[lane] = static_cast<uint16_t>(kSlotsPerWindow * chunks + kSpareSlots);
-    }
+    const double wanted =
+        1 + chunks * kLeastSlotsPerWindow + pace * (kSpareWindows * chunks + kSpareSlots);
+    for (const uint32_t lane : lanes) slots[lane] = static_cast<uint16_t>(wanted);
   }
 }
 
