@@ -38,10 +38,7 @@ bool Sender::OnReport(const wire::ReportPart& part, uint32_t path, Time now) {
     if (!cancelled_ && !TakeSnapshot(part, now)) return false;
     paths_.OnReportDelay(path, wire::Stamp(now) - part.summary.stamp, now);
     wish_.OnConfirmed(part.summary.wish);
-    if (poller_.OnReport(path, now)) {
-      wish_.Renew();
-      next_ask_ = kAtOnce;
-    }
+    if (poller_.OnReport(path, now)) TellReceiver();
   }
   if (cancelled_) return true;
   // Grants and echoes hold however old their report is.
@@ -70,10 +67,7 @@ bool Sender::TakeSnapshot(const wire::ReportPart& part, Time now) {
   if (outbox_.completed() != before) {
     moved = true;
     // The receiver holds a refused message until it hears that we know.
-    if (refused) {
-      wish_.Renew();
-      next_ask_ = kAtOnce;
-    }
+    if (refused) TellReceiver();
   }
   if (moved) poller_.OnProgress(now);
   return true;
@@ -142,9 +136,7 @@ Time Sender::Service(bool expects_messages, Time now) {
   const Poller::Need need = is_busy() ? Poller::Need::kReport : idle;
   Probe(due, need, now);
   if (is_busy()) deadline = std::min(deadline, paths_.deadline());
-  if (is_busy() && (misses_grants_ || !wish_.is_confirmed()) && poller_.unanswered() == 0) {
-    deadline = std::min(deadline, next_ask_);
-  }
+  if (has_news()) deadline = std::min(deadline, next_ask_);
   return std::min({deadline, ledger_.deadline(), poller_.Deadline(need, paths_.timeout())});
 }
 
@@ -153,12 +145,20 @@ IndexSet Sender::RunPathTimers(Time now) {
   for (const uint32_t path : due.failed) ledger_.OnPathFailed(path, now);
   // A silent peer says nothing about any one route; the poller tries labels then, more slowly.
   if (poller_.unanswered() <= 1) {
-    for (const uint32_t path : due.relabel) {
-      routes_.Relabel(path);
-      paths_.OnRelabelled(path, now);
-    }
+    for (const uint32_t path : due.relabel) Relabel(path, now);
   }
   return due.probe;
+}
+
+void Sender::Relabel(uint32_t path, Time now) {
+  routes_.Relabel(path);
+  paths_.OnRelabelled(path, now);
+}
+
+// Something that probes carry has changed, and must get through.
+void Sender::TellReceiver() {
+  wish_.Renew();
+  next_ask_ = kAtOnce;
 }
 
 void Sender::Plan(Time now) {
@@ -180,17 +180,12 @@ void Sender::Probe(IndexSet due, Poller::Need need, Time now) {
   const IndexSet trusted = paths_.open().empty() ? paths_.all() : paths_.open();
   if (now >= poller_.Deadline(need, paths_.timeout())) {
     due |= poller_.BeginRound(paths_.open(), now) | paths_.suspect();
-    if (RelabelsInRound(poller_.unanswered())) {
-      const uint32_t path = poller_.NextOf(paths_.all());
-      routes_.Relabel(path);
-      paths_.OnRelabelled(path, now);
-    }
+    if (RelabelsInRound(poller_.unanswered())) Relabel(poller_.NextOf(paths_.all()), now);
   } else if (!(due & paths_.suspect()).empty() && !paths_.open().empty()) {
     // If this one is answered, the fault is the suspect's and not the peer's.
     due.Insert(poller_.NextOf(trusted));
   }
-  const bool has_news = need == Poller::Need::kReport && (misses_grants_ || !wish_.is_confirmed());
-  if (has_news && now >= next_ask_ && poller_.unanswered() == 0) {
+  if (has_news() && now >= next_ask_) {
     if ((due & trusted).empty()) due.Insert(poller_.NextOf(trusted));
     next_ask_ = now + paths_.timeout();
   }

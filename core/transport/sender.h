@@ -58,11 +58,18 @@ class Sender {
     return !cancelled_ && (has_undelivered() || feeder_.has_slots() || !wish_.is_confirmed());
   }
 
+  // Whether a probe is owed outside the poller's rounds, which carry the news while they last.
+  bool has_news() const {
+    return is_busy() && (misses_grants_ || !wish_.is_confirmed()) && poller_.unanswered() == 0;
+  }
+
   bool IsNewest(const wire::Summary& summary);
   bool TakeSnapshot(const wire::ReportPart& part, Time now);
   bool TakeGrants(const wire::ReportPart& part, Time now);
   void TakeEchoes(const wire::ReportPart& part, Time now);
   IndexSet RunPathTimers(Time now);
+  void Relabel(uint32_t path, Time now);
+  void TellReceiver();
   void Plan(Time now);
   void Probe(IndexSet due, Poller::Need need, Time now);
 
