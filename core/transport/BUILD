@@ -17,6 +17,7 @@ cc_library(
     ),
     hdrs = SURFACE,
     visibility = [
+        "//backends/setup:__pkg__",
         "//sim/run:__pkg__",
         "//tests:__subpackages__",
         "//tools:__subpackages__",

@@ -20,6 +20,9 @@ struct EndpointConfig {
   // How this endpoint posts slots for the messages that it receives.
   Placement placement = Placement::kAuto;
 
+  // The most payload in a datagram, for paths that carry less than the ports do.
+  std::optional<uint32_t> mtu;
+
   // A connection fails once the peer has been silent this long.
   Duration peer_timeout = std::chrono::seconds(5);
 

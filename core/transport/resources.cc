@@ -25,6 +25,7 @@ Status Check(const EndpointConfig& config, const verbs::DeviceInfo& info) {
            CheckRange("paths", config.paths, 1, wire::kMaxPaths),
            CheckRange("peer_timeout in ns", std::max<int64_t>(config.peer_timeout.count(), 0), 1,
                       kLongestTimeout.count()),
+           CheckRange("mtu", config.mtu.value_or(wire::kMinMtu), wire::kMinMtu, UINT32_MAX),
            CheckRange("lanes", config.lanes, 0, 1 << 16),
            CheckRange("lane_depth", config.lane_depth, 1, 1 << 16),
            CheckRange("slots", config.slots, 1, kMany),
@@ -120,7 +121,8 @@ Status OpenAll(Resources& resources) {
   const EndpointConfig& config = resources.config;
   const verbs::DeviceInfo& info = device.info();
   const auto ports = static_cast<uint32_t>(info.ports.size());
-  const uint32_t mtu = std::ranges::min(info.ports, {}, &verbs::PortInfo::mtu).mtu;
+  const uint32_t mtu = std::min(std::ranges::min(info.ports, {}, &verbs::PortInfo::mtu).mtu,
+                                config.mtu.value_or(UINT32_MAX));
   resources.address.mtu = mtu;
 
   const Transmitter::Shape sending{ports, config.paths, config.send_depth, mtu};

@@ -23,7 +23,7 @@ std::optional<uint32_t> Ipv4FromGid(const Gid& gid);
 
 struct Address {
   Gid gid{};
-  uint16_t lid = 0;  // InfiniBand only.
+  uint16_t lid = 0;  // InfiniBand's LID, or the UDP backend's port number.
 
   friend auto operator<=>(const Address&, const Address&) = default;
 };

@@ -20,7 +20,7 @@ struct Contact {
 };
 
 struct EndpointAddress {
-  uint32_t mtu = 0;  // The smallest among its ports.
+  uint32_t mtu = 0;  // The smallest among its ports, or less if so configured.
   std::vector<Contact> contacts;
 
   friend bool operator==(const EndpointAddress&, const EndpointAddress&) = default;

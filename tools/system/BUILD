@@ -3,10 +3,16 @@
 load("@rules_cc//cc:defs.bzl", "cc_library")
 
 package(default_visibility = [
+    "//backends:__subpackages__",
     "//sim:__subpackages__",
     "//tests:__subpackages__",
     "//tools:__subpackages__",
 ])
+
+cc_library(
+    name = "asio",
+    linkopts = ["-pthread"],
+)
 
 cc_library(name = "cli11")
 
@@ -24,6 +30,11 @@ cc_library(
         "-lgtest",
         "-pthread",
     ],
+)
+
+cc_library(
+    name = "ibverbs",
+    linkopts = ["-libverbs"],
 )
 
 cc_library(name = "json")

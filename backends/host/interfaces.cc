@@ -1,0 +1,103 @@
+#include "backends/host/interfaces.h"
+
+#include <arpa/inet.h>
+#include <ifaddrs.h>
+#include <net/if.h>
+#include <netinet/in.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstring>
+#include <memory>
+
+#include "backends/host/descriptor.h"
+
+namespace mprud::host {
+namespace {
+
+constexpr size_t kIpv4Offset = 12;
+
+std::optional<verbs::Gid> GidOf(const sockaddr* address) {
+  if (address == nullptr) return std::nullopt;
+  if (address->sa_family == AF_INET) {
+    sockaddr_in ipv4{};
+    std::memcpy(&ipv4, address, sizeof(ipv4));
+    return verbs::GidFromIpv4(ntohl(ipv4.sin_addr.s_addr));
+  }
+  if (address->sa_family != AF_INET6) return std::nullopt;
+  sockaddr_in6 ipv6{};
+  std::memcpy(&ipv6, address, sizeof(ipv6));
+  return std::bit_cast<verbs::Gid>(ipv6.sin6_addr);
+}
+
+uint8_t PrefixBits(const sockaddr* netmask) {
+  const std::optional<verbs::Gid> mask = GidOf(netmask);
+  if (!mask) return 128;
+  const size_t first = netmask->sa_family == AF_INET ? kIpv4Offset : 0;
+  size_t bits = 8 * first;
+  for (size_t i = first; i < mask->size(); ++i) bits += std::popcount((*mask)[i]);
+  return static_cast<uint8_t>(bits);
+}
+
+uint32_t MtuOf(const Descriptor& socket, std::string_view name) {
+  ifreq request{};
+  name.copy(request.ifr_name, IFNAMSIZ - 1);
+  return ioctl(socket.get(), SIOCGIFMTU, &request) == 0 ? request.ifr_mtu : 0;
+}
+
+}  // namespace
+
+std::vector<Interface> ListInterfaces() {
+  ifaddrs* first = nullptr;
+  if (getifaddrs(&first) != 0) return {};
+  const std::unique_ptr<ifaddrs, decltype(&freeifaddrs)> owner(first, freeifaddrs);
+  const Descriptor socket(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  std::vector<Interface> interfaces;
+  for (const ifaddrs* entry = first; entry != nullptr; entry = entry->ifa_next) {
+    const std::optional<verbs::Gid> gid = GidOf(entry->ifa_addr);
+    if (!gid) continue;
+    interfaces.push_back({.name = entry->ifa_name,
+                          .gid = *gid,
+                          .prefix_bits = PrefixBits(entry->ifa_netmask),
+                          .mtu = MtuOf(socket, entry->ifa_name),
+                          .running = (entry->ifa_flags & IFF_RUNNING) != 0,
+                          .loopback = (entry->ifa_flags & IFF_LOOPBACK) != 0});
+  }
+  return interfaces;
+}
+
+std::optional<verbs::Gid> ParseGid(std::string_view text) {
+  const std::string terminated(text);
+  if (in_addr ipv4{}; inet_pton(AF_INET, terminated.c_str(), &ipv4) == 1) {
+    return verbs::GidFromIpv4(ntohl(ipv4.s_addr));
+  }
+  verbs::Gid gid{};
+  if (inet_pton(AF_INET6, terminated.c_str(), gid.data()) == 1) return gid;
+  return std::nullopt;
+}
+
+std::string FormatGid(const verbs::Gid& gid) {
+  std::array<char, INET6_ADDRSTRLEN> text{};
+  const bool is_ipv4 = verbs::Ipv4FromGid(gid).has_value();
+  inet_ntop(is_ipv4 ? AF_INET : AF_INET6, &gid[is_ipv4 ? kIpv4Offset : 0], text.data(),
+            text.size());
+  return text.data();
+}
+
+bool IsLinkLocal(const verbs::Gid& gid) {
+  if (const std::optional<uint32_t> ipv4 = verbs::Ipv4FromGid(gid)) return *ipv4 >> 16 == 0xa9fe;
+  return gid[0] == 0xfe && (gid[1] & 0xc0) == 0x80;
+}
+
+bool InSubnet(const verbs::Gid& a, const verbs::Gid& b, uint32_t prefix_bits) {
+  for (size_t i = 0; i < a.size() && 8 * i < prefix_bits; ++i) {
+    const auto bits = static_cast<uint32_t>(std::min<size_t>(8, prefix_bits - 8 * i));
+    if ((a[i] ^ b[i]) >> (8 - bits) != 0) return false;
+  }
+  return true;
+}
+
+}  // namespace mprud::host

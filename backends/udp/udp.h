@@ -1,0 +1,26 @@
+// UD queue pairs over UDP, for hosts with no RDMA device.
+//
+// Each address is a port with one receiving socket, whose UDP port number stands in the LID. A
+// small header names the queue pair, its Q_Key and the immediate. The flow label chooses the
+// source port, so that ECMP spreads paths as it does for RoCE.
+
+#ifndef MPRUD_BACKENDS_UDP_UDP_H_
+#define MPRUD_BACKENDS_UDP_UDP_H_
+
+#include <memory>
+
+#include "backends/host/device.h"
+#include "core/base/result.h"
+
+namespace mprud::udp {
+
+// The addresses in `options`, or else those of every running interface: IPv4 before IPv6, and
+// loopback last.
+host::Survey Survey(const host::DeviceOptions& options);
+
+// With no addresses in `options`, it takes the survey's best.
+Result<std::unique_ptr<host::Device>> Open(const host::DeviceOptions& options);
+
+}  // namespace mprud::udp
+
+#endif  // MPRUD_BACKENDS_UDP_UDP_H_
