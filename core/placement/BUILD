@@ -6,6 +6,7 @@ cc_library(
     visibility = [
         "//core:__subpackages__",
         "//sim/scenario:__pkg__",
+        "//tools/text:__pkg__",
     ],
 )
 

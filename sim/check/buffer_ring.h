@@ -17,8 +17,8 @@
 
 #include "core/base/result.h"
 #include "sim/check/byte_ranges.h"
-#include "sim/check/content.h"
 #include "sim/check/findings.h"
+#include "tools/measure/content.h"
 
 namespace mprud::sim {
 

@@ -12,11 +12,11 @@
 
 #include "core/base/result.h"
 #include "sim/check/buffer_ring.h"
-#include "sim/check/content.h"
 #include "sim/check/findings.h"
 #include "sim/check/ledger.h"
 #include "sim/check/memory_watch.h"
 #include "sim/nic/clock.h"
+#include "tools/measure/content.h"
 
 namespace mprud::sim {
 

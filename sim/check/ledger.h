@@ -15,7 +15,7 @@
 
 #include "core/base/units.h"
 #include "sim/check/findings.h"
-#include "sim/check/latencies.h"
+#include "tools/measure/latencies.h"
 
 namespace mprud::sim {
 

@@ -14,6 +14,7 @@ cc_library(
         "//core/base",
         "//sim/check",
         "//sim/fabric",
+        "//tools/measure",
     ],
 )
 
@@ -24,6 +25,7 @@ cc_library(
     deps = [
         "//core/base",
         "//sim/check",
+        "//tools/measure",
         "//tools/system:fmt",
     ],
 )
@@ -61,6 +63,7 @@ cc_library(
         "//sim/fabric",
         "//sim/nic",
         "//sim/scenario",
+        "//tools/measure",
         "//tools/system:fmt",
     ],
 )

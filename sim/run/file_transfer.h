@@ -15,7 +15,7 @@
 #include <vector>
 
 #include "core/base/result.h"
-#include "sim/check/content.h"
+#include "tools/measure/content.h"
 
 namespace mprud::sim {
 

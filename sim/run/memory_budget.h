@@ -6,8 +6,8 @@
 #include <span>
 
 #include "core/base/result.h"
-#include "sim/check/content.h"
 #include "sim/scenario/scenario.h"
+#include "tools/measure/content.h"
 
 namespace mprud::sim {
 

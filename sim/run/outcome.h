@@ -14,9 +14,9 @@
 #include "core/base/result.h"
 #include "core/base/units.h"
 #include "sim/check/findings.h"
-#include "sim/check/latencies.h"
 #include "sim/fabric/figures.h"
 #include "sim/nic/config.h"
+#include "tools/measure/latencies.h"
 
 namespace mprud::sim {
 

@@ -18,29 +18,7 @@ cc_library(
     deps = [
         "//core/base",
         "//core/placement:modes",
-    ],
-)
-
-cc_library(
-    name = "text",
-    srcs = ["text.cc"],
-    hdrs = ["text.h"],
-    visibility = ["//visibility:private"],
-    deps = ["//tools/system:fmt"],
-)
-
-cc_library(
-    name = "quantity",
-    srcs = [
-        "decimal.cc",
-        "decimal.h",
-        "quantity.cc",
-    ],
-    hdrs = ["quantity.h"],
-    deps = [
-        ":text",
-        "//core/base",
-        "//tools/system:fmt",
+        "//tools/text:placement_names",
     ],
 )
 
@@ -65,11 +43,11 @@ cc_library(
     ],
     visibility = ["//visibility:private"],
     deps = [
-        ":quantity",
-        ":text",
         "//core/base",
         "//tools/system:fmt",
         "//tools/system:yaml",
+        "//tools/text",
+        "//tools/text:quantity",
     ],
 )
 
@@ -89,11 +67,11 @@ cc_library(
     hdrs = ["reader.h"],
     deps = [
         ":document",
-        ":quantity",
         ":scenario",
-        ":text",
         "//core/base",
         "//tools/system:fmt",
+        "//tools/text",
+        "//tools/text:quantity",
     ],
 )
 
@@ -102,8 +80,8 @@ cc_library(
     srcs = ["writer.cc"],
     hdrs = ["writer.h"],
     deps = [
-        ":quantity",
         ":scenario",
         "//tools/system:fmt",
+        "//tools/text:quantity",
     ],
 )

@@ -15,7 +15,7 @@
 
 #include "sim/scenario/encoding.h"
 #include "sim/scenario/syntax_error.h"
-#include "sim/scenario/text.h"
+#include "tools/text/text.h"
 
 namespace mprud::sim {
 namespace {

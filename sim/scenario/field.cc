@@ -6,7 +6,7 @@
 #include <array>
 #include <chrono>
 
-#include "sim/scenario/quantity.h"
+#include "tools/text/quantity.h"
 
 namespace mprud::sim {
 namespace {

@@ -16,7 +16,7 @@
 #include "core/base/units.h"
 #include "sim/scenario/diagnostics.h"
 #include "sim/scenario/document.h"
-#include "sim/scenario/text.h"
+#include "tools/text/text.h"
 
 namespace mprud::sim {
 

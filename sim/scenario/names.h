@@ -8,23 +8,18 @@
 #include <cstddef>
 #include <string_view>
 
-#include "core/placement/placement.h"
 #include "sim/scenario/scenario.h"
+#include "tools/text/placement_names.h"
 
 namespace mprud::sim {
 
 inline constexpr auto kRoutingNames = std::to_array<std::string_view>({"pinned", "ecmp", "spray"});
-inline constexpr auto kPlacementNames =
-    std::to_array<std::string_view>({"auto", "reverse", "scatter", "copy"});
 inline constexpr auto kFaultKindNames =
     std::to_array<std::string_view>({"down", "flap", "loss", "duplicate", "corrupt", "reorder",
                                      "drop", "delay", "rate", "pause", "restart"});
 
 constexpr std::string_view NameOf(Routing routing) {
   return kRoutingNames.at(static_cast<size_t>(routing));
-}
-constexpr std::string_view NameOf(Placement placement) {
-  return kPlacementNames.at(static_cast<size_t>(placement));
 }
 constexpr std::string_view NameOf(FaultKind kind) {
   return kFaultKindNames.at(static_cast<size_t>(kind));

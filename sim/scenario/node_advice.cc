@@ -7,8 +7,8 @@
 #include <optional>
 #include <vector>
 
-#include "sim/scenario/text.h"
 #include "sim/scenario/topology.h"
+#include "tools/text/text.h"
 
 namespace mprud::sim {
 namespace {

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "core/base/result.h"
-#include "sim/scenario/quantity.h"
-#include "sim/scenario/text.h"
+#include "tools/text/quantity.h"
+#include "tools/text/text.h"
 
 namespace mprud::sim {
 namespace {

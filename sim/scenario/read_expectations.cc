@@ -6,8 +6,8 @@
 #include <string_view>
 
 #include "sim/scenario/metric_names.h"
-#include "sim/scenario/quantity.h"
 #include "sim/scenario/sections.h"
+#include "tools/text/quantity.h"
 
 namespace mprud::sim {
 namespace {

@@ -10,8 +10,8 @@
 
 #include "sim/scenario/names.h"
 #include "sim/scenario/node_advice.h"
-#include "sim/scenario/quantity.h"
 #include "sim/scenario/sections.h"
+#include "tools/text/quantity.h"
 
 namespace mprud::sim {
 namespace {

@@ -14,9 +14,9 @@
 #include "sim/scenario/document.h"
 #include "sim/scenario/field.h"
 #include "sim/scenario/override.h"
-#include "sim/scenario/quantity.h"
 #include "sim/scenario/sections.h"
 #include "sim/scenario/topology.h"
+#include "tools/text/quantity.h"
 
 namespace mprud::sim {
 namespace {

@@ -7,7 +7,7 @@
 #include <optional>
 #include <vector>
 
-#include "sim/scenario/text.h"
+#include "tools/text/text.h"
 
 namespace mprud::sim {
 namespace {

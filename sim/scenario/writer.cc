@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "sim/scenario/names.h"
-#include "sim/scenario/quantity.h"
 #include "sim/scenario/topology.h"
+#include "tools/text/quantity.h"
 
 namespace mprud::sim {
 namespace {

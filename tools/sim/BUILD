@@ -13,7 +13,6 @@ cc_library(
         "//sim/report",
         "//sim/run",
         "//sim/run:file_transfer",
-        "//sim/scenario:quantity",
         "//sim/scenario:reader",
         "//sim/scenario:writer",
         "//sim/search",
@@ -21,6 +20,7 @@ cc_library(
         "//tools/cli",
         "//tools/system:cli11",
         "//tools/system:fmt",
+        "//tools/text:quantity",
     ],
     alwayslink = True,
 )

@@ -13,13 +13,13 @@
 #include "sim/report/wording.h"
 #include "sim/run/file_transfer.h"
 #include "sim/run/run.h"
-#include "sim/scenario/quantity.h"
 #include "sim/scenario/reader.h"
 #include "sim/scenario/writer.h"
 #include "sim/search/draw.h"
 #include "sim/search/isolate.h"
 #include "sim/search/search.h"
 #include "tools/cli/program.h"
+#include "tools/text/quantity.h"
 
 namespace mprud::sim {
 namespace {

@@ -15,8 +15,8 @@
 #include "core/base/random.h"
 #include "sim/check/byte_ranges.h"
 #include "sim/check/flow_checker.h"
-#include "sim/check/latencies.h"
 #include "sim/nic/nic.h"
+#include "tools/measure/latencies.h"
 
 namespace mprud::sim {
 namespace {

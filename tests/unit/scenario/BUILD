@@ -30,7 +30,7 @@ cc_test(
     deps = [
         "//core/base",
         "//sim/scenario",
-        "//sim/scenario:quantity",
         "//tools/system:gtest",
+        "//tools/text:quantity",
     ],
 )

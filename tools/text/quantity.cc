@@ -1,4 +1,4 @@
-#include "sim/scenario/quantity.h"
+#include "tools/text/quantity.h"
 
 #include <fmt/core.h>
 
@@ -9,10 +9,10 @@
 #include <span>
 #include <system_error>
 
-#include "sim/scenario/decimal.h"
-#include "sim/scenario/text.h"
+#include "tools/text/decimal.h"
+#include "tools/text/text.h"
 
-namespace mprud::sim {
+namespace mprud {
 namespace {
 
 struct Unit {
@@ -233,4 +233,4 @@ std::string FormatProbability(double probability) {
   return parsed.ok() && *parsed == probability ? percent : fmt::format("{}", probability);
 }
 
-}  // namespace mprud::sim
+}  // namespace mprud

@@ -1,15 +1,15 @@
 // What the messages of a flow hold. Content can be made again at any time from a message's
 // number, so the checkers keep no copy of what was sent.
 
-#ifndef MPRUD_SIM_CHECK_CONTENT_H_
-#define MPRUD_SIM_CHECK_CONTENT_H_
+#ifndef MPRUD_TOOLS_MEASURE_CONTENT_H_
+#define MPRUD_TOOLS_MEASURE_CONTENT_H_
 
 #include <cstddef>
 #include <cstdint>
 #include <span>
 #include <vector>
 
-namespace mprud::sim {
+namespace mprud {
 
 // Fills every byte of a buffer that no message occupies.
 inline constexpr std::byte kPoison{0xa4};
@@ -55,6 +55,6 @@ struct Difference {
 // How `bytes` differ from the front of `message`, which must be at least as long.
 Difference Compare(const Content& content, uint64_t message, std::span<const std::byte> bytes);
 
-}  // namespace mprud::sim
+}  // namespace mprud
 
-#endif  // MPRUD_SIM_CHECK_CONTENT_H_
+#endif  // MPRUD_TOOLS_MEASURE_CONTENT_H_

@@ -4,8 +4,8 @@
 // Letter case and a space before the unit are free, and a number may be written as 1e6 or 1_000.
 // An error quotes the text and says what to write; the caller adds where it stood.
 
-#ifndef MPRUD_SIM_SCENARIO_QUANTITY_H_
-#define MPRUD_SIM_SCENARIO_QUANTITY_H_
+#ifndef MPRUD_TOOLS_TEXT_QUANTITY_H_
+#define MPRUD_TOOLS_TEXT_QUANTITY_H_
 
 #include <cstdint>
 #include <string>
@@ -14,7 +14,7 @@
 #include "core/base/result.h"
 #include "core/base/units.h"
 
-namespace mprud::sim {
+namespace mprud {
 
 // A whole number from 0 to 2^64 - 1, such as a count or a seed. Also takes 0x for hexadecimal.
 Result<uint64_t> ParseCount(std::string_view text);
@@ -40,6 +40,6 @@ std::string FormatRate(Rate rate);
 std::string FormatTime(Duration time);
 std::string FormatProbability(double probability);
 
-}  // namespace mprud::sim
+}  // namespace mprud
 
-#endif  // MPRUD_SIM_SCENARIO_QUANTITY_H_
+#endif  // MPRUD_TOOLS_TEXT_QUANTITY_H_

@@ -1,4 +1,4 @@
-#include "sim/scenario/text.h"
+#include "tools/text/text.h"
 
 #include <fmt/core.h>
 
@@ -8,7 +8,7 @@
 #include <cstdint>
 #include <vector>
 
-namespace mprud::sim {
+namespace mprud {
 namespace {
 
 constexpr size_t kMaxQuotedBytes = 60;
@@ -130,4 +130,4 @@ std::string Suggest(std::string_view word, Words candidates) {
   return "use " + ListChoices(candidates);
 }
 
-}  // namespace mprud::sim
+}  // namespace mprud

@@ -1,9 +1,9 @@
-#include "sim/check/latencies.h"
+#include "tools/measure/latencies.h"
 
 #include <algorithm>
 #include <bit>
 
-namespace mprud::sim {
+namespace mprud {
 namespace {
 
 constexpr int kLeadingBits = 14;
@@ -27,8 +27,8 @@ void Latencies::Add(uint64_t key, const Bucket& more) {
   count_ += more.count;
 }
 
-std::optional<Duration> Latencies::Percentile(uint32_t percent) const {
-  const uint64_t rank = (count_ * percent + 99) / 100;
+std::optional<Duration> Latencies::Permille(uint32_t permille) const {
+  const uint64_t rank = (count_ * permille + 999) / 1000;
   uint64_t seen = 0;
   for (const auto& [key, bucket] : buckets_) {
     seen += bucket.count;
@@ -37,4 +37,4 @@ std::optional<Duration> Latencies::Percentile(uint32_t percent) const {
   return std::nullopt;
 }
 
-}  // namespace mprud::sim
+}  // namespace mprud

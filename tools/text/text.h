@@ -1,14 +1,14 @@
 // Comparing what people typed with what was expected, and showing it in messages.
 
-#ifndef MPRUD_SIM_SCENARIO_TEXT_H_
-#define MPRUD_SIM_SCENARIO_TEXT_H_
+#ifndef MPRUD_TOOLS_TEXT_TEXT_H_
+#define MPRUD_TOOLS_TEXT_TEXT_H_
 
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 
-namespace mprud::sim {
+namespace mprud {
 
 using Words = std::span<const std::string_view>;
 
@@ -30,6 +30,6 @@ std::optional<std::string_view> Nearest(std::string_view word, Words candidates)
 // "did you mean 'b'?" if a candidate is near, and otherwise "use a, b or c".
 std::string Suggest(std::string_view word, Words candidates);
 
-}  // namespace mprud::sim
+}  // namespace mprud
 
-#endif  // MPRUD_SIM_SCENARIO_TEXT_H_
+#endif  // MPRUD_TOOLS_TEXT_TEXT_H_

@@ -1,4 +1,4 @@
-#include "sim/check/content.h"
+#include "tools/measure/content.h"
 
 #include <algorithm>
 #include <array>
@@ -7,7 +7,7 @@
 
 #include "core/base/random.h"
 
-namespace mprud::sim {
+namespace mprud {
 namespace {
 
 constexpr uint64_t kStep = 0x9e3779b97f4a7c15;
@@ -51,4 +51,4 @@ Difference Compare(const Content& content, uint64_t message, std::span<const std
   return difference;
 }
 
-}  // namespace mprud::sim
+}  // namespace mprud

@@ -1,4 +1,4 @@
-#include "sim/scenario/decimal.h"
+#include "tools/text/decimal.h"
 
 #include <algorithm>
 #include <charconv>
@@ -6,7 +6,7 @@
 #include <system_error>
 #include <utility>
 
-namespace mprud::sim {
+namespace mprud {
 namespace {
 
 // Past every double and integer, so that a larger exponent may be cut to it.
@@ -108,4 +108,4 @@ std::optional<double> Decimal::ToDouble() const {
   return FromChars<double>((negative_ ? "-" : "") + digits_ + "e" + std::to_string(exponent_));
 }
 
-}  // namespace mprud::sim
+}  // namespace mprud

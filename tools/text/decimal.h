@@ -1,15 +1,15 @@
 // The number at the front of a quantity, kept as its decimal digits so that "0.3ms" or a 64-bit
 // seed loses nothing on the way to an integer.
 
-#ifndef MPRUD_SIM_SCENARIO_DECIMAL_H_
-#define MPRUD_SIM_SCENARIO_DECIMAL_H_
+#ifndef MPRUD_TOOLS_TEXT_DECIMAL_H_
+#define MPRUD_TOOLS_TEXT_DECIMAL_H_
 
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
 
-namespace mprud::sim {
+namespace mprud {
 
 class Decimal {
  public:
@@ -39,6 +39,6 @@ class Decimal {
   int exponent_;
 };
 
-}  // namespace mprud::sim
+}  // namespace mprud
 
-#endif  // MPRUD_SIM_SCENARIO_DECIMAL_H_
+#endif  // MPRUD_TOOLS_TEXT_DECIMAL_H_

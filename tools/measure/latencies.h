@@ -1,8 +1,8 @@
 // Percentiles of many durations in bounded memory. Every answer is a duration that was really
 // added, never below the true percentile and at most 0.02% above it.
 
-#ifndef MPRUD_SIM_CHECK_LATENCIES_H_
-#define MPRUD_SIM_CHECK_LATENCIES_H_
+#ifndef MPRUD_TOOLS_MEASURE_LATENCIES_H_
+#define MPRUD_TOOLS_MEASURE_LATENCIES_H_
 
 #include <cstdint>
 #include <map>
@@ -10,7 +10,7 @@
 
 #include "core/base/units.h"
 
-namespace mprud::sim {
+namespace mprud {
 
 class Latencies {
  public:
@@ -18,7 +18,8 @@ class Latencies {
   void Merge(const Latencies& other);
 
   // By nearest rank, so 100 gives the longest. Nothing if none was added.
-  std::optional<Duration> Percentile(uint32_t percent) const;
+  std::optional<Duration> Percentile(uint32_t percent) const { return Permille(percent * 10); }
+  std::optional<Duration> Permille(uint32_t permille) const;
 
  private:
   struct Bucket {
@@ -32,6 +33,6 @@ class Latencies {
   uint64_t count_ = 0;
 };
 
-}  // namespace mprud::sim
+}  // namespace mprud
 
-#endif  // MPRUD_SIM_CHECK_LATENCIES_H_
+#endif  // MPRUD_TOOLS_MEASURE_LATENCIES_H_

@@ -1,0 +1,10 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+# What the simulator and `mprud perf` both judge messages by.
+cc_library(
+    name = "measure",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = ["//:project"],
+    deps = ["//core/base"],
+)

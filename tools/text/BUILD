@@ -1,0 +1,33 @@
+# What people type, in scenario files and on command lines.
+
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+package(default_visibility = ["//:project"])
+
+cc_library(
+    name = "text",
+    srcs = ["text.cc"],
+    hdrs = ["text.h"],
+    deps = ["//tools/system:fmt"],
+)
+
+cc_library(
+    name = "quantity",
+    srcs = [
+        "decimal.cc",
+        "decimal.h",
+        "quantity.cc",
+    ],
+    hdrs = ["quantity.h"],
+    deps = [
+        ":text",
+        "//core/base",
+        "//tools/system:fmt",
+    ],
+)
+
+cc_library(
+    name = "placement_names",
+    hdrs = ["placement_names.h"],
+    deps = ["//core/placement:modes"],
+)
