@@ -28,9 +28,22 @@ require_programs() {
 
 has_apt() { command -v dpkg-query >/dev/null && command -v apt-get >/dev/null; }
 
+# Runs apt-get as root, through sudo if need be.
+root_apt() {
+  local as_root=()
+  ((EUID == 0)) || as_root=(sudo)
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get -qq -o DPkg::Lock::Timeout=120 -o Dpkg::Use-Pty=0 "$@" >&2
+}
+
+# One broken source fails the update, and the packages may well come from another.
+update_package_lists() {
+  root_apt update || say "apt-get update failed; trying the package lists at hand"
+}
+
 # Installs those of the given Debian packages that are missing. With none, it needs no privilege.
 install_packages() {
-  local package missing=() as_root=()
+  local package missing=()
   has_apt || die 1 "there is no apt-get here; install what these Debian 12 packages hold: $*"
   for package in "$@"; do
     if ! dpkg-query --show --showformat='${db:Status-Status}\n' "$package" 2>/dev/null |
@@ -41,15 +54,10 @@ install_packages() {
   ((${#missing[@]} > 0)) || return 0
 
   local advice="as root, run: apt-get update && apt-get install ${missing[*]}"
-  if ((EUID != 0)); then
-    command -v sudo >/dev/null || die 1 "packages are missing and there is no sudo; $advice"
-    as_root=(sudo)
-  fi
-  local apt=("${as_root[@]}" env DEBIAN_FRONTEND=noninteractive
-    apt-get -qq -o DPkg::Lock::Timeout=120 -o Dpkg::Use-Pty=0)
+  ((EUID == 0)) || command -v sudo >/dev/null ||
+    die 1 "packages are missing and there is no sudo; $advice"
   say "installing ${missing[*]}"
-  # One broken source fails the update, and the packages may well come from another.
-  "${apt[@]}" update >&2 || say "apt-get update failed; trying the package lists at hand"
-  "${apt[@]}" install --yes --no-install-recommends "${missing[@]}" >&2 ||
+  update_package_lists
+  root_apt install --yes --no-install-recommends "${missing[@]}" ||
     die 1 "the packages, which Debian 12 has, could not be installed; $advice"
 }
