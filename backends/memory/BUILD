@@ -15,6 +15,7 @@ cc_library(
         "//tools/bench:__pkg__",
     ],
     deps = [
+        "//backends/soft",
         "//core/base",
         "//core/verbs",
     ],

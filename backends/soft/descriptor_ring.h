@@ -1,8 +1,8 @@
 // A ring of work requests or completions. Its memory is not touched until it is used, so that the
 // many deep queues of an idle endpoint cost next to nothing.
 
-#ifndef MPRUD_BACKENDS_MEMORY_DESCRIPTOR_RING_H_
-#define MPRUD_BACKENDS_MEMORY_DESCRIPTOR_RING_H_
+#ifndef MPRUD_BACKENDS_SOFT_DESCRIPTOR_RING_H_
+#define MPRUD_BACKENDS_SOFT_DESCRIPTOR_RING_H_
 
 #include <bit>
 #include <cassert>
@@ -10,7 +10,7 @@
 #include <cstdint>
 #include <memory>
 
-namespace mprud::memory {
+namespace mprud::soft {
 
 template <typename T>
 class DescriptorRing {
@@ -23,6 +23,12 @@ class DescriptorRing {
   bool empty() const { return head_ == tail_; }
   size_t size() const { return tail_ - head_; }
   size_t room() const { return depth_ - size(); }
+
+  // Counted from the oldest.
+  const T& operator[](size_t index) const {
+    assert(index < size());
+    return items_[(head_ + index) & mask_];
+  }
 
   // Adds an item, for the caller to fill in.
   T& Append() {
@@ -46,6 +52,6 @@ class DescriptorRing {
   size_t tail_ = 0;
 };
 
-}  // namespace mprud::memory
+}  // namespace mprud::soft
 
-#endif  // MPRUD_BACKENDS_MEMORY_DESCRIPTOR_RING_H_
+#endif  // MPRUD_BACKENDS_SOFT_DESCRIPTOR_RING_H_

@@ -1,0 +1,12 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+cc_library(
+    name = "soft",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = ["//backends:__subpackages__"],
+    deps = [
+        "//core/base",
+        "//core/verbs",
+    ],
+)

@@ -1,0 +1,68 @@
+// The registered memory of one device. A key is a place in the table and, above that, the number
+// of times the place has been freed, so the key of a region that is gone opens nothing.
+
+#ifndef MPRUD_BACKENDS_SOFT_KEY_TABLE_H_
+#define MPRUD_BACKENDS_SOFT_KEY_TABLE_H_
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+
+#include "core/base/result.h"
+#include "core/verbs/device.h"
+
+namespace mprud::soft {
+
+class KeyTable {
+ public:
+  static constexpr uint32_t kCapacity = 1024;
+  static constexpr int64_t kForbidden = -1;
+
+  // The table must outlive the region.
+  Result<std::unique_ptr<verbs::MemoryRegion>> Register(std::span<const std::byte> bytes,
+                                                        verbs::Access access);
+
+  // The bytes that a request's entries add up to. kForbidden unless each lies in the region that
+  // its key names, and that region allows the use.
+  template <typename Request>
+  [[gnu::always_inline]] int64_t CheckedLength(const Request& request) const {
+    const auto& [first, second] = request.entries;
+    if (request.entry_count == 0) return 0;
+    if (!Allows(first)) return kForbidden;
+    if (request.entry_count == 1) return first.length;
+    return Allows(second) ? int64_t{first.length} + second.length : kForbidden;
+  }
+
+  bool IsWritable(uint32_t key) const { return regions_[key % kCapacity].writable; }
+
+ private:
+  class Registration;
+
+  struct alignas(32) Region {
+    uintptr_t begin = 0;
+    size_t size = 0;
+    uint32_t key = 0;
+    bool writable = false;
+    bool in_use = false;
+  };
+
+  bool Allows(const verbs::SendEntry& entry) const { return Covers(entry); }
+  bool Allows(const verbs::ReceiveEntry& entry) const {
+    return Covers(entry) && IsWritable(entry.key);
+  }
+
+  template <typename Entry>
+  bool Covers(const Entry& entry) const {
+    const Region& region = regions_[entry.key % kCapacity];
+    const uintptr_t offset = reinterpret_cast<uintptr_t>(entry.address) - region.begin;
+    return region.key == entry.key && offset <= region.size && entry.length <= region.size - offset;
+  }
+
+  std::array<Region, kCapacity> regions_;
+};
+
+}  // namespace mprud::soft
+
+#endif  // MPRUD_BACKENDS_SOFT_KEY_TABLE_H_

@@ -1,0 +1,100 @@
+#include "backends/udp/survey.h"
+
+#include <algorithm>
+#include <fstream>
+#include <string>
+#include <utility>
+
+#include "backends/host/interfaces.h"
+#include "backends/udp/header.h"
+#include "backends/udp/socket.h"
+#include "backends/udp/udp.h"
+
+namespace mprud::udp {
+namespace {
+
+using Severity = host::Finding::Severity;
+
+constexpr uint32_t kEthernetMtu = 1500;
+constexpr uint32_t kLeastMtu = 256;
+
+host::Candidate CandidateOn(const host::Interface& interface, const verbs::Gid& gid) {
+  return {gid, interface.prefix_bits, MtuWithin(interface.mtu, gid), interface.name};
+}
+
+host::Candidate Named(const verbs::Gid& gid, const std::vector<host::Interface>& interfaces) {
+  auto found = std::ranges::find(interfaces, gid, &host::Interface::gid);
+  if (found == interfaces.end()) {
+    // All of 127.0.0.0/8 is local, though only one address is listed.
+    found = std::ranges::find_if(interfaces, [&](const host::Interface& interface) {
+      return interface.loopback && host::InSubnet(gid, interface.gid, interface.prefix_bits);
+    });
+  }
+  if (found != interfaces.end()) return CandidateOn(*found, gid);
+  return {.gid = gid, .mtu = MtuWithin(kEthernetMtu, gid)};
+}
+
+host::Finding DescribeAddress(const host::Candidate& candidate) {
+  return {Severity::kFine, candidate.port.empty() ? "udp" : candidate.port,
+          "UDP from " + host::FormatGid(candidate.gid) + ", with up to " +
+              std::to_string(candidate.mtu) + " bytes in a datagram"};
+}
+
+// Without privilege, a socket's buffer stops at this setting.
+void CheckBufferLimit(const std::string& name, std::vector<host::Finding>& findings) {
+  int64_t bytes = 0;
+  if (!(std::ifstream("/proc/sys/net/core/" + name) >> bytes)) return;
+  host::Finding finding{Severity::kFine, "socket buffers",
+                        "net.core." + name + " is " + std::to_string(bytes)};
+  if (bytes < kSocketBufferBytes) {
+    finding.severity = Severity::kWarning;
+    finding.fact += ", which slows UDP on fast or long links";
+    finding.advice =
+        "as root, run: sysctl -w net.core." + name + "=" + std::to_string(kSocketBufferBytes);
+  }
+  findings.push_back(std::move(finding));
+}
+
+}  // namespace
+
+std::vector<host::Candidate> ListCandidates(const host::DeviceOptions& options) {
+  std::vector<host::Interface> interfaces = host::ListInterfaces();
+  std::vector<host::Candidate> candidates;
+  for (const verbs::Gid& gid : options.addresses) candidates.push_back(Named(gid, interfaces));
+  if (!candidates.empty()) return candidates;
+
+  std::ranges::stable_sort(interfaces, {}, [](const host::Interface& interface) {
+    return std::pair(interface.loopback, !verbs::Ipv4FromGid(interface.gid));
+  });
+  for (const host::Interface& interface : interfaces) {
+    const host::Candidate candidate = CandidateOn(interface, interface.gid);
+    if (interface.running && !host::IsLinkLocal(interface.gid) && candidate.mtu >= kLeastMtu) {
+      candidates.push_back(candidate);
+    }
+  }
+  return candidates;
+}
+
+host::Survey Survey(const host::DeviceOptions& options) {
+  host::Survey survey;
+  for (const host::Candidate& candidate : ListCandidates(options)) {
+    const Result<Socket> socket = Socket::ForReceiving({candidate.gid, candidate.port}, 0);
+    if (socket.ok()) {
+      survey.candidates.push_back(candidate);
+      survey.findings.push_back(DescribeAddress(candidate));
+    } else {
+      survey.findings.push_back(
+          {options.addresses.empty() ? Severity::kWarning : Severity::kProblem, "udp",
+           socket.error().message, "check the address, and `ulimit -n`"});
+    }
+  }
+  if (survey.findings.empty()) {
+    survey.findings.push_back({Severity::kProblem, "udp", "no running interface has an IP address",
+                               "bring one up; `ip address` lists them"});
+  }
+  CheckBufferLimit("rmem_max", survey.findings);
+  CheckBufferLimit("wmem_max", survey.findings);
+  return survey;
+}
+
+}  // namespace mprud::udp

@@ -1,0 +1,19 @@
+// Which of this host's addresses the UDP backend would use.
+
+#ifndef MPRUD_BACKENDS_UDP_SURVEY_H_
+#define MPRUD_BACKENDS_UDP_SURVEY_H_
+
+#include <cstdint>
+#include <vector>
+
+#include "backends/host/device.h"
+
+namespace mprud::udp {
+
+// The addresses named, or else those found, best first. One that no interface has is left for
+// the kernel to refuse.
+std::vector<host::Candidate> ListCandidates(const host::DeviceOptions& options);
+
+}  // namespace mprud::udp
+
+#endif  // MPRUD_BACKENDS_UDP_SURVEY_H_
