@@ -92,6 +92,18 @@ bool IsLinkLocal(const verbs::Gid& gid) {
   return gid[0] == 0xfe && (gid[1] & 0xc0) == 0x80;
 }
 
+bool IsLoopback(const verbs::Gid& gid) {
+  if (const std::optional<uint32_t> ipv4 = verbs::Ipv4FromGid(gid)) return *ipv4 >> 24 == 127;
+  return gid == std::bit_cast<verbs::Gid>(in6addr_loopback);
+}
+
+bool IsUnicast(const verbs::Gid& gid) {
+  if (const std::optional<uint32_t> ipv4 = verbs::Ipv4FromGid(gid)) {
+    return *ipv4 != INADDR_ANY && *ipv4 != INADDR_BROADCAST && !IN_MULTICAST(*ipv4);
+  }
+  return gid != verbs::Gid{} && gid[0] != 0xff;
+}
+
 bool InSubnet(const verbs::Gid& a, const verbs::Gid& b, uint32_t prefix_bits) {
   for (size_t i = 0; i < a.size() && 8 * i < prefix_bits; ++i) {
     const auto bits = static_cast<uint32_t>(std::min<size_t>(8, prefix_bits - 8 * i));

@@ -33,6 +33,12 @@ std::string FormatGid(const verbs::Gid& gid);
 // 169.254.0.0/16 or fe80::/10, which no router forwards.
 bool IsLinkLocal(const verbs::Gid& gid);
 
+// 127.0.0.0/8 or ::1.
+bool IsLoopback(const verbs::Gid& gid);
+
+// Neither a wildcard, nor a multicast group, nor the broadcast address.
+bool IsUnicast(const verbs::Gid& gid);
+
 bool InSubnet(const verbs::Gid& a, const verbs::Gid& b, uint32_t prefix_bits);
 
 }  // namespace mprud::host

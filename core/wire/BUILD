@@ -5,6 +5,8 @@ cc_library(
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
     visibility = [
+        "//backends/open:__pkg__",
+        "//backends/setup:__pkg__",
         "//core:__subpackages__",
         "//tests:__subpackages__",
     ],

@@ -1,0 +1,34 @@
+// Sleeping until a descriptor has something to read.
+
+#ifndef MPRUD_BACKENDS_HOST_SLEEP_H_
+#define MPRUD_BACKENDS_HOST_SLEEP_H_
+
+#include <span>
+
+#include "backends/host/descriptor.h"
+#include "core/base/units.h"
+
+namespace mprud::host {
+
+// Also ends at `until`, and at a signal. Negative descriptors are passed over.
+void SleepOn(std::span<const int> descriptors, Time until);
+
+// By default the kernel lets this thread's timers run 50 us late, which is many round trips.
+void TightenTimers();
+
+// A descriptor that any thread can make readable.
+class Bell {
+ public:
+  Bell();
+
+  int descriptor() const { return descriptor_.get(); }
+  void Ring();
+  void Silence();
+
+ private:
+  Descriptor descriptor_;
+};
+
+}  // namespace mprud::host
+
+#endif  // MPRUD_BACKENDS_HOST_SLEEP_H_

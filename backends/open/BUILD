@@ -1,0 +1,31 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+package(default_visibility = ["//:project"])
+
+cc_library(
+    name = "environment",
+    srcs = ["environment.cc"],
+    hdrs = ["environment.h"],
+    deps = [
+        "//backends/host",
+        "//core/base",
+        "//core/verbs",
+        "//core/wire",
+        "//tools/system:fmt",
+        "//tools/text",
+    ],
+)
+
+cc_library(
+    name = "open",
+    srcs = ["open.cc"],
+    hdrs = ["open.h"],
+    deps = [
+        "//backends/host",
+        "//backends/ibverbs",
+        "//backends/udp",
+        "//core/base",
+        "//tools/system:fmt",
+        "//tools/text",
+    ],
+)
