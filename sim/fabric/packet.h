@@ -9,14 +9,19 @@
 #include <vector>
 
 #include "sim/nic/datagram.h"
+#include "sim/scenario/graph.h"
 
 namespace mprud::sim {
 
-// Ethernet framing and gap 38, IPv4 20, UDP 8, BTH 12, DETH 8, immediate 4, ICRC 4.
-inline constexpr uint32_t kOverheadBytes = 94;
+// Of kOverheadBytes, UD's own DETH and immediate, and the rest, which all of RoCEv2 has.
+inline constexpr uint32_t kUdExtensionBytes = 8 + 4;
+inline constexpr uint32_t kRoceBytes = kOverheadBytes - kUdExtensionBytes;
 
 struct Packet {
-  uint64_t wire_bytes() const { return datagram.payload.size() + kOverheadBytes; }
+  uint32_t extension_bytes() const {
+    return datagram.rc ? datagram.rc->extension_bytes : kUdExtensionBytes;
+  }
+  uint64_t wire_bytes() const { return kRoceBytes + extension_bytes() + datagram.payload.size(); }
 
   Datagram datagram;
 

@@ -10,6 +10,7 @@ cc_library(
     name = "scenario",
     srcs = ["topology.cc"],
     hdrs = [
+        "graph.h",
         "metric_names.h",
         "names.h",
         "scenario.h",

@@ -13,11 +13,21 @@
 
 namespace mprud::sim {
 
+inline constexpr auto kFabricKindNames =
+    std::to_array<std::string_view>({"leaf-spine", "fat-tree", "file"});
+inline constexpr auto kTransportKindNames =
+    std::to_array<std::string_view>({"mprud", "rc", "rc-multi"});
 inline constexpr auto kRoutingNames = std::to_array<std::string_view>({"pinned", "ecmp", "spray"});
 inline constexpr auto kFaultKindNames =
     std::to_array<std::string_view>({"down", "flap", "loss", "duplicate", "corrupt", "reorder",
                                      "drop", "delay", "rate", "pause", "restart"});
 
+constexpr std::string_view NameOf(FabricKind kind) {
+  return kFabricKindNames.at(static_cast<size_t>(kind));
+}
+constexpr std::string_view NameOf(TransportKind kind) {
+  return kTransportKindNames.at(static_cast<size_t>(kind));
+}
 constexpr std::string_view NameOf(Routing routing) {
   return kRoutingNames.at(static_cast<size_t>(routing));
 }

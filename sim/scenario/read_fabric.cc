@@ -24,7 +24,6 @@ constexpr uint32_t kMaxHosts = 4096;
 constexpr uint64_t kMaxBufferBytes = uint64_t{1} << 40;
 constexpr uint32_t kMinMtu = 256;
 constexpr uint32_t kMaxMtu = 4096;
-constexpr uint32_t kBytesBesidePayload = 94;
 
 void ReadShape(const Field& section, FabricSpec& fabric) {
   if (const auto field = section.Find("leaves")) {
@@ -86,7 +85,7 @@ FabricSpec ReadFabric(const Field& section) {
   if (const auto field = section.Find("link_delay")) fabric.link_delay = field->Interval();
   if (const auto field = section.Find("mtu")) fabric.mtu = ReadMtu(*field);
   if (const auto field = section.Find("buffer")) {
-    fabric.buffer_bytes = field->Size(fabric.mtu + kBytesBesidePayload, kMaxBufferBytes);
+    fabric.buffer_bytes = field->Size(fabric.mtu + kOverheadBytes, kMaxBufferBytes);
   }
   if (const auto field = section.Find("ecn")) ReadEcn(*field, fabric);
   if (const auto field = section.Find("pfc"); field && field->Flag()) {

@@ -10,8 +10,6 @@ namespace {
 
 constexpr auto kKeys = std::to_array<std::string_view>(
     {"kind", "paths", "placement", "peer_timeout", "lanes", "buffers", "first_sequence"});
-constexpr auto kKinds = std::to_array<std::string_view>({"mprud"});
-constexpr auto kUnsupportedKinds = std::to_array<std::string_view>({"rc", "rc-multi"});
 
 constexpr uint32_t kMaxPaths = 64;
 constexpr uint32_t kMaxLanes = 1024;
@@ -20,7 +18,9 @@ constexpr uint32_t kMaxBuffers = 65'536;
 }  // namespace
 
 void ReadTransport(const Field& section, TransportSpec& transport) {
-  if (const auto field = section.Find("kind")) field->Choice(kKinds, kUnsupportedKinds);
+  if (const auto field = section.Find("kind")) {
+    transport.kind = static_cast<TransportKind>(field->Choice(kTransportKindNames));
+  }
   section.AllowKeys(kKeys);
   if (const auto field = section.Find("paths")) transport.paths = field->Count32(1, kMaxPaths);
   if (const auto field = section.Find("placement")) {

@@ -1,4 +1,5 @@
-// A scenario as plain, checked data: what a file says, with every default filled in.
+// A scenario as plain, checked data: what a file says, with every default filled in, the
+// files that it names read, and its workload expanded into single flows.
 
 #ifndef MPRUD_SIM_SCENARIO_SCENARIO_H_
 #define MPRUD_SIM_SCENARIO_SCENARIO_H_
@@ -7,33 +8,57 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "core/base/units.h"
 #include "core/placement/placement.h"
+#include "sim/scenario/graph.h"
 
 namespace mprud::sim {
 
 enum class Routing : uint8_t { kPinned, kEcmp, kSpray };
 
+enum class FabricKind : uint8_t { kLeafSpine, kFatTree, kFile };
+enum class TransportKind : uint8_t { kMprud, kRc, kRcMulti };
+
+// A model: a NIC holds the state of so many queue pairs, and using any other costs it time.
+struct QueuePairCache {
+  uint32_t entries = 0;
+  Duration miss{};
+
+  friend bool operator==(const QueuePairCache&, const QueuePairCache&) = default;
+};
+
+// What a topology file describes: tiers (htsim), or any graph (HPCC and ConWeave).
+using FabricFile = std::variant<std::monostate, Tree, Topology>;
+
 struct FabricSpec {
+  // The shape. Each field has a meaning only for some kinds, so go by BuildTopology.
+  FabricKind kind = FabricKind::kLeafSpine;
   uint32_t leaves = 2;
   uint32_t spines = 4;
   uint32_t hosts_per_leaf = 1;
+  uint32_t k = 4;
+  FabricFile file;
   Rate host_rate = Rate::Gbps(40);
   Rate link_rate = Rate::Gbps(40);
   Duration link_delay = std::chrono::microseconds(1);
+
   uint64_t buffer_bytes = 1 << 20;
   uint64_t ecn_min_bytes = 40'000;
   uint64_t ecn_max_bytes = 160'000;
+  bool pfc = false;
   uint32_t mtu = 4096;
   Routing routing = Routing::kEcmp;
   uint32_t scatter_entries = 2;  // Of a receive on the hosts' NICs: 1 or 2.
+  std::optional<QueuePairCache> queue_pair_cache;
 
   friend bool operator==(const FabricSpec&, const FabricSpec&) = default;
 };
 
 struct TransportSpec {
+  TransportKind kind = TransportKind::kMprud;
   uint32_t paths = 4;
   Placement placement = Placement::kAuto;
   Duration peer_timeout = std::chrono::seconds(5);
@@ -46,6 +71,14 @@ struct TransportSpec {
   friend bool operator==(const TransportSpec&, const TransportSpec&) = default;
 };
 
+// A trigger is a counter that flows raise as they end. This waits until it has reached `count`.
+struct TriggerWait {
+  uint32_t trigger = 0;
+  uint32_t count = 1;
+
+  friend bool operator==(const TriggerWait&, const TriggerWait&) = default;
+};
+
 struct FlowSpec {
   uint32_t from = 0;  // Host numbers.
   uint32_t to = 0;
@@ -54,6 +87,12 @@ struct FlowSpec {
   uint32_t depth = 1;
   Duration start{};
   std::optional<Duration> receive_delay;  // Without it, receives are posted ahead.
+
+  // Triggers are numbered from 0 as the workload first names them, and every wait can be met. A
+  // flow that fails raises its triggers as it ends, so that the others still run.
+  std::optional<TriggerWait> after;           // In place of `start`.
+  std::optional<uint32_t> send_done_trigger;  // Raised when its last send completes.
+  std::optional<uint32_t> recv_done_trigger;  // Raised when its last message is delivered.
 
   friend bool operator==(const FlowSpec&, const FlowSpec&) = default;
 };
@@ -111,6 +150,7 @@ struct Scenario {
   std::vector<FlowSpec> workload;
   std::vector<FaultSpec> faults;
   std::vector<Expectation> expect;
+  std::vector<std::string> warnings;  // For the user, each "FILE:LINE: cause".
 
   friend bool operator==(const Scenario&, const Scenario&) = default;
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <variant>
 
 #include "sim/scenario/names.h"
 
@@ -10,8 +11,9 @@ namespace {
 
 constexpr uint32_t kMaxDefaultPaths = 64;
 
-// A hash may put several paths on one spine, so spare ones help where there are few spines.
+// A hash may put several paths on one route, so spare ones help where there are few routes.
 constexpr uint32_t kMinHashedPaths = 4;
+constexpr uint32_t kMaxHashedPaths = 32;
 
 // Returns the number of the first.
 uint32_t AddNodes(Topology& topology, std::string_view prefix, uint32_t count) {
@@ -22,9 +24,88 @@ uint32_t AddNodes(Topology& topology, std::string_view prefix, uint32_t count) {
   return first;
 }
 
-void AddCable(Topology& topology, uint32_t lower, uint32_t upper, Rate rate, Duration delay) {
-  topology.links.push_back({lower, upper, rate, delay});
-  topology.links.push_back({upper, lower, rate, delay});
+void AddBundle(Topology& topology, uint32_t lower, const Tier& below, uint32_t upper,
+               const Tier& above) {
+  for (uint32_t i = 0; i < above.bundle; ++i) {
+    topology.links.push_back({.from = lower,
+                              .to = upper,
+                              .rate = above.rate,
+                              .delay = above.link_delay + above.switch_delay,
+                              .buffer_bytes = below.up_buffer_bytes});
+    topology.links.push_back({.from = upper,
+                              .to = lower,
+                              .rate = above.rate,
+                              .delay = above.link_delay + below.switch_delay,
+                              .buffer_bytes = above.down_buffer_bytes});
+  }
+}
+
+Topology BuildTree(const Tree& tree) {
+  const std::vector<Tier>& tiers = tree.tiers;
+  const bool has_aggs = tiers.size() == 3;
+  Topology topology{.hosts = tree.hosts, .spines = tiers.back().switches};
+  AddNodes(topology, "h", tree.hosts);
+  const uint32_t first_leaf = AddNodes(topology, "leaf", tiers[0].switches);
+  const uint32_t first_above = AddNodes(topology, has_aggs ? "agg" : "spine", tiers[1].switches);
+  const uint32_t hosts_per_leaf = tree.hosts / tiers[0].switches;
+  const uint32_t leaves_per_pod = tiers[0].switches / tree.pods;
+  const uint32_t above_per_pod = tiers[1].switches / tree.pods;
+
+  for (uint32_t host = 0; host < tree.hosts; ++host) {
+    AddBundle(topology, host, {}, first_leaf + host / hosts_per_leaf, tiers[0]);
+  }
+  for (uint32_t leaf = 0; leaf < tiers[0].switches; ++leaf) {
+    const uint32_t first_in_pod = first_above + leaf / leaves_per_pod * above_per_pod;
+    for (uint32_t i = 0; i < above_per_pod; ++i) {
+      AddBundle(topology, first_leaf + leaf, tiers[0], first_in_pod + i, tiers[1]);
+    }
+  }
+  if (!has_aggs) return topology;
+  const uint32_t first_spine = AddNodes(topology, "spine", topology.spines);
+  for (uint32_t agg = 0; agg < tiers[1].switches; ++agg) {
+    for (uint32_t spine = agg % above_per_pod; spine < topology.spines; spine += above_per_pod) {
+      AddBundle(topology, first_above + agg, tiers[1], first_spine + spine, tiers[2]);
+    }
+  }
+  return topology;
+}
+
+Tree TreeOf(const FabricSpec& fabric) {
+  if (const auto* tree = std::get_if<Tree>(&fabric.file)) return *tree;
+  const auto tier = [&fabric](uint32_t switches, Rate rate) {
+    return Tier{.switches = switches, .rate = rate, .link_delay = fabric.link_delay};
+  };
+  if (fabric.kind != FabricKind::kFatTree) {
+    return {
+        .hosts = fabric.leaves * fabric.hosts_per_leaf,
+        .tiers = {tier(fabric.leaves, fabric.host_rate), tier(fabric.spines, fabric.link_rate)}};
+  }
+  const uint32_t half = fabric.k / 2;
+  return {.hosts = fabric.k * half * half,
+          .pods = fabric.k,
+          .tiers = {tier(fabric.k * half, fabric.host_rate),
+                    tier(fabric.k * half, fabric.link_rate), tier(half * half, fabric.link_rate)}};
+}
+
+// The most shortest routes from the first host to any other, counted up to `enough`.
+uint32_t CountRoutes(const Topology& topology, uint32_t enough) {
+  std::vector<std::vector<uint32_t>> neighbours(topology.nodes.size());
+  for (const Link& link : topology.links) neighbours[link.from].push_back(link.to);
+  std::vector<uint32_t> hops(topology.nodes.size(), UINT32_MAX);
+  std::vector<uint32_t> routes(topology.nodes.size());
+  hops[0] = 0;
+  routes[0] = 1;
+  std::vector<uint32_t> reached = {0};
+  for (size_t i = 0; i < reached.size(); ++i) {
+    const uint32_t node = reached[i];
+    for (const uint32_t next : neighbours[node]) {
+      if (hops[next] == UINT32_MAX) reached.push_back(next);
+      if (hops[next] <= hops[node]) continue;
+      hops[next] = hops[node] + 1;
+      routes[next] = std::min(enough, routes[next] + routes[node]);
+    }
+  }
+  return *std::max_element(routes.begin(), routes.begin() + topology.hosts);
 }
 
 std::vector<bool> NodesMatching(const Topology& topology, std::string_view pattern) {
@@ -37,27 +118,25 @@ std::vector<bool> NodesMatching(const Topology& topology, std::string_view patte
 }  // namespace
 
 Topology BuildTopology(const FabricSpec& fabric) {
-  Topology topology;
-  topology.hosts = fabric.leaves * fabric.hosts_per_leaf;
-  AddNodes(topology, "h", topology.hosts);
-  const uint32_t first_leaf = AddNodes(topology, "leaf", fabric.leaves);
-  const uint32_t first_spine = AddNodes(topology, "spine", fabric.spines);
-  for (uint32_t host = 0; host < topology.hosts; ++host) {
-    AddCable(topology, host, first_leaf + host / fabric.hosts_per_leaf, fabric.host_rate,
-             fabric.link_delay);
-  }
-  for (uint32_t leaf = 0; leaf < fabric.leaves; ++leaf) {
-    for (uint32_t spine = 0; spine < fabric.spines; ++spine) {
-      AddCable(topology, first_leaf + leaf, first_spine + spine, fabric.link_rate,
-               fabric.link_delay);
-    }
-  }
-  return topology;
+  if (const auto* graph = std::get_if<Topology>(&fabric.file)) return *graph;
+  return BuildTree(TreeOf(fabric));
+}
+
+std::string HostName(const FabricSpec& fabric, uint32_t host) {
+  if (const auto* graph = std::get_if<Topology>(&fabric.file)) return graph->nodes[host];
+  return std::string("h").append(std::to_string(host));
 }
 
 uint32_t DefaultPaths(const FabricSpec& fabric) {
-  const uint32_t least = fabric.routing == Routing::kPinned ? 1 : kMinHashedPaths;
-  return std::clamp(fabric.spines, least, kMaxDefaultPaths);
+  const bool pinned = fabric.routing == Routing::kPinned;
+  if (fabric.kind == FabricKind::kLeafSpine) {
+    return std::clamp(fabric.spines, pinned ? 1 : kMinHashedPaths, kMaxDefaultPaths);
+  }
+  const Topology topology = BuildTopology(fabric);
+  if (pinned) return CountRoutes(topology, kMaxDefaultPaths);
+
+  // A hash leaves about a third of the routes unused by as many paths, and an eighth by twice that.
+  return std::clamp(2 * CountRoutes(topology, kMaxHashedPaths), kMinHashedPaths, kMaxHashedPaths);
 }
 
 bool NameMatches(std::string_view pattern, std::string_view name) {

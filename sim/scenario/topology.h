@@ -8,28 +8,15 @@
 #include <string_view>
 #include <vector>
 
-#include "core/base/units.h"
+#include "sim/scenario/graph.h"
 #include "sim/scenario/scenario.h"
 
 namespace mprud::sim {
 
-// One direction of a cable. Links 2i and 2i + 1 are the two directions of cable i.
-struct Link {
-  uint32_t from;  // Node numbers.
-  uint32_t to;
-  Rate rate;
-  Duration delay;
-};
-
-// Nodes 0 to hosts - 1 are the hosts, and the rest are switches: leaves, then spines. The links
-// that leave a leaf for the spines stand in the order of the spines.
-struct Topology {
-  uint32_t hosts = 0;
-  std::vector<std::string> nodes;  // Names.
-  std::vector<Link> links;
-};
-
 Topology BuildTopology(const FabricSpec& fabric);
+
+// As in the topology, without building it.
+std::string HostName(const FabricSpec& fabric, uint32_t host);
 
 // The paths of a connection when a scenario names no number.
 uint32_t DefaultPaths(const FabricSpec& fabric);
@@ -37,7 +24,7 @@ uint32_t DefaultPaths(const FabricSpec& fabric);
 // Whether `pattern`, in which `*` stands for any text, covers the whole of `name`.
 bool NameMatches(std::string_view pattern, std::string_view name);
 
-// Such as "leaf0-spine1".
+// Such as "leaf0-spine1". Cables that join the same two switches share a name.
 std::string LinkName(const Topology& topology, uint32_t link);
 
 // The links that a fault hits, ascending and each once. A fault on a node hits all of that node's

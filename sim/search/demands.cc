@@ -13,7 +13,6 @@ namespace {
 
 using std::chrono::milliseconds;
 
-constexpr uint64_t kBytesBesidePayload = 94;
 constexpr int kHops = 4;
 
 // When the last passing fault has ended and let go of the packets that it held.
@@ -62,7 +61,7 @@ std::optional<uint64_t> FailuresAllowed(const Scenario& scenario) {
 
 Duration RoundTrip(const FabricSpec& fabric) {
   const uint64_t slowest = std::min(fabric.host_rate, fabric.link_rate).bits_per_second;
-  const Duration frame((fabric.mtu + kBytesBesidePayload) * 8'000'000'000 / slowest);
+  const Duration frame((fabric.mtu + kOverheadBytes) * 8'000'000'000 / slowest);
   return kHops * (2 * fabric.link_delay + frame);
 }
 
