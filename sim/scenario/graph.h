@@ -66,6 +66,4 @@ struct Tree {
 
 }  // namespace mprud::sim
 
-}  // namespace mprud::sim
-
 #endif  // MPRUD_SIM_SCENARIO_GRAPH_H_
