@@ -34,7 +34,7 @@ std::string DescribeOverrun(const char* verb, const Buffer& buffer,
 
 }  // namespace
 
-MemoryWatch::MemoryWatch(uint32_t host, Nic& nic, Findings& findings)
+MemoryWatch::MemoryWatch(uint32_t host, ObservedNic& nic, Findings& findings)
     : host_(host), nic_(nic), findings_(findings) {
   nic_.set_observer(this);
 }
@@ -71,7 +71,7 @@ Label MemoryWatch::OnRead(std::span<const std::byte> bytes) {
     return {};
   }
   if (!Holds(*buffer, bytes)) findings_.Add(Rule::kBounds, DescribeOverrun("read", *buffer, bytes));
-  return {.user_payload = true, .tag = TagOf(*buffer)};
+  return {.user_payload = true, .tag = TagOf(*buffer), .flow = buffer->flow};
 }
 
 void MemoryWatch::OnWrite(const NicWrite& write) {

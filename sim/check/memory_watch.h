@@ -14,7 +14,6 @@
 
 #include "sim/check/buffer_ring.h"
 #include "sim/check/findings.h"
-#include "sim/nic/nic.h"
 #include "sim/nic/observer.h"
 
 namespace mprud::sim {
@@ -22,7 +21,7 @@ namespace mprud::sim {
 class MemoryWatch final : public NicObserver {
  public:
   // Observes the NIC for as long as it lives.
-  MemoryWatch(uint32_t host, Nic& nic, Findings& findings);
+  MemoryWatch(uint32_t host, ObservedNic& nic, Findings& findings);
   ~MemoryWatch() override;
 
   MemoryWatch(const MemoryWatch&) = delete;
@@ -43,7 +42,7 @@ class MemoryWatch final : public NicObserver {
   Buffer* Find(const std::byte* address) const;
 
   uint32_t host_;
-  Nic& nic_;
+  ObservedNic& nic_;
   Findings& findings_;
   std::map<const std::byte*, std::span<Buffer>> rings_;  // By the end of the last room.
 };

@@ -21,7 +21,7 @@ constexpr uint32_t kLinkTypeEthernet = 1;
 constexpr size_t kEthernetBytes = 14;
 constexpr size_t kIpv4Bytes = 20;
 constexpr size_t kUdpBytes = 8;
-constexpr size_t kTransportBytes = 12 + 8 + 4;  // BTH, DETH and immediate.
+constexpr size_t kBthBytes = 12;
 constexpr size_t kIcrcBytes = 4;
 
 void Put(std::vector<uint8_t>& frame, uint64_t value, size_t bytes) {
@@ -40,11 +40,13 @@ void PutEthernetAndIpv4(std::vector<uint8_t>& frame, const Packet& packet) {
   Put(frame, kLocalMac | packet.source_ipv4, 6);
   Put(frame, kEtherTypeIpv4, 2);
 
+  // WriteGrh() reckons with UD's headers, so it is given the UD payload of the same length.
+  const size_t payload = packet.wire_bytes() - kRoceBytes - kUdExtensionBytes;
   std::array<std::byte, verbs::kGrhBytes> grh{};
   verbs::WriteGrh({.source = verbs::GidFromIpv4(packet.source_ipv4),
                    .destination = verbs::GidFromIpv4(packet.destination_ipv4),
                    .traffic_class = packet.datagram.traffic_class},
-                  static_cast<uint32_t>(packet.datagram.payload.size()), grh);
+                  static_cast<uint32_t>(payload), grh);
   Put(frame, std::span(grh).last(kIpv4Bytes));
 }
 
@@ -58,19 +60,25 @@ void PutUdpAndTransport(std::vector<uint8_t>& frame, const Packet& packet) {
 
   Put(frame, packet.udp_source_port, 2);
   Put(frame, kRoceV2Port, 2);
-  Put(frame, kUdpBytes + kTransportBytes + datagram.payload.size() + pad + kIcrcBytes, 2);
+  Put(frame,
+      kUdpBytes + kBthBytes + packet.extension_bytes() + datagram.payload.size() + pad + kIcrcBytes,
+      2);
   Put(frame, 0, 2);  // RoCEv2 leaves the UDP checksum out.
 
-  Put(frame, kUdSendWithImmediate, 1);
+  Put(frame, datagram.rc ? datagram.rc->opcode : kUdSendWithImmediate, 1);
   Put(frame, pad << 4, 1);
   Put(frame, kDefaultPartition, 2);
   Put(frame, datagram.destination_queue_pair & kLow24Bits, 4);
-  Put(frame, datagram.sequence, 4);
+  Put(frame, datagram.rc && datagram.rc->ack_request ? 0x80 : 0, 1);
+  Put(frame, datagram.sequence, 3);
 
-  Put(frame, datagram.q_key, 4);
-  Put(frame, datagram.source_queue_pair, 4);
-
-  Put(frame, datagram.immediate, 4);
+  if (datagram.rc) {
+    Put(frame, std::span(datagram.rc->extension).first(datagram.rc->extension_bytes));
+  } else {
+    Put(frame, datagram.q_key, 4);
+    Put(frame, datagram.source_queue_pair, 4);
+    Put(frame, datagram.immediate, 4);
+  }
   Put(frame, datagram.payload);
   Put(frame, 0, pad);
 }

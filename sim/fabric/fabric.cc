@@ -11,15 +11,16 @@
 #include "sim/fabric/capture.h"
 #include "sim/fabric/stations.h"
 #include "sim/fabric/streams.h"
+#include "sim/fabric/switch.h"
 #include "sim/fabric/world.h"
 
 namespace mprud::sim {
 namespace {
 
-NicConfig HostNicConfig(const Scenario& scenario, uint32_t host, Rate rate) {
+NicConfig HostNicConfig(const Scenario& scenario, uint32_t routes, uint32_t host, Rate rate) {
   const FabricSpec& spec = scenario.fabric;
-  // Address i is routed over spine i.
-  const uint32_t pinned = std::min(scenario.transport.paths, spec.spines);
+  // Address i is reached by route i.
+  const uint32_t pinned = std::min(scenario.transport.paths, routes);
   const uint32_t addresses =
       spec.routing == Routing::kPinned ? std::clamp(pinned, 1U, kMaxAddresses) : 1;
   verbs::PortInfo port{.mtu = spec.mtu, .rate = rate};
@@ -46,6 +47,9 @@ class Fabric::Network {
     for (uint32_t link = 0; link < topology.links.size(); ++link) {
       const Link& spec = topology.links[link];
       world.ports.push_back(&stations[spec.from]->AddPort(link, spec));
+      if (spec.error_rate > 0) {
+        faults_.push_back({{.kind = FaultKind::kCorrupt, .probability = spec.error_rate}, {link}});
+      }
       if (link % 2 == 1) {
         MakeListed<Cable>(*stations[spec.to], *world.ports[link - 1], *stations[spec.from],
                           *world.ports[link]);
@@ -81,7 +85,8 @@ class Fabric::Network {
       if (link.from < topology.hosts) rates[link.from] = link.rate;
     }
     for (uint32_t host = 0; host < topology.hosts; ++host) {
-      hosts.push_back(MakeListed<Host>(world, HostNicConfig(scenario, host, rates[host])));
+      hosts.push_back(MakeListed<Host>(
+          world, HostNicConfig(scenario, world.routes.most_routes(), host, rates[host])));
     }
     std::vector<Station*> stations(hosts.begin(), hosts.end());
     for (uint32_t node = topology.hosts; node < topology.nodes.size(); ++node) {
@@ -112,6 +117,8 @@ Fabric::~Fabric() = default;
 
 Nic& Fabric::nic(uint32_t host) { return network_->hosts[host]->nic(); }
 
+void Fabric::Plug(uint32_t host, NetworkSide& nic) { network_->hosts[host]->Plug(nic); }
+
 Time Fabric::now() const { return network_->world.loop.now(); }
 
 Time Fabric::origin() const { return Time(ToDuration(network_->world.ledger.origin())); }
@@ -126,7 +133,7 @@ RunEnd Fabric::Run(Time limit) {
   return network_->world.loop.Run(ToPicoseconds(limit.time_since_epoch()));
 }
 
-void Fabric::Stop() { network_->world.loop.Stop(); }
+void Fabric::Stop() { network_->world.loop.End(RunEnd::kStopped); }
 
 Status Fabric::StartCapture(uint32_t host, const std::string& path) {
   if (network_->capture) {
@@ -150,7 +157,13 @@ Status Fabric::FinishCapture() {
 
 FabricFigures Fabric::Figures() const {
   const World& world = network_->world;
-  return world.ledger.Figures(world.now(), world.ports.size());
+  FabricFigures figures = world.ledger.Figures(world.now(), world.ports.size());
+  figures.deadlock = world.deadlock;
+  return figures;
+}
+
+uint64_t Fabric::payload_bytes_arrived() const {
+  return network_->world.ledger.payload_bytes_arrived();
 }
 
 }  // namespace mprud::sim

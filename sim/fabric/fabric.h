@@ -24,9 +24,10 @@
 namespace mprud::sim {
 
 enum class RunEnd : uint8_t {
-  kStopped,  // A callback called Stop().
-  kLimit,    // The clock reached the limit, and everything due by then has run.
-  kIdle,     // No packet is under way, no callback is waiting, and no host's port is due back up.
+  kStopped,   // A callback called Stop().
+  kLimit,     // The clock reached the limit, and everything due by then has run.
+  kIdle,      // No packet is under way, no callback is waiting, and no host's port is due back up.
+  kDeadlock,  // PFC has stopped a ring of links for good. The figures name it.
 };
 
 class Fabric {
@@ -43,6 +44,10 @@ class Fabric {
 
   // It has one port. The fabric drives its network side; the rest is the caller's.
   Nic& nic(uint32_t host);
+
+  // Puts another NIC, with the same addresses, in the place of nic(host). Call it before the first
+  // run, and keep that NIC until after the last.
+  void Plug(uint32_t host, NetworkSide& nic);
 
   // The hosts' clock, which runs on through both phases and never goes back.
   Time now() const;
@@ -72,6 +77,9 @@ class Fabric {
 
   // Up to now.
   FabricFigures Figures() const;
+
+  // That receiving NICs have taken, duplicates included. It costs nothing.
+  uint64_t payload_bytes_arrived() const;
 
  private:
   class Network;

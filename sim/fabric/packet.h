@@ -30,7 +30,9 @@ struct Packet {
   uint32_t destination_ipv4 = 0;
   uint16_t udp_source_port = 0;
 
-  bool counted = false;  // It entered its present link after the set-up phase.
+  uint32_t link = 0;           // That it was last put on.
+  uint32_t routes_passed = 1;  // The product of the choices at the forks so far, if pinned.
+  bool counted = false;        // It entered its present link after the set-up phase.
 };
 
 // Owns every packet, so those under way when a run ends need no care.

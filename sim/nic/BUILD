@@ -5,6 +5,7 @@ PUBLIC_HEADERS = [
     "config.h",
     "datagram.h",
     "fifo.h",
+    "network_side.h",
     "nic.h",
     "observer.h",
 ]

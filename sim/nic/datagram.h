@@ -1,4 +1,4 @@
-// A UD datagram between two simulated NICs: its headers, its real bytes, and where they came from.
+// A packet between two simulated NICs: its headers, its real bytes, and where they came from.
 //
 // It is a plain value, so a network may hold, copy and edit it. One that is used again keeps its
 // buffer, so a network that pools datagrams allocates nothing for each packet.
@@ -9,6 +9,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "core/verbs/address.h"
@@ -24,6 +25,7 @@ inline constexpr uint8_t kEcnCongested = 3;
 struct Label {
   bool user_payload = false;  // They are bytes of a user's message.
   uint64_t tag = 0;           // The observer's own, such as the message that they belonged to.
+  uint32_t flow = 0;          // Whose payload they are.
 };
 
 // One gather entry of a datagram. The memory may since have been freed: compare, never read.
@@ -31,6 +33,14 @@ struct Source {
   const std::byte* address = nullptr;
   uint32_t length = 0;
   Label label;
+};
+
+// What an RC packet has in place of UD's opcode, DETH and immediate.
+struct RcHeaders {
+  uint8_t opcode = 0;
+  bool ack_request = false;
+  uint8_t extension_bytes = 0;
+  std::array<std::byte, 20> extension{};  // The headers between the BTH and the payload.
 };
 
 struct Datagram {
@@ -45,6 +55,7 @@ struct Datagram {
   uint32_t q_key = 0;
   uint32_t sequence = 0;  // The 24-bit PSN, which UD receivers ignore.
   uint32_t immediate = 0;
+  std::optional<RcHeaders> rc;  // Only between the NICs of a baseline.
   std::vector<std::byte> payload;
 
   // Not on the wire. The sources cover the payload in order, and unused ones have no length.

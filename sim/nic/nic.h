@@ -23,13 +23,14 @@
 #include "sim/nic/clock.h"
 #include "sim/nic/config.h"
 #include "sim/nic/datagram.h"
+#include "sim/nic/network_side.h"
 #include "sim/nic/observer.h"
 
 namespace mprud::sim {
 
 struct NicState;
 
-class Nic final : public verbs::Device {
+class Nic final : public verbs::Device, public NetworkSide, public ObservedNic {
  public:
   // The clock must outlive the NIC, and the NIC everything made from it.
   Nic(const NicConfig& config, const Clock& clock);
@@ -69,33 +70,28 @@ class Nic final : public verbs::Device {
 
   // For the network.
 
-  // Called from inside PostSends() when NextTransmit(port) may have come forward. It should only
-  // arrange a later Transmit(). May be empty.
-  void set_on_send_posted(std::function<void(uint32_t port)> callback);
+  void set_on_send_posted(std::function<void(uint32_t port)> callback) override;
 
   // When Transmit() next has work: now, the end of a slow call, or kNever.
-  Time NextTransmit(uint32_t port) const;
+  Time NextTransmit(uint32_t port) const override;
 
   // Serves the port's queue pairs in turn: reads one send into `out`, overwriting all of it, and
   // completes that send. Returns false if none is due. Call it on a port that is down as well:
   // there each queue pair with a send due falls into error.
-  bool Transmit(uint32_t port, Datagram& out);
+  bool Transmit(uint32_t port, Datagram& out) override;
 
-  Arrival Receive(uint32_t port, const Datagram& datagram);
+  Arrival Receive(uint32_t port, const Datagram& datagram) override;
 
-  // A change is told to the process as an event. A port that is down cannot send; whether
-  // anything still arrives is up to the network.
-  void SetPortActive(uint32_t port, bool active);
+  // A change is told to the process as an event.
+  void SetPortActive(uint32_t port, bool active) override;
 
   // For checkers.
 
-  // May be null. It must stay alive while it is set.
-  void set_observer(NicObserver* observer);
+  void set_observer(NicObserver* observer) override;
 
-  // Whether a posted receive, or a send that has not been transmitted, overlaps `bytes`. The cost
-  // follows the length of `bytes`, and hardly the number of requests.
-  bool ReceivePointsInto(std::span<const std::byte> bytes) const;
-  bool SendPointsInto(std::span<const std::byte> bytes) const;
+  // The cost follows the length of `bytes`, and hardly the number of requests.
+  bool ReceivePointsInto(std::span<const std::byte> bytes) const override;
+  bool SendPointsInto(std::span<const std::byte> bytes) const override;
 
   const NicCounters& counters() const;
 

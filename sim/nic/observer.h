@@ -53,6 +53,19 @@ class NicObserver {
   virtual void OnViolation(const Violation& /*violation*/) {}
 };
 
+// What a checker may ask of a NIC.
+class ObservedNic {
+ public:
+  virtual ~ObservedNic() = default;
+
+  // May be null. It must stay alive while it is set.
+  virtual void set_observer(NicObserver* observer) = 0;
+
+  // Whether a posted receive, or a send that the NIC may yet read, overlaps `bytes`.
+  virtual bool ReceivePointsInto(std::span<const std::byte> bytes) const = 0;
+  virtual bool SendPointsInto(std::span<const std::byte> bytes) const = 0;
+};
+
 }  // namespace mprud::sim
 
 #endif  // MPRUD_SIM_NIC_OBSERVER_H_

@@ -37,16 +37,38 @@ cc_library(
 )
 
 cc_library(
+    name = "alarm",
+    hdrs = ["alarm.h"],
+    deps = [
+        "//core/base",
+        "//sim/fabric",
+    ],
+)
+
+cc_library(
+    name = "transport",
+    hdrs = ["transport.h"],
+    deps = [
+        "//core/base",
+        "//core/transport",
+        "//core/verbs",
+        "//sim/nic",
+    ],
+)
+
+cc_library(
     name = "run",
     srcs = [
-        "alarm.h",
         "flow.cc",
         "flow.h",
         "flow_end.h",
         "host.cc",
         "host.h",
+        "make_transport.cc",
+        "make_transport.h",
         "memory_budget.cc",
         "memory_budget.h",
+        "mprud_transport.h",
         "receiver.cc",
         "receiver.h",
         "run.cc",
@@ -55,8 +77,10 @@ cc_library(
     ],
     hdrs = ["run.h"],
     deps = [
+        ":alarm",
         ":outcome",
         ":spin_guard",
+        ":transport",
         "//core/base",
         "//core/transport",
         "//sim/check",

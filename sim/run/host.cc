@@ -16,68 +16,58 @@ constexpr size_t kEventBurst = 64;
 // For each end on the host, so that the cost of inspecting does not grow with their number.
 constexpr Duration kInspectionInterval = std::chrono::microseconds(2);
 
-// While it lives, the NIC's slow calls take no time.
-class Untimed {
- public:
-  explicit Untimed(Nic& nic) : nic_(nic), costs_(nic.costs()) {
-    nic_.set_costs(SlowCallCosts::Free());
-  }
-  ~Untimed() { nic_.set_costs(costs_); }
-
- private:
-  Nic& nic_;
-  SlowCallCosts costs_;
-};
-
 }  // namespace
 
-Host::Host(uint32_t number, Fabric& fabric, const EndpointConfig& config, Findings& findings,
-           std::function<void()> after_turn)
+Host::Host(uint32_t number, Fabric& fabric, std::unique_ptr<Transport> transport, uint64_t seed,
+           Findings& findings, std::function<void()> after_turn)
     : number_(number),
       fabric_(fabric),
-      nic_(fabric.nic(number)),
-      config_(config),
+      transport_(std::move(transport)),
+      seed_(seed),
       findings_(findings),
       after_turn_(std::move(after_turn)),
-      watch_(number, nic_, findings),
+      watch_(number, transport_->nic(), findings),
       alarm_(fabric, [this] { Turn(); }),
       events_(kEventBurst) {
-  nic_.set_on_pollable([this] { alarm_.Set(kAtOnce); });
+  transport_->set_on_pollable([this] { alarm_.Set(kAtOnce); });
 }
 
-Host::~Host() { nic_.set_on_pollable(nullptr); }
+Host::~Host() { transport_->set_on_pollable(nullptr); }
 
 Status Host::StartProcess() {
-  EndpointConfig config = config_;
-  config.seed = Mix(Mix(Mix(config_.seed) + number_) + ++life_);
-  nic_.ForgetProcess();
-  const Untimed untimed(nic_);
-  Result<std::unique_ptr<Endpoint>> endpoint = Endpoint::Create(nic_, config);
-  if (!endpoint.ok()) {
-    return Error{endpoint.code(), fmt::format("cannot make the endpoint of h{}: {}", number_,
-                                              endpoint.error().message)};
+  transport_->set_timed(false);
+  if (const Status started = transport_->Start(Mix(Mix(Mix(seed_) + number_) + ++life_));
+      !started.ok()) {
+    return Error{started.code(), fmt::format("cannot make the endpoint of h{}: {}", number_,
+                                             started.error().message)};
   }
-  endpoint_ = *std::move(endpoint);
+  endpoint_ = transport_.get();
   for (FlowEnd* end : ends_) end->OnProcessStart();
+  transport_->set_timed(timed_);
   alarm_.Set(kAtOnce);
   return {};
 }
 
 void Host::EndProcess() {
-  if (!endpoint_) return;
+  if (endpoint_ == nullptr) return;
   for (FlowEnd* end : ends_) end->Inspect();
-  endpoint_.reset();
+  std::exchange(endpoint_, nullptr)->Stop();
   owners_.clear();
   wakes_.clear();
   for (FlowEnd* end : ends_) end->OnProcessEnd();
   regions_.clear();
 
-  const NicCounters& left = nic_.counters();
+  const NicCounters& left = nic_counters();
   if (left.queue_pairs.live + left.address_handles.live + left.regions.live > 0) {
     Object(Rule::kLeak,
            fmt::format("was destroyed, but left {} queue pairs, {} address handles and {} regions",
                        left.queue_pairs.live, left.address_handles.live, left.regions.live));
   }
+}
+
+void Host::set_timed(bool timed) {
+  timed_ = timed;
+  transport_->set_timed(timed);
 }
 
 void Host::BeginPause(bool for_ever) {
@@ -108,7 +98,7 @@ void Host::EndRestart() {
 }
 
 bool Host::Drained() const {
-  if (!endpoint_) return true;
+  if (endpoint_ == nullptr) return true;
   const EndpointCounters held = endpoint_->counters();
   return owners_.empty() &&
          (held.connections | held.lanes_leased | held.slots_posted | held.buffers_in_use |
@@ -127,7 +117,7 @@ void Host::ObjectToLeftovers() {
 }
 
 const verbs::MemoryRegion* Host::Register(std::span<const std::byte> bytes, verbs::Access access) {
-  Result<std::unique_ptr<verbs::MemoryRegion>> region = nic_.Register(bytes, access);
+  Result<std::unique_ptr<verbs::MemoryRegion>> region = transport_->Register(bytes, access);
   if (!region.ok()) {
     findings_.Add(Rule::kDevice, region.error().message);
     return nullptr;
@@ -136,7 +126,7 @@ const verbs::MemoryRegion* Host::Register(std::span<const std::byte> bytes, verb
 }
 
 void Host::Wake(FlowEnd& end, Time at) {
-  if (!endpoint_) return;
+  if (endpoint_ == nullptr) return;
   wakes_.emplace(at, &end);
   alarm_.Set(at);
 }
@@ -156,12 +146,12 @@ bool Host::Took(std::string_view call, const Status& status) {
 }
 
 void Host::Turn() {
-  if (!endpoint_ || pauses_ > 0) return;
-  if (nic_.busy_until() > now()) {
-    alarm_.Set(nic_.busy_until());
+  if (endpoint_ == nullptr || pauses_ > 0) return;
+  if (transport_->busy_until() > now()) {
+    alarm_.Set(transport_->busy_until());
     return;
   }
-  if (spin_guard_.Spins(now(), nic_.pollable())) {
+  if (spin_guard_.Spins(now(), transport_->pollable())) {
     Object(Rule::kProgress,
            fmt::format("spins: it took {} turns while next to no time passed", SpinGuard::kTurns));
   }
@@ -171,7 +161,7 @@ void Host::Turn() {
   InspectNowAndThen();
 
   const Time next_wake = wakes_.empty() ? kNever : wakes_.begin()->first;
-  alarm_.Set(nic_.pollable() ? kAtOnce : std::min(endpoint_->next_deadline(), next_wake));
+  alarm_.Set(transport_->pollable() ? kAtOnce : std::min(endpoint_->next_deadline(), next_wake));
   after_turn_();
 }
 

@@ -16,21 +16,21 @@
 #include <string_view>
 #include <vector>
 
-#include "core/transport/endpoint.h"
 #include "sim/check/findings.h"
 #include "sim/check/memory_watch.h"
 #include "sim/fabric/fabric.h"
 #include "sim/run/alarm.h"
 #include "sim/run/flow_end.h"
 #include "sim/run/spin_guard.h"
+#include "sim/run/transport.h"
 
 namespace mprud::sim {
 
 class Host {
  public:
-  // Each life gets a seed of its own, drawn from the one in `config`.
-  Host(uint32_t number, Fabric& fabric, const EndpointConfig& config, Findings& findings,
-       std::function<void()> after_turn);
+  // Each life gets a seed of its own, drawn from `seed`.
+  Host(uint32_t number, Fabric& fabric, std::unique_ptr<Transport> transport, uint64_t seed,
+       Findings& findings, std::function<void()> after_turn);
   ~Host();
 
   Host(const Host&) = delete;
@@ -41,6 +41,9 @@ class Host {
   // Starting takes no simulated time: a restart's `until` is when the process is ready.
   Status StartProcess();
   void EndProcess();
+
+  // Whether slow calls take time. At first they do not.
+  void set_timed(bool timed);
 
   // Faults may overlap, and the host recovers when the last has ended.
   void BeginPause(bool for_ever);
@@ -76,10 +79,10 @@ class Host {
 
   uint32_t number() const { return number_; }
   Time now() const { return fabric_.now(); }
-  Nic& nic() { return nic_; }
+  const NicCounters& nic_counters() const { return transport_->nic_counters(); }
   MemoryWatch& watch() { return watch_; }
-  Endpoint* endpoint() { return endpoint_.get(); }  // Null while there is no process.
-  uint32_t life() const { return life_; }           // Of the latest process.
+  Transport* endpoint() { return endpoint_; }  // Null while there is no process.
+  uint32_t life() const { return life_; }      // Of the latest process.
   bool gone_for_ever() const { return gone_for_ever_; }
   bool paused_for_ever() const { return paused_for_ever_; }
 
@@ -92,8 +95,8 @@ class Host {
 
   uint32_t number_;
   Fabric& fabric_;
-  Nic& nic_;
-  EndpointConfig config_;
+  std::unique_ptr<Transport> transport_;
+  uint64_t seed_;
   Findings& findings_;
   std::function<void()> after_turn_;
   MemoryWatch watch_;
@@ -106,12 +109,13 @@ class Host {
   uint32_t life_ = 0;
   uint32_t pauses_ = 0;
   uint32_t restarts_ = 0;
+  bool timed_ = false;
   bool paused_for_ever_ = false;
   bool gone_for_ever_ = false;
 
   // The process.
   std::vector<std::unique_ptr<verbs::MemoryRegion>> regions_;
-  std::unique_ptr<Endpoint> endpoint_;
+  Transport* endpoint_ = nullptr;
   std::map<ConnectionId, FlowEnd*> owners_;
   std::multimap<Time, FlowEnd*> wakes_;
   std::vector<Event> events_;

@@ -71,7 +71,7 @@ void Receiver::Inspect() {
 }
 
 void Receiver::OnRequest(ConnectionId id) {
-  Endpoint& endpoint = *host_.endpoint();
+  Transport& endpoint = *host_.endpoint();
   const std::optional<Greeting> greeting = host_.GreetingOn(id);
   // The network may hold a request back until a later one has been answered.
   if (!greeting || greeting->attempt <= newest_attempt_ || closed_) {

@@ -11,6 +11,7 @@
 #include "sim/fabric/fabric.h"
 #include "sim/run/flow.h"
 #include "sim/run/host.h"
+#include "sim/run/make_transport.h"
 #include "sim/run/memory_budget.h"
 #include "sim/scenario/topology.h"
 
@@ -129,7 +130,8 @@ Status Simulation::Build() {
   if (Status budget = CheckMemoryBudget(workload, contents); !budget.ok()) return budget;
 
   for (const auto& [host, config] : ConfigureEndpoints(scenario_, contents)) {
-    hosts_.try_emplace(host, host, *fabric_, config, findings_, [this] { AfterTurn(); });
+    hosts_.try_emplace(host, host, *fabric_, MakeTransport(scenario_, *fabric_, host, config),
+                       scenario_.seed, findings_, [this] { AfterTurn(); });
   }
   for (uint32_t flow = 0; flow < workload.size(); ++flow) {
     Host& from = hosts_.at(workload[flow].from);
@@ -166,7 +168,6 @@ Outcome Simulation::Run() {
 
 // Slow calls are free here, or making many connections at once could outlast a short peer_timeout.
 void Simulation::Connect() {
-  for (auto& [number, host] : hosts_) host.nic().set_costs(SlowCallCosts::Free());
   const Time begin = fabric_->now();
   RunPhase(Phase::kConnecting, begin + Patience(scenario_));
   if (findings_.empty() && !PhaseIsOver()) {
@@ -174,7 +175,7 @@ void Simulation::Connect() {
   }
   // As long again lets the last words of the handshakes, and of the posted receives, arrive.
   RunPhase(Phase::kSettling, fabric_->now() + (fabric_->now() - begin));
-  for (auto& [number, host] : hosts_) host.nic().set_costs(SlowCallCosts());
+  for (auto& [number, host] : hosts_) host.set_timed(true);
 }
 
 void Simulation::Start() {
@@ -218,7 +219,7 @@ Outcome Simulation::Observe() {
   outcome.reached_limit = findings_.empty() && !AllFlows(&Flow::finished);
   if (outcome.reached_limit) outcome.end = scenario_.limit;
   for (Flow& flow : flows_) outcome.flows.push_back(flow.Observe(fabric_->origin()));
-  for (auto& [number, host] : hosts_) outcome.hosts.push_back({number, host.nic().counters()});
+  for (auto& [number, host] : hosts_) outcome.hosts.push_back({number, host.nic_counters()});
   return outcome;
 }
 

@@ -96,8 +96,7 @@ void Sender::Connect() {
   if (peer.endpoint() == nullptr) return;
 
   const Greeting greeting{.flow = flow_, .attempt = ++attempts_, .first_message = next_};
-  const Result<ConnectionId> id =
-      host_.endpoint()->Connect(peer.endpoint()->address(), greeting.bytes());
+  const Result<ConnectionId> id = host_.endpoint()->Connect(*peer.endpoint(), greeting.bytes());
   if (!id.ok()) {
     host_.Object(Rule::kProgress, "refused a valid Connect(): " + id.error().message);
     return;

@@ -1,0 +1,12 @@
+#include "sim/run/make_transport.h"
+
+#include "sim/run/mprud_transport.h"
+
+namespace mprud::sim {
+
+std::unique_ptr<Transport> MakeTransport(const Scenario& /*scenario*/, Fabric& fabric,
+                                         uint32_t host, const EndpointConfig& config) {
+  return std::make_unique<MprudTransport>(fabric.nic(host), config);
+}
+
+}  // namespace mprud::sim

@@ -1,0 +1,79 @@
+// MPRUD as a host's transport: the real endpoint, on the host's simulated UD NIC.
+
+#ifndef MPRUD_SIM_RUN_MPRUD_TRANSPORT_H_
+#define MPRUD_SIM_RUN_MPRUD_TRANSPORT_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <utility>
+
+#include "core/transport/endpoint.h"
+#include "sim/nic/nic.h"
+#include "sim/run/transport.h"
+
+namespace mprud::sim {
+
+class MprudTransport final : public Transport {
+ public:
+  MprudTransport(Nic& nic, const EndpointConfig& config) : nic_(nic), config_(config) {}
+
+  ObservedNic& nic() override { return nic_; }
+  const NicCounters& nic_counters() const override { return nic_.counters(); }
+  void set_on_pollable(std::function<void()> callback) override {
+    nic_.set_on_pollable(std::move(callback));
+  }
+  bool pollable() const override { return nic_.pollable(); }
+  Time busy_until() const override { return nic_.busy_until(); }
+  Result<std::unique_ptr<verbs::MemoryRegion>> Register(std::span<const std::byte> bytes,
+                                                        verbs::Access access) override {
+    return nic_.Register(bytes, access);
+  }
+  void set_timed(bool timed) override {
+    nic_.set_costs(timed ? SlowCallCosts() : SlowCallCosts::Free());
+  }
+
+  Status Start(uint64_t seed) override {
+    config_.seed = seed;
+    nic_.ForgetProcess();
+    Result<std::unique_ptr<Endpoint>> endpoint = Endpoint::Create(nic_, config_);
+    if (!endpoint.ok()) return endpoint.error();
+    endpoint_ = *std::move(endpoint);
+    return {};
+  }
+  void Stop() override { endpoint_.reset(); }
+
+  Result<ConnectionId> Connect(Transport& peer, std::span<const std::byte> data) override {
+    return endpoint_->Connect(dynamic_cast<MprudTransport&>(peer).endpoint_->address(), data);
+  }
+  Status Accept(ConnectionId id, std::span<const std::byte> data) override {
+    return endpoint_->Accept(id, data);
+  }
+  Status Reject(ConnectionId id) override { return endpoint_->Reject(id); }
+  Status Close(ConnectionId id) override { return endpoint_->Close(id); }
+  Status Abort(ConnectionId id) override { return endpoint_->Abort(id); }
+  Status Send(ConnectionId id, std::span<const std::byte> message,
+              const verbs::MemoryRegion* region, uint64_t tag) override {
+    return endpoint_->Send(id, message, region, tag);
+  }
+  Status Receive(ConnectionId id, std::span<std::byte> buffer, const verbs::MemoryRegion* region,
+                 uint64_t tag) override {
+    return endpoint_->Receive(id, buffer, region, tag);
+  }
+  void Progress(Time now) override { endpoint_->Progress(now); }
+  size_t Poll(std::span<Event> out) override { return endpoint_->Poll(out); }
+  Time next_deadline() const override { return endpoint_->next_deadline(); }
+  Result<ConnectionInfo> Inspect(ConnectionId id) const override { return endpoint_->Inspect(id); }
+  EndpointCounters counters() const override { return endpoint_->counters(); }
+
+ private:
+  Nic& nic_;
+  EndpointConfig config_;
+  std::unique_ptr<Endpoint> endpoint_;
+};
+
+}  // namespace mprud::sim
+
+#endif  // MPRUD_SIM_RUN_MPRUD_TRANSPORT_H_

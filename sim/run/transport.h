@@ -1,0 +1,65 @@
+// What a host's process calls: MPRUD's endpoint on a UD NIC, or a baseline on an RC NIC. Flows,
+// faults and checkers know only this, so they are the same for all of them.
+//
+// It lasts for the whole run, like the NIC. The endpoint in it lasts from Start() to Stop().
+
+#ifndef MPRUD_SIM_RUN_TRANSPORT_H_
+#define MPRUD_SIM_RUN_TRANSPORT_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+
+#include "core/base/result.h"
+#include "core/base/units.h"
+#include "core/transport/endpoint.h"
+#include "core/verbs/device.h"
+#include "sim/nic/config.h"
+#include "sim/nic/observer.h"
+
+namespace mprud::sim {
+
+class Transport {
+ public:
+  virtual ~Transport() = default;
+
+  // The NIC, with the meanings of sim/nic/nic.h.
+
+  virtual ObservedNic& nic() = 0;
+  virtual const NicCounters& nic_counters() const = 0;
+  virtual void set_on_pollable(std::function<void()> callback) = 0;
+  virtual bool pollable() const = 0;
+  virtual Time busy_until() const = 0;
+  virtual Result<std::unique_ptr<verbs::MemoryRegion>> Register(std::span<const std::byte> bytes,
+                                                                verbs::Access access) = 0;
+
+  // Whether slow calls take time.
+  virtual void set_timed(bool timed) = 0;
+
+  // The endpoint, with the meanings of core/transport/endpoint.h.
+
+  virtual Status Start(uint64_t seed) = 0;
+  virtual void Stop() = 0;
+
+  // The peer must be of the same kind, and started.
+  virtual Result<ConnectionId> Connect(Transport& peer, std::span<const std::byte> data) = 0;
+  virtual Status Accept(ConnectionId id, std::span<const std::byte> data) = 0;
+  virtual Status Reject(ConnectionId id) = 0;
+  virtual Status Close(ConnectionId id) = 0;
+  virtual Status Abort(ConnectionId id) = 0;
+  virtual Status Send(ConnectionId id, std::span<const std::byte> message,
+                      const verbs::MemoryRegion* region, uint64_t tag) = 0;
+  virtual Status Receive(ConnectionId id, std::span<std::byte> buffer,
+                         const verbs::MemoryRegion* region, uint64_t tag) = 0;
+  virtual void Progress(Time now) = 0;
+  virtual size_t Poll(std::span<Event> out) = 0;
+  virtual Time next_deadline() const = 0;
+  virtual Result<ConnectionInfo> Inspect(ConnectionId id) const = 0;
+  virtual EndpointCounters counters() const = 0;
+};
+
+}  // namespace mprud::sim
+
+#endif  // MPRUD_SIM_RUN_TRANSPORT_H_
