@@ -37,7 +37,8 @@ class EventLoop final : public Clock {
   void At(Picoseconds time, std::function<void()> callback, Weight weight = Weight::kWork);
 
   RunEnd Run(Picoseconds limit);
-  void Stop() { End(RunEnd::kStopped); }
+  // From a callback: Run() returns `end` when that callback has.
+  void End(RunEnd end);
 
   // Moves the clock, and every waiting event with it, on to a whole nanosecond.
   void RoundClockUp();
@@ -46,7 +47,6 @@ class EventLoop final : public Clock {
   class Event;
 
   void Fire(Event& event);
-  void End(RunEnd end);
 
   std::vector<std::unique_ptr<Event>> events_;
   std::vector<Event*> free_;

@@ -15,6 +15,7 @@ namespace mprud::sim {
 
 inline constexpr size_t kMaxSeriesSteps = 128;
 inline constexpr size_t kMaxDownIntervals = 64;
+inline constexpr uint32_t kTracedFlows = 8;
 
 struct DownInterval {
   Duration from{};
@@ -31,6 +32,9 @@ struct LinkFigures {
   uint64_t buffer_drops = 0;  // The second kind alone.
   uint64_t ecn_marks = 0;
   uint64_t peak_queue_bytes = 0;
+  uint64_t pauses = 0;        // Times that PFC stopped it.
+  Duration paused{};          // For how long in all.
+  uint64_t cache_misses = 0;  // That its packets met in the NIC at either end.
 
   // `payload_bytes` by step. Empty if there were none, and otherwise `series_steps` long.
   std::vector<uint64_t> payload_series;
@@ -45,6 +49,17 @@ struct LinkFigures {
   friend bool operator==(const LinkFigures&, const LinkFigures&) = default;
 };
 
+// What one sending queue pair carried for a flow, as seen on the wire.
+struct PathSeries {
+  uint32_t flow = 0;
+  uint32_t path = 0;  // Counts the queue pairs that sent the flow's payload, in their order.
+
+  // Payload that the receiving NIC took, by step. It is `series_steps` long.
+  std::vector<uint64_t> payload_series;
+
+  friend bool operator==(const PathSeries&, const PathSeries&) = default;
+};
+
 struct FabricFigures {
   std::vector<LinkFigures> links;  // Numbered as in the topology.
 
@@ -54,6 +69,12 @@ struct FabricFigures {
   Duration series_step{};
   size_t series_steps = 0;
 
+  std::vector<uint64_t> arrived_series;  // Payload that receiving NICs took, of all flows.
+  std::vector<PathSeries> paths;         // Of the first kTracedFlows flows, by flow and then path.
+
+  // Links that PFC has stopped for good: each waits for the next. Empty without a deadlock.
+  std::vector<uint32_t> deadlock;
+
   // The longest time from a link going down to the last payload entering it while down. Zero if
   // no payload did, and nothing if no link went down.
   std::optional<Duration> failover;
@@ -61,6 +82,8 @@ struct FabricFigures {
   // The longest time from a link's repair to the first payload crossing it. Nothing if none did.
   std::optional<Duration> reuse;
 
+  uint64_t pauses = 0;              // Of all links.
+  uint64_t cache_misses = 0;        // Of all NICs.
   uint64_t switch_drops = 0;        // At full buffers.
   uint64_t packets = 0;             // Sent by hosts.
   uint64_t payload_bytes_sent = 0;  // By hosts.

@@ -15,6 +15,11 @@ void KeepLongest(std::optional<Duration>& longest, std::optional<Duration> time)
   longest = std::max(longest, time);
 }
 
+void JoinPairs(std::vector<uint64_t>& series) {
+  for (size_t i = 1; i < series.size(); ++i) series[i / 2] += std::exchange(series[i], 0);
+  series.resize((series.size() + 1) / 2);
+}
+
 }  // namespace
 
 void Ledger::Open(Picoseconds origin, std::vector<Outages> outages) {
@@ -39,6 +44,7 @@ void Ledger::Record(Picoseconds now, uint32_t link, const Packet& packet, Packet
     case PacketEvent::kSent:
       ++packets_;
       payload_bytes_sent_ += payload_bytes;
+      PathSeriesOf(packet);  // A path that delivers nothing is listed too.
       break;
     case PacketEvent::kMarked:
       ++figures.ecn_marks;
@@ -58,6 +64,7 @@ void Ledger::Record(Picoseconds now, uint32_t link, const Packet& packet, Packet
       }
       break;
     case PacketEvent::kLost:
+    case PacketEvent::kNicFull:
       ++figures.drops;
       break;
     case PacketEvent::kNoRoute:
@@ -65,14 +72,33 @@ void Ledger::Record(Picoseconds now, uint32_t link, const Packet& packet, Packet
   }
 }
 
-void Ledger::RecordArrival(Arrival arrival) {
-  if (open_) digest_ = Mix(digest_ + static_cast<uint8_t>(arrival));
+void Ledger::RecordArrival(Picoseconds now, const Packet& packet, Arrival arrival) {
+  if (!open_) return;
+  digest_ = Mix(digest_ + static_cast<uint8_t>(arrival));
+  const uint32_t bytes = packet.datagram.user_bytes;
+  if (arrival != Arrival::kDelivered || bytes == 0 || !packet.counted) return;
+  payload_bytes_arrived_ += bytes;
+  AddToSeries(now, arrived_series_, bytes);
+  if (Series* series = PathSeriesOf(packet)) AddToSeries(now, *series, bytes);
+}
+
+void Ledger::RecordPause(Picoseconds now, uint32_t link, Picoseconds until) {
+  if (!open_) return;
+  digest_ = Mix(Mix(digest_ + static_cast<uint64_t>((until - origin_).count())) + link);
+  LinkAccount& account = accounts_[link];
+  if (account.paused_until <= now && until > now) ++account.figures.pauses;
+  account.paused += until - std::max(now, account.paused_until);
+  account.paused_until = until;
 }
 
 void Ledger::RecordQueue(uint32_t link, uint64_t bytes) {
   if (!open_) return;
   uint64_t& peak = accounts_[link].figures.peak_queue_bytes;
   peak = std::max(peak, bytes);
+}
+
+void Ledger::RecordCacheMiss(uint32_t link) {
+  if (open_) ++accounts_[link].figures.cache_misses;
 }
 
 void Ledger::AddToDigest(Picoseconds now, uint32_t link, const Packet& packet, PacketEvent event) {
@@ -98,19 +124,49 @@ void Ledger::RecordPayloadCarried(Picoseconds now, LinkAccount& account, uint32_
     account.next_down = account.outages.NextDown(now);
   }
 
+  AddToSeries(now, figures.payload_series, bytes);
+}
+
+// Null unless the packet has payload of a traced flow.
+Ledger::Series* Ledger::PathSeriesOf(const Packet& packet) {
+  for (const Source& source : packet.datagram.sources) {
+    if (source.label.user_payload && source.label.flow < kTracedFlows) {
+      return &path_series_[{source.label.flow, packet.datagram.source_queue_pair}];
+    }
+  }
+  return nullptr;
+}
+
+void Ledger::AddToSeries(Picoseconds now, Series& series, uint32_t bytes) {
   const Picoseconds age = now - *series_start_;
   while (age >= series_step_ * int64_t{kMaxSeriesSteps}) DoubleSeriesStep();
   const auto step = static_cast<size_t>(age / series_step_);
-  if (step >= figures.payload_series.size()) figures.payload_series.resize(step + 1);
-  figures.payload_series[step] += bytes;
+  if (step >= series.size()) series.resize(step + 1);
+  series[step] += bytes;
 }
 
 void Ledger::DoubleSeriesStep() {
   series_step_ *= 2;
-  for (LinkAccount& account : accounts_) {
-    std::vector<uint64_t>& series = account.figures.payload_series;
-    for (size_t i = 1; i < series.size(); ++i) series[i / 2] += std::exchange(series[i], 0);
-    series.resize((series.size() + 1) / 2);
+  for (LinkAccount& account : accounts_) JoinPairs(account.figures.payload_series);
+  for (auto& [path, series] : path_series_) JoinPairs(series);
+  JoinPairs(arrived_series_);
+}
+
+// Brings every series to the length of the longest.
+void Ledger::ListSeries(FabricFigures& all) const {
+  all.series_steps = arrived_series_.size();
+  for (const LinkFigures& link : all.links) {
+    all.series_steps = std::max(all.series_steps, link.payload_series.size());
+  }
+  for (LinkFigures& link : all.links) {
+    if (!link.payload_series.empty()) link.payload_series.resize(all.series_steps);
+  }
+  all.arrived_series = arrived_series_;
+  all.arrived_series.resize(all.series_steps);
+  for (const auto& [key, series] : path_series_) {
+    const bool same_flow = !all.paths.empty() && all.paths.back().flow == key.first;
+    all.paths.push_back({key.first, same_flow ? all.paths.back().path + 1 : 0, series});
+    all.paths.back().payload_series.resize(all.series_steps);
   }
 }
 
@@ -141,12 +197,12 @@ FabricFigures Ledger::Figures(Picoseconds now, size_t links) const {
     KeepLongest(all.failover, figures.failover);
     KeepLongest(all.reuse, figures.reuse);
     all.switch_drops += figures.buffer_drops;
-    all.series_steps = std::max(all.series_steps, figures.payload_series.size());
+    all.pauses += figures.pauses;
+    all.cache_misses += figures.cache_misses;
+    figures.paused = ToDuration(account.paused - (std::max(now, account.paused_until) - now));
   }
   all.links.resize(links);
-  for (LinkFigures& figures : all.links) {
-    if (!figures.payload_series.empty()) figures.payload_series.resize(all.series_steps);
-  }
+  ListSeries(all);
   return all;
 }
 

@@ -7,7 +7,9 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "sim/fabric/figures.h"
@@ -26,6 +28,7 @@ enum class PacketEvent : uint8_t {
   kFoundDown,   // It entered a link that was down.
   kLost,        // To a fault of chance, or because the link went down under it.
   kNoRoute,     // At the far end.
+  kNicFull,     // The NIC at the far end had stalled, and its buffer was full.
 };
 
 class Ledger {
@@ -35,13 +38,18 @@ class Ledger {
 
   bool open() const { return open_; }
   Picoseconds origin() const { return origin_; }
+  uint64_t payload_bytes_arrived() const { return payload_bytes_arrived_; }
 
   void Record(Picoseconds now, uint32_t link, const Packet& packet, PacketEvent event);
 
   // What the NIC did with the packet that was carried last.
-  void RecordArrival(Arrival arrival);
+  void RecordArrival(Picoseconds now, const Packet& packet, Arrival arrival);
+
+  // A pause or resume frame has reached the port that feeds `link`.
+  void RecordPause(Picoseconds now, uint32_t link, Picoseconds until);
 
   void RecordQueue(uint32_t link, uint64_t bytes);
+  void RecordCacheMiss(uint32_t link);
 
   FabricFigures Figures(Picoseconds now, size_t links) const;
 
@@ -50,11 +58,18 @@ class Ledger {
     LinkFigures figures;  // Without its outages, and with a series that may end early.
     Outages outages;
     Picoseconds next_down;  // The first since payload last crossed.
+    Picoseconds paused{};   // Up to `paused_until`, which may be to come.
+    Picoseconds paused_until{};
   };
+
+  using Series = std::vector<uint64_t>;  // It may end early.
 
   void AddToDigest(Picoseconds now, uint32_t link, const Packet& packet, PacketEvent event);
   void RecordPayloadCarried(Picoseconds now, LinkAccount& account, uint32_t bytes);
+  Series* PathSeriesOf(const Packet& packet);
+  void AddToSeries(Picoseconds now, Series& series, uint32_t bytes);
   void DoubleSeriesStep();
+  void ListSeries(FabricFigures& all) const;
   void ListOutages(Picoseconds now, const Outages& outages, LinkFigures& figures) const;
 
   bool open_ = false;
@@ -62,10 +77,13 @@ class Ledger {
   std::vector<LinkAccount> accounts_;
   uint64_t packets_ = 0;
   uint64_t payload_bytes_sent_ = 0;
+  uint64_t payload_bytes_arrived_ = 0;
   uint64_t digest_ = 0;
 
   std::optional<Picoseconds> series_start_;
   Picoseconds series_step_ = std::chrono::microseconds(1);
+  Series arrived_series_;
+  std::map<std::pair<uint32_t, uint32_t>, Series> path_series_;  // By flow and queue pair.
 };
 
 }  // namespace mprud::sim

@@ -33,14 +33,12 @@ void LinkFaults::Add(const FaultSpec& spec, Picoseconds origin, uint64_t seed) {
 }
 
 Verdict LinkFaults::Judge(Picoseconds now) {
-  Verdict verdict;
+  Verdict verdict{.delay = DelayAt(now)};
   for (PacketFault& fault : packet_faults_) {
     if (!fault.span.Contains(now)) continue;
     if (fault.kind == FaultKind::kDrop) {
       verdict.lost |= std::ranges::binary_search(fault.packets, ++fault.packets_seen);
-    } else if (fault.kind == FaultKind::kDelay) {
-      verdict.delay = std::min(verdict.delay + fault.delay, kForever);
-    } else if (fault.random.Chance(fault.probability)) {
+    } else if (fault.kind != FaultKind::kDelay && fault.random.Chance(fault.probability)) {
       verdict.lost |= fault.kind == FaultKind::kLoss;
       verdict.corrupt |= fault.kind == FaultKind::kCorrupt;
       if (fault.kind == FaultKind::kDuplicate) ++verdict.duplicates;
@@ -50,6 +48,16 @@ Verdict LinkFaults::Judge(Picoseconds now) {
     }
   }
   return verdict;
+}
+
+Picoseconds LinkFaults::DelayAt(Picoseconds time) const {
+  Picoseconds delay{};
+  for (const PacketFault& fault : packet_faults_) {
+    if (fault.kind == FaultKind::kDelay && fault.span.Contains(time)) {
+      delay = std::min(delay + fault.delay, kForever);
+    }
+  }
+  return delay;
 }
 
 Picoseconds LinkFaults::EndOfTransmission(Picoseconds start, uint64_t bytes) const {

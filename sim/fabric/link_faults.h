@@ -38,6 +38,9 @@ class LinkFaults {
   // Call it once for each packet, as it enters the link.
   Verdict Judge(Picoseconds now);
 
+  // What the `delay` faults add for a frame that enters the link at `time`.
+  Picoseconds DelayAt(Picoseconds time) const;
+
   // When the last of `bytes` has left, if the first leaves at `start`. The rate may change on the
   // way.
   Picoseconds EndOfTransmission(Picoseconds start, uint64_t bytes) const;

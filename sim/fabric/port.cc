@@ -18,7 +18,7 @@ void Port::Plug(Station& station, Cable& cable) {
 ns3::Ptr<ns3::Channel> Port::GetChannel() const { return cable_; }
 
 void Port::Wake() {
-  const Picoseconds at = std::max({NextDue(), free_at_, now()});
+  const Picoseconds at = std::max({NextDue(), free_at_, paused_until_, now()});
   if (at >= wake_at_) return;
   wake_at_ = at;
   world_->loop.At(at, [this] {
@@ -29,7 +29,7 @@ void Port::Wake() {
 void Port::Serve() {
   wake_at_ = kForever;
   // A link that is down takes no time over a packet, so its whole queue goes at once.
-  while (!busy()) {
+  while (ready()) {
     Packet* packet = Take();
     if (packet == nullptr) break;
     Transmit(packet);
@@ -45,12 +45,13 @@ void Port::Transmit(Packet* packet) {
     return;
   }
 
-  free_at_ = now();
+  free_at_ = std::max(free_at_, now());  // Taking the packet may have sent a resume frame.
   if (verdict.lost) {
-    free_at_ = std::min(faults_.EndOfTransmission(now(), packet->wire_bytes()), next_down);
+    free_at_ = std::min(faults_.EndOfTransmission(free_at_, packet->wire_bytes()), next_down);
     world_->Discard(link_, packet, PacketEvent::kLost);
     return;
   }
+  packet->link = link_;
   packet->counted = world_->ledger.open();
   packet->datagram.corrupt |= verdict.corrupt;
   Launch(packet, delay_ + verdict.delay + verdict.hold, next_down);
@@ -75,6 +76,30 @@ void Port::Launch(Packet* packet, Picoseconds flight, Picoseconds next_down) {
 void Port::Land(Packet* packet) {
   if (packet->counted) world_->Record(link_, *packet, PacketEvent::kCarried);
   cable_->Deliver(*this, link_, packet);
+}
+
+void Port::SendPauseFrame(bool pause) {
+  constexpr uint64_t kFrameBytes = 84;  // The shortest frame, with its preamble and gap.
+  const Picoseconds start = std::max(free_at_, now());
+  const Picoseconds next_down = faults_.outages().NextDown(start);
+  const Picoseconds sent = faults_.EndOfTransmission(start, kFrameBytes);
+  free_at_ = std::min(sent, next_down);
+  const Picoseconds lands = std::max(sent + delay_ + faults_.DelayAt(start), last_frame_lands_);
+  if (lands > next_down) return;
+  last_frame_lands_ = lands;
+  if (!pause) last_resume_lands_ = lands;
+  world_->loop.At(lands, [this, pause] { world_->ports[Reverse(link_)]->OnPauseFrame(pause); });
+}
+
+void Port::OnPauseFrame(bool pause) {
+  paused_until_ = pause ? std::min(now() + pause_time_, faults_.outages().NextDown(now())) : now();
+  world_->ledger.RecordPause(now(), link_, paused_until_);
+  if (!pause) Wake();
+}
+
+bool Port::StaysPaused() const {
+  const Port& other = *world_->ports[Reverse(link_)];
+  return paused_until_ > now() && other.last_resume_lands_ < now() && other.IsLinkUp();
 }
 
 }  // namespace mprud::sim

@@ -39,11 +39,25 @@ class Cable;
 class Port : public ns3::NetDevice {
  public:
   Port(World& world, uint32_t link, const Link& spec)
-      : world_(&world), link_(link), delay_(ToPicoseconds(spec.delay)), faults_(link, spec.rate) {}
+      : world_(&world),
+        link_(link),
+        delay_(ToPicoseconds(spec.delay)),
+        faults_(link, spec.rate),
+        pause_time_(kPauseQuanta * faults_.EndOfTransmission({}, kQuantumBytes)) {}
 
   void Plug(Station& station, Cable& cable);
 
   LinkFaults& faults() { return faults_; }
+
+  // Pauses or resumes the port at the other end. The frame goes ahead of all that is queued, even
+  // while this port is paused. Outages and the faults of time hit it, and those of chance do not.
+  void SendPauseFrame(bool pause);
+
+  // How long a pause frame holds this port, unless its link goes down first.
+  Picoseconds pause_time() const { return pause_time_; }
+
+  // Whether it is paused, no resume frame is on its way, and a pause frame could reach it.
+  bool StaysPaused() const;
 
   // What ns-3 asks of every device. There is no IP stack, so ns3::Packet is refused.
   void SetIfIndex(uint32_t index) override { index_ = index; }
@@ -81,15 +95,19 @@ class Port : public ns3::NetDevice {
   World& world() const { return *world_; }
   uint32_t link() const { return link_; }
   Picoseconds now() const { return world_->now(); }
-  bool busy() const { return free_at_ > now(); }
+  bool ready() const { return free_at_ <= now() && paused_until_ <= now(); }
 
-  // Puts a packet on the link. The port must not be busy.
+  // Puts a packet on the link. The port must be ready.
   void Transmit(Packet* packet);
 
-  // Arranges for Take() to be called once the port is free and NextDue() has come.
+  // Arranges for Take() to be called once the port is ready and NextDue() has come.
   void Wake();
 
  private:
+  // The longest pause that a frame can ask for.
+  static constexpr int64_t kPauseQuanta = 65'535;
+  static constexpr uint64_t kQuantumBytes = 64;
+
   // The next packet to send, or null.
   virtual Packet* Take() = 0;
 
@@ -99,16 +117,21 @@ class Port : public ns3::NetDevice {
   void Serve();
   void Launch(Packet* packet, Picoseconds flight, Picoseconds next_down);
   void Land(Packet* packet);
+  void OnPauseFrame(bool pause);
 
   World* world_;
   uint32_t link_;
   Picoseconds delay_;
   LinkFaults faults_;
+  Picoseconds pause_time_;
   uint32_t index_ = 0;
   Station* station_ = nullptr;
   Cable* cable_ = nullptr;
   Picoseconds free_at_{};
   Picoseconds wake_at_ = kForever;
+  Picoseconds paused_until_{};
+  Picoseconds last_frame_lands_{};  // Of the pause and resume frames that it has sent.
+  Picoseconds last_resume_lands_{};
 };
 
 // Joins two ports.

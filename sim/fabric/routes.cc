@@ -3,77 +3,105 @@
 #include <algorithm>
 #include <cstddef>
 #include <limits>
+#include <map>
+#include <utility>
 
 namespace mprud::sim {
-namespace {
 
-constexpr uint32_t kUnreached = std::numeric_limits<uint32_t>::max();
+// The switches alone, counted from the first one.
+class Routes::Graph {
+ public:
+  struct Exit {
+    uint32_t link;
+    uint32_t to;
+    uint32_t rank;  // Among the cables that join the same two switches.
+  };
 
-// Hops from each switch to `target`. Cables run both ways, so the search can go outwards.
-std::vector<uint32_t> Distances(const Topology& topology,
-                                const std::vector<std::vector<uint32_t>>& exits, uint32_t target) {
-  std::vector<uint32_t> distances(exits.size(), kUnreached);
-  distances[target] = 0;
-  std::vector<uint32_t> reached = {target};
-  for (size_t i = 0; i < reached.size(); ++i) {
-    const uint32_t from = reached[i];
-    for (const uint32_t link : exits[from]) {
-      const uint32_t to = topology.links[link].to - topology.hosts;
-      if (distances[to] != kUnreached) continue;
-      distances[to] = distances[from] + 1;
-      reached.push_back(to);
+  struct Reach {
+    uint32_t hops = std::numeric_limits<uint32_t>::max();
+    uint32_t routes = 0;
+  };
+
+  explicit Graph(const Topology& topology) : exits(topology.nodes.size() - topology.hosts) {
+    std::map<std::pair<uint32_t, uint32_t>, uint32_t> cables;
+    for (uint32_t i = 0; i < topology.links.size(); ++i) {
+      const Link& link = topology.links[i];
+      if (std::min(link.from, link.to) < topology.hosts) continue;
+      exits[link.from - topology.hosts].push_back(
+          {.link = i, .to = link.to - topology.hosts, .rank = cables[{link.from, link.to}]++});
     }
+    for (std::vector<Exit>& of_switch : exits) std::ranges::stable_sort(of_switch, {}, &Exit::rank);
   }
-  return distances;
-}
 
-}  // namespace
+  // From each switch to `target`. Cables run both ways, so the search can go outwards.
+  std::vector<Reach> Search(uint32_t target) const {
+    std::vector<Reach> reach(exits.size());
+    reach[target] = {.hops = 0, .routes = 1};
+    std::vector<uint32_t> reached = {target};
+    for (size_t i = 0; i < reached.size(); ++i) {
+      const Reach here = reach[reached[i]];
+      for (const Exit& exit : exits[reached[i]]) {
+        Reach& there = reach[exit.to];
+        if (there.hops <= here.hops) continue;
+        if (there.routes == 0) reached.push_back(exit.to);
+        there = {here.hops + 1, std::min(there.routes + here.routes, kMaxAddresses)};
+      }
+    }
+    return reach;
+  }
+
+  std::vector<std::vector<Exit>> exits;
+  std::vector<uint32_t> with_hosts;
+};
 
 Routes::Routes(const Topology& topology)
     : hosts_(topology.hosts), attachments_(hosts_), tables_(topology.nodes.size() - hosts_) {
-  std::vector<std::vector<uint32_t>> exits(tables_.size());  // To other switches.
+  Graph graph(topology);
   for (uint32_t i = 0; i < topology.links.size(); ++i) {
     const Link& link = topology.links[i];
-    if (link.to < hosts_) {
-      attachments_[link.to] = {.node = link.from, .link = i};
-    } else if (link.from >= hosts_) {
-      exits[link.from - hosts_].push_back(i);
-    }
+    if (link.to >= hosts_) continue;
+    attachments_[link.to] = {.node = link.from, .link = i};
+    graph.with_hosts.push_back(link.from - hosts_);
   }
   std::vector<Choice> latest(tables_.size());
-  for (const Attachment& attachment : attachments_) {
-    const uint32_t target = attachment.node - hosts_;
-    if (tables_[target].empty()) AddTable(topology, exits, target, latest);
+  for (const uint32_t target : graph.with_hosts) {
+    if (tables_[target].empty()) AddTable(graph, target, latest);
   }
 }
 
 // `latest` holds each switch's choice for the previous target. A leaf has the same one for all
 // other leaves, and sharing it keeps large fabrics small.
-void Routes::AddTable(const Topology& topology, const std::vector<std::vector<uint32_t>>& exits,
-                      uint32_t target, std::vector<Choice>& latest) {
-  const std::vector<uint32_t> distances = Distances(topology, exits, target);
+void Routes::AddTable(const Graph& graph, uint32_t target, std::vector<Choice>& latest) {
+  const std::vector<Graph::Reach> reach = graph.Search(target);
+  for (const uint32_t from : graph.with_hosts) {
+    most_routes_ = std::max(most_routes_, reach[from].routes);
+  }
   std::vector<uint32_t> nearer;
-  for (size_t from = 0; from < exits.size(); ++from) {
+  for (size_t from = 0; from < graph.exits.size(); ++from) {
     nearer.clear();
-    for (const uint32_t link : exits[from]) {
-      if (distances[topology.links[link].to - hosts_] < distances[from]) nearer.push_back(link);
+    uint16_t switches = 0;
+    for (const Graph::Exit& exit : graph.exits[from]) {
+      if (reach[exit.to].hops >= reach[from].hops || nearer.size() == UINT16_MAX) continue;
+      nearer.push_back(exit.link);
+      if (exit.rank == 0) ++switches;
     }
     Choice& choice = latest[from];
     if (!std::ranges::equal(nearer, std::span(links_).subspan(choice.first, choice.count))) {
-      choice = {static_cast<uint32_t>(links_.size()), static_cast<uint32_t>(nearer.size())};
+      choice = {static_cast<uint32_t>(links_.size()), static_cast<uint16_t>(nearer.size()),
+                switches};
       links_.insert(links_.end(), nearer.begin(), nearer.end());
     }
   }
   tables_[target] = latest;
 }
 
-std::span<const uint32_t> Routes::NextLinks(uint32_t node, uint32_t destination_ipv4) const {
+NextHops Routes::Next(uint32_t node, uint32_t destination_ipv4) const {
   const uint32_t host = (destination_ipv4 >> 8) - (HostIpv4(0, 0) >> 8);
   if (host >= hosts_) return {};
   const Attachment& attachment = attachments_[host];
-  if (attachment.node == node) return {&attachment.link, 1};
+  if (attachment.node == node) return {.links = {&attachment.link, 1}};
   const Choice choice = tables_[attachment.node - hosts_][node - hosts_];
-  return std::span(links_).subspan(choice.first, choice.count);
+  return {std::span(links_).subspan(choice.first, choice.count), choice.switches};
 }
 
 }  // namespace mprud::sim

@@ -22,20 +22,33 @@ constexpr uint32_t HostIpv4(uint32_t host, uint32_t index) {
 
 constexpr uint32_t AddressIndex(uint32_t ipv4) { return (ipv4 - 1) & 0xff; }
 
+// The two directions of a cable are each other's reverse.
+constexpr uint32_t Reverse(uint32_t link) { return link ^ 1U; }
+
+// The links by which a switch can send a packet on: one to each next switch in the topology's
+// order, then a second to each, and so on.
+struct NextHops {
+  std::span<const uint32_t> links;
+  uint32_t switches = 1;  // That they lead to.
+};
+
 class Routes {
  public:
   // Each host must have exactly one cable, to a switch.
   explicit Routes(const Topology& topology);
 
-  // The links by which a switch can send a packet on, in the topology's order. Empty if the
-  // address is no host's, or out of reach.
-  std::span<const uint32_t> NextLinks(uint32_t node, uint32_t destination_ipv4) const;
+  // No links if the address is no host's, or out of reach.
+  NextHops Next(uint32_t node, uint32_t destination_ipv4) const;
+
+  // The most shortest routes between any two hosts, counted up to kMaxAddresses.
+  uint32_t most_routes() const { return most_routes_; }
 
  private:
   // A stretch of `links_`.
   struct Choice {
     uint32_t first = 0;
-    uint32_t count = 0;
+    uint16_t count = 0;
+    uint16_t switches = 0;
   };
 
   struct Attachment {
@@ -43,10 +56,12 @@ class Routes {
     uint32_t link = 0;  // From there to the host.
   };
 
-  void AddTable(const Topology& topology, const std::vector<std::vector<uint32_t>>& exits,
-                uint32_t target, std::vector<Choice>& latest);
+  class Graph;
+
+  void AddTable(const Graph& graph, uint32_t target, std::vector<Choice>& latest);
 
   uint32_t hosts_;
+  uint32_t most_routes_ = 1;
   std::vector<Attachment> attachments_;  // By host.
   std::vector<uint32_t> links_;
 

@@ -4,11 +4,13 @@
 #define MPRUD_SIM_FABRIC_WORLD_H_
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "sim/fabric/event_loop.h"
 #include "sim/fabric/ledger.h"
 #include "sim/fabric/packet.h"
+#include "sim/fabric/pfc.h"
 #include "sim/fabric/routes.h"
 #include "sim/scenario/scenario.h"
 #include "sim/scenario/topology.h"
@@ -19,7 +21,9 @@ class Port;
 
 struct World {
   World(const Scenario& scenario, const Topology& topology)
-      : spec(scenario.fabric), seed(scenario.seed), routes(topology) {}
+      : spec(scenario.fabric), seed(scenario.seed), routes(topology) {
+    if (spec.pfc) pfc.emplace(*this, topology);
+  }
 
   Picoseconds now() const { return loop.exact_now(); }
 
@@ -37,6 +41,8 @@ struct World {
   Routes routes;
   PacketPool packets;
   Ledger ledger;
+  std::optional<Pfc> pfc;
+  std::vector<uint32_t> deadlock;
   std::vector<Port*> ports;  // By the link that they feed.
   EventLoop loop;            // Last, so that the nodes go before what they use.
 };

@@ -1,0 +1,64 @@
+// A switch: store and forward, with a queue at each outgoing port. A queue is measured in bytes on
+// the wire, and leaves out the packet being sent.
+
+#ifndef MPRUD_SIM_FABRIC_SWITCH_H_
+#define MPRUD_SIM_FABRIC_SWITCH_H_
+
+#include <cstdint>
+
+#include "core/base/random.h"
+#include "sim/fabric/packet.h"
+#include "sim/fabric/port.h"
+#include "sim/fabric/routes.h"
+#include "sim/fabric/world.h"
+#include "sim/nic/fifo.h"
+#include "sim/scenario/topology.h"
+
+namespace mprud::sim {
+
+class SwitchPort final : public Port {
+ public:
+  SwitchPort(World& shared, uint32_t number, const Link& spec);
+
+  // Sends, queues or drops a packet.
+  void Forward(Packet* packet);
+
+  const Fifo<Packet*>& queue() const { return queue_; }
+
+ private:
+  Packet* Take() override;
+  Picoseconds NextDue() const override { return queue_.empty() ? kForever : now(); }
+
+  bool Admit(const Packet& packet);
+  bool ShouldMark();
+
+  uint64_t buffer_bytes_;
+  Fifo<Packet*> queue_;
+  uint64_t queued_bytes_ = 0;
+  Random ecn_;
+};
+
+// The port that feeds a link which leaves a switch.
+inline SwitchPort& SwitchPortOf(const World& world, uint32_t link) {
+  return *static_cast<SwitchPort*>(world.ports[link]);
+}
+
+class Switch final : public Station {
+ public:
+  Switch(World& world, uint32_t node);
+
+  Port& AddPort(uint32_t link, const Link& spec) override;
+  void Accept(uint32_t link, Packet* packet) override;
+
+ private:
+  uint32_t Choose(const NextHops& hops, Packet& packet);
+
+  World* world_;
+  uint32_t node_;
+  uint64_t hash_salt_;
+  Random spray_;
+};
+
+}  // namespace mprud::sim
+
+#endif  // MPRUD_SIM_FABRIC_SWITCH_H_
