@@ -8,13 +8,19 @@ package(default_visibility = [
 
 cc_library(
     name = "scenario",
-    srcs = ["topology.cc"],
+    srcs = [
+        "topology.cc",
+        "traffic.cc",
+        "triggers.cc",
+    ],
     hdrs = [
         "graph.h",
         "metric_names.h",
         "names.h",
         "scenario.h",
         "topology.h",
+        "traffic.h",
+        "triggers.h",
     ],
     deps = [
         "//core/base",
@@ -27,6 +33,7 @@ cc_library(
 cc_library(
     name = "document",
     srcs = [
+        "data_file.cc",
         "diagnostics.cc",
         "document.cc",
         "encoding.cc",
@@ -37,6 +44,7 @@ cc_library(
         "syntax_error.h",
     ],
     hdrs = [
+        "data_file.h",
         "diagnostics.h",
         "document.h",
         "field.h",
@@ -55,11 +63,17 @@ cc_library(
 cc_library(
     name = "reader",
     srcs = [
+        "bounds.h",
+        "formats.h",
         "node_advice.cc",
         "node_advice.h",
         "read_expectations.cc",
         "read_fabric.cc",
         "read_faults.cc",
+        "read_flow_rows.cc",
+        "read_graph.cc",
+        "read_matrix.cc",
+        "read_tiers.cc",
         "read_transport.cc",
         "read_workload.cc",
         "reader.cc",
@@ -78,7 +92,11 @@ cc_library(
 
 cc_library(
     name = "writer",
-    srcs = ["writer.cc"],
+    srcs = [
+        "format_writers.cc",
+        "format_writers.h",
+        "writer.cc",
+    ],
     hdrs = ["writer.h"],
     deps = [
         ":scenario",

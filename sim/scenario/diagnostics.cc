@@ -2,15 +2,31 @@
 
 #include <fmt/core.h>
 
+#include <utility>
+
 namespace mprud::sim {
 
+uint32_t Diagnostics::AddDataFile(std::string path) {
+  data_files_.push_back(std::move(path));
+  return static_cast<uint32_t>(data_files_.size());
+}
+
 void Diagnostics::Fail(Origin origin, std::string_view cause) {
-  if (failed()) return;
-  const std::string place =
-      origin.override_number == 0
-          ? fmt::format("{}:{}", file_name_, origin.line)
-          : fmt::format("{}: --set {}", file_name_, overrides_[origin.override_number - 1]);
-  status_ = Error{Code::kInvalidArgument, fmt::format("{}: {}", place, cause)};
+  if (!failed()) status_ = Error{Code::kInvalidArgument, Describe(origin, cause)};
+}
+
+void Diagnostics::Warn(Origin origin, std::string_view cause) {
+  warnings_.push_back(Describe(origin, cause));
+}
+
+std::string Diagnostics::Describe(Origin origin, std::string_view cause) const {
+  if (origin.override_number != 0) {
+    return fmt::format("{}: --set {}: {}", file_name_, overrides_[origin.override_number - 1],
+                       cause);
+  }
+  return fmt::format("{}:{}: {}",
+                     origin.data_file == 0 ? file_name_ : data_files_[origin.data_file - 1],
+                     origin.line, cause);
 }
 
 }  // namespace mprud::sim

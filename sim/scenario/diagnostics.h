@@ -9,6 +9,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "core/base/result.h"
 
@@ -18,6 +19,7 @@ namespace mprud::sim {
 struct Origin {
   uint32_t override_number = 0;  // From 1; 0 for the file itself.
   uint32_t line = 1;
+  uint32_t data_file = 0;  // From 1; 0 for the scenario.
 
   friend auto operator<=>(Origin, Origin) = default;
 };
@@ -28,15 +30,25 @@ class Diagnostics {
   Diagnostics(std::string_view file_name, std::span<const std::string> overrides)
       : file_name_(file_name), overrides_(overrides) {}
 
+  // Returns its number, for origins.
+  uint32_t AddDataFile(std::string path);
+
   void Fail(Origin origin, std::string_view cause);
+  void Warn(Origin origin, std::string_view cause);
 
   bool failed() const { return !status_.ok(); }
   const Error& error() const { return status_.error(); }
+  const std::vector<std::string>& warnings() const { return warnings_; }
+  std::string_view file_name() const { return file_name_; }
 
  private:
+  std::string Describe(Origin origin, std::string_view cause) const;
+
   std::string_view file_name_;
   std::span<const std::string> overrides_;
+  std::vector<std::string> data_files_;
   Status status_;
+  std::vector<std::string> warnings_;
 };
 
 }  // namespace mprud::sim

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <chrono>
 
 #include "tools/text/quantity.h"
 
@@ -13,9 +12,7 @@ namespace {
 
 using Kind = DocumentNode::Kind;
 
-// The simulator counts picoseconds in 63 bits. These leave room for sums of times, and make
-// every packet take some time.
-constexpr Duration kMaxTime = std::chrono::seconds(1'000'000);
+// These keep the time of a packet within bounds, and above zero.
 constexpr Rate kMinRate{1'000};
 constexpr Rate kMaxRate = Rate::Gbps(100'000);
 
@@ -49,9 +46,15 @@ std::string AdviseOnKey(const DocumentNode& entry, Words keys) {
 
 }  // namespace
 
-void Field::FailAt(Origin origin, std::string_view cause) const {
-  diagnostics_->Fail(origin, fmt::format("{}{}{}", name_, name_.empty() ? "" : ": ", cause));
+std::string Field::Name(std::string_view cause) const {
+  return fmt::format("{}{}{}", name_, name_.empty() ? "" : ": ", cause);
 }
+
+void Field::FailAt(Origin origin, std::string_view cause) const {
+  diagnostics_->Fail(origin, Name(cause));
+}
+
+void Field::Warn(std::string_view cause) const { diagnostics_->Warn(node_->origin, Name(cause)); }
 
 void Field::Fail(std::string_view cause) const { FailAt(node_->origin, cause); }
 
@@ -91,15 +94,12 @@ std::optional<Field> Field::Find(std::string_view key) const {
   return Entry(*child);
 }
 
-void Field::AllowKeys(Words keys, Words unsupported_keys) const {
+void Field::AllowKeys(Words keys) const {
   for (const Field& entry : Entries()) {
     const DocumentNode& child = entry.node();
     if (Contains(keys, child.key)) continue;
-    const std::string key = Quote(child.written_key);
     FailAt(child.origin,
-           Contains(unsupported_keys, child.key)
-               ? fmt::format("the key {} is not supported yet; use {}", key, ListChoices(keys))
-               : fmt::format("unknown key {}; {}", key, AdviseOnKey(child, keys)));
+           fmt::format("unknown key {}; {}", Quote(child.written_key), AdviseOnKey(child, keys)));
     return;
   }
 }

@@ -4,6 +4,7 @@
 #ifndef MPRUD_SIM_SCENARIO_FIELD_H_
 #define MPRUD_SIM_SCENARIO_FIELD_H_
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -20,6 +21,9 @@
 
 namespace mprud::sim {
 
+// The simulator counts picoseconds in 63 bits. This leaves room for sums of times.
+inline constexpr Duration kMaxTime = std::chrono::seconds(1'000'000);
+
 class Field {
  public:
   // `name` is as --set takes it, such as "workload[0].size", and empty for the root.
@@ -27,9 +31,11 @@ class Field {
       : node_(&node), name_(std::move(name)), diagnostics_(&diagnostics) {}
 
   const DocumentNode& node() const { return *node_; }
+  Diagnostics& diagnostics() const { return *diagnostics_; }
   bool failed() const { return diagnostics_->failed(); }
 
   void Fail(std::string_view cause) const;
+  void Warn(std::string_view cause) const;
 
   // Of a map: fails at whichever of two keys was given last, for values that disagree.
   void FailBetween(std::string_view key, std::string_view other_key, std::string_view cause) const;
@@ -38,7 +44,7 @@ class Field {
   bool CheckIsMap() const;
   std::vector<Field> Entries() const;
   std::optional<Field> Find(std::string_view key) const;
-  void AllowKeys(Words keys, Words unsupported_keys = {}) const;
+  void AllowKeys(Words keys) const;
 
   // Lists. An absent value is an empty list.
   std::vector<Field> Items(size_t max_items) const;
@@ -67,6 +73,7 @@ class Field {
   }
 
  private:
+  std::string Name(std::string_view cause) const;
   void FailAt(Origin origin, std::string_view cause) const;
   void FailAsNot(std::string_view expected) const;
   Field Entry(const DocumentNode& child) const;

@@ -17,6 +17,8 @@ inline constexpr auto kFabricKindNames =
     std::to_array<std::string_view>({"leaf-spine", "fat-tree", "file"});
 inline constexpr auto kTransportKindNames =
     std::to_array<std::string_view>({"mprud", "rc", "rc-multi"});
+inline constexpr auto kPatternNames =
+    std::to_array<std::string_view>({"permutation", "all-to-all", "ring", "incast"});
 inline constexpr auto kRoutingNames = std::to_array<std::string_view>({"pinned", "ecmp", "spray"});
 inline constexpr auto kFaultKindNames =
     std::to_array<std::string_view>({"down", "flap", "loss", "duplicate", "corrupt", "reorder",

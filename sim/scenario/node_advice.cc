@@ -8,14 +8,22 @@
 #include <vector>
 
 #include "sim/scenario/topology.h"
+#include "tools/text/quantity.h"
 #include "tools/text/text.h"
 
 namespace mprud::sim {
 namespace {
 
+constexpr size_t kMaxRanges = 8;
+
 // "spine" of "spine12" or "spine*".
 std::string_view TierOf(std::string_view name) {
   return name.substr(0, name.find_first_of("0123456789*"));
+}
+
+bool Follows(std::string_view name, std::string_view next) {
+  const std::string_view tier = TierOf(name);
+  return next == fmt::format("{}{}", tier, *ParseCount(name.substr(tier.size())) + 1);
 }
 
 // Mends only the tier's name: a wrong number is as near to one node as to any other.
@@ -33,18 +41,27 @@ std::optional<std::string> Mend(std::string_view pattern, Words tiers,
 
 }  // namespace
 
-std::string AdviseOnNode(std::string_view pattern, std::span<const std::string> nodes) {
-  std::vector<std::string_view> tiers;
+std::string ListNodes(std::span<const std::string> nodes) {
   std::vector<std::string> ranges;
   size_t first = 0;
   for (size_t i = 0; i < nodes.size(); ++i) {
-    if (i + 1 < nodes.size() && TierOf(nodes[i + 1]) == TierOf(nodes[i])) continue;
-    tiers.push_back(TierOf(nodes[i]));
+    if (i + 1 < nodes.size() && Follows(nodes[i], nodes[i + 1])) continue;
     ranges.push_back(first == i ? nodes[i] : fmt::format("{} to {}", nodes[first], nodes[i]));
     first = i + 1;
   }
-  const std::string choices =
-      ListChoices(std::vector<std::string_view>(ranges.begin(), ranges.end()));
+  if (ranges.size() > kMaxRanges) {
+    ranges.resize(kMaxRanges);
+    ranges.back() = "others";
+  }
+  return ListChoices(std::vector<std::string_view>(ranges.begin(), ranges.end()));
+}
+
+std::string AdviseOnNode(std::string_view pattern, std::span<const std::string> nodes) {
+  std::vector<std::string_view> tiers;
+  for (const std::string& node : nodes) {
+    if (tiers.empty() || tiers.back() != TierOf(node)) tiers.push_back(TierOf(node));
+  }
+  const std::string choices = ListNodes(nodes);
   if (const auto mended = Mend(pattern, tiers, nodes)) {
     return fmt::format("did you mean '{}'? Choose from {}", *mended, choices);
   }

@@ -13,6 +13,9 @@ namespace mprud::sim {
 // `pattern` is folded, and may hold `*`. In `nodes`, those of one tier stand together.
 std::string AdviseOnNode(std::string_view pattern, std::span<const std::string> nodes);
 
+// Such as "h0 to h7, leaf0 or spine0 to spine3". A long list is cut short.
+std::string ListNodes(std::span<const std::string> nodes);
+
 }  // namespace mprud::sim
 
 #endif  // MPRUD_SIM_SCENARIO_NODE_ADVICE_H_

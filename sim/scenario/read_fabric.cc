@@ -1,10 +1,16 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstdint>
+#include <optional>
 #include <string_view>
+#include <utility>
+#include <variant>
 
+#include "sim/scenario/bounds.h"
+#include "sim/scenario/formats.h"
 #include "sim/scenario/names.h"
 #include "sim/scenario/sections.h"
 #include "tools/text/quantity.h"
@@ -12,20 +18,114 @@
 namespace mprud::sim {
 namespace {
 
-constexpr auto kKeys = std::to_array<std::string_view>(
-    {"kind", "leaves", "spines", "hosts_per_leaf", "host_rate", "link_rate", "link_delay", "buffer",
-     "ecn", "pfc", "mtu", "routing", "scatter_entries"});
-constexpr auto kUnsupportedKeys = std::to_array<std::string_view>({"k", "file"});
-constexpr auto kKinds = std::to_array<std::string_view>({"leaf-spine"});
-constexpr auto kUnsupportedKinds = std::to_array<std::string_view>({"fat-tree", "file"});
+constexpr auto kKeys =
+    std::to_array<std::string_view>({"kind", "leaves", "spines", "hosts_per_leaf", "k", "file",
+                                     "host_rate", "link_rate", "link_delay", "buffer", "ecn", "pfc",
+                                     "mtu", "routing", "scatter_entries", "queue_pair_cache"});
+constexpr auto kCacheKeys = std::to_array<std::string_view>({"entries", "miss"});
+constexpr auto kShapeKeys = std::to_array<std::pair<std::string_view, FabricKind>>({
+    {"leaves", FabricKind::kLeafSpine},
+    {"spines", FabricKind::kLeafSpine},
+    {"hosts_per_leaf", FabricKind::kLeafSpine},
+    {"k", FabricKind::kFatTree},
+    {"file", FabricKind::kFile},
+});
 
 constexpr uint32_t kMaxSwitchesInTier = 256;
-constexpr uint32_t kMaxHosts = 4096;
-constexpr uint64_t kMaxBufferBytes = uint64_t{1} << 40;
+constexpr uint32_t kMaxK = 24;
+static_assert(kMaxK * kMaxK * kMaxK / 4 <= kMaxScenarioHosts);
 constexpr uint32_t kMinMtu = 256;
 constexpr uint32_t kMaxMtu = 4096;
+constexpr uint32_t kMaxCacheEntries = 1 << 24;
 
-void ReadShape(const Field& section, FabricSpec& fabric) {
+FabricKind ReadKind(const Field& section) {
+  FabricKind kind = FabricKind::kLeafSpine;
+  if (section.Find("k")) kind = FabricKind::kFatTree;
+  if (section.Find("file")) kind = FabricKind::kFile;
+  if (const auto field = section.Find("kind")) {
+    kind = static_cast<FabricKind>(field->Choice(kFabricKindNames));
+  }
+  // Not an error, so that one override can change the kind.
+  for (const auto& [key, owner] : kShapeKeys) {
+    if (const auto field = section.Find(key); field && owner != kind) {
+      field->Warn(fmt::format("is not used, as the kind is {}", NameOf(kind)));
+    }
+  }
+  return kind;
+}
+
+void ReadFatTree(const Field& section, FabricSpec& fabric) {
+  const std::optional<Field> field = section.Find("k");
+  if (!field) {
+    section.Fail("a fat-tree needs the key 'k'; add it, like k: 8 for 128 hosts");
+    return;
+  }
+  fabric.k = field->Count32(2, kMaxK);
+  if (fabric.k % 2 != 0) {
+    field->Fail(fmt::format("{} is odd, but a switch has as many ports up as down; write {} or {}",
+                            fabric.k, fabric.k - 1, fabric.k + 1));
+  }
+}
+
+void ReadFile(const Field& section, FabricSpec& fabric) {
+  const std::optional<Field> field = section.Find("file");
+  if (!field) {
+    section.Fail("this kind needs the key 'file'; name an htsim .topo or an HPCC topology");
+    return;
+  }
+  DataFile file(*field);
+  FabricFile content = file.IsNumber(0) ? FabricFile(ReadGraph(file)) : ReadTiers(file);
+  if (!file.failed()) fabric.file = std::move(content);
+}
+
+// What the scenario says of links holds over what its topology file says.
+void ReadLinks(const Field& section, FabricSpec& fabric) {
+  const auto read = [&section](Rate& rate, Duration& delay, bool to_host) {
+    if (const auto field = section.Find(to_host ? "host_rate" : "link_rate")) rate = field->Speed();
+    if (const auto field = section.Find("link_delay")) delay = field->Interval();
+  };
+  if (auto* tree = std::get_if<Tree>(&fabric.file)) {
+    for (Tier& tier : tree->tiers) {
+      read(tier.rate, tier.link_delay, &tier == tree->tiers.data());
+      if (section.Find("buffer")) tier.up_buffer_bytes = tier.down_buffer_bytes = std::nullopt;
+    }
+  } else if (auto* graph = std::get_if<Topology>(&fabric.file)) {
+    for (Link& link : graph->links) {
+      read(link.rate, link.delay, std::min(link.from, link.to) < graph->hosts);
+    }
+  } else {
+    read(fabric.host_rate, fabric.link_delay, true);
+    read(fabric.link_rate, fabric.link_delay, false);
+  }
+}
+
+void CheckQueuesOfFile(const Field& section, const FabricSpec& fabric) {
+  const auto* tree = std::get_if<Tree>(&fabric.file);
+  if (tree == nullptr) return;
+  for (const Tier& tier : tree->tiers) {
+    const uint64_t least = std::min(tier.up_buffer_bytes.value_or(UINT64_MAX),
+                                    tier.down_buffer_bytes.value_or(UINT64_MAX));
+    if (least >= fabric.mtu + kOverheadBytes) continue;
+    section.FailBetween("file", "mtu",
+                        fmt::format("the file has a queue of {} bytes, less than one packet of {}; "
+                                    "raise it there, or set the key 'buffer'",
+                                    least, fabric.mtu + kOverheadBytes));
+  }
+}
+
+QueuePairCache ReadCache(const Field& section) {
+  section.AllowKeys(kCacheKeys);
+  QueuePairCache cache;
+  if (const auto field = section.Find("entries")) {
+    cache.entries = field->Count32(1, kMaxCacheEntries);
+  } else {
+    section.Fail("needs the key 'entries'; write it like {entries: 256, miss: 1us}");
+  }
+  if (const auto field = section.Find("miss")) cache.miss = field->Interval();
+  return cache;
+}
+
+void ReadLeafSpine(const Field& section, FabricSpec& fabric) {
   if (const auto field = section.Find("leaves")) {
     fabric.leaves = field->Count32(1, kMaxSwitchesInTier);
   }
@@ -33,13 +133,13 @@ void ReadShape(const Field& section, FabricSpec& fabric) {
     fabric.spines = field->Count32(fabric.leaves == 1 ? 0 : 1, kMaxSwitchesInTier);
   }
   if (const auto field = section.Find("hosts_per_leaf")) {
-    fabric.hosts_per_leaf = field->Count32(1, kMaxHosts);
+    fabric.hosts_per_leaf = field->Count32(1, kMaxScenarioHosts);
   }
   if (const uint32_t hosts = fabric.leaves * fabric.hosts_per_leaf;
-      hosts < 2 || hosts > kMaxHosts) {
+      hosts < 2 || hosts > kMaxScenarioHosts) {
     section.FailBetween("leaves", "hosts_per_leaf",
                         fmt::format("leaves times hosts_per_leaf is {}; make it from 2 to {} hosts",
-                                    hosts, kMaxHosts));
+                                    hosts, kMaxScenarioHosts));
     fabric.hosts_per_leaf = 1;
   }
 }
@@ -74,29 +174,28 @@ void ReadEcn(const Field& field, FabricSpec& fabric) {
 }  // namespace
 
 FabricSpec ReadFabric(const Field& section) {
-  // The kind comes first, since it is why an unsupported key is there.
-  if (const auto field = section.Find("kind")) field->Choice(kKinds, kUnsupportedKinds);
-  section.AllowKeys(kKeys, kUnsupportedKeys);
-
-  FabricSpec fabric;
-  ReadShape(section, fabric);
-  if (const auto field = section.Find("host_rate")) fabric.host_rate = field->Speed();
-  if (const auto field = section.Find("link_rate")) fabric.link_rate = field->Speed();
-  if (const auto field = section.Find("link_delay")) fabric.link_delay = field->Interval();
+  section.AllowKeys(kKeys);
+  FabricSpec fabric{.kind = ReadKind(section)};
+  if (fabric.kind == FabricKind::kLeafSpine) ReadLeafSpine(section, fabric);
+  if (fabric.kind == FabricKind::kFatTree) ReadFatTree(section, fabric);
+  if (fabric.kind == FabricKind::kFile) ReadFile(section, fabric);
+  ReadLinks(section, fabric);
   if (const auto field = section.Find("mtu")) fabric.mtu = ReadMtu(*field);
   if (const auto field = section.Find("buffer")) {
     fabric.buffer_bytes = field->Size(fabric.mtu + kOverheadBytes, kMaxBufferBytes);
   }
   if (const auto field = section.Find("ecn")) ReadEcn(*field, fabric);
-  if (const auto field = section.Find("pfc"); field && field->Flag()) {
-    field->Fail("pause frames are not supported yet; write pfc: false");
-  }
+  if (const auto field = section.Find("pfc")) fabric.pfc = field->Flag();
   if (const auto field = section.Find("routing")) {
     fabric.routing = static_cast<Routing>(field->Choice(kRoutingNames));
   }
   if (const auto field = section.Find("scatter_entries")) {
     fabric.scatter_entries = field->Count32(1, 2);
   }
+  if (const auto field = section.Find("queue_pair_cache")) {
+    fabric.queue_pair_cache = ReadCache(*field);
+  }
+  CheckQueuesOfFile(section, fabric);
   return fabric;
 }
 

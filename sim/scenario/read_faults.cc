@@ -7,6 +7,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "sim/scenario/names.h"
 #include "sim/scenario/node_advice.h"
@@ -90,6 +91,21 @@ void CheckMatchesNode(const Field& field, std::string_view pattern, const Topolo
                          Quote(pattern), AdviseOnNode(pattern, topology.nodes)));
 }
 
+// Of the first node that `pattern` matches.
+std::string DescribeLinks(std::string_view pattern, const Topology& topology) {
+  const auto node = std::ranges::find_if(
+      topology.nodes, [pattern](const std::string& name) { return NameMatches(pattern, name); });
+  std::vector<std::string> neighbours;
+  for (const Link& link : topology.links) {
+    const std::string& name = topology.nodes[link.to];
+    if (topology.nodes[link.from] == *node && (neighbours.empty() || neighbours.back() != name)) {
+      neighbours.push_back(name);
+    }
+  }
+  if (neighbours.empty()) return *node + " has none";
+  return fmt::format("a link joins {} to {}", *node, ListNodes(neighbours));
+}
+
 void ReadLink(const Field& field, const Topology& topology, FaultSpec& fault) {
   fault.link = ReadPattern(field);
   if (fault.link == "*") fault.link = "*-*";
@@ -104,11 +120,9 @@ void ReadLink(const Field& field, const Topology& topology, FaultSpec& fault) {
   for (const std::string& end : {fault.link.substr(0, dash), fault.link.substr(dash + 1)}) {
     CheckMatchesNode(field, end, topology);
   }
-  if (LinksHit(topology, fault).empty()) {
-    field.Fail(
-        fmt::format("{} matches no link; a link joins a host to its own leaf, or a leaf to "
-                    "a spine",
-                    Quote(field.Text())));
+  if (!field.failed() && LinksHit(topology, fault).empty()) {
+    field.Fail(fmt::format("{} matches no link; {}", Quote(field.Text()),
+                           DescribeLinks(fault.link.substr(0, dash), topology)));
   }
 }
 

@@ -3,35 +3,45 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <initializer_list>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 
+#include "core/base/random.h"
+#include "sim/scenario/bounds.h"
+#include "sim/scenario/formats.h"
+#include "sim/scenario/names.h"
 #include "sim/scenario/node_advice.h"
 #include "sim/scenario/sections.h"
+#include "sim/scenario/traffic.h"
+#include "sim/scenario/triggers.h"
 #include "tools/text/quantity.h"
 
 namespace mprud::sim {
 namespace {
 
-constexpr auto kKeys =
-    std::to_array<std::string_view>({"from", "to", "size", "count", "depth", "start",
-                                     "receive_delay", "op", "overlap", "priority"});
-constexpr auto kUnsupportedKeys =
-    std::to_array<std::string_view>({"pattern", "file", "sizes_from", "load", "duration"});
+constexpr auto kKeys = std::to_array<std::string_view>(
+    {"from", "to", "size", "count", "depth", "start", "receive_delay", "op", "overlap", "priority",
+     "pattern", "file", "sizes_from", "load", "duration"});
+constexpr auto kArrivalKeys = std::to_array<std::string_view>({"sizes_from", "load", "duration"});
 constexpr auto kOperations = std::to_array<std::string_view>({"send"});
 constexpr auto kUnsupportedOperations =
     std::to_array<std::string_view>({"write", "write-imm", "read"});
 
-constexpr size_t kMaxFlows = 16'384;
+constexpr size_t kMaxEntries = 16'384;
 constexpr uint64_t kDefaultMessageBytes = 1 << 20;
-constexpr uint64_t kMaxMessageBytes = uint64_t{1} << 40;
 constexpr uint64_t kMaxMessages = 1'000'000'000;
 constexpr uint32_t kMaxDepth = 65'536;
 constexpr uint32_t kMaxPriority = 7;
 
-// Keeps the sum over all flows within 64 bits.
-constexpr uint64_t kMaxFlowBytes = UINT64_MAX / kMaxFlows;
+// Of one entry. Keeps the sum over all flows within 64 bits.
+constexpr uint64_t kMaxEntryBytes = UINT64_MAX / kMaxEntries;
+
+// Each copy of a pattern's flow has its own list.
+constexpr uint64_t kMaxPatternSizes = 1 << 24;
 
 uint32_t ReadHost(const Field& field, const Topology& topology) {
   const auto hosts = std::span(topology.nodes).first(topology.hosts);
@@ -53,18 +63,17 @@ void RefuseUnsupportedValues(const Field& entry) {
   }
 }
 
-FlowSpec ReadFlow(const Field& entry, const Topology& topology) {
-  if (entry.node().absent()) entry.Fail("is empty; write it like {from: h0, to: h1, size: 1MiB}");
-  entry.AllowKeys(kKeys, kUnsupportedKeys);
-  RefuseUnsupportedValues(entry);
-
-  FlowSpec flow{.from = 0, .to = 1};
-  if (const auto field = entry.Find("from")) flow.from = ReadHost(*field, topology);
-  if (const auto field = entry.Find("to")) flow.to = ReadHost(*field, topology);
-  if (flow.from == flow.to) {
-    entry.FailBetween("from", "to",
-                      fmt::format("from and to are both h{}; name two different hosts", flow.to));
+void RefuseBeside(const Field& entry, std::string_view key,
+                  std::initializer_list<std::string_view> others) {
+  for (const std::string_view other : others) {
+    if (!entry.Find(other)) continue;
+    entry.FailBetween(key, other, fmt::format("'{}' does not go with '{}'; keep one", other, key));
   }
+}
+
+// All but the hosts, for an entry that makes `flows` flows.
+FlowSpec ReadMessages(const Field& entry, uint64_t flows) {
+  FlowSpec flow;
   if (const auto field = entry.Find("size")) {
     for (const Field& size : field->OneOrMore()) {
       flow.sizes.push_back(size.Size(0, kMaxMessageBytes));
@@ -72,10 +81,11 @@ FlowSpec ReadFlow(const Field& entry, const Topology& topology) {
   }
   if (flow.sizes.empty()) flow.sizes.push_back(kDefaultMessageBytes);
   if (const auto field = entry.Find("count")) flow.count = field->Count(1, kMaxMessages);
-  if (const uint64_t largest = std::ranges::max(flow.sizes); largest > kMaxFlowBytes / flow.count) {
+  if (const uint64_t largest = std::ranges::max(flow.sizes);
+      largest > kMaxEntryBytes / flow.count / flows) {
     entry.FailBetween("size", "count",
                       fmt::format("{} messages of {} are more than 1024TiB; lower count or size",
-                                  flow.count, FormatSize(largest)));
+                                  flow.count * flows, FormatSize(largest)));
   }
   if (const auto field = entry.Find("depth")) flow.depth = field->Count32(1, kMaxDepth);
   if (const auto field = entry.Find("start")) flow.start = field->Interval();
@@ -83,16 +93,140 @@ FlowSpec ReadFlow(const Field& entry, const Topology& topology) {
   return flow;
 }
 
+class WorkloadReader {
+ public:
+  WorkloadReader(const Topology& topology, uint64_t seed)
+      : topology_(topology), hosts_(topology), seeds_(Mix(~seed)) {}
+
+  std::vector<FlowSpec> Read(const Field& section) && {
+    const std::vector<Field> entries = section.Items(kMaxEntries);
+    for (const Field& entry : entries) {
+      if (section.failed()) break;
+      Append(entry, ReadEntry(entry));
+    }
+    if (entries.empty()) {
+      section.Fail("is empty; add a flow like - {from: h0, to: h1, size: 1MiB}");
+    } else if (workload_.empty()) {
+      entries.back().Fail("makes no flow; raise load or duration, or name a file that has flows");
+    }
+    return std::move(workload_);
+  }
+
+ private:
+  std::vector<FlowSpec> ReadEntry(const Field& entry) {
+    Random random(seeds_.Next());
+    if (entry.node().absent()) entry.Fail("is empty; write it like {from: h0, to: h1, size: 1MiB}");
+    entry.AllowKeys(kKeys);
+    RefuseUnsupportedValues(entry);
+    if (const auto field = entry.Find("file")) return ReadFile(entry, *field);
+    for (const std::string_view key : kArrivalKeys) {
+      if (entry.Find(key)) return ReadArrivals(entry, key, random);
+    }
+    if (const auto field = entry.Find("pattern")) return ReadPattern(entry, *field, random);
+    return {ReadFlow(entry)};
+  }
+
+  bool CheckRoom(const Field& entry, double flows) const {
+    if (const double total = static_cast<double>(workload_.size()) + flows; total > kMaxFlows) {
+      entry.Fail(
+          fmt::format("brings the workload to {:.0f} flows, and the most is {}; use fewer "
+                      "hosts, or less load or time",
+                      total, kMaxFlows));
+    }
+    return !entry.failed();
+  }
+
+  // Each entry numbers its own triggers from 0.
+  void Append(const Field& entry, std::vector<FlowSpec> flows) {
+    if (!CheckRoom(entry, static_cast<double>(flows.size()))) return;
+    const uint32_t first = triggers_;
+    for (FlowSpec& flow : flows) {
+      if (flow.after) flow.after->trigger += first;
+      if (flow.send_done_trigger) *flow.send_done_trigger += first;
+      if (flow.recv_done_trigger) *flow.recv_done_trigger += first;
+      for (const uint32_t trigger : TriggersOf(flow)) triggers_ = std::max(triggers_, trigger + 1);
+      workload_.push_back(std::move(flow));
+    }
+  }
+
+  FlowSpec ReadFlow(const Field& entry) const {
+    FlowSpec flow = ReadMessages(entry, 1);
+    flow.to = 1;
+    if (const auto field = entry.Find("from")) flow.from = ReadHost(*field, topology_);
+    if (const auto field = entry.Find("to")) flow.to = ReadHost(*field, topology_);
+    if (flow.from == flow.to) {
+      entry.FailBetween("from", "to",
+                        fmt::format("from and to are both {}; name two different hosts",
+                                    topology_.nodes[flow.to]));
+    }
+    return flow;
+  }
+
+  std::vector<FlowSpec> ReadPattern(const Field& entry, const Field& name, Random& random) {
+    const auto pattern = static_cast<Pattern>(name.Choice(kPatternNames));
+    const uint64_t flows = CountFlows(pattern, topology_.hosts);
+    FlowSpec model = ReadMessages(entry, flows);
+    RefuseBeside(entry, "pattern", {"from"});
+    const std::optional<Field> to = entry.Find("to");
+    if (to && pattern == Pattern::kIncast) {
+      model.to = ReadHost(*to, topology_);
+    } else if (to) {
+      entry.FailBetween("pattern", "to", "of the patterns only incast takes 'to'; remove it");
+    } else if (pattern == Pattern::kIncast) {
+      name.Fail(fmt::format("incast needs the key 'to'; add it, like to: {}", topology_.nodes[0]));
+    }
+    if (!CheckRoom(entry, static_cast<double>(flows))) return {};
+    pattern_sizes_ += flows * model.sizes.size();
+    if (pattern_sizes_ > kMaxPatternSizes) {
+      entry.Fail(fmt::format("{} sizes for each of {} flows are too many; shorten the list",
+                             model.sizes.size(), flows));
+      return {};
+    }
+    return ExpandPattern(pattern, model, topology_.hosts, random);
+  }
+
+  std::vector<FlowSpec> ReadArrivals(const Field& entry, std::string_view key,
+                                     Random& random) const {
+    RefuseBeside(entry, key, {"from", "to", "pattern", "size", "count", "depth"});
+    const std::optional<Field> sizes = entry.Find("sizes_from");
+    const std::optional<Field> load = entry.Find("load");
+    const std::optional<Field> duration = entry.Find("duration");
+    if (!sizes || !load || !duration) {
+      entry.Fail(
+          "Poisson arrivals need all of sizes_from, load and duration; write them like "
+          "{sizes_from: sizes.txt, load: 30%, duration: 2ms}");
+      return {};
+    }
+    Arrivals arrivals{.load = load->Parse(ParseProbability),
+                      .duration = duration->Interval(Duration(1))};
+    if (arrivals.load == 0) load->Fail("is 0; write a share of each host's rate, like 30%");
+    DataFile file(*sizes);
+    arrivals.sizes = ReadDistribution(file);
+    if (entry.failed() || !CheckRoom(entry, ExpectedFlows(arrivals, topology_))) return {};
+    return ExpandArrivals(arrivals, ReadMessages(entry, 1), topology_, random);
+  }
+
+  std::vector<FlowSpec> ReadFile(const Field& entry, const Field& path) const {
+    RefuseBeside(entry, "file",
+                 {"from", "to", "size", "count", "depth", "start", "receive_delay", "pattern",
+                  "sizes_from", "load", "duration"});
+    DataFile file(path);
+    const bool matrix = !file.IsNumber(0) || file.Keyword(0).find("->") != std::string::npos;
+    return matrix ? ReadMatrix(file, hosts_) : ReadFlowRows(file, hosts_);
+  }
+
+  const Topology& topology_;
+  const HostNumbers hosts_;
+  Random seeds_;  // Gives one to each entry, so that changing an entry leaves the others be.
+  std::vector<FlowSpec> workload_;
+  uint32_t triggers_ = 0;
+  uint64_t pattern_sizes_ = 0;
+};
+
 }  // namespace
 
-std::vector<FlowSpec> ReadWorkload(const Field& section, const Topology& topology) {
-  std::vector<FlowSpec> workload;
-  for (const Field& entry : section.Items(kMaxFlows)) {
-    if (section.failed()) break;
-    workload.push_back(ReadFlow(entry, topology));
-  }
-  if (workload.empty()) section.Fail("is empty; add a flow like - {from: h0, to: h1, size: 1MiB}");
-  return workload;
+std::vector<FlowSpec> ReadWorkload(const Field& section, const Topology& topology, uint64_t seed) {
+  return WorkloadReader(topology, seed).Read(section);
 }
 
 }  // namespace mprud::sim

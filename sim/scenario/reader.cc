@@ -2,14 +2,12 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
-#include <cerrno>
 #include <cstddef>
 #include <cstdint>
-#include <cstdio>
-#include <memory>
-#include <system_error>
 
+#include "sim/scenario/data_file.h"
 #include "sim/scenario/diagnostics.h"
 #include "sim/scenario/document.h"
 #include "sim/scenario/field.h"
@@ -26,22 +24,6 @@ constexpr auto kKeys = std::to_array<std::string_view>(
 
 constexpr uint64_t kVersion = 1;
 constexpr size_t kMaxFileBytes = 2 << 20;
-
-// Stops just past the limit, so that a device that never ends is refused like a large file.
-Result<std::string> ReadBytes(const std::string& path) {
-  const auto refuse = [&path] {
-    return Error{Code::kInvalidArgument,
-                 fmt::format("{}: cannot read the scenario: {}; give the path of a YAML file", path,
-                             std::generic_category().message(errno))};
-  };
-  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "rb"),
-                                                             std::fclose);
-  if (!file) return refuse();
-  std::string bytes(kMaxFileBytes + 1, '\0');
-  bytes.resize(std::fread(bytes.data(), 1, bytes.size(), file.get()));
-  if (std::ferror(file.get()) != 0) return refuse();
-  return bytes;
-}
 
 void CheckOutline(const Field& root) {
   // The version comes first, since a newer file may well have keys that are unknown here.
@@ -60,6 +42,30 @@ void CheckOutline(const Field& root) {
   }
 }
 
+// The flow files of HPCC and ConWeave begin at 2 s, which is easy to overlook.
+void WarnOfTimes(const Field& root, const Scenario& scenario) {
+  Duration first = Duration::max();
+  Duration last{};
+  for (const FlowSpec& flow : scenario.workload) {
+    if (!flow.after) first = std::min(first, flow.start);
+    last = std::max(last, flow.start);
+  }
+  if (last >= scenario.limit) {
+    root.Find("limit").value_or(root).Warn(
+        fmt::format("a flow starts at {}, but the run ends at {}; raise limit, which counts from 0",
+                    FormatTime(last), FormatTime(scenario.limit)));
+  }
+  const std::optional<Field> faults = root.Find("faults");
+  if (!faults) return;
+  const std::vector<Field> entries = faults->Items(scenario.faults.size());
+  for (size_t i = 0; i < entries.size(); ++i) {
+    if (const std::optional<Duration> until = scenario.faults[i].until; until && *until < first) {
+      entries[i].Warn(fmt::format("ends at {}, before the first flow starts at {}",
+                                  FormatTime(*until), FormatTime(first)));
+    }
+  }
+}
+
 Scenario ReadScenario(const Field& root) {
   CheckOutline(root);
   Scenario scenario;
@@ -73,17 +79,25 @@ Scenario ReadScenario(const Field& root) {
   if (const auto field = root.Find("transport")) ReadTransport(*field, scenario.transport);
 
   const Topology topology = BuildTopology(scenario.fabric);
-  if (const auto field = root.Find("workload")) scenario.workload = ReadWorkload(*field, topology);
+  if (const auto field = root.Find("workload")) {
+    scenario.workload = ReadWorkload(*field, topology, scenario.seed);
+  }
   if (const auto field = root.Find("faults")) scenario.faults = ReadFaults(*field, topology);
   if (const auto field = root.Find("expect")) scenario.expect = ReadExpectations(*field);
+  if (!root.failed()) WarnOfTimes(root, scenario);
+  scenario.warnings = root.diagnostics().warnings();
   return scenario;
 }
 
 }  // namespace
 
 Result<Scenario> ReadScenarioFile(const std::string& path, std::span<const std::string> overrides) {
-  const Result<std::string> bytes = ReadBytes(path);
-  if (!bytes.ok()) return bytes.error();
+  const Result<std::string> bytes = ReadBytes(path, kMaxFileBytes);
+  if (!bytes.ok()) {
+    return Error{Code::kInvalidArgument,
+                 fmt::format("{}: cannot read the scenario: {}; give the path of a YAML file", path,
+                             bytes.error().message)};
+  }
   return ReadScenarioText(*bytes, path, overrides);
 }
 

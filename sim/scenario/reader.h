@@ -2,7 +2,8 @@
 // something, and every number is in range. Nothing ambiguous is guessed at.
 //
 // An error has the code kInvalidArgument and reads "FILE:LINE: cause", or
-// "FILE: --set KEY=VALUE: cause" when an override is to blame.
+// "FILE: --set KEY=VALUE: cause" when an override is to blame. FILE may be one that the scenario
+// names.
 
 #ifndef MPRUD_SIM_SCENARIO_READER_H_
 #define MPRUD_SIM_SCENARIO_READER_H_
@@ -20,7 +21,7 @@ namespace mprud::sim {
 Result<Scenario> ReadScenarioFile(const std::string& path,
                                   std::span<const std::string> overrides = {});
 
-// The same for a file's bytes. `file_name` is only for messages.
+// The same for a file's bytes. `file_name` is for messages, and for the paths in it to count from.
 Result<Scenario> ReadScenarioText(std::string_view bytes, std::string_view file_name,
                                   std::span<const std::string> overrides = {});
 

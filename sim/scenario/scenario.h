@@ -25,7 +25,7 @@ enum class TransportKind : uint8_t { kMprud, kRc, kRcMulti };
 // A model: a NIC holds the state of so many queue pairs, and using any other costs it time.
 struct QueuePairCache {
   uint32_t entries = 0;
-  Duration miss{};
+  Duration miss = std::chrono::microseconds(1);
 
   friend bool operator==(const QueuePairCache&, const QueuePairCache&) = default;
 };

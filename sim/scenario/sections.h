@@ -4,6 +4,7 @@
 #ifndef MPRUD_SIM_SCENARIO_SECTIONS_H_
 #define MPRUD_SIM_SCENARIO_SECTIONS_H_
 
+#include <cstdint>
 #include <vector>
 
 #include "sim/scenario/field.h"
@@ -17,7 +18,7 @@ FabricSpec ReadFabric(const Field& section);
 // Changes only what the section names.
 void ReadTransport(const Field& section, TransportSpec& transport);
 
-std::vector<FlowSpec> ReadWorkload(const Field& section, const Topology& topology);
+std::vector<FlowSpec> ReadWorkload(const Field& section, const Topology& topology, uint64_t seed);
 std::vector<FaultSpec> ReadFaults(const Field& section, const Topology& topology);
 std::vector<Expectation> ReadExpectations(const Field& section);
 

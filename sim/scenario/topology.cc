@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <utility>
 #include <variant>
 
 #include "sim/scenario/names.h"
@@ -10,6 +11,7 @@ namespace mprud::sim {
 namespace {
 
 constexpr uint32_t kMaxDefaultPaths = 64;
+constexpr uint32_t kMaxRoutes = 65'536;
 
 // A hash may put several paths on one route, so spare ones help where there are few routes.
 constexpr uint32_t kMinHashedPaths = 4;
@@ -87,25 +89,11 @@ Tree TreeOf(const FabricSpec& fabric) {
                     tier(fabric.k * half, fabric.link_rate), tier(half * half, fabric.link_rate)}};
 }
 
-// The most shortest routes from the first host to any other, counted up to `enough`.
-uint32_t CountRoutes(const Topology& topology, uint32_t enough) {
-  std::vector<std::vector<uint32_t>> neighbours(topology.nodes.size());
-  for (const Link& link : topology.links) neighbours[link.from].push_back(link.to);
-  std::vector<uint32_t> hops(topology.nodes.size(), UINT32_MAX);
-  std::vector<uint32_t> routes(topology.nodes.size());
-  hops[0] = 0;
-  routes[0] = 1;
-  std::vector<uint32_t> reached = {0};
-  for (size_t i = 0; i < reached.size(); ++i) {
-    const uint32_t node = reached[i];
-    for (const uint32_t next : neighbours[node]) {
-      if (hops[next] == UINT32_MAX) reached.push_back(next);
-      if (hops[next] <= hops[node]) continue;
-      hops[next] = hops[node] + 1;
-      routes[next] = std::min(enough, routes[next] + routes[node]);
-    }
-  }
-  return *std::max_element(routes.begin(), routes.begin() + topology.hosts);
+// The most shortest routes from the first host to any other.
+uint32_t CountRoutes(const Topology& topology) {
+  std::vector<Reach> reach = ReachFrom(topology, 0);
+  reach.resize(topology.hosts);
+  return std::ranges::max(reach, {}, &Reach::routes).routes;
 }
 
 std::vector<bool> NodesMatching(const Topology& topology, std::string_view pattern) {
@@ -122,6 +110,32 @@ Topology BuildTopology(const FabricSpec& fabric) {
   return BuildTree(TreeOf(fabric));
 }
 
+void AddCable(Topology& topology, Link link) {
+  topology.links.push_back(link);
+  std::swap(link.from, link.to);
+  topology.links.push_back(link);
+}
+
+std::vector<Reach> ReachFrom(const Topology& topology, uint32_t origin) {
+  std::vector<std::vector<uint32_t>> neighbours(topology.nodes.size());
+  for (const Link& link : topology.links) neighbours[link.from].push_back(link.to);
+  std::vector<Reach> reach(topology.nodes.size());
+  reach[origin].routes = 1;
+  std::vector<uint32_t> reached = {origin};
+  for (size_t i = 0; i < reached.size(); ++i) {
+    const Reach here = reach[reached[i]];
+    for (const uint32_t neighbour : neighbours[reached[i]]) {
+      Reach& next = reach[neighbour];
+      if (next.routes == 0) {
+        next.hops = here.hops + 1;
+        reached.push_back(neighbour);
+      }
+      if (next.hops > here.hops) next.routes = std::min(kMaxRoutes, next.routes + here.routes);
+    }
+  }
+  return reach;
+}
+
 std::string HostName(const FabricSpec& fabric, uint32_t host) {
   if (const auto* graph = std::get_if<Topology>(&fabric.file)) return graph->nodes[host];
   return std::string("h").append(std::to_string(host));
@@ -132,11 +146,11 @@ uint32_t DefaultPaths(const FabricSpec& fabric) {
   if (fabric.kind == FabricKind::kLeafSpine) {
     return std::clamp(fabric.spines, pinned ? 1 : kMinHashedPaths, kMaxDefaultPaths);
   }
-  const Topology topology = BuildTopology(fabric);
-  if (pinned) return CountRoutes(topology, kMaxDefaultPaths);
+  const uint32_t routes = CountRoutes(BuildTopology(fabric));
+  if (pinned) return std::min(routes, kMaxDefaultPaths);
 
   // A hash leaves about a third of the routes unused by as many paths, and an eighth by twice that.
-  return std::clamp(2 * CountRoutes(topology, kMaxHashedPaths), kMinHashedPaths, kMaxHashedPaths);
+  return std::clamp(2 * routes, kMinHashedPaths, kMaxHashedPaths);
 }
 
 bool NameMatches(std::string_view pattern, std::string_view name) {

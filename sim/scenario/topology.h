@@ -15,6 +15,18 @@ namespace mprud::sim {
 
 Topology BuildTopology(const FabricSpec& fabric);
 
+// Adds `link`, and its like in the other direction.
+void AddCable(Topology& topology, Link link);
+
+// The shortest routes from one node to another.
+struct Reach {
+  uint32_t hops = 0;
+  uint32_t routes = 0;  // None if it is out of reach. The count stops at 65,536.
+};
+
+// By node.
+std::vector<Reach> ReachFrom(const Topology& topology, uint32_t origin);
+
 // As in the topology, without building it.
 std::string HostName(const FabricSpec& fabric, uint32_t host);
 

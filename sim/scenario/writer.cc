@@ -2,13 +2,19 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <cstddef>
 #include <cstdint>
+#include <map>
 #include <optional>
+#include <span>
 #include <string_view>
 #include <vector>
 
+#include "sim/scenario/format_writers.h"
 #include "sim/scenario/names.h"
 #include "sim/scenario/topology.h"
+#include "sim/scenario/triggers.h"
 #include "tools/text/quantity.h"
 
 namespace mprud::sim {
@@ -18,7 +24,7 @@ namespace {
 class InlineMap {
  public:
   void Add(std::string_view key, std::string_view value) {
-    entries_ += fmt::format("{}{}: {}", entries_.empty() ? "" : ", ", key, value);
+    entries_.push_back(fmt::format("{}: {}", key, value));
   }
 
   template <typename T, typename Formatter>
@@ -32,10 +38,17 @@ class InlineMap {
   }
 
   bool empty() const { return entries_.empty(); }
-  std::string text() const { return fmt::format("{{{}}}", entries_); }
+  std::string text() const { return fmt::format("{{{}}}", Join(", ")); }
+
+  std::string Join(std::string_view separator) const {
+    std::string text;
+    for (const std::string& entry : entries_)
+      text.append(text.empty() ? "" : separator).append(entry);
+    return text;
+  }
 
  private:
-  std::string entries_;
+  std::vector<std::string> entries_;
 };
 
 std::string FormatCount(uint64_t count) { return std::to_string(count); }
@@ -67,13 +80,28 @@ std::string FormatText(std::string_view text) {
   return quoted + '"';
 }
 
+// The key `file` with its content in place of a path, so that the scenario stands alone.
+std::string WriteContent(std::string_view content, std::string_view indent) {
+  std::string text = "file: |\n";
+  for (const char letter : content) {
+    if (text.ends_with('\n')) text.append(indent).append("  ");
+    text += letter;
+  }
+  return text;
+}
+
 InlineMap WriteFabric(const FabricSpec& fabric) {
   const FabricSpec defaults;
   InlineMap map;
-  map.AddUnlessDefault("leaves", fabric.leaves, defaults.leaves, FormatCount);
-  map.AddUnlessDefault("spines", fabric.spines, defaults.spines, FormatCount);
-  map.AddUnlessDefault("hosts_per_leaf", fabric.hosts_per_leaf, defaults.hosts_per_leaf,
-                       FormatCount);
+  if (fabric.kind == FabricKind::kLeafSpine) {
+    map.AddUnlessDefault("leaves", fabric.leaves, defaults.leaves, FormatCount);
+    map.AddUnlessDefault("spines", fabric.spines, defaults.spines, FormatCount);
+    map.AddUnlessDefault("hosts_per_leaf", fabric.hosts_per_leaf, defaults.hosts_per_leaf,
+                         FormatCount);
+  } else {
+    map.Add("kind", NameOf(fabric.kind));
+  }
+  if (fabric.kind == FabricKind::kFatTree) map.Add("k", FormatCount(fabric.k));
   map.AddUnlessDefault("host_rate", fabric.host_rate, defaults.host_rate, FormatRate);
   map.AddUnlessDefault("link_rate", fabric.link_rate, defaults.link_rate, FormatRate);
   map.AddUnlessDefault("link_delay", fabric.link_delay, defaults.link_delay, FormatTime);
@@ -82,16 +110,21 @@ InlineMap WriteFabric(const FabricSpec& fabric) {
       fabric.ecn_max_bytes != defaults.ecn_max_bytes) {
     map.Add("ecn", FormatList({fabric.ecn_min_bytes, fabric.ecn_max_bytes}, FormatSize));
   }
+  if (fabric.pfc) map.Add("pfc", "true");
   map.AddUnlessDefault("mtu", fabric.mtu, defaults.mtu, FormatCount);
   if (fabric.routing != defaults.routing) map.Add("routing", NameOf(fabric.routing));
   map.AddUnlessDefault("scatter_entries", fabric.scatter_entries, defaults.scatter_entries,
                        FormatCount);
+  map.AddIfSet("queue_pair_cache", fabric.queue_pair_cache, [](const QueuePairCache& cache) {
+    return fmt::format("{{entries: {}, miss: {}}}", cache.entries, FormatTime(cache.miss));
+  });
   return map;
 }
 
 InlineMap WriteTransport(const TransportSpec& transport, const FabricSpec& fabric) {
   const TransportSpec defaults;
   InlineMap map;
+  if (transport.kind != defaults.kind) map.Add("kind", NameOf(transport.kind));
   map.AddUnlessDefault("paths", transport.paths, DefaultPaths(fabric), FormatCount);
   if (transport.placement != defaults.placement) map.Add("placement", NameOf(transport.placement));
   map.AddUnlessDefault("peer_timeout", transport.peer_timeout, defaults.peer_timeout, FormatTime);
@@ -101,11 +134,11 @@ InlineMap WriteTransport(const TransportSpec& transport, const FabricSpec& fabri
   return map;
 }
 
-std::string WriteFlow(const FlowSpec& flow) {
+std::string WriteFlow(const FlowSpec& flow, const FabricSpec& fabric) {
   const FlowSpec defaults;
   InlineMap map;
-  map.Add("from", fmt::format("h{}", flow.from));
-  map.Add("to", fmt::format("h{}", flow.to));
+  map.Add("from", HostName(fabric, flow.from));
+  map.Add("to", HostName(fabric, flow.to));
   map.Add("size",
           flow.sizes.size() == 1 ? FormatSize(flow.sizes[0]) : FormatList(flow.sizes, FormatSize));
   map.AddUnlessDefault("count", flow.count, defaults.count, FormatCount);
@@ -113,6 +146,25 @@ std::string WriteFlow(const FlowSpec& flow) {
   map.AddUnlessDefault("start", flow.start, defaults.start, FormatTime);
   map.AddIfSet("receive_delay", flow.receive_delay, FormatTime);
   return map.text();
+}
+
+// Only a matrix has triggers, so each stretch of flows that shares some becomes one.
+std::string WriteWorkload(std::span<const FlowSpec> flows, const FabricSpec& fabric) {
+  std::map<uint32_t, size_t> ends;  // By trigger: just past the last flow that names it.
+  for (size_t i = 0; i < flows.size(); ++i) {
+    for (const uint32_t trigger : TriggersOf(flows[i])) ends[trigger] = i + 1;
+  }
+  std::string text;
+  for (size_t first = 0, end = 1; first < flows.size(); first = end++) {
+    for (size_t i = first; i < end; ++i) {
+      for (const uint32_t trigger : TriggersOf(flows[i])) end = std::max(end, ends[trigger]);
+    }
+    text += "  - ";
+    text += TriggersOf(flows[first]).empty()
+                ? WriteFlow(flows[first], fabric) + "\n"
+                : WriteContent(WriteMatrix(flows.subspan(first, end - first), fabric), "    ");
+  }
+  return text;
 }
 
 std::string WriteFault(const FaultSpec& fault) {
@@ -152,12 +204,17 @@ std::string WriteScenario(const Scenario& scenario) {
   if (scenario.limit != defaults.limit) {
     text += fmt::format("limit: {}\n", FormatTime(scenario.limit));
   }
-  text += fmt::format("fabric: {}\n", WriteFabric(scenario.fabric).text());
+  if (const InlineMap map = WriteFabric(scenario.fabric);
+      scenario.fabric.kind == FabricKind::kFile) {
+    text += fmt::format("fabric:\n  {}\n  {}", map.Join("\n  "),
+                        WriteContent(WriteFabricFile(scenario.fabric.file), "  "));
+  } else {
+    text += fmt::format("fabric: {}\n", map.text());
+  }
   if (const InlineMap map = WriteTransport(scenario.transport, scenario.fabric); !map.empty()) {
     text += fmt::format("transport: {}\n", map.text());
   }
-  text += "workload:\n";
-  for (const FlowSpec& flow : scenario.workload) text += fmt::format("  - {}\n", WriteFlow(flow));
+  text += "workload:\n" + WriteWorkload(scenario.workload, scenario.fabric);
   if (!scenario.faults.empty()) text += "faults:\n";
   for (const FaultSpec& fault : scenario.faults) text += fmt::format("  - {}\n", WriteFault(fault));
   if (!scenario.expect.empty()) text += "expect:\n";

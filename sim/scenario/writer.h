@@ -1,5 +1,6 @@
-// Writes a scenario as a short file for people. A valid scenario reads back equal, unless its name
-// holds the exotic spaces that the reader tidies away.
+// Writes a scenario as a short file for people. It names no other file. A valid scenario reads back
+// equal but for its warnings, unless its name holds the exotic spaces that the reader tidies away,
+// or it has more flows than a scenario file can list.
 
 #ifndef MPRUD_SIM_SCENARIO_WRITER_H_
 #define MPRUD_SIM_SCENARIO_WRITER_H_

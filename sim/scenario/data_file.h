@@ -1,0 +1,75 @@
+// A file that a scenario names, read as rows of words. Blank lines and # comments are passed over.
+// Whatever is wrong with it is reported with its own name and line, and ends the rows.
+
+#ifndef MPRUD_SIM_SCENARIO_DATA_FILE_H_
+#define MPRUD_SIM_SCENARIO_DATA_FILE_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/base/result.h"
+#include "core/base/units.h"
+#include "sim/scenario/diagnostics.h"
+#include "sim/scenario/document.h"
+#include "sim/scenario/field.h"
+
+namespace mprud::sim {
+
+// Stops just past `limit`, so that a device that never ends is refused like a large file. An error
+// holds only the system's reason.
+Result<std::string> ReadBytes(const std::string& path, size_t limit);
+
+class DataFile {
+ public:
+  // `field` holds a path, or in several lines the content itself. It starts on the first row.
+  explicit DataFile(const Field& field);
+
+  DataFile(const DataFile&) = delete;
+  DataFile& operator=(const DataFile&) = delete;
+
+  bool failed() const { return diagnostics_.failed(); }
+  bool has_row() const { return !words_.empty() && !failed(); }
+  void NextRow();
+
+  // Of the present row.
+  Origin origin() const { return origin_; }
+  size_t size() const { return words_.size(); }
+  std::string Keyword(size_t column) const;  // Folded.
+  bool IsNumber(size_t column) const;        // Whether it begins like one.
+  std::string QuoteRow() const;
+
+  // Fails unless the row has that many words. `form` says what they are.
+  bool CheckSize(size_t words, std::string_view form) const;
+
+  // A word as a typed value, good until the next call. A bare number is given `unit`.
+  Field Cell(size_t column, std::string_view name, std::string_view unit = "");
+  Field Value(std::string_view word, std::string_view name);
+
+  // A bare number of `unit`s, to the nearest nanosecond.
+  Duration Time(size_t column, std::string_view name, Duration unit);
+
+  void Fail(std::string_view cause) const { FailAt(origin_, cause); }
+  void FailAt(Origin origin, std::string_view cause) const { diagnostics_.Fail(origin, cause); }
+  void WarnAt(Origin origin, std::string_view cause) const { diagnostics_.Warn(origin, cause); }
+
+  // Holds the rows found against those that the line at `header` declares.
+  void CheckRowCount(Origin header, std::string_view what, uint64_t declared, uint64_t found) const;
+
+ private:
+  void Load(const Field& field);
+
+  Diagnostics& diagnostics_;
+  std::string text_;
+  std::string_view rest_;
+  std::string_view row_;
+  std::vector<std::string_view> words_;
+  Origin origin_;
+  DocumentNode cell_;
+};
+
+}  // namespace mprud::sim
+
+#endif  // MPRUD_SIM_SCENARIO_DATA_FILE_H_

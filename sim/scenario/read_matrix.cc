@@ -1,0 +1,223 @@
+// htsim's .cm: a header of counts, a row for each connection, and a row for each trigger.
+
+#include <fmt/core.h>
+
+#include <array>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "sim/scenario/bounds.h"
+#include "sim/scenario/formats.h"
+#include "sim/scenario/triggers.h"
+#include "tools/text/quantity.h"
+
+namespace mprud::sim {
+namespace {
+
+constexpr auto kRowWords =
+    std::to_array<std::string_view>({"nodes", "connections", "triggers", "failures", "trigger"});
+constexpr auto kFlowKeys = std::to_array<std::string_view>(
+    {"id", "start", "size", "trigger", "send_done_trigger", "recv_done_trigger", "prio"});
+constexpr auto kTriggerKinds = std::to_array<std::string_view>({"oneshot", "multishot", "barrier"});
+
+enum class TriggerKind : uint8_t { kOneShot, kMultiShot, kBarrier };
+
+struct Trigger {
+  TriggerKind kind = TriggerKind::kOneShot;
+  uint32_t count = 0;  // Of a barrier, or of the flows that wait for a multishot so far.
+};
+
+struct Declared {
+  Origin origin;
+  uint64_t count = 0;
+};
+
+class MatrixReader {
+ public:
+  MatrixReader(DataFile& file, const HostNumbers& hosts) : file_(file), hosts_(hosts) {}
+
+  std::vector<FlowSpec> Read() && {
+    const Origin first = file_.origin();
+    for (; file_.has_row(); file_.NextRow()) ReadRow();
+    if (!connections_) {
+      file_.FailAt(first, "the header lacks the line 'Connections N'; add it");
+      return {};
+    }
+    file_.CheckRowCount(connections_->origin, "connections", connections_->count, rows_);
+
+    // A trigger takes part only through the connections that name it, so spare ones do no harm.
+    if (declared_triggers_.count > triggers_.size()) {
+      file_.CheckRowCount(declared_triggers_.origin, "triggers", declared_triggers_.count,
+                          triggers_.size());
+    } else if (declared_triggers_.count < triggers_.size()) {
+      file_.WarnAt(connections_->origin,
+                   fmt::format("the header declares {} triggers, but the file holds {}",
+                               declared_triggers_.count, triggers_.size()));
+    }
+    ResolveTriggers();
+    return std::move(flows_);
+  }
+
+ private:
+  void ReadRow() {
+    const std::string word = file_.Keyword(0);
+    if (file_.IsNumber(0)) {
+      if (!connections_) {
+        file_.Fail("the line 'Connections N' must come before the first connection; add it");
+      } else if (rows_++ < connections_->count) {
+        ReadConnection();
+      }
+    } else if (word == "trigger") {
+      ReadTrigger();
+    } else if (word == "nodes") {
+      ReadCount(UINT32_MAX);
+    } else if (word == "connections" && !connections_) {
+      connections_ = ReadCount(kMaxFlows);
+    } else if (word == "connections") {
+      file_.Fail("a second header begins here; give each matrix a file and a workload entry");
+    } else if (word == "triggers") {
+      declared_triggers_ = ReadCount(kMaxFlows);
+    } else if (word == "failure" || (word == "failures" && ReadCount(UINT32_MAX).count > 0)) {
+      file_.Fail(
+          fmt::format("{} cannot be used, as switches here do not route round a failure; "
+                      "remove it, and write a fault like {{kind: down, link: agg0-spine0}}",
+                      file_.QuoteRow()));
+    } else if (word != "failures") {
+      file_.Fail(fmt::format("{} is no line of an htsim matrix; {}", file_.QuoteRow(),
+                             Suggest(word, kRowWords)));
+    }
+  }
+
+  Declared ReadCount(uint64_t max) {
+    file_.CheckSize(2, file_.Keyword(0) + " NUMBER");
+    return {file_.origin(), file_.Cell(1, file_.Keyword(0)).Count(0, max)};
+  }
+
+  void ReadConnection() {
+    // "0->1", which may have been typed with spaces.
+    std::string ends;
+    size_t column = 0;
+    while (column < 3 && (ends.find("->") == std::string::npos || ends.ends_with("->"))) {
+      ends += file_.Keyword(column++);
+    }
+    const size_t arrow = ends.find("->");
+    if (arrow == std::string::npos) {
+      file_.Fail(fmt::format("found {}; write it like '0->1 start 0 size 4096'", file_.QuoteRow()));
+      return;
+    }
+    FlowSpec& flow = flows_.emplace_back();
+    origins_.push_back(file_.origin());
+    hosts_.ReadEnds(file_, ends.substr(0, arrow), ends.substr(arrow + 2), flow);
+    std::set<std::string_view> keys;
+    for (; column < file_.size() && !file_.failed(); column += 2) {
+      const std::string_view key = kFlowKeys.at(file_.Cell(column, "").Choice(kFlowKeys));
+      if (!keys.insert(key).second)
+        file_.Fail(fmt::format("the row has '{}' twice; keep one", key));
+      ReadFlowKey(key, column + 1, flow);
+    }
+    if (!keys.contains("size")) file_.Fail("the connection has no size; add one, like 'size 4096'");
+    if (keys.contains("start") == keys.contains("trigger")) {
+      file_.Fail("the connection needs either 'start MICROSECONDS' or 'trigger ID'; write one");
+    }
+  }
+
+  void ReadFlowKey(std::string_view key, size_t column, FlowSpec& flow) {
+    const Field value = file_.Cell(column, key);
+    if (key == "id") value.Parse(ParseCount);
+    if (key == "trigger") flow.after = {.trigger = value.Count32(1, UINT32_MAX)};
+    if (key == "send_done_trigger") flow.send_done_trigger = ReadRaised(value);
+    if (key == "recv_done_trigger") flow.recv_done_trigger = ReadRaised(value);
+    if (key == "prio") WarnOnce("prio is not used; all flows share one class");
+    if (key == "size") {
+      flow.sizes = {value.Size(0, kMaxMessageBytes)};
+      if (flow.sizes[0] == 0) WarnOnce("size 0 is an empty message here, not a flow without end");
+    }
+    if (key == "start") flow.start = file_.Time(column, key, std::chrono::microseconds(1));
+  }
+
+  // To htsim, trigger 0 is none.
+  static std::optional<uint32_t> ReadRaised(const Field& value) {
+    const uint32_t id = value.Count32(0, UINT32_MAX);
+    return id == 0 ? std::nullopt : std::optional(id);
+  }
+
+  void WarnOnce(std::string_view cause) {
+    if (warned_.insert(cause).second) file_.WarnAt(file_.origin(), cause);
+  }
+
+  void ReadTrigger() {
+    Trigger trigger;
+    uint32_t id = 0;
+    int kinds = 0;
+    for (size_t column = 1; column < file_.size(); ++column) {
+      if (const std::string key = file_.Keyword(column); key == "id" || key == "count") {
+        (key == "id" ? id : trigger.count) = file_.Cell(++column, key).Count32(1, UINT32_MAX);
+      } else {
+        trigger.kind =
+            static_cast<TriggerKind>(file_.Cell(column, "trigger").Choice(kTriggerKinds));
+        ++kinds;
+      }
+    }
+    const bool barrier = trigger.kind == TriggerKind::kBarrier;
+    if (id == 0 || kinds != 1 || (barrier && trigger.count == 0)) {
+      file_.Fail(
+          fmt::format("found {}; write it like 'trigger id 1 oneshot', 'trigger id 1 "
+                      "multishot' or 'trigger id 1 barrier count 4'",
+                      file_.QuoteRow()));
+    }
+    if (!barrier) trigger.count = 0;
+    if (!triggers_.emplace(id, trigger).second) {
+      file_.Fail(fmt::format("trigger {} is defined twice; keep one", id));
+    }
+  }
+
+  void ResolveTriggers() {
+    for (size_t i = 0; i < flows_.size() && !file_.failed(); ++i) {
+      for (const uint32_t id : TriggersOf(flows_[i])) {
+        if (triggers_.contains(id)) continue;
+        file_.FailAt(origins_[i], fmt::format("trigger {0} is not defined; add a line like "
+                                              "'trigger id {0} oneshot'",
+                                              id));
+      }
+      std::optional<TriggerWait>& after = flows_[i].after;
+      if (!after) continue;
+      Trigger& trigger = triggers_[after->trigger];
+      if (trigger.kind == TriggerKind::kMultiShot) ++trigger.count;
+      if (trigger.kind != TriggerKind::kOneShot) after->count = trigger.count;
+    }
+    if (file_.failed()) return;
+    if (const std::optional<size_t> stuck = FindStuckFlow(flows_)) {
+      const TriggerWait wait = flows_[*stuck].after.value_or(TriggerWait());
+      file_.FailAt(origins_[*stuck],
+                   fmt::format("the connection can never start: trigger {} needs {} firing{}, and "
+                               "too few connections that can start fire it",
+                               wait.trigger, wait.count, wait.count == 1 ? "" : "s"));
+    }
+    RenumberTriggers(flows_);
+  }
+
+  DataFile& file_;
+  const HostNumbers& hosts_;
+  std::optional<Declared> connections_;
+  Declared declared_triggers_;
+  uint64_t rows_ = 0;
+  std::vector<FlowSpec> flows_;
+  std::vector<Origin> origins_;  // By flow.
+  std::map<uint32_t, Trigger> triggers_;
+  std::set<std::string_view> warned_;
+};
+
+}  // namespace
+
+std::vector<FlowSpec> ReadMatrix(DataFile& file, const HostNumbers& hosts) {
+  return MatrixReader(file, hosts).Read();
+}
+
+}  // namespace mprud::sim
