@@ -1,10 +1,10 @@
 #include "sim/check/buffer_ring.h"
 
 #include <fmt/core.h>
-#include <sys/mman.h>
 
 #include <algorithm>
 #include <cstring>
+#include <memory>
 #include <numeric>
 #include <utility>
 
@@ -47,7 +47,7 @@ std::vector<uint64_t> RoomSizes(const Content& content, uint32_t depth, Role rol
 uint64_t Total(const std::vector<uint64_t>& room_sizes) {
   uint64_t total = 0;
   for (const uint64_t bytes : room_sizes) total = std::min(total + bytes, kTooManyBytes);
-  return total;
+  return PoisonedMemory::InPages(total);
 }
 
 void Poison(std::span<std::byte> bytes) {
@@ -76,37 +76,31 @@ uint64_t BufferRing::BytesNeeded(const Content& content, uint32_t depth, Role ro
 }
 
 Result<BufferRing> BufferRing::Create(uint32_t flow, const Content& content, uint32_t depth,
-                                      Role role, Findings& findings) {
+                                      Role role, PoisonedMemory& memory, Findings& findings) {
   const std::vector<uint64_t> room_sizes = RoomSizes(content, depth, role);
   const uint64_t total = Total(room_sizes);
-  void* mapped = mmap(nullptr, total, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (mapped == MAP_FAILED) {
+  const std::span<std::byte> pages = memory.Take(total);
+  if (pages.empty()) {
     return Error{Code::kExhausted,
-                 fmt::format("the system refused {} bytes of memory for the buffers of flow {}; "
+                 fmt::format("there is no room for the {} bytes of the buffers of flow {}; "
                              "lower its size or depth",
                              total, flow)};
   }
-  madvise(mapped, total, MADV_HUGEPAGE);  // Only a hint: page faults dominate large messages.
-  Memory memory(static_cast<std::byte*>(mapped), Unmapper{total});
 
   std::vector<Buffer> buffers;
   buffers.reserve(room_sizes.size());
-  std::byte* next = memory.get();
+  std::byte* next = pages.data();
   for (const uint64_t bytes : room_sizes) {
     buffers.push_back({.flow = flow, .role = role, .room = {next, bytes}});
     next += bytes;
   }
-  return BufferRing(content, std::move(memory), std::move(buffers), findings);
+  buffers.back().room = {buffers.back().room.data(), std::to_address(pages.end())};
+  return BufferRing(content, pages, std::move(buffers), findings);
 }
 
-BufferRing::BufferRing(const Content& content, Memory memory, std::vector<Buffer> buffers,
-                       Findings& findings)
-    : content_(&content),
-      memory_(std::move(memory)),
-      buffers_(std::move(buffers)),
-      findings_(&findings) {}
-
-void BufferRing::Unmapper::operator()(std::byte* memory) const { munmap(memory, bytes); }
+BufferRing::BufferRing(const Content& content, std::span<std::byte> memory,
+                       std::vector<Buffer> buffers, Findings& findings)
+    : content_(&content), memory_(memory), buffers_(std::move(buffers)), findings_(&findings) {}
 
 std::span<std::byte> BufferRing::BytesOf(uint64_t message) const {
   const Buffer& buffer = buffers_[message % buffers_.size()];
@@ -119,11 +113,7 @@ std::span<std::byte> BufferRing::BytesOf(uint64_t message) const {
 
 Buffer& BufferRing::Lend(uint64_t message) {
   Buffer& buffer = BufferOf(message);
-  if (buffer.used) {
-    CheckResting(buffer);
-  } else {
-    Poison(buffer.room);
-  }
+  if (buffer.used) CheckResting(buffer);
   buffer.used = true;
   buffer.lent = true;
   buffer.message = message;
@@ -140,13 +130,20 @@ void BufferRing::TakeBack(Buffer& buffer) {
   if (!IsPoison(guarded.last(kGuardBytes))) {
     findings_->Add(Rule::kBounds, "bytes were written just after " + Describe(buffer));
   }
-  Poison(guarded);
+  if (content_->count() - buffer.message <= buffers_.size()) {
+    PoisonedMemory::Restore(buffer.room);  // No later message needs it.
+    buffer.in_place.Clear();
+  } else {
+    Poison(guarded);
+  }
   buffer.lent = false;
 }
 
 void BufferRing::CheckResting() {
   for (const Buffer& buffer : buffers_) {
-    if (buffer.used && !buffer.lent) CheckResting(buffer);
+    if (!buffer.used || buffer.lent) continue;
+    CheckResting(buffer);
+    PoisonedMemory::Restore(buffer.room);  // Even pages that were only read count as memory in use.
   }
 }
 

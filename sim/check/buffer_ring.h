@@ -10,7 +10,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <span>
 #include <string>
 #include <vector>
@@ -18,6 +17,7 @@
 #include "core/base/result.h"
 #include "sim/check/byte_ranges.h"
 #include "sim/check/findings.h"
+#include "sim/check/poisoned_memory.h"
 #include "tools/measure/content.h"
 
 namespace mprud::sim {
@@ -50,10 +50,10 @@ class BufferRing {
 
   // Any `depth` consecutive messages can be lent at once.
   static Result<BufferRing> Create(uint32_t flow, const Content& content, uint32_t depth, Role role,
-                                   Findings& findings);
+                                   PoisonedMemory& memory, Findings& findings);
 
   // All rooms, to be registered as one region.
-  std::span<std::byte> memory() const { return {memory_.get(), memory_.get_deleter().bytes}; }
+  std::span<std::byte> memory() const { return memory_; }
   std::span<Buffer> buffers() { return buffers_; }
 
   // Where `message` lies whenever it is lent. A receive buffer is sometimes longer than it.
@@ -68,19 +68,13 @@ class BufferRing {
   void CheckResting();
 
  private:
-  struct Unmapper {
-    size_t bytes;
-    void operator()(std::byte* memory) const;
-  };
-  using Memory = std::unique_ptr<std::byte, Unmapper>;
-
-  BufferRing(const Content& content, Memory memory, std::vector<Buffer> buffers,
+  BufferRing(const Content& content, std::span<std::byte> memory, std::vector<Buffer> buffers,
              Findings& findings);
 
   void CheckResting(const Buffer& buffer);
 
   const Content* content_;
-  Memory memory_;
+  std::span<std::byte> memory_;
   std::vector<Buffer> buffers_;
   Findings* findings_;
 };

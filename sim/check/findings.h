@@ -25,6 +25,7 @@ enum class Rule : uint8_t {
   kDevice,      // The device is used by its rules.
   kProgress,    // The transport takes valid calls, and lets time pass.
   kLeak,        // Closing every connection gives every resource back.
+  kDeadlock,    // PFC never stops a ring of links for good.
 };
 
 constexpr std::string_view Name(Rule rule) {
@@ -47,6 +48,8 @@ constexpr std::string_view Name(Rule rule) {
       return "progress";
     case Rule::kLeak:
       return "leak";
+    case Rule::kDeadlock:
+      return "deadlock";
   }
   return "unknown";
 }

@@ -17,7 +17,8 @@ const char* Name(Role role) { return role == Role::kSend ? "send" : "receive"; }
 
 Result<std::unique_ptr<FlowChecker>> FlowChecker::Create(const Setting& setting) {
   const auto make_ring = [&](Role role) {
-    return BufferRing::Create(setting.flow, setting.content, setting.depth, role, setting.findings);
+    return BufferRing::Create(setting.flow, setting.content, setting.depth, role, setting.memory,
+                              setting.findings);
   };
   Result<BufferRing> sends = make_ring(Role::kSend);
   if (!sends.ok()) return sends.error();

@@ -37,6 +37,7 @@ class FlowChecker {
     MemoryWatch& receiver;
     const Clock& clock;
     Findings& findings;
+    PoisonedMemory& memory;
   };
 
   static Result<std::unique_ptr<FlowChecker>> Create(const Setting& setting);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <functional>
 #include <memory>
+#include <utility>
 
 namespace mprud::sim {
 namespace {
@@ -34,8 +35,8 @@ std::string DescribeOverrun(const char* verb, const Buffer& buffer,
 
 }  // namespace
 
-MemoryWatch::MemoryWatch(uint32_t host, ObservedNic& nic, Findings& findings)
-    : host_(host), nic_(nic), findings_(findings) {
+MemoryWatch::MemoryWatch(std::string host, ObservedNic& nic, Findings& findings)
+    : host_(std::move(host)), nic_(nic), findings_(findings) {
   nic_.set_observer(this);
 }
 
@@ -103,7 +104,7 @@ void MemoryWatch::OnWrite(const NicWrite& write) {
 
 void MemoryWatch::OnViolation(const Violation& violation) {
   findings_.Add(Rule::kDevice,
-                fmt::format("the NIC of h{} was misused: {}", host_, violation.message));
+                fmt::format("the NIC of {} was misused: {}", host_, violation.message));
 }
 
 }  // namespace mprud::sim

@@ -11,6 +11,7 @@
 #include <cstdint>
 #include <map>
 #include <span>
+#include <string>
 
 #include "sim/check/buffer_ring.h"
 #include "sim/check/findings.h"
@@ -21,7 +22,7 @@ namespace mprud::sim {
 class MemoryWatch final : public NicObserver {
  public:
   // Observes the NIC for as long as it lives.
-  MemoryWatch(uint32_t host, ObservedNic& nic, Findings& findings);
+  MemoryWatch(std::string host, ObservedNic& nic, Findings& findings);
   ~MemoryWatch() override;
 
   MemoryWatch(const MemoryWatch&) = delete;
@@ -41,7 +42,7 @@ class MemoryWatch final : public NicObserver {
   // The buffer whose room holds `address`, or null.
   Buffer* Find(const std::byte* address) const;
 
-  uint32_t host_;
+  std::string host_;
   ObservedNic& nic_;
   Findings& findings_;
   std::map<const std::byte*, std::span<Buffer>> rings_;  // By the end of the last room.

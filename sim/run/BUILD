@@ -74,6 +74,7 @@ cc_library(
         "run.cc",
         "sender.cc",
         "sender.h",
+        "triggers.h",
     ],
     hdrs = ["run.h"],
     deps = [
@@ -83,6 +84,7 @@ cc_library(
         ":transport",
         "//core/base",
         "//core/transport",
+        "//sim/baseline",
         "//sim/check",
         "//sim/fabric",
         "//sim/nic",

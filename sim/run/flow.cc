@@ -14,12 +14,37 @@ std::optional<Duration> Since(Time origin, std::optional<Time> time) {
 }  // namespace
 
 Flow::Flow(uint32_t number, const FlowSpec& spec, std::unique_ptr<FlowChecker> checker, Host& from,
-           Host& to)
+           Host& to, Workload& workload)
     : number_(number),
       spec_(spec),
       checker_(std::move(checker)),
-      receiver_(number, spec, to, *checker_),
-      sender_(number, spec, from, receiver_, *checker_) {}
+      receiver_(number, spec, to, *checker_, [this] { OnChange(); }),
+      sender_(number, spec, from, receiver_, *checker_, [this] { OnChange(); }),
+      workload_(workload),
+      send_trigger_(spec.send_done_trigger),
+      receive_trigger_(spec.recv_done_trigger) {
+  if (!spec.after) return;
+  workload.triggers.Wait(*spec.after, [this, &from] { sender_.Start(from.origin(), from.now()); });
+}
+
+void Flow::Start(Time origin) {
+  started_ = true;
+  if (!spec_.after) sender_.Start(origin, origin + spec_.start);
+  OnChange();
+}
+
+void Flow::OnChange() {
+  if (sender_.connected() && !std::exchange(connected_, true)) ++workload_.flows_connected;
+  const uint64_t delivered = checker_->messages().delivered;
+  workload_.messages_delivered += delivered - std::exchange(delivered_, delivered);
+  if (!started_) return;
+
+  const auto raise = [this](std::optional<uint32_t>& trigger) {
+    if (trigger) workload_.triggers.Raise(*std::exchange(trigger, std::nullopt));
+  };
+  if (delivered == count() || sender_.finished()) raise(receive_trigger_);
+  if (sender_.finished()) raise(send_trigger_);
+}
 
 void Flow::OnRestart(uint32_t host) {
   if (host == spec_.from || host == spec_.to) sender_.OnRestart();

@@ -5,25 +5,35 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 
 #include "sim/check/flow_checker.h"
 #include "sim/run/host.h"
 #include "sim/run/outcome.h"
 #include "sim/run/receiver.h"
 #include "sim/run/sender.h"
+#include "sim/run/triggers.h"
 #include "sim/scenario/scenario.h"
 
 namespace mprud::sim {
 
+// What the flows of a run share.
+struct Workload {
+  Triggers triggers;
+  uint64_t flows_connected = 0;  // At least once.
+  uint64_t messages_delivered = 0;
+};
+
 class Flow {
  public:
   Flow(uint32_t number, const FlowSpec& spec, std::unique_ptr<FlowChecker> checker, Host& from,
-       Host& to);
+       Host& to, Workload& workload);
 
   Flow(const Flow&) = delete;
   Flow& operator=(const Flow&) = delete;
 
-  void Start(Time origin) { sender_.Start(origin); }
+  // The flow begins at its `start`, or when its trigger is raised.
+  void Start(Time origin);
   void OnRestart(uint32_t host);
   void Close();
   void CheckResting() { checker_->CheckResting(); }
@@ -33,17 +43,27 @@ class Flow {
     return sender_.finished() || (sender_.connected() && receiver_.connected());
   }
   bool finished() const { return sender_.finished() && receiver_.finished(); }
-  uint64_t delivered() const { return checker_->messages().delivered; }
+
   uint64_t count() const { return checker_->count(); }
 
   FlowOutcome Observe(Time origin);
 
  private:
+  void OnChange();
+
   uint32_t number_;
   const FlowSpec& spec_;
   std::unique_ptr<FlowChecker> checker_;
   Receiver receiver_;
   Sender sender_;
+
+  // What the workload has been told.
+  Workload& workload_;
+  bool started_ = false;
+  bool connected_ = false;
+  uint64_t delivered_ = 0;
+  std::optional<uint32_t> send_trigger_;  // Until it is raised.
+  std::optional<uint32_t> receive_trigger_;
 };
 
 }  // namespace mprud::sim

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "core/base/random.h"
+#include "sim/run/outcome.h"
 
 namespace mprud::sim {
 namespace {
@@ -18,15 +19,17 @@ constexpr Duration kInspectionInterval = std::chrono::microseconds(2);
 
 }  // namespace
 
-Host::Host(uint32_t number, Fabric& fabric, std::unique_ptr<Transport> transport, uint64_t seed,
-           Findings& findings, std::function<void()> after_turn)
+Host::Host(uint32_t number, const std::string& name, Fabric& fabric,
+           std::unique_ptr<Transport> transport, uint64_t seed, Findings& findings,
+           std::function<void()> after_turn)
     : number_(number),
+      name_(name),
       fabric_(fabric),
       transport_(std::move(transport)),
       seed_(seed),
       findings_(findings),
       after_turn_(std::move(after_turn)),
-      watch_(number, transport_->nic(), findings),
+      watch_(name, transport_->nic(), findings),
       alarm_(fabric, [this] { Turn(); }),
       events_(kEventBurst) {
   transport_->set_on_pollable([this] { alarm_.Set(kAtOnce); });
@@ -38,8 +41,8 @@ Status Host::StartProcess() {
   transport_->set_timed(false);
   if (const Status started = transport_->Start(Mix(Mix(Mix(seed_) + number_) + ++life_));
       !started.ok()) {
-    return Error{started.code(), fmt::format("cannot make the endpoint of h{}: {}", number_,
-                                             started.error().message)};
+    return Error{started.code(),
+                 fmt::format("cannot make the endpoint of {}: {}", name_, started.error().message)};
   }
   endpoint_ = transport_.get();
   for (FlowEnd* end : ends_) end->OnProcessStart();
@@ -114,6 +117,11 @@ void Host::ObjectToLeftovers() {
                   "{} transmissions, and owes {} close events, long after every flow was closed",
                   held.connections, held.lanes_leased, held.slots_posted, held.buffers_in_use,
                   held.operations_in_use, held.transmissions_in_flight, owners_.size()));
+}
+
+void Host::Add(uint32_t flow, FlowEnd& end) {
+  ends_.push_back(&end);
+  if (flow < kDetailedFlows) detailed_ends_.push_back(&end);
 }
 
 const verbs::MemoryRegion* Host::Register(std::span<const std::byte> bytes, verbs::Access access) {
@@ -199,12 +207,12 @@ FlowEnd* Host::OwnerOf(const Event& event) {
 
 void Host::InspectNowAndThen() {
   if (now() < next_inspection_) return;
-  next_inspection_ = now() + kInspectionInterval * ends_.size();
-  for (FlowEnd* end : ends_) end->Inspect();
+  next_inspection_ = now() + kInspectionInterval * detailed_ends_.size();
+  for (FlowEnd* end : detailed_ends_) end->Inspect();
 }
 
 void Host::Object(Rule rule, std::string_view what) {
-  findings_.Add(rule, fmt::format("the endpoint of h{} {}", number_, what));
+  findings_.Add(rule, fmt::format("the endpoint of {} {}", name_, what));
 }
 
 }  // namespace mprud::sim

@@ -13,6 +13,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -29,8 +30,9 @@ namespace mprud::sim {
 class Host {
  public:
   // Each life gets a seed of its own, drawn from `seed`.
-  Host(uint32_t number, Fabric& fabric, std::unique_ptr<Transport> transport, uint64_t seed,
-       Findings& findings, std::function<void()> after_turn);
+  Host(uint32_t number, const std::string& name, Fabric& fabric,
+       std::unique_ptr<Transport> transport, uint64_t seed, Findings& findings,
+       std::function<void()> after_turn);
   ~Host();
 
   Host(const Host&) = delete;
@@ -58,7 +60,8 @@ class Host {
 
   // For the ends of flows.
 
-  void Add(FlowEnd& end) { ends_.push_back(&end); }
+  // Only the ends of the first kDetailedFlows flows are inspected as the run goes.
+  void Add(uint32_t flow, FlowEnd& end);
   void Listen(uint32_t flow, FlowEnd& end) { listeners_[flow] = &end; }
   void Bind(ConnectionId id, FlowEnd& end) { owners_[id] = &end; }
 
@@ -79,6 +82,7 @@ class Host {
 
   uint32_t number() const { return number_; }
   Time now() const { return fabric_.now(); }
+  Time origin() const { return fabric_.origin(); }
   const NicCounters& nic_counters() const { return transport_->nic_counters(); }
   MemoryWatch& watch() { return watch_; }
   Transport* endpoint() { return endpoint_; }  // Null while there is no process.
@@ -94,6 +98,7 @@ class Host {
   void InspectNowAndThen();
 
   uint32_t number_;
+  std::string name_;
   Fabric& fabric_;
   std::unique_ptr<Transport> transport_;
   uint64_t seed_;
@@ -104,6 +109,7 @@ class Host {
   SpinGuard spin_guard_;
 
   std::vector<FlowEnd*> ends_;
+  std::vector<FlowEnd*> detailed_ends_;
   std::map<uint32_t, FlowEnd*> listeners_;  // By flow.
 
   uint32_t life_ = 0;

@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <cstdint>
 #include <fstream>
+#include <map>
+#include <tuple>
 
 #include "sim/check/buffer_ring.h"
 
@@ -29,13 +31,19 @@ double UsableBytes() {
 
 }  // namespace
 
-Status CheckMemoryBudget(std::span<const FlowSpec> workload, std::span<Content* const> contents) {
+Result<uint64_t> BudgetBuffers(std::span<const FlowSpec> workload,
+                               std::span<Content* const> contents) {
   const double usable = UsableBytes();
-  double total = 0;
+  uint64_t all = 0;
+  std::map<std::tuple<Duration, uint32_t, uint32_t>, double> by_start;
   for (size_t flow = 0; flow < workload.size(); ++flow) {
+    const FlowSpec& spec = workload[flow];
+    const TriggerWait wait = spec.after.value_or(TriggerWait{.count = 0});
+    double& total = by_start[{spec.start, wait.trigger, wait.count}];
     for (const Role role : {Role::kSend, Role::kReceive}) {
-      total +=
-          static_cast<double>(BufferRing::BytesNeeded(*contents[flow], workload[flow].depth, role));
+      const uint64_t bytes = BufferRing::BytesNeeded(*contents[flow], spec.depth, role);
+      all += bytes;
+      total += static_cast<double>(bytes);
     }
     if (total <= usable) continue;
     return Error{
@@ -46,7 +54,21 @@ Status CheckMemoryBudget(std::span<const FlowSpec> workload, std::span<Content* 
                     flow, std::ranges::max(workload[flow].sizes), workload[flow].depth,
                     total / kGibibyte, usable / kGibibyte)};
   }
-  return {};
+  return all;
+}
+
+Status CheckMemoryInUse() {
+  double mapped = 0;
+  double resident = 0;
+  double shared = 0;
+  std::ifstream("/proc/self/statm") >> mapped >> resident >> shared;
+  const double bytes = (resident - shared) * static_cast<double>(sysconf(_SC_PAGESIZE));
+  if (bytes <= UsableBytes()) return {};
+  return Error{
+      Code::kExhausted,
+      fmt::format("the run has grown to {:.1f} GiB of memory, which is all that this machine "
+                  "can spare; use fewer or smaller flows, a lower load, or fewer paths",
+                  bytes / kGibibyte)};
 }
 
 }  // namespace mprud::sim

@@ -1,8 +1,9 @@
-// Refuses a workload whose buffers would not fit this machine, before the kernel kills it halfway.
+// Refuses a workload that would not fit this machine, before the kernel kills it halfway.
 
 #ifndef MPRUD_SIM_RUN_MEMORY_BUDGET_H_
 #define MPRUD_SIM_RUN_MEMORY_BUDGET_H_
 
+#include <cstdint>
 #include <span>
 
 #include "core/base/result.h"
@@ -11,8 +12,13 @@
 
 namespace mprud::sim {
 
-// `contents` has one entry for each flow of `workload`.
-Status CheckMemoryBudget(std::span<const FlowSpec> workload, std::span<Content* const> contents);
+// The bytes of all flows' buffers. Only flows under way take memory, so it fails only if those that
+// start together do not fit. `contents` has one entry for each flow of `workload`.
+Result<uint64_t> BudgetBuffers(std::span<const FlowSpec> workload,
+                               std::span<Content* const> contents);
+
+// Fails if the process has grown to all that the machine can spare.
+Status CheckMemoryInUse();
 
 }  // namespace mprud::sim
 

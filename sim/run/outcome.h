@@ -20,6 +20,9 @@
 
 namespace mprud::sim {
 
+// Later flows have no paths in their TransportView.
+inline constexpr uint32_t kDetailedFlows = 64;
+
 struct PathChange {
   Duration at{};
   uint32_t path = 0;

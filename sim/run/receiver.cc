@@ -5,16 +5,18 @@
 
 namespace mprud::sim {
 
-Receiver::Receiver(uint32_t flow, const FlowSpec& spec, Host& host, FlowChecker& checker)
-    : spec_(spec), host_(host), checker_(checker) {
-  host_.Add(*this);
+Receiver::Receiver(uint32_t flow, const FlowSpec& spec, Host& host, FlowChecker& checker,
+                   std::function<void()> on_change)
+    : flow_(flow), spec_(spec), host_(host), checker_(checker), on_change_(std::move(on_change)) {
+  host_.Add(flow, *this);
   host_.Listen(flow, *this);
 }
 
 void Receiver::OnPosted(uint32_t attempt) {
   if (!spec_.receive_delay || !receiving_ || attempt != newest_attempt_) return;
-  due_.push_back(host_.now() + *spec_.receive_delay);
-  host_.Wake(*this, due_.back());
+  const Time due = host_.now() + *spec_.receive_delay;
+  due_.Push(due);
+  host_.Wake(*this, due);
 }
 
 void Receiver::Close(bool actively) {
@@ -60,6 +62,7 @@ void Receiver::OnEvent(const Event& event) {
 void Receiver::Advance() {
   if (waiting_ && !connection_) Accept();
   PostReceives();
+  on_change_();
 }
 
 void Receiver::Inspect() {
@@ -67,7 +70,7 @@ void Receiver::Inspect() {
   Result<ConnectionInfo> info = host_.endpoint()->Inspect(*connection_);
   if (!info.ok()) return;
   view_.counters = info->counters;
-  view_.paths = std::move(info->paths);
+  if (flow_ < kDetailedFlows) view_.paths = std::move(info->paths);
 }
 
 void Receiver::OnRequest(ConnectionId id) {
@@ -98,14 +101,14 @@ void Receiver::ForgetConnection() {
   connection_.reset();
   connected_ = false;
   receiving_ = false;
-  due_.clear();
+  due_ = {};
 }
 
 void Receiver::PostReceives() {
   while (receiving_ && next_ < checker_.count() && checker_.open(Role::kReceive) < spec_.depth) {
     if (spec_.receive_delay) {
-      if (due_.empty() || due_.front() > host_.now()) return;
-      due_.pop_front();
+      if (due_.empty() || due_[0] > host_.now()) return;
+      due_.Pop();
     }
     receiving_ = checker_.Post(Role::kReceive, next_, [this](std::span<std::byte> bytes) {
       return host_.Took("Receive()",

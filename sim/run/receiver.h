@@ -8,10 +8,11 @@
 #define MPRUD_SIM_RUN_RECEIVER_H_
 
 #include <cstdint>
-#include <deque>
+#include <functional>
 #include <optional>
 
 #include "sim/check/flow_checker.h"
+#include "sim/nic/fifo.h"
 #include "sim/run/flow_end.h"
 #include "sim/run/host.h"
 #include "sim/run/outcome.h"
@@ -21,7 +22,9 @@ namespace mprud::sim {
 
 class Receiver final : public FlowEnd {
  public:
-  Receiver(uint32_t flow, const FlowSpec& spec, Host& host, FlowChecker& checker);
+  // `on_change` is called whenever it may have taken a message.
+  Receiver(uint32_t flow, const FlowSpec& spec, Host& host, FlowChecker& checker,
+           std::function<void()> on_change);
 
   // The sender has posted a message on its connection number `attempt`. Only the simulator could
   // know this so soon, and it is used for nothing but `receive_delay`.
@@ -54,9 +57,11 @@ class Receiver final : public FlowEnd {
   void ForgetConnection();
   void PostReceives();
 
+  uint32_t flow_;
   const FlowSpec& spec_;
   Host& host_;
   FlowChecker& checker_;
+  std::function<void()> on_change_;
 
   uint32_t newest_attempt_ = 0;
   bool closed_ = false;
@@ -68,7 +73,7 @@ class Receiver final : public FlowEnd {
   bool connected_ = false;
   bool receiving_ = false;  // The connection has shown no sign of ending.
   uint64_t next_ = 0;       // To post.
-  std::deque<Time> due_;    // Of the delayed receives, from `next_` on.
+  Fifo<Time> due_;          // Of the delayed receives, from `next_` on.
 };
 
 }  // namespace mprud::sim

@@ -18,7 +18,8 @@
 namespace mprud::sim {
 namespace {
 
-constexpr uint64_t kTurnsPerProgress = 4096;
+constexpr uint64_t kTurnsPerProgress = 64;
+constexpr uint64_t kReportsPerMemoryCheck = 256;
 
 // Closing is checked only as far as this many turns take it: waiting out a long peer_timeout on a
 // broken network could cost far more than the run did.
@@ -68,6 +69,24 @@ Duration Patience(const Scenario& scenario) {
   return 4 * scenario.transport.peer_timeout + std::chrono::seconds(1);
 }
 
+double BytesOf(const Content& content) {
+  const uint64_t turns = content.sizes().size();
+  double bytes = 0;
+  for (uint64_t turn = 0; turn < std::min(turns, content.count()); ++turn) {
+    const uint64_t messages = (content.count() - turn - 1) / turns + 1;
+    bytes += static_cast<double>(messages) * static_cast<double>(content.SizeOf(turn));
+  }
+  return bytes;
+}
+
+std::string DescribeDeadlock(const Topology& topology, const std::vector<uint32_t>& ring) {
+  std::string names;
+  for (const uint32_t link : ring)
+    names.append(names.empty() ? "" : ", ").append(LinkName(topology, link));
+  return "PFC has paused a ring of links for good, each waiting for the next: " + names +
+         "; routes that form a ring need `pfc: false`, larger buffers or less load";
+}
+
 class Simulation {
  public:
   Simulation(const Scenario& scenario, const RunOptions& options, Topology topology,
@@ -85,11 +104,14 @@ class Simulation {
   Simulation& operator=(const Simulation&) = delete;
 
   Status Build();
-  Outcome Run();
+  Result<Outcome> Run();
 
  private:
   enum class Phase : uint8_t { kConnecting, kSettling, kRunning, kClosing };
 
+  using Stage = RunProgress::Stage;
+
+  Status BuildFlows(std::span<Content* const> contents);
   void Connect();
   void Start();
   void ScheduleHostFault(const FaultSpec& fault, Host& host);
@@ -102,6 +124,7 @@ class Simulation {
   bool PhaseIsOver();
   bool AllFlows(bool (Flow::*test)() const);
   void AfterTurn();
+  void Report(Stage stage, double done, double all);
 
   const Scenario& scenario_;
   const RunOptions& options_;
@@ -110,12 +133,19 @@ class Simulation {
   FabricClock clock_;
   Findings findings_;
   std::deque<Pattern> patterns_;
+  std::unique_ptr<PoisonedMemory> memory_;
+  Workload workload_;
   std::map<uint32_t, Host> hosts_;
   std::deque<Flow> flows_;
 
   Phase phase_ = Phase::kConnecting;
   uint64_t turns_ = 0;    // In this phase.
   size_t straggler_ = 0;  // The flow that last kept the phase from ending.
+
+  uint64_t messages_ = 0;
+  double bytes_ = 0;
+  uint64_t reports_ = 0;
+  Status memory_status_;
 };
 
 Status Simulation::Build() {
@@ -127,31 +157,48 @@ Status Simulation::Build() {
         given ? options_.first_flow
               : &patterns_.emplace_back(flow, workload[flow].sizes, workload[flow].count));
   }
-  if (Status budget = CheckMemoryBudget(workload, contents); !budget.ok()) return budget;
+  const Result<uint64_t> buffer_bytes = BudgetBuffers(workload, contents);
+  if (!buffer_bytes.ok()) return buffer_bytes.error();
+  Result<std::unique_ptr<PoisonedMemory>> memory = PoisonedMemory::Create(*buffer_bytes);
+  if (!memory.ok()) return memory.error();
+  memory_ = *std::move(memory);
 
   for (const auto& [host, config] : ConfigureEndpoints(scenario_, contents)) {
-    hosts_.try_emplace(host, host, *fabric_, MakeTransport(scenario_, *fabric_, host, config),
-                       scenario_.seed, findings_, [this] { AfterTurn(); });
+    hosts_.try_emplace(host, host, topology_.nodes[host], *fabric_,
+                       MakeTransport(scenario_, *fabric_, host, config), scenario_.seed, findings_,
+                       [this] { AfterTurn(); });
   }
-  for (uint32_t flow = 0; flow < workload.size(); ++flow) {
-    Host& from = hosts_.at(workload[flow].from);
-    Host& to = hosts_.at(workload[flow].to);
-    Result<std::unique_ptr<FlowChecker>> checker = FlowChecker::Create(
-        {flow, workload[flow].depth, *contents[flow], from.watch(), to.watch(), clock_, findings_});
-    if (!checker.ok()) return checker.error();
-    flows_.emplace_back(flow, workload[flow], *std::move(checker), from, to);
-  }
+  if (Status built = BuildFlows(contents); !built.ok()) return built;
+  double done = 0;
   for (auto& [number, host] : hosts_) {
     if (Status started = host.StartProcess(); !started.ok()) return started;
+    Report(Stage::kBuilding, ++done, static_cast<double>(hosts_.size()));
+    if (!memory_status_.ok()) return memory_status_;
   }
   if (options_.pcap_path.empty()) return {};
   return fabric_->StartCapture(workload.front().to, options_.pcap_path);
 }
 
-Outcome Simulation::Run() {
+Status Simulation::BuildFlows(std::span<Content* const> contents) {
+  for (uint32_t flow = 0; flow < contents.size(); ++flow) {
+    const FlowSpec& spec = scenario_.workload[flow];
+    Host& from = hosts_.at(spec.from);
+    Host& to = hosts_.at(spec.to);
+    Result<std::unique_ptr<FlowChecker>> checker = FlowChecker::Create(
+        {flow, spec.depth, *contents[flow], from.watch(), to.watch(), clock_, findings_, *memory_});
+    if (!checker.ok()) return checker.error();
+    flows_.emplace_back(flow, spec, *std::move(checker), from, to, workload_);
+    messages_ += contents[flow]->count();
+    bytes_ += BytesOf(*contents[flow]);
+  }
+  return {};
+}
+
+Result<Outcome> Simulation::Run() {
   Connect();
   Start();
   RunPhase(Phase::kRunning, fabric_->origin() + scenario_.limit);
+  if (!memory_status_.ok()) return memory_status_.error();
   Outcome outcome = Observe();
   if (const Status captured = fabric_->FinishCapture(); !captured.ok()) {
     outcome.file_errors.push_back(captured.error().message);
@@ -159,7 +206,11 @@ Outcome Simulation::Run() {
 
   if (!outcome.reached_limit && findings_.empty()) Close();
   EndProcesses();
-  for (Flow& flow : flows_) flow.CheckResting();
+  double done = 0;
+  for (Flow& flow : flows_) {
+    flow.CheckResting();
+    Report(Stage::kChecking, ++done, static_cast<double>(flows_.size()));
+  }
   for (const Finding& finding : findings_.kept()) {
     outcome.objections.push_back({finding.rule, finding.at - fabric_->origin(), finding.text});
   }
@@ -238,11 +289,12 @@ void Simulation::EndProcesses() {
 void Simulation::RunPhase(Phase phase, Time limit) {
   phase_ = phase;
   turns_ = 0;
-  if (!PhaseIsOver()) fabric_->Run(limit);
+  if (PhaseIsOver() || fabric_->Run(limit) != RunEnd::kDeadlock) return;
+  findings_.Add(Rule::kDeadlock, DescribeDeadlock(topology_, fabric_->Figures().deadlock));
 }
 
 bool Simulation::PhaseIsOver() {
-  if (!findings_.empty()) return true;
+  if (!findings_.empty() || !memory_status_.ok()) return true;
   switch (phase_) {
     case Phase::kConnecting:
       return AllFlows(&Flow::ready);
@@ -267,15 +319,29 @@ bool Simulation::AllFlows(bool (Flow::*test)() const) {
 }
 
 void Simulation::AfterTurn() {
-  ++turns_;
-  if (PhaseIsOver()) fabric_->Stop();
-  if (turns_ % kTurnsPerProgress != 0 || phase_ != Phase::kRunning || !options_.on_progress) return;
-  RunProgress progress{.elapsed = fabric_->elapsed()};
-  for (const Flow& flow : flows_) {
-    progress.messages_delivered += flow.delivered();
-    progress.messages += flow.count();
+  if (++turns_ % kTurnsPerProgress == 0) {
+    if (phase_ == Phase::kRunning && bytes_ > 0) {
+      Report(Stage::kRunning, static_cast<double>(fabric_->payload_bytes_arrived()), bytes_);
+    } else if (phase_ == Phase::kRunning) {
+      Report(Stage::kRunning, static_cast<double>(workload_.messages_delivered),
+             static_cast<double>(messages_));
+    } else if (phase_ != Phase::kClosing) {
+      Report(Stage::kConnecting, static_cast<double>(workload_.flows_connected),
+             static_cast<double>(flows_.size()));
+    }
   }
-  options_.on_progress(progress);
+  if (PhaseIsOver()) fabric_->Stop();
+}
+
+void Simulation::Report(Stage stage, double done, double all) {
+  if (++reports_ % kReportsPerMemoryCheck == 0 && memory_status_.ok())
+    memory_status_ = CheckMemoryInUse();
+  if (!options_.on_progress) return;
+  options_.on_progress({.stage = stage,
+                        .share = done < all ? done / all : 1,
+                        .elapsed = stage < Stage::kRunning ? Duration() : fabric_->elapsed(),
+                        .messages_delivered = workload_.messages_delivered,
+                        .messages = messages_});
 }
 
 }  // namespace

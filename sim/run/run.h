@@ -22,6 +22,10 @@
 namespace mprud::sim {
 
 struct RunProgress {
+  enum class Stage : uint8_t { kBuilding, kConnecting, kRunning, kChecking };
+
+  Stage stage = Stage::kBuilding;
+  double share = 0;  // Of the stage, from 0 to 1. While running it goes by bytes.
   Duration elapsed{};
   uint64_t messages_delivered = 0;
   uint64_t messages = 0;
@@ -34,11 +38,11 @@ struct RunOptions {
   // Where to record the first flow's receiving host. May be empty.
   std::string pcap_path;
 
-  // Called every so many turns of the processes. May be empty.
+  // Called often, in every stage, so it should be cheap. May be empty.
   std::function<void(const RunProgress&)> on_progress;
 };
 
-// Fails only if the run cannot begin. Whatever goes wrong in it is part of the outcome.
+// Fails only if the run cannot begin, or runs out of memory. All else is part of the outcome.
 Result<Outcome> RunScenario(const Scenario& scenario, const RunOptions& options = {});
 
 }  // namespace mprud::sim

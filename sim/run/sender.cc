@@ -11,20 +11,26 @@ constexpr size_t kMaxPathChanges = 256;
 }  // namespace
 
 Sender::Sender(uint32_t flow, const FlowSpec& spec, Host& host, Receiver& receiver,
-               FlowChecker& checker)
-    : flow_(flow), spec_(spec), host_(host), receiver_(receiver), checker_(checker) {
-  host_.Add(*this);
+               FlowChecker& checker, std::function<void()> on_change)
+    : flow_(flow),
+      spec_(spec),
+      host_(host),
+      receiver_(receiver),
+      checker_(checker),
+      on_change_(std::move(on_change)) {
+  host_.Add(flow, *this);
 }
 
-void Sender::Start(Time origin) {
+void Sender::Start(Time origin, Time start) {
   origin_ = origin;
-  start_ = origin + spec_.start;
+  start_ = start;
   host_.Wake(*this, start_);
 }
 
 void Sender::OnRestart() {
   if (host_.gone_for_ever()) FailRest();
   host_.Wake(*this);
+  on_change_();
 }
 
 void Sender::Close() {
@@ -70,9 +76,11 @@ void Sender::OnEvent(const Event& event) {
 }
 
 void Sender::Advance() {
-  if (closed_ || finished()) return;
-  if (!connection_) Connect();
-  if (host_.now() >= start_) PostSends();
+  if (!closed_ && !finished()) {
+    if (!connection_) Connect();
+    if (host_.now() >= start_) PostSends();
+  }
+  on_change_();
 }
 
 void Sender::Inspect() {
@@ -87,7 +95,7 @@ void Sender::Inspect() {
     }
   }
   view_.counters = info->counters;
-  view_.paths = std::move(info->paths);
+  if (flow_ < kDetailedFlows) view_.paths = std::move(info->paths);
 }
 
 void Sender::Connect() {

@@ -7,6 +7,7 @@
 #define MPRUD_SIM_RUN_SENDER_H_
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 
 #include "sim/check/flow_checker.h"
@@ -20,10 +21,12 @@ namespace mprud::sim {
 
 class Sender final : public FlowEnd {
  public:
-  Sender(uint32_t flow, const FlowSpec& spec, Host& host, Receiver& receiver, FlowChecker& checker);
+  // `on_change` is called whenever it may have connected or finished.
+  Sender(uint32_t flow, const FlowSpec& spec, Host& host, Receiver& receiver, FlowChecker& checker,
+         std::function<void()> on_change);
 
-  // Until this call it only connects.
-  void Start(Time origin);
+  // Until `start` it only connects.
+  void Start(Time origin, Time start);
 
   // Either host has lost or gained its process.
   void OnRestart();
@@ -55,6 +58,7 @@ class Sender final : public FlowEnd {
   Host& host_;
   Receiver& receiver_;
   FlowChecker& checker_;
+  std::function<void()> on_change_;
   Time origin_;
   Time start_ = kNever;
 

@@ -45,7 +45,7 @@ struct Station {
       : address{.gid = verbs::GidFromIpv4(0x0a000001 + host)},
         nic({.ports = {{.mtu = 4096, .addresses = {address}}}, .costs = SlowCallCosts::Free()},
             clock),
-        watch(host, nic, findings),
+        watch(std::string("h").append(std::to_string(host)), nic, findings),
         completions(*nic.CreateCompletionQueue(1024)),
         queue_pair(*nic.CreateQueuePair({0, kQKey, 256, 256, &*completions, &*completions})) {}
 
@@ -68,7 +68,7 @@ class CheckTest : public ::testing::Test {
 
   std::unique_ptr<FlowChecker> MakeFlow(uint32_t number, Content& content) {
     return *FlowChecker::Create(
-        {number, kDepth, content, from_.watch, to_.watch, clock_, findings_});
+        {number, kDepth, content, from_.watch, to_.watch, clock_, findings_, *memory_});
   }
 
   static Bytes Post(FlowChecker& flow, Role role, uint64_t message) {
@@ -136,6 +136,7 @@ class CheckTest : public ::testing::Test {
     for (const Finding& finding : findings_.kept()) ADD_FAILURE() << finding.text;
   }
 
+  std::unique_ptr<PoisonedMemory> memory_ = *PoisonedMemory::Create(1 << 20);
   ManualClock clock_;
   Findings findings_{clock_};
   std::array<std::byte, verbs::kGrhBytes> scratch_{};
@@ -144,6 +145,20 @@ class CheckTest : public ::testing::Test {
   Pattern pattern_{0, {kSize}, kCount};
   std::unique_ptr<FlowChecker> flow_ = MakeFlow(0, pattern_);
 };
+
+TEST_F(CheckTest, AWriteOfZeroIntoPagesThatAFinishedFlowGaveBackShows) {
+  Pattern large(1, {100'000}, 1);
+  const std::unique_ptr<FlowChecker> flow = MakeFlow(1, large);
+  const Bytes received = Post(*flow, Role::kReceive, 0);
+  std::ranges::copy(Post(*flow, Role::kSend, 0), received.begin());
+  flow->CompleteReceive(0, true, 100'000);
+  flow->CompleteSend(0, true);
+  flow->CheckResting();
+  ExpectQuiet();
+  received[50'000] = std::byte{0};
+  flow->CheckResting();
+  ExpectOnly(Rule::kOwnership, "flow 1, message 0 was written after it was given back");
+}
 
 TEST_F(CheckTest, CorrectTransfersRaiseNothingAndAreAllInPlace) {
   for (uint64_t message = 0; message < kCount; ++message) {

@@ -1,0 +1,87 @@
+#include "sim/check/poisoned_memory.h"
+
+#include <fmt/core.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <system_error>
+#include <vector>
+
+#include "tools/measure/content.h"
+
+namespace mprud::sim {
+namespace {
+
+// Linux allows a process 65,530 mappings by default.
+constexpr uint64_t kMappings = 16'384;
+constexpr uint64_t kMaxFileBytes = uint64_t{256} << 20;
+
+uint64_t PageBytes() { return static_cast<uint64_t>(getpagesize()); }
+
+bool WritePoison(int file, uint64_t bytes) {
+  const std::vector<std::byte> page(PageBytes(), kPoison);
+  for (uint64_t done = 0; done < bytes; done += page.size()) {
+    if (write(file, page.data(), page.size()) != std::ssize(page)) return false;
+  }
+  return true;
+}
+
+Error Refused(uint64_t bytes) {
+  return {Code::kExhausted,
+          fmt::format("the system refused {} bytes of address space for the buffers of the "
+                      "workload ({}); lower size, depth or the number of flows",
+                      bytes, std::generic_category().message(errno))};
+}
+
+}  // namespace
+
+uint64_t PoisonedMemory::InPages(uint64_t bytes) {
+  return (bytes + PageBytes() - 1) / PageBytes() * PageBytes();
+}
+
+Result<std::unique_ptr<PoisonedMemory>> PoisonedMemory::Create(uint64_t bytes) {
+  bytes = InPages(std::max<uint64_t>(bytes, 1));
+  void* place = mmap(nullptr, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (place == MAP_FAILED) return Refused(bytes);
+  std::unique_ptr<PoisonedMemory> memory(
+      new PoisonedMemory({static_cast<std::byte*>(place), bytes}));
+  if (!memory->MapPoison()) return Refused(bytes);
+  return memory;
+}
+
+PoisonedMemory::~PoisonedMemory() { munmap(all_.data(), all_.size()); }
+
+bool PoisonedMemory::MapPoison() {
+  // The file is a 256th of a small memory, so that making it and mapping it both cost little.
+  const uint64_t usual = std::min<uint64_t>(all_.size() / 256 + 1, uint64_t{1} << 20);
+  const uint64_t tile = InPages(std::clamp(all_.size() / kMappings, usual, kMaxFileBytes));
+  const int file = memfd_create("poison", MFD_CLOEXEC);
+  if (file < 0) return false;
+  bool mapped = WritePoison(file, tile);
+  for (uint64_t offset = 0; mapped && offset < all_.size(); offset += tile) {
+    mapped = mmap(&all_[offset], std::min(tile, all_.size() - offset), PROT_READ | PROT_WRITE,
+                  MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE, file, 0) != MAP_FAILED;
+  }
+  close(file);
+  return mapped;
+}
+
+std::span<std::byte> PoisonedMemory::Take(uint64_t bytes) {
+  if (InPages(bytes) > left_.size()) return {};
+  const std::span<std::byte> taken = left_.first(InPages(bytes));
+  left_ = left_.subspan(taken.size());
+  return taken;
+}
+
+void PoisonedMemory::Restore(std::span<std::byte> bytes) {
+  const auto address = reinterpret_cast<uintptr_t>(bytes.data());
+  const size_t head = std::min<size_t>(InPages(address) - address, bytes.size());
+  const auto pages = bytes.subspan(head, (bytes.size() - head) / PageBytes() * PageBytes());
+  const bool freed = !pages.empty() && madvise(pages.data(), pages.size(), MADV_DONTNEED) == 0;
+  std::ranges::fill(bytes.first(head), kPoison);
+  std::ranges::fill(bytes.subspan(head + (freed ? pages.size() : 0)), kPoison);
+}
+
+}  // namespace mprud::sim
