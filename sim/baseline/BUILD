@@ -1,0 +1,48 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+# The state machines of one queue pair, which need no fabric.
+cc_library(
+    name = "queue_pair",
+    srcs = [
+        "dcqcn.cc",
+        "headers.cc",
+        "requester.cc",
+        "responder.cc",
+    ],
+    hdrs = [
+        "dcqcn.h",
+        "headers.h",
+        "parameters.h",
+        "requester.h",
+        "responder.h",
+    ],
+    visibility = ["//tests/unit/baseline:__pkg__"],
+    deps = [
+        "//core/base",
+        "//sim/nic",
+    ],
+)
+
+cc_library(
+    name = "baseline",
+    srcs = [
+        "baseline.cc",
+        "connection.cc",
+        "connection.h",
+        "ranges.h",
+        "rc_nic.cc",
+        "rc_nic.h",
+    ],
+    hdrs = ["baseline.h"],
+    visibility = ["//sim/run:__pkg__"],
+    deps = [
+        ":queue_pair",
+        "//core/base",
+        "//core/verbs",
+        "//sim/fabric",
+        "//sim/nic",
+        "//sim/run:alarm",
+        "//sim/run:transport",
+        "//sim/scenario",
+    ],
+)
