@@ -103,7 +103,7 @@ std::string DescribeLinks(std::string_view pattern, const Topology& topology) {
     }
   }
   if (neighbours.empty()) return *node + " has none";
-  return fmt::format("a link joins {} to {}", *node, ListNodes(neighbours));
+  return fmt::format("a link of {} leads to {}", *node, ListNodes(neighbours));
 }
 
 void ReadLink(const Field& field, const Topology& topology, FaultSpec& fault) {

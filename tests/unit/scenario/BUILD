@@ -24,6 +24,18 @@ cc_test(
 )
 
 cc_test(
+    name = "formats_test",
+    size = "small",
+    srcs = ["formats_test.cc"],
+    deps = [
+        "//sim/scenario",
+        "//sim/scenario:reader",
+        "//sim/scenario:writer",
+        "//tools/system:gtest",
+    ],
+)
+
+cc_test(
     name = "parts_test",
     size = "small",
     srcs = ["parts_test.cc"],

@@ -77,17 +77,34 @@ TEST(Refusal, ListsTheChoicesWhenNoneIsNear) {
 }
 
 TEST(Refusal, NamesWhatIsNotSupportedYet) {
-  Refused("fabric: {k: 4, kind: fat-tree}\nworkload: [{}]", 1, {"'fat-tree' is not supported yet"});
-  FabricRefused("kind: file", {"'file' is not supported yet"});
-  FabricRefused("k: 4", {"'k' is not supported yet"});
-  FabricRefused("pfc: true", {"pfc", "not supported yet"});
-  TopRefused("transport: {kind: rc-multi}", {"'rc-multi' is not supported yet"});
   FlowRefused("op: write", {"'write' is not supported yet"});
   FlowRefused("overlap: true", {"overlap", "not supported yet"});
   FlowRefused("priority: 3", {"priority", "not supported yet"});
-  for (const std::string key : {"pattern", "file", "sizes_from", "load", "duration"}) {
-    FlowRefused(key + ": x", {"'" + key + "' is not supported yet"});
-  }
+}
+
+TEST(Refusal, AKindOfFabricNeedsItsOwnKey) {
+  FabricRefused("k: 5", {"5 is odd", "4 or 6"});
+  FabricRefused("k: 1000", {"'1000'", "from 2 to 24"});
+  FabricRefused("file: absent.topo", {"cannot read 'absent.topo'", "No such file"});
+  FabricRefused("file: /dev/null", {"is empty"});
+  FabricRefused("queue_pair_cache: {miss: 1us}", {"'entries'"});
+  Refused("fabric: {kind: fat-tree}\nworkload: [{}]", 1, {"needs the key 'k'"});
+  Refused("fabric: {kind: file}\nworkload: [{}]", 1, {"needs the key 'file'"});
+}
+
+TEST(Refusal, AWorkloadEntryIsOfOneSort) {
+  FlowRefused("pattern: incast", {"needs the key 'to'"});
+  FlowRefused("pattern: ring, to: h1", {"only incast"});
+  FlowRefused("pattern: ring, from: h1", {"'from' does not go with 'pattern'"});
+  FlowRefused("pattern: alltoall", {"did you mean 'all-to-all'"});
+  FlowRefused("file: a.cm, count: 2", {"'count' does not go with 'file'"});
+  FlowRefused("load: 30%, size: 1", {"'size' does not go with 'load'"});
+  FlowRefused("load: 30%", {"sizes_from, load and duration"});
+  FlowRefused("sizes_from: a, load: 30, duration: 1ms", {"load", "'30'", "100%"});
+}
+
+TEST(Refusal, AHugePatternIsNotBuilt) {
+  Refused("fabric: {k: 24}\nworkload: [{pattern: all-to-all}]", 2, {"11940480 flows", "500000"});
 }
 
 TEST(Refusal, BlamesTheVersionOfANewerFileBeforeItsKeys) {

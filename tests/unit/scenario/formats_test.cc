@@ -1,0 +1,359 @@
+// Fat-trees, patterns, arrivals, and the files of other simulators with the quirks of real ones.
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <chrono>
+#include <filesystem>
+#include <fstream>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "sim/scenario/reader.h"
+#include "sim/scenario/topology.h"
+#include "sim/scenario/writer.h"
+
+namespace mprud::sim {
+namespace {
+
+using std::chrono::microseconds;
+using std::chrono::seconds;
+using Strings = std::vector<std::string>;
+
+constexpr const char* kFabricFile = "fabric: {kind: file, file: data}\nworkload: [{}]\n";
+constexpr const char* kFlowFile = "fabric: {k: 4}\nworkload: [{file: data}]\n";
+constexpr const char* kArrivals =
+    "fabric: {k: 4, host_rate: 8Gbps}\nworkload: [{sizes_from: data, load: 50%, duration: 2ms}]\n";
+
+constexpr const char* kTwoTiers =
+    "# Four to one.\nNodes 16\nTiers 2\nPodsize 16\n\n"
+    "Tier 0\nDownlink_speed_Gbps 100\nRadix_Down 8\nRadix_Up 2\nDownlink_Latency_ns 1000\n"
+    "Oversubscribed 4\n\n"
+    "Tier 1\nDownlink_speed_Gbps 100\nRadix_Down 2\nDownlink_Latency_ns 1000";
+
+constexpr const char* kThreeTiers =
+    "Nodes 8\nTiers 3\nPodsize 4\n"
+    "Tier 0\nDownlink_speed_Gbps 25\nRadix_Down 2\nRadix_Up 2\nDownlink_Latency_ns 100\n"
+    "Switch_Latency_ns 1\nQueue_Up 50000\n"
+    "Tier 1\ndownlink_speed_gbps 50\nRadix_Down 2\nRadix_Up 4\nDownlink_Latency_ns 200\n"
+    "Switch_Latency_ns 2\nQueue_Down 60000\n"
+    "Tier 2\nDownlink_speed_Gbps 12.5\nRadix_Down 4\nBundle 2\nDownlink_Latency_ns 300\n";
+
+// The switches come first and last, and a row and prose follow the declared links.
+constexpr const char* kGraph =
+    "5 2 4\r\n0 4\r\n0 1 100Gbps 0.001ms 0\r\n2 0 25Gbps 1000ns 0.000000\r\n"
+    "3 4 100Gbps 1us 0\r\n0 4 400Gbps 500ns 0.01\r\n0 9 1Gbps 1us 0\r\n\r\nFirst line: "
+    "counts\r\n...";
+
+std::string Folder() { return ::testing::TempDir(); }
+
+Result<Scenario> TryRead(const std::string& text, const std::string& data, const Strings& set) {
+  std::ofstream(Folder() + "data", std::ios::binary) << data;
+  return ReadScenarioText(text, Folder() + "s.yaml", set);
+}
+
+// Also holds the writer to it.
+Scenario Read(const std::string& text, const std::string& data = "", const Strings& set = {}) {
+  const Result<Scenario> read = TryRead(text, data, set);
+  if (!read.ok()) ADD_FAILURE() << read.error().message;
+  if (!read.ok()) return {.workload = {{}}};
+  const std::string written = WriteScenario(*read);
+  Result<Scenario> again = ReadScenarioText(written, "elsewhere/s.yaml");
+  if (again.ok()) again->warnings = read->warnings;
+  EXPECT_TRUE(again.ok() && *again == *read) << written;
+  return *read;
+}
+
+void ExpectSays(const std::string& message, const std::string& place, std::string_view phrase) {
+  EXPECT_TRUE(message.starts_with(Folder() + place + ": ") &&
+              message.find(phrase) != std::string::npos)
+      << message << "\nis not " << place << ": " << phrase;
+}
+
+void Refused(const std::string& text, const std::string& data, const std::string& place,
+             std::string_view phrase) {
+  const Result<Scenario> read = TryRead(text, data, {});
+  ExpectSays(read.ok() ? "accepted" : read.error().message, place, phrase);
+}
+
+void ExpectWarning(const Scenario& scenario, const std::string& place, std::string_view phrase) {
+  ASSERT_EQ(scenario.warnings.size(), 1U) << phrase;
+  ExpectSays(scenario.warnings[0], place, phrase);
+}
+
+std::string With(std::string text, std::string_view old_part, std::string_view new_part) {
+  return text.replace(text.find(old_part), old_part.size(), new_part);
+}
+
+std::string Neighbours(const FabricSpec& fabric, const std::string& node) {
+  const Topology topology = BuildTopology(fabric);
+  std::string names;
+  for (const Link& link : topology.links) {
+    if (topology.nodes[link.from] == node) names += " " + topology.nodes[link.to];
+  }
+  return names.erase(0, 1);
+}
+
+Link LinkOf(const FabricSpec& fabric, const std::string& name) {
+  const Topology topology = BuildTopology(fabric);
+  return topology.links.at(LinksHit(topology, {.link = name, .one_way = true}).at(0));
+}
+
+// Such as "0>1 1>2@0:3", where the second waits for trigger 0 to reach 3.
+std::string Pairs(const Scenario& scenario) {
+  std::string pairs;
+  for (const FlowSpec& flow : scenario.workload) {
+    pairs += " " + std::to_string(flow.from) + ">" + std::to_string(flow.to);
+    if (!flow.after) continue;
+    pairs += "@" + std::to_string(flow.after->trigger) + ":" + std::to_string(flow.after->count);
+  }
+  return pairs.erase(0, 1);
+}
+
+TEST(FatTree, IsWiredAndNumberedAsHtsimDoesIt) {
+  const Scenario scenario = Read("fabric: {kind: fat-tree, k: 8}\nworkload: [{}]");
+  const Topology topology = BuildTopology(scenario.fabric);
+  EXPECT_EQ(topology.hosts, 128U);
+  EXPECT_EQ(topology.nodes.size(), 128U + 80);
+  EXPECT_EQ(topology.links.size(), 2U * 384);
+  EXPECT_EQ(Neighbours(scenario.fabric, "leaf5"), "h20 h21 h22 h23 agg4 agg5 agg6 agg7");
+  EXPECT_EQ(Neighbours(scenario.fabric, "agg5"),
+            "leaf4 leaf5 leaf6 leaf7 spine1 spine5 spine9 spine13");
+  EXPECT_EQ(scenario.transport.paths, 32U);
+  EXPECT_EQ(Read("fabric: {k: 8, routing: pinned}\nworkload: [{}]").transport.paths, 16U);
+}
+
+TEST(FatTree, TakesTheOtherKeysAndFaultsOnItsOwnLinks) {
+  const std::string text =
+      "fabric: {kind: fat-tree, k: 4, pfc: true, queue_pair_cache: {entries: 9},\n  leaves: 2}\n"
+      "transport: {kind: rc-multi}\nworkload: [{}]\nfaults: [{kind: down, link: agg1-spine3}]";
+  const Scenario scenario = Read(text);
+  EXPECT_TRUE(scenario.fabric.pfc);
+  EXPECT_TRUE(scenario.fabric.queue_pair_cache == (QueuePairCache{9, microseconds(1)}));
+  EXPECT_EQ(scenario.transport.kind, TransportKind::kRcMulti);
+  ExpectWarning(scenario, "s.yaml:2", "leaves: is not used");
+  Refused(With(text, "spine3", "spine2"), "", "s.yaml:5",
+          "agg1 leads to leaf0 to leaf1, spine1 or spine3");
+}
+
+TEST(Tiers, TwoMakeLeavesAndSpines) {
+  const Scenario scenario = Read(kFabricFile, kTwoTiers);
+  EXPECT_TRUE(BuildTopology(scenario.fabric) == BuildTopology({.spines = 2,
+                                                               .hosts_per_leaf = 8,
+                                                               .host_rate = Rate::Gbps(100),
+                                                               .link_rate = Rate::Gbps(100)}));
+  EXPECT_EQ(scenario.warnings, Strings());
+  ExpectWarning(Read(kFabricFile, With(kTwoTiers, "bed 4", "bed 2")), "data:11", "make it 4");
+}
+
+TEST(Tiers, EachHasItsBundlesSpeedLatenciesAndQueues) {
+  const FabricSpec fabric = Read(kFabricFile, kThreeTiers).fabric;
+  EXPECT_EQ(Neighbours(fabric, "agg3"), "leaf2 leaf3 spine1 spine1 spine3 spine3");
+  EXPECT_TRUE(LinkOf(fabric, "h0-leaf0") == (Link{0, 8, Rate::Gbps(25), Duration(101)}));
+  EXPECT_TRUE(LinkOf(fabric, "leaf0-h0") == (Link{8, 0, Rate::Gbps(25), Duration(100)}));
+  EXPECT_TRUE(LinkOf(fabric, "leaf0-agg0") ==
+              (Link{8, 12, Rate::Gbps(50), Duration(202), 0, 50000}));
+  EXPECT_TRUE(LinkOf(fabric, "agg0-leaf0") ==
+              (Link{12, 8, Rate::Gbps(50), Duration(201), 0, 60000}));
+  EXPECT_EQ(LinkOf(fabric, "spine0-agg0").rate.bits_per_second, 12'500'000'000U);
+}
+
+TEST(Tiers, TheScenariosKeysHoldOverTheFile) {
+  const FabricSpec fabric =
+      Read(kFabricFile, kThreeTiers, {"fabric.link_rate=1Gbps", "fabric.buffer=1MB"}).fabric;
+  EXPECT_TRUE(LinkOf(fabric, "leaf0-agg0") == (Link{8, 12, Rate::Gbps(1), Duration(202)}));
+  EXPECT_TRUE(LinkOf(fabric, "h0-leaf0").rate == Rate::Gbps(25));
+}
+
+TEST(Tiers, ThatDoNotFitTogetherAreRefused) {
+  const auto refused = [](auto old_part, auto new_part, auto place, auto phrase) {
+    Refused(kFabricFile, With(kTwoTiers, old_part, new_part), place, phrase);
+  };
+  refused("Nodes 16", "Nodes 4000000000", "data:2", "'4000000000' is out of range");
+  refused("Tiers 2", "Tiers 3", "data:13", "Tier 1 lacks the line 'Radix_Up");
+  refused("Podsize 16", "Podsize 8", "data:4", "2 pods");
+  refused("Radix_Down 8", "Radix_Down 5", "data:4", "16 is not a multiple");
+  refused("Radix_Down 2", "Radix_Down 3", "data:15", "Radix_Down 3");
+  refused("Radix_Up 2", "Radix_Up 60000", "data:2", "60002 switches");
+  refused("Radix_Up 2", "Radix_Upp 2", "data:9", "did you mean 'radix_up'");
+  refused("Radix_Up 2", "Radix_Down 8", "data:9", "twice");
+  refused("Oversubscribed 4", "Queue_Up 30", "s.yaml:1", "a queue of 30 bytes");
+}
+
+TEST(Graph, NamesItsNodesByTheirIdsAndStopsAtTheDeclaredRows) {
+  const Scenario scenario = Read(kFabricFile, kGraph, {"workload.0={from: h3, to: h1}"});
+  EXPECT_EQ(BuildTopology(scenario.fabric).nodes, (Strings{"h1", "h2", "h3", "s0", "s4"}));
+  EXPECT_EQ(Pairs(scenario), "2>0");
+  EXPECT_EQ(HostName(scenario.fabric, 2), "h3");
+  EXPECT_TRUE(LinkOf(scenario.fabric, "h1-s0") == (Link{0, 3, Rate::Gbps(100), microseconds(1)}));
+  EXPECT_TRUE(LinkOf(scenario.fabric, "s4-s0") ==
+              (Link{4, 3, Rate::Gbps(400), Duration(500), 0.01}));
+  ExpectWarning(scenario, "data:1", "declares 4 links, but the file holds 5");
+}
+
+TEST(Graph, ThatCannotCarryTrafficIsRefused) {
+  const auto refused = [](auto old_part, auto new_part, auto place, auto phrase) {
+    Refused(kFabricFile, With(kGraph, old_part, new_part), place, phrase);
+  };
+  refused("5 2 4", "5 2 5", "data:7", "'9' is out of range");
+  refused("5 2 4", "5 2 3", "data:5", "no route leads from h1 to h3");
+  refused("5 2 4", "5 3 4", "data:1", "declares 3 switches, but the next line lists 2");
+  refused("5 2 4", "5 2 999999999999", "data:1", "out of range");
+  refused("3 4 100", "3 2 100", "data:5", "two hosts, 3 and 2");
+  refused("3 4 100", "2 4 100", "data:5", "host 2 has a link already, on line 4");
+  refused("25Gbps", "25", "data:4", "'25' has no unit");
+  Refused(kFabricFile, "3 1 3\n2\n0 2 1Gbps 1us 0\n1 2 1Gbps 1us 0\n", "data:1", "file holds 2");
+}
+
+TEST(Matrix, HasOptionalIdsAndStartsInMicroseconds) {
+  const Scenario scenario = Read(kFlowFile,
+                                 "Nodes 16\nConnections 2\n0->13 start 0 size 2000000\n\n"
+                                 "5->1 id 7 size 9 start 2.5\n6->1 start 0 size 1");
+  EXPECT_TRUE(scenario.workload ==
+              (std::vector<FlowSpec>{{.from = 0, .to = 13, .sizes = {2'000'000}},
+                                     {.from = 5, .to = 1, .sizes = {9}, .start = Duration(2500)}}));
+  ExpectWarning(scenario, "data:2", "only the first 2 are used");
+}
+
+constexpr const char* kTriggered = R"(Nodes 16
+Connections 6
+Triggers 3
+0->1 id 1 start 0 size 1 send_done_trigger 70
+1->2 id 2 trigger 70 size 1 recv_done_trigger 8
+2->3 id 3 trigger 70 size 1 send_done_trigger 8 recv_done_trigger 9
+3->4 id 4 trigger 8 size 1 send_done_trigger 9
+4->5 id 5 trigger 9 size 1
+5->6 id 6 trigger 9 size 1
+trigger id 70 oneshot
+trigger id 8 barrier count 2
+trigger id 9 multishot
+)";
+
+TEST(Matrix, TriggersBecomeCountsToWaitForAndBelongToTheirFile) {
+  const Scenario scenario =
+      Read(kFlowFile, kTriggered, {"workload.1={}", "workload.2={file: data}"});
+  EXPECT_EQ(Pairs(scenario),
+            "0>1 1>2@0:1 2>3@0:1 3>4@1:2 4>5@2:1 5>6@2:2 0>1 "
+            "0>1 1>2@3:1 2>3@3:1 3>4@4:2 4>5@5:1 5>6@5:2");
+  EXPECT_EQ(scenario.workload.at(9).send_done_trigger, 4U);
+  EXPECT_EQ(scenario.workload.at(9).recv_done_trigger, 5U);
+}
+
+TEST(Matrix, ThatCannotRunIsRefused) {
+  const auto refused = [](auto old_part, auto new_part, auto place, auto phrase) {
+    Refused(kFlowFile, With(kTriggered, old_part, new_part), place, phrase);
+  };
+  refused("Connections 6", "Connections 90", "data:2", "90 connections, but the file holds 6");
+  refused("Connections 6", "Connections 1e15", "data:2", "out of range");
+  refused("Triggers 3", "Triggers 4", "data:3", "4 triggers, but the file holds 3");
+  refused("Triggers 3", "Failures 1", "data:3", "write a fault");
+  refused("5->6", "5->16", "data:9", "node 16 is not in the topology; the hosts are h0 to h15");
+  refused("5->6", "5->5", "data:9", "to itself");
+  refused("id 70", "id 71", "data:4", "trigger 70 is not defined");
+  refused("count 2", "count 3", "data:7", "can never start");
+  refused("start 0", "trigger 9", "data:4", "can never start");
+  refused("start 0", "start -1", "data:4", "'-1' is out of range");
+  refused("start 0", "", "data:4", "'start MICROSECONDS'");
+}
+
+TEST(FlowRows, ComeWithAPortOrWithout) {
+  const Scenario hpcc =
+      Read(kFlowFile,
+           "2\n2 1 3 100 7000 2\n3 1 3 100 50 2.000000125\n99 1 3 100 5 2\n\nsrc0 dst0 3 ...");
+  EXPECT_TRUE(hpcc.workload ==
+              (std::vector<FlowSpec>{
+                  {.from = 2, .to = 1, .sizes = {7000}, .start = seconds(2)},
+                  {.from = 3, .to = 1, .sizes = {50}, .start = seconds(2) + Duration(125)}}));
+  ExpectWarning(hpcc, "data:1", "declares 2 flows, but the file holds 3");
+  EXPECT_TRUE(Read(kFlowFile, "2 \n2 1 3 7000 2\n3 1 3 50 2.000000125\n").workload ==
+              hpcc.workload);
+  Refused(kFlowFile, "2\n2 1 3 100 7000 2\n3 1 3 100 50\n", "data:3", "PORT BYTES SECONDS");
+  Refused(kFlowFile, "3\n2 1 3 100 7000 2\n", "data:1", "declares 3 flows, but the file holds 1");
+}
+
+TEST(FlowRows, NameHostsByTheIdsOfTheGraph) {
+  std::ofstream(Folder() + "graph") << kGraph;
+  const std::string text = "fabric: {file: graph}\nworkload: [{file: data}]";
+  EXPECT_EQ(Pairs(Read(text, "1\n3 1 3 100 7 2")), "2>0");
+  Refused(text, "1\n4 1 3 100 7 2", "data:2", "node 4 is a switch");
+  Refused(text, "1\n3 66 3 100 7 2", "data:2", "node 66 is not in the topology");
+}
+
+TEST(FlowRows, TheirLateStartIsHeldAgainstLimitAndFaults) {
+  const std::string text = kFlowFile;
+  const std::string flows = "1\n2 1 3 100 7 2";
+  ExpectWarning(Read(text + "limit: 1s", flows), "s.yaml:3",
+                "starts at 2s, but the run ends at 1s");
+  ExpectWarning(Read(text + "faults: [{kind: down, node: h1, until: 5ms}]", flows), "s.yaml:3",
+                "before the first flow starts at 2s");
+}
+
+TEST(Pattern, CoversAllHosts) {
+  const auto pairs = [](const std::string& keys) {
+    return Pairs(Read("fabric: {leaves: 3}\nworkload: [{pattern: " + keys + "}]"));
+  };
+  EXPECT_EQ(pairs("ring"), "0>1 1>2 2>0");
+  EXPECT_EQ(pairs("all-to-all"), "0>1 0>2 1>2 1>0 2>0 2>1");
+  EXPECT_EQ(pairs("incast, to: h1"), "0>1 2>1");
+}
+
+TEST(Pattern, APermutationFollowsTheSeedAndLeavesNoHostAlone) {
+  std::set<std::string> drawn;
+  for (int seed = 0; seed < 100; ++seed) {
+    const Scenario scenario =
+        Read("fabric: {leaves: 4}\nworkload: [{pattern: permutation, count: 3}]", "",
+             {"seed=" + std::to_string(seed)});
+    drawn.insert(Pairs(scenario));
+    std::set<uint32_t> receivers;
+    for (const FlowSpec& flow : scenario.workload) {
+      if (flow.from != flow.to && flow.count == 3) receivers.insert(flow.to);
+    }
+    EXPECT_EQ(receivers.size(), 4U);
+  }
+  EXPECT_EQ(drawn.size(), 9U) << "four hosts have nine such permutations";
+}
+
+// The mean is 0.5 * 500 + 0.5 * 15500 = 8000 bytes, so 16 hosts at 4 Gb/s begin 2000 flows in 2 ms.
+TEST(Arrivals, OfferTheLoadWithTheSizesOfTheDistribution) {
+  const std::string sizes = "0 0\n1000 50\n3e4 100\n";
+  const std::vector<FlowSpec> flows = Read(kArrivals, sizes).workload;
+  double bytes = 0;
+  double small = 0;
+  for (const FlowSpec& flow : flows) {
+    bytes += static_cast<double>(flow.sizes.at(0));
+    small += flow.sizes.at(0) <= 500 ? 1 : 0;
+  }
+  EXPECT_NEAR(static_cast<double>(flows.size()), 2000, 150);
+  EXPECT_NEAR(bytes, 16e6, 1.7e6);
+  EXPECT_NEAR(small, 500, 75);
+  EXPECT_TRUE(std::ranges::is_sorted(flows, {}, &FlowSpec::start));
+  EXPECT_LT(flows.back().start, microseconds(2000));
+  EXPECT_TRUE(TryRead(kArrivals, "bytes share\n0 0\n1000 0.5\n30000 1", {})->workload == flows);
+  EXPECT_FALSE(TryRead(kArrivals, sizes, {"seed=2"})->workload == flows);
+}
+
+TEST(Arrivals, ABadDistributionOrTooManyAreRefused) {
+  Refused(kArrivals, "0 0\n9 60\n10 50\n11 100", "data:3", "must rise");
+  Refused(kArrivals, "0 0\n9 60\n", "data:2", "ends at 60 percent");
+  Refused(kArrivals, "0 0\n9 60,5\n10 100", "data:2", "comma");
+  Refused(With(kArrivals, "2ms", "100s"), "0 0\n16000 100", "s.yaml:2", "100000000 flows");
+}
+
+TEST(Paths, OneFromTheCommandLineMayAlsoCountFromTheCallersFolder) {
+  const std::string flows = "1\n2 1 3 100 7 0";
+  EXPECT_EQ(Pairs(Read(kFlowFile, flows, {"workload.0.file=./data"})), "2>1");
+  const std::string path = std::filesystem::relative(Folder() + "data");
+  const Strings set = {"workload.0.file=" + path};
+  EXPECT_TRUE(ReadScenarioText(kFlowFile, "elsewhere/s.yaml", set).ok());
+  EXPECT_FALSE(ReadScenarioText(With(kFlowFile, "data", path), "elsewhere/s.yaml").ok());
+}
+
+TEST(Paths, ContentInPlaceOfOneIsBlamedByTheScenariosLines) {
+  Refused("fabric: {}\nworkload:\n  - file: |\n      1\n\n      0 7 3 100 5 0\n", "", "s.yaml:6",
+          "node 7");
+}
+
+}  // namespace
+}  // namespace mprud::sim
