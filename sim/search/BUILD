@@ -11,8 +11,12 @@ cc_library(
         "demands.cc",
         "dice.h",
         "draw.cc",
+        "draw_fabric.cc",
+        "draw_fabric.h",
         "draw_faults.cc",
         "draw_faults.h",
+        "draw_workload.cc",
+        "draw_workload.h",
     ],
     hdrs = [
         "demands.h",

@@ -13,15 +13,23 @@ namespace {
 
 using std::chrono::milliseconds;
 
-constexpr int kHops = 4;
+// Of the longest route between two hosts, and never fewer than cross a spine.
+uint32_t CountHops(const Topology& topology) {
+  uint32_t hops = 4;
+  for (uint32_t host = 0; host < topology.hosts; ++host) {
+    hops = std::max(hops, std::ranges::max(ReachFrom(topology, host), {}, &Reach::hops).hops);
+  }
+  return hops;
+}
 
 // When the last passing fault has ended and let go of the packets that it held.
 Duration Healed(const Scenario& scenario) {
+  const uint32_t hops = CountHops(BuildTopology(scenario.fabric));
   Duration end{};
   Duration held{};
   for (const FaultSpec& fault : scenario.faults) {
     end = std::max(end, fault.until.value_or(fault.at));
-    held += kHops * fault.delay;
+    held += hops * fault.delay;
   }
   return end + held;
 }
@@ -29,13 +37,16 @@ Duration Healed(const Scenario& scenario) {
 // How long the workload would take with one datagram in flight at a time.
 Duration StopAndWait(const Scenario& scenario) {
   const bool lasting =
-      std::ranges::any_of(scenario.faults, [](auto& fault) { return !fault.until; });
+      std::ranges::any_of(scenario.faults, [](auto& fault) { return !fault.until; }) ||
+      std::ranges::any_of(BuildTopology(scenario.fabric).links,
+                          [](auto& link) { return link.error_rate > 0; });
+  const Duration round_trip = RoundTrip(scenario.fabric);
   Duration time{};
   for (const FlowSpec& flow : scenario.workload) {
     time += flow.start;
     for (uint64_t message = 0; message < flow.count; ++message) {
       const uint64_t datagrams = flow.sizes[message % flow.sizes.size()] / scenario.fabric.mtu + 2;
-      time += RoundTrip(scenario.fabric) * datagrams + flow.receive_delay.value_or(Duration{});
+      time += round_trip * datagrams + flow.receive_delay.value_or(Duration{});
       if (lasting) time += milliseconds(1);  // Each message may try a bad path first.
     }
   }
@@ -59,10 +70,17 @@ std::optional<uint64_t> FailuresAllowed(const Scenario& scenario) {
 
 }  // namespace
 
+Rate SlowestRate(const Topology& topology) {
+  return std::ranges::min(topology.links, {}, &Link::rate).rate;
+}
+
 Duration RoundTrip(const FabricSpec& fabric) {
-  const uint64_t slowest = std::min(fabric.host_rate, fabric.link_rate).bits_per_second;
-  const Duration frame((fabric.mtu + kOverheadBytes) * 8'000'000'000 / slowest);
-  return kHops * (2 * fabric.link_delay + frame);
+  const Topology topology = BuildTopology(fabric);
+  const Duration frame((fabric.mtu + kOverheadBytes) * 8'000'000'000 /
+                       SlowestRate(topology).bits_per_second);
+  const Duration delay = std::ranges::max(topology.links, {}, &Link::delay).delay;
+  const Duration miss = fabric.queue_pair_cache ? fabric.queue_pair_cache->miss : Duration{};
+  return CountHops(topology) * (2 * delay + frame) + 4 * miss;
 }
 
 Duration SafePeerTimeout(const Scenario& scenario) {
@@ -73,8 +91,8 @@ Duration SafePeerTimeout(const Scenario& scenario) {
 bool LeavesAPath(const Scenario& scenario) {
   const FabricSpec& fabric = scenario.fabric;
   const Topology topology = BuildTopology(fabric);
-  const auto first_spine = static_cast<uint32_t>(topology.nodes.size() - fabric.spines);
-  std::vector<bool> whole(fabric.spines, true);
+  const auto first_spine = static_cast<uint32_t>(topology.nodes.size() - topology.spines);
+  std::vector<bool> whole(topology.spines, true);
   bool any_hit = false;
   for (const FaultSpec& fault : scenario.faults) {
     if (fault.until) continue;
@@ -87,8 +105,9 @@ bool LeavesAPath(const Scenario& scenario) {
   }
   if (!any_hit) return true;
   // Only pinned routing says which spine a path crosses.
-  whole.resize(std::min(fabric.spines, scenario.transport.paths));
-  return fabric.routing == Routing::kPinned && std::ranges::count(whole, true) > 0;
+  whole.resize(std::min(topology.spines, scenario.transport.paths));
+  return fabric.routing == Routing::kPinned && fabric.kind != FabricKind::kFile &&
+         std::ranges::count(whole, true) > 0;
 }
 
 void SetDemands(Scenario& scenario) {

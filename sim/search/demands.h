@@ -11,6 +11,8 @@
 
 namespace mprud::sim {
 
+Rate SlowestRate(const Topology& topology);
+
 // Across the fabric and back, for a full datagram and empty queues.
 Duration RoundTrip(const FabricSpec& fabric);
 

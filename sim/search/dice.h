@@ -1,5 +1,5 @@
 // The few distributions that a random scenario is drawn from. They use only whole numbers, so a
-// seed means the same scenario on every machine.
+// seed means the same scenario on every machine, but for the rounding of a Poisson arrival.
 
 #ifndef MPRUD_SIM_SEARCH_DICE_H_
 #define MPRUD_SIM_SEARCH_DICE_H_
@@ -34,6 +34,8 @@ class Dice {
   }
 
   Duration UpTo(Duration high) { return Duration(Between(0, high.count())); }
+
+  Random& random() { return random_; }
 
   template <typename T>
   T Pick(std::initializer_list<T> choices) {

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "sim/scenario/names.h"
+#include "sim/scenario/topology.h"
 #include "sim/search/demands.h"
 
 namespace mprud::sim {
@@ -24,7 +25,7 @@ Duration BusyTime(const FabricSpec& fabric, const FlowSpec& flow) {
   for (uint64_t message = 0; message < flow.count; ++message) {
     bytes += flow.sizes[message % flow.sizes.size()];
   }
-  const uint64_t slowest = std::min(fabric.host_rate, fabric.link_rate).bits_per_second;
+  const uint64_t slowest = SlowestRate(BuildTopology(fabric)).bits_per_second;
   const Duration wait = RoundTrip(fabric) + flow.receive_delay.value_or(Duration{});
   return Duration(bytes * 8'000'000'000 / slowest) + wait * (flow.count / flow.depth + 1);
 }
@@ -51,22 +52,43 @@ void AimAtLink(Dice& dice, std::string one, std::string other, FaultSpec& fault)
   fault.one_way = dice.OneIn(3);
 }
 
+// The names along one of the shortest routes, both hosts included.
+std::vector<std::string> DrawRoute(Dice& dice, const Topology& topology, uint32_t from,
+                                   uint32_t to) {
+  const std::vector<Reach> reach = ReachFrom(topology, to);
+  std::vector<std::string> route = {topology.nodes[from]};
+  for (uint32_t node = from; node != to;) {
+    std::vector<uint32_t> nearer;
+    for (const Link& link : topology.links) {
+      if (link.from == node && reach[link.to].hops < reach[node].hops) nearer.push_back(link.to);
+    }
+    node = nearer[dice.Below(nearer.size())];
+    route.push_back(topology.nodes[node]);
+  }
+  return route;
+}
+
+// "spine*" of "spine2".
+std::string WholeTier(const std::string& name) {
+  return name.substr(0, name.find_first_of("0123456789")) + "*";
+}
+
 void DrawTarget(Dice& dice, const FabricSpec& fabric, const FlowSpec& flow, FaultSpec& fault) {
-  const uint32_t host_number = dice.OneIn(2) ? flow.from : flow.to;
-  const std::string host = fmt::format("h{}", host_number);
-  const std::string leaf = fmt::format("leaf{}", host_number / fabric.hosts_per_leaf);
-  const std::string spine = fmt::format("spine{}", dice.Below(fabric.spines));
-  const bool crosses_spines = flow.from / fabric.hosts_per_leaf != flow.to / fabric.hosts_per_leaf;
+  std::vector<std::string> route = DrawRoute(dice, BuildTopology(fabric), flow.from, flow.to);
+  if (dice.OneIn(2)) std::ranges::reverse(route);
+  const size_t switches = route.size() - 2;
 
   if (HitsHosts(fault.kind)) {
-    fault.node = dice.OneIn(8) ? "h*" : host;
+    fault.node = dice.OneIn(8) ? "h*" : route[0];
   } else if (dice.OneIn(6)) {
-    fault.node = dice.Pick<std::string>({host, leaf, spine, spine, "spine*"});
+    const std::string& middle = route[route.size() / 2];
+    fault.node = dice.Pick<std::string>({route[0], route[1], middle, middle, WholeTier(middle)});
     fault.one_way = dice.OneIn(4);
-  } else if (!crosses_spines || dice.OneIn(5)) {
-    AimAtLink(dice, host, leaf, fault);
+  } else if (switches == 1 || dice.OneIn(5)) {
+    AimAtLink(dice, route[0], route[1], fault);
   } else {
-    AimAtLink(dice, leaf, dice.OneIn(2) ? spine : "spine*", fault);
+    const size_t hop = 1 + dice.Below(switches / 2);
+    AimAtLink(dice, route[hop], dice.OneIn(2) ? route[hop + 1] : WholeTier(route[hop + 1]), fault);
   }
 }
 
@@ -96,14 +118,15 @@ void DrawLastingFaults(Dice& dice, const Scenario& scenario, std::vector<FaultSp
   using enum FaultKind;
   const FabricSpec& fabric = scenario.fabric;
   const FlowSpec& flow = scenario.workload.front();
-  const uint32_t spared = dice.Below(std::min(fabric.spines, scenario.transport.paths));
+  const uint32_t spines = BuildTopology(fabric).spines;
+  const uint32_t spared = dice.Below(std::min(spines, scenario.transport.paths));
   const bool all_others = dice.OneIn(2);
-  for (uint32_t spine = 0; spine < fabric.spines; ++spine) {
+  for (uint32_t spine = 0; spine < spines; ++spine) {
     if (spine == spared || (!all_others && dice.OneIn(2))) continue;
     FaultSpec& fault = faults.emplace_back();
     fault.kind = dice.Pick({kDown, kDown, kDown, kDown, kFlap, kLoss});
     fault.at = dice.OneIn(4) ? Duration{} : flow.start + dice.UpTo(BusyTime(fabric, flow));
-    AimAtLink(dice, "leaf*", fmt::format("spine{}", spine), fault);
+    AimAtLink(dice, "*", fmt::format("spine{}", spine), fault);
     DrawParameters(dice, fault);
   }
 }
@@ -113,7 +136,8 @@ void DrawLastingFaults(Dice& dice, const Scenario& scenario, std::vector<FaultSp
 std::vector<FaultSpec> DrawFaults(Dice& dice, const Scenario& scenario) {
   std::vector<FaultSpec> faults(dice.Pick<size_t>({0, 1, 1, 2, 2, 3, 3, 4, 5, 8}));
   for (FaultSpec& fault : faults) fault = DrawPassingFault(dice, scenario);
-  if (scenario.fabric.routing == Routing::kPinned && dice.OneIn(3)) {
+  if (scenario.fabric.routing == Routing::kPinned && scenario.fabric.kind != FabricKind::kFile &&
+      dice.OneIn(3)) {
     DrawLastingFaults(dice, scenario, faults);
   }
   return faults;

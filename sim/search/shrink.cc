@@ -1,16 +1,54 @@
 #include "sim/search/shrink.h"
 
+#include <algorithm>
 #include <cstddef>
+#include <string_view>
 #include <type_traits>
 #include <utility>
+#include <variant>
 #include <vector>
 
+#include "sim/scenario/names.h"
 #include "sim/scenario/reader.h"
+#include "sim/scenario/topology.h"
 #include "sim/scenario/writer.h"
 #include "sim/search/demands.h"
 
 namespace mprud::sim {
 namespace {
+
+void DropTriggers(FlowSpec& flow) {
+  flow.after.reset();
+  flow.send_done_trigger.reset();
+  flow.recv_done_trigger.reset();
+}
+
+// The smallest fabric has other hosts and links, so the flows move with it, and so do the faults
+// if `link` says where to.
+void MoveToTwoHosts(Scenario& scenario, std::string_view link) {
+  FabricSpec& fabric = scenario.fabric;
+  if (fabric.kind == FabricKind::kLeafSpine && fabric.leaves == 2 && fabric.hosts_per_leaf == 1) {
+    return;
+  }
+  const uint32_t first = scenario.workload.front().from;
+  for (FlowSpec& flow : scenario.workload) {
+    flow.from = flow.from == first ? 0 : 1;
+    flow.to = 1 - flow.from;
+  }
+  for (FaultSpec& fault : scenario.faults) {
+    if (link.empty()) break;
+    if (HitsHosts(fault.kind)) {
+      fault.node = fault.node == HostName(fabric, first) ? "h0" : "h1";
+    } else {
+      fault.link = link;
+      fault.node.clear();
+    }
+  }
+  fabric.kind = FabricKind::kLeafSpine;
+  fabric.file = {};
+  fabric.leaves = 2;
+  fabric.hosts_per_leaf = 1;
+}
 
 // Every edit moves one way, towards less or towards the default, so shrinking comes to an end.
 class Shrinker {
@@ -23,7 +61,8 @@ class Shrinker {
     for (Scenario before; before != best_;) {
       before = best_;
       RemoveEach([](Scenario& s) -> auto& { return s.faults; });
-      RemoveEach([](Scenario& s) -> auto& { return s.workload; });
+      Try([](Scenario& s) { std::ranges::for_each(s.workload, DropTriggers); });
+      RemoveEach([](Scenario& s) -> auto& { return s.workload; }, /*keep=*/1);
       for (size_t flow = 0; flow < best_.workload.size(); ++flow) ShrinkFlow(flow);
       for (size_t fault = 0; fault < best_.faults.size(); ++fault) ShrinkFault(fault);
       ShrinkTransport();
@@ -38,10 +77,14 @@ class Shrinker {
     if (tries_left_ == 0) return false;
     Scenario candidate = best_;
     edit(candidate);
-    if (candidate == best_ || !ReadScenarioText(WriteScenario(candidate), "candidate").ok() ||
-        !LeavesAPath(candidate)) {
-      return false;
-    }
+    if (candidate == best_) return false;
+
+    // What is tried is what its file would say.
+    Result<Scenario> read = ReadScenarioText(WriteScenario(candidate), "candidate");
+    if (!read.ok()) return false;
+    candidate = *std::move(read);
+    candidate.warnings.clear();
+    if (candidate == best_ || !LeavesAPath(candidate)) return false;
     SetDemands(candidate);
     --tries_left_;
     if (!still_fails_(candidate)) return false;
@@ -79,6 +122,9 @@ class Shrinker {
     }
     Lower([=](Scenario& s) -> auto& { return s.workload[flow].depth; }, 1);
     Try([=](Scenario& s) { s.workload[flow].start = {}; });
+    Try([=](Scenario& s) { s.workload[flow].after.reset(); });
+    Try([=](Scenario& s) { s.workload[flow].send_done_trigger.reset(); });
+    Try([=](Scenario& s) { s.workload[flow].recv_done_trigger.reset(); });
     Try([=](Scenario& s) { s.workload[flow].receive_delay.reset(); });
   }
 
@@ -95,22 +141,28 @@ class Shrinker {
     Lower([](Scenario& s) -> auto& { return s.transport.paths; }, 1);
   }
 
+  void ShrinkGraph() {
+    const auto* graph = std::get_if<Topology>(&best_.fabric.file);
+    if (graph == nullptr) return;
+    const auto links = [](Scenario& s) -> auto& { return std::get<Topology>(s.fabric.file).links; };
+    const uint32_t hosts = graph->hosts;
+    for (auto end = static_cast<ptrdiff_t>(graph->links.size()); end > 0; end -= 2) {
+      Try([&](Scenario& s) { links(s)[end - 2].error_rate = links(s)[end - 1].error_rate = 0; });
+      if (std::min(links(best_)[end - 1].from, links(best_)[end - 1].to) < hosts) continue;
+      Try([&](Scenario& s) { links(s).erase(links(s).begin() + end - 2, links(s).begin() + end); });
+    }
+  }
+
   void ShrinkFabric() {
-    // The smallest fabric has other host numbers, so the flows move with it.
-    Try([](Scenario& s) {
-      const uint32_t first = s.workload.front().from;
-      for (FlowSpec& flow : s.workload) {
-        flow.from = flow.from == first ? 0 : 1;
-        flow.to = 1 - flow.from;
-      }
-      s.fabric.leaves = 2;
-      s.fabric.hosts_per_leaf = 1;
-    });
+    for (const char* link : {"", "leaf0-spine0", "leaf0-spine*", "h0-leaf0", "leaf1-h1"}) {
+      Try([link](Scenario& s) { MoveToTwoHosts(s, link); });
+    }
+    ShrinkGraph();
     Lower([](Scenario& s) -> auto& { return s.fabric.spines; }, 1);
     ResetEach(&Scenario::fabric, &FabricSpec::buffer_bytes, &FabricSpec::ecn_min_bytes,
               &FabricSpec::ecn_max_bytes, &FabricSpec::scatter_entries, &FabricSpec::routing,
               &FabricSpec::host_rate, &FabricSpec::link_rate, &FabricSpec::link_delay,
-              &FabricSpec::mtu);
+              &FabricSpec::mtu, &FabricSpec::pfc, &FabricSpec::queue_pair_cache);
   }
 
   Scenario best_;

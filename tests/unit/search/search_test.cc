@@ -10,6 +10,8 @@
 #include <cstdint>
 #include <set>
 #include <string>
+#include <variant>
+#include <vector>
 
 #include "sim/report/json.h"
 #include "sim/report/summary.h"
@@ -85,6 +87,32 @@ TEST(DrawTest, AThousandSeedsReachEveryChoice) {
   EXPECT_GT(strict, 700) << "most scenarios must allow no failed message";
 }
 
+TEST(DrawTest, AThousandSeedsReachEveryKindOfFabricAndWorkload) {
+  std::set<std::string> seen;
+  const auto note = [&seen](bool holds, const char* what) {
+    if (holds) seen.insert(what);
+  };
+  for (uint64_t seed = 0; seed < 1000; ++seed) {
+    const Scenario scenario = DrawScenario(seed);
+    const FabricSpec& fabric = scenario.fabric;
+    note(fabric.kind == FabricKind::kFatTree, "fat-tree");
+    note(std::holds_alternative<Tree>(fabric.file), "tiers");
+    note(fabric.pfc, "pfc");
+    note(fabric.ecn_min_bytes != FabricSpec().ecn_min_bytes, "ecn");
+    if (const auto* graph = std::get_if<Topology>(&fabric.file)) {
+      const bool has_ring = graph->links.size() / 2 >= graph->nodes.size();
+      note(has_ring, "ring");
+      EXPECT_FALSE(has_ring && fabric.pfc) << seed;
+    }
+    const std::vector<FlowSpec>& flows = scenario.workload;
+    note(flows.size() > 7 && flows.front().count > 1, "pattern");
+    note(flows.size() > 7 && flows.front().start < flows.back().start, "arrivals");
+    note(flows.back().after && flows.back().after->count > 1, "triggers");
+  }
+  EXPECT_THAT(seen, ElementsAre("arrivals", "ecn", "fat-tree", "pattern", "pfc", "ring", "tiers",
+                                "triggers"));
+}
+
 TEST(DemandsTest, MessagesMayFailOnlyAfterARestartOrALongOutage) {
   const auto demands = [](const std::string& rest) {
     Scenario scenario = Read("fabric: {}\nworkload: [{size: 1, count: 9, depth: 3}]\n" + rest);
@@ -126,6 +154,46 @@ faults:
   EXPECT_THAT(small.faults, SizeIs(1));
   EXPECT_EQ(small.transport, (TransportSpec{.paths = 1, .placement = Placement::kReverse}));
   EXPECT_EQ(small.fabric, FabricSpec{.spines = 1});
+}
+
+constexpr const char* kTriangle = R"(
+fabric:
+  pfc: true
+  file: |
+    5 3 5
+    0 1 2
+    3 0 10Gbps 1us 0
+    4 1 10Gbps 1us 0
+    0 1 10Gbps 1us 0.01
+    1 2 10Gbps 1us 0
+    2 0 10Gbps 1us 0
+workload:
+  - file: |
+      Connections 3
+      Triggers 2
+      3->4 start 0 size 9000 send_done_trigger 1
+      4->3 trigger 1 size 9000 recv_done_trigger 2
+      3->4 trigger 2 size 9000
+      trigger id 1 oneshot
+      trigger id 2 oneshot
+faults: [{kind: loss, link: s0-s1, probability: 5%, until: 1ms}]
+)";
+
+TEST(ShrinkTest, LeavesAGraphAndItsTriggersBehindIfTheFailureNeedsNeither) {
+  const Scenario small = Shrink(Read(kTriangle), HasLoss, 1000);
+  EXPECT_EQ(small.fabric, FabricSpec{.spines = 1});
+  EXPECT_THAT(small.workload, ElementsAre(FlowSpec{.to = 1, .sizes = {0}}));
+}
+
+TEST(ShrinkTest, KeepsOfAGraphAndItsTriggersWhatTheFailureNeeds) {
+  const auto fails = [](const Scenario& s) {
+    return s.fabric.kind == FabricKind::kFile && s.workload.back().after.has_value();
+  };
+  const Scenario small = Shrink(Read(kTriangle), fails, 1000);
+  EXPECT_TRUE(fails(Read(WriteScenario(small))));
+  EXPECT_THAT(small.workload, SizeIs(2));
+  EXPECT_THAT(std::get<Topology>(small.fabric.file).links, SizeIs(2 * 3));
+  EXPECT_FALSE(small.fabric.pfc);
 }
 
 TEST(ShrinkTest, NeverTakesAwayTheLastLivePath) {

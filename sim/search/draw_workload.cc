@@ -1,0 +1,138 @@
+#include "sim/search/draw_workload.h"
+
+#include <algorithm>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+
+#include "sim/scenario/topology.h"
+#include "sim/scenario/traffic.h"
+#include "sim/scenario/triggers.h"
+
+namespace mprud::sim {
+namespace {
+
+using std::chrono::microseconds;
+using std::chrono::milliseconds;
+
+constexpr uint64_t kMaxDatagrams = 4095;  // Of a whole workload, before any is sent again.
+constexpr uint64_t kMaxMessages = 300;    // Of one flow.
+constexpr uint64_t kMaxDrawnFlows = 20;
+
+uint32_t OtherThan(Dice& dice, uint32_t host, uint32_t hosts) {
+  return (host + 1 + dice.Below(hosts - 1)) % hosts;
+}
+
+uint64_t DrawSize(Dice& dice, uint64_t mtu, uint64_t datagrams) {
+  switch (dice.Below(5)) {
+    case 0:
+      return dice.Pick<uint64_t>({0, 0, 1, 7, 39, 40, 41, 64});
+    case 1:  // Where a header stops fitting beside the message.
+      return mtu - dice.Below(65);
+    case 2: {
+      const uint64_t whole = mtu * dice.Scale(1, datagrams);
+      return whole + dice.Pick({-41, -40, -39, -1, 0, 0, 0, 1, 39, 40, 41});
+    }
+    case 3:
+      return dice.Scale(1, mtu * datagrams);
+    default:
+      return dice.Between(1, mtu * datagrams);
+  }
+}
+
+void DrawMessages(Dice& dice, const FabricSpec& fabric, uint64_t datagrams, FlowSpec& flow) {
+  const uint64_t largest = std::max<uint64_t>(1, datagrams / dice.Scale(1, 32));
+  for (int i = dice.Pick({1, 1, 2, 3, 6}); i > 0; --i) {
+    flow.sizes.push_back(DrawSize(dice, fabric.mtu, largest));
+  }
+  flow.count = 0;
+  for (uint64_t used = 0; used < datagrams && flow.count < kMaxMessages; ++flow.count) {
+    used += flow.sizes[flow.count % flow.sizes.size()] / fabric.mtu + 1;
+  }
+  flow.depth = dice.Pick<uint32_t>({1, 1, 2, 3, 4, 8, 8, 16, 64, 300});
+  if (dice.OneIn(4)) flow.start = dice.Scale(Duration(100), milliseconds(1));
+  if (dice.OneIn(4)) flow.receive_delay = dice.Scale(Duration(100), microseconds(500));
+}
+
+std::vector<FlowSpec> DrawFlows(Dice& dice, const FabricSpec& fabric, uint32_t hosts,
+                                uint64_t all_datagrams) {
+  std::vector<FlowSpec> workload(dice.Pick<size_t>({1, 1, 1, 2, 2, 3, 4, 7}));
+  const uint64_t datagrams = all_datagrams / workload.size();
+  const bool incast = dice.OneIn(3);
+  for (size_t number = 0; number < workload.size(); ++number) {
+    FlowSpec& flow = workload[number];
+    if (number == 0) {
+      flow.to = hosts - 1;
+    } else if (!incast && dice.OneIn(2)) {
+      flow.from = workload[number - 1].to;
+      flow.to = workload[number - 1].from;
+    } else {
+      flow.to = incast ? workload[0].to : dice.Below(hosts);
+      flow.from = OtherThan(dice, flow.to, hosts);
+    }
+    DrawMessages(dice, fabric, datagrams, flow);
+  }
+  return workload;
+}
+
+std::vector<FlowSpec> DrawPattern(Dice& dice, const FabricSpec& fabric, uint32_t hosts,
+                                  uint64_t datagrams) {
+  using enum Pattern;
+  Pattern pattern = dice.Pick({kPermutation, kAllToAll, kRing, kIncast});
+  if (CountFlows(pattern, hosts) > kMaxDrawnFlows) pattern = kIncast;
+  FlowSpec model{.to = dice.Below(hosts)};
+  DrawMessages(dice, fabric, datagrams / CountFlows(pattern, hosts), model);
+  return ExpandPattern(pattern, model, hosts, dice.random());
+}
+
+// May be empty.
+std::vector<FlowSpec> DrawArrivals(Dice& dice, const FabricSpec& fabric, const Topology& topology,
+                                   uint64_t datagrams) {
+  const uint64_t flows = dice.Between(2, kMaxDrawnFlows);
+  const uint64_t mean_bytes = datagrams * fabric.mtu / flows;
+  const auto mean = static_cast<double>(mean_bytes);
+  Arrivals arrivals{.sizes = {{0, 0}, {mean / 8, 0.5}, {mean, 0.8}, {6 * mean, 1}},
+                    .load = dice.Pick({0.1, 0.3, 0.6, 1.0}),
+                    .duration = Duration(1)};
+  arrivals.duration = Duration(
+      static_cast<int64_t>(static_cast<double>(flows) / ExpectedFlows(arrivals, topology)));
+  return ExpandArrivals(arrivals, {}, topology, dice.random());
+}
+
+// Rounds of flows. Each round raises one trigger, for which the next waits in one of three ways.
+std::vector<FlowSpec> DrawTriggered(Dice& dice, const FabricSpec& fabric, uint32_t hosts,
+                                    uint64_t datagrams) {
+  const uint32_t rounds = 2 + dice.Below(3);
+  const uint32_t width = 1 + dice.Below(4);
+  std::vector<FlowSpec> workload;
+  for (uint32_t round = 0; round < rounds; ++round) {
+    const bool in_turn = dice.OneIn(3);
+    const uint32_t count = dice.OneIn(2) ? 1 : width;
+    for (uint32_t i = 0; i < width; ++i) {
+      FlowSpec& flow = workload.emplace_back();
+      flow.from = dice.Below(hosts);
+      flow.to = OtherThan(dice, flow.from, hosts);
+      flow.sizes = {std::max<uint64_t>(1, DrawSize(dice, fabric.mtu, datagrams / rounds / width))};
+      if (round > 0) flow.after = {.trigger = round - 1, .count = in_turn ? i + 1 : count};
+      if (round + 1 < rounds)
+        (dice.OneIn(2) ? flow.send_done_trigger : flow.recv_done_trigger) = round;
+    }
+  }
+  RenumberTriggers(workload);
+  return workload;
+}
+
+}  // namespace
+
+std::vector<FlowSpec> DrawWorkload(Dice& dice, const FabricSpec& fabric) {
+  const Topology topology = BuildTopology(fabric);
+  const uint64_t datagrams = dice.Scale(64, kMaxDatagrams);
+  const uint32_t kind = dice.Below(9);
+  std::vector<FlowSpec> workload;
+  if (kind == 0) workload = DrawPattern(dice, fabric, topology.hosts, datagrams);
+  if (kind == 1) workload = DrawArrivals(dice, fabric, topology, datagrams);
+  if (kind == 2) workload = DrawTriggered(dice, fabric, topology.hosts, datagrams);
+  return workload.empty() ? DrawFlows(dice, fabric, topology.hosts, datagrams) : workload;
+}
+
+}  // namespace mprud::sim

@@ -1,0 +1,17 @@
+// Random workloads: flows between chosen hosts, patterns, Poisson arrivals and triggered flows.
+
+#ifndef MPRUD_SIM_SEARCH_DRAW_WORKLOAD_H_
+#define MPRUD_SIM_SEARCH_DRAW_WORKLOAD_H_
+
+#include <vector>
+
+#include "sim/scenario/scenario.h"
+#include "sim/search/dice.h"
+
+namespace mprud::sim {
+
+std::vector<FlowSpec> DrawWorkload(Dice& dice, const FabricSpec& fabric);
+
+}  // namespace mprud::sim
+
+#endif  // MPRUD_SIM_SEARCH_DRAW_WORKLOAD_H_
