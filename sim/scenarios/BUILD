@@ -7,7 +7,10 @@ exports_files(
 
 filegroup(
     name = "scenarios",
-    srcs = glob(["**/*.yaml"]),
+    srcs = glob([
+        "**/*.txt",
+        "**/*.yaml",
+    ]),
     visibility = ["//tests:__subpackages__"],
 )
 
@@ -26,10 +29,13 @@ filegroup(
 ]
 
 # Those in folders, such as regressions/, run as written: a bug may need its own placement.
+# Those in congestion/ move hundreds of megabytes.
 [
     mprud_scenario_test(
         name = "%s_test" % file[:-len(".yaml")],
+        data = glob(["*/*.txt"]),
         scenario = file,
+        tags = ["no-sanitizer"] if file.startswith("congestion/") else [],
     )
     for file in glob(
         ["*/**/*.yaml"],
