@@ -55,8 +55,9 @@ class GraphReader {
     for (; found < declared && AtSwitchIds(); file_.NextRow()) {
       for (size_t column = 0; column < file_.size() && !file_.failed(); ++column, ++found) {
         const uint32_t id = ReadId(column, "switch");
-        if (nodes_[id].is_switch)
+        if (nodes_[id].is_switch) {
           file_.Fail(fmt::format("switch {} is listed twice; keep one", id));
+        }
         nodes_[id].is_switch = true;
       }
     }

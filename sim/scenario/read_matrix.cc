@@ -118,8 +118,9 @@ class MatrixReader {
     std::set<std::string_view> keys;
     for (; column < file_.size() && !file_.failed(); column += 2) {
       const std::string_view key = kFlowKeys.at(file_.Cell(column, "").Choice(kFlowKeys));
-      if (!keys.insert(key).second)
+      if (!keys.insert(key).second) {
         file_.Fail(fmt::format("the row has '{}' twice; keep one", key));
+      }
       ReadFlowKey(key, column + 1, flow);
     }
     if (!keys.contains("size")) file_.Fail("the connection has no size; add one, like 'size 4096'");

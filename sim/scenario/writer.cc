@@ -42,8 +42,9 @@ class InlineMap {
 
   std::string Join(std::string_view separator) const {
     std::string text;
-    for (const std::string& entry : entries_)
+    for (const std::string& entry : entries_) {
       text.append(text.empty() ? "" : separator).append(entry);
+    }
     return text;
   }
 

@@ -114,8 +114,9 @@ std::vector<FlowSpec> DrawTriggered(Dice& dice, const FabricSpec& fabric, uint32
       flow.to = OtherThan(dice, flow.from, hosts);
       flow.sizes = {std::max<uint64_t>(1, DrawSize(dice, fabric.mtu, datagrams / rounds / width))};
       if (round > 0) flow.after = {.trigger = round - 1, .count = in_turn ? i + 1 : count};
-      if (round + 1 < rounds)
+      if (round + 1 < rounds) {
         (dice.OneIn(2) ? flow.send_done_trigger : flow.recv_done_trigger) = round;
+      }
     }
   }
   RenumberTriggers(workload);
