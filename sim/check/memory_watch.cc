@@ -45,10 +45,13 @@ MemoryWatch::~MemoryWatch() { nic_.set_observer(nullptr); }
 void MemoryWatch::Watch(std::span<Buffer> buffers) { rings_[EndOf(buffers.back())] = buffers; }
 
 Buffer* MemoryWatch::Find(const std::byte* address) const {
-  const auto ring = rings_.upper_bound(address);
-  if (ring == rings_.end() || std::less()(address, ring->second.front().room.data())) {
+  // Most addresses are the transport's own, and lie to one side of all rooms.
+  if (rings_.empty() || std::less()(address, rings_.begin()->second.front().room.data()) ||
+      !std::less()(address, rings_.rbegin()->first)) {
     return nullptr;
   }
+  const auto ring = rings_.upper_bound(address);
+  if (std::less()(address, ring->second.front().room.data())) return nullptr;
   return &*std::ranges::upper_bound(ring->second, address, {}, EndOf);
 }
 

@@ -23,6 +23,12 @@ Flow::Flow(uint32_t number, const FlowSpec& spec, std::unique_ptr<FlowChecker> c
       workload_(workload),
       send_trigger_(spec.send_done_trigger),
       receive_trigger_(spec.recv_done_trigger) {
+  if (Workload::Gate& gate = workload.gates[spec.from]; gate.admitted < Workload::Gate::kWidth) {
+    ++gate.admitted;
+    sender_.Admit();
+  } else {
+    gate.waiting.Push(&sender_);
+  }
   if (!spec.after) return;
   workload.triggers.Wait(*spec.after, [this, &from] { sender_.Start(from.origin(), from.now()); });
 }
@@ -34,7 +40,12 @@ void Flow::Start(Time origin) {
 }
 
 void Flow::OnChange() {
-  if (sender_.connected() && !std::exchange(connected_, true)) ++workload_.flows_connected;
+  if (!set_up_ && (sender_.connected() || sender_.finished())) {
+    set_up_ = true;
+    ++workload_.flows_set_up;
+    Fifo<Sender*>& waiting = workload_.gates[spec_.from].waiting;
+    if (!waiting.empty()) waiting.Pop()->Admit();
+  }
   const uint64_t delivered = checker_->messages().delivered;
   workload_.messages_delivered += delivered - std::exchange(delivered_, delivered);
   if (!started_) return;

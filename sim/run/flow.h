@@ -4,10 +4,12 @@
 #define MPRUD_SIM_RUN_FLOW_H_
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 
 #include "sim/check/flow_checker.h"
+#include "sim/nic/fifo.h"
 #include "sim/run/host.h"
 #include "sim/run/outcome.h"
 #include "sim/run/receiver.h"
@@ -19,8 +21,18 @@ namespace mprud::sim {
 
 // What the flows of a run share.
 struct Workload {
+  // A host makes only a few connections at a time. Thousands of handshakes at once would flood the
+  // fabric, and the scenario would begin with their losses.
+  struct Gate {
+    static constexpr uint32_t kWidth = 8;
+
+    uint32_t admitted = 0;
+    Fifo<Sender*> waiting;
+  };
+
+  std::map<uint32_t, Gate> gates;  // By sending host.
   Triggers triggers;
-  uint64_t flows_connected = 0;  // At least once.
+  uint64_t flows_set_up = 0;  // Connected, or failed.
   uint64_t messages_delivered = 0;
 };
 
@@ -60,7 +72,7 @@ class Flow {
   // What the workload has been told.
   Workload& workload_;
   bool started_ = false;
-  bool connected_ = false;
+  bool set_up_ = false;
   uint64_t delivered_ = 0;
   std::optional<uint32_t> send_trigger_;  // Until it is raised.
   std::optional<uint32_t> receive_trigger_;

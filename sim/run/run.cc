@@ -5,6 +5,8 @@
 #include <deque>
 #include <map>
 #include <memory>
+#include <optional>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -220,7 +222,10 @@ Result<Outcome> Simulation::Run() {
 // Slow calls are free here, or making many connections at once could outlast a short peer_timeout.
 void Simulation::Connect() {
   const Time begin = fabric_->now();
-  RunPhase(Phase::kConnecting, begin + Patience(scenario_));
+  for (std::optional<uint64_t> before; before != workload_.flows_set_up;) {
+    before = workload_.flows_set_up;
+    RunPhase(Phase::kConnecting, fabric_->now() + Patience(scenario_));
+  }
   if (findings_.empty() && !PhaseIsOver()) {
     findings_.Add(Rule::kProgress, "a connection was neither made nor failed on a healthy network");
   }
@@ -326,7 +331,7 @@ void Simulation::AfterTurn() {
       Report(Stage::kRunning, static_cast<double>(workload_.messages_delivered),
              static_cast<double>(messages_));
     } else if (phase_ != Phase::kClosing) {
-      Report(Stage::kConnecting, static_cast<double>(workload_.flows_connected),
+      Report(Stage::kConnecting, static_cast<double>(workload_.flows_set_up),
              static_cast<double>(flows_.size()));
     }
   }

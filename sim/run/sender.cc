@@ -21,6 +21,11 @@ Sender::Sender(uint32_t flow, const FlowSpec& spec, Host& host, Receiver& receiv
   host_.Add(flow, *this);
 }
 
+void Sender::Admit() {
+  admitted_ = true;
+  host_.Wake(*this);
+}
+
 void Sender::Start(Time origin, Time start) {
   origin_ = origin;
   start_ = start;
@@ -76,7 +81,7 @@ void Sender::OnEvent(const Event& event) {
 }
 
 void Sender::Advance() {
-  if (!closed_ && !finished()) {
+  if (admitted_ && !closed_ && !finished()) {
     if (!connection_) Connect();
     if (host_.now() >= start_) PostSends();
   }

@@ -25,6 +25,9 @@ class Sender final : public FlowEnd {
   Sender(uint32_t flow, const FlowSpec& spec, Host& host, Receiver& receiver, FlowChecker& checker,
          std::function<void()> on_change);
 
+  // Until this call it does not connect.
+  void Admit();
+
   // Until `start` it only connects.
   void Start(Time origin, Time start);
 
@@ -64,6 +67,7 @@ class Sender final : public FlowEnd {
 
   uint64_t next_ = 0;  // To post.
   uint32_t attempts_ = 0;
+  bool admitted_ = false;
   bool closed_ = false;
   Code first_error_ = Code::kOk;
   TransportView view_;

@@ -13,6 +13,30 @@ cc_test(
 )
 
 cc_test(
+    name = "baseline_test",
+    srcs = ["baseline_test.cc"],
+    data = ["//sim/scenarios:clean.yaml"],
+    deps = [
+        "//sim/report",
+        "//sim/run",
+        "//sim/scenario",
+        "//sim/scenario:reader",
+        "//sim/search:draw",
+        "//tools/system:gtest",
+    ],
+)
+
+cc_test(
+    name = "large_run_test",
+    srcs = ["large_run_test.cc"],
+    deps = [
+        "//sim/run",
+        "//sim/scenario:reader",
+        "//tools/system:gtest",
+    ],
+)
+
+cc_test(
     name = "program_test",
     srcs = ["program_test.cc"],
     data = ["//tools:mprud-sim"],

@@ -444,7 +444,8 @@ TEST(BufferRingTest, MemoryFollowsDepthAndTheSizesThatEachRoomMeets) {
   constexpr uint64_t kHuge = uint64_t{5} << 30;
   EXPECT_LT(BufferRing::BytesNeeded(Pattern(0, {1 << 20}, 1'000'000'000), 8, Role::kReceive),
             10 << 20);
-  EXPECT_LT(BufferRing::BytesNeeded(Pattern(0, {kHuge, 1, 1, 1}, 8), 4, Role::kSend), kHuge + 4096);
+  EXPECT_EQ(BufferRing::BytesNeeded(Pattern(0, {kHuge, 1, 1, 1}, 8), 4, Role::kSend),
+            PoisonedMemory::InPages(kHuge + 1));
 }
 
 TEST(PatternTest, OffsetsFourGibibytesApartDiffer) {

@@ -6,6 +6,7 @@ cc_test(
     srcs = [
         "fabric_test.cc",
         "faults_test.cc",
+        "graph_test.cc",
         "traffic.cc",
         "traffic.h",
     ],
