@@ -19,12 +19,12 @@ inline constexpr Duration kNakInterval = std::chrono::microseconds(500);
 // The most queue pairs of a striped connection, where they are not pinned to paths.
 inline constexpr uint32_t kMaxStripes = 16;
 
-// DCQCN.
-inline constexpr Duration kCnpInterval = std::chrono::microseconds(4);
-inline constexpr Duration kCutInterval = std::chrono::microseconds(4);
-inline constexpr Duration kAlphaInterval = std::chrono::microseconds(1);
+// DCQCN, with the timers of its paper. The shorter ones of later NICs do far worse here.
+inline constexpr Duration kCnpInterval = std::chrono::microseconds(50);
+inline constexpr Duration kCutInterval = std::chrono::microseconds(50);
+inline constexpr Duration kAlphaInterval = std::chrono::microseconds(50);
 inline constexpr double kAlphaGain = 1.0 / 256;
-inline constexpr Duration kIncreaseInterval = std::chrono::microseconds(300);
+inline constexpr Duration kIncreaseInterval = std::chrono::microseconds(55);
 inline constexpr uint64_t kIncreaseBytes = uint64_t{32767} * 64;
 inline constexpr uint32_t kFastRecoverySteps = 1;
 
