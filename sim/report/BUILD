@@ -3,16 +3,21 @@ load("@rules_cc//cc:defs.bzl", "cc_library")
 cc_library(
     name = "report",
     srcs = [
+        "comparison.cc",
         "json.cc",
+        "links.cc",
         "metrics.cc",
         "report.cc",
+        "section.h",
         "summary.cc",
         "timeline.cc",
         "timeline.h",
         "wording.cc",
     ],
     hdrs = [
+        "comparison.h",
         "json.h",
+        "links.h",
         "metrics.h",
         "report.h",
         "search_report.h",
@@ -27,6 +32,7 @@ cc_library(
     deps = [
         "//core/base",
         "//sim/check",
+        "//sim/fabric",
         "//sim/run:outcome",
         "//sim/scenario",
         "//tools/system:fmt",

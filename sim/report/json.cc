@@ -2,12 +2,16 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 #include <optional>
+#include <span>
 #include <utility>
 #include <variant>
 
+#include "sim/report/links.h"
 #include "sim/report/timeline.h"
+#include "sim/scenario/names.h"
 #include "sim/scenario/topology.h"
 
 namespace mprud::sim {
@@ -17,8 +21,16 @@ using Json = nlohmann::ordered_json;
 
 constexpr int kReportVersion = 1;
 
-std::string Dump(const Json& json) {
-  return json.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + "\n";
+constexpr size_t kMaxIndentedItems = 1024;  // Flows and links together.
+
+std::string Dump(const Json& json, bool indent = true) {
+  return json.dump(indent ? 2 : -1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) +
+         "\n";
+}
+
+// Indenting would double the size of a report that no person could read anyway.
+bool IsSmall(const Report& report) {
+  return report.outcome.flows.size() + report.outcome.fabric.links.size() <= kMaxIndentedItems;
 }
 
 Json Header(bool passed) {
@@ -62,6 +74,8 @@ Json LinkJson(const LinkFigures& link) {
           {"packets", link.packets},
           {"ecn_marks", link.ecn_marks},
           {"peak_queue_bytes", link.peak_queue_bytes},
+          {"pauses", link.pauses},
+          {"paused_us", Microseconds(link.paused)},
           {"failover_us", InMicroseconds(link.failover)},
           {"reuse_us", InMicroseconds(link.reuse)}};
 }
@@ -70,12 +84,9 @@ Json LinkJson(const LinkFigures& link) {
 void AddLinks(const FabricFigures& fabric, const Topology& topology, Json& json) {
   Json::object_t links;
   Json::object_t series;
-  for (uint32_t link = 0; link < fabric.links.size(); ++link) {
-    const LinkFigures& figures = fabric.links[link];
-    links.emplace_back(LinkName(topology, link), LinkJson(figures));
-    if (!figures.payload_series.empty()) {
-      series.emplace_back(LinkName(topology, link), figures.payload_series);
-    }
+  for (const auto& [name, figures] : NameLinks(fabric, topology)) {
+    links.emplace_back(name, LinkJson(figures));
+    if (!figures.payload_series.empty()) series.emplace_back(name, figures.payload_series);
   }
   json["links"] = std::move(links);
   json["series"] = {{"start_us", Microseconds(fabric.series_start)},
@@ -83,10 +94,10 @@ void AddLinks(const FabricFigures& fabric, const Topology& topology, Json& json)
                     {"payload_bytes", std::move(series)}};
 }
 
-Json FlowJson(const FlowOutcome& flow) {
+Json FlowJson(const FlowOutcome& flow, const Topology& topology) {
   return {
-      {"from", fmt::format("h{}", flow.from)},
-      {"to", fmt::format("h{}", flow.to)},
+      {"from", topology.nodes[flow.from]},
+      {"to", topology.nodes[flow.to]},
       {"finished", flow.finished},
       {"messages", flow.count},
       {"messages_posted", flow.messages_posted},
@@ -102,9 +113,9 @@ Json FlowJson(const FlowOutcome& flow) {
       {"first_error", flow.first_error == Code::kOk ? Json() : Json(Describe(flow.first_error))}};
 }
 
-Json HostJson(const HostOutcome& host) {
+Json HostJson(const HostOutcome& host, const Topology& topology) {
   const NicCounters& nic = host.nic;
-  return {{"host", fmt::format("h{}", host.host)},
+  return {{"host", topology.nodes[host.host]},
           {"queue_pairs_max", nic.queue_pairs.peak},
           {"queue_pair_errors", nic.queue_pair_errors},
           {"slow_calls", nic.slow_calls},
@@ -154,29 +165,58 @@ Json ViewJson(const TransportView& view) {
           {"paths", ArrayOf(view.paths, PathJson)}};
 }
 
-}  // namespace
-
-std::string ToJson(const Report& report) {
-  const Outcome& outcome = report.outcome;
-  const Topology topology = BuildTopology(report.scenario.fabric);
+// What the report of a run and that of a comparison both begin with.
+Json Verdict(const Report& report) {
   Json json = Header(report.passed());
   json["failures"] = ArrayOf(report.failures, [](const Failure& failure) { return failure.text; });
+  json["warnings"] = report.scenario.warnings;
   json["name"] = report.scenario.name;
   json["seed"] = report.scenario.seed;
+  return json;
+}
+
+Json ReportJson(const Report& report) {
+  const Outcome& outcome = report.outcome;
+  const Topology topology = BuildTopology(report.scenario.fabric);
+  Json json = Verdict(report);
+  json["transport"] = NameOf(report.scenario.transport.kind);
+  json["pfc"] = report.scenario.fabric.pfc;
+  if (const auto& cache = report.scenario.fabric.queue_pair_cache) {
+    json["queue_pair_cache"] = {{"model", true},
+                                {"entries", cache->entries},
+                                {"miss_us", Microseconds(cache->miss)},
+                                {"misses", outcome.fabric.cache_misses}};
+  }
   json["digest"] = fmt::format("{:016x}", outcome.fabric.digest);
   json["end_us"] = Microseconds(outcome.end);
   json["metrics"] = MetricsJson(report.metrics);
   json["expect"] = ArrayOf(report.judgements, JudgementJson);
-  json["flows"] = ArrayOf(outcome.flows, FlowJson);
-  json["nics"] = ArrayOf(outcome.hosts, HostJson);
+  json["flows"] =
+      ArrayOf(outcome.flows, [&](const FlowOutcome& flow) { return FlowJson(flow, topology); });
+  json["nics"] =
+      ArrayOf(outcome.hosts, [&](const HostOutcome& host) { return HostJson(host, topology); });
   json["timeline"] = ArrayOf(BuildTimeline(report, topology), [](const Moment& moment) {
     return Json{{"at_us", Microseconds(moment.at)}, {"what", moment.text}};
   });
-  json["transport_counters"] = ArrayOf(outcome.flows, [](const FlowOutcome& flow) {
+  const std::span detailed(outcome.flows.data(),
+                           std::min<size_t>(outcome.flows.size(), kDetailedFlows));
+  json["transport_counters"] = ArrayOf(detailed, [](const FlowOutcome& flow) {
     return Json{{"sender", ViewJson(flow.sender)}, {"receiver", ViewJson(flow.receiver)}};
   });
   AddLinks(outcome.fabric, topology, json);
-  return Dump(json);
+  return json;
+}
+
+}  // namespace
+
+std::string ToJson(const Report& report) { return Dump(ReportJson(report), IsSmall(report)); }
+
+std::string ToJson(const Comparison& comparison) {
+  Json json = Verdict(comparison.reports.front());
+  for (const Report& report : comparison.reports) {
+    json[std::string(NameOf(report.scenario.transport.kind))] = ReportJson(report);
+  }
+  return Dump(json, IsSmall(comparison.reports.front()));
 }
 
 std::string ToJson(const SearchReport& report) {

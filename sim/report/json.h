@@ -7,12 +7,14 @@
 #include <string>
 #include <string_view>
 
+#include "sim/report/comparison.h"
 #include "sim/report/report.h"
 #include "sim/report/search_report.h"
 
 namespace mprud::sim {
 
 std::string ToJson(const Report& report);
+std::string ToJson(const Comparison& comparison);
 std::string ToJson(const SearchReport& report);
 
 // For a command that was refused before it ran.

@@ -37,9 +37,9 @@ void AddUnfinishedFlows(Report& report) {
         {"limit",
          fmt::format("{} is unfinished at the limit of {}: {} of {} messages delivered and {} "
                      "failed, with {} sends and {} receives open",
-                     ShowFlow(number, flow), ShowTime(report.scenario.limit),
-                     flow.messages_delivered, flow.count, flow.messages_failed, flow.sends_open,
-                     flow.receives_open)});
+                     ShowFlow(report.scenario.fabric, number, flow),
+                     ShowTime(report.scenario.limit), flow.messages_delivered, flow.count,
+                     flow.messages_failed, flow.sends_open, flow.receives_open)});
   }
 }
 
@@ -51,7 +51,8 @@ void AddFailedFlows(Report& report) {
         {kMessagesFailed,
          fmt::format("{} left messages unfinished: {} of {} failed because {}; {} must be 0 unless "
                      "`expect` names it",
-                     ShowFlow(number, flow), flow.messages_failed, flow.count,
+                     ShowFlow(report.scenario.fabric, number, flow), flow.messages_failed,
+                     flow.count,
                      flow.first_error == Code::kOk ? "a host's process ended for good"
                                                    : Describe(flow.first_error),
                      kMessagesFailed)});
@@ -71,12 +72,14 @@ Report Judge(Scenario scenario, Outcome outcome) {
   if (report.outcome.reached_limit) AddUnfinishedFlows(report);
 
   const std::vector<Expectation>& expect = report.scenario.expect;
-  if (std::ranges::find(expect, kMessagesFailed, &Expectation::metric) == expect.end()) {
+  if (!report.baseline() &&
+      std::ranges::find(expect, kMessagesFailed, &Expectation::metric) == expect.end()) {
     AddFailedFlows(report);
   }
   for (const std::string& error : report.outcome.file_errors) {
     report.failures.push_back({"file", error});
   }
+  if (report.baseline()) return report;
   for (const Expectation& expectation : expect) {
     const std::optional<double> value = ValueOf(report.metrics, expectation.metric);
     report.judgements.push_back({expectation, value, Holds(expectation, value)});

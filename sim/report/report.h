@@ -1,5 +1,6 @@
 // The verdict on a run. It passes when no checker objects, its work finishes before the limit and
-// every expectation holds; unless `expect` says otherwise, no message may fail.
+// every expectation holds; unless `expect` says otherwise, no message may fail. A baseline is held
+// to the checkers and the limit only.
 
 #ifndef MPRUD_SIM_REPORT_REPORT_H_
 #define MPRUD_SIM_REPORT_REPORT_H_
@@ -33,6 +34,7 @@ struct Report {
   std::vector<Judgement> judgements;  // Of the scenario's own expectations.
   std::vector<Failure> failures;      // Causes before their consequences.
 
+  bool baseline() const { return scenario.transport.kind != TransportKind::kMprud; }
   bool passed() const { return failures.empty(); }
 };
 

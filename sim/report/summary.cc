@@ -4,10 +4,15 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <numeric>
+#include <optional>
 #include <string_view>
+#include <tuple>
 #include <vector>
 
+#include "sim/report/links.h"
+#include "sim/report/section.h"
 #include "sim/report/timeline.h"
 #include "sim/report/wording.h"
 #include "sim/scenario/names.h"
@@ -16,23 +21,12 @@
 namespace mprud::sim {
 namespace {
 
-constexpr size_t kMaxLines = 24;  // Of one section.
+constexpr size_t kMaxDetailedFlows = 4;  // With more, only the slowest are listed.
+constexpr size_t kRanked = 5;
+constexpr size_t kMaxChartRows = 16;
 constexpr size_t kChartColumns = 64;
 constexpr size_t kSharesPerLine = 4;
 constexpr std::string_view kShades = " .:-=+*#";
-
-using Lines = std::vector<std::string>;
-
-std::string Section(std::string_view title, const Lines& lines) {
-  if (lines.empty()) return {};
-  std::string text = fmt::format("\n{}\n", title);
-  for (size_t i = 0; i < std::min(lines.size(), kMaxLines); ++i) text += "  " + lines[i] + "\n";
-  if (lines.size() > kMaxLines) {
-    text +=
-        fmt::format("  ... and {} more lines; --json has everything\n", lines.size() - kMaxLines);
-  }
-  return text;
-}
 
 double Percent(uint64_t part, uint64_t whole) {
   return whole == 0 ? 0 : 100 * static_cast<double>(part) / static_cast<double>(whole);
@@ -65,31 +59,42 @@ Lines Figures(const Report& report) {
   }
   add("packets",
       fmt::format("{} sent, {} dropped at full buffers", count("packets"), count("switch_drops")));
+  const FabricSpec& fabric = report.scenario.fabric;
+  if (fabric.pfc) add("PFC", fmt::format("{} pauses", report.outcome.fabric.pauses));
+  add("NIC", fmt::format("at most {} queue pairs on a host", count("queue_pairs_max")));
+  if (fabric.queue_pair_cache) {
+    add("cache",
+        fmt::format("{} misses of {} each, with room for {} queue pairs (a model)",
+                    report.outcome.fabric.cache_misses, ShowTime(fabric.queue_pair_cache->miss),
+                    fabric.queue_pair_cache->entries));
+  }
   if (value("failover_us")) {
     add("failover", "the last payload entered a dead link after " + time("failover_us"));
   }
   if (value("reuse_us")) {
     add("reuse", "the first payload crossed a repaired link after " + time("reuse_us"));
   }
-  if (report.outcome.flows.size() > 1 && value("fairness")) {
+  if (report.outcome.flows.size() > 1 && value("fairness") && value("flow_max_us")) {
     add("flows", fmt::format("{}, the slowest {}, fairness {:.3f}", report.outcome.flows.size(),
                              time("flow_max_us"), *value("fairness")));
   }
   return lines;
 }
 
-// The payload that left each spine, by column of the chart.
-std::vector<std::vector<uint64_t>> SpineLoads(const Report& report, const Topology& topology) {
+// The payload that left each group of spines, by column of the chart.
+std::vector<std::vector<uint64_t>> SpineLoads(const Report& report, const Topology& topology,
+                                              size_t group) {
   const FabricFigures& fabric = report.outcome.fabric;
   const size_t steps_per_column = (fabric.series_steps + kChartColumns - 1) / kChartColumns;
   const size_t columns = (fabric.series_steps + steps_per_column - 1) / steps_per_column;
-  const size_t first_spine = topology.nodes.size() - report.scenario.fabric.spines;
-  std::vector loads(report.scenario.fabric.spines, std::vector<uint64_t>(columns));
+  const size_t first_spine = topology.nodes.size() - topology.spines;
+  std::vector loads((topology.spines + group - 1) / group, std::vector<uint64_t>(columns));
   for (size_t link = 0; link < fabric.links.size(); ++link) {
     if (topology.links[link].from < first_spine) continue;
     const std::vector<uint64_t>& series = fabric.links[link].payload_series;
     for (size_t step = 0; step < series.size(); ++step) {
-      loads[topology.links[link].from - first_spine][step / steps_per_column] += series[step];
+      loads[(topology.links[link].from - first_spine) / group][step / steps_per_column] +=
+          series[step];
     }
   }
   return loads;
@@ -97,8 +102,9 @@ std::vector<std::vector<uint64_t>> SpineLoads(const Report& report, const Topolo
 
 std::string SpineChart(const Report& report, const Topology& topology) {
   const FabricFigures& fabric = report.outcome.fabric;
-  if (fabric.series_steps == 0) return {};
-  const std::vector<std::vector<uint64_t>> loads = SpineLoads(report, topology);
+  if (fabric.series_steps == 0 || topology.spines == 0) return {};
+  const size_t group = (topology.spines + kMaxChartRows - 1) / kMaxChartRows;
+  const std::vector<std::vector<uint64_t>> loads = SpineLoads(report, topology, group);
   uint64_t total = 0;
   uint64_t peak = 0;
   for (const std::vector<uint64_t>& load : loads) {
@@ -114,8 +120,12 @@ std::string SpineChart(const Report& report, const Topology& topology) {
       chart += kShades[(bytes * (kShades.size() - 1) + peak - 1) / peak];
     }
     const uint64_t bytes = std::accumulate(load.begin(), load.end(), uint64_t{0});
-    lines.push_back(
-        fmt::format("spine{:<3}{:5.1f}% |{}|", lines.size(), Percent(bytes, total), chart));
+    const size_t first = lines.size() * group;
+    const size_t last = std::min<size_t>(first + group, topology.spines) - 1;
+    const std::string name = group == 1
+                                 ? fmt::format("spine{:<3}", first)
+                                 : fmt::format("spine{:<10}", fmt::format("{}..{}", first, last));
+    lines.push_back(fmt::format("{}{:5.1f}% |{}|", name, Percent(bytes, total), chart));
   }
   const Duration end = fabric.series_start + fabric.series_step * fabric.series_steps;
   return Section(fmt::format("Payload through each spine, from {} to {}",
@@ -123,7 +133,9 @@ std::string SpineChart(const Report& report, const Topology& topology) {
                  lines);
 }
 
-Lines PathShares(const Outcome& outcome) {
+Lines PathShares(const Report& report) {
+  const Outcome& outcome = report.outcome;
+  if (outcome.flows.size() > kMaxDetailedFlows) return {};
   Lines lines;
   for (size_t number = 0; number < outcome.flows.size(); ++number) {
     const FlowOutcome& flow = outcome.flows[number];
@@ -131,7 +143,8 @@ Lines PathShares(const Outcome& outcome) {
     uint64_t total = 0;
     for (const PathCounters& path : paths) total += path.bytes_sent;
     if (total == 0) continue;
-    lines.push_back(fmt::format("{}, {} retransmissions", ShowFlow(number, flow),
+    lines.push_back(fmt::format("{}, {} retransmissions",
+                                ShowFlow(report.scenario.fabric, number, flow),
                                 flow.sender.counters.retransmissions));
     for (size_t path = 0; path < paths.size(); ++path) {
       if (path % kSharesPerLine == 0) lines.emplace_back();
@@ -144,15 +157,62 @@ Lines PathShares(const Outcome& outcome) {
   return lines;
 }
 
+// The numbers of the kRanked items with the largest keys, largest first.
+template <typename Item, typename Key>
+std::vector<size_t> Rank(const std::vector<Item>& items, Key key) {
+  std::vector<size_t> numbers(items.size());
+  std::iota(numbers.begin(), numbers.end(), 0);
+  std::ranges::stable_sort(numbers, std::greater(),
+                           [&](size_t number) { return key(items[number]); });
+  numbers.resize(std::min(numbers.size(), kRanked));
+  return numbers;
+}
+
+Lines SlowestFlows(const Report& report) {
+  const std::vector<FlowOutcome>& flows = report.outcome.flows;
+  if (flows.size() <= kMaxDetailedFlows) return {};
+  Lines lines;
+  for (const size_t number : Rank(flows, DurationOf)) {
+    const FlowOutcome& flow = flows[number];
+    const std::optional<Duration> duration = DurationOf(flow);
+    if (!duration) break;
+    lines.push_back(fmt::format("{:<28}{:>11} for {}, {:.2f} Gb/s",
+                                ShowFlow(report.scenario.fabric, number, flow), ShowTime(*duration),
+                                ShowBytes(flow.bytes_delivered), GoodputGbps(flow)));
+  }
+  return lines;
+}
+
+Lines CongestedLinks(const Report& report, const Topology& topology) {
+  const std::vector<NamedLink> links = NameLinks(report.outcome.fabric, topology);
+  const auto trouble = [](const NamedLink& link) {
+    return std::tuple(link.figures.buffer_drops, link.figures.ecn_marks, link.figures.pauses);
+  };
+  Lines lines;
+  for (const size_t number : Rank(links, trouble)) {
+    const auto& [name, link] = links[number];
+    if (link.buffer_drops + link.ecn_marks + link.pauses == 0) break;
+    lines.push_back(fmt::format("{:<18}queue up to {}, {} marks, {} drops", name,
+                                ShowBytes(link.peak_queue_bytes), link.ecn_marks,
+                                link.buffer_drops));
+    if (link.pauses > 0) lines.back() += ", paused for " + ShowTime(link.paused);
+  }
+  return lines;
+}
+
+// The answers of many flows would crowd the faults out.
 Lines TimelineLines(const Report& report, const Topology& topology) {
   Lines lines;
   for (const Moment& moment : BuildTimeline(report, topology)) {
+    if (!moment.fault && report.outcome.flows.size() > kMaxDetailedFlows) continue;
     lines.push_back(fmt::format("{:>11}  {}", ShowTime(moment.at), moment.text));
   }
   return lines;
 }
 
 Lines Expectations(const Report& report) {
+  if (report.baseline())
+    return {"none: they bind mprud only, so failed messages do not fail this run"};
   Lines lines;
   for (const Judgement& judgement : report.judgements) {
     lines.push_back(fmt::format("{:<8}{:<20}{:<12} expected {}", judgement.holds ? "ok" : "MISSED",
@@ -167,20 +227,23 @@ Lines Expectations(const Report& report) {
 std::string Summarize(const Report& report) {
   const Scenario& scenario = report.scenario;
   const Topology topology = BuildTopology(scenario.fabric);
-  Lines failures;
-  for (const Failure& failure : report.failures) failures.push_back(ShowText(failure.text));
-
-  return fmt::format("{}: {} (simulated, seed {}, {} paths, {} placement, {} routing)\n",
-                     ShowText(scenario.name), report.passed() ? "PASSED" : "FAILED", scenario.seed,
-                     scenario.transport.paths, NameOf(scenario.transport.placement),
-                     NameOf(scenario.fabric.routing)) +
+  const TransportSpec& transport = scenario.transport;
+  std::string kind(NameOf(transport.kind));
+  if (!report.baseline()) {
+    kind += fmt::format(", {} paths, {} placement", transport.paths, NameOf(transport.placement));
+  }
+  return fmt::format("{}: {} (simulated, seed {}, {}, {})\n", ShowText(scenario.name),
+                     report.passed() ? "PASSED" : "FAILED", scenario.seed, kind,
+                     ShowFabric(scenario.fabric)) +
          Section(fmt::format("After {} of simulated time", ShowTime(report.outcome.end)),
                  Figures(report)) +
          SpineChart(report, topology) +
          Section("Each path's share of the bytes sent, as the transport counts them",
-                 PathShares(report.outcome)) +
+                 PathShares(report)) +
+         Section("The slowest flows", SlowestFlows(report)) +
+         Section("The most congested links", CongestedLinks(report, topology)) +
          Section("Timeline", TimelineLines(report, topology)) +
-         Section("Expectations", Expectations(report)) + Section("Failures", failures);
+         Section("Expectations", Expectations(report)) + Section("Failures", FailureLines(report));
 }
 
 std::string Summarize(const SearchReport& report) {

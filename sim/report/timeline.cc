@@ -62,8 +62,10 @@ std::vector<Moment> BuildTimeline(const Report& report, const Topology& topology
   }
   for (size_t flow = 0; flow < report.outcome.flows.size(); ++flow) {
     for (const PathChange& change : report.outcome.flows[flow].sender.path_changes) {
-      moments.push_back({change.at, fmt::format("transport: flow {} {} path {}", flow,
-                                                change.up ? "returns to" : "leaves", change.path)});
+      moments.push_back({change.at,
+                         fmt::format("transport: flow {} {} path {}", flow,
+                                     change.up ? "returns to" : "leaves", change.path),
+                         /*fault=*/false});
     }
   }
   std::ranges::stable_sort(moments, {}, &Moment::at);

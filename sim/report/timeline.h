@@ -16,6 +16,7 @@ namespace mprud::sim {
 struct Moment {
   Duration at{};
   std::string text;
+  bool fault = true;  // Or else the transport's answer to one.
 };
 
 // In order of time. What befell several links or hosts at one instant is one moment.

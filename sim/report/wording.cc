@@ -6,6 +6,9 @@
 #include <array>
 #include <chrono>
 
+#include "sim/scenario/names.h"
+#include "sim/scenario/topology.h"
+
 namespace mprud::sim {
 
 std::string ShowTime(Duration time) {
@@ -35,8 +38,14 @@ std::string ShowNumber(std::optional<double> number, int decimals) {
   return text;
 }
 
-std::string ShowFlow(size_t number, const FlowOutcome& flow) {
-  return fmt::format("flow {} (h{} to h{})", number, flow.from, flow.to);
+std::string ShowFlow(const FabricSpec& fabric, size_t number, const FlowOutcome& flow) {
+  return fmt::format("flow {} ({} to {})", number, HostName(fabric, flow.from),
+                     HostName(fabric, flow.to));
+}
+
+std::string ShowFabric(const FabricSpec& fabric) {
+  return fmt::format("{} routing, {}{}", NameOf(fabric.routing), fabric.pfc ? "PFC" : "no PFC",
+                     fabric.queue_pair_cache ? ", with a model of the queue-pair cache" : "");
 }
 
 std::string ShowText(std::string_view text) {

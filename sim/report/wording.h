@@ -11,6 +11,7 @@
 
 #include "core/base/units.h"
 #include "sim/run/outcome.h"
+#include "sim/scenario/scenario.h"
 
 namespace mprud::sim {
 
@@ -24,7 +25,10 @@ std::string ShowBytes(uint64_t bytes);
 std::string ShowNumber(std::optional<double> number, int decimals = 4);
 
 // "flow 0 (h0 to h1)".
-std::string ShowFlow(size_t number, const FlowOutcome& flow);
+std::string ShowFlow(const FabricSpec& fabric, size_t number, const FlowOutcome& flow);
+
+// "ecmp routing, PFC". It names the queue-pair cache, as a model, if that is on.
+std::string ShowFabric(const FabricSpec& fabric);
 
 // With '?' for each control character, so that a name from a file cannot steer a terminal.
 std::string ShowText(std::string_view text);

@@ -13,6 +13,7 @@ cc_library(
         "//sim/report",
         "//sim/run",
         "//sim/run:file_transfer",
+        "//sim/scenario",
         "//sim/scenario:reader",
         "//sim/scenario:writer",
         "//sim/search",

@@ -2,17 +2,21 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <array>
 #include <filesystem>
 #include <iostream>
 #include <memory>
 #include <utility>
 
+#include "sim/report/comparison.h"
 #include "sim/report/json.h"
 #include "sim/report/report.h"
 #include "sim/report/summary.h"
 #include "sim/report/wording.h"
 #include "sim/run/file_transfer.h"
 #include "sim/run/run.h"
+#include "sim/scenario/names.h"
 #include "sim/scenario/reader.h"
 #include "sim/scenario/writer.h"
 #include "sim/search/draw.h"
@@ -32,16 +36,42 @@ Result<uint64_t> ParseSeed(std::string_view flag, std::string_view text) {
   return BadInput(fmt::format("{}: {}", flag, seed.error().message));
 }
 
-Result<Scenario> LoadScenario(const RunArguments& arguments) {
-  Result<Scenario> scenario = ReadScenarioFile(arguments.scenario, arguments.overrides);
-  if (!scenario.ok()) return scenario;
+Result<Scenario> LoadScenario(const ScenarioArguments& arguments) {
+  std::vector<std::string> overrides = arguments.overrides;
+  // The reader needs the seed, to draw the workload.
   if (arguments.seed) {
     const Result<uint64_t> seed = ParseSeed("--seed", *arguments.seed);
     if (!seed.ok()) return seed.error();
-    scenario->seed = *seed;
+    overrides.push_back(fmt::format("seed={}", *seed));
   }
+  Result<Scenario> scenario = ReadScenarioFile(arguments.scenario, overrides);
+  if (!scenario.ok()) return scenario;
   if (scenario->name.empty()) scenario->name = std::filesystem::path(arguments.scenario).stem();
+  for (const std::string& warning : scenario->warnings) {
+    std::cerr << "warning: " << ShowText(warning) << '\n';
+  }
   return scenario;
+}
+
+std::string ShowProgress(TransportKind kind, const RunProgress& progress) {
+  constexpr size_t kWidth = 20;
+  constexpr std::array kStages = {"building", "connecting", "running", "checking"};
+  const double share = std::clamp(progress.share, 0.0, 1.0);
+  return fmt::format("{}: {:<10} [{:<{}}] {:3.0f}%, {} simulated", NameOf(kind),
+                     kStages.at(static_cast<size_t>(progress.stage)),
+                     std::string(static_cast<size_t>(share * kWidth), '#'), kWidth, 100 * share,
+                     ShowTime(progress.elapsed));
+}
+
+Result<Outcome> RunWithProgress(const std::string& file, const Scenario& scenario,
+                                RunOptions options) {
+  cli::ProgressLine line;
+  options.on_progress = [&](const RunProgress& progress) {
+    line.Show(ShowProgress(scenario.transport.kind, progress));
+  };
+  Result<Outcome> outcome = RunScenario(scenario, options);
+  if (outcome.ok()) return outcome;
+  return BadInput(fmt::format("cannot run {}: {}", file, outcome.error().message));
 }
 
 Status CheckFiles(const RunArguments& arguments) {
@@ -75,21 +105,34 @@ Result<Report> RunAndJudge(const RunArguments& arguments) {
     transfer = *std::move(opened);
   }
 
-  cli::ProgressLine line;
-  const auto show = [&line](const RunProgress& progress) {
-    line.Show(fmt::format("{} of {} messages delivered, {} simulated", progress.messages_delivered,
-                          progress.messages, ShowTime(progress.elapsed)));
-  };
-  Result<Outcome> outcome = RunScenario(*scenario, {.first_flow = transfer.get(),
-                                                    .pcap_path = arguments.pcap.value_or(""),
-                                                    .on_progress = show});
-  if (!outcome.ok()) {
-    return BadInput(fmt::format("cannot run {}: {}", arguments.scenario, outcome.error().message));
-  }
+  Result<Outcome> outcome =
+      RunWithProgress(arguments.scenario, *scenario,
+                      {.first_flow = transfer.get(), .pcap_path = arguments.pcap.value_or("")});
+  if (!outcome.ok()) return outcome.error();
   if (const Status copied = transfer ? transfer->Finish() : Status(); !copied.ok()) {
     outcome->file_errors.push_back(copied.error().message);
   }
   return Judge(*std::move(scenario), *std::move(outcome));
+}
+
+Result<Comparison> RunEachTransport(const ScenarioArguments& arguments) {
+  Result<Scenario> scenario = LoadScenario(arguments);
+  if (!scenario.ok()) return scenario.error();
+  Comparison comparison;
+  for (size_t kind = 0; kind < kTransportKindNames.size(); ++kind) {
+    scenario->transport.kind = static_cast<TransportKind>(kind);
+    Result<Outcome> outcome = RunWithProgress(arguments.scenario, *scenario, {});
+    if (!outcome.ok()) return outcome.error();
+    comparison.reports.push_back(Judge(*scenario, *std::move(outcome)));
+  }
+  return comparison;
+}
+
+template <typename Verdict>
+int Print(const Result<Verdict>& verdict, bool json) {
+  if (!verdict.ok()) return Refuse(verdict.error().message, json);
+  std::cout << (json ? ToJson(*verdict) : Summarize(*verdict));
+  return verdict->passed() ? cli::kExitSuccess : cli::kExitFailure;
 }
 
 Status ParseSeeds(std::string_view text, SearchOptions& options) {
@@ -132,10 +175,11 @@ int Refuse(std::string_view message, bool json) {
 }
 
 int RunCommand(const RunArguments& arguments) {
-  const Result<Report> report = RunAndJudge(arguments);
-  if (!report.ok()) return Refuse(report.error().message, arguments.json);
-  std::cout << (arguments.json ? ToJson(*report) : Summarize(*report));
-  return report->passed() ? cli::kExitSuccess : cli::kExitFailure;
+  return Print(RunAndJudge(arguments), arguments.json);
+}
+
+int CompareCommand(const ScenarioArguments& arguments) {
+  return Print(RunEachTransport(arguments), arguments.json);
 }
 
 int SearchCommand(const SearchArguments& arguments) {

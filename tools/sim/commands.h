@@ -12,14 +12,18 @@
 
 namespace mprud::sim {
 
-struct RunArguments {
+// What `run` and `compare` both take.
+struct ScenarioArguments {
   std::string scenario;
   std::optional<std::string> seed;
   std::vector<std::string> overrides;
+  bool json = false;
+};
+
+struct RunArguments : ScenarioArguments {
   std::optional<std::string> input;
   std::optional<std::string> output;
   std::optional<std::string> pcap;
-  bool json = false;
 };
 
 struct SearchArguments {
@@ -31,6 +35,7 @@ struct SearchArguments {
 };
 
 int RunCommand(const RunArguments& arguments);
+int CompareCommand(const ScenarioArguments& arguments);
 int SearchCommand(const SearchArguments& arguments);
 int DrawCommand(const std::string& seed);
 

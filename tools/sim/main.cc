@@ -17,6 +17,7 @@ constexpr uint32_t kMaxJobs = 512;
 constexpr const char* kExamples = R"(Examples:
   mprud-sim run sim/scenarios/link-failure.yaml
   mprud-sim run my.yaml --seed 7 --set transport.placement=reverse --json
+  mprud-sim compare sim/scenarios/link-failure.yaml
   mprud-sim search --seeds 1..5000 --out failures
 
 Exit code: 0 if it passed, 1 if the work or a check failed, 2 for bad input or usage.)";
@@ -24,8 +25,15 @@ Exit code: 0 if it passed, 1 if the work or a check failed, 2 for bad input or u
 constexpr const char* kRunExamples = R"(Examples:
   mprud-sim run sim/scenarios/link-failure.yaml
   mprud-sim run my.yaml --seed 7 --set transport.placement=reverse --json
+  mprud-sim run my.yaml --set transport.kind=rc --set fabric.pfc=true
   mprud-sim run my.yaml --input photo.raw --output copy.raw
   mprud-sim run my.yaml --pcap receiver.pcap)";
+
+constexpr const char* kCompareExamples = R"(Examples:
+  mprud-sim compare sim/scenarios/link-failure.yaml
+  mprud-sim compare my.yaml --set fabric.pfc=true --seed 7 --json
+
+All three run on the same fabric, faults and seed. The exit code follows mprud's verdict.)";
 
 constexpr const char* kSearchExamples = R"(Examples:
   mprud-sim search --seeds 1..5000 --out failures
@@ -43,23 +51,37 @@ CLI::Option* AddText(CLI::App& command, const std::string& flag, const std::stri
       ->type_name(value_name);
 }
 
+void AddScenario(CLI::App& command, ScenarioArguments& arguments) {
+  command.add_option("SCENARIO", arguments.scenario, "The scenario, in YAML")
+      ->type_name("FILE")
+      ->required();
+  AddText(command, "--seed", "N", arguments.seed, "Use this seed in place of the file's");
+  command.add_option("--set", arguments.overrides, "Override one key of the file; may be repeated")
+      ->type_name("KEY=VALUE")
+      ->allow_extra_args(false);
+  command.add_flag("--json", arguments.json, "Print the report as one JSON object");
+}
+
 CLI::App* AddRun(CLI::App& app, RunArguments& arguments, std::optional<std::string>& html) {
   CLI::App& run = *app.add_subcommand("run", "Run a scenario file and check the result");
   run.footer(kRunExamples);
-  run.add_option("SCENARIO", arguments.scenario, "The scenario, in YAML")
-      ->type_name("FILE")
-      ->required();
-  AddText(run, "--seed", "N", arguments.seed, "Use this seed in place of the file's");
-  run.add_option("--set", arguments.overrides, "Override one key of the file; may be repeated")
-      ->type_name("KEY=VALUE")
-      ->allow_extra_args(false);
-  run.add_flag("--json", arguments.json, "Print the report as one JSON object");
+  AddScenario(run, arguments);
   AddText(run, "--input", "FILE", arguments.input, "Send this file as the first flow");
   AddText(run, "--output", "FILE", arguments.output, "Write what arrived of --input, if all did");
   AddText(run, "--pcap", "FILE", arguments.pcap,
           "Record the first flow's receiving host as RoCEv2");
   AddText(run, "--html", "FILE", html, "")->group("");
   return &run;
+}
+
+CLI::App* AddCompare(CLI::App& app, ScenarioArguments& arguments,
+                     std::optional<std::string>& html) {
+  CLI::App& compare =
+      *app.add_subcommand("compare", "Run a scenario with mprud, rc and rc-multi, side by side");
+  compare.footer(kCompareExamples);
+  AddScenario(compare, arguments);
+  AddText(compare, "--html", "FILE", html, "")->group("");
+  return &compare;
 }
 
 CLI::App* AddSearch(CLI::App& app, SearchArguments& arguments) {
@@ -88,6 +110,9 @@ int Main(int argc, char** argv) {
   std::optional<std::string> html;
   const CLI::App* run = AddRun(app, run_arguments, html);
 
+  ScenarioArguments compare_arguments;
+  const CLI::App* compare = AddCompare(app, compare_arguments, html);
+
   SearchArguments search_arguments;
   const CLI::App* search = AddSearch(app, search_arguments);
 
@@ -96,22 +121,16 @@ int Main(int argc, char** argv) {
       app.add_subcommand("draw", "Print the random scenario that search runs for a seed");
   draw->footer(kDrawExamples)->add_option("SEED", seed, "The seed")->type_name("N")->required();
 
-  bool compare_json = false;
-  CLI::App* compare = app.add_subcommand("compare")->group("")->allow_extras();
-  compare->set_help_flag();
-  compare->add_flag("--json", compare_json);
-
   if (const std::optional<int> code = cli::ParseArguments(app, argc, argv)) return *code;
   if (html) {
-    return Refuse("--html is not supported yet; use the summary or --json", run_arguments.json);
-  }
-  if (compare->parsed()) {
-    return Refuse("compare is not supported yet, as there are no baselines; use run", compare_json);
+    return Refuse("--html is not supported yet; use the summary or --json",
+                  run_arguments.json || compare_arguments.json);
   }
   if (run->parsed()) return RunCommand(run_arguments);
+  if (compare->parsed()) return CompareCommand(compare_arguments);
   if (search->parsed()) return SearchCommand(search_arguments);
   if (draw->parsed()) return DrawCommand(seed);
-  return cli::Refuse("name a command: run, search or draw; see `mprud-sim --help`");
+  return cli::Refuse("name a command: run, compare, search or draw; see `mprud-sim --help`");
 }
 
 }  // namespace

@@ -1,0 +1,25 @@
+// One scenario, run with each transport on the same fabric, faults and seed.
+
+#ifndef MPRUD_SIM_REPORT_COMPARISON_H_
+#define MPRUD_SIM_REPORT_COMPARISON_H_
+
+#include <string>
+#include <vector>
+
+#include "sim/report/report.h"
+
+namespace mprud::sim {
+
+struct Comparison {
+  std::vector<Report> reports;  // In the order of TransportKind, so MPRUD's is the first.
+
+  // What befalls a baseline is a result, not a verdict.
+  bool passed() const { return reports.front().passed(); }
+};
+
+// A table for people, with a column for each transport.
+std::string Summarize(const Comparison& comparison);
+
+}  // namespace mprud::sim
+
+#endif  // MPRUD_SIM_REPORT_COMPARISON_H_
