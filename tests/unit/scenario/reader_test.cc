@@ -44,7 +44,9 @@ fabric:
   mtu: 1024
   routing: spray
   scatter_entries: 1
-transport: {paths: 7, placement: copy, peer_timeout: 50ms, lanes: 0, buffers: 9,
+  pfc: true
+  queue_pair_cache: {entries: 64, miss: 2us}
+transport: {kind: rc, paths: 7, placement: copy, peer_timeout: 50ms, lanes: 0, buffers: 9,
             first_sequence: 4294967295}
 workload:
   - {from: h5, to: h2, size: [0, 5GiB], count: 6, depth: 2, start: 1ms, receive_delay: 0}
@@ -67,9 +69,21 @@ Scenario EveryKey() {
       .name = "every key",
       .seed = UINT64_MAX,
       .limit = milliseconds(250),
-      .fabric = {3, 2, 2, Rate::Gbps(100), Rate{2'500'000'000}, microseconds(3), 2 << 20, 10'000,
-                 20'000, 1024, Routing::kSpray, 1},
-      .transport = {7, Placement::kCopy, milliseconds(50), 0, 9, UINT32_MAX},
+      .fabric = {.leaves = 3,
+                 .spines = 2,
+                 .hosts_per_leaf = 2,
+                 .host_rate = Rate::Gbps(100),
+                 .link_rate = Rate{2'500'000'000},
+                 .link_delay = microseconds(3),
+                 .buffer_bytes = 2 << 20,
+                 .ecn_min_bytes = 10'000,
+                 .ecn_max_bytes = 20'000,
+                 .pfc = true,
+                 .mtu = 1024,
+                 .routing = Routing::kSpray,
+                 .scatter_entries = 1,
+                 .queue_pair_cache = QueuePairCache{64, microseconds(2)}},
+      .transport = {TransportKind::kRc, 7, Placement::kCopy, milliseconds(50), 0, 9, UINT32_MAX},
       .workload = {{5, 2, {0, uint64_t{5} << 30}, 6, 2, milliseconds(1), Duration::zero()}},
       .faults = {{.link = "spine1-leaf2",
                   .one_way = true,
