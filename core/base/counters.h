@@ -15,13 +15,15 @@ struct PathCounters {
   uint64_t bytes_sent = 0;      // Of users' messages.
   uint64_t datagrams_lost = 0;
   uint64_t probes_sent = 0;
-  uint64_t failures = 0;  // Times declared down.
-  uint64_t returns = 0;   // Times brought back.
+  uint64_t ecn_marks = 0;  // Among the datagrams that reports name: one each for a path.
+  uint64_t relabels = 0;   // New flow labels.
+  uint64_t failures = 0;   // Times declared down.
+  uint64_t returns = 0;    // Times brought back.
 
   // Gauges.
   bool up = true;
   Duration round_trip{};
-  uint64_t window_bytes = 0;
+  uint64_t window_bytes = 0;  // Its share of the connection's.
 };
 
 struct ConnectionCounters {

@@ -3,14 +3,25 @@ load("@rules_cc//cc:defs.bzl", "cc_library")
 cc_library(
     name = "path",
     srcs = glob(["*.cc"]),
-    hdrs = glob(["*.h"]),
+    hdrs = glob(
+        ["*.h"],
+        exclude = ["controller.h"],
+    ),
     visibility = [
         "//core/recovery:__pkg__",
         "//core/transport:__pkg__",
         "//tests/unit:__subpackages__",
     ],
     deps = [
+        ":controller",
         "//core/base",
         "//core/wire",
     ],
+)
+
+cc_library(
+    name = "controller",
+    hdrs = ["controller.h"],
+    visibility = ["//:project"],
+    deps = ["//core/base"],
 )

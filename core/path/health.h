@@ -43,7 +43,8 @@ class Health {
 
   struct Actions {
     bool probe = false;
-    bool relabel = false;  // Try another flow label, before probing.
+    bool is_outrun = false;  // The peer has heard what was sent well after this path's data.
+ bool relabel = false;  // Try another flow label, before probing.
   };
 
   State state() const { return state_; }

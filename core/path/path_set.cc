@@ -14,47 +14,48 @@ using std::chrono::microseconds;
 
 constexpr Rate kRateIfUnknown = Rate::Gbps(10);
 
-// In datagrams, for the whole connection.
-constexpr double kStandingQueue = 4;
-constexpr double kLeastWindow = 0.5;
-constexpr double kLeastFirstWindow = 16;
-constexpr double kMostFirstWindow = 256;
+// Beyond it, the local rate says too little about that of the path.
+constexpr Duration kLongestInFabric = microseconds(500);
 
 constexpr Duration kRefreshInterval = microseconds(1000);
+constexpr uint32_t kMostRefreshed = 4;  // Paths, each time.
 constexpr int kLoadedRoundTrips = 32;
 
 // A chunk waits about this many round trips between its grant and its acknowledgement.
 constexpr double kRoundTripsOfGrants = 3;
+constexpr int kJittersToLeaveOut = 8;
 constexpr double kLeniencyToStay = 1.25;
-constexpr double kSlowedRate = 0.9;
+constexpr uint64_t kMostGivenUp = 8;
 constexpr int kLeastCrawlRoundTrips = 8;
 constexpr uint64_t kMostCrawling = 16;  // Datagrams. A path that holds more is long, not thin.
 
+Duration TimeOf(uint32_t bytes, Rate rate) {
+  if (rate.bits_per_second == 0) rate = kRateIfUnknown;
+  return Duration(static_cast<int64_t>(bytes / rate.BytesIn(Duration(1))) + 1);
+}
+
 }  // namespace
 
-PathSet::PathSet(uint32_t count, uint32_t mtu, Rate rate)
-    : rate_(rate.bits_per_second != 0 ? rate : kRateIfUnknown),
-      datagram_bytes_(mtu + kDatagramOverhead),
+PathSet::PathSet(uint32_t count, uint32_t mtu, const Ports& ports, ControllerFactory controller)
+    : paths_(count),
+      knows_rate_(ports.rate.bits_per_second != 0), jitter_(ports.jitter), datagram_bytes_(mtu + kDatagramOverhead),
       full_size_bytes_(datagram_bytes_ - mtu / 8),
-      datagram_time_(static_cast<int64_t>(datagram_bytes_ / rate_.BytesIn(Duration(1))) + 1) {
-  const double part = static_cast<double>(datagram_bytes_) / count;
-  const Window::Limits limits{.datagram_bytes = static_cast<double>(datagram_bytes_),
-                              .quota_bytes = kStandingQueue * part,
-                              .least_bytes = kLeastWindow * part,
-                              .most_bytes = static_cast<double>(wire::kChunkWindow) * mtu,
-                              .datagram_time = datagram_time_};
-  paths_.assign(count, Path{.window = Window(limits, kLeastFirstWindow * part)});
-  Review(0);
+      datagram_time_(TimeOf(datagram_bytes_, ports.rate)),
+      load_(count,
+            {static_cast<double>(datagram_bytes_), datagram_time_, count, static_cast<double>(ports.batch_bytes)},
+            controller), untimed_(all()) { Review(0);
+}
+
+uint32_t PathSet::datagrams_in_round_trip() const {
+  const RoundTrip& round_trip = Quickest(all()).round_trip;
+  if (!knows_rate_ || !round_trip.known() || round_trip.least() > kLongestInFabric) return 0;
+  return static_cast<uint32_t>(round_trip.least() / datagram_time_);
 }
 
 void PathSet::Start() {
-  const bool timed =
-      std::ranges::any_of(paths_, [](const Path& p) { return p.round_trip.known(); });
-  if (!timed) return;
   Review(0);
-  const double datagrams = std::clamp(2 * rate_.BytesIn(round_trip_) / datagram_bytes_,
-                                      kLeastFirstWindow, kMostFirstWindow);
-  for (Path& path : paths_) path.window.Restart(datagrams * datagram_bytes_ / size());
+  load_.Start(datagrams_in_round_trip());
+  Review(0);
 }
 
 void PathSet::OnProbeSent(uint32_t path, Time now) {
@@ -67,7 +68,7 @@ void PathSet::OnProbeSent(uint32_t path, Time now) {
 
 void PathSet::OnLoss(uint32_t path, uint32_t bytes, Time now) {
   Path& lossy = paths_[path];
-  lossy.window.OnLoss(bytes);
+  load_.OnLoss(path, bytes);
   ++lossy.counters.datagrams_lost;
   // Probes are short, and cross a path that drops everything long, as a wrong MTU does.
   if (!lossy.streak.OnLoss(bytes, now) || down_.Contains(path) || open().size() < 2) return;
@@ -78,14 +79,15 @@ void PathSet::OnLoss(uint32_t path, uint32_t bytes, Time now) {
 void PathSet::OnArrival(uint32_t path, Time sent, uint32_t bytes, bool can_be_timed, Time now) {
   Path& heard = paths_[path];
   if (can_be_timed) {
-    const Load load = bytes >= full_size_bytes_ ? Load::kFullDatagrams : Load::kShortDatagrams;
-    const bool crawls = Crawls(heard, sent);
+    const Timing timing =
+        bytes >= full_size_bytes_ ? Timing::kFullDatagrams : Timing::kShortDatagrams;
+    const bool crawls = Crawls(path, sent);
     if (crawls) {
       crawling_.Insert(path);
-      heard.window.Restart(datagram_bytes_);
+      load_.OnCrawl(path);
     }
-    if (crawls || load > heard.timed_by) {
-      heard.timed_by = std::max(heard.timed_by, load);
+    if (crawls || timing > heard.timed_by) {
+      heard.timed_by = std::max(heard.timed_by, timing);
       heard.round_trip.Restart(now - sent);
       ++revision_;
     } else {
@@ -95,9 +97,9 @@ void PathSet::OnArrival(uint32_t path, Time sent, uint32_t bytes, bool can_be_ti
   }
   latest_arrived_ = std::max(latest_arrived_, sent);
   heard.streak.OnArrival(bytes);
-  heard.window.OnArrival(sent, now, heard.round_trip, has_slowed_);
+  load_.OnArrival(path, sent, heard.round_trip, now);
   const bool was_up = heard.health.state() == Health::State::kUp;
-  heard.health.OnArrival(heard.in_flight > 0, now, TimeoutOf(heard));
+  heard.health.OnArrival(load_.in_flight(path) > 0, now, TimeoutOf(heard));
   deadline_ = std::min(deadline_, heard.health.deadline());
   if (!was_up) NoteState(path);
   if (!suspect_.empty()) OnPeerHeard(sent, now);
@@ -105,24 +107,24 @@ void PathSet::OnArrival(uint32_t path, Time sent, uint32_t bytes, bool can_be_ti
 
 // A thin path gives too few samples for its averages to follow, so one must be enough. It is
 // judged by how far the other paths have got meanwhile, which a stalled peer does not distort.
-bool PathSet::Crawls(const Path& path, Time sent) const {
-  return path.in_flight <= kMostCrawling * datagram_bytes_ &&
+bool PathSet::Crawls(uint32_t path, Time sent) const {
+  return load_.in_flight(path) <= kMostCrawling * datagram_bytes_ &&
          latest_arrived_ > sent + std::max(longest_useful_, kLeastCrawlRoundTrips * round_trip_);
 }
 
 void PathSet::OnEcho(uint32_t path, Time sent, uint32_t arrival_stamp, Time now) {
   Path& heard = paths_[path];
-  heard.window.OnProbeDelay(Corrected(arrival_stamp - wire::Stamp(sent)));
+  load_.OnProbeDelay(path, Corrected(arrival_stamp - wire::Stamp(sent)));
   const Duration sample = now - sent;
   if (down_.Contains(path) || (!chosen_.Contains(path) && now >= heard.loaded_until)) {
     heard.round_trip.Restart(sample);
-    heard.timed_by = Load::kProbes;
+    heard.timed_by = Timing::kProbes;
     ++revision_;
   } else if (now >= heard.loaded_until || sample > heard.round_trip.smoothed()) {
     if (!heard.round_trip.known()) ++revision_;
     heard.round_trip.Add(sample);
   }
-  heard.health.OnEcho(sent, heard.in_flight > 0, now, TimeoutOf(heard));
+  heard.health.OnEcho(sent, load_.in_flight(path) > 0, now, TimeoutOf(heard));
   NoteState(path);
   OnPeerHeard(sent, now);
 }
@@ -160,7 +162,7 @@ void PathSet::NoteState(uint32_t path) {
   } else {
     down_.Erase(path);
     ++noted.counters.returns;
-    noted.window.Restart(std::max<double>(noted.window.bytes() / 2, datagram_bytes_));
+    load_.OnReturn(path);
   }
 }
 
@@ -171,25 +173,25 @@ IndexSet PathSet::Review(uint64_t backlog_bytes) {
   report_delay_ =
       std::clamp<Duration>(quickest.round_trip.least() / 4, microseconds(1), microseconds(200));
   slack_ = report_delay_ + 2 * datagram_time_;
-  timeout_ = TimeoutOf(quickest);
-
-  const IndexSet before = chosen_;
-  EstimateRate(alive);
-  Choose(alive, backlog_bytes);
-  if (prompt_ != alive) deadline_ = std::min(deadline_, next_refresh_);
-  if (chosen_ != before) {
-    const double quota_bytes = kStandingQueue * datagram_bytes_ / chosen_.size();
-    for (const uint32_t index : chosen_) {
-      paths_[index].window.SetQuota(quota_bytes, !(before - chosen_).empty());
+  least_timeout_ = 2 * (quickest.round_trip.least() + load_.usual_queue()) + slack_;
+  timeout_ = AnswerTimeOf(quickest);
+  if (quickest.round_trip.known()) {
+    for (const uint32_t path : untimed_) {
+      paths_[path].round_trip.Assume(round_trip_);
+      if (paths_[path].round_trip.known()) untimed_.Erase(path);
     }
   }
+
+  Choose(alive, backlog_bytes);
+  load_.Review(chosen_, MeanRoundTrip(), quickest.round_trip.least());
+  if (prompt_ != alive) deadline_ = std::min(deadline_, next_refresh_);
   return std::exchange(crawling_, {}) - chosen_;
 }
 
 const PathSet::Path& PathSet::Quickest(IndexSet among) const {
   // A guess must not set the standard, nor a probe's time if chunks have been timed.
   const auto rank = [](const Path& path) {
-    return std::tuple(!path.round_trip.known(), path.timed_by != Load::kFullDatagrams,
+    return std::tuple(!path.round_trip.known(), path.timed_by != Timing::kFullDatagrams,
                       path.round_trip.smoothed());
   };
   const Path* quickest = &paths_[*among.begin()];
@@ -199,20 +201,22 @@ const PathSet::Path& PathSet::Quickest(IndexSet among) const {
   return *quickest;
 }
 
-void PathSet::EstimateRate(IndexSet alive) {
-  double rate = 0;
-  for (const uint32_t index : alive) {
-    rate += paths_[index].window.bytes() / Nanoseconds(paths_[index].round_trip.smoothed());
+// The window over this is the rate.
+Duration PathSet::MeanRoundTrip() const {
+  double weights = 0;
+  double rates = 0;
+  for (const uint32_t path : chosen_) {
+    if (!paths_[path].round_trip.known()) continue;
+    weights += load_.weight(path);
+    rates += load_.weight(path) / Nanoseconds(round_trip(path));
   }
-  recent_rate_ = std::min(rate, rate_.BytesIn(Duration(1)));
-  usual_rate_ += (recent_rate_ - usual_rate_) / (recent_rate_ > usual_rate_ ? 8 : 256);
-  has_slowed_ = recent_rate_ < kSlowedRate * usual_rate_;
+  return rates > 0 ? Duration(static_cast<int64_t>(weights / rates)) : round_trip_;
 }
 
 void PathSet::Choose(IndexSet alive, uint64_t backlog_bytes) {
   // The backlog hides a long round trip for as long as half of it takes to send.
-  const double backlog_ns = static_cast<double>(backlog_bytes) / recent_rate_;
-  const double most_ns = 3 * Nanoseconds(round_trip_) + backlog_ns / 2 / kRoundTripsOfGrants;
+  const double backlog_ns = static_cast<double>(backlog_bytes) / load_.rate();
+  const double most_ns = Nanoseconds(3 * round_trip_ + kJittersToLeaveOut * jitter_) + backlog_ns / 2 / kRoundTripsOfGrants;
 
   longest_useful_ = Duration(static_cast<int64_t>(kLeniencyToStay * most_ns));
 
@@ -221,7 +225,7 @@ void PathSet::Choose(IndexSet alive, uint64_t backlog_bytes) {
   for (const uint32_t index : alive) {
     const Path& path = paths_[index];
     // A queue that a smaller window would drain is no reason to leave a path out.
-    const double drained = std::min(1.0, 2 * datagram_bytes_ / path.window.bytes());
+    const double drained = std::min(1.0, 2 * datagram_bytes_ / load_.share(index));
     const double best_ns = std::max(Nanoseconds(path.round_trip.least()),
                                     Nanoseconds(path.round_trip.smoothed()) * drained);
     if (best_ns <= (before.Contains(index) ? kLeniencyToStay : 1) * most_ns) chosen_.Insert(index);
@@ -231,14 +235,8 @@ void PathSet::Choose(IndexSet alive, uint64_t backlog_bytes) {
 
 PathSet::Due PathSet::OnDeadline(Time now) {
   Due due;
-  const IndexSet neglected = all() - down_ - prompt_;
-  if (now >= next_refresh_) {
-    for (const uint32_t index : neglected) {
-      if (now >= paths_[index].loaded_until) due.probe.Insert(index);
-    }
-    next_refresh_ = now + std::max(kRefreshInterval, 4 * timeout_);
-  }
-  deadline_ = neglected.empty() ? kNever : next_refresh_;
+  if (now >= next_refresh_) due.probe = NextToRefresh(now);
+  deadline_ = (all() - down_ - prompt_).empty() ? kNever : next_refresh_;
   for (const uint32_t index : all()) {
     Path& path = paths_[index];
     if (now >= path.health.deadline()) {
@@ -246,51 +244,37 @@ PathSet::Due PathSet::OnDeadline(Time now) {
       if (actions.probe) due.probe.Insert(index);
       if (actions.relabel) due.relabel.Insert(index);
       NoteState(index);
-      if (down_.Contains(index)) due.failed.Insert(index);
+      // A few datagrams cost less to send again than to wait for.
+      const bool holds_few = load_.in_flight(index) <= kMostGivenUp * datagram_bytes_;
+      if (down_.Contains(index) || (actions.is_outrun && holds_few)) due.failed.Insert(index);
     }
     deadline_ = std::min(deadline_, path.health.deadline());
   }
   return due;
 }
 
-void PathSet::ReleasePaced(Time now) {
-  double spare = 0;
-  IndexSet waiting;
-  for (const uint32_t index : paced_& open()) {
-    const Path& path = paths_[index];
-    const bool must_wait = path.window.paced_until() > now;
-    if (!must_wait && !path.window.is_paced()) {
-      paced_.Erase(index);
-      continue;
-    }
-    const bool is_idle = path.in_flight == 0;
-    if (is_idle && must_wait) waiting.Insert(index);
-    spare += path.window.bytes() - (is_idle && must_wait ? 0 : datagram_bytes_);
+// Paths that data has not timed lately, and that were slow when it did.
+IndexSet PathSet::NextToRefresh(Time now) {
+  next_refresh_ = now + std::max(kRefreshInterval, 4 * timeout_);
+  IndexSet due;
+  for (IndexSet slow = all() - down_ - prompt_; !slow.empty() && due.size() < kMostRefreshed;) {
+    refreshed_ = slow.After(refreshed_);
+    slow.Erase(refreshed_);
+    if (now >= paths_[refreshed_].loaded_until) due.Insert(refreshed_);
   }
-  for (; spare >= datagram_bytes_ && !waiting.empty(); spare -= datagram_bytes_) {
-    uint32_t next = *waiting.begin();
-    for (const uint32_t index : waiting) {
-      if (paths_[index].window.paced_until() < paths_[next].window.paced_until()) next = index;
-    }
-    paths_[next].window.EndPause();
-    waiting.Erase(next);
-  }
+  return due;
 }
 
-Time PathSet::NextPaced(Time now) const {
-  Time next = kNever;
-  for (const uint32_t index : paced_& open()) {
-    const Time until = paths_[index].window.paced_until();
-    if (until > now) next = std::min(next, until);
-  }
-  return next;
+void PathSet::OnRelabelled(uint32_t path, Time now) {
+  paths_[path].health.OnRelabelled(now);
+  ++paths_[path].counters.relabels;
 }
 
 PathCounters PathSet::counters(uint32_t path) const {
   PathCounters counters = paths_[path].counters;
   counters.up = !down_.Contains(path);
   counters.round_trip = paths_[path].round_trip.smoothed();
-  counters.window_bytes = static_cast<uint64_t>(paths_[path].window.bytes());
+  counters.window_bytes = static_cast<uint64_t>(load_.share(path));
   return counters;
 }
 

@@ -1,4 +1,4 @@
-// The outgoing paths of one connection: which may be used now, and for how many bytes.
+// The outgoing paths of one connection: how long each takes, and which may be used now.
 //
 // A path that is up is still left out while its round trip is so long that the messages behind
 // its chunks would wait for it, and is probed instead.
@@ -7,6 +7,7 @@
 #define MPRUD_CORE_PATH_PATH_SET_H_
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "core/base/counters.h"
@@ -14,8 +15,10 @@
 #include "core/base/units.h"
 #include "core/path/clock_drift.h"
 #include "core/path/health.h"
+#include "core/path/load.h"
+#include "core/path/relabeller.h"
 #include "core/path/round_trip.h"
-#include "core/path/window.h"
+#include "core/path/tuning.h"
 
 namespace mprud {
 
@@ -31,25 +34,36 @@ class PathSet {
     IndexSet failed;  // All that is in flight on these is lost.
   };
 
-  // `rate` is that of the local ports together.
-  PathSet(uint32_t count, uint32_t mtu, Rate rate);
+  // The local ports together.
+  struct Ports {
+    Rate rate;
+    uint32_t batch_bytes = 0;  // As in verbs::DeviceInfo.
+ Duration jitter{};
+  };
+
+  PathSet(uint32_t count, uint32_t mtu, const Ports& ports,
+          ControllerFactory controller = MakeQueueController);
 
   uint32_t size() const { return static_cast<uint32_t>(paths_.size()); }
   IndexSet all() const { return IndexSet::Below(size()); }
   IndexSet suspect() const { return suspect_; }
-  IndexSet chosen() const { return chosen_ - down_; }    // Worth using.
-  IndexSet open() const { return chosen() - suspect_; }  // May take data now.
-  IndexSet prompt() const { return prompt_ & open(); }   // About as quick as the quickest.
+  IndexSet chosen() const { return chosen_ - down_; }  // Worth using.
+  IndexSet open() const {
+    return chosen() - suspect_ - relabeller_.resting();
+  }                                                     // May take data now.
+  IndexSet prompt() const { return prompt_ & open(); }  // About as quick as the quickest.
 
   // Grows whenever chosen() may have changed.
   uint32_t revision() const { return revision_; }
 
-  uint64_t in_flight(uint32_t path) const { return paths_[path].in_flight; }
-  double window_bytes(uint32_t path) const { return paths_[path].window.bytes(); }
+  const Load& load() const { return load_; }
+  Duration round_trip(uint32_t path) const { return paths_[path].round_trip.smoothed(); }
   Duration least_round_trip(uint32_t path) const { return paths_[path].round_trip.least(); }
-  int64_t Room(uint32_t path, Time now) const {
-    return paths_[path].window.Room(paths_[path].in_flight, now);
-  }
+
+  uint32_t window_datagrams() const { return static_cast<uint32_t>(load_.window().bytes()) / datagram_bytes_; }
+
+  // Whole datagrams that the local ports send in a round trip. Zero if that is no guide.
+  uint32_t datagrams_in_round_trip() const;
 
   // Of the quickest path, as of the last Review().
   Duration round_trip() const { return round_trip_; }
@@ -65,9 +79,7 @@ class PathSet {
   // Datagram bytes include kDatagramOverhead.
   void OnSent(uint32_t path, uint32_t datagrams, uint32_t bytes, uint32_t payload, Time now) {
     Path& sent = paths_[path];
-    sent.in_flight += bytes;
-    sent.window.OnSent(bytes, sent.in_flight, now, sent.round_trip);
-    if (sent.window.is_paced()) paced_.Insert(path);
+    load_.OnSent(path, bytes, now);
     sent.health.OnSent(now, TimeoutOf(sent));
     deadline_ = std::min(deadline_, sent.health.deadline());
     sent.counters.datagrams_sent += datagrams;
@@ -76,13 +88,15 @@ class PathSet {
   void OnProbeSent(uint32_t path, Time now);
 
   // The bytes have arrived, or been overtaken or given up.
-  void OnLeftFlight(uint32_t path, uint64_t bytes) { paths_[path].in_flight -= bytes; }
+  void OnLeftFlight(uint32_t path, uint64_t bytes) { load_.OnLeftFlight(path, bytes); }
   void OnLoss(uint32_t path, uint32_t bytes, Time now);
 
   // `delay` is the peer's stamp of arrival less ours of sending.
-  void OnDelay(uint32_t path, uint32_t delay, uint32_t bytes) {
-    paths_[path].window.OnDelay(Corrected(delay), bytes >= full_size_bytes_);
+  void OnDelay(uint32_t path, uint32_t delay, uint32_t bytes, bool is_marked) {
+    load_.OnDelay(path, Corrected(delay), bytes >= full_size_bytes_, is_marked);
+    paths_[path].counters.ecn_marks += is_marked ? 1 : 0;
   }
+  void OnSenders(uint32_t there, uint32_t here) { load_.OnSenders(there, here); }
   void OnReportDelay(uint32_t path, uint32_t delay, Time now) { drift_.OnReport(path, delay, now); }
 
   // The latest datagram to arrive over the path left at `sent`. A second copy of one cannot be
@@ -91,9 +105,9 @@ class PathSet {
   void OnEcho(uint32_t path, Time sent, uint32_t arrival_stamp, Time now);
   void OnPortDown(uint32_t path, Time now);
   void OnPortUp(uint32_t path);
-  void OnRelabelled(uint32_t path, Time now) { paths_[path].health.OnRelabelled(now); }
+  void OnRelabelled(uint32_t path, Time now);
 
-  // Sizes the first windows by the round trips that probes have found.
+  // Sizes the first window by the round trips that probes have found.
   void Start();
 
   // Chooses paths for a connection with `backlog_bytes` of messages open.
@@ -104,67 +118,68 @@ class PathSet {
   Time deadline() const { return deadline_; }
   Due OnDeadline(Time now);
 
-  // Paths with windows below one datagram pool them: while less than their sum is in flight, the
-  // one whose turn is nearest need not wait for it.
-  void PoolSmallWindows(Time now) {
-    if (!paced_.empty()) ReleasePaced(now);
-  }
-
-  // When the next of those paths may send again.
-  Time NextPaced(Time now) const;
+  // A live path that should try another flow label now. It has nothing in flight.
+  std::optional<uint32_t> NextToRelabel(Time now) { return relabeller_.Next(load_, chosen() - suspect_, round_trip_, now); }
 
   PathCounters counters(uint32_t path) const;
 
  private:
-  enum class Load : uint8_t { kProbes, kShortDatagrams, kFullDatagrams };
+  enum class Timing : uint8_t { kProbes, kShortDatagrams, kFullDatagrams };
 
   struct Path {
-    Window window;
-    uint64_t in_flight = 0;
     RoundTrip round_trip;
     Health health;
     LossStreak streak;
-    Load timed_by = Load::kProbes;  // The heaviest that round_trip has been measured with.
-    Time loaded_until = kAtOnce;    // Data has timed it lately, which a light probe must not undo.
+    Timing timed_by = Timing::kProbes;  // The heaviest that round_trip has been measured with.
+    Time loaded_until = kAtOnce;  // Data has timed it lately, which a light probe must not undo.
     PathCounters counters;
   };
 
-  Duration TimeoutOf(const Path& path) const {
+  // When a path is suspect, and when an answer is overdue.
+  Duration TimeoutOf(const Path& path) const { return AnswerTimeOf(path) + jitter_; }
+  Duration AnswerTimeOf(const Path& path) const {
+    // Each of many paths has too few samples for a variance, and little to lose by a false alarm.
+    if (size() > kManyPaths && path.timed_by != Timing::kProbes) {
+      return std::max(path.round_trip.smoothed() * 3 / 2 + slack_, least_timeout_);
+    }
     // Probes are short, and say too little of how long a full datagram takes.
-    const int doubt = path.timed_by == Load::kProbes ? 2 : 1;
-    return doubt * (path.round_trip.timeout() + slack_);
+    const int doubt = path.timed_by == Timing::kProbes ? 2 : 1;
+    return std::max(doubt * (path.round_trip.timeout() + slack_), least_timeout_);
   }
   uint32_t Corrected(uint32_t delay) const {
     return delay + static_cast<uint32_t>(drift_.correction().count());
   }
   const Path& Quickest(IndexSet among) const;
-  void EstimateRate(IndexSet alive);
+  Duration MeanRoundTrip() const;
+  IndexSet NextToRefresh(Time now);
+
   void Choose(IndexSet alive, uint64_t backlog_bytes);
-  bool Crawls(const Path& path, Time sent) const;
-  void ReleasePaced(Time now);
+  bool Crawls(uint32_t path, Time sent) const;
   void NoteState(uint32_t path);
   void OnPeerHeard(Time sent, Time now);
 
   std::vector<Path> paths_;
   ClockDrift drift_;
-  Rate rate_;
+  bool knows_rate_;
+  Duration jitter_;
   uint32_t datagram_bytes_;
   uint32_t full_size_bytes_;
   Duration datagram_time_;
+  Load load_;
+  IndexSet untimed_;
+  Relabeller relabeller_;
   IndexSet suspect_;
   IndexSet down_;
   IndexSet chosen_;
   IndexSet prompt_;
-  IndexSet paced_;
   IndexSet crawling_;  // Found since the last Review().
   uint32_t revision_ = 0;
-  double recent_rate_ = 0;  // What the windows allow, in bytes a nanosecond.
-  double usual_rate_ = 0;
-  bool has_slowed_ = false;
+  uint32_t refreshed_ = 0;  // The latest path.
   Duration round_trip_{};
   Duration timeout_{};
   Duration report_delay_{};
   Duration slack_{};
+  Duration least_timeout_{};  // A path last timed when idle will meet the queue that the others do.
   Duration longest_useful_{};      // Round trip.
   Time latest_arrived_ = kAtOnce;  // When it was sent.
   Time deadline_ = kNever;         // May be early.

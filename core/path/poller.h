@@ -1,7 +1,7 @@
 // When to ask a quiet peer for a report, on which paths, and on which it should answer.
 //
 // The sender drives all recovery: whatever was lost, in either direction, the next round of
-// probes brings a full report. Rounds back off, and widen from a few paths to all. The receiver
+// probes brings a full report. Rounds back off, and widen to take all paths in turn. The receiver
 // keeps its reports to one path, the reply path, which moves to whichever answers a round first.
 
 #ifndef MPRUD_CORE_PATH_POLLER_H_
@@ -28,6 +28,17 @@ constexpr Duration BackOff(Duration timeout, uint32_t tries, Duration elapsed) {
 // Whether the Nth round in a row to go unanswered should try a new flow label on one path.
 constexpr bool RelabelsInRound(uint32_t round) {
   return round >= 3 && (round < 32 || round % 8 == 0);
+}
+
+// Probes on every path of every sender would be a flood of their own.
+inline constexpr uint32_t kMostPathsInRound = 8;
+
+// The next `count` of `paths` after `turn`, which moves on.
+constexpr IndexSet TakeTurns(IndexSet paths, uint32_t count, uint32_t& turn) {
+  IndexSet taken;
+  for (count = std::min(count, paths.size()); count > 0; --count)
+    taken.Insert(turn = paths.After(turn));
+  return taken;
 }
 
 class Poller {
@@ -81,9 +92,8 @@ class Poller {
     last_contact_ = now;
     unanswered_since_ = std::min(unanswered_since_, now);
     ++rounds_;
-    if (++unanswered_ > 1 || preferred.empty()) return all_;
-    const IndexSet first = IndexSet::Of(NextOf(preferred));
-    return first | IndexSet::Of(NextOf(preferred));
+    if (++unanswered_ > 1 || preferred.empty()) return TakeTurns(all_, kMostPathsInRound, sweep_);
+    return TakeTurns(preferred, 2, turn_);
   }
 
   // Takes turns among `paths`, which must not be empty.
@@ -93,6 +103,7 @@ class Poller {
   IndexSet all_;
   uint32_t reply_path_;
   uint32_t turn_ = 0;
+  uint32_t sweep_ = 0;
   uint32_t rounds_ = 0;      // Since the last progress.
   uint32_t unanswered_ = 0;  // Since the last report.
   Duration peer_timeout_;

@@ -1,8 +1,11 @@
-// How long a path's datagrams wait in queues on their way out: their one-way delay above the
-// least ever seen. The two clocks need not agree, since their offset cancels.
+// How long a path's datagrams wait in queues on their way out: their one-way delay above that of
+// the empty path. The two clocks need not agree, since their offset cancels.
 //
 // A round's reading is its least sample, which is the standing queue and ignores bursts. Short
 // datagrams cross store-and-forward switches sooner, so they are measured apart, less finely.
+//
+// The empty path's delay is the least ever seen, unless full datagrams have only ever met a
+// queue. Probes crossed before the connection loaded the path, and bound it in that case.
 
 #ifndef MPRUD_CORE_PATH_QUEUE_GAUGE_H_
 #define MPRUD_CORE_PATH_QUEUE_GAUGE_H_
@@ -16,52 +19,63 @@
 
 namespace mprud {
 
-class QueueGauge {
+// The least of some one-way delays, which are nanoseconds modulo 2^32.
+class LeastDelay {
  public:
-  // `delay` is in nanoseconds, modulo 2^32.
-  void Add(uint32_t delay, bool is_full_size) { (is_full_size ? full_ : short_).Add(delay); }
+  bool known() const { return known_; }
+  void Add(uint32_t delay) {
+    if (!known_ || static_cast<int32_t>(delay - least_) < 0) least_ = delay;
+    known_ = true;
+  }
+  void Lengthen(Duration extra) { least_ += static_cast<uint32_t>(extra.count()); }
 
-  // Ends the round. Short datagrams count only if there were no others, and only above `slack`.
-  std::optional<Duration> Read(Duration slack) {
-    const Duration full = std::exchange(full_.least_queue, kNone);
-    const Duration others = std::exchange(short_.least_queue, kNone);
-    if (full != kNone) return full;
-    if (others != kNone) return std::max(Duration{}, others - slack);
-    return std::nullopt;
+  // Zero unless both are known.
+  Duration Above(const LeastDelay& other) const {
+    return Duration(known_ && other.known_ ? static_cast<int32_t>(least_ - other.least_) : 0);
   }
 
-  // Probes are the first to cross a path, before the connection has loaded it.
-  void AddProbe(uint32_t delay) { probes_.Add(delay); }
+ private:
+  uint32_t least_ = 0;
+  bool known_ = false;
+};
 
-  // How much of the least delay of full datagrams may be a queue that was there all along.
-  Duration doubt() const {
-    if (!full_.base || !probes_.base) return {};
-    return Duration(static_cast<int32_t>(*full_.base - *probes_.base));
+class QueueGauge {
+ public:
+  void Add(uint32_t delay, bool is_full_size) {
+    Scale& scale = is_full_size ? full_ : short_;
+    scale.ever.Add(delay);
+    scale.round.Add(delay);
+  }
+  void AddProbe(uint32_t delay) { probes_.Add(delay); }
+  const LeastDelay& probes() const { return probes_; }
+
+  // Ends the round. `forwarding` is how much longer than `probes` a full datagram may take on the
+  // empty path. Short datagrams count only if there were no others, and only above `slack`.
+  std::optional<Duration> Read(const LeastDelay& probes, Duration forwarding, Duration slack) {
+    const LeastDelay full = std::exchange(full_.round, {});
+    const LeastDelay others = std::exchange(short_.round, {});
+    if (full.known()) {
+      const Duration by_probes = full.Above(probes);
+      return std::max(full.Above(full_.ever), by_probes - std::min(forwarding, by_probes));
+    }
+    if (others.known()) return std::max(Duration{}, others.Above(short_.ever) - slack);
+    return std::nullopt;
   }
 
   // That much of the delay has turned out to be distance.
   void Lengthen(Duration extra) {
-    for (Scale* scale : {&full_, &short_, &probes_}) {
-      if (scale->base) *scale->base += static_cast<uint32_t>(extra.count());
-    }
+    for (LeastDelay* least : {&full_.ever, &short_.ever, &probes_}) least->Lengthen(extra);
   }
 
  private:
-  static constexpr Duration kNone = Duration::max();
-
   struct Scale {
-    void Add(uint32_t delay) {
-      if (!base || static_cast<int32_t>(delay - *base) < 0) base = delay;
-      least_queue = std::min(least_queue, Duration(delay - *base));
-    }
-
-    std::optional<uint32_t> base;
-    Duration least_queue = kNone;
+    LeastDelay ever;
+    LeastDelay round;
   };
 
   Scale full_;
   Scale short_;
-  Scale probes_;
+  LeastDelay probes_;
 };
 
 }  // namespace mprud

@@ -29,10 +29,15 @@ class RoundTrip {
     least_ = std::min(least_, sample);
   }
 
+  // Until there is a sample.
+  void Assume(Duration guess) {
+    if (!known()) smoothed_ = guess;
+  }
+
   // Forgets the past, for a path that may have changed.
   void Restart(Duration sample) {
     smoothed_ = least_ = std::max(sample, kShortest);
-    variation_ = smoothed_ / 2;
+    variation_ = smoothed_ / 4;
   }
 
  private:

@@ -1,117 +1,77 @@
 #include "core/path/window.h"
 
 #include <algorithm>
-#include <chrono>
 #include <cmath>
+#include <utility>
+
+#include "core/path/tuning.h"
+#include "core/wire/format.h"
 
 namespace mprud {
 namespace {
 
-// Half of the error is corrected in a round, because its effect shows only in the next but one.
-constexpr double kGain = 0.5;
-constexpr double kStartGrowth = 1.5;
-constexpr double kGrowth = 0.25;
-constexpr Duration kMostTolerance = std::chrono::microseconds(25);
+// In datagrams.
+constexpr double kLeast = 1.0 / 64;
+constexpr double kLeastFirst = 16;
+constexpr double kMostFirst = 512;
 
-constexpr double kHeadroomAfterLoss = 0.85;
-constexpr double kHeadroomRecovery = 1.02;
-constexpr double kLeastHeadroom = 1.0 / 16;
-
-constexpr double kHeavyLoss = 0.12;
-constexpr int kDatagramsOfDoubt = 12;  // More than a few switches take to store and forward.
-
-constexpr double kFallenRate = 0.85;
-constexpr int kSlowRoundsBeforeTrial = 6;
-constexpr int kTrialRounds = 3;
+constexpr double kFirstRoundTrips = 2;
+constexpr double kDamp = 2;
+constexpr double kCrowdMemory = 16;  // Round trips.
 
 }  // namespace
 
-void Window::Restart(double bytes) {
-  bytes_ = std::clamp(bytes, limits_.least_bytes, limits_.most_bytes);
-  paced_until_ = kAtOnce;
-  lost_bytes_ = 0;
-  trial_.reset();
-  starting_ = true;
+Window::Window(const ControllerSetting& setting, std::unique_ptr<Controller> controller)
+    : setting_(setting),
+      controller_(std::move(controller)),
+      bytes_(kLeastFirst * setting.datagram_bytes),
+      link_bytes_(bytes_) {}
+
+void Window::Start(uint32_t datagrams_in_round_trip) {
+  const double datagrams = kFirstRoundTrips * datagrams_in_round_trip;
+  link_bytes_ = std::clamp(datagrams, kLeastFirst, kMostFirst) * setting_.datagram_bytes;
+  Set(link_bytes_ / crowd_);
 }
 
-void Window::EndRound(Time now, const RoundTrip& round_trip) {
-  const std::optional<Duration> queue = gauge_.Read(round_trip.least() / 2);
-  if (!queue) return;
-  // A small window has too few samples in one round to tell a burst from a standing queue.
-  std::shift_right(readings_.begin(), readings_.end(), 1);
-  readings_.front() = *queue;
-  const bool is_small = bytes_ < 2 * limits_.datagram_bytes;
-  const double queue_ns = Nanoseconds(is_small ? std::ranges::min(readings_) : *queue);
-  const double round_trip_ns = Nanoseconds(round_trip.smoothed());
-  const double tolerance_ns = Nanoseconds(std::min(round_trip.least() / 4, kMostTolerance));
-  if (trial_) {
-    ContinueTrial(queue_ns);
-  } else {
-    Steer(queue_ns, round_trip_ns, tolerance_ns);
-    ConsiderTrial(queue_ns, round_trip_ns, tolerance_ns);
+void Window::OnSenders(uint32_t senders) {
+  senders = std::max(senders, 1U);
+  if (senders == senders_) return;
+  if (senders > crowd_) {
+    crowd_ = senders;
+    Set(std::min(bytes_, link_bytes_ / senders));
+  } else if (senders < senders_ && bytes_ < setting_.datagram_bytes && senders_ >= crowd_ * 0.9) {
+    Set(bytes_ * senders_ / senders);
+    crowd_ = senders;
   }
-  bytes_ = std::clamp(bytes_, limits_.least_bytes, limits_.most_bytes);
-  round_start_ = now;
-  lost_bytes_ = 0;
-  was_full_ = false;
+  if (3 * senders <= 2 * senders_) controller_->OnMoreRoom();
+  senders_ = senders;
 }
 
-void Window::Steer(double queue_ns, double round_trip_ns, double tolerance_ns) {
-  // A path first used behind a full buffer takes that for its distance, and only loss can tell.
-  loss_rate_ += (std::min(1.0, lost_bytes_ / bytes_) - loss_rate_) / 8;
-  if (lost_bytes_ > 0 && loss_rate_ > kHeavyLoss &&
-      gauge_.doubt() > kDatagramsOfDoubt * limits_.datagram_time) {
-    bytes_ /= 2;
-    starting_ = false;
-    return;
-  }
-
-  const double rate = bytes_ / round_trip_ns;
-  const bool congested =
-      lost_bytes_ > 0 && (queue_ns > tolerance_ns / 2 || queue_ns * rate > limits_.datagram_bytes);
-  headroom_ = std::clamp(headroom_ * (congested ? kHeadroomAfterLoss : kHeadroomRecovery),
-                         kLeastHeadroom, 1.0);
-  if (congested || queue_ns > tolerance_ns) starting_ = false;
-
-  const double target_ns = headroom_ * (tolerance_ns + limits_.quota_bytes / rate);
-  if (queue_ns > target_ns) {
-    const double excess = kGain * (queue_ns - target_ns) * rate + (congested ? lost_bytes_ : 0);
-    bytes_ -= std::min(excess, bytes_ / 2);
-  } else if (was_full_ && starting_) {
-    bytes_ *= is_paced() ? 2 : kStartGrowth;
-  } else if (was_full_) {
-    bytes_ += kGain * (limits_.quota_bytes + kGrowth * bytes_) * (1 - queue_ns / target_ns);
-  }
+void Window::OnFeedback(Feedback feedback, Time since) {
+  feedback.bytes = std::min(feedback.bytes, bytes_);
+  feedback.lost_bytes = std::min(feedback.lost_bytes, feedback.bytes);
+  feedback.senders = senders_;
+  feedback.was_full = full_at_ >= since;
+  crowd_ = std::max<double>(senders_, crowd_ * (1 - feedback.bytes / bytes_ / kCrowdMemory));
+  // Below one datagram, a change acts for many round trips before the next feedback.
+  const double damping = std::clamp(bytes_ / setting_.datagram_bytes / kDamp, 1.0 / 16, 1.0);
+  Set(bytes_ + damping * (controller_->Adjust(bytes_, feedback) - bytes_));
 }
 
-void Window::ConsiderTrial(double queue_ns, double round_trip_ns, double tolerance_ns) {
-  if (!was_full_) return;
-  const double rate = bytes_ / round_trip_ns;
-  if (rate >= kFallenRate * usual_rate_ || queue_ns <= tolerance_ns) {
-    usual_rate_ += (rate - usual_rate_) / (rate > usual_rate_ ? 8 : 64);
-    slow_rounds_ = 0;
-    return;
-  }
-  if (++slow_rounds_ < kSlowRoundsBeforeTrial) return;
-  trial_ = Trial{bytes_, queue_ns, kTrialRounds};
-  // Enough for a real queue to show, and little enough to do a crowded one no harm.
-  bytes_ += std::clamp(usual_rate_ * round_trip_ns - bytes_, limits_.datagram_bytes,
-                       std::max(bytes_ / 4, 2 * limits_.datagram_bytes));
-  slow_rounds_ = 0;
-  usual_rate_ = (usual_rate_ + rate) / 2;
+void Window::Pace(uint64_t in_flight, Duration round_trip, Time now) {
+  if (static_cast<double>(in_flight) >= bytes_) return;
+  const double whole = std::floor(bytes_ / setting_.datagram_bytes);
+  const double fraction = std::max(bytes_ / setting_.datagram_bytes - whole, kLeast);
+  pace_ns_ += (Nanoseconds(round_trip) - pace_ns_) / (pace_ns_ > 0 ? 16 : 1);
+  // Short datagrams overshoot by little, and owe as little.
+  const double owed = std::min(1 - fraction, std::exchange(overshoot_, 0) / setting_.datagram_bytes);
+  paced_until_ = now + Duration(static_cast<int64_t>(pace_ns_ / (whole + 1) * owed / fraction));
 }
 
-void Window::ContinueTrial(double queue_ns) {
-  const double added_datagrams = (bytes_ - trial_->bytes_before) / limits_.datagram_bytes;
-  const bool unmoved = std::abs(queue_ns - trial_->queue_before_ns) <
-                       added_datagrams * Nanoseconds(limits_.datagram_time) / 2;
-  if (!unmoved || !was_full_) {
-    bytes_ = trial_->bytes_before;
-    trial_.reset();
-  } else if (--trial_->rounds_left == 0) {
-    gauge_.Lengthen(Duration(static_cast<int64_t>(queue_ns)));
-    Restart(bytes_);
-  }
+void Window::Set(double bytes) {
+  // Written so that a controller's NaN gives the least.
+  bytes_ = std::min(std::max(kLeast * setting_.datagram_bytes, bytes),
+                    wire::kChunkWindow * setting_.datagram_bytes);
 }
 
 }  // namespace mprud

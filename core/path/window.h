@@ -1,108 +1,71 @@
-// How many bytes one path may have in flight.
+// How many bytes a connection may have in flight, on all its paths together.
 //
-// Once a round trip the window moves towards a small standing queue: a tolerance in time, plus a
-// quota in bytes that the connection's paths share. Paths behind one bottleneck see one delay and
-// so split it evenly, and paths with bottlenecks of their own each fill theirs. Loss with no
-// queue is not congestion. Loss with one lowers the target, which suits a shallow buffer and
-// moves load off a lossy path. Below one datagram, the window is kept by pacing.
+// The controller moves it. The receiver paces it: each report says how many connections are
+// sending there, and when that rises the window falls at once to a share of what fills the link,
+// so an incast is met before it has built a queue. 
 //
-// A route that grows longer looks like a queue. So when the rate has fallen, the window is put
-// back for a moment: if the delay does not answer, it was distance.
+// Whole datagrams are too coarse for a small window. So one that overshoots it is followed, once it
+// has arrived, by a pause that makes the average right. Timing that from the arrival keeps the
+// senders of a large incast clocked by its queue.
 
 #ifndef MPRUD_CORE_PATH_WINDOW_H_
 #define MPRUD_CORE_PATH_WINDOW_H_
 
-#include <array>
 #include <cstdint>
+#include <memory>
 #include <optional>
 
 #include "core/base/units.h"
-#include "core/path/queue_gauge.h"
-#include "core/path/round_trip.h"
+#include "core/path/controller.h"
 
 namespace mprud {
 
 class Window {
  public:
-  struct Limits {
-    double datagram_bytes;
-    double quota_bytes;  // This path's part of the connection's standing queue.
-    double least_bytes;
-    double most_bytes;
-    Duration datagram_time;  // On the local port.
-  };
-
-  Window(const Limits& limits, double initial_bytes) : limits_(limits), bytes_(initial_bytes) {}
+  Window(const ControllerSetting& setting, std::unique_ptr<Controller> controller);
 
   double bytes() const { return bytes_; }
+  uint32_t senders() const { return senders_; }
 
-  // Bytes that may still be added to `in_flight`. The last datagram may overshoot.
-  int64_t Room(uint64_t in_flight, Time now) const {
-    return now < paced_until_ ? 0 : static_cast<int64_t>(bytes_) - static_cast<int64_t>(in_flight);
+  // Bytes that may be added to `in_flight`. The last datagram may overshoot.
+  double Room(uint64_t in_flight, Time now) const {
+    const double room = bytes_ - static_cast<double>(in_flight);
+    return now < paced_until_ ? room - setting_.datagram_bytes + 1 : room;
   }
-  bool is_paced() const { return bytes_ < limits_.datagram_bytes; }
-  Time paced_until() const { return paced_until_; }
-  void EndPause() { paced_until_ = kAtOnce; }
+  Time NextPaced(Time now) const { return paced_until_ > now ? paced_until_ : kNever; }
 
-  void OnSent(uint32_t bytes, uint64_t in_flight, Time now, const RoundTrip& round_trip) {
-    if (static_cast<double>(in_flight) < bytes_ * 0.75) return;
-    was_full_ = true;
-    if (bytes > bytes_ && is_paced()) {
-      paced_until_ = now + Scaled(round_trip.smoothed(), limits_.datagram_bytes / bytes_);
-    }
+  void OnSent(uint64_t in_flight, Time now) {
+    if (static_cast<double>(in_flight) >= 0.75 * bytes_) full_at_ = now;
+    overshoot_ = static_cast<double>(in_flight) - bytes_;
   }
-
-  void OnDelay(uint32_t delay, bool is_full_size) { gauge_.Add(delay, is_full_size); }
-  void OnProbeDelay(uint32_t delay) { gauge_.AddProbe(delay); }
-  void OnLoss(uint32_t bytes) { lost_bytes_ += bytes; }
-
-  // The latest datagram known to have arrived was sent at `sent`. `has_slowed` is true if the
-  // connection as a whole has: a path that has merely lost its share to another needs no trial.
-  void OnArrival(Time sent, Time now, const RoundTrip& round_trip, bool has_slowed) {
-    if (!has_slowed) slow_rounds_ = 0;
-    if (sent >= round_start_) EndRound(now, round_trip);
+  void OnArrival(uint64_t in_flight, Duration round_trip, Time now) {
+    if (overshoot_ > 0 && bytes_ < kLeastUnpaced * setting_.datagram_bytes) Pace(in_flight, round_trip, now);
   }
 
-  // With `has_more_room`, the window grows quickly until it meets a queue.
-  void SetQuota(double bytes, bool has_more_room) {
-    limits_.quota_bytes = bytes;
-    starting_ |= has_more_room;
-  }
+  // Sizes the first window by what fills the local ports. Zero if that is unknown.
+  void Start(uint32_t datagrams_in_round_trip);
+  void OnSenders(uint32_t senders);
 
-  // For a path that is new, or back after a failure.
-  void Restart(double bytes);
+  // Fills in the fields that the window knows. The round began at `since`.
+  void OnFeedback(Feedback feedback, Time since);
+  void OnMoreRoom() { controller_->OnMoreRoom(); }
 
  private:
-  static Duration Scaled(Duration time, double factor) {
-    return Duration(static_cast<int64_t>(Nanoseconds(time) * factor));
-  }
+  static constexpr double kLeastUnpaced = 4;  // Datagrams.
 
-  // The window is raised to see whether the delay follows.
-  struct Trial {
-    double bytes_before;
-    double queue_before_ns;
-    int rounds_left;
-  };
+  void Pace(uint64_t in_flight, Duration round_trip, Time now);
+  void Set(double bytes);
 
-  void EndRound(Time now, const RoundTrip& round_trip);
-  void Steer(double queue_ns, double round_trip_ns, double tolerance_ns);
-  void ConsiderTrial(double queue_ns, double round_trip_ns, double tolerance_ns);
-  void ContinueTrial(double queue_ns);
-
-  Limits limits_;
+  ControllerSetting setting_;
+  std::unique_ptr<Controller> controller_;
   double bytes_;
+  double link_bytes_;  // Keeps the local ports busy, with some to spare.
+  double crowd_ = 1;   // The most senders of late.
+  uint32_t senders_ = 1;
   Time paced_until_ = kAtOnce;
-  Time round_start_ = kAtOnce;
-  QueueGauge gauge_;
-  std::array<Duration, 3> readings_{};  // Of the last rounds, newest first.
-  double lost_bytes_ = 0;               // In this round.
-  double loss_rate_ = 0;
-  double headroom_ = 1;    // The part of the target that loss has left.
-  double usual_rate_ = 0;  // Bytes in a nanosecond.
-  int slow_rounds_ = 0;
-  std::optional<Trial> trial_;
-  bool was_full_ = false;  // In this round. A window that is not used does not grow.
-  bool starting_ = true;
+  double pace_ns_ = 0;  // The round trip, smoothed more than a queue swings.
+  double overshoot_ = 0;  // Of the latest send.
+  Time full_at_ = kAtOnce;
 };
 
 }  // namespace mprud

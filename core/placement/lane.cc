@@ -25,7 +25,11 @@ void Lane::Post(const Run& run, uint64_t id, std::span<verbs::ReceiveRequest> re
   for (; slot < run.count; ++slot) {
     Buffer* buffer = buffers_->Take(BufferPool::kBounce);
     bounces_.Push(buffer);
-    requests[slot] = {id, 1, {{{buffer->data - verbs::kGrhBytes, with_grh, buffers_->key()}}}};
+    if (scratch_.address != nullptr) {
+      requests[slot] = {id, 2, {scratch_, {buffer->data, run.mtu, buffers_->key()}}};
+    } else {
+      requests[slot] = {id, 1, {{{buffer->data - verbs::kGrhBytes, with_grh, buffers_->key()}}}};
+    }
   }
 
   const int32_t step = reverse ? -1 : 1;

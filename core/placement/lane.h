@@ -47,6 +47,8 @@ class Lane {
       : buffers_(&buffers), scratch_(scratch) {}
 
   uint32_t posted() const { return posted_; }
+  // That of a recent datagram. Reverse slots overwrite most, and with one entry all.
+  const std::byte* grh() const { return scratch_.address; }
   bool can_take_run() const { return runs_.size() + (current_.left > 0 ? 1 : 0) < wire::kMaxRuns; }
 
   // Buffers that Post() will take from the pool.

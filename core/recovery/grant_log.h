@@ -1,7 +1,7 @@
 // The grants that the sender is not known to have.
 //
-// Each goes out in three reports in a row, so that one or two lost reports cost nothing. A sender
-// that still finds a gap says in a probe how far it knows them, and the rest are sent again.
+// Each goes out in up to three reports in a row. A sender that still finds a gap says in a probe how
+// far it knows them, and the rest are sent again.
 
 #ifndef MPRUD_CORE_RECOVERY_GRANT_LOG_H_
 #define MPRUD_CORE_RECOVERY_GRANT_LOG_H_
@@ -34,7 +34,8 @@ class GrantLog {
   void RepeatAll() { untold_[0] = grants_.size(); }
 
   void WriteTo(wire::ReportWriter& report) {
-    const uint32_t count = std::min(untold_[0] + untold_[1] + untold_[2], grants_.size());
+    uint32_t count = std::min(untold_[0] + untold_[1] + untold_[2], grants_.size());
+    if (count > untold_[0] + 2 * wire::kMostRepeats) count = untold_[0];
     for (uint32_t i = grants_.size() - count; i < grants_.size(); ++i) {
       report.Add(wire::kGrants, grants_[i]);
     }

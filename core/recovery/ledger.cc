@@ -39,6 +39,9 @@ bool Ledger::OnReport(const wire::ReportPart& part, SegmentNumber segments_end,
     }
     ApplyEchoes(now);
   }
+  for (size_t i = 0; i < part.lanes.size(); ++i) {
+    if (part.lanes[i].lane < lanes_.size()) untold_lanes_.Erase(part.lanes[i].lane);
+  }
   if (heard_.empty()) return arrivals > 0;
   SampleDelays(part);
   if (!report.has_last_part()) return arrivals > 0;
@@ -82,6 +85,7 @@ int64_t Ledger::RetireArrived(uint32_t path, Time now) {
     Transmission* record = flight.queue.Pop();
     bytes += record->bytes;
     count += record->is_repair ? 0 : 1;
+    if (record->lane != Transmission::kNoLane) untold_lanes_.Insert(record->lane);
     if (IsEvidence(*record, now)) latest = record;
     Retire(record);
   }
@@ -126,8 +130,8 @@ void Ledger::FindOvertaken(uint32_t path, Time now) {
         flights_[path].latest = *record;
         heard_.Insert(path);
       }
-      paths_.OnLeftFlight(path, record->bytes);
-      Retire(queue.RemoveAfter(previous));
+      if (record->lane != Transmission::kNoLane) untold_lanes_.Insert(record->lane);
+ paths_.OnLeftFlight(path, record->bytes); Retire(queue.RemoveAfter(previous));
     }
     record = next;
   }
@@ -162,12 +166,13 @@ void Ledger::Overtake(uint32_t path, Time now) {
 // Gives each path that was heard the one-way delay of its latest datagram, if the report has the
 // arrival time of that same one.
 void Ledger::SampleDelays(const wire::ReportPart& part) {
-  const auto sample = [&](uint32_t path, Transmission::Kind kind, uint32_t name, uint32_t stamp) {
+  const auto sample = [&](uint32_t path, Transmission::Kind kind, uint32_t name, uint32_t stamp,
+                          uint8_t marked) {
     const Transmission& latest = flights_[path].latest;
     if (latest.is_repair || latest.kind != kind || static_cast<uint32_t>(latest.name) != name) {
       return;
     }
-    paths_.OnDelay(path, stamp - wire::Stamp(latest.time), latest.bytes);
+    paths_.OnDelay(path, stamp - wire::Stamp(latest.time), latest.bytes, marked != 0);
   };
   std::array<uint8_t, IndexSet::kCapacity> path_of;  // NOLINT(*-member-init): read only where set.
   IndexSet lanes;
@@ -180,7 +185,7 @@ void Ledger::SampleDelays(const wire::ReportPart& part) {
   for (size_t i = 0; i < part.lanes.size(); ++i) {
     const wire::LaneState state = part.lanes[i];
     if (state.lane >= lanes_.size() || !lanes.Contains(state.lane)) continue;
-    sample(path_of[state.lane], Transmission::Kind::kChunk, state.chunk, state.stamp);
+    sample(path_of[state.lane], Transmission::Kind::kChunk, state.chunk, state.stamp, state.marked);
   }
   for (size_t i = 0; i < part.arrivals.size(); ++i) {
     const wire::Arrival arrival = part.arrivals[i];
@@ -190,7 +195,7 @@ void Ledger::SampleDelays(const wire::ReportPart& part) {
     }
     const bool is_segment = arrival.type == wire::Type::kSegment;
     sample(arrival.path, is_segment ? Transmission::Kind::kSegment : Transmission::Kind::kChunk,
-           arrival.name, arrival.stamp);
+           arrival.name, arrival.stamp, arrival.marked);
   }
 }
 

@@ -60,6 +60,8 @@ class Ledger {
 
   // Datagrams that are still expected to consume a slot of the lane.
   uint32_t expected_on(uint32_t lane) const { return lanes_[lane].expected; }
+  // Lanes where something has arrived since a report last told their state.
+  IndexSet untold_lanes() const { return untold_lanes_; }
   uint16_t NextFiller(uint32_t lane) { return lanes_[lane].fillers_sent++; }
 
   // Transmissions that can be recorded now.
@@ -143,6 +145,7 @@ class Ledger {
   std::vector<Flight> flights_;  // By path.
   std::vector<LaneTally> lanes_;
   IndexSet busy_;  // Paths that may have something in flight.
+  IndexSet untold_lanes_;
   IndexSet echoed_;
   IndexSet heard_;  // Paths with arrivals in the report at hand.
   Fifo<Transmission> overtaken_;

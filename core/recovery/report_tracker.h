@@ -23,6 +23,10 @@ class ReportTracker {
     const ReportNumber number = newest_.Nearest(summary.number);
     if (number < newest_ || summary.part >= IndexSet::kCapacity) return false;
     if (number > newest_) {
+      const int64_t covered = (summary.flags & wire::Summary::kRepeatsLanes) != 0 ? 3 : 1;
+      const bool was_whole = HasFirst(all_parts_);
+      misses_lanes_ = (summary.flags & wire::Summary::kAllLanes) == 0 &&
+                      (misses_lanes_ || number - newest_ + (was_whole ? 0 : 1) > covered);
       newest_ = number;
       parts_ = {};
       word_parts_ = all_parts_ = kUnknown;
@@ -36,6 +40,8 @@ class ReportTracker {
     return true;
   }
 
+  // Whether a report that went missing may have been the last to tell of some lane.
+  bool misses_lanes() const { return misses_lanes_; }
   bool has_all_words() const { return HasFirst(word_parts_); }
   bool has_last_part() const { return all_parts_ != kUnknown; }
 
@@ -51,6 +57,7 @@ class ReportTracker {
   IndexSet parts_ = IndexSet::Below(IndexSet::kCapacity);
   uint32_t word_parts_ = 0;
   uint32_t all_parts_ = 0;
+  bool misses_lanes_ = false;
 };
 
 }  // namespace mprud

@@ -13,7 +13,7 @@ Reporter::Reporter(uint32_t first_sequence, uint32_t paths)
 
 Reporter::ProbeEffect Reporter::OnProbe(const wire::Probe& probe, uint32_t path, Time now) {
   ProbeEffect effect;
-  paths_[path].probe = {wire::Type::kProbe, static_cast<uint8_t>(path), 0, probe.stamp,
+  paths_[path].probe = {wire::Type::kProbe, static_cast<uint8_t>(path), 0, 0, probe.stamp,
                         wire::Stamp(now)};
   with_probe_.Insert(path);
   ReportAtOnce();
@@ -27,12 +27,12 @@ Reporter::ProbeEffect Reporter::OnProbe(const wire::Probe& probe, uint32_t path,
   }
 
   // The sender hears nothing: answer on the probe's own path too, and from the second round on,
-  // once a round, on all.
+  // once a round, on several more.
   if (probe.unanswered > 0) extra_paths_.Insert(path);
   if (probe.unanswered <= 1) answers_lost_ = 0;
   if (probe.unanswered > 1 && probe.unanswered != round_) {
     const auto count = static_cast<uint32_t>(paths_.size());
-    extra_paths_ = IndexSet::Below(count);
+    extra_paths_ |= TakeTurns(IndexSet::Below(count), kMostPathsInRound, turn_);
     // Rounds that piled up while we were not polling say nothing about the way back.
     if (std::exchange(has_answered_, false) && RelabelsInRound(++answers_lost_ + 1)) {
       effect.relabel = answers_lost_ % count;

@@ -15,6 +15,7 @@
 #include "core/base/index_set.h"
 #include "core/base/sequence.h"
 #include "core/base/units.h"
+#include "core/path/poller.h"
 #include "core/wire/format.h"
 #include "core/wire/report.h"
 
@@ -35,8 +36,13 @@ class Reporter {
   void OnDuplicate() { ++duplicates_; }
 
   // A segment or piece that had not arrived before.
-  void OnArrival(wire::Type type, uint32_t path, uint32_t name, Time now) {
-    paths_[path].data = {type, static_cast<uint8_t>(path), 0, name, wire::Stamp(now)};
+  void OnArrival(wire::Type type, uint32_t path, uint32_t name, bool is_marked, Time now) {
+    paths_[path].data = {type,
+                         static_cast<uint8_t>(path),
+                         static_cast<uint8_t>(is_marked),
+                         0,
+                         name,
+                         wire::Stamp(now)};
     with_data_.Insert(path);
   }
 
@@ -52,6 +58,11 @@ class Reporter {
   void Describe(wire::Summary& summary, Time now) const;
   void WriteArrivals(wire::ReportWriter& report) const;
   IndexSet paths() const { return extra_paths_ | IndexSet::Of(reply_path_); }
+  // With many paths, one more for a copy of the report, in case the reply path has a queue.
+  IndexSet NextSpare() {
+    const auto count = static_cast<uint32_t>(paths_.size());
+    return count > kMostPathsInRound ? TakeTurns(IndexSet::Below(count), 1, turn_) : IndexSet{};
+  }
   void OnReportSent();
 
  private:
@@ -69,6 +80,7 @@ class Reporter {
   uint32_t every_ = 4;
   uint32_t unreported_ = 0;
   uint32_t reply_path_ = 0;
+  uint32_t turn_ = 0;
   ReportNumber next_;
   WishNumber wish_;
   uint16_t round_ = 0;  // The sender's count of unanswered rounds, as last heard.

@@ -25,6 +25,7 @@ cc_library(
     deps = [
         "//core/base",
         "//core/path",
+        "//core/path:controller",
         "//core/placement",
         "//core/placement:modes",
         "//core/recovery",

@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "core/base/units.h"
+#include "core/path/controller.h"
 #include "core/placement/placement.h"
 
 namespace mprud {
@@ -22,6 +23,9 @@ struct EndpointConfig {
 
   // The most payload in a datagram, for paths that carry less than the ports do.
   std::optional<uint32_t> mtu;
+
+  // Makes the congestion controller of each connection.
+  ControllerFactory controller = MakeQueueController;
 
   // A connection fails once the peer has been silent this long.
   Duration peer_timeout = std::chrono::seconds(5);

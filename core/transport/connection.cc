@@ -123,7 +123,8 @@ void Connection::OnOffer(const wire::Origin& origin) {
   Announce(request_event_, Event::Kind::kConnectRequest, Code::kOk);
 }
 
-void Connection::OnDatagram(const wire::Header& header, wire::Bytes body, Time now) {
+void Connection::OnDatagram(const wire::Header& header, wire::Bytes body, const std::byte* grh,
+                            Time now) {
   if (routes_ == nullptr || header.path >= routes_->size()) {
     ++counters_.malformed;
     return;
@@ -138,18 +139,20 @@ void Connection::OnDatagram(const wire::Header& header, wire::Bytes body, Time n
   } else {
     // Only our Accept can have told the peer our token.
     if (state_ == State::kAccepting) Open(header.path, now);
-    if (state_ == State::kOpen) made_sense = OnOpenDatagram(header, body, now);
+    if (state_ == State::kOpen) made_sense = OnOpenDatagram(header, body, grh, now);
   }
   if (!made_sense) ++counters_.malformed;
 }
 
-bool Connection::OnOpenDatagram(const wire::Header& header, wire::Bytes body, Time now) {
+bool Connection::OnOpenDatagram(const wire::Header& header, wire::Bytes body, const std::byte* grh,
+                                Time now) {
   last_heard_ = now;
+  const bool is_marked = verbs::HasEcnMark(grh, routes_->is_ipv4(header.path));
   switch (header.type) {
     case wire::Type::kSegment:
-      return receiver_->OnSegment(body, header.path, now);
+      return receiver_->OnSegment(body, header.path, is_marked, now);
     case wire::Type::kPiece:
-      return receiver_->OnPiece(body, header.path, now);
+      return receiver_->OnPiece(body, header.path, is_marked, now);
     case wire::Type::kProbe:
       return receiver_->OnProbe(body, header.path, now);
     case wire::Type::kReport: {

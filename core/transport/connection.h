@@ -49,7 +49,7 @@ class Connection {
   // Whether datagrams for it are still of any use.
   bool is_listening() const { return state_ < State::kEnding; }
   void OnConnect(const wire::Connect& connect, wire::Bytes fragment, uint32_t path, Time now);
-  void OnDatagram(const wire::Header& header, wire::Bytes body, Time now);
+  void OnDatagram(const wire::Header& header, wire::Bytes body, const std::byte* grh, Time now);
   size_t OnLaneCompletions(std::span<const verbs::Completion> completions, Time now) {
     last_heard_ = now;
     return receiver_->OnLaneCompletions(completions, now);
@@ -80,7 +80,7 @@ class Connection {
 
   Status CheckAnswer(std::span<const std::byte> private_data) const;
   void OnOffer(const wire::Origin& origin);
-  bool OnOpenDatagram(const wire::Header& header, wire::Bytes body, Time now);
+  bool OnOpenDatagram(const wire::Header& header, wire::Bytes body, const std::byte* grh, Time now);
   bool OnAccept(wire::Bytes body, uint32_t path, Time now);
   bool OnReject(wire::Bytes body);
   bool OnClose(wire::Bytes body);

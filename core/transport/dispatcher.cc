@@ -63,7 +63,7 @@ void Dispatcher::OnShared(const verbs::Completion& completion, Time now) {
   }
   Connection* connection = connections_.Find({completion.immediate, header->token});
   if (connection == nullptr || !connection->is_listening()) return OnStale(datagram, now);
-  connection->OnDatagram(*header, body, now);
+  connection->OnDatagram(*header, body, datagram.grh.data(), now);
   connections_.Wake(completion.immediate);
 }
 

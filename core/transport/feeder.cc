@@ -11,6 +11,11 @@ constexpr double kLeastSlotsPerWindow = 1.5;
 constexpr double kSpareWindows = 1.5;
 constexpr double kSpareSlots = 2;
 
+constexpr double kFewSlots = 12;
+
+// What a lane may have in flight and still move, since a wrong guess misplaces it all.
+constexpr uint32_t kMostToMove = 2;
+
 }  // namespace
 
 Feeder::Feeder(const Parts& parts, uint32_t first_sequence, uint32_t mtu)
@@ -35,7 +40,6 @@ Feeder::GrantResult Feeder::OnGrant(const wire::Grant& grant) {
   const Body& body = bodies_.Find(lowest);
   if (end > body.end) return GrantResult::kInvalid;
 
-  unsent_.DropBelow(ledger_.chunks().base());
   if (grant.lane == wire::Grant::kNoLane) {
     unsent_.Add(lowest, end);
   } else {
@@ -54,7 +58,6 @@ Feeder::GrantResult Feeder::OnGrant(const wire::Grant& grant) {
 
 void Feeder::OnLaneState(const wire::LaneState& state) {
   if (state.lane >= lanes_.size()) return;
-  unsent_.DropBelow(ledger_.chunks().base());
   LaneFeed& feed = lanes_[state.lane].feed;
   feed.OnConsumed(feed.end().Nearest(state.consumed), Skipper());
   if (feed.drained()) active_.Erase(state.lane);
@@ -63,6 +66,10 @@ void Feeder::OnLaneState(const wire::LaneState& state) {
 void Feeder::Plan(std::span<uint16_t> slots) {
   // With every path down there is nothing to choose between, and no reason to flush anything.
   const IndexSet usable = paths_.chosen().empty() ? paths_.all() : paths_.chosen();
+  // With fewer lanes than paths, each takes more than a path's share at a time, and then moves on.
+  const bool lacks_lanes = !active_.empty() && 2 * active_.size() <= usable.size() && bodies_.end() > granted_;
+  least_burst_bytes_ = lacks_lanes ? paths_.load().window().bytes() / active_.size() : 0;
+  most_to_move_ = kMostToMove + static_cast<uint32_t>(least_burst_bytes_) / mtu_;
   std::ranges::fill(lanes_at_home_, IndexSet{});
   std::ranges::fill(slots, 0);
   uint32_t host = 0;
@@ -74,33 +81,30 @@ void Feeder::Plan(std::span<uint16_t> slots) {
     if (!reaching.Contains(own)) lanes_[lane].home = host = reaching.After(host);
     lanes_at_home_[lanes_[lane].home].Insert(lane);
   }
+  const double usual = 1 + kSpareSlots + (kLeastSlotsPerWindow + kSpareWindows) * paths_.load().window().bytes() / (mtu_ + kDatagramOverhead) / static_cast<double>(lanes_.size());
   for (const uint32_t path : usable) {
     const IndexSet lanes = lanes_at_home_[path];
     const double pace = paths_.Pace(path);
-    const double chunks = paths_.window_bytes(path) / (mtu_ + kDatagramOverhead) / lanes.size();
+    const double chunks = paths_.load().share(path) / (mtu_ + kDatagramOverhead) / lanes.size();
     const double wanted =
         1 + chunks * kLeastSlotsPerWindow + pace * (kSpareWindows * chunks + kSpareSlots);
-    for (const uint32_t lane : lanes) slots[lane] = static_cast<uint16_t>(wanted);
+    // Lanes that hardly differ get the same, or the wish would change with every weight.
+    for (const uint32_t lane : lanes) {
+      slots[lane] = static_cast<uint16_t>(wanted < kFewSlots && usual < kFewSlots && pace > 0.5 ? usual : wanted);
+    }
   }
 }
 
 void Feeder::Transmit(Time now) {
-  unsent_.DropBelow(ledger_.chunks().base());
   IndexSet aligned;
   for (const uint32_t lane : active_) {
     LaneFeed& feed = lanes_[lane].feed;
-    const int64_t behind = feed.Realign(ledger_.expected_on(lane), Skipper());
+    // The report with its count of slots was lost, and an old count would look like a loss.
+ const int64_t behind = ledger_.untold_lanes().Contains(lane) ? 0 : feed.Realign(ledger_.expected_on(lane), Skipper());
     if ((behind == 0 || MakeUp(lane, behind, now)) && feed.has_unfed()) aligned.Insert(lane);
   }
   if (!unsent_.empty() || !ledger_.lost_chunks().empty()) SendOwedInPieces(now);
-
-  // A lane that its home cannot serve now is lent to a path with room to spare.
-  for (const uint32_t lane : FeedFromHomes(aligned, now)) {
-    if (ledger_.expected_on(lane) > 0) continue;
-    if (const std::optional<uint32_t> path = CarrierOf(lane, now)) {
-      Feed(lane, *path, outlet_.ChunkRoom(*path, now), now);
-    }
-  }
+  if (!aligned.empty()) FeedBeyondShares(FeedByShares(aligned, now), now);
 }
 
 // Fills the slots that losses have left behind, and returns whether the lane is aligned again.
@@ -109,10 +113,11 @@ bool Feeder::MakeUp(uint32_t lane, int64_t behind, Time now) {
   if (!path) return false;
   const LaneFeed& feed = lanes_[lane].feed;
   lanes_[lane].path = *path;
+  lanes_[lane].fed_at = now;
   for (; behind > 0; --behind) {
     const ChunkNumber own = feed.ChunkBehind(behind);
     if (const std::optional<ChunkNumber> chunk = IsOwed(own) ? own : LowestOwed()) {
-      if (outlet_.ChunkRoom(*path, now) == 0) return false;
+      if (outlet_.ChunksWithin(paths_.load().Room(now), *path) == 0) return false;
       const auto [bytes, is_repair] = TakeOwed(*chunk);
       outlet_.SendChunks(*path, lane, feed, {{}, *chunk, bytes.address, bytes.key, 1, 1}, is_repair,
                          now);
@@ -136,15 +141,23 @@ void Feeder::SendOwedInPieces(Time now) {
 }
 
 // Returns the lanes that still have slots to feed.
-IndexSet Feeder::FeedFromHomes(IndexSet lanes, Time now) {
-  for (const uint32_t path : paths_.open()) {
-    IndexSet own = lanes & lanes_at_home_[path];
-    if (own.empty()) continue;
-    uint32_t room = outlet_.ChunkRoom(path, now);
-    if (room == 0) continue;
-    for (const uint32_t lane : own) {
-      if (lanes_[lane].path != path && ledger_.expected_on(lane) > 0) own.Erase(lane);
-    }
+IndexSet Feeder::FeedByShares(IndexSet lanes, Time now) {
+  const Load& load = paths_.load();
+  if (load.Room(now) <= 0) return lanes;
+  IndexSet strays;  // Those that their homes will not serve soon.
+  for (const uint32_t lane : lanes) {
+    if (ledger_.expected_on(lane) <= most_to_move_ && IsBusy(lanes_[lane].home)) strays.Insert(lane);
+  }
+  IndexSet paths = paths_.open();
+ // Near the end, a chunk on a hot path would be the one that everything waits for.
+  if (IsNearTheEnd() && !(paths & load.cool()).empty()) paths = paths & load.cool();
+ for (; !paths.empty() && !lanes.empty();) {
+    const uint32_t path = load.Emptiest(paths);
+    paths.Erase(path);
+    const double bytes = load.Room(path, now);
+    if (bytes <= 0) break;
+    uint32_t room = outlet_.ChunksWithin(std::max(bytes, std::min(least_burst_bytes_, load.Room(now))), path);
+    IndexSet own = LanesFor(path, lanes, strays, now);
     while (room > 0 && !own.empty()) {
       // The lane with least in flight goes first, so that a loss misplaces as little as it can.
       uint32_t lane = *own.begin();
@@ -162,6 +175,65 @@ IndexSet Feeder::FeedFromHomes(IndexSet lanes, Time now) {
   return lanes;
 }
 
+// The path's own lanes, unless a stray one has waited longer.
+IndexSet Feeder::LanesFor(uint32_t path, IndexSet lanes, IndexSet strays, Time now) const {
+  IndexSet own;
+  Time oldest = kNever;
+  for (const uint32_t lane : lanes& lanes_at_home_[path]) {
+    if (!CanTake(path, lane, now)) continue;
+    own.Insert(lane);
+    oldest = std::min(oldest, lanes_[lane].fed_at);
+  }
+  const IndexSet same_port = routes_.ToSamePortAs(path);
+  for (const uint32_t lane : lanes& strays) {
+    const FedLane& fed = lanes_[lane];
+    if (fed.fed_at >= oldest || !same_port.Contains(fed.home) || !CanTake(path, lane, now))
+      continue;
+    own = IndexSet::Of(lane);
+    oldest = fed.fed_at;
+  }
+  return own;
+}
+
+// The window has room that no path can use within its share, for want of a lane with slots.
+void Feeder::FeedBeyondShares(IndexSet lanes, Time now) {
+  const Load& load = paths_.load();
+  for (uint32_t left = lanes.size(); const uint32_t lane : lanes) {
+    const double bytes = load.Room(now) / left--;
+    if (bytes <= 0) return;
+    const std::optional<uint32_t> path = CarrierBeyondShare(lane, now);
+    if (const uint32_t room = path ? outlet_.ChunksWithin(bytes, *path) : 0) Feed(lane, *path, room, now);
+  }
+}
+
+std::optional<uint32_t> Feeder::CarrierBeyondShare(uint32_t lane, Time now) const {
+  const FedLane& fed = lanes_[lane];
+  const IndexSet good = paths_.open() & paths_.load().cool() & routes_.ToSamePortAs(fed.home);
+  // The last chunks must not wait for a lane to clear, even if a few are then misplaced.
+  if (IsNearTheEnd() && ledger_.expected_on(lane) <= 2 * most_to_move_ && !good.empty()) {
+    const uint32_t path = paths_.load().Emptiest(good);
+    if (paths_.load().Shortfall(path) > 0) return path;
+  }
+  const uint32_t path = CanTake(fed.home, lane, now) ? fed.home : fed.path;
+  // A lane that is away stays there only while its home has no need of it.
+  if (path != fed.home && !IsBusy(fed.home)) return std::nullopt;
+  return (good & paths_.prompt()).Contains(path) ? std::optional(path) : std::nullopt;
+}
+
+// Whether a datagram sent over `path` now would reach the lane after all that it has in flight.
+bool Feeder::CanTake(uint32_t path, uint32_t lane, Time now) const {
+  const FedLane& fed = lanes_[lane];
+  const uint32_t expected = ledger_.expected_on(lane);
+  if (expected == 0 || path == fed.path) return true;
+  return expected <= most_to_move_ && paths_.open().Contains(fed.path) &&
+         now + paths_.round_trip(path) >=
+             fed.fed_at + paths_.round_trip(fed.path) + paths_.round_trip() / 2;
+}
+
+bool Feeder::IsBusy(uint32_t path) const {
+  return !paths_.open().Contains(path) || 2 * paths_.load().Shortfall(path) < mtu_;
+}
+
 // Returns how many chunks it sent.
 uint32_t Feeder::Feed(uint32_t lane, uint32_t path, uint32_t most, Time now) {
   LaneFeed& feed = lanes_[lane].feed;
@@ -171,6 +243,7 @@ uint32_t Feeder::Feed(uint32_t lane, uint32_t path, uint32_t most, Time now) {
     return 0;
   }
   lanes_[lane].path = path;
+  lanes_[lane].fed_at = now;
   outlet_.SendChunks(path, lane, feed, chunks, false, now);
   return chunks.count;
 }
@@ -179,7 +252,8 @@ uint32_t Feeder::Feed(uint32_t lane, uint32_t path, uint32_t most, Time now) {
 std::optional<uint32_t> Feeder::CarrierOf(uint32_t lane, Time now) {
   const FedLane& fed = lanes_[lane];
   if (ledger_.expected_on(lane) > 0) {
-    if (fed.path != fed.home || !paths_.open().Contains(fed.path)) return std::nullopt;
+    const bool may_stay = fed.path == fed.home || IsBusy(fed.home);
+    if (!may_stay || !paths_.open().Contains(fed.path)) return std::nullopt;
     return fed.path;
   }
   if (paths_.open().Contains(fed.home) && outlet_.CanSendShared(fed.home, now)) return fed.home;

@@ -1,8 +1,11 @@
 // Sends the granted chunks of a connection, each to the slot that waits for it if it can.
 //
-// A lane has a home path, and is fed over one path at a time so that its datagrams stay in order:
-// it moves only while it has nothing in flight. A chunk that is lost or passed over is owed. It
-// takes a slot that a loss has left spare, or else goes in pieces through the shared queue.
+// A lane has a home path, and is fed over one path at a time so that its datagrams stay in order.
+// It moves when it has nothing in flight, or so little, sent so long ago, that it cannot be
+// overtaken. With many paths that is most of the time, and each chunk takes the best of them.
+//
+// A chunk that is lost or passed over is owed. It takes a slot that a loss has left spare, or else
+// goes in pieces through the shared queue.
 
 #ifndef MPRUD_CORE_TRANSPORT_FEEDER_H_
 #define MPRUD_CORE_TRANSPORT_FEEDER_H_
@@ -39,6 +42,9 @@ class Feeder {
   ChunkNumber granted() const { return granted_; }
   bool has_slots() const { return !active_.empty(); }
 
+  // After the ledger has taken a report, and before that report's grants and lanes.
+  void OnAcknowledged() { unsent_.DropBelow(ledger_.chunks().base()); }
+
   enum class GrantResult : uint8_t { kTaken, kKnown, kGap, kInvalid };
   GrantResult OnGrant(const wire::Grant& grant);
   void OnLaneState(const wire::LaneState& state);
@@ -53,6 +59,7 @@ class Feeder {
     LaneFeed feed;
     uint32_t home;
     uint32_t path;  // Of what it has in flight.
+    Time fed_at;
   };
 
   auto Skipper() {
@@ -63,7 +70,13 @@ class Feeder {
 
   bool MakeUp(uint32_t lane, int64_t behind, Time now);
   void SendOwedInPieces(Time now);
-  IndexSet FeedFromHomes(IndexSet lanes, Time now);
+  IndexSet FeedByShares(IndexSet lanes, Time now);
+  IndexSet LanesFor(uint32_t path, IndexSet lanes, IndexSet strays, Time now) const;
+  void FeedBeyondShares(IndexSet lanes, Time now);
+  std::optional<uint32_t> CarrierBeyondShare(uint32_t lane, Time now) const;
+  bool CanTake(uint32_t path, uint32_t lane, Time now) const;
+  bool IsNearTheEnd() const { return granted_ == bodies_.end(); }
+  bool IsBusy(uint32_t path) const;
   uint32_t Feed(uint32_t lane, uint32_t path, uint32_t most, Time now);
   std::optional<uint32_t> CarrierOf(uint32_t lane, Time now);
 
@@ -80,6 +93,8 @@ class Feeder {
   ConnectionCounters& counters_;
   uint32_t mtu_;
   ChunkNumber granted_;
+  double least_burst_bytes_ = 0;
+  uint32_t most_to_move_ = 0;
   IndexSet active_;  // Lanes with slots not known to be consumed.
   std::vector<FedLane> lanes_;
   std::vector<IndexSet> lanes_at_home_;  // By path.

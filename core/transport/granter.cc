@@ -6,6 +6,7 @@ namespace mprud {
 namespace {
 
 constexpr uint32_t kMostRun = 64;
+constexpr uint32_t kSlotsPerWindow = 3;
 constexpr uint32_t kFirstWanted = 12;  // Until the sender's wish has come.
 
 // With one scatter entry, each reverse run costs a copy.
@@ -20,7 +21,8 @@ Granter::Granter(const Parts& parts, uint32_t first_sequence, uint32_t mtu)
       reporter_(parts.reporter),
       counters_(parts.counters),
       mtu_(mtu),
-      least_run_(resources_.config.placement == Placement::kReverse &&
+      choice_(resources_.config.placement, resources_.device.info().max_receive_entries >= 2),
+      least_run_(choice_.placement() == Placement::kReverse &&
                          resources_.device.info().max_receive_entries < 2
                      ? kLeastRunWithBouncedEdge
                      : 1),
@@ -41,6 +43,7 @@ size_t Granter::OnCompletions(std::span<const verbs::Completion> completions, Ti
   const uint32_t stamp = wire::Stamp(now);
   IndexSet touched;
   uint32_t chunks = 0;
+  uint32_t misses = 0;
   size_t handled = 0;
   for (const verbs::Completion& completion : completions) {
     if (ReceiveId(completion.id).is_shared()) break;
@@ -60,8 +63,9 @@ size_t Granter::OnCompletions(std::span<const verbs::Completion> completions, Ti
     if (outcome != Placer::Outcome::kInPlace) [[unlikely]] {
       // Every datagram sent until the sender hears of a miss will miss too.
       const bool missed = completion.immediate != slot.chunk.wire();
-      if (missed && !lane.is_missing) reporter_.ReportAtOnce();
+      if (missed && !lane.is_missing && !choice_.mostly_misses()) reporter_.ReportAtOnce();
       lane.is_missing = missed;
+      misses += missed ? 1 : 0;
       OnOutcome(outcome);
       if (outcome != Placer::Outcome::kCopied) continue;
     } else {
@@ -70,6 +74,8 @@ size_t Granter::OnCompletions(std::span<const verbs::Completion> completions, Ti
     lane.latest_chunk = completion.immediate;
     lane.latest_stamp = stamp;
   }
+  choice_.OnChunks(chunks, misses);
+  chunks_ += chunks;
   posted_ -= chunks;
   pool.OnSlotsGone(chunks);
   changed_[0] |= touched;
@@ -132,7 +138,8 @@ void Granter::ReleaseAll() {
   SetActive(false);
 }
 
-void Granter::OnWish(const wire::Records<uint16_t>& slots) {
+void Granter::OnWish(const wire::Records<uint16_t>& slots, uint32_t window) {
+  window_ = window;
   wanted_ = {};
   total_wanted_ = 0;
   for (uint32_t lane = 0; lane < lanes_.size(); ++lane) {
@@ -146,10 +153,11 @@ void Granter::OnWish(const wire::Records<uint16_t>& slots) {
   }
 }
 
-void Granter::OnProbe(ChunkNumber granted) {
+void Granter::OnProbe(ChunkNumber granted, bool wants_all) {
   log_.Confirm(std::min(granted, placer_.granted()));
+  if (!wants_all) return;
   log_.RepeatAll();
-  changed_[0] = IndexSet::Below(static_cast<uint32_t>(lanes_.size()));
+  changed_[0] = ever_held_;
 }
 
 void Granter::SetActive(bool active) {
@@ -163,9 +171,16 @@ void Granter::TopUp(Time now) {
   if (log_.full()) log_.Confirm(placer_.arrived().base());
 
   uint32_t lane = turn_;
-  for (IndexSet hungry = LanesToFill(); !hungry.empty() && placer_.grantable() > 0;) {
+  IndexSet hungry = LanesToFill();
+  Round round{.grantable = grantable, .least_wanted = 0, .total_wanted = total_wanted_};
+  if (hungry != wanted_) {
+    round.least_wanted = kSlotsPerWindow * window_ / hungry.size() + kSlotsPerWindow;
+    round.total_wanted = 0;
+    for (const uint32_t one : hungry) round.total_wanted += std::max(lanes_[one].wanted, round.least_wanted);
+  }
+  while (!hungry.empty() && placer_.grantable() > 0) {
     lane = hungry.After(lane);
-    if (PostRun(lane, grantable, now)) {
+    if (PostRun(lane, round, now)) {
       turn_ = lane;
     } else {
       hungry.Erase(lane);
@@ -176,7 +191,7 @@ void Granter::TopUp(Time now) {
 
 // Lanes beyond the connection's share are left to drain, so that others can take them.
 IndexSet Granter::LanesToFill() const {
-  const uint32_t share = resources_.lanes.share();
+  const uint32_t share = resources_.lanes.Share(chunks_);
   if (share >= lanes_.size()) return wanted_;
   IndexSet lanes;
   uint32_t count = 0;
@@ -191,11 +206,11 @@ IndexSet Granter::LanesToFill() const {
   return lanes;
 }
 
-// `grantable` is what all the lanes had to share when this round began.
-bool Granter::PostRun(uint32_t lane, int64_t grantable, Time now) {
+bool Granter::PostRun(uint32_t lane, const Round& round, Time now) {
   HeldLane& held = lanes_[lane];
   LanePool& pool = resources_.lanes;
-  const uint32_t wanted = std::min(std::max(held.wanted, 2 * least_run_), pool.depth());
+  const uint32_t asked = std::max(held.wanted, round.least_wanted);
+  const uint32_t wanted = std::min(std::max(asked, 2 * least_run_), pool.depth());
   const uint32_t usual = std::min(std::max(least_run_, std::min(wanted / 3, kMostRun)), wanted);
   if (held.posted() + usual > wanted || log_.full()) return false;
 
@@ -203,14 +218,14 @@ bool Granter::PostRun(uint32_t lane, int64_t grantable, Time now) {
   const Body& body = placer_.bodies().Find(lowest);
   const uint64_t offset = body.OffsetOf(lowest, mtu_);
   // The last chunks are spread over the lanes, so that they all finish together.
-  const int64_t part = (grantable * held.wanted + total_wanted_ - 1) / total_wanted_;
+  const int64_t part = (round.grantable * asked + round.total_wanted - 1) / round.total_wanted;
   const int64_t fitting =
       offset < body.bytes ? static_cast<int64_t>((body.bytes - offset) / mtu_) : 0;
   auto count =
       static_cast<uint32_t>(std::min<int64_t>({usual, std::max<int64_t>(part, least_run_), fitting,
                                                placer_.grantable(), pool.slots_left()}));
-  const Placement placement = resources_.config.placement;
   const uint32_t bounces = resources_.buffers->available(BufferPool::kBounce);
+  const Placement placement = choice_.PlacementOfRun(bounces >= count);
   if (placement == Placement::kCopy) count = std::min(count, bounces);
   if (count == 0 || (least_run_ > 1 && bounces == 0)) return false;
   if (held.lease == nullptr) Acquire(lane, now);
@@ -243,10 +258,11 @@ void Granter::Acquire(uint32_t lane, Time now) {
   lease->number = lane;
   lanes_[lane].lease = lease;
   held_.Insert(lane);
+  ever_held_.Insert(lane);
 }
 
 void Granter::GrantWithoutLane() {
-  const int64_t ahead = std::max(total_wanted_, kFirstWanted);
+  const int64_t ahead = std::max(kSlotsPerWindow * window_, 4 * kFirstWanted);
   while (placer_.grantable() > 0 && !log_.full()) {
     const ChunkNumber lowest = placer_.granted();
     const int64_t room = ahead - (lowest - placer_.arrived().base());
@@ -261,13 +277,24 @@ void Granter::GrantWithoutLane() {
   }
 }
 
+uint8_t Granter::LaneFlags() const {
+  if (changed_[0] == ever_held_) return wire::Summary::kAllLanes;
+  const IndexSet repeats = (changed_[1] | changed_[2]) - changed_[0];
+  return repeats.size() <= wire::kMostRepeats ? wire::Summary::kRepeatsLanes : 0;
+}
+
 void Granter::WriteLanes(wire::ReportWriter& report) {
   ChunkNumber known = placer_.arrived().base();
-  for (const uint32_t index : changed_[0] | changed_[1] | changed_[2]) {
+  const IndexSet repeats = LaneFlags() != 0 ? changed_[1] | changed_[2] : IndexSet{};
+  for (const uint32_t index : changed_[0] | repeats) {
     const HeldLane& lane = lanes_[index];
-    report.Add(wire::kLanes, wire::LaneState{static_cast<uint8_t>(index), 0, lane.fillers,
-                                             (lane.end - lane.posted()).wire(), lane.latest_chunk,
-                                             lane.latest_stamp});
+    const std::byte* grh = lane.lease != nullptr ? lane.lease->lane.grh() : nullptr;
+    const bool is_marked =
+        grh != nullptr && verbs::HasEcnMark(grh, routes_.is_ipv4(index % routes_.size()));
+    report.Add(
+        wire::kLanes,
+        wire::LaneState{static_cast<uint8_t>(index), static_cast<uint8_t>(is_marked), lane.fillers,
+                        (lane.end - lane.posted()).wire(), lane.latest_chunk, lane.latest_stamp});
     // An idle lane's latest chunk can be laps old.
     const ChunkNumber latest = known.Nearest(lane.latest_chunk);
     if (latest >= known && latest < placer_.granted() && placer_.arrived().Contains(latest)) {

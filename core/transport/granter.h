@@ -15,6 +15,7 @@
 
 #include "core/base/counters.h"
 #include "core/base/index_set.h"
+#include "core/placement/placement_choice.h"
 #include "core/placement/placer.h"
 #include "core/recovery/grant_log.h"
 #include "core/recovery/reporter.h"
@@ -44,13 +45,18 @@ class Granter final : public LaneHolder {
   // Counts a chunk or piece that did not simply arrive.
   void OnOutcome(Placer::Outcome outcome);
 
-  void OnWish(const wire::Records<uint16_t>& slots);
+  void OnWish(const wire::Records<uint16_t>& slots, uint32_t window);
 
-  // The sender has asked for a full report, and knows the grants below `granted`.
-  void OnProbe(ChunkNumber granted);
+  // The sender knows the grants below `granted`.
+  void OnProbe(ChunkNumber granted, bool wants_all);
+
+  // Chunks are coming, many in a round trip.
+  bool is_streaming() const { return active_ && window_ >= 16; }
 
   void TopUp(Time now);
 
+  // For the Summary of the report that WriteLanes() is about to add to.
+  uint8_t LaneFlags() const;
   void WriteLanes(wire::ReportWriter& report);
   void WriteGrants(wire::ReportWriter& report) { log_.WriteTo(report); }
 
@@ -72,10 +78,18 @@ class Granter final : public LaneHolder {
     uint32_t posted() const { return lease != nullptr ? lease->lane.posted() : 0; }
   };
 
+  // One topping up of the lanes.
+  struct Round {
+    int64_t grantable;  // When it began.
+    uint32_t least_wanted;  // On each lane, to make up for those that cannot be had.
+    uint32_t total_wanted;
+  };
+
   void OnOther(uint32_t lane, const verbs::Completion& completion);
   void Flush(uint32_t lane);
   IndexSet LanesToFill() const;
-  bool PostRun(uint32_t lane, int64_t grantable, Time now);
+  bool PostRun(uint32_t lane, const Round& round, Time now);
+  
   void Acquire(uint32_t lane, Time now);
   void GrantWithoutLane();
   void SetActive(bool active);
@@ -86,12 +100,16 @@ class Granter final : public LaneHolder {
   Reporter& reporter_;
   ConnectionCounters& counters_;
   uint32_t mtu_;
+  PlacementChoice choice_;
   uint32_t least_run_;
   uint32_t total_wanted_ = 0;
+  uint32_t window_ = 0;  // The sender's, in chunks.
   uint32_t posted_ = 0;
+  uint64_t chunks_ = 0;  // That have come by lanes.
   uint32_t turn_;
   bool active_ = false;
   IndexSet held_;
+  IndexSet ever_held_;
   IndexSet wanted_;
   std::array<IndexSet, 3> changed_{};  // Lanes whose state has been in 0, 1 and 2 reports.
   std::vector<HeldLane> lanes_;

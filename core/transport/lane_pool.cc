@@ -17,8 +17,10 @@ constexpr Duration kLeastIdle = std::chrono::microseconds(50);
 }  // namespace
 
 Status LanePool::Open(verbs::Device& device, const Shape& shape,
-                      verbs::CompletionQueue& completions, const Lane& blank) {
+                      verbs::CompletionQueue& completions, BufferPool& buffers,
+                      std::byte* scratch) {
   shape_ = shape;
+  const bool can_scatter = device.info().max_receive_entries >= 2;
   leases_.reserve(shape.lanes);
   for (uint32_t index = 0; index < shape.lanes; ++index) {
     const uint32_t port = index % static_cast<uint32_t>(device.info().ports.size());
@@ -29,7 +31,8 @@ Status LanePool::Open(verbs::Device& device, const Shape& shape,
                                               .send_completions = &completions,
                                               .receive_completions = &completions});
     if (!queue_pair.ok()) return queue_pair.error();
-    leases_.push_back({.lane = blank,
+    std::byte* grh = can_scatter ? scratch + ScratchBytes(index) : nullptr;
+    leases_.push_back({.lane = Lane(buffers, {grh, verbs::kGrhBytes, buffers.key()}),
                        .id = ReceiveId::OfLane(index),
                        .port = port,
                        .q_key = q_key,

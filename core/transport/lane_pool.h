@@ -54,8 +54,10 @@ class LanePool {
 
   LanePool(Random& random, EndpointCounters& counters) : random_(random), counters_(counters) {}
 
+  // Each lane has a cache line for its GRHs, in the region of the buffers.
+  static size_t ScratchBytes(uint32_t lanes) { return size_t{lanes} * 64; }
   Status Open(verbs::Device& device, const Shape& shape, verbs::CompletionQueue& completions,
-              const Lane& blank);
+              BufferPool& buffers, std::byte* scratch);
 
   // The lease that a completion belongs to, or null if that lease is over.
   Lease* Find(uint64_t id) {
@@ -73,10 +75,17 @@ class LanePool {
   // them off the lane.
   void Flush(Lease& lease);
 
-  // Connections with chunks on their way share the lanes evenly.
+  // Connections with chunks on their way.
   void CountActive(int change) { active_ += change; }
-  uint32_t share() const {
-    return std::max(1U, static_cast<uint32_t>(leases_.size()) / std::max(1U, active_));
+  uint32_t active() const { return active_; }
+
+  // Lanes for an active connection that has had `chunks` so far. They are slow to take
+  // back, so each connection's part is kept for it, though a long transfer may borrow a few.
+  uint32_t Share(uint64_t chunks) const {
+    const auto lanes = static_cast<uint32_t>(leases_.size());
+    const auto earned = static_cast<uint32_t>(std::min<uint64_t>(chunks / 64, kMostBorrowed));
+    const uint32_t due = std::max(lanes / std::max(1U, counters_.connections), earned);
+    return std::max(1U, std::min(due, lanes / std::max(1U, active_)));
   }
 
   // The completion queue is sized for the slots, so they have a budget.
@@ -91,6 +100,8 @@ class LanePool {
   void OnDeadline(Time now);
 
  private:
+  static constexpr uint32_t kMostBorrowed = 16;
+
   Lease* Cheapest(uint32_t port, const LaneHolder& holder, Time now);
   uint32_t DrawKey();
   bool ChangeKey(Lease& lease, Time now);

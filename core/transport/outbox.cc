@@ -23,22 +23,40 @@ Outbox::Outbox(Resources& resources, ConnectionCounters& counters, uint32_t firs
       limit_(next_segment_ + credit) {}
 
 void Outbox::Push(Operation* send) {
-  const uint64_t size = send->event.size;
-  send->stream_bytes = static_cast<uint32_t>(size <= kMaxSmallMessage ? size : size % mtu_);
-  const uint32_t per_segment = mtu_ - wire::kSegmentHeaderBytes;
-  send->first_segment = end_segment_;
-  end_segment_ += std::max(1U, (send->stream_bytes + per_segment - 1) / per_segment);
-  send->end_segment = end_segment_;
-  send->body.is_repaired = false;
-  if (send->has_body()) {
-    send->body.data = send->data + send->stream_bytes;
-    send->body.bytes = size - send->stream_bytes;
-    send->body.key = send->key;
-    bodies_.Push(&send->body, send->body.bytes / mtu_);
-  }
-  backlog_bytes_ += size;
+  Lay(*send, 0);
+  backlog_bytes_ += send->event.size;
   open_.Push(send);
   if (unsent_ == nullptr) unsent_ = send;
+}
+
+void Outbox::LeadWith(uint32_t chunks) {
+  Operation* first = open_.front();
+  chunks =
+      static_cast<uint32_t>(std::clamp<int64_t>((limit_ - next_segment_ - 2) * 7 / 8, 0, chunks));
+  if (chunks == 0 || !first->has_body() || first->first_segment != next_segment_) return;
+  // Nothing of them has been sent, so all the open messages can be numbered again.
+  end_segment_ = next_segment_;
+  bodies_ = BodyQueue(first->body.first);
+  for (Operation* send = first; send != nullptr; send = send->next) {
+    Lay(*send, send == first ? chunks : 0);
+  }
+}
+
+// Cuts a message into segments and a body. `leading` chunks go as segments too.
+void Outbox::Lay(Operation& send, uint32_t leading) {
+  const uint64_t size = send.event.size;
+  send.stream_bytes = static_cast<uint32_t>(
+      size <= kMaxSmallMessage ? size : std::min(size, size % mtu_ + uint64_t{leading} * mtu_));
+  const uint32_t per_segment = mtu_ - wire::kSegmentHeaderBytes;
+  send.first_segment = end_segment_;
+  end_segment_ += std::max(1U, (send.stream_bytes + per_segment - 1) / per_segment);
+  send.end_segment = end_segment_;
+  send.body.is_repaired = false;
+  if (!send.has_body()) return;
+  send.body.data = send.data + send.stream_bytes;
+  send.body.bytes = size - send.stream_bytes;
+  send.body.key = send.key;
+  bodies_.Push(&send.body, send.body.bytes / mtu_);
 }
 
 bool Outbox::SetLimit(uint32_t limit) {

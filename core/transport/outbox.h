@@ -26,6 +26,10 @@ class Outbox {
 
   void Push(Operation* send);
 
+  // Before anything of the open messages has been sent: the first sends so many chunks' worth as
+  // segments, as far as the receiver's credit goes.
+  void LeadWith(uint32_t chunks);
+
   bool has_undelivered() const { return !open_.empty(); }
   bool is_waiting_for_device() const { return !finished_.empty(); }
   uint64_t backlog_bytes() const { return backlog_bytes_; }
@@ -51,6 +55,7 @@ class Outbox {
  private:
   void Send(Operation& send, SegmentNumber number, uint32_t path, bool is_repair, Outlet& outlet,
             Time now) const;
+  void Lay(Operation& send, uint32_t leading);
   void Finish(Code code, bool device_may_hold_it);
   Time GiveBackFinished(Time now);
 

@@ -3,7 +3,7 @@
 namespace mprud {
 
 bool Outlet::CanSendShared(uint32_t path, Time now) {
-  if (paths_.Room(path, now) <= 0) return false;
+  if (paths_.load().Room(path, now) <= 0) return false;
   const SendQueue& queue = routes_.queue(path);
   const bool has_room = queue.room() >= 2 &&
                         queue.HasHeaderRoom(2 * size_t{wire::kSegmentHeaderBytes}) &&

@@ -25,13 +25,13 @@ class Outlet {
   // Whether something was held back by the endpoint's queues, rather than by a window.
   bool TakeBlocked() { return std::exchange(blocked_, false); }
 
-  // Whole chunks that the path may take now.
+  // Whole chunks that the path may take now, within its share or within `bytes`.
   uint32_t ChunkRoom(uint32_t path, Time now) {
-    const int64_t bytes = paths_.Room(path, now);
+    return ChunksWithin(paths_.load().Room(path, now), path);
+  }
+  uint32_t ChunksWithin(double bytes, uint32_t path) {
     if (bytes <= 0) return 0;
-    const uint32_t chunk_bytes = mtu_ + kDatagramOverhead;
-    return std::min(static_cast<uint32_t>((bytes + chunk_bytes - 1) / chunk_bytes),
-                    QueueRoom(path));
+    return std::min(1 + static_cast<uint32_t>(bytes) / (mtu_ + kDatagramOverhead), QueueRoom(path));
   }
 
   // Datagrams that the queues have room for, whatever the window.

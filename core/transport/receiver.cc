@@ -1,6 +1,15 @@
 #include "core/transport/receiver.h"
 
+#include <algorithm>
+
 namespace mprud {
+namespace {
+
+uint16_t Saturated(uint32_t count) {
+  return static_cast<uint16_t>(std::min<uint32_t>(count, UINT16_MAX));
+}
+
+}  // namespace
 
 Receiver::Receiver(Resources& resources, Routes& routes, ConnectionCounters& counters,
                    const Agreement& agreement)
@@ -16,14 +25,14 @@ Receiver::Receiver(Resources& resources, Routes& routes, ConnectionCounters& cou
       granter_({resources, routes, placer_, reporter_, counters}, agreement.peer.first_sequence,
                mtu_) {}
 
-bool Receiver::OnSegment(wire::Bytes body, uint32_t path, Time now) {
+bool Receiver::OnSegment(wire::Bytes body, uint32_t path, bool is_marked, Time now) {
   wire::Bytes payload = body;
   const std::optional<wire::Segment> segment = wire::Take<wire::Segment>(payload);
   if (!segment) return false;
   if (cancelled_) return true;
   switch (inbox_.OnSegment(*segment, body)) {
     case Inbox::Outcome::kTaken:
-      reporter_.OnArrival(wire::Type::kSegment, path, segment->number, now);
+      reporter_.OnArrival(wire::Type::kSegment, path, segment->number, is_marked, now);
       break;
     case Inbox::Outcome::kDuplicate:
       ++counters_.duplicates;
@@ -39,7 +48,7 @@ bool Receiver::OnSegment(wire::Bytes body, uint32_t path, Time now) {
   return true;
 }
 
-bool Receiver::OnPiece(wire::Bytes body, uint32_t path, Time now) {
+bool Receiver::OnPiece(wire::Bytes body, uint32_t path, bool is_marked, Time now) {
   const std::optional<wire::Piece> piece = wire::Take<wire::Piece>(body);
   if (!piece) return false;
   if (cancelled_) return true;
@@ -49,7 +58,7 @@ bool Receiver::OnPiece(wire::Bytes body, uint32_t path, Time now) {
   // A chunk counts once, by the piece that is sent last.
   if (is_back) granter_.OnOutcome(outcome);
   if (is_back && outcome == Placer::Outcome::kCopied) {
-    reporter_.OnArrival(wire::Type::kPiece, path, piece->chunk, now);
+    reporter_.OnArrival(wire::Type::kPiece, path, piece->chunk, is_marked, now);
   }
   reporter_.OnDatagrams(is_back ? 1 : 0, now);
   return true;
@@ -58,14 +67,14 @@ bool Receiver::OnPiece(wire::Bytes body, uint32_t path, Time now) {
 bool Receiver::OnProbe(wire::Bytes body, uint32_t path, Time now) {
   const std::optional<wire::Probe> probe = wire::Take<wire::Probe>(body);
   if (!probe || probe->reply_path >= routes_.size() ||
-      body.size() != wire::LaneCount(routes_.size()) * sizeof(uint16_t)) {
+      (!body.empty() && body.size() != wire::LaneCount(routes_.size()) * sizeof(uint16_t))) {
     return false;
   }
   const Reporter::ProbeEffect effect = reporter_.OnProbe(*probe, path, now);
   if (effect.relabel) routes_.Relabel(*effect.relabel);
   if (cancelled_) return true;
-  if (effect.is_new_wish) granter_.OnWish(wire::Records<uint16_t>(body));
-  granter_.OnProbe(placer_.granted().Nearest(probe->granted));
+  if (effect.is_new_wish && !body.empty()) granter_.OnWish(wire::Records<uint16_t>(body), probe->window);
+  granter_.OnProbe(placer_.granted().Nearest(probe->granted), probe->wants_all != 0);
   inbox_.OnSenderKnows(probe->completed);
   return true;
 }
@@ -93,11 +102,19 @@ Time Receiver::Service(Time now) {
 
 void Receiver::SendReport(Time now) {
   told_limit_ = cancelled_ ? inbox_.arrived().base() : inbox_.limit();
-  wire::Summary summary{.segments = inbox_.arrived().base().wire(),
-                        .segment_limit = told_limit_.wire(),
-                        .chunks = placer_.arrived().base().wire(),
-                        .delivered = inbox_.delivered().wire(),
-                        .flags = inbox_.is_refusing() ? wire::Summary::kRefused : uint8_t{0}};
+  // A first window is copied, so those who name a placement in the buffer do not get one.
+  const Placement placement = resources_.config.placement;
+  const bool takes_first_windows = placement == Placement::kAuto || placement == Placement::kCopy;
+  wire::Summary summary{
+      .segments = inbox_.arrived().base().wire(),
+      .segment_limit = told_limit_.wire(),
+      .chunks = placer_.arrived().base().wire(),
+      .granted = placer_.granted().wire(),
+.delivered = inbox_.delivered().wire(),
+      .senders = Saturated(resources_.lanes.active()),
+      .peers = Saturated(takes_first_windows ? resources_.counters.connections : 0),
+      .flags = granter_.LaneFlags()};
+ if (inbox_.is_refusing()) summary.flags |= wire::Summary::kRefused;
   reporter_.Describe(summary, now);
   wire::ReportWriter& report = resources_.report;
   report.Begin(summary, mtu_);
@@ -109,7 +126,9 @@ void Receiver::SendReport(Time now) {
   report.Finish();
 
   // One that finds no room is as good as lost, and the sender will ask again.
-  for (const uint32_t path : reporter_.paths()) {
+  IndexSet paths = reporter_.paths();
+ if (granter_.is_streaming()) paths |= reporter_.NextSpare();
+  for (const uint32_t path : paths) {
     for (uint32_t part = 0; part < report.parts(); ++part) {
       if (!routes_.Send(wire::Type::kReport, path, report.part(part))) break;
     }

@@ -27,8 +27,8 @@ class Receiver {
   void Post(Operation* receive) { inbox_.Post(receive); }
 
   // Each takes what follows the Header, and returns false if that makes no sense.
-  bool OnSegment(wire::Bytes body, uint32_t path, Time now);
-  bool OnPiece(wire::Bytes body, uint32_t path, Time now);
+  bool OnSegment(wire::Bytes body, uint32_t path, bool is_marked, Time now);
+  bool OnPiece(wire::Bytes body, uint32_t path, bool is_marked, Time now);
   bool OnProbe(wire::Bytes body, uint32_t path, Time now);
 
   size_t OnLaneCompletions(std::span<const verbs::Completion> completions, Time now) {

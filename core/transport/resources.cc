@@ -42,6 +42,9 @@ Status Check(const EndpointConfig& config, const verbs::DeviceInfo& info) {
        }) {
     if (!status.ok()) return status;
   }
+  if (config.controller == nullptr) {
+    return Error{Code::kInvalidArgument, "controller is null; leave it at its default"};
+  }
   for (const verbs::PortInfo& port : info.ports) {
     for (const Status& status :
          {CheckRange("a port's MTU", port.mtu, wire::kMinMtu, wire::kMaxMtu),
@@ -53,8 +56,8 @@ Status Check(const EndpointConfig& config, const verbs::DeviceInfo& info) {
 }
 
 EndpointConfig FitTo(const verbs::DeviceInfo& info, EndpointConfig config) {
-  if (config.placement == Placement::kAuto || config.placement == Placement::kScatter) {
-    config.placement = info.max_receive_entries >= 2 ? Placement::kScatter : Placement::kReverse;
+  if (config.placement == Placement::kScatter && info.max_receive_entries < 2) {
+    config.placement = Placement::kReverse;
   }
   for (uint32_t* depth : {&config.lane_depth, &config.shared_depth, &config.send_depth}) {
     *depth = std::min(*depth, info.max_queue_depth);
@@ -127,7 +130,8 @@ Status OpenAll(Resources& resources) {
 
   const Transmitter::Shape sending{ports, config.paths, config.send_depth, mtu};
   const size_t buffer_bytes = config.buffers * BufferPool::Stride(mtu);
-  size_t bytes = 2 * kCacheLine + Carver::Padded(sending.header_bytes()) + buffer_bytes;
+  size_t bytes = kCacheLine + LanePool::ScratchBytes(config.lanes) +
+                 Carver::Padded(sending.header_bytes()) + buffer_bytes;
   for (const verbs::PortInfo& port : info.ports) {
     bytes += SharedQueue::MemoryBytes(config.shared_depth, port.mtu);
   }
@@ -150,11 +154,10 @@ Status OpenAll(Resources& resources) {
   if (status.ok()) status = OpenSharedQueues(resources, carver);
   if (!status.ok()) return status;
 
-  std::byte* scratch = carver.Take(verbs::kGrhBytes).data();
-  const Lane blank(*resources.buffers,
-                   {info.max_receive_entries >= 2 ? scratch : nullptr, verbs::kGrhBytes, key});
+  const std::span<std::byte> scratch = carver.Take(LanePool::ScratchBytes(config.lanes));
+  std::ranges::fill(scratch, std::byte{0});
   return resources.lanes.Open(device, {config.lanes, config.lane_depth, config.slots},
-                              *resources.receive_completions, blank);
+                              *resources.receive_completions, *resources.buffers, scratch.data());
 }
 
 }  // namespace

@@ -49,6 +49,7 @@ struct Resources {
   std::vector<bool> port_up;
   Random random;
   EndpointCounters counters;
+  uint32_t sending = 0;  // Connections with messages on their way out.
   Pool<Operation> operations;
   Pool<Transmission> transmissions;
   EventQueue events;

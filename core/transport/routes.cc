@@ -12,6 +12,7 @@ Routes::Routes(Resources& resources, ConnectionId local, uint32_t paths,
   for (uint32_t path = 0; path < paths; ++path) {
     const Contact& from = own[path % own.size()];
     const Contact& to = peer[path % peer.size()];
+    if (verbs::Ipv4FromGid(from.address.gid)) ipv4_.Insert(path);
     IndexSet siblings;
     for (const uint32_t other : IndexSet::Below(paths)) {
       if (peer[other % peer.size()].port == to.port) siblings.Insert(other);

@@ -40,6 +40,7 @@ class Routes {
   IndexSet OnLocalPort(uint32_t port) const;
   IndexSet ToSamePortAs(uint32_t path) const { return routes_[path].siblings; }
   Rate local_rate() const;
+  bool is_ipv4(uint32_t path) const { return ipv4_.Contains(path); }
 
   SendQueue& queue(uint32_t path) const { return *routes_[path].queue; }
   SendQueue& report_queue(uint32_t path) const { return *routes_[path].report_queue; }
@@ -77,6 +78,7 @@ class Routes {
   ConnectionId local_;
   ConnectionId peer_;
   std::vector<PathRoute> routes_;
+  IndexSet ipv4_;
 };
 
 }  // namespace mprud

@@ -4,11 +4,24 @@
 #include <array>
 
 namespace mprud {
+namespace {
+
+// Paths are probed before they are loaded. But peers tend to connect all at once, and would time
+// each other's probes if they sent many; data will time the rest.
+constexpr uint32_t kGreetedOfMany = 4;
+
+constexpr int kIdleRoundTrips = 8;
+constexpr uint32_t kFirstWindowsAtOnce = 4;
+
+}  // namespace
 
 Sender::Sender(Resources& resources, Routes& routes, ConnectionCounters& counters,
                const Agreement& agreement, Time now)
-    : routes_(routes),
-      paths_(routes.size(), agreement.mtu(), routes.local_rate()),
+    : resources_(resources),
+      routes_(routes),
+      paths_(routes.size(), agreement.mtu(),
+             {routes.local_rate(), resources.device.info().batch_bytes, resources.device.info().jitter},
+             resources.config.controller),
       ledger_(agreement.own.first_sequence, paths_, resources.transmissions),
       outlet_(routes, paths_, ledger_, agreement.mtu()),
       outbox_(resources, counters, agreement.own.first_sequence, agreement.mtu(),
@@ -18,7 +31,7 @@ Sender::Sender(Resources& resources, Routes& routes, ConnectionCounters& counter
       poller_(routes.size(), agreement.path, resources.config.peer_timeout, now),
       wish_(agreement.own.first_sequence, wire::LaneCount(routes.size())),
       reports_(agreement.own.first_sequence),
-      greet_(routes.all()) {
+      granted_(feeder_.granted()), greet_(IndexSet::Below(routes.size() <= kManyPaths ? routes.size() : kGreetedOfMany)) {
   for (const uint32_t path : routes.all()) {
     if (!resources.port_up[routes.local_port(path)]) paths_.OnPortDown(path, now);
   }
@@ -32,11 +45,27 @@ void Sender::Post(Operation* send) {
   if (!had_bodies && send->has_body()) next_plan_ = kAtOnce;
 }
 
+// Chunks' worth that go with an announcement, to fill the round trip until the first grant. They
+// are copied, so a connection that has only just paused gets none. The receiver's peers might all
+// begin at once, so they share a few such windows among them.
+uint32_t Sender::FirstWindow(Time now) const {
+  if (peers_ == 0 || now < idle_since_ + kIdleRoundTrips * paths_.round_trip()) return 0;
+  const uint32_t whole = paths_.datagrams_in_round_trip() * 3 / 2;
+  return std::min(whole, kFirstWindowsAtOnce * whole / peers_);
+}
+
+void Sender::CountAsSending(bool sending) {
+  if (sending != std::exchange(is_sending_, sending)) resources_.sending += sending ? 1 : -1;
+}
+
 bool Sender::OnReport(const wire::ReportPart& part, uint32_t path, Time now) {
   const bool is_newest = IsNewest(part.summary);
+  if (is_newest && path == poller_.reply_path()) paths_.OnReportDelay(path, wire::Stamp(now) - part.summary.stamp, now);
   if (is_newest) {
     if (!cancelled_ && !TakeSnapshot(part, now)) return false;
-    paths_.OnReportDelay(path, wire::Stamp(now) - part.summary.stamp, now);
+    
+    paths_.OnSenders(part.summary.senders, resources_.sending);
+    peers_ = part.summary.peers;
     wish_.OnConfirmed(part.summary.wish);
     if (poller_.OnReport(path, now)) TellReceiver();
   }
@@ -45,7 +74,8 @@ bool Sender::OnReport(const wire::ReportPart& part, uint32_t path, Time now) {
   if (!TakeGrants(part, now)) return false;
   TakeEchoes(part, now);
   if (is_newest) {
-    for (size_t i = 0; i < part.lanes.size(); ++i) feeder_.OnLaneState(part.lanes[i]);
+ granted_ = feeder_.granted().Nearest(part.summary.granted);
+ for (size_t i = 0; i < part.lanes.size(); ++i) feeder_.OnLaneState(part.lanes[i]);
   }
   return true;
 }
@@ -59,6 +89,7 @@ bool Sender::IsNewest(const wire::Summary& summary) {
 
 bool Sender::TakeSnapshot(const wire::ReportPart& part, Time now) {
   bool moved = ledger_.OnReport(part, outbox_.sent_end(), feeder_.granted(), reports_, now);
+  feeder_.OnAcknowledged();
   moved |= outbox_.SetLimit(part.summary.segment_limit);
 
   const MessageNumber before = outbox_.completed();
@@ -77,13 +108,11 @@ bool Sender::TakeGrants(const wire::ReportPart& part, Time now) {
   for (size_t i = 0; i < part.grants.size(); ++i) {
     switch (feeder_.OnGrant(part.grants[i])) {
       case Feeder::GrantResult::kTaken:
-        misses_grants_ = false;
         poller_.OnProgress(now);
         break;
       case Feeder::GrantResult::kKnown:
         break;
       case Feeder::GrantResult::kGap:
-        misses_grants_ = true;
         return true;
       case Feeder::GrantResult::kInvalid:
         return false;
@@ -100,6 +129,7 @@ void Sender::TakeEchoes(const wire::ReportPart& part, Time now) {
     ledger_.OnEcho(echo.path, sent);
     if (reports_.has_all_words()) ledger_.ApplyEchoes(now);
     paths_.OnEcho(echo.path, sent, echo.stamp, now);
+    
   }
 }
 
@@ -118,17 +148,24 @@ Time Sender::Service(bool expects_messages, Time now) {
   const bool busy = is_busy();
   if (busy && !was_busy_) poller_.OnProgress(now);
   was_busy_ = busy;
+  if (has_undelivered() && !is_sending_) outbox_.LeadWith(FirstWindow(now));
+  if (has_undelivered() || is_sending_) idle_since_ = now;
+  CountAsSending(has_undelivered());
 
   IndexSet due;
   if (now >= ledger_.deadline()) ledger_.OnDeadline(now);
   if (busy) {
     if (now >= paths_.deadline()) due = RunPathTimers(now);
     if (now >= next_plan_ || paths_.revision() != planned_revision_) Plan(now);
-    paths_.PoolSmallWindows(now);
+    if (const std::optional<uint32_t> path = paths_.NextToRelabel(now)) {
+      Relabel(*path, now);
+}
     outbox_.Transmit(outlet_, ledger_, paths_, now);
     // Lanes cannot be aligned from half a report.
     if (reports_.has_last_part()) feeder_.Transmit(now);
-    deadline = std::min(deadline, paths_.NextPaced(now));
+    const Time paced = paths_.load().window().NextPaced(now);
+    if (paced != kNever && paths_.load().in_flight() == 0) poller_.OnProgress(paced);
+    deadline = std::min(deadline, paced);
   }
   blocked_ = outlet_.TakeBlocked();
 
@@ -172,7 +209,7 @@ void Sender::Plan(Time now) {
   const std::span<uint16_t> wanted = std::span(slots).first(wish_.lanes());
   feeder_.Plan(wanted);
   const bool matters = !outbox_.bodies().empty() || feeder_.has_slots() || !greet_.empty();
-  if (matters && wish_.Update(wanted, paths_.report_delay())) next_ask_ = kAtOnce;
+  if (matters && wish_.Update(wanted, paths_.window_datagrams(), paths_.report_delay())) next_ask_ = kAtOnce;
 }
 
 void Sender::Probe(IndexSet due, Poller::Need need, Time now) {
@@ -195,7 +232,8 @@ void Sender::Probe(IndexSet due, Poller::Need need, Time now) {
                     .granted = feeder_.granted().wire(),
                     .completed = outbox_.completed().wire(),
                     .reply_path = static_cast<uint8_t>(poller_.reply_path()),
-                    .unanswered = static_cast<uint16_t>(poller_.unanswered())};
+                    .unanswered = static_cast<uint16_t>(poller_.unanswered()),
+ .wants_all = static_cast<uint16_t>(poller_.unanswered() > 0 || misses_news() || !reports_.has_last_part())};
   const wire::Bytes slots = wish_.Describe(probe);
   for (const uint32_t path : due) {
     probe.origin = routes_.origin(path);

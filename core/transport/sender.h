@@ -26,6 +26,10 @@ class Sender {
   Sender(Resources& resources, Routes& routes, ConnectionCounters& counters,
          const Agreement& agreement, Time now);
 
+  ~Sender() { CountAsSending(false); }
+  Sender(const Sender&) = delete;
+  Sender& operator=(const Sender&) = delete;
+
   void Post(Operation* send);
 
   // False if the report makes no sense.
@@ -58,11 +62,18 @@ class Sender {
     return !cancelled_ && (has_undelivered() || feeder_.has_slots() || !wish_.is_confirmed());
   }
 
-  // Whether a probe is owed outside the poller's rounds, which carry the news while they last.
-  bool has_news() const {
-    return is_busy() && (misses_grants_ || !wish_.is_confirmed()) && poller_.unanswered() == 0;
+  // Whether reports have been lost, and later ones have not made up for it.
+  bool misses_news() const {
+    return reports_.has_last_part() && (feeder_.granted() < granted_ || reports_.misses_lanes());
   }
 
+  // Whether a probe is owed outside the poller's rounds, which carry the news while they last.
+  bool has_news() const {
+    return is_busy() && (misses_news() || !wish_.is_confirmed()) && poller_.unanswered() == 0;
+  }
+
+  uint32_t FirstWindow(Time now) const;
+  void CountAsSending(bool sending);
   bool IsNewest(const wire::Summary& summary);
   bool TakeSnapshot(const wire::ReportPart& part, Time now);
   bool TakeGrants(const wire::ReportPart& part, Time now);
@@ -71,8 +82,10 @@ class Sender {
   void Relabel(uint32_t path, Time now);
   void TellReceiver();
   void Plan(Time now);
+  
   void Probe(IndexSet due, Poller::Need need, Time now);
 
+  Resources& resources_;
   Routes& routes_;
   PathSet paths_;
   Ledger ledger_;
@@ -86,8 +99,13 @@ class Sender {
   Time next_plan_ = kAtOnce;
   Time next_ask_ = kAtOnce;  // For a probe that carries news.
   uint32_t planned_revision_ = 0;
-  IndexSet greet_;  // Paths that have never been probed.
-  bool misses_grants_ = false;
+  ChunkNumber granted_;  // By the latest report.
+  IndexSet greet_;      // Paths that are owed their first probe.
+  uint32_t peers_ = 0;  // Of the receiver, by its latest report.
+  Time idle_since_ = kAtOnce;
+  bool is_sending_ = false;
+  
+  
   bool started_ = false;
   bool was_busy_ = false;
   bool blocked_ = false;

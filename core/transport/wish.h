@@ -28,15 +28,15 @@ class Wish {
   void Renew() { ++number_; }
 
   // Windows change all the time, so only a marked change makes a new wish. Returns whether it did.
-  bool Update(std::span<const uint16_t> slots, Duration report_delay) {
+  bool Update(std::span<const uint16_t> slots, uint32_t window, Duration report_delay) {
     const auto is_close = [](int64_t now, int64_t then) {
       return (now == 0) == (then == 0) && 4 * now <= 5 * then + 4 && 5 * now + 5 >= 3 * then;
     };
-    if (std::ranges::equal(slots, std::span(slots_).first(lanes_), is_close) &&
-        is_close(report_delay.count(), report_delay_.count())) {
+    if (std::ranges::equal(slots, std::span(slots_).first(lanes_), is_close) && is_close(window, window_) && is_close(report_delay.count(), report_delay_.count())) {
       return false;
     }
     std::ranges::copy(slots, slots_.begin());
+    window_ = window;
     report_delay_ = report_delay;
     Renew();
     return true;
@@ -44,23 +44,21 @@ class Wish {
 
   // Fills in this part's fields, and returns the bytes that follow them.
   wire::Bytes Describe(wire::Probe& probe) const {
-    const std::span<const uint16_t> slots = std::span(slots_).first(lanes_);
-    uint32_t total = 0;
-    for (const uint16_t count : slots) total += count;
     probe.wish = number_.wire();
     probe.report_delay_ns = static_cast<uint32_t>(report_delay_.count());
-    probe.report_every = static_cast<uint8_t>(std::clamp(total / kSlotsPerReport, 1U, 64U));
-    return std::as_bytes(slots);
+    probe.report_every = static_cast<uint8_t>(std::clamp(window_ / kReportsInWindow, 1U, 64U));
+ probe.window = static_cast<uint16_t>(window_);
+ return is_confirmed() ? wire::Bytes{} : std::as_bytes(std::span(slots_).first(lanes_));
   }
 
  private:
-  // Some six reports in a window.
-  static constexpr uint32_t kSlotsPerReport = 20;
+  static constexpr uint32_t kReportsInWindow = 6;
 
   WishNumber number_;
   WishNumber confirmed_;
   uint32_t lanes_;
-  Duration report_delay_{};
+  uint32_t window_ = 0;  // In chunks.
+ Duration report_delay_{};
   std::array<uint16_t, wire::kMaxPaths> slots_{};
 };
 

@@ -40,6 +40,12 @@ struct Grh {
 // Otherwise it is an IPv6 header. Returns nothing if it is neither.
 std::optional<Grh> ParseGrh(std::span<const std::byte, kGrhBytes> area);
 
+// Whether the datagram met congestion. Cheaper than ParseGrh(), for one who knows the family.
+inline bool HasEcnMark(const std::byte* area, bool is_ipv4) {
+  const int field = is_ipv4 ? std::to_integer<int>(area[21]) : std::to_integer<int>(area[1]) >> 4;
+  return (field & 3) == 3;
+}
+
 // For software devices. `payload_bytes` is the length of the UD payload. Over IPv4 the first 20
 // bytes are left as they are.
 void WriteGrh(const Grh& grh, uint32_t payload_bytes, std::span<std::byte, kGrhBytes> area);

@@ -49,6 +49,12 @@ struct DeviceInfo {
   uint32_t max_send_entries = kMaxEntries;
   uint32_t max_receive_entries = kMaxEntries;
   uint32_t max_queue_depth = 0;
+
+  // A device made of software is quick only when it works in bulk. Senders keep so much queued.
+  uint32_t batch_bytes = 0;
+
+  // Such a device also waits for a processor now and then, on one path and not on the others.
+  Duration jitter{};
 };
 
 // Memory that the device may read, and write if it was registered as writable.

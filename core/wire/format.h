@@ -134,9 +134,9 @@ struct Piece {
   uint32_t is_back;
 };
 
-// Tests the path that it is sent on, asks for a full report, and says what the sender wishes of
-// the receiver. Followed by one uint16_t for each lane: the slots to keep posted there, or zero
-// if no path reaches the lane.
+// Tests the path that it is sent on, asks for a report, and says what the sender wishes of the
+// receiver. Until that wish is confirmed, one uint16_t follows for each lane: the slots to keep
+// posted there, or zero if no path reaches the lane.
 struct Probe {
   Origin origin;
   uint32_t stamp;
@@ -147,6 +147,8 @@ struct Probe {
   uint8_t report_every;  // Datagrams.
   uint8_t reply_path;    // For reports.
   uint16_t unanswered;   // Rounds of probes since it heard a report, this one included.
+  uint16_t window;  // In chunks, for a receiver that cannot fill all the lanes.
+  uint16_t wants_all;  // It may have missed a report, so lanes and grants are to be told again.
 };
 
 struct Close {

@@ -22,19 +22,28 @@ namespace mprud::wire {
 // In the order in which they are written.
 enum Section : uint8_t { kSegmentWords, kChunkWords, kLanes, kArrivals, kGrants, kSections };
 
+// Lanes and grants are told in three reports in a row, so that a lost one costs nothing, unless
+// that would add more than so many records.
+inline constexpr uint32_t kMostRepeats = 4;
+
 struct Summary {
   static constexpr uint8_t kLastPart = 1;
   static constexpr uint8_t kWordsComplete = 2;  // No later part has any Word.
   static constexpr uint8_t kRefused = 4;        // Message `delivered` did not fit its receive.
+ static constexpr uint8_t kRepeatsLanes = 8;  // It has those of the two reports before it.
+ static constexpr uint8_t kAllLanes = 16;
 
   uint32_t number;
-  uint32_t stamp;
-  uint32_t segments;       // All below have arrived.
+ uint32_t stamp;
+ uint32_t segments;       // All below have arrived.
   uint32_t segment_limit;  // None from here on may be sent.
   uint32_t chunks;         // All below have arrived.
+  uint32_t granted;  // All chunks below have been granted.
   uint32_t delivered;      // Messages.
   uint32_t wish;           // The latest heard.
-  uint8_t duplicates;      // Counted modulo 256.
+  uint16_t senders;        // Connections whose large messages the endpoint is receiving.
+  uint16_t peers;          // Connections that might begin to; zero if it wants no first windows.
+  uint8_t duplicates; // Counted modulo 256.
   uint8_t flags;
   uint8_t part;
   std::array<uint8_t, kSections> counts;
@@ -51,7 +60,7 @@ struct Word {
 
 struct LaneState {
   uint8_t lane;
-  uint8_t reserved;
+  uint8_t marked;     // The latest datagram had an ECN mark.
   uint16_t fillers;   // One past the highest that arrived.
   uint32_t consumed;  // The next slot to be filled.
   uint32_t chunk;     // The latest to arrive,
@@ -62,7 +71,8 @@ struct LaneState {
 struct Arrival {
   Type type;  // kSegment, kPiece or kProbe.
   uint8_t path;
-  uint16_t reserved;
+  uint8_t marked;
+  uint8_t reserved;
   uint32_t name;  // The segment's or chunk's number, or the probe's stamp.
   uint32_t stamp;
 };

@@ -1,0 +1,157 @@
+#include "core/path/load.h"
+
+#include <optional>
+#include <utility>
+
+#include "core/path/tuning.h"
+
+namespace mprud {
+namespace {
+
+// In datagram times. A full datagram falls one behind a probe at each switch.
+constexpr int kMostForwarding = 8;
+constexpr double kWeightOfMarks = 4;
+
+// After so many, a delay that full datagrams have always had is put down to slow links.
+constexpr uint32_t kCalmRounds = 16;
+
+
+constexpr double kSlowedRate = 0.9;
+
+}  // namespace
+
+Load::Load(uint32_t paths, const ControllerSetting& setting, ControllerFactory controller)
+    : setting_(setting), window_(setting, controller(setting)), weights_(paths), paths_(paths) {}
+
+uint32_t Load::Emptiest(IndexSet among) const {
+  uint32_t emptiest = *among.begin();
+  double most = Shortfall(emptiest);
+  for (const uint32_t path : among - IndexSet::Of(emptiest)) {
+    const double shortfall = Shortfall(path);
+    if (shortfall <= most) continue;
+    most = shortfall;
+    emptiest = path;
+  }
+  return emptiest;
+}
+
+bool Load::IsHeldByNetwork() const {
+  const double port_rate = setting_.datagram_bytes / Nanoseconds(setting_.datagram_time);
+  return !is_crowded_ && rate_ < kSlowedRate * port_rate &&
+         weights_.usual_price_ns() > Nanoseconds(Tolerance(least_round_trip_)) / 2;
+}
+
+void Load::OnDelay(uint32_t path, uint32_t delay, bool is_full_size, bool is_marked) {
+  PathLoad& load = paths_[path];
+  load.gauge.Add(delay, is_full_size);
+  ++load.round.samples;
+  load.round.marks += is_marked ? 1 : 0;
+  if (is_full_size) least_full_.Add(delay);
+}
+
+void Load::OnProbeDelay(uint32_t path, uint32_t delay) {
+  paths_[path].gauge.AddProbe(delay);
+  least_probe_.Add(delay);
+}
+
+Duration Load::Forwarding(const PathLoad& path) const {
+  if (path.calm_rounds >= kCalmRounds) return Duration::max();
+  return std::clamp(least_full_.Above(least_probe_), {}, kMostForwarding * setting_.datagram_time);
+}
+
+void Load::EndRound(uint32_t path, const RoundTrip& round_trip, Time now) {
+  PathLoad& load = paths_[path];
+  // A probe may have met a queue too, so paths count as equally long unless it was much later.
+  const bool is_longer = load.round.marks == 0 && load.gauge.probes().Above(least_probe_) > least_round_trip_ / 2;
+  const std::optional<Duration> queue = load.gauge.Read(is_longer ? load.gauge.probes() : least_probe_, Forwarding(load), round_trip.least() / 2);
+  if (!queue) return;
+  const Round round = std::exchange(load.round, {.start = now});
+  heard_.Insert(path);
+  if (load.calm_rounds < kCalmRounds) {
+    // So long a queue would hardly go unmarked.
+    const uint32_t step = *queue > 2 * least_round_trip_ ? kCalmRounds / 2 : 1;
+    load.calm_rounds = round.marks > 0 || is_crowded_ ? 0 : load.calm_rounds + step;
+  }
+  if (TryDistance(path, *queue, round.marks > 0) || round.bytes == 0) return;
+
+  const auto bytes = static_cast<double>(round.bytes);
+  const auto lost_bytes = static_cast<double>(round.lost_bytes);
+  const double marked = static_cast<double>(round.marks) / round.samples;
+  const Weights::Reading reading{
+      .price_ns =
+          Nanoseconds(*queue) + marked * kWeightOfMarks * Nanoseconds(setting_.datagram_time),
+      .tolerance_ns = Nanoseconds(Tolerance(least_round_trip_)) + 1,
+      .round_trip_ns = Nanoseconds(round_trip.smoothed()),
+      .part = bytes / window_.bytes(),
+      .lost = lost_bytes / bytes,
+      .pull = Pull()};
+  hot_.Erase(path);
+  if (reading.price_ns > weights_.usual_price_ns() + reading.tolerance_ns) hot_.Insert(path);
+  weights_.OnReading(path, reading);
+  window_.OnFeedback({.now = now,
+                      .bytes = bytes,
+                      .lost_bytes = lost_bytes,
+                      .marked = marked,
+                      .queue = *queue,
+                      .round_trip = round_trip.smoothed(),
+                      .least_round_trip = least_round_trip_,
+                      .rate = window_.bytes() / Nanoseconds(round_trip_)},
+                     now - 2 * round_trip.smoothed());
+}
+
+// Returns whether the reading belongs to a trial, and so says nothing of congestion.
+bool Load::TryDistance(uint32_t path, Duration queue, bool is_marked) {
+  PathLoad& load = paths_[path];
+  const bool was_running = load.trial.is_running();
+  const double extra_before = load.trial.extra_bytes();
+  if (!was_running) {
+    const bool is_suspicious = rate_ < kSlowedRate * usual_rate_ && !is_marked &&
+                               window_.senders() == 1 && queue > Tolerance(least_round_trip_);
+    // Enough for a real queue to show, and little enough to do a crowded one no harm.
+    load.trial.Consider(is_suspicious, queue,
+                        std::max(share(path) / 4, 2 * setting_.datagram_bytes));
+  } else if (load.trial.Continue(
+                 queue, setting_.datagram_time *
+                            static_cast<int64_t>(extra_before / setting_.datagram_bytes))) {
+    load.gauge.Lengthen(queue);
+    load.calm_rounds = kCalmRounds;
+    weights_.Set(path, std::max(1.0, weight(path)));
+    window_.OnMoreRoom();
+  }
+  if (load.trial.extra_bytes() != extra_before) {
+    extra_bytes_ = 0;
+    for (const PathLoad& any : paths_) extra_bytes_ += any.trial.extra_bytes();
+  }
+  return was_running;
+}
+
+// As if each path had an even part of the connection's quota.
+double Load::Pull() const {
+  return kGain * std::min(0.5, kQuotaDatagrams * setting_.datagram_bytes / window_.bytes());
+}
+
+void Load::OnReturn(uint32_t path) {
+  paths_[path].round.bytes = paths_[path].round.lost_bytes = 0;
+  weights_.Set(path, weight(path) / 2);
+  window_.OnMoreRoom();
+}
+
+void Load::OnCrawl(uint32_t path) {
+  weights_.Set(path, weight(path) * std::min(1.0, setting_.datagram_bytes / share(path)));
+}
+
+void Load::Review(IndexSet chosen, Duration round_trip, Duration least_round_trip) {
+  round_trip_ = round_trip;
+  least_round_trip_ = least_round_trip;
+  IndexSet idle;
+  for (const uint32_t path : chosen - std::exchange(heard_, {})) {
+    if (in_flight(path) == 0) idle.Insert(path);
+  }
+  hot_ = hot_ - idle;
+  weights_.Spread(chosen, idle, 2 * Pull());
+  rate_ = std::min(window_.bytes() / Nanoseconds(round_trip),
+                   setting_.datagram_bytes / Nanoseconds(setting_.datagram_time));
+  usual_rate_ += (rate_ - usual_rate_) / (rate_ > usual_rate_ ? 8 : 256);
+}
+
+}  // namespace mprud

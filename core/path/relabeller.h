@@ -1,0 +1,49 @@
+// Gives live paths new flow labels, when the network holds the connection back.
+//
+// ECMP may have put two paths on one route and left another unused. Paths that share a route
+// share its rate, so the one with the least weight moves. It rests first, so that nothing is
+// overtaken. A new label stalls the endpoint and may be of no use, so tries that bring no gain
+// come ever more seldom.
+
+#ifndef MPRUD_CORE_PATH_RELABELLER_H_
+#define MPRUD_CORE_PATH_RELABELLER_H_
+
+#include <algorithm>
+#include <chrono>
+#include <cstdint>
+#include <optional>
+
+#include "core/base/index_set.h"
+#include "core/base/units.h"
+#include "core/path/load.h"
+
+namespace mprud {
+
+class Relabeller {
+ public:
+  // Takes no data for now.
+  IndexSet resting() const { return resting_; }
+
+  // Call it on every turn with data to send. Returns a path, one of `usable`, to relabel now.
+  std::optional<uint32_t> Next(const Load& load, IndexSet usable, Duration round_trip, Time now) {
+    if (now < next_look_) return std::nullopt;
+    return resting_.empty() ? Look(load, usable, round_trip, now)
+                            : Rest(load, usable, round_trip, now);
+  }
+
+ private:
+  std::optional<uint32_t> Look(const Load& load, IndexSet usable, Duration round_trip, Time now);
+  std::optional<uint32_t> Rest(const Load& load, IndexSet usable, Duration round_trip, Time now);
+
+  IndexSet resting_;
+  Time next_look_ = kAtOnce;
+  double best_rate_ = 0;
+  double last_rate_ = 0;
+  uint32_t tries_ = 0;  // Since the rate last rose.
+  uint32_t latest_ = 0;
+  bool was_held_ = false;
+};
+
+}  // namespace mprud
+
+#endif  // MPRUD_CORE_PATH_RELABELLER_H_
