@@ -1,0 +1,169 @@
+// Making, starting and stopping a queue pair: all that goes through the kernel.
+
+#include <algorithm>
+#include <cerrno>
+#include <string>
+
+#include "backends/ibverbs/queue_pair.h"
+
+namespace mprud::ibverbs {
+namespace {
+
+// Tried in turn. On mlx5, 188 bytes fill a request of four 64-byte blocks.
+constexpr std::initializer_list<uint32_t> kInlineSizes = {188, 60, 32, 0};
+
+int Move(ibv_qp* queue_pair, ibv_qp_attr attributes, int mask = 0) {
+  return ibv_modify_qp(queue_pair, &attributes, IBV_QP_STATE | mask);
+}
+
+Status CheckQKey(uint32_t q_key) {
+  if (q_key >> 31 == 0) return {};
+  return Error{Code::kInvalidArgument,
+               "the Q_Key " + std::to_string(q_key) + " needs privilege; clear its top bit"};
+}
+
+}  // namespace
+
+QueuePair::QueuePair(const Context& context, const verbs::QueuePairConfig& config)
+    : context_(context),
+      nic_(*context.port.nic),
+      send_completions_(static_cast<CompletionQueue&>(*config.send_completions)),
+      receive_completions_(static_cast<CompletionQueue&>(*config.receive_completions)),
+      send_room_(send_completions_.part(nic_).room),
+      receive_room_(receive_completions_.part(nic_).room),
+      sends_(config.send_depth),
+      receives_(config.receive_depth) {
+  std::vector<QueuePair*>& all = context_.queues.queue_pairs;
+  auto gap = std::ranges::find(all, nullptr);
+  if (gap == all.end()) gap = all.insert(gap, nullptr);
+  *gap = this;
+  id_ = static_cast<uint64_t>(gap - all.begin()) << kIndexShift;
+}
+
+QueuePair::~QueuePair() {
+  Halt();
+  Discard();
+  context_.queues.queue_pairs[id_ >> kIndexShift] = nullptr;
+}
+
+Status QueuePair::Open(const verbs::QueuePairConfig& config) {
+  if (nic_.dead) return {};
+  int error = 0;
+  for (const uint32_t inline_bytes : kInlineSizes) {
+    if (config.send_depth == 0 && inline_bytes > 0) continue;
+    // Not every driver takes a queue of no entries.
+    ibv_qp_init_attr wanted{.qp_context = this,
+                            .send_cq = send_completions_.part(nic_).queue.get(),
+                            .recv_cq = receive_completions_.part(nic_).queue.get(),
+                            .cap = {.max_send_wr = std::max(config.send_depth, 1U),
+                                    .max_recv_wr = std::max(config.receive_depth, 1U),
+                                    .max_send_sge = verbs::kMaxEntries,
+                                    .max_recv_sge = verbs::kMaxEntries,
+                                    .max_inline_data = inline_bytes},
+                            .qp_type = IBV_QPT_UD};
+    queue_pair_.reset(ibv_create_qp(nic_.domain.get(), &wanted));
+    error = errno;
+    if (queue_pair_ == nullptr) continue;
+    number_ = queue_pair_->qp_num;
+    inline_bytes_ = std::min(inline_bytes, wanted.cap.max_inline_data);
+    return Start(config.q_key);
+  }
+  return nic_.Refusal("a UD queue pair for " + std::to_string(config.send_depth) + " sends and " +
+                          std::to_string(config.receive_depth) + " receives",
+                      error);
+}
+
+Status QueuePair::Start(uint32_t q_key) {
+  state_ = State::kStopped;
+  if (Status status = CheckQKey(q_key); !status.ok()) return status;
+  if (!nic_.dead) {
+    ibv_qp* queue_pair = queue_pair_.get();
+    if (queue_pair == nullptr) return nic_.Refusal("to reset a queue pair", EIO);
+    int error = Move(queue_pair,
+                     {.qp_state = IBV_QPS_INIT, .qkey = q_key, .port_num = context_.port.number},
+                     IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY);
+    if (error == 0) error = Move(queue_pair, {.qp_state = IBV_QPS_RTR});
+    if (error == 0) error = Move(queue_pair, {.qp_state = IBV_QPS_RTS}, IBV_QP_SQ_PSN);
+    if (error != 0) return nic_.Refusal("to start a queue pair", error);
+  }
+  state_ = State::kReady;
+  return {};
+}
+
+Status QueuePair::SetQKey(uint32_t q_key) {
+  if (Status status = CheckQKey(q_key); !status.ok()) return status;
+  if (state_ != State::kReady) {
+    return Error{Code::kDeviceFailure, "queue pair " + std::to_string(number_) + " of " +
+                                           nic_.name + " is in error; reset it"};
+  }
+  if (nic_.dead) return {};
+  const int error = Move(queue_pair_.get(), {.qp_state = IBV_QPS_RTS, .qkey = q_key}, IBV_QP_QKEY);
+  if (error == 0) return {};
+  // Some drivers take a key only on the way up, which does no harm if nothing is posted.
+  Drain();
+  if (sends_.empty() && receives_.empty()) return Reset(q_key);
+  return nic_.Refusal("a new Q_Key for a queue pair with requests posted", error);
+}
+
+Status QueuePair::Reset(uint32_t q_key) {
+  Halt();
+  Discard();
+  return Start(q_key);
+}
+
+void QueuePair::OnErrorEvent() {
+  if (!in_hardware()) return;
+  ibv_qp_attr attributes{};
+  ibv_qp_init_attr unused{};
+  if (ibv_query_qp(queue_pair_.get(), &attributes, IBV_QP_STATE, &unused) != 0 ||
+      attributes.qp_state != IBV_QPS_RTS) {
+    MarkFailed();
+  }
+}
+
+void QueuePair::OnNicDead(const Nic& nic) {
+  if (&nic == &nic_) MarkFailed();
+}
+
+void QueuePair::MarkFailed() {
+  if (state_ != State::kReady) return;
+  state_ = State::kFailed;
+  context_.queues.any_failed = true;
+}
+
+void QueuePair::StopIfFailed() {
+  if (state_ != State::kFailed) return;
+  Halt();
+  FlushAll();
+  state_ = State::kStopped;
+}
+
+void QueuePair::Drain() {
+  send_completions_.Drain(send_completions_.part(nic_));
+  receive_completions_.Drain(receive_completions_.part(nic_));
+}
+
+// Afterwards the NIC touches no request's memory, and holds no completion of this queue pair.
+void QueuePair::Halt() {
+  if (queue_pair_ == nullptr) return;
+  // Some drivers erase a queue pair's completions when it is reset, and others leave them.
+  Drain();
+  ibv_qp* queue_pair = queue_pair_.get();
+  if (Move(queue_pair, {.qp_state = IBV_QPS_RESET}) != 0 &&
+      Move(queue_pair, {.qp_state = IBV_QPS_ERR}) != 0) {
+    queue_pair_ = nullptr;
+  }
+  Drain();
+}
+
+void QueuePair::Discard() {
+  send_room_ += sends_.size();
+  receive_room_ += receives_.size();
+  while (!sends_.empty()) {
+    if (NicHandle* handle = sends_.Pop().handle) --handle->sends;
+  }
+  while (!receives_.empty()) receives_.Pop();
+  unsignalled_ = 0;
+}
+
+}  // namespace mprud::ibverbs

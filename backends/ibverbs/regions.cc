@@ -1,0 +1,85 @@
+#include "backends/ibverbs/regions.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <string>
+#include <utility>
+
+namespace mprud::ibverbs {
+namespace {
+
+// Pinning faults the pages in, so this must come first. Huge pages spare the NIC's address cache.
+void AskForHugePages(std::span<const std::byte> bytes) {
+  constexpr uintptr_t kHugePage = 2 << 20;
+  const auto start = reinterpret_cast<uintptr_t>(bytes.data());
+  const uintptr_t first = (start + kHugePage - 1) / kHugePage * kHugePage;
+  const uintptr_t end = (start + bytes.size()) / kHugePage * kHugePage;
+  if (first < end) madvise(reinterpret_cast<void*>(first), end - first, MADV_HUGEPAGE);
+}
+
+Error Unregistered(const Nic& nic, size_t nics, size_t bytes, int error) {
+  std::string message = nic.name + " could not register " + std::to_string(bytes) + " bytes (" +
+                        ErrnoText(error) + "); the memlock limit is " + MemlockLimit();
+  if (error == EFAULT) {
+    return {Code::kInvalidArgument,
+            message + ", but the memory is not mapped with that access; check the buffer"};
+  }
+  if (nics > 1) {
+    message += ", and memory counts once for each of the " + std::to_string(nics) + " NICs";
+  }
+  return {Code::kDeviceFailure, message + "; register less, or " + std::string(kRaiseMemlock)};
+}
+
+}  // namespace
+
+class Regions::Region final : public verbs::MemoryRegion {
+ public:
+  Region(Regions& regions, std::span<const std::byte> bytes, uint32_t key,
+         std::vector<Owned<ibv_mr>> parts)
+      : MemoryRegion(bytes, key), regions_(regions), parts_(std::move(parts)) {}
+  ~Region() override { regions_.RemoveRow(key()); }
+
+ private:
+  Regions& regions_;
+  std::vector<Owned<ibv_mr>> parts_;
+};
+
+Result<std::unique_ptr<verbs::MemoryRegion>> Regions::Register(std::span<const std::byte> bytes,
+                                                               verbs::Access access) {
+  AskForHugePages(bytes);
+  // No relaxed ordering: reverse placement needs a later datagram to overwrite an earlier GRH.
+  const unsigned flags = access == verbs::Access::kWritable ? IBV_ACCESS_LOCAL_WRITE : 0;
+  std::vector<Owned<ibv_mr>> parts;
+  std::vector<uint32_t> keys(nics_.size(), kNoKey);
+  for (const std::shared_ptr<Nic>& nic : nics_) {
+    if (nic->dead || bytes.empty()) continue;
+    Owned<ibv_mr> part(
+        ibv_reg_mr(nic->domain.get(), const_cast<std::byte*>(bytes.data()), bytes.size(), flags));
+    if (part == nullptr) return Unregistered(*nic, nics_.size(), bytes.size(), errno);
+    keys[nic->index] = part->lkey;
+    parts.push_back(std::move(part));
+  }
+  return {std::make_unique<Region>(*this, bytes, AddRow(keys), std::move(parts))};
+}
+
+uint32_t Regions::AddRow(std::span<const uint32_t> keys) {
+  if (nics_.size() == 1) return keys.front();
+  if (free_rows_.empty()) {
+    free_rows_.push_back(static_cast<uint32_t>(keys_.size() / nics_.size()));
+    keys_.resize(keys_.size() + nics_.size());
+  }
+  const uint32_t row = free_rows_.back();
+  free_rows_.pop_back();
+  std::ranges::copy(keys, &keys_[row * nics_.size()]);
+  return row;
+}
+
+void Regions::RemoveRow(uint32_t row) {
+  if (nics_.size() == 1) return;
+  std::fill_n(&keys_[row * nics_.size()], nics_.size(), kNoKey);
+  free_rows_.push_back(row);
+}
+
+}  // namespace mprud::ibverbs

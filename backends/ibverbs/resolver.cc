@@ -1,0 +1,104 @@
+#include "backends/ibverbs/resolver.h"
+
+#include <pthread.h>
+#include <sys/eventfd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <csignal>
+#include <system_error>
+#include <utility>
+
+namespace mprud::ibverbs {
+
+Resolver::Resolver() : bell_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {}
+
+Resolver::~Resolver() {
+  {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+  }
+  work_.notify_all();
+  for (std::thread& thread : threads_) thread.join();
+}
+
+void Resolver::Submit(const Job& job) {
+  std::unique_lock lock(mutex_);
+  jobs_.push_back(job);
+  if (threads_.size() < std::min(running_ + jobs_.size(), kMaxThreads)) StartThread();
+  // Where the process may have no more threads, a slow answer is better than none.
+  if (threads_.empty() && !job.is_retry) Run(std::prev(jobs_.end()), lock);
+  lock.unlock();
+  work_.notify_one();
+}
+
+void Resolver::Cancel(uint64_t ticket) {
+  const std::lock_guard lock(mutex_);
+  std::erase_if(jobs_, [&](const Job& job) { return job.ticket == ticket; });
+}
+
+void Resolver::Await(uint64_t ticket, Clock::time_point deadline) {
+  std::unique_lock lock(mutex_);
+  done_.wait_until(lock, deadline, [&] {
+    return std::ranges::find(outcomes_, ticket, &Outcome::ticket) != outcomes_.end();
+  });
+}
+
+std::vector<Resolver::Outcome> Resolver::TakeOutcomes() {
+  const std::lock_guard lock(mutex_);
+  eventfd_t rings = 0;
+  eventfd_read(bell_.get(), &rings);
+  has_outcomes_ = false;
+  return std::exchange(outcomes_, {});
+}
+
+// The thread inherits a full mask, so that the program's signals reach the program's threads.
+void Resolver::StartThread() {
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  try {
+    threads_.emplace_back([this] { Work(); });
+  } catch (const std::system_error&) {
+    // The job waits for one of the threads that there are.
+  }
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+}
+
+void Resolver::Work() {
+  std::unique_lock lock(mutex_);
+  while (!stopping_) {
+    const bool may_retry = retries_running_ < kMaxThreads / 2;
+    const auto next = std::ranges::min_element(jobs_, {}, &Job::not_before);
+    if (next == jobs_.end() || (next->is_retry && !may_retry)) {
+      work_.wait(lock);
+    } else if (const Clock::time_point due = next->not_before; due > Clock::now()) {
+      work_.wait_until(lock, due);
+    } else {
+      Run(next, lock);
+    }
+  }
+}
+
+void Resolver::Run(std::list<Job>::iterator queued, std::unique_lock<std::mutex>& lock) {
+  Job job = *queued;
+  jobs_.erase(queued);
+  ++running_;
+  retries_running_ += job.is_retry ? 1 : 0;
+  // This thread may have been the one that watched the time for the next job.
+  if (!jobs_.empty()) work_.notify_one();
+  lock.unlock();
+  errno = 0;
+  Owned<ibv_ah> handle(ibv_create_ah(job.domain, &job.route));
+  const int error = errno;
+  lock.lock();
+  --running_;
+  retries_running_ -= job.is_retry ? 1 : 0;
+  outcomes_.push_back({job.ticket, job.route.grh.flow_label, std::move(handle), error});
+  has_outcomes_ = true;
+  eventfd_write(bell_.get(), 1);
+  done_.notify_one();
+}
+
+}  // namespace mprud::ibverbs

@@ -1,0 +1,86 @@
+// Makes address handles on threads of its own. On RoCE the kernel first looks for the neighbour,
+// which takes a second if the path is dead. Places that have failed before may occupy only half of
+// the threads, so that they hold up no other.
+
+#ifndef MPRUD_BACKENDS_IBVERBS_RESOLVER_H_
+#define MPRUD_BACKENDS_IBVERBS_RESOLVER_H_
+
+#include <infiniband/verbs.h>
+
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <cstdint>
+#include <list>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "backends/host/descriptor.h"
+#include "backends/ibverbs/owned.h"
+
+namespace mprud::ibverbs {
+
+class Resolver {
+ public:
+  using Clock = std::chrono::steady_clock;
+
+  struct Job {
+    uint64_t ticket = 0;
+    ibv_pd* domain = nullptr;
+    ibv_ah_attr route{};
+    bool is_retry = false;
+    Clock::time_point not_before;
+  };
+
+  struct Outcome {
+    uint64_t ticket = 0;
+    uint32_t flow_label = 0;
+    Owned<ibv_ah> handle;
+    int error = 0;  // An errno, if there is no handle.
+  };
+
+  Resolver();
+  Resolver(const Resolver&) = delete;
+  Resolver& operator=(const Resolver&) = delete;
+
+  // Waits for the calls that are in the kernel.
+  ~Resolver();
+
+  void Submit(const Job& job);
+
+  // A job that has begun still has its outcome.
+  void Cancel(uint64_t ticket);
+
+  // Returns once that job has an outcome, or at the deadline.
+  void Await(uint64_t ticket, Clock::time_point deadline);
+
+  // The descriptor is readable exactly while there are outcomes.
+  bool has_outcomes() const { return has_outcomes_.load(std::memory_order_relaxed); }
+  int descriptor() const { return bell_.get(); }
+  std::vector<Outcome> TakeOutcomes();
+
+ private:
+  static constexpr size_t kMaxThreads = 32;
+
+  void StartThread();
+  void Work();
+  void Run(std::list<Job>::iterator queued, std::unique_lock<std::mutex>& lock);
+
+  host::Descriptor bell_;
+  std::atomic<bool> has_outcomes_ = false;
+  std::vector<std::thread> threads_;
+
+  std::mutex mutex_;  // Guards all below.
+  std::condition_variable work_;
+  std::condition_variable done_;
+  std::list<Job> jobs_;
+  std::vector<Outcome> outcomes_;
+  size_t running_ = 0;
+  size_t retries_running_ = 0;
+  bool stopping_ = false;
+};
+
+}  // namespace mprud::ibverbs
+
+#endif  // MPRUD_BACKENDS_IBVERBS_RESOLVER_H_
