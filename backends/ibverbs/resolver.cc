@@ -1,7 +1,6 @@
 #include "backends/ibverbs/resolver.h"
 
 #include <pthread.h>
-#include <sys/eventfd.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -10,8 +9,6 @@
 #include <utility>
 
 namespace mprud::ibverbs {
-
-Resolver::Resolver() : bell_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {}
 
 Resolver::~Resolver() {
   {
@@ -46,8 +43,7 @@ void Resolver::Await(uint64_t ticket, Clock::time_point deadline) {
 
 std::vector<Resolver::Outcome> Resolver::TakeOutcomes() {
   const std::lock_guard lock(mutex_);
-  eventfd_t rings = 0;
-  eventfd_read(bell_.get(), &rings);
+  bell_.Silence();
   has_outcomes_ = false;
   return std::exchange(outcomes_, {});
 }
@@ -97,7 +93,7 @@ void Resolver::Run(std::list<Job>::iterator queued, std::unique_lock<std::mutex>
   retries_running_ -= job.is_retry ? 1 : 0;
   outcomes_.push_back({job.ticket, job.route.grh.flow_label, std::move(handle), error});
   has_outcomes_ = true;
-  eventfd_write(bell_.get(), 1);
+  bell_.Ring();
   done_.notify_one();
 }
 

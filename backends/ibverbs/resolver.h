@@ -16,7 +16,7 @@
 #include <thread>
 #include <vector>
 
-#include "backends/host/descriptor.h"
+#include "backends/host/sleep.h"
 #include "backends/ibverbs/owned.h"
 
 namespace mprud::ibverbs {
@@ -40,7 +40,7 @@ class Resolver {
     int error = 0;  // An errno, if there is no handle.
   };
 
-  Resolver();
+  Resolver() = default;
   Resolver(const Resolver&) = delete;
   Resolver& operator=(const Resolver&) = delete;
 
@@ -57,7 +57,7 @@ class Resolver {
 
   // The descriptor is readable exactly while there are outcomes.
   bool has_outcomes() const { return has_outcomes_.load(std::memory_order_relaxed); }
-  int descriptor() const { return bell_.get(); }
+  int descriptor() const { return bell_.descriptor(); }
   std::vector<Outcome> TakeOutcomes();
 
  private:
@@ -67,7 +67,7 @@ class Resolver {
   void Work();
   void Run(std::list<Job>::iterator queued, std::unique_lock<std::mutex>& lock);
 
-  host::Descriptor bell_;
+  host::Bell bell_;
   std::atomic<bool> has_outcomes_ = false;
   std::vector<std::thread> threads_;
 

@@ -1,0 +1,338 @@
+// The device's own calls, where a real NIC cannot be made to show them.
+
+#include <endian.h>
+#include <poll.h>
+
+#include <array>
+#include <cerrno>
+#include <numeric>
+#include <vector>
+
+#include "tests/unit/ibverbs/fixture.h"
+
+namespace mprud::fake {
+namespace {
+
+using testing::ElementsAre;
+using testing::ElementsAreArray;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::Pair;
+using verbs::CompletionStatus;
+using Handle = std::unique_ptr<verbs::AddressHandle>;
+using Ids = std::vector<uint64_t>;
+
+constexpr uint32_t kQKey = 5;
+constexpr uint32_t kDepth = 256;
+
+// One device of two NICs, with a queue pair on each. Both complete on one queue.
+class DeviceTest : public FabricTest {
+ protected:
+  void Open(host::DeviceOptions options = {}) {
+    options.name = "own";
+    device = Must(ibverbs::Open(options));
+    region = Must(device->Register(memory, verbs::Access::kWritable));
+    completions = Must(device->CreateCompletionQueue(8 * kDepth));
+    for (uint32_t port = 0; port < 2; ++port) {
+      queue_pairs[port] = Must(device->CreateQueuePair(
+          {port, kQKey, kDepth, kDepth, completions.get(), completions.get()}));
+    }
+  }
+
+  Result<Handle> Route(const std::string& to, uint32_t label = 1) {
+    return device->CreateAddressHandle({0, {Gid("10.0.0.1")}, {Gid(to)}, label});
+  }
+
+  // From the first NIC to the second. A send is repeated until its handle is ready.
+  Handle ReadyRoute(uint32_t label = 1) {
+    Handle handle = Must(Route("10.0.1.1", label));
+    EXPECT_TRUE(Eventually([&] {
+      Post({Send(0, handle)});
+      Poll();
+      return Get(first.last_route).grh.flow_label == label;
+    }));
+    return handle;
+  }
+
+  verbs::SendRequest Send(uint64_t id, const Handle& handle, bool signalled = true,
+                          uint32_t bytes = 8, uint32_t q_key = kQKey) {
+    return {id,
+            handle.get(),
+            queue_pairs[1]->number(),
+            q_key,
+            0x01020304,
+            1,
+            signalled,
+            {{{memory.data(), bytes, region->key()}}}};
+  }
+
+  void Post(const std::vector<verbs::SendRequest>& sends) {
+    EXPECT_EQ(queue_pairs[0]->PostSends(sends), sends.size());
+  }
+
+  void Receive(uint64_t id, uint32_t bytes = 2048) {
+    const verbs::ReceiveRequest request{id, 1, {{{&memory[2048], bytes, region->key()}}}};
+    EXPECT_EQ(queue_pairs[1]->PostReceives({&request, 1}), 1U);
+  }
+
+  Ids Poll(CompletionStatus status = CompletionStatus::kOk) {
+    Ids ids;
+    for (verbs::Completion completion{}; completions->Poll({&completion, 1}) == 1;) {
+      if (completion.status == status) ids.push_back(completion.id);
+    }
+    return ids;
+  }
+
+  // The ports that went up or down, after a wake-up.
+  std::vector<std::pair<uint32_t, bool>> Events() {
+    device->Arm();
+    std::vector<std::pair<uint32_t, bool>> events;
+    for (verbs::DeviceEvent event{}; device->PollEvents({&event, 1}) == 1;) {
+      events.emplace_back(event.port, event.kind == verbs::DeviceEvent::Kind::kPortUp);
+    }
+    return events;
+  }
+
+  bool Readable() {
+    pollfd watched{device->descriptor(), POLLIN, 0};
+    return poll(&watched, 1, 0) == 1;
+  }
+
+  Nic& first = fabric.AddNic("own0", {"10.0.0.1"});
+  Nic& second = fabric.AddNic("own1", {"10.0.1.1"});
+  std::array<std::byte, 4096> memory{};
+  std::unique_ptr<host::Device> device;
+  std::unique_ptr<verbs::MemoryRegion> region;
+  std::unique_ptr<verbs::CompletionQueue> completions;
+  std::array<std::unique_ptr<verbs::QueuePair>, 2> queue_pairs;
+};
+
+TEST_F(DeviceTest, ADatagramCarriesItsClassLevelLabelAndImmediate) {
+  Open({.traffic_class = 106, .service_level = 3});
+  const Handle handle = ReadyRoute(0xabcde);
+  Receive(7);
+  Post({Send(1, handle, false)});
+  verbs::Completion received{};
+  ASSERT_EQ(completions->Poll({&received, 1}), 1U);
+  EXPECT_EQ(received.id, 7U);
+  EXPECT_EQ(received.immediate, 0x01020304U);
+  EXPECT_EQ(received.source_queue_pair, queue_pairs[0]->number());
+  EXPECT_EQ(received.source_lid, 0);
+  EXPECT_EQ(first.last_immediate, htobe32(0x01020304));
+  EXPECT_EQ(first.last_route.grh.traffic_class, 106);
+  EXPECT_EQ(first.last_route.grh.sgid_index, 3);
+  EXPECT_EQ(first.last_route.sl, 3);
+}
+
+TEST_F(DeviceTest, ABurstIsOneChainWithOneSignalAndSmallSendsInline) {
+  first.max_inline = 40;
+  Open();
+  const Handle handle = ReadyRoute();
+  first.posts = first.inline_sends = first.signalled_sends = 0;
+  Post({Send(1, handle, false, 32), Send(2, handle, false, 33), Send(3, handle, true, 1000)});
+  EXPECT_THAT(Poll(), ElementsAre(3));
+  EXPECT_EQ(first.posts, 1);
+  EXPECT_EQ(first.inline_sends, 1);
+  EXPECT_EQ(first.signalled_sends, 1);
+}
+
+TEST_F(DeviceTest, SendsOnADeadPathCompleteInTheirTurn) {
+  fabric.neighbours_block = true;
+  Open();
+  const Handle live = ReadyRoute();
+  const Handle dead = Must(Route("10.9.9.9"));
+  Set(first.holds_sends, true);
+  Post({Send(1, dead), Send(2, live, false)});
+  Post({Send(3, dead), Send(4, live), Send(5, dead, false), Send(6, dead)});
+  EXPECT_THAT(Poll(), ElementsAre(1));
+  fabric.ReleaseSends(first);
+  EXPECT_THAT(Poll(), ElementsAre(3, 4, 6));
+}
+
+TEST_F(DeviceTest, DeadPathsHoldUpNoOtherHandle) {
+  fabric.neighbours_block = true;
+  Open();
+  std::vector<Handle> dead;
+  for (int i = 1; i <= 8; ++i) dead.push_back(Must(Route("10.9.9." + std::to_string(i))));
+  ReadyRoute();
+  EXPECT_TRUE(Eventually([&] { return Get(fabric.blocked_calls) == 8; }));
+}
+
+TEST_F(DeviceTest, ANewLabelBorrowsTheOldHandleUntilItsOwnIsMade) {
+  Open();
+  ReadyRoute(1);
+  Set(second.ports[0].cut, true);
+  const Handle handle = Must(Route("10.0.1.1", 2));
+  const uint64_t sent = first.ports[0].datagrams_sent;
+  Post({Send(1, handle)});
+  EXPECT_EQ(first.ports[0].datagrams_sent, sent + 1);
+  EXPECT_EQ(first.last_route.grh.flow_label, 1U);
+  Set(second.ports[0].cut, false);
+  ReadyRoute(2);
+  EXPECT_EQ(Get(first.handles_made), 2);
+}
+
+TEST_F(DeviceTest, AHandleOutlivesTheSendsThatNameIt) {
+  Open({.can_sleep = true});
+  const Handle handle = ReadyRoute();
+  Set(first.holds_sends, true);
+  Post({Send(1, handle)});
+  Set(first.ports[0].gids, {{9, {Gid("10.0.0.1")}}});
+  fabric.Raise(first, IBV_EVENT_GID_CHANGE);
+  EXPECT_TRUE(Eventually([&] { return Events().empty() && Get(first.handles) == 2; }));
+  fabric.ReleaseSends(first);
+  EXPECT_TRUE(
+      Eventually([&] { return Poll().empty() && Events().empty() && Get(first.handles) == 1; }));
+}
+
+TEST_F(DeviceTest, UnusedHandlesAreBoundedAndGiveWayAtTheLimit) {
+  first.limits.max_ah = 3;
+  for (uint32_t i = 4; i < 12; ++i) second.ports[0].gids[i] = {Gid("10.0.1." + std::to_string(i))};
+  Open();
+  std::vector<Handle> held;
+  for (int i = 4; i < 9; ++i) Must(Route("10.0.1." + std::to_string(i)));
+  for (int i = 9; i < 12; ++i) held.push_back(Must(Route("10.0.1." + std::to_string(i))));
+  const Result<Handle> refused = Route("10.0.1.1");
+  ASSERT_EQ(refused.code(), Code::kDeviceFailure);
+  EXPECT_THAT(refused.error().message, HasSubstr("all 3 address handles of own0"));
+  held.pop_back();
+  ReadyRoute();
+}
+
+TEST_F(DeviceTest, AResetKeepsEarlierCompletionsAndDiscardsTheRest) {
+  Open();
+  const Handle handle = ReadyRoute();
+  Receive(1);
+  Receive(2);
+  Post({Send(9, handle, false)});
+  ASSERT_TRUE(queue_pairs[1]->Reset(kQKey).ok());
+  Receive(3);
+  Post({Send(9, handle, false)});
+  EXPECT_THAT(Poll(), ElementsAre(1, 3));
+}
+
+TEST_F(DeviceTest, AQKeyChangesOnADriverThatTakesOneOnlyAtTheStart) {
+  second.changes_q_key = false;
+  Open();
+  const Handle handle = ReadyRoute();
+  ASSERT_TRUE(queue_pairs[1]->SetQKey(6).ok());
+  Receive(1);
+  Post({Send(9, handle, false)});
+  EXPECT_THAT(Poll(), IsEmpty());
+  EXPECT_EQ(queue_pairs[1]->SetQKey(7).code(), Code::kDeviceFailure);
+  Post({Send(9, handle, false, 8, 6)});
+  EXPECT_THAT(Poll(), ElementsAre(1));
+}
+
+TEST_F(DeviceTest, AFatalQueuePairFlushesWhatWasPostedAndWhatComesLater) {
+  Open({.can_sleep = true});
+  const Handle handle = ReadyRoute();
+  Receive(1);
+  fabric.BreakQueuePair(queue_pairs[0]->number());
+  fabric.BreakQueuePair(queue_pairs[1]->number());
+  EXPECT_THAT(Events(), IsEmpty());
+  Receive(2);
+  Post({Send(3, handle, false)});
+  EXPECT_THAT(Poll(CompletionStatus::kFlushed), ElementsAre(1, 2, 3));
+}
+
+TEST_F(DeviceTest, AFatalEventFromBeforeAResetIsIgnored) {
+  Open({.can_sleep = true});
+  const Handle handle = ReadyRoute();
+  fabric.BreakQueuePair(queue_pairs[1]->number());
+  ASSERT_TRUE(queue_pairs[1]->Reset(kQKey).ok());
+  Receive(1);
+  Events();
+  Post({Send(9, handle, false)});
+  EXPECT_THAT(Poll(), ElementsAre(1));
+}
+
+TEST_F(DeviceTest, AKeyOfARegionThatIsGoneIsAProtectionError) {
+  Open();
+  const Handle handle = ReadyRoute();
+  verbs::SendRequest send = Send(1, handle, false, 1000);
+  send.entries[0].key = Must(device->Register(memory, verbs::Access::kReadOnly))->key();
+  Post({send});
+  EXPECT_THAT(Poll(CompletionStatus::kProtection), ElementsAre(1));
+}
+
+TEST_F(DeviceTest, APortIsDownWhileItsLinkIsOrItsGidIsGone) {
+  Open({.can_sleep = true});
+  ASSERT_TRUE(device->Arm());
+  fabric.SetPortState(second, 1, IBV_PORT_DOWN);
+  EXPECT_TRUE(Readable());
+  EXPECT_THAT(Events(), ElementsAre(Pair(1, false)));
+  Set(second.ports[0].gids, {});
+  fabric.SetPortState(second, 1, IBV_PORT_ACTIVE);
+  EXPECT_THAT(Events(), IsEmpty());
+  EXPECT_FALSE(device->info().ports[1].active);
+  Set(second.ports[0].gids, {{5, {Gid("10.0.1.1")}}});
+  fabric.Raise(second, IBV_EVENT_GID_CHANGE);
+  EXPECT_THAT(Events(), ElementsAre(Pair(1, true)));
+}
+
+TEST_F(DeviceTest, ABrokenCompletionQueueTakesDownItsNicAlone) {
+  Open({.can_sleep = true});
+  Receive(1);
+  fabric.Raise(second, IBV_EVENT_CQ_ERR);
+  EXPECT_THAT(Events(), ElementsAre(Pair(1, false)));
+  EXPECT_THAT(Poll(CompletionStatus::kFlushed), ElementsAre(1));
+  EXPECT_TRUE(queue_pairs[1]->Reset(kQKey).ok());
+  fabric.Raise(second, IBV_EVENT_DEVICE_FATAL);
+  EXPECT_TRUE(device->Arm());
+  EXPECT_FALSE(Readable());
+}
+
+TEST_F(DeviceTest, ABusyNicStarvesNoOther) {
+  Open();
+  const Handle handle = ReadyRoute();
+  Receive(7);
+  Post(std::vector(100, Send(1, handle)));
+  std::array<verbs::Completion, 2> two{};
+  for (verbs::Completion& one : two) ASSERT_EQ(completions->Poll({&one, 1}), 1U);
+  EXPECT_EQ(two[0].id + two[1].id, 8U);
+}
+
+TEST_F(DeviceTest, AShallowCompletionQueueIsNeverOverrun) {
+  first.limits.max_cqe = 10;
+  Open();
+  const Handle handle = ReadyRoute();
+  const std::vector sends(20, Send(1, handle));
+  for (int round = 0; round < 2; ++round) {
+    EXPECT_EQ(queue_pairs[0]->PostSends(sends), 10U);
+    EXPECT_EQ(Poll().size(), 10U);
+  }
+}
+
+TEST_F(DeviceTest, MoreCompletionsThanOnePollTakesBehindOneWakeUp) {
+  Open({.can_sleep = true});
+  const Handle handle = ReadyRoute();
+  Ids posted(200);
+  std::iota(posted.begin(), posted.end(), 1);
+  for (int round = 0; round < 2; ++round) {
+    for (const uint64_t id : posted) Receive(id);
+    ASSERT_TRUE(device->Arm());
+    EXPECT_FALSE(Readable());
+    Post(std::vector(posted.size() - 1, Send(0, handle, false)));
+    Post({Send(0, handle)});
+    EXPECT_TRUE(Readable());
+    Ids seen;
+    do {
+      std::array<verbs::Completion, 16> burst{};
+      for (const verbs::Completion& one : std::span(burst).first(completions->Poll(burst))) {
+        if (one.id != 0) seen.push_back(one.id);
+      }
+    } while (!device->Arm());
+    EXPECT_THAT(seen, ElementsAreArray(posted));
+  }
+}
+
+TEST_F(DeviceTest, WithoutEventModeItNeverSleepsYetSeesEvents) {
+  Open();
+  EXPECT_FALSE(device->Arm());
+  fabric.SetPortState(first, 1, IBV_PORT_DOWN);
+  EXPECT_TRUE(Eventually([&] { return !Events().empty(); }));
+}
+
+}  // namespace
+}  // namespace mprud::fake

@@ -1,0 +1,166 @@
+// Which devices, ports and GIDs are chosen, and what a user is told.
+
+#include <cerrno>
+#include <string>
+#include <vector>
+
+#include "backends/host/interfaces.h"
+#include "backends/ibverbs/plan.h"
+#include "tests/unit/ibverbs/fixture.h"
+
+namespace mprud::fake {
+namespace {
+
+using testing::AllOf;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using Severity = host::Finding::Severity;
+
+class SurveyTest : public FabricTest {
+ protected:
+  host::Survey Survey(const host::DeviceOptions& options = {}) {
+    return ibverbs::Plan::Make(options, interfaces).survey();
+  }
+
+  std::vector<std::string> Chosen(const host::DeviceOptions& options = {}) {
+    std::vector<std::string> addresses;
+    for (const host::Candidate& candidate : Survey(options).candidates) {
+      addresses.push_back(host::FormatGid(candidate.gid));
+    }
+    return addresses;
+  }
+
+  std::string Said(Severity severity, const host::DeviceOptions& options = {}) {
+    std::string text;
+    for (const host::Finding& finding : Survey(options).findings) {
+      EXPECT_EQ(finding.advice.empty(), finding.severity == Severity::kFine) << finding.fact;
+      if (finding.severity != severity) continue;
+      text += finding.subject + ": " + finding.fact + "; " + finding.advice + "\n";
+    }
+    return text;
+  }
+
+  // The survey and Open() must agree.
+  std::string Refusal(Code code, const host::DeviceOptions& options = {}) {
+    EXPECT_THAT(Chosen(options), IsEmpty());
+    EXPECT_NE(Said(Severity::kProblem, options), "");
+    const auto device = ibverbs::Open(options);
+    EXPECT_EQ(device.code(), code);
+    return device.ok() ? "" : device.error().message;
+  }
+
+  std::vector<host::Interface> interfaces;
+};
+
+TEST_F(SurveyTest, ALinkLocalGidAtIndex0AndARoutableRoceV2GidAfterIt) {
+  fabric.AddNic("mlx5_0", {"10.0.0.1"});
+  EXPECT_THAT(Chosen(), ElementsAre("10.0.0.1"));
+  EXPECT_THAT(Said(Severity::kFine), AllOf(HasSubstr("mlx5_0:1: GID 3 (10.0.0.1) is chosen"),
+                                           HasSubstr("RoCEv2 over IPv4"), HasSubstr("100 Gb/s")));
+  EXPECT_EQ(Said(Severity::kWarning), "");
+}
+
+TEST_F(SurveyTest, FasterPortsComeFirstAndIpv4BeforeIpv6) {
+  fabric.AddNic("slow", {"10.0.0.1"}).ports[0].attributes.active_width = 1;
+  fabric.AddNic("fast", {"fd00::1"}).ports[0].gids[7] = {Gid("10.0.1.1")};
+  fabric.AddNic("down", {"10.0.2.1"}).ports[0].attributes.state = IBV_PORT_DOWN;
+  EXPECT_THAT(Chosen(), ElementsAre("10.0.1.1", "fd00::1", "10.0.0.1"));
+  EXPECT_THAT(Said(Severity::kWarning), HasSubstr("down:1: the port is down"));
+}
+
+TEST_F(SurveyTest, LinkLocalAndRoceV1GidsAreALastResort) {
+  Port& port = fabric.AddNic("mlx5_0", {"10.0.0.1"}).ports[0];
+  port.gids.erase(3);
+  EXPECT_THAT(Chosen(), ElementsAre(host::FormatGid(port.gids[1].gid)));
+  EXPECT_THAT(Said(Severity::kWarning),
+              AllOf(HasSubstr("link-local"), HasSubstr("ip address add")));
+  port.gids.erase(1);
+  EXPECT_THAT(Chosen(), ElementsAre("10.0.0.1"));
+  EXPECT_THAT(Said(Severity::kWarning), HasSubstr("RoCEv1"));
+  fabric.AddNic("mlx5_1", {"10.0.1.1"});
+  EXPECT_THAT(Chosen(), ElementsAre("10.0.1.1"));
+  EXPECT_THAT(Said(Severity::kWarning), HasSubstr("mlx5_0:1: not used"));
+}
+
+TEST_F(SurveyTest, WithNoNameOnlyTheFasterLinkLayerIsUsed) {
+  Port& ethernet = fabric.AddNic("mlx5_0", {"10.0.0.1"}).ports[0];
+  Port& infiniband = fabric.AddInfiniBandNic("mlx5_1", 7).ports[0];
+  EXPECT_THAT(Chosen(), ElementsAre("fe80::b:7"));
+  EXPECT_THAT(Said(Severity::kFine), HasSubstr("LID 7"));
+  EXPECT_EQ(Said(Severity::kWarning), "");
+  EXPECT_THAT(Chosen({.name = "mlx5_0"}), ElementsAre("10.0.0.1"));
+  ethernet.attributes.active_speed = 64;
+  EXPECT_THAT(Chosen(), ElementsAre("10.0.0.1"));
+  infiniband.attributes.state = IBV_PORT_INIT;
+  EXPECT_THAT(Said(Severity::kWarning), HasSubstr("subnet manager"));
+}
+
+TEST_F(SurveyTest, NamesFollowNcclIbHca) {
+  fabric.AddNic("mlx5_1", {"10.0.0.1", "10.0.0.2"});
+  fabric.AddNic("mlx5_10", {"10.0.0.3"});
+  fabric.AddNic("rxe0", {"10.0.0.4"});
+  EXPECT_THAT(Chosen({.name = "mlx5_1"}), ElementsAre("10.0.0.1", "10.0.0.2", "10.0.0.3"));
+  EXPECT_THAT(Chosen({.name = "=mlx5_1"}), ElementsAre("10.0.0.1", "10.0.0.2"));
+  EXPECT_THAT(Chosen({.name = "mlx5:2,rxe"}), ElementsAre("10.0.0.2", "10.0.0.4"));
+  EXPECT_THAT(Chosen({.name = "^mlx5_1"}), ElementsAre("10.0.0.4"));
+  EXPECT_THAT(Chosen({.name = "^=mlx5_1:1,rxe0"}), ElementsAre("10.0.0.2", "10.0.0.3"));
+  EXPECT_THAT(Chosen({.rdma_port = 2}), ElementsAre("10.0.0.2"));
+}
+
+TEST_F(SurveyTest, AMistakeIsNamedBesideWhatExists) {
+  fabric.AddNic("mlx5_0", {"10.0.0.1"});
+  const Code code = Code::kInvalidArgument;
+  for (const std::string name :
+       {"^", "=", "a,,b", "a,", ":1", "a:", "a:0", "a:256", "a:1x", "=^a", "a, b"}) {
+    EXPECT_THAT(Refusal(code, {.name = name}),
+                AllOf(HasSubstr("'" + name + "'"), HasSubstr("NCCL_IB_HCA")));
+  }
+  EXPECT_THAT(Refusal(code, {.name = "mlx4"}), AllOf(HasSubstr("'mlx4'"), HasSubstr("mlx5_0")));
+  EXPECT_THAT(Refusal(code, {.rdma_port = 2}),
+              AllOf(HasSubstr("port 2"), HasSubstr("mlx5_0 (1 port)")));
+  EXPECT_THAT(Refusal(code, {.gid_index = 9}),
+              AllOf(HasSubstr("no GID 9"), HasSubstr("3 (10.0.0.1, RoCEv2)")));
+  EXPECT_THAT(Refusal(code, {.addresses = {Gid("10.0.0.1"), Gid("10.9.9.9")}}),
+              AllOf(HasSubstr("10.9.9.9"), HasSubstr("mlx5_0:1 has")));
+  EXPECT_THAT(Refusal(code, {.service_level = 16}), HasSubstr("0 to 15"));
+}
+
+TEST_F(SurveyTest, AGidIndexIsObeyedWithAWarning) {
+  fabric.AddNic("mlx5_0", {"10.0.0.1"});
+  EXPECT_THAT(Chosen({.gid_index = 2}), ElementsAre("10.0.0.1"));
+  EXPECT_THAT(Said(Severity::kWarning, {.gid_index = 2}), HasSubstr("as asked: it is RoCEv1"));
+}
+
+TEST_F(SurveyTest, AHostWithNoRdmaIsToldWhatToDo) {
+  EXPECT_THAT(Refusal(Code::kDeviceFailure), AllOf(HasSubstr("no RDMA device"), HasSubstr("udp")));
+  fabric.list_error = ENOSYS;
+  EXPECT_THAT(Refusal(Code::kDeviceFailure), AllOf(HasSubstr("modprobe"), HasSubstr("udp")));
+}
+
+TEST_F(SurveyTest, DevicesThatCannotServeAreRefusedByName) {
+  fabric.AddNic("siw0", {"10.0.0.1"}).transport_type = IBV_TRANSPORT_IWARP;
+  fabric.AddNic("narrow0", {"10.0.0.2"}).limits.max_sge = 1;
+  fabric.AddNic("connected0", {"10.0.0.3"}).has_datagrams = false;
+  fabric.AddNic("locked0", {"10.0.0.4"}).open_error = EACCES;
+  EXPECT_THAT(Refusal(Code::kDeviceFailure),
+              AllOf(HasSubstr("siw0: is an iWARP"), HasSubstr("narrow0: takes 1 gather entry"),
+                    HasSubstr("connected0: has no UD"), HasSubstr("locked0: cannot be opened")));
+  fabric.AddNic("mlx5_0", {"10.0.0.5"});
+  EXPECT_THAT(Chosen(), ElementsAre("10.0.0.5"));
+  EXPECT_EQ(Said(Severity::kProblem), "");
+}
+
+TEST_F(SurveyTest, TheInterfaceGivesTheSubnetAndBoundsTheMtu) {
+  fabric.AddNic("mlx5_0", {"10.0.0.1"});
+  interfaces.push_back({.name = "eth0.5", .gid = Gid("10.0.0.1"), .prefix_bits = 120, .mtu = 4152});
+  EXPECT_EQ(Survey().candidates.at(0).prefix_bits, 120);
+  EXPECT_EQ(Survey().candidates.at(0).mtu, 4096U);
+  interfaces[0].mtu = 4151;
+  EXPECT_EQ(Survey().candidates.at(0).mtu, 2048U);
+  EXPECT_THAT(Said(Severity::kWarning), AllOf(HasSubstr("MTU 2048, though the port can do 4096"),
+                                              HasSubstr("ip link set eth0.5 mtu 4200")));
+}
+
+}  // namespace
+}  // namespace mprud::fake
