@@ -6,6 +6,7 @@
 #include <chrono>
 #include <cstdint>
 #include <limits>
+#include <optional>
 #include <vector>
 
 #include "core/base/units.h"
@@ -27,6 +28,15 @@ struct SlowCallCosts {
   static constexpr SlowCallCosts Free() { return {{}, {}, {}, {}, {}, {}, {}}; }
 };
 
+// What a port that is down does with a send. Soft-RoCE does the first when its own link is taken
+// down, and the second when its peer's is.
+enum class Outage : uint8_t {
+  kFails,  // The queue pair falls into error.
+  kHolds,  // The send succeeds. The latest kMaxHeld leave once the port is back, however late.
+};
+
+inline constexpr uint32_t kMaxHeld = 64;
+
 struct NicConfig {
   std::vector<verbs::PortInfo> ports;
   uint32_t max_send_entries = verbs::kMaxEntries;
@@ -34,10 +44,11 @@ struct NicConfig {
   uint32_t max_queue_depth = 32768;  // Of a send or receive queue.
   uint32_t max_address_handles = std::numeric_limits<uint32_t>::max();  // Alive at one time.
   SlowCallCosts costs;
-  uint64_t seed = 0;  // Of the rubbish in front of an IPv4 header.
+  std::optional<Outage> outage;  // Otherwise drawn for each outage.
+  uint64_t seed = 0;             // Of those draws, and of the rubbish in front of an IPv4 header.
 };
 
-// What became of an arriving datagram. Only kDelivered writes to memory.
+// What became of an arriving datagram. Only kDelivered and kReceiveFailed write to memory.
 enum class Arrival : uint8_t {
   kDelivered,
   kBadCrc,

@@ -50,6 +50,7 @@ struct Datagram {
   // Not on the wire. The sources cover the payload in order, and unused ones have no length.
   std::array<Source, verbs::kMaxEntries> sources{};
   uint32_t user_bytes = 0;  // The total length of the sources labelled as user payload.
+  bool held = false;        // It was sent during an outage of its port, and left afterwards.
 };
 
 }  // namespace mprud::sim

@@ -88,6 +88,24 @@ Arrival Deliver(NicState& nic, uint32_t port, const Datagram& datagram) {
   return queue_pair->Receive(datagram);
 }
 
+bool ServeNextSender(NicState& nic, uint32_t port, Datagram& out) {
+  Fifo<SimQueuePair*>& senders = nic.ports[port].senders;
+  const Time now = nic.clock->now();
+  for (size_t left = senders.size(); left > 0; --left) {
+    SimQueuePair* sender = senders.Pop();
+    if (sender->send_due() > now) {
+      senders.Push(sender);
+    } else if (sender->Transmit(out)) {
+      return true;
+    }
+  }
+  return false;
+}
+
+bool HasHeldToSend(const NicState& nic, uint32_t port) {
+  return !nic.ports[port].held.empty() && nic.info.ports[port].active;
+}
+
 uint64_t& CounterOf(Arrival arrival, NicCounters& counters) {
   switch (arrival) {
     case Arrival::kDelivered:
@@ -208,7 +226,8 @@ void Nic::set_on_send_posted(std::function<void(uint32_t port)> callback) {
 }
 
 Time Nic::NextTransmit(uint32_t port) const {
-  const Fifo<SimQueuePair*>& senders = state_->senders[port];
+  const Fifo<SimQueuePair*>& senders = state_->ports[port].senders;
+  if (HasHeldToSend(*state_, port)) return state_->clock->now();
   if (senders.empty()) return kNever;
   const Time now = state_->clock->now();
   Time earliest = kNever;
@@ -219,18 +238,22 @@ Time Nic::NextTransmit(uint32_t port) const {
 }
 
 bool Nic::Transmit(uint32_t port, Datagram& out) {
-  Fifo<SimQueuePair*>& senders = state_->senders[port];
-  const Time now = state_->clock->now();
-  for (size_t left = senders.size(); left > 0; --left) {
-    SimQueuePair* sender = senders.Pop();
-    if (sender->send_due() > now) {
-      senders.Push(sender);
-    } else if (sender->Transmit(out)) {
-      ++state_->counters.sent;
-      return true;
+  Fifo<Datagram>& held = state_->ports[port].held;
+  if (!info().ports[port].active) {
+    while (ServeNextSender(*state_, port, out)) {
+      if (held.size() == kMaxHeld) held.Pop();
+      out.held = true;
+      held.Push(out);
     }
+    return false;
   }
-  return false;
+  if (!held.empty()) {
+    out = held.Pop();
+  } else if (!ServeNextSender(*state_, port, out)) {
+    return false;
+  }
+  ++state_->counters.sent;
+  return true;
 }
 
 Arrival Nic::Receive(uint32_t port, const Datagram& datagram) {
@@ -241,6 +264,11 @@ Arrival Nic::Receive(uint32_t port, const Datagram& datagram) {
 
 void Nic::SetPortActive(uint32_t port, bool active) {
   if (std::exchange(state_->info.ports[port].active, active) == active) return;
+  if (!active) {
+    state_->ports[port].outage =
+        state_->outage.value_or(state_->outage_draws.Chance(0.5) ? Outage::kHolds : Outage::kFails);
+  }
+  if (HasHeldToSend(*state_, port) && state_->on_send_posted) state_->on_send_posted(port);
   using Kind = verbs::DeviceEvent::Kind;
   state_->events.Push({.kind = active ? Kind::kPortUp : Kind::kPortDown, .port = port});
   state_->AnnouncePollable();

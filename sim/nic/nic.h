@@ -69,8 +69,8 @@ class Nic final : public verbs::Device {
 
   // For the network.
 
-  // Called from inside PostSends() when NextTransmit(port) may have come forward. It should only
-  // arrange a later Transmit(). May be empty.
+  // Called from inside PostSends() and SetPortActive() when NextTransmit(port) may have come
+  // forward. It should only arrange a later Transmit(). May be empty.
   void set_on_send_posted(std::function<void(uint32_t port)> callback);
 
   // When Transmit() next has work: now, the end of a slow call, or kNever.
@@ -78,7 +78,7 @@ class Nic final : public verbs::Device {
 
   // Serves the port's queue pairs in turn: reads one send into `out`, overwriting all of it, and
   // completes that send. Returns false if none is due. Call it on a port that is down as well:
-  // there each queue pair with a send due falls into error.
+  // there every send that is due fails or is held, as `Outage` says.
   bool Transmit(uint32_t port, Datagram& out);
 
   Arrival Receive(uint32_t port, const Datagram& datagram);

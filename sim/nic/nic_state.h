@@ -11,6 +11,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <unordered_map>
@@ -22,6 +23,7 @@
 #include "core/verbs/device.h"
 #include "sim/nic/clock.h"
 #include "sim/nic/config.h"
+#include "sim/nic/datagram.h"
 #include "sim/nic/fifo.h"
 #include "sim/nic/observer.h"
 #include "sim/nic/range_index.h"
@@ -36,6 +38,12 @@ struct RegionRecord {
   bool registered = true;
 };
 
+struct PortState {
+  Fifo<SimQueuePair*> senders;     // Those with sends to transmit, in the order of their turns.
+  Outage outage = Outage::kFails;  // Of the latest one.
+  Fifo<Datagram> held;
+};
+
 struct NicState {
   NicState(const NicConfig& config, const Clock& time)
       : info{.ports = config.ports,
@@ -45,8 +53,10 @@ struct NicState {
         max_address_handles(config.max_address_handles),
         costs(config.costs),
         clock(&time),
+        outage(config.outage),
         rubbish(config.seed),
-        senders(config.ports.size()) {}
+        outage_draws(~config.seed),
+        ports(config.ports.size()) {}
 
   void SlowCall(Duration cost) {
     busy_until = std::max(busy_until, clock->now()) + cost;
@@ -66,7 +76,9 @@ struct NicState {
   uint32_t max_address_handles;
   SlowCallCosts costs;
   const Clock* clock;
+  std::optional<Outage> outage;
   Random rubbish;
+  Random outage_draws;
 
   NicObserver* observer = nullptr;
   std::function<void()> on_pollable;
@@ -84,9 +96,7 @@ struct NicState {
   RangeIndex receive_ranges;
 
   std::vector<SimQueuePair*> queue_pairs;  // By number; null where it is free.
-
-  // For each port, the queue pairs with sends to transmit, in the order of their turns.
-  std::vector<Fifo<SimQueuePair*>> senders;
+  std::vector<PortState> ports;
 };
 
 inline void CountCreation(Census& census) { census.peak = std::max(census.peak, ++census.live); }

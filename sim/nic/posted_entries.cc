@@ -38,7 +38,7 @@ std::shared_ptr<const RegionRecord> FindRegion(NicState& nic, std::span<const st
   return nullptr;
 }
 
-// Fills a scatter list from the front.
+// Fills a scatter list from the front, as far as it goes.
 class ScatterCursor {
  public:
   ScatterCursor(const ScatterList& list, NicObserver* observer)
@@ -47,6 +47,7 @@ class ScatterCursor {
   // `write` says where `bytes` came from.
   void Write(std::span<const std::byte> bytes, NicWrite write) {
     while (!bytes.empty()) {
+      if (room_.empty() && next_entry_ == list_->size()) return;
       if (room_.empty()) room_ = (*list_)[next_entry_++];
       const size_t length = std::min(bytes.size(), room_.size());
       write.destination = room_.first(length);

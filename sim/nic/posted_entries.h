@@ -51,7 +51,7 @@ using ScatterList = PostedEntries<std::byte>;
 // Fills the datagram's payload, sources and count of user bytes. The list must be accessible.
 void Gather(NicState& nic, const GatherList& list, Datagram& out);
 
-// Writes a GRH and the payload. The list must be accessible, and long enough.
+// Writes as much of a GRH and the payload as fits. The list must be accessible.
 void Scatter(NicState& nic, const Datagram& datagram, const ScatterList& list);
 
 }  // namespace mprud::sim

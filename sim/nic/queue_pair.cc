@@ -69,7 +69,7 @@ size_t SimQueuePair::PostSends(std::span<const verbs::SendRequest> requests) {
   size_t posted = 0;
   while (posted < requests.size() && PostSend(requests[posted])) ++posted;
   if (was_idle && !sends_.empty()) {
-    nic_->senders[port_].Push(this);
+    nic_->ports[port_].senders.Push(this);
     if (!in_error_ && nic_->on_send_posted) nic_->on_send_posted(port_);
   }
   if (in_error_) Drain();
@@ -158,13 +158,13 @@ Status SimQueuePair::Reset(uint32_t q_key) {
 CompletionStatus SimQueuePair::Judge(const PostedSend& send) const {
   const verbs::PortInfo& port = nic_->info.ports[port_];
   if (!send.entries.accessible()) return CompletionStatus::kProtection;
-  if (send.entries.total_bytes() > port.mtu) return CompletionStatus::kTooLong;
-  return port.active ? CompletionStatus::kOk : CompletionStatus::kFailed;
+  const bool fails = !port.active && nic_->ports[port_].outage == Outage::kFails;
+  return fails ? CompletionStatus::kFailed : CompletionStatus::kOk;
 }
 
 bool SimQueuePair::Transmit(Datagram& out) {
   PostedSend send = sends_.Pop();
-  if (!sends_.empty()) nic_->senders[port_].Push(this);
+  if (!sends_.empty()) nic_->ports[port_].senders.Push(this);
 
   const CompletionStatus status = Judge(send);
   if (status != CompletionStatus::kOk) {
@@ -179,6 +179,7 @@ bool SimQueuePair::Transmit(Datagram& out) {
   out.flow_label = send.route->flow_label;
   out.traffic_class = kEcnCapable;
   out.corrupt = false;
+  out.held = false;
   out.source_queue_pair = number_;
   out.destination_queue_pair = send.remote_queue_pair;
   out.q_key = send.remote_q_key;
@@ -192,7 +193,10 @@ bool SimQueuePair::Transmit(Datagram& out) {
     unretired_sends_ = 0;
     send_completions_->Add(BareCompletion(send.id, CompletionStatus::kOk));
   }
-  return true;
+  // The specification has such a send succeed, and go nowhere.
+  const uint32_t mtu = nic_->info.ports[port_].mtu;
+  return out.payload.size() <= mtu || Refuse("a send of " + std::to_string(out.payload.size()) +
+                                             " bytes; keep to the MTU of " + std::to_string(mtu));
 }
 
 Arrival SimQueuePair::Receive(const Datagram& datagram) {
@@ -203,16 +207,17 @@ Arrival SimQueuePair::Receive(const Datagram& datagram) {
   PostedReceive receive = receives_.Pop();
   const auto length = static_cast<uint32_t>(verbs::kGrhBytes + datagram.payload.size());
   const bool fits = length <= receive.entries.total_bytes();
-  if (!fits || !receive.entries.accessible()) {
-    receive.entries.Release(*nic_);
-    receive_completions_->Add(BareCompletion(
-        receive.id, fits ? CompletionStatus::kProtection : CompletionStatus::kTooLong));
+  const bool accessible = receive.entries.accessible();
+  // A device learns that a receive is too short by reaching its end.
+  if (accessible) Scatter(*nic_, datagram, receive.entries);
+  receive.entries.Release(*nic_);
+  if (!fits || !accessible) {
+    // Soft-RoCE does not say why.
+    receive_completions_->Add(BareCompletion(receive.id, CompletionStatus::kFailed));
     FallIntoError();
     return Arrival::kReceiveFailed;
   }
 
-  Scatter(*nic_, datagram, receive.entries);
-  receive.entries.Release(*nic_);
   receive_completions_->Add({.id = receive.id,
                              .length = length,
                              .immediate = datagram.immediate,
@@ -231,7 +236,7 @@ void SimQueuePair::FallIntoError() {
 
 void SimQueuePair::Drain() {
   if (!sends_.empty()) {
-    Fifo<SimQueuePair*>& senders = nic_->senders[port_];
+    Fifo<SimQueuePair*>& senders = nic_->ports[port_].senders;
     for (size_t left = senders.size(); left > 0; --left) {
       if (SimQueuePair* sender = senders.Pop(); sender != this) senders.Push(sender);
     }

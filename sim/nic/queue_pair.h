@@ -47,7 +47,7 @@ class SimQueuePair final : public verbs::QueuePair {
   Time send_due() const { return sends_[0].due; }
 
   // Takes the turn of a queue pair that has just been popped from its port's senders, and joins
-  // them again if it has more. Returns false if the send failed.
+  // them again if it has more. Returns false if no datagram came of it.
   bool Transmit(Datagram& out);
 
   Arrival Receive(const Datagram& datagram);

@@ -11,6 +11,7 @@
 #include <cstdint>
 #include <initializer_list>
 #include <memory>
+#include <optional>
 #include <span>
 #include <utility>
 #include <vector>
@@ -37,18 +38,19 @@ class NicTest : public testing::Test, public Clock, public NicObserver {
     return {.gid = verbs::GidFromIpv4(0x0a000000 + last_byte)};
   }
 
-  static NicConfig Config() {
+  static NicConfig Config(std::optional<Outage> outage = Outage::kFails) {
     return {.ports = {{.mtu = kMtu, .addresses = {AddressOf(1), AddressOf(2)}},
                       {.mtu = kMtu, .addresses = {AddressOf(3)}}},
             .max_address_handles = kHandles,
-            .costs = SlowCallCosts::Free()};
+            .costs = SlowCallCosts::Free(),
+            .outage = outage};
   }
 
   static verbs::Route LoopRoute() {
     return {.source = AddressOf(1), .destination = AddressOf(2), .flow_label = 7};
   }
 
-  NicTest() {
+  explicit NicTest(const NicConfig& config = Config()) : nic(config, *this) {
     for (size_t i = 0; i < source.size(); ++i) source[i] = static_cast<std::byte>(i % 251 + 1);
     nic.set_observer(this);
   }
@@ -142,7 +144,7 @@ class NicTest : public testing::Test, public Clock, public NicObserver {
   std::array<std::byte, 4096> source{};
   std::array<std::byte, 4096> target{};
 
-  Nic nic{Config(), *this};
+  Nic nic;
   std::unique_ptr<verbs::MemoryRegion> source_region =
       *nic.Register(source, verbs::Access::kReadOnly);
   std::unique_ptr<verbs::MemoryRegion> target_region =

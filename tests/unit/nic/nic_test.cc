@@ -126,8 +126,9 @@ TEST_F(NicTest, ADatagramOneByteTooLongBreaksTheQueuePairUntilReset) {
   Post(*receiver, quiet);
 
   EXPECT_EQ(nic.Receive(0, datagram), Arrival::kReceiveFailed);
-  EXPECT_THAT(Outcomes(), ElementsAre(Pair(1, kTooLong), Pair(3, kFlushed), Pair(2, kFlushed)));
-  EXPECT_TRUE(TargetUntouched());
+  EXPECT_THAT(Outcomes(), ElementsAre(Pair(1, kFailed), Pair(3, kFlushed), Pair(2, kFlushed)));
+  EXPECT_EQ(target[99], source[59]);
+  EXPECT_EQ(target[100], std::byte{});
 
   Post(*receiver, ReceiveOf(4));
   Post(*receiver, SendOf(5));
@@ -141,11 +142,12 @@ TEST_F(NicTest, ADatagramOneByteTooLongBreaksTheQueuePairUntilReset) {
   EXPECT_EQ(nic.Receive(0, datagram), Arrival::kDelivered);
 }
 
-TEST_F(NicTest, ASendAboveTheMtuFailsAndOtherQueuePairsGoOn) {
+TEST_F(NicTest, ASendAboveTheMtuSucceedsAndGoesNowhere) {
   Post(*sender, SendOf(1, {{0, kMtu}, {0, 1}}));
   Post(*receiver, SendOf(2));
   EXPECT_THAT(TransmitAll(), ElementsAre(2));
-  EXPECT_THAT(Outcomes(), ElementsAre(Pair(1, kTooLong), Pair(2, kOk)));
+  EXPECT_THAT(Outcomes(), ElementsAre(Pair(1, kOk), Pair(2, kOk)));
+  EXPECT_THAT(violations, ElementsAre(Violation::Kind::kBadRequest));
 }
 
 TEST_F(NicTest, SendingOnAPortThatIsDownBreaksTheQueuePair) {
@@ -159,6 +161,47 @@ TEST_F(NicTest, SendingOnAPortThatIsDownBreaksTheQueuePair) {
   Post(*sender, SendOf(3));
   Post(*receiver, SendOf(4));
   EXPECT_THAT(TransmitAll(), ElementsAre(4));
+}
+
+struct HoldingNicTest : NicTest {
+  HoldingNicTest() : NicTest(Config(Outage::kHolds)) {}
+};
+
+TEST_F(HoldingNicTest, TheLatestSendsOfAnOutageSucceedAndLeaveAfterItEvenPastAReset) {
+  nic.SetPortActive(0, false);
+  for (uint32_t id = 0; id <= kMaxHeld; ++id) {
+    Post(*sender, SendOf(id));
+    EXPECT_THAT(TransmitAll(), IsEmpty());
+    EXPECT_THAT(Outcomes(), ElementsAre(Pair(id, kOk)));
+  }
+  ASSERT_TRUE(sender->Reset(kQKey).ok());
+  EXPECT_EQ(nic.NextTransmit(0), kNever);
+
+  int wakes = 0;
+  nic.set_on_send_posted([&](uint32_t /*port*/) { ++wakes; });
+  nic.SetPortActive(0, true);
+  EXPECT_EQ(wakes, 1);
+  EXPECT_EQ(nic.NextTransmit(0), time);
+  Datagram first;
+  ASSERT_TRUE(nic.Transmit(0, first));
+  EXPECT_TRUE(first.held);
+  EXPECT_EQ(first.immediate, 1);
+  EXPECT_EQ(TransmitAll().size(), kMaxHeld - 1);
+}
+
+struct DrawingNicTest : NicTest {
+  DrawingNicTest() : NicTest(Config(std::nullopt)) {}
+};
+
+TEST_F(DrawingNicTest, SomeOutagesFailSendsAndOthersHoldThem) {
+  for (int outage = 0; outage < 20; ++outage) {
+    nic.SetPortActive(0, false);
+    Post(*sender, SendOf(1));
+    TransmitAll();
+    nic.SetPortActive(0, true);
+    ASSERT_TRUE(sender->Reset(kQKey).ok());
+  }
+  EXPECT_THAT(Outcomes(), testing::IsSupersetOf({Outcome{1, kOk}, Outcome{1, kFailed}}));
 }
 
 TEST_F(NicTest, EachChangeOfAPortIsOneEvent) {

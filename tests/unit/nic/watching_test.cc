@@ -112,7 +112,7 @@ TEST_F(NicTest, AReceiveThatItsKeyDoesNotAllowIsReportedAndNotWritten) {
     request.entries[0].key = key;
     Post(*receiver, request);
     EXPECT_EQ(nic.Receive(0, Emit()), Arrival::kReceiveFailed);
-    EXPECT_THAT(Outcomes(), ElementsAre(Pair(1, kProtection)));
+    EXPECT_THAT(Outcomes(), ElementsAre(Pair(1, kFailed)));
     ASSERT_TRUE(receiver->Reset(kQKey).ok());
   }
   EXPECT_THAT(violations, ElementsAre(kOutsideRegion, kOutsideRegion, kOutsideRegion));
@@ -129,7 +129,7 @@ TEST_F(NicTest, ARegionDestroyedUnderARequestIsReportedAndLeftAlone) {
 
   EXPECT_THAT(TransmitAll(), IsEmpty());
   nic.Receive(0, datagram);
-  EXPECT_THAT(Outcomes(), ElementsAre(Pair(1, kProtection), Pair(2, kProtection)));
+  EXPECT_THAT(Outcomes(), ElementsAre(Pair(1, kProtection), Pair(2, kFailed)));
   EXPECT_TRUE(TargetUntouched());
 }
 
