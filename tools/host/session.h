@@ -4,8 +4,8 @@
 // the paths, and connect. By the time either side has a Session the TCP connection is closed, and
 // all further talk is messages.
 
-#ifndef MPRUD_TOOLS_MPRUD_SESSION_H_
-#define MPRUD_TOOLS_MPRUD_SESSION_H_
+#ifndef MPRUD_TOOLS_HOST_SESSION_H_
+#define MPRUD_TOOLS_HOST_SESSION_H_
 
 #include <cstdint>
 #include <functional>
@@ -94,4 +94,4 @@ class Session {
 
 }  // namespace mprud::tool
 
-#endif  // MPRUD_TOOLS_MPRUD_SESSION_H_
+#endif  // MPRUD_TOOLS_HOST_SESSION_H_

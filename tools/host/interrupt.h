@@ -1,7 +1,7 @@
 // Ctrl-C and its kin become a flag, so that a program can tell its peer and tidy up.
 
-#ifndef MPRUD_TOOLS_MPRUD_INTERRUPT_H_
-#define MPRUD_TOOLS_MPRUD_INTERRUPT_H_
+#ifndef MPRUD_TOOLS_HOST_INTERRUPT_H_
+#define MPRUD_TOOLS_HOST_INTERRUPT_H_
 
 namespace mprud::tool {
 
@@ -13,4 +13,4 @@ bool Interrupted();
 
 }  // namespace mprud::tool
 
-#endif  // MPRUD_TOOLS_MPRUD_INTERRUPT_H_
+#endif  // MPRUD_TOOLS_HOST_INTERRUPT_H_

@@ -1,0 +1,113 @@
+#include "backends/open/open.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+#include <string_view>
+#include <utility>
+
+#include "backends/host/interfaces.h"
+#include "backends/ibverbs/ibverbs.h"
+#include "backends/udp/udp.h"
+#include "tools/text/text.h"
+
+namespace mprud::backends {
+namespace {
+
+constexpr std::string_view kUdpName = "udp";
+
+bool NamesUdp(const host::DeviceOptions& options) { return Fold(options.name) == kUdpName; }
+
+// The survey's gravest findings, which say why it has too few candidates.
+std::string Causes(const host::Survey& survey) {
+  auto gravest = host::Finding::Severity::kWarning;
+  for (const host::Finding& finding : survey.findings)
+    gravest = std::max(gravest, finding.severity);
+  std::string causes;
+  for (const host::Finding& finding : survey.findings) {
+    if (finding.severity != gravest) continue;
+    causes += fmt::format("\n  {}: {}; {}", finding.subject, finding.fact, finding.advice);
+  }
+  return causes.empty() ? "; `mprud doctor` lists the devices and their addresses" : causes;
+}
+
+Result<std::vector<host::Candidate>> ListCandidates(Backend backend,
+                                                    const host::DeviceOptions& options) {
+  const host::Survey survey = Survey(backend, options);
+  const std::string device = backend == Backend::kUdp ? "UDP"
+                             : options.name.empty()   ? "RDMA"
+                                                      : "device " + Quote(options.name);
+  std::vector<host::Candidate> named;
+  for (const verbs::Gid& gid : options.addresses) {
+    const auto found = std::ranges::find(survey.candidates, gid, &host::Candidate::gid);
+    if (found == survey.candidates.end()) {
+      return Error{Code::kInvalidArgument, fmt::format("{} cannot use the address {}{}", device,
+                                                       host::FormatGid(gid), Causes(survey))};
+    }
+    named.push_back(*found);
+  }
+  if (!named.empty()) return named;
+  if (!survey.candidates.empty()) return survey.candidates;
+  return Error{options.name.empty() || backend == Backend::kUdp ? Code::kDeviceFailure
+                                                                : Code::kInvalidArgument,
+               fmt::format("{} cannot be used{}", device, Causes(survey))};
+}
+
+}  // namespace
+
+bool Allows(const host::DeviceOptions& options, Backend backend) {
+  if (NamesUdp(options)) return backend == Backend::kUdp;
+  const bool names_rdma = !options.name.empty() || options.rdma_port || options.gid_index;
+  return backend == Backend::kRdma || !names_rdma;
+}
+
+host::Survey Survey(Backend backend, const host::DeviceOptions& options) {
+  return backend == Backend::kUdp ? udp::Survey(options) : ibverbs::Survey(options);
+}
+
+Result<Choices> Choose(const host::DeviceOptions& options) {
+  Choices choices;
+  choices.named = !Allows(options, Backend::kRdma) || !Allows(options, Backend::kUdp);
+  Status failure;
+  for (const Backend backend : {Backend::kRdma, Backend::kUdp}) {
+    if (!Allows(options, backend)) continue;
+    auto candidates = ListCandidates(backend, options);
+    if (candidates.ok()) {
+      (backend == Backend::kUdp ? choices.udp : choices.rdma) = *std::move(candidates);
+    } else {
+      failure = candidates.error();
+    }
+  }
+  if (choices.rdma.empty() && choices.udp.empty()) return failure.error();
+  if (choices.rdma.empty() && !choices.named) {
+    choices.notice =
+        fmt::format("no RDMA device {}, so this runs over UDP; `mprud doctor` says why",
+                    options.addresses.empty() ? "can be used" : "has these addresses");
+  }
+  return choices;
+}
+
+Result<std::unique_ptr<host::Device>> Open(Backend backend, const host::DeviceOptions& options) {
+  return backend == Backend::kUdp ? udp::Open(options) : ibverbs::Open(options);
+}
+
+std::string NameDevice(Backend backend, std::span<const host::Candidate> candidates) {
+  if (backend == Backend::kUdp) return std::string(kUdpName);
+  std::vector<std::string_view> ports;
+  for (const host::Candidate& candidate : candidates) {
+    if (std::ranges::count(ports, candidate.port) == 0) ports.emplace_back(candidate.port);
+  }
+  return fmt::format("{}", fmt::join(ports, ","));
+}
+
+uint32_t CountPins(Backend backend, std::span<const host::Candidate> candidates) {
+  if (backend == Backend::kUdp) return 0;
+  std::set<std::string> nics;
+  for (const host::Candidate& candidate : candidates) {
+    nics.insert(candidate.port.substr(0, candidate.port.rfind(':')));
+  }
+  return static_cast<uint32_t>(nics.size());
+}
+
+}  // namespace mprud::backends

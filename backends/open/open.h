@@ -1,0 +1,49 @@
+// Chooses a backend from a device's name: `udp`, RDMA devices in the syntax of NCCL_IB_HCA, or no
+// name for the best RDMA device and otherwise UDP.
+
+#ifndef MPRUD_BACKENDS_OPEN_OPEN_H_
+#define MPRUD_BACKENDS_OPEN_OPEN_H_
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "backends/host/device.h"
+#include "core/base/result.h"
+
+namespace mprud::backends {
+
+enum class Backend : uint8_t { kRdma, kUdp };
+
+// What each backend could use. With addresses in the options, a list holds exactly those, in their
+// order, or is empty. At least one list is not empty.
+struct Choices {
+  Backend best() const { return rdma.empty() ? Backend::kUdp : Backend::kRdma; }
+
+  std::vector<host::Candidate> rdma;
+  std::vector<host::Candidate> udp;
+  bool named = false;  // The user asked for one backend, and the other's list is empty.
+  std::string notice;  // For the user, if the best is UDP for want of RDMA.
+};
+
+// False if the options ask for the other backend, by its name or by an RDMA port or GID index.
+bool Allows(const host::DeviceOptions& options, Backend backend);
+
+host::Survey Survey(Backend backend, const host::DeviceOptions& options);
+
+// Surveys the backends that are allowed. An error says why none can serve.
+Result<Choices> Choose(const host::DeviceOptions& options);
+
+Result<std::unique_ptr<host::Device>> Open(Backend backend, const host::DeviceOptions& options);
+
+// "udp", or the ports of these candidates: "mlx5_0:1,mlx5_1:1".
+std::string NameDevice(Backend backend, std::span<const host::Candidate> candidates);
+
+// How many times over registered memory is pinned: once for each NIC, and never for UDP.
+uint32_t CountPins(Backend backend, std::span<const host::Candidate> candidates);
+
+}  // namespace mprud::backends
+
+#endif  // MPRUD_BACKENDS_OPEN_OPEN_H_

@@ -1,0 +1,23 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+cc_library(
+    name = "setup",
+    srcs = glob(["*.cc"]) + ["codec.h"],
+    hdrs = glob(
+        ["*.h"],
+        exclude = ["codec.h"],
+    ),
+    visibility = ["//:project"],
+    deps = [
+        "//backends/host",
+        "//backends/open",
+        "//core/base",
+        "//core/placement:modes",
+        "//core/transport",
+        "//core/verbs",
+        "//core/wire",
+        "//tools/system:asio",
+        "//tools/system:fmt",
+        "//tools/text",
+    ],
+)

@@ -1,0 +1,94 @@
+// Frames on a TCP stream, each of bounded size and awaited for a bounded time.
+//
+// A frame is "MPRD", a 16-bit version, a 16-bit kind, a 32-bit length and that many bytes. Kind 0
+// is a refusal, whose bytes are a sentence. That much holds in every version, so that any two
+// programs can tell each other why they cannot go on.
+
+#ifndef MPRUD_BACKENDS_SETUP_CHANNEL_H_
+#define MPRUD_BACKENDS_SETUP_CHANNEL_H_
+
+#include <chrono>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "backends/setup/tcp.h"
+#include "core/base/result.h"
+#include "core/base/units.h"
+
+namespace mprud::setup {
+
+inline constexpr uint16_t kVersion = 1;
+inline constexpr uint32_t kMostFrameBytes = 65536;
+
+// In the order of the exchange.
+enum class Kind : uint16_t {
+  kRefusal,
+  kHello,
+  kWelcome,
+  kProbeContacts,
+  kProbing,
+  kSizes,
+  kEndpoint,
+  kConnected,
+};
+
+enum class Role : uint8_t { kClient, kServer };
+
+struct Patience {
+  Duration dial = std::chrono::seconds(5);   // For a server that is only just starting.
+  Duration hello = std::chrono::seconds(5);  // For a caller's first frame, while others are served.
+  Duration step = std::chrono::seconds(15);  // For each later frame.
+  Cancelled cancelled;
+};
+
+class Channel {
+ public:
+  Channel(std::unique_ptr<Stream> stream, Role role, Patience patience);
+
+  void Send(Kind kind, std::string_view body = {});
+
+  // The body of the next frame, which must be of this kind. A refusal is a kRejected error.
+  Result<std::string> Receive(Kind kind, Duration patience);
+  Result<std::string> Receive(Kind kind) { return Receive(kind, patience_.step); }
+
+  // As Receive(), but nothing if the frame has not all come.
+  Result<std::optional<std::string>> Poll(Kind kind);
+
+  // Tells the peer why the exchange is over, unless the peer ended it. Only Drain() may follow.
+  void Refuse(const Error& error);
+
+  // Reads and drops what has come. True once the peer has hung up. To hang up before that, with
+  // bytes unread, would reset the connection and could cost the peer the refusal.
+  bool Drain();
+
+  // Refuse(), and then a moment for the peer to hang up. Returns `error`.
+  Error Fail(Error error);
+
+  // An error that says "the server at 10.0.0.2 " and then `deed`.
+  Error Blame(Code code, std::string_view deed) const;
+
+  Role role() const { return role_; }
+  const Patience& patience() const { return patience_; }
+  bool cancelled() const { return patience_.cancelled && patience_.cancelled(); }
+  Stream& stream() const { return *stream_; }
+
+ private:
+  Result<size_t> FrameBytes(Kind expected) const;
+  void SleepUntil(Time until);
+
+  std::unique_ptr<Stream> stream_;
+  Role role_;
+  Patience patience_;
+  std::string frame_;  // As much of the next one as has come.
+  bool over_ = false;
+};
+
+// Text from a peer, with '?' for whatever a terminal could take as a command.
+std::string Printable(std::string_view text);
+
+}  // namespace mprud::setup
+
+#endif  // MPRUD_BACKENDS_SETUP_CHANNEL_H_
