@@ -5,27 +5,39 @@
 #define MPRUD_TOOLS_CLI_ARGUMENTS_H_
 
 #include <CLI/CLI.hpp>
+#include <functional>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "tools/cli/program.h"
 
 namespace mprud::cli {
 
+// The subcommands that were given, such as "perf bw".
+inline std::string NameOfCommand(const CLI::App& app) {
+  std::string name;
+  for (const CLI::App* level = &app; !level->get_subcommands().empty();) {
+    level = level->get_subcommands().front();
+    name += (name.empty() ? "" : " ") + level->get_name();
+  }
+  return name;
+}
+
 // Adds --version to `app`, then parses. Returns an exit code if the program has nothing left to
 // do, because it has printed help, its version or a mistake.
-inline std::optional<int> ParseArguments(CLI::App& app, int argc, char** argv) {
+inline std::optional<int> ParseArguments(
+    CLI::App& app, int argc, char** argv,
+    const std::function<int(std::string_view)>& refuse = Refuse) {
   app.set_version_flag("--version", app.get_name() + " " + std::string(kVersion));
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {
-    std::string command = app.get_name();
-    for (const CLI::App* subcommand : app.get_subcommands()) {
-      command += " " + subcommand->get_name();
-    }
-    return Refuse(std::string(error.what()) + "; see `" + command + " --help`");
+    const std::string command = NameOfCommand(app);
+    return refuse(std::string(error.what()) + "; see `" + app.get_name() +
+                  (command.empty() ? "" : " ") + command + " --help`");
   }
   return std::nullopt;
 }

@@ -1,5 +1,6 @@
 #include "tools/cli/program.h"
 
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -40,8 +41,11 @@ ProgressLine::ProgressLine()
     : terminal_(isatty(STDERR_FILENO) != 0),
       next_(std::chrono::steady_clock::now() + kProgressInterval) {}
 
-ProgressLine::~ProgressLine() {
+ProgressLine::~ProgressLine() { Wipe(); }
+
+void ProgressLine::Wipe() {
   if (shown_) std::cerr << kWipeLine << std::flush;
+  shown_ = false;
 }
 
 void ProgressLine::Show(std::string_view text) {
@@ -50,6 +54,10 @@ void ProgressLine::Show(std::string_view text) {
   if (now < next_) return;
   next_ = now + kProgressInterval;
   shown_ = true;
+  // A line that wraps could not be rewritten.
+  if (winsize size{}; ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0) {
+    text = text.substr(0, size.ws_col - 1U);
+  }
   std::cerr << kWipeLine << text << std::flush;
 }
 

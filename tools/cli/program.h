@@ -32,8 +32,11 @@ class ProgressLine {
   ProgressLine(const ProgressLine&) = delete;
   ProgressLine& operator=(const ProgressLine&) = delete;
 
-  // Shows at most ten lines a second, and skips the others.
+  // Shows at most ten lines a second, and skips the others. Cuts `text` to the terminal's width.
   void Show(std::string_view text);
+
+  // Makes room for other output, until the next Show().
+  void Wipe();
 
  private:
   bool terminal_;

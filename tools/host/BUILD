@@ -1,0 +1,201 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+cc_library(
+    name = "session",
+    srcs = [
+        "interrupt.cc",
+        "session.cc",
+        "session_meeting.cc",
+    ],
+    hdrs = [
+        "interrupt.h",
+        "session.h",
+        "session_meeting.h",
+    ],
+    visibility = ["//tests:__subpackages__"],
+    deps = [
+        "//backends/host",
+        "//backends/open",
+        "//backends/setup",
+        "//core/base",
+        "//core/transport",
+        "//tools/system:fmt",
+    ],
+)
+
+cc_library(
+    name = "files",
+    srcs = [
+        "input_file.cc",
+        "output_file.cc",
+        "threads.cc",
+    ],
+    hdrs = [
+        "file_error.h",
+        "input_file.h",
+        "output_file.h",
+        "threads.h",
+    ],
+    linkopts = ["-pthread"],
+    visibility = ["//tests/unit/mprud:__pkg__"],
+    deps = [
+        "//backends/host",
+        "//core/base",
+        "//tools/system:fmt",
+    ],
+)
+
+cc_library(
+    name = "report",
+    srcs = [
+        "counters.cc",
+        "figures.cc",
+        "live_line.cc",
+        "monitor.cc",
+        "report.cc",
+    ],
+    hdrs = [
+        "counters.h",
+        "figures.h",
+        "live_line.h",
+        "monitor.h",
+        "report.h",
+    ],
+    visibility = ["//tests/unit/mprud:__pkg__"],
+    deps = [
+        ":files",
+        ":session",
+        "//core/base",
+        "//tools/cli",
+        "//tools/system:fmt",
+        "//tools/system:json",
+    ],
+)
+
+cc_library(
+    name = "channel",
+    srcs = [
+        "channel.cc",
+        "request.cc",
+    ],
+    hdrs = [
+        "channel.h",
+        "meet.h",
+        "note.h",
+        "options.h",
+        "request.h",
+    ],
+    visibility = ["//tests/unit/mprud:__pkg__"],
+    deps = [
+        ":report",
+        ":session",
+        "//backends/host",
+        "//core/base",
+        "//tools/system:fmt",
+        "//tools/system:json",
+        "//tools/text:quantity",
+    ],
+)
+
+cc_library(
+    name = "copy",
+    srcs = [
+        "copy.cc",
+        "copy_ends.cc",
+    ],
+    hdrs = [
+        "copy.h",
+        "copy_ends.h",
+    ],
+    visibility = ["//tests/unit/mprud:__pkg__"],
+    deps = [
+        ":channel",
+        ":files",
+        ":report",
+        "//core/base",
+        "//tools/system:fmt",
+        "//tools/system:xxhash",
+    ],
+)
+
+cc_library(
+    name = "perf",
+    srcs = [
+        "perf.cc",
+        "perf_memory.cc",
+        "perf_round.cc",
+        "perf_table.cc",
+    ],
+    hdrs = [
+        "perf.h",
+        "perf_memory.h",
+        "perf_round.h",
+        "perf_table.h",
+    ],
+    visibility = ["//tests/unit/mprud:__pkg__"],
+    deps = [
+        ":channel",
+        ":report",
+        ":session",
+        "//backends/host",
+        "//core/base",
+        "//tools/measure",
+        "//tools/system:fmt",
+        "//tools/text:placement_names",
+    ],
+)
+
+cc_library(
+    name = "main",
+    srcs = [
+        "command.cc",
+        "flags.cc",
+        "main.cc",
+    ],
+    hdrs = [
+        "command.h",
+        "flags.h",
+    ],
+    visibility = ["//tools:__pkg__"],
+    deps = [
+        ":channel",
+        ":copy",
+        ":doctor",
+        ":files",
+        ":perf",
+        ":report",
+        ":session",
+        "//backends/open:environment",
+        "//core/base",
+        "//tools/cli",
+        "//tools/system:cli11",
+        "//tools/system:fmt",
+        "//tools/text",
+        "//tools/text:placement_names",
+        "//tools/text:quantity",
+    ],
+    alwayslink = True,
+)
+
+cc_library(
+    name = "doctor",
+    srcs = [
+        "doctor.cc",
+        "doctor_checks.cc",
+    ],
+    hdrs = [
+        "doctor.h",
+        "doctor_checks.h",
+    ],
+    visibility = ["//tests:__subpackages__"],
+    deps = [
+        ":session",
+        "//backends/host",
+        "//backends/open",
+        "//backends/open:environment",
+        "//backends/setup",
+        "//tools/cli",
+        "//tools/system:fmt",
+        "//tools/system:json",
+    ],
+)

@@ -1,0 +1,241 @@
+#include "tools/host/channel.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cstring>
+#include <string>
+
+#include "tools/host/interrupt.h"
+#include "tools/text/quantity.h"
+
+namespace mprud::tool {
+namespace {
+
+constexpr std::chrono::milliseconds kShowInterval(250);
+
+// How long a side that has failed waits for its last note to get past the data ahead of it.
+constexpr std::chrono::seconds kLastWordsLimit(3);
+
+// A side never has more notes under way than one round's, the next kReady and a kFailure.
+constexpr size_t kOutgoingNotes = 8;
+constexpr size_t kIncomingNote = kOutgoingNotes;
+
+uint64_t BytesSent(const ConnectionInfo& info) {
+  uint64_t bytes = 0;
+  for (const PathCounters& path : info.paths) bytes += path.bytes_sent;
+  return bytes;
+}
+
+std::string Printable(std::span<const char> text) {
+  std::string printable(text.begin(), std::ranges::find(text, '\0'));
+  std::ranges::replace_if(
+      printable, [](unsigned char letter) { return letter < ' ' || letter == 0x7f; }, ' ');
+  return printable;
+}
+
+std::string Explain(Code code, const Session& session) {
+  const std::string& peer = session.peer_name();
+  switch (code) {
+    case Code::kPeerTimeout:
+      return fmt::format(
+          "the peer {} was silent for {}: it has died or no path reaches it; check it and the "
+          "network, or raise --peer-timeout",
+          peer, FormatTime(session.config().peer_timeout));
+    case Code::kOk:
+    case Code::kPeerReset:
+      return fmt::format(
+          "the peer {} broke off the connection: it was interrupted or has failed; see its output",
+          peer);
+    default:
+      return fmt::format("the connection to {} failed: {}; run `mprud doctor`", peer,
+                         Describe(code));
+  }
+}
+
+struct Deaf {
+  void OnData(std::span<std::byte> /*bytes*/) {}
+  void OnNote(const Note& /*note*/) {}
+};
+
+}  // namespace
+
+Channel::Channel(Session& session, Monitor& monitor, const NoteKey& key)
+    : session_(session),
+      endpoint_(session.endpoint()),
+      id_(session.connection()),
+      monitor_(monitor),
+      key_(key),
+      mtu_(Inspect().counters.mtu) {
+  const Result<Session::Buffer> notes = session.Allocate((kIncomingNote + 1) * sizeof(Note));
+  if (notes.ok()) {
+    notes_ = *notes;
+  } else {
+    Fail(notes.error());
+  }
+  Show();
+}
+
+std::span<std::byte> Channel::NoteBuffer(size_t index) const {
+  return notes_.bytes.subspan(index * sizeof(Note), sizeof(Note));
+}
+
+void Channel::Send(std::span<const std::byte> data, const verbs::MemoryRegion* region) {
+  if (figures_.messages_posted++ == 0) {
+    bytes_sent_before_ = BytesSent(Inspect());
+    first_post_ = host::Now();
+  }
+  Post(data, region, kData);
+}
+
+void Channel::SendBlank() { Post({}, nullptr, kOther); }
+
+void Channel::Tell(Note note) {
+  if (notes_.bytes.empty()) return;
+  note.key = key_;
+  const std::span<std::byte> buffer = NoteBuffer(notes_told_++ % kOutgoingNotes);
+  std::memcpy(buffer.data(), &note, sizeof(note));
+  Post(buffer, notes_.region, kOther);
+}
+
+void Channel::Post(std::span<const std::byte> bytes, const verbs::MemoryRegion* region,
+                   SendTag tag) {
+  ++sends_;
+  ++sends_open_;
+  if (const Status status = endpoint_.Send(id_, bytes, region, tag); !status.ok()) {
+    OnRefusal(status);
+  }
+}
+
+void Channel::Receive(std::span<std::byte> buffer, const verbs::MemoryRegion* region) {
+  ++receives_;
+  ++receives_open_;
+  const auto tag = reinterpret_cast<uintptr_t>(buffer.data());
+  if (const Status status = endpoint_.Receive(id_, buffer, region, tag); !status.ok()) {
+    OnRefusal(status);
+  }
+}
+
+void Channel::ReceiveNote() {
+  if (!notes_.bytes.empty()) Receive(NoteBuffer(kIncomingNote), notes_.region);
+}
+
+// A connection that takes no operations is ending, and its last events will give the cause.
+void Channel::OnRefusal(const Status& status) {
+  if (status.code() != Code::kNotConnected) Fail(status.error());
+}
+
+std::span<const Event> Channel::TurnSession(Time until) {
+  const std::span<const Event> events = session_.Turn(std::min(until, next_show_));
+  now_ = host::Now();
+  if (now_ >= next_show_) Show();
+  if (heeds_interrupts_ && Interrupted()) {
+    Fail({Code::kCancelled, "interrupted by Ctrl-C or a signal"});
+  }
+  return events;
+}
+
+// An operation that fails is followed by a note or a kClosed, which know more.
+void Channel::OnTrouble(const Event& event) {
+  if (event.kind == Event::Kind::kSent) --sends_open_;
+  if (event.kind == Event::Kind::kReceived) {
+    --receives_open_;
+    if (event.code == Code::kTruncated) FailOnNonsense();
+  }
+  if (event.kind == Event::Kind::kClosed) {
+    Show();
+    closed_ = true;
+    Fail({event.code == Code::kOk ? Code::kPeerReset : event.code, Explain(event.code, session_)});
+  }
+}
+
+bool Channel::IsNote(std::span<const std::byte> bytes) const {
+  return bytes.size() == sizeof(Note) && std::memcmp(bytes.data(), key_.data(), sizeof(key_)) == 0;
+}
+
+std::optional<Note> Channel::ReadNote(std::span<const std::byte> bytes) {
+  Note note;
+  std::memcpy(&note, bytes.data(), sizeof(note));
+  if (note.kind != Note::Kind::kFailure) return note;
+  peer_failed_ = true;
+  Fail({Code::kPeerReset,
+        fmt::format("the peer {} failed: {}", session_.peer_name(), Printable(note.cause))});
+  return std::nullopt;
+}
+
+void Channel::Fail(const Error& error) {
+  if (ok()) status_ = error;
+}
+
+void Channel::FailOnNonsense() {
+  Fail({Code::kProtocolError,
+        fmt::format("a message from {} was not what had been agreed; run the same mprud on both "
+                    "sides",
+                    session_.peer_name())});
+}
+
+void Channel::Finish() {
+  if (status().ok()) {
+    static_cast<void>(endpoint_.Close(id_));
+    succeeded_ = true;
+  } else {
+    if (!closed_ && !peer_failed_ && !notes_.bytes.empty()) SayWhy();
+    static_cast<void>(endpoint_.Abort(id_));
+  }
+  AwaitClosed();
+  monitor_.Wipe();
+}
+
+void Channel::SayWhy() {
+  Note note{.kind = Note::Kind::kFailure};
+  status_.error().message.copy(note.cause.data(), note.cause.size());
+  Tell(note);
+  Deaf deaf;
+  const Time limit = host::Now() + kLastWordsLimit;
+  while (sends_open_ > 0 && !closed_ && !peer_failed_ && now_ < limit) {
+    // The peer may be doing the same, and its note too is behind its data.
+    if (receives_open_ == 0) ReceiveNote();
+    Turn(limit, deaf);
+  }
+}
+
+// The transport bounds a close by peer_timeout. After a failure or Ctrl-C nobody waits so long.
+void Channel::AwaitClosed() {
+  Deaf deaf;
+  const Time limit = host::Now() + kLastWordsLimit;
+  while (!closed_ && (now_ < limit || (succeeded_ && !Interrupted()))) Turn(kNever, deaf);
+}
+
+ConnectionInfo Channel::Inspect() const {
+  Result<ConnectionInfo> info = endpoint_.Inspect(id_);
+  return info.ok() ? *std::move(info) : ConnectionInfo{};
+}
+
+void Channel::Show() {
+  next_show_ = now_ + kShowInterval;
+  if (closed_) return;
+  ConnectionInfo info = Inspect();
+  Snapshot snapshot{session_.device_name(), session_.peer_name(), info.counters,
+                    std::move(info.paths), session_.paths()};
+  snapshot.ends.resize(snapshot.paths.size());
+  monitor_.Show(std::move(snapshot), now_);
+}
+
+void Channel::ResetFigures() {
+  figures_ = {};
+  chunks_in_place_before_ = Inspect().counters.chunks_in_place;
+}
+
+Figures Channel::figures() const {
+  Figures figures = figures_;
+  const ConnectionInfo info = Inspect();
+  if (info.paths.empty()) return figures;
+  if (figures.messages_posted > 0) figures.bytes_sent = BytesSent(info) - bytes_sent_before_;
+  // After a failure, some chunks are of messages that never completed.
+  figures.bytes_in_place = std::min(
+      (info.counters.chunks_in_place - chunks_in_place_before_) * mtu_, figures.bytes_received);
+  return figures;
+}
+
+}  // namespace mprud::tool

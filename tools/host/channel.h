@@ -1,0 +1,155 @@
+// Data and notes over a session's connection, and the figures of the data.
+//
+// The first failure sticks, whether it is this side's, the peer's, the connection's or Ctrl-C, and
+// Finish() tells the peer its cause. Every receive must have room for a note.
+
+#ifndef MPRUD_TOOLS_HOST_CHANNEL_H_
+#define MPRUD_TOOLS_HOST_CHANNEL_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+
+#include "backends/host/clock.h"
+#include "core/base/result.h"
+#include "tools/host/figures.h"
+#include "tools/host/monitor.h"
+#include "tools/host/note.h"
+#include "tools/host/session.h"
+
+namespace mprud::tool {
+
+class Channel {
+ public:
+  Channel(Session& session, Monitor& monitor, const NoteKey& key);
+
+  Channel(const Channel&) = delete;
+  Channel& operator=(const Channel&) = delete;
+
+  void Send(std::span<const std::byte> data, const verbs::MemoryRegion* region);
+  void Receive(std::span<std::byte> buffer, const verbs::MemoryRegion* region);
+  void Tell(Note note);
+
+  // Posts a receive in a buffer of the channel's own. One at a time.
+  void ReceiveNote();
+
+  // An empty message that uses up a receive, and is not counted as data.
+  void SendBlank();
+
+  // One turn of the loop, which may sleep until `until`. Each receive that completes goes to
+  // listener.OnData(std::span<std::byte>) or listener.OnNote(const Note&).
+  template <typename Listener>
+  void Turn(Time until, Listener& listener) {
+    for (const Event& event : TurnSession(until)) {
+      if (event.code != Code::kOk || event.kind == Event::Kind::kClosed) {
+        OnTrouble(event);
+      } else if (event.kind == Event::Kind::kSent) {
+        OnSent(event);
+      } else if (event.kind == Event::Kind::kReceived) {
+        --receives_open_;
+        const std::span bytes(reinterpret_cast<std::byte*>(event.tag), event.size);
+        if (!IsNote(bytes)) {
+          CountReceived(bytes.size());
+          listener.OnData(bytes);
+        } else if (const std::optional<Note> note = ReadNote(bytes)) {
+          listener.OnNote(*note);
+        }
+      }
+    }
+  }
+
+  // Closes the connection, or after a failure says why and aborts it.
+  void Finish();
+
+  void Fail(const Error& error);
+  void FailOnNonsense();
+
+  // For when the work is done, and what went wrong meanwhile no longer matters.
+  void Succeed() { succeeded_ = true; }
+
+  // Leaves Ctrl-C to the caller.
+  void IgnoreInterrupts() { heeds_interrupts_ = false; }
+
+  bool ok() const { return status_.ok(); }
+  Status status() const { return succeeded_ ? Status() : status_; }
+
+  // Starts the figures afresh. No data may be on its way in.
+  void ResetFigures();
+
+  // Of the data since then, as far as it has completed.
+  Figures figures() const;
+
+  uint64_t data_sent() const { return figures_.messages_posted; }
+  uint64_t data_confirmed() const { return figures_.messages_confirmed; }
+  uint64_t data_received() const { return figures_.messages_received; }
+
+  // Of every kind, since the start.
+  uint64_t sends() const { return sends_; }
+  uint64_t receives() const { return receives_; }
+  uint64_t sends_open() const { return sends_open_; }
+  uint64_t receives_open() const { return receives_open_; }
+
+  Session& session() { return session_; }
+  uint32_t mtu() const { return mtu_; }
+  Time now() const { return now_; }  // When the last turn ended.
+
+ private:
+  enum SendTag : uint64_t { kData, kOther };
+
+  std::span<const Event> TurnSession(Time until);
+  void Post(std::span<const std::byte> bytes, const verbs::MemoryRegion* region, SendTag tag);
+  void OnRefusal(const Status& status);
+  void OnTrouble(const Event& event);
+  bool IsNote(std::span<const std::byte> bytes) const;
+  std::optional<Note> ReadNote(std::span<const std::byte> bytes);
+  std::span<std::byte> NoteBuffer(size_t index) const;
+  void SayWhy();
+  void AwaitClosed();
+  void Show();
+  ConnectionInfo Inspect() const;
+
+  void OnSent(const Event& event) {
+    --sends_open_;
+    if (event.tag != kData) return;
+    ++figures_.messages_confirmed;
+    figures_.bytes_confirmed += event.size;
+    figures_.duration = now_ - first_post_;
+  }
+
+  void CountReceived(size_t bytes) {
+    ++figures_.messages_received;
+    figures_.bytes_received += bytes;
+  }
+
+  Session& session_;
+  Endpoint& endpoint_;
+  const ConnectionId id_;
+  Monitor& monitor_;
+  const NoteKey key_;
+  const uint32_t mtu_;
+  Session::Buffer notes_{};
+  uint64_t notes_told_ = 0;
+
+  Time now_ = host::Now();
+  Time next_show_ = kAtOnce;
+  uint64_t sends_ = 0;
+  uint64_t receives_ = 0;
+  uint64_t sends_open_ = 0;
+  uint64_t receives_open_ = 0;
+
+  Figures figures_;
+  Time first_post_;
+  uint64_t chunks_in_place_before_ = 0;
+  uint64_t bytes_sent_before_ = 0;
+
+  Status status_;
+  bool succeeded_ = false;
+  bool heeds_interrupts_ = true;
+  bool peer_failed_ = false;
+  bool closed_ = false;
+};
+
+}  // namespace mprud::tool
+
+#endif  // MPRUD_TOOLS_HOST_CHANNEL_H_

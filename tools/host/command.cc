@@ -1,0 +1,95 @@
+#include "tools/host/command.h"
+
+#include <fmt/core.h>
+
+#include <chrono>
+#include <iostream>
+#include <utility>
+
+#include "backends/open/environment.h"
+#include "tools/cli/program.h"
+#include "tools/host/copy.h"
+#include "tools/host/doctor.h"
+#include "tools/host/interrupt.h"
+#include "tools/host/monitor.h"
+#include "tools/host/output_file.h"
+#include "tools/host/perf.h"
+#include "tools/host/report.h"
+#include "tools/host/threads.h"
+
+namespace mprud::tool {
+namespace {
+
+constexpr std::chrono::seconds kEndlessRound(5);
+
+Error Invalid(std::string message) { return {Code::kInvalidArgument, std::move(message)}; }
+
+Status CheckCopy(const Arguments& arguments) {
+  const bool sends = !arguments.listen && !arguments.output && !arguments.common.host.empty();
+  const bool receives = arguments.listen && arguments.output && arguments.file.empty();
+  if (!sends && !receives) {
+    return Invalid(
+        "to send, write `mprud copy FILE HOST`; to receive, `mprud copy --listen --output FILE`");
+  }
+  const std::string& prometheus = arguments.common.prometheus;
+  if (!prometheus.empty() && IsSameFile(prometheus, arguments.output.value_or(arguments.file))) {
+    return Invalid(fmt::format("--prometheus '{}' is the file to copy; name another", prometheus));
+  }
+  return {};
+}
+
+Status Check(const std::string& command, const Arguments& arguments) {
+  const CommonOptions& common = arguments.common;
+  if (!common.host.empty() && common.session.port == 0) {
+    return Invalid("-p 0 is for a server; give the port that the server has printed");
+  }
+  if (!common.prometheus.empty() && (IsSameFile(common.prometheus, "/dev/stdout") ||
+                                     IsSameFile(common.prometheus, "/dev/stderr"))) {
+    return Invalid(fmt::format("--prometheus '{}' is where this program prints; name another file",
+                               common.prometheus));
+  }
+  return command == "copy" ? CheckCopy(arguments) : Status();
+}
+
+Status TakeDefaults(SessionOptions& session) {
+  const Result<backends::Defaults> defaults = backends::ReadDefaults();
+  if (!defaults.ok()) return defaults.error();
+  if (session.device.name.empty()) session.device.name = defaults->device;
+  if (session.device.addresses.empty()) session.device.addresses = defaults->addresses;
+  if (!session.paths) session.paths = defaults->paths;
+  return {};
+}
+
+int Examine(const Arguments& arguments) {
+  const CommonOptions& common = arguments.common;
+  Monitor monitor("doctor", common.prometheus);
+  const int code = RunDoctor({common.session, common.host, arguments.listen, common.json});
+  monitor.End(code == cli::kExitSuccess);
+  return code;
+}
+
+}  // namespace
+
+int RunCommand(const std::string& command, Arguments arguments) {
+  CommonOptions& common = arguments.common;
+  Status status = Check(command, arguments);
+  if (status.ok()) status = TakeDefaults(common.session);
+  // Before any buffer is made, so that its pages are near the core.
+  if (status.ok() && arguments.cpu) status = PinToCore(*arguments.cpu);
+  if (!status.ok()) return RefuseUsage(command, status.error().message, common.json);
+
+  CatchInterrupts();
+  if (command == "doctor") return Examine(arguments);  // Its findings include the warnings.
+  for (const std::string& warning : backends::WarnOfUnknown()) {
+    std::cerr << "warning: " << warning << '\n';
+  }
+  if (command == "copy") {
+    return arguments.listen ? ReceiveFile(common, *arguments.output)
+                            : SendFile(common, arguments.file);
+  }
+  PerfPlan& plan = arguments.plan;
+  if (plan.endless && plan.duration == Duration::zero()) plan.duration = kEndlessRound;
+  return RunPerf(common, plan);
+}
+
+}  // namespace mprud::tool

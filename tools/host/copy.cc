@@ -1,0 +1,80 @@
+#include "tools/host/copy.h"
+
+#include <fmt/core.h>
+
+#include <iostream>
+#include <memory>
+
+#include "tools/host/channel.h"
+#include "tools/host/copy_ends.h"
+#include "tools/host/live_line.h"
+#include "tools/host/meet.h"
+#include "tools/host/report.h"
+
+namespace mprud::tool {
+namespace {
+
+constexpr const char* kCommand = "copy";
+
+std::string FormatSummary(const std::string& name, bool sent, const Copied& copied,
+                          const Session& session) {
+  const Figures& figures = copied.figures;
+  std::string text = fmt::format(
+      "{} '{}' {} {}: {} bytes in {:.3f} s, {}\n  device    {}, {} paths\n  checksum  {} "
+      "(XXH128)\n",
+      sent ? "sent" : "received", name, sent ? "to" : "from", session.peer_name(),
+      figures.bytes_delivered(), Nanoseconds(figures.duration) / 1e9,
+      Rounded(figures.goodput_gbps() * 1e9, "b/s"), session.device_name(), session.paths().size(),
+      FormatDigest(copied.digest));
+  if (const auto bytes = static_cast<double>(figures.bytes_delivered()); bytes > 0) {
+    text += fmt::format("  payload   {:.1f}% in place, {:.3f} sent for each byte needed\n",
+                        100 * static_cast<double>(figures.bytes_in_place) / bytes,
+                        static_cast<double>(figures.bytes_sent) / bytes);
+  }
+  return text;
+}
+
+template <typename File>
+int Copy(const CommonOptions& options, const std::string& name, CopyRequest request, File& file) {
+  Monitor monitor(kCommand, options.prometheus);
+  Outcome outcome{.facts = {{"file", name}}};
+  const Result<std::unique_ptr<Session>> session = Meet(options, kCommand, request);
+  if (!session.ok()) {
+    outcome.status = session.error();
+    return Conclude(outcome, monitor, options.json);
+  }
+  monitor.set_total_bytes(request.size);
+  Channel channel(**session, monitor, request.key);
+  const Copied copied = Transfer(channel, file);
+  outcome.status = copied.status;
+  outcome.figures = copied.figures;
+  if (outcome.status.ok()) {
+    outcome.checked = true;
+    outcome.facts.emplace_back("xxh128", FormatDigest(copied.digest));
+    if (!options.json) std::cout << FormatSummary(name, !options.host.empty(), copied, **session);
+  }
+  return Conclude(outcome, monitor, options.json);
+}
+
+}  // namespace
+
+int SendFile(const CommonOptions& options, const std::string& name) {
+  Result<InputFile> input = InputFile::Open(name);
+  if (!input.ok()) return RefuseUsage(kCommand, input.error().message, options.json);
+  return Copy(options, name, {.size = input->size()}, *input);
+}
+
+int ReceiveFile(const CommonOptions& options, const std::string& name) {
+  if (name == "-" || IsSameFile(name, "/dev/stdout")) {
+    return RefuseUsage(kCommand,
+                       fmt::format("--output '{}' is standard output, where the result is printed; "
+                                   "name a file, a FIFO or >(COMMAND)",
+                                   name),
+                       options.json);
+  }
+  const Result<std::unique_ptr<OutputFile>> output = OutputFile::Open(name);
+  if (!output.ok()) return RefuseUsage(kCommand, output.error().message, options.json);
+  return Copy(options, name, {}, **output);
+}
+
+}  // namespace mprud::tool

@@ -1,0 +1,36 @@
+// The two ends of a copy, each with a worker for its disk and its checksum.
+//
+//   receiver  kReady, once its receives are posted
+//   sender    the blocks; once all are delivered, kEnd with their checksum
+//   receiver  compares, syncs and renames; then kResult
+//
+// So a sender that succeeds knows that the file is complete under its name.
+
+#ifndef MPRUD_TOOLS_HOST_COPY_ENDS_H_
+#define MPRUD_TOOLS_HOST_COPY_ENDS_H_
+
+#include <string>
+
+#include "core/base/result.h"
+#include "tools/host/channel.h"
+#include "tools/host/input_file.h"
+#include "tools/host/output_file.h"
+
+namespace mprud::tool {
+
+struct Copied {
+  Status status;
+  Figures figures;
+  Digest digest{};
+};
+
+// Each runs to the end, and finishes the channel.
+Copied Transfer(Channel& channel, InputFile& input);
+Copied Transfer(Channel& channel, OutputFile& output);
+
+// As `xxhsum -H2` prints it.
+std::string FormatDigest(const Digest& digest);
+
+}  // namespace mprud::tool
+
+#endif  // MPRUD_TOOLS_HOST_COPY_ENDS_H_

@@ -1,0 +1,209 @@
+#include "tools/host/flags.h"
+
+#include <fmt/core.h>
+#include <sched.h>
+
+#include <algorithm>
+#include <chrono>
+#include <string_view>
+#include <utility>
+
+#include "backends/open/environment.h"
+#include "tools/text/placement_names.h"
+#include "tools/text/quantity.h"
+#include "tools/text/text.h"
+
+namespace mprud::tool {
+namespace {
+
+using Take = std::function<Status(const std::string&)>;
+
+constexpr uint64_t kMaxPaths = 64;
+constexpr uint64_t kMinMtu = 256;
+constexpr uint64_t kMaxMtu = 65535;
+constexpr std::chrono::milliseconds kShortestTime(1);
+
+Error Invalid(std::string message) { return {Code::kInvalidArgument, std::move(message)}; }
+
+// As in perftest, 64K is 65536.
+Result<uint64_t> ParseBytes(std::string_view text) {
+  const std::string folded = Fold(text);
+  if (folded.ends_with('k') || folded.ends_with('m') || folded.ends_with('g')) {
+    if (Result<uint64_t> bytes = ParseSize(folded + "iB"); bytes.ok()) return bytes;
+  }
+  return ParseSize(text);
+}
+
+// As in perftest, a bare number is of seconds.
+Result<Duration> ParseSeconds(std::string_view text) {
+  return ParseNumber(text).ok() ? ParseTime(std::string(text) + "s") : ParseTime(text);
+}
+
+template <typename Number>
+void Store(Number& target, uint64_t value) {
+  target = static_cast<Number>(value);
+}
+
+template <typename Number>
+void Store(std::optional<Number>& target, uint64_t value) {
+  target = static_cast<Number>(value);
+}
+
+template <typename Target>
+Take NumberInto(Target& target, uint64_t least, uint64_t most,
+                Result<uint64_t> (*parse)(std::string_view) = ParseCount) {
+  return [&target, least, most, parse](const std::string& text) -> Status {
+    const Result<uint64_t> value = parse(text);
+    if (!value.ok()) return value.error();
+    if (*value < least || *value > most) {
+      return Invalid(fmt::format("{} is out of range; write {} to {}", Quote(text), least, most));
+    }
+    Store(target, *value);
+    return {};
+  };
+}
+
+template <typename Target>
+Take TimeInto(Target& target, Result<Duration> (*parse)(std::string_view)) {
+  return [&target, parse](const std::string& text) -> Status {
+    const Result<Duration> time = parse(text);
+    if (!time.ok()) return time.error();
+    if (*time < kShortestTime || *time > PerfPlan::kMaxDuration) {
+      return Invalid(fmt::format("{} is out of range; write from 1ms to a year", Quote(text)));
+    }
+    target = *time;
+    return {};
+  };
+}
+
+// An empty value is most likely a script's unset variable, and must not pass for a default.
+template <typename Target>
+Take TextInto(Target& target) {
+  return [&target](const std::string& text) -> Status {
+    if (text.empty()) return Invalid("the value is empty; give one, or leave it out");
+    target = text;
+    return {};
+  };
+}
+
+Take Set(bool& target) {
+  return [&target](const std::string& /*text*/) {
+    target = true;
+    return Status();
+  };
+}
+
+Take PlacementInto(std::optional<Placement>& target) {
+  return [&target](const std::string& text) -> Status {
+    const auto* name = std::ranges::find(kPlacementNames, Fold(text));
+    if (name == kPlacementNames.end()) {
+      return Invalid(
+          fmt::format("{} is no placement; {}", Quote(text), Suggest(text, kPlacementNames)));
+    }
+    target = static_cast<Placement>(name - kPlacementNames.begin());
+    return {};
+  };
+}
+
+Take AddressesInto(std::vector<verbs::Gid>& target) {
+  return [&target](const std::string& text) -> Status {
+    const Result<std::vector<verbs::Gid>> addresses = backends::ParseAddresses("--address", text);
+    if (!addresses.ok()) return addresses.error();
+    target = *addresses;
+    return {};
+  };
+}
+
+}  // namespace
+
+std::vector<Flag> SharedFlags(Arguments& arguments) {
+  SessionOptions& session = arguments.common.session;
+  host::DeviceOptions& device = session.device;
+  return {
+      {"-d,--device,--ib-dev", "DEVICE",
+       "udp, or RDMA devices as in NCCL_IB_HCA; by default $MPRUD_DEVICE, or the best there is",
+       TextInto(device.name)},
+      {"-p,--port", "PORT", "TCP port of the set-up; by default 18515. With 0 a server takes any",
+       NumberInto(session.port, 0, UINT16_MAX)},
+      {"--address", "A,B,...",
+       "Local IP addresses, paired in order with the peer's; by default $MPRUD_ADDRESS, or found",
+       AddressesInto(device.addresses)},
+      {"--bind", "ADDRESS", "Where a server listens; by default everywhere",
+       TextInto(session.bind)},
+      {"-q,--paths,--qp", "N",
+       "Paths, each with a sending queue pair; by default $MPRUD_PATHS, or one for each pair of "
+       "addresses and at least 4",
+       NumberInto(session.paths, 1, kMaxPaths)},
+      {"--peer-timeout", "TIME", "Give up on a peer that is silent this long; by default 5s",
+       TimeInto(session.peer_timeout, ParseTime)},
+      {"--placement", "NAME", "auto (default), reverse, scatter or copy",
+       PlacementInto(session.placement)},
+      {"-m,--mtu", "BYTES", "The most payload in a datagram; by default what the paths carry",
+       NumberInto(session.mtu, kMinMtu, kMaxMtu, ParseBytes)},
+      {"-i,--ib-port", "N", "Use only this port of each RDMA device",
+       NumberInto(device.rdma_port, 1, UINT8_MAX)},
+      {"-x,--gid-index", "N", "Use only this entry of each GID table",
+       NumberInto(device.gid_index, 0, UINT8_MAX)},
+      {"--tclass", "N", "Traffic class: DSCP times 4, plus ECN",
+       NumberInto(device.traffic_class, 0, UINT8_MAX)},
+      {"-S,--sl", "N", "Service level", NumberInto(device.service_level, 0, 15)},
+      {"-e,--events", "", "Sleep when idle, in place of polling", Set(device.can_sleep)},
+      {"--cpu", "CORE", "Pin the poll loop to this core",
+       NumberInto(arguments.cpu, 0, CPU_SETSIZE - 1)},
+      {"--json", "", "Print the result as one JSON object", Set(arguments.common.json)},
+      {"--prometheus", "FILE", "Keep counters in this file, in Prometheus's text format",
+       TextInto(arguments.common.prometheus)},
+  };
+}
+
+std::vector<Flag> PerfFlags(Arguments& arguments, bool latency) {
+  PerfPlan& plan = arguments.plan;
+  std::vector<Flag> flags = {
+      {"HOST", "", "The server. Without it, this side is the server",
+       TextInto(arguments.common.host)},
+      {"-s,--size", "SIZE",
+       fmt::format("Bytes in a message, such as 4096 or 1MiB; by default {}",
+                   latency ? PerfPlan::kLatencySize : PerfPlan().size),
+       NumberInto(plan.size, 0, PerfPlan::kMaxSize, ParseBytes)},
+      {"-a,--all", "", "Every power of two from 2 bytes to 8 MiB", Set(plan.all_sizes), "--size"},
+      {"-n,--iters", "N", "Messages of each size; by default 1000",
+       NumberInto(plan.iterations, 1, PerfPlan::kMaxIterations)},
+      {"-D,--duration", "SECONDS", "Send each size for this long",
+       TimeInto(plan.duration, ParseSeconds), "--iters"},
+      {"-t,--tx-depth", "N", "The most sends posted at a time; by default 128",
+       NumberInto(plan.tx_depth, 1, PerfPlan::kMaxDepth)},
+      {"-r,--rx-depth", "N", "The most receives posted at a time; by default 512",
+       NumberInto(plan.rx_depth, 1, PerfPlan::kMaxDepth)},
+      {"--verify", "", "Check every byte of every message", Set(plan.verify)},
+      {"--report_gbits", "", "Show bandwidth in Gb/s, in place of MiB/s", Set(plan.gigabits)},
+      {"-F,--CPU-freq", "", "For perftest's scripts; no figure here depends on the CPU's frequency",
+       [](const std::string& /*text*/) { return Status(); }},
+  };
+  if (!latency) {
+    flags.push_back({"-b,--bidirectional", "", "Send both ways at once, and show the sum",
+                     Set(plan.both_ways)});
+    flags.push_back({"--run_infinitely", "",
+                     "Print a row every -D seconds (by default 5) until Ctrl-C",
+                     Set(plan.endless)});
+  }
+  return flags;
+}
+
+std::vector<Flag> CopyFlags(Arguments& arguments) {
+  return {
+      {"FILE", "", "What to send; - is standard input", TextInto(arguments.file)},
+      {"HOST", "", "Where `mprud copy --listen` runs", TextInto(arguments.common.host)},
+      {"--listen", "", "Receive one file", Set(arguments.listen)},
+      {"--output", "FILE", "Where to put it, once it is complete", TextInto(arguments.output)},
+  };
+}
+
+std::vector<Flag> DoctorFlags(Arguments& arguments) {
+  return {
+      {"HOST", "", "Also probe each path to the `mprud doctor --listen` there",
+       TextInto(arguments.common.host)},
+      {"--listen", "", "Wait for another host's doctor", Set(arguments.listen), "HOST"},
+  };
+}
+
+}  // namespace mprud::tool

@@ -1,0 +1,45 @@
+// What the commands take from their flags.
+
+#ifndef MPRUD_TOOLS_HOST_OPTIONS_H_
+#define MPRUD_TOOLS_HOST_OPTIONS_H_
+
+#include <chrono>
+#include <cstdint>
+#include <string>
+
+#include "core/base/units.h"
+#include "tools/host/session.h"
+
+namespace mprud::tool {
+
+struct CommonOptions {
+  SessionOptions session;
+  std::string host;  // Empty for the side that listens.
+  bool json = false;
+  std::string prometheus;  // A file, or empty.
+};
+
+// What a perf client asks for. A server takes nothing beyond these limits.
+struct PerfPlan {
+  static constexpr uint64_t kLatencySize = 2;  // By default.
+  static constexpr uint64_t kMaxSize = uint64_t{1} << 30;
+  static constexpr uint64_t kMaxIterations = 1'000'000'000'000;
+  static constexpr uint64_t kMaxDepth = 65536;
+  static constexpr Duration kMaxDuration = std::chrono::hours(24 * 365);
+
+  bool latency = false;
+  uint64_t size = 65536;
+  bool all_sizes = false;
+  uint64_t iterations = 1000;
+  Duration duration{};  // Of a round. If zero, `iterations` counts.
+  bool endless = false;
+  bool both_ways = false;
+  uint64_t tx_depth = 128;
+  uint64_t rx_depth = 512;
+  bool verify = false;
+  bool gigabits = false;
+};
+
+}  // namespace mprud::tool
+
+#endif  // MPRUD_TOOLS_HOST_OPTIONS_H_

@@ -1,0 +1,201 @@
+#include "tools/host/output_file.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <poll.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <filesystem>
+#include <random>
+#include <system_error>
+#include <utility>
+#include <vector>
+
+#include "tools/host/file_error.h"
+
+namespace mprud::tool {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int kMaxLinks = 40;  // As in Linux.
+constexpr int kReaderPauseMs = 20;
+constexpr const char* kAccessList = "system.posix_acl_access";
+constexpr size_t kMaxAttributeBytes = 65536;
+
+// Unlike realpath(), this also follows a link to a file that does not exist yet.
+fs::path FollowLinks(fs::path path) {
+  for (int links = 0; links < kMaxLinks; ++links) {
+    std::error_code no_link;
+    const fs::path next = fs::read_symlink(path, no_link);
+    if (no_link) break;
+    path = path.parent_path() / next;
+  }
+  return path;
+}
+
+std::string FolderOf(const fs::path& path) {
+  return path.has_parent_path() ? path.parent_path().string() : ".";
+}
+
+std::string HiddenNameIn(const std::string& folder) {
+  std::random_device random;
+  return fmt::format("{}/.mprud-{:08x}{:08x}.part", folder, random(), random());
+}
+
+bool IsOneNode(const std::string& one, const std::string& other) {
+  struct stat first {};
+  struct stat second {};
+  return stat(one.c_str(), &first) == 0 && stat(other.c_str(), &second) == 0 &&
+         first.st_dev == second.st_dev && first.st_ino == second.st_ino && !S_ISCHR(first.st_mode);
+}
+
+}  // namespace
+
+bool IsSameFile(const std::string& one, const std::string& other) {
+  const fs::path first = FollowLinks(one);
+  const fs::path second = FollowLinks(other);
+  std::error_code ignored;
+  if (fs::exists(one, ignored)) return IsOneNode(one, other);
+  return first.filename() == second.filename() && IsOneNode(FolderOf(first), FolderOf(second));
+}
+
+Result<std::unique_ptr<OutputFile>> OutputFile::Open(const std::string& name, Draft draft) {
+  auto output = std::make_unique<OutputFile>(name);
+  struct stat found {};
+  const bool exists = stat(name.c_str(), &found) == 0;
+  if (!exists && (errno != ENOENT || name.empty())) return output->Failure(errno);
+  if (S_ISDIR(found.st_mode) || name.ends_with('/')) return output->Failure(EISDIR);
+  if (exists && faccessat(AT_FDCWD, name.c_str(), W_OK, AT_EACCESS) != 0) {
+    return output->Failure(errno);
+  }
+  output->is_fifo_ = S_ISFIFO(found.st_mode);
+  const Status status =
+      exists && !S_ISREG(found.st_mode) ? output->OpenStream() : output->OpenDraft(draft, exists);
+  if (!status.ok()) return status.error();
+  return output;
+}
+
+OutputFile::OutputFile(std::string name) : name_(std::move(name)) {}
+
+OutputFile::~OutputFile() {
+  if (!hidden_.empty()) unlink(hidden_.c_str());
+}
+
+Error OutputFile::Failure(int cause) const { return FileError("write", name_, cause); }
+
+std::string OutputFile::DescriptorPath() const {
+  return fmt::format("/proc/self/fd/{}", file_.get());
+}
+
+Status OutputFile::OpenDraft(Draft draft, bool replaces) {
+  target_ = FollowLinks(name_);
+  folder_ = FolderOf(target_);
+  // The draft of a private file must not be open to others meanwhile.
+  const mode_t mode = replaces ? 0600 : 0666;
+  if (draft == Draft::kUnnamedIfPossible) {
+    file_ = host::Descriptor(open(folder_.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, mode));
+    // Only through /proc can it be given a name.
+    if (file_.valid() && access(DescriptorPath().c_str(), F_OK) == 0) return {};
+  }
+  const std::string hidden = HiddenNameIn(folder_);
+  const int file = open(hidden.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, mode);
+  if (file < 0) return Failure(errno);
+  file_ = host::Descriptor(file);
+  hidden_ = hidden;
+  return {};
+}
+
+Status OutputFile::OpenStream() {
+  file_ = host::Descriptor(open(name_.c_str(), O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
+  const bool lacks_reader = is_fifo_ && errno == ENXIO;
+  if (!file_.valid() && !lacks_reader) return Failure(errno);
+  return {};
+}
+
+Status OutputFile::AwaitStream(const Cancellation& cancellation) {
+  while (!file_.valid()) {
+    if (!cancellation.Pause(kReaderPauseMs)) return Failure(ECANCELED);
+    if (Status status = OpenStream(); !status.ok()) return status;
+  }
+  return {};
+}
+
+Status OutputFile::Write(std::span<const std::byte> bytes, const Cancellation& cancellation) {
+  if (Status status = AwaitStream(cancellation); !status.ok()) return status;
+  while (!bytes.empty()) {
+    const ssize_t count = write(file_.get(), bytes.data(), bytes.size());
+    if (count > 0) {
+      bytes = bytes.subspan(count);
+    } else if (count == 0) {
+      return Failure(ENOSPC);
+    } else if (errno != EAGAIN && errno != EINTR) {
+      return Failure(errno);
+    } else if (!cancellation.AwaitReady(file_.get(), POLLOUT)) {
+      return Failure(ECANCELED);
+    }
+  }
+  return {};
+}
+
+Status OutputFile::Sync(const Cancellation& cancellation) {
+  if (Status status = AwaitStream(cancellation); !status.ok()) return status;
+  // EINVAL comes from what has no disk behind it.
+  if (fsync(file_.get()) != 0 && errno != EINVAL) return Failure(errno);
+  synced_ = true;
+  return {};
+}
+
+Status OutputFile::InheritPermissions() {
+  struct stat old {};
+  if (lstat(target_.c_str(), &old) != 0) return {};
+  if (!S_ISREG(old.st_mode)) {
+    return Error{Code::kDeviceFailure,
+                 fmt::format("'{}' has become something other than a file; move it away", name_)};
+  }
+  // The old group's rights are not for another group.
+  const bool has_group = fchown(file_.get(), old.st_uid, old.st_gid) == 0 ||
+                         fchown(file_.get(), static_cast<uid_t>(-1), old.st_gid) == 0;
+  const mode_t mode =
+      has_group ? old.st_mode & 0777 : (old.st_mode & 0707) | (old.st_mode & 07) << 3;
+  std::vector<char> list(kMaxAttributeBytes);
+  const ssize_t size = getxattr(target_.c_str(), kAccessList, list.data(), list.size());
+  if (size <= 0) {
+    fremovexattr(file_.get(), kAccessList);  // What the folder gave it.
+  } else if (fsetxattr(file_.get(), kAccessList, list.data(), size, 0) != 0) {
+    return Failure(errno);
+  }
+  // Some file systems have no permissions to set.
+  if (fchmod(file_.get(), mode) != 0 && errno != EPERM && errno != ENOTSUP) return Failure(errno);
+  return {};
+}
+
+Status OutputFile::Commit() {
+  if (target_.empty()) {
+    file_ = {};
+    return {};
+  }
+  if (Status status = InheritPermissions(); !status.ok()) return status;
+  if (hidden_.empty()) {
+    // A link cannot replace a file, as a rename does.
+    const std::string hidden = HiddenNameIn(folder_);
+    const std::string draft = DescriptorPath();
+    if (linkat(AT_FDCWD, draft.c_str(), AT_FDCWD, hidden.c_str(), AT_SYMLINK_FOLLOW) != 0) {
+      return Failure(errno);
+    }
+    hidden_ = hidden;
+  }
+  if (std::rename(hidden_.c_str(), target_.c_str()) != 0) return Failure(errno);
+  hidden_.clear();
+  if (synced_) {
+    // There is no way back from the rename, so this cannot count as a failure.
+    const host::Descriptor folder(open(folder_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    if (folder.valid()) fsync(folder.get());
+  }
+  return {};
+}
+
+}  // namespace mprud::tool

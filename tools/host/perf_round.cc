@@ -1,0 +1,195 @@
+#include "tools/host/perf_round.h"
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <utility>
+
+#include "backends/host/clock.h"
+#include "tools/host/interrupt.h"
+
+namespace mprud::tool {
+namespace {
+
+// Completions come in bursts, so a shorter stretch would show a rate that no link has.
+constexpr std::chrono::milliseconds kPeakInterval(100);
+
+// Making more of the pattern in one turn would leave the paths idle.
+constexpr uint64_t kPatternBytesPerTurn = uint64_t{512} << 10;
+
+double HalfInMicroseconds(Duration round_trip) { return Nanoseconds(round_trip) / 2e3; }
+
+}  // namespace
+
+PerfRound::PerfRound(Channel& channel, const PerfSide& side, uint32_t round, uint64_t size,
+                     bool is_last)
+    : channel_(channel),
+      side_(side),
+      plan_(side.plan),
+      size_(size),
+      sends_(side.send_area, size, plan_.tx_depth),
+      receives_(side.receive_area, side.receives() ? size : 0, plan_.rx_depth),
+      outgoing_(2 * round + (side.is_client ? 0 : 1), {size}, UINT64_MAX),
+      incoming_(2 * round + (side.is_client ? 1 : 0), {size}, UINT64_MAX),
+      verify_(plan_.verify),
+      is_last_(is_last) {}
+
+Figures PerfRound::Run() {
+  channel_.ResetFigures();
+  PostReceives();
+  channel_.Tell({.kind = Note::Kind::kReady, .verify = verify_});
+  while (channel_.ok() && !(own_ && peer_result_)) {
+    channel_.Turn(wake_, *this);
+    if (channel_.ok()) Advance();
+  }
+  if (!own_ || !peer_result_) return Measure();
+  if (is_last_) {
+    channel_.Succeed();
+  } else {
+    UseUpReceives();
+  }
+  return Beside(*own_, peer_result_->figures);
+}
+
+void PerfRound::Advance() {
+  wake_ = kNever;
+  // With nothing else under way, the figures are those of the data alone.
+  if (!start_ && peer_ready_ && (channel_.sends_open() == 0 || channel_.data_received() > 0)) {
+    start_ = peak_start_ = host::Now();
+  }
+  if (plan_.endless && !ended_ && !stopping_ && Interrupted()) {
+    stopping_ = true;
+    channel_.Tell({.kind = Note::Kind::kStop});
+  }
+  if (start_ && !ended_) SendData();
+  if (!peer_ended_) PostReceives();
+  if (ended_ && peer_ended_ && !own_) {
+    own_ = Measure();
+    is_last_ |= plan_.endless && (stopping_ || Interrupted());
+    channel_.Tell({.kind = Note::Kind::kResult,
+                   .is_last = is_last_,
+                   .receives = channel_.receives(),
+                   .figures = *own_});
+  }
+}
+
+void PerfRound::SendData() {
+  TrackPeak();
+  const uint64_t depth = sends_.depth();
+  uint64_t pattern_bytes = 0;
+  while (HasMoreToSend() && channel_.data_sent() - channel_.data_confirmed() < depth) {
+    // In a ping-pong the client is at most one ahead, and the server never.
+    const uint64_t due = channel_.data_received() + (side_.is_client ? 1 : 0);
+    if (plan_.latency && channel_.data_sent() >= due) return;
+    if (pattern_bytes >= kPatternBytesPerTurn) {
+      wake_ = kAtOnce;
+      return;
+    }
+    SendOne();
+    if (verify_) pattern_bytes += size_;
+  }
+  const bool awaits_pong = plan_.latency && channel_.data_received() < channel_.data_sent();
+  if (HasMoreToSend() || awaits_pong || channel_.data_confirmed() < channel_.data_sent()) return;
+  // A side with no data of its own can still say kStop, as long as it has not said kEnd.
+  if (!side_.sends() && !peer_ended_) return;
+  ended_ = true;
+  bytes_sent_ = channel_.figures().bytes_sent;
+  channel_.Tell({.kind = Note::Kind::kEnd});
+}
+
+bool PerfRound::HasMoreToSend() const {
+  if (!side_.sends() || stopping_) return false;
+  if (plan_.latency && !side_.is_client) return !peer_ended_;
+  if (plan_.duration == Duration::zero()) return channel_.data_sent() < plan_.iterations;
+  return channel_.data_sent() == 0 || channel_.now() < *start_ + plan_.duration;
+}
+
+void PerfRound::SendOne() {
+  // Unless messages must differ, they can all be read from one buffer.
+  const std::span<std::byte> message = (verify_ ? sends_.Next() : sends_.front()).first(size_);
+  if (verify_) outgoing_.Fill(channel_.data_sent(), 0, message);
+  if (plan_.latency && side_.is_client) ping_time_ = host::Now();
+  channel_.Send(message, side_.region);
+}
+
+void PerfRound::PostReceives() {
+  while (channel_.receives_open() < receives_.depth()) {
+    channel_.Receive(receives_.Next(), side_.region);
+  }
+}
+
+void PerfRound::OnData(std::span<std::byte> bytes) {
+  if (peer_result_ && bytes.empty()) return;  // A blank.
+  if (bytes.size() != size_ || !side_.receives() || peer_ended_) return channel_.FailOnNonsense();
+  if (plan_.latency && side_.is_client) {
+    pong_time_ = channel_.now();
+    AddLatency(pong_time_ - ping_time_);
+  }
+  if (verify_) bytes_wrong_ += Compare(incoming_, channel_.data_received() - 1, bytes).bytes;
+}
+
+void PerfRound::OnNote(const Note& note) {
+  if (note.kind == Note::Kind::kReady && !peer_ready_) {
+    peer_ready_ = true;
+    verify_ |= note.verify != 0;
+  } else if (note.kind == Note::Kind::kStop && plan_.endless && !peer_ended_) {
+    stopping_ = true;
+  } else if (note.kind == Note::Kind::kEnd && peer_ready_ && !peer_ended_) {
+    peer_ended_ = true;
+    if (channel_.receives_open() == 0) channel_.ReceiveNote();
+  } else if (note.kind == Note::Kind::kResult && peer_ended_ && !peer_result_) {
+    peer_result_ = note;
+    is_last_ |= note.is_last != 0;
+  } else {
+    channel_.FailOnNonsense();
+  }
+}
+
+void PerfRound::TrackPeak() {
+  // A stretch ends with a completion, or it would cut a message in two.
+  if (std::exchange(confirmed_, channel_.data_confirmed()) == channel_.data_confirmed()) return;
+  const Duration elapsed = channel_.now() - peak_start_;
+  if (elapsed < kPeakInterval) return;
+  const uint64_t messages = confirmed_ - peak_start_messages_;
+  peak_ = std::max(peak_, static_cast<double>(messages * size_) * 1e9 / Nanoseconds(elapsed));
+  peak_start_ = channel_.now();
+  peak_start_messages_ = confirmed_;
+}
+
+void PerfRound::AddLatency(Duration round_trip) {
+  round_trips_.Add(round_trip);
+  const double sample = HalfInMicroseconds(round_trip);
+  latency_.min = latency_.samples == 0 ? sample : std::min(latency_.min, sample);
+  latency_.max = std::max(latency_.max, sample);
+  const double distance = sample - latency_.mean;
+  latency_.mean += distance / static_cast<double>(++latency_.samples);
+  squares_ += distance * (sample - latency_.mean);
+}
+
+void PerfRound::UseUpReceives() {
+  const uint64_t wanted = peer_result_->receives;
+  while (channel_.ok() && (channel_.sends() < wanted || channel_.receives_open() > 0)) {
+    while (channel_.sends() < wanted && channel_.sends_open() < plan_.tx_depth) {
+      channel_.SendBlank();
+    }
+    channel_.Turn(kNever, *this);
+  }
+}
+
+Figures PerfRound::Measure() const {
+  Figures figures = channel_.figures();
+  if (ended_) figures.bytes_sent = bytes_sent_;
+  figures.bytes_wrong = bytes_wrong_;
+  figures.peak_bytes_per_second = std::max(peak_, figures.PerSecond(figures.bytes_confirmed));
+  if (plan_.latency) figures.duration = {};
+  if (latency_.samples == 0) return figures;
+  figures.duration = pong_time_ - *start_;
+  figures.latency = latency_;
+  figures.latency.deviation = std::sqrt(squares_ / static_cast<double>(latency_.samples));
+  figures.latency.p50 = HalfInMicroseconds(*round_trips_.Percentile(50));
+  figures.latency.p99 = HalfInMicroseconds(*round_trips_.Percentile(99));
+  figures.latency.p999 = HalfInMicroseconds(*round_trips_.Permille(999));
+  return figures;
+}
+
+}  // namespace mprud::tool
