@@ -1,11 +1,11 @@
 // `mprud doctor`: what this host offers, and whether full-size datagrams reach a peer.
 
-#ifndef MPRUD_TOOLS_MPRUD_DOCTOR_H_
-#define MPRUD_TOOLS_MPRUD_DOCTOR_H_
+#ifndef MPRUD_TOOLS_HOST_DOCTOR_H_
+#define MPRUD_TOOLS_HOST_DOCTOR_H_
 
 #include <string>
 
-#include "tools/mprud/session.h"
+#include "tools/host/session.h"
 
 namespace mprud::tool {
 
@@ -21,4 +21,4 @@ int RunDoctor(const DoctorOptions& options);
 
 }  // namespace mprud::tool
 
-#endif  // MPRUD_TOOLS_MPRUD_DOCTOR_H_
+#endif  // MPRUD_TOOLS_HOST_DOCTOR_H_

@@ -1,0 +1,292 @@
+// Sessions and their set-up exchange, over TCP and UDP on loopback.
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <chrono>
+#include <future>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "backends/host/clock.h"
+#include "backends/host/interfaces.h"
+#include "backends/host/pages.h"
+#include "backends/host/sleep.h"
+#include "backends/setup/lobby.h"
+#include "tools/host/session.h"
+
+namespace mprud::setup {
+namespace {
+
+using std::chrono::seconds;
+using ::testing::AllOf;
+using ::testing::HasSubstr;
+using tool::Session;
+using namespace std::string_literals;  // NOLINT(google-build-using-namespace)
+
+const char* const kLoopback = "127.0.0.1";
+constexpr Duration kAmple = seconds(60);
+
+verbs::Gid Gid(const std::string& text) { return host::ParseGid(text).value(); }
+
+Channel Call(uint16_t port) {
+  return {*Stream::Dial(kLoopback, port, kAmple, nullptr), Role::kClient, {.step = kAmple}};
+}
+
+std::string Refusal(Channel& channel, Kind awaited = Kind::kWelcome) {
+  const Result<std::string> frame = channel.Receive(awaited);
+  EXPECT_EQ(frame.code(), Code::kRejected);
+  return frame.ok() ? "" : frame.error().message;
+}
+
+Hello GoodHello() {
+  return {{.command = "test"},
+          {.udp = {{Gid(kLoopback), 104, 1024, "lo"}}, .tcp_address = Gid(kLoopback)}};
+}
+
+// A lobby that runs until its first valid hello.
+class LobbyTest : public ::testing::Test {
+ protected:
+  void Open(Duration for_hello = kAmple) {
+    std::unique_ptr<Listener> listener = *Listener::Open(kLoopback, 0);
+    port_ = listener->port();
+    const Patience patience{.hello = for_hello, .cancelled = [this] { return over_.load(); }};
+    caller_ = std::async(std::launch::async, [=, listener = std::move(listener)]() mutable {
+      return Lobby(std::move(listener), patience, [](const Error&) {}).Next();
+    });
+  }
+  void TearDown() override { over_ = true; }
+
+  std::string AnswerTo(const std::string& bytes) const {
+    Channel channel = Call(port_);
+    channel.stream().Write(bytes);
+    return Refusal(channel);
+  }
+
+  std::string AnswerToHello(const std::string& body) const {
+    Channel channel = Call(port_);
+    channel.Send(Kind::kHello, body);
+    return Refusal(channel);
+  }
+
+  void ExpectItGoesOn() {
+    Channel channel = Call(port_);
+    channel.Send(Kind::kHello, Encode(GoodHello()));
+    EXPECT_EQ(caller_.get()->hello.terms.command, "test");
+  }
+
+  uint16_t port_ = 0;
+  std::atomic<bool> over_ = false;
+  std::future<Result<Caller>> caller_;
+};
+
+TEST_F(LobbyTest, StraysAreToldWhyAndTheServerGoesOn) {
+  Open();
+  for (const std::string& stray : {"GET / HTTP/1.1\r\n\r\n"s, "6.20"s + std::string(12, '\0'), "x"s,
+                                   std::string(300000, 'M')}) {
+    EXPECT_THAT(AnswerTo(stray), HasSubstr("does not speak mprud's set-up protocol"));
+  }
+  EXPECT_THAT(AnswerTo("MPRD\0\2\0\1\0\0\0\0"s),
+              AllOf(HasSubstr("version 2"), HasSubstr("version 1")));
+  EXPECT_THAT(AnswerTo("MPRD\0\1\0\1\xff\xff\xff\xff"s), HasSubstr("4294967295 bytes"));
+  EXPECT_THAT(AnswerTo("MPRD\0\1\0\5\0\0\0\0"s), HasSubstr("kind 5"));
+  Call(port_);
+  ExpectItGoesOn();
+}
+
+TEST_F(LobbyTest, EveryFieldOfAHelloIsChecked) {
+  Open();
+  const std::vector<std::pair<std::string, void (*)(Hello&)>> faults{
+      {"command", [](Hello& h) { h.terms.command = "\033[2J"; }},
+      {"details", [](Hello& h) { h.terms.details.resize(kMostDetailBytes + 1); }},
+      {"paths", [](Hello& h) { h.terms.paths = 65; }},
+      {"placement", [](Hello& h) { h.terms.placement = static_cast<Placement>(4); }},
+      {"timeout", [](Hello& h) { h.terms.peer_timeout_ns = UINT64_MAX; }},
+      {"samples", [](Hello& h) { h.terms.samples = kMostSamples + 1; }},
+      {"no address", [](Hello& h) { h.offer.udp.clear(); }},
+      {"number of addresses", [](Hello& h) { h.offer.rdma.assign(129, h.offer.udp[0]); }},
+      {"224.0.0.1", [](Hello& h) { h.offer.udp[0].gid = Gid("224.0.0.1"); }},
+      {"prefix", [](Hello& h) { h.offer.udp[0].prefix_bits = 129; }},
+      {"MTU", [](Hello& h) { h.offer.udp[0].mtu = 1 << 20; }},
+      {"port name", [](Hello& h) { h.offer.udp[0].port.assign(81, 'a'); }},
+      {"its own address", [](Hello& h) { h.offer.tcp_address = {}; }}};
+  for (const auto& [name, spoil] : faults) {
+    Hello hello = GoodHello();
+    spoil(hello);
+    EXPECT_THAT(AnswerToHello(Encode(hello)), HasSubstr(name));
+  }
+  const std::string good = Encode(GoodHello());
+  for (size_t size = 0; size < good.size(); ++size) {
+    EXPECT_THAT(AnswerToHello(good.substr(0, size)), HasSubstr("cannot be read"));
+  }
+  EXPECT_THAT(AnswerToHello(good + "x"), HasSubstr("cannot be read"));
+  ExpectItGoesOn();
+}
+
+TEST_F(LobbyTest, ACrowdOfSilentCallersHoldsUpNobody) {
+  Open();
+  std::vector<Channel> silent;
+  while (silent.size() < 100) silent.push_back(Call(port_));
+  silent.back().stream().Write("MPRD");
+  ExpectItGoesOn();
+  EXPECT_THAT(Refusal(silent.front()), HasSubstr("others are waiting"));
+  EXPECT_THAT(Refusal(silent.back()), HasSubstr("no more clients"));
+}
+
+TEST_F(LobbyTest, ASilentCallerIsSentAwayInTime) {
+  Open(std::chrono::milliseconds(20));
+  EXPECT_THAT(AnswerTo(""), HasSubstr("no hello in time"));
+  over_ = true;
+  EXPECT_EQ(caller_.get().code(), Code::kCancelled);
+}
+
+TEST(ChannelTest, SilenceEndsInTimeAndARefusalOfAnyVersionIsUnderstood) {
+  const std::unique_ptr<Listener> listener = *Listener::Open(kLoopback, 0);
+  EXPECT_THAT(Listener::Open(kLoopback, listener->port()).error().message, HasSubstr("-p"));
+  Channel client = Call(listener->port());
+  EXPECT_EQ(client.Receive(Kind::kWelcome, std::chrono::milliseconds(10)).code(),
+            Code::kPeerTimeout);
+  host::SleepOn(std::array{listener->descriptor()}, host::Now() + kAmple);
+  const std::unique_ptr<Stream> server = *listener->Accept();
+  server->Write("MPRD\0\7\0\0\0\0\0\10too old\033"s);
+  EXPECT_EQ(Refusal(client), "the server at 127.0.0.1 says: too old?");
+}
+
+// Serve() tells its port only to standard error, so the port is found by a listener before it.
+class SessionTest : public ::testing::Test {
+ protected:
+  SessionTest() {
+    server_options_ = {.device = {.name = "udp", .addresses = {Gid(kLoopback)}},
+                       .port = (*Listener::Open(kLoopback, 0))->port(),
+                       .bind = kLoopback,
+                       .peer_timeout = kAmple};
+    client_options_ = server_options_;
+  }
+
+  void Serve() {
+    served_ = std::async(std::launch::async, [this] {
+      return Session::Serve(server_options_, "test", [](const std::string& details) {
+        return details.empty() ? Status() : Error{Code::kInvalidArgument, "not " + details};
+      });
+    });
+  }
+
+  Result<std::unique_ptr<Session>> Dial(const tool::Request& request = {"test"}) const {
+    return Session::Dial(client_options_, kLoopback, request);
+  }
+
+  void Connect() {
+    Result<std::unique_ptr<Session>> dialled = Dial();
+    ASSERT_TRUE(dialled.ok()) << dialled.error().message;
+    client_ = *std::move(dialled);
+    server_ = *served_.get();
+  }
+
+  static Event NextEvent(Session& session) {
+    for (const Time until = host::Now() + kAmple; host::Now() < until;) {
+      if (const auto events = session.Turn(until); !events.empty()) return events.front();
+    }
+    return {.code = Code::kPeerTimeout};
+  }
+
+  void ExpectAMessageCrosses() {
+    const Session::Buffer from = *client_->Allocate(3 << 20);
+    const Session::Buffer to = *server_->Allocate(3 << 20);
+    std::ranges::generate(from.bytes, [i = 0]() mutable { return std::byte(++i % 251); });
+    ASSERT_TRUE(server_->endpoint().Receive(server_->connection(), to.bytes, to.region, 1).ok());
+    ASSERT_TRUE(client_->endpoint().Send(client_->connection(), from.bytes, from.region, 2).ok());
+    auto sent = std::async(std::launch::async, [this] { return NextEvent(*client_); });
+    EXPECT_EQ(NextEvent(*server_).code, Code::kOk);
+    while (sent.wait_for(seconds(0)) != std::future_status::ready) server_->Turn(kAtOnce);
+    EXPECT_EQ(sent.get().tag, 2);
+    EXPECT_TRUE(std::ranges::equal(from.bytes, to.bytes));
+  }
+
+  tool::SessionOptions server_options_;
+  tool::SessionOptions client_options_;
+  std::future<Result<std::unique_ptr<Session>>> served_;
+  std::unique_ptr<Session> server_;
+  std::unique_ptr<Session> client_;
+};
+
+TEST_F(SessionTest, TheServerTakesTheClientsTermsAndTheSmallerMtu) {
+  client_options_.device.addresses = {Gid("127.0.0.2"), Gid("127.0.0.3"), Gid("127.0.0.4")};
+  server_options_.device.addresses = {Gid("127.0.0.5"), Gid("127.0.0.6")};
+  client_options_.paths = 7;
+  client_options_.placement = Placement::kReverse;
+  server_options_.mtu = 1401;
+  server_options_.peer_timeout.reset();
+  Serve();
+  ASSERT_NO_FATAL_FAILURE(Connect());
+  EXPECT_EQ(server_->config().placement, Placement::kReverse);
+  EXPECT_EQ(server_->config().peer_timeout, kAmple);
+  EXPECT_EQ(client_->config().mtu, 1401);
+  EXPECT_NE(client_->config().seed, server_->config().seed);
+  ASSERT_EQ(server_->paths().size(), 7);
+  EXPECT_EQ(server_->paths()[4].local, "127.0.0.6");
+  EXPECT_EQ(server_->paths()[4].remote, "127.0.0.3");
+  ExpectAMessageCrosses();
+}
+
+TEST_F(SessionTest, AClientThatFailsAtAnyStepIsToldWhyAndTheNextIsServed) {
+  Serve();
+  EXPECT_THAT(Dial({"other"}).error().message,
+              AllOf(HasSubstr("`mprud test`"), HasSubstr("`mprud other`")));
+  EXPECT_THAT(Dial({"test", "this"}).error().message, HasSubstr("says: not this"));
+  const ProbeContact good{{Gid(kLoopback), 1}, 2, 1, 1024};
+  ProbeContact elsewhere = good;
+  elsewhere.address.gid = Gid("127.0.0.9");
+  for (const auto& [contacts, cause] : {std::pair(ProbeContacts{}, "0 paths, not 4"),
+                                        std::pair(ProbeContacts(4, elsewhere), "gave 127.0.0.9")}) {
+    Channel channel = Call(server_options_.port);
+    channel.Send(Kind::kHello, Encode(GoodHello()));
+    channel.Send(Kind::kProbeContacts, Encode(contacts));
+    EXPECT_TRUE(channel.Receive(Kind::kWelcome).ok() && channel.Receive(Kind::kProbeContacts).ok());
+    EXPECT_THAT(Refusal(channel, Kind::kProbing), HasSubstr(cause));
+  }
+  Connect();
+}
+
+TEST_F(SessionTest, AServerWithABadDeviceDoesNotListen) {
+  server_options_.device.name = "nosuch_0";
+  Serve();
+  EXPECT_EQ(served_.get().code(), Code::kInvalidArgument);
+}
+
+TEST_F(SessionTest, ItsEndResetsThePeerAndThePortCanBeUsedAgainAtOnce) {
+  for (const bool can_sleep : {false, true}) {
+    client_options_.device.can_sleep = server_options_.device.can_sleep = can_sleep;
+    Serve();
+    ASSERT_NO_FATAL_FAILURE(Connect());
+    ExpectAMessageCrosses();
+    client_.reset();
+    EXPECT_EQ(NextEvent(*server_).code, Code::kPeerReset);
+    server_.reset();
+  }
+}
+
+TEST(HostTest, ABellEndsASleep) {
+  host::Bell bell;
+  bell.Ring();
+  const Time until = host::Now() + kAmple;
+  host::SleepOn(std::array{bell.descriptor()}, until);
+  EXPECT_LT(host::Now(), until);
+  bell.Silence();
+  const Time soon = host::Now() + std::chrono::milliseconds(5);
+  host::SleepOn(std::array{bell.descriptor()}, soon);
+  EXPECT_GE(host::Now(), soon);
+}
+
+TEST(HostTest, LargePagesAreZeroedAndAlignedAndTooManyAreRefused) {
+  const host::Pages pages = *host::Pages::Map((2 << 20) + 1);
+  EXPECT_EQ(std::ranges::count(pages.bytes(), std::byte{0}), (2 << 20) + 1);
+  EXPECT_EQ(reinterpret_cast<uintptr_t>(pages.bytes().data()) % (2 << 20), 0);
+  EXPECT_EQ(host::Pages::Map(size_t{1} << 60).code(), Code::kExhausted);
+}
+
+}  // namespace
+}  // namespace mprud::setup
