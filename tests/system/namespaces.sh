@@ -48,6 +48,16 @@ plug() {
   on "$1" ip -batch - <<<"address add $3 dev $2 $flags"$'\n'"link set $2 up"
 }
 
+# The kernel takes up to a second to call a new link running.
+await_links() {
+  local tries
+  for ((tries = 0; tries < 300; ++tries)); do
+    on "$1" ip -oneline link show type veth | grep -v 'state UP' >/dev/null || return 0
+    sleep 0.1
+  done
+  fail "the links of host $1 did not come up"
+}
+
 # four_paths MTU [6]: path N joins aN to bN, as in the guest.
 four_paths() {
   local n format=10.77.%d.%d bits=24 ours=() theirs=()
@@ -58,6 +68,8 @@ four_paths() {
     printf -v "ours[n]" "$format" "$n" 1 && printf -v "theirs[n]" "$format" "$n" 2
     cable "$1" a "a$n" "${ours[n]}/$bits" b "b$n" "${theirs[n]}/$bits"
   done
+  await_links a
+  await_links b
   # shellcheck disable=SC2034 # They are for copy.sh.
   {
     SERVER=${theirs[0]}

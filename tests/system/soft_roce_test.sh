@@ -1,0 +1,98 @@
+#!/usr/bin/env bash
+# `mprud` on real ibverbs: four Soft-RoCE paths in a QEMU guest. UDP under netem runs here too,
+# since the host's kernel may lack netem.
+set -uo pipefail
+[[ ${1-} == in-guest ]] || GUEST_SECONDS=850 exec tests/system/guest/run "$0" in-guest
+source tests/system/cases.sh
+source tests/system/copy.sh
+
+SERVER=127.0.0.1
+A_FLAGS=(-d rxe_a --address "$(echo 10.77.{0..3}.1 | tr ' ' ,)")
+B_FLAGS=(-d rxe_b --address "$(echo 10.77.{0..3}.2 | tr ' ' ,)")
+
+enter() { ENTER=(); }
+
+black_hole() { printf 'qdisc replace dev %s root netem loss 100%%\n' "a$1" "b$1" | tc -batch -; }
+
+# Undoes the previous case's faults, and runs one.
+rxe() {
+  printf 'qdisc delete dev %s root\n' {a,b}{0..3} | tc -force -batch - 2>/dev/null || true
+  printf 'link set %s up\n' {a,b}{0..3} | ip -batch -
+  "$@"
+}
+
+udp() {
+  source tests/system/namespaces.sh
+  four_paths 4200
+  "$@"
+}
+
+gid_index_of() {
+  local gid
+  printf -v gid '0000:0000:0000:0000:0000:ffff:0a4d:%02x%02x' "$2" "$3"
+  grep -ls "$gid" "/sys/class/infiniband/rxe_$1$2/ports/1/gids/"{0..7}
+}
+
+# Another address takes the index that the path's own has left.
+gid_moves() {
+  local link=${1}3 last=1 before
+  [[ $1 == a ]] || last=2
+  before=$(gid_index_of "$1" 3 "$last") || true
+  start_slow_copy
+  ip address delete "10.77.3.$last/24" dev "$link"
+  ip address add "10.78.$last.1/24" dev "$link"
+  await_path 3 down
+  ip address add "10.77.3.$last/24" dev "$link"
+  await_path 3 up
+  await_data 30000 3
+  finish_slow_copy
+  [[ -n $before && $(gid_index_of "$1" 3 "$last") != "$before" ]] || fail "the GID did not move"
+  ip address delete "10.78.$last.1/24" dev "$link"
+}
+
+# Root is exempt from the limit while it has CAP_IPC_LOCK.
+low_memlock_limit() {
+  local status=0
+  launch b receiver copy --listen --output "$WORK/output" "${B_FLAGS[@]}"
+  prlimit --memlock=65536 setpriv --bounding-set -ipc_lock --inh-caps -ipc_lock \
+    timeout "$LIMIT_SECONDS" "$MPRUD" copy "$INPUT" "$SERVER" "${A_FLAGS[@]}" \
+    >"$WORK/sender.log" 2>&1 || status=$?
+  cat "$WORK/sender.log"
+  ((status == 1)) || fail "the sender ended with status $status, not 1"
+  grep -qE '[0-9] (bytes|KiB|MiB).* (65536|65,536|64 KiB)' "$WORK/sender.log"
+  grep -q 'ulimit -l' "$WORK/sender.log"
+  [[ ! -e $WORK/output ]]
+}
+
+# Index 0 holds a link-local GID.
+doctor_chooses_the_routable_gid() {
+  launch a doctor doctor
+  wait $!
+  expect doctor 'tostring | contains("rxe_a0") and contains("10.77.0.1")'
+}
+
+perf_needs_no_device_or_address() {
+  launch b server perf bw
+  local server=$!
+  launch a client perf bw "$SERVER" -n 20 --verify
+  wait $!
+  wait "$server"
+  expect client '(.device | startswith("rxe_")) and .metrics.messages_delivered == 20'
+  expect client 'all(.paths[]; .local | startswith("10.77."))'
+}
+
+make_input 12345678
+run_case doctor_chooses_the_routable_gid
+run_case perf_needs_no_device_or_address
+for placement in reverse scatter; do
+  run_case rxe clean "$placement"
+  run_case rxe netem "$placement"
+  run_case rxe link_down_and_up a "$placement"
+  run_case rxe link_down_and_up b "$placement"
+  run_case udp netem "$placement"
+done
+run_case rxe port_cut_silently reverse
+run_case rxe gid_moves a
+run_case rxe gid_moves b
+run_case rxe low_memlock_limit
+finish

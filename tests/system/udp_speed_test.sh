@@ -1,0 +1,27 @@
+#!/usr/bin/env bash
+# Four UDP paths of 100 Mb/s: two lose 1%, and a third is cut silently in mid-transfer. A copy of
+# 150 MB must average 250 Mb/s.
+set -uo pipefail
+source tests/system/cases.sh
+source tests/system/copy.sh
+source tests/system/namespaces.sh
+isolate "$@"
+
+shaped_lossy_and_cut() {
+  four_paths "$1"
+  shape 100mbit
+  lose 0 1
+  lose 1 1
+  start_copy
+  await_data 10000000 2
+  black_hole 2
+  await_data 10000000 3
+  finish_copy
+  expect sender '.paths[2] | .failures > 0 and (.up | not) and .bytes_sent < 25e6'
+  expect sender '.paths[0].datagrams_lost > 0 and .paths[1].datagrams_lost > 0'
+  expect receiver '.metrics | .bytes_delivered == 150e6 and .goodput_gbps >= 0.25'
+}
+
+make_input 150000000
+run_case shaped_lossy_and_cut 1500
+finish
