@@ -49,11 +49,11 @@ copy() {
   finish_copy
 }
 
-# qdisc ARGUMENT...: puts it on the sender's four links.
-qdisc() { printf "qdisc replace dev a%d root $*\n" 0 1 2 3 | on a tc -batch -; }
+# qdisc HOST ARGUMENT...: puts it on the host's four links.
+qdisc() { printf '%s\n' "qdisc replace dev $1"{0..3}" root ${*:2}" | on "$1" tc -batch -; }
 
 # shape RATE [BURST LIMIT]
-shape() { qdisc tbf rate "$1" burst "${2-32kb}" limit "${3-1mb}"; }
+shape() { qdisc a tbf rate "$1" burst "${2-32kb}" limit "${3-1mb}"; }
 
 # Sets CARRIED to what the link aN has sent, less enough for each packet that probes never count.
 carried() {
@@ -80,15 +80,16 @@ await_data() {
 
 # await_path N up|down: waits until the sender itself says so.
 await_path() {
-  local value=1
+  local value=1 start=$SECONDS
   [[ $2 == up ]] || value=0
   until grep -qs "^mprud_path_up{.*path=\"$1\".*} $value" "$WORK/counters"; do
     wait_a_little "path $1 was $2"
   done
+  echo "  path $1 is $2 after $((SECONDS - start)) s"
 }
 
 wait_a_little() {
-  sleep 0.1
+  sleep 0.2
   [[ -e /proc/$sender ]] || fail "the copy ended before $1"
 }
 
@@ -112,8 +113,8 @@ clean() {
 # Reports suffer as the data does.
 netem() {
   local faults="netem limit 10000 delay 1ms loss 2% reorder 10% duplicate 2%"
-  qdisc "$faults"
-  printf "qdisc replace dev b%d root $faults\n" 0 1 2 3 | on b tc -batch -
+  qdisc a "$faults"
+  qdisc b "$faults"
   copy --placement "$1"
   expect sender '.connection.retransmissions > 0'
   expect receiver '.connection.duplicates > 0 and .connection.chunks_copied > 0'

@@ -37,7 +37,7 @@ make_hosts() {
 
 # cable MTU HOST LINK ADDRESS HOST LINK ADDRESS
 cable() {
-  ip link add "$3" netns "$2" mtu "$1" type veth peer name "$6" netns "$5" mtu "$1"
+  on "$2" ip link add "$3" mtu "$1" type veth peer name "$6" netns "$5" mtu "$1"
   plug "${@:2:3}"
   plug "${@:5:3}"
 }

@@ -68,7 +68,7 @@ low_memlock_limit() {
 doctor_chooses_the_routable_gid() {
   launch a doctor doctor
   wait $!
-  expect doctor 'tostring | contains("rxe_a0") and contains("10.77.0.1")'
+  expect doctor 'any(.findings[]; .subject == "rxe_a0:1" and (.fact | test("GID 1 .10.77.0.1 ")))'
 }
 
 perf_needs_no_device_or_address() {
