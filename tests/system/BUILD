@@ -1,4 +1,5 @@
-load("@rules_cc//cc:defs.bzl", "cc_test")
+load("@machine//:needs.bzl", "NEEDS")
+load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
 
 # It replaces malloc, as the sanitizers do.
 cc_test(
@@ -39,4 +40,93 @@ sh_test(
         ":optimized": [],
         "//conditions:default": ["@platforms//:incompatible"],
     }),
+)
+
+filegroup(
+    name = "copy",
+    testonly = True,
+    srcs = [
+        "cases.sh",
+        "copy.sh",
+        "namespaces.sh",
+        "//tools:mprud",
+    ],
+)
+
+sh_test(
+    name = "soft_roce_test",
+    size = "large",
+    srcs = ["soft_roce_test.sh"],
+    data = [
+        ":copy",
+        "//tests/system/guest",
+    ],
+    tags = [
+        "exclusive",
+        "no-sanitizer",
+    ],
+    target_compatible_with = NEEDS["guest"],
+)
+
+# These two make a sandbox of their own, as the probe did.
+sh_test(
+    name = "udp_test",
+    srcs = ["udp_test.sh"],
+    data = [":copy"],
+    tags = ["no-sandbox"],
+    target_compatible_with = NEEDS["namespaces"],
+)
+
+sh_test(
+    name = "udp_speed_test",
+    srcs = ["udp_speed_test.sh"],
+    data = [":copy"],
+    tags = [
+        "exclusive",
+        "no-sandbox",
+        "no-sanitizer",
+    ],
+    target_compatible_with = NEEDS["namespaces"],
+)
+
+cc_test(
+    name = "doctor_test",
+    srcs = ["doctor_test.cc"],
+    data = ["//tools:mprud"],
+    deps = [
+        "//tools/system:gtest",
+        "//tools/system:json",
+    ],
+)
+
+sh_test(
+    name = "doctor_paths_test",
+    srcs = ["doctor_paths_test.sh"],
+    data = [":copy"],
+    tags = ["no-sandbox"],
+    target_compatible_with = NEEDS["namespaces"],
+)
+
+cc_library(
+    name = "program",
+    testonly = True,
+    srcs = ["program.cc"],
+    hdrs = ["program.h"],
+    data = ["//tools:mprud"],
+    deps = [
+        "//tools/system:gtest",
+        "//tools/system:json",
+    ],
+)
+
+cc_test(
+    name = "copy_test",
+    srcs = ["copy_test.cc"],
+    deps = [":program"],
+)
+
+cc_test(
+    name = "perf_test",
+    srcs = ["perf_test.cc"],
+    deps = [":program"],
 )

@@ -10,7 +10,10 @@ cc_library(
         "pair.h",
         "transfer.h",
     ],
-    visibility = ["//tests/system:__pkg__"],
+    visibility = [
+        "//tests/system:__pkg__",
+        "//tests/unit/mprud:__pkg__",
+    ],
     deps = [
         "//backends/memory",
         "//core/base",

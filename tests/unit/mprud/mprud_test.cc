@@ -1,0 +1,245 @@
+// The parts of mprud that a run over a sound network cannot show.
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <array>
+#include <chrono>
+#include <deque>
+#include <filesystem>
+#include <fstream>
+#include <functional>
+#include <mutex>
+#include <set>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "tools/bench/pair.h"
+#include "tools/host/copy_ends.h"
+#include "tools/host/live_line.h"
+#include "tools/host/perf_round.h"
+#include "tools/host/request.h"
+
+namespace mprud::tool {
+namespace {
+
+namespace fs = std::filesystem;
+using ::testing::AllOf;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+
+constexpr size_t kMiB = 1 << 20;
+
+class FilesTest : public ::testing::Test {
+ protected:
+  FilesTest() {
+    fs::remove_all(folder_);
+    fs::create_directory(folder_);
+  }
+
+  std::string Path(const std::string& name) const { return folder_ / name; }
+
+  std::string Read(const std::string& name) const {
+    std::string text;
+    std::getline(std::ifstream(Path(name)), text);
+    return text;
+  }
+
+  std::set<std::string> Listing() const {
+    std::set<std::string> names;
+    for (const auto& entry : fs::directory_iterator(folder_)) names.insert(entry.path().filename());
+    return names;
+  }
+
+  std::unique_ptr<OutputFile> Draft(
+      const std::string& name, OutputFile::Draft draft = OutputFile::Draft::kUnnamedIfPossible) {
+    std::unique_ptr<OutputFile> file = *OutputFile::Open(Path(name), draft);
+    EXPECT_TRUE(file->Write(std::as_bytes(std::span("new", 3)), cancellation_).ok());
+    return file;
+  }
+
+  const fs::path folder_ = fs::path(::testing::TempDir()) / "files";
+  Cancellation cancellation_;
+};
+
+TEST_F(FilesTest, EitherKindOfDraftReplacesAFileOnlyWhenCommitted) {
+  for (const auto draft : {OutputFile::Draft::kUnnamedIfPossible, OutputFile::Draft::kHidden}) {
+    std::ofstream(Path("out")) << "old";
+    fs::permissions(Path("out"), fs::perms{0640});
+    Draft("out", draft);
+    EXPECT_EQ(Read("out"), "old");
+    EXPECT_THAT(Listing(), ElementsAre("out"));
+
+    EXPECT_TRUE(Draft("out", draft)->Commit().ok());
+    EXPECT_EQ(Read("out"), "new");
+    EXPECT_EQ(fs::status(Path("out")).permissions(), fs::perms{0640});
+    EXPECT_THAT(Listing(), ElementsAre("out"));
+  }
+}
+
+TEST_F(FilesTest, ALinkIsFollowedEvenToAFileThatIsYetToBe) {
+  fs::create_symlink("target", Path("link"));
+  EXPECT_TRUE(IsSameFile(Path("link"), Path("./target")));
+  EXPECT_TRUE(Draft("link")->Commit().ok());
+  EXPECT_TRUE(fs::is_symlink(Path("link")));
+  EXPECT_EQ(Read("target"), "new");
+
+  fs::create_symlink("loop", Path("loop"));
+  EXPECT_FALSE(OutputFile::Open(Path("loop")).ok());
+}
+
+TEST_F(FilesTest, AFifoThatTakesTheNameMeanwhileIsNotReplaced) {
+  const std::unique_ptr<OutputFile> file = Draft("out");
+  ASSERT_EQ(mkfifo(Path("out").c_str(), 0600), 0);
+  EXPECT_FALSE(file->Commit().ok());
+  EXPECT_TRUE(fs::is_fifo(Path("out")));
+}
+
+TEST_F(FilesTest, AnInputThatIsRewrittenAtTheSameSizeIsAnError) {
+  std::ofstream(Path("in")) << "old";
+  fs::last_write_time(Path("in"), fs::last_write_time(Path("in")) - std::chrono::hours(1));
+  Result<InputFile> input = InputFile::Open(Path("in"));
+  std::ofstream(Path("in")) << "new";
+  std::array<std::byte, 8> buffer{};
+  EXPECT_THAT(input->Read(buffer, cancellation_).error().message, HasSubstr("changed"));
+}
+
+// One end of an in-memory pair, which flips a bit in every long message that it receives. The two
+// ends run on threads that take turns.
+class FaultySession final : public Session {
+ public:
+  FaultySession(bench::Pair& pair, bench::Pair::End& end, std::mutex& turn)
+      : pair_(pair), end_(end), turn_(turn) {}
+
+  Endpoint& endpoint() override { return *end_.endpoint; }
+  ConnectionId connection() const override { return end_.connection; }
+  size_t memory_left() const override { return 2 * kMiB; }
+  void Wake() override {}
+  const std::string& device_name() const override { return name_; }
+  const std::string& peer_name() const override { return name_; }
+  const std::vector<PathEnds>& paths() const override { return paths_; }
+  const EndpointConfig& config() const override { return config_; }
+
+  Result<Buffer> Allocate(size_t bytes) override {
+    const std::span<std::byte> memory = memory_.emplace_back(bytes);
+    regions_.push_back(*end_.device->Register(memory, verbs::Access::kWritable));
+    return Buffer{memory, regions_.back().get()};
+  }
+
+  std::span<const Event> Turn(Time /*until*/) override {
+    turn_.unlock();
+    std::this_thread::sleep_for(std::chrono::microseconds(10));
+    turn_.lock();
+    end_.endpoint->Progress(pair_.now());
+    pair_.EndTurn();
+    const std::span events(events_.data(), end_.endpoint->Poll(events_));
+    for (const Event& event : events) {
+      if (event.kind != Event::Kind::kReceived || event.size <= sizeof(Note)) continue;
+      reinterpret_cast<std::byte*>(event.tag)[event.size - 1] ^= std::byte{4};
+    }
+    return events;
+  }
+
+ private:
+  bench::Pair& pair_;
+  bench::Pair::End& end_;
+  std::mutex& turn_;
+  std::string name_ = "memory";
+  std::vector<PathEnds> paths_;
+  EndpointConfig config_;
+  std::deque<std::vector<std::byte>> memory_;
+  std::vector<std::unique_ptr<verbs::MemoryRegion>> regions_;
+  std::array<Event, 64> events_;
+};
+
+void RunFaultyPair(const std::function<void(Channel&, bool is_client)>& side) {
+  bench::Pair pair(memory::Bulk::kCopy);
+  ASSERT_TRUE(pair.Connect({.peer_timeout = std::chrono::hours(1)}).ok());
+  std::mutex turn;
+  FaultySession client(pair, pair.sender(), turn);
+  FaultySession server(pair, pair.receiver(), turn);
+  const auto run = [&](FaultySession* session) {
+    const std::lock_guard lock(turn);
+    Monitor monitor("test", "");
+    Channel channel(*session, monitor, {1, 2});
+    side(channel, session == &client);
+  };
+  const std::jthread other(run, &server);
+  run(&client);
+}
+
+TEST_F(FilesTest, OneWrongBitFailsACopyOnBothSidesAndKeepsTheOldFile) {
+  std::ofstream(Path("in")) << std::string(100'000, 'x');
+  std::ofstream(Path("out")) << "old";
+  RunFaultyPair([this](Channel& channel, bool is_client) {
+    Result<InputFile> input = InputFile::Open(Path("in"));
+    const Copied copied =
+        is_client ? Transfer(channel, *input) : Transfer(channel, **OutputFile::Open(Path("out")));
+    EXPECT_THAT(copied.status.error().message, HasSubstr("the checksum of what arrived"));
+  });
+  EXPECT_EQ(Read("out"), "old");
+  EXPECT_THAT(Listing(), ElementsAre("in", "out"));
+}
+
+TEST(PerfRoundTest, EveryWrongByteIsCountedOnBothSidesIfEitherVerifies) {
+  RunFaultyPair([](Channel& channel, bool is_client) {
+    const Session::Buffer memory = *channel.session().Allocate(2 * kMiB);
+    const PerfSide side{{.iterations = 25, .both_ways = true, .verify = !is_client},
+                        is_client,
+                        memory.bytes.first(kMiB),
+                        memory.bytes.last(kMiB),
+                        memory.region};
+    EXPECT_EQ(PerfRound(channel, side, 0, 70'001, /*is_last=*/true).Run().bytes_wrong, 50);
+    channel.Finish();
+  });
+}
+
+TEST(PerfMemoryTest, DepthGivesWayToTheMemoryThatThereIs) {
+  EXPECT_EQ(*AreaFor(65536, 128, SIZE_MAX), 8 * kMiB);
+  EXPECT_EQ(*AreaFor(kMiB, 65536, SIZE_MAX), 64 * kMiB);
+  EXPECT_EQ(*AreaFor(100 * kMiB, 128, SIZE_MAX), 200 * kMiB);
+  EXPECT_EQ(*AreaFor(1024 * kMiB, 128, SIZE_MAX), 1024 * kMiB);
+  EXPECT_EQ(*AreaFor(kMiB, 128, 3 * kMiB + 5), 3 * kMiB);
+  EXPECT_THAT(AreaFor(kMiB, 1, 1000).error().message,
+              AllOf(HasSubstr("1048576"), HasSubstr("1000")));
+}
+
+TEST(RequestTest, AServerTakesNothingBeyondItsLimits) {
+  PerfRequest request;
+  EXPECT_TRUE(Decode(Encode(PerfRequest{.plan = {.size = 5}}), request).ok());
+  EXPECT_EQ(request.plan.size, 5);
+  for (const PerfPlan& plan : {PerfPlan{.size = PerfPlan::kMaxSize + 1}, PerfPlan{.iterations = 0},
+                               PerfPlan{.duration = Duration(-1)}, PerfPlan{.rx_depth = 0}}) {
+    EXPECT_FALSE(Decode(Encode(PerfRequest{.plan = plan}), request).ok());
+  }
+  for (const char* details : {"", "[]", "{", R"({"key0": "a"})"}) {
+    EXPECT_FALSE(Decode(details, request).ok()) << details;
+  }
+}
+
+TEST(CountersTest, PrometheusGetsEscapedLabelsAndBaseUnits) {
+  const Snapshot snapshot{"a\"b\\c\nd",
+                          "peer",
+                          {.retransmissions = 7},
+                          {{.round_trip = std::chrono::milliseconds(250)}},
+                          {{"here", "there"}}};
+  const std::string labels = R"({command="copy",device="a\"b\\c\nd",peer="peer")";
+  EXPECT_THAT(FormatPrometheus("copy", RunState::kRunning, &snapshot),
+              AllOf(HasSubstr("# TYPE mprud_connection_retransmissions_total counter\n"
+                              "mprud_connection_retransmissions_total" +
+                              labels + "} 7\n"),
+                    HasSubstr("\nmprud_path_round_trip_seconds" + labels +
+                              ",path=\"0\",local=\"here\",remote=\"there\"} 0.25\n")));
+}
+
+TEST(LiveLineTest, ShowsProgressAndEachPathsRateAndState) {
+  const Snapshot before{.paths = {{}, {}}};
+  const Snapshot now{.connection = {.bytes_sent = 25'000'000},
+                     .paths = {{.bytes_sent = 12'500'000}, {.up = false}}};
+  EXPECT_EQ(FormatLiveLine(before, now, std::chrono::seconds(1), 100'000'000),
+            "[###.........]  25% 25.0 MB 200 Mb/s  paths: up:100M down");
+}
+
+}  // namespace
+}  // namespace mprud::tool
