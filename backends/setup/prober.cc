@@ -114,7 +114,7 @@ bool Prober::Turn(Time now) {
   for (const verbs::Completion& completion : std::span(burst).first(count)) {
     OnCompletion(completion, now);
   }
-  const Time dead_at = first_answer_ ? *first_answer_ + kWaitForRest : *started_ + kWaitForAny;
+  const Time dead_at = DeadAt();
   bool sent = false;
   for (Path& path : paths_) {
     for (const Ping& ping : path.probe->Poll(now, dead_at)) {
@@ -123,6 +123,15 @@ bool Prober::Turn(Time now) {
     }
   }
   return sent || count > 0;
+}
+
+// Where the first answer was slow to come, the others may be too. Samples are for a diagnosis,
+// which had better be right than quick.
+Time Prober::DeadAt() const {
+  const Time latest = *started_ + kWaitForAny;
+  if (!first_answer_) return latest;
+  const Time patient = goal_.samples > 0 ? latest : *started_ + 4 * (*first_answer_ - *started_);
+  return std::max(std::min(patient, latest), *first_answer_ + kWaitForRest);
 }
 
 bool Prober::done() const {

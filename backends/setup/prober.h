@@ -52,6 +52,7 @@ class Prober {
   };
 
   Status AddPath(const verbs::Gid& source, uint32_t mtu);
+  Time DeadAt() const;
   uint64_t IdOf(const Path& path, bool is_receive) const;
   void PostReceives(Path& path, uint32_t count);
   void Send(Path& path, uint32_t immediate, uint32_t size);

@@ -141,7 +141,10 @@ HostCheck CheckHost(const host::DeviceOptions& options) {
   findings.push_back(CheckHugePages(uses_rdma));
   CheckVariables(findings);
   if (!choices.ok()) {
-    findings.push_back({Severity::kProblem, "device", "there is none that a transfer could use",
+    findings.push_back({Severity::kProblem, "device",
+                        options.name.empty()
+                            ? "there is none that a transfer could use"
+                            : fmt::format("a transfer cannot use '{}'", options.name),
                         "mend what is listed above, or choose another with -d or --address"});
     return check;
   }

@@ -167,6 +167,17 @@ TEST(ProbeTest, APathThatIsDeadInEitherDirectionCostsAFractionOfASecond) {
   EXPECT_LT(hosts.took, milliseconds(300));
 }
 
+TEST(ProbeTest, ASlowPathIsAwaitedOnASlowHostAndForADiagnosis) {
+  for (const bool is_diagnosis : {false, true}) {
+    Hosts hosts;
+    hosts.b_stalls_until = milliseconds(is_diagnosis ? 0 : 300);
+    hosts.a.judge = [&hosts](uint32_t path, uint32_t) {
+      return path == 2 && hosts.took < milliseconds(1000) ? Fate::kDrop : Fate::kPass;
+    };
+    EXPECT_THAT(hosts.Sizes({.samples = is_diagnosis ? 1U : 0U}), Each(memory::kMtu));
+  }
+}
+
 TEST(ProbeTest, WithNoPathItEndsWithinSeconds) {
   Hosts hosts;
   hosts.a.judge = [](uint32_t, uint32_t) { return Fate::kDrop; };
