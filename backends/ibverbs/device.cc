@@ -61,7 +61,8 @@ Device::Device(std::span<const Choice> choices, const host::DeviceOptions& optio
       regions_(nics_),
       handles_(ports_, nics_.size(), options),
       can_sleep_(options.can_sleep),
-      buried_(nics_.size()) {
+      buried_(nics_.size()),
+      next_reading_(nics_.size(), Duration::max()) {
   for (const std::shared_ptr<Nic>& nic : nics_) {
     info_.max_queue_depth = std::min<uint32_t>(info_.max_queue_depth, nic->limits.max_qp_wr);
   }
@@ -168,11 +169,8 @@ void Device::Look(bool clear_channels) {
       ClearChannel(*nics_[tag / 2]);
     }
   }
-  if (in_doubt_ && CoarseNow() >= next_reading_) {
-    in_doubt_ = false;
-    for (const std::shared_ptr<Nic>& nic : nics_) ReadPorts(*nic);
-  }
   for (const std::shared_ptr<Nic>& nic : nics_) {
+    if (CoarseNow() >= next_reading_[nic->index]) ReadPorts(*nic, false);
     if (nic->dead && !buried_[nic->index]) Bury(*nic);
   }
   queues_.StopFailed();
@@ -212,16 +210,14 @@ void Device::ReadEvents(Nic& nic) {
     }
     ibv_ack_async_event(&event);
   }
-  if (!ports_changed) return;
-  ReadPorts(nic);
-  in_doubt_ = true;
+  if (ports_changed) ReadPorts(nic, true);
 }
 
-void Device::ReadPorts(const Nic& nic) {
+void Device::ReadPorts(const Nic& nic, bool after_event) {
   if (nic.dead) return;
-  next_reading_ = CoarseNow() + kReadingInterval;
   const std::optional<std::vector<PortState>> states = nic.ReadPorts();
-  in_doubt_ |= !states;
+  next_reading_[nic.index] =
+      after_event || !states ? CoarseNow() + kReadingInterval : Duration::max();
   for (uint32_t index = 0; states && index < ports_.size(); ++index) {
     Port& port = ports_[index];
     if (port.nic != &nic) continue;
@@ -230,7 +226,6 @@ void Device::ReadPorts(const Nic& nic) {
       handles_.Rebuild(index, gid);
     }
     if (port.up() && !was_up) handles_.Retry(index);
-    in_doubt_ |= !port.up();
   }
   Publish();
 }
@@ -252,7 +247,11 @@ void Device::Publish() {
     const Port& port = ports_[index];
     verbs::PortInfo& info = info_.ports[index];
     info.mtu = port.mtu;
-    info.rate = port.rate;
+    // The core adds up the rates of its ports, so those that share a link share its rate.
+    const auto sharers = std::ranges::count_if(ports_, [&](const Port& other) {
+      return other.nic == port.nic && other.number == port.number;
+    });
+    info.rate = {port.rate.bits_per_second / sharers};
     info.active = port.up();
     info.addresses.resize(port.sources.size());
     for (size_t i = 0; i < port.sources.size(); ++i) {

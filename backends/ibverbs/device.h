@@ -47,7 +47,7 @@ class Device final : public host::Device {
   bool Watch(int descriptor, uint32_t tag);
   void Look(bool clear_channels);
   void ReadEvents(Nic& nic);
-  void ReadPorts(const Nic& nic);
+  void ReadPorts(const Nic& nic, bool after_event);
   void Bury(const Nic& nic);
   void Publish();
 
@@ -60,13 +60,13 @@ class Device final : public host::Device {
   host::Descriptor epoll_;
   bool can_sleep_;
 
-  std::vector<bool> buried_;       // By NIC: its death has been dealt with.
-  std::vector<bool> reported_up_;  // By port: what PollEvents() last said.
-  bool has_news_ = false;          // Some port differs from that.
+  std::vector<bool> buried_;            // By NIC: its death has been dealt with.
+  std::vector<Duration> next_reading_;  // By NIC: when to read its ports with no event.
+  std::vector<bool> reported_up_;       // By port: what PollEvents() last said.
+  bool has_news_ = false;               // Some port differs from that.
   bool may_have_slept_ = false;
-  bool in_doubt_ = false;  // The ports are worth reading again, even with no event.
+
   Duration next_look_{};
-  Duration next_reading_{};
 };
 
 }  // namespace mprud::ibverbs

@@ -2,11 +2,13 @@ load("@rules_cc//cc:defs.bzl", "cc_test")
 
 cc_test(
     name = "ibverbs_test",
-    size = "small",
+    size = "medium",
     srcs = glob([
         "*.cc",
         "*.h",
     ]),
+    # The tests take a second to run, and a minute to optimize.
+    copts = ["-O0"],
     deps = [
         "//backends/host",
         "//backends/ibverbs:unlinked",

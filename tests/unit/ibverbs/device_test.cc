@@ -44,8 +44,8 @@ class DeviceTest : public FabricTest {
   }
 
   // From the first NIC to the second. A send is repeated until its handle is ready.
-  Handle ReadyRoute(uint32_t label = 1) {
-    Handle handle = Must(Route("10.0.1.1", label));
+  Handle ReadyRoute(uint32_t label = 1, uint32_t host = 1) {
+    Handle handle = Must(Route("10.0.1." + std::to_string(host), label));
     EXPECT_TRUE(Eventually([&] {
       Post({Send(0, handle)});
       Poll();
@@ -190,8 +190,8 @@ TEST_F(DeviceTest, UnusedHandlesAreBoundedAndGiveWayAtTheLimit) {
   for (uint32_t i = 4; i < 12; ++i) second.ports[0].gids[i] = {Gid("10.0.1." + std::to_string(i))};
   Open();
   std::vector<Handle> held;
-  for (int i = 4; i < 9; ++i) Must(Route("10.0.1." + std::to_string(i)));
-  for (int i = 9; i < 12; ++i) held.push_back(Must(Route("10.0.1." + std::to_string(i))));
+  for (uint32_t i = 4; i < 9; ++i) ReadyRoute(i, i);
+  for (uint32_t i = 9; i < 12; ++i) held.push_back(ReadyRoute(i, i));
   const Result<Handle> refused = Route("10.0.1.1");
   ASSERT_EQ(refused.code(), Code::kDeviceFailure);
   EXPECT_THAT(refused.error().message, HasSubstr("all 3 address handles of own0"));
@@ -269,6 +269,14 @@ TEST_F(DeviceTest, APortIsDownWhileItsLinkIsOrItsGidIsGone) {
   Set(second.ports[0].gids, {{5, {Gid("10.0.1.1")}}});
   fabric.Raise(second, IBV_EVENT_GID_CHANGE);
   EXPECT_THAT(Events(), ElementsAre(Pair(1, true)));
+}
+
+TEST_F(DeviceTest, AChangeThatShowsOnlyAfterItsEventIsStillSeen) {
+  Open({.can_sleep = true});
+  fabric.Raise(second, IBV_EVENT_PORT_ERR);
+  device->Arm();
+  Set(second.ports[0].attributes.state, IBV_PORT_DOWN);
+  EXPECT_TRUE(Eventually([&] { return !Events().empty(); }));
 }
 
 TEST_F(DeviceTest, ABrokenCompletionQueueTakesDownItsNicAlone) {

@@ -285,6 +285,15 @@ TEST_F(TransferTest, InfiniBandGoesByLidAlsoAfterAChange) {
   Transfer(from, to);
 }
 
+TEST_F(TransferTest, PortsThatShareALinkShareItsRate) {
+  const verbs::Gid x = Gid("10.0.0.1");
+  const std::vector<verbs::PortInfo>& ports =
+      Add("a", {x, x, Gid("10.0.1.1")}).device->info().ports;
+  ASSERT_EQ(ports.size(), 3U);
+  EXPECT_EQ(ports[0].rate, Rate::Gbps(50));
+  EXPECT_EQ(ports[2].rate, Rate::Gbps(100));
+}
+
 TEST_F(TransferTest, ContactsAreTheAddressesAskedForInTheirOrder) {
   a0.ports[0].gids[4] = {Gid("10.0.0.9")};
   a1.ports[0].attributes.state = IBV_PORT_DOWN;
