@@ -74,6 +74,7 @@ void Contract::Post(verbs::QueuePair& queue_pair, const verbs::ReceiveRequest& r
   EXPECT_EQ(queue_pair.PostReceives({&request, 1}), 1) << "receive " << request.id;
 }
 
+// NOLINTNEXTLINE(readability-make-member-function-const): it moves the rig on.
 bool Contract::RunUntil(const std::function<bool()>& done) {
   for (const Time end = rig->now() + kPatience; rig->now() < end;) {
     rig->Pump();

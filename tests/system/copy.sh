@@ -49,11 +49,17 @@ copy() {
   finish_copy
 }
 
-# qdisc HOST ARGUMENT...: puts it on the host's four links.
-qdisc() { printf '%s\n' "qdisc replace dev $1"{0..3}" root ${*:2}" | on "$1" tc -batch -; }
+# qdisc HOST ARGUMENT...: puts it on the host's links, except one that is cut.
+qdisc() {
+  local n commands=
+  for n in 0 1 2 3; do
+    [[ $n == "${CUT-}" ]] || commands+="qdisc replace dev $1$n root ${*:2}"$'\n'
+  done
+  on "$1" tc -batch - <<<"$commands"
+}
 
-# shape RATE [BURST LIMIT]
-shape() { qdisc a tbf rate "$1" burst "${2-32kb}" limit "${3-1mb}"; }
+# shape RATE [BURST]: the queue is long, since Soft-RoCE spins on a full one.
+shape() { qdisc a tbf rate "$1" burst "${2-32kb}" limit 1mb; }
 
 # Sets CARRIED to what the link aN has sent, less enough for each packet that probes never count.
 carried() {
@@ -95,7 +101,7 @@ wait_a_little() {
 
 # Faults go between these two. The paths crawl meanwhile, so that the copy cannot end first.
 start_slow_copy() {
-  shape 1mbit 5kb 32kb
+  shape 4mbit 5kb
   start_copy "$@"
   await_data 30000 0 1 2 3
 }
@@ -136,6 +142,7 @@ link_down_and_up() {
 # The link stays up, so nobody is told. The test provides black_hole().
 port_cut_silently() {
   start_slow_copy --placement "$1"
+  CUT=2
   black_hole 2
   await_path 2 down
   finish_slow_copy

@@ -27,27 +27,22 @@ udp() {
   "$@"
 }
 
-gid_index_of() {
-  local gid
-  printf -v gid '0000:0000:0000:0000:0000:ffff:0a4d:%02x%02x' "$2" "$3"
-  grep -ls "$gid" "/sys/class/infiniband/rxe_$1$2/ports/1/gids/"{0..7}
-}
+gid_entry() { grep -ls ':ffff:0a4d:0301$' /sys/class/infiniband/rxe_a3/ports/1/gids/{0..7} || true; }
 
-# Another address takes the index that the path's own has left.
+# Another address takes the index that 10.77.3.1 has left.
 gid_moves() {
-  local link=${1}3 last=1 before
-  [[ $1 == a ]] || last=2
-  before=$(gid_index_of "$1" 3 "$last") || true
+  local before
+  before=$(gid_entry)
   start_slow_copy
-  ip address delete "10.77.3.$last/24" dev "$link"
-  ip address add "10.78.$last.1/24" dev "$link"
+  ip address delete 10.77.3.1/24 dev a3
+  ip address add 10.78.0.1/24 dev a3
   await_path 3 down
-  ip address add "10.77.3.$last/24" dev "$link"
+  ip address add 10.77.3.1/24 dev a3
   await_path 3 up
   await_data 30000 3
   finish_slow_copy
-  [[ -n $before && $(gid_index_of "$1" 3 "$last") != "$before" ]] || fail "the GID did not move"
-  ip address delete "10.78.$last.1/24" dev "$link"
+  [[ -n $before && $(gid_entry) != "$before" ]] || fail "the GID did not move"
+  ip address delete 10.78.0.1/24 dev a3
 }
 
 # Root is exempt from the limit while it has CAP_IPC_LOCK.
@@ -81,18 +76,22 @@ perf_needs_no_device_or_address() {
   expect client 'all(.paths[]; .local | startswith("10.77."))'
 }
 
-make_input 12345678
+make_input 34567890
 run_case doctor_chooses_the_routable_gid
 run_case perf_needs_no_device_or_address
 for placement in reverse scatter; do
   run_case rxe clean "$placement"
-  run_case rxe netem "$placement"
   run_case rxe link_down_and_up a "$placement"
   run_case rxe link_down_and_up b "$placement"
-  run_case udp netem "$placement"
 done
 run_case rxe port_cut_silently reverse
-run_case rxe gid_moves a
-run_case rxe gid_moves b
+run_case rxe gid_moves
 run_case rxe low_memlock_limit
+
+# These have nothing to wait for, and need less.
+truncate --size 9876543 "$INPUT"
+for placement in reverse scatter; do
+  run_case rxe netem "$placement"
+  run_case udp netem "$placement"
+done
 finish

@@ -71,7 +71,7 @@ routers_with_a_smaller_mtu() {
   expect_mtu 1000 1372
 }
 
-make_input 23456789
+make_input 45678901
 for placement in reverse scatter; do
   run_case ipv4 4200 clean "$placement"
   run_case ipv4 4200 loss_and_duplication "$placement"
