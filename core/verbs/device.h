@@ -111,7 +111,8 @@ struct ReceiveRequest {
 };
 
 // Anything but kOk means that the queue pair is now in error: its other requests complete as
-// kFlushed, signalled or not, and it carries nothing until Reset().
+// kFlushed, signalled or not, and it carries nothing until Reset(). A device that cannot tell the
+// cause says kFailed, and on some a send above the MTU succeeds and goes nowhere.
 enum class CompletionStatus : uint8_t {
   kOk,
   kFlushed,

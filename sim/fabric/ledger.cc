@@ -45,7 +45,7 @@ void Ledger::Record(Picoseconds now, uint32_t link, const Packet& packet, Packet
       break;
     case PacketEvent::kCarried:
       ++figures.packets;
-      if (payload_bytes > 0) RecordPayloadCarried(now, account, payload_bytes);
+      if (payload_bytes > 0) RecordPayloadCarried(now, account, packet.datagram);
       break;
     case PacketEvent::kBufferFull:
       ++figures.drops;
@@ -88,12 +88,14 @@ void Ledger::AddToDigest(Picoseconds now, uint32_t link, const Packet& packet, P
   }
 }
 
-void Ledger::RecordPayloadCarried(Picoseconds now, LinkAccount& account, uint32_t bytes) {
+void Ledger::RecordPayloadCarried(Picoseconds now, LinkAccount& account, const Datagram& datagram) {
+  const uint32_t bytes = datagram.user_bytes;
   LinkFigures& figures = account.figures;
   figures.payload_bytes += bytes;
 
-  // Of the repairs since payload last crossed, the first has waited longest.
-  if (account.next_down < now) {
+  // Of the repairs since payload last crossed, the first has waited longest. What a NIC held
+  // through the outage is no sign that the transport has come back.
+  if (account.next_down < now && !datagram.held) {
     KeepLongest(figures.reuse, ToDuration(now - account.outages.NextUp(account.next_down, now)));
     account.next_down = account.outages.NextDown(now);
   }

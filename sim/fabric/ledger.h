@@ -53,7 +53,7 @@ class Ledger {
   };
 
   void AddToDigest(Picoseconds now, uint32_t link, const Packet& packet, PacketEvent event);
-  void RecordPayloadCarried(Picoseconds now, LinkAccount& account, uint32_t bytes);
+  void RecordPayloadCarried(Picoseconds now, LinkAccount& account, const Datagram& datagram);
   void DoubleSeriesStep();
   void ListOutages(Picoseconds now, const Outages& outages, LinkFigures& figures) const;
 
