@@ -65,7 +65,7 @@ class Ledger {
   using Series = std::vector<uint64_t>;  // It may end early.
 
   void AddToDigest(Picoseconds now, uint32_t link, const Packet& packet, PacketEvent event);
-  void RecordPayloadCarried(Picoseconds now, LinkAccount& account, uint32_t bytes);
+  void RecordPayloadCarried(Picoseconds now, LinkAccount& account, const Datagram& datagram);
   Series* PathSeriesOf(const Packet& packet);
   void AddToSeries(Picoseconds now, Series& series, uint32_t bytes);
   void DoubleSeriesStep();

@@ -70,6 +70,7 @@ class Nic final : public verbs::Device, public NetworkSide, public ObservedNic {
 
   // For the network.
 
+  // Also called from SetPortActive().
   void set_on_send_posted(std::function<void(uint32_t port)> callback) override;
 
   // When Transmit() next has work: now, the end of a slow call, or kNever.
@@ -77,7 +78,7 @@ class Nic final : public verbs::Device, public NetworkSide, public ObservedNic {
 
   // Serves the port's queue pairs in turn: reads one send into `out`, overwriting all of it, and
   // completes that send. Returns false if none is due. Call it on a port that is down as well:
-  // there each queue pair with a send due falls into error.
+  // there every send that is due fails or is held, as `Outage` says.
   bool Transmit(uint32_t port, Datagram& out) override;
 
   Arrival Receive(uint32_t port, const Datagram& datagram) override;
