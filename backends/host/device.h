@@ -4,6 +4,7 @@
 #ifndef MPRUD_BACKENDS_HOST_DEVICE_H_
 #define MPRUD_BACKENDS_HOST_DEVICE_H_
 
+#include <chrono>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -52,6 +53,17 @@ struct Survey {
   std::vector<Candidate> candidates;
   std::vector<Finding> findings;
 };
+
+// The kernel does the work of such a device, on whichever processor is free.
+inline void DescribeAsSoftware(verbs::DeviceInfo& info) {
+  info.batch_bytes = 512 << 10;
+  info.jitter = std::chrono::milliseconds(4);
+}
+
+// The core heeds ECN, so its datagrams ask for marks in place of drops.
+constexpr uint8_t EcnCapable(uint8_t traffic_class) {
+  return (traffic_class & 3) == 0 ? traffic_class | 2 : traffic_class;
+}
 
 class Device : public verbs::Device {
  public:

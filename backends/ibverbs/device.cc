@@ -16,6 +16,7 @@
 namespace mprud::ibverbs {
 namespace {
 
+constexpr uint32_t kSoftRoceVendor = 0xffffff;
 constexpr Duration kLookInterval = std::chrono::milliseconds(1);
 
 // A driver may announce a port or a GID a moment before its queries show it.
@@ -65,6 +66,7 @@ Device::Device(std::span<const Choice> choices, const host::DeviceOptions& optio
       next_reading_(nics_.size(), Duration::max()) {
   for (const std::shared_ptr<Nic>& nic : nics_) {
     info_.max_queue_depth = std::min<uint32_t>(info_.max_queue_depth, nic->limits.max_qp_wr);
+    if (nic->limits.vendor_id == kSoftRoceVendor) host::DescribeAsSoftware(info_);
   }
   for (const Port& port : ports_) reported_up_.push_back(port.up());
   Publish();

@@ -49,7 +49,7 @@ HandleCache::Handle::Handle(HandleCache& cache, Place& place, uint32_t flow_labe
 HandleCache::HandleCache(std::span<const Port> ports, size_t nics,
                          const host::DeviceOptions& options)
     : ports_(ports),
-      traffic_class_(options.traffic_class),
+      traffic_class_(host::EcnCapable(options.traffic_class)),
       service_level_(options.service_level),
       usage_(nics),
       patience_(kQuietPatience),

@@ -35,6 +35,7 @@ class Device final : public host::Device {
   explicit Device(const host::DeviceOptions& options)
       : options_(options), poller_(epoll_create1(EPOLL_CLOEXEC)), targets_(kFirstQueuePair) {
     info_.max_queue_depth = soft::kMaxQueueDepth;
+    host::DescribeAsSoftware(info_);
   }
 
   Status AddPort(const host::Candidate& candidate);
@@ -191,7 +192,8 @@ Result<std::unique_ptr<verbs::AddressHandle>> Device::CreateAddressHandle(
   std::weak_ptr<Socket>& shared = port.senders[route.flow_label % kSourcePorts];
   handle->socket = shared.lock();
   if (handle->socket == nullptr) {
-    Result<Socket> socket = Socket::ForSending(port.local, options_.traffic_class);
+    Result<Socket> socket =
+        Socket::ForSending(port.local, host::EcnCapable(options_.traffic_class));
     if (socket.ok()) {
       shared = handle->socket = std::make_shared<Socket>(*std::move(socket));
     } else {

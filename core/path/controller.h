@@ -19,7 +19,7 @@ struct ControllerSetting {
   double datagram_bytes = 0;  // A whole chunk, with its headers.
   Duration datagram_time{};   // On the local ports, at a guess if their rate is unknown.
   uint32_t paths = 1;
-  double batch_bytes = 0;     // What a device made of software needs queued to work in bulk.
+  double batch_bytes = 0;  // What a device made of software needs queued to work in bulk.
 };
 
 // One round trip of one path. Those of all paths together cover a window in each round trip.

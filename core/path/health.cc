@@ -64,7 +64,8 @@ Health::Actions Health::OnDeadline(Time now, Duration timeout) {
   if (state_ == State::kSuspect) {
     // The peer is there. A second probe allows for the loss of the first.
     if (++probes_ == 2) {
-      deadline_ = now + timeout * (1 << strikes_); return {.probe = true, .is_outrun = strikes_ == 0};
+      deadline_ = now + timeout * (1 << strikes_);
+      return {.probe = true, .is_outrun = strikes_ == 0};
     }
     strikes_ = std::min(strikes_ + 1, kMostStrikes);
     Fail(now);

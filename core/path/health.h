@@ -44,7 +44,7 @@ class Health {
   struct Actions {
     bool probe = false;
     bool is_outrun = false;  // The peer has heard what was sent well after this path's data.
- bool relabel = false;  // Try another flow label, before probing.
+    bool relabel = false;    // Try another flow label, before probing.
   };
 
   State state() const { return state_; }

@@ -15,7 +15,6 @@ constexpr double kWeightOfMarks = 4;
 // After so many, a delay that full datagrams have always had is put down to slow links.
 constexpr uint32_t kCalmRounds = 16;
 
-
 constexpr double kSlowedRate = 0.9;
 
 }  // namespace
@@ -62,8 +61,10 @@ Duration Load::Forwarding(const PathLoad& path) const {
 void Load::EndRound(uint32_t path, const RoundTrip& round_trip, Time now) {
   PathLoad& load = paths_[path];
   // A probe may have met a queue too, so paths count as equally long unless it was much later.
-  const bool is_longer = load.round.marks == 0 && load.gauge.probes().Above(least_probe_) > least_round_trip_ / 2;
-  const std::optional<Duration> queue = load.gauge.Read(is_longer ? load.gauge.probes() : least_probe_, Forwarding(load), round_trip.least() / 2);
+  const bool is_longer =
+      load.round.marks == 0 && load.gauge.probes().Above(least_probe_) > least_round_trip_ / 2;
+  const std::optional<Duration> queue = load.gauge.Read(
+      is_longer ? load.gauge.probes() : least_probe_, Forwarding(load), round_trip.least() / 2);
   if (!queue) return;
   const Round round = std::exchange(load.round, {.start = now});
   heard_.Insert(path);

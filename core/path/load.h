@@ -74,7 +74,7 @@ class Load {
   // The latest datagram known to have arrived over the path was sent at `sent`.
   void OnArrival(uint32_t path, Time sent, const RoundTrip& round_trip, Time now) {
     if (sent >= paths_[path].round.start) EndRound(path, round_trip, now);
- window_.OnArrival(in_flight_, now - sent, now);
+    window_.OnArrival(in_flight_, now - sent, now);
   }
 
   // Connections that send to the same receiver, and from this endpoint; this one included.
@@ -86,7 +86,6 @@ class Load {
   void Start(uint32_t datagrams_in_round_trip) { window_.Start(datagrams_in_round_trip); }
   void OnReturn(uint32_t path);
   void OnCrawl(uint32_t path);
-  
 
   // The window goes to `chosen`, whose round trips average `round_trip`, by rate.
   void Review(IndexSet chosen, Duration round_trip, Duration least_round_trip);

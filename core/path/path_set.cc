@@ -38,12 +38,17 @@ Duration TimeOf(uint32_t bytes, Rate rate) {
 
 PathSet::PathSet(uint32_t count, uint32_t mtu, const Ports& ports, ControllerFactory controller)
     : paths_(count),
-      knows_rate_(ports.rate.bits_per_second != 0), jitter_(ports.jitter), datagram_bytes_(mtu + kDatagramOverhead),
+      knows_rate_(ports.rate.bits_per_second != 0),
+      jitter_(ports.jitter),
+      datagram_bytes_(mtu + kDatagramOverhead),
       full_size_bytes_(datagram_bytes_ - mtu / 8),
       datagram_time_(TimeOf(datagram_bytes_, ports.rate)),
       load_(count,
-            {static_cast<double>(datagram_bytes_), datagram_time_, count, static_cast<double>(ports.batch_bytes)},
-            controller), untimed_(all()) { Review(0);
+            {static_cast<double>(datagram_bytes_), datagram_time_, count,
+             static_cast<double>(ports.batch_bytes)},
+            controller),
+      untimed_(all()) {
+  Review(0);
 }
 
 uint32_t PathSet::datagrams_in_round_trip() const {
@@ -216,7 +221,8 @@ Duration PathSet::MeanRoundTrip() const {
 void PathSet::Choose(IndexSet alive, uint64_t backlog_bytes) {
   // The backlog hides a long round trip for as long as half of it takes to send.
   const double backlog_ns = static_cast<double>(backlog_bytes) / load_.rate();
-  const double most_ns = Nanoseconds(3 * round_trip_ + kJittersToLeaveOut * jitter_) + backlog_ns / 2 / kRoundTripsOfGrants;
+  const double most_ns = Nanoseconds(3 * round_trip_ + kJittersToLeaveOut * jitter_) +
+                         backlog_ns / 2 / kRoundTripsOfGrants;
 
   longest_useful_ = Duration(static_cast<int64_t>(kLeniencyToStay * most_ns));
 

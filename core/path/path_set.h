@@ -38,7 +38,7 @@ class PathSet {
   struct Ports {
     Rate rate;
     uint32_t batch_bytes = 0;  // As in verbs::DeviceInfo.
- Duration jitter{};
+    Duration jitter{};
   };
 
   PathSet(uint32_t count, uint32_t mtu, const Ports& ports,
@@ -60,7 +60,9 @@ class PathSet {
   Duration round_trip(uint32_t path) const { return paths_[path].round_trip.smoothed(); }
   Duration least_round_trip(uint32_t path) const { return paths_[path].round_trip.least(); }
 
-  uint32_t window_datagrams() const { return static_cast<uint32_t>(load_.window().bytes()) / datagram_bytes_; }
+  uint32_t window_datagrams() const {
+    return static_cast<uint32_t>(load_.window().bytes()) / datagram_bytes_;
+  }
 
   // Whole datagrams that the local ports send in a round trip. Zero if that is no guide.
   uint32_t datagrams_in_round_trip() const;
@@ -119,7 +121,9 @@ class PathSet {
   Due OnDeadline(Time now);
 
   // A live path that should try another flow label now. It has nothing in flight.
-  std::optional<uint32_t> NextToRelabel(Time now) { return relabeller_.Next(load_, chosen() - suspect_, round_trip_, now); }
+  std::optional<uint32_t> NextToRelabel(Time now) {
+    return relabeller_.Next(load_, chosen() - suspect_, round_trip_, now);
+  }
 
   PathCounters counters(uint32_t path) const;
 

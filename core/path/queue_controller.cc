@@ -53,16 +53,16 @@ double QueueController::Adjust(double window, const Feedback& feedback) {
   const double part = feedback.bytes / window;
   const double queue_ns = Nanoseconds(feedback.queue);
   // It grows with the round trip, so among senders to one receiver it would favour the far ones.
-  const double tolerance_ns = Nanoseconds(Tolerance(feedback.least_round_trip, setting_.paths)) / feedback.senders;
+  const double tolerance_ns =
+      Nanoseconds(Tolerance(feedback.least_round_trip, setting_.paths)) / feedback.senders;
   const double quota = Quota(feedback);
   marked_ +=
       std::min(part, feedback.bytes / (8 * setting_.datagram_bytes)) * (feedback.marked - marked_);
-  const double price_ns =
-      queue_ns + marked_ * kPriceOfMarks * Nanoseconds(setting_.datagram_time);
+  const double price_ns = queue_ns + marked_ * kPriceOfMarks * Nanoseconds(setting_.datagram_time);
 
-  const bool overflowed =
-      feedback.lost_bytes > 0 &&
-      (price_ns > Nanoseconds(Tolerance(feedback.least_round_trip)) / 2 || price_ns * feedback.rate > 4 * setting_.datagram_bytes);
+  const bool overflowed = feedback.lost_bytes > 0 &&
+                          (price_ns > Nanoseconds(Tolerance(feedback.least_round_trip)) / 2 ||
+                           price_ns * feedback.rate > 4 * setting_.datagram_bytes);
   headroom_ *= overflowed ? 1 - kHeadroomLoss * part : 1 + kHeadroomRecovery * part;
   headroom_ = std::clamp(headroom_, kLeastHeadroom, 1.0);
   const double target_ns = headroom_ * (tolerance_ns + quota / feedback.rate);

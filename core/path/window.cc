@@ -64,7 +64,8 @@ void Window::Pace(uint64_t in_flight, Duration round_trip, Time now) {
   const double fraction = std::max(bytes_ / setting_.datagram_bytes - whole, kLeast);
   pace_ns_ += (Nanoseconds(round_trip) - pace_ns_) / (pace_ns_ > 0 ? 16 : 1);
   // Short datagrams overshoot by little, and owe as little.
-  const double owed = std::min(1 - fraction, std::exchange(overshoot_, 0) / setting_.datagram_bytes);
+  const double owed =
+      std::min(1 - fraction, std::exchange(overshoot_, 0) / setting_.datagram_bytes);
   paced_until_ = now + Duration(static_cast<int64_t>(pace_ns_ / (whole + 1) * owed / fraction));
 }
 

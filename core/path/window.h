@@ -2,7 +2,7 @@
 //
 // The controller moves it. The receiver paces it: each report says how many connections are
 // sending there, and when that rises the window falls at once to a share of what fills the link,
-// so an incast is met before it has built a queue. 
+// so an incast is met before it has built a queue.
 //
 // Whole datagrams are too coarse for a small window. So one that overshoots it is followed, once it
 // has arrived, by a pause that makes the average right. Timing that from the arrival keeps the
@@ -39,7 +39,8 @@ class Window {
     overshoot_ = static_cast<double>(in_flight) - bytes_;
   }
   void OnArrival(uint64_t in_flight, Duration round_trip, Time now) {
-    if (overshoot_ > 0 && bytes_ < kLeastUnpaced * setting_.datagram_bytes) Pace(in_flight, round_trip, now);
+    if (overshoot_ > 0 && bytes_ < kLeastUnpaced * setting_.datagram_bytes)
+      Pace(in_flight, round_trip, now);
   }
 
   // Sizes the first window by what fills the local ports. Zero if that is unknown.
@@ -63,7 +64,7 @@ class Window {
   double crowd_ = 1;   // The most senders of late.
   uint32_t senders_ = 1;
   Time paced_until_ = kAtOnce;
-  double pace_ns_ = 0;  // The round trip, smoothed more than a queue swings.
+  double pace_ns_ = 0;    // The round trip, smoothed more than a queue swings.
   double overshoot_ = 0;  // Of the latest send.
   Time full_at_ = kAtOnce;
 };

@@ -131,7 +131,8 @@ void Ledger::FindOvertaken(uint32_t path, Time now) {
         heard_.Insert(path);
       }
       if (record->lane != Transmission::kNoLane) untold_lanes_.Insert(record->lane);
- paths_.OnLeftFlight(path, record->bytes); Retire(queue.RemoveAfter(previous));
+      paths_.OnLeftFlight(path, record->bytes);
+      Retire(queue.RemoveAfter(previous));
     }
     record = next;
   }

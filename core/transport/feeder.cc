@@ -67,7 +67,8 @@ void Feeder::Plan(std::span<uint16_t> slots) {
   // With every path down there is nothing to choose between, and no reason to flush anything.
   const IndexSet usable = paths_.chosen().empty() ? paths_.all() : paths_.chosen();
   // With fewer lanes than paths, each takes more than a path's share at a time, and then moves on.
-  const bool lacks_lanes = !active_.empty() && 2 * active_.size() <= usable.size() && bodies_.end() > granted_;
+  const bool lacks_lanes =
+      !active_.empty() && 2 * active_.size() <= usable.size() && bodies_.end() > granted_;
   least_burst_bytes_ = lacks_lanes ? paths_.load().window().bytes() / active_.size() : 0;
   most_to_move_ = kMostToMove + static_cast<uint32_t>(least_burst_bytes_) / mtu_;
   std::ranges::fill(lanes_at_home_, IndexSet{});
@@ -81,7 +82,9 @@ void Feeder::Plan(std::span<uint16_t> slots) {
     if (!reaching.Contains(own)) lanes_[lane].home = host = reaching.After(host);
     lanes_at_home_[lanes_[lane].home].Insert(lane);
   }
-  const double usual = 1 + kSpareSlots + (kLeastSlotsPerWindow + kSpareWindows) * paths_.load().window().bytes() / (mtu_ + kDatagramOverhead) / static_cast<double>(lanes_.size());
+  const double usual = 1 + kSpareSlots +
+                       (kLeastSlotsPerWindow + kSpareWindows) * paths_.load().window().bytes() /
+                           (mtu_ + kDatagramOverhead) / static_cast<double>(lanes_.size());
   for (const uint32_t path : usable) {
     const IndexSet lanes = lanes_at_home_[path];
     const double pace = paths_.Pace(path);
@@ -90,7 +93,8 @@ void Feeder::Plan(std::span<uint16_t> slots) {
         1 + chunks * kLeastSlotsPerWindow + pace * (kSpareWindows * chunks + kSpareSlots);
     // Lanes that hardly differ get the same, or the wish would change with every weight.
     for (const uint32_t lane : lanes) {
-      slots[lane] = static_cast<uint16_t>(wanted < kFewSlots && usual < kFewSlots && pace > 0.5 ? usual : wanted);
+      slots[lane] = static_cast<uint16_t>(
+          wanted < kFewSlots && usual < kFewSlots && pace > 0.5 ? usual : wanted);
     }
   }
 }
@@ -100,7 +104,9 @@ void Feeder::Transmit(Time now) {
   for (const uint32_t lane : active_) {
     LaneFeed& feed = lanes_[lane].feed;
     // The report with its count of slots was lost, and an old count would look like a loss.
- const int64_t behind = ledger_.untold_lanes().Contains(lane) ? 0 : feed.Realign(ledger_.expected_on(lane), Skipper());
+    const int64_t behind = ledger_.untold_lanes().Contains(lane)
+                               ? 0
+                               : feed.Realign(ledger_.expected_on(lane), Skipper());
     if ((behind == 0 || MakeUp(lane, behind, now)) && feed.has_unfed()) aligned.Insert(lane);
   }
   if (!unsent_.empty() || !ledger_.lost_chunks().empty()) SendOwedInPieces(now);
@@ -146,17 +152,19 @@ IndexSet Feeder::FeedByShares(IndexSet lanes, Time now) {
   if (load.Room(now) <= 0) return lanes;
   IndexSet strays;  // Those that their homes will not serve soon.
   for (const uint32_t lane : lanes) {
-    if (ledger_.expected_on(lane) <= most_to_move_ && IsBusy(lanes_[lane].home)) strays.Insert(lane);
+    if (ledger_.expected_on(lane) <= most_to_move_ && IsBusy(lanes_[lane].home))
+      strays.Insert(lane);
   }
   IndexSet paths = paths_.open();
- // Near the end, a chunk on a hot path would be the one that everything waits for.
+  // Near the end, a chunk on a hot path would be the one that everything waits for.
   if (IsNearTheEnd() && !(paths & load.cool()).empty()) paths = paths & load.cool();
- for (; !paths.empty() && !lanes.empty();) {
+  for (; !paths.empty() && !lanes.empty();) {
     const uint32_t path = load.Emptiest(paths);
     paths.Erase(path);
     const double bytes = load.Room(path, now);
     if (bytes <= 0) break;
-    uint32_t room = outlet_.ChunksWithin(std::max(bytes, std::min(least_burst_bytes_, load.Room(now))), path);
+    uint32_t room =
+        outlet_.ChunksWithin(std::max(bytes, std::min(least_burst_bytes_, load.Room(now))), path);
     IndexSet own = LanesFor(path, lanes, strays, now);
     while (room > 0 && !own.empty()) {
       // The lane with least in flight goes first, so that a loss misplaces as little as it can.
@@ -202,7 +210,8 @@ void Feeder::FeedBeyondShares(IndexSet lanes, Time now) {
     const double bytes = load.Room(now) / left--;
     if (bytes <= 0) return;
     const std::optional<uint32_t> path = CarrierBeyondShare(lane, now);
-    if (const uint32_t room = path ? outlet_.ChunksWithin(bytes, *path) : 0) Feed(lane, *path, room, now);
+    if (const uint32_t room = path ? outlet_.ChunksWithin(bytes, *path) : 0)
+      Feed(lane, *path, room, now);
   }
 }
 

@@ -80,7 +80,7 @@ class Granter final : public LaneHolder {
 
   // One topping up of the lanes.
   struct Round {
-    int64_t grantable;  // When it began.
+    int64_t grantable;      // When it began.
     uint32_t least_wanted;  // On each lane, to make up for those that cannot be had.
     uint32_t total_wanted;
   };
@@ -89,7 +89,7 @@ class Granter final : public LaneHolder {
   void Flush(uint32_t lane);
   IndexSet LanesToFill() const;
   bool PostRun(uint32_t lane, const Round& round, Time now);
-  
+
   void Acquire(uint32_t lane, Time now);
   void GrantWithoutLane();
   void SetActive(bool active);

@@ -73,7 +73,8 @@ bool Receiver::OnProbe(wire::Bytes body, uint32_t path, Time now) {
   const Reporter::ProbeEffect effect = reporter_.OnProbe(*probe, path, now);
   if (effect.relabel) routes_.Relabel(*effect.relabel);
   if (cancelled_) return true;
-  if (effect.is_new_wish && !body.empty()) granter_.OnWish(wire::Records<uint16_t>(body), probe->window);
+  if (effect.is_new_wish && !body.empty())
+    granter_.OnWish(wire::Records<uint16_t>(body), probe->window);
   granter_.OnProbe(placer_.granted().Nearest(probe->granted), probe->wants_all != 0);
   inbox_.OnSenderKnows(probe->completed);
   return true;
@@ -110,11 +111,11 @@ void Receiver::SendReport(Time now) {
       .segment_limit = told_limit_.wire(),
       .chunks = placer_.arrived().base().wire(),
       .granted = placer_.granted().wire(),
-.delivered = inbox_.delivered().wire(),
+      .delivered = inbox_.delivered().wire(),
       .senders = Saturated(resources_.lanes.active()),
       .peers = Saturated(takes_first_windows ? resources_.counters.connections : 0),
       .flags = granter_.LaneFlags()};
- if (inbox_.is_refusing()) summary.flags |= wire::Summary::kRefused;
+  if (inbox_.is_refusing()) summary.flags |= wire::Summary::kRefused;
   reporter_.Describe(summary, now);
   wire::ReportWriter& report = resources_.report;
   report.Begin(summary, mtu_);
@@ -127,7 +128,7 @@ void Receiver::SendReport(Time now) {
 
   // One that finds no room is as good as lost, and the sender will ask again.
   IndexSet paths = reporter_.paths();
- if (granter_.is_streaming()) paths |= reporter_.NextSpare();
+  if (granter_.is_streaming()) paths |= reporter_.NextSpare();
   for (const uint32_t path : paths) {
     for (uint32_t part = 0; part < report.parts(); ++part) {
       if (!routes_.Send(wire::Type::kReport, path, report.part(part))) break;

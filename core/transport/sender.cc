@@ -20,7 +20,8 @@ Sender::Sender(Resources& resources, Routes& routes, ConnectionCounters& counter
     : resources_(resources),
       routes_(routes),
       paths_(routes.size(), agreement.mtu(),
-             {routes.local_rate(), resources.device.info().batch_bytes, resources.device.info().jitter},
+             {routes.local_rate(), resources.device.info().batch_bytes,
+              resources.device.info().jitter},
              resources.config.controller),
       ledger_(agreement.own.first_sequence, paths_, resources.transmissions),
       outlet_(routes, paths_, ledger_, agreement.mtu()),
@@ -31,7 +32,8 @@ Sender::Sender(Resources& resources, Routes& routes, ConnectionCounters& counter
       poller_(routes.size(), agreement.path, resources.config.peer_timeout, now),
       wish_(agreement.own.first_sequence, wire::LaneCount(routes.size())),
       reports_(agreement.own.first_sequence),
-      granted_(feeder_.granted()), greet_(IndexSet::Below(routes.size() <= kManyPaths ? routes.size() : kGreetedOfMany)) {
+      granted_(feeder_.granted()),
+      greet_(IndexSet::Below(routes.size() <= kManyPaths ? routes.size() : kGreetedOfMany)) {
   for (const uint32_t path : routes.all()) {
     if (!resources.port_up[routes.local_port(path)]) paths_.OnPortDown(path, now);
   }
@@ -60,10 +62,11 @@ void Sender::CountAsSending(bool sending) {
 
 bool Sender::OnReport(const wire::ReportPart& part, uint32_t path, Time now) {
   const bool is_newest = IsNewest(part.summary);
-  if (is_newest && path == poller_.reply_path()) paths_.OnReportDelay(path, wire::Stamp(now) - part.summary.stamp, now);
+  if (is_newest && path == poller_.reply_path())
+    paths_.OnReportDelay(path, wire::Stamp(now) - part.summary.stamp, now);
   if (is_newest) {
     if (!cancelled_ && !TakeSnapshot(part, now)) return false;
-    
+
     paths_.OnSenders(part.summary.senders, resources_.sending);
     peers_ = part.summary.peers;
     wish_.OnConfirmed(part.summary.wish);
@@ -74,8 +77,8 @@ bool Sender::OnReport(const wire::ReportPart& part, uint32_t path, Time now) {
   if (!TakeGrants(part, now)) return false;
   TakeEchoes(part, now);
   if (is_newest) {
- granted_ = feeder_.granted().Nearest(part.summary.granted);
- for (size_t i = 0; i < part.lanes.size(); ++i) feeder_.OnLaneState(part.lanes[i]);
+    granted_ = feeder_.granted().Nearest(part.summary.granted);
+    for (size_t i = 0; i < part.lanes.size(); ++i) feeder_.OnLaneState(part.lanes[i]);
   }
   return true;
 }
@@ -129,7 +132,6 @@ void Sender::TakeEchoes(const wire::ReportPart& part, Time now) {
     ledger_.OnEcho(echo.path, sent);
     if (reports_.has_all_words()) ledger_.ApplyEchoes(now);
     paths_.OnEcho(echo.path, sent, echo.stamp, now);
-    
   }
 }
 
@@ -159,7 +161,7 @@ Time Sender::Service(bool expects_messages, Time now) {
     if (now >= next_plan_ || paths_.revision() != planned_revision_) Plan(now);
     if (const std::optional<uint32_t> path = paths_.NextToRelabel(now)) {
       Relabel(*path, now);
-}
+    }
     outbox_.Transmit(outlet_, ledger_, paths_, now);
     // Lanes cannot be aligned from half a report.
     if (reports_.has_last_part()) feeder_.Transmit(now);
@@ -209,7 +211,8 @@ void Sender::Plan(Time now) {
   const std::span<uint16_t> wanted = std::span(slots).first(wish_.lanes());
   feeder_.Plan(wanted);
   const bool matters = !outbox_.bodies().empty() || feeder_.has_slots() || !greet_.empty();
-  if (matters && wish_.Update(wanted, paths_.window_datagrams(), paths_.report_delay())) next_ask_ = kAtOnce;
+  if (matters && wish_.Update(wanted, paths_.window_datagrams(), paths_.report_delay()))
+    next_ask_ = kAtOnce;
 }
 
 void Sender::Probe(IndexSet due, Poller::Need need, Time now) {
@@ -233,7 +236,8 @@ void Sender::Probe(IndexSet due, Poller::Need need, Time now) {
                     .completed = outbox_.completed().wire(),
                     .reply_path = static_cast<uint8_t>(poller_.reply_path()),
                     .unanswered = static_cast<uint16_t>(poller_.unanswered()),
- .wants_all = static_cast<uint16_t>(poller_.unanswered() > 0 || misses_news() || !reports_.has_last_part())};
+                    .wants_all = static_cast<uint16_t>(poller_.unanswered() > 0 || misses_news() ||
+                                                       !reports_.has_last_part())};
   const wire::Bytes slots = wish_.Describe(probe);
   for (const uint32_t path : due) {
     probe.origin = routes_.origin(path);

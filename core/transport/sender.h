@@ -82,7 +82,7 @@ class Sender {
   void Relabel(uint32_t path, Time now);
   void TellReceiver();
   void Plan(Time now);
-  
+
   void Probe(IndexSet due, Poller::Need need, Time now);
 
   Resources& resources_;
@@ -100,12 +100,11 @@ class Sender {
   Time next_ask_ = kAtOnce;  // For a probe that carries news.
   uint32_t planned_revision_ = 0;
   ChunkNumber granted_;  // By the latest report.
-  IndexSet greet_;      // Paths that are owed their first probe.
-  uint32_t peers_ = 0;  // Of the receiver, by its latest report.
+  IndexSet greet_;       // Paths that are owed their first probe.
+  uint32_t peers_ = 0;   // Of the receiver, by its latest report.
   Time idle_since_ = kAtOnce;
   bool is_sending_ = false;
-  
-  
+
   bool started_ = false;
   bool was_busy_ = false;
   bool blocked_ = false;

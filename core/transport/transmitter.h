@@ -1,5 +1,6 @@
 // The endpoint's sending queue pairs, shared by all connections. Each port has one for each path
-// number, up to four, and a few more for reports, which must not wait behind data going the same way.
+// number, up to four, and a few more for reports, which must not wait behind data going the same
+// way.
 //
 // Memory and address handles belong to the device until the requests that name them are done. A
 // ticket stands for every request staged so far, and has passed when all of those are.
@@ -69,7 +70,8 @@ class Transmitter {
     return *queues_[port * shape_.queues_per_port() + path % shape_.data_queues()];
   }
   SendQueue& report_queue(uint32_t port, uint32_t path) {
-    return *queues_[port * shape_.queues_per_port() + shape_.data_queues() + path % shape_.report_queues()];
+    return *queues_[port * shape_.queues_per_port() + shape_.data_queues() +
+                    path % shape_.report_queues()];
   }
 
   struct Polled {

@@ -32,7 +32,8 @@ class Wish {
     const auto is_close = [](int64_t now, int64_t then) {
       return (now == 0) == (then == 0) && 4 * now <= 5 * then + 4 && 5 * now + 5 >= 3 * then;
     };
-    if (std::ranges::equal(slots, std::span(slots_).first(lanes_), is_close) && is_close(window, window_) && is_close(report_delay.count(), report_delay_.count())) {
+    if (std::ranges::equal(slots, std::span(slots_).first(lanes_), is_close) &&
+        is_close(window, window_) && is_close(report_delay.count(), report_delay_.count())) {
       return false;
     }
     std::ranges::copy(slots, slots_.begin());
@@ -47,8 +48,8 @@ class Wish {
     probe.wish = number_.wire();
     probe.report_delay_ns = static_cast<uint32_t>(report_delay_.count());
     probe.report_every = static_cast<uint8_t>(std::clamp(window_ / kReportsInWindow, 1U, 64U));
- probe.window = static_cast<uint16_t>(window_);
- return is_confirmed() ? wire::Bytes{} : std::as_bytes(std::span(slots_).first(lanes_));
+    probe.window = static_cast<uint16_t>(window_);
+    return is_confirmed() ? wire::Bytes{} : std::as_bytes(std::span(slots_).first(lanes_));
   }
 
  private:
@@ -58,7 +59,7 @@ class Wish {
   WishNumber confirmed_;
   uint32_t lanes_;
   uint32_t window_ = 0;  // In chunks.
- Duration report_delay_{};
+  Duration report_delay_{};
   std::array<uint16_t, wire::kMaxPaths> slots_{};
 };
 

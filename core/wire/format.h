@@ -147,8 +147,8 @@ struct Probe {
   uint8_t report_every;  // Datagrams.
   uint8_t reply_path;    // For reports.
   uint16_t unanswered;   // Rounds of probes since it heard a report, this one included.
-  uint16_t window;  // In chunks, for a receiver that cannot fill all the lanes.
-  uint16_t wants_all;  // It may have missed a report, so lanes and grants are to be told again.
+  uint16_t window;       // In chunks, for a receiver that cannot fill all the lanes.
+  uint16_t wants_all;    // It may have missed a report, so lanes and grants are to be told again.
 };
 
 struct Close {

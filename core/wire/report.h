@@ -30,20 +30,20 @@ struct Summary {
   static constexpr uint8_t kLastPart = 1;
   static constexpr uint8_t kWordsComplete = 2;  // No later part has any Word.
   static constexpr uint8_t kRefused = 4;        // Message `delivered` did not fit its receive.
- static constexpr uint8_t kRepeatsLanes = 8;  // It has those of the two reports before it.
- static constexpr uint8_t kAllLanes = 16;
+  static constexpr uint8_t kRepeatsLanes = 8;   // It has those of the two reports before it.
+  static constexpr uint8_t kAllLanes = 16;
 
   uint32_t number;
- uint32_t stamp;
- uint32_t segments;       // All below have arrived.
+  uint32_t stamp;
+  uint32_t segments;       // All below have arrived.
   uint32_t segment_limit;  // None from here on may be sent.
   uint32_t chunks;         // All below have arrived.
-  uint32_t granted;  // All chunks below have been granted.
+  uint32_t granted;        // All chunks below have been granted.
   uint32_t delivered;      // Messages.
   uint32_t wish;           // The latest heard.
   uint16_t senders;        // Connections whose large messages the endpoint is receiving.
   uint16_t peers;          // Connections that might begin to; zero if it wants no first windows.
-  uint8_t duplicates; // Counted modulo 256.
+  uint8_t duplicates;      // Counted modulo 256.
   uint8_t flags;
   uint8_t part;
   std::array<uint8_t, kSections> counts;

@@ -138,6 +138,8 @@ Json PathJson(const PathCounters& path) {
           {"bytes_sent", path.bytes_sent},
           {"datagrams_lost", path.datagrams_lost},
           {"probes_sent", path.probes_sent},
+          {"ecn_marks", path.ecn_marks},
+          {"relabels", path.relabels},
           {"failures", path.failures},
           {"returns", path.returns},
           {"round_trip_us", Microseconds(path.round_trip)},

@@ -86,6 +86,7 @@ cc_library(
         "//core/transport",
         "//sim/baseline",
         "//sim/check",
+        "//sim/controllers",
         "//sim/fabric",
         "//sim/nic",
         "//sim/scenario",

@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "sim/controllers/registry.h"
 #include "sim/fabric/fabric.h"
 #include "sim/run/flow.h"
 #include "sim/run/host.h"
@@ -50,6 +51,7 @@ std::map<uint32_t, EndpointConfig> ConfigureEndpoints(const Scenario& scenario,
                         .first_sequence = transport.first_sequence,
                         .operations = 0,
                         .connections = 0};
+  if (!transport.controller.empty()) common.controller = Controllers().at(transport.controller);
   common.lanes = transport.lanes.value_or(common.lanes);
   common.buffers = transport.buffers.value_or(common.buffers);
 

@@ -84,6 +84,7 @@ cc_library(
         ":document",
         ":scenario",
         "//core/base",
+        "//sim/controllers",
         "//tools/system:fmt",
         "//tools/text",
         "//tools/text:quantity",

@@ -1,15 +1,18 @@
 #include <array>
 #include <cstdint>
 #include <string_view>
+#include <vector>
 
+#include "sim/controllers/registry.h"
 #include "sim/scenario/names.h"
 #include "sim/scenario/sections.h"
 
 namespace mprud::sim {
 namespace {
 
-constexpr auto kKeys = std::to_array<std::string_view>(
-    {"kind", "paths", "placement", "peer_timeout", "lanes", "buffers", "first_sequence"});
+constexpr auto kKeys =
+    std::to_array<std::string_view>({"kind", "paths", "placement", "peer_timeout", "controller",
+                                     "lanes", "buffers", "first_sequence"});
 
 constexpr uint32_t kMaxPaths = 64;
 constexpr uint32_t kMaxLanes = 1024;
@@ -28,6 +31,12 @@ void ReadTransport(const Field& section, TransportSpec& transport) {
   }
   if (const auto field = section.Find("peer_timeout")) {
     transport.peer_timeout = field->Interval(Duration(1));
+  }
+  if (const auto field = section.Find("controller")) {
+    std::vector<std::string_view> names = {"default"};
+    for (const auto& entry : Controllers()) names.push_back(entry.first);
+    if (const size_t choice = field->Choice(names); choice > 0)
+      transport.controller = names[choice];
   }
   if (const auto field = section.Find("lanes")) transport.lanes = field->Count32(0, kMaxLanes);
   if (const auto field = section.Find("buffers")) {

@@ -15,7 +15,6 @@ constexpr uint32_t kMaxRoutes = 65'536;
 
 // A hash may put several paths on one route, so spare ones help where there are few routes.
 constexpr uint32_t kMinHashedPaths = 4;
-constexpr uint32_t kMaxHashedPaths = 32;
 
 // Returns the number of the first.
 uint32_t AddNodes(Topology& topology, std::string_view prefix, uint32_t count) {
@@ -143,14 +142,18 @@ std::string HostName(const FabricSpec& fabric, uint32_t host) {
 
 uint32_t DefaultPaths(const FabricSpec& fabric) {
   const bool pinned = fabric.routing == Routing::kPinned;
-  if (fabric.kind == FabricKind::kLeafSpine) {
-    return std::clamp(fabric.spines, pinned ? 1 : kMinHashedPaths, kMaxDefaultPaths);
-  }
-  const uint32_t routes = CountRoutes(BuildTopology(fabric));
+  const bool is_leaf_spine = fabric.kind == FabricKind::kLeafSpine;
+  const uint32_t routes = is_leaf_spine ? fabric.spines : CountRoutes(BuildTopology(fabric));
   if (pinned) return std::min(routes, kMaxDefaultPaths);
 
-  // A hash leaves about a third of the routes unused by as many paths, and an eighth by twice that.
-  return std::clamp(2 * routes, kMinHashedPaths, kMaxHashedPaths);
+  // A hash leaves a third of the routes unused by as many paths, and a fiftieth by four times that.
+  // It does not matter where one link can carry all of a leaf's hosts.
+  const bool needs_all =
+      !is_leaf_spine ||
+      fabric.link_rate.bits_per_second / fabric.hosts_per_leaf < fabric.host_rate.bits_per_second;
+  const bool is_hashed = fabric.routing == Routing::kEcmp;
+  return std::clamp(needs_all && is_hashed ? 4 * routes : routes, kMinHashedPaths,
+                    kMaxDefaultPaths);
 }
 
 bool NameMatches(std::string_view pattern, std::string_view name) {

@@ -129,6 +129,7 @@ InlineMap WriteTransport(const TransportSpec& transport, const FabricSpec& fabri
   map.AddUnlessDefault("paths", transport.paths, DefaultPaths(fabric), FormatCount);
   if (transport.placement != defaults.placement) map.Add("placement", NameOf(transport.placement));
   map.AddUnlessDefault("peer_timeout", transport.peer_timeout, defaults.peer_timeout, FormatTime);
+  if (!transport.controller.empty()) map.Add("controller", transport.controller);
   map.AddIfSet("lanes", transport.lanes, FormatCount);
   map.AddIfSet("buffers", transport.buffers, FormatCount);
   map.AddIfSet("first_sequence", transport.first_sequence, FormatCount);

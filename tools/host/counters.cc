@@ -77,6 +77,8 @@ std::vector<Reading> ReadingsOf(const PathCounters& counters) {
       {"bytes_sent", "Bytes of messages sent, with repairs.", counters.bytes_sent},
       {"datagrams_lost", "Datagrams declared lost.", counters.datagrams_lost},
       {"probes_sent", "Probes sent.", counters.probes_sent},
+      {"ecn_marks", "ECN marks among the datagrams that reports name.", counters.ecn_marks},
+      {"relabels", "New flow labels.", counters.relabels},
       {"failures", "Times that the path was declared down.", counters.failures},
       {"returns", "Times that the path came back.", counters.returns},
       {"round_trip", "The path's round trip.", counters.round_trip, kGauge},

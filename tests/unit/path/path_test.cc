@@ -166,10 +166,10 @@ TEST(QueueGaugeTest, ReadsTheStandingQueueWhateverTheClocksOffset) {
   for (const uint32_t offset : {0U, 0x7fffff00U, 0xffffff00U}) {
     QueueGauge gauge;
     for (const uint32_t delay : {700, 100}) gauge.Add(offset + delay, true);
-    EXPECT_EQ(gauge.Read(0ns), 0ns);
+    EXPECT_EQ(gauge.Read({}, 0ns, 0ns), 0ns);
     for (const uint32_t delay : {9000, 600, 5000}) gauge.Add(offset + delay, true);
-    EXPECT_EQ(gauge.Read(0ns), 500ns);
-    EXPECT_EQ(gauge.Read(0ns), std::nullopt);
+    EXPECT_EQ(gauge.Read({}, 0ns, 0ns), 500ns);
+    EXPECT_EQ(gauge.Read({}, 0ns, 0ns), std::nullopt);
   }
 }
 
@@ -177,23 +177,32 @@ TEST(QueueGaugeTest, ShortDatagramsCountOnlyAloneAndAboveTheSlack) {
   QueueGauge gauge;
   gauge.Add(1000, true);
   gauge.Add(100, false);
-  gauge.Read(0ns);
+  gauge.Read({}, 0ns, 0ns);
   gauge.Add(1400, true);
   gauge.Add(100, false);
-  EXPECT_EQ(gauge.Read(300ns), 400ns);
+  EXPECT_EQ(gauge.Read({}, 0ns, 300ns), 400ns);
   gauge.Add(900, false);
-  EXPECT_EQ(gauge.Read(300ns), 500ns);
+  EXPECT_EQ(gauge.Read({}, 0ns, 300ns), 500ns);
   gauge.Add(200, false);
-  EXPECT_EQ(gauge.Read(300ns), 0ns);
+  EXPECT_EQ(gauge.Read({}, 0ns, 300ns), 0ns);
 }
 
 TEST(QueueGaugeTest, DelayThatProvesToBeDistanceIsNoLongerAQueue) {
   QueueGauge gauge;
   gauge.Add(1000, true);
-  gauge.Read(0ns);
+  gauge.Read({}, 0ns, 0ns);
   gauge.Lengthen(4us);
   gauge.Add(5200, true);
-  EXPECT_EQ(gauge.Read(0ns), 200ns);
+  EXPECT_EQ(gauge.Read({}, 0ns, 0ns), 200ns);
+}
+
+TEST(QueueGaugeTest, ProbesShowAQueueThatWasThereBeforeTheFirstFullDatagram) {
+  QueueGauge gauge;
+  gauge.AddProbe(1000);
+  gauge.Add(9000, true);
+  EXPECT_EQ(gauge.Read(gauge.probes(), 500ns, 0ns), 7500ns);
+  gauge.Add(9000, true);
+  EXPECT_EQ(gauge.Read(gauge.probes(), Duration::max(), 0ns), 0ns);
 }
 
 }  // namespace
