@@ -3,10 +3,11 @@ load("@rules_cc//cc:defs.bzl", "cc_test")
 cc_test(
     name = "path_test",
     size = "small",
-    srcs = ["path_test.cc"],
+    srcs = glob(["*.cc"]),
     deps = [
         "//core/base",
         "//core/path",
+        "//core/path:controller",
         "//tools/system:gtest",
     ],
 )

@@ -9,6 +9,7 @@ cc_test(
     ]),
     deps = [
         "//core/base",
+        "//core/path:controller",
         "//core/transport",
         "//core/verbs",
         "//core/wire",

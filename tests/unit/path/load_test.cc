@@ -1,0 +1,196 @@
+// The window, the controller and the weights, each alone.
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <memory>
+#include <vector>
+
+#include "core/path/controller.h"
+#include "core/path/distance_trial.h"
+#include "core/path/weights.h"
+#include "core/path/window.h"
+
+namespace mprud {
+namespace {
+
+using namespace std::chrono_literals;  // NOLINT(google-build-using-namespace)
+
+constexpr double kDatagram = 4000;
+constexpr ControllerSetting kSetting{.datagram_bytes = kDatagram, .datagram_time = 400ns};
+constexpr double kLinkRate = 10;  // Bytes a nanosecond.
+
+// Connections that share one link, as a fluid.
+class Bottleneck {
+ public:
+  void Add(Duration round_trip, double datagrams) {
+    flows_.push_back(
+        {MakeQueueController(kSetting), Nanoseconds(round_trip), datagrams * kDatagram});
+  }
+
+  void Run(uint32_t senders, double marked = 0) {
+    for (int round = 0; round < 2000; ++round) {
+      const double queue = queue_ns();
+      for (Flow& flow : flows_) {
+        flow.window = flow.controller->Adjust(
+            flow.window, {.bytes = flow.window,
+                          .marked = marked,
+                          .queue = Duration(std::lround(queue)),
+                          .round_trip = Duration(std::lround(flow.base_ns + queue)),
+                          .least_round_trip = Duration(std::lround(flow.base_ns)),
+                          .rate = flow.window / (flow.base_ns + queue),
+                          .senders = senders,
+                          .was_full = true});
+      }
+    }
+  }
+
+  // The one at which the windows' rates add up to the link's.
+  double queue_ns() const {
+    double low = 0;
+    for (double step = 1 << 24; step >= 1; step /= 2) {
+      double total = 0;
+      for (const Flow& flow : flows_) total += flow.window / (flow.base_ns + low + step);
+      if (total >= kLinkRate) low += step;
+    }
+    return low;
+  }
+  double rate(size_t flow) const {
+    return flows_[flow].window / (flows_[flow].base_ns + queue_ns());
+  }
+
+ private:
+  struct Flow {
+    std::unique_ptr<Controller> controller;
+    double base_ns;
+    double window;
+  };
+
+  std::vector<Flow> flows_;
+};
+
+TEST(QueueControllerTest, FillsALinkWithAShortQueueFromAnyStartAndDistance) {
+  for (const Duration round_trip : {Duration(4us), Duration(50us), Duration(1ms)}) {
+    for (const double datagrams : {1, 5000}) {
+      Bottleneck link;
+      link.Add(round_trip, datagrams);
+      link.Run(1);
+      EXPECT_NEAR(link.rate(0), kLinkRate, 0.01);
+      EXPECT_LT(link.queue_ns(), std::min(Nanoseconds(round_trip) / 4, 25e3) + 2000);
+    }
+  }
+}
+
+TEST(QueueControllerTest, NearAndFarSendersGetTheSameRate) {
+  Bottleneck link;
+  for (int i = 0; i < 8; ++i) link.Add(i == 0 ? 4us : 12us, i == 0 ? 100 : 1);
+  link.Run(8);
+  EXPECT_NEAR(link.rate(0) / link.rate(1), 1, 0.05);
+}
+
+TEST(QueueControllerTest, TheQueueDoesNotGrowWithAnIncastAndMarksShortenIt) {
+  const auto queue_of = [](uint32_t senders, double marked) {
+    Bottleneck link;
+    for (uint32_t i = 0; i < senders; ++i) link.Add(10us, 1);
+    link.Run(senders, marked);
+    return link.queue_ns();
+  };
+  EXPECT_LE(queue_of(64, 0), queue_of(16, 0));
+  EXPECT_LT(queue_of(16, 1), queue_of(16, 0) - 4000);
+}
+
+TEST(QueueControllerTest, LossWithNoQueueIsNotCongestionAndAnUnusedWindowDoesNotGrow) {
+  const std::unique_ptr<Controller> controller = MakeQueueController(kSetting);
+  const double window = 30 * kDatagram;
+  EXPECT_EQ(controller->Adjust(window, {.bytes = window,
+                                        .lost_bytes = window / 10,
+                                        .round_trip = 12us,
+                                        .least_round_trip = 12us,
+                                        .rate = kLinkRate}),
+            window);
+}
+
+// Asks for whatever it is told to.
+class Fixed final : public Controller {
+ public:
+  explicit Fixed(double bytes) : bytes_(bytes) {}
+  double Adjust(double /*window*/, const Feedback& /*feedback*/) override { return bytes_; }
+
+ private:
+  double bytes_;
+};
+
+Window WindowThatWants(double bytes) {
+  Window window(kSetting, std::make_unique<Fixed>(bytes));
+  for (int i = 0; i < 1000; ++i) window.OnFeedback({.bytes = kDatagram}, Time{});
+  return window;
+}
+
+TEST(WindowTest, FallsAtOnceToItsShareWhenSendersPileUp) {
+  Window window(kSetting, MakeQueueController(kSetting));
+  window.Start(40);
+  const double alone = window.bytes();
+  EXPECT_GE(alone, 40 * kDatagram);
+  window.OnSenders(100);
+  EXPECT_DOUBLE_EQ(window.bytes(), alone / 100);
+}
+
+TEST(WindowTest, AFractionOfADatagramIsKeptByPausing) {
+  for (const double datagrams : {0.1, 0.6, 1.0}) {
+    Window window = WindowThatWants(datagrams * kDatagram);
+    Time now{1s};
+    for (int sent = 0; sent < 100; ++sent) {
+      if (window.Room(0, now) <= 0) now = window.NextPaced(now);
+      ASSERT_GT(window.Room(0, now), 0);
+      window.OnSent(kDatagram, now);
+      now += 10us;
+      window.OnArrival(0, 10us, now);
+    }
+    EXPECT_NEAR(Nanoseconds(now - Time{1s}) * datagrams / 1e6, 1, 0.02) << datagrams;
+  }
+}
+
+TEST(WindowTest, NoControllerCanStopItOrMakeItEndless) {
+  for (const double wanted : {-1.0, std::nan(""), HUGE_VAL}) {
+    const Window window = WindowThatWants(wanted);
+    EXPECT_GT(window.bytes(), 0);
+    EXPECT_LT(window.bytes(), 1e9);
+  }
+}
+
+TEST(WeightsTest, PathsWithBottlenecksOfTheirOwnGetSharesLikeTheirRates) {
+  const std::vector<double> rates = {1, 1, 4, 10};
+  constexpr double kBaseNs = 10'000;
+  constexpr double kWindow = 16 * 1.5 * kBaseNs;
+  Weights weights(4);
+  for (int round = 0; round < 100; ++round) {
+    weights.Spread(IndexSet::Below(4), {}, 0);
+    for (uint32_t path = 0; path < 4; ++path) {
+      const double round_trip = std::max(kBaseNs, kWindow * weights.part(path) / rates[path]);
+      weights.OnReading(path, {round_trip - kBaseNs, 2500, round_trip, weights.part(path), 0, 0});
+    }
+  }
+  for (uint32_t path = 0; path < 4; ++path) EXPECT_NEAR(weights.part(path), rates[path] / 16, 0.01);
+}
+
+TEST(WeightsTest, APathThatWasHotIsTriedAgain) {
+  Weights weights(2);
+  weights.Set(1, 0);
+  for (int i = 0; i < 20; ++i) weights.Spread(IndexSet::Below(2), IndexSet::Of(1), 0.1);
+  EXPECT_GT(weights.part(1), 0.3);
+}
+
+TEST(DistanceTrialTest, OnlyADelayThatIgnoresMoreLoadIsDistance) {
+  for (const Duration answer : {Duration(0us), Duration(1us)}) {
+    DistanceTrial trial;
+    while (!trial.is_running()) trial.Consider(true, 50us, kDatagram);
+    bool is_distance = false;
+    while (trial.is_running()) is_distance = trial.Continue(50us + answer, 1us);
+    EXPECT_EQ(is_distance, answer == 0us);
+  }
+}
+
+}  // namespace
+}  // namespace mprud

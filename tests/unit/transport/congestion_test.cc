@@ -1,0 +1,96 @@
+// What a connection does about congestion, seen from outside.
+
+#include <gtest/gtest.h>
+
+#include <chrono>
+#include <memory>
+
+#include "tests/support/network.h"
+
+namespace mprud::test {
+namespace {
+
+constexpr size_t kLarge = size_t{1000} * kMtu;
+
+uint64_t ChunksOf(const End& end) {
+  return end.counters().chunks_in_place + end.counters().chunks_copied;
+}
+
+TEST(FirstWindowTest, GoesOnlyOnAConnectionThatHasBeenIdle) {
+  Pair pair;
+  ASSERT_TRUE(pair.Delivers(pair.a, pair.b, kLarge));
+  const uint64_t first = ChunksOf(pair.b);
+  EXPECT_LT(first, 990);
+  EXPECT_GT(first, 850);
+  ASSERT_TRUE(pair.Delivers(pair.a, pair.b, kLarge));
+  EXPECT_EQ(ChunksOf(pair.b) - first, 1000);
+  pair.RunFor(std::chrono::milliseconds(1));
+  ASSERT_TRUE(pair.Delivers(pair.a, pair.b, kLarge));
+  EXPECT_LT(ChunksOf(pair.b) - first, 1990);
+}
+
+TEST(FirstWindowTest, SurvivesLossALateReceiveAndOneThatIsTooSmall) {
+  for (uint64_t seed = 0; seed < 20; ++seed) {
+    Pair pair({}, seed);
+    pair.Disturb(0.1);
+    const size_t size = (17 + 5 * seed) * kMtu + seed;
+    const Transfer& refused = pair.a.Send(size);
+    const Transfer& next = pair.a.Send(size);
+    pair.RunFor(std::chrono::microseconds(20 * seed));
+    ASSERT_TRUE(pair.Ends(pair.b.Receive(size / 3, 64), Code::kTruncated));
+    ASSERT_TRUE(pair.Ends(refused, Code::kTruncated));
+    ASSERT_TRUE(pair.Arrives(next, pair.b.Receive(size, 64)));
+  }
+}
+
+TEST(AutoPlacementTest, CopiesWhileGuessesMissAndGuessesAgainAfterwards) {
+  Pair pair;
+  Rule& spray = pair.On(pair.Chance(0.5), Fate::kDelay);
+  ASSERT_TRUE(pair.Delivers(pair.a, pair.b, 2 * kLarge));
+  const ConnectionCounters before = pair.b.counters();
+  ASSERT_TRUE(pair.Delivers(pair.a, pair.b, kLarge));
+  EXPECT_EQ(pair.b.counters().chunks_in_place, before.chunks_in_place);
+  spray.Lift();
+  ASSERT_TRUE(pair.Delivers(pair.a, pair.b, 2 * kLarge));
+  EXPECT_GT(pair.b.counters().chunks_in_place, before.chunks_in_place + 1000);
+}
+
+class Listener final : public Controller {
+ public:
+  static inline double marked = 0;
+
+  double Adjust(double window, const Feedback& feedback) override {
+    marked = feedback.marked;
+    return window;
+  }
+};
+
+TEST(EcnTest, MarksReachTheControllerInEveryPlacementAndOnSmallMessages) {
+  for (const Placement placement : {Placement::kScatter, Placement::kReverse, Placement::kCopy}) {
+    for (const size_t size : {size_t{8} * kMtu, kLarge}) {
+      HostConfig config;
+      config.endpoint.placement = placement;
+      config.endpoint.controller = [](const ControllerSetting&) {
+        return std::unique_ptr<Controller>(new Listener);
+      };
+      Pair pair(config);
+      ASSERT_TRUE(pair.Delivers(pair.a, pair.b, size));
+      EXPECT_EQ(Listener::marked, 0);
+      pair.Edit(From(pair.client),
+                [](Packet& packet) { packet.traffic_class = sim::kEcnCongested; });
+      for (int i = 0; i < 3; ++i) ASSERT_TRUE(pair.Delivers(pair.a, pair.b, size));
+      EXPECT_EQ(Listener::marked, 1);
+    }
+  }
+}
+
+TEST(MtuTest, AConfiguredOneCapsThePorts) {
+  HostConfig config;
+  config.endpoint.mtu = 300;
+  Pair pair(config, HostConfig{});
+  ASSERT_TRUE(pair.Delivers(pair.b, pair.a, kLarge));
+  EXPECT_EQ(pair.b.counters().mtu, 300);
+}
+
+}  // namespace
+}  // namespace mprud::test
