@@ -1,6 +1,7 @@
 load("@rules_cc//cc:defs.bzl", "cc_library")
 
 package(default_visibility = [
+    "//tests/scenario:__pkg__",
     "//tests/unit/search:__pkg__",
     "//tools/sim:__pkg__",
 ])

@@ -20,6 +20,7 @@ namespace {
 namespace fs = std::filesystem;
 using nlohmann::json;
 using ::testing::AllOf;
+using ::testing::ContainsRegex;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 
@@ -88,7 +89,7 @@ class ProgramTest : public ::testing::Test {
 };
 
 TEST_F(ProgramTest, HelpHasExamplesAndVersionHasTheNumber) {
-  for (const std::string command : {"", "run", "search", "draw"}) {
+  for (const std::string command : {"", "run", "compare", "search", "draw"}) {
     const Ending help = Sim(command + " --help");
     EXPECT_EQ(help.code, 0);
     EXPECT_THAT(help.out, HasSubstr("Examples:\n  mprud-sim " + command));
@@ -104,7 +105,9 @@ TEST_F(ProgramTest, BadUsageExitsTwoAndSaysWhy) {
   ExpectRefused("run s.yaml --seed -1", "--seed");
   ExpectRefused("run s.yaml --seed 18446744073709551616", "--seed");
   ExpectRefused("run s.yaml --html page.html", "--html is not supported yet");
-  ExpectRefused("compare s.yaml", "compare is not supported yet");
+  ExpectRefused("compare", "SCENARIO");
+  ExpectRefused("compare none.yaml", "none.yaml");
+  ExpectRefused("compare s.yaml --seed x", "--seed");
   ExpectRefused("search --seeds 9..1", "write 1..9");
   ExpectRefused("search --seeds 1-9", "write it like 1..5000");
   ExpectRefused("search --seeds 1..2 --out s.yaml", "cannot write to the folder 's.yaml'");
@@ -146,6 +149,27 @@ TEST_F(ProgramTest, TheSameSeedGivesTheSameBytesAndAnotherSeedAnotherDigest) {
   EXPECT_EQ(Sim("run s.yaml --json --seed 4294967297").out, first);
   EXPECT_NE(json::parse(Sim("run s.yaml --json --seed 1").out).at("digest"),
             json::parse(first).at("digest"));
+}
+
+TEST_F(ProgramTest, CompareHoldsTheReportThatRunGivesForEachTransport) {
+  const std::string flags = " s.yaml --json --seed 7 --set fabric.pfc=true";
+  const json all = json::parse(Sim("compare" + flags).out);
+  EXPECT_EQ(all.at("version"), 1);
+  EXPECT_EQ(all.at("simulated"), true);
+  const std::string run = "run" + flags + " --set transport.kind=";
+  for (const std::string kind : {"mprud", "rc", "rc-multi"}) {
+    EXPECT_EQ(all.at(kind).at("transport"), kind);
+    EXPECT_EQ(all.at(kind), json::parse(Sim(run + kind).out));
+  }
+}
+
+TEST_F(ProgramTest, CompareExitsWithTheVerdictOnMprudAlone) {
+  const Ending ending = Sim("compare s.yaml");
+  EXPECT_EQ(ending.code, 0);
+  EXPECT_THAT(ending.out,
+              AllOf(HasSubstr("s: PASSED (simulated"), ContainsRegex("mprud +rc +rc-multi\n"),
+                    ContainsRegex("messages failed +0 +[1-9][0-9]* +[1-9][0-9]*\n")));
+  EXPECT_EQ(Sim("compare s.yaml --set expect.messages_delivered=61").code, 1);
 }
 
 TEST_F(ProgramTest, AMissedExpectationExitsOne) {

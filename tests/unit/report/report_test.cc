@@ -8,7 +8,9 @@
 #include <string>
 #include <vector>
 
+#include "sim/report/comparison.h"
 #include "sim/report/json.h"
+#include "sim/report/links.h"
 #include "sim/report/summary.h"
 #include "sim/scenario/metric_names.h"
 #include "sim/scenario/topology.h"
@@ -151,6 +153,47 @@ TEST_F(ReportTest, ObjectionsUnfinishedFlowsAndFileErrorsAllFailTheRun) {
               ElementsAre("the bounds checker objects at 3 us: a stray write",
                           HasSubstr("flow 1 (h0 to h1) is unfinished at the limit of 10 s"),
                           "the disk is full"));
+}
+
+TEST_F(ReportTest, ABaselineIsHeldToTheCheckersButNotToExpectations) {
+  scenario_.transport.kind = TransportKind::kRc;
+  scenario_.expect = {{"goodput_gbps", 38.7, {}}};
+  outcome_.flows[1].messages_failed = 1;
+  EXPECT_THAT(Failures(), IsEmpty());
+  EXPECT_THAT(Summarize(Judge(scenario_, outcome_)), HasSubstr("(simulated, seed 1, rc, "));
+  outcome_.objections = {{Rule::kContent, microseconds(3), "a wrong byte"}};
+  EXPECT_THAT(Failures(), ElementsAre(HasSubstr("a wrong byte")));
+}
+
+TEST_F(ReportTest, TheCacheIsLabelledAsAModelOnlyWhenItIsOn) {
+  EXPECT_THAT(ToJson(Judge(scenario_, outcome_)), Not(HasSubstr("cache")));
+  scenario_.fabric.queue_pair_cache = {.entries = 8, .miss = microseconds(1)};
+  const Report report = Judge(scenario_, outcome_);
+  EXPECT_THAT(ToJson(report), HasSubstr(R"("model": true)"));
+  EXPECT_THAT(Summarize(report), HasSubstr("8 queue pairs (a model)"));
+  EXPECT_THAT(Summarize(Comparison{{report}}), HasSubstr("cache misses (a model)"));
+}
+
+TEST_F(ReportTest, ParallelCablesAreAddedUpUnderOneName) {
+  topology_.links.push_back(topology_.links.front());
+  outcome_.fabric.links.front() = {.payload_bytes = 3, .peak_queue_bytes = 9};
+  outcome_.fabric.links.push_back({.payload_bytes = 4, .peak_queue_bytes = 5});
+  const std::vector<NamedLink> links = NameLinks(outcome_.fabric, topology_);
+  EXPECT_EQ(links.size(), topology_.links.size() - 1);
+  EXPECT_EQ(links.front().figures.payload_bytes, 7);
+  EXPECT_EQ(links.front().figures.peak_queue_bytes, 9);
+}
+
+TEST_F(ReportTest, TheSummaryOfThousandsOfFlowsIsShortAndNamesTheWorst) {
+  outcome_.flows.resize(3000, outcome_.flows[0]);
+  outcome_.flows[1234].last_delivery = milliseconds(9);
+  for (FlowOutcome& flow : outcome_.flows) flow.sender.path_changes = {{microseconds(1), 0, false}};
+  LinkCalled("leaf0-spine0").down = {{milliseconds(5), std::nullopt}};
+  LinkCalled("spine1-leaf1").ecn_marks = 77;
+  const std::string summary = Summarize(Judge(scenario_, outcome_));
+  EXPECT_LT(std::ranges::count(summary, '\n'), 40);
+  EXPECT_THAT(summary, AllOf(HasSubstr("The slowest flows\n  flow 1234 "), HasSubstr("link down"),
+                             ContainsRegex("spine1-leaf1 .* 77 marks")));
 }
 
 TEST_F(ReportTest, OddNamesStayText) {

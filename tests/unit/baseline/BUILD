@@ -1,0 +1,10 @@
+load("@rules_cc//cc:defs.bzl", "cc_test")
+
+cc_test(
+    name = "queue_pair_test",
+    srcs = ["queue_pair_test.cc"],
+    deps = [
+        "//sim/baseline:queue_pair",
+        "//tools/system:gtest",
+    ],
+)
