@@ -30,6 +30,11 @@ inline Duration Tolerance(Duration least_round_trip, uint32_t paths = 1) {
          std::clamp(paths / 8, 1U, 4U);
 }
 
+// What is kept queued for a device made of software, at a rate in bytes a nanosecond.
+inline double Batch(double batch_bytes, double rate) {
+  return std::min(batch_bytes, rate * Nanoseconds(std::chrono::milliseconds(2)));
+}
+
 }  // namespace mprud
 
 #endif  // MPRUD_CORE_PATH_TUNING_H_
