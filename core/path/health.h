@@ -57,8 +57,8 @@ class Health {
   void OnArrival(bool more_in_flight, Time now, Duration timeout) {
     strikes_ = 0;
     if (state_ == State::kDown) return;  // It was sent before that.
-    if (state_ == State::kUp || !more_in_flight) return Clear(more_in_flight, now, timeout);
-    // This may be late news from before the path died: it buys time, but no more data.
+    if (state_ == State::kUp) return Clear(more_in_flight, now, timeout);
+    // This may be late news from before the path died: it buys time, but only an echo clears it.
     if (deadline_ != kNever) deadline_ = now + timeout;
   }
 
@@ -67,6 +67,11 @@ class Health {
 
   // Something sent at `sent` has arrived over any path.
   void OnPeerHeard(Time sent, Time now);
+
+  // There is other cause to think that it has died.
+  void Doubt(Time now) {
+    if (state_ == State::kUp) deadline_ = now;
+  }
 
   // The local port has failed, or has come back.
   void Fail(Time now);

@@ -128,8 +128,9 @@ bool Load::TryDistance(uint32_t path, Duration queue, bool is_marked) {
 
 // As if each path had an even part of the connection's quota.
 double Load::Pull() const {
-  const double quota = std::max(kQuotaDatagrams * setting_.datagram_bytes, Batch(setting_.batch_bytes, rate_));
- return kGain * std::min(0.5, quota / window_.bytes());
+  const double quota =
+      std::max(kQuotaDatagrams * setting_.datagram_bytes, Batch(setting_.batch_bytes, rate_));
+  return kGain * std::min(0.5, quota / window_.bytes());
 }
 
 void Load::OnReturn(uint32_t path) {

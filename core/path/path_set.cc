@@ -134,6 +134,11 @@ void PathSet::OnEcho(uint32_t path, Time sent, uint32_t arrival_stamp, Time now)
   OnPeerHeard(sent, now);
 }
 
+void PathSet::OnWayBackSilent(uint32_t path, Time now) {
+  paths_[path].health.Doubt(now);
+  NoteState(path);
+}
+
 void PathSet::OnPortDown(uint32_t path, Time now) {
   paths_[path].health.Fail(now);
   NoteState(path);

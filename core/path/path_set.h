@@ -105,6 +105,8 @@ class PathSet {
   // timed, since the first may be what arrived.
   void OnArrival(uint32_t path, Time sent, uint32_t bytes, bool can_be_timed, Time now);
   void OnEcho(uint32_t path, Time sent, uint32_t arrival_stamp, Time now);
+  // Reports over it have stopped, and a link seldom fails in one direction only.
+  void OnWayBackSilent(uint32_t path, Time now);
   void OnPortDown(uint32_t path, Time now);
   void OnPortUp(uint32_t path);
   void OnRelabelled(uint32_t path, Time now);

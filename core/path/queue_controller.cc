@@ -3,7 +3,8 @@
 // Connections behind one bottleneck see one delay, so each keeps its quota there, and their rates
 // are equal whatever their round trips. A receiver's senders share a quota among them, so the
 // queue does not grow with an incast. ECN marks count as more delay. Loss with no queue is not
-// congestion; loss with one lowers the target, which suits a shallow buffer, and so do marks on everything.
+// congestion; loss with one lowers the target, which suits a shallow buffer, and so do marks on
+// everything.
 
 #include <algorithm>
 #include <memory>
@@ -20,8 +21,7 @@ constexpr double kPriceOfMarks = 16;
 
 constexpr double kStartGrowth = 0.5;
 
-
-constexpr double kAllMarked = 0.95;  // The queue is past the end of the marking range.
+constexpr double kAllMarked = 0.99;  // The queue is past the end of the marking range.
 constexpr double kHeadroomLoss = 0.15;
 constexpr double kHeadroomRecovery = 0.02;
 constexpr double kLeastHeadroom = 1.0 / 16;
@@ -44,7 +44,8 @@ class QueueController final : public Controller {
 
 double QueueController::Quota(const Feedback& feedback) const {
   const double datagrams = std::min(kQuotaDatagrams, kQuotaOfReceiver / feedback.senders);
-  return std::max(datagrams * setting_.datagram_bytes, Batch(setting_.batch_bytes, feedback.rate) / feedback.senders);
+  return std::max(datagrams * setting_.datagram_bytes,
+                  Batch(setting_.batch_bytes, feedback.rate) / feedback.senders);
 }
 
 double QueueController::Adjust(double window, const Feedback& feedback) {
@@ -61,7 +62,8 @@ double QueueController::Adjust(double window, const Feedback& feedback) {
   const bool overflowed = feedback.lost_bytes > 0 &&
                           (price_ns > Nanoseconds(Tolerance(feedback.least_round_trip)) / 2 ||
                            price_ns * feedback.rate > 4 * setting_.datagram_bytes);
-  headroom_ *= overflowed || marked_ > kAllMarked ? 1 - kHeadroomLoss * part : 1 + kHeadroomRecovery * part;
+  headroom_ *=
+      overflowed || marked_ > kAllMarked ? 1 - kHeadroomLoss * part : 1 + kHeadroomRecovery * part;
   headroom_ = std::clamp(headroom_, kLeastHeadroom, 1.0);
   const double target_ns = headroom_ * (tolerance_ns + quota / feedback.rate);
   if (overflowed || price_ns > std::max(tolerance_ns, target_ns / 2)) starting_ = false;

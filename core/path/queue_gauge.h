@@ -54,11 +54,12 @@ class QueueGauge {
   std::optional<Duration> Read(const LeastDelay& probes, Duration forwarding, Duration slack) {
     const LeastDelay full = std::exchange(full_.round, {});
     const LeastDelay others = std::exchange(short_.round, {});
-    if (full.known()) {
-      const Duration by_probes = full.Above(probes);
-      return std::max(full.Above(full_.ever), by_probes - std::min(forwarding, by_probes));
-    }
-    if (others.known()) return std::max(Duration{}, others.Above(short_.ever) - slack);
+    const auto queue_of = [&](const LeastDelay& round, const LeastDelay& ever) {
+      const Duration by_probes = round.Above(probes);
+      return std::max(round.Above(ever), by_probes - std::min(forwarding, by_probes));
+    };
+    if (full.known()) return queue_of(full, full_.ever);
+    if (others.known()) return std::max(Duration{}, queue_of(others, short_.ever) - slack);
     return std::nullopt;
   }
 

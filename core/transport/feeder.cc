@@ -70,7 +70,7 @@ void Feeder::Plan(std::span<uint16_t> slots) {
   const bool lacks_lanes =
       !active_.empty() && 2 * active_.size() <= usable.size() && bodies_.end() > granted_;
   least_burst_bytes_ = lacks_lanes ? paths_.load().window().bytes() / active_.size() : 0;
-  most_to_move_ = kMostToMove + static_cast<uint32_t>(least_burst_bytes_) / mtu_;
+
   std::ranges::fill(lanes_at_home_, IndexSet{});
   std::ranges::fill(slots, 0);
   uint32_t host = 0;
@@ -152,8 +152,7 @@ IndexSet Feeder::FeedByShares(IndexSet lanes, Time now) {
   if (load.Room(now) <= 0) return lanes;
   IndexSet strays;  // Those that their homes will not serve soon.
   for (const uint32_t lane : lanes) {
-    if (ledger_.expected_on(lane) <= most_to_move_ && IsBusy(lanes_[lane].home))
-      strays.Insert(lane);
+    if (ledger_.expected_on(lane) <= kMostToMove && IsBusy(lanes_[lane].home)) strays.Insert(lane);
   }
   IndexSet paths = paths_.open();
   // Near the end, a chunk on a hot path would be the one that everything waits for.
@@ -219,7 +218,7 @@ std::optional<uint32_t> Feeder::CarrierBeyondShare(uint32_t lane, Time now) cons
   const FedLane& fed = lanes_[lane];
   const IndexSet good = paths_.open() & paths_.load().cool() & routes_.ToSamePortAs(fed.home);
   // The last chunks must not wait for a lane to clear, even if a few are then misplaced.
-  if (IsNearTheEnd() && ledger_.expected_on(lane) <= 2 * most_to_move_ && !good.empty()) {
+  if (IsNearTheEnd() && ledger_.expected_on(lane) <= 2 * kMostToMove && !good.empty()) {
     const uint32_t path = paths_.load().Emptiest(good);
     if (paths_.load().Shortfall(path) > 0) return path;
   }
@@ -234,7 +233,7 @@ bool Feeder::CanTake(uint32_t path, uint32_t lane, Time now) const {
   const FedLane& fed = lanes_[lane];
   const uint32_t expected = ledger_.expected_on(lane);
   if (expected == 0 || path == fed.path) return true;
-  return expected <= most_to_move_ && paths_.open().Contains(fed.path) &&
+  return expected <= kMostToMove && paths_.open().Contains(fed.path) &&
          now + paths_.round_trip(path) >=
              fed.fed_at + paths_.round_trip(fed.path) + paths_.round_trip() / 2;
 }

@@ -94,7 +94,7 @@ class Feeder {
   uint32_t mtu_;
   ChunkNumber granted_;
   double least_burst_bytes_ = 0;
-  uint32_t most_to_move_ = 0;
+
   IndexSet active_;  // Lanes with slots not known to be consumed.
   std::vector<FedLane> lanes_;
   std::vector<IndexSet> lanes_at_home_;  // By path.

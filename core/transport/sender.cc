@@ -70,7 +70,10 @@ bool Sender::OnReport(const wire::ReportPart& part, uint32_t path, Time now) {
     paths_.OnSenders(part.summary.senders, resources_.sending);
     peers_ = part.summary.peers;
     wish_.OnConfirmed(part.summary.wish);
-    if (poller_.OnReport(path, now)) TellReceiver();
+    if (const uint32_t old = poller_.reply_path(); poller_.OnReport(path, now)) {
+      paths_.OnWayBackSilent(old, now);
+      TellReceiver();
+    }
   }
   if (cancelled_) return true;
   // Grants and echoes hold however old their report is.

@@ -84,12 +84,12 @@ TEST_F(HealthTest, NewsOfOldDataDoesNotReviveAPathWhosePortHasFailed) {
   EXPECT_EQ(health_.state(), State::kDown);
 }
 
-TEST_F(HealthTest, ASuspectPathGetsNoMoreDataUntilAllOfTheOldHasArrived) {
+TEST_F(HealthTest, ASuspectPathGetsNoMoreDataUntilItsProbeHasArrived) {
   health_.OnSent(now_, kTimeout);
   Wait();
-  health_.OnArrival(true, now_, kTimeout);
-  EXPECT_EQ(health_.state(), State::kSuspect);
   health_.OnArrival(false, now_, kTimeout);
+  EXPECT_EQ(health_.state(), State::kSuspect);
+  Echo(now_);
   EXPECT_EQ(health_.state(), State::kUp);
 }
 
