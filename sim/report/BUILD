@@ -25,6 +25,7 @@ cc_library(
         "wording.h",
     ],
     visibility = [
+        "//sim/page:__pkg__",
         "//sim/search:__pkg__",
         "//tests:__subpackages__",
         "//tools/sim:__pkg__",

@@ -35,22 +35,36 @@ constexpr auto kRows = std::to_array<MetricRow>({
 });
 
 Lines Table(const Comparison& comparison) {
+  FigureRow heading;
+  for (const Report& report : comparison.reports) {
+    heading.cells.emplace_back(NameOf(report.scenario.transport.kind));
+  }
   Lines lines;
+  const auto add = [&](const FigureRow& row) {
+    lines.push_back(fmt::format("{:<30}", row.label));
+    for (const std::string& cell : row.cells) lines.back() += fmt::format(" {:>12}", cell);
+  };
+  add(heading);
+  for (const FigureRow& row : Tabulate(comparison.reports)) add(row);
+  return lines;
+}
+
+}  // namespace
+
+std::vector<FigureRow> Tabulate(std::span<const Report> reports) {
+  std::vector<FigureRow> rows;
   const auto add = [&](std::string_view label,
                        const std::function<std::string(const Report&)>& cell) {
-    lines.push_back(fmt::format("{:<30}", label));
-    for (const Report& report : comparison.reports) {
-      lines.back() += fmt::format(" {:>12}", cell(report));
-    }
+    rows.push_back({std::string(label)});
+    for (const Report& report : reports) rows.back().cells.push_back(cell(report));
   };
-  add("", [](const Report& report) { return std::string(NameOf(report.scenario.transport.kind)); });
   for (const MetricRow& row : kRows) {
     add(row.label, [&](const Report& report) {
       const std::optional<double> value = ValueOf(report.metrics, row.metric);
       return value ? fmt::format("{:.{}f}", *value, row.decimals) : "-";
     });
   }
-  const FabricSpec& fabric = comparison.reports.front().scenario.fabric;
+  const FabricSpec& fabric = reports.front().scenario.fabric;
   if (fabric.pfc) {
     add("PFC pauses",
         [](const Report& report) { return std::to_string(report.outcome.fabric.pauses); });
@@ -60,14 +74,13 @@ Lines Table(const Comparison& comparison) {
         [](const Report& report) { return std::to_string(report.outcome.fabric.cache_misses); });
   }
   add("ended after", [](const Report& report) { return ShowTime(report.outcome.end); });
-  return lines;
+  return rows;
 }
 
-// What a reader must know so as not to misread the table.
-Lines Notes(const Comparison& comparison) {
+Lines NotesOn(std::span<const Report> reports) {
   Lines lines;
   bool dropped = false;
-  for (const Report& report : comparison.reports) {
+  for (const Report& report : reports) {
     const std::string_view name = NameOf(report.scenario.transport.kind);
     if (ValueOf(report.metrics, "messages_delivered") <
         ValueOf(report.metrics, "messages_posted")) {
@@ -81,13 +94,11 @@ Lines Notes(const Comparison& comparison) {
       lines.back() += fmt::format(" (and {} more)", report.failures.size() - 1);
     }
   }
-  if (dropped && !comparison.reports.front().scenario.fabric.pfc) {
+  if (dropped && !reports.front().scenario.fabric.pfc) {
     lines.emplace_back("RC is usually run on a lossless fabric; try --set fabric.pfc=true");
   }
   return lines;
 }
-
-}  // namespace
 
 std::string Summarize(const Comparison& comparison) {
   const Report& own = comparison.reports.front();
@@ -95,7 +106,8 @@ std::string Summarize(const Comparison& comparison) {
                      comparison.passed() ? "PASSED" : "FAILED", own.scenario.seed,
                      ShowFabric(own.scenario.fabric)) +
          Section("Side by side; the verdict is on mprud alone", Table(comparison)) +
-         Section("Notes", Notes(comparison)) + Section("Failures of mprud", FailureLines(own));
+         Section("Notes", NotesOn(comparison.reports)) +
+         Section("Failures of mprud", FailureLines(own));
 }
 
 }  // namespace mprud::sim

@@ -3,6 +3,7 @@
 #ifndef MPRUD_SIM_REPORT_COMPARISON_H_
 #define MPRUD_SIM_REPORT_COMPARISON_H_
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -16,6 +17,17 @@ struct Comparison {
   // What befalls a baseline is a result, not a verdict.
   bool passed() const { return reports.front().passed(); }
 };
+
+struct FigureRow {
+  std::string label;
+  std::vector<std::string> cells;  // One for each report.
+};
+
+// The headline figures of one or more runs of a scenario.
+std::vector<FigureRow> Tabulate(std::span<const Report> reports);
+
+// What a reader must know so as not to misread those figures.
+std::vector<std::string> NotesOn(std::span<const Report> reports);
 
 // A table for people, with a column for each transport.
 std::string Summarize(const Comparison& comparison);

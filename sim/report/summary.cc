@@ -15,7 +15,6 @@
 #include "sim/report/section.h"
 #include "sim/report/timeline.h"
 #include "sim/report/wording.h"
-#include "sim/scenario/names.h"
 #include "sim/scenario/topology.h"
 
 namespace mprud::sim {
@@ -227,14 +226,9 @@ Lines Expectations(const Report& report) {
 std::string Summarize(const Report& report) {
   const Scenario& scenario = report.scenario;
   const Topology topology = BuildTopology(scenario.fabric);
-  const TransportSpec& transport = scenario.transport;
-  std::string kind(NameOf(transport.kind));
-  if (!report.baseline()) {
-    kind += fmt::format(", {} paths, {} placement", transport.paths, NameOf(transport.placement));
-  }
   return fmt::format("{}: {} (simulated, seed {}, {}, {})\n", ShowText(scenario.name),
-                     report.passed() ? "PASSED" : "FAILED", scenario.seed, kind,
-                     ShowFabric(scenario.fabric)) +
+                     report.passed() ? "PASSED" : "FAILED", scenario.seed,
+                     ShowTransport(scenario.transport), ShowFabric(scenario.fabric)) +
          Section(fmt::format("After {} of simulated time", ShowTime(report.outcome.end)),
                  Figures(report)) +
          SpineChart(report, topology) +

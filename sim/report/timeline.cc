@@ -7,10 +7,10 @@
 #include <string_view>
 #include <utility>
 
+#include "sim/report/wording.h"
+
 namespace mprud::sim {
 namespace {
-
-constexpr size_t kMaxNames = 4;
 
 // The links or hosts to which the same thing happened at the same time.
 using Groups = std::map<std::pair<Duration, std::string_view>, std::vector<std::string>>;
@@ -41,13 +41,6 @@ void AddHostFaults(const Scenario& scenario, const Topology& topology, Groups& g
   }
 }
 
-std::string Join(const std::vector<std::string>& names) {
-  std::string text = names.front();
-  for (size_t i = 1; i < std::min(names.size(), kMaxNames); ++i) text += ", " + names[i];
-  if (names.size() > kMaxNames) text += fmt::format(" and {} more", names.size() - kMaxNames);
-  return text;
-}
-
 }  // namespace
 
 std::vector<Moment> BuildTimeline(const Report& report, const Topology& topology) {
@@ -58,7 +51,7 @@ std::vector<Moment> BuildTimeline(const Report& report, const Topology& topology
   std::vector<Moment> moments;
   for (const auto& [key, names] : groups) {
     if (key.first > report.outcome.end) break;
-    moments.push_back({key.first, fmt::format("{}: {}", key.second, Join(names))});
+    moments.push_back({key.first, fmt::format("{}: {}", key.second, ShowNames(names))});
   }
   for (size_t flow = 0; flow < report.outcome.flows.size(); ++flow) {
     for (const PathChange& change : report.outcome.flows[flow].sender.path_changes) {

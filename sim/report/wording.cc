@@ -48,6 +48,20 @@ std::string ShowFabric(const FabricSpec& fabric) {
                      fabric.queue_pair_cache ? ", with a model of the queue-pair cache" : "");
 }
 
+std::string ShowTransport(const TransportSpec& transport) {
+  if (transport.kind != TransportKind::kMprud) return std::string(NameOf(transport.kind));
+  return fmt::format("{}, {} paths, {} placement", NameOf(transport.kind), transport.paths,
+                     NameOf(transport.placement));
+}
+
+std::string ShowNames(const std::vector<std::string>& names) {
+  constexpr size_t kMaxNames = 4;
+  std::string text = names.front();
+  for (size_t i = 1; i < std::min(names.size(), kMaxNames); ++i) text += ", " + names[i];
+  if (names.size() > kMaxNames) text += fmt::format(" and {} more", names.size() - kMaxNames);
+  return text;
+}
+
 std::string ShowText(std::string_view text) {
   std::string shown(text);
   std::ranges::replace_if(

@@ -8,6 +8,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "core/base/units.h"
 #include "sim/run/outcome.h"
@@ -29,6 +30,12 @@ std::string ShowFlow(const FabricSpec& fabric, size_t number, const FlowOutcome&
 
 // "ecmp routing, PFC". It names the queue-pair cache, as a model, if that is on.
 std::string ShowFabric(const FabricSpec& fabric);
+
+// "mprud, 4 paths, auto placement", or "rc".
+std::string ShowTransport(const TransportSpec& transport);
+
+// The first few of at least one name: "h0, h1, h2, h3 and 9 more".
+std::string ShowNames(const std::vector<std::string>& names);
 
 // With '?' for each control character, so that a name from a file cannot steer a terminal.
 std::string ShowText(std::string_view text);

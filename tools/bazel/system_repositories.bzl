@@ -1,10 +1,12 @@
 """The repositories that Bazel needs, made from system packages with no download."""
 
-def _copy_impl(ctx):
-    source = ctx.path(ctx.attr.path)
-    if not source.exists:
+def _require(ctx, path, package):
+    if not ctx.path(path).exists:
         fail("%s is missing: install the package %s, or run tools/quickstart build" %
-             (ctx.attr.path, ctx.attr.package))
+             (path, package))
+
+def _copy_impl(ctx):
+    _require(ctx, ctx.attr.path, ctx.attr.package)
     copied = ctx.execute(["cp", "-RL", ctx.attr.path + "/.", "."])
     if copied.return_code != 0:
         fail("cannot copy %s: %s" % (ctx.attr.path, copied.stderr))
@@ -27,6 +29,21 @@ _copy = repository_rule(
     local = True,
 )
 
+def _chart_js_impl(ctx):
+    script = "/usr/share/javascript/chart.js/chart.min.js"
+    _require(ctx, script, "libjs-chart.js")
+    ctx.symlink(script, "files/chart.min.js")
+
+    # Some systems leave documentation out. The script itself opens with a short notice.
+    licence = ctx.path("/usr/share/doc/libjs-chart.js/copyright")
+    if licence.exists:
+        ctx.symlink(licence, "files/copyright")
+    ctx.file("BUILD", """
+filegroup(name = "chart_js", srcs = glob(["files/*"]), visibility = ["@//sim/page:__pkg__"])
+""")
+
+_chart_js = repository_rule(implementation = _chart_js_impl, local = True)
+
 def _no_coverage_tools_impl(ctx):
     ctx.file("BUILD", "\n".join([
         "filegroup(name = \"%s\", visibility = [\"//visibility:public\"])" % name
@@ -37,7 +54,8 @@ def _no_coverage_tools_impl(ctx):
 _no_coverage_tools = repository_rule(implementation = _no_coverage_tools_impl)
 
 def system_repositories():
-    """Declares rules_cc and the repositories that Bazel's built-in tools load."""
+    """Declares Chart.js, rules_cc and the repositories that Bazel's built-in tools load."""
+    _chart_js(name = "chart_js")
     _copy(
         name = "rules_cc",
         package = "bazel-rules-cc",

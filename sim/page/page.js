@@ -1,0 +1,204 @@
+// Fills page.html from the data that page.cc wrote. Text goes in only as text, never as markup.
+
+// Runs share a time axis unless that would squeeze one of them to less than this share of it.
+const MIN_SHARE_OF_AXIS = 1 / 8;
+
+const byId = (id) => document.getElementById(id);
+const data = JSON.parse(byId('data').textContent);
+const runs = data.runs.map((run, index) => ({...run, color: PALETTE[index]}));
+const compared = runs.length > 1;
+const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
+
+function add(parent, tag, text = '', className = '') {
+  const element = parent.appendChild(document.createElement(tag));
+  element.textContent = text;
+  if (className) element.className = className;
+  return element;
+}
+
+function addRow(table, tag, cells) {
+  const row = add(table, 'tr');
+  for (const cell of cells) add(row, tag, cell);
+  return row;
+}
+
+// `chart` is a configuration, or else the words that say why there is none.
+function addFigure(parent, caption, height, chart) {
+  const figure = add(parent, 'figure');
+  add(figure, 'figcaption', caption);
+  if (typeof chart === 'string') {
+    add(figure, 'p', chart, 'empty');
+    return;
+  }
+  const plot = add(figure, 'div', '', 'plot');
+  plot.style.height = `${height + (chart.options.layout?.padding.top ?? 0)}px`;
+  const canvas = add(plot, 'canvas');
+  canvas.setAttribute('role', 'img');
+  canvas.setAttribute('aria-label', caption);
+  new Chart(canvas, chart);
+}
+
+function showVerdict() {
+  const verdict = data.passed ? 'PASSED' : 'FAILED';
+  document.title = `${data.name}: ${verdict} (simulated)`;
+  byId('name').textContent = data.name;
+  byId('verdict').textContent = compared ? `mprud ${verdict}` : verdict;
+  byId('verdict').className = verdict.toLowerCase();
+  byId('setting').textContent = data.setting;
+  for (const list of ['failures', 'warnings', 'notes']) {
+    for (const line of data[list]) add(byId(list), 'li', line);
+  }
+  byId('expectations').hidden = data.expectations.length === 0;
+  const table = add(byId('expectations'), 'table');
+  for (const {holds, metric, value, bounds} of data.expectations) {
+    const row = addRow(table, 'td', [holds ? 'ok' : 'MISSED', metric, value, `expected ${bounds}`]);
+    row.firstChild.className = holds ? 'passed' : 'failed';
+  }
+}
+
+function showFigures() {
+  if (compared) {
+    const table = add(byId('figures'), 'table');
+    addRow(table, 'th', ['simulated', ...runs.map((run) => run.transport)]);
+    for (const {label, cells} of data.figures) addRow(table, 'td', [label, ...cells]);
+    return;
+  }
+  byId('figures').className = 'tiles';
+  for (const {label, cells} of data.figures) {
+    const tile = add(byId('figures'), 'div', '', 'tile');
+    add(tile, 'b', cells[0]);
+    add(tile, 'span', label);
+  }
+}
+
+// A run that outlasted its payload gets a margin, to show the fault that stopped it.
+function ownSpan(run) {
+  const length = run.arrived_bytes.length * run.step_us;
+  const margin = Math.min(Math.max(run.end_us - run.start_us - length, 0), length / 10);
+  return {from: run.start_us, to: run.start_us + length + margin};
+}
+
+function jointSpan() {
+  const spans = runs.filter((run) => sum(run.arrived_bytes) > 0).map(ownSpan);
+  return {from: Math.min(...spans.map((s) => s.from)), to: Math.max(...spans.map((s) => s.to))};
+}
+
+function spanOf(run) {
+  const [own, joint] = [ownSpan(run), jointSpan()];
+  return own.to - own.from >= MIN_SHARE_OF_AXIS * (joint.to - joint.from) ? joint : own;
+}
+
+const toGbps = (run, bytes) => 8 * bytes / run.step_us / 1e3;
+
+function ratePoints(run, series) {
+  const points = [...series, 0].map(
+      (bytes, step) => [run.start_us + step * run.step_us, toGbps(run, bytes)]);
+  return [...points, [Math.max(jointSpan().to, points.at(-1)[0]), 0]];
+}
+
+function showPaths(flow) {
+  for (const canvas of byId('paths').querySelectorAll('canvas')) Chart.getChart(canvas).destroy();
+  byId('paths').replaceChildren();
+  const pathsOf = (run) => run.path_bytes[flow] ?? [];
+  const ratesOf = (run) =>
+      run.arrived_bytes.map((_, step) => toGbps(run, sum(pathsOf(run).map((path) => path[step]))));
+  const peak = Math.max(0, ...runs.flatMap(ratesOf));
+  for (const run of runs) {
+    const paths = pathsOf(run);
+    const caption = `${run.transport}, ${data.traced_flows[flow]}`;
+    if (sum(paths.map(sum)) === 0) {
+      addFigure(byId('paths'), caption, 0, 'No payload of this flow arrived.');
+      continue;
+    }
+    const lines = paths.map((series, path) => ({
+      label: `path ${path}`,
+      color: colorOf(path, paths.length),
+      points: ratePoints(run, series),
+    }));
+    const span = spanOf(run);
+    const words = (paths.length > 1 ? `each of ${paths.length} paths, stacked,` : 'one path,') +
+        ` in steps of ${showTime(run.step_us)}` +
+        (span.to < jointSpan().to ? '; note the shorter time axis' : '');
+    addFigure(byId('paths'), `${caption}: payload that arrived by ${words}`, compared ? 200 : 260,
+              throughputChart(lines, {span, faults: data.faults, peak, stacked: true}));
+  }
+}
+
+function showThroughput() {
+  showPaths(0);
+  if (data.flow_count === 1) return;
+  const choice = byId('flow');
+  choice.hidden = false;
+  for (const name of data.traced_flows) add(choice, 'option', name);
+  if (data.flow_count > data.traced_flows.length) {
+    add(choice, 'option', 'later flows are not traced').disabled = true;
+  }
+  choice.addEventListener('change', () => showPaths(choice.selectedIndex));
+
+  const lines = runs.filter((run) => sum(run.arrived_bytes) > 0).map((run) => ({
+    label: run.transport,
+    color: run.color,
+    points: ratePoints(run, run.arrived_bytes),
+  }));
+  addFigure(byId('total'), `All ${data.flow_count} flows together`, 220,
+            lines.length ? throughputChart(lines, {span: jointSpan(), faults: data.faults}) :
+                           'No payload arrived.');
+}
+
+function showFaults() {
+  const [summary, list] = byId('faults').children;
+  byId('faults').hidden = data.faults.length === 0;
+  summary.textContent = data.fault_count > data.faults.length ?
+      `The first ${data.faults.length} of ${data.fault_count} faults` :
+      `Faults: ${data.fault_count}`;
+  for (const {label, when} of data.faults) add(list, 'li', `${label}, ${when}`);
+}
+
+function showDistribution(what, key, caption) {
+  const lines = runs.map((run) => ({label: run.transport, color: run.color, points: run[key]}));
+  const any = lines.some(({points}) => points.length > 0);
+  const short = lines.some(({points}) => !(points.at(-1)?.[1] > 100 - 1e-9));
+  addFigure(byId('times'), caption + (short ? '; those not delivered keep a curve below 100%' : ''),
+            270, any ? distributionChart(lines, what) : `No ${what} were delivered whole.`);
+}
+
+function showTimes() {
+  showDistribution('messages', 'message_times', 'Messages, from post to delivery');
+  if (data.flow_count > 1 && data.long_flows) {
+    showDistribution('flows', 'flow_times', 'Flows, from first post to last delivery');
+  }
+}
+
+function showLinks() {
+  const names = data.busiest_links;
+  if (names.length === 0) {
+    addFigure(byId('links'), `All ${data.link_count} links`, 0, 'No link carried payload.');
+    return;
+  }
+  const groups = runs.map((run) => ({label: run.transport, color: run.color, bars: run.busiest}));
+  addFigure(byId('links'), `The busiest ${names.length} of ${data.link_count} links`,
+            Math.max(270, 80 + names.length * (7 * runs.length + 9)),
+            busiestLinksChart(names, groups));
+  if (data.link_count <= 2 * names.length) return;
+
+  const ranked = (run, label, loads, style) => ({
+    label: compared ? `${run.transport}, ${label}` : label,
+    color: run.color,
+    points: [...loads, loads.at(-1)].map((load, rank) => [100 * rank / loads.length, load]),
+    ...style,
+  });
+  const lines = runs.flatMap((run) => [
+    ranked(run, 'between switches', run.switch_loads),
+    ranked(run, 'of hosts', run.host_loads,
+           {borderDash: [3, 3], borderWidth: 1.5, backgroundColor: 'transparent'}),
+  ]).filter(({points}) => points.length > 1);
+  addFigure(byId('links'), `All ${data.link_count} links; a flat curve is an even load`, 270,
+            rankedLoadChart(lines));
+}
+
+showVerdict();
+showFigures();
+showThroughput();
+showFaults();
+showTimes();
+showLinks();
