@@ -103,9 +103,8 @@ Time Receiver::Service(Time now) {
 
 void Receiver::SendReport(Time now) {
   told_limit_ = cancelled_ ? inbox_.arrived().base() : inbox_.limit();
-  // A first window is copied, so those who name a placement in the buffer do not get one.
-  const Placement placement = resources_.config.placement;
-  const bool takes_first_windows = placement == Placement::kAuto || placement == Placement::kCopy;
+  // A first window goes round the slots, which would not be the placement that was asked for.
+  const bool takes_first_windows = resources_.config.placement == Placement::kAuto;
   wire::Summary summary{
       .segments = inbox_.arrived().base().wire(),
       .segment_limit = told_limit_.wire(),

@@ -45,7 +45,7 @@ Status Transmitter::Open(verbs::Device& device, const Shape& shape, std::span<st
 
   const size_t header_bytes = SendQueue::HeaderBytes(shape.depth, shape.mtu);
   for (uint32_t index = 0; index < count; ++index) {
-    const bool is_for_reports = index % shape.queues_per_port() >= shape.data_queues();
+    const bool is_for_reports = index % shape.queues_per_port() >= shape.queues();
     const uint32_t depth = is_for_reports ? shape.report_depth() : shape.depth;
     auto queue_pair = device.CreateQueuePair({.port = index / shape.queues_per_port(),
                                               .q_key = wire::kSharedQKey,

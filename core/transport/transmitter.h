@@ -1,6 +1,5 @@
-// The endpoint's sending queue pairs, shared by all connections. Each port has one for each path
-// number, up to four, and a few more for reports, which must not wait behind data going the same
-// way.
+// The endpoint's sending queue pairs, shared by all connections. Each port has a few for its paths,
+// and as many for reports, which must not wait behind data going the same way.
 //
 // Memory and address handles belong to the device until the requests that name them are done. A
 // ticket stands for every request staged so far, and has passed when all of those are.
@@ -41,7 +40,7 @@ class Transmitter {
  public:
   static constexpr uint32_t kLeastReportDepth = 128;
 
-  static constexpr uint32_t kDataQueues = 4;
+  static constexpr uint32_t kMostQueues = 4;
 
   struct Shape {
     uint32_t ports;
@@ -49,13 +48,13 @@ class Transmitter {
     uint32_t depth;
     uint32_t mtu;
 
-    // A device takes a datagram from each in turn, so many would keep a report waiting.
-    uint32_t data_queues() const { return std::min(paths, kDataQueues); }
-    // Several, because some devices take a datagram's route from its source queue pair.
-    uint32_t report_queues() const { return std::min(paths, 4U); }
+    // Of a port, for data and again for reports. Several, because some devices take a datagram's
+    // route from its source queue pair. Few, because a device serves them in turn, and a report
+    // must wait for them all.
+    uint32_t queues() const { return std::min((paths + ports - 1) / ports, kMostQueues); }
     // One report can be dozens of datagrams at the smallest MTU, and is useless in part.
     uint32_t report_depth() const { return std::max(depth, kLeastReportDepth); }
-    uint32_t queues_per_port() const { return data_queues() + report_queues(); }
+    uint32_t queues_per_port() const { return 2 * queues(); }
     size_t header_bytes() const {
       return size_t{ports} * queues_per_port() * SendQueue::HeaderBytes(depth, mtu);
     }
@@ -66,12 +65,9 @@ class Transmitter {
   Status Open(verbs::Device& device, const Shape& shape, std::span<std::byte> headers,
               uint32_t key);
 
-  SendQueue& queue(uint32_t port, uint32_t path) {
-    return *queues_[port * shape_.queues_per_port() + path % shape_.data_queues()];
-  }
+  SendQueue& queue(uint32_t port, uint32_t path) { return *queues_[IndexOf(port, path)]; }
   SendQueue& report_queue(uint32_t port, uint32_t path) {
-    return *queues_[port * shape_.queues_per_port() + shape_.data_queues() +
-                    path % shape_.report_queues()];
+    return *queues_[IndexOf(port, path) + shape_.queues()];
   }
 
   struct Polled {
@@ -100,6 +96,10 @@ class Transmitter {
     uint64_t ticket;
   };
 
+  // Paths take the ports in turn.
+  uint32_t IndexOf(uint32_t port, uint32_t path) const {
+    return port * shape_.queues_per_port() + path / shape_.ports % shape_.queues();
+  }
   void RepairQueues(Time now);
 
   EndpointCounters& counters_;

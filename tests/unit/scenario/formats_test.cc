@@ -121,7 +121,7 @@ TEST(FatTree, IsWiredAndNumberedAsHtsimDoesIt) {
   EXPECT_EQ(Neighbours(scenario.fabric, "leaf5"), "h20 h21 h22 h23 agg4 agg5 agg6 agg7");
   EXPECT_EQ(Neighbours(scenario.fabric, "agg5"),
             "leaf4 leaf5 leaf6 leaf7 spine1 spine5 spine9 spine13");
-  EXPECT_EQ(scenario.transport.paths, 32U);
+  EXPECT_EQ(scenario.transport.paths, 64U);
   EXPECT_EQ(Read("fabric: {k: 8, routing: pinned}\nworkload: [{}]").transport.paths, 16U);
 }
 

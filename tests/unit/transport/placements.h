@@ -30,7 +30,7 @@ inline void PrintTo(const Posting& posting, std::ostream* out) { *out << posting
 inline auto EveryPosting() {
   return testing::Values(
       Posting{"Scatter", Placement::kScatter, 2}, Posting{"Reverse", Placement::kReverse, 2},
-      Posting{"Copy", Placement::kCopy, 2}, Posting{"OneEntry", Placement::kAuto, 1});
+      Posting{"Copy", Placement::kCopy, 2}, Posting{"OneEntry", Placement::kScatter, 1});
 }
 
 class PlacementTest : public testing::TestWithParam<Posting> {
