@@ -113,8 +113,9 @@ void Connection::End(Code code) {
   peer_ = nullptr;
   for (const uint32_t number : std::exchange(queue_pairs_, {})) nic_.Destroy(number);
   const Code cause = code == Code::kOk ? Code::kCancelled : code;
-  for (const PostedSend& send : std::exchange(sends_, {}))
+  for (const PostedSend& send : std::exchange(sends_, {})) {
     Emit(Event::Kind::kSent, cause, send.tag);
+  }
   while (!receives_.empty()) CompleteReceive(cause);
   Emit(Event::Kind::kClosed, code);
 }

@@ -36,8 +36,9 @@ constexpr auto kOpcodes = std::to_array<Opcode>({
 });
 
 void Put(RcHeaders& wire, uint64_t value, size_t bytes) {
-  while (bytes-- > 0)
+  while (bytes-- > 0) {
     wire.extension[wire.extension_bytes++] = static_cast<std::byte>(value >> 8 * bytes);
+  }
 }
 
 uint64_t Get(const RcHeaders& wire, size_t offset, size_t bytes) {

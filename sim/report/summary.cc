@@ -210,8 +210,9 @@ Lines TimelineLines(const Report& report, const Topology& topology) {
 }
 
 Lines Expectations(const Report& report) {
-  if (report.baseline())
+  if (report.baseline()) {
     return {"none: they bind mprud only, so failed messages do not fail this run"};
+  }
   Lines lines;
   for (const Judgement& judgement : report.judgements) {
     lines.push_back(fmt::format("{:<8}{:<20}{:<12} expected {}", judgement.holds ? "ok" : "MISSED",
