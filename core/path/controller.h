@@ -34,7 +34,7 @@ struct Feedback {
   // Of the whole connection.
   Duration least_round_trip{};
   double rate = 0;        // What the window allows, in bytes a nanosecond.
-  uint32_t senders = 1;   // Connections that are sending large messages to this receiver.
+  uint32_t senders = 1;   // Connections that share the receiver, or if more, this endpoint.
   bool was_full = false;  // The window has held data back lately.
 };
 

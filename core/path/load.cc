@@ -96,7 +96,8 @@ void Load::EndRound(uint32_t path, const RoundTrip& round_trip, Time now) {
                       .queue = *queue,
                       .round_trip = round_trip.smoothed(),
                       .least_round_trip = least_round_trip_,
-                      .rate = window_.bytes() / Nanoseconds(round_trip_)},
+                      .rate = window_.bytes() / Nanoseconds(round_trip_),
+                      .senders = senders_here_},
                      now - 2 * round_trip.smoothed());
 }
 

@@ -80,6 +80,7 @@ class Load {
   // Connections that send to the same receiver, and from this endpoint; this one included.
   void OnSenders(uint32_t there, uint32_t here) {
     window_.OnSenders(there);
+    senders_here_ = here;
     is_crowded_ = there > 1 || here > 1;
   }
 
@@ -126,6 +127,7 @@ class Load {
   Duration least_round_trip_ = round_trip_;
   double rate_ = 1;
   double usual_rate_ = 0;
+  uint32_t senders_here_ = 1;
   bool is_crowded_ = false;
 };
 

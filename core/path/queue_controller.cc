@@ -7,6 +7,7 @@
 // everything.
 
 #include <algorithm>
+#include <cmath>
 #include <memory>
 
 #include "core/path/controller.h"
@@ -19,6 +20,7 @@ namespace {
 constexpr double kQuotaOfReceiver = 48;
 constexpr double kPriceOfMarks = 16;
 
+constexpr double kMostWant = 9;
 constexpr double kStartGrowth = 0.5;
 
 constexpr double kAllMarked = 0.99;  // The queue is past the end of the marking range.
@@ -35,6 +37,7 @@ class QueueController final : public Controller {
 
  private:
   double Quota(const Feedback& feedback) const;
+  double ToleranceNs(const Feedback& feedback) const;
 
   ControllerSetting setting_;
   double marked_ = 0;
@@ -48,12 +51,19 @@ double QueueController::Quota(const Feedback& feedback) const {
                   Batch(setting_.batch_bytes, feedback.rate) / feedback.senders);
 }
 
+// Connections differ in it, and the most tolerant would take a shared link. So it counts for less
+// among many senders, and a connection that has lost its rate puts up with more.
+double QueueController::ToleranceNs(const Feedback& feedback) const {
+  const double line_rate = setting_.datagram_bytes / Nanoseconds(setting_.datagram_time);
+  const double want = std::clamp(line_rate / feedback.senders / feedback.rate, 1.0, kMostWant);
+  return Nanoseconds(Tolerance(feedback.least_round_trip, setting_.paths)) * std::sqrt(want) /
+         feedback.senders;
+}
+
 double QueueController::Adjust(double window, const Feedback& feedback) {
   const double part = feedback.bytes / window;
   const double queue_ns = Nanoseconds(feedback.queue);
-  // It grows with the round trip, so among senders to one receiver it would favour the far ones.
-  const double tolerance_ns =
-      Nanoseconds(Tolerance(feedback.least_round_trip, setting_.paths)) / feedback.senders;
+  const double tolerance_ns = ToleranceNs(feedback);
   const double quota = Quota(feedback);
   marked_ +=
       std::min(part, feedback.bytes / (8 * setting_.datagram_bytes)) * (feedback.marked - marked_);

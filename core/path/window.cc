@@ -50,7 +50,7 @@ void Window::OnSenders(uint32_t senders) {
 void Window::OnFeedback(Feedback feedback, Time since) {
   feedback.bytes = std::min(feedback.bytes, bytes_);
   feedback.lost_bytes = std::min(feedback.lost_bytes, feedback.bytes);
-  feedback.senders = senders_;
+  feedback.senders = std::max(feedback.senders, senders_);
   feedback.was_full = full_at_ >= since;
   crowd_ = std::max<double>(senders_, crowd_ * (1 - feedback.bytes / bytes_ / kCrowdMemory));
   // Below one datagram, a change acts for many round trips before the next feedback.
