@@ -63,12 +63,12 @@ struct TransportSpec {
   Placement placement = Placement::kAuto;
   Duration peer_timeout = std::chrono::seconds(5);
 
-  std::string controller;  // One of sim/controllers, or empty for the core's own.
-
   // As in EndpointConfig, whose defaults hold for those left out.
   std::optional<uint32_t> lanes;
   std::optional<uint32_t> buffers;
   std::optional<uint32_t> first_sequence;
+
+  std::string controller;  // One of sim/controllers, or empty for the core's own.
 
   friend bool operator==(const TransportSpec&, const TransportSpec&) = default;
 };

@@ -144,7 +144,7 @@ uint32_t DefaultPaths(const FabricSpec& fabric) {
   const bool pinned = fabric.routing == Routing::kPinned;
   const bool is_leaf_spine = fabric.kind == FabricKind::kLeafSpine;
   const uint32_t routes = is_leaf_spine ? fabric.spines : CountRoutes(BuildTopology(fabric));
-  if (pinned) return std::min(routes, kMaxDefaultPaths);
+  if (pinned) return std::clamp(routes, 1U, kMaxDefaultPaths);
 
   // A hash leaves a third of the routes unused by as many paths, and a fiftieth by four times that.
   // It does not matter where one link can carry all of a leaf's hosts.

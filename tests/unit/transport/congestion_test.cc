@@ -55,6 +55,12 @@ TEST(AutoPlacementTest, CopiesWhileGuessesMissAndGuessesAgainAfterwards) {
   EXPECT_GT(pair.b.counters().chunks_in_place, before.chunks_in_place + 1000);
 }
 
+TEST(AutoPlacementTest, LandsInPlaceWithOneScatterEntryToo) {
+  Pair pair({.receive_entries = 1});
+  ASSERT_TRUE(pair.Delivers(pair.a, pair.b, kLarge));
+  EXPECT_GT(pair.b.counters().chunks_in_place, 800);
+}
+
 class Listener final : public Controller {
  public:
   static inline double marked = 0;
