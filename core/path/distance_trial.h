@@ -31,10 +31,10 @@ class DistanceTrial {
     }
   }
 
-  // After each round of a trial. `added` is how long the extra bytes take on the local port.
-  // Returns whether the delay has proved to be distance.
-  bool Continue(Duration queue, Duration added) {
-    const bool moved = std::chrono::abs(queue - queue_before_) >= added / 2;
+  // After each round of a trial. A queue would rise by more than `noise`. Returns whether the
+  // delay has proved to be distance.
+  bool Continue(Duration queue, Duration noise) {
+    const bool moved = std::chrono::abs(queue - queue_before_) >= noise;
     if (!moved && ++rounds_ < kRounds) return false;
     failures_ = moved ? std::min(failures_ + 1, kMostFailures) : 0;
     extra_bytes_ = 0;

@@ -10,6 +10,7 @@ namespace {
 
 // In datagram times. A full datagram falls one behind a probe at each switch.
 constexpr int kMostForwarding = 8;
+constexpr int kMarkedQueue = 24;
 constexpr double kWeightOfMarks = 4;
 
 // After so many, a delay that full datagrams have always had is put down to slow links.
@@ -35,8 +36,7 @@ uint32_t Load::Emptiest(IndexSet among) const {
 }
 
 bool Load::IsHeldByNetwork() const {
-  const double port_rate = setting_.datagram_bytes / Nanoseconds(setting_.datagram_time);
-  return !is_crowded_ && rate_ < kSlowedRate * port_rate &&
+  return !is_crowded_ && rate_ < kSlowedRate * PortRate() &&
          weights_.usual_price_ns() > Nanoseconds(Tolerance(least_round_trip_)) / 2;
 }
 
@@ -55,7 +55,22 @@ void Load::OnProbeDelay(uint32_t path, uint32_t delay) {
 
 Duration Load::Forwarding(const PathLoad& path) const {
   if (path.calm_rounds >= kCalmRounds) return Duration::max();
-  return std::clamp(least_full_.Above(least_probe_), {}, kMostForwarding * setting_.datagram_time);
+  const Duration least = std::max(least_full_.Above(least_probe_), Duration{});
+  return calm_rounds_ >= kCalmRounds ? least
+                                     : std::min(least, kMostForwarding * setting_.datagram_time);
+}
+
+// A path's own least delay may hold a standing queue, so it counts only if that cannot explain it.
+void Load::CountCalm(uint32_t path, Duration queue, bool is_marked) {
+  const bool is_calm = !is_marked && !is_crowded_;
+  // So long a queue would hardly go unmarked.
+  const uint32_t step = queue > 2 * least_round_trip_ ? kCalmRounds / 2 : 1;
+  const auto count = [step](uint32_t& rounds, bool goes_on) {
+    if (rounds < kCalmRounds) rounds = goes_on ? rounds + step : 0;
+  };
+  count(calm_rounds_, is_calm);
+  count(paths_[path].calm_rounds, is_calm && queue > usual_queue() + Tolerance(least_round_trip_));
+  unmarked_rounds_ = is_marked ? 0 : std::min(unmarked_rounds_ + 1, kCalmRounds);
 }
 
 void Load::EndRound(uint32_t path, const RoundTrip& round_trip, Time now) {
@@ -68,11 +83,7 @@ void Load::EndRound(uint32_t path, const RoundTrip& round_trip, Time now) {
   if (!queue) return;
   const Round round = std::exchange(load.round, {.start = now});
   heard_.Insert(path);
-  if (load.calm_rounds < kCalmRounds) {
-    // So long a queue would hardly go unmarked.
-    const uint32_t step = *queue > 2 * least_round_trip_ ? kCalmRounds / 2 : 1;
-    load.calm_rounds = round.marks > 0 || is_crowded_ ? 0 : load.calm_rounds + step;
-  }
+  CountCalm(path, *queue, round.marks > 0);
   if (TryDistance(path, *queue, round.marks > 0) || round.bytes == 0) return;
 
   const auto bytes = static_cast<double>(round.bytes);
@@ -103,28 +114,56 @@ void Load::EndRound(uint32_t path, const RoundTrip& round_trip, Time now) {
 
 // Returns whether the reading belongs to a trial, and so says nothing of congestion.
 bool Load::TryDistance(uint32_t path, Duration queue, bool is_marked) {
-  PathLoad& load = paths_[path];
-  const bool was_running = load.trial.is_running();
-  const double extra_before = load.trial.extra_bytes();
-  if (!was_running) {
-    const bool is_suspicious = rate_ < kSlowedRate * usual_rate_ && !is_marked &&
-                               window_.senders() == 1 && queue > Tolerance(least_round_trip_);
-    // Enough for a real queue to show, and little enough to do a crowded one no harm.
-    load.trial.Consider(is_suspicious, queue,
-                        std::max(share(path) / 4, 2 * setting_.datagram_bytes));
-  } else if (load.trial.Continue(
-                 queue, setting_.datagram_time *
-                            static_cast<int64_t>(extra_before / setting_.datagram_bytes))) {
-    load.gauge.Lengthen(queue);
-    load.calm_rounds = kCalmRounds;
-    weights_.Set(path, std::max(1.0, weight(path)));
-    window_.OnMoreRoom();
+  DistanceTrial& trial = paths_[path].trial;
+  const bool is_starved = IsStarved(path, queue);
+  if (trial.is_running()) {
+    // Other senders make the delay restless.
+    const auto added = static_cast<int64_t>(trial.extra_bytes() / setting_.datagram_bytes);
+    const Duration noise =
+        std::max(added * setting_.datagram_time / 2, is_starved ? queue / 6 : Duration{});
+    if (trial.Continue(queue, noise)) {
+      if (is_starved) proved_ = queue;
+      Lengthen(path, queue);
+    }
+    SumExtraBytes();
+    return true;
   }
-  if (load.trial.extra_bytes() != extra_before) {
-    extra_bytes_ = 0;
-    for (const PathLoad& any : paths_) extra_bytes_ += any.trial.extra_bytes();
+  // Paths tend to grow together.
+  if (!is_marked && !lengthened_.Contains(path) &&
+      std::chrono::abs(queue - proved_) < proved_ / 4) {
+    Lengthen(path, queue);
+    return true;
   }
-  return was_running;
+  const bool has_slowed = rate_ < kSlowedRate * usual_rate_ && !is_marked &&
+                          window_.senders() == 1 && queue > Tolerance(least_round_trip_);
+  // Enough for a real queue to show, and little enough to do a crowded one no harm.
+  trial.Consider(has_slowed || is_starved, queue,
+                 std::max(share(path) / 4, 2 * setting_.datagram_bytes));
+  if (trial.is_running()) SumExtraBytes();
+  return false;
+}
+
+// Far below a fair rate, behind a delay that a switch would have marked if it were a queue. Where
+// switches never mark, that is a mistake, so each path makes it only once.
+bool Load::IsStarved(uint32_t path, Duration queue) const {
+  return setting_.batch_bytes == 0 && unmarked_rounds_ >= kCalmRounds / 2 &&
+         !lengthened_.Contains(path) && rate_ < FairRate() / 2 &&
+         queue > std::max(least_round_trip_ / 2, kMarkedQueue * setting_.datagram_time);
+}
+
+void Load::Lengthen(uint32_t path, Duration distance) {
+  // Part of it is the queue that the other senders keep.
+  if (is_crowded_) distance -= std::min(distance / 4, Tolerance(least_round_trip_));
+  paths_[path].gauge.Lengthen(distance);
+  paths_[path].calm_rounds = kCalmRounds;
+  lengthened_.Insert(path);
+  weights_.Set(path, std::max(1.0, weight(path)));
+  window_.OnMoreRoom();
+}
+
+void Load::SumExtraBytes() {
+  extra_bytes_ = 0;
+  for (const PathLoad& path : paths_) extra_bytes_ += path.trial.extra_bytes();
 }
 
 // As if each path had an even part of the connection's quota.
@@ -152,9 +191,16 @@ void Load::Review(IndexSet chosen, Duration round_trip, Duration least_round_tri
     if (in_flight(path) == 0) idle.Insert(path);
   }
   hot_ = hot_ - idle;
+  if (extra_bytes_ > 0) {
+    for (const uint32_t path : IndexSet::Below(setting_.paths) - chosen) paths_[path].trial = {};
+    SumExtraBytes();
+  }
   weights_.Spread(chosen, idle, 2 * Pull());
-  rate_ = std::min(window_.bytes() / Nanoseconds(round_trip),
-                   setting_.datagram_bytes / Nanoseconds(setting_.datagram_time));
+  rate_ = std::min(window_.bytes() / Nanoseconds(round_trip), PortRate());
+  if (rate_ > kSlowedRate * FairRate()) {
+    lengthened_ = {};
+    proved_ = {};
+  }
   usual_rate_ += (rate_ - usual_rate_) / (rate_ > usual_rate_ ? 8 : 256);
 }
 

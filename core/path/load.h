@@ -105,13 +105,19 @@ class Load {
     Round round;
     QueueGauge gauge;
     DistanceTrial trial;
-    uint32_t calm_rounds = 0;  // In a row, with no mark and no other sender in sight.
+    uint32_t calm_rounds = 0;  // In a row, hot but with no mark and no other sender in sight.
   };
 
   void EndRound(uint32_t path, const RoundTrip& round_trip, Time now);
   Duration Forwarding(const PathLoad& path) const;
+  void CountCalm(uint32_t path, Duration queue, bool is_marked);
   bool TryDistance(uint32_t path, Duration queue, bool is_marked);
+  bool IsStarved(uint32_t path, Duration queue) const;
+  void Lengthen(uint32_t path, Duration distance);
+  void SumExtraBytes();
   double Pull() const;
+  double PortRate() const { return setting_.datagram_bytes / Nanoseconds(setting_.datagram_time); }
+  double FairRate() const { return PortRate() / std::max(window_.senders(), senders_here_); }
 
   ControllerSetting setting_;
   Window window_;
@@ -122,6 +128,10 @@ class Load {
   LeastDelay least_full_;   // On any path.
   LeastDelay least_probe_;
   IndexSet hot_;
+  IndexSet lengthened_;       // Since the connection last had a fair rate.
+  Duration proved_{};         // By the latest trial in that time.
+  uint32_t calm_rounds_ = 0;  // Of any path, likewise but for being hot.
+  uint32_t unmarked_rounds_ = 0;
   IndexSet heard_;  // Since the last Review().
   Duration round_trip_ = std::chrono::microseconds(100);
   Duration least_round_trip_ = round_trip_;

@@ -16,7 +16,8 @@
 namespace mprud {
 namespace {
 
-// In datagrams.
+// In datagrams, of at least this size: small ones must not make the queue too short to measure.
+constexpr double kLeastUnitBytes = 4096;
 constexpr double kQuotaOfReceiver = 48;
 constexpr double kPriceOfMarks = 16;
 
@@ -30,7 +31,8 @@ constexpr double kLeastHeadroom = 1.0 / 16;
 
 class QueueController final : public Controller {
  public:
-  explicit QueueController(const ControllerSetting& setting) : setting_(setting) {}
+  explicit QueueController(const ControllerSetting& setting)
+      : setting_(setting), unit_(std::max(1.0, kLeastUnitBytes / setting.datagram_bytes)) {}
 
   double Adjust(double window, const Feedback& feedback) override;
   void OnMoreRoom() override { starting_ = true; }
@@ -40,6 +42,7 @@ class QueueController final : public Controller {
   double ToleranceNs(const Feedback& feedback) const;
 
   ControllerSetting setting_;
+  double unit_;  // In datagrams.
   double marked_ = 0;
   double headroom_ = 1;  // The part of the target that loss has left.
   bool starting_ = true;
@@ -47,7 +50,7 @@ class QueueController final : public Controller {
 
 double QueueController::Quota(const Feedback& feedback) const {
   const double datagrams = std::min(kQuotaDatagrams, kQuotaOfReceiver / feedback.senders);
-  return std::max(datagrams * setting_.datagram_bytes,
+  return std::max(datagrams * unit_ * setting_.datagram_bytes,
                   Batch(setting_.batch_bytes, feedback.rate) / feedback.senders);
 }
 
@@ -67,7 +70,8 @@ double QueueController::Adjust(double window, const Feedback& feedback) {
   const double quota = Quota(feedback);
   marked_ +=
       std::min(part, feedback.bytes / (8 * setting_.datagram_bytes)) * (feedback.marked - marked_);
-  const double price_ns = queue_ns + marked_ * kPriceOfMarks * Nanoseconds(setting_.datagram_time);
+  const double price_ns =
+      queue_ns + marked_ * kPriceOfMarks * unit_ * Nanoseconds(setting_.datagram_time);
 
   const bool overflowed = feedback.lost_bytes > 0 &&
                           (price_ns > Nanoseconds(Tolerance(feedback.least_round_trip)) / 2 ||

@@ -15,6 +15,9 @@ constexpr double kLeast = 1.0 / 64;
 constexpr double kLeastFirst = 16;
 constexpr double kMostFirst = 512;
 
+constexpr int kLongestQueue = 32;
+
+constexpr uint32_t kMostCutPauses = 24;
 constexpr double kFirstRoundTrips = 2;
 constexpr double kDamp = 2;
 constexpr double kCrowdMemory = 16;  // Round trips.
@@ -56,17 +59,27 @@ void Window::OnFeedback(Feedback feedback, Time since) {
   // Below one datagram, a change acts for many round trips before the next feedback.
   const double damping = std::clamp(bytes_ / setting_.datagram_bytes / kDamp, 1.0 / 16, 1.0);
   Set(bytes_ + damping * (controller_->Adjust(bytes_, feedback) - bytes_));
+  if (senders_ == 1 && feedback.was_full) link_bytes_ = std::max(link_bytes_, bytes_);
+  least_round_trip_ = feedback.least_round_trip;
 }
 
 void Window::Pace(uint64_t in_flight, Duration round_trip, Time now) {
   if (static_cast<double>(in_flight) >= bytes_) return;
   const double whole = std::floor(bytes_ / setting_.datagram_bytes);
   const double fraction = std::max(bytes_ / setting_.datagram_bytes - whole, kLeast);
-  pace_ns_ += (Nanoseconds(round_trip) - pace_ns_) / (pace_ns_ > 0 ? 16 : 1);
+  // A stalled peer or a first burst must not be multiplied into a long silence.
+  const Duration longest = 2 * least_round_trip_ + kLongestQueue * setting_.datagram_time;
+  pace_ns_ += (Nanoseconds(std::min(round_trip, longest)) - pace_ns_) / (pace_ns_ > 0 ? 16 : 1);
   // Short datagrams overshoot by little, and owe as little.
   const double owed =
       std::min(1 - fraction, std::exchange(overshoot_, 0) / setting_.datagram_bytes);
-  paced_until_ = now + Duration(static_cast<int64_t>(pace_ns_ / (whole + 1) * owed / fraction));
+  const Duration pause(static_cast<int64_t>(pace_ns_ / (whole + 1) * owed / fraction));
+  // No news comes during a pause, and the other senders may have finished meanwhile. So it lasts
+  // no longer than they need for a datagram each, unless that has proved too short again and again.
+  const Duration most = (longest + senders_ * setting_.datagram_time) * (1 << cut_pauses_ / 4);
+  cut_pauses_ = pause > most ? std::min(cut_pauses_ + 1, kMostCutPauses)
+                             : cut_pauses_ - (cut_pauses_ > 0 ? 1 : 0);
+  paced_until_ = now + std::min(pause, most);
 }
 
 void Window::Set(double bytes) {

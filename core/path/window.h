@@ -64,7 +64,9 @@ class Window {
   double crowd_ = 1;   // The most senders of late.
   uint32_t senders_ = 1;
   Time paced_until_ = kAtOnce;
-  double pace_ns_ = 0;    // The round trip, smoothed more than a queue swings.
+  double pace_ns_ = 0;  // The round trip, smoothed more than a queue swings.
+  Duration least_round_trip_{};
+  uint32_t cut_pauses_ = 0;
   double overshoot_ = 0;  // Of the latest send.
   Time full_at_ = kAtOnce;
 };

@@ -1,11 +1,15 @@
 #include "core/transport/connection_table.h"
 
+#include <algorithm>
+
 namespace mprud {
 namespace {
 
 // A repeat of a request older than these is offered to the caller again. If it is accepted, the
 // peer resets it before it can carry anything.
 constexpr size_t kRememberedRequests = 1024;
+
+constexpr size_t kWokenAtOnce = 16;
 
 }  // namespace
 
@@ -50,22 +54,23 @@ std::optional<Connection*> ConnectionTable::FindRequest(uint64_t nonce) const {
   return found->second;
 }
 
-void ConnectionTable::WakeBlocked() {
-  for (const uint32_t index : blocked_) {
-    entries_[index].is_blocked = false;
-    Wake(index);
+// The first to be served may take all the room, so they are drawn at random.
+void ConnectionTable::WakeSomeBlocked() {
+  for (size_t left = std::min(owed_a_turn_, kWokenAtOnce); left > 0; --left, --owed_a_turn_) {
+    if (blocked_.size() > 1)
+      std::swap(blocked_.back(), blocked_[resources_.random.Below(blocked_.size())]);
+    entries_[blocked_.back()].is_blocked = false;
+    Wake(blocked_.back());
+    blocked_.pop_back();
   }
-  // The first to be served may take all the room, so they take turns at being first.
-  if (blocked_.size() > 1) {
-    std::swap(awake_.front(), awake_[resources_.random.Below(awake_.size())]);
-  }
-  blocked_.clear();
 }
 
 void ConnectionTable::Service(Time now) {
   for (const uint32_t index : doomed_) Remove(index);
   doomed_.clear();
   while (timers_.earliest() <= now) Wake(timers_.Pop());
+  const size_t blocked_before = blocked_.size();
+  WakeSomeBlocked();
 
   for (const uint32_t index : awake_) {
     Entry& entry = entries_[index];
@@ -79,6 +84,7 @@ void ConnectionTable::Service(Time now) {
     }
   }
   awake_.clear();
+  if (blocked_.size() >= blocked_before) owed_a_turn_ = 0;
 }
 
 }  // namespace mprud

@@ -42,12 +42,15 @@ class ConnectionTable {
   }
 
   // The device has made progress, which may free what these wait for.
-  void WakeBlocked();
+  // They are woken a few at a time, for as long as any of those gets on.
+  void WakeBlocked() { owed_a_turn_ = blocked_.size(); }
 
   // Serves all that are awake or due.
   void Service(Time now);
 
-  Time deadline() const { return awake_.empty() && doomed_.empty() ? timers_.earliest() : kAtOnce; }
+  Time deadline() const {
+    return awake_.empty() && doomed_.empty() && owed_a_turn_ == 0 ? timers_.earliest() : kAtOnce;
+  }
 
  private:
   struct Entry {
@@ -57,6 +60,8 @@ class ConnectionTable {
     bool is_blocked = false;
   };
 
+  void WakeSomeBlocked();
+
   Resources& resources_;
   std::vector<Entry> entries_;
   std::deque<uint32_t> free_;
@@ -64,6 +69,7 @@ class ConnectionTable {
   std::vector<uint32_t> awake_;
   std::vector<uint32_t> blocked_;
   std::vector<uint32_t> doomed_;
+  size_t owed_a_turn_ = 0;  // Of the blocked.
   TimerHeap timers_;
   std::unordered_map<uint64_t, Connection*> requests_;
   std::deque<uint64_t> old_requests_;

@@ -12,6 +12,7 @@ constexpr uint32_t kGreetedOfMany = 4;
 
 constexpr int kIdleRoundTrips = 8;
 constexpr uint32_t kFirstWindowsAtOnce = 4;
+constexpr uint32_t kMostInFirstWindows = 160;  // Datagrams. A switch must hold them.
 
 }  // namespace
 
@@ -53,7 +54,9 @@ void Sender::Post(Operation* send) {
 uint32_t Sender::FirstWindow(Time now) const {
   if (peers_ == 0 || now < idle_since_ + kIdleRoundTrips * paths_.round_trip()) return 0;
   const uint32_t whole = paths_.datagrams_in_round_trip() * 3 / 2;
-  return std::min(whole, kFirstWindowsAtOnce * whole / peers_);
+  // Two may well be one connection each way.
+  if (peers_ <= 2) return whole;
+  return std::min(whole, std::min(kFirstWindowsAtOnce * whole, kMostInFirstWindows) / peers_);
 }
 
 void Sender::CountAsSending(bool sending) {

@@ -187,7 +187,7 @@ TEST(DistanceTrialTest, OnlyADelayThatIgnoresMoreLoadIsDistance) {
     DistanceTrial trial;
     while (!trial.is_running()) trial.Consider(true, 50us, kDatagram);
     bool is_distance = false;
-    while (trial.is_running()) is_distance = trial.Continue(50us + answer, 1us);
+    while (trial.is_running()) is_distance = trial.Continue(50us + answer, 500ns);
     EXPECT_EQ(is_distance, answer == 0us);
   }
 }
