@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <memory>
 #include <utility>
 
 namespace mprud::sim {
@@ -42,6 +43,7 @@ EventLoop::EventLoop() {
 
 EventLoop::~EventLoop() {
   ns3::Simulator::Destroy();
+  for (Event* event : events_) std::destroy_at(event);
   loop_exists = false;
 }
 
@@ -49,7 +51,10 @@ bool EventLoop::Exists() { return loop_exists; }
 
 void EventLoop::At(Picoseconds time, std::function<void()> callback, Weight weight) {
   if (time >= kForever) return;
-  if (free_.empty()) free_.push_back(events_.emplace_back(std::make_unique<Event>(*this)).get());
+  if (free_.empty()) {
+    events_.push_back(std::pmr::polymorphic_allocator<>(&memory_).new_object<Event>(*this));
+    free_.push_back(events_.back());
+  }
   Event* event = free_.back();
   free_.pop_back();
   event->callback = std::move(callback);

@@ -6,7 +6,7 @@
 
 #include <cstdint>
 #include <functional>
-#include <memory>
+#include <memory_resource>
 #include <vector>
 
 #include "core/base/units.h"
@@ -48,7 +48,8 @@ class EventLoop final : public Clock {
 
   void Fire(Event& event);
 
-  std::vector<std::unique_ptr<Event>> events_;
+  std::pmr::monotonic_buffer_resource memory_;  // Keeps the events on few pages.
+  std::vector<Event*> events_;
   std::vector<Event*> free_;
   uint64_t waiting_work_ = 0;
   Picoseconds now_{};

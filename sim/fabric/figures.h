@@ -16,6 +16,7 @@ namespace mprud::sim {
 inline constexpr size_t kMaxSeriesSteps = 128;
 inline constexpr size_t kMaxDownIntervals = 64;
 inline constexpr uint32_t kTracedFlows = 8;
+inline constexpr size_t kMaxTracedRoutes = 64;  // Of each flow.
 
 struct DownInterval {
   Duration from{};
@@ -49,10 +50,13 @@ struct LinkFigures {
   friend bool operator==(const LinkFigures&, const LinkFigures&) = default;
 };
 
-// What one sending queue pair carried for a flow, as seen on the wire.
+// What one route through the fabric carried for a flow, whichever of the transport's paths took it.
 struct PathSeries {
   uint32_t flow = 0;
-  uint32_t path = 0;  // Counts the queue pairs that sent the flow's payload, in their order.
+
+  // The links that it takes at its first forks. Nothing for the series that holds all routes beyond
+  // the first kMaxTracedRoutes that the flow used.
+  std::optional<std::vector<uint32_t>> forks;
 
   // Payload that the receiving NIC took, by step. It is `series_steps` long.
   std::vector<uint64_t> payload_series;
@@ -70,7 +74,7 @@ struct FabricFigures {
   size_t series_steps = 0;
 
   std::vector<uint64_t> arrived_series;  // Payload that receiving NICs took, of all flows.
-  std::vector<PathSeries> paths;         // Of the first kTracedFlows flows, by flow and then path.
+  std::vector<PathSeries> paths;         // Of the first kTracedFlows flows, by flow and then route.
 
   // Links that PFC has stopped for good: each waits for the next. Empty without a deadlock.
   std::vector<uint32_t> deadlock;

@@ -44,7 +44,6 @@ void Ledger::Record(Picoseconds now, uint32_t link, const Packet& packet, Packet
     case PacketEvent::kSent:
       ++packets_;
       payload_bytes_sent_ += payload_bytes;
-      PathSeriesOf(packet);  // A path that delivers nothing is listed too.
       break;
     case PacketEvent::kMarked:
       ++figures.ecn_marks;
@@ -133,7 +132,9 @@ void Ledger::RecordPayloadCarried(Picoseconds now, LinkAccount& account, const D
 Ledger::Series* Ledger::PathSeriesOf(const Packet& packet) {
   for (const Source& source : packet.datagram.sources) {
     if (source.label.user_payload && source.label.flow < kTracedFlows) {
-      return &path_series_[{source.label.flow, packet.datagram.source_queue_pair}];
+      auto& routes = path_series_[source.label.flow];
+      const bool own = routes.size() < kMaxTracedRoutes || routes.contains(packet.forks);
+      return &routes[own ? std::optional(packet.forks) : std::nullopt];
     }
   }
   return nullptr;
@@ -150,7 +151,9 @@ void Ledger::AddToSeries(Picoseconds now, Series& series, uint32_t bytes) {
 void Ledger::DoubleSeriesStep() {
   series_step_ *= 2;
   for (LinkAccount& account : accounts_) JoinPairs(account.figures.payload_series);
-  for (auto& [path, series] : path_series_) JoinPairs(series);
+  for (auto& routes : path_series_) {
+    for (auto& [forks, series] : routes) JoinPairs(series);
+  }
   JoinPairs(arrived_series_);
 }
 
@@ -165,10 +168,13 @@ void Ledger::ListSeries(FabricFigures& all) const {
   }
   all.arrived_series = arrived_series_;
   all.arrived_series.resize(all.series_steps);
-  for (const auto& [key, series] : path_series_) {
-    const bool same_flow = !all.paths.empty() && all.paths.back().flow == key.first;
-    all.paths.push_back({key.first, same_flow ? all.paths.back().path + 1 : 0, series});
-    all.paths.back().payload_series.resize(all.series_steps);
+  for (uint32_t flow = 0; flow < kTracedFlows; ++flow) {
+    for (const auto& [forks, series] : path_series_[flow]) {
+      PathSeries path{.flow = flow, .payload_series = series};
+      if (forks) path.forks.emplace(forks->links.begin(), forks->links.begin() + forks->count);
+      path.payload_series.resize(all.series_steps);
+      all.paths.push_back(std::move(path));
+    }
   }
 }
 

@@ -4,12 +4,12 @@
 #ifndef MPRUD_SIM_FABRIC_LEDGER_H_
 #define MPRUD_SIM_FABRIC_LEDGER_H_
 
+#include <array>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <map>
 #include <optional>
-#include <utility>
 #include <vector>
 
 #include "sim/fabric/figures.h"
@@ -83,7 +83,7 @@ class Ledger {
   std::optional<Picoseconds> series_start_;
   Picoseconds series_step_ = std::chrono::microseconds(1);
   Series arrived_series_;
-  std::map<std::pair<uint32_t, uint32_t>, Series> path_series_;  // By flow and queue pair.
+  std::array<std::map<std::optional<Forks>, Series>, kTracedFlows> path_series_;  // As PathSeries.
 };
 
 }  // namespace mprud::sim

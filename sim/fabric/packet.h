@@ -4,8 +4,11 @@
 #ifndef MPRUD_SIM_FABRIC_PACKET_H_
 #define MPRUD_SIM_FABRIC_PACKET_H_
 
+#include <array>
+#include <compare>
 #include <cstdint>
 #include <deque>
+#include <memory_resource>
 #include <vector>
 
 #include "sim/nic/datagram.h"
@@ -16,6 +19,18 @@ namespace mprud::sim {
 // Of kOverheadBytes, UD's own DETH and immediate, and the rest, which all of RoCEv2 has.
 inline constexpr uint32_t kUdExtensionBytes = 8 + 4;
 inline constexpr uint32_t kRoceBytes = kOverheadBytes - kUdExtensionBytes;
+
+// The links that switches chose at the first forks of a packet's route. A tree has no more forks.
+struct Forks {
+  void Add(uint32_t link) {
+    if (count < links.size()) links[count++] = link;
+  }
+
+  friend auto operator<=>(const Forks&, const Forks&) = default;
+
+  std::array<uint32_t, 4> links{};
+  uint32_t count = 0;
+};
 
 struct Packet {
   uint32_t extension_bytes() const {
@@ -33,6 +48,7 @@ struct Packet {
   uint32_t link = 0;           // That it was last put on.
   uint32_t routes_passed = 1;  // The product of the choices at the forks so far, if pinned.
   bool counted = false;        // It entered its present link after the set-up phase.
+  Forks forks;
 };
 
 // Owns every packet, so those under way when a run ends need no care.
@@ -49,7 +65,9 @@ class PacketPool {
   void Give(Packet* packet) { free_.push_back(packet); }
 
  private:
-  std::deque<Packet> packets_;
+  // Side by side: strewn among their payloads, each would cost a page walk at every hop.
+  std::pmr::monotonic_buffer_resource memory_;
+  std::pmr::deque<Packet> packets_{&memory_};
   std::vector<Packet*> free_;
 };
 

@@ -77,6 +77,7 @@ Packet* Host::TakeFromNic() {
   packet->destination_ipv4 = verbs::Ipv4FromGid(packet->datagram.destination).value_or(0);
   packet->udp_source_port = UdpSourcePort(packet->datagram.flow_label);
   packet->routes_passed = 1;
+  packet->forks = {};
   return packet;
 }
 

@@ -90,7 +90,9 @@ uint32_t Switch::Choose(const NextHops& hops, Packet& packet) {
       draw = spray_.Next();
       break;
   }
-  return hops.links[draw % hops.links.size()];
+  const uint32_t link = hops.links[draw % hops.links.size()];
+  packet.forks.Add(link);
+  return link;
 }
 
 }  // namespace mprud::sim

@@ -23,7 +23,7 @@ Flow::Flow(uint32_t number, const FlowSpec& spec, std::unique_ptr<FlowChecker> c
       workload_(workload),
       send_trigger_(spec.send_done_trigger),
       receive_trigger_(spec.recv_done_trigger) {
-  if (Workload::Gate& gate = workload.gates[spec.from]; gate.admitted < Workload::Gate::kWidth) {
+  if (Workload::Gate& gate = workload.gates[spec.from]; gate.admitted < workload.gate_width) {
     ++gate.admitted;
     sender_.Admit();
   } else {

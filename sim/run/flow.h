@@ -24,12 +24,11 @@ struct Workload {
   // A host makes only a few connections at a time. Thousands of handshakes at once would flood the
   // fabric, and the scenario would begin with their losses.
   struct Gate {
-    static constexpr uint32_t kWidth = 8;
-
     uint32_t admitted = 0;
     Fifo<Sender*> waiting;
   };
 
+  uint32_t gate_width = 1;
   std::map<uint32_t, Gate> gates;  // By sending host.
   Triggers triggers;
   uint64_t flows_set_up = 0;  // Connected, or failed.

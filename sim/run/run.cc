@@ -28,6 +28,9 @@ constexpr uint64_t kReportsPerMemoryCheck = 256;
 // broken network could cost far more than the run did.
 constexpr uint64_t kClosingTurns = 20'000;
 
+// Under way at one time during the set-up, shared out among the hosts.
+constexpr size_t kHandshakes = 128;
+
 // Leaves room for an old connection, its successor and requests that the network has held back.
 constexpr uint32_t kConnectionsPerEnd = 64;
 
@@ -184,6 +187,7 @@ Status Simulation::Build() {
 }
 
 Status Simulation::BuildFlows(std::span<Content* const> contents) {
+  workload_.gate_width = static_cast<uint32_t>(std::max<size_t>(1, kHandshakes / hosts_.size()));
   for (uint32_t flow = 0; flow < contents.size(); ++flow) {
     const FlowSpec& spec = scenario_.workload[flow];
     Host& from = hosts_.at(spec.from);
