@@ -7,7 +7,7 @@ const PALETTE =
     ['#0072b2', '#e69f00', '#009e73', '#cc79a7', '#56b4e9', '#d55e00', '#8c8c3a', '#6b6b8d'];
 const FAULT_COLOR = '#b3261e';
 const FAULT_ROW_HEIGHT = 17;
-const MAX_FAULT_ROWS = 4;
+const MAX_FAULT_ROWS = 6;
 
 Chart.defaults.animation = false;
 Chart.defaults.maintainAspectRatio = false;
@@ -28,6 +28,7 @@ function colorOf(index, count) {
 const round = (number, digits = 4) => Number(number.toPrecision(digits));
 
 function showTime(time, digits) {
+  if (time === 0) return '0';
   const [size, unit] = time >= 1e6 ? [1e6, 's'] : time >= 1e3 ? [1e3, 'ms'] : [1, 'us'];
   return `${round(time / size, digits)} ${unit}`;
 }
@@ -119,21 +120,29 @@ function throughputChart(lines, {span, faults, peak, stacked}) {
   return chart;
 }
 
+// Chart.js would label a logarithmic axis at uneven places.
+function logarithmicAxis(least, most) {
+  const multiples = most > 1e4 * least ? [1] : [1, 3];
+  const values = [];
+  for (let decade = 10 ** Math.floor(Math.log10(least)); decade < 10 * most; decade *= 10) {
+    values.push(...multiples.map((multiple) => multiple * decade));
+  }
+  const min = values.filter((value) => value <= least).pop() ?? least;
+  const max = values.find((value) => value >= most);
+  const ticks = values.filter((value) => value >= min && value <= max).map((value) => ({value}));
+  return {type: 'logarithmic', min, max, afterBuildTicks: (scale) => scale.ticks = ticks};
+}
+
 function distributionChart(lines, what) {
   const times = lines.flatMap(({points}) => points.map(([time]) => time));
   const [least, most] = [Math.min(...times), Math.max(...times)];
-  const logarithmic = least > 0 && most > 30 * least;
-  const isDecade = (time) => /^1e/.test(round(time).toExponential());
   const x = axis('completion time', {
-    ...(logarithmic ? {type: 'logarithmic'} : {min: 0, suggestedMax: 1.02 * most}),
-    ticks: {
-      callback: (time) => !logarithmic || isDecade(time) ? showTime(time) : null,
-      maxRotation: 0,
-      ...(logarithmic ? {autoSkip: false} : {maxTicksLimit: 8}),
-    },
+    ...(least > 0 && most > 30 * least ? logarithmicAxis(least, most) : {min: 0, grace: '2%'}),
+    ticks: {callback: (time) => showTime(time), maxRotation: 0, maxTicksLimit: 10},
   });
-  return lineChart(lines.map((line) => ({...line, stepped: true})),
-                   {x, y: percentAxis(`${what} complete`)},
+  // Later lines lie beneath, and are wider so that they show where curves coincide.
+  const styled = lines.map((line, index) => ({...line, stepped: true, borderWidth: 2 + index}));
+  return lineChart(styled, {x, y: percentAxis(`${what} complete`)},
                    (at) => `${round(at.y)}% within ${showTime(at.x)}`);
 }
 

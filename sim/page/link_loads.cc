@@ -1,9 +1,9 @@
 #include "sim/page/link_loads.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <functional>
-
-#include "sim/scenario/topology.h"
 
 namespace mprud::sim {
 
@@ -48,14 +48,14 @@ std::vector<double> RankLoads(const std::vector<double>& loads, const Topology& 
   return kept;
 }
 
-std::string CableName(const Topology& topology, uint32_t link) {
+std::string CableSuffix(const Topology& topology, uint32_t link) {
   const std::vector<Link>& links = topology.links;
   const auto parallel = [&](const Link& other) {
     return other.from == links[link].from && other.to == links[link].to;
   };
-  if (std::ranges::count_if(links, parallel) == 1) return LinkName(topology, link);
+  if (std::ranges::count_if(links, parallel) == 1) return {};
   const auto earlier = std::count_if(links.begin(), links.begin() + link, parallel);
-  return LinkName(topology, link) + " (cable " + std::to_string(earlier + 1) + ")";
+  return fmt::format(" (cable {})", earlier + 1);
 }
 
 }  // namespace mprud::sim

@@ -25,8 +25,8 @@ std::vector<uint32_t> BusiestLinks(std::span<const std::vector<double>> runs, si
 std::vector<double> RankLoads(const std::vector<double>& loads, const Topology& topology,
                               bool between_switches, size_t count);
 
-// Such as "leaf0-spine1", or "leaf0-spine1 (cable 2)" where several cables share the name.
-std::string CableName(const Topology& topology, uint32_t link);
+// Such as " (cable 2)" where several cables join the link's two ends, and otherwise empty.
+std::string CableSuffix(const Topology& topology, uint32_t link);
 
 }  // namespace mprud::sim
 

@@ -77,21 +77,34 @@ Json FlowTimes(const std::vector<FlowOutcome>& flows) {
   return Distribution(times, whole, flows.size());
 }
 
-// By flow and then path.
-Json PathBytes(const FabricFigures& fabric) {
+std::string ShowRoute(const PathSeries& path, const Topology& topology) {
+  if (!path.forks) return "all other routes";
+  if (path.forks->empty()) return "the only route";
+  std::vector<std::string> names;
+  for (const uint32_t link : *path.forks) {
+    names.push_back(topology.nodes[topology.links[link].to] + CableSuffix(topology, link));
+  }
+  return "via " + ShowNames(names);
+}
+
+// By flow.
+Json Routes(const FabricFigures& fabric, const Topology& topology) {
   Json flows = Json::array();
-  for (const PathSeries& path : fabric.paths) flows[path.flow].push_back(path.payload_series);
+  for (const PathSeries& path : fabric.paths) {
+    flows[path.flow].push_back(
+        {{"name", ShowRoute(path, topology)}, {"bytes", path.payload_series}});
+  }
   return flows;
 }
 
-Json RunJson(const Report& report) {
+Json RunJson(const Report& report, const Topology& topology) {
   const Outcome& outcome = report.outcome;
   return {{"transport", NameOf(report.scenario.transport.kind)},
           {"start_us", Microseconds(outcome.fabric.series_start)},
           {"step_us", Microseconds(outcome.fabric.series_step)},
           {"end_us", Microseconds(outcome.end)},
           {"arrived_bytes", outcome.fabric.arrived_series},
-          {"path_bytes", PathBytes(outcome.fabric)},
+          {"routes", Routes(outcome.fabric, topology)},
           {"message_times", MessageTimes(outcome.flows)},
           {"flow_times", FlowTimes(outcome.flows)}};
 }
@@ -101,14 +114,16 @@ std::string ShowTrouble(const LinkFigures& link) {
                      ShowBytes(link.peak_queue_bytes), link.ecn_marks, link.drops, link.pauses);
 }
 
-void AddLinks(std::span<const Report> reports, Json& data) {
-  const Topology topology = BuildTopology(reports.front().scenario.fabric);
+void AddLinks(std::span<const Report> reports, const Topology& topology, Json& data) {
   std::vector<std::vector<double>> loads;
+  loads.reserve(reports.size());
   for (const Report& report : reports) loads.push_back(LinkLoads(report.outcome, topology));
   const std::vector<uint32_t> busiest = BusiestLinks(loads, kBusiestLinks);
   data["link_count"] = topology.links.size();
   data["busiest_links"] = Json::array();
-  for (const uint32_t link : busiest) data["busiest_links"].push_back(CableName(topology, link));
+  for (const uint32_t link : busiest) {
+    data["busiest_links"].push_back(LinkName(topology, link) + CableSuffix(topology, link));
+  }
   for (size_t number = 0; number < reports.size(); ++number) {
     Json& run = data["runs"][number];
     run["switch_loads"] = RankLoads(loads[number], topology, true, kMaxRankedLoads);
@@ -162,6 +177,7 @@ Json Expectations(const Report& report) {
 Json PageData(std::span<const Report> reports) {
   const Report& judged = reports.front();
   const Scenario& scenario = judged.scenario;
+  const Topology topology = BuildTopology(scenario.fabric);
   Json data = {
       {"name", ShowText(scenario.name)},
       {"passed", judged.passed()},
@@ -171,11 +187,15 @@ Json PageData(std::span<const Report> reports) {
       {"warnings", FirstLines(scenario.warnings, std::identity())},
       {"notes", NotesOn(reports)},
       {"expectations", Expectations(judged)}};
+  if (judged.baseline()) {
+    data["notes"].push_back(
+        "expectations bind mprud only, so failed messages do not fail this run");
+  }
   for (const FigureRow& row : Tabulate(reports)) {
     data["figures"].push_back({{"label", row.label}, {"cells", row.cells}});
   }
-  for (const Report& report : reports) data["runs"].push_back(RunJson(report));
-  AddLinks(reports, data);
+  for (const Report& report : reports) data["runs"].push_back(RunJson(report, topology));
+  AddLinks(reports, topology, data);
   AddFlows(judged, data);
   AddFaults(reports, data);
   return data;

@@ -31,11 +31,15 @@ function addFigure(parent, caption, height, chart) {
     return;
   }
   const plot = add(figure, 'div', '', 'plot');
-  plot.style.height = `${height + (chart.options.layout?.padding.top ?? 0)}px`;
+  plot.style.height = `${height}px`;
   const canvas = add(plot, 'canvas');
   canvas.setAttribute('role', 'img');
   canvas.setAttribute('aria-label', caption);
-  new Chart(canvas, chart);
+  const drawn = new Chart(canvas, chart);
+  // A legend and the faults' labels take no room from the plot.
+  const extra = drawn.legend.height + (chart.options.layout?.padding.top ?? 0);
+  plot.style.height = `${height + extra}px`;
+  drawn.resize();
 }
 
 function showVerdict() {
@@ -99,33 +103,39 @@ function ratePoints(run, series) {
 function showPaths(flow) {
   for (const canvas of byId('paths').querySelectorAll('canvas')) Chart.getChart(canvas).destroy();
   byId('paths').replaceChildren();
-  const pathsOf = (run) => run.path_bytes[flow] ?? [];
-  const ratesOf = (run) =>
-      run.arrived_bytes.map((_, step) => toGbps(run, sum(pathsOf(run).map((path) => path[step]))));
+  const routesOf = (run) => run.routes[flow] ?? [];
+  const ratesOf = (run) => run.arrived_bytes.map(
+      (_, step) => toGbps(run, sum(routesOf(run).map(({bytes}) => bytes[step]))));
+  // A route has one colour in all runs.
+  const names = [...new Set(runs.flatMap(routesOf).map(({name}) => name))];
   const peak = Math.max(0, ...runs.flatMap(ratesOf));
   for (const run of runs) {
-    const paths = pathsOf(run);
+    const routes = routesOf(run);
     const caption = `${run.transport}, ${data.traced_flows[flow]}`;
-    if (sum(paths.map(sum)) === 0) {
+    if (routes.length === 0) {
       addFigure(byId('paths'), caption, 0, 'No payload of this flow arrived.');
       continue;
     }
-    const lines = paths.map((series, path) => ({
-      label: `path ${path}`,
-      color: colorOf(path, paths.length),
-      points: ratePoints(run, series),
+    const lines = routes.map(({name, bytes}) => ({
+      label: name,
+      color: colorOf(names.indexOf(name), names.length),
+      points: ratePoints(run, bytes),
     }));
     const span = spanOf(run);
-    const words = (paths.length > 1 ? `each of ${paths.length} paths, stacked,` : 'one path,') +
+    const words = (lines.length > 1 ? 'by each route, stacked,' : `(${lines[0].label})`) +
         ` in steps of ${showTime(run.step_us)}` +
         (span.to < jointSpan().to ? '; note the shorter time axis' : '');
-    addFigure(byId('paths'), `${caption}: payload that arrived by ${words}`, compared ? 200 : 260,
+    addFigure(byId('paths'), `${caption}: payload that arrived ${words}`, compared ? 170 : 240,
               throughputChart(lines, {span, faults: data.faults, peak, stacked: true}));
   }
 }
 
 function showThroughput() {
-  showPaths(0);
+  // A short flow is a sliver, so the page opens on the largest.
+  const sizes = data.traced_flows.map(
+      (_, flow) => sum((runs[0].routes[flow] ?? []).map(({bytes}) => sum(bytes))));
+  const largest = sizes.indexOf(Math.max(...sizes));
+  showPaths(largest);
   if (data.flow_count === 1) return;
   const choice = byId('flow');
   choice.hidden = false;
@@ -133,6 +143,7 @@ function showThroughput() {
   if (data.flow_count > data.traced_flows.length) {
     add(choice, 'option', 'later flows are not traced').disabled = true;
   }
+  choice.selectedIndex = largest;
   choice.addEventListener('change', () => showPaths(choice.selectedIndex));
 
   const lines = runs.filter((run) => sum(run.arrived_bytes) > 0).map((run) => ({
@@ -148,9 +159,9 @@ function showThroughput() {
 function showFaults() {
   const [summary, list] = byId('faults').children;
   byId('faults').hidden = data.faults.length === 0;
-  summary.textContent = data.fault_count > data.faults.length ?
-      `The first ${data.faults.length} of ${data.fault_count} faults` :
-      `Faults: ${data.fault_count}`;
+  summary.textContent = `Faults: ${data.fault_count}` +
+      (data.fault_count > MAX_FAULT_ROWS ? `; a chart names only ${MAX_FAULT_ROWS}` : '') +
+      (data.fault_count > data.faults.length ? ` and marks only ${data.faults.length}` : '');
   for (const {label, when} of data.faults) add(list, 'li', `${label}, ${when}`);
 }
 
@@ -177,7 +188,7 @@ function showLinks() {
   }
   const groups = runs.map((run) => ({label: run.transport, color: run.color, bars: run.busiest}));
   addFigure(byId('links'), `The busiest ${names.length} of ${data.link_count} links`,
-            Math.max(270, 80 + names.length * (7 * runs.length + 9)),
+            Math.max(270, 50 + names.length * (7 * runs.length + 9)),
             busiestLinksChart(names, groups));
   if (data.link_count <= 2 * names.length) return;
 

@@ -31,6 +31,7 @@ cc_test(
     srcs = ["large_run_test.cc"],
     deps = [
         "//sim/run",
+        "//sim/scenario",
         "//sim/scenario:reader",
         "//tools/system:gtest",
     ],

@@ -16,6 +16,7 @@
 
 #include "sim/run/run.h"
 #include "sim/scenario/reader.h"
+#include "sim/scenario/topology.h"
 
 namespace mprud::sim {
 namespace {
@@ -115,12 +116,15 @@ TEST(OutcomeTest, KeepsPathsOnlyForTheFirstFlows) {
 TEST(OutcomeTest, APathsSeriesStopsWhenItsLinkDoes) {
   Scenario scenario = With({{.to = 2, .sizes = {1 << 20}, .count = 8, .depth = 4}});
   scenario.faults = {{.kind = FaultKind::kDown, .link = "leaf0-spine2", .at = 400us}};
+  scenario.fabric.spines = scenario.transport.paths = 8;  // More than the sending queue pairs.
   const FabricFigures fabric = RunWell(scenario).fabric;
-  ASSERT_EQ(fabric.paths.size(), 4);
+  const Topology topology = BuildTopology(scenario.fabric);
+  ASSERT_EQ(fabric.paths.size(), 8);
   for (const PathSeries& path : fabric.paths) {
     const auto half = path.payload_series.begin() + std::ssize(path.payload_series) / 2;
     EXPECT_GT(std::accumulate(path.payload_series.begin(), half, 0.0), 0);
-    EXPECT_EQ(std::accumulate(half, path.payload_series.end(), 0.0) == 0, path.path == 2);
+    EXPECT_EQ(std::accumulate(half, path.payload_series.end(), 0.0) == 0,
+              LinkName(topology, path.forks.value().at(0)) == "leaf0-spine2");
   }
 }
 

@@ -123,7 +123,8 @@ TEST(PathSeriesTest, HoldsWhatArrivedAndNotWhatWasLost) {
   std::vector<uint64_t> expected(figures.series_steps);
   expected.at(4) = 300;
   EXPECT_EQ(figures.arrived_series, expected);
-  EXPECT_THAT(figures.paths, ElementsAre(PathSeries{.payload_series = expected}));
+  ASSERT_EQ(figures.paths.size(), 1);
+  EXPECT_EQ(figures.paths.front().payload_series, expected);
 }
 
 constexpr uint64_t kBuffer = 60'000;
