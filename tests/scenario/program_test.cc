@@ -104,7 +104,6 @@ TEST_F(ProgramTest, BadUsageExitsTwoAndSaysWhy) {
   ExpectRefused("run s.yaml --sed 1", "--sed");
   ExpectRefused("run s.yaml --seed -1", "--seed");
   ExpectRefused("run s.yaml --seed 18446744073709551616", "--seed");
-  ExpectRefused("run s.yaml --html page.html", "--html is not supported yet");
   ExpectRefused("compare", "SCENARIO");
   ExpectRefused("compare none.yaml", "none.yaml");
   ExpectRefused("compare s.yaml --seed x", "--seed");

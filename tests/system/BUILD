@@ -130,3 +130,26 @@ cc_test(
     srcs = ["perf_test.cc"],
     deps = [":program"],
 )
+
+sh_test(
+    name = "page_file_test",
+    srcs = ["page_file_test.sh"],
+    data = [
+        "cases.sh",
+        "//tools:mprud-sim",
+    ],
+)
+
+# Chromium makes a sandbox of its own.
+sh_test(
+    name = "page_test",
+    timeout = "long",
+    srcs = ["page_test.sh"],
+    data = [
+        "cases.sh",
+        "page_inspect.js",
+        "//tools:mprud-sim",
+    ],
+    tags = ["no-sandbox"],
+    target_compatible_with = NEEDS["browser"],
+)

@@ -37,7 +37,10 @@ cc_library(
         "threads.h",
     ],
     linkopts = ["-pthread"],
-    visibility = ["//tests/unit/mprud:__pkg__"],
+    visibility = [
+        "//tests/unit/mprud:__pkg__",
+        "//tools/sim:__pkg__",
+    ],
     deps = [
         "//backends/host",
         "//core/base",

@@ -10,6 +10,7 @@ cc_library(
     visibility = ["//tools:__pkg__"],
     deps = [
         "//core/base",
+        "//sim/page",
         "//sim/report",
         "//sim/run",
         "//sim/run:file_transfer",
@@ -19,6 +20,7 @@ cc_library(
         "//sim/search",
         "//sim/search:draw",
         "//tools/cli",
+        "//tools/host:files",
         "//tools/system:cli11",
         "//tools/system:fmt",
         "//tools/text:quantity",

@@ -7,8 +7,10 @@
 #include <filesystem>
 #include <iostream>
 #include <memory>
+#include <span>
 #include <utility>
 
+#include "sim/page/page.h"
 #include "sim/report/comparison.h"
 #include "sim/report/json.h"
 #include "sim/report/report.h"
@@ -23,10 +25,14 @@
 #include "sim/search/isolate.h"
 #include "sim/search/search.h"
 #include "tools/cli/program.h"
+#include "tools/host/output_file.h"
 #include "tools/text/quantity.h"
 
 namespace mprud::sim {
 namespace {
+
+using FileNames = std::vector<std::optional<std::string>>;
+using PageFile = std::unique_ptr<tool::OutputFile>;
 
 Error BadInput(std::string message) { return {Code::kInvalidArgument, std::move(message)}; }
 
@@ -74,6 +80,17 @@ Result<Outcome> RunWithProgress(const std::string& file, const Scenario& scenari
   return BadInput(fmt::format("cannot run {}: {}", file, outcome.error().message));
 }
 
+Status CheckName(std::string_view flag, const std::string& name, const FileNames& others) {
+  if (name.empty()) return BadInput(fmt::format("{} is empty; name the file to write", flag));
+  for (const std::optional<std::string>& other : others) {
+    if (other && SameFile(name, *other)) {
+      return BadInput(
+          fmt::format("{} '{}' would overwrite '{}'; name another file", flag, name, *other));
+    }
+  }
+  return {};
+}
+
 Status CheckFiles(const RunArguments& arguments) {
   if (arguments.output && !arguments.input) {
     return BadInput("--output needs --input; name the file to send");
@@ -83,14 +100,20 @@ Status CheckFiles(const RunArguments& arguments) {
         fmt::format("--output '{}' is the scenario file; name another", *arguments.output));
   }
   if (!arguments.pcap) return {};
-  if (arguments.pcap->empty()) return BadInput("--pcap is empty; name the file to write");
-  for (const auto& other : {std::optional(arguments.scenario), arguments.input, arguments.output}) {
-    if (other && SameFile(*arguments.pcap, *other)) {
-      return BadInput(fmt::format("--pcap '{}' would overwrite '{}'; name another file",
-                                  *arguments.pcap, *other));
-    }
-  }
-  return {};
+  return CheckName("--pcap", *arguments.pcap,
+                   {arguments.scenario, arguments.input, arguments.output});
+}
+
+// Null if no page is wanted.
+Result<PageFile> OpenPage(const std::optional<std::string>& name, const FileNames& others) {
+  if (!name) return PageFile();
+  if (const Status free = CheckName("--html", *name, others); !free.ok()) return free.error();
+  return tool::OutputFile::Open(*name);
+}
+
+Status WritePage(const std::string& html, tool::OutputFile& file) {
+  const Status written = file.Write(std::as_bytes(std::span(html)), tool::Cancellation());
+  return written.ok() ? file.Commit() : written;
 }
 
 Result<Report> RunAndJudge(const RunArguments& arguments) {
@@ -128,9 +151,16 @@ Result<Comparison> RunEachTransport(const ScenarioArguments& arguments) {
   return comparison;
 }
 
+std::vector<Failure>& FailuresOf(Report& report) { return report.failures; }
+std::vector<Failure>& FailuresOf(Comparison& all) { return all.reports.front().failures; }
+
+// A page that cannot be written fails the run, whose figures are printed all the same.
 template <typename Verdict>
-int Print(const Result<Verdict>& verdict, bool json) {
+int Publish(Result<Verdict> verdict, const PageFile& page, bool json) {
   if (!verdict.ok()) return Refuse(verdict.error().message, json);
+  if (const Status written = page ? WritePage(ToHtml(*verdict), *page) : Status(); !written.ok()) {
+    FailuresOf(*verdict).push_back({"file", written.error().message});
+  }
   std::cout << (json ? ToJson(*verdict) : Summarize(*verdict));
   return verdict->passed() ? cli::kExitSuccess : cli::kExitFailure;
 }
@@ -175,11 +205,16 @@ int Refuse(std::string_view message, bool json) {
 }
 
 int RunCommand(const RunArguments& arguments) {
-  return Print(RunAndJudge(arguments), arguments.json);
+  const Result<PageFile> page = OpenPage(
+      arguments.html, {arguments.scenario, arguments.input, arguments.output, arguments.pcap});
+  if (!page.ok()) return Refuse(page.error().message, arguments.json);
+  return Publish(RunAndJudge(arguments), *page, arguments.json);
 }
 
 int CompareCommand(const ScenarioArguments& arguments) {
-  return Print(RunEachTransport(arguments), arguments.json);
+  const Result<PageFile> page = OpenPage(arguments.html, {arguments.scenario});
+  if (!page.ok()) return Refuse(page.error().message, arguments.json);
+  return Publish(RunEachTransport(arguments), *page, arguments.json);
 }
 
 int SearchCommand(const SearchArguments& arguments) {

@@ -17,6 +17,7 @@ struct ScenarioArguments {
   std::string scenario;
   std::optional<std::string> seed;
   std::vector<std::string> overrides;
+  std::optional<std::string> html;
   bool json = false;
 };
 

@@ -27,11 +27,13 @@ constexpr const char* kRunExamples = R"(Examples:
   mprud-sim run my.yaml --seed 7 --set transport.placement=reverse --json
   mprud-sim run my.yaml --set transport.kind=rc --set fabric.pfc=true
   mprud-sim run my.yaml --input photo.raw --output copy.raw
+  mprud-sim run my.yaml --html report.html
   mprud-sim run my.yaml --pcap receiver.pcap)";
 
 constexpr const char* kCompareExamples = R"(Examples:
   mprud-sim compare sim/scenarios/link-failure.yaml
   mprud-sim compare my.yaml --set fabric.pfc=true --seed 7 --json
+  mprud-sim compare my.yaml --html report.html
 
 All three run on the same fabric, faults and seed. The exit code follows mprud's verdict.)";
 
@@ -60,9 +62,10 @@ void AddScenario(CLI::App& command, ScenarioArguments& arguments) {
       ->type_name("KEY=VALUE")
       ->allow_extra_args(false);
   command.add_flag("--json", arguments.json, "Print the report as one JSON object");
+  AddText(command, "--html", "FILE", arguments.html, "Also write it as one page with charts");
 }
 
-CLI::App* AddRun(CLI::App& app, RunArguments& arguments, std::optional<std::string>& html) {
+CLI::App* AddRun(CLI::App& app, RunArguments& arguments) {
   CLI::App& run = *app.add_subcommand("run", "Run a scenario file and check the result");
   run.footer(kRunExamples);
   AddScenario(run, arguments);
@@ -70,17 +73,14 @@ CLI::App* AddRun(CLI::App& app, RunArguments& arguments, std::optional<std::stri
   AddText(run, "--output", "FILE", arguments.output, "Write what arrived of --input, if all did");
   AddText(run, "--pcap", "FILE", arguments.pcap,
           "Record the first flow's receiving host as RoCEv2");
-  AddText(run, "--html", "FILE", html, "")->group("");
   return &run;
 }
 
-CLI::App* AddCompare(CLI::App& app, ScenarioArguments& arguments,
-                     std::optional<std::string>& html) {
+CLI::App* AddCompare(CLI::App& app, ScenarioArguments& arguments) {
   CLI::App& compare =
       *app.add_subcommand("compare", "Run a scenario with mprud, rc and rc-multi, side by side");
   compare.footer(kCompareExamples);
   AddScenario(compare, arguments);
-  AddText(compare, "--html", "FILE", html, "")->group("");
   return &compare;
 }
 
@@ -107,11 +107,10 @@ int Main(int argc, char** argv) {
   app.require_subcommand(0, 1);
 
   RunArguments run_arguments;
-  std::optional<std::string> html;
-  const CLI::App* run = AddRun(app, run_arguments, html);
+  const CLI::App* run = AddRun(app, run_arguments);
 
   ScenarioArguments compare_arguments;
-  const CLI::App* compare = AddCompare(app, compare_arguments, html);
+  const CLI::App* compare = AddCompare(app, compare_arguments);
 
   SearchArguments search_arguments;
   const CLI::App* search = AddSearch(app, search_arguments);
@@ -122,10 +121,6 @@ int Main(int argc, char** argv) {
   draw->footer(kDrawExamples)->add_option("SEED", seed, "The seed")->type_name("N")->required();
 
   if (const std::optional<int> code = cli::ParseArguments(app, argc, argv)) return *code;
-  if (html) {
-    return Refuse("--html is not supported yet; use the summary or --json",
-                  run_arguments.json || compare_arguments.json);
-  }
   if (run->parsed()) return RunCommand(run_arguments);
   if (compare->parsed()) return CompareCommand(compare_arguments);
   if (search->parsed()) return SearchCommand(search_arguments);
