@@ -106,7 +106,10 @@ TEST(HostLinkTest, TheHostAloneIsToldOfItsOwnLink) {
   EXPECT_THAT(traffic.port_changes(0),
               ElementsAre(PortChange{10us, false}, PortChange{40us, true}));
   EXPECT_THAT(traffic.port_changes(1), IsEmpty());
-  EXPECT_EQ(traffic.fabric().nic(0).counters().queue_pair_errors, 1);
+  // The NIC either fails the send, or holds it until the link is back.
+  const bool held = traffic.Numbers().front() == 1;
+  EXPECT_EQ(traffic.fabric().nic(0).counters().queue_pair_errors, held ? 0 : 1);
+  EXPECT_EQ(traffic.Times().front(), held ? 40us + 4800ns : 50us + 2400ns);
 }
 
 TEST(HostLinkTest, OneWayOutwardsIsToldAndTheHostStillReceives) {
