@@ -25,6 +25,12 @@ function countColouredPixels({ctx, chartArea: {left, top, width, height}}) {
   return count;
 }
 
+function pointAtFirstValue(chart) {
+  const datasetIndex = chart.data.datasets.findIndex(({data}) => data.length > 0);
+  chart.tooltip.setActiveElements([{datasetIndex, index: 0}], {x: 0, y: 0});
+  return chart.tooltip.body[0].lines[0];
+}
+
 function inspectFigure(figure) {
   const canvas = figure.querySelector('canvas');
   if (!canvas) return {text: figure.innerText};
@@ -38,6 +44,7 @@ function inspectFigure(figure) {
     ticks: x.ticks.map(({label}) => label),
     names: chart.data.labels,
     lines: chart.data.datasets.map(({label, data}) => ({name: label, data})),
+    tooltip: pointAtFirstValue(chart),
   };
 }
 

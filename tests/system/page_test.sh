@@ -27,6 +27,7 @@ browse() {
     sed -nE 's|^<html[^>]*>([^<]*)</html>$|\1|p' | base64 -d >"$WORK/page.json"
   expect page '.errors == [] and .links == 0 and .scripts == 4'
   expect page '.text | contains("Simulated") and (test("NaN|undefined|Infinity") | not)'
+  expect page '[.[][]? | .tooltip? | strings] | all(test("NaN|undefined") | not)'
   expect page '[.[][]? | .pixels? | numbers] | all(. > 100)'
 }
 
@@ -54,6 +55,7 @@ a_run_shows_each_route_and_its_fault() {
     and last == {x: $(metric .metrics.message_max_us), y: 100}"
   expect page '.links_figures[0] | .names[0] == "h0-leaf0"
     and (.lines[0].data[0] | . > 90 and . < 98)'
+  expect page '.links_figures[0].tooltip | test("^mprud: 9[0-9.]+%, queue up to")'
   grep -q 'Chart.js Contributors' "$WORK/page.html"
 }
 
