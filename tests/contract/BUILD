@@ -18,6 +18,7 @@ cc_test(
         "//core/transport",
         "//core/verbs",
         "//sim/nic",
+        "//tests/support",
         "//tools/system:gtest",
     ],
 )

@@ -46,24 +46,12 @@ std::unique_ptr<verbs::QueuePair> Side::MakeQueuePair(uint32_t port) const {
 }
 
 verbs::ReceiveRequest Side::ReceiveOf(uint64_t id, Pieces pieces) {
-  verbs::ReceiveRequest request{.id = id};
-  for (const auto& [offset, length] : pieces) {
-    request.entries[request.entry_count++] = {&target[offset], length, target_region->key()};
-  }
-  return request;
+  return test::WithPieces(verbs::ReceiveRequest{.id = id}, pieces, target, *target_region);
 }
 
 verbs::SendRequest Contract::SendOf(uint32_t id, Pieces pieces) const {
-  verbs::SendRequest request{.id = id,
-                             .handle = handle.get(),
-                             .remote_queue_pair = receiver->number(),
-                             .remote_q_key = kQKey,
-                             .immediate = id,
-                             .signalled = true};
-  for (const auto& [offset, length] : pieces) {
-    request.entries[request.entry_count++] = {&a.source[offset], length, a.source_region->key()};
-  }
-  return request;
+  return test::WithPieces(test::SendTo(handle.get(), receiver->number(), kQKey, id), pieces,
+                          a.source, *a.source_region);
 }
 
 void Contract::Post(verbs::QueuePair& queue_pair, const verbs::SendRequest& request) {

@@ -10,7 +10,6 @@
 #include <cstdint>
 #include <cstdlib>
 #include <functional>
-#include <initializer_list>
 #include <memory>
 #include <span>
 #include <utility>
@@ -18,6 +17,7 @@
 
 #include "core/verbs/device.h"
 #include "tests/contract/rig.h"
+#include "tests/support/requests.h"
 
 namespace mprud::contract {
 
@@ -34,7 +34,7 @@ using Outcome = std::pair<uint64_t, verbs::CompletionStatus>;
 using Outcomes = std::vector<Outcome>;
 
 // Offset and length in a `source` or a `target`.
-using Pieces = std::initializer_list<std::pair<uint32_t, uint32_t>>;
+using Pieces = test::Pieces;
 
 // Nothing that follows makes sense without the object.
 template <typename T>

@@ -12,6 +12,7 @@ cc_test(
         "//core/base",
         "//core/verbs",
         "//sim/nic",
+        "//tests/support",
         "//tools/system:gtest",
     ],
 )

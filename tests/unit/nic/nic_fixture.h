@@ -9,7 +9,6 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <initializer_list>
 #include <memory>
 #include <optional>
 #include <span>
@@ -19,6 +18,7 @@
 #include "core/verbs/address.h"
 #include "core/verbs/device.h"
 #include "sim/nic/nic.h"
+#include "tests/support/requests.h"
 
 namespace mprud::sim {
 
@@ -32,7 +32,7 @@ class NicTest : public testing::Test, public Clock, public NicObserver {
   using Outcome = std::pair<uint64_t, verbs::CompletionStatus>;
 
   // Offset and length in `source` or `target`.
-  using Pieces = std::initializer_list<std::pair<uint32_t, uint32_t>>;
+  using Pieces = test::Pieces;
 
   static verbs::Address AddressOf(uint32_t last_byte) {
     return {.gid = verbs::GidFromIpv4(0x0a000000 + last_byte)};
@@ -81,24 +81,12 @@ class NicTest : public testing::Test, public Clock, public NicObserver {
 
   // Its immediate is its id.
   verbs::SendRequest SendOf(uint32_t id, Pieces pieces = {}) const {
-    verbs::SendRequest request{.id = id,
-                               .handle = handle.get(),
-                               .remote_queue_pair = receiver->number(),
-                               .remote_q_key = kQKey,
-                               .immediate = id,
-                               .signalled = true};
-    for (const auto& [offset, length] : pieces) {
-      request.entries[request.entry_count++] = {&source[offset], length, source_region->key()};
-    }
-    return request;
+    return test::WithPieces(test::SendTo(handle.get(), receiver->number(), kQKey, id), pieces,
+                            source, *source_region);
   }
 
   verbs::ReceiveRequest ReceiveOf(uint64_t id, Pieces pieces = {{0, kMtu + verbs::kGrhBytes}}) {
-    verbs::ReceiveRequest request{.id = id};
-    for (const auto& [offset, length] : pieces) {
-      request.entries[request.entry_count++] = {&target[offset], length, target_region->key()};
-    }
-    return request;
+    return test::WithPieces(verbs::ReceiveRequest{.id = id}, pieces, target, *target_region);
   }
 
   static bool Post(verbs::QueuePair& queue_pair, const verbs::SendRequest& request) {
