@@ -22,8 +22,9 @@ bool NamesUdp(const host::DeviceOptions& options) { return Fold(options.name) ==
 // The survey's gravest findings, which say why it has too few candidates.
 std::string Causes(const host::Survey& survey) {
   auto gravest = host::Finding::Severity::kWarning;
-  for (const host::Finding& finding : survey.findings)
+  for (const host::Finding& finding : survey.findings) {
     gravest = std::max(gravest, finding.severity);
+  }
   std::string causes;
   for (const host::Finding& finding : survey.findings) {
     if (finding.severity != gravest) continue;

@@ -51,7 +51,7 @@ void Channel::Send(Kind kind, std::string_view body) {
 
 // The size of the frame that has begun, as far as its bytes so far tell.
 Result<size_t> Channel::FrameBytes(Kind expected) const {
-  if (!kMagic.starts_with(std::string_view(frame_).substr(0, kMagic.size()))) {
+  if (!kMagic.starts_with(std::string_view{frame_}.substr(0, kMagic.size()))) {
     return Blame(
         Code::kProtocolError,
         "does not speak mprud's set-up protocol; run mprud at both ends, on the same port");
@@ -116,7 +116,7 @@ Result<std::string> Channel::Receive(Kind kind, Duration patience) {
 
 void Channel::Refuse(const Error& error) {
   if (std::exchange(over_, true)) return;
-  Send(Kind::kRefusal, std::string_view(error.message).substr(0, kMostRefusalBytes));
+  Send(Kind::kRefusal, std::string_view{error.message}.substr(0, kMostRefusalBytes));
   stream_->EndWriting();
 }
 

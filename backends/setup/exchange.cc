@@ -55,8 +55,9 @@ class Duet {
     }
     if (done()) return {};
     if (channel_.cancelled()) return Cancellation();
-    if (now >= until_)
+    if (now >= until_) {
       return channel_.Blame(Code::kPeerTimeout, "did not finish the set-up in time");
+    }
     if (now < busy_at_ + kAlert) {
       sched_yield();
     } else {
@@ -285,7 +286,7 @@ Result<ConnectionId> Join(Channel& channel, const Link& link, Endpoint& endpoint
   const auto nonce_bytes = std::as_bytes(std::span(&nonce, 1));
   std::optional<ConnectionId> connection;
   if (channel.role() == Role::kClient) {
-    const Result<ConnectionId> id = endpoint.Connect(*peer, nonce_bytes);
+    Result<ConnectionId> id = endpoint.Connect(*peer, nonce_bytes);
     if (!id.ok()) return id;
     connection = *id;
   }

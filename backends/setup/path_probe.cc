@@ -78,8 +78,9 @@ std::vector<uint32_t> PathProbe::Ladder() const {
 }
 
 void PathProbe::OnAnswer(const Ping& ping, Time now) {
-  if (done() || ping.round >= rounds_.size() || ping.size < kLeast || ping.size > goal_.most)
+  if (done() || ping.round >= rounds_.size() || ping.size < kLeast || ping.size > goal_.most) {
     return;
+  }
   Round& round = rounds_[ping.round];
   if (round.is_sample != (stage_ == Stage::kSampling)) return;
   heard_ = now;

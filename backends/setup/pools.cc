@@ -21,6 +21,7 @@ uint32_t CountLanes(const verbs::DeviceInfo& info, uint32_t paths) {
     contacts += port.addresses.size();
     most_on_a_port = std::max(most_on_a_port, port.addresses.size());
   }
+  if (contacts == 0) return 0;  // The endpoint refuses such a device.
   const size_t paths_of_a_contact = (paths + contacts - 1) / contacts;
   const size_t lanes_of_a_path = wire::LaneCount(paths) / paths;
   return static_cast<uint32_t>(2 * info.ports.size() * most_on_a_port * paths_of_a_contact *

@@ -140,6 +140,7 @@ bool Prober::done() const {
 
 std::vector<ProbeResult> Prober::results() const {
   std::vector<ProbeResult> results;
+  results.reserve(paths_.size());
   for (const Path& path : paths_) results.push_back(path.probe->result());
   return results;
 }

@@ -31,7 +31,7 @@ constexpr Duration kWriteTime = std::chrono::seconds(5);
 verbs::Gid GidOf(const tcp::endpoint& endpoint) {
   const asio::ip::address address = endpoint.address();
   return address.is_v4() ? verbs::GidFromIpv4(address.to_v4().to_uint())
-                         : verbs::Gid(address.to_v6().to_bytes());
+                         : static_cast<verbs::Gid>(address.to_v6().to_bytes());
 }
 
 void CloseOnExec(int descriptor) { fcntl(descriptor, F_SETFD, FD_CLOEXEC); }
@@ -41,8 +41,9 @@ void Finish(asio::io_context& context, tcp::socket& socket, Time until,
             const Cancelled& cancelled) {
   context.restart();
   while (!context.stopped()) {
-    if (ErrorCode ignored; host::Now() >= until || (cancelled && cancelled()))
+    if (ErrorCode ignored; host::Now() >= until || (cancelled && cancelled())) {
       socket.close(ignored);
+    }
     context.run_for(kLongestSleep);
   }
 }

@@ -32,8 +32,10 @@ class QueuePair;
 
 class Device final : public host::Device {
  public:
-  explicit Device(const host::DeviceOptions& options)
-      : options_(options), poller_(epoll_create1(EPOLL_CLOEXEC)), targets_(kFirstQueuePair) {
+  explicit Device(host::DeviceOptions options)
+      : options_(std::move(options)),
+        poller_(epoll_create1(EPOLL_CLOEXEC)),
+        targets_(kFirstQueuePair) {
     info_.max_queue_depth = soft::kMaxQueueDepth;
   }
 
@@ -120,8 +122,9 @@ class QueuePair final : public soft::QueuePair {
   QueuePair(Device& device, uint32_t number, const verbs::QueuePairConfig& config)
       : soft::QueuePair(number, device.keys_, config), device_(device) {
     device_.targets_[number] = {.queue_pair = this, .port = config.port};
-    if (config.receive_depth > 0)
+    if (config.receive_depth > 0) {
       static_cast<CompletionQueue&>(receive_completions()).TakeReceives();
+    }
   }
   ~QueuePair() override {
     device_.targets_[number()] = {};

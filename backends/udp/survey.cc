@@ -60,6 +60,7 @@ void CheckBufferLimit(const std::string& name, std::vector<host::Finding>& findi
 std::vector<host::Candidate> ListCandidates(const host::DeviceOptions& options) {
   std::vector<host::Interface> interfaces = host::ListInterfaces();
   std::vector<host::Candidate> candidates;
+  candidates.reserve(options.addresses.size());
   for (const verbs::Gid& gid : options.addresses) candidates.push_back(Named(gid, interfaces));
   if (!candidates.empty()) return candidates;
 

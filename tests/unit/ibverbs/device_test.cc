@@ -19,7 +19,7 @@ using testing::HasSubstr;
 using testing::IsEmpty;
 using testing::Pair;
 using verbs::CompletionStatus;
-using Handle = std::unique_ptr<verbs::AddressHandle>;
+using HandlePtr = std::unique_ptr<verbs::AddressHandle>;
 using Ids = std::vector<uint64_t>;
 
 constexpr uint32_t kQKey = 5;
@@ -39,13 +39,13 @@ class DeviceTest : public FabricTest {
     }
   }
 
-  Result<Handle> Route(const std::string& to, uint32_t label = 1) {
+  Result<HandlePtr> Route(const std::string& to, uint32_t label = 1) {
     return device->CreateAddressHandle({0, {Gid("10.0.0.1")}, {Gid(to)}, label});
   }
 
   // From the first NIC to the second. A send is repeated until its handle is ready.
-  Handle ReadyRoute(uint32_t label = 1, uint32_t host = 1) {
-    Handle handle = Must(Route("10.0.1." + std::to_string(host), label));
+  HandlePtr ReadyRoute(uint32_t label = 1, uint32_t host = 1) {
+    HandlePtr handle = Must(Route("10.0.1." + std::to_string(host), label));
     EXPECT_TRUE(Eventually([&] {
       Post({Send(0, handle)});
       Poll();
@@ -54,7 +54,7 @@ class DeviceTest : public FabricTest {
     return handle;
   }
 
-  verbs::SendRequest Send(uint64_t id, const Handle& handle, bool signalled = true,
+  verbs::SendRequest Send(uint64_t id, const HandlePtr& handle, bool signalled = true,
                           uint32_t bytes = 8, uint32_t q_key = kQKey) {
     return {id,
             handle.get(),
@@ -109,7 +109,7 @@ class DeviceTest : public FabricTest {
 
 TEST_F(DeviceTest, ADatagramCarriesItsClassLevelLabelAndImmediate) {
   Open({.traffic_class = 106, .service_level = 3});
-  const Handle handle = ReadyRoute(0xabcde);
+  const HandlePtr handle = ReadyRoute(0xabcde);
   Receive(7);
   Post({Send(1, handle, false)});
   verbs::Completion received{};
@@ -127,7 +127,7 @@ TEST_F(DeviceTest, ADatagramCarriesItsClassLevelLabelAndImmediate) {
 TEST_F(DeviceTest, ABurstIsOneChainWithOneSignalAndSmallSendsInline) {
   first.max_inline = 40;
   Open();
-  const Handle handle = ReadyRoute();
+  const HandlePtr handle = ReadyRoute();
   first.posts = first.inline_sends = first.signalled_sends = 0;
   Post({Send(1, handle, false, 32), Send(2, handle, false, 33), Send(3, handle, true, 1000)});
   EXPECT_THAT(Poll(), ElementsAre(3));
@@ -139,8 +139,8 @@ TEST_F(DeviceTest, ABurstIsOneChainWithOneSignalAndSmallSendsInline) {
 TEST_F(DeviceTest, SendsOnADeadPathCompleteInTheirTurn) {
   fabric.neighbours_block = true;
   Open();
-  const Handle live = ReadyRoute();
-  const Handle dead = Must(Route("10.9.9.9"));
+  const HandlePtr live = ReadyRoute();
+  const HandlePtr dead = Must(Route("10.9.9.9"));
   Set(first.holds_sends, true);
   Post({Send(1, dead), Send(2, live, false)});
   Post({Send(3, dead), Send(4, live), Send(5, dead, false), Send(6, dead)});
@@ -152,7 +152,7 @@ TEST_F(DeviceTest, SendsOnADeadPathCompleteInTheirTurn) {
 TEST_F(DeviceTest, DeadPathsHoldUpNoOtherHandle) {
   fabric.neighbours_block = true;
   Open();
-  std::vector<Handle> dead;
+  std::vector<HandlePtr> dead;
   for (int i = 1; i <= 8; ++i) dead.push_back(Must(Route("10.9.9." + std::to_string(i))));
   ReadyRoute();
   EXPECT_TRUE(Eventually([&] { return Get(fabric.blocked_calls) == 8; }));
@@ -162,7 +162,7 @@ TEST_F(DeviceTest, ANewLabelBorrowsTheOldHandleUntilItsOwnIsMade) {
   Open();
   ReadyRoute(1);
   Set(second.ports[0].cut, true);
-  const Handle handle = Must(Route("10.0.1.1", 2));
+  const HandlePtr handle = Must(Route("10.0.1.1", 2));
   const uint64_t sent = first.ports[0].datagrams_sent;
   Post({Send(1, handle)});
   EXPECT_EQ(first.ports[0].datagrams_sent, sent + 1);
@@ -174,7 +174,7 @@ TEST_F(DeviceTest, ANewLabelBorrowsTheOldHandleUntilItsOwnIsMade) {
 
 TEST_F(DeviceTest, AHandleOutlivesTheSendsThatNameIt) {
   Open({.can_sleep = true});
-  const Handle handle = ReadyRoute();
+  const HandlePtr handle = ReadyRoute();
   Set(first.holds_sends, true);
   Post({Send(1, handle)});
   Set(first.ports[0].gids, {{9, {Gid("10.0.0.1")}}});
@@ -189,10 +189,10 @@ TEST_F(DeviceTest, UnusedHandlesAreBoundedAndGiveWayAtTheLimit) {
   first.limits.max_ah = 3;
   for (uint32_t i = 4; i < 12; ++i) second.ports[0].gids[i] = {Gid("10.0.1." + std::to_string(i))};
   Open();
-  std::vector<Handle> held;
+  std::vector<HandlePtr> held;
   for (uint32_t i = 4; i < 9; ++i) ReadyRoute(i, i);
   for (uint32_t i = 9; i < 12; ++i) held.push_back(ReadyRoute(i, i));
-  const Result<Handle> refused = Route("10.0.1.1");
+  const Result<HandlePtr> refused = Route("10.0.1.1");
   ASSERT_EQ(refused.code(), Code::kDeviceFailure);
   EXPECT_THAT(refused.error().message, HasSubstr("all 3 address handles of own0"));
   held.pop_back();
@@ -201,7 +201,7 @@ TEST_F(DeviceTest, UnusedHandlesAreBoundedAndGiveWayAtTheLimit) {
 
 TEST_F(DeviceTest, AResetKeepsEarlierCompletionsAndDiscardsTheRest) {
   Open();
-  const Handle handle = ReadyRoute();
+  const HandlePtr handle = ReadyRoute();
   Receive(1);
   Receive(2);
   Post({Send(9, handle, false)});
@@ -214,7 +214,7 @@ TEST_F(DeviceTest, AResetKeepsEarlierCompletionsAndDiscardsTheRest) {
 TEST_F(DeviceTest, AQKeyChangesOnADriverThatTakesOneOnlyAtTheStart) {
   second.changes_q_key = false;
   Open();
-  const Handle handle = ReadyRoute();
+  const HandlePtr handle = ReadyRoute();
   ASSERT_TRUE(queue_pairs[1]->SetQKey(6).ok());
   Receive(1);
   Post({Send(9, handle, false)});
@@ -226,7 +226,7 @@ TEST_F(DeviceTest, AQKeyChangesOnADriverThatTakesOneOnlyAtTheStart) {
 
 TEST_F(DeviceTest, AFatalQueuePairFlushesWhatWasPostedAndWhatComesLater) {
   Open({.can_sleep = true});
-  const Handle handle = ReadyRoute();
+  const HandlePtr handle = ReadyRoute();
   Receive(1);
   fabric.BreakQueuePair(queue_pairs[0]->number());
   fabric.BreakQueuePair(queue_pairs[1]->number());
@@ -238,7 +238,7 @@ TEST_F(DeviceTest, AFatalQueuePairFlushesWhatWasPostedAndWhatComesLater) {
 
 TEST_F(DeviceTest, AFatalEventFromBeforeAResetIsIgnored) {
   Open({.can_sleep = true});
-  const Handle handle = ReadyRoute();
+  const HandlePtr handle = ReadyRoute();
   fabric.BreakQueuePair(queue_pairs[1]->number());
   ASSERT_TRUE(queue_pairs[1]->Reset(kQKey).ok());
   Receive(1);
@@ -249,7 +249,7 @@ TEST_F(DeviceTest, AFatalEventFromBeforeAResetIsIgnored) {
 
 TEST_F(DeviceTest, AKeyOfARegionThatIsGoneIsAProtectionError) {
   Open();
-  const Handle handle = ReadyRoute();
+  const HandlePtr handle = ReadyRoute();
   verbs::SendRequest send = Send(1, handle, false, 1000);
   send.entries[0].key = Must(device->Register(memory, verbs::Access::kReadOnly))->key();
   Post({send});
@@ -293,7 +293,7 @@ TEST_F(DeviceTest, ABrokenCompletionQueueTakesDownItsNicAlone) {
 
 TEST_F(DeviceTest, ABusyNicStarvesNoOther) {
   Open();
-  const Handle handle = ReadyRoute();
+  const HandlePtr handle = ReadyRoute();
   Receive(7);
   Post(std::vector(100, Send(1, handle)));
   std::array<verbs::Completion, 2> two{};
@@ -304,7 +304,7 @@ TEST_F(DeviceTest, ABusyNicStarvesNoOther) {
 TEST_F(DeviceTest, AShallowCompletionQueueIsNeverOverrun) {
   first.limits.max_cqe = 10;
   Open();
-  const Handle handle = ReadyRoute();
+  const HandlePtr handle = ReadyRoute();
   const std::vector sends(20, Send(1, handle));
   for (int round = 0; round < 2; ++round) {
     EXPECT_EQ(queue_pairs[0]->PostSends(sends), 10U);
@@ -314,7 +314,7 @@ TEST_F(DeviceTest, AShallowCompletionQueueIsNeverOverrun) {
 
 TEST_F(DeviceTest, MoreCompletionsThanOnePollTakesBehindOneWakeUp) {
   Open({.can_sleep = true});
-  const Handle handle = ReadyRoute();
+  const HandlePtr handle = ReadyRoute();
   Ids posted(200);
   std::iota(posted.begin(), posted.end(), 1);
   for (int round = 0; round < 2; ++round) {

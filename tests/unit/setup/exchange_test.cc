@@ -196,7 +196,8 @@ class SessionTest : public ::testing::Test {
   void ExpectAMessageCrosses() {
     const Session::Buffer from = *client_->Allocate(3 << 20);
     const Session::Buffer to = *server_->Allocate(3 << 20);
-    std::ranges::generate(from.bytes, [i = 0]() mutable { return std::byte(++i % 251); });
+    std::ranges::generate(from.bytes,
+                          [i = 0]() mutable { return static_cast<std::byte>(++i % 251); });
     ASSERT_TRUE(server_->endpoint().Receive(server_->connection(), to.bytes, to.region, 1).ok());
     ASSERT_TRUE(client_->endpoint().Send(client_->connection(), from.bytes, from.region, 2).ok());
     auto sent = std::async(std::launch::async, [this] { return NextEvent(*client_); });
