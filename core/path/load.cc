@@ -17,6 +17,7 @@ constexpr double kWeightOfMarks = 4;
 constexpr uint32_t kCalmRounds = 16;
 
 constexpr double kSlowedRate = 0.9;
+constexpr double kStarvedRate = 0.8;
 
 }  // namespace
 
@@ -143,12 +144,12 @@ bool Load::TryDistance(uint32_t path, Duration queue, bool is_marked) {
   return false;
 }
 
-// Far below a fair rate, behind a delay that a switch would have marked if it were a queue. Where
+// Well below a fair rate, behind a delay that a switch would have marked if it were a queue. Where
 // switches never mark, that is a mistake, so each path makes it only once.
 bool Load::IsStarved(uint32_t path, Duration queue) const {
   return setting_.batch_bytes == 0 && unmarked_rounds_ >= kCalmRounds / 2 &&
-         !lengthened_.Contains(path) && rate_ < FairRate() / 2 &&
-         queue > std::max(least_round_trip_ / 2, kMarkedQueue * setting_.datagram_time);
+         !lengthened_.Contains(path) && rate_ < kStarvedRate * FairRate() &&
+         queue > std::max(Tolerance(least_round_trip_), kMarkedQueue * setting_.datagram_time);
 }
 
 void Load::Lengthen(uint32_t path, Duration distance) {

@@ -26,6 +26,7 @@ constexpr double kRoundTripsOfGrants = 3;
 constexpr int kJittersToLeaveOut = 8;
 constexpr double kLeniencyToStay = 1.25;
 constexpr uint64_t kMostGivenUp = 8;
+constexpr uint64_t kLeastArrivals = 16;  // Before that, timeouts know nothing of the load.
 constexpr int kLeastCrawlRoundTrips = 8;
 constexpr uint64_t kMostCrawling = 16;  // Datagrams. A path that holds more is long, not thin.
 
@@ -101,6 +102,7 @@ void PathSet::OnArrival(uint32_t path, Time sent, uint32_t bytes, bool can_be_ti
     heard.loaded_until = now + kLoadedRoundTrips * heard.round_trip.smoothed();
   }
   latest_arrived_ = std::max(latest_arrived_, sent);
+  ++arrivals_;
   heard.streak.OnArrival(bytes);
   load_.OnArrival(path, sent, heard.round_trip, now);
   const bool was_up = heard.health.state() == Health::State::kUp;
@@ -255,8 +257,10 @@ PathSet::Due PathSet::OnDeadline(Time now) {
       if (actions.probe) due.probe.Insert(index);
       if (actions.relabel) due.relabel.Insert(index);
       NoteState(index);
-      // A few datagrams cost less to send again than to wait for.
-      const bool holds_few = load_.in_flight(index) <= kMostGivenUp * datagram_bytes_;
+      // Among many paths one is often dead, and its few datagrams cost less to resend than to
+      // await.
+      const bool holds_few = size() > kManyPaths && arrivals_ >= kLeastArrivals &&
+                             load_.in_flight(index) <= kMostGivenUp * datagram_bytes_;
       if (down_.Contains(index) || (actions.is_outrun && holds_few)) due.failed.Insert(index);
     }
     deadline_ = std::min(deadline_, path.health.deadline());

@@ -180,6 +180,7 @@ class PathSet {
   IndexSet prompt_;
   IndexSet crawling_;  // Found since the last Review().
   uint32_t revision_ = 0;
+  uint64_t arrivals_ = 0;
   uint32_t refreshed_ = 0;  // The latest path.
   Duration round_trip_{};
   Duration timeout_{};
