@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "backends/host/interfaces.h"
+#include "backends/host/locked_memory.h"
 #include "backends/ibverbs/ibverbs.h"
 #include "backends/udp/udp.h"
 #include "tools/text/text.h"
@@ -55,6 +56,27 @@ Result<std::vector<host::Candidate>> ListCandidates(Backend backend,
                fmt::format("{} cannot be used{}", device, Causes(survey))};
 }
 
+std::string NicOf(const host::Candidate& candidate) {
+  return candidate.port.substr(0, candidate.port.rfind(':'));
+}
+
+// The smallest pools grow with the ports, and each NIC pins them again.
+size_t LeastPinnedBytes(size_t nics) { return nics * (size_t{1600} + nics * 256) * 1024; }
+
+void KeepWithinMemlock(Choices& choices) {
+  const std::optional<size_t> limit = host::RaiseMemlockLimit();
+  std::set<std::string> kept;
+  const size_t dropped = std::erase_if(choices.rdma, [&](const host::Candidate& candidate) {
+    if (!limit || kept.empty() || LeastPinnedBytes(kept.size() + 1) <= *limit)
+      kept.insert(NicOf(candidate));
+    return !kept.contains(NicOf(candidate));
+  });
+  if (dropped == 0) return;
+  choices.notice = fmt::format(
+      "the memlock limit of {} bytes allows only {} of the NICs; raise `ulimit -l` to use them all",
+      limit.value_or(0), kept.size());
+}
+
 }  // namespace
 
 bool Allows(const host::DeviceOptions& options, Backend backend) {
@@ -81,6 +103,8 @@ Result<Choices> Choose(const host::DeviceOptions& options) {
     }
   }
   if (choices.rdma.empty() && choices.udp.empty()) return failure.error();
+  if (!choices.rdma.empty() && options.name.empty() && options.addresses.empty())
+    KeepWithinMemlock(choices);
   if (choices.rdma.empty() && !choices.named) {
     choices.notice =
         fmt::format("no RDMA device {}, so this runs over UDP; `mprud doctor` says why",
@@ -105,9 +129,7 @@ std::string NameDevice(Backend backend, std::span<const host::Candidate> candida
 uint32_t CountPins(Backend backend, std::span<const host::Candidate> candidates) {
   if (backend == Backend::kUdp) return 0;
   std::set<std::string> nics;
-  for (const host::Candidate& candidate : candidates) {
-    nics.insert(candidate.port.substr(0, candidate.port.rfind(':')));
-  }
+  for (const host::Candidate& candidate : candidates) nics.insert(NicOf(candidate));
   return static_cast<uint32_t>(nics.size());
 }
 

@@ -175,7 +175,11 @@ class Matcher {
     if (!udp_ || !on_loopback_) AddPairs(SameSubnet, false, pairs);
     if (!udp_) AddPairs(Routable, false, pairs);
     if (!udp_ && same_host_ && pairs.empty()) AddPairs(Identical, true, pairs);
-    if (udp_ && pairs.empty() && SameFamily(client_.tcp, server_.tcp)) {
+    // A subnet that both hosts have may be private to each, but these two are known to meet.
+    const bool has_tcp_pair = std::ranges::any_of(pairs, [&](const Pair& pair) {
+      return pair.client.port == client_.tcp.port || pair.server.port == server_.tcp.port;
+    });
+    if (udp_ && !has_tcp_pair && SameFamily(client_.tcp, server_.tcp)) {
       pairs.push_back({client_.tcp, server_.tcp});
     }
     if (pairs.size() > wire::kMaxPaths) pairs.resize(wire::kMaxPaths);

@@ -24,6 +24,7 @@ enum class Code : uint8_t {
   kProtocolError,    // The peer contradicted itself.
   kTruncated,        // The message was larger than the receive posted for it.
   kCancelled,        // The connection was closed before the operation finished.
+  kDataLost,         // Probes were answered, but all data was lost, for peer_timeout.
 };
 
 constexpr std::string_view Describe(Code code) {
@@ -52,6 +53,8 @@ constexpr std::string_view Describe(Code code) {
       return "the message is larger than the posted receive";
     case Code::kCancelled:
       return "the connection closed first";
+    case Code::kDataLost:
+      return "every path carries probes but loses the data, as with too small an MTU";
   }
   return "unknown error";
 }

@@ -256,6 +256,11 @@ Time Connection::ServiceOpen(Time now) {
     return kNever;
   }
   deadline = std::min(deadline, sender_->Service(receiver_->has_receives(), now));
+  if (sender_->is_in_vain()) {
+    SendReset();
+    End(Code::kDataLost);
+    return kNever;
+  }
   if (closer_.is_closing()) deadline = std::min(deadline, ServiceClose(now));
   return std::min(deadline, SilenceDeadline(now));
 }

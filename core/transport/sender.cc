@@ -10,6 +10,8 @@ namespace {
 // each other's probes if they sent many; data will time the rest.
 constexpr uint32_t kGreetedOfMany = 4;
 
+constexpr uint64_t kVainRepairs = 32;
+
 constexpr int kIdleRoundTrips = 8;
 constexpr uint32_t kFirstWindowsAtOnce = 4;
 constexpr uint32_t kMostInFirstWindows = 160;  // Datagrams. A switch must hold them.
@@ -19,6 +21,7 @@ constexpr uint32_t kMostInFirstWindows = 160;  // Datagrams. A switch must hold 
 Sender::Sender(Resources& resources, Routes& routes, ConnectionCounters& counters,
                const Agreement& agreement, Time now)
     : resources_(resources),
+      counters_(counters),
       routes_(routes),
       paths_(routes.size(), agreement.mtu(),
              {routes.local_rate(), resources.device.info().batch_bytes,
@@ -195,6 +198,19 @@ IndexSet Sender::RunPathTimers(Time now) {
   return due.probe;
 }
 
+void Sender::WatchForVainRepairs(Time now) {
+  const uint64_t repairs = counters_.retransmissions - mark_.retransmissions;
+  const Duration timeout = resources_.config.peer_timeout;
+  const Time silent_since = std::min(poller_.unanswered_since(), now);
+  if (repairs == 0 || progress() != mark_.progress || now - silent_since > timeout / 4) {
+    mark_ = {now, progress(), counters_.retransmissions};
+  } else if (now - std::min(mark_.time, now) >= timeout) {
+    // A few repairs and then a long wait are a receiver that is late.
+    in_vain_ = repairs >= kVainRepairs;
+    mark_ = {now, progress(), counters_.retransmissions};
+  }
+}
+
 void Sender::Relabel(uint32_t path, Time now) {
   routes_.Relabel(path);
   paths_.OnRelabelled(path, now);
@@ -236,6 +252,7 @@ void Sender::Probe(IndexSet due, Poller::Need need, Time now) {
     next_ask_ = now + paths_.timeout();
   }
   if (due.empty()) return;
+  WatchForVainRepairs(now);
 
   wire::Probe probe{.stamp = wire::Stamp(now),
                     .granted = feeder_.granted().wire(),

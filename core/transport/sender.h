@@ -49,6 +49,8 @@ class Sender {
   bool has_undelivered() const { return outbox_.has_undelivered(); }
   bool holds_buffers() const { return has_undelivered() || outbox_.is_waiting_for_device(); }
   Time unanswered_since() const { return poller_.unanswered_since(); }
+  // For peer_timeout the peer has answered, and nothing that was sent again has helped.
+  bool is_in_vain() const { return in_vain_; }
   const PathSet& paths() const { return paths_; }
 
   // Grows whenever the transfer moves on.
@@ -79,13 +81,22 @@ class Sender {
   bool TakeGrants(const wire::ReportPart& part, Time now);
   void TakeEchoes(const wire::ReportPart& part, Time now);
   IndexSet RunPathTimers(Time now);
+  void WatchForVainRepairs(Time now);
   void Relabel(uint32_t path, Time now);
   void TellReceiver();
   void Plan(Time now);
 
   void Probe(IndexSet due, Poller::Need need, Time now);
 
+  // When the transfer last moved, or had other cause not to.
+  struct Mark {
+    Time time = kNever;
+    uint64_t progress = 0;
+    uint64_t retransmissions = 0;
+  };
+
   Resources& resources_;
+  const ConnectionCounters& counters_;
   Routes& routes_;
   PathSet paths_;
   Ledger ledger_;
@@ -103,6 +114,8 @@ class Sender {
   IndexSet greet_;       // Paths that are owed their first probe.
   uint32_t peers_ = 0;   // Of the receiver, by its latest report.
   Time idle_since_ = kAtOnce;
+  Mark mark_;
+  bool in_vain_ = false;
   bool is_sending_ = false;
 
   bool started_ = false;

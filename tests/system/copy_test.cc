@@ -63,6 +63,20 @@ class CopyTest : public ProgramTest {
   std::unique_ptr<Process> feeder_;
 };
 
+TEST_F(CopyTest, WithStandardErrorClosedNoMessageEndsUpInTheOutput) {
+  WriteFile("in", RandomBytes(100'000));
+  // A first server finds a free port, which the second cannot tell.
+  StartServer(kListen);
+  const std::string said = server_->err();
+  const std::string port = std::to_string(std::stoi(said.substr(said.find(" port ") + 6)));
+  server_->Signal(SIGINT);
+  server_->Wait();
+  const auto server = Start(std::string(kListen) + " -d udp --bind 127.0.0.1 -p " + port + " 2>&-");
+  EXPECT_EQ(Mprud("copy in 127.0.0.1 -d udp -p " + port).code, 0);
+  EXPECT_EQ(server->Wait().code, 0);
+  EXPECT_TRUE(ReadFile("out") == ReadFile("in"));
+}
+
 TEST_F(CopyTest, EverySizeArrivesWholeAndBothSidesReportTheSame) {
   // 1016 is the size of a note, and with this MTU a block is 1 MiB.
   for (const size_t size : {0, 1, 1016, 1 << 20, (1 << 20) + 1016, 20'000'003}) {

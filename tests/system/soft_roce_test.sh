@@ -59,6 +59,18 @@ low_memlock_limit() {
   [[ ! -e $WORK/output ]]
 }
 
+# The guest has eight NICs, which the usual limit of 8 MiB cannot all serve.
+usual_memlock_limit() {
+  local limited=(prlimit --memlock=8388608 setpriv --bounding-set -ipc_lock --inh-caps -ipc_lock
+    timeout "$LIMIT_SECONDS" "$MPRUD" copy)
+  head -c 3000000 "$INPUT" >"$WORK/short"
+  "${limited[@]}" --listen --output "$WORK/short-copy" &
+  "${limited[@]}" "$WORK/short" "$SERVER" 2>&1 | tee "$WORK/sender.log"
+  wait $!
+  grep -q 'allows only 3 of the NICs' "$WORK/sender.log"
+  cmp "$WORK/short" "$WORK/short-copy"
+}
+
 # Index 0 holds a link-local GID.
 doctor_chooses_the_routable_gid() {
   launch a doctor doctor
@@ -87,6 +99,7 @@ done
 run_case rxe port_cut_silently reverse
 run_case rxe gid_moves
 run_case rxe low_memlock_limit
+run_case rxe usual_memlock_limit
 
 # These have nothing to wait for, and need less.
 truncate --size 9876543 "$INPUT"

@@ -1,5 +1,6 @@
 #include "tools/cli/program.h"
 
+#include <fcntl.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -15,9 +16,18 @@ namespace {
 constexpr std::chrono::milliseconds kProgressInterval(100);
 constexpr std::string_view kWipeLine = "\r\033[K";
 
+// The next file to be opened would take a closed stream's number, and get its messages. Each is
+// opened the wrong way round, so that using it still fails.
+void OccupyClosedStreams() {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", stream == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+  }
+}
+
 }  // namespace
 
 int RunProgram(std::string_view name, int (*body)(int argc, char** argv), int argc, char** argv) {
+  OccupyClosedStreams();
   try {
     const char* folder = std::getenv("BUILD_WORKING_DIRECTORY");  // NOLINT(concurrency-mt-unsafe)
     if (folder != nullptr && *folder != '\0') std::filesystem::current_path(folder);

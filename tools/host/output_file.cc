@@ -46,6 +46,18 @@ std::string HiddenNameIn(const std::string& folder) {
   return fmt::format("{}/.mprud-{:08x}{:08x}.part", folder, random(), random());
 }
 
+// Why a rename over this existing file would fail, or zero.
+int CauseAgainstReplacing(const std::string& path, const std::string& folder) {
+  struct statx file {};
+  struct stat above {};
+  if (statx(AT_FDCWD, path.c_str(), 0, STATX_UID, &file) != 0 || stat(folder.c_str(), &above) != 0)
+    return 0;
+  if ((file.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0) return EBUSY;
+  const uid_t user = geteuid();
+  const bool is_guarded = (above.st_mode & S_ISVTX) != 0 && user != 0;
+  return is_guarded && user != file.stx_uid && user != above.st_uid ? EPERM : 0;
+}
+
 bool IsOneNode(const std::string& one, const std::string& other) {
   struct stat first {};
   struct stat second {};
@@ -94,6 +106,12 @@ std::string OutputFile::DescriptorPath() const {
 Status OutputFile::OpenDraft(Draft draft, bool replaces) {
   target_ = FollowLinks(name_);
   folder_ = FolderOf(target_);
+  if (const int cause = replaces ? CauseAgainstReplacing(target_, folder_) : 0) {
+    return Error{
+        Failure(cause).code,
+        fmt::format("cannot replace {}, which {}; name a new file", name_,
+                    cause == EBUSY ? "is a mount point" : "is another user's, in a sticky folder")};
+  }
   // The draft of a private file must not be open to others meanwhile.
   const mode_t mode = replaces ? 0600 : 0666;
   if (draft == Draft::kUnnamedIfPossible) {

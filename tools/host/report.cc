@@ -89,7 +89,7 @@ std::string FormatJson(std::string_view command, const Outcome& outcome, const S
   for (const Outcome::Fact& fact : outcome.facts) {
     std::visit([&](const auto& value) { report[fact.first] = value; }, fact.second);
   }
-  if (outcome.figures) report["metrics"] = MetricsOf(*outcome.figures, outcome.checked);
+  report["metrics"] = MetricsOf(outcome.figures.value_or(Figures{}), outcome.checked);
   for (const auto& [size, figures] : outcome.sizes) {
     report["sizes"].push_back({{"size", size}, {"metrics", MetricsOf(figures, outcome.checked)}});
   }

@@ -133,6 +133,11 @@ TEST(PairingTest, UdpWithNoSharedSubnetOrOnLoopbackFollowsTheTcpConnection) {
             "::1>::1");
 }
 
+TEST(PairingTest, UdpKeepsTheRouteOfTheTcpConnectionBesideASharedSubnet) {
+  EXPECT_EQ(Pairs(Udp("2.0.0.1", "1.0.0.1 2.0.0.1"), Udp("4.0.0.2", "1.0.0.2 4.0.0.2")),
+            "1.0.0.1>1.0.0.2 2.0.0.1>4.0.0.2");
+}
+
 TEST(PairingTest, RdmaPairsTheRemainingRoutableAddressesInOrder) {
   EXPECT_EQ(Pairs(Rdma("9.0.0.1", "1.0.0.1 fe80::1 fd00::1 2.0.0.1 3.0.0.1"),
                   Rdma("9.0.0.2", "3.0.0.2 5.0.0.2 6.0.0.2 fd09::2")),

@@ -90,6 +90,16 @@ TEST(EcnTest, MarksReachTheControllerInEveryPlacementAndOnSmallMessages) {
   }
 }
 
+TEST(MtuTest, PathsThatCarryOnlyShortDatagramsFailTheConnectionInTheEnd) {
+  for (const size_t size : {size_t{kMtu} / 2, kLarge}) {
+    Pair pair;
+    pair.On([](const Packet& packet) { return packet.payload.size() > kMtu / 2; }, Fate::kDrop);
+    const Transfer& receive = pair.b.Receive(size);
+    EXPECT_TRUE(pair.Ends(pair.a.Send(size), Code::kDataLost));
+    EXPECT_TRUE(pair.Ends(receive, Code::kPeerReset));
+  }
+}
+
 TEST(MtuTest, AConfiguredOneCapsThePorts) {
   HostConfig config;
   config.endpoint.mtu = 300;
