@@ -77,8 +77,8 @@ void Window::Pace(uint64_t in_flight, Duration round_trip, Time now) {
   // No news comes during a pause, and the other senders may have finished meanwhile. So it lasts
   // no longer than they need for a datagram each, unless that has proved too short again and again.
   const Duration most = (longest + senders_ * setting_.datagram_time) * (1 << cut_pauses_ / 4);
-  cut_pauses_ = pause > most ? std::min(cut_pauses_ + 1, kMostCutPauses)
-                             : cut_pauses_ - (cut_pauses_ > 0 ? 1 : 0);
+  if (pause > most) cut_pauses_ = std::min(cut_pauses_ + 1, kMostCutPauses);
+  if (pause < most / 2 && cut_pauses_ > 0) --cut_pauses_;
   paced_until_ = now + std::min(pause, most);
 }
 

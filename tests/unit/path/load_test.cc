@@ -137,19 +137,32 @@ TEST(WindowTest, FallsAtOnceToItsShareWhenSendersPileUp) {
   EXPECT_DOUBLE_EQ(window.bytes(), alone / 100);
 }
 
+// Sends datagrams one after another over a path of 10 us, and returns how long that took.
+Duration SendPaced(Window& window, int count, Time& now) {
+  const Time start = now;
+  for (int sent = 0; sent < count; ++sent) {
+    window.OnSent(kDatagram, now);
+    now += 10us;
+    window.OnArrival(0, 10us, now);
+    if (window.Room(0, now) <= 0) now = window.NextPaced(now);
+    EXPECT_GT(window.Room(0, now), 0);
+  }
+  return now - start;
+}
+
 TEST(WindowTest, AFractionOfADatagramIsKeptByPausing) {
   for (const double datagrams : {0.1, 0.6, 1.0}) {
     Window window = WindowThatWants(datagrams * kDatagram);
     Time now{1s};
-    for (int sent = 0; sent < 100; ++sent) {
-      if (window.Room(0, now) <= 0) now = window.NextPaced(now);
-      ASSERT_GT(window.Room(0, now), 0);
-      window.OnSent(kDatagram, now);
-      now += 10us;
-      window.OnArrival(0, 10us, now);
-    }
-    EXPECT_NEAR(Nanoseconds(now - Time{1s}) * datagrams / 1e6, 1, 0.02) << datagrams;
+    SendPaced(window, 20, now);
+    EXPECT_NEAR(Nanoseconds(SendPaced(window, 100, now)) * datagrams / 1e6, 1, 0.02) << datagrams;
   }
+}
+
+TEST(WindowTest, TheFirstPausesAreShortHoweverSmallItIs) {
+  Window window = WindowThatWants(0);
+  Time now{1s};
+  EXPECT_LT(SendPaced(window, 3, now), 100us);
 }
 
 TEST(WindowTest, NoControllerCanStopItOrMakeItEndless) {

@@ -44,15 +44,21 @@ TEST(FirstWindowTest, SurvivesLossALateReceiveAndOneThatIsTooSmall) {
 }
 
 TEST(AutoPlacementTest, CopiesWhileGuessesMissAndGuessesAgainAfterwards) {
-  Pair pair;
-  Rule& spray = pair.On(pair.Chance(0.5), Fate::kDelay);
-  ASSERT_TRUE(pair.Delivers(pair.a, pair.b, 2 * kLarge));
-  const ConnectionCounters before = pair.b.counters();
-  ASSERT_TRUE(pair.Delivers(pair.a, pair.b, kLarge));
-  EXPECT_EQ(pair.b.counters().chunks_in_place, before.chunks_in_place);
-  spray.Lift();
-  ASSERT_TRUE(pair.Delivers(pair.a, pair.b, 2 * kLarge));
-  EXPECT_GT(pair.b.counters().chunks_in_place, before.chunks_in_place + 1000);
+  for (const Placement placement : {Placement::kAuto, Placement::kScatter}) {
+    HostConfig config;
+    config.endpoint.placement = placement;
+    config.endpoint.buffers = 2048;
+    Pair pair(config);
+    Rule& spray = pair.On(pair.Chance(0.5), Fate::kDelay);
+    ASSERT_TRUE(pair.Delivers(pair.a, pair.b, 2 * kLarge));
+    const ConnectionCounters before = pair.b.counters();
+    ASSERT_TRUE(pair.Delivers(pair.a, pair.b, kLarge));
+    // Only a chunk whose home has a slot over it is parked, and so copied twice.
+    EXPECT_EQ(pair.b.counters().parked > before.parked, placement == Placement::kScatter);
+    spray.Lift();
+    ASSERT_TRUE(pair.Delivers(pair.a, pair.b, 2 * kLarge));
+    EXPECT_GT(pair.b.counters().chunks_in_place, before.chunks_in_place + 1000);
+  }
 }
 
 TEST(AutoPlacementTest, LandsInPlaceWithOneScatterEntryToo) {
