@@ -9,7 +9,7 @@
 
 namespace mprud {
 
-// The outgoing direction of one path.
+// The outgoing direction of one path, since its connection was last idle.
 struct PathCounters {
   uint64_t datagrams_sent = 0;  // Segments, chunks and fillers.
   uint64_t bytes_sent = 0;      // Of users' messages.
@@ -27,13 +27,13 @@ struct PathCounters {
 };
 
 struct ConnectionCounters {
-  uint64_t messages_sent = 0;  // Completed with success.
-  uint64_t bytes_sent = 0;
+  uint64_t messages_sent = 0;  // Sends and one-sided operations that the peer carried out.
+  uint64_t bytes_sent = 0;     // Of sends, writes, and answers to the peer's reads.
   uint64_t retransmissions = 0;
   uint64_t fillers_sent = 0;
   uint64_t chunks_split = 0;  // Sent through the shared queue, in two pieces.
 
-  uint64_t messages_received = 0;  // Completed with success.
+  uint64_t messages_received = 0;  // The peer's sends and one-sided operations, likewise.
   uint64_t bytes_received = 0;
   uint64_t chunks_in_place = 0;
   uint64_t chunks_copied = 0;
@@ -55,6 +55,7 @@ struct EndpointCounters {
 
   // Gauges. All return to zero when the last connection has gone.
   uint32_t connections = 0;
+  uint32_t idle_connections = 0;  // Of those, the ones that are packed away.
   uint32_t lanes_leased = 0;
   uint32_t slots_posted = 0;
   uint32_t buffers_in_use = 0;

@@ -25,6 +25,9 @@ enum class Code : uint8_t {
   kTruncated,        // The message was larger than the receive posted for it.
   kCancelled,        // The connection was closed before the operation finished.
   kDataLost,         // Probes were answered, but all data was lost, for peer_timeout.
+  kWrongKey,         // The peer has no region with that key.
+  kOutOfRange,       // The range is not within the region, or an atomic's is not aligned.
+  kNotAllowed,       // The region lacks that right.
 };
 
 constexpr std::string_view Describe(Code code) {
@@ -55,6 +58,12 @@ constexpr std::string_view Describe(Code code) {
       return "the connection closed first";
     case Code::kDataLost:
       return "every path carries probes but loses the data, as with too small an MTU";
+    case Code::kWrongKey:
+      return "the peer has no region with that key";
+    case Code::kOutOfRange:
+      return "the range is not within the peer's region, or is not aligned for an atomic";
+    case Code::kNotAllowed:
+      return "the peer's region does not allow that operation";
   }
   return "unknown error";
 }

@@ -24,6 +24,10 @@ class Ring {
     assert(position < size());
     return items_[(head_ + position) % kCapacity];
   }
+  T& operator[](uint32_t position) {
+    assert(position < size());
+    return items_[(head_ + position) % kCapacity];
+  }
   const T& front() const { return (*this)[0]; }
 
   void Push(const T& item) {

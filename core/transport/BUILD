@@ -4,6 +4,7 @@ SURFACE = [
     "config.h",
     "endpoint.h",
     "event.h",
+    "work.h",
 ]
 
 cc_library(
@@ -17,8 +18,8 @@ cc_library(
     ),
     hdrs = SURFACE,
     visibility = [
-        "//backends/setup:__pkg__",
-        "//sim/run:__pkg__",
+        "//backends:__subpackages__",
+        "//sim:__subpackages__",
         "//tests:__subpackages__",
         "//tools:__subpackages__",
     ],

@@ -30,6 +30,10 @@ struct EndpointConfig {
   // A connection fails once the peer has been silent this long.
   Duration peer_timeout = std::chrono::seconds(5);
 
+  // A connection that has carried nothing for this long is packed into a few hundred bytes. It
+  // then forgets what it knew of its paths, and makes its address handles again when it is used.
+  std::optional<Duration> idle_after = std::chrono::seconds(1);
+
   // Q_Keys, tokens and first sequence numbers are drawn from it. It must differ between
   // endpoints, and between lives of one.
   uint64_t seed = 0;
@@ -43,7 +47,8 @@ struct EndpointConfig {
   uint32_t shared_depth = 512;     // Receives of each port's shared queue.
   uint32_t send_depth = 512;       // Work requests of each sending queue pair; at least 4.
   uint32_t buffers = 2048;         // MTU-sized, for parking and bounce slots. May be zero.
-  uint32_t operations = 8192;      // Sends and receives posted, or completed and not yet polled.
+  uint32_t operations = 8192;      // Posted, or completed and not yet polled. See Work::cost().
+  uint32_t served = 8192;          // Peers' one-sided operations, and parts, under way here.
   uint32_t transmissions = 32768;  // Datagrams in flight.
   uint32_t connections = 16384;
 };

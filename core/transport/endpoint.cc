@@ -70,7 +70,8 @@ Status Endpoint::Engine::Post(Event::Kind kind, ConnectionId id, std::span<const
                                        " operations are in use; poll events, or configure more"};
   }
   Operation* operation = resources->operations.Take();
-  operation->event = {kind, Code::kOk, id, tag, kind == Event::Kind::kSent ? bytes.size() : 0};
+  operation->event = {kind, Code::kOk, false,
+                      id,   tag,       kind == Event::Kind::kSent ? bytes.size() : 0};
   // Sends and receives share one type, and only a receive is ever written to.
   operation->data = const_cast<std::byte*>(bytes.data());
   operation->capacity = bytes.size();
@@ -111,7 +112,8 @@ Endpoint::~Endpoint() = default;
 const EndpointAddress& Endpoint::address() const { return engine_->resources->address; }
 
 Result<ConnectionId> Endpoint::Connect(const EndpointAddress& peer,
-                                       std::span<const std::byte> private_data) {
+                                       std::span<const std::byte> private_data,
+                                       const ConnectionOptions& /*options*/) {
   Connection* connection = engine_->connections.Add(std::nullopt);
   if (connection == nullptr) {
     return Error{Code::kExhausted, "all " + std::to_string(engine_->resources->config.connections) +
@@ -124,7 +126,8 @@ Result<ConnectionId> Endpoint::Connect(const EndpointAddress& peer,
   return connection->id();
 }
 
-Status Endpoint::Accept(ConnectionId id, std::span<const std::byte> private_data) {
+Status Endpoint::Accept(ConnectionId id, std::span<const std::byte> private_data,
+                        const ConnectionOptions& /*options*/) {
   return engine_->With(id, [&](Connection& connection) { return connection.Accept(private_data); });
 }
 

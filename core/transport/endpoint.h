@@ -8,8 +8,10 @@
 //   // Repeat when the device has a completion or an event, or at next_deadline().
 //
 // Every operation that was accepted gets exactly one event. Until then its buffer belongs to the
-// endpoint, and afterwards neither the endpoint nor the device touches it. Sends of a connection
-// complete in the order posted, and so do receives; the Nth send meets the peer's Nth receive.
+// endpoint, and afterwards neither the endpoint nor the device touches it. The Nth send meets the
+// peer's Nth receive. Receives of a connection complete in the order posted, and so do all its
+// other operations, which also take effect at the peer in that order. Overlapping one-sided
+// operations of different connections take effect one after the other.
 
 #ifndef MPRUD_CORE_TRANSPORT_ENDPOINT_H_
 #define MPRUD_CORE_TRANSPORT_ENDPOINT_H_
@@ -17,6 +19,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -25,6 +28,7 @@
 #include "core/base/units.h"
 #include "core/transport/config.h"
 #include "core/transport/event.h"
+#include "core/transport/work.h"
 #include "core/verbs/device.h"
 #include "core/wire/endpoint_address.h"
 
@@ -32,6 +36,9 @@ namespace mprud {
 
 struct ConnectionInfo {
   ConnectionCounters counters;
+  uint8_t priority = 0;
+
+  // Both are forgotten when the connection has been idle for EndpointConfig::idle_after.
   std::vector<PathCounters> paths;
   std::vector<std::byte> private_data;  // What the peer gave to Connect(), Accept() or Reject().
 };
@@ -55,8 +62,10 @@ class Endpoint {
   // Each call makes a connection of its own, also when the peer is connecting to us. Operations
   // may be posted as soon as Connect() or Accept() has returned.
   Result<ConnectionId> Connect(const EndpointAddress& peer,
-                               std::span<const std::byte> private_data = {});
-  Status Accept(ConnectionId id, std::span<const std::byte> private_data = {});
+                               std::span<const std::byte> private_data = {},
+                               const ConnectionOptions& options = {});
+  Status Accept(ConnectionId id, std::span<const std::byte> private_data = {},
+                const ConnectionOptions& options = {});
   Status Reject(ConnectionId id, std::span<const std::byte> private_data = {});
 
   // Neither side takes new operations. Sends already posted on either side are still delivered
@@ -68,12 +77,31 @@ class Endpoint {
   // Ends the connection at once. Its operations end as kCancelled.
   Status Abort(ConnectionId id);
 
-  // The bytes must lie in `region`, which may be null for none at all. A receive needs a writable
-  // region, and may be left with anything in the bytes that the message covers if it fails.
+  // The bytes must lie in `region`, which may be null for up to kMaxUnregistered. A receive needs a
+  // writable region, and may be left with anything in the bytes that the message covers if it
+  // fails.
   Status Send(ConnectionId id, std::span<const std::byte> message,
               const verbs::MemoryRegion* region, uint64_t tag);
   Status Receive(ConnectionId id, std::span<std::byte> buffer, const verbs::MemoryRegion* region,
                  uint64_t tag);
+
+  // One that the peer refuses fails alone, and the connection goes on.
+  Status Post(ConnectionId id, const Work& work);
+
+  // For the next message on any connection that shares receives.
+  Status ReceiveShared(std::span<std::byte> buffer, const verbs::MemoryRegion* region,
+                       uint64_t tag);
+
+  // Ends the oldest receive with this tag that no message has taken, as kCancelled and out of its
+  // turn. With no id, a shared one. False if there is none.
+  bool CancelReceive(std::optional<ConnectionId> id, uint64_t tag);
+
+  // The region must stay registered until Withdraw() has returned, or the endpoint is gone.
+  Status Expose(const Exposure& exposure);
+
+  // Afterwards nothing touches the region on a peer's behalf. Operations on it that have not taken
+  // effect fail as kWrongKey, and reads that have are answered from a copy. Slow if there are any.
+  void Withdraw(uint64_t key);
 
   // One bounded turn of the loop. `now` must not go backwards.
   void Progress(Time now);
@@ -88,6 +116,9 @@ class Endpoint {
 
   Result<ConnectionInfo> Inspect(ConnectionId id) const;
   EndpointCounters counters() const;
+
+  // Slow. The sums over every connection that there has been.
+  ConnectionCounters totals() const;
 
  private:
   class Engine;

@@ -22,16 +22,24 @@ struct Event {
   enum class Kind : uint8_t {
     kConnectRequest,  // Answer with Accept() or Reject().
     kConnected,       // On both sides, once each knows of the other.
+    kClosed,          // The last event of every connection, after those of all its operations.
     kSent,            // Success means that the peer's receive has completed.
     kReceived,
-    kClosed,  // The last event of every connection, after those of all its operations.
+    kWritten,   // The bytes are in the peer's region.
+    kNotified,  // A write with an immediate is in place. It took a receive, but not its buffer.
+    kRead,
+    kAtomic,
   };
+
+  bool ends_operation() const { return kind >= Kind::kSent; }
 
   Kind kind = Kind::kClosed;
   Code code = Code::kOk;  // For kClosed: kOk after a graceful close, otherwise the cause.
-  ConnectionId connection;
-  uint64_t tag = 0;   // The caller's own, from Send() or Receive().
-  uint64_t size = 0;  // Of the message. With kTruncated, more than the receive could hold.
+  bool has_immediate = false;
+  ConnectionId connection;  // For a shared receive that was cancelled unused, all zero.
+  uint64_t tag = 0;         // The caller's own: the operation's, or else the connection's.
+  uint64_t size = 0;        // Of the message. With kTruncated, more than the receive could hold.
+  uint64_t value = 0;       // The immediate, or what an atomic found.
 };
 
 }  // namespace mprud

@@ -104,14 +104,13 @@ void Inbox::Apply(wire::Bytes datagram) {
 }
 
 bool Inbox::Match(const wire::Segment& segment) {
-  if (segment.message_bytes > wire::kMaxMessageBytes ||
-      segment.stream_bytes > segment.message_bytes) {
+  if (segment.front_bytes > wire::kMaxMessageBytes || segment.stream_bytes > segment.front_bytes) {
     return false;
   }
-  const uint64_t body_bytes = segment.message_bytes - segment.stream_bytes;
+  const uint64_t body_bytes = segment.front_bytes - segment.stream_bytes;
   if (body_bytes > 0 && body_bytes % mtu_ != 0) return false;
   Operation& receive = *filling_;
-  receive.event.size = segment.message_bytes;
+  receive.event.size = segment.front_bytes;
   receive.stream_bytes = segment.stream_bytes;
   matched_ = true;
   if (body_bytes == 0) return true;

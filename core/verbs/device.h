@@ -72,11 +72,20 @@ class MemoryRegion : public Resource {
 
 enum class Access : uint8_t { kReadOnly, kWritable };
 
+// A datagram of a higher priority passes those of a lower, in the device and in switches.
+inline constexpr uint8_t kPriorities = 8;
+
+// The IP header's DSCP and ECN. Above zero, a priority is that class selector, CS1 to CS7.
+constexpr uint8_t TrafficClassOf(uint8_t priority, uint8_t usual) {
+  return priority == 0 ? usual : static_cast<uint8_t>(priority << 5 | (usual & 3));
+}
+
 struct Route {
   uint32_t port = 0;
   Address source;  // One of that port's addresses.
   Address destination;
   uint32_t flow_label = 0;  // 20 bits, not zero. Switches hash it, by way of the UDP source port.
+  uint8_t priority = 0;     // One queue pair sends at one priority only.
 };
 
 // A route made ready for sending. It must outlive every send that names it.

@@ -5,9 +5,9 @@ cc_library(
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
     visibility = [
-        "//backends/open:__pkg__",
-        "//backends/setup:__pkg__",
+        "//backends:__subpackages__",
         "//core:__subpackages__",
+        "//sim:__subpackages__",
         "//tests:__subpackages__",
     ],
     deps = [

@@ -72,13 +72,19 @@ enum class Type : uint8_t {
   kReport,
   kClose,
   kReset,  // A Header alone.
+  kBundle,
+  kPing,
 };
+
+// Each direction of a connection has two, which share nothing but the paths. Answers to reads and
+// atomics have their own, so that none waits behind a send that has no receive.
+enum Stream : uint8_t { kRequests, kAnswers, kStreams };
 
 struct Header {
   Type type;
   uint8_t version;
   uint8_t path;  // That it was sent on.
-  uint8_t reserved;
+  uint8_t stream;
   uint32_t token;  // Of the connection at the receiving end; zero in a Connect.
 };
 
@@ -118,13 +124,20 @@ struct Reject {
   Reason reason;
 };
 
-// One datagram of the ordered stream that carries small messages and announces large ones. A
-// message's first `stream_bytes` follow in as many segments as they need, at least one. The rest
-// is a whole number of chunks.
+// One datagram of an ordered stream. A message begins with its Record (message.h), which holds its
+// last bytes. Of those before them, the first `stream_bytes` follow in as many segments as they
+// need, and the rest is a whole number of chunks.
 struct Segment {
   uint32_t number;
   uint32_t stream_bytes;
-  uint64_t message_bytes;
+  uint64_t front_bytes;
+};
+
+// A segment that holds only tiny messages, one Record after another. When it is sent again, those
+// that have been delivered are left out.
+struct Bundle {
+  uint32_t number;
+  uint32_t first_message;
 };
 
 // Followed by part of a chunk that goes through the shared queue, where a whole one leaves no
@@ -149,6 +162,12 @@ struct Probe {
   uint16_t unanswered;   // Rounds of probes since it heard a report, this one included.
   uint16_t window;       // In chunks, for a receiver that cannot fill all the lanes.
   uint16_t wants_all;    // It may have missed a report, so lanes and grants are to be told again.
+};
+
+// Lets an idle connection see that its peer is still there, and leaves both packed away.
+struct Ping {
+  Origin origin;
+  uint32_t is_answer;
 };
 
 struct Close {

@@ -73,8 +73,7 @@ void Sender::OnEvent(const Event& event) {
     case Event::Kind::kClosed:
       OnClosed();
       break;
-    case Event::Kind::kConnectRequest:
-    case Event::Kind::kReceived:
+    default:
       host_.Object(Rule::kCompletion, "gave a receiver's event for a connection that only sends");
       break;
   }

@@ -1,0 +1,70 @@
+// What a caller asks of an endpoint: operations, the regions that peers may reach, and the manner
+// of a connection.
+
+#ifndef MPRUD_CORE_TRANSPORT_WORK_H_
+#define MPRUD_CORE_TRANSPORT_WORK_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+
+#include "core/verbs/device.h"
+
+namespace mprud {
+
+// A buffer up to this size is only ever copied, so it needs no region.
+inline constexpr uint32_t kMaxUnregistered = 128;
+
+inline constexpr uint32_t kMaxParts = 16;
+
+struct Part {
+  std::span<const std::byte> bytes;
+  const verbs::MemoryRegion* region = nullptr;
+};
+
+struct Work {
+  enum class Kind : uint8_t { kSend, kWrite, kRead, kFetchAdd, kCompareSwap };
+
+  // How many of EndpointConfig::operations it takes.
+  uint32_t cost() const {
+    return kind >= Kind::kRead ? 2 : static_cast<uint32_t>(parts.size() + (parts.empty() ? 1 : 0));
+  }
+
+  Kind kind = Kind::kSend;
+
+  // A send gathers up to kMaxParts. A write or read has at most one, and an atomic none. A read
+  // needs a writable region.
+  std::span<const Part> parts;
+
+  uint64_t key = 0;  // Of the peer's region.
+  uint64_t address = 0;
+  std::optional<uint32_t> immediate;  // Of a send or a write.
+  uint64_t operand = 0;               // To add, or to swap in
+  uint64_t expected = 0;              // if this is found.
+  uint64_t tag = 0;
+};
+
+// Registered memory that peers may reach.
+struct Exposure {
+  static constexpr uint8_t kRead = 1;
+  static constexpr uint8_t kWrite = 2;  // These two need a writable region.
+  static constexpr uint8_t kAtomic = 4;
+  // Writes are copied in, so that a byte never holds anything but its old value or its new one.
+  static constexpr uint8_t kCopyOnly = 8;
+
+  const verbs::MemoryRegion* region = nullptr;
+  uint64_t key = 0;   // Whoever knows it has the rights, so draw it from the system's randomness.
+  uint64_t base = 0;  // The address that peers give for the first byte.
+  uint8_t rights = 0;
+};
+
+struct ConnectionOptions {
+  uint8_t priority = 0;          // Below verbs::kPriorities. The connecting side's holds for both.
+  bool shares_receives = false;  // With no receive of its own, it takes a shared one.
+  uint64_t tag = 0;              // For kConnected and kClosed.
+};
+
+}  // namespace mprud
+
+#endif  // MPRUD_CORE_TRANSPORT_WORK_H_
