@@ -16,7 +16,7 @@ namespace mprud::backends {
 namespace {
 
 constexpr std::string_view kPrefix = "MPRUD_";
-constexpr std::array<std::string_view, 3> kNames = {"DEVICE", "ADDRESS", "PATHS"};
+constexpr std::array<std::string_view, 4> kNames = {"DEVICE", "ADDRESS", "PATHS", "COUNTERS"};
 
 // The name without its prefix, and the value.
 std::pair<std::string_view, std::string_view> Split(std::string_view variable) {
@@ -78,10 +78,10 @@ std::vector<std::string> WarnOfUnknown(std::span<const std::string> variables) {
       if (letter >= 'a' && letter <= 'z') letter = static_cast<char>(letter - 'a' + 'A');
     }
     const std::optional<std::string_view> meant = Nearest(capitals, kNames);
-    warnings.push_back(
-        fmt::format("{}{} is not a known variable, and is ignored; {}", kPrefix, name,
-                    meant ? fmt::format("did you mean {}{}?", kPrefix, *meant)
-                          : "the known ones are MPRUD_DEVICE, MPRUD_ADDRESS and MPRUD_PATHS"));
+    warnings.push_back(fmt::format(
+        "{}{} is not a known variable, and is ignored; {}", kPrefix, name,
+        meant ? fmt::format("did you mean {}{}?", kPrefix, *meant)
+              : "the known ones are MPRUD_DEVICE, MPRUD_ADDRESS, MPRUD_PATHS and MPRUD_COUNTERS"));
   }
   return warnings;
 }

@@ -1,0 +1,9 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+cc_library(
+    name = "counters",
+    srcs = ["counters.cc"],
+    hdrs = ["counters.h"],
+    visibility = ["//tools/adapters:__subpackages__"],
+    deps = ["//core/api"],
+)
