@@ -1,34 +1,55 @@
 #include "backends/soft/key_table.h"
 
-#include <algorithm>
+#include <sys/mman.h>
+
+#include <new>
 #include <string>
 
 namespace mprud::soft {
 
 class KeyTable::Registration final : public verbs::MemoryRegion {
  public:
-  Registration(std::span<const std::byte> bytes, Region& region)
-      : verbs::MemoryRegion(bytes, region.key), region_(region) {}
-  ~Registration() override { region_ = {.key = key() + kCapacity}; }
+  Registration(std::span<const std::byte> bytes, uint32_t key, KeyTable& table)
+      : verbs::MemoryRegion(bytes, key), table_(table) {}
+  ~Registration() override { table_.Release(key()); }
 
  private:
-  Region& region_;
+  KeyTable& table_;
 };
+
+// Mapped whole, so that any key at all can be looked up with no check of its bounds.
+KeyTable::KeyTable()
+    : regions_(static_cast<Region*>(mmap(nullptr, kBytes, PROT_READ | PROT_WRITE,
+                                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0))) {
+  if (regions_ == MAP_FAILED) throw std::bad_alloc();
+  madvise(regions_, kBytes, MADV_NOHUGEPAGE);
+}
+
+KeyTable::~KeyTable() { munmap(regions_, kBytes); }
 
 Result<std::unique_ptr<verbs::MemoryRegion>> KeyTable::Register(std::span<const std::byte> bytes,
                                                                 verbs::Access access) {
-  auto* const place = std::ranges::find(regions_, false, &Region::in_use);
-  if (place == regions_.end()) {
+  uint32_t place = first_free_;
+  if (place != kCapacity) {
+    first_free_ = regions_[place].next_free;
+  } else if (ever_used_ < kCapacity) {
+    place = ever_used_++;
+  } else {
     return Error{Code::kExhausted, "all " + std::to_string(kCapacity) +
                                        " memory regions are in use; register fewer, larger ones"};
   }
-  const auto first_key = static_cast<uint32_t>(kCapacity + (place - regions_.begin()));
-  *place = {.begin = reinterpret_cast<uintptr_t>(bytes.data()),
+  Region& region = regions_[place];
+  // The count is never zero, when it is new or when it wraps, so no key is.
+  region = {.begin = reinterpret_cast<uintptr_t>(bytes.data()),
             .size = bytes.size(),
-            .key = place->key != 0 ? place->key : first_key,
-            .writable = access == verbs::Access::kWritable,
-            .in_use = true};
-  return {std::make_unique<Registration>(bytes, *place)};
+            .key = region.key >= kCapacity ? region.key : kCapacity + place,
+            .writable = access == verbs::Access::kWritable};
+  return {std::make_unique<Registration>(bytes, region.key, *this)};
+}
+
+void KeyTable::Release(uint32_t key) {
+  regions_[key % kCapacity] = {.key = key + kCapacity, .next_free = first_free_};
+  first_free_ = key % kCapacity;
 }
 
 }  // namespace mprud::soft

@@ -1,10 +1,10 @@
 // The registered memory of one device. A key is a place in the table and, above that, the number
-// of times the place has been freed, so the key of a region that is gone opens nothing.
+// of times the place has been freed, so the key of a region that is gone opens nothing. Places
+// take memory only once they have been used.
 
 #ifndef MPRUD_BACKENDS_SOFT_KEY_TABLE_H_
 #define MPRUD_BACKENDS_SOFT_KEY_TABLE_H_
 
-#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -17,10 +17,16 @@ namespace mprud::soft {
 
 class KeyTable {
  public:
-  static constexpr uint32_t kCapacity = 1024;
+  static constexpr uint32_t kCapacity = 65536;
   static constexpr int64_t kForbidden = -1;
 
-  // The table must outlive the region.
+  KeyTable();
+  ~KeyTable();
+
+  KeyTable(const KeyTable&) = delete;
+  KeyTable& operator=(const KeyTable&) = delete;
+
+  // The table must outlive the region. The bytes are not touched, and need not be mapped.
   Result<std::unique_ptr<verbs::MemoryRegion>> Register(std::span<const std::byte> bytes,
                                                         verbs::Access access);
 
@@ -40,13 +46,18 @@ class KeyTable {
  private:
   class Registration;
 
+  // All zero until its first use.
   struct alignas(32) Region {
-    uintptr_t begin = 0;
-    size_t size = 0;
-    uint32_t key = 0;
-    bool writable = false;
-    bool in_use = false;
+    uintptr_t begin;
+    size_t size;
+    uint32_t key;
+    uint32_t next_free;
+    bool writable;
   };
+
+  static constexpr size_t kBytes = kCapacity * sizeof(Region);
+
+  void Release(uint32_t key);
 
   bool Allows(const verbs::SendEntry& entry) const { return Covers(entry); }
   bool Allows(const verbs::ReceiveEntry& entry) const {
@@ -60,7 +71,9 @@ class KeyTable {
     return region.key == entry.key && offset <= region.size && entry.length <= region.size - offset;
   }
 
-  std::array<Region, kCapacity> regions_;
+  Region* regions_;
+  uint32_t ever_used_ = 0;
+  uint32_t first_free_ = kCapacity;  // Among those, or kCapacity for none.
 };
 
 }  // namespace mprud::soft

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <memory>
+#include <set>
 #include <span>
 #include <vector>
 
@@ -178,6 +179,41 @@ TEST_F(MemoryTest, ASendPastTheMtuOrItsRegionFails) {
     from_.read_only = *from_.device->Register(from_.bytes, verbs::Access::kReadOnly);
   }
   EXPECT_EQ(network_.counters().datagrams, 0);
+}
+
+TEST_F(MemoryTest, TensOfThousandsOfRegionsHaveKeysOfTheirOwnAndFreedPlacesAreUsedAgain) {
+  std::vector<std::unique_ptr<verbs::MemoryRegion>> regions;
+  std::set<uint32_t> keys;
+  const auto fill = [&] {
+    while (true) {
+      auto region = from_.device->Register(from_.bytes, verbs::Access::kReadOnly);
+      if (!region.ok()) return region.code();
+      keys.insert((*region)->key());
+      regions.push_back(*std::move(region));
+    }
+  };
+  EXPECT_EQ(fill(), Code::kExhausted);
+  EXPECT_EQ(regions.size(), 65536 - 2);
+  regions.erase(regions.begin() + 100, regions.begin() + 1100);
+  EXPECT_EQ(fill(), Code::kExhausted);
+  EXPECT_EQ(keys.size(), 65536 - 2 + 1000);
+
+  verbs::SendRequest send = SendOf(1);
+  for (const uint32_t key : {regions[64000]->key(), regions.back()->key()}) {
+    send.entries[0].key = key;
+    Send(send);
+    EXPECT_THAT(from_.PollStatuses(), ElementsAre(CompletionStatus::kOk));
+  }
+}
+
+TEST_F(MemoryTest, ARegionMayBeTheWholeAddressSpace) {
+  const std::span<const std::byte> everything(static_cast<const std::byte*>(nullptr), SIZE_MAX);
+  from_.read_only = *from_.device->Register(everything, verbs::Access::kReadOnly);
+  to_.writable = *to_.device->Register(everything, verbs::Access::kWritable);
+  Post(ReceiveOf(500));
+  Send(SendOf(100));
+  EXPECT_THAT(to_.PollStatuses(), ElementsAre(CompletionStatus::kOk));
+  EXPECT_THAT(to_.At(kGrhBytes, 100), Each(kSent));
 }
 
 TEST_F(MemoryTest, ReadOnlyMemoryIsNeverWritten) {
