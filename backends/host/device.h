@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "core/base/result.h"
 #include "core/verbs/address.h"
 #include "core/verbs/device.h"
 
@@ -63,6 +64,12 @@ inline void DescribeAsSoftware(verbs::DeviceInfo& info) {
 // The core heeds ECN, so its datagrams ask for marks in place of drops.
 constexpr uint8_t EcnCapable(uint8_t traffic_class) {
   return (traffic_class & 3) == 0 ? traffic_class | 2 : traffic_class;
+}
+
+inline Status CheckPriority(const verbs::Route& route) {
+  if (route.priority < verbs::kPriorities) return {};
+  return Error{Code::kInvalidArgument,
+               "the priority is " + std::to_string(route.priority) + "; use 0 to 7"};
 }
 
 class Device : public verbs::Device {

@@ -61,10 +61,11 @@ Result<std::unique_ptr<verbs::AddressHandle>> HandleCache::Create(const verbs::R
                                              host::FormatGid(route.source.gid) +
                                              "; use one that the device lists"};
   }
+  if (const Status status = host::CheckPriority(route); !status.ok()) return status.error();
   const Port& port = ports_[route.port];
   Collect();
   if (const Status status = MakeRoom(*port.nic); !status.ok()) return status.error();
-  Key key{route.port, route.source.gid, route.destination};
+  Key key{route.port, route.source.gid, route.destination, route.priority};
   if (!port.is_infiniband) key.destination.lid = 0;
   const auto [entry, is_new] = places_.try_emplace(key, Place{key});
   Place& place = entry->second;
@@ -119,6 +120,8 @@ void HandleCache::Resolve(Place& place) {
   const Port::Source& source = *port.Find(place.key.source);
   const auto wanting = std::ranges::find_if_not(place.handles, &Handle::settled);
   if (place.ticket != 0 || wanting == place.handles.end() || !port.up() || !source.present) return;
+  const uint8_t priority = place.key.priority;
+  const uint8_t traffic_class = verbs::TrafficClassOf(priority, traffic_class_);
   // InfiniBand gets a GRH too, because a receiver finds the sender's GID in it.
   Resolver::Job job{.ticket = ++last_ticket_,
                     .domain = port.nic->domain.get(),
@@ -126,9 +129,9 @@ void HandleCache::Resolve(Place& place) {
                                       .flow_label = (*wanting)->flow_label_,
                                       .sgid_index = static_cast<uint8_t>(source.entry.index),
                                       .hop_limit = kHopLimit,
-                                      .traffic_class = traffic_class_},
+                                      .traffic_class = traffic_class},
                               .dlid = place.key.destination.lid,
-                              .sl = service_level_,
+                              .sl = priority == 0 ? service_level_ : priority,
                               .is_global = 1,
                               .port_num = port.number},
                     .is_retry = place.failures > 0};

@@ -83,6 +83,7 @@ class HandleCache {
     uint32_t port;
     verbs::Gid source;
     verbs::Address destination;
+    uint8_t priority;  // A handle of another would send in the wrong class, so none is borrowed.
 
     friend auto operator<=>(const Key&, const Key&) = default;
   };

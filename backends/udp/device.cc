@@ -6,7 +6,9 @@
 #include <array>
 #include <cerrno>
 #include <cstring>
+#include <functional>
 #include <memory>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -24,7 +26,7 @@ namespace mprud::udp {
 namespace {
 
 constexpr size_t kMostPorts = 64;
-constexpr size_t kSourcePorts = 256;     // For each address. Flow labels share them.
+constexpr size_t kSourcePorts = 256;     // For each address and priority. Flow labels share them.
 constexpr uint32_t kFirstQueuePair = 2;  // As on a NIC.
 
 class CompletionQueue;
@@ -70,7 +72,7 @@ class Device final : public host::Device {
   struct Port {
     Local local;
     std::unique_ptr<Receiver> receiver;
-    std::vector<std::weak_ptr<Socket>> senders{kSourcePorts};
+    std::vector<std::weak_ptr<Socket>> senders{verbs::kPriorities * kSourcePorts};
   };
 
   struct Waiting {
@@ -183,6 +185,7 @@ Result<std::unique_ptr<verbs::QueuePair>> Device::CreateQueuePair(
 Result<std::unique_ptr<verbs::AddressHandle>> Device::CreateAddressHandle(
     const verbs::Route& route) {
   if (const Status status = soft::CheckPort(route.port, info_); !status.ok()) return status.error();
+  if (const Status status = host::CheckPriority(route); !status.ok()) return status.error();
   Port& port = ports_[route.port];
   if (verbs::Ipv4FromGid(port.local.gid).has_value() !=
       verbs::Ipv4FromGid(route.destination.gid).has_value()) {
@@ -192,17 +195,21 @@ Result<std::unique_ptr<verbs::AddressHandle>> Device::CreateAddressHandle(
   }
   auto handle = std::make_unique<AddressHandle>();
   handle->destination = SocketAddress::Of(route.destination);
-  std::weak_ptr<Socket>& shared = port.senders[route.flow_label % kSourcePorts];
+  const auto senders = std::span(port.senders).first((route.priority + 1) * kSourcePorts);
+  std::weak_ptr<Socket>& shared = senders.last(kSourcePorts)[route.flow_label % kSourcePorts];
   handle->socket = shared.lock();
   if (handle->socket == nullptr) {
-    Result<Socket> socket =
-        Socket::ForSending(port.local, host::EcnCapable(options_.traffic_class));
+    Result<Socket> socket = Socket::ForSending(
+        port.local,
+        verbs::TrafficClassOf(route.priority, host::EcnCapable(options_.traffic_class)));
     if (socket.ok()) {
       shared = handle->socket = std::make_shared<Socket>(*std::move(socket));
     } else {
-      // Descriptors have run out, or the address is away for now. Another source port will do.
-      const auto other = std::ranges::find(port.senders, false, &std::weak_ptr<Socket>::expired);
-      if (other == port.senders.end()) return socket.error();
+      // Descriptors have run out, or the address is away for now. Another source port will do,
+      // of this priority or else the nearest below.
+      const auto other = std::find_if_not(senders.rbegin(), senders.rend(),
+                                          std::mem_fn(&std::weak_ptr<Socket>::expired));
+      if (other == senders.rend()) return socket.error();
       handle->socket = other->lock();
     }
   }

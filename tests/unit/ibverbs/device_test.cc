@@ -3,6 +3,7 @@
 #include <endian.h>
 #include <poll.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <numeric>
@@ -122,6 +123,26 @@ TEST_F(DeviceTest, ADatagramCarriesItsClassLevelLabelAndImmediate) {
   EXPECT_EQ(first.last_route.grh.traffic_class, 106);
   EXPECT_EQ(first.last_route.grh.sgid_index, 3);
   EXPECT_EQ(first.last_route.sl, 3);
+}
+
+TEST_F(DeviceTest, EachPriorityHasItsOwnClassAndLevelEvenWithOneLabelAndPlace) {
+  Open({.traffic_class = 104, .service_level = 9});
+  const HandlePtr usual = ReadyRoute(5);
+  verbs::Route route{0, {Gid("10.0.0.1")}, {Gid("10.0.1.1")}, 5};
+  for (const auto& [priority, traffic_class, level] :
+       {std::array{1, 0x22, 1}, {7, 0xe2, 7}, {0, 106, 9}}) {
+    route.priority = static_cast<uint8_t>(priority);
+    const HandlePtr handle = Must(device->CreateAddressHandle(route));
+    Receive(7);
+    ASSERT_TRUE(Eventually([&] {
+      Post({Send(0, handle)});
+      return std::ranges::count(Poll(), 7) == 1;
+    }));
+    EXPECT_EQ(Get(first.last_route).grh.traffic_class, traffic_class);
+    EXPECT_EQ(Get(first.last_route).sl, level);
+  }
+  route.priority = verbs::kPriorities;
+  EXPECT_EQ(device->CreateAddressHandle(route).code(), Code::kInvalidArgument);
 }
 
 TEST_F(DeviceTest, ABurstIsOneChainWithOneSignalAndSmallSendsInline) {

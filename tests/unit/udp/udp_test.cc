@@ -178,6 +178,31 @@ TEST_F(Udp, TheGrhCarriesTheEcnMark) {
   EXPECT_EQ(verbs::ParseGrh(area).value_or(verbs::Grh{}).traffic_class, marked);
 }
 
+// Sends an empty datagram from the device to itself, and returns the class that it came in.
+int ClassOnTheWire(Udp& test, const verbs::AddressHandle& handle) {
+  const Udp::Lane lane = test.MakeLane(0, 1);
+  const auto sender = *test.device->CreateQueuePair(
+      {0, kQKey, kDepth, 0, test.completions.get(), test.completions.get()});
+  const verbs::SendRequest send{
+      .handle = &handle, .remote_queue_pair = lane.queue_pair->number(), .remote_q_key = kQKey};
+  if (sender->PostSends({&send, 1}) != 1 || test.Await(1).size() != 1) return -1;
+  const std::span<const std::byte, kGrhBytes> area(lane.Home(0).data() - kGrhBytes, kGrhBytes);
+  return verbs::ParseGrh(area).value_or(verbs::Grh{}).traffic_class;
+}
+
+TEST_F(Udp, EachPriorityHasItsOwnClassEvenWithOneLabel) {
+  const verbs::Address own = device->info().ports[0].addresses[0];
+  std::vector<std::unique_ptr<verbs::AddressHandle>> handles;
+  for (const uint8_t priority : std::array<uint8_t, 3>{0, 1, 7}) {
+    handles.push_back(*device->CreateAddressHandle({0, own, own, 5, priority}));
+  }
+  EXPECT_EQ(ClassOnTheWire(*this, *handles[2]), 0xe2);
+  EXPECT_EQ(ClassOnTheWire(*this, *handles[1]), 0x22);
+  EXPECT_EQ(ClassOnTheWire(*this, *handles[0]), 0x02);
+  EXPECT_EQ(device->CreateAddressHandle({0, own, own, 5, verbs::kPriorities}).code(),
+            Code::kInvalidArgument);
+}
+
 TEST_F(Udp, APortInUseGivesWayToAnother) {
   host::DeviceOptions options = OnLoopback();
   options.udp_port = device->info().ports[0].addresses[0].lid;
