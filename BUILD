@@ -1,4 +1,16 @@
-# Nothing here is offered to other workspaces: this group is the widest visibility in use.
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+# The library, for other workspaces too: <mprud/mprud.h> and <mprud/mprud.hpp>.
+cc_library(
+    name = "mprud",
+    visibility = ["//visibility:public"],
+    deps = [
+        "//backends/library",
+        "//core/api",
+    ],
+)
+
+# The widest visibility of whatever is not offered to other workspaces.
 package_group(
     name = "project",
     packages = ["//..."],

@@ -17,3 +17,18 @@ cc_binary(
     visibility = ["//visibility:public"],
     deps = ["//tools/bench:main"],
 )
+
+cc_binary(
+    name = "libmprud.so",
+    linkopts = [
+        "-Wl,-soname,libmprud.so.1",
+        "-Wl,--version-script=$(location //backends/library:mprud.lds)",
+        "-Wl,--gc-sections",
+    ],
+    linkshared = True,
+    visibility = ["//visibility:public"],
+    deps = [
+        "//backends/library",
+        "//backends/library:mprud.lds",
+    ],
+)

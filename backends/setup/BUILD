@@ -2,13 +2,17 @@ load("@rules_cc//cc:defs.bzl", "cc_library")
 
 cc_library(
     name = "setup",
-    srcs = glob(["*.cc"]) + ["codec.h"],
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["pools.cc"],
+    ) + ["codec.h"],
     hdrs = glob(
         ["*.h"],
         exclude = ["codec.h"],
     ),
     visibility = ["//:project"],
     deps = [
+        ":pools",
         "//backends/host",
         "//backends/open",
         "//core/base",
@@ -19,5 +23,19 @@ cc_library(
         "//tools/system:asio",
         "//tools/system:fmt",
         "//tools/text",
+    ],
+)
+
+cc_library(
+    name = "pools",
+    srcs = ["pools.cc"],
+    hdrs = ["pools.h"],
+    visibility = ["//:project"],
+    deps = [
+        "//backends/host",
+        "//core/base",
+        "//core/transport",
+        "//core/verbs",
+        "//core/wire",
     ],
 )

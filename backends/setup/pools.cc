@@ -28,33 +28,30 @@ uint32_t CountLanes(const verbs::DeviceInfo& info, uint32_t paths) {
                                lanes_of_a_path);
 }
 
-void SizePools(uint32_t halvings, EndpointConfig& config) {
-  const auto halve = [halvings](uint32_t size, uint32_t least) {
-    return std::max(size >> halvings, least);
-  };
-  const EndpointConfig full;
-  config.lane_depth = halve(full.lane_depth, 64);
-  config.slots =
-      std::min(halve(full.slots, 512), config.lane_depth * wire::LaneCount(config.paths));
-  config.shared_depth = halve(full.shared_depth, 32);
-  config.send_depth = halve(full.send_depth, 32);
-  config.buffers = halve(full.buffers, 64);
+uint32_t Halve(uint32_t size, uint32_t halvings, uint32_t least) {
+  return std::max(size >> halvings, least);
 }
 
-}  // namespace
+void SizePools(uint32_t halvings, EndpointConfig& config) {
+  const EndpointConfig full;
+  config.lane_depth = Halve(full.lane_depth, halvings, 64);
+  config.slots = Halve(full.slots, halvings, 512);
+  config.shared_depth = Halve(full.shared_depth, halvings, 32);
+  config.send_depth = Halve(full.send_depth, halvings, 32);
+  config.buffers = Halve(full.buffers, halvings, 64);
+}
 
-// What a NIC pins for its queues is known only by trying.
-Result<std::unique_ptr<Endpoint>> CreateLoneEndpoint(verbs::Device& device, uint32_t pins,
-                                                     std::optional<size_t> limit,
-                                                     EndpointConfig& config) {
+// What a NIC pins for its queues is known only by trying. `resize` takes a number of halvings.
+template <typename Resize>
+Result<std::unique_ptr<Endpoint>> CreateWithin(verbs::Device& device, uint32_t pins,
+                                               std::optional<size_t> limit, EndpointConfig& config,
+                                               const Resize& resize) {
   const verbs::DeviceInfo& info = device.info();
-  config.connections = kConnections;
-  config.lanes = CountLanes(info, config.paths);
-  SizePools(0, config);
+  resize(0);
   if (pins == 0 || !limit) return Endpoint::Create(device, config);
 
   const size_t budget = *limit / 8 * 5;
-  for (uint32_t halvings = 0; halvings < kMostHalvings; SizePools(++halvings, config)) {
+  for (uint32_t halvings = 0; halvings < kMostHalvings; resize(++halvings)) {
     size_t buffer_bytes = size_t{config.buffers} * config.mtu.value_or(info.ports.front().mtu);
     for (const verbs::PortInfo& port : info.ports) buffer_bytes += config.shared_depth * port.mtu;
     if (buffer_bytes * pins > budget) continue;
@@ -62,6 +59,29 @@ Result<std::unique_ptr<Endpoint>> CreateLoneEndpoint(verbs::Device& device, uint
     if (endpoint.ok() && host::PinnedBytes() <= budget) return endpoint;
   }
   return Endpoint::Create(device, config);
+}
+
+}  // namespace
+
+Result<std::unique_ptr<Endpoint>> CreateLoneEndpoint(verbs::Device& device, uint32_t pins,
+                                                     std::optional<size_t> limit,
+                                                     EndpointConfig& config) {
+  config.connections = kConnections;
+  config.lanes = CountLanes(device.info(), config.paths);
+  return CreateWithin(device, pins, limit, config, [&config](uint32_t halvings) {
+    SizePools(halvings, config);
+    config.slots = std::min(config.slots, config.lane_depth * wire::LaneCount(config.paths));
+  });
+}
+
+Result<std::unique_ptr<Endpoint>> CreateSharedEndpoint(verbs::Device& device, uint32_t pins,
+                                                       std::optional<size_t> limit,
+                                                       EndpointConfig& config) {
+  const uint32_t least_lanes = CountLanes(device.info(), config.paths);
+  return CreateWithin(device, pins, limit, config, [&](uint32_t halvings) {
+    SizePools(halvings, config);
+    config.lanes = Halve(EndpointConfig().lanes, halvings, least_lanes);
+  });
 }
 
 size_t RoomToRegister(uint32_t pins, std::optional<size_t> limit) {

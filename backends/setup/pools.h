@@ -1,4 +1,4 @@
-// An endpoint for one connection, with pools that leave room under the memlock limit.
+// Endpoints with pools that leave room under the memlock limit.
 
 #ifndef MPRUD_BACKENDS_SETUP_POOLS_H_
 #define MPRUD_BACKENDS_SETUP_POOLS_H_
@@ -15,11 +15,16 @@
 
 namespace mprud::setup {
 
-// Sets the pools' sizes in `config`, whose paths and MTU are given. `pins` is how many times over
-// the device pins what is registered, and `limit` the memlock limit.
+// For one connection. Sets the pools' sizes in `config`, whose paths and MTU are given. `pins` is
+// how many times over the device pins what is registered, and `limit` the memlock limit.
 Result<std::unique_ptr<Endpoint>> CreateLoneEndpoint(verbs::Device& device, uint32_t pins,
                                                      std::optional<size_t> limit,
                                                      EndpointConfig& config);
+
+// The same for many connections.
+Result<std::unique_ptr<Endpoint>> CreateSharedEndpoint(verbs::Device& device, uint32_t pins,
+                                                       std::optional<size_t> limit,
+                                                       EndpointConfig& config);
 
 // Slow. How many more bytes can be registered. SIZE_MAX if nothing limits it.
 size_t RoomToRegister(uint32_t pins, std::optional<size_t> limit);

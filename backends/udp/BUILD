@@ -23,3 +23,9 @@ cc_library(
         "//tools/system:asio",
     ],
 )
+
+cc_library(
+    name = "numbers",
+    hdrs = ["numbers.h"],
+    visibility = ["//backends/library:__pkg__"],
+)

@@ -127,6 +127,7 @@ class QueuePair final : public soft::QueuePair {
     device_.targets_[number] = {.queue_pair = this, .port = config.port};
     if (config.receive_depth > 0) {
       static_cast<CompletionQueue&>(receive_completions()).TakeReceives();
+      device_.ports_[config.port].receiver->OnReceivingQueuePair(number);
     }
   }
   ~QueuePair() override {

@@ -6,6 +6,8 @@
 #include <cstring>
 #include <utility>
 
+#include "backends/udp/numbers.h"
+
 namespace mprud::udp {
 
 using verbs::kGrhBytes;
@@ -186,8 +188,9 @@ void Receiver::Evacuate(Target& target, std::span<Datagram> datagrams) {
 }
 
 Target* Receiver::Find(const Header& header) const {
-  if (header.magic != Header::kVersion1 || header.queue_pair >= targets_.size()) return nullptr;
-  Target& target = targets_[header.queue_pair];
+  const uint32_t number = header.queue_pair == kFirstReceiver ? first_ : header.queue_pair;
+  if (header.magic != Header::kVersion1 || number >= targets_.size()) return nullptr;
+  Target& target = targets_[number];
   const bool takes_it = target.queue_pair != nullptr && target.port == port_ &&
                         target.queue_pair->q_key() == header.q_key;
   return takes_it ? &target : nullptr;

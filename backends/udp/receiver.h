@@ -38,6 +38,11 @@ class Receiver {
 
   const Socket& socket() const { return socket_; }
 
+  // The first one that is named, or the next after it has gone, is also kFirstReceiver.
+  void OnReceivingQueuePair(uint32_t number) {
+    if (targets_[first_].queue_pair == nullptr) first_ = number;
+  }
+
   // Takes a bounded batch of what has arrived.
   void Receive();
 
@@ -78,6 +83,7 @@ class Receiver {
   verbs::Gid local_;
   uint32_t port_;
   std::vector<Target>& targets_;
+  uint32_t first_ = 0;
 
   std::array<Bundle, kMostBundles> bundles_{};
   std::array<iovec, kMostBundles> peek_stretches_{};

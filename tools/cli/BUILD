@@ -10,3 +10,10 @@ cc_library(
     visibility = ["//tools:__subpackages__"],
     deps = ["//tools/system:cli11"],
 )
+
+# For kVersion alone.
+cc_library(
+    name = "version",
+    hdrs = ["program.h"],
+    visibility = ["//:project"],
+)

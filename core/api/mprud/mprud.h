@@ -129,6 +129,10 @@ mprud_status mprud_region_register(mprud_endpoint* endpoint, void* data, size_t 
  * MPRUD_ERR_BUSY while an operation of your own uses the region. Null is allowed. */
 mprud_status mprud_region_deregister(mprud_region* region);
 
+/* The same, but never busy: receives into it are cancelled, and connections with other operations
+ * on it are aborted. */
+void mprud_region_destroy(mprud_region* region);
+
 /* Any connected peer that knows it has the region's rights. */
 uint64_t mprud_region_key(const mprud_region* region);
 
@@ -185,6 +189,10 @@ mprud_status mprud_queue_open(mprud_endpoint* endpoint, uint32_t depth, mprud_qu
 
 /* MPRUD_ERR_BUSY while it has open operations or connections. Null is allowed. */
 mprud_status mprud_queue_close(mprud_queue* queue);
+
+/* The same, but never busy: its receives are cancelled, and its connections and those of its other
+ * operations are aborted. Afterwards nothing touches their buffers. */
+void mprud_queue_destroy(mprud_queue* queue);
 
 /* Fills in up to `count` events and returns how many, or a negative mprud_status. It waits up to
  * `timeout_us` for the first: zero for not at all, negative for ever. */

@@ -1,0 +1,57 @@
+# The C API of core/api, on the core.
+
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+package(default_visibility = ["//:project"])
+
+SEAM = [
+    "address.h",
+    "platform.h",
+]
+
+# All but OpenPlatform(), which whoever links this must define.
+cc_library(
+    name = "portable",
+    srcs = glob(
+        [
+            "*.cc",
+            "*.h",
+        ],
+        exclude = SEAM + ["host_platform.cc"],
+    ),
+    hdrs = SEAM,
+    linkopts = ["-pthread"],
+    linkstatic = True,
+    deps = [
+        "//backends/host",
+        "//backends/udp:numbers",
+        "//core/api",
+        "//core/base",
+        "//core/transport",
+        "//core/verbs",
+        "//core/wire",
+        "//tools/cli:version",
+        "//tools/system:fmt",
+        "//tools/text",
+    ],
+    alwayslink = True,
+)
+
+cc_library(
+    name = "library",
+    srcs = ["host_platform.cc"],
+    linkstatic = True,
+    deps = [
+        ":portable",
+        "//backends/host",
+        "//backends/open",
+        "//backends/open:environment",
+        "//backends/setup:pools",
+        "//core/api",
+        "//core/wire",
+        "//tools/system:fmt",
+    ],
+    alwayslink = True,
+)
+
+exports_files(["mprud.lds"])

@@ -1,0 +1,189 @@
+// The library's platform on a host: a real device, chosen by the options and by MPRUD_* variables.
+
+#include <fmt/core.h>
+#include <poll.h>
+#include <sys/random.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <chrono>
+#include <cstdio>
+#include <cstring>
+#include <fstream>
+#include <mutex>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "backends/host/clock.h"
+#include "backends/host/interfaces.h"
+#include "backends/host/locked_memory.h"
+#include "backends/host/sleep.h"
+#include "backends/library/platform.h"
+#include "backends/open/environment.h"
+#include "backends/open/open.h"
+#include "backends/setup/pools.h"
+#include "core/wire/format.h"
+
+namespace mprud::library {
+namespace {
+
+using backends::Backend;
+
+constexpr uint32_t kLeastDefaultPaths = 4;
+
+// About what it costs to sleep and be woken.
+constexpr Duration kPatience = std::chrono::microseconds(20);
+
+class HostPlatform final : public Platform {
+ public:
+  struct Shape {
+    Backend backend;
+    uint32_t paths;
+    uint32_t pins;
+    bool busy_poll;
+  };
+
+  HostPlatform(std::unique_ptr<host::Device> device, const Shape& shape)
+      : device_(std::move(device)), shape_(shape) {}
+
+  bool has_bell() const { return bell_.descriptor() >= 0; }
+
+  verbs::Device& device() override { return *device_; }
+  Scheme scheme() const override {
+    return shape_.backend == Backend::kUdp ? Scheme::kUdp : Scheme::kRdma;
+  }
+
+  Result<std::unique_ptr<Endpoint>> CreateEndpoint(EndpointConfig config) override {
+    config.paths = shape_.paths;
+    auto endpoint = setup::CreateSharedEndpoint(
+        *device_, shape_.pins, shape_.pins > 0 ? host::RaiseMemlockLimit() : std::nullopt, config);
+    // No probe has sized the routes, and fragments are better than silence.
+    if (endpoint.ok()) device_->TrustMtu((*endpoint)->address().mtu);
+    return endpoint;
+  }
+
+  Time Now() override { return host::Now(); }
+  Duration patience() const override { return shape_.busy_poll ? Duration::max() : kPatience; }
+  void Wake() override { bell_.Ring(); }
+
+  void Wait(Time until) override {
+    const Time now = Now();
+    if (until <= now || !device_->Arm()) return;
+    const auto seconds = std::chrono::floor<std::chrono::seconds>(until - now);
+    const timespec timeout{seconds.count(), (until - now - seconds).count()};
+    std::array<pollfd, 2> watched{
+        {{bell_.descriptor(), POLLIN, 0}, {device_->descriptor(), POLLIN, 0}}};
+    ppoll(watched.data(), watched.size(), until == kNever ? nullptr : &timeout, nullptr);
+    if (watched[0].revents != 0) bell_.Silence();
+  }
+
+  Result<uint64_t> Random() override {
+    uint64_t value = 0;
+    while (value == 0) {
+      if (getrandom(&value, sizeof(value), 0) < 0 && errno != EINTR) {
+        return Error{Code::kDeviceFailure,
+                     fmt::format("getrandom() failed: {}; allow it", std::strerror(errno))};
+      }
+    }
+    return value;
+  }
+
+ private:
+  std::unique_ptr<host::Device> device_;
+  Shape shape_;
+  host::Bell bell_;
+};
+
+// The only thing that the library ever prints.
+void WarnOfUnknownVariables() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    for (const std::string& warning : backends::WarnOfUnknown()) {
+      std::fprintf(stderr, "mprud: warning: %s\n", warning.c_str());
+    }
+  });
+}
+
+// A variable that an option overrides is not read, so a bad one does no harm.
+Result<backends::Defaults> Choose(const PlatformOptions& options) {
+  std::vector<std::string> variables = backends::ListVariables();
+  std::erase_if(variables, [&options](const std::string& variable) {
+    return (options.paths != 0 && variable.starts_with("MPRUD_PATHS=")) ||
+           (!options.addresses.empty() && variable.starts_with("MPRUD_ADDRESS="));
+  });
+  Result<backends::Defaults> chosen = backends::ReadDefaults(variables);
+  if (!chosen.ok()) return chosen;
+  if (!options.device.empty()) chosen->device = options.device;
+  if (options.paths != 0) chosen->paths = options.paths;
+  if (!options.addresses.empty()) {
+    auto addresses = backends::ParseAddresses("the option `addresses`", options.addresses);
+    if (!addresses.ok()) return addresses.error();
+    chosen->addresses = *std::move(addresses);
+  }
+  return chosen;
+}
+
+// With no exchange to pair addresses by, UDP takes the one that other hosts most likely reach.
+host::Candidate MostReachable(const std::vector<host::Candidate>& candidates) {
+  std::ifstream routes("/proc/net/route");
+  std::string interface;
+  std::string destination;
+  for (std::string rest; routes >> interface >> destination && std::getline(routes, rest);) {
+    if (destination != "00000000") continue;
+    const auto found = std::ranges::find(candidates, interface, &host::Candidate::port);
+    if (found != candidates.end()) return *found;
+  }
+  return candidates.front();
+}
+
+// The device falls back to any free port, which no peer would know of.
+Status CheckPort(const verbs::DeviceInfo& info, uint16_t wanted) {
+  for (const verbs::PortInfo& port : info.ports) {
+    if (wanted == 0 || port.addresses.front().lid == wanted) continue;
+    return Error{Code::kDeviceFailure,
+                 fmt::format("UDP port {} of {} is taken or needs privilege; choose another",
+                             wanted, host::FormatGid(port.addresses.front().gid))};
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<std::unique_ptr<Platform>> OpenPlatform(const PlatformOptions& options) {
+  WarnOfUnknownVariables();
+  const Result<backends::Defaults> chosen = Choose(options);
+  if (!chosen.ok()) return chosen.error();
+  host::DeviceOptions wanted{.name = chosen->device,
+                             .addresses = chosen->addresses,
+                             .udp_port = options.port,
+                             .can_sleep = !options.busy_poll};
+  const Result<backends::Choices> choices = backends::Choose(wanted);
+  if (!choices.ok()) return choices.error();
+  const Backend backend = choices->best();
+  std::vector<host::Candidate> own = backend == Backend::kUdp ? choices->udp : choices->rdma;
+  if (backend == Backend::kUdp && wanted.addresses.empty()) own = {MostReachable(own)};
+  own.resize(std::min<size_t>(own.size(), wire::kMaxPaths));
+  wanted.addresses.clear();
+  for (const host::Candidate& candidate : own) wanted.addresses.push_back(candidate.gid);
+
+  Result<std::unique_ptr<host::Device>> device = backends::Open(backend, wanted);
+  if (!device.ok()) return device.error();
+  if (backend == Backend::kUdp) {
+    if (Status status = CheckPort((*device)->info(), options.port); !status.ok()) {
+      return status.error();
+    }
+  }
+  const uint32_t paths =
+      chosen->paths.value_or(std::max(static_cast<uint32_t>(own.size()), kLeastDefaultPaths));
+  auto platform = std::make_unique<HostPlatform>(
+      *std::move(device),
+      HostPlatform::Shape{backend, paths, backends::CountPins(backend, own), options.busy_poll});
+  if (!platform->has_bell()) {
+    return Error{Code::kDeviceFailure, "there is no descriptor to spare; check `ulimit -n`"};
+  }
+  return {std::move(platform)};
+}
+
+}  // namespace mprud::library

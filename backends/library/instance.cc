@@ -1,0 +1,261 @@
+#include "backends/library/instance.h"
+
+#include <fmt/core.h>
+#include <poll.h>
+#include <sched.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <chrono>
+#include <cstring>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include "backends/library/errors.h"
+
+namespace mprud::library {
+namespace {
+
+using std::chrono::microseconds;
+using std::chrono::milliseconds;
+
+// A caller that is working through a backlog of events still turns the loop this often.
+constexpr Duration kLongestNeglect = microseconds(100);
+
+// A receiver holds a report back for up to half of this.
+constexpr Duration kTimeToReport = milliseconds(2);
+constexpr Duration kTimeToSend = microseconds(200);
+constexpr size_t kAbortsInTurn = 8;  // So that their resets find room in the send queues.
+
+Time After(Time now, int64_t timeout_us) {
+  constexpr int64_t kCenturyUs = int64_t{100} * 365 * 24 * 3600 * 1'000'000;
+  return timeout_us < 0 || timeout_us > kCenturyUs ? kNever : now + microseconds(timeout_us);
+}
+
+void SleepOn(int descriptor, Time now, Time until) {
+  const auto seconds = std::chrono::floor<std::chrono::seconds>(until - now);
+  const timespec timeout{seconds.count(), (until - now - seconds).count()};
+  pollfd watched{descriptor, POLLIN, 0};
+  ppoll(&watched, 1, until == kNever ? nullptr : &timeout, nullptr);
+}
+
+int CountCores() {
+  cpu_set_t allowed;
+  return sched_getaffinity(0, sizeof(allowed), &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+}
+
+}  // namespace
+
+Result<std::unique_ptr<Instance>> Instance::Open(const mprud_endpoint_options& options) {
+  auto platform = OpenPlatform({.device = options.device != nullptr ? options.device : "",
+                                .addresses = options.addresses != nullptr ? options.addresses : "",
+                                .port = static_cast<uint16_t>(options.port),
+                                .paths = options.paths,
+                                .busy_poll = (options.flags & MPRUD_BUSY_POLL) != 0});
+  if (!platform.ok()) return platform.error();
+  const Result<uint64_t> seed = (*platform)->Random();
+  if (!seed.ok()) return seed.error();
+  EndpointConfig config;
+  config.seed = *seed;
+  if (options.mtu != 0) config.mtu = options.mtu;
+  config.peer_timeout = milliseconds(options.peer_timeout_ms);
+  config.connections = options.max_connections;
+  config.operations = 2 * options.max_operations;
+  auto core = (*platform)->CreateEndpoint(config);
+  if (!core.ok()) return core.error();
+  return std::make_unique<Instance>(*std::move(platform), *std::move(core), options);
+}
+
+Instance::Instance(std::unique_ptr<Platform> platform, std::unique_ptr<Endpoint> core,
+                   const mprud_endpoint_options& options)
+    : platform_(std::move(platform)),
+      core_(std::move(core)),
+      address_(FormatAddress(platform_->scheme(), core_->address().contacts)),
+      patience_(platform_->patience()),
+      busy_poll_((options.flags & MPRUD_BUSY_POLL) != 0),
+      budget_(options.max_operations),
+      router_(*core_, budget_, options.max_connections) {
+  const auto turn = [this] {
+    router_.Turn(platform_->Now());
+    return router_.deadline();
+  };
+  if ((options.flags & MPRUD_ENGINE_THREAD) == 0 || platform_->Adopt(turn)) return;
+  spare_cores_ = CountCores() - 1;
+  budget_.ShareAmongThreads();
+  engine_ = std::make_unique<Engine>(*platform_, router_, budget_.size());
+}
+
+Instance::~Instance() { engine_.reset(); }
+
+void Instance::TakeLeave() {
+  engine_.reset();
+  router_.Listen(nullptr);
+  if (core_->counters().connections == 0) return;
+  // A peer's send succeeds only once it hears that our receive has completed.
+  WorkFor(kTimeToReport);
+  size_t aborted = 0;
+  for (const ConnectionId id : router_.ListConnections()) {
+    static_cast<void>(core_->Abort(id));
+    if (++aborted % kAbortsInTurn == 0) router_.Turn(platform_->Now());
+  }
+  WorkFor(kTimeToSend);
+}
+
+void Instance::WorkFor(Duration time) {
+  router_.Turn(platform_->Now());
+  Time now = platform_->Now();
+  for (const Time until = now + time; now < until;) {
+    platform_->Wait(std::min(until, router_.deadline()));
+    now = platform_->Now();
+    router_.Turn(now);
+  }
+}
+
+Result<EndpointAddress> Instance::Resolve(std::string_view address) const {
+  Result<std::vector<Contact>> contacts = ParseAddress(platform_->scheme(), address);
+  if (!contacts.ok()) return contacts.error();
+  // The handshake tells the peer's MTU.
+  return EndpointAddress{core_->address().mtu, *std::move(contacts)};
+}
+
+Result<Region*> Instance::Register(std::span<const std::byte> bytes,
+                                   const mprud_region_options& options) {
+  static_assert(MPRUD_REMOTE_READ == Exposure::kRead && MPRUD_REMOTE_WRITE == Exposure::kWrite &&
+                MPRUD_REMOTE_ATOMIC == Exposure::kAtomic && MPRUD_COPY_ONLY == Exposure::kCopyOnly);
+  return Call([&]() -> Result<Region*> {
+    const Result<uint64_t> key = options.key != 0 ? options.key : platform_->Random();
+    if (!key.ok()) return key.error();
+    const bool writable = (options.flags & MPRUD_READ_ONLY) == 0;
+    auto memory = platform_->device().Register(
+        bytes, writable ? verbs::Access::kWritable : verbs::Access::kReadOnly);
+    if (!memory.ok()) return memory.error();
+    auto made = std::make_unique<Region>(Region{this, *std::move(memory), *key, writable});
+    Region* region = made.get();
+    regions_.emplace(region, std::move(made));
+    const Status status =
+        core_->Expose({region->memory.get(), *key, options.base,
+                       static_cast<uint8_t>(options.flags & ~uint32_t{MPRUD_READ_ONLY})});
+    if (status.ok()) return region;
+    regions_.erase(region);
+    return status.error();
+  });
+}
+
+Result<Queue*> Instance::OpenQueue(uint32_t depth) {
+  std::function<void()> catch_up;
+  if (has_engine()) catch_up = [this] { engine_->Call([] {}); };
+  auto made = std::make_unique<Queue>(*this, depth, std::move(catch_up));
+  if (has_engine() && made->descriptor() < 0) {
+    return Error{Code::kDeviceFailure,
+                 fmt::format("cannot make a descriptor for the queue: {}; check `ulimit -n`",
+                             std::strerror(errno))};
+  }
+  return Call([&] {
+    Queue* queue = made.get();
+    queues_.emplace(queue, std::move(made));
+    --spare_cores_;
+    return queue;
+  });
+}
+
+bool Instance::Free(Region& region, IfBusy if_busy) {
+  return Insist(if_busy, [&] {
+    if (if_busy == IfBusy::kEvict && region.uses > 0) router_.Evict(region);
+    if (region.uses > 0) return false;
+    core_->Withdraw(region.key);
+    regions_.erase(&region);
+    return true;
+  });
+}
+
+bool Instance::Free(Queue& queue, IfBusy if_busy) {
+  // As when the endpoint closes, peers are first told what has been received.
+  if (if_busy == IfBusy::kEvict && Call([&] { return queue.usage().connections > 0; })) {
+    LetWork(kTimeToReport);
+  }
+  return Insist(if_busy, [&] {
+    if (if_busy == IfBusy::kEvict) router_.Evict(queue);
+    if (!router_.Release(queue)) return false;
+    queues_.erase(&queue);
+    ++spare_cores_;
+    return true;
+  });
+}
+
+bool Instance::Insist(IfBusy if_busy, const std::function<bool()>& attempt) {
+  while (!Call(attempt)) {
+    if (if_busy == IfBusy::kRefuse) return false;
+    LetWork(kTimeToSend);
+  }
+  return true;
+}
+
+void Instance::LetWork(Duration time) {
+  if (!has_engine()) return WorkFor(time);
+  // The engine may not have had a processor meanwhile.
+  std::this_thread::sleep_for(time);
+  engine_->Call([this] { router_.Turn(platform_->Now()); });
+}
+
+mprud_status Instance::Post(Queue& queue, const mprud_operation& operation) {
+  Entry* entry = queue.Prepare(operation);
+  if (entry == nullptr) [[unlikely]] {
+    return FailAsFull("the queue's depth", queue.depth());
+  }
+  if (!budget_.Take(CostOf(operation))) [[unlikely]] {
+    queue.Abandon(entry);
+    return FailAsFull("the endpoint's max_operations", budget_.size());
+  }
+  if (has_engine()) {
+    queue.OnSubmitted();
+    engine_->Submit(entry);
+  } else {
+    router_.Admit(entry);
+  }
+  return MPRUD_OK;
+}
+
+size_t Instance::Poll(Queue& queue, std::span<mprud_event> out, int64_t timeout_us) {
+  queue.ForgetTaken();
+  if (!has_engine()) return PollAndWork(queue, out, out.empty() ? 0 : timeout_us);
+  return out.empty() ? 0 : PollEngine(queue, out, timeout_us);
+}
+
+size_t Instance::PollAndWork(Queue& queue, std::span<mprud_event> out, int64_t timeout_us) {
+  size_t count = queue.Take(out);
+  Time now = platform_->Now();
+  if (count > 0 && count == out.size() && now - last_turn_ < kLongestNeglect) return count;
+  const Time until = After(now, timeout_us);
+  for (Time busy_at = now;;) {
+    last_turn_ = now;
+    if (router_.Turn(now)) busy_at = now;
+    count += queue.Take(out.subspan(count));
+    if (count > 0 || now >= until) return count;
+    const bool waits = now - busy_at >= patience_;
+    if (waits) platform_->Wait(std::min(until, router_.deadline()));
+    now = platform_->Now();
+    if (waits) busy_at = now;
+  }
+}
+
+size_t Instance::PollEngine(Queue& queue, std::span<mprud_event> out, int64_t timeout_us) {
+  size_t count = queue.Take(out);
+  if (count > 0 || (timeout_us == 0 && !queue.is_watched())) return count;
+  const Time start = platform_->Now();
+  const Time until = After(start, timeout_us);
+  // A thread that spins without a core of its own only keeps the engine from its work.
+  const bool has_core = spare_cores_.load(std::memory_order_relaxed) >= 0;
+  const Duration patience = has_core || busy_poll_ ? patience_ : Duration{};
+  for (Time now = start; count == 0; count = queue.Take(out), now = platform_->Now()) {
+    if (now < until && now - start < patience) {
+      if (!has_core) std::this_thread::yield();
+    } else if (queue.Arm()) {
+      if (now >= until) break;
+      SleepOn(queue.descriptor(), now, until);
+    }
+  }
+  return count;
+}
+
+}  // namespace mprud::library

@@ -1,0 +1,94 @@
+// What a mprud_endpoint is: the core on its platform, with the queues and regions made from it.
+// Here alone it matters whether there is an engine thread.
+
+#ifndef MPRUD_BACKENDS_LIBRARY_INSTANCE_H_
+#define MPRUD_BACKENDS_LIBRARY_INSTANCE_H_
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <type_traits>
+#include <unordered_map>
+
+#include "backends/library/budget.h"
+#include "backends/library/engine.h"
+#include "backends/library/entry.h"
+#include "backends/library/platform.h"
+#include "backends/library/queue.h"
+#include "backends/library/router.h"
+#include "core/transport/endpoint.h"
+
+namespace mprud::library {
+
+// What to do about a queue or region that is still in use.
+enum class IfBusy : uint8_t { kRefuse, kEvict };
+
+class Instance {
+ public:
+  // The options have been checked, and hold their defaults.
+  static Result<std::unique_ptr<Instance>> Open(const mprud_endpoint_options& options);
+
+  Instance(std::unique_ptr<Platform> platform, std::unique_ptr<Endpoint> core,
+           const mprud_endpoint_options& options);
+  ~Instance();
+
+  // Stops the engine thread, and tells the peers. Only the destructor may follow.
+  void TakeLeave();
+
+  const std::string& address() const { return address_; }
+  Result<EndpointAddress> Resolve(std::string_view address) const;
+  bool has_engine() const { return engine_ != nullptr; }
+
+  // Runs `function` where router() and core() may be used, after all that was posted before.
+  template <typename Function>
+  std::invoke_result_t<Function> Call(const Function& function) {
+    if (engine_ == nullptr) return function();
+    std::optional<std::invoke_result_t<Function>> result;
+    engine_->Call([&] { result.emplace(function()); });
+    return *std::move(result);
+  }
+  Router& router() { return router_; }
+  Endpoint& core() { return *core_; }
+
+  Result<Region*> Register(std::span<const std::byte> bytes, const mprud_region_options& options);
+  Result<Queue*> OpenQueue(uint32_t depth);
+
+  // False if it is in use and stays.
+  bool Free(Region& region, IfBusy if_busy);
+  bool Free(Queue& queue, IfBusy if_busy);
+
+  mprud_status Post(Queue& queue, const mprud_operation& operation);
+
+  // A negative timeout never ends.
+  size_t Poll(Queue& queue, std::span<mprud_event> out, int64_t timeout_us);
+
+ private:
+  size_t PollAndWork(Queue& queue, std::span<mprud_event> out, int64_t timeout_us);
+  size_t PollEngine(Queue& queue, std::span<mprud_event> out, int64_t timeout_us);
+  bool Insist(IfBusy if_busy, const std::function<bool()>& attempt);
+  void LetWork(Duration time);
+  void WorkFor(Duration time);
+
+  // The core goes first, since until then the device may use the regions.
+  std::unique_ptr<Platform> platform_;
+  std::unordered_map<const Region*, std::unique_ptr<Region>> regions_;
+  std::unordered_map<const Queue*, std::unique_ptr<Queue>> queues_;
+  std::unique_ptr<Endpoint> core_;
+  std::string address_;
+  std::unique_ptr<Engine> engine_;
+  Duration patience_;
+  bool busy_poll_;
+  Time last_turn_{};
+  std::atomic<int> spare_cores_ = 0;  // After one for the engine and one for each queue.
+  Budget budget_;
+  Router router_;
+};
+
+}  // namespace mprud::library
+
+#endif  // MPRUD_BACKENDS_LIBRARY_INSTANCE_H_

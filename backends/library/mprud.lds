@@ -1,0 +1,30 @@
+/* A released node never changes. Later functions go in a new one. */
+MPRUD_1.0 {
+  global:
+    mprud_abort;
+    mprud_accept;
+    mprud_cancel;
+    mprud_connect;
+    mprud_counter;
+    mprud_disconnect;
+    mprud_endpoint_address;
+    mprud_endpoint_close;
+    mprud_endpoint_open;
+    mprud_last_error;
+    mprud_listen;
+    mprud_poll;
+    mprud_post;
+    mprud_queue_close;
+    mprud_queue_descriptor;
+    mprud_queue_destroy;
+    mprud_queue_open;
+    mprud_region_deregister;
+    mprud_region_destroy;
+    mprud_region_key;
+    mprud_region_register;
+    mprud_reject;
+    mprud_strerror;
+    mprud_version;
+  local:
+    *;
+};

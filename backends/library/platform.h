@@ -1,0 +1,71 @@
+// The seam between the library and the world: a device, a clock, a way to wait, and randomness.
+//
+// Without an engine thread, the library reaches the world through nothing else, so the same code
+// runs on a host and in simulated time. The choice is made when linking: `:portable` is all of the
+// library but OpenPlatform(), and `:library` adds the one for the operating system.
+
+#ifndef MPRUD_BACKENDS_LIBRARY_PLATFORM_H_
+#define MPRUD_BACKENDS_LIBRARY_PLATFORM_H_
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "backends/library/address.h"
+#include "core/base/result.h"
+#include "core/base/units.h"
+#include "core/transport/config.h"
+#include "core/transport/endpoint.h"
+#include "core/verbs/device.h"
+
+namespace mprud::library {
+
+// The caller's options. Empty and zero stand for the platform's defaults.
+struct PlatformOptions {
+  std::string device;
+  std::string addresses;
+  uint16_t port = 0;
+  uint32_t paths = 0;
+  bool busy_poll = false;
+};
+
+// Serves one endpoint, and outlives it.
+class Platform {
+ public:
+  virtual ~Platform() = default;
+
+  virtual verbs::Device& device() = 0;
+  virtual Scheme scheme() const = 0;
+
+  // Sets the paths, fits the pools to the device, and makes the endpoint. Called once.
+  virtual Result<std::unique_ptr<Endpoint>> CreateEndpoint(EndpointConfig config) = 0;
+
+  // A poll with no timeout reads the clock and never waits, so a simulated clock must let some
+  // time pass here too.
+  virtual Time Now() = 0;
+
+  // Returns when the device has work, at Wake(), or at `until`, which may be kNever or have passed.
+  // It may return sooner.
+  virtual void Wait(Time until) = 0;
+
+  // How long an idle loop goes on turning before it calls Wait().
+  virtual Duration patience() const { return {}; }
+
+  // For keys and seeds.
+  virtual Result<uint64_t> Random() = 0;
+
+  // Offered when the caller asks for an engine thread. A platform that returns true stands in for
+  // the thread, and none is made. While any of its endpoints waits, it calls `turn`: at the start,
+  // whenever the device has work, and at the time that `turn` last returned.
+  virtual bool Adopt(const std::function<Time()>& /*turn*/) { return false; }
+
+  // Only used with an engine thread, when any thread may call it, and Now() and patience() too.
+  virtual void Wake() {}
+};
+
+Result<std::unique_ptr<Platform>> OpenPlatform(const PlatformOptions& options);
+
+}  // namespace mprud::library
+
+#endif  // MPRUD_BACKENDS_LIBRARY_PLATFORM_H_

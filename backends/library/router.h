@@ -1,0 +1,101 @@
+// Hands operations to the core, and brings each of its events to the right queue.
+//
+// It knows what uses each queue and region. Like the core it belongs to one thread: the engine's if
+// there is one, and otherwise the caller's.
+
+#ifndef MPRUD_BACKENDS_LIBRARY_ROUTER_H_
+#define MPRUD_BACKENDS_LIBRARY_ROUTER_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+#include "backends/library/budget.h"
+#include "backends/library/entry.h"
+#include "backends/library/queue.h"
+#include "core/base/fifo.h"
+#include "core/transport/endpoint.h"
+
+namespace mprud::library {
+
+inline mprud_connection NameOf(ConnectionId id) { return uint64_t{id.index} << 32 | id.token; }
+inline ConnectionId IdOf(mprud_connection name) {
+  return {static_cast<uint32_t>(name >> 32), static_cast<uint32_t>(name)};
+}
+
+class Router {
+ public:
+  Router(Endpoint& core, Budget& budget, uint32_t max_connections)
+      : core_(core), budget_(budget), most_notices_(2 * max_connections) {}
+
+  // The operation has been checked and paid for. Whatever happens, it gets its event.
+  void Admit(Entry* entry);
+
+  // Returns whether there was any event.
+  bool Turn(Time now);
+  Time deadline() const { return core_.next_deadline(); }
+
+  void Listen(Queue* queue) { listener_ = queue; }
+  Result<ConnectionId> Connect(Queue& queue, const EndpointAddress& peer,
+                               std::span<const std::byte> private_data,
+                               const ConnectionOptions& options);
+  Status Accept(Queue& queue, ConnectionId id, std::span<const std::byte> private_data,
+                const ConnectionOptions& options);
+  Status Reject(ConnectionId id, std::span<const std::byte> private_data);
+  bool Cancel(const Queue& queue, mprud_connection connection, uint64_t context);
+
+  // Begins to end whatever uses it.
+  void Evict(const Queue& queue);
+  void Evict(const Region& region);
+
+  // False if it is in use. Otherwise it is never touched again.
+  bool Release(Queue& queue);
+
+  // Those whose last event is still to come.
+  std::vector<ConnectionId> ListConnections() const;
+
+ private:
+  // By the connection's index.
+  struct Link {
+    enum class Role : uint8_t { kRequested, kAccepted, kConnecting };
+
+    Queue* queue = nullptr;  // Null if nobody is to hear of it.
+    uint32_t token = 0;
+    Role role = Role::kRequested;
+  };
+
+  Status Post(const Entry& entry);
+  void Refuse(Entry* entry, Code code);
+  void Finish(Entry* entry, const Event& event);
+  bool TryCancel(const Entry& entry);
+  void EvictIf(const std::function<bool(const Entry&)>& uses);
+
+  bool Dispatch();
+  void OnRequest(const Event& event);
+  void OnConnectionEvent(const Event& event);
+  void Announce(Queue& queue, mprud_kind kind, const Event& event, bool with_private_data);
+  void Deliver(Queue& queue, Entry* entry);
+
+  Link* Find(ConnectionId id);
+  void Bind(ConnectionId id, Queue* queue, Link::Role role);
+
+  Endpoint& core_;
+  Budget& budget_;
+  uint32_t most_notices_;
+  Queue* listener_ = nullptr;
+  std::deque<Link> links_;
+  Entry* oldest_ = nullptr;  // The open operations.
+  Entry* newest_ = nullptr;
+  std::vector<Queue*> with_news_;
+
+  // By index: what a closing connection refused. It must not end before what was posted earlier.
+  std::unordered_map<uint32_t, Fifo<Entry>> refused_;
+};
+
+}  // namespace mprud::library
+
+#endif  // MPRUD_BACKENDS_LIBRARY_ROUTER_H_

@@ -1,0 +1,14 @@
+load("@rules_cc//cc:defs.bzl", "cc_binary")
+
+package(default_visibility = ["//:project"])
+
+cc_binary(
+    name = "hello",
+    srcs = ["hello.c"],
+    deps = ["//:mprud"],
+)
+
+exports_files(glob([
+    "*.c",
+    "*.cc",
+]))
