@@ -111,6 +111,8 @@ class PathSet {
   void OnPortUp(uint32_t path);
   void OnRelabelled(uint32_t path, Time now);
 
+  bool is_timed() const { return Quickest(all()).round_trip.known(); }
+
   // Sizes the first window by the round trips that probes have found.
   void Start();
 

@@ -44,6 +44,9 @@ class Parking {
     }
   }
 
+  const Buffer& lowest() const { return *parked_.front(); }
+  void FreeLowest() { Free(parked_.Pop()); }
+
   void Clear();
 
  private:

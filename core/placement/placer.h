@@ -38,6 +38,7 @@ class Placer {
   Placer(ChunkNumber first, uint32_t mtu, BufferPool& buffers, ConnectionCounters& counters);
 
   BodyQueue& bodies() { return bodies_; }
+  const BodyQueue& bodies() const { return bodies_; }
   const wire::ChunkSet& arrived() const { return arrived_; }
   ChunkNumber granted() const { return granted_; }
 

@@ -57,6 +57,23 @@ class LaneFeed {
     end_ = run.end();
   }
 
+  // All slots are gone, and the next is numbered anew.
+  template <typename Skip>
+  void Renumber(SlotNumber next, const Skip& skip) {
+    OnConsumed(end_, skip);
+    consumed_ = fed_ = end_ = next;
+  }
+
+  // The chunks in [first, end) are now at `data`.
+  void OnMoved(ChunkNumber first, ChunkNumber end, const std::byte* data, uint32_t key) {
+    for (uint32_t i = 0; i < runs_.size(); ++i) {
+      Stretch& run = runs_[i];
+      if (run.chunk < first || run.chunk >= end) continue;
+      run.data = data + (run.chunk - first) * mtu_;
+      run.key = key;
+    }
+  }
+
   template <typename Skip>
   void OnConsumed(SlotNumber consumed, const Skip& skip) {
     consumed_ = std::clamp(consumed, consumed_, end_);

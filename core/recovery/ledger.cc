@@ -11,15 +11,15 @@ constexpr int kMostTurnUps = 8;
 
 }  // namespace
 
-Ledger::Ledger(uint32_t first_sequence, PathSet& paths, Pool<Transmission>& pool)
+Ledger::Ledger(uint32_t first_segment, uint32_t first_chunk, PathSet& paths,
+               Pool<Transmission>& pool)
     : paths_(paths),
       pool_(pool),
       flights_(paths.size()),
-      lanes_(wire::LaneCount(paths.size()),
-             {.fillers_sent = static_cast<uint16_t>(first_sequence),
-              .fillers_seen = static_cast<uint16_t>(first_sequence)}),
-      segments_(SegmentNumber::First(first_sequence)),
-      chunks_(ChunkNumber::First(first_sequence)) {}
+      lanes_(wire::LaneCount(paths.size()), {.fillers_sent = static_cast<uint16_t>(first_chunk),
+                                             .fillers_seen = static_cast<uint16_t>(first_chunk)}),
+      segments_(SegmentNumber::First(first_segment)),
+      chunks_(ChunkNumber::First(first_chunk)) {}
 
 bool Ledger::OnReport(const wire::ReportPart& part, SegmentNumber segments_end,
                       ChunkNumber chunks_end, const ReportTracker& report, Time now) {
@@ -186,7 +186,8 @@ void Ledger::SampleDelays(const wire::ReportPart& part) {
   for (size_t i = 0; i < part.lanes.size(); ++i) {
     const wire::LaneState state = part.lanes[i];
     if (state.lane >= lanes_.size() || !lanes.Contains(state.lane)) continue;
-    sample(path_of[state.lane], Transmission::Kind::kChunk, state.chunk, state.stamp, state.marked);
+    sample(path_of[state.lane], Transmission::Kind::kChunk, state.chunk, state.stamp,
+           state.flags & wire::LaneState::kMarked);
   }
   for (size_t i = 0; i < part.arrivals.size(); ++i) {
     const wire::Arrival arrival = part.arrivals[i];

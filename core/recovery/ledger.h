@@ -45,7 +45,7 @@ class Ledger {
   using LostSegments = Backlog<SegmentNumber, wire::kSegmentWindow>;
   using LostChunks = Backlog<ChunkNumber, wire::kChunkWindow>;
 
-  Ledger(uint32_t first_sequence, PathSet& paths, Pool<Transmission>& pool);
+  Ledger(uint32_t first_segment, uint32_t first_chunk, PathSet& paths, Pool<Transmission>& pool);
   Ledger(const Ledger&) = delete;
   Ledger& operator=(const Ledger&) = delete;
   ~Ledger() { Clear(); }

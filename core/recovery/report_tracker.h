@@ -18,6 +18,8 @@ class ReportTracker {
  public:
   explicit ReportTracker(uint32_t first_sequence) : newest_(ReportNumber::First(first_sequence)) {}
 
+  ReportNumber newest() const { return newest_; }
+
   // False for a part of an older report, or one that has come before.
   bool Take(const wire::Summary& summary) {
     const ReportNumber number = newest_.Nearest(summary.number);

@@ -6,10 +6,11 @@
 
 namespace mprud {
 
-Reporter::Reporter(uint32_t first_sequence, uint32_t paths)
+Reporter::Reporter(const Latest& latest, uint32_t paths)
     : paths_(paths),
-      next_(ReportNumber::First(first_sequence) + 1),
-      wish_(WishNumber::First(first_sequence)) {}
+      reply_path_(latest.reply_path),
+      next_(ReportNumber::First(latest.report) + 1),
+      wish_(WishNumber::First(latest.wish)) {}
 
 Reporter::ProbeEffect Reporter::OnProbe(const wire::Probe& probe, uint32_t path, Time now) {
   ProbeEffect effect;

@@ -23,7 +23,16 @@ namespace mprud {
 
 class Reporter {
  public:
-  Reporter(uint32_t first_sequence, uint32_t paths);
+  // What it carries over an idle time.
+  struct Latest {
+    uint32_t report;
+    uint32_t wish;
+    uint32_t reply_path;
+  };
+
+  Reporter(const Latest& latest, uint32_t paths);
+
+  Latest latest() const { return {next_.wire() - 1, wish_.wire(), reply_path_}; }
 
   uint32_t reply_path() const { return reply_path_; }
 

@@ -30,24 +30,65 @@ Connection::Connection(Resources& resources, ConnectionId id)
                  static_cast<uint16_t>(resources.address.mtu),
                  Inbox::FirstCredit(resources.config)} {}
 
+Connection::Connection(Resources& resources, IdleConnection& idle, Time now)
+    : resources_(resources),
+      id_(idle.id()),
+      state_(State::kOpen),
+      announced_(true),
+      last_heard_(idle.last_heard()),
+      receives_(idle.receives()),
+      closer_(resources.config.peer_timeout) {
+  const auto [facts, contacts] = idle.Unpack();
+  counters_ = facts.counters;
+  options_ = facts.options;
+  routes_.emplace(resources_, id_, facts.paths, contacts, options_.priority);
+  routes_->set_peer(facts.peer);
+  streams_ = std::make_unique<Streams>(Ties{resources_, *routes_, counters_, counters_.mtu},
+                                       facts.positions, receives_, options_.shares_receives, now);
+  if (idle.is_unanswered()) streams_->sender().ProbeAtOnce();
+  if (idle.is_unanswered() && !receives_.empty()) waiting_since_ = last_heard_;
+  if (!routes_->Reopen(routes_->all()).ok()) {
+    SendReset();
+    End(Code::kDeviceFailure);
+  }
+}
+
+std::unique_ptr<IdleConnection> Connection::Pack() {
+  const IdleConnection::Contents contents{
+      {routes_->peer(), options_, routes_->size(), counters_, streams_->positions()},
+      routes_->contacts()};
+  return std::make_unique<IdleConnection>(id_, contents, receives_, last_heard_);
+}
+
 ConnectionInfo Connection::Inspect() const {
-  ConnectionInfo info{.counters = counters_, .private_data = private_data_};
-  if (sender_ == nullptr) return info;
-  for (const uint32_t path : routes_->all()) info.paths.push_back(sender_->paths().counters(path));
+  ConnectionInfo info{
+      .counters = counters_, .priority = options_.priority, .private_data = private_data_};
+  if (streams_ == nullptr) return info;
+  for (const uint32_t path : routes_->all()) info.paths.push_back(streams_->counters(path));
   return info;
 }
 
-Status Connection::Connect(const EndpointAddress& peer, std::span<const std::byte> private_data) {
+Status Connection::Connect(const EndpointAddress& peer, std::span<const std::byte> private_data,
+                           const ConnectionOptions& options) {
   if (Status status = CheckPrivateData(private_data); !status.ok()) return status;
   if (peer.contacts.empty()) {
     return Error{Code::kInvalidArgument,
                  "the peer's address is empty; pass what its address() gave"};
   }
+  if (options.priority >= verbs::kPriorities) {
+    return Error{Code::kInvalidArgument, "the priority is " + std::to_string(options.priority) +
+                                             "; it must be from 0 to 7"};
+  }
+  if (Status status = resources_.transmitter.Open(options.priority); !status.ok()) return status;
+  options_ = options;
   const uint32_t paths = resources_.config.paths;
-  routes_ = std::make_unique<Routes>(resources_, id_, paths, peer.contacts);
+  routes_.emplace(resources_, id_, paths, peer.contacts, options.priority);
   if (Status status = routes_->Open(routes_->all()); !status.ok()) return status;
-  wire::Offer offer{
-      own_terms_, paths, resources_.address.contacts, {private_data.begin(), private_data.end()}};
+  wire::Offer offer{own_terms_,
+                    paths,
+                    resources_.address.contacts,
+                    {private_data.begin(), private_data.end()},
+                    options.priority};
   offer.contacts.resize(std::min<size_t>(offer.contacts.size(), paths));
   handshake_.Request(offer, resources_.random.Next());
   state_ = State::kConnecting;
@@ -60,12 +101,14 @@ Status Connection::CheckAnswer(std::span<const std::byte> private_data) const {
   return Error{Code::kNotConnected, "the connection has no request that waits for an answer"};
 }
 
-Status Connection::Accept(std::span<const std::byte> private_data) {
+Status Connection::Accept(std::span<const std::byte> private_data,
+                          const ConnectionOptions& options) {
   if (Status status = CheckAnswer(private_data); !status.ok()) return status;
   if (Status status = routes_->Open(routes_->all()); !status.ok()) return status;
   const wire::Origin origin = routes_->origin(handshake_.asked_path() % routes_->size());
   handshake_.SetAnswer(wire::Type::kAccept, wire::BytesOf(wire::Accept{origin, own_terms_}),
                        private_data);
+  options_ = {options_.priority, options.shares_receives, options.tag};
   state_ = State::kAccepting;
   return {};
 }
@@ -90,14 +133,10 @@ void Connection::Abort() {
   End(Code::kCancelled);
 }
 
-void Connection::Post(Operation* operation) {
-  if (state_ != State::kOpen) {
-    early_.Push(operation);
-  } else if (operation->event.kind == Event::Kind::kSent) {
-    sender_->Post(operation);
-  } else {
-    receiver_->Post(operation);
-  }
+void Connection::Withdraw(Operation& operation) {
+  if (streams_->Withdraw(operation) || !is_listening()) return;
+  SendReset();
+  End(Code::kDeviceFailure);
 }
 
 void Connection::OnConnect(const wire::Connect& connect, wire::Bytes fragment, uint32_t path,
@@ -114,7 +153,9 @@ void Connection::OnOffer(const wire::Origin& origin) {
     ++resources_.counters.malformed;
     return End(Code::kProtocolError);
   }
-  routes_ = std::make_unique<Routes>(resources_, id_, offer->paths, offer->contacts);
+  // Without queue pairs for the peer's priority, this direction goes with the rest.
+  options_.priority = resources_.transmitter.Open(offer->priority).ok() ? offer->priority : 0;
+  routes_.emplace(resources_, id_, offer->paths, offer->contacts, options_.priority);
   routes_->set_peer({origin.index, origin.token});
   peer_terms_ = offer->terms;
   private_data_ = std::move(offer->private_data);
@@ -125,7 +166,7 @@ void Connection::OnOffer(const wire::Origin& origin) {
 
 void Connection::OnDatagram(const wire::Header& header, wire::Bytes body, const std::byte* grh,
                             Time now) {
-  if (routes_ == nullptr || header.path >= routes_->size()) {
+  if (!routes_ || header.path >= routes_->size()) {
     ++counters_.malformed;
     return;
   }
@@ -147,23 +188,20 @@ void Connection::OnDatagram(const wire::Header& header, wire::Bytes body, const 
 bool Connection::OnOpenDatagram(const wire::Header& header, wire::Bytes body, const std::byte* grh,
                                 Time now) {
   last_heard_ = now;
-  const bool is_marked = verbs::HasEcnMark(grh, routes_->is_ipv4(header.path));
-  switch (header.type) {
-    case wire::Type::kSegment:
-      return receiver_->OnSegment(body, header.path, is_marked, now);
-    case wire::Type::kPiece:
-      return receiver_->OnPiece(body, header.path, is_marked, now);
-    case wire::Type::kProbe:
-      return receiver_->OnProbe(body, header.path, now);
-    case wire::Type::kReport: {
-      const std::optional<wire::ReportPart> part = wire::DecodeReport(body);
-      return part && sender_->OnReport(*part, header.path, now);
-    }
-    case wire::Type::kClose:
-      return OnClose(body);
-    default:
-      return false;
+  if (header.type == wire::Type::kClose) return OnClose(body);
+  if (header.type == wire::Type::kPing) return OnPing(body);
+  if (header.type != wire::Type::kProbe && header.type != wire::Type::kReport) last_active_ = now;
+  return streams_->OnDatagram(header, body, verbs::HasEcnMark(grh, routes_->is_ipv4(header.path)),
+                              now);
+}
+
+bool Connection::OnPing(wire::Bytes body) {
+  const std::optional<wire::Ping> ping = wire::Take<wire::Ping>(body);
+  if (ping && ping->is_answer == 0) {
+    const uint32_t path = streams_->receiver().reply_path();
+    routes_->Send(wire::Type::kPing, path, wire::BytesOf(wire::Ping{routes_->origin(path), 1}));
   }
+  return ping.has_value();
 }
 
 bool Connection::OnAccept(wire::Bytes body, uint32_t path, Time now) {
@@ -190,35 +228,38 @@ bool Connection::OnClose(wire::Bytes body) {
   if (!close) return false;
   if (close->has_sends != 0) {
     // Unless we are closing too, the caller still has receives to post.
-    if (closer_.is_closing()) sender_->Cancel(close->delivered, Code::kCancelled);
+    if (closer_.is_closing()) streams_->CancelRequests(close->delivered);
     return true;
   }
   closer_.OnClose(*close);
-  receiver_->Cancel(Code::kCancelled);
-  if (close->is_final != 0) sender_->Cancel(close->delivered, Code::kCancelled);
+  streams_->CancelReceives();
+  if (close->is_final != 0) streams_->CancelRequests(close->delivered);
   return true;
 }
 
 void Connection::OnReset() {
   // A peer that has finished closing has forgotten us, and that is no fault if nothing was cut off.
-  const bool was_done = closer_.has_said() && (closer_.has_heard() || !receiver_->has_receives());
+  const bool was_done =
+      closer_.has_said() && (closer_.has_heard() || !streams_->receiver().has_receives());
   End(was_done ? Code::kOk : Code::kPeerReset);
 }
 
 void Connection::Open(uint32_t path, Time now) {
-  const Agreement agreement{own_terms_, peer_terms_, path};
-  counters_.mtu = agreement.mtu();
-  sender_ = std::make_unique<Sender>(resources_, *routes_, counters_, agreement, now);
-  receiver_ = std::make_unique<Receiver>(resources_, *routes_, counters_, agreement);
+  counters_.mtu = std::min(own_terms_.mtu, peer_terms_.mtu);
+  streams_ = std::make_unique<Streams>(Ties{resources_, *routes_, counters_, counters_.mtu},
+                                       Positions::First(own_terms_, peer_terms_, path), receives_,
+                                       options_.shares_receives, now);
+  streams_->sender().Greet();
   handshake_ = {};
   state_ = State::kOpen;
-  last_heard_ = now;
+  last_heard_ = last_active_ = now;
+  holds_event_ = true;
   Announce(connected_event_, Event::Kind::kConnected, Code::kOk);
   while (!early_.empty()) Post(early_.Pop());
 }
 
 void Connection::OnPortChanged(uint32_t port, bool up, Time now) {
-  if (state_ == State::kOpen) sender_->OnPortChanged(port, up, now);
+  if (state_ == State::kOpen) streams_->OnPortChanged(port, up, now);
 }
 
 Time Connection::Service(Time now) {
@@ -239,9 +280,9 @@ Time Connection::Service(Time now) {
   }
   if (state_ != State::kEnding) return deadline;
 
-  if (sender_ != nullptr) {
-    deadline = sender_->GiveBack(now);
-    if (sender_->holds_buffers()) return deadline;
+  if (streams_ != nullptr) {
+    deadline = streams_->GiveBack(now);
+    if (streams_->holds_buffers()) return deadline;
   }
   state_ = State::kClosed;
   if (announced_) Announce(closed_event_, Event::Kind::kClosed, end_code_);
@@ -249,25 +290,29 @@ Time Connection::Service(Time now) {
 }
 
 Time Connection::ServiceOpen(Time now) {
-  Time deadline = receiver_->Service(now);
-  if (receiver_->is_broken()) {
+  Time deadline = streams_->Service(now);
+  if (const Code failure = streams_->failure(); failure != Code::kOk) {
     SendReset();
-    End(Code::kProtocolError);
+    End(failure);
     return kNever;
   }
-  deadline = std::min(deadline, sender_->Service(receiver_->has_receives(), now));
-  if (sender_->is_in_vain()) {
-    SendReset();
-    End(Code::kDataLost);
-    return kNever;
-  }
-  if (closer_.is_closing()) deadline = std::min(deadline, ServiceClose(now));
+  deadline = std::min(deadline, closer_.is_closing() ? ServiceClose(now) : IdleDeadline(now));
   return std::min(deadline, SilenceDeadline(now));
 }
 
+// Whatever keeps it from being quiet when the time has come will also bring another turn.
+Time Connection::IdleDeadline(Time now) {
+  const std::optional<Duration> idle_after = resources_.config.idle_after;
+  if (!idle_after) return kNever;
+  if (streams_->is_active()) last_active_ = now;
+  if (now < last_active_ + *idle_after) return last_active_ + *idle_after;
+  may_pack_ = !holds_event_ && streams_->is_quiet();
+  return kNever;
+}
+
 Time Connection::ServiceClose(Time now) {
-  switch (closer_.Next({sender_->has_undelivered(), receiver_->has_receives(),
-                        sender_->progress() + receiver_->progress(), sender_->paths().timeout()},
+  switch (closer_.Next({streams_->has_requests(), streams_->MayTakeRequests(), streams_->progress(),
+                        streams_->sender().paths().timeout()},
                        now)) {
     case Closer::Step::kWait:
       break;
@@ -295,28 +340,28 @@ Time Connection::SilenceDeadline(Time now) {
   if (state_ == State::kRejecting) return last_heard_ + timeout / kRejectLingerPart;
   if (state_ != State::kOpen) return last_heard_ + timeout;
 
-  const bool is_waiting = sender_->has_undelivered() || receiver_->has_receives();
+  const bool is_waiting = streams_->is_active() || streams_->receiver().has_receives();
   waiting_since_ = is_waiting ? std::min(waiting_since_, now) : kNever;
-  const Time since = std::min(std::max(waiting_since_, last_heard_), sender_->unanswered_since());
+  const Time since = std::min(std::max(waiting_since_, last_heard_), streams_->unanswered_since());
   return since == kNever ? kNever : since + timeout;
 }
 
 void Connection::SayClose(bool is_last) {
-  IndexSet paths = IndexSet::Of(receiver_->reply_path());
+  const bool is_final = !streams_->MayTakeRequests();
+  if (is_final) streams_->Seal();
+  IndexSet paths = IndexSet::Of(streams_->receiver().reply_path());
   if (closer_.tries() > 1) paths = routes_->all();
   for (const uint32_t path : paths) {
-    const wire::Close close{routes_->origin(path),
-                            receiver_->delivered().wire(),
-                            static_cast<uint8_t>(!receiver_->has_receives()),
-                            static_cast<uint8_t>(closer_.has_heard()),
-                            static_cast<uint8_t>(is_last),
-                            static_cast<uint8_t>(sender_->has_undelivered())};
+    const wire::Close close{
+        routes_->origin(path),          streams_->receiver().delivered().wire(),
+        static_cast<uint8_t>(is_final), static_cast<uint8_t>(closer_.has_heard()),
+        static_cast<uint8_t>(is_last),  static_cast<uint8_t>(streams_->has_requests())};
     routes_->Send(wire::Type::kClose, path, wire::BytesOf(close));
   }
 }
 
 void Connection::SendReset() {
-  if (routes_ == nullptr) return;
+  if (!routes_) return;
   if (state_ == State::kRequested) {
     static_cast<void>(routes_->Open(IndexSet::Of(handshake_.asked_path() % routes_->size())));
   }
@@ -327,14 +372,19 @@ void Connection::End(Code code) {
   state_ = State::kEnding;
   end_code_ = code;
   const Code failure = code == Code::kOk ? Code::kCancelled : code;
-  if (receiver_ != nullptr) receiver_->Cancel(failure);
-  if (sender_ != nullptr) sender_->Cancel(std::nullopt, failure);
-  while (!early_.empty()) Complete(early_.Pop(), failure, resources_.events);
+  if (streams_ != nullptr) streams_->Cancel(failure);
+  while (!receives_.empty()) early_.Push(receives_.Pop());
+  while (!early_.empty()) {
+    Operation* operation = early_.Pop();
+    operation->event.code = failure;
+    if (operation->event.kind >= Event::Kind::kRead) resources_.Finish(operation->partner);
+    resources_.Finish(operation);
+  }
 }
 
 void Connection::Announce(Operation& node, Event::Kind kind, Code code) {
-  node.event = {.kind = kind, .connection = id_};
-  Complete(&node, code, resources_.events);
+  node.event = {.kind = kind, .code = code, .connection = id_, .tag = options_.tag};
+  resources_.events.Push(&node);
 }
 
 }  // namespace mprud

@@ -1,4 +1,4 @@
-// The life of one connection: handshake, two halves, and an end by close, reset or silence.
+// The life of one connection: handshake, streams, and an end by close, reset or silence.
 //
 // However it ends, each operation gets one event after the device has let go of its buffer, and
 // kClosed comes last.
@@ -17,11 +17,11 @@
 #include "core/transport/closer.h"
 #include "core/transport/endpoint.h"
 #include "core/transport/handshake.h"
+#include "core/transport/idle_connection.h"
 #include "core/transport/operation.h"
-#include "core/transport/receiver.h"
 #include "core/transport/resources.h"
 #include "core/transport/routes.h"
-#include "core/transport/sender.h"
+#include "core/transport/streams.h"
 
 namespace mprud {
 
@@ -30,11 +30,20 @@ class Connection {
   // It begins by waiting for the fragments of a request, unless Connect() is called.
   Connection(Resources& resources, ConnectionId id);
 
+  // Unpacks an idle one. If the device has no address handles for it, it ends as kDeviceFailure.
+  Connection(Resources& resources, IdleConnection& idle, Time now);
+
+  // It has had nothing to do for idle_after.
+  bool may_pack() const { return may_pack_; }
+  std::unique_ptr<IdleConnection> Pack();
+
   ConnectionId id() const { return id_; }
   ConnectionInfo Inspect() const;
+  const ConnectionCounters& counters() const { return counters_; }
 
-  Status Connect(const EndpointAddress& peer, std::span<const std::byte> private_data);
-  Status Accept(std::span<const std::byte> private_data);
+  Status Connect(const EndpointAddress& peer, std::span<const std::byte> private_data,
+                 const ConnectionOptions& options);
+  Status Accept(std::span<const std::byte> private_data, const ConnectionOptions& options);
   Status Reject(std::span<const std::byte> private_data);
   void Close();
   void Abort();
@@ -44,24 +53,34 @@ class Connection {
             state_ == State::kAccepting) &&
            !closer_.is_closing();
   }
-  void Post(Operation* operation);
+  ReceiveQueue& receives() { return receives_; }
+  void Post(Operation* operation) {
+    if (state_ == State::kOpen) return streams_->Post(operation);
+    early_.Push(operation);
+  }
+
+  // Its turn for a shared receive has come. Returns whether it takes one.
+  bool OnTurn() { return streams_->matcher().OnTurn() && takes_operations(); }
+
+  // Takes an operation of the peer's off its region, or else ends the connection.
+  void Withdraw(Operation& operation);
+
+  void OnConnectedPolled() { holds_event_ = false; }
 
   // Whether datagrams for it are still of any use.
   bool is_listening() const { return state_ < State::kEnding; }
   void OnConnect(const wire::Connect& connect, wire::Bytes fragment, uint32_t path, Time now);
   void OnDatagram(const wire::Header& header, wire::Bytes body, const std::byte* grh, Time now);
-  size_t OnLaneCompletions(std::span<const verbs::Completion> completions, Time now) {
-    last_heard_ = now;
-    return receiver_->OnLaneCompletions(completions, now);
+  size_t OnLaneCompletions(wire::Stream stream, std::span<const verbs::Completion> completions,
+                           Time now) {
+    last_heard_ = last_active_ = now;
+    return streams_->OnLaneCompletions(stream, completions, now);
   }
   void OnPortChanged(uint32_t port, bool up, Time now);
 
   // Does what is due, and returns when it must be called again.
   Time Service(Time now);
-  bool is_blocked() const {
-    return sender_ != nullptr &&
-           (sender_->is_blocked() || (is_listening() && receiver_->is_blocked()));
-  }
+  bool is_blocked() const { return streams_ != nullptr && streams_->is_blocked(); }
 
   // It is over, and the caller never heard of it, so no kClosed will come.
   bool has_vanished() const { return state_ == State::kClosed && !announced_; }
@@ -84,10 +103,12 @@ class Connection {
   bool OnAccept(wire::Bytes body, uint32_t path, Time now);
   bool OnReject(wire::Bytes body);
   bool OnClose(wire::Bytes body);
+  bool OnPing(wire::Bytes body);
   void OnReset();
   void Open(uint32_t path, Time now);
 
   Time ServiceOpen(Time now);
+  Time IdleDeadline(Time now);
   Time ServiceClose(Time now);
   Time SilenceDeadline(Time now);
   void SayClose(bool is_last);
@@ -100,14 +121,19 @@ class Connection {
   State state_ = State::kAssembling;
   Code end_code_ = Code::kOk;
   bool announced_ = false;
+  bool holds_event_ = false;  // kConnected is in the queue of events.
+  bool may_pack_ = false;
   Time last_heard_ = kNever;
   Time waiting_since_ = kNever;  // Since when operations have been open.
-  std::unique_ptr<Routes> routes_;
-  std::unique_ptr<Sender> sender_;
-  std::unique_ptr<Receiver> receiver_;
+  Time last_active_ = kAtOnce;
+  ReceiveQueue receives_;
   Closer closer_;
   ConnectionCounters counters_;
-  wire::Terms own_terms_;
+  std::optional<Routes> routes_;
+  std::unique_ptr<Streams> streams_;
+
+  ConnectionOptions options_;
+  wire::Terms own_terms_{};
   wire::Terms peer_terms_{};
   Handshake handshake_;
   std::vector<std::byte> private_data_;

@@ -11,6 +11,16 @@ constexpr size_t kRememberedRequests = 1024;
 
 constexpr size_t kWokenAtOnce = 16;
 
+void AddTo(ConnectionCounters& sum, const ConnectionCounters& one) {
+  using C = ConnectionCounters;
+  for (const auto count : {&C::messages_sent, &C::bytes_sent, &C::retransmissions, &C::fillers_sent,
+                           &C::chunks_split, &C::messages_received, &C::bytes_received,
+                           &C::chunks_in_place, &C::chunks_copied, &C::parked, &C::no_room,
+                           &C::duplicates, &C::reports_sent, &C::lanes_flushed, &C::malformed}) {
+    sum.*count += one.*count;
+  }
+}
+
 }  // namespace
 
 Connection* ConnectionTable::Add(std::optional<uint64_t> nonce) {
@@ -25,8 +35,9 @@ Connection* ConnectionTable::Add(std::optional<uint64_t> nonce) {
   free_.pop_front();
   Entry& entry = entries_[id.index];
   entry.connection = std::make_unique<Connection>(resources_, id);
-  entry.nonce = nonce;
-  if (nonce) requests_[*nonce] = entry.connection.get();
+  entry.nonce = nonce.value_or(0);
+  entry.has_nonce = nonce.has_value();
+  if (nonce) requests_[*nonce] = id.index;
   ++resources_.counters.connections;
   Wake(id.index);
   return entry.connection.get();
@@ -34,14 +45,15 @@ Connection* ConnectionTable::Add(std::optional<uint64_t> nonce) {
 
 void ConnectionTable::Remove(uint32_t index) {
   Entry& entry = entries_[index];
-  if (entry.nonce) {
-    requests_[*entry.nonce] = nullptr;
-    old_requests_.push_back(*entry.nonce);
+  if (entry.has_nonce) {
+    requests_[entry.nonce] = kOver;
+    old_requests_.push_back(entry.nonce);
     if (old_requests_.size() > kRememberedRequests) {
       requests_.erase(old_requests_.front());
       old_requests_.pop_front();
     }
   }
+  AddTo(removed_, entry.connection->counters());
   entry.connection.reset();
   timers_.Cancel(index);
   free_.push_back(index);
@@ -51,7 +63,25 @@ void ConnectionTable::Remove(uint32_t index) {
 std::optional<Connection*> ConnectionTable::FindRequest(uint64_t nonce) const {
   const auto found = requests_.find(nonce);
   if (found == requests_.end()) return std::nullopt;
-  return found->second;
+  return found->second != kOver ? at(found->second) : nullptr;
+}
+
+ConnectionCounters ConnectionTable::totals() const {
+  ConnectionCounters sum = removed_;
+  for (const Entry& entry : entries_) {
+    if (entry.connection != nullptr) AddTo(sum, entry.connection->counters());
+    if (entry.idle != nullptr) AddTo(sum, entry.idle->Unpack().facts.counters);
+  }
+  return sum;
+}
+
+Connection* ConnectionTable::Unpack(uint32_t index) {
+  Entry& entry = entries_[index];
+  entry.connection = std::make_unique<Connection>(resources_, *entry.idle, now_);
+  entry.idle.reset();
+  --resources_.counters.idle_connections;
+  Wake(index);
+  return entry.connection.get();
 }
 
 // The first to be served may take all the room, so they are drawn at random.
@@ -65,6 +95,31 @@ void ConnectionTable::WakeSomeBlocked() {
   }
 }
 
+void ConnectionTable::Serve(uint32_t index, Time now) {
+  Entry& entry = entries_[index];
+  if (entry.idle != nullptr) {
+    if (const std::optional<Time> deadline = entry.idle->Service(resources_, now)) {
+      return timers_.RingBy(index, *deadline);
+    }
+    Unpack(index);
+  }
+  Connection* connection = entry.connection.get();
+  if (connection == nullptr) return;
+  const Time deadline = connection->Service(now);
+  if (connection->may_pack()) {
+    entry.idle = connection->Pack();
+    entry.connection.reset();
+    ++resources_.counters.idle_connections;
+    return timers_.RingBy(index, entry.idle->Service(resources_, now).value_or(now));
+  }
+  timers_.RingBy(index, deadline);
+  if (connection->has_vanished()) {
+    Remove(index);
+  } else if (connection->is_blocked() && !std::exchange(entry.is_blocked, true)) {
+    blocked_.push_back(index);
+  }
+}
+
 void ConnectionTable::Service(Time now) {
   for (const uint32_t index : doomed_) Remove(index);
   doomed_.clear();
@@ -72,16 +127,11 @@ void ConnectionTable::Service(Time now) {
   const size_t blocked_before = blocked_.size();
   WakeSomeBlocked();
 
+  for (const uint32_t index : resources_.claims.woken()) Wake(index);
+  resources_.claims.woken().clear();
   for (const uint32_t index : awake_) {
-    Entry& entry = entries_[index];
-    entry.is_awake = false;
-    if (entry.connection == nullptr) continue;
-    timers_.RingBy(index, entry.connection->Service(now));
-    if (entry.connection->has_vanished()) {
-      Remove(index);
-    } else if (entry.connection->is_blocked() && !std::exchange(entry.is_blocked, true)) {
-      blocked_.push_back(index);
-    }
+    Serve(index, now);
+    entries_[index].is_awake = false;
   }
   awake_.clear();
   if (blocked_.size() >= blocked_before) owed_a_turn_ = 0;

@@ -1,5 +1,6 @@
 // The endpoint's connections by index, and which of them have work to do. A connection that has
-// none costs a turn of the loop nothing.
+// none costs a turn of the loop nothing, and after a while is packed away. Whoever finds one
+// here gets it unpacked.
 
 #ifndef MPRUD_CORE_TRANSPORT_CONNECTION_TABLE_H_
 #define MPRUD_CORE_TRANSPORT_CONNECTION_TABLE_H_
@@ -27,14 +28,27 @@ class ConnectionTable {
   // Removes it in the next Service(), so that the caller can still inspect it until then.
   void RemoveLater(uint32_t index) { doomed_.push_back(index); }
 
-  Connection* Find(ConnectionId id) const {
+  Connection* Find(ConnectionId id) {
+    Connection* connection = FindUnpacked(id);
+    return connection == nullptr && FindIdle(id) != nullptr ? Unpack(id.index) : connection;
+  }
+
+  // These three leave an idle one as it is.
+  Connection* FindUnpacked(ConnectionId id) const {
     Connection* connection = id.index < entries_.size() ? at(id.index) : nullptr;
     return connection != nullptr && connection->id() == id ? connection : nullptr;
   }
+  IdleConnection* FindIdle(ConnectionId id) const {
+    IdleConnection* idle = id.index < entries_.size() ? entries_[id.index].idle.get() : nullptr;
+    return idle != nullptr && idle->id() == id ? idle : nullptr;
+  }
   Connection* at(uint32_t index) const { return entries_[index].connection.get(); }
+
+  ConnectionCounters totals() const;
   uint32_t size() const { return static_cast<uint32_t>(entries_.size()); }
 
-  // Nothing for a new request. Null for one that is over, of which a repeat may still turn up.
+  // Nothing for a new request. Null for one that is over or idle, of which a repeat may still turn
+  // up.
   std::optional<Connection*> FindRequest(uint64_t nonce) const;
 
   void Wake(uint32_t index) {
@@ -45,21 +59,29 @@ class ConnectionTable {
   // They are woken a few at a time, for as long as any of those gets on.
   void WakeBlocked() { owed_a_turn_ = blocked_.size(); }
 
+  void SetTime(Time now) { now_ = now; }
+
   // Serves all that are awake or due.
   void Service(Time now);
 
   Time deadline() const {
-    return awake_.empty() && doomed_.empty() && owed_a_turn_ == 0 ? timers_.earliest() : kAtOnce;
+    return awake_.empty() && doomed_.empty() && owed_a_turn_ == 0 && !resources_.claims.has_woken()
+               ? timers_.earliest()
+               : kAtOnce;
   }
 
  private:
   struct Entry {
     std::unique_ptr<Connection> connection;
-    std::optional<uint64_t> nonce;
+    std::unique_ptr<IdleConnection> idle;  // In its place.
+    uint64_t nonce = 0;
+    bool has_nonce = false;
     bool is_awake = false;
     bool is_blocked = false;
   };
 
+  Connection* Unpack(uint32_t index);
+  void Serve(uint32_t index, Time now);
   void WakeSomeBlocked();
 
   Resources& resources_;
@@ -71,7 +93,11 @@ class ConnectionTable {
   std::vector<uint32_t> doomed_;
   size_t owed_a_turn_ = 0;  // Of the blocked.
   TimerHeap timers_;
-  std::unordered_map<uint64_t, Connection*> requests_;
+  Time now_;
+  ConnectionCounters removed_;
+
+  static constexpr uint32_t kOver = UINT32_MAX;
+  std::unordered_map<uint64_t, uint32_t> requests_;  // From nonce to index.
   std::deque<uint64_t> old_requests_;
 };
 

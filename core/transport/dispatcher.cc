@@ -36,7 +36,7 @@ void Dispatcher::Dispatch(std::span<const verbs::Completion> completions, Time n
       OnShared(first, now);
     } else if (const Lease* lease = resources_.lanes.Find(first.id)) {
       const uint32_t index = lease->connection;
-      handled = connections_.at(index)->OnLaneCompletions(completions, now);
+      handled = connections_.at(index)->OnLaneCompletions(lease->stream, completions, now);
       connections_.Wake(index);
     } else if (first.status == verbs::CompletionStatus::kOk) {
       ++resources_.counters.stale;
@@ -61,7 +61,14 @@ void Dispatcher::OnShared(const verbs::Completion& completion, Time now) {
     ++resources_.counters.malformed;
     return;
   }
-  Connection* connection = connections_.Find({completion.immediate, header->token});
+  const ConnectionId id{completion.immediate, header->token};
+  if (IdleConnection* idle =
+          header->type == wire::Type::kPing ? connections_.FindIdle(id) : nullptr) {
+    if (const auto ping = wire::Take<wire::Ping>(body))
+      idle->OnPing(resources_, ping->is_answer != 0, now);
+    return;
+  }
+  Connection* connection = connections_.Find(id);
   if (connection == nullptr || !connection->is_listening()) return OnStale(datagram, now);
   connection->OnDatagram(*header, body, datagram.grh.data(), now);
   connections_.Wake(completion.immediate);
@@ -98,7 +105,7 @@ void Dispatcher::OnStale(const Datagram& datagram, Time now) {
   ++resources_.counters.stale;
   wire::Bytes body = datagram.body;
   std::optional<wire::Origin> origin;
-  if (datagram.header.type == wire::Type::kProbe) {
+  if (datagram.header.type == wire::Type::kProbe || datagram.header.type == wire::Type::kPing) {
     origin = wire::Take<wire::Origin>(body);
   } else if (datagram.header.type == wire::Type::kClose) {
     const std::optional<wire::Close> close = wire::Take<wire::Close>(body);
@@ -117,15 +124,17 @@ void Dispatcher::Answer(const Datagram& datagram, const wire::Origin& origin, wi
   const uint32_t port = ReceiveId(datagram.completion.id).index();
   const std::vector<verbs::Address>& own = resources_.device.info().ports[port].addresses;
   const auto source = std::ranges::find(own, grh->destination, &verbs::Address::gid);
-  SendQueue& queue = resources_.transmitter.queue(port, datagram.header.path);
+  SendQueue& queue = resources_.transmitter.queue(port, datagram.header.path, 0);
   if (source == own.end() || !queue.HasRoomForControl(sizeof(wire::Header) + body.size())) return;
 
   answers_paid_until_ = paid_until + kAnswerInterval;
   auto handle = resources_.device.CreateAddressHandle(
       {port, *source, {grh->source, datagram.completion.source_lid}, resources_.DrawFlowLabel()});
   if (!handle.ok()) return;
-  StageDatagram(queue, {handle->get(), origin.shared_queue, origin.index},
-                {type, wire::kVersion, datagram.header.path, 0, origin.token}, body, {});
+  const Staged staged =
+      StageDatagram(queue, {handle->get(), origin.shared_queue, origin.index},
+                    {type, wire::kVersion, datagram.header.path, 0, origin.token}, body.size());
+  std::ranges::copy(body, staged.body);
   resources_.transmitter.Retire(*std::move(handle));
 }
 

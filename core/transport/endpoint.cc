@@ -7,6 +7,7 @@
 
 #include "core/transport/connection_table.h"
 #include "core/transport/dispatcher.h"
+#include "core/transport/posting.h"
 #include "core/transport/resources.h"
 
 namespace mprud {
@@ -17,12 +18,10 @@ Error UnknownConnection(ConnectionId id) {
                                    " is unknown or has closed; use the id of an open one"};
 }
 
-bool Covers(const verbs::MemoryRegion* region, std::span<const std::byte> bytes) {
-  if (bytes.empty()) return true;
-  if (region == nullptr || bytes.size() > region->bytes().size()) return false;
-  const uintptr_t offset = reinterpret_cast<uintptr_t>(bytes.data()) -
-                           reinterpret_cast<uintptr_t>(region->bytes().data());
-  return offset <= region->bytes().size() - bytes.size();
+[[gnu::cold]] Error NotTaking(const Connection* connection, ConnectionId id) {
+  if (connection == nullptr) return UnknownConnection(id);
+  return {Code::kNotConnected,
+          "connection " + std::to_string(id.index) + " is closing, or has not been accepted"};
 }
 
 }  // namespace
@@ -43,8 +42,10 @@ class Endpoint::Engine {
     return act(*connection);
   }
 
-  Status Post(Event::Kind kind, ConnectionId id, std::span<const std::byte> bytes,
-              const verbs::MemoryRegion* region, uint64_t tag);
+  bool HasRoomFor(const Part& part) const {
+    return IsUsable(part) && resources->operations.available() > 0;
+  }
+
   bool PollDeviceEvents(Time now);
 
   std::unique_ptr<Resources> resources;
@@ -52,34 +53,6 @@ class Endpoint::Engine {
   Dispatcher dispatcher;
   bool more_to_poll = false;
 };
-
-Status Endpoint::Engine::Post(Event::Kind kind, ConnectionId id, std::span<const std::byte> bytes,
-                              const verbs::MemoryRegion* region, uint64_t tag) {
-  Connection* connection = connections.Find(id);
-  if (connection == nullptr) return UnknownConnection(id);
-  if (!connection->takes_operations()) {
-    return Error{Code::kNotConnected, "connection " + std::to_string(id.index) +
-                                          " is closing, or has not been accepted"};
-  }
-  if (!Covers(region, bytes) || bytes.size() > wire::kMaxMessageBytes) {
-    return Error{Code::kInvalidArgument, "the buffer of " + std::to_string(bytes.size()) +
-                                             " bytes is not within the region; register it first"};
-  }
-  if (resources->operations.available() == 0) {
-    return Error{Code::kExhausted, "all " + std::to_string(resources->operations.capacity()) +
-                                       " operations are in use; poll events, or configure more"};
-  }
-  Operation* operation = resources->operations.Take();
-  operation->event = {kind, Code::kOk, false,
-                      id,   tag,       kind == Event::Kind::kSent ? bytes.size() : 0};
-  // Sends and receives share one type, and only a receive is ever written to.
-  operation->data = const_cast<std::byte*>(bytes.data());
-  operation->capacity = bytes.size();
-  operation->key = region != nullptr ? region->key() : 0;
-  connection->Post(operation);
-  connections.Wake(id.index);
-  return {};
-}
 
 // Returns whether there may be more.
 bool Endpoint::Engine::PollDeviceEvents(Time now) {
@@ -113,13 +86,13 @@ const EndpointAddress& Endpoint::address() const { return engine_->resources->ad
 
 Result<ConnectionId> Endpoint::Connect(const EndpointAddress& peer,
                                        std::span<const std::byte> private_data,
-                                       const ConnectionOptions& /*options*/) {
+                                       const ConnectionOptions& options) {
   Connection* connection = engine_->connections.Add(std::nullopt);
   if (connection == nullptr) {
     return Error{Code::kExhausted, "all " + std::to_string(engine_->resources->config.connections) +
                                        " connections are in use; close some, or configure more"};
   }
-  if (const Status status = connection->Connect(peer, private_data); !status.ok()) {
+  if (const Status status = connection->Connect(peer, private_data, options); !status.ok()) {
     engine_->connections.Remove(connection->id().index);
     return status.error();
   }
@@ -127,8 +100,9 @@ Result<ConnectionId> Endpoint::Connect(const EndpointAddress& peer,
 }
 
 Status Endpoint::Accept(ConnectionId id, std::span<const std::byte> private_data,
-                        const ConnectionOptions& /*options*/) {
-  return engine_->With(id, [&](Connection& connection) { return connection.Accept(private_data); });
+                        const ConnectionOptions& options) {
+  return engine_->With(
+      id, [&](Connection& connection) { return connection.Accept(private_data, options); });
 }
 
 Status Endpoint::Reject(ConnectionId id, std::span<const std::byte> private_data) {
@@ -151,17 +125,99 @@ Status Endpoint::Abort(ConnectionId id) {
 
 Status Endpoint::Send(ConnectionId id, std::span<const std::byte> message,
                       const verbs::MemoryRegion* region, uint64_t tag) {
-  return engine_->Post(Event::Kind::kSent, id, message, region, tag);
+  Engine& engine = *engine_;
+  Connection* connection = engine.connections.Find(id);
+  if (connection == nullptr || !connection->takes_operations()) return NotTaking(connection, id);
+  const Part part{message, region};
+  if (!engine.HasRoomFor(part)) return ExplainRefusal(*engine.resources, part);
+  connection->Post(MakeOperation(*engine.resources, Event::Kind::kSent, id, part, tag));
+  engine.connections.Wake(id.index);
+  return {};
+}
+
+Status Endpoint::Post(ConnectionId id, const Work& work) {
+  Connection* connection = engine_->connections.Find(id);
+  if (connection == nullptr || !connection->takes_operations()) return NotTaking(connection, id);
+  engine_->connections.Wake(id.index);
+  return PostWork(*engine_->resources, *connection, work);
 }
 
 Status Endpoint::Receive(ConnectionId id, std::span<std::byte> buffer,
                          const verbs::MemoryRegion* region, uint64_t tag) {
-  return engine_->Post(Event::Kind::kReceived, id, buffer, region, tag);
+  Engine& engine = *engine_;
+  Connection* connection = engine.connections.FindUnpacked(id);
+  IdleConnection* idle = connection == nullptr ? engine.connections.FindIdle(id) : nullptr;
+  if (idle == nullptr && (connection == nullptr || !connection->takes_operations())) {
+    return NotTaking(connection, id);
+  }
+  const Part part{buffer, region};
+  if (!engine.HasRoomFor(part)) return ExplainRefusal(*engine.resources, part);
+  (idle != nullptr ? idle->receives() : connection->receives())
+      .Push(MakeOperation(*engine.resources, Event::Kind::kReceived, id, part, tag));
+  engine.connections.Wake(id.index);
+  return {};
+}
+
+Status Endpoint::ReceiveShared(std::span<std::byte> buffer, const verbs::MemoryRegion* region,
+                               uint64_t tag) {
+  Resources& resources = *engine_->resources;
+  const Part part{buffer, region};
+  if (!engine_->HasRoomFor(part)) return ExplainRefusal(resources, part);
+  Operation* receive = MakeOperation(resources, Event::Kind::kReceived, {}, part, tag);
+  while (!resources.starved.empty()) {
+    const ConnectionId id = resources.starved.front();
+    resources.starved.pop_front();
+    Connection& connection = *engine_->connections.at(id.index);
+    if (!connection.OnTurn()) continue;
+    receive->event.connection = id;
+    connection.receives().Push(receive);
+    engine_->connections.Wake(id.index);
+    return {};
+  }
+  resources.shared_receives.Push(receive);
+  return {};
+}
+
+bool Endpoint::CancelReceive(std::optional<ConnectionId> id, uint64_t tag) {
+  Resources& resources = *engine_->resources;
+  Connection* connection = id ? engine_->connections.Find(*id) : nullptr;
+  if (id && connection == nullptr) return false;
+  Operation* receive =
+      (id ? connection->receives() : resources.shared_receives).Remove([tag](const Operation& one) {
+        return one.event.tag == tag;
+      });
+  if (receive == nullptr) return false;
+  receive->event.code = Code::kCancelled;
+  resources.Finish(receive);
+  if (id) engine_->connections.Wake(id->index);
+  return true;
+}
+
+Status Endpoint::Expose(const Exposure& exposure) {
+  if (exposure.region == nullptr) return Error{Code::kInvalidArgument, "the region is null"};
+  if (exposure.key == 0 || !engine_->resources->exposures.emplace(exposure.key, exposure).second) {
+    return Error{Code::kInvalidArgument, "the key " + std::to_string(exposure.key) +
+                                             " is zero or names another region; choose another"};
+  }
+  return {};
+}
+
+void Endpoint::Withdraw(uint64_t key) {
+  Resources& resources = *engine_->resources;
+  resources.exposures.erase(key);
+  bool may_be_read = false;
+  while (const Claim* claim = resources.claims.FindUnder(key)) {
+    may_be_read |= claim->operation->role == Operation::Role::kAnswer;
+    engine_->connections.Wake(claim->connection);
+    engine_->connections.at(claim->connection)->Withdraw(*claim->operation);
+  }
+  if (may_be_read) resources.transmitter.Purge();
 }
 
 void Endpoint::Progress(Time now) {
   Engine& engine = *engine_;
   Resources& resources = *engine.resources;
+  engine.connections.SetTime(now);
   const bool more_events = engine.PollDeviceEvents(now);
   const Transmitter::Polled sent = resources.transmitter.Poll(now);
   const Dispatcher::Polled received = engine.dispatcher.Poll(now);
@@ -178,8 +234,11 @@ size_t Endpoint::Poll(std::span<Event> out) {
   for (; count < out.size() && !resources.events.empty(); ++count) {
     Operation* node = resources.events.Pop();
     const Event& event = out[count] = node->event;
-    if (event.kind == Event::Kind::kSent || event.kind == Event::Kind::kReceived) {
+    if (event.ends_operation()) {
       resources.operations.Give(node);
+    } else if (event.kind == Event::Kind::kConnected) {
+      engine_->connections.at(event.connection.index)->OnConnectedPolled();
+      engine_->connections.Wake(event.connection.index);
     } else if (event.kind == Event::Kind::kClosed) {
       engine_->connections.RemoveLater(event.connection.index);
     }
@@ -199,16 +258,21 @@ Time Endpoint::next_deadline() const {
 }
 
 Result<ConnectionInfo> Endpoint::Inspect(ConnectionId id) const {
-  const Connection* connection = engine_->connections.Find(id);
-  if (connection == nullptr) return UnknownConnection(id);
-  return connection->Inspect();
+  if (const Connection* connection = engine_->connections.FindUnpacked(id))
+    return connection->Inspect();
+  const IdleConnection* idle = engine_->connections.FindIdle(id);
+  if (idle == nullptr) return UnknownConnection(id);
+  const IdleConnection::Facts facts = idle->Unpack().facts;
+  return ConnectionInfo{.counters = facts.counters, .priority = facts.options.priority};
 }
+
+ConnectionCounters Endpoint::totals() const { return engine_->connections.totals(); }
 
 EndpointCounters Endpoint::counters() const {
   const Resources& resources = *engine_->resources;
   EndpointCounters counters = resources.counters;
   counters.buffers_in_use = resources.buffers->in_use();
-  counters.operations_in_use = resources.operations.in_use();
+  counters.operations_in_use = resources.operations.in_use() + resources.served.in_use();
   counters.transmissions_in_flight = resources.transmissions.in_use();
   return counters;
 }

@@ -18,7 +18,7 @@ constexpr uint32_t kMostToMove = 2;
 
 }  // namespace
 
-Feeder::Feeder(const Parts& parts, uint32_t first_sequence, uint32_t mtu)
+Feeder::Feeder(const Parts& parts, uint32_t first_chunk, uint32_t mtu)
     : routes_(parts.routes),
       paths_(parts.paths),
       ledger_(parts.ledger),
@@ -26,8 +26,8 @@ Feeder::Feeder(const Parts& parts, uint32_t first_sequence, uint32_t mtu)
       bodies_(parts.bodies),
       counters_(parts.counters),
       mtu_(mtu),
-      granted_(ChunkNumber::First(first_sequence)),
-      lanes_(wire::LaneCount(paths_.size()), {LaneFeed(SlotNumber::First(first_sequence), mtu)}),
+      granted_(ChunkNumber::First(first_chunk)),
+      lanes_(wire::LaneCount(paths_.size()), {LaneFeed(SlotNumber::First(first_chunk), mtu)}),
       lanes_at_home_(paths_.size()) {}
 
 Feeder::GrantResult Feeder::OnGrant(const wire::Grant& grant) {
@@ -45,7 +45,7 @@ Feeder::GrantResult Feeder::OnGrant(const wire::Grant& grant) {
   } else {
     if (grant.lane >= lanes_.size() || !wire::IsLaneKey(grant.q_key)) return GrantResult::kInvalid;
     LaneFeed& feed = lanes_[grant.lane].feed;
-    if (grant.slot != feed.end().wire()) return GrantResult::kInvalid;
+    if (grant.slot != feed.end().wire()) feed.Renumber(SlotNumber::First(grant.slot), Skipper());
     const ChunkNumber first = grant.descending != 0 ? end - 1 : lowest;
     feed.Add({feed.end(), first, body.data + body.OffsetOf(first, mtu_), body.key, grant.count,
               static_cast<int16_t>(grant.descending != 0 ? -1 : 1)},
@@ -59,8 +59,13 @@ Feeder::GrantResult Feeder::OnGrant(const wire::Grant& grant) {
 void Feeder::OnLaneState(const wire::LaneState& state) {
   if (state.lane >= lanes_.size()) return;
   LaneFeed& feed = lanes_[state.lane].feed;
-  feed.OnConsumed(feed.end().Nearest(state.consumed), Skipper());
+  const bool is_empty = (state.flags & wire::LaneState::kEmpty) != 0;
+  feed.OnConsumed(is_empty ? feed.end() : feed.end().Nearest(state.consumed), Skipper());
   if (feed.drained()) active_.Erase(state.lane);
+}
+
+void Feeder::OnMoved(const Body& body) {
+  for (FedLane& lane : lanes_) lane.feed.OnMoved(body.first, body.end, body.data, body.key);
 }
 
 void Feeder::Plan(std::span<uint16_t> slots) {

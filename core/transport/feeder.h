@@ -37,7 +37,7 @@ class Feeder {
     ConnectionCounters& counters;
   };
 
-  Feeder(const Parts& parts, uint32_t first_sequence, uint32_t mtu);
+  Feeder(const Parts& parts, uint32_t first_chunk, uint32_t mtu);
 
   ChunkNumber granted() const { return granted_; }
   bool has_slots() const { return !active_.empty(); }
@@ -48,6 +48,7 @@ class Feeder {
   enum class GrantResult : uint8_t { kTaken, kKnown, kGap, kInvalid };
   GrantResult OnGrant(const wire::Grant& grant);
   void OnLaneState(const wire::LaneState& state);
+  void OnMoved(const Body& body);
 
   // Gives each lane a home among the chosen paths, and writes how many slots it should have.
   void Plan(std::span<uint16_t> slots);

@@ -14,7 +14,7 @@ constexpr uint32_t kLeastRunWithBouncedEdge = 64;
 
 }  // namespace
 
-Granter::Granter(const Parts& parts, uint32_t first_sequence, uint32_t mtu)
+Granter::Granter(const Parts& parts, uint32_t first_chunk, uint32_t mtu)
     : resources_(parts.resources),
       routes_(parts.routes),
       placer_(parts.placer),
@@ -26,10 +26,11 @@ Granter::Granter(const Parts& parts, uint32_t first_sequence, uint32_t mtu)
                          resources_.device.info().max_receive_entries < 2
                      ? kLeastRunWithBouncedEdge
                      : 1),
-      lanes_(wire::LaneCount(routes_.size()), {.end = SlotNumber::First(first_sequence),
+      stream_(parts.stream),
+      lanes_(wire::LaneCount(routes_.size()), {.end = SlotNumber::First(first_chunk),
                                                .wanted = kFirstWanted,
-                                               .latest_chunk = first_sequence - 1,
-                                               .fillers = static_cast<uint16_t>(first_sequence)}) {
+                                               .latest_chunk = first_chunk - 1,
+                                               .fillers = static_cast<uint16_t>(first_chunk)}) {
   const auto lanes = static_cast<uint32_t>(lanes_.size());
   wanted_ = IndexSet::Below(lanes);
   total_wanted_ = lanes * kFirstWanted;
@@ -94,8 +95,7 @@ void Granter::OnOther(uint32_t lane, const verbs::Completion& completion) {
     ++counters_.malformed;
     return;
   }
-  const auto after = static_cast<uint16_t>(completion.immediate + 1);
-  if (static_cast<int16_t>(after - lanes_[lane].fillers) > 0) lanes_[lane].fillers = after;
+  lanes_[lane].fillers = static_cast<uint16_t>(completion.immediate + 1);
 }
 
 void Granter::OnOutcome(Placer::Outcome outcome) {
@@ -126,19 +126,23 @@ void Granter::OnLaneTaken(uint32_t lane) {
   held_.Erase(lane);
 }
 
-void Granter::ReleaseAll() {
+void Granter::FlushAll() {
   for (const uint32_t lane : held_) {
-    if (lanes_[lane].posted() > 0) {
-      Flush(lane);
-    } else {
-      resources_.lanes.Release(*lanes_[lane].lease);
-      OnLaneTaken(lane);
-    }
+    if (lanes_[lane].posted() > 0) Flush(lane);
+  }
+}
+
+void Granter::ReleaseAll() {
+  FlushAll();
+  for (const uint32_t lane : held_) {
+    resources_.lanes.Release(*lanes_[lane].lease);
+    OnLaneTaken(lane);
   }
   SetActive(false);
 }
 
 void Granter::OnWish(const wire::Records<uint16_t>& slots, uint32_t window) {
+  has_wish_ = true;
   window_ = window;
   wanted_ = {};
   total_wanted_ = 0;
@@ -157,7 +161,7 @@ void Granter::OnProbe(ChunkNumber granted, bool wants_all) {
   log_.Confirm(std::min(granted, placer_.granted()));
   if (!wants_all) return;
   log_.RepeatAll();
-  changed_[0] = ever_held_;
+  changed_[0] = all();
 }
 
 void Granter::SetActive(bool active) {
@@ -226,7 +230,8 @@ bool Granter::PostRun(uint32_t lane, const Round& round, Time now) {
       static_cast<uint32_t>(std::min<int64_t>({usual, std::max<int64_t>(part, least_run_), fitting,
                                                placer_.grantable(), pool.slots_left()}));
   const uint32_t bounces = resources_.buffers->available(BufferPool::kBounce);
-  const Placement placement = choice_.PlacementOfRun(bounces >= count);
+  const Placement placement =
+      body.is_copy_only ? Placement::kCopy : choice_.PlacementOfRun(bounces >= count);
   if (placement == Placement::kCopy) count = std::min(count, bounces);
   if (count == 0 || (least_run_ > 1 && bounces == 0)) return false;
   if (held.lease == nullptr) Acquire(lane, now);
@@ -255,11 +260,11 @@ void Granter::Acquire(uint32_t lane, Time now) {
   const uint32_t port = routes_.local_port(lane % routes_.size());
   Lease* lease = resources_.port_up[port] ? resources_.lanes.Acquire(port, *this, now) : nullptr;
   if (lease == nullptr) return;
-  lease->connection = routes_.origin(0).index;
+  lease->connection = routes_.local().index;
+  lease->stream = stream_;
   lease->number = lane;
   lanes_[lane].lease = lease;
   held_.Insert(lane);
-  ever_held_.Insert(lane);
 }
 
 void Granter::GrantWithoutLane() {
@@ -279,7 +284,7 @@ void Granter::GrantWithoutLane() {
 }
 
 uint8_t Granter::LaneFlags() const {
-  if (changed_[0] == ever_held_) return wire::Summary::kAllLanes;
+  if (changed_[0] == all()) return wire::Summary::kAllLanes;
   const IndexSet repeats = (changed_[1] | changed_[2]) - changed_[0];
   return repeats.size() <= wire::kMostRepeats ? wire::Summary::kRepeatsLanes : 0;
 }
@@ -292,10 +297,11 @@ void Granter::WriteLanes(wire::ReportWriter& report) {
     const std::byte* grh = lane.lease != nullptr ? lane.lease->lane.grh() : nullptr;
     const bool is_marked =
         grh != nullptr && verbs::HasEcnMark(grh, routes_.is_ipv4(index % routes_.size()));
-    report.Add(
-        wire::kLanes,
-        wire::LaneState{static_cast<uint8_t>(index), static_cast<uint8_t>(is_marked), lane.fillers,
-                        (lane.end - lane.posted()).wire(), lane.latest_chunk, lane.latest_stamp});
+    const auto flags = static_cast<uint8_t>((is_marked ? wire::LaneState::kMarked : 0) |
+                                            (lane.posted() == 0 ? wire::LaneState::kEmpty : 0));
+    report.Add(wire::kLanes, wire::LaneState{static_cast<uint8_t>(index), flags, lane.fillers,
+                                             (lane.end - lane.posted()).wire(), lane.latest_chunk,
+                                             lane.latest_stamp});
     // An idle lane's latest chunk can be laps old.
     const ChunkNumber latest = known.Nearest(lane.latest_chunk);
     if (latest >= known && latest < placer_.granted() && placer_.arrived().Contains(latest)) {

@@ -34,9 +34,10 @@ class Granter final : public LaneHolder {
     Placer& placer;
     Reporter& reporter;
     ConnectionCounters& counters;
+    wire::Stream stream;
   };
 
-  Granter(const Parts& parts, uint32_t first_sequence, uint32_t mtu);
+  Granter(const Parts& parts, uint32_t first_chunk, uint32_t mtu);
 
   // Handles completions from the front for as long as they are this connection's, and returns
   // how many.
@@ -59,6 +60,12 @@ class Granter final : public LaneHolder {
   uint8_t LaneFlags() const;
   void WriteLanes(wire::ReportWriter& report);
   void WriteGrants(wire::ReportWriter& report) { log_.WriteTo(report); }
+
+  // Afterwards no slot is posted, and the chunks that had one go as pieces.
+  void FlushAll();
+
+  bool has_slots() const { return posted_ > 0; }
+  bool lacks_wish() const { return active_ && !has_wish_; }
 
   // Gives all lanes back. Afterwards no slot points into any buffer.
   void ReleaseAll();
@@ -85,6 +92,7 @@ class Granter final : public LaneHolder {
     uint32_t total_wanted;
   };
 
+  IndexSet all() const { return IndexSet::Below(static_cast<uint32_t>(lanes_.size())); }
   void OnOther(uint32_t lane, const verbs::Completion& completion);
   void Flush(uint32_t lane);
   IndexSet LanesToFill() const;
@@ -107,9 +115,10 @@ class Granter final : public LaneHolder {
   uint32_t posted_ = 0;
   uint64_t chunks_ = 0;  // That have come by lanes.
   uint32_t turn_;
+  wire::Stream stream_;
   bool active_ = false;
+  bool has_wish_ = false;
   IndexSet held_;
-  IndexSet ever_held_;
   IndexSet wanted_;
   std::array<IndexSet, 3> changed_{};  // Lanes whose state has been in 0, 1 and 2 reports.
   std::vector<HeldLane> lanes_;

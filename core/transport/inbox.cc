@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <optional>
 
 namespace mprud {
 namespace {
@@ -11,6 +12,14 @@ uint32_t MostCredit(const EndpointConfig& config) {
   return config.shared_depth - config.shared_depth / 4;
 }
 
+void CopyIn(const Operation& operation, uint64_t offset, wire::Bytes bytes) {
+  if (offset >= operation.bytes) return;
+  std::memcpy(operation.data + offset, bytes.data(),
+              std::min<uint64_t>(bytes.size(), operation.bytes - offset));
+}
+
+bool IsOneSided(const Operation& operation) { return operation.record.verb != wire::Verb::kSend; }
+
 }  // namespace
 
 uint16_t Inbox::FirstCredit(const EndpointConfig& config) {
@@ -18,146 +27,223 @@ uint16_t Inbox::FirstCredit(const EndpointConfig& config) {
                                                    1, wire::SegmentSet::kSpan));
 }
 
-Inbox::Inbox(uint32_t first_sequence, uint32_t mtu, BodyQueue& bodies, Resources& resources,
-             ConnectionCounters& counters)
-    : mtu_(mtu),
-      most_credit_(MostCredit(resources.config)),
-      bodies_(bodies),
-      events_(resources.events),
-      counters_(counters),
-      parking_(*resources.buffers, BufferPool::kParkedSegment),
-      delivered_(MessageNumber::First(first_sequence)),
-      applied_(SegmentNumber::First(first_sequence)),
+Inbox::Inbox(const Ties& ties, const Numbers& first, Placer& placer, const Takers& takers)
+    : mtu_(ties.mtu),
+      most_credit_(MostCredit(ties.resources.config)),
+      served_(ties.resources.served),
+      placer_(placer),
+      matcher_(takers.matcher),
+      responder_(takers.responder),
+      counters_(ties.counters),
+      parking_(*ties.resources.buffers, BufferPool::kParkedSegment),
+      begun_(MessageNumber::First(first.message)),
+      delivered_(begun_),
+      applied_(SegmentNumber::First(first.segment)),
       arrived_end_(applied_),
       arrived_(applied_) {}
 
-void Inbox::Post(Operation* receive) {
-  receive->event.size = 0;
-  receive->stream_bytes = 0;
-  receives_.Push(receive);
-  if (filling_ == nullptr) filling_ = receive;
-  ++unfilled_;
+// Whether the next message has been seen, and could not be given a place now.
+bool Inbox::IsStuck() const {
+  return sealed_ || matcher_.is_starved() || (waiting_ != nullptr && !waiting_->claim.is_granted) ||
+         (lacked_room_ &&
+          (responder_ != nullptr ? responder_->is_full() : served_.available() == 0));
 }
 
 SegmentNumber Inbox::limit() const {
   const uint32_t room = parking_.room();
+  const bool is_stuck = IsStuck();
   // Not even a gap between parked segments could be filled.
-  if (room == 0 && unfilled_ == 0) return arrived_.base();
+  if (room == 0 && is_stuck) return arrived_.base();
 
-  int64_t receivable = std::min(unfilled_, 1U);
-  if (applied_ >= disordered_until_) {
-    // Each receive takes at least one segment, and the one being filled says how many it lacks.
-    const uint32_t lacking = matched_ ? filling_->stream_bytes - filled_bytes_ - 1 : 0;
-    receivable = int64_t{unfilled_} + lacking / (mtu_ - wire::kSegmentHeaderBytes);
+  // A receive is likely to take a segment, and the message being filled says how many it lacks.
+  int64_t receivable = is_stuck ? 0 : matcher_.posted();
+  if (filling_ != nullptr) {
+    receivable +=
+        1 + (filling_->stream_bytes - filled_bytes_ - 1) / (mtu_ - wire::kSegmentHeaderBytes);
   }
-  return std::min(applied_ + std::min(receivable + parking_.size() + room, wire::SegmentSet::kSpan),
+  if (applied_ < disordered_until_) receivable = std::min<int64_t>(receivable, 1);
+
+  // The next message may need no receive.
+  const int64_t credit = std::max<int64_t>(receivable + parking_.size() + room, 1);
+  return std::min(applied_ + std::min(credit, wire::SegmentSet::kSpan),
                   arrived_.base() + most_credit_);
 }
 
-Inbox::Outcome Inbox::OnSegment(const wire::Segment& segment, wire::Bytes datagram) {
-  const SegmentNumber number = applied_.Nearest(segment.number);
+Inbox::Outcome Inbox::OnSegment(wire::Type type, uint32_t wire_number, wire::Bytes datagram) {
+  const SegmentNumber number = applied_.Nearest(wire_number);
   if (number >= applied_ + wire::SegmentSet::kSpan ||
       sizeof(wire::Header) + datagram.size() > mtu_) {
     return Outcome::kInvalid;
   }
   if (arrived_.Contains(number)) return Outcome::kDuplicate;
   if (number > arrived_.base()) disordered_until_ = number + wire::SegmentSet::kSpan;
-  if (number == applied_ && filling_ != nullptr && !broken_) {
-    Apply(datagram);
-  } else if (parking_.Park(number.value(), 0, datagram)) {
+
+  if (number != applied_ || !Apply(type, datagram)) {
+    if (!parking_.Park(number.value(), static_cast<uint32_t>(type), datagram))
+      return Outcome::kNoRoom;
     ++counters_.parked;
-  } else {
-    return Outcome::kNoRoom;
   }
   arrived_.Insert(number);
   arrived_.Advance();
   arrived_end_ = std::max(arrived_end_, number + 1);
-  Resume();
+  if (!parking_.empty()) ApplyParked();
   return Outcome::kTaken;
 }
 
 void Inbox::ApplyParked() {
-  while (applied_ < arrived_.base() && filling_ != nullptr && !broken_) {
-    parking_.Collect(applied_.value(), [this](uint32_t, wire::Bytes datagram) { Apply(datagram); });
+  while (applied_ < arrived_.base() && !IsStuck()) {
+    const Buffer& parked = parking_.lowest();
+    if (!Apply(static_cast<wire::Type>(parked.offset), {parked.data, parked.length})) return;
+    parking_.FreeLowest();
   }
 }
 
-void Inbox::Apply(wire::Bytes datagram) {
-  const wire::Segment segment = wire::Take<wire::Segment>(datagram).value_or(wire::Segment{});
-  Operation& receive = *filling_;
-  if (!matched_ && !Match(segment)) broken_ = true;
-  if (broken_ || datagram.size() > receive.stream_bytes - filled_bytes_) {
-    broken_ = true;
-    return;
-  }
-  if (filled_bytes_ < receive.capacity) {
-    std::memcpy(receive.data + filled_bytes_, datagram.data(),
-                std::min<uint64_t>(datagram.size(), receive.capacity - filled_bytes_));
-  }
+bool Inbox::Apply(wire::Type type, wire::Bytes datagram) {
+  if (sealed_) return false;
+  if (!(type == wire::Type::kBundle ? ApplyBundle(datagram) : ApplySegment(datagram))) return false;
   ++applied_;
-  filled_bytes_ += static_cast<uint32_t>(datagram.size());
-  if (filled_bytes_ < receive.stream_bytes) return;
-  filling_ = receive.next;
-  --unfilled_;
-  matched_ = false;
-  filled_bytes_ = 0;
-}
-
-bool Inbox::Match(const wire::Segment& segment) {
-  if (segment.front_bytes > wire::kMaxMessageBytes || segment.stream_bytes > segment.front_bytes) {
-    return false;
-  }
-  const uint64_t body_bytes = segment.front_bytes - segment.stream_bytes;
-  if (body_bytes > 0 && body_bytes % mtu_ != 0) return false;
-  Operation& receive = *filling_;
-  receive.event.size = segment.front_bytes;
-  receive.stream_bytes = segment.stream_bytes;
-  matched_ = true;
-  if (body_bytes == 0) return true;
-  const uint64_t skipped = std::min<uint64_t>(segment.stream_bytes, receive.capacity);
-  receive.body.data = receive.data + skipped;
-  receive.body.bytes = std::min(body_bytes, receive.capacity - skipped);
-  receive.body.key = receive.key;
-  bodies_.Push(&receive.body, body_bytes / mtu_);
   return true;
 }
 
-bool Inbox::Deliver(ChunkNumber settled) {
-  bool changed = false;
-  while (!refusing_ && receives_.front() != filling_) {
-    const Operation& receive = *receives_.front();
-    if (receive.has_body() && receive.body.end > settled) break;
-    changed = true;
+bool Inbox::Break() {
+  broken_ = sealed_ = true;
+  return false;
+}
+
+bool Inbox::ApplyBundle(wire::Bytes datagram) {
+  const std::optional<wire::Bundle> bundle = wire::Take<wire::Bundle>(datagram);
+  if (!bundle || filling_ != nullptr) return Break();
+  // An earlier try may have taken some.
+  int64_t taken = begun_ - begun_.Nearest(bundle->first_message);
+  if (taken < 0) return Break();
+
+  wire::Message message;  // NOLINT(*-member-init): TakeMessage() fills it.
+  while (!datagram.empty()) {
+    if (!wire::TakeMessage(datagram, message)) return Break();
+    if (taken-- > 0) continue;
+    if (!Begin(message, 0, 0)) return false;
+    Deliver();
+  }
+  return true;
+}
+
+bool Inbox::ApplySegment(wire::Bytes datagram) {
+  const std::optional<wire::Segment> segment = wire::Take<wire::Segment>(datagram);
+  if (!segment) return Break();
+  if (filling_ == nullptr) {
+    wire::Message message;  // NOLINT(*-member-init): TakeMessage() fills it.
+    if (!wire::TakeMessage(datagram, message) || segment->front_bytes > wire::kMaxMessageBytes ||
+        segment->stream_bytes > segment->front_bytes ||
+        (segment->front_bytes - segment->stream_bytes) % mtu_ != 0) {
+      return Break();
+    }
+    if (!Begin(message, segment->stream_bytes, segment->front_bytes)) return false;
+    filling_ = open_.back();
+    filled_bytes_ = 0;
+  }
+  if (datagram.size() > filling_->stream_bytes - filled_bytes_) return Break();
+  CopyIn(*filling_, filled_bytes_, datagram);
+  filled_bytes_ += static_cast<uint32_t>(datagram.size());
+  if (filled_bytes_ < filling_->stream_bytes) return true;
+  filling_ = nullptr;
+  Deliver();
+  return true;
+}
+
+inline bool Inbox::Begin(const wire::Message& message, uint32_t stream_bytes,
+                         uint64_t front_bytes) {
+  const uint64_t size = front_bytes + message.record.length;
+  Operation* operation = message.record.verb == wire::Verb::kSend && waiting_ == nullptr
+                             ? matcher_.Match(message, size)
+                             : Admit(message, size);
+  lacked_room_ = operation == nullptr && waiting_ == nullptr && !matcher_.is_starved();
+  if (operation == nullptr) return false;
+
+  ++begun_;
+  open_.Push(operation);
+  CopyIn(*operation, front_bytes, {message.last, message.record.length});
+  operation->stream_bytes = stream_bytes;
+  operation->has_body = front_bytes > stream_bytes;
+  if (!operation->has_body) return true;
+
+  Body& body = operation->body;
+  const uint64_t skipped = std::min<uint64_t>(stream_bytes, operation->bytes);
+  body.data = operation->data + skipped;
+  body.bytes = std::min(front_bytes - stream_bytes, operation->bytes - skipped);
+  body.key = operation->key;
+  body.is_copy_only = IsOneSided(*operation) && body.is_copy_only;
+  placer_.bodies().Push(&body, (front_bytes - stream_bytes) / mtu_);
+  return true;
+}
+
+Operation* Inbox::Admit(const wire::Message& message, uint64_t size) {
+  if (responder_ == nullptr || matcher_.is_gathering()) {
+    Break();
+    return nullptr;
+  }
+  if (waiting_ == nullptr) waiting_ = responder_->Admit(message, size);
+  if (waiting_ == nullptr || !waiting_->claim.is_granted) return nullptr;
+  return std::exchange(waiting_, nullptr);
+}
+
+inline void Inbox::Deliver() {
+  while (!open_.empty() && open_.front() != filling_ && !refusing_) {
+    const Operation& front = *open_.front();
+    if (front.has_body && front.body.end > placer_.settled()) return;
+    if (IsHeldByReads() && front.record.verb != wire::Verb::kRead) return;
+    has_news_ = true;
     // The count of delivered messages means success, so it waits until the sender knows better.
-    refusing_ = receive.event.size > receive.capacity;
-    if (refusing_) break;
-    ++counters_.messages_received;
-    counters_.bytes_received += receive.event.size;
-    Finish(Code::kOk);
+    // A read or atomic is refused in its answer.
+    refusing_ = front.event.code != Code::kOk && front.record.verb <= wire::Verb::kWrite;
+    if (refusing_) return;
+    Succeed(PopOpen());
     ++delivered_;
   }
-  return changed;
+}
+
+inline void Inbox::Succeed(Operation* operation) {
+  if (IsOneSided(*operation)) return responder_->Execute(operation);
+  counters_.messages_received += operation->role == Operation::Role::kCallers ? 1 : 0;
+  counters_.bytes_received += operation->event.size;
+  matcher_.Finish(operation, Code::kOk);
+}
+
+void Inbox::Fail(Operation* operation, Code code) {
+  if (IsOneSided(*operation)) return responder_->Drop(operation, code);
+  matcher_.Finish(operation, code);
+}
+
+inline Operation* Inbox::PopOpen() {
+  Operation* operation = open_.Pop();
+  if (operation->has_body) placer_.bodies().Pop();
+  return operation;
+}
+
+void Inbox::Advance() {
+  Deliver();
+  if (!parking_.empty()) ApplyParked();
 }
 
 void Inbox::OnSenderKnows(uint32_t completed) {
   if (!refusing_ || delivered_.Nearest(completed) <= delivered_) return;
-  Finish(Code::kTruncated);
+  const Code code = refusal();
+  refusing_ = false;
+  Fail(PopOpen(), code);
   ++delivered_;
 }
 
 void Inbox::Cancel(Code code) {
-  while (!receives_.empty()) Finish(refusing_ ? Code::kTruncated : code);
+  while (!open_.empty()) {
+    const Code cause = refusing_ ? refusal() : code;
+    refusing_ = false;
+    Fail(PopOpen(), cause);
+  }
+  if (waiting_ != nullptr) Fail(std::exchange(waiting_, nullptr), code);
+  matcher_.Cancel(code);
   filling_ = nullptr;
-  unfilled_ = 0;
-  matched_ = false;
+  sealed_ = true;
+  lacked_room_ = false;
   parking_.Clear();
-}
-
-void Inbox::Finish(Code code) {
-  Operation* receive = receives_.Pop();
-  if (receive->has_body()) bodies_.Pop();
-  refusing_ = false;
-  Complete(receive, code, events_);
 }
 
 }  // namespace mprud

@@ -19,6 +19,7 @@
 #include "core/placement/lane.h"
 #include "core/transport/receive_id.h"
 #include "core/verbs/device.h"
+#include "core/wire/format.h"
 
 namespace mprud {
 
@@ -37,6 +38,7 @@ struct Lease {
   LaneHolder* holder = nullptr;
   uint32_t connection = 0;  // The holder's index,
   uint32_t number = 0;      // and its own number for this lane.
+  wire::Stream stream = wire::kRequests;
   Time last_used;
   uint32_t port = 0;
   uint32_t q_key = 0;
@@ -84,7 +86,8 @@ class LanePool {
   uint32_t Share(uint64_t chunks) const {
     const auto lanes = static_cast<uint32_t>(leases_.size());
     const auto earned = static_cast<uint32_t>(std::min<uint64_t>(chunks / 64, kMostBorrowed));
-    const uint32_t due = std::max(lanes / std::max(1U, counters_.connections), earned);
+    const uint32_t due =
+        std::max(lanes / std::max(1U, counters_.connections - counters_.idle_connections), earned);
     return std::max(1U, std::min(due, lanes / std::max(1U, active_)));
   }
 

@@ -1,40 +1,94 @@
-// A send or receive from the moment it is posted until its event is polled. It is the node of
-// every queue that it passes through, so none of them can overflow.
+// An operation from the moment it is posted until its event is polled, or one of a peer's while it
+// is under way here. It is the node of every queue that it passes through, so none can overflow.
 
 #ifndef MPRUD_CORE_TRANSPORT_OPERATION_H_
 #define MPRUD_CORE_TRANSPORT_OPERATION_H_
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
 #include "core/base/fifo.h"
 #include "core/base/sequence.h"
 #include "core/placement/body.h"
+#include "core/transport/claims.h"
 #include "core/transport/event.h"
+#include "core/wire/message.h"
 
 namespace mprud {
 
-struct Operation {
+// The fields that a tiny message needs come first.
+struct alignas(64) Operation {
+  enum class Role : uint8_t {
+    kCallers,  // It ends as an event.
+    kPart,     // Of a gathering send, but not the last.
+    kAwaited,  // Receives the answer to its partner.
+    kServed,   // A peer's one-sided operation, or a part of its send.
+    kAnswer,   // What a served read or atomic becomes.
+  };
+
   Operation* next;
   Event event;
   std::byte* data;
-  uint64_t capacity;      // Of the buffer. event.size is that of the message.
+  uint64_t bytes;  // To be sent, or that may be written.
+
+  wire::Record record;
+  uint32_t immediate;
   uint32_t key;           // Of the buffer's region.
   uint32_t stream_bytes;  // The front of the message, which travels in segments.
+  Role role;
+  bool has_body;
+  bool is_repaired;  // A second copy of a segment may still wait in the device.
   SegmentNumber first_segment;
   SegmentNumber end_segment;
   uint64_t ticket;  // A send is given back once the transmitter has passed it.
-  Body body;
 
-  bool has_body() const { return event.size > stream_bytes; }
+  // A read or atomic and what awaits its answer name each other, until that has come. A served
+  // write names the receive that its immediate will end.
+  Operation* partner;
+
+  wire::Target target;
+  Body body;
+  Claim claim;
+  std::array<std::byte, wire::kTailBytes> tail;  // A write's end, operands, or a small answer.
 };
 
 using EventQueue = Fifo<Operation>;
 
-inline void Complete(Operation* operation, Code code, EventQueue& events) {
-  operation->event.code = code;
-  events.Push(operation);
-}
+// Receives that no message has taken.
+class ReceiveQueue {
+ public:
+  bool empty() const { return size_ == 0; }
+  uint32_t size() const { return size_; }
+  const Operation& front() const { return *receives_.front(); }
+
+  void Push(Operation* receive) {
+    receives_.Push(receive);
+    ++size_;
+  }
+  Operation* Pop() {
+    --size_;
+    return receives_.Pop();
+  }
+
+  // Takes out the oldest that satisfies `test`. Null if none does.
+  template <typename Test>
+  Operation* Remove(const Test& test) {
+    Operation* previous = nullptr;
+    for (Operation* receive = receives_.front(); receive != nullptr; receive = receive->next) {
+      if (test(*receive)) {
+        --size_;
+        return receives_.RemoveAfter(previous);
+      }
+      previous = receive;
+    }
+    return nullptr;
+  }
+
+ private:
+  Fifo<Operation> receives_;
+  uint32_t size_ = 0;
+};
 
 }  // namespace mprud
 

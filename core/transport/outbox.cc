@@ -11,29 +11,22 @@ constexpr Duration kLeastPatience = std::chrono::microseconds(200);
 
 }  // namespace
 
-Outbox::Outbox(Resources& resources, ConnectionCounters& counters, uint32_t first_sequence,
-               uint32_t mtu, uint32_t credit)
-    : resources_(resources),
-      counters_(counters),
-      mtu_(mtu),
-      bodies_(ChunkNumber::First(first_sequence)),
-      completed_(MessageNumber::First(first_sequence)),
-      next_segment_(SegmentNumber::First(first_sequence)),
+Outbox::Outbox(const Ties& ties, const Position& first)
+    : resources_(ties.resources),
+      counters_(ties.counters),
+      mtu_(ties.mtu),
+      unsent_number_(MessageNumber::First(first.numbers.message)),
+      bodies_(ChunkNumber::First(first.numbers.chunk)),
+      completed_(unsent_number_),
+      next_segment_(SegmentNumber::First(first.numbers.segment)),
       end_segment_(next_segment_),
-      limit_(next_segment_ + credit) {}
-
-void Outbox::Push(Operation* send) {
-  Lay(*send, 0);
-  backlog_bytes_ += send->event.size;
-  open_.Push(send);
-  if (unsent_ == nullptr) unsent_ = send;
-}
+      limit_(next_segment_.Nearest(first.segment_limit)) {}
 
 void Outbox::LeadWith(uint32_t chunks) {
   Operation* first = open_.front();
   chunks =
       static_cast<uint32_t>(std::clamp<int64_t>((limit_ - next_segment_ - 2) * 7 / 8, 0, chunks));
-  if (chunks == 0 || !first->has_body() || first->first_segment != next_segment_) return;
+  if (chunks == 0 || !first->has_body || first->first_segment != next_segment_) return;
   // Nothing of them has been sent, so all the open messages can be numbered again.
   end_segment_ = next_segment_;
   bodies_ = BodyQueue(first->body.first);
@@ -43,20 +36,30 @@ void Outbox::LeadWith(uint32_t chunks) {
 }
 
 // Cuts a message into segments and a body. `leading` chunks go as segments too.
-void Outbox::Lay(Operation& send, uint32_t leading) {
-  const uint64_t size = send.event.size;
+void Outbox::Cut(Operation& send, uint32_t leading) {
+  send.record.length = send.record.verb == wire::Verb::kWrite ? wire::kTailBytes : 0;
+  const uint64_t front = send.bytes - send.record.length;
   send.stream_bytes = static_cast<uint32_t>(
-      size <= kMaxSmallMessage ? size : std::min(size, size % mtu_ + uint64_t{leading} * mtu_));
+      front <= kMaxSmallMessage ? front : std::min(front, front % mtu_ + uint64_t{leading} * mtu_));
   const uint32_t per_segment = mtu_ - wire::kSegmentHeaderBytes;
   send.first_segment = end_segment_;
-  end_segment_ += std::max(1U, (send.stream_bytes + per_segment - 1) / per_segment);
+  end_segment_ +=
+      (wire::EncodedBytes(send.record) + send.stream_bytes + per_segment - 1) / per_segment;
   send.end_segment = end_segment_;
+  bundle_room_ = 0;
+
+  send.has_body = front > send.stream_bytes;
+  if (!send.has_body) return;
   send.body.is_repaired = false;
-  if (!send.has_body()) return;
-  send.body.data = send.data + send.stream_bytes;
-  send.body.bytes = size - send.stream_bytes;
-  send.body.key = send.key;
+  send.body.bytes = front - send.stream_bytes;
+  OnMoved(send);
   bodies_.Push(&send.body, send.body.bytes / mtu_);
+}
+
+void Outbox::OnMoved(Operation& send) {
+  if (!send.has_body) return;
+  send.body.data = send.data + send.stream_bytes;
+  send.body.key = send.key;
 }
 
 bool Outbox::SetLimit(uint32_t limit) {
@@ -77,45 +80,84 @@ void Outbox::Transmit(Outlet& outlet, Ledger& ledger, const PathSet& paths, Time
     return path.has_value();
   };
 
-  Operation* owner = open_.front();
+  Cursor repair{.send = open_.front(), .message = completed_};
   for (Ledger::LostSegments& lost = ledger.lost_segments(); !lost.empty();) {
     const SegmentNumber number = lost.Lowest();
     if (!ledger.segments().Contains(number)) {
       if (number >= limit_ || !find_path()) return;
-      while (owner->end_segment <= number) owner = owner->next;
-      owner->body.is_repaired = true;
+      for (; repair.send->end_segment <= number; ++repair.message) repair.send = repair.send->next;
+      repair.send->is_repaired = !IsTiny(*repair.send);
+      repair.segment = number;
       ++counters_.retransmissions;
-      Send(*owner, number, path.value_or(0), true, outlet, now);
+      Send(repair, {path.value_or(0), true, now}, outlet);
     }
     lost.Remove(number);
   }
 
   const SegmentNumber limit = std::min(limit_, ledger.segments().limit());
-  while (unsent_ != nullptr && next_segment_ < limit && find_path()) {
-    Send(*unsent_, next_segment_, path.value_or(0), false, outlet, now);
-    if (++next_segment_ == unsent_->end_segment) unsent_ = unsent_->next;
+  Cursor at{unsent_, unsent_number_, next_segment_};
+  while (at.send != nullptr && at.segment < limit && find_path()) {
+    Send(at, {path.value_or(0), false, now}, outlet);
   }
+  unsent_ = at.send;
+  unsent_number_ = at.message;
+  next_segment_ = at.segment;
 }
 
-void Outbox::Send(Operation& send, SegmentNumber number, uint32_t path, bool is_repair,
-                  Outlet& outlet, Time now) const {
+void Outbox::Send(Cursor& at, const Outlet::Departure& departure, Outlet& outlet) const {
+  const Operation& send = *at.send;
+  if (IsTiny(send)) return SendBundle(at, departure, outlet);
+
+  // The record comes first in the stream, and always fits the first segment.
   const uint32_t per_segment = mtu_ - wire::kSegmentHeaderBytes;
-  const uint32_t offset = static_cast<uint32_t>(number - send.first_segment) * per_segment;
-  outlet.SendSegment(
-      path, number, {number.wire(), send.stream_bytes, send.event.size},
-      {send.data + offset, std::min(per_segment, send.stream_bytes - offset), send.key}, is_repair,
-      now);
+  const uint32_t record_bytes = wire::EncodedBytes(send.record);
+  const uint32_t start = static_cast<uint32_t>(at.segment - send.first_segment) * per_segment;
+  const uint32_t from = std::max(start, record_bytes) - record_bytes;
+  const uint32_t to = std::min(start + per_segment - record_bytes, send.stream_bytes);
+
+  const uint64_t front = send.bytes - send.record.length;
+  std::byte* end = outlet.BeginSegment(wire::Type::kSegment, departure.path,
+                                       sizeof(wire::Segment) + wire::kLongestRecord);
+  end = wire::Put(end, wire::Segment{at.segment.wire(), send.stream_bytes, front});
+  if (start == 0) {
+    end = wire::PutMessage(end, send.record, send.target, send.immediate, send.data + front);
+  }
+  outlet.EndSegment(departure, at.segment, end, start == 0 ? send.record.length : 0,
+                    {send.data + from, to - from, send.key});
+  if (++at.segment < send.end_segment) return;
+  at.send = send.next;
+  ++at.message;
 }
 
-bool Outbox::OnDelivered(MessageNumber delivered, bool refused, const Ledger& ledger) {
-  while (completed_ < delivered + (refused ? 1 : 0)) {
-    const Operation* send = open_.front();
-    if (send == nullptr || send->end_segment > ledger.segments().base() ||
-        (send->has_body() && send->body.end > ledger.chunks().base())) {
+void Outbox::SendBundle(Cursor& at, const Outlet::Departure& departure, Outlet& outlet) const {
+  std::byte* end =
+      outlet.BeginSegment(wire::Type::kBundle, departure.path, mtu_ - sizeof(wire::Header));
+  end = wire::Put(end, wire::Bundle{at.segment.wire(), at.message.wire()});
+  uint32_t payload = 0;
+  for (; at.send != nullptr && at.send->first_segment == at.segment; ++at.message) {
+    const Operation& send = *at.send;
+    end = wire::PutMessage(end, send.record, send.target, send.immediate, send.data);
+    if (send.record.verb <= wire::Verb::kWrite) payload += send.record.length;
+    at.send = send.next;
+  }
+  outlet.EndSegment(departure, at.segment, end, payload, {});
+  ++at.segment;
+}
+
+bool Outbox::OnDelivered(MessageNumber delivered, Code refusal, const Ledger& ledger) {
+  const MessageNumber end = delivered + (refusal != Code::kOk ? 1 : 0);
+  if (end > unsent_number_) return false;
+  while (completed_ < end) {
+    const Operation& send = *open_.front();
+    // A bundle's first messages can be delivered while the rest find no room.
+    if (send.end_segment > ledger.segments().base() &&
+        (send.next == nullptr || send.next->first_segment != send.first_segment)) {
       return false;
     }
+    if (send.has_body && send.body.end > ledger.chunks().base()) return false;
     // A datagram that has arrived has been read. Only a second copy can still be waiting.
-    Finish(completed_ < delivered ? Code::kOk : Code::kTruncated, send->body.is_repaired);
+    Finish(completed_ < delivered ? Code::kOk : refusal,
+           send.is_repaired || (send.has_body && send.body.is_repaired));
   }
   return true;
 }
@@ -125,24 +167,34 @@ void Outbox::Cancel(MessageNumber delivered, Code code) {
   while (!open_.empty()) Finish(completed_ < delivered ? Code::kOk : code, true);
 }
 
-void Outbox::Finish(Code code, bool device_may_hold_it) {
+inline void Outbox::Finish(Code code, bool device_may_hold_it) {
   Operation* send = open_.Pop();
-  if (send->has_body()) bodies_.Pop();
-  backlog_bytes_ -= send->event.size;
+  if (send->has_body) bodies_.Pop();
+  backlog_bytes_ -= send->bytes;
   ++completed_;
+  const bool is_answered = send->record.verb >= wire::Verb::kRead;
   if (code == Code::kOk) {
-    ++counters_.messages_sent;
-    counters_.bytes_sent += send->event.size;
+    counters_.messages_sent += send->role == Operation::Role::kCallers ? 1 : 0;
+    counters_.bytes_sent += is_answered ? 0 : send->bytes;
+  } else if (!is_answered) {
+    send->event.code = code;
+  } else if (send->partner != nullptr) {
+    send->partner->event.code = code;
   }
-  send->event.code = code;
+  if (!device_may_hold_it && finished_.empty() && send->partner == nullptr) return HandOver(send);
   send->ticket = device_may_hold_it ? resources_.transmitter.ticket() : 0;
-  (send->ticket == 0 && finished_.empty() ? resources_.events : finished_).Push(send);
+  finished_.Push(send);
+}
+
+inline void Outbox::HandOver(Operation* send) {
+  if (send->role == Operation::Role::kAnswer) return answered_.Push(send);
+  resources_.Finish(send);
 }
 
 Time Outbox::GiveBackFinished(Time now) {
   Transmitter& transmitter = resources_.transmitter;
   if (now >= patience_ends_) transmitter.Expedite(finished_.front()->ticket);
-  for (uint64_t passed = 0; !finished_.empty(); patience_ends_ = kNever) {
+  for (uint64_t passed = 0; is_waiting_for_device(); patience_ends_ = kNever) {
     const uint64_t ticket = finished_.front()->ticket;
     if (ticket > passed && !transmitter.HasPassed(ticket)) {
       // A queue that has stopped must not keep the caller's buffer for ever.
@@ -150,7 +202,7 @@ Time Outbox::GiveBackFinished(Time now) {
       return patience_ends_ = std::min(patience_ends_, now + patience);
     }
     passed = std::max(passed, ticket);
-    resources_.events.Push(finished_.Pop());
+    HandOver(finished_.Pop());
   }
   return kNever;
 }

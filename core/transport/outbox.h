@@ -1,5 +1,6 @@
-// A connection's open sends: cuts each message into segments and a body, sends the segments in
-// order, and gives each message back once it is delivered and the device has let go of it.
+// The open messages of one outgoing stream: cuts each into segments and a body, or bundles it with
+// its tiny neighbours; sends the segments in order; and gives each message back once it is
+// delivered, answered if it asks something, and the device has let go of it.
 
 #ifndef MPRUD_CORE_TRANSPORT_OUTBOX_H_
 #define MPRUD_CORE_TRANSPORT_OUTBOX_H_
@@ -12,7 +13,7 @@
 #include "core/recovery/ledger.h"
 #include "core/transport/operation.h"
 #include "core/transport/outlet.h"
-#include "core/transport/resources.h"
+#include "core/transport/position.h"
 
 namespace mprud {
 
@@ -21,50 +22,96 @@ class Outbox {
   // Up to here a copy costs less than the round trip that a grant takes.
   static constexpr uint64_t kMaxSmallMessage = 16384;
 
-  Outbox(Resources& resources, ConnectionCounters& counters, uint32_t first_sequence, uint32_t mtu,
-         uint32_t credit);
+  Outbox(const Ties& ties, const Position& first);
 
-  void Push(Operation* send);
+  void Push(Operation* send) {
+    Lay(*send, 0);
+    backlog_bytes_ += send->bytes;
+    open_.Push(send);
+    if (unsent_ == nullptr) unsent_ = send;
+  }
 
   // Before anything of the open messages has been sent: the first sends so many chunks' worth as
   // segments, as far as the receiver's credit goes.
   void LeadWith(uint32_t chunks);
 
+  // The bytes of a message in the outbox are now at its `data`.
+  static void OnMoved(Operation& send);
+
   bool has_undelivered() const { return !open_.empty(); }
-  bool is_waiting_for_device() const { return !finished_.empty(); }
+  bool has_finished() const { return !finished_.empty(); }
+  bool is_waiting_for_device() const {
+    return has_finished() && finished_.front()->partner == nullptr;
+  }
   uint64_t backlog_bytes() const { return backlog_bytes_; }
   BodyQueue& bodies() { return bodies_; }
+  const BodyQueue& bodies() const { return bodies_; }
   SegmentNumber sent_end() const { return next_segment_; }
+  SegmentNumber limit() const { return limit_; }
   MessageNumber completed() const { return completed_; }
+
+  // Answers that are done with. The caller takes them out.
+  Fifo<Operation>& answered() { return answered_; }
 
   // Returns whether the limit rose.
   bool SetLimit(uint32_t limit);
 
   void Transmit(Outlet& outlet, Ledger& ledger, const PathSet& paths, Time now);
 
-  // The receiver has delivered all below `delivered`, and with `refused` could not take that one.
-  // False if the ledger contradicts it.
-  bool OnDelivered(MessageNumber delivered, bool refused, const Ledger& ledger);
+  // The receiver has delivered all below `delivered`, and that one has failed unless `refusal` is
+  // kOk. False if the ledger contradicts it.
+  bool OnDelivered(MessageNumber delivered, Code refusal, const Ledger& ledger);
 
-  // Ends every open send: those below `delivered` with success, the rest with `code`.
+  // Ends every open send: those below `delivered` with success, the rest with `code`. What awaits
+  // the answer to one of the rest is marked with that code.
   void Cancel(MessageNumber delivered, Code code);
 
   // Hands out the events of finished sends, and returns when to be called again at the latest.
   Time GiveBack(Time now) { return finished_.empty() ? kNever : GiveBackFinished(now); }
 
  private:
-  void Send(Operation& send, SegmentNumber number, uint32_t path, bool is_repair, Outlet& outlet,
-            Time now) const;
-  void Lay(Operation& send, uint32_t leading);
+  static bool IsTiny(const Operation& send) { return send.bytes <= wire::kMaxTinyBytes; }
+
+  void Lay(Operation& send, uint32_t leading) {
+    send.is_repaired = false;
+    if (!IsTiny(send)) return Cut(send, leading);
+    send.has_body = false;
+    send.record.length = static_cast<uint16_t>(send.bytes);
+    const uint32_t bytes = wire::EncodedBytes(send.record);
+    if (bytes > bundle_room_ || next_segment_ == end_segment_) {
+      ++end_segment_;
+      bundle_room_ = mtu_ - wire::kBundleHeaderBytes;
+    }
+    bundle_room_ -= bytes;
+    send.first_segment = end_segment_ - 1;
+    send.end_segment = end_segment_;
+  }
+  void Cut(Operation& send, uint32_t leading);
+
+  // One segment, and the message that it begins or goes on with.
+  struct Cursor {
+    Operation* send;
+    MessageNumber message;
+    SegmentNumber segment;
+  };
+
+  // Each moves the cursor to the next segment.
+  void Send(Cursor& at, const Outlet::Departure& departure, Outlet& outlet) const;
+  void SendBundle(Cursor& at, const Outlet::Departure& departure, Outlet& outlet) const;
+
   void Finish(Code code, bool device_may_hold_it);
+  void HandOver(Operation* send);
   Time GiveBackFinished(Time now);
 
   Resources& resources_;
   ConnectionCounters& counters_;
   uint32_t mtu_;
+  uint32_t bundle_room_ = 0;  // In the last segment.
   Fifo<Operation> open_;
   Fifo<Operation> finished_;
-  Operation* unsent_ = nullptr;  // The first with a segment not yet sent.
+  Fifo<Operation> answered_;
+  Operation* unsent_ = nullptr;  // The first with a segment not yet sent,
+  MessageNumber unsent_number_;  // and its number.
   BodyQueue bodies_;
   uint64_t backlog_bytes_ = 0;
   MessageNumber completed_;

@@ -5,9 +5,7 @@ namespace mprud {
 bool Outlet::CanSendShared(uint32_t path, Time now) {
   if (paths_.load().Room(path, now) <= 0) return false;
   const SendQueue& queue = routes_.queue(path);
-  const bool has_room = queue.room() >= 2 &&
-                        queue.HasHeaderRoom(2 * size_t{wire::kSegmentHeaderBytes}) &&
-                        ledger_.room() > 0;
+  const bool has_room = queue.room() >= 2 && queue.HasHeaderRoom(mtu_) && ledger_.room() > 0;
   blocked_ |= !has_room;
   return has_room;
 }
@@ -67,8 +65,9 @@ void Outlet::SendPieces(uint32_t path, ChunkNumber chunk, const verbs::SendEntry
                         bool is_repair, Time now) {
   const uint32_t front = whole.length - wire::kPieceHeaderBytes;
   for (const bool is_back : {false, true}) {
-    verbs::SendRequest& request = routes_.Stage(
-        wire::Type::kPiece, path, wire::BytesOf(wire::Piece{chunk.wire(), is_back ? 1U : 0U}));
+    verbs::SendRequest& request =
+        routes_.Stage({wire::Type::kPiece, stream_}, path,
+                      wire::BytesOf(wire::Piece{chunk.wire(), is_back ? 1U : 0U}));
     request.entry_count = 2;
     request.entries[1] = {whole.address + (is_back ? front : 0),
                           is_back ? whole.length - front : front, whole.key};
@@ -78,16 +77,25 @@ void Outlet::SendPieces(uint32_t path, ChunkNumber chunk, const verbs::SendEntry
         now);
 }
 
-void Outlet::SendSegment(uint32_t path, SegmentNumber number, const wire::Segment& segment,
-                         const verbs::SendEntry& payload, bool is_repair, Time now) {
-  verbs::SendRequest& request = routes_.Stage(wire::Type::kSegment, path, wire::BytesOf(segment));
+std::byte* Outlet::BeginSegment(wire::Type type, uint32_t path, size_t most) {
+  const Staged staged = routes_.StageRoom({type, stream_}, path, most);
+  segment_ = &staged.request;
+  return staged.body;
+}
+
+void Outlet::EndSegment(const Departure& departure, SegmentNumber number, const std::byte* end,
+                        uint32_t copied, const verbs::SendEntry& payload) {
+  verbs::SendEntry& header = segment_->entries[0];
+  const auto used = static_cast<uint32_t>(end - header.address);
+  routes_.queue(departure.path).TrimHeader(header.length - used);
+  header.length = used;
   if (payload.length > 0) {
-    request.entry_count = 2;
-    request.entries[1] = payload;
+    segment_->entry_count = 2;
+    segment_->entries[1] = payload;
   }
-  Enter(Transmission::Kind::kSegment, path, Transmission::kNoLane, number.value(),
-        payload.length + wire::kSegmentHeaderBytes + kDatagramOverhead, payload.length, is_repair,
-        now);
+  Enter(Transmission::Kind::kSegment, departure.path, Transmission::kNoLane, number.value(),
+        used + payload.length + kDatagramOverhead, copied + payload.length, departure.is_repair,
+        departure.now);
 }
 
 void Outlet::Enter(Transmission::Kind kind, uint32_t path, uint32_t lane, uint64_t name,

@@ -19,8 +19,14 @@ namespace mprud {
 
 class Outlet {
  public:
-  Outlet(Routes& routes, PathSet& paths, Ledger& ledger, uint32_t mtu)
-      : routes_(routes), paths_(paths), ledger_(ledger), mtu_(mtu) {}
+  struct Departure {
+    uint32_t path;
+    bool is_repair;
+    Time now;
+  };
+
+  Outlet(Routes& routes, wire::Stream stream, PathSet& paths, Ledger& ledger, uint32_t mtu)
+      : routes_(routes), paths_(paths), ledger_(ledger), mtu_(mtu), stream_(stream) {}
 
   // Whether something was held back by the endpoint's queues, rather than by a window.
   bool TakeBlocked() { return std::exchange(blocked_, false); }
@@ -50,8 +56,12 @@ class Outlet {
   void SendFiller(uint32_t path, uint32_t lane, const LaneFeed& feed, Time now);
   void SendPieces(uint32_t path, ChunkNumber chunk, const verbs::SendEntry& whole, bool is_repair,
                   Time now);
-  void SendSegment(uint32_t path, SegmentNumber number, const wire::Segment& segment,
-                   const verbs::SendEntry& payload, bool is_repair, Time now);
+
+  // Returns room for up to `most` bytes after the Header. They end at `end`, `copied` of them are
+  // users' bytes, and `payload` follows them.
+  std::byte* BeginSegment(wire::Type type, uint32_t path, size_t most);
+  void EndSegment(const Departure& departure, SegmentNumber number, const std::byte* end,
+                  uint32_t copied, const verbs::SendEntry& payload);
 
  private:
   void Enter(Transmission::Kind kind, uint32_t path, uint32_t lane, uint64_t name, uint32_t bytes,
@@ -62,6 +72,8 @@ class Outlet {
   Ledger& ledger_;
   uint32_t mtu_;
   uint32_t turn_ = 0;
+  verbs::SendRequest* segment_ = nullptr;  // Begun, and not ended.
+  wire::Stream stream_;
   bool blocked_ = false;
 };
 

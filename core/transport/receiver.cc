@@ -11,28 +11,39 @@ uint16_t Saturated(uint32_t count) {
 
 }  // namespace
 
-Receiver::Receiver(Resources& resources, Routes& routes, ConnectionCounters& counters,
-                   const Agreement& agreement)
-    : resources_(resources),
-      routes_(routes),
-      counters_(counters),
-      mtu_(agreement.mtu()),
-      told_limit_(SegmentNumber::First(agreement.peer.first_sequence) + agreement.own.credit),
-      reporter_(agreement.peer.first_sequence, routes.size()),
-      placer_(ChunkNumber::First(agreement.peer.first_sequence), mtu_, *resources.buffers,
-              counters),
-      inbox_(agreement.peer.first_sequence, mtu_, placer_.bodies(), resources, counters),
-      granter_({resources, routes, placer_, reporter_, counters}, agreement.peer.first_sequence,
+Receiver::Receiver(const Ties& ties, wire::Stream stream, const Position& first,
+                   const Inbox::Takers& takers)
+    : resources_(ties.resources),
+      routes_(ties.routes),
+      counters_(ties.counters),
+      mtu_(ties.mtu),
+      stream_(stream),
+      told_limit_(SegmentNumber::First(first.numbers.segment).Nearest(first.segment_limit)),
+      reporter_({first.numbers.report, first.numbers.wish, first.reply_path}, routes_.size()),
+      placer_(ChunkNumber::First(first.numbers.chunk), mtu_, *resources_.buffers, counters_),
+      inbox_(ties, first.numbers, placer_, takers),
+      granter_({resources_, routes_, placer_, reporter_, counters_, stream}, first.numbers.chunk,
                mtu_) {}
 
-bool Receiver::OnSegment(wire::Bytes body, uint32_t path, bool is_marked, Time now) {
-  wire::Bytes payload = body;
-  const std::optional<wire::Segment> segment = wire::Take<wire::Segment>(payload);
-  if (!segment) return false;
+Position Receiver::position() const {
+  const Reporter::Latest latest = reporter_.latest();
+  return {{delivered().wire(), inbox_.arrived().base().wire(), placer_.granted().wire(),
+           latest.wish, latest.report},
+          told_limit_.wire(),
+          latest.reply_path};
+}
+
+bool Receiver::OnSegment(const wire::Header& header, wire::Bytes body, bool is_marked, Time now) {
+  wire::Bytes rest = body;
+  const std::optional<uint32_t> number = wire::Take<uint32_t>(rest);
+  const bool is_bundle = header.type == wire::Type::kBundle;
+  if (!number || body.size() < (is_bundle ? sizeof(wire::Bundle) : sizeof(wire::Segment)))
+    return false;
   if (cancelled_) return true;
-  switch (inbox_.OnSegment(*segment, body)) {
+
+  switch (inbox_.OnSegment(header.type, *number, body)) {
     case Inbox::Outcome::kTaken:
-      reporter_.OnArrival(wire::Type::kSegment, path, segment->number, is_marked, now);
+      reporter_.OnArrival(wire::Type::kSegment, header.path, *number, is_marked, now);
       break;
     case Inbox::Outcome::kDuplicate:
       ++counters_.duplicates;
@@ -82,9 +93,9 @@ bool Receiver::OnProbe(wire::Bytes body, uint32_t path, Time now) {
 
 Time Receiver::Service(Time now) {
   if (!cancelled_) {
-    inbox_.Resume();
     placer_.Settle();
-    if (inbox_.Deliver(placer_.settled())) reporter_.ReportAtOnce();
+    inbox_.Advance();
+    if (inbox_.TakeNews()) reporter_.ReportAtOnce();
     granter_.TopUp(now);
     // The sender may be waiting for credit that has since doubled.
     const SegmentNumber next = inbox_.arrived().base();
@@ -114,7 +125,8 @@ void Receiver::SendReport(Time now) {
       .senders = Saturated(resources_.lanes.active()),
       .peers = Saturated(takes_first_windows ? resources_.counters.connections : 0),
       .flags = granter_.LaneFlags()};
-  if (inbox_.is_refusing()) summary.flags |= wire::Summary::kRefused;
+  summary.flags |= wire::RefusalFlags(inbox_.refusal());
+  if (granter_.lacks_wish()) summary.flags |= wire::Summary::kNoWish;
   reporter_.Describe(summary, now);
   wire::ReportWriter& report = resources_.report;
   report.Begin(summary, mtu_);
@@ -130,7 +142,7 @@ void Receiver::SendReport(Time now) {
   if (granter_.is_streaming()) paths |= reporter_.NextSpare();
   for (const uint32_t path : paths) {
     for (uint32_t part = 0; part < report.parts(); ++part) {
-      if (!routes_.Send(wire::Type::kReport, path, report.part(part))) break;
+      if (!routes_.Send({wire::Type::kReport, stream_}, path, report.part(part))) break;
     }
   }
   report_ticket_ = resources_.transmitter.ticket();

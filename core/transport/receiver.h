@@ -1,4 +1,4 @@
-// The receiving half of a connection. It only joins its parts: segments, chunks and probes go in,
+// The receiving half of a stream. It only joins its parts: segments, chunks and probes go in,
 // and deliveries and reports come out.
 
 #ifndef MPRUD_CORE_TRANSPORT_RECEIVER_H_
@@ -11,9 +11,9 @@
 #include "core/base/counters.h"
 #include "core/placement/placer.h"
 #include "core/recovery/reporter.h"
-#include "core/transport/agreement.h"
 #include "core/transport/granter.h"
 #include "core/transport/inbox.h"
+#include "core/transport/position.h"
 #include "core/transport/resources.h"
 #include "core/transport/routes.h"
 
@@ -21,13 +21,24 @@ namespace mprud {
 
 class Receiver {
  public:
-  Receiver(Resources& resources, Routes& routes, ConnectionCounters& counters,
-           const Agreement& agreement);
+  Receiver(const Ties& ties, wire::Stream stream, const Position& first,
+           const Inbox::Takers& takers);
+  // With slots still posted, it goes only when the whole endpoint does.
+  ~Receiver() {
+    if (!granter_.has_slots()) granter_.ReleaseAll();
+  }
 
-  void Post(Operation* receive) { inbox_.Post(receive); }
+  Receiver(const Receiver&) = delete;
+  Receiver& operator=(const Receiver&) = delete;
+
+  // When it is quiet, it can be made again from this.
+  Position position() const;
+  bool is_quiet() const {
+    return inbox_.is_quiet() && !granter_.has_slots() && reporter_.deadline() == kNever;
+  }
 
   // Each takes what follows the Header, and returns false if that makes no sense.
-  bool OnSegment(wire::Bytes body, uint32_t path, bool is_marked, Time now);
+  bool OnSegment(const wire::Header& header, wire::Bytes body, bool is_marked, Time now);
   bool OnPiece(wire::Bytes body, uint32_t path, bool is_marked, Time now);
   bool OnProbe(wire::Bytes body, uint32_t path, Time now);
 
@@ -38,13 +49,18 @@ class Receiver {
   // Returns when it must be called again.
   Time Service(Time now);
 
+  void FlushLanes() { granter_.FlushAll(); }
+  void Seal() { inbox_.Seal(); }
+
   // Ends every receive, and takes no more data. Probes are still answered.
   void Cancel(Code code);
 
   // Whether it waits for the device, and must be called again after the next completion.
-  bool is_blocked() const { return blocked_; }
+  bool is_blocked() const { return !cancelled_ && (blocked_ || inbox_.waits_for_pool()); }
 
-  bool has_receives() const { return !inbox_.empty(); }
+  bool has_receives() const { return inbox_.has_receives(); }
+  bool has_open() const { return inbox_.has_open(); }
+  bool is_sealed() const { return inbox_.is_sealed(); }
   bool is_broken() const { return inbox_.is_broken(); }
   MessageNumber delivered() const { return inbox_.delivered(); }
   uint32_t reply_path() const { return reporter_.reply_path(); }
@@ -61,6 +77,7 @@ class Receiver {
   Routes& routes_;
   ConnectionCounters& counters_;
   uint32_t mtu_;
+  wire::Stream stream_;
   bool cancelled_ = false;
   bool blocked_ = false;
   uint64_t report_ticket_ = 0;

@@ -33,6 +33,10 @@ Status Check(const EndpointConfig& config, const verbs::DeviceInfo& info) {
            CheckRange("send_depth", config.send_depth, 4, SendQueue::kMaxDepth),
            CheckRange("buffers", config.buffers, 0, kMany),
            CheckRange("operations", config.operations, 1, kMany),
+           CheckRange("served", config.served, 1, kMany),
+           CheckRange("idle_after in ns",
+                      std::max<int64_t>(config.idle_after.value_or(Duration(1)).count(), 0), 1,
+                      kLongestTimeout.count()),
            CheckRange("transmissions", config.transmissions, 1, kMany),
            CheckRange("connections", config.connections, 1, kMany),
            CheckRange("the device's number of ports", info.ports.size(), 1, kMaxPorts),
@@ -119,19 +123,20 @@ Status OpenSharedQueues(Resources& resources, Carver& carver) {
   return {};
 }
 
+uint32_t MtuOf(const verbs::DeviceInfo& info, const EndpointConfig& config) {
+  return std::min(std::ranges::min(info.ports, {}, &verbs::PortInfo::mtu).mtu,
+                  config.mtu.value_or(UINT32_MAX));
+}
+
 Status OpenAll(Resources& resources) {
   verbs::Device& device = resources.device;
   const EndpointConfig& config = resources.config;
   const verbs::DeviceInfo& info = device.info();
   const auto ports = static_cast<uint32_t>(info.ports.size());
-  const uint32_t mtu = std::min(std::ranges::min(info.ports, {}, &verbs::PortInfo::mtu).mtu,
-                                config.mtu.value_or(UINT32_MAX));
-  resources.address.mtu = mtu;
+  const uint32_t mtu = resources.address.mtu;
 
-  const Transmitter::Shape sending{ports, config.paths, config.send_depth, mtu};
   const size_t buffer_bytes = config.buffers * BufferPool::Stride(mtu);
-  size_t bytes = kCacheLine + LanePool::ScratchBytes(config.lanes) +
-                 Carver::Padded(sending.header_bytes()) + buffer_bytes;
+  size_t bytes = kCacheLine + LanePool::ScratchBytes(config.lanes) + buffer_bytes;
   for (const verbs::PortInfo& port : info.ports) {
     bytes += SharedQueue::MemoryBytes(config.shared_depth, port.mtu);
   }
@@ -149,9 +154,9 @@ Status OpenAll(Resources& resources) {
   if (!completions.ok()) return completions.error();
   resources.receive_completions = *std::move(completions);
 
-  Status status =
-      resources.transmitter.Open(device, sending, carver.Take(sending.header_bytes()), key);
-  if (status.ok()) status = OpenSharedQueues(resources, carver);
+  // The shared queues come first, so that a software device numbers them alike in every endpoint.
+  Status status = OpenSharedQueues(resources, carver);
+  if (status.ok()) status = resources.transmitter.Open(0);
   if (!status.ok()) return status;
 
   const std::span<std::byte> scratch = carver.Take(LanePool::ScratchBytes(config.lanes));
@@ -161,6 +166,21 @@ Status OpenAll(Resources& resources) {
 }
 
 }  // namespace
+
+Resources::Resources(verbs::Device& opened, const EndpointConfig& checked)
+    : device(opened),
+      config(checked),
+      address{.mtu = MtuOf(device.info(), config)},
+      random(config.seed),
+      operations(config.operations),
+      served(config.served),
+      transmissions(config.transmissions),
+      claims(config.served),
+      transmitter(device,
+                  {static_cast<uint32_t>(device.info().ports.size()), config.paths,
+                   config.send_depth, address.mtu},
+                  counters),
+      lanes(random, counters) {}
 
 Result<std::unique_ptr<Resources>> Resources::Open(verbs::Device& device,
                                                    const EndpointConfig& config) {

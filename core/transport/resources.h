@@ -6,8 +6,10 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <memory>
 #include <optional>
+#include <unordered_map>
 #include <vector>
 
 #include "core/base/counters.h"
@@ -21,27 +23,31 @@
 #include "core/transport/operation.h"
 #include "core/transport/shared_queue.h"
 #include "core/transport/transmitter.h"
+#include "core/transport/work.h"
 #include "core/verbs/device.h"
 #include "core/wire/endpoint_address.h"
 #include "core/wire/report.h"
 
 namespace mprud {
 
+constexpr uint32_t FlowLabelFrom(uint64_t bits) {
+  return 1 + static_cast<uint32_t>(bits % 0xfffff);
+}
+
 // Members are destroyed from the bottom up: queue pairs before what their requests name.
 struct Resources {
   static Result<std::unique_ptr<Resources>> Open(verbs::Device& device,
                                                  const EndpointConfig& config);
 
-  Resources(verbs::Device& opened, const EndpointConfig& checked)
-      : device(opened),
-        config(checked),
-        random(checked.seed),
-        operations(checked.operations),
-        transmissions(checked.transmissions),
-        transmitter(counters),
-        lanes(random, counters) {}
+  Resources(verbs::Device& opened, const EndpointConfig& checked);
 
-  uint32_t DrawFlowLabel() { return 1 + static_cast<uint32_t>(random.Below(0xfffff)); }
+  uint32_t DrawFlowLabel() { return FlowLabelFrom(random.Next()); }
+
+  // One of the caller's becomes its event, and any other goes back to its pool.
+  void Finish(Operation* operation) {
+    if (operation->role == Operation::Role::kCallers) return events.Push(operation);
+    (operation->role >= Operation::Role::kServed ? served : operations).Give(operation);
+  }
 
   verbs::Device& device;
   EndpointConfig config;  // With the placement and depths that the device allows.
@@ -51,8 +57,13 @@ struct Resources {
   EndpointCounters counters;
   uint32_t sending = 0;  // Connections with messages on their way out.
   Pool<Operation> operations;
+  Pool<Operation> served;
   Pool<Transmission> transmissions;
   EventQueue events;
+  ReceiveQueue shared_receives;
+  std::deque<ConnectionId> starved;                  // They wait for a shared receive.
+  std::unordered_map<uint64_t, Exposure> exposures;  // By key.
+  Claims claims;
   wire::ReportWriter report;
 
   std::unique_ptr<std::byte[]> memory;  // NOLINT(*-avoid-c-arrays): untouched until it is used.

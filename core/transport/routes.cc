@@ -5,8 +5,10 @@
 namespace mprud {
 
 Routes::Routes(Resources& resources, ConnectionId local, uint32_t paths,
-               std::span<const Contact> peer)
-    : resources_(resources), local_(local) {
+               std::span<const Contact> peer, uint8_t priority)
+    : resources_(resources),
+      local_(local),
+      contacts_(std::min(paths, static_cast<uint32_t>(peer.size()))) {
   const std::vector<Contact>& own = resources.address.contacts;
   routes_.reserve(paths);
   for (uint32_t path = 0; path < paths; ++path) {
@@ -17,11 +19,13 @@ Routes::Routes(Resources& resources, ConnectionId local, uint32_t paths,
     for (const uint32_t other : IndexSet::Below(paths)) {
       if (peer[other % peer.size()].port == to.port) siblings.Insert(other);
     }
-    routes_.push_back({.queue = &resources.transmitter.queue(from.port, path),
-                       .report_queue = &resources.transmitter.report_queue(from.port, path),
-                       .shared_queue = to.shared_queue,
-                       .siblings = siblings,
-                       .route = {from.port, from.address, to.address}});
+    routes_.push_back(
+        {.queue = &resources.transmitter.queue(from.port, path, priority),
+         .report_queue = &resources.transmitter.report_queue(from.port, path, priority),
+         .shared_queue = to.shared_queue,
+         .peer_port = to.port,
+         .siblings = siblings,
+         .route = {from.port, from.address, to.address, 0, priority}});
   }
 }
 
@@ -32,18 +36,38 @@ Routes::~Routes() {
 Status Routes::Open(IndexSet paths) {
   for (const uint32_t path : paths) {
     if (routes_[path].handle != nullptr) continue;
-    if (Status status = MakeHandle(routes_[path]); !status.ok()) return status;
+    if (Status status = MakeHandle(routes_[path], resources_.DrawFlowLabel()); !status.ok())
+      return status;
   }
   return {};
 }
 
 void Routes::Relabel(uint32_t path) {
   // If the device has no handle to spare, the old one is still the best there is.
-  if (resources_.port_up[local_port(path)]) static_cast<void>(MakeHandle(routes_[path]));
+  if (resources_.port_up[local_port(path)]) {
+    static_cast<void>(MakeHandle(routes_[path], resources_.DrawFlowLabel()));
+  }
 }
 
-Status Routes::MakeHandle(PathRoute& route) {
-  route.route.flow_label = resources_.DrawFlowLabel();
+Status Routes::Reopen(IndexSet paths) {
+  for (const uint32_t path : paths) {
+    const uint32_t label = FlowLabelFrom(Mix(uint64_t{local_.token} << 8 | path));
+    if (Status status = MakeHandle(routes_[path], label); !status.ok()) return status;
+  }
+  return {};
+}
+
+std::vector<Contact> Routes::contacts() const {
+  std::vector<Contact> contacts;
+  contacts.reserve(contacts_);
+  for (const PathRoute& route : std::span(routes_).first(contacts_)) {
+    contacts.push_back({route.route.destination, route.peer_port, route.shared_queue});
+  }
+  return contacts;
+}
+
+Status Routes::MakeHandle(PathRoute& route, uint32_t flow_label) {
+  route.route.flow_label = flow_label;
   auto handle = resources_.device.CreateAddressHandle(route.route);
   if (!handle.ok()) return handle.error();
   resources_.transmitter.Retire(std::exchange(route.handle, *std::move(handle)));
@@ -72,12 +96,13 @@ wire::Origin Routes::origin(uint32_t path) const {
   return {local_.index, local_.token, resources_.shared_queues[local_port(path)].number()};
 }
 
-bool Routes::Send(wire::Type type, uint32_t path, wire::Bytes body, wire::Bytes tail) {
+bool Routes::Send(Kind kind, uint32_t path, wire::Bytes body, wire::Bytes tail) {
   if (handle(path) == nullptr ||
-      !QueueFor(type, path).HasRoomForControl(sizeof(wire::Header) + body.size() + tail.size())) {
+      !QueueFor(kind.type, path)
+           .HasRoomForControl(sizeof(wire::Header) + body.size() + tail.size())) {
     return false;
   }
-  Stage(type, path, body, tail);
+  Stage(kind, path, body, tail);
   return true;
 }
 

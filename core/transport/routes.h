@@ -4,6 +4,7 @@
 #ifndef MPRUD_CORE_TRANSPORT_ROUTES_H_
 #define MPRUD_CORE_TRANSPORT_ROUTES_H_
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -21,7 +22,17 @@ namespace mprud {
 
 class Routes {
  public:
-  Routes(Resources& resources, ConnectionId local, uint32_t paths, std::span<const Contact> peer);
+  struct Kind {
+    // NOLINTNEXTLINE(google-explicit-constructor): most types belong to no stream.
+    Kind(wire::Type of_type, wire::Stream of_stream = wire::kRequests)
+        : type(of_type), stream(of_stream) {}
+
+    wire::Type type;
+    wire::Stream stream;
+  };
+
+  Routes(Resources& resources, ConnectionId local, uint32_t paths, std::span<const Contact> peer,
+         uint8_t priority);
   Routes(const Routes&) = delete;
   Routes& operator=(const Routes&) = delete;
   ~Routes();
@@ -29,11 +40,17 @@ class Routes {
   // Slow. Makes the address handles that are still missing.
   Status Open(IndexSet paths);
 
+  // The same after an idle time, with the same flow labels each time, which a device may have kept.
+  Status Reopen(IndexSet paths);
+
   // Slow. Moves the path to another flow label, and so perhaps round a fault.
   void Relabel(uint32_t path);
 
   void set_peer(ConnectionId peer) { peer_ = peer; }
 
+  ConnectionId local() const { return local_; }
+  ConnectionId peer() const { return peer_; }
+  std::vector<Contact> contacts() const;  // The peer's.
   uint32_t size() const { return static_cast<uint32_t>(routes_.size()); }
   IndexSet all() const { return IndexSet::Below(size()); }
   uint32_t local_port(uint32_t path) const { return routes_[path].route.port; }
@@ -48,15 +65,19 @@ class Routes {
   wire::Origin origin(uint32_t path) const;
 
   // A control datagram. False if the queue has no room for it.
-  bool Send(wire::Type type, uint32_t path, wire::Bytes body = {}, wire::Bytes tail = {});
+  bool Send(Kind kind, uint32_t path, wire::Bytes body = {}, wire::Bytes tail = {});
 
   // The caller has checked for room, and may add a second entry.
-  verbs::SendRequest& Stage(wire::Type type, uint32_t path, wire::Bytes body,
-                            wire::Bytes tail = {}) {
+  verbs::SendRequest& Stage(Kind kind, uint32_t path, wire::Bytes body, wire::Bytes tail = {}) {
+    const Staged staged = StageRoom(kind, path, body.size() + tail.size());
+    std::ranges::copy(tail, std::ranges::copy(body, staged.body).out);
+    return staged.request;
+  }
+  Staged StageRoom(Kind kind, uint32_t path, size_t bytes) {
     const PathRoute& route = routes_[path];
     return StageDatagram(
-        QueueFor(type, path), {route.handle.get(), route.shared_queue, peer_.index},
-        {type, wire::kVersion, static_cast<uint8_t>(path), 0, peer_.token}, body, tail);
+        QueueFor(kind.type, path), {route.handle.get(), route.shared_queue, peer_.index},
+        {kind.type, wire::kVersion, static_cast<uint8_t>(path), kind.stream, peer_.token}, bytes);
   }
 
  private:
@@ -65,6 +86,7 @@ class Routes {
     SendQueue* report_queue;
     std::unique_ptr<verbs::AddressHandle> handle;
     uint32_t shared_queue;
+    uint8_t peer_port;
     IndexSet siblings;
     verbs::Route route;
   };
@@ -72,13 +94,14 @@ class Routes {
   SendQueue& QueueFor(wire::Type type, uint32_t path) const {
     return type == wire::Type::kReport ? report_queue(path) : queue(path);
   }
-  Status MakeHandle(PathRoute& route);
+  Status MakeHandle(PathRoute& route, uint32_t flow_label);
 
   Resources& resources_;
   ConnectionId local_;
   ConnectionId peer_;
   std::vector<PathRoute> routes_;
   IndexSet ipv4_;
+  uint32_t contacts_;
 };
 
 }  // namespace mprud

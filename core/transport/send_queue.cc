@@ -8,11 +8,12 @@
 namespace mprud {
 
 SendQueue::SendQueue(std::unique_ptr<verbs::QueuePair> queue_pair, uint32_t index, uint32_t depth,
-                     std::span<std::byte> headers, Shared& shared)
+                     std::span<std::byte> headers, uint32_t header_key, Shared& shared)
     : queue_pair_(std::move(queue_pair)),
       shared_(shared),
       headers_(headers),
       id_(index),
+      header_key_(header_key),
       depth_(depth),
       reserve_(std::min(depth / 4, 32U)) {
   for (verbs::SendRequest& request : burst_) request.id = id_;

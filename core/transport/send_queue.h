@@ -26,7 +26,6 @@ class SendQueue {
   struct Shared {
     uint64_t epoch = 1;  // Stamped on each burst; grows with every turn of the loop.
     std::vector<SendQueue*> staged;
-    uint32_t key = 0;  // Of the headers' region.
   };
 
   static size_t HeaderBytes(uint32_t depth, uint32_t mtu) {
@@ -34,7 +33,7 @@ class SendQueue {
   }
 
   SendQueue(std::unique_ptr<verbs::QueuePair> queue_pair, uint32_t index, uint32_t depth,
-            std::span<std::byte> headers, Shared& shared);
+            std::span<std::byte> headers, uint32_t header_key, Shared& shared);
 
   static uint32_t IndexOf(const verbs::Completion& completion) {
     return static_cast<uint32_t>(completion.id);
@@ -79,7 +78,14 @@ class SendQueue {
     header_head_ += bytes;
     return header;
   }
-  uint32_t header_key() const { return shared_.key; }
+
+  // Gives back the end of the latest allocation.
+  void TrimHeader(size_t bytes) {
+    header_offset_ -= bytes;
+    header_head_ -= bytes;
+  }
+
+  uint32_t header_key() const { return header_key_; }
 
   void Flush() {
     listed_ = false;
@@ -123,6 +129,7 @@ class SendQueue {
   Shared& shared_;
   std::span<std::byte> headers_;
   uint64_t id_;  // The index, and above it the number of resets.
+  uint32_t header_key_;
   uint32_t depth_;
   uint32_t reserve_;
   uint32_t staged_ = 0;

@@ -18,37 +18,53 @@ constexpr uint32_t kMostInFirstWindows = 160;  // Datagrams. A switch must hold 
 
 }  // namespace
 
-Sender::Sender(Resources& resources, Routes& routes, ConnectionCounters& counters,
-               const Agreement& agreement, Time now)
-    : resources_(resources),
-      counters_(counters),
-      routes_(routes),
-      paths_(routes.size(), agreement.mtu(),
-             {routes.local_rate(), resources.device.info().batch_bytes,
-              resources.device.info().jitter},
-             resources.config.controller),
-      ledger_(agreement.own.first_sequence, paths_, resources.transmissions),
-      outlet_(routes, paths_, ledger_, agreement.mtu()),
-      outbox_(resources, counters, agreement.own.first_sequence, agreement.mtu(),
-              agreement.peer.credit),
-      feeder_({routes, paths_, ledger_, outlet_, outbox_.bodies(), counters},
-              agreement.own.first_sequence, agreement.mtu()),
-      poller_(routes.size(), agreement.path, resources.config.peer_timeout, now),
-      wish_(agreement.own.first_sequence, wire::LaneCount(routes.size())),
-      reports_(agreement.own.first_sequence),
+Sender::Sender(const Ties& ties, wire::Stream stream, const Position& first, Time now)
+    : resources_(ties.resources),
+      counters_(ties.counters),
+      routes_(ties.routes),
+      paths_(routes_.size(), ties.mtu,
+             {routes_.local_rate(), resources_.device.info().batch_bytes,
+              resources_.device.info().jitter},
+             resources_.config.controller),
+      ledger_(first.numbers.segment, first.numbers.chunk, paths_, resources_.transmissions),
+      outlet_(routes_, stream, paths_, ledger_, ties.mtu),
+      outbox_(ties, first),
+      feeder_({routes_, paths_, ledger_, outlet_, outbox_.bodies(), ties.counters},
+              first.numbers.chunk, ties.mtu),
+      poller_(routes_.size(), first.reply_path, resources_.config.peer_timeout, now),
+      wish_(first.numbers.wish, wire::LaneCount(routes_.size())),
+      reports_(first.numbers.report),
       granted_(feeder_.granted()),
-      greet_(IndexSet::Below(routes.size() <= kManyPaths ? routes.size() : kGreetedOfMany)) {
-  for (const uint32_t path : routes.all()) {
-    if (!resources.port_up[routes.local_port(path)]) paths_.OnPortDown(path, now);
+      stream_(stream) {
+  for (const uint32_t path : routes_.all()) {
+    if (!resources_.port_up[routes_.local_port(path)]) paths_.OnPortDown(path, now);
   }
-  Plan(now);
 }
 
-void Sender::Post(Operation* send) {
-  if (!std::exchange(started_, true)) paths_.Start();
-  const bool had_bodies = !outbox_.bodies().empty();
-  outbox_.Push(send);
-  if (!had_bodies && send->has_body()) next_plan_ = kAtOnce;
+Position Sender::position() const {
+  return {{outbox_.completed().wire(), outbox_.sent_end().wire(), feeder_.granted().wire(),
+           wish_.number().wire(), reports_.newest().wire()},
+          outbox_.limit().wire(),
+          poller_.reply_path()};
+}
+
+void Sender::Greet() {
+  if (std::exchange(has_greeted_, true)) return;
+  greet_ = IndexSet::Below(routes_.size() <= kManyPaths ? routes_.size() : kGreetedOfMany);
+  next_plan_ = kAtOnce;
+  TellReceiver();
+}
+
+// If no path has been timed yet, the window is sized again when one has.
+void Sender::Start() {
+  Greet();
+  paths_.Start();
+  has_sized_window_ = paths_.is_timed();
+}
+
+void Sender::OnMoved(Operation& send) {
+  Outbox::OnMoved(send);
+  if (send.has_body) feeder_.OnMoved(send.body);
 }
 
 // Chunks' worth that go with an announcement, to fill the round trip until the first grant. They
@@ -76,6 +92,7 @@ bool Sender::OnReport(const wire::ReportPart& part, uint32_t path, Time now) {
     paths_.OnSenders(part.summary.senders, resources_.sending);
     peers_ = part.summary.peers;
     wish_.OnConfirmed(part.summary.wish);
+    if ((part.summary.flags & wire::Summary::kNoWish) != 0 && wish_.is_confirmed()) TellReceiver();
     if (const uint32_t old = poller_.reply_path(); poller_.OnReport(path, now)) {
       paths_.OnWayBackSilent(old, now);
       TellReceiver();
@@ -85,6 +102,7 @@ bool Sender::OnReport(const wire::ReportPart& part, uint32_t path, Time now) {
   // Grants and echoes hold however old their report is.
   if (!TakeGrants(part, now)) return false;
   TakeEchoes(part, now);
+  if (has_posted_ && !has_sized_window_ && paths_.is_timed()) Start();
   if (is_newest) {
     granted_ = feeder_.granted().Nearest(part.summary.granted);
     for (size_t i = 0; i < part.lanes.size(); ++i) feeder_.OnLaneState(part.lanes[i]);
@@ -105,12 +123,12 @@ bool Sender::TakeSnapshot(const wire::ReportPart& part, Time now) {
   moved |= outbox_.SetLimit(part.summary.segment_limit);
 
   const MessageNumber before = outbox_.completed();
-  const bool refused = (part.summary.flags & wire::Summary::kRefused) != 0;
-  if (!outbox_.OnDelivered(before.Nearest(part.summary.delivered), refused, ledger_)) return false;
+  const Code refusal = wire::RefusalIn(part.summary.flags);
+  if (!outbox_.OnDelivered(before.Nearest(part.summary.delivered), refusal, ledger_)) return false;
   if (outbox_.completed() != before) {
     moved = true;
     // The receiver holds a refused message until it hears that we know.
-    if (refused) TellReceiver();
+    if (refusal != Code::kOk) TellReceiver();
   }
   if (moved) poller_.OnProgress(now);
   return true;
@@ -264,7 +282,7 @@ void Sender::Probe(IndexSet due, Poller::Need need, Time now) {
   const wire::Bytes slots = wish_.Describe(probe);
   for (const uint32_t path : due) {
     probe.origin = routes_.origin(path);
-    if (routes_.Send(wire::Type::kProbe, path, wire::BytesOf(probe), slots)) {
+    if (routes_.Send({wire::Type::kProbe, stream_}, path, wire::BytesOf(probe), slots)) {
       paths_.OnProbeSent(path, now);
     }
   }

@@ -1,4 +1,4 @@
-// The sending half of a connection. It only joins its parts: reports go in, and segments, chunks
+// The sending half of a stream. It only joins its parts: reports go in, and segments, chunks
 // and probes come out. It exists on a side that never sends too, to learn that the peer has died.
 
 #ifndef MPRUD_CORE_TRANSPORT_SENDER_H_
@@ -11,10 +11,10 @@
 #include "core/path/poller.h"
 #include "core/recovery/ledger.h"
 #include "core/recovery/report_tracker.h"
-#include "core/transport/agreement.h"
 #include "core/transport/feeder.h"
 #include "core/transport/outbox.h"
 #include "core/transport/outlet.h"
+#include "core/transport/position.h"
 #include "core/transport/resources.h"
 #include "core/transport/routes.h"
 #include "core/transport/wish.h"
@@ -23,14 +23,32 @@ namespace mprud {
 
 class Sender {
  public:
-  Sender(Resources& resources, Routes& routes, ConnectionCounters& counters,
-         const Agreement& agreement, Time now);
-
+  Sender(const Ties& ties, wire::Stream stream, const Position& first, Time now);
   ~Sender() { CountAsSending(false); }
   Sender(const Sender&) = delete;
   Sender& operator=(const Sender&) = delete;
 
-  void Post(Operation* send);
+  // When it is quiet, it can be made again from this.
+  Position position() const;
+  bool is_quiet() const { return !is_busy() && !holds_buffers() && poller_.unanswered() == 0; }
+
+  // Probes the paths before there is anything to send.
+  void Greet();
+
+  // The peer has not answered a ping.
+  void ProbeAtOnce() { poller_.Hasten(); }
+
+  void Post(Operation* send) {
+    if (!std::exchange(has_posted_, true)) Start();
+    const bool had_bodies = !outbox_.bodies().empty();
+    outbox_.Push(send);
+    if (!had_bodies && send->has_body) next_plan_ = kAtOnce;
+  }
+
+  // Its bytes are now at its `data`.
+  void OnMoved(Operation& send);
+
+  Fifo<Operation>& answered() { return outbox_.answered(); }
 
   // False if the report makes no sense.
   bool OnReport(const wire::ReportPart& part, uint32_t path, Time now);
@@ -47,7 +65,7 @@ class Sender {
   Time GiveBack(Time now) { return outbox_.GiveBack(now); }
 
   bool has_undelivered() const { return outbox_.has_undelivered(); }
-  bool holds_buffers() const { return has_undelivered() || outbox_.is_waiting_for_device(); }
+  bool holds_buffers() const { return has_undelivered() || outbox_.has_finished(); }
   Time unanswered_since() const { return poller_.unanswered_since(); }
   // For peer_timeout the peer has answered, and nothing that was sent again has helped.
   bool is_in_vain() const { return in_vain_; }
@@ -74,6 +92,7 @@ class Sender {
     return is_busy() && (misses_news() || !wish_.is_confirmed()) && poller_.unanswered() == 0;
   }
 
+  void Start();
   uint32_t FirstWindow(Time now) const;
   void CountAsSending(bool sending);
   bool IsNewest(const wire::Summary& summary);
@@ -118,7 +137,10 @@ class Sender {
   bool in_vain_ = false;
   bool is_sending_ = false;
 
-  bool started_ = false;
+  wire::Stream stream_;
+  bool has_greeted_ = false;
+  bool has_posted_ = false;
+  bool has_sized_window_ = false;
   bool was_busy_ = false;
   bool blocked_ = false;
   bool cancelled_ = false;

@@ -16,59 +16,64 @@ constexpr Duration kRepairInterval = std::chrono::microseconds(500);
 
 }  // namespace
 
-verbs::SendRequest& StageDatagram(SendQueue& queue, const Destination& to,
-                                  const wire::Header& header, wire::Bytes body, wire::Bytes tail) {
-  verbs::SendRequest& request = queue.Stage(1).front();
-  const std::span<std::byte> bytes =
-      queue.AllocateHeader(sizeof(header) + body.size() + tail.size());
-  std::memcpy(bytes.data(), &header, sizeof(header));
-  std::ranges::copy(tail, std::ranges::copy(body, bytes.data() + sizeof(header)).out);
-  request.handle = to.handle;
-  request.remote_queue_pair = to.shared_queue;
-  request.remote_q_key = wire::kSharedQKey;
-  request.immediate = to.connection_index;
-  request.entry_count = 1;
-  request.entries[0] = {bytes.data(), static_cast<uint32_t>(bytes.size()), queue.header_key()};
-  return request;
-}
-
-Status Transmitter::Open(verbs::Device& device, const Shape& shape, std::span<std::byte> headers,
-                         uint32_t key) {
-  const uint32_t count = shape.ports * shape.queues_per_port();
+Status Transmitter::Open(uint8_t priority) {
+  if (opened_.Contains(priority)) return {};
+  const uint32_t count = shape_.ports * shape_.queues_per_port();
+  const size_t header_bytes = SendQueue::HeaderBytes(shape_.depth, shape_.mtu);
+  Set set{.headers = std::vector<std::byte>(count * header_bytes)};
+  auto region = device_.Register(set.headers, verbs::Access::kWritable);
+  if (!region.ok()) return region.error();
+  set.region = *std::move(region);
   // Every request can complete as flushed, also while those from before a reset still wait.
-  auto completions = device.CreateCompletionQueue(2 * count * shape.report_depth());
+  auto completions = device_.CreateCompletionQueue(2 * count * shape_.report_depth());
   if (!completions.ok()) return completions.error();
-  completions_ = *std::move(completions);
-  shape_ = shape;
-  shared_.key = key;
-  shared_.staged.reserve(count);
+  set.completions = *std::move(completions);
 
-  const size_t header_bytes = SendQueue::HeaderBytes(shape.depth, shape.mtu);
+  const auto first = static_cast<uint32_t>(queues_.size());
   for (uint32_t index = 0; index < count; ++index) {
-    const bool is_for_reports = index % shape.queues_per_port() >= shape.queues();
-    const uint32_t depth = is_for_reports ? shape.report_depth() : shape.depth;
-    auto queue_pair = device.CreateQueuePair({.port = index / shape.queues_per_port(),
-                                              .q_key = wire::kSharedQKey,
-                                              .send_depth = depth,
-                                              .send_completions = completions_.get(),
-                                              .receive_completions = completions_.get()});
-    if (!queue_pair.ok()) return queue_pair.error();
-    queues_.push_back(
-        std::make_unique<SendQueue>(*std::move(queue_pair), index, depth,
-                                    headers.subspan(index * header_bytes, header_bytes), shared_));
+    const uint32_t port = index / shape_.queues_per_port();
+    const bool is_for_reports = index % shape_.queues_per_port() >= shape_.queues();
+    const uint32_t depth = is_for_reports ? shape_.report_depth() : shape_.depth;
+    auto queue_pair = device_.CreateQueuePair({.port = port,
+                                               .q_key = wire::kSharedQKey,
+                                               .send_depth = depth,
+                                               .send_completions = set.completions.get(),
+                                               .receive_completions = set.completions.get()});
+    if (!queue_pair.ok()) {
+      queues_.resize(first);
+      return queue_pair.error();
+    }
+    queues_.push_back(std::make_unique<SendQueue>(
+        *std::move(queue_pair), first + index, depth,
+        std::span(set.headers).subspan(index * header_bytes, header_bytes), set.region->key(),
+        shared_));
+    queues_.back()->set_port_up(!ports_down_.Contains(port));
   }
+  shared_.staged.reserve(queues_.size());
+  sets_.push_back(std::move(set));
+  first_[priority] = first;
+  opened_.Insert(priority);
   return {};
 }
 
-Transmitter::Polled Transmitter::Poll(Time now) {
+Transmitter::Polled Transmitter::TakeCompletions() {
   std::array<verbs::Completion, kPollBurst> burst;  // NOLINT(*-member-init): Poll() fills it.
-  const size_t count = completions_->Poll(burst);
-  for (const verbs::Completion& completion : std::span(burst).first(count)) {
-    SendQueue& completed = *queues_[SendQueue::IndexOf(completion)];
-    completed.OnCompletion(completion);
-    any_broken_ |= completed.broken();
+  Polled polled;
+  for (const Set& set : sets_) {
+    const size_t count = set.completions->Poll(burst);
+    for (const verbs::Completion& completion : std::span(burst).first(count)) {
+      SendQueue& completed = *queues_[SendQueue::IndexOf(completion)];
+      completed.OnCompletion(completion);
+      any_broken_ |= completed.broken();
+    }
+    polled = {.any = polled.any || count > 0, .more = polled.more || count == kPollBurst};
   }
-  Polled polled{.any = count > 0, .more = count == kPollBurst};
+  return polled;
+}
+
+Transmitter::Polled Transmitter::Poll(Time now) {
+  Polled polled = TakeCompletions();
+  polled.any |= std::exchange(was_purged_, false);
   if (any_broken_ && now >= next_repair_ && !polled.more) {
     RepairQueues(now);
     polled.any = true;
@@ -98,8 +103,12 @@ void Transmitter::Flush() {
 }
 
 void Transmitter::SetPortUp(uint32_t port, bool up) {
+  up ? ports_down_.Erase(port) : ports_down_.Insert(port);
   const uint32_t count = shape_.queues_per_port();
-  for (uint32_t i = 0; i < count; ++i) queues_[port * count + i]->set_port_up(up);
+  for (const uint32_t priority : opened_) {
+    for (uint32_t i = 0; i < count; ++i)
+      queues_[first_[priority] + port * count + i]->set_port_up(up);
+  }
 }
 
 bool Transmitter::HasPassed(uint64_t ticket) const {
@@ -115,12 +124,19 @@ void Transmitter::Expedite(uint64_t ticket) {
   }
 }
 
+void Transmitter::Purge() {
+  // What the device has already done is no cause for a reset.
+  while (TakeCompletions().more) continue;
+  Expedite(ticket());
+  was_purged_ = true;
+}
+
 void Transmitter::Retire(std::unique_ptr<verbs::AddressHandle> handle) {
   if (handle != nullptr) retired_.push_back({std::move(handle), ticket()});
 }
 
 Time Transmitter::deadline() const {
-  if (!shared_.staged.empty()) return kAtOnce;
+  if (!shared_.staged.empty() || was_purged_) return kAtOnce;
   if (!retired_.empty() && HasPassed(retired_.front().ticket)) return kAtOnce;
   return any_broken_ ? next_repair_ : kNever;
 }

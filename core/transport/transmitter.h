@@ -1,5 +1,6 @@
 // The endpoint's sending queue pairs, shared by all connections. Each port has a few for its paths,
-// and as many for reports, which must not wait behind data going the same way.
+// and as many for reports, which must not wait behind data going the same way. Each priority
+// gets such a set of its own when it is first used.
 //
 // Memory and address handles belong to the device until the requests that name them are done. A
 // ticket stands for every request staged so far, and has passed when all of those are.
@@ -8,6 +9,7 @@
 #define MPRUD_CORE_TRANSPORT_TRANSMITTER_H_
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
@@ -16,6 +18,7 @@
 #include <vector>
 
 #include "core/base/counters.h"
+#include "core/base/index_set.h"
 #include "core/base/result.h"
 #include "core/base/units.h"
 #include "core/transport/send_queue.h"
@@ -31,10 +34,25 @@ struct Destination {
   uint32_t connection_index;
 };
 
-// Stages a datagram whose first entry is the header followed by copies of `body` and `tail`. The
-// caller has checked for room.
-verbs::SendRequest& StageDatagram(SendQueue& queue, const Destination& to,
-                                  const wire::Header& header, wire::Bytes body, wire::Bytes tail);
+struct Staged {
+  verbs::SendRequest& request;
+  std::byte* body;
+};
+
+// Stages a datagram whose first entry is the header, and `body_bytes` for the caller to fill in.
+// The caller has checked for room.
+inline Staged StageDatagram(SendQueue& queue, const Destination& to, const wire::Header& header,
+                            size_t body_bytes) {
+  verbs::SendRequest& request = queue.Stage(1).front();
+  const std::span<std::byte> bytes = queue.AllocateHeader(sizeof(header) + body_bytes);
+  request.handle = to.handle;
+  request.remote_queue_pair = to.shared_queue;
+  request.remote_q_key = wire::kSharedQKey;
+  request.immediate = to.connection_index;
+  request.entry_count = 1;
+  request.entries[0] = {bytes.data(), static_cast<uint32_t>(bytes.size()), queue.header_key()};
+  return {request, wire::Put(bytes.data(), header)};
+}
 
 class Transmitter {
  public:
@@ -55,19 +73,19 @@ class Transmitter {
     // One report can be dozens of datagrams at the smallest MTU, and is useless in part.
     uint32_t report_depth() const { return std::max(depth, kLeastReportDepth); }
     uint32_t queues_per_port() const { return 2 * queues(); }
-    size_t header_bytes() const {
-      return size_t{ports} * queues_per_port() * SendQueue::HeaderBytes(depth, mtu);
-    }
   };
 
-  explicit Transmitter(EndpointCounters& counters) : counters_(counters) {}
+  Transmitter(verbs::Device& device, const Shape& shape, EndpointCounters& counters)
+      : device_(device), counters_(counters), shape_(shape) {}
 
-  Status Open(verbs::Device& device, const Shape& shape, std::span<std::byte> headers,
-              uint32_t key);
+  // Slow, unless that priority is open already.
+  Status Open(uint8_t priority);
 
-  SendQueue& queue(uint32_t port, uint32_t path) { return *queues_[IndexOf(port, path)]; }
-  SendQueue& report_queue(uint32_t port, uint32_t path) {
-    return *queues_[IndexOf(port, path) + shape_.queues()];
+  SendQueue& queue(uint32_t port, uint32_t path, uint8_t priority) {
+    return *queues_[first_[priority] + IndexOf(port, path)];
+  }
+  SendQueue& report_queue(uint32_t port, uint32_t path, uint8_t priority) {
+    return *queues_[first_[priority] + IndexOf(port, path) + shape_.queues()];
   }
 
   struct Polled {
@@ -85,6 +103,9 @@ class Transmitter {
   // Slow. Makes the ticket pass, by resetting the queues that hold it up.
   void Expedite(uint64_t ticket);
 
+  // Slow. Afterwards the device holds no request that has been staged so far.
+  void Purge();
+
   // Destroys the handle once no request can name it.
   void Retire(std::unique_ptr<verbs::AddressHandle> handle);
 
@@ -96,20 +117,33 @@ class Transmitter {
     uint64_t ticket;
   };
 
+  // What the queues of one priority share.
+  struct Set {
+    std::vector<std::byte> headers;
+    std::unique_ptr<verbs::MemoryRegion> region;
+    std::unique_ptr<verbs::CompletionQueue> completions;
+  };
+
   // Paths take the ports in turn.
   uint32_t IndexOf(uint32_t port, uint32_t path) const {
     return port * shape_.queues_per_port() + path / shape_.ports % shape_.queues();
   }
+  Polled TakeCompletions();
   void RepairQueues(Time now);
 
+  verbs::Device& device_;
   EndpointCounters& counters_;
   SendQueue::Shared shared_;
-  Shape shape_{};
+  Shape shape_;
+  IndexSet opened_;  // Priorities.
+  IndexSet ports_down_;
+  std::array<uint32_t, verbs::kPriorities> first_{};  // In queues_.
   bool any_broken_ = false;
+  bool was_purged_ = false;  // Whoever waits for the device has yet to hear of it.
   Time next_repair_ = kAtOnce;
   // The queues go first, and with them every request that names a retired handle.
   std::deque<Retired> retired_;
-  std::unique_ptr<verbs::CompletionQueue> completions_;
+  std::vector<Set> sets_;
   std::vector<std::unique_ptr<SendQueue>> queues_;
 };
 

@@ -21,6 +21,7 @@ class Wish {
       : number_(WishNumber::First(first_sequence)), confirmed_(number_), lanes_(lanes) {}
 
   uint32_t lanes() const { return lanes_; }
+  WishNumber number() const { return number_; }
   bool is_confirmed() const { return confirmed_ >= number_; }
   void OnConfirmed(uint32_t number) { confirmed_ = std::max(confirmed_, number_.Nearest(number)); }
 

@@ -180,6 +180,7 @@ struct Close {
 };
 
 inline constexpr uint32_t kSegmentHeaderBytes = sizeof(Header) + sizeof(Segment);
+inline constexpr uint32_t kBundleHeaderBytes = sizeof(Header) + sizeof(Bundle);
 inline constexpr uint32_t kPieceHeaderBytes = sizeof(Header) + sizeof(Piece);
 
 static_assert(sizeof(Header) + sizeof(Accept) + kMaxPrivateData <= kMinMtu);
@@ -203,6 +204,13 @@ std::optional<T> Take(Bytes& bytes) {
   std::memcpy(&value, bytes.data(), sizeof(T));
   bytes = bytes.subspan(sizeof(T));
   return value;
+}
+
+// Returns the end of what it wrote.
+template <Layout T>
+std::byte* Put(std::byte* out, const T& value) {
+  std::memcpy(out, &value, sizeof(T));
+  return out + sizeof(T);
 }
 
 // Records that lie one after another in a datagram, at any alignment.

@@ -96,10 +96,9 @@ inline bool TakeMessage(Bytes& bytes, Message& message) {
 // Returns the end of what it wrote.
 inline std::byte* PutMessage(std::byte* out, const Record& record, const Target& target,
                              uint32_t immediate, const std::byte* last) {
-  out = std::ranges::copy(BytesOf(record), out).out;
-  if (record.verb != Verb::kSend) out = std::ranges::copy(BytesOf(target), out).out;
-  if ((record.flags & Record::kImmediate) != 0)
-    out = std::ranges::copy(BytesOf(immediate), out).out;
+  out = Put(out, record);
+  if (record.verb != Verb::kSend) out = Put(out, target);
+  if ((record.flags & Record::kImmediate) != 0) out = Put(out, immediate);
   return std::copy_n(last, record.length, out);
 }
 

@@ -2,12 +2,15 @@
 
 #include <algorithm>
 
+#include "core/verbs/device.h"
+
 namespace mprud::wire {
 namespace {
 
 struct OfferHead {
   Terms terms;
-  uint16_t paths;
+  uint8_t paths;
+  uint8_t priority;
   uint16_t contacts;
 };
 
@@ -28,7 +31,7 @@ std::vector<std::byte> EncodeOffer(const Offer& offer) {
   std::vector<std::byte> out;
   out.reserve(kMaxOfferBytes);
   const auto append = [&out](Bytes bytes) { std::ranges::copy(bytes, std::back_inserter(out)); };
-  append(BytesOf(OfferHead{offer.terms, static_cast<uint16_t>(offer.paths),
+  append(BytesOf(OfferHead{offer.terms, static_cast<uint8_t>(offer.paths), offer.priority,
                            static_cast<uint16_t>(offer.contacts.size())}));
   for (const Contact& contact : offer.contacts) {
     append(BytesOf(ContactRecord{contact.address.gid, contact.shared_queue, contact.address.lid,
@@ -41,10 +44,10 @@ std::vector<std::byte> EncodeOffer(const Offer& offer) {
 std::optional<Offer> DecodeOffer(Bytes bytes) {
   const std::optional<OfferHead> head = Take<OfferHead>(bytes);
   if (!head || !IsValid(head->terms) || head->paths > kMaxPaths || head->contacts == 0 ||
-      head->contacts > head->paths) {
+      head->contacts > head->paths || head->priority >= verbs::kPriorities) {
     return std::nullopt;
   }
-  Offer offer{.terms = head->terms, .paths = head->paths};
+  Offer offer{.terms = head->terms, .paths = head->paths, .priority = head->priority};
   for (uint32_t i = 0; i < head->contacts; ++i) {
     const std::optional<ContactRecord> record = Take<ContactRecord>(bytes);
     if (!record) return std::nullopt;

@@ -22,6 +22,7 @@ struct Offer {
   uint32_t paths = 0;
   std::vector<Contact> contacts;  // At least one, and no more than paths.
   std::vector<std::byte> private_data;
+  uint8_t priority = 0;
 };
 
 std::vector<std::byte> EncodeOffer(const Offer& offer);

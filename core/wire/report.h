@@ -29,9 +29,10 @@ inline constexpr uint32_t kMostRepeats = 4;
 struct Summary {
   static constexpr uint8_t kLastPart = 1;
   static constexpr uint8_t kWordsComplete = 2;  // No later part has any Word.
-  static constexpr uint8_t kRefused = 4;        // Message `delivered` did not fit its receive.
   static constexpr uint8_t kRepeatsLanes = 8;   // It has those of the two reports before it.
   static constexpr uint8_t kAllLanes = 16;
+  static constexpr uint8_t kNoWish = 32;  // It has been idle, and has forgotten the wish.
+  // The other three say why message `delivered` is refused, if it is (message.h).
 
   uint32_t number;
   uint32_t stamp;
@@ -59,9 +60,12 @@ struct Word {
 };
 
 struct LaneState {
+  static constexpr uint8_t kMarked = 1;  // The latest datagram had an ECN mark.
+  static constexpr uint8_t kEmpty = 2;   // No slot is posted, whatever their numbers have become.
+
   uint8_t lane;
-  uint8_t marked;     // The latest datagram had an ECN mark.
-  uint16_t fillers;   // One past the highest that arrived.
+  uint8_t flags;
+  uint16_t fillers;   // One past the latest to arrive.
   uint32_t consumed;  // The next slot to be filled.
   uint32_t chunk;     // The latest to arrive,
   uint32_t stamp;     // and when.
@@ -82,7 +86,7 @@ struct Grant {
   static constexpr uint8_t kNoLane = 0xff;  // Send it in pieces through the shared queue.
 
   uint32_t chunk;  // The lowest.
-  uint32_t slot;   // The first.
+  uint32_t slot;   // The first. After an idle time it need not follow the lane's last.
   uint32_t queue_pair;
   uint32_t q_key;
   uint16_t count;

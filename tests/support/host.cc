@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
+#include <numeric>
 #include <utility>
 
 #include "core/base/random.h"
@@ -104,10 +105,15 @@ End::Posted& End::Prepare(std::deque<Posted>& queue, size_t size, size_t margin,
   return posted;
 }
 
-const Transfer& End::Send(size_t size, size_t margin) {
+End::Posted& End::PrepareSend(size_t size, size_t margin) {
   Posted& send = Prepare(sends_, size, margin, verbs::Access::kReadOnly);
   send.transfer->content = Pattern(size, uint64_t{host_.number()} << 32 | send.tag);
   std::ranges::copy(send.transfer->content, send.buffer().begin());
+  return send;
+}
+
+const Transfer& End::Send(size_t size, size_t margin) {
+  Posted& send = PrepareSend(size, margin);
   ExpectOk(host_.endpoint().Send(id_, send.buffer(), send.region.get(), send.tag));
   return *send.transfer;
 }
@@ -116,6 +122,49 @@ const Transfer& End::Receive(size_t capacity, size_t margin) {
   Posted& receive = Prepare(receives_, capacity, margin, verbs::Access::kWritable);
   ExpectOk(host_.endpoint().Receive(id_, receive.buffer(), receive.region.get(), receive.tag));
   return *receive.transfer;
+}
+
+const Transfer& End::Post(const Posted& posted, Work work) {
+  work.tag = posted.tag;
+  ExpectOk(host_.endpoint().Post(id_, work));
+  return *posted.transfer;
+}
+
+const Transfer& End::Gather(const std::vector<size_t>& sizes, std::optional<uint32_t> immediate) {
+  // The parts lie in memory in the opposite order.
+  Posted& send = PrepareSend(std::reduce(sizes.begin(), sizes.end()), 0);
+  std::vector<Part> parts;
+  size_t at = 0;
+  for (const size_t size : sizes) {
+    const std::span<std::byte> bytes = send.buffer().last(at + size).first(size);
+    std::ranges::copy(std::span(send.transfer->content).subspan(at, size), bytes.begin());
+    parts.push_back({bytes, send.region.get()});
+    at += size;
+  }
+  return Post(send, {.parts = parts, .immediate = immediate});
+}
+
+const Transfer& End::Write(uint64_t key, uint64_t address, size_t size,
+                           std::optional<uint32_t> immediate) {
+  Posted& write = PrepareSend(size, 0);
+  const Part part{write.buffer(), write.region.get()};
+  return Post(write, {Work::Kind::kWrite, {&part, 1}, key, address, immediate});
+}
+
+const Transfer& End::Read(uint64_t key, uint64_t address, size_t size) {
+  Posted& read = Prepare(sends_, size, 48, verbs::Access::kWritable);
+  const Part part{read.buffer(), read.region.get()};
+  return Post(read, {Work::Kind::kRead, {&part, 1}, key, address});
+}
+
+const Transfer& End::FetchAdd(uint64_t key, uint64_t address, uint64_t operand) {
+  return Post(PrepareSend(0, 0), {Work::Kind::kFetchAdd, {}, key, address, {}, operand});
+}
+
+const Transfer& End::CompareSwap(uint64_t key, uint64_t address, uint64_t expected,
+                                 uint64_t operand) {
+  return Post(PrepareSend(0, 0),
+              {Work::Kind::kCompareSwap, {}, key, address, {}, operand, expected});
 }
 
 void End::Close() { ExpectOk(host_.endpoint().Close(id_)); }
@@ -135,7 +184,9 @@ void End::OnEvent(const Event& event) {
     last_info_ = info();
     closed_ = event.code;
   } else {
-    Complete(event.kind == Event::Kind::kSent ? sends_ : receives_, event);
+    const bool is_receive =
+        event.kind == Event::Kind::kReceived || event.kind == Event::Kind::kNotified;
+    Complete(is_receive ? receives_ : sends_, event);
   }
 }
 
@@ -146,7 +197,7 @@ void End::Complete(std::deque<Posted>& queue, const Event& event) {
   EXPECT_FALSE(host_.nic().SendPointsInto(posted.memory)) << "a send still reads the buffer";
   EXPECT_FALSE(host_.nic().ReceivePointsInto(posted.memory)) << "a slot still lies in the buffer";
 
-  const bool is_receive = event.kind == Event::Kind::kReceived;
+  const bool is_receive = event.kind == Event::Kind::kReceived || event.kind == Event::Kind::kRead;
   const std::span<std::byte> filled = posted.buffer().first(
       is_receive && event.code == Code::kOk ? std::min<size_t>(event.size, posted.buffer().size())
                                             : posted.buffer().size());
@@ -160,6 +211,11 @@ void End::Complete(std::deque<Posted>& queue, const Event& event) {
 
   posted.transfer->code = event.code;
   posted.transfer->size = event.size;
+  if (event.has_immediate || event.kind == Event::Kind::kAtomic)
+    posted.transfer->value = event.value;
+  if (event.kind == Event::Kind::kNotified) {
+    EXPECT_TRUE(untouched(memory)) << "a write touched the receive that it took";
+  }
   if (is_receive) posted.transfer->content.assign(filled.begin(), filled.end());
   queue.pop_front();
 }
@@ -177,18 +233,37 @@ Host::Host(uint32_t number, const HostConfig& config, const sim::Clock& clock)
 Host::~Host() {
   endpoint_.reset();
   ends_.clear();
+  regions_.clear();
   nic_.set_observer(nullptr);
 }
 
-End& Host::Connect(Host& peer, std::span<const std::byte> private_data) {
-  return ends_.emplace_back(*this,
-                            ValueOf(endpoint_->Connect(peer.endpoint().address(), private_data)));
+End& Host::Connect(Host& peer, std::span<const std::byte> private_data,
+                   const ConnectionOptions& options) {
+  return ends_.emplace_back(
+      *this, ValueOf(endpoint_->Connect(peer.endpoint().address(), private_data, options)));
+}
+
+Region& Host::Expose(size_t size, uint8_t rights, uint64_t base) {
+  const uint64_t key = Mix(++last_tag_);
+  Region& region = regions_.emplace_back(Region{key, Pattern(size, key)});
+  region.registered =
+      Untimed(nic_, [&] { return nic_.Register(region.memory, verbs::Access::kWritable); });
+  ExpectOk(endpoint_->Expose({region.registered.get(), key, base, rights}));
+  return region;
+}
+
+void Host::Withdraw(const Region& region) {
+  endpoint_->Withdraw(region.key);
+  EXPECT_FALSE(nic_.SendPointsInto(region.memory)) << "a send still reads the region";
+  EXPECT_FALSE(nic_.ReceivePointsInto(region.memory)) << "a slot still lies in the region";
+  regions_.remove_if([&](const Region& one) { return &one == &region; });
 }
 
 void Host::Restart() {
   endpoint_.reset();
   requests_.clear();
   ends_.clear();
+  regions_.clear();
   nic_.ForgetProcess();
   config_.seed = Mix(config_.seed + number_ + 1);
   endpoint_ = Untimed(nic_, [&] { return Endpoint::Create(device_ ? *device_ : nic_, config_); });
@@ -212,9 +287,10 @@ void Host::Turn() {
 void Host::OnEvent(const Event& event) {
   if (event.kind == Event::Kind::kConnectRequest) {
     requests_.push_back(&ends_.emplace_back(*this, event.connection));
-    if (accepts_) ExpectOk(endpoint_->Accept(event.connection));
+    if (accepts_) ExpectOk(endpoint_->Accept(event.connection, {}, accepting_));
     return;
   }
+  if (event.ends_operation() && event.tag >= kOwnTags) return own_events_.push_back(event);
   const auto end = std::ranges::find(ends_, event.connection, &End::id);
   ASSERT_TRUE(end != ends_.end()) << "an event named an unknown connection";
   end->OnEvent(event);

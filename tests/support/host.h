@@ -60,13 +60,26 @@ struct HostConfig {
                           .connections = 128};
 };
 
-// A send or a receive.
+// One operation.
 struct Transfer {
   bool done() const { return code.has_value(); }
 
   std::optional<Code> code;
-  uint64_t size = 0;  // As its event gave it.
-  Bytes content;      // What was sent, or what the receive's buffer held when it completed.
+  uint64_t size = 0;              // As its event gave it.
+  std::optional<uint64_t> value;  // The immediate, or what an atomic found.
+  Bytes content;  // What was sent, or what the receive's buffer held when it completed.
+};
+
+// Memory that a host's peers may reach. It starts with a pattern.
+struct Region {
+  Bytes Slice(size_t offset, size_t size) const {
+    const std::span part = std::span(memory).subspan(offset, size);
+    return {part.begin(), part.end()};
+  }
+
+  uint64_t key;
+  Bytes memory;
+  std::unique_ptr<verbs::MemoryRegion> registered;
 };
 
 class Host;
@@ -80,6 +93,12 @@ class End {
   // the buffer, and set its alignment.
   const Transfer& Send(size_t size, size_t margin = 0);
   const Transfer& Receive(size_t capacity, size_t margin = 0);
+  const Transfer& Gather(const std::vector<size_t>& sizes, std::optional<uint32_t> immediate = {});
+  const Transfer& Write(uint64_t key, uint64_t address, size_t size,
+                        std::optional<uint32_t> immediate = {});
+  const Transfer& Read(uint64_t key, uint64_t address, size_t size);
+  const Transfer& FetchAdd(uint64_t key, uint64_t address, uint64_t operand);
+  const Transfer& CompareSwap(uint64_t key, uint64_t address, uint64_t expected, uint64_t operand);
   void Close();
   void Abort();
 
@@ -107,6 +126,8 @@ class End {
   };
 
   Posted& Prepare(std::deque<Posted>& queue, size_t size, size_t margin, verbs::Access access);
+  Posted& PrepareSend(size_t size, size_t margin);
+  const Transfer& Post(const Posted& posted, Work work);
   void OnEvent(const Event& event);
   void Complete(std::deque<Posted>& queue, const Event& event);
 
@@ -129,7 +150,20 @@ class Host final : private sim::NicObserver {
   sim::Nic& nic() { return nic_; }
   Endpoint& endpoint() { return *endpoint_; }
 
-  End& Connect(Host& peer, std::span<const std::byte> private_data = {});
+  End& Connect(Host& peer, std::span<const std::byte> private_data = {},
+               const ConnectionOptions& options = {});
+
+  Region& Expose(size_t size,
+                 uint8_t rights = Exposure::kRead | Exposure::kWrite | Exposure::kAtomic,
+                 uint64_t base = 0);
+
+  // The test fails unless the NIC has let go of the memory, which is then freed.
+  void Withdraw(const Region& region);
+
+  // Gets the events of the operations whose tag is at least kOwnTags, which the test posts itself.
+  static constexpr uint64_t kOwnTags = uint64_t{1} << 63;
+  std::vector<Event>& own_events() { return own_events_; }
+  void AcceptWith(const ConnectionOptions& options) { accepting_ = options; }
 
   // The ends that peers have asked for, oldest first.
   const std::vector<End*>& requests() const { return requests_; }
@@ -165,6 +199,9 @@ class Host final : private sim::NicObserver {
   uint64_t last_tag_ = 0;
   sim::Nic nic_;
   std::unique_ptr<verbs::Device> device_;  // Stands in front of the NIC, if its MTU has an excess.
+  ConnectionOptions accepting_;
+  std::vector<Event> own_events_;
+  std::list<Region> regions_;
   std::list<End> ends_;
   std::vector<End*> requests_;
   std::unique_ptr<Endpoint> endpoint_;

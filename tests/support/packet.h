@@ -13,7 +13,7 @@
 
 namespace mprud::test {
 
-// Each wire::Type, and the two datagrams of a lane.
+// Each wire::Type, and the two datagrams of a lane. A bundle counts as a segment.
 enum class Kind : uint8_t {
   kConnect = static_cast<uint8_t>(wire::Type::kConnect),
   kAccept = static_cast<uint8_t>(wire::Type::kAccept),
@@ -24,6 +24,7 @@ enum class Kind : uint8_t {
   kReport = static_cast<uint8_t>(wire::Type::kReport),
   kClose = static_cast<uint8_t>(wire::Type::kClose),
   kReset = static_cast<uint8_t>(wire::Type::kReset),
+  kPing = static_cast<uint8_t>(wire::Type::kPing),
   kChunk = 128,
   kFiller,
 };
@@ -51,7 +52,7 @@ struct Packet : sim::Datagram {
 
   Kind kind() const {
     if (is_for_lane()) return payload.empty() ? Kind::kFiller : Kind::kChunk;
-    return static_cast<Kind>(header().type);
+    return header().type == wire::Type::kBundle ? Kind::kSegment : static_cast<Kind>(header().type);
   }
 
   // These three are for datagrams to a shared queue.

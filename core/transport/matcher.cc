@@ -1,0 +1,67 @@
+#include "core/transport/matcher.h"
+
+#include <algorithm>
+#include <cstring>
+#include <deque>
+#include <utility>
+
+namespace mprud {
+
+Operation* Matcher::TakeShared() {
+  found_none_ = !shares_ || resources_.shared_receives.empty();
+  if (found_none_) {
+    if (shares_ && !std::exchange(is_queued_, true)) resources_.starved.push_back(id_);
+    return nullptr;
+  }
+  Operation* receive = resources_.shared_receives.Pop();
+  receive->event.connection = id_;
+  return receive;
+}
+
+Operation* Matcher::MatchPart(const wire::Message& message, uint64_t size) {
+  if (gathering_ == nullptr) gathering_ = Take();
+  const bool is_last = (message.record.flags & wire::Record::kMore) == 0;
+  if (gathering_ == nullptr || (!is_last && resources_.served.available() == 0)) return nullptr;
+
+  const Operation& receive = *gathering_;
+  Operation* part = is_last ? std::exchange(gathering_, nullptr) : resources_.served.Take();
+  const uint64_t skipped = std::min(gathered_, receive.bytes);
+  gathered_ = std::min(gathered_ + size, 2 * wire::kMaxMessageBytes);
+  if (is_last) {
+    Describe(*part, message, std::exchange(gathered_, 0));
+  } else {
+    part->role = Operation::Role::kServed;
+    part->event = {.kind = Event::Kind::kReceived};
+    part->record = message.record;
+    part->key = receive.key;
+  }
+  part->data = receive.data + skipped;
+  part->bytes = receive.bytes - skipped;
+  return part;
+}
+
+void Matcher::TellPartner(const Operation& awaited) {
+  Operation* request = awaited.partner;
+  if (request == nullptr) return;
+  request->partner = nullptr;
+  Code& code = request->event.code;
+  code = awaited.event.code;
+  if (code == Code::kOk) code = wire::RefusalIn(awaited.record.flags);
+  if (code == Code::kOk && awaited.event.size != awaited.bytes) code = Code::kProtocolError;
+  if (code == Code::kOk && request->event.kind == Event::Kind::kAtomic) {
+    std::memcpy(&request->event.value, awaited.tail.data(), sizeof(uint64_t));
+  }
+}
+
+void Matcher::Cancel(Code code) {
+  if (gathering_ != nullptr) Finish(std::exchange(gathering_, nullptr), code);
+  while (!own_.empty()) Finish(own_.Pop(), code);
+  found_none_ = false;
+  LeaveQueue();
+}
+
+void Matcher::LeaveQueue() {
+  if (std::exchange(is_queued_, false)) std::erase(resources_.starved, id_);
+}
+
+}  // namespace mprud

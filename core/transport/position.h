@@ -1,0 +1,56 @@
+// Where the halves of a connection stand when nothing is under way. Each can be built from its
+// position alone, whether the connection is new or has been idle.
+
+#ifndef MPRUD_CORE_TRANSPORT_POSITION_H_
+#define MPRUD_CORE_TRANSPORT_POSITION_H_
+
+#include <array>
+#include <cstdint>
+
+#include "core/base/counters.h"
+#include "core/transport/resources.h"
+#include "core/transport/routes.h"
+#include "core/wire/format.h"
+
+namespace mprud {
+
+// The next number of each kind, or for wishes and reports the latest.
+struct Numbers {
+  static Numbers From(uint32_t first) { return {first, first, first, first, first}; }
+
+  uint32_t message;
+  uint32_t segment;
+  uint32_t chunk;
+  uint32_t wish;
+  uint32_t report;
+};
+
+struct Position {
+  Numbers numbers;
+  uint32_t segment_limit;  // As last told.
+  uint32_t reply_path;
+};
+
+struct Positions {
+  // `path` is one over which the peer has been heard.
+  static Positions First(const wire::Terms& own, const wire::Terms& peer, uint32_t path) {
+    const Position out{Numbers::From(own.first_sequence), own.first_sequence + peer.credit, path};
+    const Position in{Numbers::From(peer.first_sequence), peer.first_sequence + own.credit, 0};
+    return {{out, out}, {in, in}};
+  }
+
+  std::array<Position, wire::kStreams> sending;
+  std::array<Position, wire::kStreams> receiving;
+};
+
+// What all halves of one connection have in common.
+struct Ties {
+  Resources& resources;
+  Routes& routes;
+  ConnectionCounters& counters;
+  uint32_t mtu;
+};
+
+}  // namespace mprud
+
+#endif  // MPRUD_CORE_TRANSPORT_POSITION_H_

@@ -1,0 +1,82 @@
+// Carries out a peer's writes, reads and atomics.
+//
+// An operation is admitted in the order of its stream: its key is checked, and it claims its range.
+// It takes effect later, when all before it have: a write's tail lands, an atomic is applied, a
+// read's answer sets out. The stream gives each exactly once, so nothing is applied twice.
+
+#ifndef MPRUD_CORE_TRANSPORT_RESPONDER_H_
+#define MPRUD_CORE_TRANSPORT_RESPONDER_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "core/base/fifo.h"
+#include "core/transport/matcher.h"
+#include "core/transport/operation.h"
+#include "core/transport/position.h"
+#include "core/wire/message.h"
+
+namespace mprud {
+
+class Responder {
+ public:
+  Responder(const Ties& ties, Matcher& matcher)
+      : resources_(ties.resources),
+        counters_(ties.counters),
+        matcher_(matcher),
+        index_(ties.routes.local().index) {}
+
+  // No connection may take more than its part of the pool.
+  bool is_full() const {
+    return resources_.served.available() == 0 || open_ > resources_.served.capacity() / 4;
+  }
+  bool is_quiet() const { return open_ == 0; }
+
+  // Answers are still being read out of a region. Only other reads may take effect meanwhile.
+  bool is_fetching() const { return fetching_ > 0; }
+
+  // Null if it must wait for room or for a receive. The operation's `bytes` are those that may be
+  // written before it takes effect, once its claim is granted.
+  Operation* Admit(const wire::Message& message, uint64_t size);
+
+  void Execute(Operation* operation);
+  void Drop(Operation* operation, Code code);
+
+  // To be sent, and then given to OnAnswered().
+  Fifo<Operation>& answers() { return answers_; }
+  void OnAnswered(Operation* answer);
+
+  // The region is going. An operation that has not taken effect will be refused. Slots may still
+  // point into a write's range.
+  void Refuse(Operation& operation);
+
+  // Likewise for an answer, which goes on from a copy. The device may still read the original.
+  // False if there is no memory for that.
+  bool Detach(Operation& answer);
+
+ private:
+  struct Copy {
+    const Operation* answer;
+    std::unique_ptr<std::byte[]> bytes;  // NOLINT(*-avoid-c-arrays): it may fail to be allocated.
+    std::unique_ptr<verbs::MemoryRegion> region;
+  };
+
+  Code Locate(Operation& operation, uint64_t length);
+  void Answer(Operation* operation);
+  void Free(Operation* operation);
+
+  Resources& resources_;
+  ConnectionCounters& counters_;
+  Matcher& matcher_;
+  uint32_t index_;
+  uint32_t open_ = 0;
+  uint32_t fetching_ = 0;
+  Fifo<Operation> answers_;
+  std::vector<Copy> copies_;
+};
+
+}  // namespace mprud
+
+#endif  // MPRUD_CORE_TRANSPORT_RESPONDER_H_
