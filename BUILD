@@ -1,4 +1,4 @@
-load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//tools/bazel:cc.bzl", "cc_library")
 
 # The library, for other workspaces too: <mprud/mprud.h> and <mprud/mprud.hpp>.
 cc_library(

@@ -1,6 +1,6 @@
 # The C API of core/api, on the core.
 
-load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//tools/bazel:cc.bzl", "cc_library")
 
 package(default_visibility = ["//:project"])
 

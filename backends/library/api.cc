@@ -58,7 +58,7 @@ mprud_status Hand(const Result<Object*>& made, Handle** handle) {
 
 mprud_status Free(mprud_region* region, IfBusy if_busy) {
   return Guard({}, [&] {
-    Region* used = library::Unwrap(region);
+    Region* used = library::RegionOf(region);
     if (used == nullptr || used->owner->Free(*used, if_busy)) return MPRUD_OK;
     return Fail(
         MPRUD_ERR_BUSY,

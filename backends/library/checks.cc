@@ -60,7 +60,7 @@ mprud_status CheckBuffer(const mprud_buffer& buffer, const Instance& instance, b
   if (buffer.data == nullptr && buffer.length > 0) {
     return Invalid("a buffer of {} bytes is null; point it at the bytes", buffer.length);
   }
-  const Region* region = Unwrap(buffer.region);
+  const Region* region = RegionOf(buffer.region);
   if (region == nullptr) {
     if (buffer.length <= MPRUD_MAX_UNREGISTERED) return MPRUD_OK;
     return Invalid("a buffer of {} bytes has no region; above {} bytes, register it", buffer.length,

@@ -27,7 +27,7 @@ struct Region {
   uint32_t uses = 0;  // By open operations. The router's.
 };
 
-inline Region* Unwrap(mprud_region* region) { return reinterpret_cast<Region*>(region); }
+inline Region* RegionOf(mprud_region* region) { return reinterpret_cast<Region*>(region); }
 
 inline std::span<const mprud_buffer> BuffersOf(const mprud_operation& operation) {
   if (operation.part_count > 0) return {operation.parts, operation.part_count};

@@ -19,7 +19,7 @@ uint64_t TagOf(const Entry& entry) { return reinterpret_cast<uintptr_t>(&entry);
 Part PartOf(const mprud_buffer& buffer) {
   const bool has_region = buffer.region != nullptr && buffer.length > 0;
   return {{static_cast<const std::byte*>(buffer.data), buffer.length},
-          has_region ? Unwrap(buffer.region)->memory.get() : nullptr};
+          has_region ? RegionOf(buffer.region)->memory.get() : nullptr};
 }
 
 Work::Kind WorkKindOf(uint16_t kind) {
@@ -40,7 +40,7 @@ Work::Kind WorkKindOf(uint16_t kind) {
 void CountUses(const Entry& entry, int change) {
   entry.queue->usage().operations += change;
   for (const mprud_buffer& buffer : BuffersOf(entry.operation)) {
-    if (buffer.region != nullptr) Unwrap(buffer.region)->uses += change;
+    if (buffer.region != nullptr) RegionOf(buffer.region)->uses += change;
   }
 }
 
@@ -267,7 +267,7 @@ void Router::Evict(const Queue& queue) {
 void Router::Evict(const Region& region) {
   EvictIf([&region](const Entry& entry) {
     return std::ranges::any_of(BuffersOf(entry.operation), [&region](const mprud_buffer& buffer) {
-      return Unwrap(buffer.region) == &region;
+      return RegionOf(buffer.region) == &region;
     });
   });
 }

@@ -67,8 +67,9 @@ void KeepWithinMemlock(Choices& choices) {
   const std::optional<size_t> limit = host::RaiseMemlockLimit();
   std::set<std::string> kept;
   const size_t dropped = std::erase_if(choices.rdma, [&](const host::Candidate& candidate) {
-    if (!limit || kept.empty() || LeastPinnedBytes(kept.size() + 1) <= *limit)
+    if (!limit || kept.empty() || LeastPinnedBytes(kept.size() + 1) <= *limit) {
       kept.insert(NicOf(candidate));
+    }
     return !kept.contains(NicOf(candidate));
   });
   if (dropped == 0) return;
@@ -103,8 +104,9 @@ Result<Choices> Choose(const host::DeviceOptions& options) {
     }
   }
   if (choices.rdma.empty() && choices.udp.empty()) return failure.error();
-  if (!choices.rdma.empty() && options.name.empty() && options.addresses.empty())
+  if (!choices.rdma.empty() && options.name.empty() && options.addresses.empty()) {
     KeepWithinMemlock(choices);
+  }
   if (choices.rdma.empty() && !choices.named) {
     choices.notice =
         fmt::format("no RDMA device {}, so this runs over UDP; `mprud doctor` says why",

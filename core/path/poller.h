@@ -36,8 +36,9 @@ inline constexpr uint32_t kMostPathsInRound = 8;
 // The next `count` of `paths` after `turn`, which moves on.
 constexpr IndexSet TakeTurns(IndexSet paths, uint32_t count, uint32_t& turn) {
   IndexSet taken;
-  for (count = std::min(count, paths.size()); count > 0; --count)
+  for (count = std::min(count, paths.size()); count > 0; --count) {
     taken.Insert(turn = paths.After(turn));
+  }
   return taken;
 }
 

@@ -39,8 +39,9 @@ class Window {
     overshoot_ = static_cast<double>(in_flight) - bytes_;
   }
   void OnArrival(uint64_t in_flight, Duration round_trip, Time now) {
-    if (overshoot_ > 0 && bytes_ < kLeastUnpaced * setting_.datagram_bytes)
+    if (overshoot_ > 0 && bytes_ < kLeastUnpaced * setting_.datagram_bytes) {
       Pace(in_flight, round_trip, now);
+    }
   }
 
   // Sizes the first window by what fills the local ports. Zero if that is unknown.

@@ -87,8 +87,9 @@ Connection* ConnectionTable::Unpack(uint32_t index) {
 // The first to be served may take all the room, so they are drawn at random.
 void ConnectionTable::WakeSomeBlocked() {
   for (size_t left = std::min(owed_a_turn_, kWokenAtOnce); left > 0; --left, --owed_a_turn_) {
-    if (blocked_.size() > 1)
+    if (blocked_.size() > 1) {
       std::swap(blocked_.back(), blocked_[resources_.random.Below(blocked_.size())]);
+    }
     entries_[blocked_.back()].is_blocked = false;
     Wake(blocked_.back());
     blocked_.pop_back();

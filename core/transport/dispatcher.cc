@@ -64,8 +64,9 @@ void Dispatcher::OnShared(const verbs::Completion& completion, Time now) {
   const ConnectionId id{completion.immediate, header->token};
   if (IdleConnection* idle =
           header->type == wire::Type::kPing ? connections_.FindIdle(id) : nullptr) {
-    if (const auto ping = wire::Take<wire::Ping>(body))
+    if (const auto ping = wire::Take<wire::Ping>(body)) {
       idle->OnPing(resources_, ping->is_answer != 0, now);
+    }
     return;
   }
   Connection* connection = connections_.Find(id);

@@ -258,8 +258,9 @@ Time Endpoint::next_deadline() const {
 }
 
 Result<ConnectionInfo> Endpoint::Inspect(ConnectionId id) const {
-  if (const Connection* connection = engine_->connections.FindUnpacked(id))
+  if (const Connection* connection = engine_->connections.FindUnpacked(id)) {
     return connection->Inspect();
+  }
   const IdleConnection* idle = engine_->connections.FindIdle(id);
   if (idle == nullptr) return UnknownConnection(id);
   const IdleConnection::Facts facts = idle->Unpack().facts;

@@ -199,8 +199,9 @@ IndexSet Feeder::LanesFor(uint32_t path, IndexSet lanes, IndexSet strays, Time n
   const IndexSet same_port = routes_.ToSamePortAs(path);
   for (const uint32_t lane : lanes& strays) {
     const FedLane& fed = lanes_[lane];
-    if (fed.fed_at >= oldest || !same_port.Contains(fed.home) || !CanTake(path, lane, now))
+    if (fed.fed_at >= oldest || !same_port.Contains(fed.home) || !CanTake(path, lane, now)) {
       continue;
+    }
     own = IndexSet::Of(lane);
     oldest = fed.fed_at;
   }
@@ -214,8 +215,9 @@ void Feeder::FeedBeyondShares(IndexSet lanes, Time now) {
     const double bytes = load.Room(now) / left--;
     if (bytes <= 0) return;
     const std::optional<uint32_t> path = CarrierBeyondShare(lane, now);
-    if (const uint32_t room = path ? outlet_.ChunksWithin(bytes, *path) : 0)
+    if (const uint32_t room = path ? outlet_.ChunksWithin(bytes, *path) : 0) {
       Feed(lane, *path, room, now);
+    }
   }
 }
 

@@ -180,8 +180,9 @@ void Granter::TopUp(Time now) {
   if (hungry != wanted_) {
     round.least_wanted = kSlotsPerWindow * window_ / hungry.size() + kSlotsPerWindow;
     round.total_wanted = 0;
-    for (const uint32_t one : hungry)
+    for (const uint32_t one : hungry) {
       round.total_wanted += std::max(lanes_[one].wanted, round.least_wanted);
+    }
   }
   while (!hungry.empty() && placer_.grantable() > 0) {
     lane = hungry.After(lane);

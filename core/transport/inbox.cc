@@ -79,8 +79,9 @@ Inbox::Outcome Inbox::OnSegment(wire::Type type, uint32_t wire_number, wire::Byt
   if (number > arrived_.base()) disordered_until_ = number + wire::SegmentSet::kSpan;
 
   if (number != applied_ || !Apply(type, datagram)) {
-    if (!parking_.Park(number.value(), static_cast<uint32_t>(type), datagram))
+    if (!parking_.Park(number.value(), static_cast<uint32_t>(type), datagram)) {
       return Outcome::kNoRoom;
+    }
     ++counters_.parked;
   }
   arrived_.Insert(number);

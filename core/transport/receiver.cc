@@ -37,8 +37,9 @@ bool Receiver::OnSegment(const wire::Header& header, wire::Bytes body, bool is_m
   wire::Bytes rest = body;
   const std::optional<uint32_t> number = wire::Take<uint32_t>(rest);
   const bool is_bundle = header.type == wire::Type::kBundle;
-  if (!number || body.size() < (is_bundle ? sizeof(wire::Bundle) : sizeof(wire::Segment)))
+  if (!number || body.size() < (is_bundle ? sizeof(wire::Bundle) : sizeof(wire::Segment))) {
     return false;
+  }
   if (cancelled_) return true;
 
   switch (inbox_.OnSegment(header.type, *number, body)) {
@@ -84,8 +85,9 @@ bool Receiver::OnProbe(wire::Bytes body, uint32_t path, Time now) {
   const Reporter::ProbeEffect effect = reporter_.OnProbe(*probe, path, now);
   if (effect.relabel) routes_.Relabel(*effect.relabel);
   if (cancelled_) return true;
-  if (effect.is_new_wish && !body.empty())
+  if (effect.is_new_wish && !body.empty()) {
     granter_.OnWish(wire::Records<uint16_t>(body), probe->window);
+  }
   granter_.OnProbe(placer_.granted().Nearest(probe->granted), probe->wants_all != 0);
   inbox_.OnSenderKnows(probe->completed);
   return true;

@@ -36,8 +36,9 @@ Routes::~Routes() {
 Status Routes::Open(IndexSet paths) {
   for (const uint32_t path : paths) {
     if (routes_[path].handle != nullptr) continue;
-    if (Status status = MakeHandle(routes_[path], resources_.DrawFlowLabel()); !status.ok())
+    if (Status status = MakeHandle(routes_[path], resources_.DrawFlowLabel()); !status.ok()) {
       return status;
+    }
   }
   return {};
 }

@@ -84,8 +84,9 @@ void Sender::CountAsSending(bool sending) {
 
 bool Sender::OnReport(const wire::ReportPart& part, uint32_t path, Time now) {
   const bool is_newest = IsNewest(part.summary);
-  if (is_newest && path == poller_.reply_path())
+  if (is_newest && path == poller_.reply_path()) {
     paths_.OnReportDelay(path, wire::Stamp(now) - part.summary.stamp, now);
+  }
   if (is_newest) {
     if (!cancelled_ && !TakeSnapshot(part, now)) return false;
 
@@ -251,8 +252,9 @@ void Sender::Plan(Time now) {
   const std::span<uint16_t> wanted = std::span(slots).first(wish_.lanes());
   feeder_.Plan(wanted);
   const bool matters = !outbox_.bodies().empty() || feeder_.has_slots() || !greet_.empty();
-  if (matters && wish_.Update(wanted, paths_.window_datagrams(), paths_.report_delay()))
+  if (matters && wish_.Update(wanted, paths_.window_datagrams(), paths_.report_delay())) {
     next_ask_ = kAtOnce;
+  }
 }
 
 void Sender::Probe(IndexSet due, Poller::Need need, Time now) {

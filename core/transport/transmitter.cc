@@ -106,8 +106,9 @@ void Transmitter::SetPortUp(uint32_t port, bool up) {
   up ? ports_down_.Erase(port) : ports_down_.Insert(port);
   const uint32_t count = shape_.queues_per_port();
   for (const uint32_t priority : opened_) {
-    for (uint32_t i = 0; i < count; ++i)
+    for (uint32_t i = 0; i < count; ++i) {
       queues_[first_[priority] + port * count + i]->set_port_up(up);
+    }
   }
 }
 

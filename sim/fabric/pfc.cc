@@ -84,8 +84,9 @@ void Pfc::LookForDeadlock() {
   std::vector<PausedLink> paused;
   for (uint32_t link = 0; link < ingresses_.size(); ++link) {
     const Ingress& ingress = ingresses_[link];
-    if (!ingress.joins_switches || !ingress.pausing || !world_->ports[link]->StaysPaused())
+    if (!ingress.joins_switches || !ingress.pausing || !world_->ports[link]->StaysPaused()) {
       continue;
+    }
     PausedLink& entry = paused.emplace_back(PausedLink{link, ingress.resume_at_bytes});
     const Fifo<Packet*>& queue = SwitchPortOf(*world_, link).queue();
     for (size_t i = 0; i < queue.size(); ++i) {

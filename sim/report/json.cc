@@ -38,7 +38,7 @@ Json Header(bool passed) {
 }
 
 Json OrNull(std::optional<double> number) { return number ? Json(*number) : Json(); }
-Json InMicroseconds(std::optional<Duration> time) {
+Json MicrosecondsOrNull(std::optional<Duration> time) {
   return time ? Json(Microseconds(*time)) : Json();
 }
 
@@ -76,8 +76,8 @@ Json LinkJson(const LinkFigures& link) {
           {"peak_queue_bytes", link.peak_queue_bytes},
           {"pauses", link.pauses},
           {"paused_us", Microseconds(link.paused)},
-          {"failover_us", InMicroseconds(link.failover)},
-          {"reuse_us", InMicroseconds(link.reuse)}};
+          {"failover_us", MicrosecondsOrNull(link.failover)},
+          {"reuse_us", MicrosecondsOrNull(link.reuse)}};
 }
 
 // Links are appended directly, since looking each name up in an ordered object takes linear time.
@@ -105,10 +105,10 @@ Json FlowJson(const FlowOutcome& flow, const Topology& topology) {
       {"messages_failed", flow.messages_failed},
       {"bytes_delivered", flow.bytes_delivered},
       {"bytes_in_place", flow.bytes_in_place},
-      {"first_post_us", InMicroseconds(flow.first_post)},
-      {"duration_us", InMicroseconds(DurationOf(flow))},
+      {"first_post_us", MicrosecondsOrNull(flow.first_post)},
+      {"duration_us", MicrosecondsOrNull(DurationOf(flow))},
       {"goodput_gbps", GoodputGbps(flow)},
-      {"message_max_us", InMicroseconds(flow.latencies.Percentile(100))},
+      {"message_max_us", MicrosecondsOrNull(flow.latencies.Percentile(100))},
       {"connections", flow.connections},
       {"first_error", flow.first_error == Code::kOk ? Json() : Json(Describe(flow.first_error))}};
 }

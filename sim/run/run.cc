@@ -88,8 +88,9 @@ double BytesOf(const Content& content) {
 
 std::string DescribeDeadlock(const Topology& topology, const std::vector<uint32_t>& ring) {
   std::string names;
-  for (const uint32_t link : ring)
+  for (const uint32_t link : ring) {
     names.append(names.empty() ? "" : ", ").append(LinkName(topology, link));
+  }
   return "PFC has paused a ring of links for good, each waiting for the next: " + names +
          "; routes that form a ring need `pfc: false`, larger buffers or less load";
 }
@@ -345,8 +346,9 @@ void Simulation::AfterTurn() {
 }
 
 void Simulation::Report(Stage stage, double done, double all) {
-  if (++reports_ % kReportsPerMemoryCheck == 0 && memory_status_.ok())
+  if (++reports_ % kReportsPerMemoryCheck == 0 && memory_status_.ok()) {
     memory_status_ = CheckMemoryInUse();
+  }
   if (!options_.on_progress) return;
   options_.on_progress({.stage = stage,
                         .share = done < all ? done / all : 1,

@@ -18,7 +18,7 @@
 namespace mprud::sim {
 namespace {
 
-constexpr auto kKeys =
+constexpr auto kFabricKeys =
     std::to_array<std::string_view>({"kind", "leaves", "spines", "hosts_per_leaf", "k", "file",
                                      "host_rate", "link_rate", "link_delay", "buffer", "ecn", "pfc",
                                      "mtu", "routing", "scatter_entries", "queue_pair_cache"});
@@ -174,7 +174,7 @@ void ReadEcn(const Field& field, FabricSpec& fabric) {
 }  // namespace
 
 FabricSpec ReadFabric(const Field& section) {
-  section.AllowKeys(kKeys);
+  section.AllowKeys(kFabricKeys);
   FabricSpec fabric{.kind = ReadKind(section)};
   if (fabric.kind == FabricKind::kLeafSpine) ReadLeafSpine(section, fabric);
   if (fabric.kind == FabricKind::kFatTree) ReadFatTree(section, fabric);

@@ -17,7 +17,7 @@
 namespace mprud::sim {
 namespace {
 
-constexpr auto kKeys =
+constexpr auto kFaultKeys =
     std::to_array<std::string_view>({"kind", "link", "node", "one_way", "at", "until", "period",
                                      "probability", "delay", "rate", "packets"});
 
@@ -159,7 +159,7 @@ void ReadHostTarget(const Field& entry, const Topology& topology, FaultSpec& fau
 }
 
 FaultSpec ReadFault(const Field& entry, const Topology& topology) {
-  entry.AllowKeys(kKeys);
+  entry.AllowKeys(kFaultKeys);
   FaultSpec fault;
   if (const auto field = entry.Find("kind")) {
     fault.kind = static_cast<FaultKind>(field->Choice(kFaultKindNames));

@@ -10,7 +10,7 @@
 namespace mprud::sim {
 namespace {
 
-constexpr auto kKeys =
+constexpr auto kTransportKeys =
     std::to_array<std::string_view>({"kind", "paths", "placement", "peer_timeout", "controller",
                                      "lanes", "buffers", "first_sequence"});
 
@@ -24,7 +24,7 @@ void ReadTransport(const Field& section, TransportSpec& transport) {
   if (const auto field = section.Find("kind")) {
     transport.kind = static_cast<TransportKind>(field->Choice(kTransportKindNames));
   }
-  section.AllowKeys(kKeys);
+  section.AllowKeys(kTransportKeys);
   if (const auto field = section.Find("paths")) transport.paths = field->Count32(1, kMaxPaths);
   if (const auto field = section.Find("placement")) {
     transport.placement = static_cast<Placement>(field->Choice(kPlacementNames));
@@ -35,8 +35,9 @@ void ReadTransport(const Field& section, TransportSpec& transport) {
   if (const auto field = section.Find("controller")) {
     std::vector<std::string_view> names = {"default"};
     for (const auto& entry : Controllers()) names.push_back(entry.first);
-    if (const size_t choice = field->Choice(names); choice > 0)
+    if (const size_t choice = field->Choice(names); choice > 0) {
       transport.controller = names[choice];
+    }
   }
   if (const auto field = section.Find("lanes")) transport.lanes = field->Count32(0, kMaxLanes);
   if (const auto field = section.Find("buffers")) {

@@ -23,7 +23,7 @@
 namespace mprud::sim {
 namespace {
 
-constexpr auto kKeys = std::to_array<std::string_view>(
+constexpr auto kWorkloadKeys = std::to_array<std::string_view>(
     {"from", "to", "size", "count", "depth", "start", "receive_delay", "op", "overlap", "priority",
      "pattern", "file", "sizes_from", "load", "duration"});
 constexpr auto kArrivalKeys = std::to_array<std::string_view>({"sizes_from", "load", "duration"});
@@ -116,7 +116,7 @@ class WorkloadReader {
   std::vector<FlowSpec> ReadEntry(const Field& entry) {
     Random random(seeds_.Next());
     if (entry.node().absent()) entry.Fail("is empty; write it like {from: h0, to: h1, size: 1MiB}");
-    entry.AllowKeys(kKeys);
+    entry.AllowKeys(kWorkloadKeys);
     RefuseUnsupportedValues(entry);
     if (const auto field = entry.Find("file")) return ReadFile(entry, *field);
     for (const std::string_view key : kArrivalKeys) {

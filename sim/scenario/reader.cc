@@ -19,7 +19,7 @@
 namespace mprud::sim {
 namespace {
 
-constexpr auto kKeys = std::to_array<std::string_view>(
+constexpr auto kTopKeys = std::to_array<std::string_view>(
     {"version", "name", "seed", "limit", "fabric", "transport", "workload", "faults", "expect"});
 
 constexpr uint64_t kVersion = 1;
@@ -33,7 +33,7 @@ void CheckOutline(const Field& root) {
                     "program, or write version: {}",
                     kVersion, Quote(field->Text()), kVersion));
   }
-  root.AllowKeys(kKeys);
+  root.AllowKeys(kTopKeys);
   if (!root.Find("fabric")) {
     root.Fail("the key 'fabric' is missing; add it, like fabric: {leaves: 2, spines: 4}");
   }

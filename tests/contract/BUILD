@@ -1,5 +1,5 @@
 load("@machine//:needs.bzl", "NEEDS")
-load("@rules_cc//cc:defs.bzl", "cc_test")
+load("//tools/bazel:cc.bzl", "cc_test")
 
 # On the simulated NIC, the in-memory device, and UDP over IPv4.
 cc_test(

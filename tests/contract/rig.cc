@@ -96,13 +96,13 @@ class SoftRoceRig final : public HostRig {
   }
 };
 
-struct Ports {
+struct Side {
   std::string device;
   std::vector<std::string_view> addresses;
 };
 
 template <typename RigType>
-MadeRig OpenBoth(decltype(&udp::Open) open, const std::array<Ports, 2>& sides, bool can_sleep) {
+MadeRig OpenBoth(decltype(&udp::Open) open, const std::array<Side, 2>& sides, bool can_sleep) {
   auto rig = std::make_unique<RigType>();
   for (const int side : {0, 1}) {
     host::DeviceOptions options{.name = sides[side].device, .can_sleep = can_sleep};

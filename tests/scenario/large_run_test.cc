@@ -96,8 +96,9 @@ TEST(MemoryTest, OnlyFlowsUnderWayHoldTheirBuffers) {
   constexpr uint32_t kFlows = 40;
   constexpr uint64_t kSize = 2 << 20;
   std::vector<FlowSpec> workload;
-  for (uint32_t i = 0; i < kFlows; ++i)
+  for (uint32_t i = 0; i < kFlows; ++i) {
     workload.push_back({.to = 2, .sizes = {kSize}, .start = i * 1ms});
+  }
   const uint64_t before = ResidentBytes();
   uint64_t peak = 0;
   RunWell(With(workload),
@@ -153,8 +154,9 @@ TEST(DeadlockTest, EndsTheRunWithTheRingsLinks) {
   ASSERT_TRUE(scenario.ok()) << scenario.error().message;
   scenario->fabric.ecn_min_bytes = scenario->fabric.ecn_max_bytes = 1 << 30;
   scenario->workload.clear();
-  for (uint32_t i = 0; i < 5; ++i)
+  for (uint32_t i = 0; i < 5; ++i) {
     scenario->workload.push_back({.from = i, .to = (i + 2) % 5, .sizes = {8 << 20}});
+  }
 
   const Outcome outcome = *RunScenario(*scenario);
   ASSERT_EQ(outcome.objections.size(), 1);

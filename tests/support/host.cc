@@ -211,8 +211,9 @@ void End::Complete(std::deque<Posted>& queue, const Event& event) {
 
   posted.transfer->code = event.code;
   posted.transfer->size = event.size;
-  if (event.has_immediate || event.kind == Event::Kind::kAtomic)
+  if (event.has_immediate || event.kind == Event::Kind::kAtomic) {
     posted.transfer->value = event.value;
+  }
   if (event.kind == Event::Kind::kNotified) {
     EXPECT_TRUE(untouched(memory)) << "a write touched the receive that it took";
   }

@@ -1,5 +1,5 @@
 load("@machine//:needs.bzl", "NEEDS")
-load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
+load("//tools/bazel:cc.bzl", "cc_library", "cc_test")
 
 # It replaces malloc, as the sanitizers do.
 cc_test(

@@ -1,0 +1,6 @@
+
+config_setting(
+    name = "apart",
+    define_values = {"sources": "apart"},
+    visibility = ["//visibility:public"],
+)

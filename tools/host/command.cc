@@ -22,8 +22,6 @@ namespace {
 
 constexpr std::chrono::seconds kEndlessRound(5);
 
-Error Invalid(std::string message) { return {Code::kInvalidArgument, std::move(message)}; }
-
 Status CheckCopy(const Arguments& arguments) {
   const bool sends = !arguments.listen && !arguments.output && !arguments.common.host.empty();
   const bool receives = arguments.listen && arguments.output && arguments.file.empty();

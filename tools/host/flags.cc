@@ -23,8 +23,6 @@ constexpr uint64_t kMinMtu = 256;
 constexpr uint64_t kMaxMtu = 65535;
 constexpr std::chrono::milliseconds kShortestTime(1);
 
-Error Invalid(std::string message) { return {Code::kInvalidArgument, std::move(message)}; }
-
 // As in perftest, 64K is 65536.
 Result<uint64_t> ParseBytes(std::string_view text) {
   const std::string folded = Fold(text);

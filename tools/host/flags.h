@@ -7,6 +7,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "core/base/result.h"
@@ -30,6 +31,8 @@ struct Flag {
   std::function<Status(const std::string& text)> take;
   std::string excludes;  // An earlier flag.
 };
+
+inline Error Invalid(std::string message) { return {Code::kInvalidArgument, std::move(message)}; }
 
 // Each writes into `arguments`.
 std::vector<Flag> SharedFlags(Arguments& arguments);

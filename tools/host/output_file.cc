@@ -50,8 +50,10 @@ std::string HiddenNameIn(const std::string& folder) {
 int CauseAgainstReplacing(const std::string& path, const std::string& folder) {
   struct statx file {};
   struct stat above {};
-  if (statx(AT_FDCWD, path.c_str(), 0, STATX_UID, &file) != 0 || stat(folder.c_str(), &above) != 0)
+  if (statx(AT_FDCWD, path.c_str(), 0, STATX_UID, &file) != 0 ||
+      stat(folder.c_str(), &above) != 0) {
     return 0;
+  }
   if ((file.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0) return EBUSY;
   const uid_t user = geteuid();
   const bool is_guarded = (above.st_mode & S_ISVTX) != 0 && user != 0;

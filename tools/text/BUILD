@@ -1,6 +1,6 @@
 # What people type, in scenario files and on command lines.
 
-load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//tools/bazel:cc.bzl", "cc_library")
 
 package(default_visibility = ["//:project"])
 

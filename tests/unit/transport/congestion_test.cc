@@ -10,7 +10,7 @@
 namespace mprud::test {
 namespace {
 
-constexpr size_t kLarge = size_t{1000} * kMtu;
+constexpr size_t kBulk = size_t{1000} * kMtu;
 
 uint64_t ChunksOf(const End& end) {
   return end.counters().chunks_in_place + end.counters().chunks_copied;
@@ -18,14 +18,14 @@ uint64_t ChunksOf(const End& end) {
 
 TEST(FirstWindowTest, GoesOnlyOnAConnectionThatHasBeenIdle) {
   Pair pair;
-  ASSERT_TRUE(pair.Delivers(pair.a, pair.b, kLarge));
+  ASSERT_TRUE(pair.Delivers(pair.a, pair.b, kBulk));
   const uint64_t first = ChunksOf(pair.b);
   EXPECT_LT(first, 990);
   EXPECT_GT(first, 850);
-  ASSERT_TRUE(pair.Delivers(pair.a, pair.b, kLarge));
+  ASSERT_TRUE(pair.Delivers(pair.a, pair.b, kBulk));
   EXPECT_EQ(ChunksOf(pair.b) - first, 1000);
   pair.RunFor(std::chrono::milliseconds(1));
-  ASSERT_TRUE(pair.Delivers(pair.a, pair.b, kLarge));
+  ASSERT_TRUE(pair.Delivers(pair.a, pair.b, kBulk));
   EXPECT_LT(ChunksOf(pair.b) - first, 1990);
 }
 
@@ -50,20 +50,20 @@ TEST(AutoPlacementTest, CopiesWhileGuessesMissAndGuessesAgainAfterwards) {
     config.endpoint.buffers = 2048;
     Pair pair(config);
     Rule& spray = pair.On(pair.Chance(0.5), Fate::kDelay);
-    ASSERT_TRUE(pair.Delivers(pair.a, pair.b, 2 * kLarge));
+    ASSERT_TRUE(pair.Delivers(pair.a, pair.b, 2 * kBulk));
     const ConnectionCounters before = pair.b.counters();
-    ASSERT_TRUE(pair.Delivers(pair.a, pair.b, kLarge));
+    ASSERT_TRUE(pair.Delivers(pair.a, pair.b, kBulk));
     // Only a chunk whose home has a slot over it is parked, and so copied twice.
     EXPECT_EQ(pair.b.counters().parked > before.parked, placement == Placement::kScatter);
     spray.Lift();
-    ASSERT_TRUE(pair.Delivers(pair.a, pair.b, 2 * kLarge));
+    ASSERT_TRUE(pair.Delivers(pair.a, pair.b, 2 * kBulk));
     EXPECT_GT(pair.b.counters().chunks_in_place, before.chunks_in_place + 1000);
   }
 }
 
 TEST(AutoPlacementTest, LandsInPlaceWithOneScatterEntryToo) {
   Pair pair({.receive_entries = 1});
-  ASSERT_TRUE(pair.Delivers(pair.a, pair.b, kLarge));
+  ASSERT_TRUE(pair.Delivers(pair.a, pair.b, kBulk));
   EXPECT_GT(pair.b.counters().chunks_in_place, 800);
 }
 
@@ -79,7 +79,7 @@ class Listener final : public Controller {
 
 TEST(EcnTest, MarksReachTheControllerInEveryPlacementAndOnSmallMessages) {
   for (const Placement placement : {Placement::kScatter, Placement::kReverse, Placement::kCopy}) {
-    for (const size_t size : {size_t{8} * kMtu, kLarge}) {
+    for (const size_t size : {size_t{8} * kMtu, kBulk}) {
       HostConfig config;
       config.endpoint.placement = placement;
       config.endpoint.controller = [](const ControllerSetting&) {
@@ -97,7 +97,7 @@ TEST(EcnTest, MarksReachTheControllerInEveryPlacementAndOnSmallMessages) {
 }
 
 TEST(MtuTest, PathsThatCarryOnlyShortDatagramsFailTheConnectionInTheEnd) {
-  for (const size_t size : {size_t{kMtu} / 2, kLarge}) {
+  for (const size_t size : {size_t{kMtu} / 2, kBulk}) {
     Pair pair;
     pair.On([](const Packet& packet) { return packet.payload.size() > kMtu / 2; }, Fate::kDrop);
     const Transfer& receive = pair.b.Receive(size);
@@ -110,7 +110,7 @@ TEST(MtuTest, AConfiguredOneCapsThePorts) {
   HostConfig config;
   config.endpoint.mtu = 300;
   Pair pair(config, HostConfig{});
-  ASSERT_TRUE(pair.Delivers(pair.b, pair.a, kLarge));
+  ASSERT_TRUE(pair.Delivers(pair.b, pair.a, kBulk));
   EXPECT_EQ(pair.b.counters().mtu, 300);
 }
 

@@ -26,7 +26,7 @@ TEST(IdleTest, AnIdleConnectionHoldsNothingOnlyPingsAndGoesOn) {
   const Transfer& receive = pair.b.Receive(200'000);
   pair.RunFor(milliseconds(2));
   EXPECT_EQ(pair.server.endpoint().counters().lanes_leased, 0U);
-  EXPECT_EQ(pair.server.nic().counters().address_handles, 0U);
+  EXPECT_EQ(pair.server.nic().counters().address_handles.live, 0U);
 
   const Rule& all = pair.Count(Any());
   const Rule& pings = pair.Count(Is(Kind::kPing));

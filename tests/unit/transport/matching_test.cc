@@ -108,7 +108,7 @@ TEST(SharedReceiveTest, AConnectionThatDoesNotShareLeavesThemAlone) {
 
 TEST(PriorityTest, EachPriorityAddsItsQueuePairsOnceAndHoldsForBothEnds) {
   Pair pair;
-  const auto queue_pairs = [&] { return pair.server.nic().counters().queue_pairs; };
+  const auto queue_pairs = [&] { return pair.server.nic().counters().queue_pairs.live; };
   const auto before = queue_pairs();
   End& urgent = pair.client.Connect(pair.server, {}, {.priority = 5});
   End& other_end = pair.AwaitRequest(pair.server, 1);

@@ -13,7 +13,7 @@ namespace {
 
 using std::chrono::microseconds;
 
-constexpr size_t kLarge = 300'001;
+constexpr size_t kLong = 300'001;
 
 uint64_t WordOf(const Region& region, size_t offset) {
   uint64_t word = 0;
@@ -23,7 +23,7 @@ uint64_t WordOf(const Region& region, size_t offset) {
 
 TEST(OneSidedTest, WritesAndReadsEverySizeAndTouchNothingElse) {
   Pair pair;
-  const Region& region = pair.server.Expose(kLarge + 100);
+  const Region& region = pair.server.Expose(kLong + 100);
   for (const size_t size :
        {0, 1, 8, 63, 64, 65, 128, 129, 988, 1024, 1088, 16448, 16449, 17472, 300'001}) {
     Bytes expected = region.memory;
@@ -42,19 +42,19 @@ TEST(OneSidedTest, WritesAndReadsEverySizeAndTouchNothingElse) {
 
 TEST(OneSidedTest, ARefusedOperationFailsAloneAndTouchesNothing) {
   Pair pair;
-  const Region& region = pair.server.Expose(kLarge, Exposure::kWrite | Exposure::kAtomic, 4096);
-  const Region& sealed = pair.server.Expose(kLarge, Exposure::kRead);
+  const Region& region = pair.server.Expose(kLong, Exposure::kWrite | Exposure::kAtomic, 4096);
+  const Region& sealed = pair.server.Expose(kLong, Exposure::kRead);
   const Bytes before = region.memory;
   const Bytes sealed_before = sealed.memory;
   const Transfer& receive = pair.b.Receive(10);
 
   std::vector<std::pair<const Transfer*, Code>> refused;
-  for (const size_t size : {size_t{8}, kLarge}) {
+  for (const size_t size : {size_t{8}, kLong}) {
     refused.insert(refused.end(),
                    {{&pair.a.Write(region.key + 1, 4096, size, 7), Code::kWrongKey},
                     {&pair.a.Read(region.key + 1, 4096, size), Code::kWrongKey},
                     {&pair.a.Write(region.key, 4095, size), Code::kOutOfRange},
-                    {&pair.a.Write(region.key, 4096 + kLarge - size + 1, size), Code::kOutOfRange},
+                    {&pair.a.Write(region.key, 4096 + kLong - size + 1, size), Code::kOutOfRange},
                     {&pair.a.Read(sealed.key, UINT64_MAX - 3, size), Code::kOutOfRange},
                     {&pair.a.Write(sealed.key, 0, size), Code::kNotAllowed},
                     {&pair.a.Read(region.key, 4096, size), Code::kNotAllowed}});
@@ -98,38 +98,38 @@ TEST(OneSidedTest, AtomicsApplyExactlyOnceWhateverTheNetworkDoes) {
 
 TEST(OrderingTest, NothingShowsUntilTheWriteBeforeItIsWhole) {
   Pair pair;
-  const Region& region = pair.server.Expose(kLarge + 15);
-  const Bytes end_before = region.Slice(kLarge - 64, 64 + 15);
+  const Region& region = pair.server.Expose(kLong + 15);
+  const Bytes end_before = region.Slice(kLong - 64, 64 + 15);
   Rule& late = pair.On(Is(Kind::kChunk), Fate::kHold);
   Rule& late_too = pair.On(Is(Kind::kPiece), Fate::kHold);
   const Transfer& notice = pair.b.Receive(0);
   const Transfer& receive = pair.b.Receive(10);
 
-  const Transfer& data = pair.a.Write(region.key, 0, kLarge, 77);
-  const Transfer& flag = pair.a.Write(region.key, kLarge, 7);
-  pair.a.FetchAdd(region.key, kLarge + 7, 1);
+  const Transfer& data = pair.a.Write(region.key, 0, kLong, 77);
+  const Transfer& flag = pair.a.Write(region.key, kLong, 7);
+  pair.a.FetchAdd(region.key, kLong + 7, 1);
   const Transfer& send = pair.a.Send(10);
   pair.RunFor(microseconds(500));
-  EXPECT_TRUE(region.Slice(kLarge - 64, 64 + 15) == end_before);
+  EXPECT_TRUE(region.Slice(kLong - 64, 64 + 15) == end_before);
   EXPECT_FALSE(notice.done() || receive.done());
 
   late.Lift();
   late_too.Lift();
   ASSERT_TRUE(pair.RunUntil([&] { return notice.done(); }));
-  EXPECT_TRUE(region.Slice(0, kLarge) == data.content);
+  EXPECT_TRUE(region.Slice(0, kLong) == data.content);
   EXPECT_EQ(notice.value, 77U);
-  EXPECT_EQ(notice.size, kLarge);
+  EXPECT_EQ(notice.size, kLong);
   EXPECT_TRUE(pair.Arrives(send, receive));
-  EXPECT_TRUE(region.Slice(kLarge, 7) == flag.content);
+  EXPECT_TRUE(region.Slice(kLong, 7) == flag.content);
 }
 
 TEST(OrderingTest, ASendAfterAReadLetsTheOwnerReuseTheMemory) {
   Pair pair;
-  Region& region = pair.server.Expose(kLarge);
+  Region& region = pair.server.Expose(kLong);
   const Bytes before = region.memory;
   pair.Disturb(0.03);
   const Transfer& done = pair.b.Receive(1);
-  const Transfer& read = pair.a.Read(region.key, 0, kLarge);
+  const Transfer& read = pair.a.Read(region.key, 0, kLong);
   pair.a.Send(1);
   ASSERT_TRUE(pair.Ends(done, Code::kOk));
   std::ranges::fill(region.memory, std::byte{0});
@@ -139,10 +139,10 @@ TEST(OrderingTest, ASendAfterAReadLetsTheOwnerReuseTheMemory) {
 
 TEST(OrderingTest, AReadIsAnsweredPastASendThatHasNoReceive) {
   Pair pair;
-  const Region& region = pair.server.Expose(kLarge);
-  const Transfer& stuck = pair.b.Send(kLarge);
+  const Region& region = pair.server.Expose(kLong);
+  const Transfer& stuck = pair.b.Send(kLong);
   pair.RunFor(microseconds(100));
-  EXPECT_TRUE(pair.Ends(pair.a.Read(region.key, 0, kLarge), Code::kOk));
+  EXPECT_TRUE(pair.Ends(pair.a.Read(region.key, 0, kLong), Code::kOk));
   EXPECT_FALSE(stuck.done());
 }
 
@@ -174,10 +174,10 @@ TEST(OrderingTest, OverlappingOperationsOfSeveralPeersNeverMix) {
 
 TEST(OneSidedTest, ACopyOnlyRegionOnlyEverHoldsOldOrNewBytes) {
   Pair pair;
-  const Region& region = pair.server.Expose(kLarge, Exposure::kWrite | Exposure::kCopyOnly);
+  const Region& region = pair.server.Expose(kLong, Exposure::kWrite | Exposure::kCopyOnly);
   const Bytes before = region.memory;
   pair.Disturb(0.05);
-  const Transfer& write = pair.a.Write(region.key, 0, kLarge);
+  const Transfer& write = pair.a.Write(region.key, 0, kLong);
   bool was_posted_into = false;
   ASSERT_TRUE(pair.RunUntil([&] {
     was_posted_into |= pair.server.nic().ReceivePointsInto(region.memory);
@@ -190,12 +190,12 @@ TEST(OneSidedTest, ACopyOnlyRegionOnlyEverHoldsOldOrNewBytes) {
 TEST(WithdrawTest, AtAnyMomentItEndsOnlyWhatHasNotTakenEffect) {
   for (int us = 0; us < 240; us += 7) {
     Pair pair;
-    const Region& region = pair.server.Expose(kLarge);
+    const Region& region = pair.server.Expose(kLong);
     const uint64_t key = region.key;
     const Bytes before = region.memory;
-    const Transfer& first = pair.a.Read(key, 0, kLarge);
-    const Transfer& write = pair.a.Write(key, 0, kLarge);
-    const Transfer& second = pair.a.Read(key, 0, kLarge);
+    const Transfer& first = pair.a.Read(key, 0, kLong);
+    const Transfer& write = pair.a.Write(key, 0, kLong);
+    const Transfer& second = pair.a.Read(key, 0, kLong);
     pair.RunFor(microseconds(us));
     pair.server.Withdraw(region);
 
@@ -212,10 +212,10 @@ TEST(WithdrawTest, AtAnyMomentItEndsOnlyWhatHasNotTakenEffect) {
 
 TEST(OneSidedTest, ClosingOnBothSidesStillCarriesOutWhatWasPosted) {
   Pair pair;
-  const Region& there = pair.server.Expose(kLarge);
-  const Region& here = pair.client.Expose(kLarge);
-  const Transfer& write = pair.a.Write(there.key, 0, kLarge);
-  const Transfer& read = pair.b.Read(here.key, 0, kLarge);
+  const Region& there = pair.server.Expose(kLong);
+  const Region& here = pair.client.Expose(kLong);
+  const Transfer& write = pair.a.Write(there.key, 0, kLong);
+  const Transfer& read = pair.b.Read(here.key, 0, kLong);
   pair.b.Close();
   EXPECT_TRUE(pair.ClosesCleanly());
   EXPECT_EQ(write.code, Code::kOk);
@@ -237,12 +237,12 @@ TEST(OneSidedTest, AReadBehindASendThatWillNeverBeTakenIsCancelled) {
 TEST(OneSidedTest, ADeadPeerGivesUpItsRange) {
   Pair pair;
   End& other = pair.AddHost().Connect(pair.server);
-  const Region& region = pair.server.Expose(kLarge);
+  const Region& region = pair.server.Expose(kLong);
   const Transfer& read = pair.a.Read(region.key, 0, 100);
-  const Transfer& cut = pair.a.Write(region.key, 100, kLarge - 100);
+  const Transfer& cut = pair.a.Write(region.key, 100, kLong - 100);
   pair.RunFor(microseconds(9));
   pair.On(From(pair.client), Fate::kDrop);
-  const Transfer& write = other.Write(region.key, 0, kLarge);
+  const Transfer& write = other.Write(region.key, 0, kLong);
   EXPECT_TRUE(pair.Ends(write, Code::kOk));
   EXPECT_TRUE(region.memory == write.content);
   EXPECT_TRUE(pair.RunUntil([&] { return read.done() && cut.done(); }));

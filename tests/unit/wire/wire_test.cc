@@ -97,7 +97,7 @@ ChunkSet Arrivals(double chance) {
 }
 
 void WriteReport(ReportWriter& writer, const ChunkSet& arrived, uint32_t grants, uint32_t mtu) {
-  writer.Begin({.number = 7, .chunks = kFirst.wire(), .flags = Summary::kRefused}, mtu);
+  writer.Begin({.number = 7, .chunks = kFirst.wire(), .flags = Summary::kNoWish}, mtu);
   writer.AddWords(kChunkWords, arrived, arrived.limit());
   writer.Add(kLanes, LaneState{.lane = 3, .consumed = 99});
   writer.Add(kArrivals, Arrival{.type = Type::kProbe, .name = 55});
@@ -116,7 +116,7 @@ void ExpectRoundTrip(const ReportWriter& writer, const ChunkSet& arrived, uint32
     ASSERT_TRUE(part);
     EXPECT_EQ(part->summary.number, 7);
     EXPECT_EQ(part->summary.part, index);
-    EXPECT_NE(part->summary.flags & Summary::kRefused, 0);
+    EXPECT_NE(part->summary.flags & Summary::kNoWish, 0);
     EXPECT_EQ((part->summary.flags & Summary::kLastPart) != 0, index + 1 == writer.parts());
     EXPECT_FALSE(words_complete && part->chunk_words.size() > 0);
     words_complete = (part->summary.flags & Summary::kWordsComplete) != 0;
