@@ -109,6 +109,7 @@ TEST_F(PerfTest, LatencyIsHalfTheRoundTrip) {
   EXPECT_LE(metrics["latency_min_us"], metrics["latency_p50_us"]);
   EXPECT_LE(metrics["latency_p50_us"], metrics["latency_p99_us"]);
   EXPECT_LE(metrics["latency_p99_us"], metrics["latency_max_us"]);
+  EXPECT_GE(metrics["longest_gap_us"], 2 * metrics["latency_min_us"].get<double>());
   EXPECT_LE(metrics["latency_mean_us"].get<double>() * 400, metrics["duration_us"]);
 }
 
@@ -117,6 +118,61 @@ TEST_F(PerfTest, LatencyHasPerftestsColumnsForEverySize) {
   EXPECT_EQ(endings.client.code, 0) << endings.client.err;
   EXPECT_THAT(endings.server.out,
               AllOf(HasSubstr("t_typical[usec]"), ContainsRegex("\n 8388608 +2( +[0-9.]+){7}\n")));
+}
+
+TEST_F(PerfTest, WritesAndReadsAreVerifiedAndLandInPlace) {
+  for (const std::string op : {"write", "write-imm", "read"}) {
+    for (const bool verify : {false, true}) {
+      SCOPED_TRACE(op + (verify ? " verified" : ""));
+      json report = Report("bw", "-s 256K -n 50 -t 4 -m 4096 --op " + op, verify ? "--verify" : "");
+      json& metrics = report["metrics"];
+      EXPECT_EQ(report["op"], op);
+      EXPECT_EQ(metrics["messages_delivered"], 50);
+      EXPECT_EQ(metrics["bytes_delivered"], 50 << 18);
+      EXPECT_EQ(metrics["bytes_wrong"], verify ? json(0) : json());
+      EXPECT_GE(metrics["sent_per_needed"], 1);
+      EXPECT_GT(metrics["in_place_percent"], 0);
+    }
+  }
+}
+
+TEST_F(PerfTest, WritesAndReadsOfOddAndAllSizesAreVerifiedBothWays) {
+  for (const std::string op : {"write", "write-imm", "read"}) {
+    const std::string both_ways = "-b --verify --op " + op;
+    for (const char* flags : {" -s 0", " -s 1 -t 1 -r 1", " -s 100003 -t 65536"}) {
+      json metrics = Report("bw", both_ways + " -n 40" + flags)["metrics"];
+      EXPECT_EQ(metrics["messages_delivered"], 80) << op << flags;
+      EXPECT_EQ(metrics["bytes_wrong"], 0) << op << flags;
+    }
+    json metrics = Report("bw", both_ways + " -a -n 3 -t 1")["metrics"];
+    EXPECT_EQ(metrics["bytes_delivered"], 6 * ((1 << 24) - 2)) << op;
+    EXPECT_EQ(metrics["bytes_wrong"], 0) << op;
+  }
+}
+
+TEST_F(PerfTest, AtomicsFindEveryCountOnce) {
+  for (const std::string op : {"fetch-add", "compare-swap"}) {
+    json report = Report("bw", "-b -n 3000 --verify --op " + op);
+    EXPECT_EQ(report["size"], 8);
+    EXPECT_EQ(report["metrics"]["messages_delivered"], 6000);
+    EXPECT_EQ(report["metrics"]["bytes_wrong"], 0);
+    EXPECT_TRUE(report["metrics"]["sent_per_needed"].is_null());
+  }
+}
+
+TEST_F(PerfTest, WritesArePingPongsAndReadsAndAtomicsAreRoundTripsOfTheirOwn) {
+  for (const auto& [flags, messages] : {std::pair{"write", 100},
+                                        {"write -s 70001 --verify", 100},
+                                        {"write-imm -s 0", 100},
+                                        {"write-imm -s 70001 --verify", 100},
+                                        {"read -s 70001 --verify", 50},
+                                        {"fetch-add --verify", 50},
+                                        {"compare-swap --verify", 50}}) {
+    json metrics = Report("lat", std::string("-n 50 --op ") + flags)["metrics"];
+    EXPECT_EQ(metrics["messages_delivered"], messages) << flags;
+    EXPECT_GT(metrics["latency_min_us"], 0) << flags;
+    EXPECT_LE(metrics["latency_mean_us"].get<double>() * messages, metrics["duration_us"]) << flags;
+  }
 }
 
 TEST_F(PerfTest, CtrlCOnEitherSideEndsAnEndlessRunWithItsResult) {
@@ -176,6 +232,10 @@ TEST_F(PerfTest, BadUsageIsNamedAndGivesOneObject) {
            {"perf bw --cpu 1023", "core 1023"},
            {"perf bw 127.0.0.1 -p 0", "-p 0"},
            {"perf lat -b", "-b"},
+           {"perf bw --op writ", "did you mean 'write'"},
+           {"perf bw --op fetch-add -s 64", "8 bytes, not on 64"},
+           {"perf lat --op compare-swap -a", "8 bytes"},
+           {"perf lat --op write -s 0", "write-imm"},
        }) {
     const Ending ending = Mprud(std::string(arguments) + " --json -d udp --bind 127.0.0.1");
     EXPECT_EQ(ending.code, 2) << arguments;

@@ -127,13 +127,17 @@ cc_library(
         "perf.cc",
         "perf_memory.cc",
         "perf_round.cc",
+        "perf_side.cc",
         "perf_table.cc",
+        "perf_traffic.cc",
     ],
     hdrs = [
         "perf.h",
         "perf_memory.h",
         "perf_round.h",
+        "perf_side.h",
         "perf_table.h",
+        "perf_traffic.h",
     ],
     visibility = ["//tests/unit/mprud:__pkg__"],
     deps = [

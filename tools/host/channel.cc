@@ -35,8 +35,16 @@ std::string Printable(std::span<const char> text) {
   return printable;
 }
 
+bool IsRefusal(Code code) {
+  return code == Code::kWrongKey || code == Code::kOutOfRange || code == Code::kNotAllowed;
+}
+
 std::string Explain(Code code, const Session& session) {
   const std::string& peer = session.peer_name();
+  if (IsRefusal(code)) {
+    return fmt::format("the peer {} refused an operation: {}; run the same mprud on both sides",
+                       peer, Describe(code));
+  }
   switch (code) {
     case Code::kPeerTimeout:
       return fmt::format(
@@ -81,26 +89,37 @@ std::span<std::byte> Channel::NoteBuffer(size_t index) const {
   return notes_.bytes.subspan(index * sizeof(Note), sizeof(Note));
 }
 
-void Channel::Send(std::span<const std::byte> data, const verbs::MemoryRegion* region) {
-  if (figures_.messages_posted++ == 0) {
-    bytes_sent_before_ = BytesSent(Inspect());
-    first_post_ = host::Now();
-  }
-  Post(data, region, kData);
+void Channel::CountPosted() {
+  if (figures_.messages_posted++ > 0) return;
+  bytes_sent_before_ = BytesSent(Inspect());
+  first_post_ = host::Now();
 }
 
-void Channel::SendBlank() { Post({}, nullptr, kOther); }
+void Channel::Send(std::span<const std::byte> data, const verbs::MemoryRegion* region) {
+  CountPosted();
+  PostSend(data, region, data.size());
+}
+
+void Channel::Post(Work work, uint64_t size) {
+  CountPosted();
+  if (work.immediate) ++sends_;
+  ++sends_open_;
+  work.tag = size;
+  if (const Status status = endpoint_.Post(id_, work); !status.ok()) OnRefusal(status);
+}
+
+void Channel::SendBlank() { PostSend({}, nullptr, kNotData); }
 
 void Channel::Tell(Note note) {
   if (notes_.bytes.empty()) return;
   note.key = key_;
   const std::span<std::byte> buffer = NoteBuffer(notes_told_++ % kOutgoingNotes);
   std::memcpy(buffer.data(), &note, sizeof(note));
-  Post(buffer, notes_.region, kOther);
+  PostSend(buffer, notes_.region, kNotData);
 }
 
-void Channel::Post(std::span<const std::byte> bytes, const verbs::MemoryRegion* region,
-                   SendTag tag) {
+void Channel::PostSend(std::span<const std::byte> bytes, const verbs::MemoryRegion* region,
+                       uint64_t tag) {
   ++sends_;
   ++sends_open_;
   if (const Status status = endpoint_.Send(id_, bytes, region, tag); !status.ok()) {
@@ -136,12 +155,15 @@ std::span<const Event> Channel::TurnSession(Time until) {
   return events;
 }
 
-// An operation that fails is followed by a note or a kClosed, which know more.
+// Unless the peer has refused it, an operation that fails is followed by a note or a kClosed, which
+// know more.
 void Channel::OnTrouble(const Event& event) {
-  if (event.kind == Event::Kind::kSent) --sends_open_;
-  if (event.kind == Event::Kind::kReceived) {
+  if (event.kind == Event::Kind::kReceived || event.kind == Event::Kind::kNotified) {
     --receives_open_;
     if (event.code == Code::kTruncated) FailOnNonsense();
+  } else if (event.ends_operation()) {
+    --sends_open_;
+    if (IsRefusal(event.code)) Fail({event.code, Explain(event.code, session_)});
   }
   if (event.kind == Event::Kind::kClosed) {
     Show();
@@ -225,6 +247,13 @@ void Channel::Show() {
 void Channel::ResetFigures() {
   figures_ = {};
   chunks_in_place_before_ = Inspect().counters.chunks_in_place;
+}
+
+uint64_t Channel::TakeBytesAnswered() {
+  const uint64_t accounted = notes_told_ * sizeof(Note) + bytes_answered_;
+  const uint64_t answered = std::max(BytesSent(Inspect()), accounted) - accounted;
+  bytes_answered_ += answered;
+  return answered;
 }
 
 Figures Channel::figures() const {

@@ -6,6 +6,7 @@
 #ifndef MPRUD_TOOLS_HOST_CHANNEL_H_
 #define MPRUD_TOOLS_HOST_CHANNEL_H_
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -31,6 +32,9 @@ class Channel {
   void Receive(std::span<std::byte> buffer, const verbs::MemoryRegion* region);
   void Tell(Note note);
 
+  // A one-sided operation, which counts as data of this size.
+  void Post(Work work, uint64_t size);
+
   // Posts a receive in a buffer of the channel's own. One at a time.
   void ReceiveNote();
 
@@ -38,23 +42,27 @@ class Channel {
   void SendBlank();
 
   // One turn of the loop, which may sleep until `until`. Each receive that completes goes to
-  // listener.OnData(std::span<std::byte>) or listener.OnNote(const Note&).
+  // listener.OnData(std::span<std::byte>) or listener.OnNote(const Note&). The events of one-sided
+  // operations go to listener.OnOneSided(const Event&), if it has that.
   template <typename Listener>
   void Turn(Time until, Listener& listener) {
     for (const Event& event : TurnSession(until)) {
       if (event.code != Code::kOk || event.kind == Event::Kind::kClosed) {
         OnTrouble(event);
       } else if (event.kind == Event::Kind::kSent) {
-        OnSent(event);
+        OnDone(event);
       } else if (event.kind == Event::Kind::kReceived) {
         --receives_open_;
         const std::span bytes(reinterpret_cast<std::byte*>(event.tag), event.size);
         if (!IsNote(bytes)) {
-          CountReceived(bytes.size());
+          CountReceived(1, bytes.size());
           listener.OnData(bytes);
         } else if (const std::optional<Note> note = ReadNote(bytes)) {
           listener.OnNote(*note);
         }
+      } else if (event.ends_operation()) {
+        OnOneSided(event);
+        if constexpr (requires { listener.OnOneSided(event); }) listener.OnOneSided(event);
       }
     }
   }
@@ -80,11 +88,25 @@ class Channel {
   // Of the data since then, as far as it has completed.
   Figures figures() const;
 
+  // For data that takes no receive.
+  void CountReceived(uint64_t messages, uint64_t bytes) {
+    if (figures_.messages_received > 0) {
+      figures_.longest_gap = std::max(figures_.longest_gap, now_ - last_receipt_);
+    }
+    last_receipt_ = now_;
+    figures_.messages_received += messages;
+    figures_.bytes_received += bytes;
+  }
+
+  // What has been sent beside notes since the last call. No note may be on its way out.
+  uint64_t TakeBytesAnswered();
+
   uint64_t data_sent() const { return figures_.messages_posted; }
   uint64_t data_confirmed() const { return figures_.messages_confirmed; }
   uint64_t data_received() const { return figures_.messages_received; }
 
-  // Of every kind, since the start.
+  // Of every kind, since the start. A one-sided operation is open like a send, but is among
+  // sends() only if it takes a receive.
   uint64_t sends() const { return sends_; }
   uint64_t receives() const { return receives_; }
   uint64_t sends_open() const { return sends_open_; }
@@ -95,10 +117,12 @@ class Channel {
   Time now() const { return now_; }  // When the last turn ended.
 
  private:
-  enum SendTag : uint64_t { kData, kOther };
+  // The tag of data is its size.
+  static constexpr uint64_t kNotData = UINT64_MAX;
 
   std::span<const Event> TurnSession(Time until);
-  void Post(std::span<const std::byte> bytes, const verbs::MemoryRegion* region, SendTag tag);
+  void CountPosted();
+  void PostSend(std::span<const std::byte> bytes, const verbs::MemoryRegion* region, uint64_t tag);
   void OnRefusal(const Status& status);
   void OnTrouble(const Event& event);
   bool IsNote(std::span<const std::byte> bytes) const;
@@ -109,17 +133,18 @@ class Channel {
   void Show();
   ConnectionInfo Inspect() const;
 
-  void OnSent(const Event& event) {
+  void OnDone(const Event& event) {
     --sends_open_;
-    if (event.tag != kData) return;
+    if (event.tag == kNotData) return;
     ++figures_.messages_confirmed;
-    figures_.bytes_confirmed += event.size;
+    figures_.bytes_confirmed += event.tag;
     figures_.duration = now_ - first_post_;
   }
 
-  void CountReceived(size_t bytes) {
-    ++figures_.messages_received;
-    figures_.bytes_received += bytes;
+  void OnOneSided(const Event& event) {
+    if (event.kind != Event::Kind::kNotified) return OnDone(event);
+    --receives_open_;
+    CountReceived(1, event.size);
   }
 
   Session& session_;
@@ -140,8 +165,10 @@ class Channel {
 
   Figures figures_;
   Time first_post_;
+  Time last_receipt_;
   uint64_t chunks_in_place_before_ = 0;
   uint64_t bytes_sent_before_ = 0;
+  uint64_t bytes_answered_ = 0;
 
   Status status_;
   bool succeeded_ = false;

@@ -14,6 +14,7 @@
 #include "tools/host/monitor.h"
 #include "tools/host/output_file.h"
 #include "tools/host/perf.h"
+#include "tools/host/perf_side.h"
 #include "tools/host/report.h"
 #include "tools/host/threads.h"
 
@@ -46,7 +47,13 @@ Status Check(const std::string& command, const Arguments& arguments) {
     return Invalid(fmt::format("--prometheus '{}' is where this program prints; name another file",
                                common.prometheus));
   }
-  return command == "copy" ? CheckCopy(arguments) : Status();
+  return command == "copy" ? CheckCopy(arguments) : CheckPlan(arguments.plan);
+}
+
+void CompletePlan(Arguments& arguments) {
+  PerfPlan& plan = arguments.plan;
+  plan.size = arguments.size.value_or(plan.is_atomic() ? PerfPlan::kAtomicSize : plan.size);
+  if (plan.endless && plan.duration == Duration::zero()) plan.duration = kEndlessRound;
 }
 
 Status TakeDefaults(SessionOptions& session) {
@@ -70,6 +77,7 @@ int Examine(const Arguments& arguments) {
 
 int RunCommand(const std::string& command, Arguments arguments) {
   CommonOptions& common = arguments.common;
+  CompletePlan(arguments);
   Status status = Check(command, arguments);
   if (status.ok()) status = TakeDefaults(common.session);
   // Before any buffer is made, so that its pages are near the core.
@@ -85,9 +93,7 @@ int RunCommand(const std::string& command, Arguments arguments) {
     return arguments.listen ? ReceiveFile(common, *arguments.output)
                             : SendFile(common, arguments.file);
   }
-  PerfPlan& plan = arguments.plan;
-  if (plan.endless && plan.duration == Duration::zero()) plan.duration = kEndlessRound;
-  return RunPerf(common, plan);
+  return RunPerf(common, arguments.plan);
 }
 
 }  // namespace mprud::tool

@@ -12,6 +12,7 @@ Figures AddCounts(Figures sum, const Figures& more) {
   sum.bytes_received += more.bytes_received;
   sum.bytes_in_place += more.bytes_in_place;
   sum.bytes_wrong += more.bytes_wrong;
+  sum.longest_gap = std::max(sum.longest_gap, more.longest_gap);
   if (sum.latency.samples == 0) sum.latency = more.latency;
   return sum;
 }

@@ -11,7 +11,7 @@
 
 namespace mprud::tool {
 
-// Of half the round trip, in microseconds.
+// In microseconds: half of a ping-pong, or the whole of a read or an atomic.
 struct LatencyFigures {
   uint64_t samples = 0;
   double min = 0;
@@ -37,6 +37,7 @@ struct Figures {
   uint64_t bytes_received = 0;
   uint64_t bytes_in_place = 0;
   uint64_t bytes_wrong = 0;
+  Duration longest_gap{};  // Between one message and the next.
 
   LatencyFigures latency;
 

@@ -91,14 +91,15 @@ Take Set(bool& target) {
   };
 }
 
-Take PlacementInto(std::optional<Placement>& target) {
-  return [&target](const std::string& text) -> Status {
-    const auto* name = std::ranges::find(kPlacementNames, Fold(text));
-    if (name == kPlacementNames.end()) {
-      return Invalid(
-          fmt::format("{} is no placement; {}", Quote(text), Suggest(text, kPlacementNames)));
+// The names are those of the enumeration, in its order.
+template <typename Enum, typename Target, typename Names>
+Take NameInto(Target& target, const Names& names, std::string_view what) {
+  return [&target, &names, what](const std::string& text) -> Status {
+    const auto* name = std::ranges::find(names, Fold(text));
+    if (name == names.end()) {
+      return Invalid(fmt::format("{} is no {}; {}", Quote(text), what, Suggest(text, names)));
     }
-    target = static_cast<Placement>(name - kPlacementNames.begin());
+    target = static_cast<Enum>(name - names.begin());
     return {};
   };
 }
@@ -135,7 +136,7 @@ std::vector<Flag> SharedFlags(Arguments& arguments) {
       {"--peer-timeout", "TIME", "Give up on a peer that is silent this long; by default 5s",
        TimeInto(session.peer_timeout, ParseTime)},
       {"--placement", "NAME", "auto (default), reverse, scatter or copy",
-       PlacementInto(session.placement)},
+       NameInto<Placement>(session.placement, kPlacementNames, "placement")},
       {"-m,--mtu", "BYTES", "The most payload in a datagram; by default what the paths carry",
        NumberInto(session.mtu, kMinMtu, kMaxMtu, ParseBytes)},
       {"-i,--ib-port", "N", "Use only this port of each RDMA device",
@@ -159,16 +160,18 @@ std::vector<Flag> PerfFlags(Arguments& arguments, bool latency) {
   std::vector<Flag> flags = {
       {"HOST", "", "The server. Without it, this side is the server",
        TextInto(arguments.common.host)},
+      {"--op", "NAME", "send (default), write, write-imm, read, fetch-add or compare-swap",
+       NameInto<PerfOp>(plan.op, kPerfOpNames, "operation")},
       {"-s,--size", "SIZE",
        fmt::format("Bytes in a message, such as 4096 or 1MiB; by default {}",
                    latency ? PerfPlan::kLatencySize : PerfPlan().size),
-       NumberInto(plan.size, 0, PerfPlan::kMaxSize, ParseBytes)},
+       NumberInto(arguments.size, 0, PerfPlan::kMaxSize, ParseBytes)},
       {"-a,--all", "", "Every power of two from 2 bytes to 8 MiB", Set(plan.all_sizes), "--size"},
       {"-n,--iters", "N", "Messages of each size; by default 1000",
        NumberInto(plan.iterations, 1, PerfPlan::kMaxIterations)},
       {"-D,--duration", "SECONDS", "Send each size for this long",
        TimeInto(plan.duration, ParseSeconds), "--iters"},
-      {"-t,--tx-depth", "N", "The most sends posted at a time; by default 128",
+      {"-t,--tx-depth", "N", "The most operations posted at a time; by default 128",
        NumberInto(plan.tx_depth, 1, PerfPlan::kMaxDepth)},
       {"-r,--rx-depth", "N", "The most receives posted at a time; by default 512",
        NumberInto(plan.rx_depth, 1, PerfPlan::kMaxDepth)},

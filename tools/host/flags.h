@@ -17,6 +17,7 @@ namespace mprud::tool {
 
 struct Arguments {
   CommonOptions common;
+  std::optional<uint64_t> size;  // The default depends on the operation.
   PerfPlan plan;
   std::optional<uint32_t> cpu;
   bool listen = false;

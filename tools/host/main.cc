@@ -23,6 +23,7 @@ constexpr const char* kPerfExamples = R"(
   mprud perf bw                                   # the server; the client's flags decide
   mprud perf bw 10.0.0.2 -D 10 --report_gbits
   mprud perf bw 10.0.0.2 -d udp -s 1MiB -b --verify --json
+  mprud perf bw 10.0.0.2 --op read -s 1MiB
   mprud perf lat                                  # the server
   mprud perf lat 10.0.0.2 -a)";
 

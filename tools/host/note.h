@@ -32,9 +32,11 @@ struct Note {
   uint16_t verify = 0;            // kReady: every byte is to be checked.
   uint16_t is_last = 0;           // kResult: no round is to follow.
   uint64_t receives = 0;          // kResult: how many were ever posted.
+  uint64_t region_key = 0;        // kReady: of the memory that the peer may reach,
+  uint64_t slots = 0;             // which has room for so many messages.
   Digest digest{};                // kEnd.
   Figures figures;                // kEnd and kResult.
-  std::array<char, 824> cause{};  // kFailure.
+  std::array<char, 800> cause{};  // kFailure.
 };
 
 static_assert(std::endian::native == std::endian::little && std::is_trivially_copyable_v<Note> &&

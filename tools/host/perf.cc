@@ -1,9 +1,7 @@
 #include "tools/host/perf.h"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
-#include <algorithm>
 #include <iostream>
 #include <memory>
 #include <vector>
@@ -18,50 +16,26 @@
 namespace mprud::tool {
 namespace {
 
-size_t HalfOfMemory() {
-  return static_cast<size_t>(sysconf(_SC_PHYS_PAGES)) / 2 * sysconf(_SC_PAGESIZE);
-}
-
-Status Equip(PerfSide& side, Session& session) {
-  PerfPlan& plan = side.plan;
-  // Sends, receives and their unpolled events share the endpoint's operations.
-  const uint64_t deepest = session.config().operations / 4;
-  plan.tx_depth = std::min(plan.tx_depth, deepest);
-  // A receive is posted again before the send that it met has completed, so more would only wait.
-  plan.rx_depth = std::min({plan.rx_depth, deepest, plan.latency ? 2 : plan.tx_depth + 1});
-
-  const uint64_t size = SizesOf(plan).back();
-  const size_t available = std::min(session.memory_left(), HalfOfMemory());
-  const bool both = side.sends() && side.receives();
-  const Result<size_t> receive_bytes =
-      AreaFor(side.receives() ? size : 0, side.receives() ? plan.rx_depth : 2,
-              both ? available / 2 : available);
-  if (!receive_bytes.ok()) return receive_bytes.error();
-  const Result<size_t> send_bytes =
-      side.sends() ? AreaFor(size, plan.tx_depth, available - *receive_bytes) : size_t{0};
-  if (!send_bytes.ok()) return send_bytes.error();
-
-  const Result<Session::Buffer> memory = session.Allocate(*send_bytes + *receive_bytes);
-  if (!memory.ok()) return memory.error();
-  std::ranges::fill(memory->bytes, kPoison);  // Takes the page faults before the clock starts.
-  side.send_area = memory->bytes.first(*send_bytes);
-  side.receive_area = memory->bytes.subspan(*send_bytes, *receive_bytes);
-  side.region = memory->region;
-  return {};
+// As in perftest's headings.
+const char* TitleOf(const PerfPlan& plan) {
+  if (plan.op == PerfOp::kSend) return "Send";
+  if (plan.writes()) return plan.op == PerfOp::kWrite ? "RDMA_Write" : "RDMA_Write_imm";
+  if (plan.op == PerfOp::kRead) return "RDMA_Read";
+  return plan.op == PerfOp::kFetchAdd ? "Atomic FETCH_AND_ADD" : "Atomic CMP_AND_SWAP";
 }
 
 std::string FormatHeading(const PerfSide& side, Channel& channel) {
   const Session& session = channel.session();
   const PerfPlan& plan = side.plan;
   return fmt::format(
-      "{0} MPRUD Send {1} Test\n Device    : {2}\n Peer      : {3}\n Paths     : {4}\n"
+      "{0} MPRUD {8} {1} Test\n Device    : {2}\n Peer      : {3}\n Paths     : {4}\n"
       " Mtu       : {5}[B]\n Placement : {6}\n{0}{7}",
       TableRule(),
       plan.latency     ? "Latency"
       : plan.both_ways ? "Bidirectional BW"
                        : "BW",
       session.device_name(), session.peer_name(), session.paths().size(), channel.mtu(),
-      NameOf(session.config().placement), FormatColumns(plan));
+      NameOf(session.config().placement), FormatColumns(plan), TitleOf(plan));
 }
 
 void RunRounds(Channel& channel, Monitor& monitor, const PerfSide& side, bool json,
@@ -109,6 +83,7 @@ Outcome Measure(Channel& channel, Monitor& monitor, PerfSide side, bool json) {
                     "NICs of both hosts",
                     figures.bytes_wrong, figures.bytes_delivered())};
   }
+  outcome.facts.emplace_back("op", std::string(kPerfOpNames[static_cast<size_t>(side.plan.op)]));
   if (!side.plan.all_sizes) outcome.facts.emplace_back("size", side.plan.size);
   outcome.facts.emplace_back("verified", outcome.checked);
   return outcome;

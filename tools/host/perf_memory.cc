@@ -31,16 +31,16 @@ std::vector<uint64_t> SizesOf(const PerfPlan& plan) {
   return sizes;
 }
 
-Result<size_t> AreaFor(uint64_t size, uint64_t depth, size_t available) {
+Result<size_t> AreaFor(uint64_t size, uint64_t depth, size_t available, uint64_t least) {
   const size_t stride = StrideOf(size);
-  if (stride > available) {
+  if (least * stride > available) {
     return Error{Code::kExhausted,
                  fmt::format("a message of {} bytes does not fit the {} bytes that the memlock "
                              "limit and this host's memory leave for it; lower -s, or raise "
                              "`ulimit -l`",
-                             size, available)};
+                             size, available / least)};
   }
-  const size_t most = std::max(kUsualArea, 2 * stride <= kLargestPair ? 2 * stride : stride);
+  const size_t most = std::max(kUsualArea, (2 * stride <= kLargestPair ? 2 : least) * stride);
   return std::min(depth, std::min(most, available) / stride) * stride;
 }
 

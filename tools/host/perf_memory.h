@@ -16,8 +16,8 @@ namespace mprud::tool {
 // The size of each round, in order.
 std::vector<uint64_t> SizesOf(const PerfPlan& plan);
 
-// The bytes to set aside for one direction: at least one message, and at most `available`.
-Result<size_t> AreaFor(uint64_t size, uint64_t depth, size_t available);
+// The bytes to set aside for one direction: at least `least` messages, and at most `available`.
+Result<size_t> AreaFor(uint64_t size, uint64_t depth, size_t available, uint64_t least = 1);
 
 // An area cut into at most `depth` buffers, each with room for a message or a note.
 class BufferRing {
@@ -30,8 +30,13 @@ class BufferRing {
     return area_.subspan(next_++ * stride_, stride_);
   }
 
+  std::span<std::byte> At(uint64_t turn) const {
+    return area_.subspan(turn % depth_ * stride_, stride_);
+  }
+
   std::span<std::byte> front() const { return area_.first(stride_); }
   size_t depth() const { return depth_; }
+  size_t stride() const { return stride_; }
 
  private:
   std::span<std::byte> area_;

@@ -17,8 +17,6 @@ constexpr std::chrono::milliseconds kPeakInterval(100);
 // Making more of the pattern in one turn would leave the paths idle.
 constexpr uint64_t kPatternBytesPerTurn = uint64_t{512} << 10;
 
-double HalfInMicroseconds(Duration round_trip) { return Nanoseconds(round_trip) / 2e3; }
-
 }  // namespace
 
 PerfRound::PerfRound(Channel& channel, const PerfSide& side, uint32_t round, uint64_t size,
@@ -27,17 +25,15 @@ PerfRound::PerfRound(Channel& channel, const PerfSide& side, uint32_t round, uin
       side_(side),
       plan_(side.plan),
       size_(size),
-      sends_(side.send_area, size, plan_.tx_depth),
-      receives_(side.receive_area, side.receives() ? size : 0, plan_.rx_depth),
-      outgoing_(2 * round + (side.is_client ? 0 : 1), {size}, UINT64_MAX),
-      incoming_(2 * round + (side.is_client ? 1 : 0), {size}, UINT64_MAX),
-      verify_(plan_.verify),
+      traffic_(Traffic::For(channel, side, round, size)),
+      receives_(side.receive_area, side.ReceiveSize(size),
+                std::min(plan_.rx_depth, traffic_->most_receives())),
       is_last_(is_last) {}
 
 Figures PerfRound::Run() {
   channel_.ResetFigures();
   PostReceives();
-  channel_.Tell({.kind = Note::Kind::kReady, .verify = verify_});
+  channel_.Tell(traffic_->Ready());
   while (channel_.ok() && !(own_ && peer_result_)) {
     channel_.Turn(wake_, *this);
     if (channel_.ok()) Advance();
@@ -53,6 +49,10 @@ Figures PerfRound::Run() {
 
 void PerfRound::Advance() {
   wake_ = kNever;
+  if (plan_.latency && peer_ready_) {
+    traffic_->Watch();
+    if (side_.is_client) TimeAnswer();
+  }
   // With nothing else under way, the figures are those of the data alone.
   if (!start_ && peer_ready_ && (channel_.sends_open() == 0 || channel_.data_received() > 0)) {
     start_ = peak_start_ = host::Now();
@@ -63,38 +63,46 @@ void PerfRound::Advance() {
   }
   if (start_ && !ended_) SendData();
   if (!peer_ended_) PostReceives();
-  if (ended_ && peer_ended_ && !own_) {
-    own_ = Measure();
-    is_last_ |= plan_.endless && (stopping_ || Interrupted());
-    channel_.Tell({.kind = Note::Kind::kResult,
-                   .is_last = is_last_,
-                   .receives = channel_.receives(),
-                   .figures = *own_});
+  if (ended_ && peer_ended_ && !own_) SayResult();
+}
+
+void PerfRound::SayResult() {
+  if (plan_.op == PerfOp::kRead) {
+    if (channel_.sends_open() > 0) return;
+    bytes_sent_ = side_.receives() ? channel_.TakeBytesAnswered() : 0;
   }
+  own_ = Measure();
+  is_last_ |= plan_.endless && (stopping_ || Interrupted());
+  channel_.Tell({.kind = Note::Kind::kResult,
+                 .is_last = is_last_,
+                 .receives = channel_.receives(),
+                 .figures = *own_});
 }
 
 void PerfRound::SendData() {
   TrackPeak();
-  const uint64_t depth = sends_.depth();
   uint64_t pattern_bytes = 0;
-  while (HasMoreToSend() && channel_.data_sent() - channel_.data_confirmed() < depth) {
+  while (HasMoreToSend() && traffic_->HasRoom()) {
     // In a ping-pong the client is at most one ahead, and the server never.
     const uint64_t due = channel_.data_received() + (side_.is_client ? 1 : 0);
-    if (plan_.latency && channel_.data_sent() >= due) return;
+    if (plan_.is_ping_pong() && channel_.data_sent() >= due) return;
     if (pattern_bytes >= kPatternBytesPerTurn) {
       wake_ = kAtOnce;
       return;
     }
-    SendOne();
-    if (verify_) pattern_bytes += size_;
+    traffic_->Stage();
+    if (plan_.latency && side_.is_client) ping_time_ = host::Now();
+    traffic_->Post();
+    if (verified()) pattern_bytes += size_;
   }
-  const bool awaits_pong = plan_.latency && channel_.data_received() < channel_.data_sent();
+  const bool awaits_pong = plan_.is_ping_pong() && channel_.data_received() < channel_.data_sent();
   if (HasMoreToSend() || awaits_pong || channel_.data_confirmed() < channel_.data_sent()) return;
   // A side with no data of its own can still say kStop, as long as it has not said kEnd.
   if (!side_.sends() && !peer_ended_) return;
   ended_ = true;
-  bytes_sent_ = channel_.figures().bytes_sent;
-  channel_.Tell({.kind = Note::Kind::kEnd});
+  const Figures figures = channel_.figures();
+  if (!plan_.is_atomic()) bytes_sent_ = figures.bytes_sent;
+  channel_.Tell({.kind = Note::Kind::kEnd, .figures = figures});
 }
 
 bool PerfRound::HasMoreToSend() const {
@@ -102,14 +110,6 @@ bool PerfRound::HasMoreToSend() const {
   if (plan_.latency && !side_.is_client) return !peer_ended_;
   if (plan_.duration == Duration::zero()) return channel_.data_sent() < plan_.iterations;
   return channel_.data_sent() == 0 || channel_.now() < *start_ + plan_.duration;
-}
-
-void PerfRound::SendOne() {
-  // Unless messages must differ, they can all be read from one buffer.
-  const std::span<std::byte> message = (verify_ ? sends_.Next() : sends_.front()).first(size_);
-  if (verify_) outgoing_.Fill(channel_.data_sent(), 0, message);
-  if (plan_.latency && side_.is_client) ping_time_ = host::Now();
-  channel_.Send(message, side_.region);
 }
 
 void PerfRound::PostReceives() {
@@ -120,22 +120,24 @@ void PerfRound::PostReceives() {
 
 void PerfRound::OnData(std::span<std::byte> bytes) {
   if (peer_result_ && bytes.empty()) return;  // A blank.
-  if (bytes.size() != size_ || !side_.receives() || peer_ended_) return channel_.FailOnNonsense();
-  if (plan_.latency && side_.is_client) {
-    pong_time_ = channel_.now();
-    AddLatency(pong_time_ - ping_time_);
+  if (!side_.receives() || !peer_ready_ || peer_ended_ || !traffic_->OnMessage(bytes)) {
+    channel_.FailOnNonsense();
   }
-  if (verify_) bytes_wrong_ += Compare(incoming_, channel_.data_received() - 1, bytes).bytes;
+}
+
+void PerfRound::OnOneSided(const Event& event) {
+  if (!traffic_->OnEvent(event)) channel_.FailOnNonsense();
 }
 
 void PerfRound::OnNote(const Note& note) {
   if (note.kind == Note::Kind::kReady && !peer_ready_) {
     peer_ready_ = true;
-    verify_ |= note.verify != 0;
+    if (!traffic_->OnPeerReady(note)) channel_.FailOnNonsense();
   } else if (note.kind == Note::Kind::kStop && plan_.endless && !peer_ended_) {
     stopping_ = true;
   } else if (note.kind == Note::Kind::kEnd && peer_ready_ && !peer_ended_) {
     peer_ended_ = true;
+    traffic_->OnPeerEnd(note.figures);
     if (channel_.receives_open() == 0) channel_.ReceiveNote();
   } else if (note.kind == Note::Kind::kResult && peer_ended_ && !peer_result_) {
     peer_result_ = note;
@@ -156,9 +158,18 @@ void PerfRound::TrackPeak() {
   peak_start_messages_ = confirmed_;
 }
 
-void PerfRound::AddLatency(Duration round_trip) {
+double PerfRound::LatencyOf(Duration round_trip) const {
+  return Nanoseconds(round_trip) / (plan_.is_ping_pong() ? 2e3 : 1e3);
+}
+
+void PerfRound::TimeAnswer() {
+  const uint64_t answers =
+      plan_.is_ping_pong() ? channel_.data_received() : channel_.data_confirmed();
+  if (latency_.samples >= std::min(answers, channel_.data_sent())) return;
+  pong_time_ = channel_.now();
+  const Duration round_trip = pong_time_ - ping_time_;
   round_trips_.Add(round_trip);
-  const double sample = HalfInMicroseconds(round_trip);
+  const double sample = LatencyOf(round_trip);
   latency_.min = latency_.samples == 0 ? sample : std::min(latency_.min, sample);
   latency_.max = std::max(latency_.max, sample);
   const double distance = sample - latency_.mean;
@@ -179,16 +190,16 @@ void PerfRound::UseUpReceives() {
 Figures PerfRound::Measure() const {
   Figures figures = channel_.figures();
   if (ended_) figures.bytes_sent = bytes_sent_;
-  figures.bytes_wrong = bytes_wrong_;
+  figures.bytes_wrong = traffic_->bytes_wrong();
   figures.peak_bytes_per_second = std::max(peak_, figures.PerSecond(figures.bytes_confirmed));
   if (plan_.latency) figures.duration = {};
   if (latency_.samples == 0) return figures;
   figures.duration = pong_time_ - *start_;
   figures.latency = latency_;
   figures.latency.deviation = std::sqrt(squares_ / static_cast<double>(latency_.samples));
-  figures.latency.p50 = HalfInMicroseconds(*round_trips_.Percentile(50));
-  figures.latency.p99 = HalfInMicroseconds(*round_trips_.Percentile(99));
-  figures.latency.p999 = HalfInMicroseconds(*round_trips_.Permille(999));
+  figures.latency.p50 = LatencyOf(*round_trips_.Percentile(50));
+  figures.latency.p99 = LatencyOf(*round_trips_.Percentile(99));
+  figures.latency.p999 = LatencyOf(*round_trips_.Permille(999));
   return figures;
 }
 

@@ -10,6 +10,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 
@@ -17,22 +18,11 @@
 #include "tools/host/channel.h"
 #include "tools/host/options.h"
 #include "tools/host/perf_memory.h"
-#include "tools/measure/content.h"
+#include "tools/host/perf_side.h"
+#include "tools/host/perf_traffic.h"
 #include "tools/measure/latencies.h"
 
 namespace mprud::tool {
-
-// What the rounds of one side share.
-struct PerfSide {
-  PerfPlan plan;  // With depths that the endpoint can hold.
-  bool is_client = false;
-  std::span<std::byte> send_area;
-  std::span<std::byte> receive_area;
-  const verbs::MemoryRegion* region = nullptr;
-
-  bool sends() const { return is_client || plan.both_ways || plan.latency; }
-  bool receives() const { return !is_client || plan.both_ways || plan.latency; }
-};
 
 class PerfRound {
  public:
@@ -42,21 +32,23 @@ class PerfRound {
   Figures Run();
 
   // Each is so if either side asked for it.
-  bool verified() const { return verify_; }
+  bool verified() const { return traffic_->verified(); }
   bool is_last() const { return is_last_; }
 
   // For the channel.
   void OnData(std::span<std::byte> bytes);
   void OnNote(const Note& note);
+  void OnOneSided(const Event& event);
 
  private:
   void Advance();
   void SendData();
   bool HasMoreToSend() const;
-  void SendOne();
+  void SayResult();
   void PostReceives();
   void TrackPeak();
-  void AddLatency(Duration round_trip);
+  void TimeAnswer();
+  double LatencyOf(Duration round_trip) const;
   void UseUpReceives();
   Figures Measure() const;
 
@@ -64,11 +56,8 @@ class PerfRound {
   const PerfSide& side_;
   const PerfPlan& plan_;
   const uint64_t size_;
-  BufferRing sends_;
+  const std::unique_ptr<Traffic> traffic_;
   BufferRing receives_;
-  const Pattern outgoing_;
-  const Pattern incoming_;
-  bool verify_;
   bool is_last_;
 
   bool peer_ready_ = false;
@@ -80,8 +69,7 @@ class PerfRound {
 
   std::optional<Time> start_;
   Time wake_ = kNever;
-  uint64_t bytes_sent_ = 0;  // Before kEnd added its own.
-  uint64_t bytes_wrong_ = 0;
+  uint64_t bytes_sent_ = 0;  // Without those of notes.
 
   uint64_t confirmed_ = 0;
   Time peak_start_;

@@ -29,8 +29,11 @@ Json MetricsOf(const Figures& figures, bool checked) {
   metrics["duration_us"] = Microseconds(figures.duration);
   metrics["goodput_gbps"] = figures.goodput_gbps();
   metrics["in_place_percent"] = Ratio(figures.bytes_in_place, figures.bytes_received, 100);
-  metrics["sent_per_needed"] = Ratio(figures.bytes_sent, figures.bytes_confirmed, 1);
+  metrics["sent_per_needed"] =
+      figures.bytes_sent == 0 ? Json() : Ratio(figures.bytes_sent, figures.bytes_confirmed, 1);
   metrics["messages_per_second"] = figures.PerSecond(delivered);
+  metrics["longest_gap_us"] =
+      figures.longest_gap == Duration::zero() ? Json() : Json(Microseconds(figures.longest_gap));
   if (const LatencyFigures& latency = figures.latency; latency.samples > 0) {
     metrics["latency_min_us"] = latency.min;
     metrics["latency_p50_us"] = latency.p50;

@@ -55,6 +55,7 @@ std::string Encode(const PerfRequest& request) {
   const PerfPlan& plan = request.plan;
   return json{{"key0", request.key[0]},
               {"key1", request.key[1]},
+              {"op", static_cast<uint64_t>(plan.op)},
               {"size", plan.size},
               {"all_sizes", plan.all_sizes},
               {"iterations", plan.iterations},
@@ -77,7 +78,8 @@ std::string Encode(const CopyRequest& request) {
 Status Decode(const std::string& details, PerfRequest& request) {
   Fields fields(details);
   request = {fields.Key(),
-             {.size = fields.Number("size", 0, PerfPlan::kMaxSize),
+             {.op = static_cast<PerfOp>(fields.Number("op", 0, kPerfOpNames.size() - 1)),
+              .size = fields.Number("size", 0, PerfPlan::kMaxSize),
               .all_sizes = fields.Flag("all_sizes"),
               .iterations = fields.Number("iterations", 1, PerfPlan::kMaxIterations),
               .duration = Duration(fields.Number("duration_ns", 0, PerfPlan::kMaxDuration.count())),

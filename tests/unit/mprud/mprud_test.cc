@@ -105,8 +105,8 @@ TEST_F(FilesTest, AnInputThatIsRewrittenAtTheSameSizeIsAnError) {
   EXPECT_THAT(input->Read(buffer, cancellation_).error().message, HasSubstr("changed"));
 }
 
-// One end of an in-memory pair, which flips a bit in every long message that it receives. The two
-// ends run on threads that take turns.
+// One end of an in-memory pair, which flips a bit in every long message that it receives, and
+// misreports one atomic. The two ends run on threads that take turns.
 class FaultySession final : public Session {
  public:
   FaultySession(bench::Pair& pair, bench::Pair::End& end, std::mutex& turn)
@@ -134,7 +134,8 @@ class FaultySession final : public Session {
     end_.endpoint->Progress(pair_.now());
     pair_.EndTurn();
     const std::span events(events_.data(), end_.endpoint->Poll(events_));
-    for (const Event& event : events) {
+    for (Event& event : events) {
+      if (event.kind == Event::Kind::kAtomic && event.value == 3) event.value = 2;
       if (event.kind != Event::Kind::kReceived || event.size <= sizeof(Note)) continue;
       reinterpret_cast<std::byte*>(event.tag)[event.size - 1] ^= std::byte{4};
     }
@@ -195,6 +196,28 @@ TEST(PerfRoundTest, EveryWrongByteIsCountedOnBothSidesIfEitherVerifies) {
   });
 }
 
+TEST(PerfRoundTest, EveryOneSidedOperationIsChecked) {
+  for (const PerfOp op : {PerfOp::kWrite, PerfOp::kWriteImm, PerfOp::kRead, PerfOp::kFetchAdd,
+                          PerfOp::kCompareSwap}) {
+    for (const bool latency : {false, true}) {
+      RunFaultyPair([&](Channel& channel, bool is_client) {
+        PerfSide side{{.latency = latency, .op = op, .iterations = 25, .verify = true}, is_client};
+        const uint64_t size = side.plan.size = side.plan.is_atomic() ? 8 : 70'001;
+        ASSERT_TRUE(Equip(side, channel.session()).ok());
+        // Sides that disagree on the round expect other patterns, so nearly every byte is wrong.
+        const Figures figures = PerfRound(channel, side, is_client ? 0 : 1, size, true).Run();
+        if (side.plan.is_atomic()) {
+          EXPECT_EQ(figures.bytes_wrong, 8);
+        } else {
+          EXPECT_GT(figures.bytes_wrong, figures.bytes_delivered() / 100 * 98);
+        }
+        channel.Finish();
+        channel.session().endpoint().Withdraw(side.key);
+      });
+    }
+  }
+}
+
 TEST(PerfMemoryTest, DepthGivesWayToTheMemoryThatThereIs) {
   EXPECT_EQ(*AreaFor(65536, 128, SIZE_MAX), 8 * kMiB);
   EXPECT_EQ(*AreaFor(kMiB, 65536, SIZE_MAX), 64 * kMiB);
@@ -210,7 +233,8 @@ TEST(RequestTest, AServerTakesNothingBeyondItsLimits) {
   EXPECT_TRUE(Decode(Encode(PerfRequest{.plan = {.size = 5}}), request).ok());
   EXPECT_EQ(request.plan.size, 5);
   for (const PerfPlan& plan : {PerfPlan{.size = PerfPlan::kMaxSize + 1}, PerfPlan{.iterations = 0},
-                               PerfPlan{.duration = Duration(-1)}, PerfPlan{.rx_depth = 0}}) {
+                               PerfPlan{.duration = Duration(-1)}, PerfPlan{.rx_depth = 0},
+                               PerfPlan{.op = static_cast<PerfOp>(kPerfOpNames.size())}}) {
     EXPECT_FALSE(Decode(Encode(PerfRequest{.plan = plan}), request).ok());
   }
   for (const char* details : {"", "[]", "{", R"({"key0": "a"})"}) {
