@@ -32,3 +32,19 @@ cc_binary(
         "//backends/library:mprud.lds",
     ],
 )
+
+cc_binary(
+    name = "libmprud-fi.so",
+    linkopts = [
+        "-Wl,--version-script=$(location //tools/adapters/fabric:exports.lds)",
+        "-Wl,--gc-sections",
+        # libfabric unloads providers at exit, when the thread of an open domain still runs.
+        "-Wl,-z,nodelete",
+    ],
+    linkshared = True,
+    visibility = ["//visibility:public"],
+    deps = [
+        "//tools/adapters/fabric",
+        "//tools/adapters/fabric:exports.lds",
+    ],
+)

@@ -17,6 +17,11 @@ cc_library(
 cc_library(name = "cli11")
 
 cc_library(
+    name = "fabric",
+    linkopts = ["-lfabric"],
+)
+
+cc_library(
     name = "fmt",
     linkopts = ["-lfmt"],
 )

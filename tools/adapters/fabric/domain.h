@@ -1,0 +1,102 @@
+// A domain is one MPRUD endpoint, which its libfabric endpoints and memory regions share. One lock
+// guards it and everything opened from it.
+
+#ifndef MPRUD_TOOLS_ADAPTERS_FABRIC_DOMAIN_H_
+#define MPRUD_TOOLS_ADAPTERS_FABRIC_DOMAIN_H_
+
+#include <rdma/fi_domain.h>
+
+#include <chrono>
+#include <mutex>
+#include <optional>
+#include <set>
+
+#include "tools/adapters/fabric/name.h"
+#include "tools/adapters/fabric/object.h"
+#include "tools/adapters/fabric/region_table.h"
+#include "tools/adapters/fabric/stand_in.h"
+#include "tools/adapters/fabric/transport.h"
+
+namespace mprud::fabric {
+
+inline constexpr char kPeerTimeoutParameter[] = "peer_timeout_ms";
+
+class Domain : public fid_domain {
+ public:
+  using Handle = fid_domain;
+
+  static int Open(fid_fabric* fabric, fi_info* info, fid_domain** domain, void* context);
+
+  template <typename Call>
+  auto Locked(const Call& call) noexcept {
+    const std::lock_guard lock(mutex_);
+    return Guarded(call);
+  }
+
+  void Progress() {
+    stand_in_->NoteProgramPolled();
+    transport_.Progress();
+  }
+
+  Peer Intern(const Name& name) { return &*names_.insert(name).first; }
+
+  Transport& transport() { return transport_; }
+  RegionTable& regions() { return regions_; }
+  uint32_t api_version() const { return api_version_; }
+  std::chrono::milliseconds peer_timeout() const { return peer_timeout_; }
+
+ private:
+  friend class Child;
+
+  Domain(const fid_fabric& fabric, const fi_info& info, void* context);
+
+  int Start();
+  static int Close(fid_t handle);
+
+  uint32_t api_version_;
+  std::chrono::milliseconds peer_timeout_{5000};
+  std::mutex mutex_;
+  size_t children_ = 0;
+  std::set<Name> names_;
+  Transport transport_;
+  RegionTable regions_;
+  std::optional<StandIn> stand_in_;
+};
+
+// What is opened from a domain. The domain cannot be closed before it, nor it before the
+// endpoints that are bound to it.
+class Child {
+ public:
+  Child(const Child&) = delete;
+  Child& operator=(const Child&) = delete;
+
+  Domain& domain() const { return domain_; }
+
+  void Bind() { ++bindings_; }
+  void Unbind() { --bindings_; }
+
+  // Zero if it may now be deleted.
+  int PrepareToClose() const { return bindings_ == 0 ? 0 : -FI_EBUSY; }
+
+ protected:
+  explicit Child(Domain& domain) : domain_(domain) { ++domain_.children_; }
+  ~Child() { --domain_.children_; }
+
+ private:
+  Domain& domain_;
+  size_t bindings_ = 0;
+};
+
+template <typename Object>
+int CloseChild(fid_t handle) {
+  auto& object = ObjectOf<Object>(handle);
+  return object.domain().Locked([&] {
+    const int error = object.PrepareToClose();
+    if (error == 0) delete &object;
+    return error;
+  });
+}
+
+}  // namespace mprud::fabric
+
+#endif  // MPRUD_TOOLS_ADAPTERS_FABRIC_DOMAIN_H_

@@ -1,0 +1,29 @@
+// What the provider offers, and fi_getinfo(): the offer, fitted to a program's hints.
+
+#ifndef MPRUD_TOOLS_ADAPTERS_FABRIC_INFO_H_
+#define MPRUD_TOOLS_ADAPTERS_FABRIC_INFO_H_
+
+#include <rdma/fabric.h>
+#include <rdma/providers/fi_prov.h>
+
+#include <cstddef>
+#include <cstdint>
+
+namespace mprud::fabric {
+
+inline constexpr size_t kQueueSize = 16384;  // Open sends of an endpoint; likewise receives.
+inline constexpr size_t kMaxMessage = size_t{1} << 48;
+inline constexpr size_t kMaxEndpoints = 65535;
+inline constexpr size_t kDefaultUnexpectedBytes = size_t{16} << 20;
+
+inline constexpr uint64_t kCompletionLevels =
+    FI_INJECT_COMPLETE | FI_TRANSMIT_COMPLETE | FI_DELIVERY_COMPLETE | FI_MATCH_COMPLETE;
+
+fi_provider& Provider();
+
+int GetInfo(uint32_t version, const char* node, const char* service, uint64_t flags,
+            const fi_info* hints, fi_info** info);
+
+}  // namespace mprud::fabric
+
+#endif  // MPRUD_TOOLS_ADAPTERS_FABRIC_INFO_H_

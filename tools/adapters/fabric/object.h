@@ -1,0 +1,56 @@
+// What every libfabric object of the provider shares. Each is a class derived from its fid_*
+// struct, whose tables of functions lead back to it. Calls return zero or a negated FI_* code.
+
+#ifndef MPRUD_TOOLS_ADAPTERS_FABRIC_OBJECT_H_
+#define MPRUD_TOOLS_ADAPTERS_FABRIC_OBJECT_H_
+
+#include <rdma/fabric.h>
+#include <rdma/fi_errno.h>
+
+#include <cstdio>
+#include <new>
+#include <string_view>
+
+namespace mprud::fabric {
+
+inline constexpr char kProviderName[] = "mprud";
+
+// Every fid_* struct begins with its fid.
+template <typename Object>
+Object& ObjectOf(fid_t handle) {
+  return *static_cast<Object*>(reinterpret_cast<typename Object::Handle*>(handle));
+}
+
+// Fits any entry of a table.
+template <typename Return, typename... Arguments>
+Return Unsupported(Arguments...) {
+  return -FI_ENOSYS;
+}
+
+constexpr fi_ops BasicCalls(int (*close)(fid_t), int (*bind)(fid_t, fid_t, uint64_t) = Unsupported,
+                            int (*control)(fid_t, int, void*) = Unsupported) {
+  return {.size = sizeof(fi_ops),
+          .close = close,
+          .bind = bind,
+          .control = control,
+          .ops_open = Unsupported};
+}
+
+// No exception may reach libfabric's callers.
+template <typename Call>
+auto Guarded(const Call& call) noexcept -> decltype(call()) {
+  try {
+    return call();
+  } catch (const std::bad_alloc&) {
+    return -FI_ENOMEM;
+  }
+}
+
+// For what a person must mend. An error code cannot say it, and libfabric's log is off by default.
+inline void Complain(std::string_view text) {
+  std::fprintf(stderr, "mprud: %.*s\n", static_cast<int>(text.size()), text.data());
+}
+
+}  // namespace mprud::fabric
+
+#endif  // MPRUD_TOOLS_ADAPTERS_FABRIC_OBJECT_H_

@@ -1,0 +1,43 @@
+// A thread that drives a domain while the program does not. Programs stop polling to compute, to
+// talk out of band, or after their last completion, and meanwhile their peers need acknowledgements
+// and would take silence for death. A program that polls does all the work itself, with no
+// hand-over between threads.
+
+#ifndef MPRUD_TOOLS_ADAPTERS_FABRIC_STAND_IN_H_
+#define MPRUD_TOOLS_ADAPTERS_FABRIC_STAND_IN_H_
+
+#include <atomic>
+#include <condition_variable>
+#include <mutex>
+#include <thread>
+
+#include "tools/adapters/fabric/transport.h"
+
+namespace mprud::fabric {
+
+class StandIn {
+ public:
+  // `mutex` guards the transport. Throws std::system_error if there can be no thread.
+  StandIn(Transport& transport, std::mutex& mutex);
+  ~StandIn();
+
+  void NoteProgramPolled() { program_polled_.store(true, std::memory_order_relaxed); }
+
+ private:
+  void Run();
+  bool Drive();
+
+  Transport& transport_;
+  std::mutex& transport_mutex_;
+  std::atomic<bool> program_polled_ = false;
+  uint64_t traffic_ = 0;
+
+  std::mutex stop_mutex_;
+  std::condition_variable stop_signal_;
+  bool stop_ = false;
+  std::thread thread_;
+};
+
+}  // namespace mprud::fabric
+
+#endif  // MPRUD_TOOLS_ADAPTERS_FABRIC_STAND_IN_H_
