@@ -43,12 +43,21 @@ sh_test(
 )
 
 filegroup(
-    name = "copy",
+    name = "harness",
     testonly = True,
     srcs = [
         "cases.sh",
         "copy.sh",
         "namespaces.sh",
+    ],
+    visibility = ["//tests/system:__subpackages__"],
+)
+
+filegroup(
+    name = "copy",
+    testonly = True,
+    srcs = [
+        ":harness",
         "//tools:mprud",
     ],
 )

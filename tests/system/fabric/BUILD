@@ -1,0 +1,34 @@
+load("@machine//:needs.bzl", "NEEDS")
+load("//tools/bazel:cc.bzl", "cc_test")
+
+cc_test(
+    name = "provider_test",
+    srcs = glob([
+        "*.cc",
+        "*.h",
+    ]),
+    data = ["//tools:libmprud-fi.so"],
+    deps = [
+        "//tools/adapters/fabric:name",
+        "//tools/system:fabric",
+        "//tools/system:gtest",
+    ],
+)
+
+# It makes a sandbox of its own, as the probe did.
+sh_test(
+    name = "programs_test",
+    srcs = ["programs_test.sh"],
+    data = [
+        "enter-host",
+        "exercise.c",
+        "//tests/system:harness",
+        "//tools:libmprud-fi.so",
+    ],
+    tags = [
+        "exclusive",
+        "no-sandbox",
+        "no-sanitizer",
+    ],
+    target_compatible_with = NEEDS["mpi"],
+)
