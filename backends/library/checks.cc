@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
+#include <cstddef>
 #include <cstdint>
 #include <cstring>
 #include <span>
@@ -23,9 +25,30 @@ template <typename... Arguments>
   return Fail(MPRUD_ERR_INVALID, fmt::format(format, std::forward<Arguments>(arguments)...));
 }
 
-mprud_status CopyOtherVersion(const char* name, const void* given, uint32_t size,
+struct Layout {
+  const char* name;
+  std::span<const size_t> pointers;  // Their offsets.
+};
+
+constexpr std::array kEndpointPointers = {offsetof(mprud_endpoint_options, device),
+                                          offsetof(mprud_endpoint_options, addresses)};
+constexpr std::array kConnectionPointers = {offsetof(mprud_connection_options, private_data)};
+constexpr std::array kOperationPointers = {offsetof(mprud_operation, buffer.data),
+                                           offsetof(mprud_operation, buffer.region),
+                                           offsetof(mprud_operation, parts)};
+constexpr Layout kEndpointLayout{"mprud_endpoint_options", kEndpointPointers};
+constexpr Layout kConnectionLayout{"mprud_connection_options", kConnectionPointers};
+constexpr Layout kRegionLayout{"mprud_region_options", {}};
+constexpr Layout kOperationLayout{"mprud_operation", kOperationPointers};
+
+mprud_status CopyOtherVersion(const Layout& layout, const void* given, uint32_t size,
                               std::span<std::byte> out) {
-  if (size < sizeof(size) || size > kLargestStruct) {
+  const char* name = layout.name;
+  const auto is_cut = [size](size_t offset) {
+    return size > offset && size < offset + sizeof(void*);
+  };
+  if (size == 0 || size % sizeof(size) != 0 || size > kLargestStruct ||
+      std::ranges::any_of(layout.pointers, is_cut)) {
     return Invalid("struct_size is {}; set it to sizeof({})", size, name);
   }
   const std::span bytes(static_cast<const std::byte*>(given), size);
@@ -42,18 +65,18 @@ mprud_status CopyOtherVersion(const char* name, const void* given, uint32_t size
 }
 
 template <typename Struct>
-mprud_status Copy(const char* name, const Struct* given, uint32_t known_flags, Struct& out) {
+mprud_status Copy(const Layout& layout, const Struct* given, uint32_t known_flags, Struct& out) {
   if (given == nullptr) {
     out = {};
   } else if (given->struct_size == sizeof(Struct)) [[likely]] {
     out = *given;
   } else if (const mprud_status status = CopyOtherVersion(
-                 name, given, given->struct_size, std::as_writable_bytes(std::span(&out, 1)))) {
+                 layout, given, given->struct_size, std::as_writable_bytes(std::span(&out, 1)))) {
     return status;
   }
   if ((out.flags & ~known_flags) == 0) return MPRUD_OK;
-  return Invalid("{} has the flags {:#x}, which version {} does not know; leave them out", name,
-                 out.flags & ~known_flags, mprud_version());
+  return Invalid("{} has the flags {:#x}, which version {} does not know; leave them out",
+                 layout.name, out.flags & ~known_flags, mprud_version());
 }
 
 mprud_status CheckBuffer(const mprud_buffer& buffer, const Instance& instance, bool is_written) {
@@ -128,7 +151,7 @@ mprud_status CheckPrivateData(const void* data, size_t length) {
 
 mprud_status Read(const mprud_endpoint_options* given, mprud_endpoint_options& options) {
   if (const mprud_status status =
-          Copy("mprud_endpoint_options", given, MPRUD_ENGINE_THREAD | MPRUD_BUSY_POLL, options)) {
+          Copy(kEndpointLayout, given, MPRUD_ENGINE_THREAD | MPRUD_BUSY_POLL, options)) {
     return status;
   }
   if (options.peer_timeout_ms == 0) options.peer_timeout_ms = 5000;
@@ -146,7 +169,7 @@ mprud_status Read(const mprud_endpoint_options* given, mprud_endpoint_options& o
 
 mprud_status Read(const mprud_connection_options* given, mprud_connection_options& options) {
   const bool is_wrong =
-      Copy("mprud_connection_options", given, MPRUD_SHARE_RECEIVES, options) != MPRUD_OK ||
+      Copy(kConnectionLayout, given, MPRUD_SHARE_RECEIVES, options) != MPRUD_OK ||
       CheckRange("priority", options.priority, 0, verbs::kPriorities - 1) != MPRUD_OK ||
       CheckPrivateData(options.private_data, options.private_length) != MPRUD_OK;
   return is_wrong ? MPRUD_ERR_INVALID : MPRUD_OK;
@@ -156,7 +179,7 @@ mprud_status Read(const mprud_region_options* given, const void* data, size_t le
                   mprud_region_options& options) {
   constexpr uint32_t kChanges = MPRUD_REMOTE_WRITE | MPRUD_REMOTE_ATOMIC;
   if (const mprud_status status =
-          Copy("mprud_region_options", given,
+          Copy(kRegionLayout, given,
                kChanges | MPRUD_REMOTE_READ | MPRUD_COPY_ONLY | MPRUD_READ_ONLY, options)) {
     return status;
   }
@@ -177,7 +200,7 @@ mprud_status Read(const mprud_region_options* given, const void* data, size_t le
 
 mprud_status Read(const mprud_operation& given, const Instance& instance,
                   mprud_operation& operation) {
-  if (Copy("mprud_operation", &given, MPRUD_IMMEDIATE | MPRUD_QUIET, operation) != MPRUD_OK ||
+  if (Copy(kOperationLayout, &given, MPRUD_IMMEDIATE | MPRUD_QUIET, operation) != MPRUD_OK ||
       CheckShape(operation) != MPRUD_OK) {
     return MPRUD_ERR_INVALID;
   }

@@ -18,6 +18,8 @@
 #ifndef MPRUD_CORE_API_MPRUD_MPRUD_H_
 #define MPRUD_CORE_API_MPRUD_MPRUD_H_
 
+/* NOLINTBEGIN(modernize-*,readability-identifier-naming): this is C. */
+
 #include <stddef.h>
 #include <stdint.h>
 
@@ -30,22 +32,23 @@ extern "C" {
 /* Later libraries may add codes. */
 typedef enum mprud_status {
   MPRUD_OK = 0,
-  MPRUD_ERR_INVALID = -1,       /* An argument, option or MPRUD_* variable is wrong. */
-  MPRUD_ERR_FULL = -2,          /* A queue or pool is full. Poll, and try again. */
-  MPRUD_ERR_DEVICE = -3,        /* The device or the system refused. */
-  MPRUD_ERR_NOT_CONNECTED = -4, /* The connection is unknown, closing or closed. */
-  MPRUD_ERR_REJECTED = -5,      /* The peer declined the connection, or does not listen. */
-  MPRUD_ERR_VERSION = -6,       /* The peer speaks another version of the protocol. */
-  MPRUD_ERR_TIMEOUT = -7,       /* Nothing got through for the peer timeout. */
-  MPRUD_ERR_RESET = -8,         /* The peer aborted the connection, or has restarted. */
-  MPRUD_ERR_PROTOCOL = -9,      /* The peer contradicted itself. */
-  MPRUD_ERR_TRUNCATED = -10,    /* The message was larger than its receive. Both sides get it. */
-  MPRUD_ERR_CANCELLED = -11,    /* It was cancelled, or its connection was closed first. */
-  MPRUD_ERR_KEY = -12,          /* The peer has no region with that key. */
-  MPRUD_ERR_RANGE = -13,        /* Outside the peer's region, or an atomic that is not aligned. */
-  MPRUD_ERR_ACCESS = -14,       /* The peer's region lacks that right. */
-  MPRUD_ERR_BUSY = -15,         /* Operations or connections still use it. */
-  MPRUD_ERR_NOT_FOUND = -16     /* No such receive or counter. */
+  MPRUD_ERR_INVALID = -1,        /* An argument, option or MPRUD_* variable is wrong. */
+  MPRUD_ERR_FULL = -2,           /* A queue or pool is full. Poll, and try again. */
+  MPRUD_ERR_DEVICE = -3,         /* The device or the system refused. */
+  MPRUD_ERR_NOT_CONNECTED = -4,  /* The connection is unknown, closing or closed. */
+  MPRUD_ERR_REJECTED = -5,       /* The peer declined the connection, or does not listen. */
+  MPRUD_ERR_VERSION = -6,        /* The peer speaks another version of the protocol. */
+  MPRUD_ERR_TIMEOUT = -7,        /* Nothing got through for the peer timeout. */
+  MPRUD_ERR_RESET = -8,          /* The peer aborted the connection, or has restarted. */
+  MPRUD_ERR_PROTOCOL = -9,       /* The peer contradicted itself. */
+  MPRUD_ERR_TRUNCATED = -10,     /* The message was larger than its receive. Both sides get it. */
+  MPRUD_ERR_CANCELLED = -11,     /* It was cancelled, or its connection was closed first. */
+  MPRUD_ERR_KEY = -12,           /* The peer has no region with that key. */
+  MPRUD_ERR_RANGE = -13,         /* Outside the peer's region, or an atomic that is not aligned. */
+  MPRUD_ERR_ACCESS = -14,        /* The peer's region lacks that right. */
+  MPRUD_ERR_BUSY = -15,          /* Operations or connections still use it. */
+  MPRUD_ERR_NOT_FOUND = -16,     /* No such receive or counter. */
+  MPRUD_ERR_LOWEST = -0x7fffffff /* Never returned. It lets this type hold the later codes. */
 } mprud_status;
 
 /* What a code means. Never null. */
@@ -164,7 +167,9 @@ typedef enum mprud_kind {
 /* Flags of operations and events. */
 enum {
   MPRUD_IMMEDIATE = 1, /* A send or write carries `immediate`, which is the event's `value`. */
-  MPRUD_QUIET = 2      /* No event on success. A later event of the connection vouches for it. */
+  /* No event on success. It has ended once a later operation of the connection has, other than a
+   * receive. So make one in every so many an ordinary one, or a full queue has nothing to tell. */
+  MPRUD_QUIET = 2
 };
 
 /* Its size never changes. */
@@ -245,6 +250,7 @@ mprud_status mprud_counter(mprud_endpoint* endpoint, mprud_connection connection
 
 enum { MPRUD_MAX_PARTS = 16 };
 
+/* Its size never changes. */
 typedef struct mprud_buffer {
   const void* data; /* A receive or a read writes to it. */
   size_t length;
@@ -282,5 +288,7 @@ mprud_status mprud_cancel(mprud_queue* queue, mprud_connection connection, uint6
 #ifdef __cplusplus
 }
 #endif
+
+/* NOLINTEND(modernize-*,readability-identifier-naming) */
 
 #endif /* MPRUD_CORE_API_MPRUD_MPRUD_H_ */
