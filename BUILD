@@ -15,3 +15,13 @@ package_group(
     name = "project",
     packages = ["//..."],
 )
+
+filegroup(
+    name = "manual",
+    srcs = glob([
+        "*.md",
+        "docs/*.md",
+        "docs/*.png",
+    ]) + ["LICENSE"],
+    visibility = ["//tools/package:__pkg__"],
+)

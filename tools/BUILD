@@ -48,3 +48,8 @@ cc_binary(
         "//tools/adapters/fabric:exports.lds",
     ],
 )
+
+exports_files(
+    ["shell/common.sh"],
+    visibility = ["//tools/package:__pkg__"],
+)

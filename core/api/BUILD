@@ -6,3 +6,9 @@ cc_library(
     includes = ["."],
     visibility = ["//:project"],
 )
+
+filegroup(
+    name = "headers",
+    srcs = glob(["mprud/*"]),
+    visibility = ["//tools/package:__pkg__"],
+)

@@ -12,3 +12,11 @@ exports_files(glob([
     "*.c",
     "*.cc",
 ]))
+
+filegroup(
+    name = "sources",
+    srcs = glob(
+        ["*"],
+        exclude = ["BUILD"],
+    ),
+)

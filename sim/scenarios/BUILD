@@ -11,7 +11,10 @@ filegroup(
         "**/*.txt",
         "**/*.yaml",
     ]),
-    visibility = ["//tests:__subpackages__"],
+    visibility = [
+        "//tests:__subpackages__",
+        "//tools/package:__pkg__",
+    ],
 )
 
 # Each scenario here must hold with both placements, whichever one its file names.

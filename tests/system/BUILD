@@ -140,6 +140,18 @@ cc_test(
     deps = [":program"],
 )
 
+# A library that is built with a sanitizer cannot be linked into a plain program.
+sh_test(
+    name = "install_test",
+    srcs = ["install_test.sh"],
+    data = [
+        "cases.sh",
+        "installed.sh",
+        "//tools/package",
+    ],
+    tags = ["no-sanitizer"],
+)
+
 sh_test(
     name = "page_file_test",
     srcs = ["page_file_test.sh"],

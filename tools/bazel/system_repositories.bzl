@@ -39,7 +39,7 @@ def _chart_js_impl(ctx):
     if licence.exists:
         ctx.symlink(licence, "files/copyright")
     ctx.file("BUILD", """
-filegroup(name = "chart_js", srcs = glob(["files/*"]), visibility = ["@//sim/page:__pkg__"])
+filegroup(name = "chart_js", srcs = glob(["files/*"]), visibility = ["//visibility:public"])
 """)
 
 _chart_js = repository_rule(implementation = _chart_js_impl, local = True)
@@ -53,10 +53,18 @@ def _no_coverage_tools_impl(ctx):
 # Every test rule names these tools, which Bazel would otherwise download.
 _no_coverage_tools = repository_rule(implementation = _no_coverage_tools_impl)
 
+def _unless_declared(rule, name, **attributes):
+    if not native.existing_rule(name):
+        rule(name = name, **attributes)
+
 def system_repositories():
-    """Declares Chart.js, rules_cc and the repositories that Bazel's built-in tools load."""
-    _chart_js(name = "chart_js")
-    _copy(
+    """Declares Chart.js, rules_cc and the repositories that Bazel's built-in tools load.
+
+    Those that the calling workspace has already declared are left as they are.
+    """
+    _unless_declared(_chart_js, "chart_js")
+    _unless_declared(
+        _copy,
         name = "rules_cc",
         package = "bazel-rules-cc",
         path = "/usr/share/bazel/rules/cc",
@@ -65,6 +73,9 @@ def system_repositories():
             "cc/private/rules_impl/compiler_flag.bzl",
         ],
     )
-    _copy(name = "rules_java", package = "bazel-rules-java", path = "/usr/share/bazel/rules/java")
-    _copy(name = "bazel_skylib", package = "bazel-skylib", path = "/usr/share/bazel/tools/skylib")
-    _no_coverage_tools(name = "remote_coverage_tools")
+    for name, package, path in [
+        ("rules_java", "bazel-rules-java", "/usr/share/bazel/rules/java"),
+        ("bazel_skylib", "bazel-skylib", "/usr/share/bazel/tools/skylib"),
+    ]:
+        _unless_declared(_copy, name, package = package, path = path)
+    _unless_declared(_no_coverage_tools, "remote_coverage_tools")

@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # What the project's scripts share. Sourcing it moves to the root of the checkout.
 
+CALLER=$PWD
 cd "$(dirname "${BASH_SOURCE[0]}")/../.." || exit
 
 say() { echo "${0##*/}: $*" >&2; }
@@ -24,6 +25,21 @@ require_programs() {
     command -v "$program" >/dev/null ||
       die 1 "$program is missing; install it with: sudo apt-get install $program"
   done
+}
+
+# Prints a path that the caller gave, made absolute.
+callers_path() { (cd "$CALLER" && realpath --canonicalize-missing --no-symlinks -- "$1"); }
+
+# installation_root PREFIX: prints where its files go.
+installation_root() { callers_path "${DESTDIR-}$(callers_path "$1")"; }
+
+# Stops unless files can be put in the folder, which need not exist yet.
+require_writable_folder() {
+  local nearest=$1
+  until [[ -e $nearest || -L $nearest ]]; do nearest=$(dirname "$nearest"); done
+  [[ -d $nearest ]] || die 1 "'$nearest' is not a folder; name another place"
+  [[ -w $nearest && -x $nearest ]] ||
+    die 1 "'$nearest' is not writable; name a folder of your own, or use sudo"
 }
 
 has_apt() { command -v dpkg-query >/dev/null && command -v apt-get >/dev/null; }

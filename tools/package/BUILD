@@ -1,0 +1,34 @@
+load(":tree.bzl", "installed_tree")
+
+# All that `tools/quickstart install` and the .deb hold, and the folder of the prefix that each goes
+# to. A file keeps its path within its Bazel package. A shared library is installed under its soname,
+# with a link, and NAME.in becomes NAME with @VERSION@ filled in.
+installed_tree(
+    name = "tree",
+    archive = "tree.tar",
+    files = {
+        "//:manual": "share/doc/mprud",
+        "//core/api:headers": "include",
+        "//docs/examples:sources": "share/mprud/examples",
+        "//sim/scenarios": "share/mprud/scenarios",
+        "//tools:libmprud-fi.so": "lib",
+        "//tools:libmprud.so": "lib",
+        "//tools:mprud": "bin",
+        "//tools:mprud-bench": "bin",
+        "//tools:mprud-sim": "bin",
+        "mprud.pc.in": "lib/pkgconfig",
+        "mprudConfig.cmake": "lib/cmake/mprud",
+        "mprudConfigVersion.cmake.in": "lib/cmake/mprud",
+    },
+)
+
+filegroup(
+    name = "package",
+    testonly = True,
+    srcs = [
+        "install",
+        "tree.tar",
+        "//tools:shell/common.sh",
+    ],
+    visibility = ["//tests/system:__pkg__"],
+)
