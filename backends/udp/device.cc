@@ -96,6 +96,7 @@ class Device final : public host::Device {
   std::vector<Waiting> waiting_;
   std::vector<const soft::CompletionQueue*> completion_queues_;
   uint64_t completions_lost_ = 0;
+  bool has_awaited_room_ = false;
 };
 
 class CompletionQueue final : public soft::CompletionQueue {
@@ -221,6 +222,7 @@ bool Device::Arm() {
   if (!options_.can_sleep) return false;
   ResumeSends();
   for (const Waiting& waiting : waiting_) {
+    has_awaited_room_ = true;
     if (!Watch(waiting.full->descriptor(), EPOLLOUT | EPOLLONESHOT, kRoomToSend)) return false;
   }
   return std::ranges::all_of(completion_queues_, &soft::CompletionQueue::empty);
@@ -248,7 +250,8 @@ void Device::ResumeSends() {
 }
 
 void Device::Receive() {
-  if (ports_.size() == 1 && !options_.can_sleep) return ports_.front().receiver->Receive();
+  // Only epoll_wait() clears an event that there is room to send.
+  if (ports_.size() == 1 && !has_awaited_room_) return ports_.front().receiver->Receive();
   std::array<epoll_event, kMostPorts> ready;  // NOLINT(*-member-init): epoll_wait() fills it.
   const int count = epoll_wait(poller_.get(), ready.data(), ready.size(), 0);
   for (const epoll_event& event : std::span(ready).first(std::max(count, 0))) {

@@ -34,6 +34,7 @@ Receiver::Receiver(Socket socket, const verbs::Gid& local, uint32_t port,
 }
 
 void Receiver::Receive() {
+  if (unseen_left_ > 0 && small_in_a_row_ == kSmallToTrust) return ReceiveUnseen();
   if (peeked_.empty()) Peek();
   if (peeked_.empty()) return;
   const size_t planned = Plan();
@@ -53,6 +54,30 @@ void Receiver::Receive() {
   Settle(datagrams);
 }
 
+void Receiver::ReceiveUnseen() {
+  const std::span<std::byte> bytes(spare_.get(), kLongestBundle);
+  iovec whole{bytes.data(), bytes.size()};
+  mmsghdr read = peeks_.front();
+  read.msg_hdr.msg_iov = &whole;
+  const ssize_t length = recvmsg(socket_.descriptor(), &read.msg_hdr, MSG_TRUNC);
+  unseen_left_ = length < 0 ? kUnseenInARow : unseen_left_ - 1;
+  if (length < 0) return;
+  read.msg_len = static_cast<uint32_t>(length);
+  Bundle& bundle = bundles_.front();
+  Digest(bundle, read);
+
+  datagrams_.clear();
+  for (size_t i = 0, count = CountDatagrams(bundle); i < count; ++i) {
+    const std::span<std::byte> rest = bytes.first(bundle.bytes).subspan(i * bundle.datagram_bytes);
+    if (rest.size() < kHeaderBytes) break;
+    const std::span<std::byte> own =
+        rest.first(std::min<size_t>(rest.size(), bundle.datagram_bytes));
+    datagrams_.push_back({.bundle = &bundle, .spare = own.subspan(kHeaderBytes)});
+    std::memcpy(&datagrams_.back().header, own.data(), kHeaderBytes);
+  }
+  Settle(datagrams_);
+}
+
 void Receiver::Peek() {
   // With MSG_TRUNC the peek offset moves by a bundle's whole length, and so to the next header.
   const int count =
@@ -60,10 +85,12 @@ void Receiver::Peek() {
                MSG_PEEK | MSG_TRUNC, nullptr);
   for (int i = 0; i < count; ++i) Digest(bundles_[i], peeks_[i]);
   peeked_ = std::span(bundles_).first(std::max(count, 0));
+  unseen_left_ = peeked_.empty() ? kUnseenInARow : 0;
 }
 
-void Receiver::Digest(Bundle& bundle, mmsghdr& peeked) const {
+void Receiver::Digest(Bundle& bundle, mmsghdr& peeked) {
   bundle.bytes = bundle.datagram_bytes = peeked.msg_len;
+  small_in_a_row_ = bundle.bytes > kSmallBytes ? 0 : std::min(small_in_a_row_ + 1, kSmallToTrust);
   if (bundle.bytes < kHeaderBytes) bundle.header = {};
   verbs::Grh grh{.source = bundle.source.gid(), .destination = local_};
   msghdr& message = peeked.msg_hdr;
@@ -82,6 +109,14 @@ void Receiver::Digest(Bundle& bundle, mmsghdr& peeked) const {
   message.msg_controllen = bundle.control.size();
 }
 
+// None if it cannot be ours.
+size_t Receiver::CountDatagrams(const Bundle& bundle) {
+  const uint32_t each = bundle.datagram_bytes;
+  if (each < kHeaderBytes || bundle.bytes > kLongestBundle) return 0;
+  const size_t count = (bundle.bytes + each - 1) / each;
+  return count <= kMostInBundle ? count : 0;
+}
+
 // Lays out where the next bundles will be read to, and returns how many: at least one.
 size_t Receiver::Plan() {
   datagrams_.clear();
@@ -90,8 +125,7 @@ size_t Receiver::Plan() {
   size_t planned = 0;
   for (const Bundle& bundle : peeked_) {
     const uint32_t each = bundle.datagram_bytes;
-    size_t count = each < kHeaderBytes ? 0 : (bundle.bytes + each - 1) / each;
-    if (count > kMostInBundle || bundle.bytes > kLongestBundle) count = 0;
+    const size_t count = CountDatagrams(bundle);
     Target* guess = Find(bundle.header);
     // The caller may yet post more receives, when it has seen the completions so far.
     const bool fits =

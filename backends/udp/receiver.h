@@ -4,6 +4,9 @@
 // needs one hole. One call peeks at the headers of many bundles, and a second reads them. Only a
 // bundle's first header is seen beforehand; the rest are guessed to go the same way. Where that is
 // wrong, as when a NIC merges one route's datagrams (UDP_GRO), they are moved afterwards.
+//
+// A small datagram costs less to copy than to peek at. So while they come one at a time, each is
+// read unseen, in one call.
 
 #ifndef MPRUD_BACKENDS_UDP_RECEIVER_H_
 #define MPRUD_BACKENDS_UDP_RECEIVER_H_
@@ -52,6 +55,9 @@ class Receiver {
   static constexpr size_t kMostDatagrams = 512;
   static constexpr size_t kLongestBundle = 1 << 16;
   static constexpr size_t kBatchBytes = 4 * kLongestBundle;
+  static constexpr size_t kSmallBytes = 2048;
+  static constexpr uint32_t kSmallToTrust = 8;
+  static constexpr uint32_t kUnseenInARow = 2;  // A message and a report. More are worth a batch.
 
   struct Bundle {
     Header header;
@@ -70,8 +76,10 @@ class Receiver {
     std::span<std::byte> spare;            // As long as the payload.
   };
 
+  void ReceiveUnseen();
   void Peek();
-  void Digest(Bundle& bundle, mmsghdr& peeked) const;
+  void Digest(Bundle& bundle, mmsghdr& peeked);
+  static size_t CountDatagrams(const Bundle& bundle);
   size_t Plan();
   void PlanDatagram(const Bundle& bundle, uint32_t bytes, Target* guess);
   size_t Read(size_t bundles);
@@ -84,6 +92,8 @@ class Receiver {
   uint32_t port_;
   std::vector<Target>& targets_;
   uint32_t first_ = 0;
+  uint32_t small_in_a_row_ = 0;  // Bundles.
+  uint32_t unseen_left_ = 0;     // Until the socket is next found empty.
 
   std::array<Bundle, kMostBundles> bundles_{};
   std::array<iovec, kMostBundles> peek_stretches_{};

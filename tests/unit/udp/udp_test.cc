@@ -168,6 +168,42 @@ TEST_F(Udp, RubbishConsumesAndWritesNothing) {
   EXPECT_TRUE(Holds(lane.Home(0), 0));
 }
 
+// Small datagrams that come one at a time are read without a peek, so the next may be anything.
+TEST_F(Udp, WhateverFollowsLoneSmallDatagramsArrivesRight) {
+  const Lane lane = MakeLane(0, kDepth);
+  const Lane other = MakeLane(1, kDepth);
+  const uint32_t number = lane.queue_pair->number();
+  uint32_t slot = 0;
+  const auto expect_next = [&](uint32_t payload) {
+    const std::vector<verbs::Completion> got = Await(1);
+    ASSERT_EQ(got.size(), 1U);
+    EXPECT_EQ(std::tuple(got[0].id, got[0].immediate, got[0].length),
+              std::tuple(0, slot + 1, payload + kGrhBytes));
+    EXPECT_TRUE(Holds(lane.Home(slot, payload), slot + 1));
+    ++slot;
+  };
+  const auto trickle = [&] {
+    for (int i = 0; i < 10; ++i) {
+      SendBundle({DatagramFor(number, kQKey, slot + 1)});
+      expect_next(kPayload);
+      std::array<verbs::Completion, 1> none{};
+      EXPECT_EQ(completions->Poll(none), 0U);
+    }
+  };
+  for (const Bytes& rubbish : {Bytes(), Bytes(15, std::byte{0xd5}), Bytes(65000)}) {
+    trickle();
+    SendBundle({rubbish});
+  }
+  trickle();
+  std::vector<Bytes> mixed(40, DatagramFor(other.queue_pair->number(), kQKey, 99));
+  mixed.push_back(DatagramFor(number, 1, 98));
+  mixed.push_back(DatagramFor(number, kQKey, slot + 1, 7));
+  SendBundle(mixed);
+  EXPECT_EQ(Await(40).size(), 40U);
+  for (uint32_t i = 0; i < 40; ++i) EXPECT_TRUE(Holds(other.Home(i), 99));
+  expect_next(7);
+}
+
 TEST_F(Udp, TheGrhCarriesTheEcnMark) {
   const Lane lane = MakeLane(0, 1);
   const int marked = 0x6b;
