@@ -49,6 +49,22 @@ cc_binary(
     ],
 )
 
+cc_binary(
+    name = "libmprud-verbs.so",
+    linkopts = [
+        "-Wl,--version-script=$(location //tools/adapters/verbs:exports.lds)",
+        "-Wl,--gc-sections",
+        # See adapters/verbs/forward.cc.
+        "-Wl,--wrap=ibv_get_device_list",
+    ],
+    linkshared = True,
+    visibility = ["//visibility:public"],
+    deps = [
+        "//tools/adapters/verbs",
+        "//tools/adapters/verbs:exports.lds",
+    ],
+)
+
 exports_files(
     ["shell/common.sh"],
     visibility = ["//tools/package:__pkg__"],

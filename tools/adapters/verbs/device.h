@@ -1,0 +1,34 @@
+// The device that programs see, `mprud0`, and its contexts.
+
+#ifndef MPRUD_TOOLS_ADAPTERS_VERBS_DEVICE_H_
+#define MPRUD_TOOLS_ADAPTERS_VERBS_DEVICE_H_
+
+#include <infiniband/verbs.h>
+
+#include <cstddef>
+
+#include "tools/adapters/verbs/adapter.h"
+
+namespace mprud::preload {
+
+ibv_device* TheDevice();
+__be64 DeviceGuid();
+
+// Null, with errno, if there is no endpoint to be had.
+ibv_context* OpenContext();
+void CloseContext(ibv_context* context);
+
+Adapter& AdapterOf(ibv_context* context);
+
+// No event ever comes, so it ends only as Bell::Await() fails.
+void AwaitAsyncEvent(ibv_context* context);
+
+ibv_device_attr DescribeDevice();
+
+// These return an errno. Programs of different ages have structs of different sizes.
+int DescribePort(ibv_context* context, uint8_t port, ibv_port_attr* out, size_t size);
+int DescribeGid(ibv_context* context, uint32_t port, uint32_t index, ibv_gid_entry& out);
+
+}  // namespace mprud::preload
+
+#endif  // MPRUD_TOOLS_ADAPTERS_VERBS_DEVICE_H_

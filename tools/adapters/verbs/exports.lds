@@ -1,0 +1,5 @@
+/* Without versions, so that each stands in for whichever version a program asks for. */
+{
+  global: ibv_*; _ibv_*; rdma_*;
+  local: *;
+};

@@ -1,0 +1,70 @@
+// An RC queue pair: two work queues over one link.
+//
+// As on RC, a peer that leaves changes nothing here until the next send, which fails with
+// IBV_WC_RETRY_EXC_ERR. Any failure moves the queue pair to ERR, where everything is flushed.
+
+#ifndef MPRUD_TOOLS_ADAPTERS_VERBS_QUEUE_PAIR_H_
+#define MPRUD_TOOLS_ADAPTERS_VERBS_QUEUE_PAIR_H_
+
+#include <infiniband/verbs.h>
+
+#include "core/api/mprud/mprud.h"
+#include "tools/adapters/verbs/hub.h"
+#include "tools/adapters/verbs/link.h"
+#include "tools/adapters/verbs/work_queue.h"
+
+namespace mprud::preload {
+
+class QueuePair : public ibv_qp {
+ public:
+  // The shape has passed CheckShape(). It is destroyed only when quiet.
+  QueuePair(Hub& hub, ibv_pd* domain, const ibv_qp_init_attr& shape, const Name& name);
+  ~QueuePair();
+
+  QueuePair(const QueuePair&) = delete;
+  QueuePair& operator=(const QueuePair&) = delete;
+
+  // These return an errno. A change to RESET leads to ERR, and Reset() does the rest once quiet.
+  int Modify(const ibv_qp_attr& wanted, int mask);
+  int Post(ibv_send_wr* first, ibv_send_wr** bad);
+  int Post(ibv_recv_wr* first, ibv_recv_wr** bad);
+
+  // To ERR, with no completion for what is left.
+  void Discard();
+  void Reset();
+  void Query(ibv_qp_attr& attributes, ibv_qp_init_attr& shape) const;
+
+  void OnEvent(const mprud_event& event);
+  void Tick(Clock::time_point now);
+
+  // Issues and completes what it can.
+  void Advance();
+
+  Link& link() { return link_; }
+
+  // Nothing of MPRUD's touches its buffers, and no event is to come.
+  bool quiet() const { return link_.quiet() && sends_.open() == 0 && receives_.open() == 0; }
+
+  bool SendsFrom(const mprud_region* region) const { return sends_.Uses(region); }
+  bool ReceivesInto(const mprud_region* region) const { return receives_.Uses(region); }
+
+ private:
+  template <typename WorkRequest>
+  int PostAll(WorkQueue& queue, bool allowed, WorkRequest* first, WorkRequest** bad);
+  int Connect(const ibv_qp_attr& wanted, int mask);
+  void Enter(ibv_qp_state next) { state = attributes_.qp_state = attributes_.cur_qp_state = next; }
+  void Stop();
+  void RetireSends();
+
+  Hub& hub_;
+  const ibv_qp_init_attr shape_;
+  ibv_qp_attr attributes_{};
+  Link link_;
+  WorkQueue sends_;
+  WorkQueue receives_;
+  Clock::time_point give_up_at_ = kNever;  // For sends that wait for the peer to reach RTR.
+};
+
+}  // namespace mprud::preload
+
+#endif  // MPRUD_TOOLS_ADAPTERS_VERBS_QUEUE_PAIR_H_

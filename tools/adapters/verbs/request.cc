@@ -1,0 +1,243 @@
+#include "tools/adapters/verbs/request.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+
+#include "tools/adapters/verbs/limits.h"
+#include "tools/adapters/verbs/say.h"
+
+namespace mprud::preload {
+namespace {
+
+constexpr uint32_t kKnownFlags =
+    IBV_SEND_FENCE | IBV_SEND_SIGNALED | IBV_SEND_SOLICITED | IBV_SEND_INLINE;
+
+int CheckEntryCount(int count, uint32_t limit, const char* limit_name) {
+  if (count >= 0 && static_cast<uint32_t>(count) <= limit) return 0;
+  return Fail(EINVAL, fmt::format("a work request has {} entries, and its queue pair takes {}; "
+                                  "raise {}",
+                                  count, limit, limit_name));
+}
+
+// Nothing if the status only says that the connection has ended.
+std::optional<ibv_wc_status> StatusOf(int status, bool is_receive, bool is_misaligned) {
+  switch (status) {
+    case MPRUD_OK:
+      return IBV_WC_SUCCESS;
+    case MPRUD_ERR_TRUNCATED:
+      return is_receive ? IBV_WC_LOC_LEN_ERR : IBV_WC_REM_INV_REQ_ERR;
+    case MPRUD_ERR_RANGE:
+      return is_misaligned ? IBV_WC_REM_INV_REQ_ERR : IBV_WC_REM_ACCESS_ERR;
+    case MPRUD_ERR_KEY:
+    case MPRUD_ERR_ACCESS:
+      return IBV_WC_REM_ACCESS_ERR;
+    default:
+      return std::nullopt;
+  }
+}
+
+uint32_t AccessFor(mprud_kind kind) {
+  if (kind == MPRUD_WRITE) return IBV_ACCESS_REMOTE_WRITE;
+  return kind == MPRUD_READ ? IBV_ACCESS_REMOTE_READ : IBV_ACCESS_REMOTE_ATOMIC;
+}
+
+}  // namespace
+
+int Request::Fill(Hub& hub, const ibv_pd* domain, const ibv_qp_init_attr& shape,
+                  const ibv_send_wr& send) {
+  if (send.send_flags & ~kKnownFlags) {
+    return Refuse(fmt::format("the send flags {:#x}", send.send_flags & ~kKnownFlags));
+  }
+  const uint32_t flags = send.send_flags | (shape.sq_sig_all != 0 ? IBV_SEND_SIGNALED : 0);
+  if (const int error = TakeOpcode(send, flags)) return error;
+  if (const int error = CheckEntryCount(send.num_sge, shape.cap.max_send_sge, "max_send_sge")) {
+    return error;
+  }
+  const std::span<const ibv_sge> entries(send.sg_list, send.num_sge);
+  if ((flags & IBV_SEND_INLINE) && !fetches()) {
+    return TakeInline(hub, entries, shape.cap.max_inline_data);
+  }
+  return TakeEntries(hub, domain, entries);
+}
+
+int Request::Fill(Hub& hub, const ibv_pd* domain, const ibv_qp_init_attr& shape,
+                  const ibv_recv_wr& receive) {
+  if (const int error = CheckEntryCount(receive.num_sge, shape.cap.max_recv_sge, "max_recv_sge")) {
+    return error;
+  }
+  Start(receive.wr_id, MPRUD_RECEIVE, IBV_WC_RECV, IBV_SEND_SIGNALED);
+  return TakeEntries(hub, domain, {receive.sg_list, static_cast<size_t>(receive.num_sge)});
+}
+
+void Request::Start(uint64_t id, mprud_kind kind, ibv_wc_opcode opcode, uint32_t flags) {
+  stage_ = Stage::kWaiting;
+  kind_ = kind;
+  flags_ = flags;
+  immediate_.reset();
+  length_ = 0;
+  parts_.clear();
+  completion_ = {.wr_id = id, .status = IBV_WC_SUCCESS, .opcode = opcode};
+}
+
+int Request::TakeOpcode(const ibv_send_wr& send, uint32_t flags) {
+  switch (send.opcode) {
+    case IBV_WR_SEND:
+    case IBV_WR_SEND_WITH_IMM:
+      Start(send.wr_id, MPRUD_SEND, IBV_WC_SEND, flags);
+      break;
+    case IBV_WR_RDMA_WRITE:
+    case IBV_WR_RDMA_WRITE_WITH_IMM:
+      Start(send.wr_id, MPRUD_WRITE, IBV_WC_RDMA_WRITE, flags);
+      break;
+    case IBV_WR_RDMA_READ:
+      Start(send.wr_id, MPRUD_READ, IBV_WC_RDMA_READ, flags);
+      break;
+    case IBV_WR_ATOMIC_FETCH_AND_ADD:
+      Start(send.wr_id, MPRUD_FETCH_ADD, IBV_WC_FETCH_ADD, flags);
+      operand_ = send.wr.atomic.compare_add;
+      break;
+    case IBV_WR_ATOMIC_CMP_AND_SWP:
+      Start(send.wr_id, MPRUD_COMPARE_SWAP, IBV_WC_COMP_SWAP, flags);
+      operand_ = send.wr.atomic.swap;
+      expected_ = send.wr.atomic.compare_add;
+      break;
+    default:
+      return Refuse(fmt::format("work requests with opcode {}", static_cast<int>(send.opcode)));
+  }
+  if (send.opcode == IBV_WR_SEND_WITH_IMM || send.opcode == IBV_WR_RDMA_WRITE_WITH_IMM) {
+    immediate_ = send.imm_data;
+  }
+  rkey_ = is_atomic() ? send.wr.atomic.rkey : send.wr.rdma.rkey;
+  address_ = is_atomic() ? send.wr.atomic.remote_addr : send.wr.rdma.remote_addr;
+  return 0;
+}
+
+int Request::TakeInline(Hub& hub, std::span<const ibv_sge> entries, uint32_t limit) {
+  for (const ibv_sge& entry : entries) {
+    if (entry.length > 0) parts_.push_back({reinterpret_cast<void*>(entry.addr), entry.length});
+    length_ += entry.length;
+  }
+  if (length_ > limit) {
+    return Fail(EINVAL,
+                fmt::format("a send has {} inline bytes, and its queue pair takes {}; raise "
+                            "max_inline_data",
+                            length_, limit));
+  }
+  staged_ = hub.staging.Take(length_);
+  if (!staged_) return errno = ENOMEM;
+  Gather();
+  parts_.clear();
+  return 0;
+}
+
+int Request::TakeEntries(Hub& hub, const ibv_pd* domain, std::span<const ibv_sge> entries) {
+  for (const ibv_sge& entry : entries) {
+    if (entry.length == 0) continue;
+    const std::optional<mprud_buffer> part =
+        hub.memory.Find(domain, entry, is_receive() || fetches());
+    if (part) parts_.push_back(*part);
+    if (!part) completion_.status = IBV_WC_LOC_PROT_ERR;
+    length_ += entry.length;
+  }
+  if (is_atomic() ? length_ != sizeof(uint64_t) : !is_receive() && length_ > kMaxMessage) {
+    completion_.status = IBV_WC_LOC_LEN_ERR;
+  }
+  if (completion_.status != IBV_WC_SUCCESS) {
+    parts_.clear();
+    // A bad receive fails only when a message meets it.
+    if (!is_receive()) stage_ = Stage::kEnded;
+  }
+  if (parts_.size() <= 1 || kind_ == MPRUD_SEND || is_atomic()) return 0;
+  staged_ = hub.staging.Take(length_);
+  return staged_ ? 0 : errno = ENOMEM;
+}
+
+std::optional<mprud_operation> Request::Prepare(const Terms& peer) {
+  const bool is_one_sided = kind_ != MPRUD_SEND && !is_receive();
+  if (stage_ == Stage::kWaiting && is_one_sided && !(peer.access & AccessFor(kind_))) {
+    End(IBV_WC_REM_ACCESS_ERR);
+  }
+  if (stage_ != Stage::kWaiting) return std::nullopt;
+
+  mprud_operation operation{.struct_size = sizeof operation, .kind = static_cast<uint16_t>(kind_)};
+  if (immediate_) {
+    operation.flags = MPRUD_IMMEDIATE;
+    operation.immediate = *immediate_;
+  }
+  // RC checks no key when a write or read is empty, and nor does MPRUD when that key is zero.
+  if (is_one_sided && length_ > 0) {
+    operation.key = KeyOf(peer.secret, rkey_);
+    operation.address = address_;
+  }
+  if (is_atomic()) {
+    operation.operand = operand_;
+    operation.expected = kind_ == MPRUD_COMPARE_SWAP ? expected_ : 0;
+  } else if (staged_) {
+    // Not before now, since a fence may have waited for a read to fill the entries.
+    if (kind_ == MPRUD_WRITE) Gather();
+    operation.buffer = {staged_.bytes.get(), length_, staged_.region.get()};
+  } else if (parts_.size() == 1) {
+    operation.buffer = parts_.front();
+  } else if (!parts_.empty()) {
+    operation.parts = parts_.data();
+    operation.part_count = static_cast<uint32_t>(parts_.size());
+  }
+  return operation;
+}
+
+void Request::OnEvent(const mprud_event& event) {
+  const std::optional<ibv_wc_status> status =
+      StatusOf(event.status, is_receive(), is_atomic() && address_ % sizeof(uint64_t) != 0);
+  if (!status) {
+    stage_ = Stage::kStranded;
+    return;
+  }
+  const bool is_notice = event.kind == MPRUD_NOTIFIED;
+  End(completion_.status == IBV_WC_SUCCESS || is_notice ? *status : completion_.status);
+  if (completion_.status != IBV_WC_SUCCESS) return;
+
+  completion_.byte_len = static_cast<uint32_t>(is_receive() ? event.length : length_);
+  if (is_receive() && (is_notice || (event.flags & MPRUD_IMMEDIATE))) {
+    completion_.wc_flags = IBV_WC_WITH_IMM;
+    completion_.imm_data = static_cast<uint32_t>(event.value);
+  }
+  if (is_notice) {
+    completion_.opcode = IBV_WC_RECV_RDMA_WITH_IMM;
+  } else if (is_atomic()) {
+    Scatter(&event.value, sizeof event.value);
+  } else if (staged_ && (is_receive() || fetches())) {
+    Scatter(staged_.bytes.get(), completion_.byte_len);
+  }
+}
+
+void Request::End(ibv_wc_status status) {
+  stage_ = Stage::kEnded;
+  completion_.status = status;
+}
+
+bool Request::Uses(const mprud_region* region) const {
+  return (stage_ == Stage::kWaiting || stage_ == Stage::kOpen) &&
+         std::ranges::count(parts_, region, &mprud_buffer::region) > 0;
+}
+
+void Request::Gather() {
+  std::byte* to = staged_.bytes.get();
+  for (const mprud_buffer& part : parts_) {
+    std::memcpy(to, part.data, part.length);
+    to += part.length;
+  }
+}
+
+void Request::Scatter(const void* from, uint64_t length) {
+  std::span rest(static_cast<const std::byte*>(from), length);
+  for (const mprud_buffer& part : parts_) {
+    const size_t count = std::min(part.length, rest.size());
+    std::memcpy(const_cast<void*>(part.data), rest.data(), count);
+    rest = rest.subspan(count);
+  }
+}
+
+}  // namespace mprud::preload
