@@ -1,0 +1,140 @@
+// Work requests that fail, and queue pairs that end.
+
+#include <cerrno>
+#include <utility>
+
+#include "tests/system/verbs/rig.h"
+
+namespace mprud::preload {
+namespace {
+
+class Failure : public Rig {
+ protected:
+  // Nothing may reach the peer's memory, and whatever follows is flushed.
+  void ExpectFailure(ibv_send_wr request, const ibv_sge& entry, ibv_wc_status status) {
+    const std::vector<uint8_t> before = b_.memory;
+    request.wr_id = 1;
+    request.send_flags = 0;
+    ASSERT_EQ(a_.Receive(2, {}), 0);
+    ASSERT_EQ(a_.Post(request, {entry}), 0);
+    ExpectNext(a_, 1, status);
+    ExpectNext(a_, 2, IBV_WC_WR_FLUSH_ERR);
+    EXPECT_EQ(a_.State(), IBV_QPS_ERR);
+    ASSERT_EQ(a_.Post(b_.Aim(IBV_WR_RDMA_WRITE), {a_.Entry(0, 100)}), 0);
+    ExpectNext(a_, 0, IBV_WC_WR_FLUSH_ERR);
+    EXPECT_TRUE(b_.memory == before);
+  }
+
+  static void ExpectNext(const Side& side, uint64_t id, ibv_wc_status status) {
+    const ibv_wc completion = side.Next();
+    EXPECT_EQ(completion.wr_id, id);
+    EXPECT_EQ(completion.status, status);
+  }
+};
+
+TEST_F(Failure, ALocalKeyOfAnotherDomain) {
+  Connect();
+  ExpectFailure(b_.Aim(IBV_WR_RDMA_WRITE), b_.Entry(1, 100), IBV_WC_LOC_PROT_ERR);
+}
+
+TEST_F(Failure, AnEntryBeyondItsRegion) {
+  Connect();
+  ExpectFailure(b_.Aim(IBV_WR_RDMA_WRITE), a_.Entry(1, Side::kBytes), IBV_WC_LOC_PROT_ERR);
+}
+
+TEST_F(Failure, ARemoteKeyOfAnotherDomain) {
+  Connect();
+  ExpectFailure(a_.Aim(IBV_WR_RDMA_WRITE), a_.Entry(1, 100), IBV_WC_REM_ACCESS_ERR);
+}
+
+TEST_F(Failure, AWriteBeyondThePeersRegion) {
+  Connect();
+  ExpectFailure(b_.Aim(IBV_WR_RDMA_WRITE, 1), a_.Entry(0, Side::kBytes), IBV_WC_REM_ACCESS_ERR);
+}
+
+TEST_F(Failure, AWriteThatThePeersRegionForbids) {
+  Connect();
+  ibv_mr* region = ibv_reg_mr(b_.domain, b_.memory.data(), 100, IBV_ACCESS_REMOTE_READ);
+  ibv_send_wr write = b_.Aim(IBV_WR_RDMA_WRITE);
+  write.wr.rdma.rkey = region->rkey;
+  ExpectFailure(write, a_.Entry(0, 100), IBV_WC_REM_ACCESS_ERR);
+  EXPECT_EQ(ibv_dereg_mr(region), 0);
+}
+
+TEST_F(Failure, AWriteThatThePeersQueuePairForbids) {
+  Connect(IBV_ACCESS_REMOTE_READ);
+  ExpectFailure(b_.Aim(IBV_WR_RDMA_WRITE), a_.Entry(0, 100), IBV_WC_REM_ACCESS_ERR);
+}
+
+TEST_F(Failure, AnAtomicThatIsNotAligned) {
+  Connect();
+  ExpectFailure(b_.Aim(IBV_WR_ATOMIC_FETCH_AND_ADD, 4), a_.Entry(0, 8), IBV_WC_REM_INV_REQ_ERR);
+}
+
+TEST_F(Failure, ASendToAQueuePairThatHasGone) {
+  Connect();
+  ExpectDelivery();
+  ASSERT_EQ(ibv_destroy_qp(std::exchange(b_.pair, nullptr)), 0);
+  EXPECT_EQ(a_.State(), IBV_QPS_RTS);
+  ExpectFailure(b_.Aim(IBV_WR_SEND), a_.Entry(0, 100), IBV_WC_RETRY_EXC_ERR);
+}
+
+TEST_F(Failure, AMessageLargerThanItsReceiveFailsOnBothSides) {
+  Connect();
+  const std::vector<uint8_t> beyond = b_.Bytes(100, 100);
+  ASSERT_EQ(b_.Receive(1, {b_.Entry(0, 100)}), 0);
+  ASSERT_EQ(b_.Receive(2, {b_.Entry(0, 100)}), 0);
+  ASSERT_EQ(a_.Post(b_.Aim(IBV_WR_SEND), {a_.Entry(0, 200)}), 0);
+  ExpectNext(b_, 1, IBV_WC_LOC_LEN_ERR);
+  ExpectNext(b_, 2, IBV_WC_WR_FLUSH_ERR);
+  ExpectNext(a_, 0, IBV_WC_REM_INV_REQ_ERR);
+  EXPECT_EQ(b_.Bytes(100, 100), beyond);
+}
+
+TEST_F(Failure, TheErrorStateFlushesInOrderAndResetStartsAfresh) {
+  Connect();
+  ExpectDelivery();
+  for (uint32_t i = 0; i < Side::kDepth; ++i) ASSERT_EQ(b_.Receive(i, {b_.Entry(0, 200)}), 0);
+  ASSERT_EQ(b_.MoveTo(IBV_QPS_ERR), 0);
+  for (uint32_t i = 0; i < Side::kDepth - 1; ++i) ExpectNext(b_, i, IBV_WC_WR_FLUSH_ERR);
+  ASSERT_EQ(a_.MoveTo(IBV_QPS_RESET), 0);
+  ASSERT_EQ(b_.MoveTo(IBV_QPS_RESET), 0);
+  EXPECT_TRUE(b_.IsEmpty());
+  Connect();
+  ExpectDelivery();
+}
+
+TEST_F(Failure, ASendThatWaitsForAReceiveIsFlushed) {
+  Connect();
+  ExpectDelivery();
+  ASSERT_EQ(a_.Post(b_.Aim(IBV_WR_SEND), {a_.Entry(0, 100'000)}), 0);
+  ASSERT_EQ(a_.MoveTo(IBV_QPS_ERR), 0);
+  ExpectNext(a_, 0, IBV_WC_WR_FLUSH_ERR);
+}
+
+TEST_F(Failure, ASendSucceedsThoughItsReceiverLeavesAtOnce) {
+  Connect();
+  ASSERT_EQ(b_.Receive(0, {b_.Entry(0, 100)}), 0);
+  ASSERT_EQ(a_.Post(b_.Aim(IBV_WR_SEND), {a_.Entry(0, 100)}), 0);
+  ExpectNext(b_, 0, IBV_WC_SUCCESS);
+  ASSERT_EQ(ibv_destroy_qp(std::exchange(b_.pair, nullptr)), 0);
+  ExpectNext(a_, 0, IBV_WC_SUCCESS);
+}
+
+TEST_F(Failure, NothingTouchesARegionThatWasDeregisteredUnderAReceive) {
+  Connect();
+  ExpectDelivery();
+  ibv_mr* region = ibv_reg_mr(b_.domain, b_.memory.data(), 1000, IBV_ACCESS_LOCAL_WRITE);
+  ASSERT_EQ(b_.Receive(0, {{b_.Entry(0, 0).addr, 1000, region->lkey}}), 0);
+  ASSERT_EQ(ibv_dereg_mr(region), 0);
+  ExpectFailure(b_.Aim(IBV_WR_SEND), a_.Entry(1, 1000), IBV_WC_RETRY_EXC_ERR);
+}
+
+TEST_F(Failure, WhatIsInUseCannotBeDestroyed) {
+  EXPECT_EQ(ibv_destroy_cq(a_.queue), EBUSY);
+  EXPECT_EQ(ibv_destroy_comp_channel(a_.channel), EBUSY);
+  EXPECT_EQ(ibv_dealloc_pd(a_.domain), EBUSY);
+}
+
+}  // namespace
+}  // namespace mprud::preload

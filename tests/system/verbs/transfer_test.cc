@@ -1,0 +1,204 @@
+// Work requests that succeed.
+
+#include <fcntl.h>
+#include <poll.h>
+
+#include <atomic>
+#include <cerrno>
+#include <chrono>
+#include <thread>
+#include <utility>
+
+#include "tests/system/verbs/rig.h"
+
+namespace mprud::preload {
+namespace {
+
+using Transfer = Rig;
+
+TEST_F(Transfer, ASendGathersAndItsReceiveScatters) {
+  Connect();
+  const std::vector<uint8_t> untouched = b_.Bytes(150'000, 100);
+  ASSERT_EQ(b_.Receive(7, {b_.Entry(0, 10'000), b_.Entry(100'000, 60'000)}), 0);
+  ibv_send_wr send = b_.Aim(IBV_WR_SEND_WITH_IMM);
+  send.wr_id = 8;
+  send.imm_data = 0x01020304;
+  ASSERT_EQ(a_.Post(send, {a_.Entry(5, 10'000), a_.Entry(0, 0), a_.Entry(70'000, 50'000)}), 0);
+
+  const ibv_wc received = b_.Next();
+  EXPECT_EQ(received.status, IBV_WC_SUCCESS);
+  EXPECT_EQ(received.opcode, IBV_WC_RECV);
+  EXPECT_EQ(received.wr_id, 7);
+  EXPECT_EQ(received.qp_num, b_.pair->qp_num);
+  EXPECT_EQ(received.byte_len, 60'000);
+  EXPECT_EQ(received.wc_flags, IBV_WC_WITH_IMM);
+  EXPECT_EQ(received.imm_data, 0x01020304);
+  EXPECT_EQ(b_.Bytes(0, 10'000), a_.Bytes(5, 10'000));
+  EXPECT_EQ(b_.Bytes(100'000, 50'000), a_.Bytes(70'000, 50'000));
+  EXPECT_EQ(b_.Bytes(150'000, 100), untouched);
+  const ibv_wc sent = a_.Next();
+  EXPECT_EQ(sent.opcode, IBV_WC_SEND);
+  EXPECT_EQ(sent.wr_id, 8);
+}
+
+TEST_F(Transfer, InlineDataNeedsNoRegionAndIsFreeAtOnce) {
+  Connect();
+  for (const uint32_t length : {0, 1, 128, 129, 512}) {
+    std::vector<uint8_t> data = a_.Bytes(length, length);
+    ibv_send_wr send = b_.Aim(IBV_WR_SEND);
+    send.send_flags |= IBV_SEND_INLINE;
+    ASSERT_EQ(a_.Post(send, {{reinterpret_cast<uintptr_t>(data.data()), length, 0}}), 0);
+    data.assign(length, 0);
+    ASSERT_EQ(b_.Receive(0, {b_.Entry(0, 512)}), 0);
+    EXPECT_EQ(b_.Next().byte_len, length);
+    EXPECT_EQ(b_.Bytes(0, length), a_.Bytes(length, length));
+    EXPECT_EQ(a_.Next().status, IBV_WC_SUCCESS);
+  }
+}
+
+TEST_F(Transfer, AWriteWithAnImmediateTakesAReceive) {
+  Connect();
+  for (const uint32_t half : {0, 4, 50'000}) {
+    ASSERT_EQ(b_.Receive(half, {}), 0);
+    ibv_send_wr write = b_.Aim(IBV_WR_RDMA_WRITE_WITH_IMM, 3);
+    write.imm_data = half + 1;
+    if (half == 0) write.wr.rdma = {};
+    ASSERT_EQ(a_.Post(write, {a_.Entry(0, half), a_.Entry(half, half)}), 0);
+    ASSERT_EQ(a_.Next().status, IBV_WC_SUCCESS);
+    const ibv_wc notice = b_.Next();
+    EXPECT_EQ(notice.status, IBV_WC_SUCCESS);
+    EXPECT_EQ(notice.opcode, IBV_WC_RECV_RDMA_WITH_IMM);
+    EXPECT_EQ(notice.wr_id, half);
+    EXPECT_EQ(notice.byte_len, 2 * half);
+    EXPECT_EQ(notice.imm_data, half + 1);
+    EXPECT_EQ(b_.Bytes(3, 2 * half), a_.Bytes(0, 2 * half));
+  }
+}
+
+TEST_F(Transfer, AWriteLandsWithItsLastByteLastWhileNobodyPolls) {
+  a_.memory.back() = 1;
+  b_.memory.back() = 0;
+  Connect();
+  ASSERT_EQ(a_.Post(b_.Aim(IBV_WR_RDMA_WRITE), {a_.Entry(0, Side::kBytes)}), 0);
+  while (std::atomic_ref(b_.memory.back()).load() != 1) std::this_thread::yield();
+  EXPECT_TRUE(b_.memory == a_.memory);
+  EXPECT_EQ(a_.Next().opcode, IBV_WC_RDMA_WRITE);
+  EXPECT_TRUE(b_.IsEmpty());
+}
+
+TEST_F(Transfer, AFencedWriteCarriesWhatTheReadBeforeItFetched) {
+  Connect();
+  const std::vector<ibv_sge> entries = {a_.Entry(0, 30'000), a_.Entry(40'000, 30'000)};
+  ibv_send_wr write = b_.Aim(IBV_WR_RDMA_WRITE, 100'000);
+  write.send_flags |= IBV_SEND_FENCE;
+  ASSERT_EQ(a_.Post(b_.Aim(IBV_WR_RDMA_READ, 1), entries), 0);
+  ASSERT_EQ(a_.Post(write, entries), 0);
+  const ibv_wc read = a_.Next();
+  EXPECT_EQ(read.opcode, IBV_WC_RDMA_READ);
+  EXPECT_EQ(read.byte_len, 60'000);
+  EXPECT_EQ(a_.Next().status, IBV_WC_SUCCESS);
+  EXPECT_EQ(a_.Bytes(40'000, 30'000), b_.Bytes(30'001, 30'000));
+  EXPECT_EQ(b_.Bytes(100'000, 60'000), b_.Bytes(1, 60'000));
+}
+
+TEST_F(Transfer, AtomicsReturnWhatTheyFound) {
+  Connect();
+  auto& word = *reinterpret_cast<uint64_t*>(&b_.memory[64]) = 40;
+  const auto apply = [&](ibv_wr_opcode opcode, uint64_t compare_add, uint64_t swap) {
+    ibv_send_wr atomic = b_.Aim(opcode, 64);
+    atomic.wr.atomic.compare_add = compare_add;
+    atomic.wr.atomic.swap = swap;
+    EXPECT_EQ(a_.Post(atomic, {a_.Entry(0, 8)}), 0);
+    EXPECT_EQ(a_.Next().opcode,
+              opcode == IBV_WR_ATOMIC_CMP_AND_SWP ? IBV_WC_COMP_SWAP : IBV_WC_FETCH_ADD);
+    return *reinterpret_cast<uint64_t*>(a_.memory.data());
+  };
+  EXPECT_EQ(apply(IBV_WR_ATOMIC_FETCH_AND_ADD, 2, 0), 40);
+  EXPECT_EQ(apply(IBV_WR_ATOMIC_CMP_AND_SWP, 41, 9), 42);
+  EXPECT_EQ(word, 42);
+  EXPECT_EQ(apply(IBV_WR_ATOMIC_CMP_AND_SWP, 42, 9), 42);
+  EXPECT_EQ(word, 9);
+}
+
+TEST_F(Transfer, ARegionMayHaveAddressesOfItsOwn) {
+  Connect();
+  ibv_mr* region = ibv_reg_mr_iova(b_.domain, &b_.memory[500], 500, 0x7000, kAllAccess);
+  ibv_send_wr write = b_.Aim(IBV_WR_RDMA_WRITE);
+  write.wr.rdma = {0x7010, region->rkey};
+  ASSERT_EQ(a_.Post(write, {a_.Entry(0, 200)}), 0);
+  EXPECT_EQ(a_.Next().status, IBV_WC_SUCCESS);
+  EXPECT_EQ(b_.Bytes(516, 200), a_.Bytes(0, 200));
+  EXPECT_EQ(ibv_dereg_mr(region), 0);
+}
+
+TEST_F(Transfer, AFullQueueOfChainedSendsWaitsForReceivesAndSignalsOnlyTheLast) {
+  Connect();
+  std::vector<ibv_sge> entries(Side::kDepth + 1);
+  std::vector<ibv_send_wr> sends(entries.size());
+  for (uint32_t i = 0; i < sends.size(); ++i) {
+    entries[i] = a_.Entry(i * 200, 200);
+    sends[i] = {i, i < Side::kDepth ? &sends[i + 1] : nullptr, &entries[i], 1, IBV_WR_SEND};
+  }
+  sends[Side::kDepth - 1].send_flags = IBV_SEND_SIGNALED;
+  ibv_send_wr* bad = nullptr;
+  EXPECT_EQ(ibv_post_send(a_.pair, sends.data(), &bad), ENOMEM);
+  EXPECT_EQ(bad, &sends.back());
+
+  for (uint32_t i = 0; i < Side::kDepth; ++i) ASSERT_EQ(b_.Receive(i, {b_.Entry(i * 200, 200)}), 0);
+  for (uint32_t i = 0; i < Side::kDepth; ++i) ASSERT_EQ(b_.Next().wr_id, i);
+  EXPECT_EQ(b_.Bytes(0, Side::kDepth * 200), a_.Bytes(0, Side::kDepth * 200));
+  EXPECT_EQ(a_.Next().wr_id, Side::kDepth - 1);
+  EXPECT_TRUE(a_.IsEmpty());
+}
+
+TEST_F(Transfer, AChannelTellsOfOneCompletionForEachRequestToNotify) {
+  Connect();
+  ASSERT_EQ(ibv_req_notify_cq(b_.queue, 0), 0);
+  ASSERT_EQ(b_.Receive(0, {}), 0);
+  ASSERT_EQ(a_.Post(b_.Aim(IBV_WR_SEND), {}), 0);
+  pollfd readable{b_.channel->fd, POLLIN};
+  ASSERT_EQ(poll(&readable, 1, 30'000), 1);
+  ibv_cq* queue = nullptr;
+  void* queue_context = nullptr;
+  ASSERT_EQ(ibv_get_cq_event(b_.channel, &queue, &queue_context), 0);
+  ibv_ack_cq_events(queue, 1);
+  EXPECT_EQ(queue, b_.queue);
+  EXPECT_EQ(queue_context, &b_);
+  EXPECT_FALSE(b_.IsEmpty());
+  EXPECT_EQ(a_.Next().status, IBV_WC_SUCCESS);
+
+  ExpectDelivery();
+  fcntl(b_.channel->fd, F_SETFL, O_NONBLOCK);
+  EXPECT_EQ(ibv_get_cq_event(b_.channel, &queue, &queue_context), -1);
+  EXPECT_EQ(errno, EAGAIN);
+}
+
+TEST_F(Transfer, EitherSideMaySendLongBeforeTheOtherIsReady) {
+  for (const auto& [early, late] : {std::pair(&a_, &b_), std::pair(&b_, &a_)}) {
+    early->Init();
+    late->Init();
+    ASSERT_EQ(late->Receive(0, {late->Entry(0, 300)}), 0);
+    early->Connect(*late);
+    ASSERT_EQ(early->Post(late->Aim(IBV_WR_SEND), {early->Entry(300, 300)}), 0);
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+    late->Connect(*early);
+    EXPECT_EQ(late->Next().status, IBV_WC_SUCCESS);
+    EXPECT_EQ(early->Next().status, IBV_WC_SUCCESS);
+    EXPECT_EQ(late->Bytes(0, 300), early->Bytes(300, 300));
+    ASSERT_EQ(early->MoveTo(IBV_QPS_RESET), 0);
+    ASSERT_EQ(late->MoveTo(IBV_QPS_RESET), 0);
+  }
+}
+
+TEST_F(Transfer, AQueuePairMayBeItsOwnPeer) {
+  a_.Init();
+  a_.Connect(a_);
+  ASSERT_EQ(a_.Receive(0, {a_.Entry(5000, 5000)}), 0);
+  ASSERT_EQ(a_.Post(a_.Aim(IBV_WR_SEND), {a_.Entry(0, 5000)}), 0);
+  EXPECT_EQ(a_.Next().status, IBV_WC_SUCCESS);
+  EXPECT_EQ(a_.Next().status, IBV_WC_SUCCESS);
+  EXPECT_EQ(a_.Bytes(5000, 5000), a_.Bytes(0, 5000));
+}
+
+}  // namespace
+}  // namespace mprud::preload

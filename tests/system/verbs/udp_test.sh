@@ -1,0 +1,97 @@
+#!/usr/bin/env bash
+# Debian's verbs and uDAPL programs over UDP, between two network namespaces.
+set -uo pipefail
+source tests/system/cases.sh
+source tests/system/copy.sh
+source tests/system/namespaces.sh
+source tests/system/verbs/programs.sh
+isolate "$@"
+
+A_DEVICE=udp
+B_DEVICE=udp
+
+lists_a_device() {
+  start a client ibv_devinfo -v
+  wait $!
+  grep -q 'hca_id:.*mprud0' "$WORK/client.log"
+  grep -q PORT_ACTIVE "$WORK/client.log"
+}
+
+# The server tells of wrong data, but succeeds all the same.
+pingpong() {
+  run_both ibv_rc_pingpong -c -g 0 -n 50 -s 20000 "$@"
+  ! grep 'invalid data' "$WORK/server.log" || fail "the data was wrong"
+  crossed client server $((50 * 20000))
+  crossed server client $((50 * 20000))
+}
+
+# perftest FROM TO BYTES PROGRAM [ARGUMENT]...: of 100 iterations.
+perftest() {
+  run_both "${@:4}" -F -n 100
+  crossed "$1" "$2" $((100 * $3))
+}
+
+# uDAPL's own provider, which connects through a socket and then uses verbs.
+udapl() {
+  export DAT_OVERRIDE=$PWD/tools/adapters/verbs/dat.conf
+  start_server dtest -P mprud -b 32768 -B 20 "$@" -s
+  start_client dtest -P mprud -b 32768 -B 20 "$@" -h "$SERVER"
+  finish_both
+  grep -q 'Test Complete. PASSED' "$WORK/client.log"
+  grep -q 'Test Complete. PASSED' "$WORK/server.log"
+  expect client '.bytes_sent >= 20 * 32768'
+  crossed client server "$(jq .bytes_sent "$WORK/client.json")"
+}
+
+# said WORDS: the client has failed, with one line of the library's.
+said() {
+  ! wait "$sender" || fail "the client succeeded"
+  [[ $(grep -c '^mprud: ' "$WORK/client.log") == 1 ]] || fail "the library did not say one line"
+  grep -q "^mprud: .*$1" "$WORK/client.log"
+}
+
+# refuses WORDS PROGRAM [ARGUMENT]...
+refuses() {
+  start_client "${@:2}" "$SERVER"
+  said "does not support .*$1"
+}
+
+names_a_wrong_device() {
+  A_DEVICE=absent0
+  start_client ibv_rc_pingpong "$SERVER"
+  said absent0
+}
+
+asks_for_a_gid_between_hosts() {
+  start_server ibv_rc_pingpong -e
+  start_client ibv_rc_pingpong -e "$SERVER"
+  said 'gave no GID'
+}
+
+# On new links, whose counters start at zero.
+loss_and_a_cut() {
+  four_paths 4200
+  lose 1 2
+  write_through black_hole 0
+}
+
+four_paths 4200
+run_case lists_a_device
+run_case pingpong
+run_case pingpong --events
+run_case perftest client server 65536 ib_send_bw
+run_case perftest client server 65536 ib_write_bw
+run_case perftest client server $((8 * 4096)) ib_write_bw -b -q 8 -l 4 -s 4096
+run_case perftest server client 65536 ib_read_bw
+run_case perftest server client 2 ib_write_lat
+run_case perftest server client 8 ib_atomic_bw
+run_case perftest server client 8 ib_atomic_bw -A CMP_AND_SWAP
+run_case udapl
+run_case udapl -W -D -b 4096
+run_case refuses RC ibv_ud_pingpong
+run_case refuses shared ibv_srq_pingpong
+run_case refuses librdmacm ib_send_bw -R
+run_case names_a_wrong_device
+run_case asks_for_a_gid_between_hosts
+run_case loss_and_a_cut
+finish
