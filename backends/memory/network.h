@@ -32,6 +32,7 @@ struct NetworkCounters {
   uint64_t datagrams = 0;         // Sent.
   uint64_t dropped = 0;           // No such queue pair, a wrong Q_Key, or no receive posted.
   uint64_t completions_lost = 0;  // Their queue was full.
+  uint32_t queue_pairs_max = 0;   // On one device at a time.
 };
 
 struct Wire;

@@ -13,11 +13,13 @@ QueuePair::QueuePair(Wire& wire, const soft::KeyTable& keys, uint32_t host,
       host_(host),
       skips_bulk_(wire.bulk == Bulk::kSkip) {
   wire_.queue_pairs.push_back(this);
+  wire_.counters.queue_pairs_max = std::max(wire_.counters.queue_pairs_max, ++wire_.live[host_]);
   wire_.sending.reserve(wire_.queue_pairs.capacity());
 }
 
 QueuePair::~QueuePair() {
   wire_.queue_pairs[number()] = nullptr;
+  --wire_.live[host_];
   std::erase(wire_.sending, this);
 }
 
@@ -32,43 +34,70 @@ size_t QueuePair::PostSends(std::span<const verbs::SendRequest> requests) {
 void QueuePair::Transmit() {
   listed_ = false;
   while (!sends().empty()) {
-    const CompletionStatus status = Send(sends()[0]);
-    // A datagram to itself may have broken the queue pair, and flushed this send.
-    if (!sends().empty()) FinishSend(status);
+    QueuePair* target = TargetOf(sends()[0]);
+    if (target == nullptr || Carry(*target) == 0) Miscarry(target);
   }
 }
 
-inline CompletionStatus QueuePair::Send(const verbs::SendRequest& send) {
-  const int64_t bytes = keys().CheckedLength(send);
-  if (bytes == soft::KeyTable::kForbidden) return CompletionStatus::kProtection;
-  if (bytes > kMtu) return CompletionStatus::kTooLong;
+// Null if nothing there would take it. A queue pair in error holds no receives.
+inline QueuePair* QueuePair::TargetOf(const verbs::SendRequest& send) const {
+  if (send.remote_queue_pair >= wire_.queue_pairs.size()) return nullptr;
+  QueuePair* target = wire_.queue_pairs[send.remote_queue_pair];
+  const bool takes_it = target != nullptr &&
+                        target->host_ == static_cast<const AddressHandle*>(send.handle)->host &&
+                        target->q_key() == send.remote_q_key && !target->receives().empty();
+  return takes_it ? target : nullptr;
+}
 
+// Carries out the oldest sends for as long as they go the same way and nothing is wrong with them
+// or their receives, up to one that is signalled. Returns how many.
+inline size_t QueuePair::Carry(QueuePair& target) {
+  const std::span<const verbs::SendRequest> requests = sends().oldest();
+  const std::span<const verbs::ReceiveRequest> receives = target.receives().oldest();
+  const std::span<verbs::Completion> completions = target.receive_completions().places();
+  const size_t most = std::min({requests.size(), receives.size(), completions.size()});
+  const verbs::SendRequest first = requests.front();
+  size_t count = 0;
+  while (count < most) {
+    const verbs::SendRequest& send = requests[count];
+    const verbs::ReceiveRequest& receive = receives[count];
+    if (send.handle != first.handle || send.remote_queue_pair != first.remote_queue_pair ||
+        send.remote_q_key != first.remote_q_key) {
+      break;
+    }
+    const int64_t bytes = keys().CheckedLength(send);
+    if (bytes == soft::KeyTable::kForbidden || bytes > kMtu) break;
+    const int64_t length = verbs::kGrhBytes + bytes;
+    if (length > target.keys().CheckedLength(receive)) break;
+    if (send.entry_count != 1 || !Skips(send.entries[0])) Write(send, receive);
+    completions[count++] = {.id = receive.id,
+                            .length = static_cast<uint32_t>(length),
+                            .immediate = send.immediate,
+                            .source_queue_pair = number(),
+                            .has_immediate = true,
+                            .status = CompletionStatus::kOk};
+    if (send.signalled) break;
+  }
+  if (count == 0) return 0;
+  wire_.counters.datagrams += count;
+  target.FinishReceives(count);
+  FinishSends(count);
+  return count;
+}
+
+// The oldest send fails, is dropped, or makes its receive fail.
+void QueuePair::Miscarry(QueuePair* target) {
+  const int64_t bytes = keys().CheckedLength(sends()[0]);
+  if (bytes == soft::KeyTable::kForbidden) return FinishSend(CompletionStatus::kProtection);
+  if (bytes > kMtu) return FinishSend(CompletionStatus::kTooLong);
   ++wire_.counters.datagrams;
-  QueuePair* target = send.remote_queue_pair < wire_.queue_pairs.size()
-                          ? wire_.queue_pairs[send.remote_queue_pair]
-                          : nullptr;
-  // A queue pair in error holds no receives.
-  if (target == nullptr || target->host_ != static_cast<const AddressHandle*>(send.handle)->host ||
-      target->q_key() != send.remote_q_key || target->receives().empty()) [[unlikely]] {
+  if (target == nullptr) {
     ++wire_.counters.dropped;
   } else {
-    target->Receive(send, static_cast<uint32_t>(bytes), *this);
+    target->TakeReceive(static_cast<uint32_t>(verbs::kGrhBytes + bytes));
   }
-  return CompletionStatus::kOk;
-}
-
-inline void QueuePair::Receive(const verbs::SendRequest& send, uint32_t payload_bytes,
-                               const QueuePair& source) {
-  const uint32_t length = verbs::kGrhBytes + payload_bytes;
-  const verbs::ReceiveRequest* receive = TakeReceive(length);
-  if (receive == nullptr) return;
-  if (send.entry_count != 1 || !source.Skips(send.entries[0])) source.Write(send, *receive);
-  receive_completions().Append() = {.id = receive->id,
-                                    .length = length,
-                                    .immediate = send.immediate,
-                                    .source_queue_pair = source.number(),
-                                    .has_immediate = true,
-                                    .status = CompletionStatus::kOk};
+  // A datagram to itself may have broken the queue pair, and flushed this send.
+  if (!sends().empty()) FinishSend(CompletionStatus::kOk);
 }
 
 void QueuePair::Write(const verbs::SendRequest& send, const verbs::ReceiveRequest& receive) const {

@@ -7,6 +7,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <span>
 #include <vector>
 
@@ -24,6 +25,7 @@ struct Wire {
   NetworkCounters counters;
   std::vector<QueuePair*> queue_pairs;  // By number, which is never used twice. Null once gone.
   std::vector<QueuePair*> sending;      // Those with sends to carry out. Has room for all.
+  std::map<uint32_t, uint32_t> live;    // Queue pairs, by host.
 };
 
 struct AddressHandle final : verbs::AddressHandle {
@@ -44,9 +46,9 @@ class QueuePair final : public soft::QueuePair {
   void Transmit();
 
  private:
-  [[gnu::always_inline]] verbs::CompletionStatus Send(const verbs::SendRequest& send);
-  [[gnu::always_inline]] void Receive(const verbs::SendRequest& send, uint32_t payload_bytes,
-                                      const QueuePair& source);
+  QueuePair* TargetOf(const verbs::SendRequest& send) const;
+  size_t Carry(QueuePair& target);
+  void Miscarry(QueuePair* target);
   bool Skips(const verbs::SendEntry& entry) const {
     return skips_bulk_ && !keys().IsWritable(entry.key);
   }

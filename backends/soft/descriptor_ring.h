@@ -4,11 +4,13 @@
 #ifndef MPRUD_BACKENDS_SOFT_DESCRIPTOR_RING_H_
 #define MPRUD_BACKENDS_SOFT_DESCRIPTOR_RING_H_
 
+#include <algorithm>
 #include <bit>
 #include <cassert>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <span>
 
 namespace mprud::soft {
 
@@ -42,9 +44,19 @@ class DescriptorRing {
     return items_[head_++ & mask_];
   }
 
+  // The oldest items, and the places of the next ones, as far as each lie in a row.
+  std::span<const T> oldest() const { return InARow(head_, size()); }
+  std::span<T> places() { return InARow(tail_, room()); }
+  void Drop(size_t count) { head_ += count; }
+  void Fill(size_t count) { tail_ += count; }
+
   void Clear() { head_ = tail_; }
 
  private:
+  std::span<T> InARow(size_t from, size_t most) const {
+    return {&items_[from & mask_], std::min(most, mask_ + 1 - (from & mask_))};
+  }
+
   size_t depth_;
   size_t mask_;
   std::unique_ptr<T[]> items_;

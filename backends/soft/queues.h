@@ -60,6 +60,15 @@ class CompletionQueue : public verbs::CompletionQueue {
     return lost_;
   }
 
+  // The same for several, of which Fill() says how many were made. There is always one place.
+  std::span<verbs::Completion> places() {
+    return ring_.room() > 0 ? ring_.places() : std::span(&lost_, 1);
+  }
+  void Fill(size_t count) {
+    if (ring_.room() > 0) return ring_.Fill(count);
+    lost_count_ += count;
+  }
+
  private:
   DescriptorRing<verbs::Completion> ring_;
   uint64_t& lost_count_;
@@ -97,6 +106,19 @@ class QueuePair : public verbs::QueuePair {
     } else {
       ++unsignalled_;
     }
+  }
+
+  // The oldest sends have left, and none but the last of them is signalled.
+  void FinishSends(size_t count) {
+    sends_.Drop(count - 1);
+    unsignalled_ += count - 1;
+    FinishSend(verbs::CompletionStatus::kOk);
+  }
+
+  // The oldest receives have been filled, and their completions written to its places().
+  void FinishReceives(size_t count) {
+    receives_.Drop(count);
+    receive_completions_.Fill(count);
   }
 
   // Takes the oldest receive for a datagram of `length` bytes with its GRH, and returns it to be

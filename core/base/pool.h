@@ -41,6 +41,13 @@ class Pool {
     ++available_;
   }
 
+  // Keeps items back without taking them, for an item that may have to be split.
+  void Reserve(uint32_t count) {
+    assert(available_ >= count);
+    available_ -= count;
+  }
+  void Unreserve(uint32_t count) { available_ += count; }
+
   uint32_t IndexOf(const T* item) const { return static_cast<uint32_t>(item - items_.data()); }
 
  private:

@@ -32,8 +32,12 @@ class RingBitmap {
     for (; from < to; from = NextWord(from)) word(from) |= Mask(from, to);
   }
 
-  // Returns how many bits were set.
-  int64_t ClearRange(Number from, Number to) {
+  void ClearRange(Number from, Number to) {
+    for (; from < to; from = NextWord(from)) word(from) &= ~Mask(from, to);
+  }
+
+  // Clears them too, and returns how many were set.
+  int64_t TakeRange(Number from, Number to) {
     int64_t cleared = 0;
     for (; from < to; from = NextWord(from)) {
       const uint64_t bits = word(from) & Mask(from, to);

@@ -30,7 +30,15 @@ class SequenceSet {
     return n < base_ || bits_.Test(n);
   }
 
-  // For a number not yet contained.
+  bool ContainsRange(Number from, Number to) const {
+    return bits_.FindClear(std::max(from, base_), to) == to;
+  }
+
+  // For numbers not yet contained.
+  void InsertRange(Number from, Number to) {
+    assert(from >= base_ && to <= limit());
+    bits_.SetRange(from, to);
+  }
   void Insert(Number n) {
     assert(!Contains(n));
     bits_.Set(n);
@@ -45,7 +53,7 @@ class SequenceSet {
   int64_t InsertBelow(Number to) {
     if (to <= base_) return 0;
     assert(to <= limit());
-    const int64_t added = (to - base_) - bits_.ClearRange(base_, to);
+    const int64_t added = (to - base_) - bits_.TakeRange(base_, to);
     base_ = to;
     return added;
   }

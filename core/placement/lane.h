@@ -8,6 +8,7 @@
 #ifndef MPRUD_CORE_PLACEMENT_LANE_H_
 #define MPRUD_CORE_PLACEMENT_LANE_H_
 
+#include <algorithm>
 #include <cassert>
 #include <cstddef>
 #include <cstdint>
@@ -40,6 +41,13 @@ struct Slot {
   bool guards_home;   // The device could write to `home` until this slot was consumed.
 };
 
+// Slots in a row whose payloads go straight to their homes.
+struct Streak {
+  ChunkNumber chunk;  // Of the first.
+  int32_t step;
+  uint32_t count;
+};
+
 class Lane {
  public:
   // GRHs go to `scratch`. With a null address the device has one scatter entry only.
@@ -60,21 +68,29 @@ class Lane {
   // Adds the run's slots, and writes their work requests to the front of `requests`.
   void Post(const Run& run, uint64_t id, std::span<verbs::ReceiveRequest> requests);
 
+  // The oldest slots, as far as they form a streak. It may be empty.
+  Streak NextStreak() {
+    BeginRun();
+    return {current_.chunk, current_.chunk_step,
+            static_cast<uint32_t>(std::max(current_.left - current_.bounces, 0))};
+  }
+
+  // Takes so many slots of that streak off the lane.
+  void Skip(uint32_t count) {
+    posted_ -= count;
+    current_.left = static_cast<uint16_t>(current_.left - count);
+    // The home after the last may lie outside the buffer, so it is never formed.
+    if (current_.left == 0) return;
+    current_.chunk += int64_t{current_.chunk_step} * count;
+    current_.home += int64_t{current_.home_step} * count;
+  }
+
   // Takes the oldest slot off the lane.
   Slot Consume() {
-    assert(posted_ > 0);
-    if (current_.left == 0) {
-      current_ = runs_.front();
-      runs_.Pop();
-    }
+    BeginRun();
     Slot slot{current_.chunk, current_.home, nullptr, current_.guards_home};
     if (current_.left <= current_.bounces) slot.bounce = bounces_.Pop();
-    --posted_;
-    // The home after the last may lie outside the buffer, so it is never formed.
-    if (--current_.left > 0) {
-      current_.chunk += current_.chunk_step;
-      current_.home += current_.home_step;
-    }
+    Skip(1);
     return slot;
   }
 
@@ -89,6 +105,13 @@ class Lane {
     uint16_t bounces;  // The last so many slots.
     bool guards_home;
   };
+
+  void BeginRun() {
+    assert(posted_ > 0);
+    if (current_.left > 0) return;
+    current_ = runs_.front();
+    runs_.Pop();
+  }
 
   Cursor current_{};
   uint32_t posted_ = 0;

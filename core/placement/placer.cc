@@ -35,7 +35,7 @@ void Placer::Release(const Slot& slot) {
   });
 }
 
-Placer::Outcome Placer::OnUnusualChunk(const Slot& slot, uint32_t name) {
+Placer::Outcome Placer::OnChunk(const Slot& slot, uint32_t name) {
   const ChunkNumber chunk = granted_.Nearest(name);
   if (chunk == slot.chunk && !arrived_.Contains(chunk)) {
     const bool in_place = slot.bounce == nullptr;

@@ -54,17 +54,19 @@ class Placer {
   // The next `count` chunks may be sent; with `guarded`, slots have been posted over their homes.
   void Grant(uint32_t count, bool guarded);
 
-  // A whole chunk, named by the wire, has filled `slot`.
-  Outcome OnChunk(const Slot& slot, uint32_t name) {
-    if (name != slot.chunk.wire() || slot.bounce != nullptr || !parking_.empty()) [[unlikely]] {
-      return OnUnusualChunk(slot, name);
-    }
-    // With nothing parked, a guarded chunk cannot have arrived before.
-    guarded_.Clear(slot.chunk);
-    arrived_.Insert(slot.chunk);
-    ++counters_.chunks_in_place;
-    return Outcome::kInPlace;
+  // With nothing parked, a guarded chunk cannot have arrived before.
+  bool takes_streaks() const { return parking_.empty(); }
+
+  // Each slot of the streak holds the very chunk that it was posted for.
+  void OnStreak(const Streak& streak) {
+    const ChunkNumber lowest = streak.step > 0 ? streak.chunk : streak.chunk - (streak.count - 1);
+    guarded_.ClearRange(lowest, lowest + streak.count);
+    arrived_.InsertRange(lowest, lowest + streak.count);
+    counters_.chunks_in_place += streak.count;
   }
+
+  // A whole chunk, named by the wire, has filled `slot`.
+  Outcome OnChunk(const Slot& slot, uint32_t name);
 
   // The slot was flushed, or took something that is no chunk.
   void Release(const Slot& slot);
@@ -77,7 +79,6 @@ class Placer {
  private:
   using Bitmap = RingBitmap<ChunkNumber, wire::kChunkWindow>;
 
-  Outcome OnUnusualChunk(const Slot& slot, uint32_t name);
   Outcome Rescue(ChunkNumber chunk, const std::byte* payload);
   bool Store(ChunkNumber chunk, uint32_t offset, std::span<const std::byte> bytes);
   void CopyHome(ChunkNumber chunk, uint32_t offset, std::span<const std::byte> bytes);

@@ -22,7 +22,7 @@ class Backlog {
     if (from >= to) return;
     low_ = empty() ? from : std::min(low_, from);
     high_ = empty() ? to : std::max(high_, to);
-    size_ += (to - from) - bits_.ClearRange(from, to);
+    size_ += (to - from) - bits_.TakeRange(from, to);
     bits_.SetRange(from, to);
   }
 
@@ -38,7 +38,7 @@ class Backlog {
   // Must be called as the window moves, before its bits are used again.
   void DropBelow(Number n) {
     if (empty() || n <= low_) return;
-    size_ -= bits_.ClearRange(low_, std::min(n, high_));
+    size_ -= bits_.TakeRange(low_, std::min(n, high_));
     low_ = n;
   }
 

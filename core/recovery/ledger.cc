@@ -74,27 +74,63 @@ int64_t Ledger::Merge(const wire::ReportPart& part, SegmentNumber segments_end,
   return arrivals;
 }
 
+// Counted from its first datagram.
+inline uint32_t Ledger::ArrivedInARow(const Transmission& record) const {
+  if (!HasArrived(record)) return 0;
+  if (record.count == 1) return 1;
+  const ChunkNumber first(record.name);
+  const ChunkNumber lowest = record.step > 0 ? first : first - (record.count - 1);
+  if (chunks_.ContainsRange(lowest, lowest + record.count)) return record.count;
+  int64_t arrived = 1;
+  while (chunks_.Contains(first + arrived * record.step)) ++arrived;
+  return static_cast<uint32_t>(arrived);
+}
+
+// Takes some of its datagrams, but not all, off the front of a run.
+inline void Ledger::Shorten(Transmission& run, uint32_t count) {
+  run.name += int64_t{run.step} * count;
+  run.count = static_cast<uint16_t>(run.count - count);
+  pool_.Unreserve(count);
+}
+
+// Leaves a record in flight with one datagram, and puts the rest of its run behind it.
+void Ledger::SplitOffFirst(Transmission& record) {
+  if (record.count == 1) return;
+  Transmission rest = record;
+  Shorten(rest, 1);
+  record.count = 1;
+  flights_[record.path].queue.InsertAfter(&record, &(*pool_.Take() = rest));
+}
+
 // Takes what has arrived off the front of the path's queue, and returns how many of those this
 // report can have been the first to tell of.
 int64_t Ledger::RetireArrived(uint32_t path, Time now) {
   Flight& flight = flights_[path];
-  const Transmission* latest = nullptr;
   int64_t count = 0;
   uint64_t bytes = 0;
-  while (!flight.queue.empty() && HasArrived(*flight.queue.front())) {
-    Transmission* record = flight.queue.Pop();
-    bytes += record->bytes;
-    count += record->is_repair ? 0 : 1;
-    if (record->lane != Transmission::kNoLane) untold_lanes_.Insert(record->lane);
-    if (IsEvidence(*record, now)) latest = record;
-    Retire(record);
+  while (!flight.queue.empty()) {
+    Transmission& record = *flight.queue.front();
+    const uint32_t arrived = ArrivedInARow(record);
+    if (arrived == 0) break;
+    bytes += uint64_t{record.bytes} * arrived;
+    count += record.is_repair ? 0 : arrived;
+    if (record.lane != Transmission::kNoLane) {
+      untold_lanes_.Insert(record.lane);
+      lanes_[record.lane].expected -= arrived;
+    }
+    if (IsEvidence(record, now)) {
+      flight.latest = record;
+      flight.latest.name += int64_t{record.step} * (arrived - 1);
+      heard_.Insert(path);
+    }
+    if (arrived < record.count) {
+      Shorten(record, arrived);
+      break;
+    }
+    pool_.Unreserve(arrived - 1);
+    pool_.Give(flight.queue.Pop());
   }
   if (bytes == 0) return 0;
-  // The pool overwrites only `next`, and nothing has been taken from it since.
-  if (latest != nullptr) {
-    flight.latest = *latest;
-    heard_.Insert(path);
-  }
   paths_.OnLeftFlight(path, bytes);
   if (flight.queue.empty()) busy_.Erase(path);
   return count;
@@ -120,6 +156,7 @@ void Ledger::FindOvertaken(uint32_t path, Time now) {
   uint32_t settled = 0;
   Transmission* previous = nullptr;
   for (Transmission* record = queue.front(); record != nullptr;) {
+    SplitOffFirst(*record);
     Transmission* next = record->next;
     if (!HasArrived(*record)) {
       ++position;
@@ -153,6 +190,7 @@ void Ledger::ApplyEchoes(Time now) {
 
 // The oldest transmission in flight on the path has been overtaken.
 void Ledger::Overtake(uint32_t path, Time now) {
+  SplitOffFirst(*flights_[path].queue.front());
   Transmission* record = flights_[path].queue.Pop();
   paths_.OnLeftFlight(path, record->bytes);
   record->time = now;
@@ -216,6 +254,7 @@ void Ledger::OnDuplicates(uint8_t count) {
 void Ledger::OnPathFailed(uint32_t path, Time now) {
   Fifo<Transmission>& queue = flights_[path].queue;
   while (!queue.empty()) {
+    SplitOffFirst(*queue.front());
     paths_.OnLeftFlight(path, queue.front()->bytes);
     Lose(queue.Pop(), now);
   }

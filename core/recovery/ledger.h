@@ -25,6 +25,7 @@
 
 namespace mprud {
 
+// One datagram, or a run of chunks that left together. Whatever goes wrong splits a run up.
 struct Transmission {
   enum class Kind : uint8_t { kChunk, kSegment, kFiller };
   static constexpr uint8_t kNoLane = wire::Grant::kNoLane;
@@ -38,6 +39,8 @@ struct Transmission {
   uint8_t path;
   bool is_repair;
   bool is_written_off;  // Overtaken, and no longer expected to take a slot.
+  int8_t step = 0;      // From the name of one datagram to that of the next.
+  uint16_t count = 1;
 };
 
 class Ledger {
@@ -64,22 +67,17 @@ class Ledger {
   IndexSet untold_lanes() const { return untold_lanes_; }
   uint16_t NextFiller(uint32_t lane) { return lanes_[lane].fillers_sent++; }
 
-  // Transmissions that can be recorded now.
+  // Datagrams that can be recorded now.
   uint32_t room() const { return pool_.available(); }
 
-  // Records `count` datagrams like `first`, whose names go on in steps of `step`.
-  void Record(const Transmission& first, uint32_t count = 1, int64_t step = 0) {
-    Fifo<Transmission>& flight = flights_[first.path].queue;
-    uint64_t name = first.name;
-    for (uint32_t i = 0; i < count; ++i, name += step) {
-      Transmission* record = pool_.Take();
-      *record = first;
-      record->name = name;
-      flight.Push(record);
-    }
-    busy_.Insert(first.path);
-    if (first.lane != Transmission::kNoLane) lanes_[first.lane].expected += count;
-    if (first.is_repair) ++unproven_repairs_;
+  void Record(const Transmission& sent) {
+    Transmission* record = pool_.Take();
+    *record = sent;
+    pool_.Reserve(sent.count - 1);
+    flights_[sent.path].queue.Push(record);
+    busy_.Insert(sent.path);
+    if (sent.lane != Transmission::kNoLane) lanes_[sent.lane].expected += sent.count;
+    if (sent.is_repair) ++unproven_repairs_;
   }
 
   // Takes in a part of the newest report. `segments_end` and `chunks_end` bound what the
@@ -115,6 +113,7 @@ class Ledger {
     uint16_t fillers_seen = 0;
   };
 
+  // Of its first datagram.
   bool HasArrived(const Transmission& record) const {
     if (record.kind == Transmission::Kind::kChunk) [[likely]] {
       return chunks_.Contains(ChunkNumber(record.name));
@@ -131,6 +130,9 @@ class Ledger {
   }
 
   int64_t Merge(const wire::ReportPart& part, SegmentNumber segments_end, ChunkNumber chunks_end);
+  uint32_t ArrivedInARow(const Transmission& record) const;
+  void Shorten(Transmission& run, uint32_t count);
+  void SplitOffFirst(Transmission& record);
   int64_t RetireArrived(uint32_t path, Time now);
   void RetireOvertakenThatArrived();
   void FindOvertaken(uint32_t path, Time now);

@@ -17,6 +17,10 @@ cc_library(
         exclude = SURFACE,
     ),
     hdrs = SURFACE,
+    copts = select({
+        "//tools/bazel:optimized": ["-O3"],
+        "//conditions:default": [],
+    }),
     visibility = [
         "//backends:__subpackages__",
         "//sim:__subpackages__",

@@ -80,7 +80,7 @@ class ConnectionTable {
     bool is_blocked = false;
   };
 
-  Connection* Unpack(uint32_t index);
+  [[gnu::noinline]] Connection* Unpack(uint32_t index);
   void Serve(uint32_t index, Time now);
   void WakeSomeBlocked();
 

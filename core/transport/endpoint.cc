@@ -18,7 +18,7 @@ Error UnknownConnection(ConnectionId id) {
                                    " is unknown or has closed; use the id of an open one"};
 }
 
-[[gnu::cold]] Error NotTaking(const Connection* connection, ConnectionId id) {
+[[gnu::cold, gnu::noinline]] Error NotTaking(const Connection* connection, ConnectionId id) {
   if (connection == nullptr) return UnknownConnection(id);
   return {Code::kNotConnected,
           "connection " + std::to_string(id.index) + " is closing, or has not been accepted"};
@@ -123,8 +123,8 @@ Status Endpoint::Abort(ConnectionId id) {
   });
 }
 
-Status Endpoint::Send(ConnectionId id, std::span<const std::byte> message,
-                      const verbs::MemoryRegion* region, uint64_t tag) {
+[[gnu::flatten]] Status Endpoint::Send(ConnectionId id, std::span<const std::byte> message,
+                                       const verbs::MemoryRegion* region, uint64_t tag) {
   Engine& engine = *engine_;
   Connection* connection = engine.connections.Find(id);
   if (connection == nullptr || !connection->takes_operations()) return NotTaking(connection, id);
@@ -142,8 +142,8 @@ Status Endpoint::Post(ConnectionId id, const Work& work) {
   return PostWork(*engine_->resources, *connection, work);
 }
 
-Status Endpoint::Receive(ConnectionId id, std::span<std::byte> buffer,
-                         const verbs::MemoryRegion* region, uint64_t tag) {
+[[gnu::flatten]] Status Endpoint::Receive(ConnectionId id, std::span<std::byte> buffer,
+                                          const verbs::MemoryRegion* region, uint64_t tag) {
   Engine& engine = *engine_;
   Connection* connection = engine.connections.FindUnpacked(id);
   IdleConnection* idle = connection == nullptr ? engine.connections.FindIdle(id) : nullptr;

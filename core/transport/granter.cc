@@ -40,49 +40,74 @@ Granter::Granter(const Parts& parts, uint32_t first_chunk, uint32_t mtu)
 
 size_t Granter::OnCompletions(std::span<const verbs::Completion> completions, Time now) {
   LanePool& pool = resources_.lanes;
-  const uint32_t whole = mtu_ + verbs::kGrhBytes;
-  const uint32_t stamp = wire::Stamp(now);
   IndexSet touched;
-  uint32_t chunks = 0;
-  uint32_t misses = 0;
+  Tally tally;
   size_t handled = 0;
-  for (const verbs::Completion& completion : completions) {
-    if (ReceiveId(completion.id).is_shared()) break;
+  while (handled < completions.size() && !ReceiveId(completions[handled].id).is_shared()) {
+    const verbs::Completion& completion = completions[handled];
     Lease* lease = pool.Find(completion.id);
     if (lease == nullptr || lease->holder != this) break;
-    ++handled;
     touched.Insert(lease->number);
-    if (completion.status != verbs::CompletionStatus::kOk || completion.length != whole ||
-        !completion.has_immediate) [[unlikely]] {
-      OnOther(lease->number, completion);
+    const uint32_t in_place = TakeStreak(*lease, completions.subspan(handled), now);
+    tally.chunks += in_place;
+    handled += std::max(in_place, 1U);
+    if (in_place > 0) [[likely]] {
       continue;
     }
-    ++chunks;
-    HeldLane& lane = lanes_[lease->number];
-    const Slot slot = lease->lane.Consume();
-    const Placer::Outcome outcome = placer_.OnChunk(slot, completion.immediate);
-    if (outcome != Placer::Outcome::kInPlace) [[unlikely]] {
-      // Every datagram sent until the sender hears of a miss will miss too.
-      const bool missed = completion.immediate != slot.chunk.wire();
-      if (missed && !lane.is_missing && !choice_.mostly_misses()) reporter_.ReportAtOnce();
-      lane.is_missing = missed;
-      misses += missed ? 1 : 0;
-      OnOutcome(outcome);
-      if (outcome != Placer::Outcome::kCopied) continue;
+    if (IsChunk(completion)) {
+      TakeChunk(*lease, completion.immediate, tally, now);
     } else {
-      lane.is_missing = false;
+      OnOther(lease->number, completion);
     }
-    lane.latest_chunk = completion.immediate;
-    lane.latest_stamp = stamp;
   }
-  choice_.OnChunks(chunks, misses);
-  chunks_ += chunks;
-  posted_ -= chunks;
-  pool.OnSlotsGone(chunks);
+  choice_.OnChunks(tally.chunks, tally.misses);
+  chunks_ += tally.chunks;
+  posted_ -= tally.chunks;
+  pool.OnSlotsGone(tally.chunks);
   changed_[0] |= touched;
   for (const uint32_t lane : touched& held_) lanes_[lane].lease->last_used = now;
   reporter_.OnDatagrams(static_cast<uint32_t>(handled), now);
   return handled;
+}
+
+// Takes the completions at the front that are chunks in their own slots of this lane, and returns
+// how many. That is nearly all of them, and they are accounted for together.
+inline uint32_t Granter::TakeStreak(Lease& lease, std::span<const verbs::Completion> completions,
+                                    Time now) {
+  if (!placer_.takes_streaks()) return 0;
+  Streak streak = lease.lane.NextStreak();
+  const auto candidates = completions.first(std::min<size_t>(completions.size(), streak.count));
+  uint32_t name = streak.chunk.wire();
+  auto next = candidates.begin();
+  for (; next != candidates.end(); ++next, name += streak.step) {
+    if (next->id != lease.id.value() || next->immediate != name || !IsChunk(*next)) break;
+  }
+  streak.count = static_cast<uint32_t>(next - candidates.begin());
+  if (streak.count == 0) return 0;
+  lease.lane.Skip(streak.count);
+  placer_.OnStreak(streak);
+  HeldLane& lane = lanes_[lease.number];
+  lane.is_missing = false;
+  lane.latest_chunk = name - streak.step;
+  lane.latest_stamp = wire::Stamp(now);
+  return streak.count;
+}
+
+void Granter::TakeChunk(Lease& lease, uint32_t name, Tally& tally, Time now) {
+  HeldLane& lane = lanes_[lease.number];
+  const Slot slot = lease.lane.Consume();
+  const Placer::Outcome outcome = placer_.OnChunk(slot, name);
+  // Every datagram sent until the sender hears of a miss will miss too.
+  const bool missed = name != slot.chunk.wire();
+  if (missed && !lane.is_missing && !choice_.mostly_misses()) reporter_.ReportAtOnce();
+  lane.is_missing = missed;
+  ++tally.chunks;
+  tally.misses += missed ? 1 : 0;
+  if (outcome != Placer::Outcome::kInPlace && outcome != Placer::Outcome::kCopied) {
+    return OnOutcome(outcome);
+  }
+  lane.latest_chunk = name;
+  lane.latest_stamp = wire::Stamp(now);
 }
 
 // A failure, a filler, or rubbish.

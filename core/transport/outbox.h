@@ -86,7 +86,7 @@ class Outbox {
     send.first_segment = end_segment_ - 1;
     send.end_segment = end_segment_;
   }
-  void Cut(Operation& send, uint32_t leading);
+  [[gnu::noinline]] void Cut(Operation& send, uint32_t leading);
 
   // One segment, and the message that it begins or goes on with.
   struct Cursor {

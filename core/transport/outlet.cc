@@ -43,10 +43,15 @@ void Outlet::SendChunks(uint32_t path, uint32_t lane, const LaneFeed& feed,
     }
   }
   const uint32_t bytes = mtu_ + kDatagramOverhead;
-  ledger_.Record(
-      {nullptr, now, chunks.chunk.value(), static_cast<uint16_t>(bytes), Transmission::Kind::kChunk,
-       static_cast<uint8_t>(lane), static_cast<uint8_t>(path), is_repair},
-      chunks.count, step);
+  ledger_.Record({.time = now,
+                  .name = chunks.chunk.value(),
+                  .bytes = static_cast<uint16_t>(bytes),
+                  .kind = Transmission::Kind::kChunk,
+                  .lane = static_cast<uint8_t>(lane),
+                  .path = static_cast<uint8_t>(path),
+                  .is_repair = is_repair,
+                  .step = static_cast<int8_t>(step),
+                  .count = chunks.count});
   paths_.OnSent(path, chunks.count, chunks.count * bytes, chunks.count * mtu_, now);
 }
 

@@ -25,7 +25,7 @@ inline bool IsUsable(const Part& part) {
 }
 
 // Why a part is not usable, or else why there is no room for it.
-[[gnu::cold]] Error ExplainRefusal(const Resources& resources, const Part& part);
+[[gnu::cold, gnu::noinline]] Error ExplainRefusal(const Resources& resources, const Part& part);
 
 // The caller has checked the part, and that the pool has room.
 inline Operation* MakeOperation(Resources& resources, Event::Kind kind, ConnectionId id,

@@ -248,11 +248,11 @@ void Sender::Plan(Time now) {
   }
   planned_revision_ = paths_.revision();
   next_plan_ = now + 2 * paths_.round_trip();
+  if (outbox_.bodies().empty() && !feeder_.has_slots() && greet_.empty()) return;
   std::array<uint16_t, wire::kMaxPaths> slots;  // NOLINT(*-member-init): Plan() fills it.
   const std::span<uint16_t> wanted = std::span(slots).first(wish_.lanes());
   feeder_.Plan(wanted);
-  const bool matters = !outbox_.bodies().empty() || feeder_.has_slots() || !greet_.empty();
-  if (matters && wish_.Update(wanted, paths_.window_datagrams(), paths_.report_delay())) {
+  if (wish_.Update(wanted, paths_.window_datagrams(), paths_.report_delay())) {
     next_ask_ = kAtOnce;
   }
 }

@@ -92,7 +92,7 @@ class Sender {
     return is_busy() && (misses_news() || !wish_.is_confirmed()) && poller_.unanswered() == 0;
   }
 
-  void Start();
+  [[gnu::noinline]] void Start();
   uint32_t FirstWindow(Time now) const;
   void CountAsSending(bool sending);
   bool IsNewest(const wire::Summary& summary);

@@ -105,7 +105,7 @@ class Streams {
   };
 
   bool awaits_answers() const { return awaiting_ != nullptr && awaiting_->receiver.has_receives(); }
-  Awaiting& awaiting();
+  [[gnu::noinline]] Awaiting& awaiting();
   void Await(Operation* awaited) { awaiting().awaited.Push(awaited); }
   Time ServiceAnswers(Time now);
   bool CollectAnswered();

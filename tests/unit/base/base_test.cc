@@ -82,10 +82,11 @@ TEST(RingBitmapTest, AgreesWithASetAsTheWindowSlides) {
         for (ChunkNumber n = from; n < to; ++n) model.insert(n);
         break;
       case 3:
-        ASSERT_EQ(bitmap.ClearRange(from, to), EraseRange(model, from, to));
+        ASSERT_EQ(bitmap.TakeRange(from, to), EraseRange(model, from, to));
         break;
       default:
-        ASSERT_EQ(bitmap.ClearRange(base, from), EraseRange(model, base, from));
+        bitmap.ClearRange(base, from);
+        EraseRange(model, base, from);
         base = from;
     }
   }

@@ -182,16 +182,17 @@ TEST_P(RecoveryTest, HostsWithAnyMixOfSmallPoolsSurviveLossAndReordering) {
 }
 
 TEST(RingTest, ASegmentThatCameEarlyIsNotDeliveredAgainOneLapLater) {
+  constexpr size_t kAlone = 200;  // Too long to share a datagram.
   Pair pair;
   for (size_t sent = 0; sent < 3 * wire::kSegmentWindow; sent += 2) {
     // The second overtakes the first in one lap, and is itself late in the next.
     if (sent % wire::kSegmentWindow == 0) {
       pair.On(Nth(sent / wire::kSegmentWindow % 2, Is(Kind::kSegment)), Fate::kDelay);
     }
-    const Transfer& first = pair.b.Receive(kSmall);
-    const Transfer& second = pair.b.Receive(kSmall);
-    const Transfer& send = pair.a.Send(kSmall);
-    ASSERT_TRUE(pair.Arrives(pair.a.Send(kSmall), second));
+    const Transfer& first = pair.b.Receive(kAlone);
+    const Transfer& second = pair.b.Receive(kAlone);
+    const Transfer& send = pair.a.Send(kAlone);
+    ASSERT_TRUE(pair.Arrives(pair.a.Send(kAlone), second));
     ASSERT_TRUE(pair.Arrives(send, first));
   }
   EXPECT_GE(pair.b.counters().parked, 2);
