@@ -10,6 +10,11 @@ cc_library(
     ],
 )
 
+exports_files(
+    ["docs/performance.md"],
+    visibility = ["//tests/system:__pkg__"],
+)
+
 # The widest visibility of whatever is not offered to other workspaces.
 package_group(
     name = "project",

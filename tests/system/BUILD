@@ -23,21 +23,17 @@ cc_test(
     ],
 )
 
-config_setting(
-    name = "optimized",
-    values = {"compilation_mode": "opt"},
-)
-
 sh_test(
     name = "instructions_test",
     srcs = ["instructions_test.sh"],
     data = [
         "//tools:mprud-bench",
         "//tools/bench:instructions",
+        "//:docs/performance.md",
     ],
     tags = ["no-sanitizer"],
     target_compatible_with = select({
-        ":optimized": [],
+        "//tools/bazel:optimized": [],
         "//conditions:default": ["@platforms//:incompatible"],
     }),
 )

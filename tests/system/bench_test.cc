@@ -57,10 +57,36 @@ TEST(BenchTest, StreamReportsEveryPacketAndTheTimeOfEachEnd) {
   EXPECT_GT(metrics["receiver_ns_per_packet"], 0);
 }
 
-TEST(BenchTest, ASmallMessageCrossesInOneDataPacket) {
-  json report = Report("messages --count 1000");
-  EXPECT_EQ(report["size"], 64);
-  EXPECT_EQ(report["metrics"]["data_packets"], 1000);
+TEST(BenchTest, ASmallMessageCrossesInOneDataPacketOrSharesOne) {
+  json alone = Report("messages --count 1000 --depth 1");
+  EXPECT_EQ(alone["size"], 64);
+  EXPECT_EQ(alone["metrics"]["data_packets"], 1000);
+  EXPECT_LT(Report("messages --count 1000")["metrics"]["data_packets"], 25);
+}
+
+TEST(BenchTest, ManyPeersShareTheQueuePairsOfFewAndAreSmallWhenIdle) {
+  json few = Report("messages --peers 100 --count 3000 --verify")["metrics"];
+  json many = Report("messages --peers 2000 --count 3000 --verify")["metrics"];
+  EXPECT_EQ(many["messages"], 3000);
+  EXPECT_GT(few["queue_pairs_max"], 0);
+  EXPECT_EQ(many["queue_pairs_max"], few["queue_pairs_max"]);
+  for (const json& metrics : {few, many}) {
+    EXPECT_LE(metrics.at("bytes_per_idle_peer"), 512);
+#ifndef __SANITIZE_ADDRESS__  // Its heap is not the one that is weighed.
+    EXPECT_GT(metrics.at("bytes_per_idle_peer"), 100);
+#endif
+  }
+}
+
+TEST(BenchTest, LargeMessagesToSeveralPeersArriveRight) {
+  json metrics = Report("stream --size 300KB --peers 5 --count 60 --verify")["metrics"];
+  EXPECT_EQ(metrics["messages"], 60);
+  EXPECT_GT(metrics["chunks_in_place"], metrics["chunks_copied"]);
+}
+
+TEST(BenchTest, ACopyIsTimedOnlyWhenAskedFor) {
+  EXPECT_GT(Report("stream --count 2 --memcpy")["metrics"].at("memcpy_ns_per_packet"), 0);
+  EXPECT_FALSE(Report("stream --count 2")["metrics"].contains("memcpy_ns_per_packet"));
 }
 
 TEST(BenchTest, LeadingZerosDoNotMakeANumberOctal) {
@@ -113,8 +139,8 @@ TEST(BenchTest, BadUsageExitsWith2AndNamesTheMistake) {
            {"stream --paths 65", "--paths"},
            {"stream --depth 0", "--depth"},
            {"stream --placement sideways", "sideways"},
-           {"messages --peers", "--peers is not supported"},
-           {"messages --peers 8 --json", "--peers is not supported"}}) {
+           {"messages --peers", "--peers"},
+           {"messages --peers 0 --json", "--peers"}}) {
     const Ending ending = Bench(arguments);
     EXPECT_EQ(ending.code, 2) << arguments;
     EXPECT_EQ(ending.out, "") << arguments;

@@ -137,10 +137,12 @@ TEST_P(FootprintTest, AMessagePast4GiBArrivesRight) {
 
   Pair pair(memory::Bulk::kCopy);
   ASSERT_TRUE(pair.Connect({.placement = GetParam()}).ok());
-  auto& [sender_device, sender, sender_id] = pair.sender();
-  auto& [receiver_device, receiver, receiver_id] = pair.receiver();
-  const auto source = sender_device->Register(from.bytes(), verbs::Access::kReadOnly);
-  const auto target = receiver_device->Register(to.bytes(), verbs::Access::kWritable);
+  Endpoint* sender = pair.sender().endpoint.get();
+  Endpoint* receiver = pair.receiver().endpoint.get();
+  const ConnectionId sender_id = pair.sender().connections.front();
+  const ConnectionId receiver_id = pair.receiver().connections.front();
+  const auto source = pair.sender().device->Register(from.bytes(), verbs::Access::kReadOnly);
+  const auto target = pair.receiver().device->Register(to.bytes(), verbs::Access::kWritable);
   ASSERT_TRUE(
       receiver->Receive(receiver_id, to.bytes().subspan(kBefore, size), target->get(), 0).ok());
   ASSERT_TRUE(sender->Send(sender_id, from.bytes().subspan(kBefore, size), source->get(), 0).ok());

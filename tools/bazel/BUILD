@@ -4,3 +4,9 @@ config_setting(
     define_values = {"sources": "apart"},
     visibility = ["//visibility:public"],
 )
+
+config_setting(
+    name = "optimized",
+    values = {"compilation_mode": "opt"},
+    visibility = ["//visibility:public"],
+)

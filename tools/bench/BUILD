@@ -25,6 +25,8 @@ cc_library(
 cc_library(
     name = "main",
     srcs = [
+        "cold_copy.cc",
+        "cold_copy.h",
         "command.cc",
         "command.h",
         "main.cc",
@@ -32,6 +34,7 @@ cc_library(
     visibility = ["//tools:__pkg__"],
     deps = [
         ":transfer",
+        "//backends/memory",
         "//tools/cli",
         "//tools/system:cli11",
         "//tools/system:fmt",

@@ -4,9 +4,12 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <chrono>
 #include <iostream>
+#include <optional>
 #include <string_view>
 
+#include "tools/bench/cold_copy.h"
 #include "tools/cli/program.h"
 
 namespace mprud::bench {
@@ -18,17 +21,27 @@ constexpr uint64_t kPostedBytes = uint64_t{8} << 20;
 constexpr uint64_t kMostDefaultCount = 250'000;
 constexpr uint64_t kMostDefaultDepth = 256;
 
+// No more than there are peers as a rule, or few peers would be flattered by shared datagrams.
+constexpr uint64_t kMostDepthWithPeers = 64;
 constexpr uint64_t kProgressSteps = 100;
 constexpr std::string_view kCaveat = "the CPU cost of the core, and no measurement of a NIC";
 
-Workload WithDefaults(Workload workload) {
+// What is measured only when asked for.
+struct Extras {
+  std::optional<size_t> bytes_per_idle_peer;
+  std::optional<double> memcpy_ns;
+};
+
+Workload WithDefaults(const Arguments& arguments) {
+  Workload workload = arguments.workload;
+  const uint64_t most_depth = arguments.has_peers ? kMostDepthWithPeers : kMostDefaultDepth;
   const uint64_t size = std::max<uint64_t>(workload.size, 1);
   if (workload.count == 0) {
     workload.count = std::clamp<uint64_t>(kTotalBytes / size, 1, kMostDefaultCount);
   }
   const uint64_t depth = workload.depth != 0
                              ? workload.depth
-                             : std::clamp<uint64_t>(kPostedBytes / size, 2, kMostDefaultDepth);
+                             : std::clamp<uint64_t>(kPostedBytes / size, 2, most_depth);
   workload.depth = static_cast<uint32_t>(std::min(depth, workload.count));
   return workload;
 }
@@ -41,24 +54,47 @@ double NsPerPacket(Duration time, const Figures& figures) {
   return static_cast<double>(time.count()) / static_cast<double>(figures.packets);
 }
 
-std::string FormatJson(const Arguments& arguments, const Workload& workload,
-                       const Figures& figures) {
+// With both ends and the device on one core.
+double MessagesPerSecond(const Figures& figures) {
+  const std::chrono::duration<double> time = figures.sender + figures.receiver + figures.device;
+  return static_cast<double>(figures.messages) / time.count();
+}
+
+std::string FormatJson(const Arguments& arguments, const Workload& workload, const Figures& figures,
+                       const Extras& extras) {
+  std::string more;
+  if (extras.bytes_per_idle_peer) {
+    more = fmt::format(R"(, "bytes_per_idle_peer": {}, "queue_pairs_max": {})",
+                       *extras.bytes_per_idle_peer, figures.queue_pairs_max);
+  }
+  if (extras.memcpy_ns) {
+    more += fmt::format(R"(, "memcpy_ns_per_packet": {:.2f})", *extras.memcpy_ns);
+  }
   return fmt::format(
       R"({{"version": 1, "device": "in-memory", "measures": "{}", "command": "{}", )"
-      R"("size": {}, "depth": {}, "paths": {}, "placement": "{}", "verified": {}, )"
+      R"("size": {}, "depth": {}, "peers": {}, "paths": {}, "placement": "{}", "verified": {}, )"
       R"("metrics": {{"messages": {}, "packets": {}, "data_packets": {}, "retransmissions": {}, )"
       R"("chunks_in_place": {}, "chunks_copied": {}, "turns": {}, "sender_ns_per_packet": {:.2f}, )"
-      R"("receiver_ns_per_packet": {:.2f}, "device_ns_per_packet": {:.2f}}}}})"
+      R"("receiver_ns_per_packet": {:.2f}, "device_ns_per_packet": {:.2f}, )"
+      R"("messages_per_second": {:.0f}, "heap_bytes": {}{}}}}})"
       "\n",
-      kCaveat, arguments.command, workload.size, workload.depth, workload.paths,
+      kCaveat, arguments.command, workload.size, workload.depth, workload.peers, workload.paths,
       arguments.placement, workload.verify, figures.messages, figures.packets, figures.data_packets,
       figures.retransmissions, figures.chunks_in_place, figures.chunks_copied, figures.turns,
       NsPerPacket(figures.sender, figures), NsPerPacket(figures.receiver, figures),
-      NsPerPacket(figures.device, figures));
+      NsPerPacket(figures.device, figures), MessagesPerSecond(figures), figures.heap_bytes, more);
 }
 
 std::string FormatSummary(const Arguments& arguments, const Workload& workload,
-                          const Figures& figures) {
+                          const Figures& figures, const Extras& extras) {
+  std::string more;
+  if (extras.bytes_per_idle_peer) {
+    more = fmt::format("  peers     {}, on {} queue pairs; an idle one takes {} bytes\n",
+                       workload.peers, figures.queue_pairs_max, *extras.bytes_per_idle_peer);
+  }
+  if (extras.memcpy_ns) {
+    more += fmt::format("  memcpy    {:.1f} ns for 4 KiB from cold memory\n", *extras.memcpy_ns);
+  }
   return fmt::format(
       "{} on the in-memory device: {}\n"
       "  messages  {} of {} bytes; depth {}, paths {}, placement {}\n"
@@ -67,14 +103,20 @@ std::string FormatSummary(const Arguments& arguments, const Workload& workload,
       "  chunks    {} in place, {} copied\n"
       "  sender    {:.1f} ns a packet\n"
       "  receiver  {:.1f} ns a packet\n"
-      "  device    {:.1f} ns a packet, for work that a NIC would do\n",
+      "  device    {:.1f} ns a packet, for work that a NIC would do\n"
+      "  rate      {:.0f} messages a second, with all three on one core\n{}",
       arguments.command, kCaveat, figures.messages, workload.size, workload.depth, workload.paths,
       arguments.placement,
       workload.verify ? "copied by the device, and every byte was right"
                       : "left out by the device; --verify copies and compares it",
       figures.packets, figures.data_packets, figures.chunks_in_place, figures.chunks_copied,
       NsPerPacket(figures.sender, figures), NsPerPacket(figures.receiver, figures),
-      NsPerPacket(figures.device, figures));
+      NsPerPacket(figures.device, figures), MessagesPerSecond(figures), more);
+}
+
+int Fail(const Error& error) {
+  std::cerr << "error: " << error.message << '\n';
+  return cli::kExitFailure;
 }
 
 Status RunWithProgress(Transfer& transfer, uint64_t count) {
@@ -91,7 +133,7 @@ Status RunWithProgress(Transfer& transfer, uint64_t count) {
 }  // namespace
 
 int RunCommand(const Arguments& arguments) {
-  const Workload workload = WithDefaults(arguments.workload);
+  const Workload workload = WithDefaults(arguments);
   if (const uint64_t bytes = 2 * workload.size * workload.depth; bytes > MachineBytes()) {
     return cli::Refuse(fmt::format(
         "the buffers need {} bytes and this machine has {}; lower --size ({}) or --depth ({})",
@@ -99,11 +141,17 @@ int RunCommand(const Arguments& arguments) {
   }
   Transfer transfer(workload);
   if (const Status status = RunWithProgress(transfer, workload.count); !status.ok()) {
-    std::cerr << "error: " << status.error().message << '\n';
-    return cli::kExitFailure;
+    return Fail(status.error());
   }
   const Figures figures = transfer.figures();
-  std::cout << (arguments.json ? FormatJson : FormatSummary)(arguments, workload, figures);
+  Extras extras;
+  if (arguments.has_peers) {
+    const Result<size_t> bytes = transfer.WeighIdle();
+    if (!bytes.ok()) return Fail(bytes.error());
+    extras.bytes_per_idle_peer = *bytes;
+  }
+  if (arguments.times_memcpy) extras.memcpy_ns = TimeColdCopy();
+  std::cout << (arguments.json ? FormatJson : FormatSummary)(arguments, workload, figures, extras);
   return cli::kExitSuccess;
 }
 

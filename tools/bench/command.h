@@ -13,6 +13,8 @@ struct Arguments {
   std::string command;
   Workload workload;               // A count or depth of zero asks for one that suits the size.
   std::string placement = "auto";  // The name of workload.placement.
+  bool has_peers = false;          // --peers was given.
+  bool times_memcpy = false;
   bool json = false;
 };
 

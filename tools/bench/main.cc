@@ -21,11 +21,13 @@ constexpr uint64_t kMaxBytes = uint64_t{1} << 40;
 constexpr uint64_t kMaxCount = 1'000'000'000'000;
 constexpr uint64_t kMaxDepth = 65536;
 constexpr uint64_t kMaxPaths = 64;
+constexpr uint64_t kMaxPeers = 100'000;
 
 constexpr const char* kExamples = R"(Examples:
   mprud-bench stream
   mprud-bench stream --size 4MiB --count 100 --placement reverse --verify
   mprud-bench messages --size 64 --count 1000000 --json
+  mprud-bench messages --peers 10000
   valgrind --tool=callgrind mprud-bench stream --size 1048576 --count 200
 
 Exit code: 0 if it passed, 1 if the work or a check failed, 2 for bad input or usage.)";
@@ -68,17 +70,21 @@ void AddCommand(CLI::App& app, const std::string& name, const std::string& help,
       ->transform(WithoutLeadingZeros);  // The transform added last runs first.
   AddNumber(command, "--count", workload.count, 1, kMaxCount,
             "Messages; by default 1 GiB of them, up to 250000");
-  AddNumber(command, "--depth", workload.depth, 1, kMaxDepth,
-            "Messages posted at a time; by default 8 MiB of them, from 2 to 256");
+  AddNumber(
+      command, "--depth", workload.depth, 1, kMaxDepth,
+      "Messages posted at a time; by default 8 MiB of them, from 2 to 256, or to 64 with --peers");
+  AddNumber(command, "--peers", workload.peers, 1, kMaxPeers,
+            "Connections that take the messages in turn; their memory is then weighed when idle");
   AddNumber(command, "--paths", workload.paths, 1, kMaxPaths,
-            "Paths of the connection; by default " + std::to_string(workload.paths));
+            "Paths of a connection; by default " + std::to_string(workload.paths));
   command
       .add_option("--placement", arguments.placement, "auto (default), reverse, scatter or copy")
       ->type_name("NAME")
       ->check(CLI::IsMember(Placements()).description(""));
   command.add_flag("--verify", workload.verify, "Really copy the payload, and compare every byte");
+  command.add_flag("--memcpy", arguments.times_memcpy,
+                   "Also time a copy of 4 KiB from cold memory");
   command.add_flag("--json", arguments.json, "Print the result as one JSON object");
-  command.add_option("--peers")->expected(0, 1)->group("");
 }
 
 int Main(int argc, char** argv) {
@@ -95,9 +101,7 @@ int Main(int argc, char** argv) {
   if (arguments.command.empty()) {
     return cli::Refuse("name a command: stream or messages; see `mprud-bench --help`");
   }
-  if (app.get_subcommand(arguments.command)->count("--peers") > 0) {
-    return cli::Refuse("--peers is not supported yet; leave it out to measure one connection");
-  }
+  arguments.has_peers = app.get_subcommand(arguments.command)->count("--peers") > 0;
   arguments.workload.placement = Placements().at(arguments.placement);
   return RunCommand(arguments);
 }

@@ -6,6 +6,7 @@
 
 #include <chrono>
 #include <memory>
+#include <vector>
 
 #include "backends/memory/network.h"
 #include "core/base/result.h"
@@ -15,6 +16,9 @@
 
 namespace mprud::bench {
 
+// That the process has allocated and not freed.
+size_t HeapBytes();
+
 class Pair {
  public:
   // A datagram takes one turn to arrive, so a round trip is two: about that of one switch.
@@ -23,13 +27,18 @@ class Pair {
   struct End {
     std::unique_ptr<verbs::Device> device;
     std::unique_ptr<Endpoint> endpoint;
-    ConnectionId connection;
+    std::vector<ConnectionId> connections;  // In the same order at both ends.
+    size_t unused_bytes = 0;                // Of the heap, that the endpoint took to begin with.
   };
 
   explicit Pair(memory::Bulk bulk) : network_(bulk) {}
 
-  // Makes both ends, each with a seed of its own, and runs the handshake.
-  Status Connect(EndpointConfig config);
+  // Makes both ends, each with a seed of its own, and runs the handshakes.
+  Status Connect(EndpointConfig config, uint32_t connections = 1);
+
+  // Lets time pass until every connection is idle, and destroys the endpoints. Returns the bytes of
+  // heap that a connection held, at the end where that is more.
+  Result<size_t> WeighIdle();
 
   End& sender() { return sender_; }
   End& receiver() { return receiver_; }
@@ -43,6 +52,8 @@ class Pair {
   }
 
  private:
+  Status ConnectOnce();
+
   memory::Network network_;
   End sender_;
   End receiver_;

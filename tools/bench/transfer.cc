@@ -62,7 +62,7 @@ Transfer::~Transfer() {
 Status Transfer::Open() {
   EndpointConfig config{.paths = workload_.paths, .placement = workload_.placement};
   config.operations = std::max(config.operations, workload_.depth);
-  Status status = pair_.Connect(config);
+  Status status = pair_.Connect(config, workload_.peers);
   if (status.ok()) status = OpenSide(sending_, *pair_.sender().device, verbs::Access::kReadOnly);
   if (!status.ok()) return status;
   return OpenSide(receiving_, *pair_.receiver().device, verbs::Access::kWritable);
@@ -74,6 +74,7 @@ Status Transfer::OpenSide(Side& side, verbs::Device& device, verbs::Access acces
   auto region = device.Register({side.memory.get(), bytes}, access);
   if (!region.ok()) return region.error();
   side.region = *std::move(region);
+  side.is_early.resize(workload_.depth);
   return {};
 }
 
@@ -88,15 +89,19 @@ Figures Transfer::figures() {
   Figures figures = figures_;
   figures.messages = std::min(sending_.completed, receiving_.completed);
   figures.packets = pair_.counters().datagrams;
-  if (const auto info = pair_.sender().endpoint->Inspect(pair_.sender().connection); info.ok()) {
+  const uint64_t heap = HeapBytes();
+  figures.heap_bytes = heap - std::min(heap, 2 * workload_.size * workload_.depth);
+  figures.queue_pairs_max = pair_.counters().queue_pairs_max;
+  const Endpoint& sender = *pair_.sender().endpoint;
+  for (const ConnectionId id : pair_.sender().connections) {
+    const Result<ConnectionInfo> info = sender.Inspect(id);
+    if (!info.ok()) continue;
     for (const PathCounters& path : info->paths) figures.data_packets += path.datagrams_sent;
-    figures.retransmissions = info->counters.retransmissions;
   }
-  if (const auto info = pair_.receiver().endpoint->Inspect(pair_.receiver().connection);
-      info.ok()) {
-    figures.chunks_in_place = info->counters.chunks_in_place;
-    figures.chunks_copied = info->counters.chunks_copied;
-  }
+  figures.retransmissions = sender.totals().retransmissions;
+  const ConnectionCounters received = pair_.receiver().endpoint->totals();
+  figures.chunks_in_place = received.chunks_in_place;
+  figures.chunks_copied = received.chunks_copied;
   return figures;
 }
 
@@ -115,9 +120,11 @@ Status Transfer::Turn() {
   const uint64_t checked = receiving_.completed;
 
   Stopwatch stopwatch;
-  if (Status status = Drive(pair_.sender(), sending_); !status.ok()) return status;
+  if (Status status = Drive<&Endpoint::Send>(pair_.sender(), sending_); !status.ok()) return status;
   figures_.sender += stopwatch.Lap();
-  if (Status status = Drive(pair_.receiver(), receiving_); !status.ok()) return status;
+  if (Status status = Drive<&Endpoint::Receive>(pair_.receiver(), receiving_); !status.ok()) {
+    return status;
+  }
   figures_.receiver += stopwatch.Lap();
   pair_.EndTurn();
   figures_.device += stopwatch.Lap();
@@ -131,26 +138,44 @@ Status Transfer::Turn() {
   return {};
 }
 
+template <auto kPost>
 Status Transfer::Drive(Pair::End& end, Side& side) {
   Endpoint& endpoint = *end.endpoint;
+  const uint64_t size = workload_.size;
   for (const uint64_t limit = PostLimit(side); side.posted < limit; ++side.posted) {
-    const std::span<std::byte> buffer = BufferOf(side, side.posted);
+    const std::span buffer(side.memory.get() + side.next_buffer * size, size);
     const Status status =
-        &side == &sending_
-            ? endpoint.Send(end.connection, buffer, side.region.get(), side.posted)
-            : endpoint.Receive(end.connection, buffer, side.region.get(), side.posted);
+        (endpoint.*kPost)(end.connections[side.next_peer], buffer, side.region.get(), side.posted);
     if (!status.ok()) return status.error();
+    if (++side.next_buffer == workload_.depth) side.next_buffer = 0;
+    if (++side.next_peer == workload_.peers) side.next_peer = 0;
   }
   endpoint.Progress(pair_.now());
   for (size_t count = events_.size(); count == events_.size();) {
     count = endpoint.Poll(events_);
     for (const Event& event : std::span(events_).first(count)) {
-      if (event.code != Code::kOk || event.tag != side.completed || event.size != workload_.size) {
-        return Unexpected(event, side.completed);
+      if (event.code != Code::kOk || event.size != size) return Unexpected(event, side.completed);
+      if (event.tag == side.completed && side.early == 0) {
+        ++side.completed;
+      } else if (Status status = TakeOutOfTurn(event, side); !status.ok()) {
+        return status;
       }
-      ++side.completed;
     }
   }
+  return {};
+}
+
+Status Transfer::TakeOutOfTurn(const Event& event, Side& side) const {
+  const auto is_early = [&](uint64_t message) { return side.is_early[message % workload_.depth]; };
+  // It may overtake the messages of other connections only.
+  const bool follows_its_own =
+      event.tag < side.completed + workload_.peers || is_early(event.tag - workload_.peers);
+  if (event.tag < side.completed || event.tag >= side.posted || is_early(event.tag) ||
+      !follows_its_own) {
+    return Unexpected(event, side.completed);
+  }
+  is_early(event.tag) = true;
+  for (++side.early; is_early(side.completed); --side.early) is_early(side.completed++) = false;
   return {};
 }
 

@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <vector>
 
 #include "core/base/result.h"
 #include "core/base/units.h"
@@ -21,6 +22,7 @@ struct Workload {
   uint64_t size = 0;  // Of each message, in bytes.
   uint64_t count = 1;
   uint32_t depth = 1;  // Operations that each end keeps posted.
+  uint32_t peers = 1;  // Connections, which take the messages in turn.
   uint32_t paths = EndpointConfig().paths;
   Placement placement = Placement::kAuto;
   bool verify = false;  // The device copies the payload, and every byte is compared.
@@ -34,6 +36,8 @@ struct Figures {
   uint64_t chunks_in_place = 0;
   uint64_t chunks_copied = 0;
   uint64_t turns = 0;
+  uint32_t queue_pairs_max = 0;
+  uint64_t heap_bytes = 0;  // Of both ends and the device, without the messages' buffers.
 
   // Real time. An end's includes posting to the device and polling it.
   Duration sender{};
@@ -54,20 +58,30 @@ class Transfer {
 
   Figures figures();
 
+  // As Pair::WeighIdle(). Nothing can follow it.
+  Result<size_t> WeighIdle() { return pair_.WeighIdle(); }
+
  private:
   // One end's operations. Message n uses buffer n mod depth.
   struct Side {
     std::unique_ptr<std::byte[]> memory;
     std::unique_ptr<verbs::MemoryRegion> region;
     uint64_t posted = 0;
-    uint64_t completed = 0;
+    uint64_t completed = 0;  // All below it.
+    uint32_t next_buffer = 0;
+    uint32_t next_peer = 0;
+    // With several peers, messages complete out of their turn.
+    std::vector<bool> is_early;  // By buffer.
+    uint32_t early = 0;
   };
 
   std::span<std::byte> BufferOf(const Side& side, uint64_t message) const;
   uint64_t PostLimit(const Side& side) const;
   Status OpenSide(Side& side, verbs::Device& device, verbs::Access access) const;
   Status Turn();
+  template <auto kPost>
   Status Drive(Pair::End& end, Side& side);
+  Status TakeOutOfTurn(const Event& event, Side& side) const;
 
   Workload workload_;
   Pair pair_;
