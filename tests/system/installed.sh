@@ -16,6 +16,10 @@ programs_and_library_have_one_version() {
   done
 }
 
+libfabric_loads_the_provider() {
+  FI_PROVIDER_PATH=$1/lib FI_PROVIDER=mprud fi_info -p mprud | grep -x 'provider: mprud'
+}
+
 greets() { timeout 120 "$@" | grep '^udp://127\.0\.0\.1.* received: Hello over many paths$'; }
 
 builds_with_pkg_config() {
@@ -59,7 +63,7 @@ libraries_find_all_that_they_need() {
 check_installation() {
   local name
   for name in runs_a_scenario programs_and_library_have_one_version builds_with_pkg_config \
-    builds_with_cmake libraries_find_all_that_they_need; do
+    builds_with_cmake libraries_find_all_that_they_need libfabric_loads_the_provider; do
     run_case "$name" "$1"
   done
 }

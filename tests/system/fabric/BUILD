@@ -32,3 +32,17 @@ sh_test(
     ],
     target_compatible_with = NEEDS["mpi"],
 )
+
+sh_test(
+    name = "soft_roce_test",
+    srcs = ["soft_roce_test.sh"],
+    data = [
+        ":provider_test",
+        "//tests/system/guest",
+    ],
+    tags = [
+        "exclusive",
+        "no-sanitizer",
+    ],
+    target_compatible_with = NEEDS["guest"],
+)

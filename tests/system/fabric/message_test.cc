@@ -240,6 +240,50 @@ TEST_P(EitherSize, AnEndpointSendsToItself) {
   EXPECT_TRUE(buffer == first);
 }
 
+TEST_P(EitherSize, EndpointsOfOneDomainEachGetTheirOwn) {
+  fid_ep* const own = b.ep;
+  fid_ep* sibling = nullptr;
+  ASSERT_EQ(fi_endpoint(b.domain, Ask().get(), &sibling, nullptr), 0);
+  EXPECT_EQ(fi_recv(sibling, nullptr, 0, nullptr, FI_ADDR_UNSPEC, nullptr), -FI_EOPBADSTATE);
+  EXPECT_EQ(fi_enable(sibling), -FI_ENOAV);
+  ASSERT_EQ(fi_ep_bind(sibling, &b.av->fid, 0), 0);
+  ASSERT_EQ(fi_ep_bind(sibling, &b.cq->fid, FI_RECV), 0);
+  ASSERT_EQ(fi_enable(sibling), 0);
+  a.Send(to_b, first, 1);
+  Flush();
+
+  b.ep = sibling;
+  b.Receive(buffer, 1);
+  a.Send(a.Meet(b), second, 1);
+  EXPECT_EQ(b.Next().err, 0);
+  EXPECT_TRUE(buffer == second);
+  b.CloseEndpoint();
+
+  b.ep = own;
+  b.Receive(buffer, 1);
+  EXPECT_EQ(b.Next().err, 0);
+  EXPECT_TRUE(buffer == first);
+}
+
+TEST_F(Messages, ThreadsShareAnEndpoint) {
+  constexpr uint64_t kEach = 500;
+  std::vector<std::jthread> threads;
+  for (const uint64_t tag : {0, 1, 2}) {
+    threads.emplace_back([this, tag] {
+      for (uint64_t i = 0; i < kEach; ++i) {
+        a.Post([&] { return fi_tinjectdata(a.ep, nullptr, 0, i, to_b, tag); });
+      }
+    });
+  }
+  std::vector<uint64_t> next(threads.size());
+  std::string none;
+  for (uint64_t i = 0; i < kEach * next.size(); ++i) {
+    b.Receive(none, 0, kAnyTag);
+    const Outcome got = b.Next();
+    ASSERT_EQ(got.data, next.at(got.tag)++);
+  }
+}
+
 TEST_F(Messages, StayInOrderWhenBothSidesConnectAtOnce) {
   const auto exchange = [](Node& node, fi_addr_t peer) {
     for (uint64_t i = 0; i < 200; ++i) {

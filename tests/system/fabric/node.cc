@@ -98,7 +98,8 @@ void Node::Post(const std::function<ssize_t()>& call) {
 }
 
 void Node::Send(fi_addr_t to, const std::string& bytes, uint64_t tag, void* context) {
-  Post([&] { return fi_tsend(ep, bytes.data(), bytes.size(), nullptr, to, tag, context); });
+  const std::string& copy = sent_.emplace_back(bytes);
+  Post([&] { return fi_tsend(ep, copy.data(), copy.size(), nullptr, to, tag, context); });
 }
 
 void Node::Receive(std::string& buffer, uint64_t tag, uint64_t ignore, fi_addr_t from,

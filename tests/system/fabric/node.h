@@ -51,7 +51,7 @@ class Node {
   // Repeats the call while it answers -FI_EAGAIN.
   void Post(const std::function<ssize_t()>& call);
 
-  // Both are tagged. The buffer must last until the completion.
+  // Both are tagged. What is sent is a copy, so a test need not wait for its completion.
   void Send(fi_addr_t to, const std::string& bytes, uint64_t tag, void* context = nullptr);
   void Receive(std::string& buffer, uint64_t tag, uint64_t ignore = 0,
                fi_addr_t from = FI_ADDR_UNSPEC, void* context = nullptr);
@@ -78,6 +78,7 @@ class Node {
   bool Read(Outcome& outcome, int timeout_ms) const;
 
   std::vector<fid_mr*> regions_;
+  std::deque<std::string> sent_;
 };
 
 }  // namespace mprud::fabric::testing

@@ -19,6 +19,10 @@ expect_counters() {
 provider_is_listed() {
   env -u FI_PROVIDER fi_info --list | grep -x 'mprud:'
   fi_info -p mprud -t FI_EP_RDM -c 'FI_TAGGED|FI_RMA' | grep -x 'provider: mprud'
+  if FI_LOG_LEVEL=info fi_info -p mprud -c FI_ATOMIC &>"$WORK/info.log"; then
+    fail "atomics are offered"
+  fi
+  grep 'cannot offer the caps' "$WORK/info.log"
 }
 
 # pingpong MODE
@@ -94,6 +98,11 @@ start_job() {
   job=$!
 }
 
+finish_job() {
+  wait "$job"
+  if grep '^mprud:' "$WORK/job.log"; then fail "the provider complained"; fi
+}
+
 rounds() { grep -c '^round .* is right on 4 ranks' "$WORK/job.log" || true; }
 
 # await TEST...: while the job runs.
@@ -117,7 +126,7 @@ four_ranks_through_loss_and_a_cut() {
   await has_dropped 2
   await has_done $(($(rounds) + 2))
   touch "$WORK/stop"
-  wait "$job"
+  finish_job
   echo "  $(rounds) rounds"
   # In a round, each rank gets at least ten messages of 512 KiB from the others.
   expect_counters 4 ".bytes_received > $(rounds) * 10 * 524288 and .retransmissions > 0"
@@ -128,7 +137,7 @@ netpipe_integrity_through_loss_and_a_cut() {
   harm 1 'numgen random mod 100 < 2'
   harm 2
   start_job h1,h2 NPopenmpi -i -n 3 -u 1048576 -o "$WORK/netpipe.out"
-  wait "$job"
+  finish_job
   grep -E ' 786433 bytes .* Integrity check passed' "$WORK/job.log"
   if grep -i 'failed' "$WORK/job.log"; then fail "NetPIPE found wrong bytes"; fi
   expect_counters 2 '.bytes_received > 3 * 2 * 1048576'
