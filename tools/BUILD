@@ -18,9 +18,15 @@ cc_binary(
     deps = ["//tools/bench:main"],
 )
 
+# Whatever the version script says, gold exports the templates that libstdc++ defines too.
+BFD = ["-fuse-ld=bfd"]
+
+BFD_FEATURES = ["-supports_start_end_lib"]
+
 cc_binary(
     name = "libmprud.so",
-    linkopts = [
+    features = BFD_FEATURES,
+    linkopts = BFD + [
         "-Wl,-soname,libmprud.so.1",
         "-Wl,--version-script=$(location //backends/library:mprud.lds)",
         "-Wl,--gc-sections",
@@ -35,7 +41,8 @@ cc_binary(
 
 cc_binary(
     name = "libmprud-fi.so",
-    linkopts = [
+    features = BFD_FEATURES,
+    linkopts = BFD + [
         "-Wl,--version-script=$(location //tools/adapters/fabric:exports.lds)",
         "-Wl,--gc-sections",
         # libfabric unloads providers at exit, when the thread of an open domain still runs.
@@ -51,7 +58,8 @@ cc_binary(
 
 cc_binary(
     name = "libmprud-verbs.so",
-    linkopts = [
+    features = BFD_FEATURES,
+    linkopts = BFD + [
         "-Wl,--version-script=$(location //tools/adapters/verbs:exports.lds)",
         "-Wl,--gc-sections",
         # See adapters/verbs/forward.cc.
