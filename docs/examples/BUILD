@@ -8,6 +8,18 @@ cc_binary(
     deps = ["//:mprud"],
 )
 
+cc_binary(
+    name = "key_value",
+    srcs = ["key_value.cc"],
+    deps = ["//:mprud"],
+)
+
+cc_binary(
+    name = "read_file",
+    srcs = ["read_file.cc"],
+    deps = ["//:mprud"],
+)
+
 exports_files(glob([
     "*.c",
     "*.cc",
