@@ -12,7 +12,7 @@ cc_library(
     hdrs = ["network.h"],
     visibility = [
         "//tests:__subpackages__",
-        "//tools/bench:__pkg__",
+        "//tools/bench:__subpackages__",
     ],
     deps = [
         "//backends/soft",
