@@ -28,5 +28,8 @@ filegroup(
         "docs/*.md",
         "docs/*.png",
     ]) + ["LICENSE"],
-    visibility = ["//tools/package:__pkg__"],
+    visibility = [
+        "//tests/api:__pkg__",
+        "//tools/package:__pkg__",
+    ],
 )

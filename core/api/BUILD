@@ -10,5 +10,5 @@ cc_library(
 filegroup(
     name = "headers",
     srcs = glob(["mprud/*"]),
-    visibility = ["//tools/package:__pkg__"],
+    visibility = ["//:project"],
 )

@@ -4,13 +4,42 @@ load("//tools/bazel:cc.bzl", "cc_test")
 
 cc_test(
     name = "api_test",
-    srcs = glob([
-        "*.cc",
-        "*.h",
-    ]),
+    srcs = glob(
+        [
+            "*.cc",
+            "*.h",
+        ],
+        exclude = ["threads_test.cc"],
+    ),
     deps = [
         "//:mprud",
         "//backends/host",
         "//tools/system:gtest",
     ],
+)
+
+cc_test(
+    name = "threads_test",
+    srcs = ["threads_test.cc"],
+    deps = [
+        "//:mprud",
+        "//tools/bench/threads:workload",
+        "//tools/system:gtest",
+    ],
+)
+
+sh_test(
+    name = "programs_test",
+    srcs = ["programs_test.sh"],
+    data = [
+        "//:manual",
+        "//core/api:headers",
+        "//docs/examples:hello",
+        "//docs/examples:key_value",
+        "//docs/examples:read_file",
+        "//tests/system:harness",
+        "//tools:libmprud.so",
+        "//tools/bench/threads",
+    ],
+    tags = ["no-sanitizer"],
 )

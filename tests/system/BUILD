@@ -46,7 +46,7 @@ filegroup(
         "copy.sh",
         "namespaces.sh",
     ],
-    visibility = ["//tests/system:__subpackages__"],
+    visibility = ["//tests:__subpackages__"],
 )
 
 filegroup(

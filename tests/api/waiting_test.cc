@@ -1,0 +1,141 @@
+// How callers and the engine thread wait, and what an idle endpoint costs.
+
+#include <malloc.h>
+#include <poll.h>
+
+#include <chrono>
+#include <csignal>
+#include <ctime>
+#include <filesystem>
+#include <fstream>
+#include <thread>
+
+#include "tests/api/fixture.h"
+
+namespace mprud::api_test {
+namespace {
+
+using std::chrono::milliseconds;
+
+bool IsReadable(int descriptor, int timeout_ms) {
+  pollfd watched{descriptor, POLLIN, 0};
+  return poll(&watched, 1, timeout_ms) == 1;
+}
+
+// The signals that each engine thread blocks.
+std::vector<uint64_t> ListEngines() {
+  std::vector<uint64_t> masks;
+  for (const auto& task : std::filesystem::directory_iterator("/proc/self/task")) {
+    std::ifstream status(task.path() / "status");
+    std::string line;
+    if (!std::getline(status, line) || !line.ends_with("mprud-engine")) continue;
+    while (std::getline(status, line)) {
+      if (line.starts_with("SigBlk:")) masks.push_back(std::stoull(line.substr(7), nullptr, 16));
+    }
+  }
+  return masks;
+}
+
+using Waiting = Joined;
+IN_BOTH_MODES(Waiting);
+
+TEST_P(Waiting, AThreadIsMadeOnlyOnRequestAndTakesNoSignal) {
+  WorkUntil([] { return ListEngines().size() == (GetParam() != 0 ? 2 : 0); });
+  for (const uint64_t mask : ListEngines()) EXPECT_EQ(mask >> (SIGINT - 1) & 1, 1);
+}
+
+// The processor time is the process's own, so other load does not change it.
+TEST_P(Waiting, AnIdleEndpointSleepsAndThenCarriesOn) {
+  constexpr milliseconds kIdle(1200);  // Long enough for the connection to be packed away.
+  const std::clock_t used_before = std::clock();
+  const auto start = std::chrono::steady_clock::now();
+  mprud_event event{};
+  EXPECT_TRUE(client_.queue.Poll({&event, 1}, kIdle).empty());
+  EXPECT_GE(std::chrono::steady_clock::now() - start, kIdle);
+  EXPECT_LT(std::clock() - used_before, CLOCKS_PER_SEC / 10);
+  Do(client_, Write(client_.connection, {}, {}));
+}
+
+TEST_P(Waiting, APollWithNoLimitEndsAtAPeersMessage) {
+  server_.queue.Post(Receive(server_.connection, {}));
+  std::jthread sender([&] {
+    std::this_thread::sleep_for(milliseconds(20));
+    client_.queue.Post(Send(client_.connection, {}).WithImmediate(3));
+    mprud_poll(client_.queue.get(), nullptr, 0, 0);
+  });
+  mprud_event event{};
+  ASSERT_EQ(server_.queue.Poll({&event, 1}, Queue::kForever).size(), 1);
+  EXPECT_EQ(event.value, 3);
+}
+
+TEST_P(Waiting, APollTakesNoMoreThanItHasRoomFor) {
+  const Queue queue(client_.endpoint);
+  for (uint64_t context = 0; context < 3; ++context) {
+    queue.Post(Write(client_.connection, {}, {}).WithContext(context));
+  }
+  Do(client_, Write(client_.connection, {}, {}));
+  std::array<mprud_event, 2> events{};
+  EXPECT_TRUE(queue.Poll({}, Queue::kForever).empty());
+  EXPECT_EQ(queue.Poll(events).size(), 2);
+  ASSERT_EQ(queue.Poll(events).size(), 1);
+  EXPECT_EQ(events[0].context, 2);
+}
+
+TEST_P(Waiting, ABusyEndpointWorksAndKeepsTimeouts) {
+  Side& busy = Add({.flags = MPRUD_BUSY_POLL});
+  Join(busy);
+  Do(busy, Write(busy.connection, {}, {}));
+  EXPECT_TRUE(StaysEmpty(busy.queue));
+}
+
+TEST_P(Waiting, TheDescriptorIsReadableFromAnEventUntilAPollFindsNone) {
+  int descriptor = -1;
+  if (GetParam() == 0) {
+    EXPECT_TRUE(
+        IsInvalid(mprud_queue_descriptor(client_.queue.get(), &descriptor), "MPRUD_ENGINE_THREAD"));
+    return;
+  }
+  descriptor = client_.queue.Descriptor();
+  mprud_event event{};
+  // A late ring may leave it readable for nothing, until the next poll.
+  const auto settles = [&] {
+    client_.endpoint.Counter("duplicates");
+    return client_.queue.Poll({&event, 1}).empty() && !IsReadable(descriptor, 0);
+  };
+  for (int round = 0; round < 200; ++round) {
+    ASSERT_TRUE(round % 10 != 0 || settles());
+    client_.queue.Post(Write(client_.connection, {}, {}).WithContext(round));
+    do {
+      ASSERT_TRUE(IsReadable(descriptor, 30'000));
+    } while (client_.queue.Poll({&event, 1}).empty());
+    ASSERT_EQ(event.context, round);
+    ASSERT_TRUE(client_.queue.Poll({&event, 1}).empty());
+  }
+
+  const Queue late(client_.endpoint);
+  late.Post(Write(client_.connection, {}, {}));
+  Do(client_, Write(client_.connection, {}, {}));
+  EXPECT_TRUE(IsReadable(late.Descriptor(), 0));
+}
+
+using Peers = Api;
+INSTANTIATE_TEST_SUITE_P(, Peers, testing::Values(0), NameOfMode);
+
+TEST_P(Peers, ThatAreIdleCostAtMost512BytesEach) {
+  const auto heap = [] { return mallinfo2().uordblks + mallinfo2().hblkhd; };
+  if (heap() == 0) GTEST_SKIP() << "skipped: the sanitizer's allocator keeps no such count";
+  const auto add_idle = [&](int count) {
+    for (; count > 0; --count) Join(client_);
+    const auto until = std::chrono::steady_clock::now() + milliseconds(1100);
+    while (std::chrono::steady_clock::now() < until) StaysEmpty(client_.queue);
+  };
+  constexpr size_t kPeers = 2000;
+  const size_t before = heap();
+  add_idle(kPeers);
+  // Both ends are in this process.
+  WorkUntil([&] { return heap() - before <= 2 * kPeers * 512; });
+  Do(client_, Write(client_.connection, {}, {}));
+}
+
+}  // namespace
+}  // namespace mprud::api_test
