@@ -1,0 +1,17 @@
+load("//tools/bazel:cc.bzl", "cc_test")
+
+# For a longer run: --test_env=SEEDS=10000
+cc_test(
+    name = "random_test",
+    srcs = glob([
+        "*.cc",
+        "*.h",
+    ]),
+    deps = [
+        "//core/base",
+        "//core/transport",
+        "//core/wire",
+        "//tests/support",
+        "//tools/system:gtest",
+    ],
+)
