@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <optional>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -11,6 +12,7 @@
 #include "sim/baseline/parameters.h"
 #include "sim/baseline/rc_nic.h"
 #include "sim/nic/fifo.h"
+#include "sim/scenario/names.h"
 
 namespace mprud::sim {
 namespace {
@@ -24,6 +26,7 @@ uint32_t CountQueuePairs(const Scenario& scenario) {
 }
 
 Error NotConnected() { return {Code::kNotConnected, "the connection is not open"}; }
+Error OnlySends() { return {Code::kInvalidArgument, "a baseline only sends and receives"}; }
 
 class RcTransport final : public Transport {
  public:
@@ -63,12 +66,14 @@ class RcTransport final : public Transport {
     events_ = {};
   }
 
-  Result<ConnectionId> Connect(Transport& peer, std::span<const std::byte> data) override {
+  Result<ConnectionId> Connect(Transport& peer, std::span<const std::byte> data,
+                               uint8_t priority) override {
     std::vector<rc::Agreement> agreements(queue_pairs_);
     for (rc::Agreement& agreement : agreements) {
       agreement = {.path = next_path_++,
                    .flow_label = 1 + random_.Next32() % kFlowLabels,
-                   .first_sequence = first_sequence_.value_or(random_.Next32())};
+                   .first_sequence = first_sequence_.value_or(random_.Next32()),
+                   .priority = priority};
     }
     rc::Connection& connection = Add();
     connection.Connect(dynamic_cast<RcTransport&>(peer).Add(), agreements, data);
@@ -90,6 +95,8 @@ class RcTransport final : public Transport {
                  const verbs::MemoryRegion* /*region*/, uint64_t tag) override {
     return IfOpen(id, [&](rc::Connection& connection) { connection.Receive(buffer, tag); });
   }
+  Status Post(ConnectionId /*id*/, const Work& /*work*/) override { return OnlySends(); }
+  Status Expose(const Exposure& /*exposure*/) override { return OnlySends(); }
 
   // The NIC does all the work.
   Time next_deadline() const override { return kNever; }
@@ -153,6 +160,19 @@ class RcTransport final : public Transport {
 };
 
 }  // namespace
+
+Status CheckBaseline(const Scenario& scenario) {
+  if (scenario.transport.kind == TransportKind::kMprud) return {};
+  for (const FlowSpec& flow : scenario.workload) {
+    for (const Op op : flow.ops.turns) {
+      if (op == Op::kSend) continue;
+      return Error{Code::kInvalidArgument,
+                   "the baseline '" + std::string(NameOf(scenario.transport.kind)) +
+                       "' has no model of `op: " + std::string(NameOf(op)) + "`; use op: send"};
+    }
+  }
+  return {};
+}
 
 std::unique_ptr<Transport> MakeBaseline(const Scenario& scenario, Fabric& fabric, uint32_t host) {
   return std::make_unique<RcTransport>(scenario, fabric, host);

@@ -7,11 +7,15 @@
 #include <cstdint>
 #include <memory>
 
+#include "core/base/result.h"
 #include "sim/fabric/fabric.h"
 #include "sim/run/transport.h"
 #include "sim/scenario/scenario.h"
 
 namespace mprud::sim {
+
+// Fails if the scenario names a baseline, and asks for something that its model lacks.
+Status CheckBaseline(const Scenario& scenario);
 
 // Plugs an RC NIC into the host. The scenario's transport must be one of the baselines.
 std::unique_ptr<Transport> MakeBaseline(const Scenario& scenario, Fabric& fabric, uint32_t host);

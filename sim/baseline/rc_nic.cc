@@ -36,7 +36,7 @@ const verbs::Gid& RcNic::AddressOf(uint32_t path) const {
 
 void RcNic::Create(QueuePairOwner& owner, const RcNic& peer, uint32_t peer_number,
                    const Agreement& agreement) {
-  turns_.MakeRoomFor(next_number());
+  turns_[agreement.priority].MakeRoomFor(next_number());
   timeouts_.MakeRoomFor(next_number());
   queue_pairs_.push_back(std::make_unique<QueuePair>(
       QueuePair{.owner = owner,
@@ -45,6 +45,7 @@ void RcNic::Create(QueuePairOwner& owner, const RcNic& peer, uint32_t peer_numbe
                 .source = AddressOf(agreement.path),
                 .destination = peer.AddressOf(agreement.path),
                 .flow_label = agreement.flow_label,
+                .priority = agreement.priority,
                 .requester = Requester{port_.mtu, agreement.first_sequence},
                 .responder = Responder{agreement.first_sequence},
                 .dcqcn = Dcqcn{port_.rate}}));
@@ -56,7 +57,7 @@ void RcNic::Destroy(uint32_t number) {
   while (const auto request = queue_pairs_[number]->requester.PopAny()) {
     sends_.Remove(request->bytes);
   }
-  turns_.Cancel(number);
+  turns_[queue_pairs_[number]->priority].Cancel(number);
   timeouts_.Cancel(number);
   queue_pairs_[number].reset();
   --counters_.queue_pairs.live;
@@ -78,7 +79,10 @@ void RcNic::Inspect(uint32_t number, ConnectionCounters& counters,
 
 Time RcNic::NextTransmit(uint32_t /*port*/) const {
   if (!port_.active) return kNever;
-  return answering_.empty() ? std::max(turns_.earliest(), fabric_.now()) : fabric_.now();
+  if (!answering_.empty()) return fabric_.now();
+  Time earliest = kNever;
+  for (const TimerHeap& turns : turns_) earliest = std::min(earliest, turns.earliest());
+  return std::max(earliest, fabric_.now());
 }
 
 bool RcNic::Transmit(uint32_t /*port*/, Datagram& out) {
@@ -90,9 +94,14 @@ bool RcNic::Transmit(uint32_t /*port*/, Datagram& out) {
     if (queue_pair->responder.owes()) answering_.Push(queue_pair->number);
     return true;
   }
+  return std::any_of(turns_.rbegin(), turns_.rend(),
+                     [&](TimerHeap& turns) { return TransmitRequest(turns, out); });
+}
+
+bool RcNic::TransmitRequest(TimerHeap& turns, Datagram& out) {
   const Time now = fabric_.now();
-  while (turns_.earliest() <= now) {
-    QueuePair& queue_pair = *queue_pairs_[turns_.Pop()];
+  while (turns.earliest() <= now) {
+    QueuePair& queue_pair = *queue_pairs_[turns.Pop()];
     const bool due = queue_pair.next_send() <= now;
     if (due) {
       Fill(queue_pair, queue_pair.requester.Next(now), out);
@@ -101,7 +110,7 @@ bool RcNic::Transmit(uint32_t /*port*/, Datagram& out) {
       queue_pair.sent.bytes_sent += out.payload.size();
     }
     // Behind all that are waiting now.
-    turns_.RingBy(queue_pair.number, std::max(queue_pair.next_send(), now + Duration(1)));
+    turns.RingBy(queue_pair.number, std::max(queue_pair.next_send(), now + Duration(1)));
     if (due) return true;
   }
   return false;
@@ -111,6 +120,7 @@ void RcNic::Fill(const QueuePair& queue_pair, const Outgoing& packet, Datagram& 
   out = {.source = queue_pair.source,
          .destination = queue_pair.destination,
          .flow_label = queue_pair.flow_label,
+         .traffic_class = verbs::TrafficClassOf(queue_pair.priority, kEcnCapable),
          .source_queue_pair = queue_pair.number,
          .destination_queue_pair = queue_pair.peer_number,
          .payload = std::move(out.payload)};
@@ -189,7 +199,8 @@ void RcNic::SetPortActive(uint32_t /*port*/, bool active) {
 }
 
 void RcNic::Schedule(const QueuePair& queue_pair) {
-  turns_.RingBy(queue_pair.number, std::max(queue_pair.next_send(), fabric_.now()));
+  turns_[queue_pair.priority].RingBy(queue_pair.number,
+                                     std::max(queue_pair.next_send(), fabric_.now()));
   timeouts_.RingBy(queue_pair.number, queue_pair.requester.deadline());
   alarm_.Set(timeouts_.earliest());
   WakePort();

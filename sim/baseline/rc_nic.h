@@ -2,12 +2,14 @@
 // process is paused, and nothing that it does takes time but the wire.
 //
 // ACKs, NAKs and CNPs leave first. Then the queue pairs that their rates allow take turns, a packet
-// each. No queue pair number is used twice, so a late packet never meets a later connection.
+// each, the highest priority first. No queue pair number is used twice, so a late packet never
+// meets a later connection.
 
 #ifndef MPRUD_SIM_BASELINE_RC_NIC_H_
 #define MPRUD_SIM_BASELINE_RC_NIC_H_
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -51,6 +53,7 @@ struct Agreement {
   uint32_t path = 0;  // Picks the address at each end.
   uint32_t flow_label = 0;
   uint32_t first_sequence = 0;
+  uint8_t priority = 0;
 };
 
 class RcNic final : public NetworkSide, public ObservedNic {
@@ -103,6 +106,7 @@ class RcNic final : public NetworkSide, public ObservedNic {
     verbs::Gid source;
     verbs::Gid destination;
     uint32_t flow_label;
+    uint8_t priority;
     Requester requester;
     Responder responder;
     Dcqcn dcqcn;
@@ -113,6 +117,7 @@ class RcNic final : public NetworkSide, public ObservedNic {
   const verbs::Gid& AddressOf(uint32_t path) const;
   void Create(QueuePairOwner& owner, const RcNic& peer, uint32_t peer_number,
               const Agreement& agreement);
+  bool TransmitRequest(TimerHeap& turns, Datagram& out);
   void Fill(const QueuePair& queue_pair, const Outgoing& packet, Datagram& out);
   // Returns whether the packet was taken.
   bool OnRequest(QueuePair& queue_pair, const Headers& headers, const Datagram& datagram);
@@ -131,7 +136,7 @@ class RcNic final : public NetworkSide, public ObservedNic {
 
   std::vector<std::unique_ptr<QueuePair>> queue_pairs_;  // By number; null once destroyed.
   Fifo<uint32_t> answering_;
-  TimerHeap turns_;
+  std::array<TimerHeap, verbs::kPriorities> turns_;
   TimerHeap timeouts_;
   Alarm alarm_;
 };

@@ -12,6 +12,7 @@ cc_library(
     deps = [
         "//core/base",
         "//sim/nic",
+        "//sim/scenario",
         "//tools/measure",
         "//tools/system:fmt",
     ],

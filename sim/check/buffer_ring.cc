@@ -20,7 +20,7 @@ constexpr uint64_t kTooManyBytes = uint64_t{1} << 50;
 
 // How much longer than its message a receive buffer may be: over an MTU, unless rooms are many.
 uint64_t MaxSlack(Role role, size_t rooms) {
-  if (role == Role::kSend) return 0;
+  if (role != Role::kReceive) return 0;
   return rooms <= 1024 ? 6000 : 64;
 }
 
@@ -65,8 +65,14 @@ std::span<std::byte> WithGuards(std::span<std::byte> bytes) {
 
 }  // namespace
 
+uint64_t TagOf(uint32_t flow, uint64_t message) {
+  constexpr int kMessageBits = 40;
+  return uint64_t{flow} << kMessageBits | message % (uint64_t{1} << kMessageBits);
+}
+
 std::string Describe(const Buffer& buffer) {
-  const char* role = buffer.role == Role::kSend ? "send" : "receive";
+  const char* role = buffer.role == Role::kReceive ? "receive" : "exposed";
+  if (buffer.role == Role::kSend) role = buffer.is_sink ? "read" : "send";
   if (!buffer.used) return fmt::format("an unused {} buffer of flow {}", role, buffer.flow);
   return fmt::format("the {} buffer of flow {}, message {}", role, buffer.flow, buffer.message);
 }
@@ -111,11 +117,13 @@ std::span<std::byte> BufferRing::BytesOf(uint64_t message) const {
   return buffer.room.subspan(offset, content_->SizeOf(message) + slack);
 }
 
-Buffer& BufferRing::Lend(uint64_t message) {
+Buffer& BufferRing::Lend(uint64_t message, bool is_sink) {
   Buffer& buffer = BufferOf(message);
   if (buffer.used) CheckResting(buffer);
   buffer.used = true;
   buffer.lent = true;
+  buffer.is_sink = is_sink;
+  buffer.source_tag = TagOf(buffer.flow, message);
   buffer.message = message;
   buffer.bytes = BytesOf(message);
   buffer.in_place.Clear();

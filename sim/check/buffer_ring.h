@@ -22,23 +22,37 @@
 
 namespace mprud::sim {
 
-enum class Role : uint8_t { kSend, kReceive };
+// A flow's `from` has the first kind of buffer, also for its writes and reads. Its `to` has the
+// others: for receives, and for one-sided operations to reach.
+enum class Role : uint8_t { kSend, kReceive, kExposed };
 
 struct Buffer {
   uint32_t flow = 0;
   Role role = Role::kSend;
   std::span<std::byte> room;
 
+  // The target of a read cannot know when that has completed, so it may send a copy at any time.
+  bool serves_reads = false;
+
   // Of the room's latest use, if it has had one.
   bool used = false;
   bool lent = false;
+  bool is_sink = false;  // The message arrives in it.
   uint64_t message = 0;
   std::span<std::byte> bytes;
 
-  // For a receive: where the sender keeps the message, and which of its bytes the NIC has put home.
+  // For a sink: where the message is kept, and which of its bytes the NIC has put home.
   const std::byte* source = nullptr;
+  uint64_t source_tag = 0;
   ByteRanges in_place;
+  std::byte awaited{};  // Of a write: its last byte.
 };
+
+// What the NIC's reads of a message are labelled with.
+uint64_t TagOf(uint32_t flow, uint64_t message);
+
+// Of the bytes of a SharedRegion, which could be on their way to any flow that reads it.
+inline constexpr uint64_t kSharedTag = UINT64_MAX;
 
 // Such as "the receive buffer of flow 0, message 7".
 std::string Describe(const Buffer& buffer);
@@ -61,7 +75,7 @@ class BufferRing {
   Buffer& BufferOf(uint64_t message) { return buffers_[message % buffers_.size()]; }
 
   // The buffer comes full of kPoison.
-  Buffer& Lend(uint64_t message);
+  Buffer& Lend(uint64_t message, bool is_sink);
   void TakeBack(Buffer& buffer);
 
   // Looks for writes into the buffers that are not lent.

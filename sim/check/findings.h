@@ -17,8 +17,8 @@ namespace mprud::sim {
 
 enum class Rule : uint8_t {
   kContent,     // A delivered message is whole and right.
-  kOrder,       // Messages are delivered once, in their flow's order.
-  kBounds,      // Nothing is written outside a posted receive buffer.
+  kOrder,       // Messages take effect once, in their flow's order.
+  kBounds,      // Nothing is written outside a posted buffer or a write's range.
   kOwnership,   // Nothing touches a buffer that was given back, or changes a send buffer.
   kIsolation,   // No flow's bytes land in another flow's buffer.
   kCompletion,  // Every operation completes once, and a send succeeds only if delivered.

@@ -2,18 +2,29 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
+#include <optional>
 #include <utility>
+
+#include "sim/check/ring_target.h"
 
 namespace mprud::sim {
 namespace {
 
-// How far to either side a wrong message is looked for, to name the fault better.
-constexpr uint64_t kNeighbours = 4;
+// After each turn so many writes are looked at, to catch one that lands out of its turn.
+constexpr size_t kLookahead = 8;
 
 const char* Name(Role role) { return role == Role::kSend ? "send" : "receive"; }
 
 }  // namespace
+
+uint64_t FlowChecker::BytesNeeded(const Content& content, uint32_t depth, const Ops& ops,
+                                  bool overlap) {
+  uint64_t bytes = BufferRing::BytesNeeded(content, depth, Role::kSend);
+  if (ops.has(Op::kSend)) bytes += BufferRing::BytesNeeded(content, depth, Role::kReceive);
+  if (!ops.has_one_sided()) return bytes;
+  return bytes + (overlap ? SharedRegion::BytesNeeded(content, depth)
+                          : BufferRing::BytesNeeded(content, depth, Role::kExposed));
+}
 
 Result<std::unique_ptr<FlowChecker>> FlowChecker::Create(const Setting& setting) {
   const auto make_ring = [&](Role role) {
@@ -22,80 +33,204 @@ Result<std::unique_ptr<FlowChecker>> FlowChecker::Create(const Setting& setting)
   };
   Result<BufferRing> sends = make_ring(Role::kSend);
   if (!sends.ok()) return sends.error();
-  Result<BufferRing> receives = make_ring(Role::kReceive);
-  if (!receives.ok()) return receives.error();
-  return std::unique_ptr<FlowChecker>(
-      new FlowChecker(setting, *std::move(sends), *std::move(receives)));
-}
-
-FlowChecker::FlowChecker(const Setting& setting, BufferRing sends, BufferRing receives)
-    : setting_(setting),
-      sends_{std::move(sends), setting.sender},
-      receives_{std::move(receives), setting.receiver},
-      ledger_(setting.flow, setting.content.count(), setting.findings) {
-  sends_.watch.Watch(sends_.ring.buffers());
-  receives_.watch.Watch(receives_.ring.buffers());
-}
-
-bool FlowChecker::Post(Role role, uint64_t message,
-                       const std::function<bool(std::span<std::byte>)>& post) {
-  End& own = end(role);
-  Buffer& buffer = own.ring.Lend(message);
-  if (role == Role::kSend) {
-    setting_.content.Fill(message, 0, buffer.bytes);
-  } else {
-    buffer.source = sends_.ring.BytesOf(message).data();
+  std::unique_ptr<FlowChecker> checker(new FlowChecker(setting, *std::move(sends)));
+  if (setting.ops.has(Op::kSend)) {
+    Result<BufferRing> receives = make_ring(Role::kReceive);
+    if (!receives.ok()) return receives.error();
+    checker->receives_ = std::make_unique<BufferRing>(*std::move(receives));
+    setting.receiver.Watch(checker->receives_->buffers());
   }
-  if (!post(buffer.bytes)) {
-    own.ring.TakeBack(buffer);
+  const bool reads = setting.ops.has(Op::kRead);
+  if (setting.shared != nullptr) {
+    checker->target_ = setting.shared->TargetFor(setting.flow, setting.content, reads);
+    setting.receiver.Watch(*setting.shared);
+  } else if (setting.ops.has_one_sided()) {
+    Result<BufferRing> exposed = make_ring(Role::kExposed);
+    if (!exposed.ok()) return exposed.error();
+    checker->target_ = std::make_unique<RingTarget>(*std::move(exposed), reads, setting.content,
+                                                    setting.receiver, setting.findings);
+  }
+  return checker;
+}
+
+FlowChecker::FlowChecker(const Setting& setting, BufferRing sends)
+    : setting_(setting),
+      sends_(std::move(sends)),
+      ledger_(setting.flow, setting.content.count(), setting.findings) {
+  setting_.sender.Watch(sends_.buffers());
+}
+
+std::span<std::byte> FlowChecker::memory(Role role) {
+  if (role == Role::kSend) return sends_.memory();
+  if (role == Role::kReceive && receives_ != nullptr) return receives_->memory();
+  if (role == Role::kExposed && target_ != nullptr) return target_->memory();
+  return {};
+}
+
+bool FlowChecker::HasRoom(Role role, uint64_t message) const {
+  return opened(role).empty() || message - opened(role)[0] < setting_.depth;
+}
+
+bool FlowChecker::Post(Role role, uint64_t message, const Poster& post) {
+  return role == Role::kSend ? PostSend(message, post) : PostReceive(message, post);
+}
+
+bool FlowChecker::PostSend(uint64_t message, const Poster& post) {
+  const Op op = OpOf(message);
+  Buffer& buffer = sends_.Lend(message, /*is_sink=*/op == Op::kRead);
+  if (op != Op::kRead) setting_.content.Fill(message, 0, buffer.bytes);
+  const uint64_t offset = op == Op::kSend ? 0 : target_->Aim(message);
+  if (!post(buffer.bytes, offset)) {
+    sends_.TakeBack(buffer);
     return false;
   }
-  if (own.open++ == 0) own.oldest = message;
-  if (role == Role::kSend) ledger_.Post(message, setting_.clock.now());
+  open_sends_.Push(message);
+  if (op == Op::kRead) {
+    target_->BeginRead(buffer, offset);
+    ledger_.PostRead(message, setting_.clock.now());
+    return true;
+  }
+  // On a connection that the receiver has closed, a write may touch nothing.
+  if (IsWrite(op) && accepted_) {
+    target_->BeginWrite(buffer, offset);
+    writes_.insert(writes_.end(), message);
+  }
+  ledger_.Post(message, setting_.clock.now());
+  return true;
+}
+
+bool FlowChecker::PostReceive(uint64_t message, const Poster& post) {
+  if (OpOf(message) == Op::kSend) {
+    Buffer& buffer = receives_->Lend(message, /*is_sink=*/true);
+    buffer.source = sends_.BytesOf(message).data();
+    if (!post(buffer.bytes, 0)) {
+      receives_->TakeBack(buffer);
+      return false;
+    }
+  } else if (!post({}, 0)) {
+    return false;
+  }
+  open_receives_.Push(message);
   return true;
 }
 
 void FlowChecker::CompleteSend(uint64_t message, bool success) {
   if (!IsDue(Role::kSend, message)) return;
   if (success) {
-    ledger_.Succeed(message);
+    Succeed(message);
   } else {
     ledger_.Fail(message);
   }
-  ReleaseOldest(Role::kSend);
+  ReleaseOldestSend();
+}
+
+void FlowChecker::Succeed(uint64_t message) {
+  const Op op = OpOf(message);
+  if (op == Op::kRead) {
+    ledger_.Deliver(message, setting_.clock.now());
+    bytes_ += target_->CheckRead(sends_.BufferOf(message));
+    return;
+  }
+  if (op == Op::kWrite && message >= next_delivery()) {
+    if (writes_.contains(message)) {
+      if (target_->LookAtLastByte(message) != Target::Sight::kMissing) DeliverWrite(message);
+    } else if (setting_.shared != nullptr || SizeOf(message) == 0) {
+      // The receiver has closed since, and this one could have landed unseen.
+      ledger_.Deliver(message, setting_.clock.now());
+      bytes_.delivered += SizeOf(message);
+    }
+  }
+  ledger_.Succeed(message);
 }
 
 void FlowChecker::CompleteReceive(uint64_t message, bool success, uint64_t size) {
   if (!IsDue(Role::kReceive, message)) return;
   if (success) {
-    ledger_.Deliver(message, setting_.clock.now());
-    CheckDelivery(receives_.ring.BufferOf(message), size);
+    DeliverWritesBelow(message);
+    if (writes_.contains(message)) {
+      DeliverWrite(message);
+    } else {
+      ledger_.Deliver(message, setting_.clock.now());
+    }
+    if (OpOf(message) == Op::kSend) {
+      bytes_ +=
+          CheckDelivery(setting_.content, receives_->BufferOf(message), size, setting_.findings);
+    } else if (size != SizeOf(message)) {
+      setting_.findings.Add(
+          Rule::kContent,
+          fmt::format("flow {}, message {} was announced with {} bytes in place of {}",
+                      setting_.flow, message, size, SizeOf(message)));
+    }
   }
-  ReleaseOldest(Role::kReceive);
+  ReleaseOldestReceive();
+}
+
+void FlowChecker::LookForWrites() {
+  while (DeliverLatestVisible(kLookahead)) continue;
+}
+
+// With it go all the writes before it. Returns whether there was one.
+bool FlowChecker::DeliverLatestVisible(size_t lookahead) {
+  std::optional<uint64_t> latest;
+  for (auto at = writes_.begin(); at != writes_.end() && lookahead-- > 0; ++at) {
+    if (OpOf(*at) == Op::kWrite && target_->LookAtLastByte(*at) == Target::Sight::kThere) {
+      latest = *at;
+    }
+  }
+  if (latest) DeliverWritesBelow(*latest + 1);
+  return latest.has_value();
+}
+
+// Something at or after `end` has taken effect. The ledger objects to what is left out here.
+void FlowChecker::DeliverWritesBelow(uint64_t end) {
+  for (auto at = writes_.begin(); at != writes_.end() && *at < end;) {
+    const uint64_t message = *at++;
+    if (OpOf(message) == Op::kWrite &&
+        target_->LookAtLastByte(message) != Target::Sight::kMissing) {
+      DeliverWrite(message);
+    }
+  }
+}
+
+void FlowChecker::DeliverWrite(uint64_t message) {
+  writes_.erase(message);
+  ledger_.Deliver(message, setting_.clock.now());
+  bytes_ += target_->FinishWrite(message);
 }
 
 void FlowChecker::OnClosed(Role role) {
-  if (open(role) == 0) return;
-  setting_.findings.Add(
-      Rule::kCompletion,
-      fmt::format("flow {}: the connection closed, but the {} of message {} never completed",
-                  setting_.flow, Name(role), end(role).oldest));
+  if (open(role) > 0) {
+    setting_.findings.Add(
+        Rule::kCompletion,
+        fmt::format("flow {}: the connection closed, but the {} of message {} never completed",
+                    setting_.flow, Name(role), opened(role)[0]));
+  }
   OnEndpointGone(role);
 }
 
 void FlowChecker::OnEndpointGone(Role role) {
-  while (open(role) > 0) ReleaseOldest(role);
+  if (role == Role::kSend) {
+    while (!open_sends_.empty()) ReleaseOldestSend();
+    return;
+  }
+  while (!open_receives_.empty()) ReleaseOldestReceive();
+  DeliverLatestVisible(writes_.size());
+  for (const uint64_t message : std::exchange(writes_, {})) target_->AbandonWrite(message);
+  accepted_ = false;
 }
 
 void FlowChecker::CheckResting() {
-  sends_.ring.CheckResting();
-  receives_.ring.CheckResting();
+  sends_.CheckResting();
+  if (receives_ != nullptr) receives_->CheckResting();
+  if (target_ != nullptr) target_->CheckResting();
 }
 
 bool FlowChecker::IsDue(Role role, uint64_t message) {
-  const End& own = end(role);
-  const bool is_open = message - own.oldest < own.open;
-  if (is_open && message == own.oldest) return true;
+  const Fifo<uint64_t>& open = opened(role);
+  size_t place = 0;
+  while (place < open.size() && open[place] != message) ++place;
+  const bool is_open = place < open.size();
+  if (is_open && place == 0) return true;
   setting_.findings.Add(
       is_open ? Rule::kOrder : Rule::kCompletion,
       fmt::format("flow {}: the {} of message {} completed {}", setting_.flow, Name(role), message,
@@ -103,54 +238,23 @@ bool FlowChecker::IsDue(Role role, uint64_t message) {
   return false;
 }
 
-void FlowChecker::CheckDelivery(const Buffer& buffer, uint64_t size) {
-  const uint64_t right_size = setting_.content.SizeOf(buffer.message);
-  const auto bytes = buffer.bytes.first(std::min(size, right_size));
-  const Difference difference = Compare(setting_.content, buffer.message, bytes);
-  bytes_.delivered += bytes.size();
-  bytes_.in_place += std::min<uint64_t>(buffer.in_place.CountBytes(), bytes.size());
-  bytes_.wrong += difference.bytes + (right_size - bytes.size());
-
-  if (size == right_size && difference.bytes == 0) {
-    setting_.content.OnDelivered(buffer.message, bytes);
-    return;
+void FlowChecker::ReleaseOldestSend() {
+  Buffer& buffer = sends_.BufferOf(open_sends_.Pop());
+  setting_.sender.CheckReleased(buffer);
+  if (buffer.is_sink) {
+    target_->EndRead(buffer.message);
+  } else {
+    CheckUnchanged(setting_.content, buffer, setting_.findings);
   }
-  if (size <= buffer.bytes.size() &&
-      ObjectIfAnotherMessage(buffer.message, buffer.bytes.first(size))) {
-    return;
-  }
-  const std::string fault = size != right_size
-                                ? fmt::format("{} bytes in place of {}", size, right_size)
-                                : fmt::format("{} of its {} bytes wrong, the first at offset {}",
-                                              difference.bytes, size, difference.first_offset);
-  setting_.findings.Add(Rule::kContent, fmt::format("flow {}, message {} was delivered with {}",
-                                                    setting_.flow, buffer.message, fault));
+  sends_.TakeBack(buffer);
 }
 
-bool FlowChecker::ObjectIfAnotherMessage(uint64_t message, std::span<const std::byte> bytes) {
-  const Content& content = setting_.content;
-  const uint64_t last = std::min(message + kNeighbours, content.count() - 1);
-  for (uint64_t other = message - std::min(message, kNeighbours); other <= last; ++other) {
-    if (content.SizeOf(other) != bytes.size() || Compare(content, other, bytes).bytes > 0) continue;
-    setting_.findings.Add(
-        Rule::kOrder,
-        fmt::format("flow {}, message {} was delivered {}, in place of message {}", setting_.flow,
-                    other, other < message ? "again" : "early", message));
-    return true;
-  }
-  return false;
-}
-
-void FlowChecker::ReleaseOldest(Role role) {
-  End& own = end(role);
-  Buffer& buffer = own.ring.BufferOf(own.oldest);
-  own.watch.CheckReleased(buffer);
-  if (role == Role::kSend && Compare(setting_.content, buffer.message, buffer.bytes).bytes > 0) {
-    setting_.findings.Add(Rule::kOwnership, Describe(buffer) + " was changed while it was posted");
-  }
-  own.ring.TakeBack(buffer);
-  ++own.oldest;
-  --own.open;
+void FlowChecker::ReleaseOldestReceive() {
+  const uint64_t message = open_receives_.Pop();
+  if (OpOf(message) != Op::kSend) return;
+  Buffer& buffer = receives_->BufferOf(message);
+  setting_.receiver.CheckReleased(buffer);
+  receives_->TakeBack(buffer);
 }
 
 }  // namespace mprud::sim

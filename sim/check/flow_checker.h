@@ -1,5 +1,7 @@
 // Everything that is demanded of one flow, behind the calls that its two ends make. It hands out
 // the buffers and is told of each completion; it knows neither the protocol nor the network.
+//
+// Role::kSend names the end that starts the flow's operations, and Role::kReceive the other.
 
 #ifndef MPRUD_SIM_CHECK_FLOW_CHECKER_H_
 #define MPRUD_SIM_CHECK_FLOW_CHECKER_H_
@@ -8,27 +10,27 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <set>
 #include <span>
 
 #include "core/base/result.h"
 #include "sim/check/buffer_ring.h"
+#include "sim/check/delivery.h"
 #include "sim/check/findings.h"
 #include "sim/check/ledger.h"
 #include "sim/check/memory_watch.h"
+#include "sim/check/shared_region.h"
+#include "sim/check/target.h"
 #include "sim/nic/clock.h"
+#include "sim/nic/fifo.h"
+#include "sim/scenario/ops.h"
 #include "tools/measure/content.h"
 
 namespace mprud::sim {
 
-struct ByteFigures {
-  uint64_t delivered = 0;
-  uint64_t wrong = 0;
-  uint64_t in_place = 0;  // Put home by the NIC, and not overwritten by it since.
-};
-
 class FlowChecker {
  public:
-  // All of it must outlive the checker.
+  // All that it refers to must outlive the checker.
   struct Setting {
     uint32_t flow;
     uint32_t depth;
@@ -38,20 +40,37 @@ class FlowChecker {
     const Clock& clock;
     Findings& findings;
     PoisonedMemory& memory;
+    Ops ops;
+    SharedRegion* shared = nullptr;  // For a flow with `overlap`.
   };
+
+  // Is given a buffer and, for a one-sided operation, its offset in memory(Role::kExposed). Says
+  // whether the transport took the operation.
+  using Poster = std::function<bool(std::span<std::byte>, uint64_t)>;
+
+  // The memory that a flow takes, with its part of a SharedRegion.
+  static uint64_t BytesNeeded(const Content& content, uint32_t depth, const Ops& ops, bool overlap);
 
   static Result<std::unique_ptr<FlowChecker>> Create(const Setting& setting);
 
-  // What each end must register.
-  std::span<std::byte> memory(Role role) { return end(role).ring.memory(); }
+  // What the ends must register. Empty if the flow has no such buffers.
+  std::span<std::byte> memory(Role role);
 
-  // Makes the buffer of `message` ready and offers it to `post`, which says whether it was taken.
-  // The open operations of an end must be consecutive messages, at most `depth` of them.
-  bool Post(Role role, uint64_t message, const std::function<bool(std::span<std::byte>)>& post);
+  // The sender posts consecutive messages, and the receiver those that take a receive.
+  bool HasRoom(Role role, uint64_t message) const;
+  bool Post(Role role, uint64_t message, const Poster& post);
 
   // Each takes the message as the completion names it, however wrong that may be.
   void CompleteSend(uint64_t message, bool success);
   void CompleteReceive(uint64_t message, bool success, uint64_t size);
+
+  // Delivers the writes whose last bytes show. The receiver must have taken all its events.
+  void LookForWrites();
+  bool awaits_writes() const { return !writes_.empty(); }
+
+  // The receiver has accepted a connection, and the sender goes on at `message` on it.
+  void OnAccepted() { accepted_ = true; }
+  void OnResumed(uint64_t message) { ledger_.ResumeAt(message); }
 
   // The end's connection has had its last event, so none of its operations may be open.
   void OnClosed(Role role);
@@ -64,33 +83,42 @@ class FlowChecker {
   // For the end of a run: looks for writes into the buffers that were given back.
   void CheckResting();
 
-  uint64_t open(Role role) const { return role == Role::kSend ? sends_.open : receives_.open; }
+  uint64_t open(Role role) const { return opened(role).size(); }
   uint64_t count() const { return setting_.content.count(); }
+  uint64_t SizeOf(uint64_t message) const { return setting_.content.SizeOf(message); }
   uint64_t next_delivery() const { return ledger_.next_delivery(); }
   const MessageFigures& messages() const { return ledger_.figures(); }
   const ByteFigures& bytes() const { return bytes_; }
 
  private:
-  struct End {
-    BufferRing ring;
-    MemoryWatch& watch;
-    uint64_t oldest = 0;  // Of the open operations.
-    uint64_t open = 0;
-  };
+  FlowChecker(const Setting& setting, BufferRing sends);
 
-  FlowChecker(const Setting& setting, BufferRing sends, BufferRing receives);
+  const Fifo<uint64_t>& opened(Role role) const {
+    return role == Role::kSend ? open_sends_ : open_receives_;
+  }
+  Op OpOf(uint64_t message) const { return setting_.ops.of(message); }
 
-  End& end(Role role) { return role == Role::kSend ? sends_ : receives_; }
+  bool PostSend(uint64_t message, const Poster& post);
+  bool PostReceive(uint64_t message, const Poster& post);
 
   // Whether `message` is the one whose turn it is to complete. Objects if not.
   bool IsDue(Role role, uint64_t message);
-  void CheckDelivery(const Buffer& buffer, uint64_t size);
-  bool ObjectIfAnotherMessage(uint64_t message, std::span<const std::byte> bytes);
-  void ReleaseOldest(Role role);
+
+  void Succeed(uint64_t message);
+  bool DeliverLatestVisible(size_t lookahead);
+  void DeliverWritesBelow(uint64_t end);
+  void DeliverWrite(uint64_t message);
+  void ReleaseOldestSend();
+  void ReleaseOldestReceive();
 
   Setting setting_;
-  End sends_;
-  End receives_;
+  BufferRing sends_;
+  std::unique_ptr<BufferRing> receives_;  // Null in a flow with no send,
+  std::unique_ptr<Target> target_;        // and in one with nothing else.
+  Fifo<uint64_t> open_sends_;
+  Fifo<uint64_t> open_receives_;
+  std::set<uint64_t> writes_;  // That the target awaits.
+  bool accepted_ = false;
   Ledger ledger_;
   ByteFigures bytes_;
 };

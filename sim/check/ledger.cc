@@ -10,14 +10,31 @@ namespace mprud::sim {
 Ledger::Ledger(uint32_t flow, uint64_t count, Findings& findings)
     : flow_(flow), count_(count), findings_(findings) {}
 
-void Ledger::Post(uint64_t message, Time now) {
-  if (message < figures_.posted) return;
+// False if it has been posted before.
+bool Ledger::CountPost(uint64_t message, Time now) {
+  if (message < figures_.posted) return false;
   figures_.posted = message + 1;
   if (!figures_.first_post) figures_.first_post = now;
+  return true;
+}
+
+void Ledger::CountDelivery(Time posted, Time now) {
+  ++figures_.delivered;
+  figures_.last_delivery = now;
+  figures_.latencies.Add(now - posted);
+}
+
+void Ledger::Post(uint64_t message, Time now) {
+  if (!CountPost(message, now)) return;
   undelivered_.emplace_hint(undelivered_.end(), message, Undelivered{.posted = now});
 }
 
+void Ledger::PostRead(uint64_t message, Time now) {
+  if (CountPost(message, now)) reads_.emplace_hint(reads_.end(), message, now);
+}
+
 void Ledger::Deliver(uint64_t message, Time now) {
+  if (const auto read = reads_.extract(message)) return CountDelivery(read.mapped(), now);
   const auto entry = undelivered_.find(message);
   if (entry == undelivered_.end()) {
     Object(Rule::kOrder, message,
@@ -30,9 +47,7 @@ void Ledger::Deliver(uint64_t message, Time now) {
       Object(Rule::kOrder, earlier->first, "was overtaken by a later one");
     }
   }
-  ++figures_.delivered;
-  figures_.last_delivery = now;
-  figures_.latencies.Add(now - entry->second.posted);
+  CountDelivery(entry->second.posted, now);
   next_delivery_ = message + 1;
   undelivered_.erase(undelivered_.begin(), std::next(entry));
 }
@@ -45,12 +60,18 @@ void Ledger::Succeed(uint64_t message) {
 
 void Ledger::Fail(uint64_t message) {
   ++figures_.failed;
+  reads_.erase(message);
   if (const auto entry = undelivered_.find(message); entry != undelivered_.end()) {
     entry->second.failed = true;
   }
 }
 
+void Ledger::ResumeAt(uint64_t message) {
+  while (!reads_.empty() && reads_.begin()->first < message) Fail(reads_.begin()->first);
+}
+
 void Ledger::FailRest() {
+  ResumeAt(count_);
   for (auto& [message, entry] : undelivered_) {
     if (!std::exchange(entry.failed, true)) ++figures_.failed;
   }

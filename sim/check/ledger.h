@@ -4,6 +4,8 @@
 // failed message may still have been delivered, since the news can be lost; it then counts as both.
 // A send that dies with its process has no completion and has not failed: it is posted again,
 // unless it was delivered, and counts as posted once.
+//
+// A read is delivered at the other end, as it completes, so later messages may come before it.
 
 #ifndef MPRUD_SIM_CHECK_LEDGER_H_
 #define MPRUD_SIM_CHECK_LEDGER_H_
@@ -33,14 +35,18 @@ class Ledger {
   Ledger(uint32_t flow, uint64_t count, Findings& findings);
 
   void Post(uint64_t message, Time now);
+  void PostRead(uint64_t message, Time now);
   void Deliver(uint64_t message, Time now);
   void Succeed(uint64_t message);
   void Fail(uint64_t message);
 
+  // A new connection begins at `message`. Reads before it that died with their process have failed.
+  void ResumeAt(uint64_t message);
+
   // Nobody will send the rest of the flow: all of it counts as posted, and failed.
   void FailRest();
 
-  // The lowest message that could still be delivered.
+  // The lowest message, other than a read, that could still be delivered.
   uint64_t next_delivery() const { return next_delivery_; }
   const MessageFigures& figures() const { return figures_; }
 
@@ -50,6 +56,8 @@ class Ledger {
     bool failed = false;
   };
 
+  bool CountPost(uint64_t message, Time now);
+  void CountDelivery(Time posted, Time now);
   void Object(Rule rule, uint64_t message, std::string_view what);
 
   uint32_t flow_;
@@ -57,6 +65,7 @@ class Ledger {
   Findings& findings_;
   uint64_t next_delivery_ = 0;
   std::map<uint64_t, Undelivered> undelivered_;
+  std::map<uint64_t, Time> reads_;  // Neither delivered nor failed, with the times of their posts.
   MessageFigures figures_;
 };
 

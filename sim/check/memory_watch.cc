@@ -7,16 +7,10 @@
 #include <memory>
 #include <utility>
 
+#include "sim/check/shared_region.h"
+
 namespace mprud::sim {
 namespace {
-
-constexpr int kMessageBits = 40;
-
-uint64_t TagOf(const Buffer& buffer) {
-  return uint64_t{buffer.flow} << kMessageBits | buffer.message % (uint64_t{1} << kMessageBits);
-}
-
-uint64_t FlowOf(uint64_t tag) { return tag >> kMessageBits; }
 
 const std::byte* EndOf(const Buffer& buffer) { return std::to_address(buffer.room.end()); }
 
@@ -56,32 +50,39 @@ Buffer* MemoryWatch::Find(const std::byte* address) const {
 }
 
 void MemoryWatch::CheckReleased(const Buffer& buffer) {
-  if (buffer.role == Role::kReceive && nic_.ReceivePointsInto(buffer.bytes)) {
+  if (buffer.is_sink && nic_.ReceivePointsInto(buffer.bytes)) {
     findings_.Add(Rule::kOwnership,
                   Describe(buffer) + " was given back with a receive still posted into it");
   }
-  if (buffer.role == Role::kSend && nic_.SendPointsInto(buffer.bytes)) {
+  if (!buffer.is_sink && nic_.SendPointsInto(buffer.bytes)) {
     findings_.Add(Rule::kOwnership,
                   Describe(buffer) + " was given back while the NIC had yet to read it");
   }
 }
 
 Label MemoryWatch::OnRead(std::span<const std::byte> bytes) {
+  if (shared_ != nullptr && shared_->Contains(bytes.data())) return shared_->OnRead(bytes);
   const Buffer* buffer = Find(bytes.data());
-  if (buffer == nullptr) return {};
-  if (!buffer->lent || buffer->role != Role::kSend) {
+  if (buffer == nullptr) return label_own_ ? label_own_(bytes) : Label{};
+  const Label label{
+      .user_payload = true, .tag = TagOf(buffer->flow, buffer->message), .flow = buffer->flow};
+  if (buffer->serves_reads) return label;
+  if (!buffer->lent || buffer->is_sink) {
     findings_.Add(Rule::kOwnership,
                   "the NIC read " + Describe(*buffer) + ", which is not posted for sending");
     return {};
   }
   if (!Holds(*buffer, bytes)) findings_.Add(Rule::kBounds, DescribeOverrun("read", *buffer, bytes));
-  return {.user_payload = true, .tag = TagOf(*buffer), .flow = buffer->flow};
+  return label;
 }
 
 void MemoryWatch::OnWrite(const NicWrite& write) {
+  if (shared_ != nullptr && shared_->Contains(write.destination.data())) {
+    return shared_->OnWrite(write);
+  }
   Buffer* buffer = Find(write.destination.data());
   if (buffer == nullptr) return;
-  if (!buffer->lent || buffer->role != Role::kReceive) {
+  if (!buffer->lent || !buffer->is_sink) {
     findings_.Add(Rule::kOwnership, "the NIC wrote into " + Describe(*buffer) +
                                         ", which is not posted for receiving");
     return;
@@ -90,13 +91,14 @@ void MemoryWatch::OnWrite(const NicWrite& write) {
     findings_.Add(Rule::kBounds, DescribeOverrun("wrote", *buffer, write.destination));
     return;
   }
-  if (write.label.user_payload && FlowOf(write.label.tag) != buffer->flow) {
+  if (write.label.user_payload && write.label.flow != buffer->flow &&
+      write.label.tag != kSharedTag) {
     findings_.Add(Rule::kIsolation, fmt::format("the NIC wrote bytes of flow {} into {}",
-                                                FlowOf(write.label.tag), Describe(*buffer)));
+                                                write.label.flow, Describe(*buffer)));
   }
 
   const ptrdiff_t offset = write.destination.data() - buffer->bytes.data();
-  const bool home = write.label.user_payload && write.label.tag == TagOf(*buffer) &&
+  const bool home = write.label.user_payload && write.label.tag == buffer->source_tag &&
                     write.source - buffer->source == offset;
   if (home) {
     buffer->in_place.Add(offset, offset + write.destination.size());

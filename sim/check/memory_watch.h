@@ -9,15 +9,19 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <span>
 #include <string>
+#include <utility>
 
 #include "sim/check/buffer_ring.h"
 #include "sim/check/findings.h"
 #include "sim/nic/observer.h"
 
 namespace mprud::sim {
+
+class SharedRegion;
 
 class MemoryWatch final : public NicObserver {
  public:
@@ -30,6 +34,12 @@ class MemoryWatch final : public NicObserver {
 
   // The rooms must be consecutive, and stay for as long as the NIC moves datagrams.
   void Watch(std::span<Buffer> buffers);
+  void Watch(SharedRegion& region) { shared_ = &region; }
+
+  // Says what the NIC has read from the transport's own memory. May be empty.
+  void set_label_own(std::function<Label(std::span<const std::byte>)> label) {
+    label_own_ = std::move(label);
+  }
 
   // Objects if the NIC could still touch a buffer that its owner is getting back.
   void CheckReleased(const Buffer& buffer);
@@ -45,6 +55,8 @@ class MemoryWatch final : public NicObserver {
   std::string host_;
   ObservedNic& nic_;
   Findings& findings_;
+  std::function<Label(std::span<const std::byte>)> label_own_;
+  SharedRegion* shared_ = nullptr;
   std::map<const std::byte*, std::span<Buffer>> rings_;  // By the end of the last room.
 };
 

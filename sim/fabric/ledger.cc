@@ -131,8 +131,9 @@ void Ledger::RecordPayloadCarried(Picoseconds now, LinkAccount& account, const D
 // Null unless the packet has payload of a traced flow.
 Ledger::Series* Ledger::PathSeriesOf(const Packet& packet) {
   for (const Source& source : packet.datagram.sources) {
-    if (source.label.user_payload && source.label.flow < kTracedFlows) {
-      auto& routes = path_series_[source.label.flow];
+    const Label& label = source.label;
+    if ((label.user_payload || label.copied > 0) && label.flow < kTracedFlows) {
+      auto& routes = path_series_[label.flow];
       const bool own = routes.size() < kMaxTracedRoutes || routes.contains(packet.forks);
       return &routes[own ? std::optional(packet.forks) : std::nullopt];
     }

@@ -88,10 +88,9 @@ void Pfc::LookForDeadlock() {
       continue;
     }
     PausedLink& entry = paused.emplace_back(PausedLink{link, ingress.resume_at_bytes});
-    const Fifo<Packet*>& queue = SwitchPortOf(*world_, link).queue();
-    for (size_t i = 0; i < queue.size(); ++i) {
-      entry.queued_bytes[queue[i]->link] += queue[i]->wire_bytes();
-    }
+    SwitchPortOf(*world_, link).queue().ForEach([&entry](const Packet& packet) {
+      entry.queued_bytes[packet.link] += packet.wire_bytes();
+    });
   }
   std::vector<uint32_t> ring = FindDeadlock(std::move(paused));
   if (ring.empty()) return;

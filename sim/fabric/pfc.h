@@ -1,4 +1,4 @@
-// Priority flow control (IEEE 802.1Qbb), with all traffic in one class.
+// Priority flow control (IEEE 802.1Qbb), with all priorities in one class.
 //
 // A node counts the bytes that it holds from each incoming link. When only the headroom of that
 // port's buffer is left, it sends a pause frame back and keeps renewing it; two packets lower it

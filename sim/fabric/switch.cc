@@ -20,35 +20,39 @@ void SwitchPort::Forward(Packet* packet) {
     world().Discard(link(), packet, PacketEvent::kBufferFull);
   } else {
     queue_.Push(packet);
-    queued_bytes_ += packet->wire_bytes();
-    world().ledger.RecordQueue(link(), queued_bytes_);
+    world().ledger.RecordQueue(link(), queue_.bytes());
     Wake();
   }
 }
 
 bool SwitchPort::Admit(const Packet& packet) {
   if (world().pfc) return world().pfc->Hold(packet);
-  return queued_bytes_ + packet.wire_bytes() <= buffer_bytes_;
+  const uint64_t kept = queue_.bytes() - queue_.BytesBelow(packet.datagram.priority());
+  if (kept + packet.wire_bytes() > buffer_bytes_) return false;
+  while (queue_.bytes() + packet.wire_bytes() > buffer_bytes_) {
+    world().Discard(link(), queue_.PopLast(), PacketEvent::kBufferFull);
+  }
+  return true;
 }
 
-// A packet is marked as it leaves, by the queue behind it, which is the freshest news.
+// A packet is marked as it leaves, by its priority's queue behind it, which is the freshest news.
 Packet* SwitchPort::Take() {
   if (queue_.empty()) return nullptr;
-  Packet* packet = queue_.Pop();
-  queued_bytes_ -= packet->wire_bytes();
+  Packet* packet = queue_.PopFirst();
   if (world().pfc) world().pfc->Release(*packet);
-  if ((packet->datagram.traffic_class & kEcnCongested) != 0 && ShouldMark()) {
+  if ((packet->datagram.traffic_class & kEcnCongested) != 0 &&
+      ShouldMark(queue_.bytes_at(packet->datagram.priority()))) {
     packet->datagram.traffic_class |= kEcnCongested;
     world().Record(link(), *packet, PacketEvent::kMarked);
   }
   return packet;
 }
 
-bool SwitchPort::ShouldMark() {
+bool SwitchPort::ShouldMark(uint64_t queued_bytes) {
   const FabricSpec& spec = world().spec;
-  if (queued_bytes_ <= spec.ecn_min_bytes) return false;
-  if (queued_bytes_ >= spec.ecn_max_bytes) return true;
-  return ecn_.Below(spec.ecn_max_bytes - spec.ecn_min_bytes) < queued_bytes_ - spec.ecn_min_bytes;
+  if (queued_bytes <= spec.ecn_min_bytes) return false;
+  if (queued_bytes >= spec.ecn_max_bytes) return true;
+  return ecn_.Below(spec.ecn_max_bytes - spec.ecn_min_bytes) < queued_bytes - spec.ecn_min_bytes;
 }
 
 Switch::Switch(World& world, uint32_t node)

@@ -1,5 +1,5 @@
-// A switch: store and forward, with a queue at each outgoing port. A queue is measured in bytes on
-// the wire, and leaves out the packet being sent.
+// A switch: store and forward, with a queue at each outgoing port, which leaves out the packet
+// being sent. A higher priority leaves first, and at a full buffer takes the room of a lower.
 
 #ifndef MPRUD_SIM_FABRIC_SWITCH_H_
 #define MPRUD_SIM_FABRIC_SWITCH_H_
@@ -8,10 +8,10 @@
 
 #include "core/base/random.h"
 #include "sim/fabric/packet.h"
+#include "sim/fabric/packet_queue.h"
 #include "sim/fabric/port.h"
 #include "sim/fabric/routes.h"
 #include "sim/fabric/world.h"
-#include "sim/nic/fifo.h"
 #include "sim/scenario/topology.h"
 
 namespace mprud::sim {
@@ -23,19 +23,18 @@ class SwitchPort final : public Port {
   // Sends, queues or drops a packet.
   void Forward(Packet* packet);
 
-  const Fifo<Packet*>& queue() const { return queue_; }
+  const PacketQueue& queue() const { return queue_; }
 
  private:
   Packet* Take() override;
   Picoseconds NextDue() const override { return queue_.empty() ? kForever : now(); }
 
   bool Admit(const Packet& packet);
-  bool ShouldMark();
+  bool ShouldMark(uint64_t queued_bytes);
 
   uint64_t buffer_bytes_;
-  Fifo<Packet*> queue_;
-  uint64_t queued_bytes_ = 0;
   Random ecn_;
+  PacketQueue queue_;
 };
 
 // The port that feeds a link which leaves a switch.

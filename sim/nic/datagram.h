@@ -26,6 +26,7 @@ struct Label {
   bool user_payload = false;  // They are bytes of a user's message.
   uint64_t tag = 0;           // The observer's own, such as the message that they belonged to.
   uint32_t flow = 0;          // Whose payload they are.
+  uint32_t copied = 0;        // If they are the transport's own: how many are copies of payload.
 };
 
 // One gather entry of a datagram. The memory may since have been freed: compare, never read.
@@ -44,6 +45,8 @@ struct RcHeaders {
 };
 
 struct Datagram {
+  uint8_t priority() const { return traffic_class >> 5; }
+
   verbs::Gid source{};
   verbs::Gid destination{};
   uint32_t flow_label = 0;
@@ -60,7 +63,7 @@ struct Datagram {
 
   // Not on the wire. The sources cover the payload in order, and unused ones have no length.
   std::array<Source, verbs::kMaxEntries> sources{};
-  uint32_t user_bytes = 0;  // The total length of the sources labelled as user payload.
+  uint32_t user_bytes = 0;  // The payload in all its sources.
   bool held = false;        // It was sent during an outage of its port, and left afterwards.
 };
 

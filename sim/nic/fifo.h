@@ -31,6 +31,9 @@ class Fifo {
     return std::move(ring_[std::exchange(head_, Place(1))]);
   }
 
+  // Takes back the item pushed last. The queue must not be empty.
+  T PopNewest() { return std::move(ring_[Place(--size_)]); }
+
  private:
   size_t Place(size_t index) const { return (head_ + index) & (capacity_ - 1); }
 

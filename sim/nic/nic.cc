@@ -89,14 +89,16 @@ Arrival Deliver(NicState& nic, uint32_t port, const Datagram& datagram) {
 }
 
 bool ServeNextSender(NicState& nic, uint32_t port, Datagram& out) {
-  Fifo<SimQueuePair*>& senders = nic.ports[port].senders;
   const Time now = nic.clock->now();
-  for (size_t left = senders.size(); left > 0; --left) {
-    SimQueuePair* sender = senders.Pop();
-    if (sender->send_due() > now) {
-      senders.Push(sender);
-    } else if (sender->Transmit(out)) {
-      return true;
+  for (int priority = nic.ports[port].top_priority; priority >= 0; --priority) {
+    Fifo<SimQueuePair*>& senders = nic.ports[port].senders[priority];
+    for (size_t left = senders.size(); left > 0; --left) {
+      SimQueuePair* sender = senders.Pop();
+      if (sender->send_due() > now) {
+        senders.Push(sender);
+      } else if (sender->Transmit(out)) {
+        return true;
+      }
     }
   }
   return false;
@@ -186,6 +188,10 @@ Result<std::unique_ptr<verbs::AddressHandle>> Nic::CreateAddressHandle(const ver
         message);
     return Error{Code::kInvalidArgument, std::move(message)};
   }
+  if (route.priority >= verbs::kPriorities) {
+    return Error{Code::kInvalidArgument, "a route has priority " + std::to_string(route.priority) +
+                                             "; use one from 0 to 7"};
+  }
   if (!HasAddress(info().ports[route.port], route.source.gid)) {
     return Error{Code::kInvalidArgument, "a route's source is not an address of port " +
                                              std::to_string(route.port) +
@@ -226,13 +232,15 @@ void Nic::set_on_send_posted(std::function<void(uint32_t port)> callback) {
 }
 
 Time Nic::NextTransmit(uint32_t port) const {
-  const Fifo<SimQueuePair*>& senders = state_->ports[port].senders;
-  if (HasHeldToSend(*state_, port)) return state_->clock->now();
-  if (senders.empty()) return kNever;
+  const PortState& state = state_->ports[port];
   const Time now = state_->clock->now();
+  if (HasHeldToSend(*state_, port)) return now;
   Time earliest = kNever;
-  for (size_t i = 0; i < senders.size() && earliest > now; ++i) {
-    earliest = std::min(earliest, senders[i]->send_due());
+  for (const Fifo<SimQueuePair*>& senders :
+       std::span(state.senders).first(state.top_priority + 1)) {
+    for (size_t i = 0; i < senders.size() && earliest > now; ++i) {
+      earliest = std::min(earliest, senders[i]->send_due());
+    }
   }
   return std::max(earliest, now);
 }

@@ -76,9 +76,9 @@ class Nic final : public verbs::Device, public NetworkSide, public ObservedNic {
   // When Transmit() next has work: now, the end of a slow call, or kNever.
   Time NextTransmit(uint32_t port) const override;
 
-  // Serves the port's queue pairs in turn: reads one send into `out`, overwriting all of it, and
-  // completes that send. Returns false if none is due. Call it on a port that is down as well:
-  // there every send that is due fails or is held, as `Outage` says.
+  // Serves the port's queue pairs in turn, the highest priority first: reads one send into `out`,
+  // overwriting all of it, and completes that send. Returns false if none is due. Call it on a port
+  // that is down as well: there every send that is due fails or is held, as `Outage` says.
   bool Transmit(uint32_t port, Datagram& out) override;
 
   Arrival Receive(uint32_t port, const Datagram& datagram) override;

@@ -7,6 +7,7 @@
 #define MPRUD_SIM_NIC_NIC_STATE_H_
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -39,7 +40,10 @@ struct RegionRecord {
 };
 
 struct PortState {
-  Fifo<SimQueuePair*> senders;     // Those with sends to transmit, in the order of their turns.
+  // By priority: those with sends to transmit, in the order of their turns.
+  std::array<Fifo<SimQueuePair*>, verbs::kPriorities> senders;
+  uint8_t top_priority = 0;  // That has been used.
+
   Outage outage = Outage::kFails;  // Of the latest one.
   Fifo<Datagram> held;
 };

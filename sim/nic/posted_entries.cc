@@ -125,7 +125,7 @@ void Gather(NicState& nic, const GatherList& list, Datagram& out) {
     const Label label = nic.observer != nullptr ? nic.observer->OnRead(bytes) : Label{};
     out.payload.insert(out.payload.end(), bytes.data(), bytes.data() + length);
     out.sources[i] = {.address = bytes.data(), .length = length, .label = label};
-    if (label.user_payload) out.user_bytes += length;
+    out.user_bytes += label.user_payload ? length : label.copied;
   }
 }
 

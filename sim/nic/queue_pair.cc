@@ -1,5 +1,6 @@
 #include "sim/nic/queue_pair.h"
 
+#include <algorithm>
 #include <utility>
 #include <vector>
 
@@ -69,7 +70,9 @@ size_t SimQueuePair::PostSends(std::span<const verbs::SendRequest> requests) {
   size_t posted = 0;
   while (posted < requests.size() && PostSend(requests[posted])) ++posted;
   if (was_idle && !sends_.empty()) {
-    nic_->ports[port_].senders.Push(this);
+    priority_ = sends_[0].route->priority;
+    nic_->ports[port_].top_priority = std::max(nic_->ports[port_].top_priority, priority_);
+    senders().Push(this);
     if (!in_error_ && nic_->on_send_posted) nic_->on_send_posted(port_);
   }
   if (in_error_) Drain();
@@ -164,7 +167,7 @@ CompletionStatus SimQueuePair::Judge(const PostedSend& send) const {
 
 bool SimQueuePair::Transmit(Datagram& out) {
   PostedSend send = sends_.Pop();
-  if (!sends_.empty()) nic_->ports[port_].senders.Push(this);
+  if (!sends_.empty()) senders().Push(this);
 
   const CompletionStatus status = Judge(send);
   if (status != CompletionStatus::kOk) {
@@ -177,7 +180,7 @@ bool SimQueuePair::Transmit(Datagram& out) {
   out.source = send.route->source.gid;
   out.destination = send.route->destination.gid;
   out.flow_label = send.route->flow_label;
-  out.traffic_class = kEcnCapable;
+  out.traffic_class = verbs::TrafficClassOf(send.route->priority, kEcnCapable);
   out.corrupt = false;
   out.held = false;
   out.source_queue_pair = number_;
@@ -236,9 +239,8 @@ void SimQueuePair::FallIntoError() {
 
 void SimQueuePair::Drain() {
   if (!sends_.empty()) {
-    Fifo<SimQueuePair*>& senders = nic_->ports[port_].senders;
-    for (size_t left = senders.size(); left > 0; --left) {
-      if (SimQueuePair* sender = senders.Pop(); sender != this) senders.Push(sender);
+    for (size_t left = senders().size(); left > 0; --left) {
+      if (SimQueuePair* sender = senders().Pop(); sender != this) senders().Push(sender);
     }
   }
   const auto drain = [this](auto& queue, CompletionRing& completions) {

@@ -74,6 +74,7 @@ class SimQueuePair final : public verbs::QueuePair {
   bool PostReceive(const verbs::ReceiveRequest& request);
   bool Refuse(const std::string& problem);
   verbs::CompletionStatus Judge(const PostedSend& send) const;
+  Fifo<SimQueuePair*>& senders() { return nic_->ports[port_].senders[priority_]; }
   void FallIntoError();
 
   // Removes every request, with a kFlushed completion for each if the queue pair is in error.
@@ -92,6 +93,7 @@ class SimQueuePair final : public verbs::QueuePair {
   Fifo<PostedReceive> receives_;
   uint32_t unretired_sends_ = 0;  // Transmitted unsignalled, since the last send completion.
   uint32_t sequence_ = 0;
+  uint8_t priority_ = 0;  // Of the route of its first send since it was last idle.
   bool in_error_ = false;
 };
 

@@ -46,6 +46,16 @@ cc_library(
 )
 
 cc_library(
+    name = "configure",
+    hdrs = ["configure.h"],
+    deps = [
+        "//core/transport",
+        "//sim/controllers",
+        "//sim/scenario",
+    ],
+)
+
+cc_library(
     name = "transport",
     hdrs = ["transport.h"],
     deps = [
@@ -75,18 +85,22 @@ cc_library(
         "sender.cc",
         "sender.h",
         "triggers.h",
+        "view_keeper.h",
+        "wire_tap.cc",
+        "wire_tap.h",
     ],
     hdrs = ["run.h"],
     deps = [
         ":alarm",
+        ":configure",
         ":outcome",
         ":spin_guard",
         ":transport",
         "//core/base",
         "//core/transport",
+        "//core/wire",
         "//sim/baseline",
         "//sim/check",
-        "//sim/controllers",
         "//sim/fabric",
         "//sim/nic",
         "//sim/scenario",

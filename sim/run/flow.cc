@@ -30,12 +30,12 @@ Flow::Flow(uint32_t number, const FlowSpec& spec, std::unique_ptr<FlowChecker> c
     gate.waiting.Push(&sender_);
   }
   if (!spec.after) return;
-  workload.triggers.Wait(*spec.after, [this, &from] { sender_.Start(from.origin(), from.now()); });
+  workload.triggers.Wait(*spec.after, [this, &from] { sender_.Start(from.now()); });
 }
 
 void Flow::Start(Time origin) {
   started_ = true;
-  if (!spec_.after) sender_.Start(origin, origin + spec_.start);
+  if (!spec_.after) sender_.Start(origin + spec_.start);
   OnChange();
 }
 
@@ -72,6 +72,7 @@ FlowOutcome Flow::Observe(Time origin) {
   receiver_.Inspect();
   const MessageFigures& messages = checker_->messages();
   const ByteFigures& bytes = checker_->bytes();
+  const bool reads = spec_.ops.has_only(Op::kRead);
   return {.from = spec_.from,
           .to = spec_.to,
           .count = count(),
@@ -89,8 +90,8 @@ FlowOutcome Flow::Observe(Time origin) {
           .receives_open = checker_->open(Role::kReceive),
           .connections = sender_.connections(),
           .first_error = sender_.first_error(),
-          .sender = sender_.view(),
-          .receiver = receiver_.view()};
+          .sender = reads ? receiver_.view() : sender_.view(),
+          .receiver = reads ? sender_.view() : receiver_.view()};
 }
 
 }  // namespace mprud::sim

@@ -10,6 +10,7 @@
 #include <optional>
 #include <span>
 
+#include "core/base/random.h"
 #include "core/transport/event.h"
 
 namespace mprud::sim {
@@ -33,6 +34,11 @@ struct Greeting {
   }
 };
 
+// What both ends know of a flow's one-sided operations without being told.
+constexpr uint64_t KeyOf(uint32_t flow) { return uint64_t{flow} << 32 | 0x6b6579; }
+constexpr uint64_t BaseOf(uint32_t flow) { return uint64_t{flow} << 12; }
+inline uint32_t ImmediateOf(uint64_t message) { return static_cast<uint32_t>(Mix(message)); }
+
 class FlowEnd {
  public:
   virtual ~FlowEnd() = default;
@@ -48,6 +54,9 @@ class FlowEnd {
 
   // Does whatever is due. Called in a turn of the host, after events and when asked for.
   virtual void Advance() = 0;
+
+  // Looks at memory that peers write. Returns whether to be called after the next turn too.
+  virtual bool Look() { return false; }
 
   // Notes the transport's own counters, while they can still be had.
   virtual void Inspect() = 0;

@@ -20,7 +20,7 @@ constexpr Duration kInspectionInterval = std::chrono::microseconds(2);
 }  // namespace
 
 Host::Host(uint32_t number, const std::string& name, Fabric& fabric,
-           std::unique_ptr<Transport> transport, uint64_t seed, Findings& findings,
+           std::unique_ptr<Transport> transport, uint64_t seed, Findings& findings, WireTap& tap,
            std::function<void()> after_turn)
     : number_(number),
       name_(name),
@@ -28,11 +28,13 @@ Host::Host(uint32_t number, const std::string& name, Fabric& fabric,
       transport_(std::move(transport)),
       seed_(seed),
       findings_(findings),
+      tap_(tap),
       after_turn_(std::move(after_turn)),
       watch_(name, transport_->nic(), findings),
       alarm_(fabric, [this] { Turn(); }),
       events_(kEventBurst) {
   transport_->set_on_pollable([this] { alarm_.Set(kAtOnce); });
+  watch_.set_label_own([&tap](std::span<const std::byte> bytes) { return tap.Read(bytes); });
 }
 
 Host::~Host() { transport_->set_on_pollable(nullptr); }
@@ -124,7 +126,13 @@ void Host::Add(uint32_t flow, FlowEnd& end) {
   if (flow < kDetailedFlows) detailed_ends_.push_back(&end);
 }
 
+void Host::Bind(ConnectionId id, uint32_t flow, FlowEnd& end) {
+  owners_[id] = &end;
+  tap_.Name(id, flow);
+}
+
 const verbs::MemoryRegion* Host::Register(std::span<const std::byte> bytes, verbs::Access access) {
+  if (bytes.empty()) return nullptr;
   Result<std::unique_ptr<verbs::MemoryRegion>> region = transport_->Register(bytes, access);
   if (!region.ok()) {
     findings_.Add(Rule::kDevice, region.error().message);
@@ -166,6 +174,7 @@ void Host::Turn() {
   AdvanceDueEnds();
   endpoint_->Progress(now());
   HandleEvents();
+  std::erase_if(lookers_, [](const auto& entry) { return !entry.second->Look(); });
   InspectNowAndThen();
 
   const Time next_wake = wakes_.empty() ? kNever : wakes_.begin()->first;
@@ -196,7 +205,7 @@ FlowEnd* Host::OwnerOf(const Event& event) {
   if (event.kind == Event::Kind::kConnectRequest) {
     const std::optional<Greeting> greeting = GreetingOn(event.connection);
     if (greeting && listeners_.contains(greeting->flow)) {
-      Bind(event.connection, *listeners_[greeting->flow]);
+      Bind(event.connection, greeting->flow, *listeners_[greeting->flow]);
     }
   }
   const auto owner = owners_.find(event.connection);

@@ -24,6 +24,7 @@
 #include "sim/run/flow_end.h"
 #include "sim/run/spin_guard.h"
 #include "sim/run/transport.h"
+#include "sim/run/wire_tap.h"
 
 namespace mprud::sim {
 
@@ -31,7 +32,7 @@ class Host {
  public:
   // Each life gets a seed of its own, drawn from `seed`.
   Host(uint32_t number, const std::string& name, Fabric& fabric,
-       std::unique_ptr<Transport> transport, uint64_t seed, Findings& findings,
+       std::unique_ptr<Transport> transport, uint64_t seed, Findings& findings, WireTap& tap,
        std::function<void()> after_turn);
   ~Host();
 
@@ -63,9 +64,13 @@ class Host {
   // Only the ends of the first kDetailedFlows flows are inspected as the run goes.
   void Add(uint32_t flow, FlowEnd& end);
   void Listen(uint32_t flow, FlowEnd& end) { listeners_[flow] = &end; }
-  void Bind(ConnectionId id, FlowEnd& end) { owners_[id] = &end; }
+  void Bind(ConnectionId id, uint32_t flow, FlowEnd& end);
 
-  // The region lasts as long as the process. Null, with an objection, if the NIC refuses.
+  // Has the end look at its memory after each turn, for as long as it wants.
+  void KeepLooking(uint32_t flow, FlowEnd& end) { lookers_[flow] = &end; }
+
+  // The region lasts as long as the process. Null for no bytes, and with an objection if the NIC
+  // refuses.
   const verbs::MemoryRegion* Register(std::span<const std::byte> bytes, verbs::Access access);
 
   // Has the end advanced at `at` or as soon after as the process runs.
@@ -87,6 +92,7 @@ class Host {
   MemoryWatch& watch() { return watch_; }
   Transport* endpoint() { return endpoint_; }  // Null while there is no process.
   uint32_t life() const { return life_; }      // Of the latest process.
+  bool timed() const { return timed_; }
   bool gone_for_ever() const { return gone_for_ever_; }
   bool paused_for_ever() const { return paused_for_ever_; }
 
@@ -103,6 +109,7 @@ class Host {
   std::unique_ptr<Transport> transport_;
   uint64_t seed_;
   Findings& findings_;
+  WireTap& tap_;
   std::function<void()> after_turn_;
   MemoryWatch watch_;
   Alarm alarm_;
@@ -111,6 +118,7 @@ class Host {
   std::vector<FlowEnd*> ends_;
   std::vector<FlowEnd*> detailed_ends_;
   std::map<uint32_t, FlowEnd*> listeners_;  // By flow.
+  std::map<uint32_t, FlowEnd*> lookers_;    // Likewise.
 
   uint32_t life_ = 0;
   uint32_t pauses_ = 0;

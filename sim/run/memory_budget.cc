@@ -9,7 +9,7 @@
 #include <map>
 #include <tuple>
 
-#include "sim/check/buffer_ring.h"
+#include "sim/check/flow_checker.h"
 
 namespace mprud::sim {
 namespace {
@@ -40,11 +40,10 @@ Result<uint64_t> BudgetBuffers(std::span<const FlowSpec> workload,
     const FlowSpec& spec = workload[flow];
     const TriggerWait wait = spec.after.value_or(TriggerWait{.count = 0});
     double& total = by_start[{spec.start, wait.trigger, wait.count}];
-    for (const Role role : {Role::kSend, Role::kReceive}) {
-      const uint64_t bytes = BufferRing::BytesNeeded(*contents[flow], spec.depth, role);
-      all += bytes;
-      total += static_cast<double>(bytes);
-    }
+    const uint64_t bytes =
+        FlowChecker::BytesNeeded(*contents[flow], spec.depth, spec.ops, spec.overlap);
+    all += bytes;
+    total += static_cast<double>(bytes);
     if (total <= usable) continue;
     return Error{
         Code::kExhausted,

@@ -45,8 +45,10 @@ class MprudTransport final : public Transport {
   }
   void Stop() override { endpoint_.reset(); }
 
-  Result<ConnectionId> Connect(Transport& peer, std::span<const std::byte> data) override {
-    return endpoint_->Connect(dynamic_cast<MprudTransport&>(peer).endpoint_->address(), data);
+  Result<ConnectionId> Connect(Transport& peer, std::span<const std::byte> data,
+                               uint8_t priority) override {
+    return endpoint_->Connect(dynamic_cast<MprudTransport&>(peer).endpoint_->address(), data,
+                              {.priority = priority});
   }
   Status Accept(ConnectionId id, std::span<const std::byte> data) override {
     return endpoint_->Accept(id, data);
@@ -62,6 +64,8 @@ class MprudTransport final : public Transport {
                  uint64_t tag) override {
     return endpoint_->Receive(id, buffer, region, tag);
   }
+  Status Post(ConnectionId id, const Work& work) override { return endpoint_->Post(id, work); }
+  Status Expose(const Exposure& exposure) override { return endpoint_->Expose(exposure); }
   void Progress(Time now) override { endpoint_->Progress(now); }
   size_t Poll(std::span<Event> out) override { return endpoint_->Poll(out); }
   Time next_deadline() const override { return endpoint_->next_deadline(); }

@@ -33,7 +33,7 @@ struct PathChange {
 struct TransportView {
   ConnectionCounters counters;
   std::vector<PathCounters> paths;
-  std::vector<PathChange> path_changes;  // The first few, and only for the sender.
+  std::vector<PathChange> path_changes;  // The first few.
 };
 
 struct FlowOutcome {
@@ -57,6 +57,7 @@ struct FlowOutcome {
   uint32_t connections = 0;      // That the sender opened.
   Code first_error = Code::kOk;  // That the sender saw.
 
+  // In a flow of reads alone, the sender is the end that answers.
   TransportView sender;
   TransportView receiver;
 };

@@ -7,13 +7,21 @@ namespace mprud::sim {
 
 Receiver::Receiver(uint32_t flow, const FlowSpec& spec, Host& host, FlowChecker& checker,
                    std::function<void()> on_change)
-    : flow_(flow), spec_(spec), host_(host), checker_(checker), on_change_(std::move(on_change)) {
+    : flow_(flow),
+      spec_(spec),
+      host_(host),
+      checker_(checker),
+      on_change_(std::move(on_change)),
+      keeper_(flow) {
   host_.Add(flow, *this);
   host_.Listen(flow, *this);
 }
 
-void Receiver::OnPosted(uint32_t attempt) {
-  if (!spec_.receive_delay || !receiving_ || attempt != newest_attempt_) return;
+void Receiver::OnPosted(uint32_t attempt, Op op) {
+  if (op == Op::kWrite) host_.KeepLooking(flow_, *this);
+  if (!TakesReceive(op) || !spec_.receive_delay || !receiving_ || attempt != newest_attempt_) {
+    return;
+  }
   const Time due = host_.now() + *spec_.receive_delay;
   due_.Push(due);
   host_.Wake(*this, due);
@@ -28,6 +36,14 @@ void Receiver::Close(bool actively) {
 
 void Receiver::OnProcessStart() {
   region_ = host_.Register(checker_.memory(Role::kReceive), verbs::Access::kWritable);
+  const bool is_written = spec_.ops.has_writes();
+  const verbs::MemoryRegion* exposed =
+      host_.Register(checker_.memory(Role::kExposed),
+                     is_written ? verbs::Access::kWritable : verbs::Access::kReadOnly);
+  if (exposed == nullptr) return;
+  const auto rights = static_cast<uint8_t>((is_written ? Exposure::kWrite : 0) |
+                                           (spec_.ops.has(Op::kRead) ? Exposure::kRead : 0));
+  host_.Took("Expose()", host_.endpoint()->Expose({exposed, KeyOf(flow_), BaseOf(flow_), rights}));
 }
 
 void Receiver::OnProcessEnd() {
@@ -42,12 +58,9 @@ void Receiver::OnEvent(const Event& event) {
     OnRequest(event.connection);
   } else if (event.kind == Event::Kind::kConnected) {
     connected_ |= current;
-  } else if (event.kind == Event::Kind::kReceived && current) {
-    if (event.code != Code::kOk) receiving_ = false;
-    if (event.code == Code::kTruncated) {
-      host_.Object(Rule::kContent, "called a message truncated that fits its receive");
-    }
-    checker_.CompleteReceive(event.tag, event.code == Code::kOk, event.size);
+  } else if (current &&
+             (event.kind == Event::Kind::kReceived || event.kind == Event::Kind::kNotified)) {
+    OnReceived(event);
   } else if (event.kind != Event::Kind::kClosed) {
     host_.Object(Rule::kCompletion, "completed an operation that was never posted");
   } else if (current) {
@@ -65,12 +78,31 @@ void Receiver::Advance() {
   on_change_();
 }
 
+bool Receiver::Look() {
+  const uint64_t delivered = checker_.messages().delivered;
+  checker_.LookForWrites();
+  if (checker_.messages().delivered != delivered) on_change_();
+  return checker_.awaits_writes();
+}
+
 void Receiver::Inspect() {
-  if (!connection_) return;
-  Result<ConnectionInfo> info = host_.endpoint()->Inspect(*connection_);
-  if (!info.ok()) return;
-  view_.counters = info->counters;
-  if (flow_ < kDetailedFlows) view_.paths = std::move(info->paths);
+  if (connection_) keeper_.Inspect(host_, *connection_);
+}
+
+void Receiver::OnReceived(const Event& event) {
+  const bool success = event.code == Code::kOk;
+  if (!success) receiving_ = false;
+  if (event.code == Code::kTruncated) {
+    host_.Object(Rule::kContent, "called a message truncated that fits its receive");
+  }
+  const bool is_write = spec_.ops.of(event.tag) == Op::kWriteImm;
+  if (success && (event.kind == Event::Kind::kNotified) != is_write) {
+    host_.Object(Rule::kOrder, "gave a receive to a message of another kind than was next");
+  } else if (success && is_write &&
+             (!event.has_immediate || event.value != ImmediateOf(event.tag))) {
+    host_.Object(Rule::kContent, "lost or changed the immediate of a write");
+  }
+  checker_.CompleteReceive(event.tag, success, event.size);
 }
 
 void Receiver::OnRequest(ConnectionId id) {
@@ -95,6 +127,8 @@ void Receiver::Accept() {
   connection_ = id;
   receiving_ = true;
   next_ = greeting.first_message;
+  checker_.OnAccepted();
+  keeper_.OnNewConnection();
 }
 
 void Receiver::ForgetConnection() {
@@ -105,16 +139,19 @@ void Receiver::ForgetConnection() {
 }
 
 void Receiver::PostReceives() {
-  while (receiving_ && next_ < checker_.count() && checker_.open(Role::kReceive) < spec_.depth) {
+  if (std::ranges::none_of(spec_.ops.turns, TakesReceive)) return;
+  for (; receiving_ && next_ < checker_.count() && checker_.HasRoom(Role::kReceive, next_);
+       ++next_) {
+    if (!TakesReceive(spec_.ops.of(next_))) continue;
     if (spec_.receive_delay) {
       if (due_.empty() || due_[0] > host_.now()) return;
       due_.Pop();
     }
-    receiving_ = checker_.Post(Role::kReceive, next_, [this](std::span<std::byte> bytes) {
-      return host_.Took("Receive()",
-                        host_.endpoint()->Receive(*connection_, bytes, region_, next_));
+    receiving_ = checker_.Post(Role::kReceive, next_, [this](std::span<std::byte> bytes, uint64_t) {
+      return host_.Took("Receive()", host_.endpoint()->Receive(
+                                         *connection_, bytes,
+                                         bytes.data() != nullptr ? region_ : nullptr, next_));
     });
-    ++next_;
   }
 }
 

@@ -1,5 +1,6 @@
 // The receiving end of a flow: it accepts the flow's newest connection, and keeps receives posted
-// on it, either `depth` ahead or each `receive_delay` after its message was posted.
+// on it, either `depth` ahead or each `receive_delay` after its message was posted. It exposes
+// the memory that the flow writes and reads.
 //
 // A new connection is accepted only once the old one has closed, so that the answer can say for
 // good which messages were delivered.
@@ -16,6 +17,7 @@
 #include "sim/run/flow_end.h"
 #include "sim/run/host.h"
 #include "sim/run/outcome.h"
+#include "sim/run/view_keeper.h"
 #include "sim/scenario/scenario.h"
 
 namespace mprud::sim {
@@ -27,8 +29,8 @@ class Receiver final : public FlowEnd {
            std::function<void()> on_change);
 
   // The sender has posted a message on its connection number `attempt`. Only the simulator could
-  // know this so soon, and it is used for nothing but `receive_delay`.
-  void OnPosted(uint32_t attempt);
+  // know this so soon, and it is used for nothing but `receive_delay` and the checker.
+  void OnPosted(uint32_t attempt, Op op);
 
   // Accepts no more connections. Unless told to close the open one, it leaves that to the sender.
   void Close(bool actively);
@@ -37,11 +39,12 @@ class Receiver final : public FlowEnd {
   void OnProcessEnd() override;
   void OnEvent(const Event& event) override;
   void Advance() override;
+  bool Look() override;
   void Inspect() override;
 
   Host& host() { return host_; }
   bool connected() const { return connected_; }
-  const TransportView& view() const { return view_; }
+  const TransportView& view() const { return keeper_.view(); }
 
   // A process that will never poll again is not waited for.
   bool finished() const { return checker_.open(Role::kReceive) == 0 || host_.paused_for_ever(); }
@@ -53,6 +56,7 @@ class Receiver final : public FlowEnd {
   };
 
   void OnRequest(ConnectionId id);
+  void OnReceived(const Event& event);
   void Accept();
   void ForgetConnection();
   void PostReceives();
@@ -65,7 +69,7 @@ class Receiver final : public FlowEnd {
 
   uint32_t newest_attempt_ = 0;
   bool closed_ = false;
-  TransportView view_;
+  ViewKeeper keeper_;
 
   const verbs::MemoryRegion* region_ = nullptr;
   std::optional<Request> waiting_;

@@ -10,8 +10,10 @@
 #include <utility>
 #include <vector>
 
-#include "sim/controllers/registry.h"
+#include "core/base/random.h"
+#include "sim/baseline/baseline.h"
 #include "sim/fabric/fabric.h"
+#include "sim/run/configure.h"
 #include "sim/run/flow.h"
 #include "sim/run/host.h"
 #include "sim/run/make_transport.h"
@@ -46,25 +48,15 @@ class FabricClock final : public Clock {
 // By host, for those that take part.
 std::map<uint32_t, EndpointConfig> ConfigureEndpoints(const Scenario& scenario,
                                                       std::span<Content* const> contents) {
-  const TransportSpec& transport = scenario.transport;
-  EndpointConfig common{.paths = transport.paths,
-                        .placement = transport.placement,
-                        .peer_timeout = transport.peer_timeout,
-                        .seed = scenario.seed,
-                        .first_sequence = transport.first_sequence,
-                        .operations = 0,
-                        .connections = 0};
-  if (!transport.controller.empty()) common.controller = Controllers().at(transport.controller);
-  common.lanes = transport.lanes.value_or(common.lanes);
-  common.buffers = transport.buffers.value_or(common.buffers);
-
+  const EndpointConfig common =
+      Configure(scenario.transport, {.seed = scenario.seed, .operations = 0, .connections = 0});
   std::map<uint32_t, EndpointConfig> configs;
   for (size_t flow = 0; flow < scenario.workload.size(); ++flow) {
     const FlowSpec& spec = scenario.workload[flow];
     const uint64_t open = std::clamp<uint64_t>(contents[flow]->count(), 1, spec.depth);
     for (const uint32_t host : {spec.from, spec.to}) {
       EndpointConfig& config = configs.try_emplace(host, common).first->second;
-      config.operations += static_cast<uint32_t>(open);
+      config.operations += static_cast<uint32_t>(open) * (spec.ops.has(Op::kRead) ? 2 : 1);
       config.connections += kConnectionsPerEnd;
     }
   }
@@ -119,6 +111,7 @@ class Simulation {
 
   using Stage = RunProgress::Stage;
 
+  void BuildSharedRegions(std::span<Content* const> contents);
   Status BuildFlows(std::span<Content* const> contents);
   void Connect();
   void Start();
@@ -142,6 +135,8 @@ class Simulation {
   Findings findings_;
   std::deque<Pattern> patterns_;
   std::unique_ptr<PoisonedMemory> memory_;
+  std::map<uint32_t, SharedRegion> shared_regions_;  // By host.
+  WireTap tap_;
   Workload workload_;
   std::map<uint32_t, Host> hosts_;
   std::deque<Flow> flows_;
@@ -174,8 +169,9 @@ Status Simulation::Build() {
   for (const auto& [host, config] : ConfigureEndpoints(scenario_, contents)) {
     hosts_.try_emplace(host, host, topology_.nodes[host], *fabric_,
                        MakeTransport(scenario_, *fabric_, host, config), scenario_.seed, findings_,
-                       [this] { AfterTurn(); });
+                       tap_, [this] { AfterTurn(); });
   }
+  BuildSharedRegions(contents);
   if (Status built = BuildFlows(contents); !built.ok()) return built;
   double done = 0;
   for (auto& [number, host] : hosts_) {
@@ -187,6 +183,18 @@ Status Simulation::Build() {
   return fabric_->StartCapture(workload.front().to, options_.pcap_path);
 }
 
+void Simulation::BuildSharedRegions(std::span<Content* const> contents) {
+  std::map<uint32_t, uint64_t> bytes;
+  for (uint32_t flow = 0; flow < contents.size(); ++flow) {
+    const FlowSpec& spec = scenario_.workload[flow];
+    if (spec.overlap) bytes[spec.to] += SharedRegion::BytesNeeded(*contents[flow], spec.depth);
+  }
+  for (const auto& [host, size] : bytes) {
+    shared_regions_.try_emplace(host, topology_.nodes[host], memory_->Take(size),
+                                Mix(scenario_.seed) + host, findings_);
+  }
+}
+
 Status Simulation::BuildFlows(std::span<Content* const> contents) {
   workload_.gate_width = static_cast<uint32_t>(std::max<size_t>(1, kHandshakes / hosts_.size()));
   for (uint32_t flow = 0; flow < contents.size(); ++flow) {
@@ -194,7 +202,8 @@ Status Simulation::BuildFlows(std::span<Content* const> contents) {
     Host& from = hosts_.at(spec.from);
     Host& to = hosts_.at(spec.to);
     Result<std::unique_ptr<FlowChecker>> checker = FlowChecker::Create(
-        {flow, spec.depth, *contents[flow], from.watch(), to.watch(), clock_, findings_, *memory_});
+        {flow, spec.depth, *contents[flow], from.watch(), to.watch(), clock_, findings_, *memory_,
+         spec.ops, spec.overlap ? &shared_regions_.at(spec.to) : nullptr});
     if (!checker.ok()) return checker.error();
     flows_.emplace_back(flow, spec, *std::move(checker), from, to, workload_);
     messages_ += contents[flow]->count();
@@ -360,6 +369,12 @@ void Simulation::Report(Stage stage, double done, double all) {
 }  // namespace
 
 Result<Outcome> RunScenario(const Scenario& scenario, const RunOptions& options) {
+  if (options.first_flow != nullptr && scenario.workload.front().overlap) {
+    return Error{Code::kInvalidArgument,
+                 "the first flow has `overlap: true`, so its messages cover each other and cannot "
+                 "carry a file; remove that key"};
+  }
+  if (const Status fits = CheckBaseline(scenario); !fits.ok()) return fits.error();
   Topology topology = BuildTopology(scenario.fabric);
   Result<std::unique_ptr<Fabric>> fabric = Fabric::Create(scenario, topology);
   if (!fabric.ok()) return fabric.error();

@@ -6,7 +6,10 @@
 namespace mprud::sim {
 namespace {
 
-constexpr size_t kMaxPathChanges = 256;
+Event::Kind CompletionOf(Op op) {
+  if (op == Op::kSend) return Event::Kind::kSent;
+  return op == Op::kRead ? Event::Kind::kRead : Event::Kind::kWritten;
+}
 
 }  // namespace
 
@@ -17,7 +20,8 @@ Sender::Sender(uint32_t flow, const FlowSpec& spec, Host& host, Receiver& receiv
       host_(host),
       receiver_(receiver),
       checker_(checker),
-      on_change_(std::move(on_change)) {
+      on_change_(std::move(on_change)),
+      keeper_(flow) {
   host_.Add(flow, *this);
 }
 
@@ -26,8 +30,7 @@ void Sender::Admit() {
   host_.Wake(*this);
 }
 
-void Sender::Start(Time origin, Time start) {
-  origin_ = origin;
+void Sender::Start(Time start) {
   start_ = start;
   host_.Wake(*this, start_);
 }
@@ -46,7 +49,9 @@ void Sender::Close() {
 }
 
 void Sender::OnProcessStart() {
-  region_ = host_.Register(checker_.memory(Role::kSend), verbs::Access::kReadOnly);
+  region_ = host_.Register(checker_.memory(Role::kSend), spec_.ops.has(Op::kRead)
+                                                             ? verbs::Access::kWritable
+                                                             : verbs::Access::kReadOnly);
   host_.Wake(*this);
   if (start_ != kNever) host_.Wake(*this, start_);
 }
@@ -68,7 +73,9 @@ void Sender::OnEvent(const Event& event) {
       OnConnected();
       break;
     case Event::Kind::kSent:
-      checker_.CompleteSend(event.tag, event.code == Code::kOk);
+    case Event::Kind::kWritten:
+    case Event::Kind::kRead:
+      OnCompleted(event);
       break;
     case Event::Kind::kClosed:
       OnClosed();
@@ -88,18 +95,7 @@ void Sender::Advance() {
 }
 
 void Sender::Inspect() {
-  if (!connection_) return;
-  Result<ConnectionInfo> info = host_.endpoint()->Inspect(*connection_);
-  if (!info.ok()) return;
-  for (uint32_t path = 0; path < std::min(info->paths.size(), view_.paths.size()); ++path) {
-    const bool up = info->paths[path].up;
-    if (up != view_.paths[path].up && start_ != kNever &&
-        view_.path_changes.size() < kMaxPathChanges) {
-      view_.path_changes.push_back({.at = host_.now() - origin_, .path = path, .up = up});
-    }
-  }
-  view_.counters = info->counters;
-  if (flow_ < kDetailedFlows) view_.paths = std::move(info->paths);
+  if (connection_) keeper_.Inspect(host_, *connection_);
 }
 
 void Sender::Connect() {
@@ -108,15 +104,16 @@ void Sender::Connect() {
   if (peer.endpoint() == nullptr) return;
 
   const Greeting greeting{.flow = flow_, .attempt = ++attempts_, .first_message = next_};
-  const Result<ConnectionId> id = host_.endpoint()->Connect(*peer.endpoint(), greeting.bytes());
+  const Result<ConnectionId> id =
+      host_.endpoint()->Connect(*peer.endpoint(), greeting.bytes(), spec_.priority);
   if (!id.ok()) {
     host_.Object(Rule::kProgress, "refused a valid Connect(): " + id.error().message);
     return;
   }
   connection_ = *id;
   peer_life_ = peer.life();
-  view_.paths.clear();
-  host_.Bind(*id, *this);
+  keeper_.OnNewConnection();
+  host_.Bind(*id, flow_, *this);
 }
 
 void Sender::OnConnected() {
@@ -124,6 +121,21 @@ void Sender::OnConnected() {
   if (!answer || closed_) return;
   next_ = std::clamp(answer->first_message, next_, checker_.count());
   sending_ = true;
+  checker_.OnResumed(next_);
+}
+
+void Sender::OnCompleted(const Event& event) {
+  const bool success = event.code == Code::kOk;
+  if (event.kind != CompletionOf(spec_.ops.of(event.tag)) ||
+      (success && event.size != checker_.SizeOf(event.tag))) {
+    host_.Object(Rule::kCompletion,
+                 "completed an operation as another kind or size than was posted");
+  }
+  if (event.code == Code::kWrongKey || event.code == Code::kOutOfRange ||
+      event.code == Code::kNotAllowed) {
+    host_.Object(Rule::kProgress, "said that the peer refused a valid one-sided operation");
+  }
+  checker_.CompleteSend(event.tag, success);
 }
 
 void Sender::OnClosed() {
@@ -142,14 +154,27 @@ void Sender::FailRest() {
 }
 
 void Sender::PostSends() {
-  while (sending_ && next_ < checker_.count() && checker_.open(Role::kSend) < spec_.depth) {
-    sending_ = checker_.Post(Role::kSend, next_, [this](std::span<std::byte> bytes) {
-      return host_.Took("Send()", host_.endpoint()->Send(*connection_, bytes, region_, next_));
-    });
+  while (sending_ && next_ < checker_.count() && checker_.HasRoom(Role::kSend, next_)) {
+    sending_ =
+        checker_.Post(Role::kSend, next_, [this](std::span<std::byte> bytes, uint64_t offset) {
+          return host_.Took("operation", PostNext(bytes, offset));
+        });
     if (!sending_) return;
-    ++next_;
-    receiver_.OnPosted(attempts_);
+    receiver_.OnPosted(attempts_, spec_.ops.of(next_++));
   }
+}
+
+Status Sender::PostNext(std::span<std::byte> bytes, uint64_t offset) {
+  const Op op = spec_.ops.of(next_);
+  if (op == Op::kSend) return host_.endpoint()->Send(*connection_, bytes, region_, next_);
+  const Part part{bytes, region_};
+  Work work{.kind = op == Op::kRead ? Work::Kind::kRead : Work::Kind::kWrite,
+            .parts = {&part, 1},
+            .key = KeyOf(flow_),
+            .address = BaseOf(flow_) + offset,
+            .tag = next_};
+  if (op == Op::kWriteImm) work.immediate = ImmediateOf(next_);
+  return host_.endpoint()->Post(*connection_, work);
 }
 
 }  // namespace mprud::sim

@@ -1,4 +1,5 @@
-// The sending end of a flow: it opens the connection, and keeps `depth` messages posted on it.
+// The end of a flow that sends, writes or reads: it opens the connection, and keeps `depth`
+// messages posted on it.
 //
 // How far the flow has come outlives the process, as if on disk. After a failed connection the
 // rest goes on a new one if the peer was restarted, and fails otherwise.
@@ -6,15 +7,18 @@
 #ifndef MPRUD_SIM_RUN_SENDER_H_
 #define MPRUD_SIM_RUN_SENDER_H_
 
+#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <span>
 
 #include "sim/check/flow_checker.h"
 #include "sim/run/flow_end.h"
 #include "sim/run/host.h"
 #include "sim/run/outcome.h"
 #include "sim/run/receiver.h"
+#include "sim/run/view_keeper.h"
 #include "sim/scenario/scenario.h"
 
 namespace mprud::sim {
@@ -29,7 +33,7 @@ class Sender final : public FlowEnd {
   void Admit();
 
   // Until `start` it only connects.
-  void Start(Time origin, Time start);
+  void Start(Time start);
 
   // Either host has lost or gained its process.
   void OnRestart();
@@ -47,14 +51,16 @@ class Sender final : public FlowEnd {
   bool finished() const { return next_ == checker_.count() && checker_.open(Role::kSend) == 0; }
   uint32_t connections() const { return attempts_; }
   Code first_error() const { return first_error_; }
-  const TransportView& view() const { return view_; }
+  const TransportView& view() const { return keeper_.view(); }
 
  private:
   void Connect();
   void OnConnected();
+  void OnCompleted(const Event& event);
   void OnClosed();
   void FailRest();
   void PostSends();
+  Status PostNext(std::span<std::byte> bytes, uint64_t offset);
 
   uint32_t flow_;
   const FlowSpec& spec_;
@@ -62,7 +68,6 @@ class Sender final : public FlowEnd {
   Receiver& receiver_;
   FlowChecker& checker_;
   std::function<void()> on_change_;
-  Time origin_;
   Time start_ = kNever;
 
   uint64_t next_ = 0;  // To post.
@@ -70,7 +75,7 @@ class Sender final : public FlowEnd {
   bool admitted_ = false;
   bool closed_ = false;
   Code first_error_ = Code::kOk;
-  TransportView view_;
+  ViewKeeper keeper_;
 
   const verbs::MemoryRegion* region_ = nullptr;
   std::optional<ConnectionId> connection_;

@@ -44,7 +44,8 @@ class Transport {
   virtual void Stop() = 0;
 
   // The peer must be of the same kind, and started.
-  virtual Result<ConnectionId> Connect(Transport& peer, std::span<const std::byte> data) = 0;
+  virtual Result<ConnectionId> Connect(Transport& peer, std::span<const std::byte> data,
+                                       uint8_t priority) = 0;
   virtual Status Accept(ConnectionId id, std::span<const std::byte> data) = 0;
   virtual Status Reject(ConnectionId id) = 0;
   virtual Status Close(ConnectionId id) = 0;
@@ -53,6 +54,8 @@ class Transport {
                       const verbs::MemoryRegion* region, uint64_t tag) = 0;
   virtual Status Receive(ConnectionId id, std::span<std::byte> buffer,
                          const verbs::MemoryRegion* region, uint64_t tag) = 0;
+  virtual Status Post(ConnectionId id, const Work& work) = 0;
+  virtual Status Expose(const Exposure& exposure) = 0;
   virtual void Progress(Time now) = 0;
   virtual size_t Poll(std::span<Event> out) = 0;
   virtual Time next_deadline() const = 0;

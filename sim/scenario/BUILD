@@ -17,6 +17,7 @@ cc_library(
         "graph.h",
         "metric_names.h",
         "names.h",
+        "ops.h",
         "scenario.h",
         "topology.h",
         "traffic.h",

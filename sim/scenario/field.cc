@@ -149,12 +149,10 @@ bool Field::Flag() const {
   return Contains(kTrue, word);
 }
 
-size_t Field::Choice(Words choices, Words unsupported_choices) const {
+size_t Field::Choice(Words choices) const {
   const std::string word = Fold(Text());
   if (Contains(choices, word)) return std::ranges::find(choices, word) - choices.begin();
-  Fail(Contains(unsupported_choices, word)
-           ? fmt::format("{} is not supported yet; use {}", Quote(Text()), ListChoices(choices))
-           : fmt::format("unknown value {}; {}", Quote(Text()), Suggest(word, choices)));
+  Fail(fmt::format("unknown value {}; {}", Quote(Text()), Suggest(word, choices)));
   return 0;
 }
 

@@ -49,13 +49,13 @@ class Field {
   // Lists. An absent value is an empty list.
   std::vector<Field> Items(size_t max_items) const;
 
-  // A list of at least one number or quantity, or a single one without brackets.
+  // A list of at least one value, or a single one without brackets.
   std::vector<Field> OneOrMore() const;
 
   // Single values. Ranges include both ends.
   std::string Text() const;
   bool Flag() const;
-  size_t Choice(Words choices, Words unsupported_choices = {}) const;  // An index into `choices`.
+  size_t Choice(Words choices) const;  // An index into `choices`.
   uint64_t Count(uint64_t min, uint64_t max) const;
   uint32_t Count32(uint32_t min, uint32_t max) const {
     return static_cast<uint32_t>(Count(min, max));

@@ -19,6 +19,8 @@ inline constexpr auto kTransportKindNames =
     std::to_array<std::string_view>({"mprud", "rc", "rc-multi"});
 inline constexpr auto kPatternNames =
     std::to_array<std::string_view>({"permutation", "all-to-all", "ring", "incast"});
+inline constexpr auto kOpNames =
+    std::to_array<std::string_view>({"send", "write", "write-imm", "read"});
 inline constexpr auto kRoutingNames = std::to_array<std::string_view>({"pinned", "ecmp", "spray"});
 inline constexpr auto kFaultKindNames =
     std::to_array<std::string_view>({"down", "flap", "loss", "duplicate", "corrupt", "reorder",
@@ -30,6 +32,7 @@ constexpr std::string_view NameOf(FabricKind kind) {
 constexpr std::string_view NameOf(TransportKind kind) {
   return kTransportKindNames.at(static_cast<size_t>(kind));
 }
+constexpr std::string_view NameOf(Op op) { return kOpNames.at(static_cast<size_t>(op)); }
 constexpr std::string_view NameOf(Routing routing) {
   return kRoutingNames.at(static_cast<size_t>(routing));
 }

@@ -12,7 +12,7 @@ namespace {
 
 constexpr auto kTransportKeys =
     std::to_array<std::string_view>({"kind", "paths", "placement", "peer_timeout", "controller",
-                                     "lanes", "buffers", "first_sequence"});
+                                     "lanes", "buffers", "first_sequence", "idle_after"});
 
 constexpr uint32_t kMaxPaths = 64;
 constexpr uint32_t kMaxLanes = 1024;
@@ -45,6 +45,9 @@ void ReadTransport(const Field& section, TransportSpec& transport) {
   }
   if (const auto field = section.Find("first_sequence")) {
     transport.first_sequence = field->Count32(0, UINT32_MAX);
+  }
+  if (const auto field = section.Find("idle_after")) {
+    transport.idle_after = field->Interval(Duration(1));
   }
 }
 

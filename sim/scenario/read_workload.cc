@@ -27,15 +27,13 @@ constexpr auto kWorkloadKeys = std::to_array<std::string_view>(
     {"from", "to", "size", "count", "depth", "start", "receive_delay", "op", "overlap", "priority",
      "pattern", "file", "sizes_from", "load", "duration"});
 constexpr auto kArrivalKeys = std::to_array<std::string_view>({"sizes_from", "load", "duration"});
-constexpr auto kOperations = std::to_array<std::string_view>({"send"});
-constexpr auto kUnsupportedOperations =
-    std::to_array<std::string_view>({"write", "write-imm", "read"});
 
 constexpr size_t kMaxEntries = 16'384;
 constexpr uint64_t kDefaultMessageBytes = 1 << 20;
 constexpr uint64_t kMaxMessages = 1'000'000'000;
 constexpr uint32_t kMaxDepth = 65'536;
 constexpr uint32_t kMaxPriority = 7;
+constexpr size_t kMaxOps = 64;
 
 // Of one entry. Keeps the sum over all flows within 64 bits.
 constexpr uint64_t kMaxEntryBytes = UINT64_MAX / kMaxEntries;
@@ -52,14 +50,31 @@ uint32_t ReadHost(const Field& field, const Topology& topology) {
   return 0;
 }
 
-// These keys are taken only with their default values.
-void RefuseUnsupportedValues(const Field& entry) {
-  if (const auto field = entry.Find("op")) field->Choice(kOperations, kUnsupportedOperations);
-  if (const auto field = entry.Find("overlap"); field && field->Flag()) {
-    field->Fail("overlapping one-sided operations are not supported yet; write overlap: false");
+// The keys that go with every sort of entry.
+void ReadManner(const Field& entry, std::span<FlowSpec> flows) {
+  FlowSpec model;
+  if (const auto field = entry.Find("op")) {
+    const std::vector<Field> names = field->OneOrMore();
+    if (names.size() > kMaxOps) {
+      field->Fail(fmt::format("has {} entries; write at most {}", names.size(), kMaxOps));
+    } else if (!names.empty()) {
+      model.ops.turns.clear();
+      for (const Field& name : names) {
+        model.ops.turns.push_back(static_cast<Op>(name.Choice(kOpNames)));
+      }
+    }
   }
-  if (const auto field = entry.Find("priority"); field && field->Count(0, kMaxPriority) != 0) {
-    field->Fail(fmt::format("{} is not supported yet; use 0", Quote(field->Text())));
+  if (const auto field = entry.Find("overlap"); field && field->Flag()) {
+    model.overlap = model.ops.has_one_sided();
+    if (!model.overlap) field->Warn("has no effect on sends; add op: write, write-imm or read");
+  }
+  if (const auto field = entry.Find("priority")) {
+    model.priority = static_cast<uint8_t>(field->Count(0, kMaxPriority));
+  }
+  for (FlowSpec& flow : flows) {
+    flow.ops = model.ops;
+    flow.overlap = model.overlap;
+    flow.priority = model.priority;
   }
 }
 
@@ -102,7 +117,9 @@ class WorkloadReader {
     const std::vector<Field> entries = section.Items(kMaxEntries);
     for (const Field& entry : entries) {
       if (section.failed()) break;
-      Append(entry, ReadEntry(entry));
+      std::vector<FlowSpec> flows = ReadEntry(entry);
+      ReadManner(entry, flows);
+      Append(entry, std::move(flows));
     }
     if (entries.empty()) {
       section.Fail("is empty; add a flow like - {from: h0, to: h1, size: 1MiB}");
@@ -117,7 +134,6 @@ class WorkloadReader {
     Random random(seeds_.Next());
     if (entry.node().absent()) entry.Fail("is empty; write it like {from: h0, to: h1, size: 1MiB}");
     entry.AllowKeys(kWorkloadKeys);
-    RefuseUnsupportedValues(entry);
     if (const auto field = entry.Find("file")) return ReadFile(entry, *field);
     for (const std::string_view key : kArrivalKeys) {
       if (entry.Find(key)) return ReadArrivals(entry, key, random);

@@ -25,7 +25,7 @@ constexpr auto kTopKeys = std::to_array<std::string_view>(
 constexpr uint64_t kVersion = 1;
 constexpr size_t kMaxFileBytes = 2 << 20;
 
-void CheckOutline(const Field& root) {
+void CheckOutline(const Field& root, WorkloadIs workload) {
   // The version comes first, since a newer file may well have keys that are unknown here.
   if (const auto field = root.Find("version"); field && field->Parse(ParseCount) != kVersion) {
     field->Fail(
@@ -37,7 +37,7 @@ void CheckOutline(const Field& root) {
   if (!root.Find("fabric")) {
     root.Fail("the key 'fabric' is missing; add it, like fabric: {leaves: 2, spines: 4}");
   }
-  if (!root.Find("workload")) {
+  if (workload == WorkloadIs::kRequired && !root.Find("workload")) {
     root.Fail("the key 'workload' is missing; add it, like workload: [{from: h0, to: h1}]");
   }
 }
@@ -66,8 +66,8 @@ void WarnOfTimes(const Field& root, const Scenario& scenario) {
   }
 }
 
-Scenario ReadScenario(const Field& root) {
-  CheckOutline(root);
+Scenario ReadScenario(const Field& root, WorkloadIs workload) {
+  CheckOutline(root, workload);
   Scenario scenario;
   if (const auto field = root.Find("name"); field && !field->node().absent()) {
     scenario.name = field->Text();
@@ -91,18 +91,19 @@ Scenario ReadScenario(const Field& root) {
 
 }  // namespace
 
-Result<Scenario> ReadScenarioFile(const std::string& path, std::span<const std::string> overrides) {
+Result<Scenario> ReadScenarioFile(const std::string& path, std::span<const std::string> overrides,
+                                  WorkloadIs workload) {
   const Result<std::string> bytes = ReadBytes(path, kMaxFileBytes);
   if (!bytes.ok()) {
     return Error{Code::kInvalidArgument,
                  fmt::format("{}: cannot read the scenario: {}; give the path of a YAML file", path,
                              bytes.error().message)};
   }
-  return ReadScenarioText(*bytes, path, overrides);
+  return ReadScenarioText(*bytes, path, overrides, workload);
 }
 
 Result<Scenario> ReadScenarioText(std::string_view bytes, std::string_view file_name,
-                                  std::span<const std::string> overrides) {
+                                  std::span<const std::string> overrides, WorkloadIs workload) {
   Diagnostics diagnostics(file_name, overrides);
   if (bytes.size() > kMaxFileBytes) {
     diagnostics.Fail({}, fmt::format("the file is larger than {}; check that it is a scenario",
@@ -118,7 +119,7 @@ Result<Scenario> ReadScenarioText(std::string_view bytes, std::string_view file_
   for (uint32_t i = 0; i < overrides.size() && !diagnostics.failed(); ++i) {
     ApplyOverride(overrides[i], i + 1, document, diagnostics);
   }
-  Scenario scenario = ReadScenario(root);
+  Scenario scenario = ReadScenario(root, workload);
   if (diagnostics.failed()) return diagnostics.error();
   return scenario;
 }

@@ -14,6 +14,7 @@
 #include "core/base/units.h"
 #include "core/placement/placement.h"
 #include "sim/scenario/graph.h"
+#include "sim/scenario/ops.h"
 
 namespace mprud::sim {
 
@@ -67,6 +68,7 @@ struct TransportSpec {
   std::optional<uint32_t> lanes;
   std::optional<uint32_t> buffers;
   std::optional<uint32_t> first_sequence;
+  std::optional<Duration> idle_after;
 
   std::string controller;  // One of sim/controllers, or empty for the core's own.
 
@@ -89,6 +91,10 @@ struct FlowSpec {
   uint32_t depth = 1;
   Duration start{};
   std::optional<Duration> receive_delay;  // Without it, receives are posted ahead.
+  Ops ops;
+  bool overlap =
+      false;  // Its one-sided operations use the one region that `to` has for such flows.
+  uint8_t priority = 0;
 
   // Triggers are numbered from 0 as the workload first names them, and every wait can be met. A
   // flow that fails raises its triggers as it ends, so that the others still run.

@@ -55,10 +55,10 @@ class InlineMap {
 std::string FormatCount(uint64_t count) { return std::to_string(count); }
 std::string FormatNumber(double number) { return fmt::format("{}", number); }
 
-template <typename Formatter>
-std::string FormatList(const std::vector<uint64_t>& values, Formatter format) {
+template <typename Formatter, typename T = uint64_t>
+std::string FormatList(const std::vector<T>& values, Formatter format) {
   std::string items;
-  for (const uint64_t value : values) items.append(items.empty() ? "" : ", ").append(format(value));
+  for (const T value : values) items.append(items.empty() ? "" : ", ").append(format(value));
   return fmt::format("[{}]", items);
 }
 
@@ -133,7 +133,16 @@ InlineMap WriteTransport(const TransportSpec& transport, const FabricSpec& fabri
   map.AddIfSet("lanes", transport.lanes, FormatCount);
   map.AddIfSet("buffers", transport.buffers, FormatCount);
   map.AddIfSet("first_sequence", transport.first_sequence, FormatCount);
+  map.AddIfSet("idle_after", transport.idle_after, FormatTime);
   return map;
+}
+
+void AddManner(const FlowSpec& flow, InlineMap& map) {
+  const auto name = [](Op op) { return std::string(NameOf(op)); };
+  const std::vector<Op>& ops = flow.ops.turns;
+  if (flow.ops != Ops()) map.Add("op", ops.size() == 1 ? name(ops[0]) : FormatList(ops, name));
+  if (flow.overlap) map.Add("overlap", "true");
+  if (flow.priority != 0) map.Add("priority", FormatCount(flow.priority));
 }
 
 std::string WriteFlow(const FlowSpec& flow, const FabricSpec& fabric) {
@@ -147,7 +156,16 @@ std::string WriteFlow(const FlowSpec& flow, const FabricSpec& fabric) {
   map.AddUnlessDefault("depth", flow.depth, defaults.depth, FormatCount);
   map.AddUnlessDefault("start", flow.start, defaults.start, FormatTime);
   map.AddIfSet("receive_delay", flow.receive_delay, FormatTime);
+  AddManner(flow, map);
   return map.text();
+}
+
+// They come from one entry, so the first stands for all.
+std::string WriteTriggered(std::span<const FlowSpec> flows, const FabricSpec& fabric) {
+  InlineMap map;
+  AddManner(flows.front(), map);
+  return (map.empty() ? "" : map.Join("\n    ") + "\n    ") +
+         WriteContent(WriteMatrix(flows, fabric), "    ");
 }
 
 // Only a matrix has triggers, so each stretch of flows that shares some becomes one.
@@ -164,7 +182,7 @@ std::string WriteWorkload(std::span<const FlowSpec> flows, const FabricSpec& fab
     text += "  - ";
     text += TriggersOf(flows[first]).empty()
                 ? WriteFlow(flows[first], fabric) + "\n"
-                : WriteContent(WriteMatrix(flows.subspan(first, end - first), fabric), "    ");
+                : WriteTriggered(flows.subspan(first, end - first), fabric);
   }
   return text;
 }

@@ -62,7 +62,11 @@ std::optional<uint64_t> FailuresAllowed(const Scenario& scenario) {
     if (fault.kind != FaultKind::kRestart) continue;
     if (!fault.until) return std::nullopt;
     for (const uint32_t host : HostsHit(topology, fault)) {
-      for (const FlowSpec& flow : scenario.workload) allowed += flow.to == host ? flow.depth : 0;
+      for (const FlowSpec& flow : scenario.workload) {
+        // A read is not posted again once a later message has been delivered.
+        const bool skips = flow.ops.has(Op::kRead) && !flow.ops.has_only(Op::kRead);
+        if (flow.to == host || (skips && flow.from == host)) allowed += flow.depth;
+      }
     }
   }
   return allowed;

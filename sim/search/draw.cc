@@ -58,6 +58,8 @@ Scenario DrawScenario(uint64_t seed) {
   scenario.workload = DrawWorkload(dice, scenario.fabric);
   scenario.faults = DrawFaults(dice, scenario);
   scenario.transport.peer_timeout = DrawPeerTimeout(dice, scenario);
+  DrawManners(dice, scenario.workload);
+  if (dice.OneIn(3)) scenario.transport.idle_after = dice.Scale(microseconds(1), milliseconds(1));
   SetDemands(scenario);
   return scenario;
 }

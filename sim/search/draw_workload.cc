@@ -123,7 +123,34 @@ std::vector<FlowSpec> DrawTriggered(Dice& dice, const FabricSpec& fabric, uint32
   return workload;
 }
 
+Ops DrawOps(Dice& dice) {
+  using enum Op;
+  Ops ops{std::vector<Op>(dice.Pick<size_t>({1, 1, 1, 2, 3, 5}))};
+  for (Op& op : ops.turns) op = dice.Pick({kSend, kWrite, kWrite, kWriteImm, kRead, kRead});
+  return ops;
+}
+
 }  // namespace
+
+void DrawManners(Dice& dice, std::vector<FlowSpec>& workload) {
+  const bool one_sided = !dice.OneIn(3);
+  const bool overlap = dice.OneIn(2);
+  const bool priorities = dice.OneIn(3);
+  // A file writes flows with triggers as one entry, which has one manner.
+  const bool alike =
+      std::ranges::any_of(workload, [](auto& flow) { return flow.after.has_value(); });
+  FlowSpec model;
+  for (FlowSpec& flow : workload) {
+    if (!alike || &flow == workload.data()) {
+      if (one_sided) model.ops = DrawOps(dice);
+      model.overlap = overlap && model.ops.has_one_sided() && !dice.OneIn(8);
+      if (priorities) model.priority = dice.Pick<uint8_t>({0, 0, 1, 3, 7});
+    }
+    flow.ops = model.ops;
+    flow.overlap = model.overlap;
+    flow.priority = model.priority;
+  }
+}
 
 std::vector<FlowSpec> DrawWorkload(Dice& dice, const FabricSpec& fabric) {
   const Topology topology = BuildTopology(fabric);

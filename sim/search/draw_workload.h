@@ -12,6 +12,9 @@ namespace mprud::sim {
 
 std::vector<FlowSpec> DrawWorkload(Dice& dice, const FabricSpec& fabric);
 
+// Gives the flows their operations, `overlap` and priorities.
+void DrawManners(Dice& dice, std::vector<FlowSpec>& workload);
+
 }  // namespace mprud::sim
 
 #endif  // MPRUD_SIM_SEARCH_DRAW_WORKLOAD_H_

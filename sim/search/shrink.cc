@@ -126,6 +126,10 @@ class Shrinker {
     Try([=](Scenario& s) { s.workload[flow].send_done_trigger.reset(); });
     Try([=](Scenario& s) { s.workload[flow].recv_done_trigger.reset(); });
     Try([=](Scenario& s) { s.workload[flow].receive_delay.reset(); });
+    Try([=](Scenario& s) { s.workload[flow].ops = {}; });
+    RemoveEach([=](Scenario& s) -> auto& { return s.workload[flow].ops.turns; }, /*keep=*/1);
+    Try([=](Scenario& s) { s.workload[flow].overlap = false; });
+    Try([=](Scenario& s) { s.workload[flow].priority = 0; });
   }
 
   void ShrinkFault(size_t fault) {
@@ -137,7 +141,8 @@ class Shrinker {
   // peer_timeout stays, since it decides whether a message may fail.
   void ShrinkTransport() {
     ResetEach(&Scenario::transport, &TransportSpec::lanes, &TransportSpec::buffers,
-              &TransportSpec::first_sequence, &TransportSpec::placement);
+              &TransportSpec::first_sequence, &TransportSpec::placement,
+              &TransportSpec::idle_after);
     Lower([](Scenario& s) -> auto& { return s.transport.paths; }, 1);
   }
 

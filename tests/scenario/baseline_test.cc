@@ -173,8 +173,26 @@ workload:
 TEST(BaselineTest, NoCheckerObjectsInRandomScenarios) {
   for (uint64_t seed = 1; seed <= 12; ++seed) {
     SCOPED_TRACE(seed);
-    RunAs(seed % 2 == 0 ? TransportKind::kRc : TransportKind::kRcMulti, DrawScenario(seed));
+    Scenario scenario = DrawScenario(seed);
+    for (FlowSpec& flow : scenario.workload) {
+      flow.ops = {};
+      flow.overlap = false;
+    }
+    RunAs(seed % 2 == 0 ? TransportKind::kRc : TransportKind::kRcMulti, scenario);
   }
+}
+
+TEST(BaselineTest, AHigherPriorityHasTheWireFirst) {
+  const Report report =
+      Rc(std::string(kPinned) + "workload: [{size: 1MiB}, {size: 1MiB, priority: 1}]");
+  EXPECT_LT(*report.outcome.flows[1].last_delivery * 1.8, *report.outcome.flows[0].last_delivery);
+}
+
+TEST(BaselineTest, OneSidedOperationsAreRefusedByName) {
+  const Result<Outcome> outcome = RunScenario(*ReadScenarioText(
+      "fabric: {}\ntransport: {kind: rc}\nworkload: [{op: [send, read]}]", "test.yaml"));
+  ASSERT_FALSE(outcome.ok());
+  EXPECT_NE(outcome.error().message.find("`op: read`"), std::string::npos);
 }
 
 }  // namespace

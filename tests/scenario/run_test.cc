@@ -143,6 +143,67 @@ expect: {messages_failed: {min: 50}})");
   EXPECT_EQ(report.outcome.flows[0].receives_open, 0);
 }
 
+TEST(RunTest, EveryByteOfEveryOperationCountsOnceAsPayload) {
+  for (const std::string op : {"send", "write", "write-imm", "read", "[write, read, send]"}) {
+    for (const std::string overlap : {"false", "true"}) {
+      ExpectPasses(
+          "workload: [{size: [0, 1, 64, 65, 128, 129, 5000, 70000], count: 24, depth: 6, op: " +
+          op + ", overlap: " + overlap + R"(}]
+expect: {messages_delivered: 24, bytes_delivered: 226161, sent_per_needed: 1})");
+    }
+  }
+}
+
+TEST(RunTest, AWriteIsDeliveredAsItLandsAndAReadAfterARoundTrip) {
+  ExpectPasses("workload: [{op: write, size: 8}]\nexpect: {duration_us: {min: 4, max: 4.5}}");
+  ExpectPasses("workload: [{op: read, size: 8}]\nexpect: {duration_us: {min: 8, max: 9}}");
+}
+
+TEST(RunTest, OneSidedFlowsGoOnAfterEitherEndRestarts) {
+  for (const std::string op :
+       {"write", "write-imm", "read", "read, overlap: true", "write, overlap: true"}) {
+    const std::string workload = "workload: [{size: 64KiB, count: 40, depth: 4, op: " + op + "}]";
+    ExpectPasses(workload + R"(
+faults: [{kind: restart, node: h0, at: 200us, until: 1ms}]
+expect: {messages_delivered: 40})");
+    ExpectPasses(workload + R"(
+faults: [{kind: restart, node: h1, at: 200us, until: 1ms}]
+expect: {messages_failed: 4, messages_delivered: {min: 36}})");
+  }
+}
+
+TEST(RunTest, AnUrgentMessagePassesBulkInTheNicAndInASwitch) {
+  // Only the slow link into h1 queues in the second, and only the NIC in the first.
+  for (const std::string faults : {"[]", "[{kind: rate, link: leaf1-h1, rate: 20Gbps}]"}) {
+    const auto slowest = [&](const std::string& priority) {
+      const Report report = ExpectPasses("faults: " + faults + R"(
+workload: [{size: 4MiB}, {size: 64, count: 40, start: 100us, priority: )" +
+                                         priority + "}]");
+      return *report.outcome.flows[1].latencies.Percentile(90);
+    };
+    const Duration urgent = slowest("1");
+    EXPECT_LT(urgent, microseconds(8)) << faults;
+    EXPECT_GT(slowest("0"), urgent + microseconds(2)) << faults;
+  }
+}
+
+TEST(RunTest, AConnectionIsPackedAfterIdleAfter) {
+  const auto slow_calls = [](const std::string& transport) {
+    const Report report = ExpectPasses("workload: [{size: 64, start: 1ms}]\n" + transport);
+    return report.outcome.hosts[0].nic.slow_calls;
+  };
+  // It makes the address handles of its four paths again.
+  EXPECT_EQ(slow_calls("transport: {idle_after: 100us}"), slow_calls("") + 4);
+}
+
+TEST(RunTest, AFileCannotTravelInOverlappingWrites) {
+  Scenario scenario;
+  Pattern file(0, {100}, 1);
+  const Result<Outcome> outcome = TryRun("workload: [{op: write, overlap: true}]", scenario, &file);
+  ASSERT_FALSE(outcome.ok());
+  EXPECT_THAT(outcome.error().message, HasSubstr("overlap"));
+}
+
 TEST(RunTest, BuffersThatCannotFitInMemoryAreRefused) {
   Scenario scenario;
   const Result<Outcome> outcome =

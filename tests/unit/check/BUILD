@@ -9,6 +9,7 @@ cc_test(
         "//core/verbs",
         "//sim/check",
         "//sim/nic",
+        "//sim/scenario",
         "//tools/measure",
         "//tools/system:gtest",
     ],

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
+#include <deque>
 #include <memory>
 #include <set>
 #include <span>
@@ -73,7 +74,7 @@ class CheckTest : public ::testing::Test {
 
   static Bytes Post(FlowChecker& flow, Role role, uint64_t message) {
     Bytes posted;
-    flow.Post(role, message, [&](Bytes bytes) {
+    flow.Post(role, message, [&](Bytes bytes, uint64_t) {
       posted = bytes;
       return true;
     });
@@ -478,6 +479,209 @@ TEST(LatenciesTest, PercentilesAreByNearestRankAcrossMergedSets) {
   EXPECT_EQ(odd.Percentile(50), Duration(100'001));
   EXPECT_EQ(odd.Percentile(99), Duration(198'001));
   EXPECT_EQ(odd.Percentile(100), Duration(200'001));
+}
+
+class OneSidedTest : public CheckTest {
+ protected:
+  struct Operation {
+    void Land() const { std::ranges::copy(own, target.begin()); }
+    void Fetch() const { std::ranges::copy(target, own.begin()); }
+
+    Bytes own;
+    Bytes target;
+  };
+
+  FlowChecker& Open(std::vector<Op> ops, bool overlap) {
+    const auto number = static_cast<uint32_t>(flows_.size() + 1);
+    Pattern& content = patterns_.emplace_back(number, std::vector<uint64_t>{kSize}, kCount);
+    flows_.push_back(*FlowChecker::Create({number,
+                                           kDepth,
+                                           content,
+                                           from_.watch,
+                                           to_.watch,
+                                           clock_,
+                                           findings_,
+                                           *memory_,
+                                           {std::move(ops)},
+                                           overlap ? &region_ : nullptr}));
+    flows_.back()->OnAccepted();
+    return *flows_.back();
+  }
+
+  static Operation Start(FlowChecker& flow, uint64_t message) {
+    Operation operation;
+    flow.Post(Role::kSend, message, [&](Bytes bytes, uint64_t offset) {
+      operation = {bytes, flow.memory(Role::kExposed).subspan(offset, bytes.size())};
+      return true;
+    });
+    return operation;
+  }
+
+  static Bytes Common(const Operation& one, const Operation& other) {
+    return {std::max(one.target.data(), other.target.data()),
+            std::min(one.target.data(), other.target.data()) + kSize};
+  }
+
+  void ExpectFirst(Rule rule, const std::string& text) {
+    ASSERT_FALSE(findings_.empty());
+    EXPECT_EQ(findings_.kept()[0].rule, rule);
+    EXPECT_THAT(findings_.kept()[0].text, HasSubstr(text));
+  }
+
+  SharedRegion region_{"h1", memory_->Take(16384), 1, findings_};
+  std::deque<Pattern> patterns_;
+  std::vector<std::unique_ptr<FlowChecker>> flows_;
+};
+
+TEST_F(OneSidedTest, AWriteIsDeliveredWhenItsLastByteShows) {
+  FlowChecker& flow = Open({Op::kWrite}, false);
+  const Operation write = Start(flow, 0);
+  Carry(write.own.first(900), write.target);
+  flow.LookForWrites();
+  EXPECT_EQ(flow.messages().delivered, 0);
+  write.Land();
+  flow.LookForWrites();
+  EXPECT_EQ(flow.messages().delivered, 1);
+  EXPECT_EQ(flow.bytes().in_place, 900);
+  flow.CompleteSend(0, true);
+  ExpectQuiet();
+}
+
+TEST_F(OneSidedTest, ALastByteMayNotLandBeforeTheRest) {
+  FlowChecker& flow = Open({Op::kWrite}, false);
+  const Operation write = Start(flow, 0);
+  write.target.back() = write.own.back();
+  flow.LookForWrites();
+  ExpectOnly(Rule::kContent, "999 of its 1000 bytes wrong");
+}
+
+TEST_F(OneSidedTest, AWriteMayNotPassAnEarlierOne) {
+  FlowChecker& flow = Open({Op::kWrite}, false);
+  Start(flow, 0);
+  Start(flow, 1).Land();
+  flow.LookForWrites();
+  ExpectOnly(Rule::kOrder, "message 0 was overtaken");
+}
+
+TEST_F(OneSidedTest, ASendMayNotPassAWrite) {
+  FlowChecker& flow = Open({Op::kWrite, Op::kSend}, false);
+  Start(flow, 0);
+  std::ranges::copy(Post(flow, Role::kSend, 1), Post(flow, Role::kReceive, 1).begin());
+  flow.CompleteReceive(1, true, kSize);
+  ExpectOnly(Rule::kOrder, "message 0 was overtaken");
+}
+
+TEST_F(OneSidedTest, AnImmediateMayNotPassItsBytes) {
+  FlowChecker& flow = Open({Op::kWriteImm}, false);
+  Post(flow, Role::kReceive, 0);
+  Start(flow, 0);
+  flow.CompleteReceive(0, true, kSize);
+  ExpectOnly(Rule::kContent, "1000 of its 1000 bytes wrong");
+}
+
+TEST_F(OneSidedTest, AWriteMayNotSucceedBeforeItIsInPlace) {
+  FlowChecker& flow = Open({Op::kWrite}, false);
+  Start(flow, 0);
+  flow.CompleteSend(0, true);
+  ExpectOnly(Rule::kCompletion, "before it was delivered");
+}
+
+TEST_F(OneSidedTest, NothingIsWrittenOnceTheLastByteHasShown) {
+  FlowChecker& flow = Open({Op::kWrite}, false);
+  const Operation write = Start(flow, 0);
+  write.Land();
+  flow.LookForWrites();
+  Carry(write.own, write.target);
+  ExpectOnly(Rule::kOwnership, "wrote into the exposed buffer of flow 1, message 0");
+}
+
+TEST_F(OneSidedTest, AReadMustBringEveryByte) {
+  FlowChecker& flow = Open({Op::kRead}, false);
+  const Operation read = Start(flow, 0);
+  std::ranges::copy(read.target.first(990), read.own.begin());
+  flow.CompleteSend(0, true);
+  ExpectOnly(Rule::kContent, "10 of its 1000 bytes wrong");
+}
+
+TEST_F(OneSidedTest, OverlappingWritesOfOneFlowLandInOrder) {
+  FlowChecker& flow = Open({Op::kWrite}, true);
+  const std::array writes{Start(flow, 0), Start(flow, 1)};
+  ASSERT_GT(Common(writes[0], writes[1]).size(), 16);
+  writes[1].Land();
+  writes[0].Land();
+  flow.CompleteSend(0, true);
+  flow.CompleteSend(1, true);
+  ExpectOnly(Rule::kContent, "not those of the latest write");
+}
+
+TEST_F(OneSidedTest, OverlappingWritesOfTwoFlowsLandInEitherOrderButDoNotMix) {
+  FlowChecker& one = Open({Op::kWrite}, true);
+  FlowChecker& other = Open({Op::kWrite}, true);
+  for (uint64_t message = 0; message < 3; ++message) {
+    ExpectQuiet();
+    const std::array writes{Start(one, message), Start(other, message)};
+    writes[message % 2].Land();
+    const Bytes common = Common(writes[0], writes[1]);
+    const std::vector<std::byte> half(common.begin(), common.begin() + std::ssize(common) / 2);
+    writes[1 - message % 2].Land();
+    if (message == 2) std::ranges::copy(half, common.begin());
+    one.CompleteSend(message, true);
+    other.CompleteSend(message, true);
+  }
+  ExpectOnly(Rule::kContent, "not those of the latest write");
+}
+
+TEST_F(OneSidedTest, AReadSeesTheEarlierWriteOfItsFlow) {
+  FlowChecker& flow = Open({Op::kWrite, Op::kRead}, true);
+  const Operation write = Start(flow, 0);
+  Start(flow, 1).Fetch();
+  write.Land();
+  flow.CompleteSend(0, true);
+  flow.CompleteSend(1, true);
+  ExpectOnly(Rule::kContent, "message 1 read");
+}
+
+TEST_F(OneSidedTest, AReadDoesNotSeeTheLaterWriteOfItsFlow) {
+  FlowChecker& flow = Open({Op::kRead, Op::kWrite}, true);
+  const Operation read = Start(flow, 0);
+  Start(flow, 1).Land();
+  read.Fetch();
+  flow.CompleteSend(0, true);
+  ExpectOnly(Rule::kContent, "message 0 read");
+}
+
+TEST_F(OneSidedTest, OnlyAWritesFailureExcusesAReadThatSawItUnfinished) {
+  FlowChecker& reader = Open({Op::kRead}, true);
+  for (const bool fails : {true, false}) {
+    ExpectQuiet();
+    FlowChecker& writer = Open({Op::kWrite}, true);
+    const Operation write = Start(writer, 0);
+    const Operation read = Start(reader, fails ? 0 : 1);
+    std::ranges::fill(write.target, std::byte{0});
+    read.Fetch();
+    reader.CompleteSend(fails ? 0 : 1, true);
+    fails ? writer.OnClosed(Role::kReceive) : write.Land();
+    writer.CompleteSend(0, !fails);
+  }
+  ExpectFirst(Rule::kContent, "message 1 read");
+}
+
+TEST_F(OneSidedTest, TheNicWritesOnlyWithinAnOpenWrite) {
+  const Operation write = Start(Open({Op::kWrite}, true), 0);
+  Carry(write.own, {write.target.data() - 1, kSize});
+  ExpectOnly(Rule::kBounds, "outside every open write");
+}
+
+TEST_F(OneSidedTest, TheRangeOfAWriteNeverHoldsAnotherFlowsBytes) {
+  Carry(Send(0), Start(Open({Op::kWrite}, true), 0).target);
+  ExpectOnly(Rule::kIsolation, "of their flow");
+}
+
+TEST_F(OneSidedTest, AStrayByteInTheRegionShowsAtTheEnd) {
+  FlowChecker& flow = Open({Op::kWrite}, true);
+  flow.memory(Role::kExposed)[7] = std::byte{0};
+  flow.CheckResting();
+  ExpectOnly(Rule::kBounds, "at the end, 1 of the");
 }
 
 }  // namespace

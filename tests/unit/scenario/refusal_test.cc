@@ -76,10 +76,12 @@ TEST(Refusal, ListsTheChoicesWhenNoneIsNear) {
   FlowRefused("to: leaf0", {"unknown host 'leaf0'"});
 }
 
-TEST(Refusal, NamesWhatIsNotSupportedYet) {
-  FlowRefused("op: write", {"'write' is not supported yet"});
-  FlowRefused("overlap: true", {"overlap", "not supported yet"});
-  FlowRefused("priority: 3", {"priority", "not supported yet"});
+TEST(Refusal, OperationsAndPriorities) {
+  FlowRefused("op: wrte", {"'wrte'", "'write'"});
+  FlowRefused("op: [read, atomic]", {"op[1]", "'atomic'"});
+  FlowRefused("op: []", {"empty"});
+  FlowRefused("overlap: often", {"overlap", "true or false"});
+  FlowRefused("priority: 8", {"priority", "from 0 to 7"});
 }
 
 TEST(Refusal, AKindOfFabricNeedsItsOwnKey) {

@@ -108,9 +108,14 @@ TEST(DrawTest, AThousandSeedsReachEveryKindOfFabricAndWorkload) {
     note(flows.size() > 7 && flows.front().count > 1, "pattern");
     note(flows.size() > 7 && flows.front().start < flows.back().start, "arrivals");
     note(flows.back().after && flows.back().after->count > 1, "triggers");
+    for (const Op op : flows.front().ops.turns) note(op != Op::kSend, NameOf(op).data());
+    note(flows.size() > 1 && flows[0].overlap && flows[1].overlap, "overlap");
+    note(flows.front().priority < flows.back().priority, "priority");
+    note(scenario.transport.idle_after.has_value(), "idle");
   }
-  EXPECT_THAT(seen, ElementsAre("arrivals", "ecn", "fat-tree", "pattern", "pfc", "ring", "tiers",
-                                "triggers"));
+  EXPECT_THAT(seen,
+              ElementsAre("arrivals", "ecn", "fat-tree", "idle", "overlap", "pattern", "pfc",
+                          "priority", "read", "ring", "tiers", "triggers", "write", "write-imm"));
 }
 
 TEST(DemandsTest, MessagesMayFailOnlyAfterARestartOrALongOutage) {

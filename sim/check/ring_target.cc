@@ -1,0 +1,57 @@
+#include "sim/check/ring_target.h"
+
+#include <utility>
+
+namespace mprud::sim {
+
+RingTarget::RingTarget(BufferRing ring, bool serves_reads, Content& content, MemoryWatch& watch,
+                       Findings& findings)
+    : ring_(std::move(ring)), content_(content), watch_(watch), findings_(findings) {
+  for (Buffer& buffer : ring_.buffers()) buffer.serves_reads = serves_reads;
+  watch_.Watch(ring_.buffers());
+}
+
+void RingTarget::BeginWrite(const Buffer& source, uint64_t /*offset*/) {
+  Buffer& sink = ring_.Lend(source.message, /*is_sink=*/true);
+  sink.source = source.bytes.data();
+  if (sink.bytes.empty()) return;
+  sink.awaited = source.bytes.back();
+  if (sink.awaited == kPoison) sink.bytes.back() = ~kPoison;  // A file may hold any byte.
+}
+
+Target::Sight RingTarget::LookAtLastByte(uint64_t message) {
+  const Buffer& sink = ring_.BufferOf(message);
+  if (sink.bytes.empty()) return Sight::kCannotTell;
+  return sink.bytes.back() == sink.awaited ? Sight::kThere : Sight::kMissing;
+}
+
+ByteFigures RingTarget::FinishWrite(uint64_t message) {
+  const Buffer& sink = ring_.BufferOf(message);
+  const ByteFigures figures = CheckDelivery(content_, sink, sink.bytes.size(), findings_);
+  AbandonWrite(message);
+  return figures;
+}
+
+void RingTarget::AbandonWrite(uint64_t message) {
+  Buffer& sink = ring_.BufferOf(message);
+  watch_.CheckReleased(sink);
+  ring_.TakeBack(sink);
+}
+
+void RingTarget::BeginRead(Buffer& sink, uint64_t /*offset*/) {
+  const Buffer& source = ring_.Lend(sink.message, /*is_sink=*/false);
+  content_.Fill(sink.message, 0, source.bytes);
+  sink.source = source.bytes.data();
+}
+
+ByteFigures RingTarget::CheckRead(const Buffer& sink) {
+  return CheckDelivery(content_, sink, sink.bytes.size(), findings_);
+}
+
+void RingTarget::EndRead(uint64_t message) {
+  Buffer& source = ring_.BufferOf(message);
+  CheckUnchanged(content_, source, findings_);
+  ring_.TakeBack(source);
+}
+
+}  // namespace mprud::sim

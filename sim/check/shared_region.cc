@@ -1,0 +1,304 @@
+#include "sim/check/shared_region.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <functional>
+#include <map>
+#include <utility>
+
+#include "sim/check/poisoned_memory.h"
+
+namespace mprud::sim {
+namespace {
+
+constexpr uint64_t kRegionGuardBytes = 64;
+constexpr uint32_t kNoFlow = UINT32_MAX;
+constexpr uint64_t kMostRegionBytes = uint64_t{1} << 50;
+
+// So many bytes of a Pattern do not turn up by chance.
+constexpr uint64_t kTellingBytes = 8;
+
+// How many of `bytes` differ from the message's, from any `offset` on.
+uint64_t CountDifferent(const Content& content, uint64_t message, uint64_t offset,
+                        std::span<const std::byte> bytes) {
+  std::array<std::byte, 4096> right;  // NOLINT(*-member-init): Fill() writes it.
+  uint64_t different = 0;
+  while (!bytes.empty()) {
+    const uint64_t skip = offset % sizeof(uint64_t);
+    const uint64_t length = std::min(right.size() - skip, bytes.size());
+    content.Fill(message, offset - skip, std::span(right).first(skip + length));
+    if (std::memcmp(bytes.data(), &right[skip], length) != 0) {
+      for (uint64_t i = 0; i < length; ++i) different += bytes[i] != right[skip + i] ? 1 : 0;
+    }
+    bytes = bytes.subspan(length);
+    offset += length;
+  }
+  return different;
+}
+
+}  // namespace
+
+class SharedRegion::View final : public Target {
+ public:
+  View(SharedRegion& region, uint32_t flow, const Content& content)
+      : region_(region), flow_(flow), content_(content) {}
+
+  std::span<std::byte> memory() override { return region_.bytes_; }
+  uint64_t Aim(uint64_t message) override { return region_.Aim(content_.SizeOf(message)); }
+
+  void BeginWrite(const Buffer& source, uint64_t offset) override {
+    auto write = std::make_shared<Write>(Write{.flow = flow_,
+                                               .message = source.message,
+                                               .content = &content_,
+                                               .begin = offset,
+                                               .end = offset + source.bytes.size(),
+                                               .source = source.bytes.data()});
+    if (source.bytes.size() >= kTellingBytes) {
+      write->tail.assign(source.bytes.end() - kTellingBytes, source.bytes.end());
+    }
+    region_.Begin(write);
+    writes_[source.message] = std::move(write);
+  }
+
+  // A later write may have covered it at once, so its absence proves nothing.
+  Sight LookAtLastByte(uint64_t message) override {
+    return region_.ShowsTail(*writes_.at(message)) ? Sight::kThere : Sight::kCannotTell;
+  }
+
+  ByteFigures FinishWrite(uint64_t message) override {
+    return region_.Finish(*writes_.extract(message).mapped());
+  }
+
+  void AbandonWrite(uint64_t message) override {
+    const std::shared_ptr<Write> write = writes_.extract(message).mapped();
+    write->state = Write::State::kFailed;
+    write->ended = ++region_.tick_;
+  }
+
+  void BeginRead(Buffer& sink, uint64_t offset) override {
+    region_.Begin(reads_[sink.message] = {flow_, offset, offset + sink.bytes.size()});
+    sink.source = memory().data() + offset;
+    sink.source_tag = kSharedTag;
+  }
+
+  ByteFigures CheckRead(const Buffer& sink) override {
+    return {sink.bytes.size(), region_.Check(reads_.at(sink.message), sink),
+            sink.in_place.CountBytes()};
+  }
+
+  void EndRead(uint64_t message) override {
+    std::erase(region_.reads_, &reads_.at(message));
+    reads_.erase(message);
+  }
+
+  void CheckResting() override { region_.CheckResting(); }
+
+ private:
+  SharedRegion& region_;
+  uint32_t flow_;
+  const Content& content_;
+  std::map<uint64_t, std::shared_ptr<Write>> writes_;  // By message.
+  std::map<uint64_t, Read> reads_;
+};
+
+uint64_t SharedRegion::BytesNeeded(const Content& content, uint32_t depth) {
+  const uint64_t ranges = std::min<uint64_t>(content.count(), depth) + 1;
+  const uint64_t largest = std::min(std::ranges::max(content.sizes()), kMostRegionBytes / ranges);
+  return PoisonedMemory::InPages(ranges * largest + 2 * kRegionGuardBytes + 1);
+}
+
+SharedRegion::SharedRegion(std::string host, std::span<std::byte> memory, uint64_t seed,
+                           Findings& findings)
+    : host_(std::move(host)),
+      guarded_(memory),
+      bytes_(memory.subspan(kRegionGuardBytes, memory.size() - 2 * kRegionGuardBytes)),
+      findings_(findings),
+      random_(seed),
+      first_content_(kNoFlow, {bytes_.size()}, 1) {
+  first_content_.Fill(0, 0, bytes_);
+  const auto first = std::make_shared<Write>(Write{.flow = kNoFlow,
+                                                   .content = &first_content_,
+                                                   .end = bytes_.size(),
+                                                   .state = Write::State::kInPlace,
+                                                   .ended = 0});
+  writes_.ForEach(0, bytes_.size(),
+                  [&](uint64_t, uint64_t, Writes::List& list) { list = {first}; });
+}
+
+std::unique_ptr<Target> SharedRegion::TargetFor(uint32_t flow, const Content& content, bool reads) {
+  has_readers_ |= reads;
+  return std::make_unique<View>(*this, flow, content);
+}
+
+bool SharedRegion::Contains(const std::byte* address) const {
+  return !std::less()(address, guarded_.data()) &&
+         std::less()(address, guarded_.data() + guarded_.size());
+}
+
+Label SharedRegion::OnRead(std::span<const std::byte> bytes) {
+  if (!has_readers_) {
+    findings_.Add(Rule::kOwnership,
+                  fmt::format("the NIC read the region of {}, which no flow reads", host_));
+  }
+  const auto offset = static_cast<uint64_t>(bytes.data() - bytes_.data());
+  const auto read = std::ranges::find_if(
+      reads_, [offset](const Read* one) { return one->begin <= offset && offset < one->end; });
+  return {.user_payload = true,
+          .tag = kSharedTag,
+          .flow = read != reads_.end() ? (*read)->flow : kNoFlow};
+}
+
+void SharedRegion::OnWrite(const NicWrite& write) {
+  const auto begin = static_cast<uint64_t>(write.destination.data() - bytes_.data());
+  const uint64_t end = begin + write.destination.size();
+  const Label& label = write.label;
+  bool is_within = false;
+  bool is_own = !label.user_payload;
+  for (const std::shared_ptr<Write>& open : writes_.At(begin)) {
+    if (open->state != Write::State::kOpen || open->end < end) continue;
+    is_within = true;
+    is_own |= open->flow == label.flow && label.tag != kSharedTag;
+    const bool home = label.user_payload && label.tag == TagOf(open->flow, open->message) &&
+                      static_cast<uint64_t>(write.source - open->source) == begin - open->begin;
+    home ? open->in_place.Add(begin, end) : open->in_place.Remove(begin, end);
+  }
+  if (is_within && is_own) return;
+  findings_.Add(
+      is_within ? Rule::kIsolation : Rule::kBounds,
+      fmt::format("the NIC wrote {} bytes at offset {} of the region of {}, outside every "
+                  "open write{}",
+                  end - begin, static_cast<int64_t>(begin), host_,
+                  is_within ? " of their flow" : ""));
+}
+
+// Mostly downwards, which leaves the last bytes of the earlier range to be seen.
+uint64_t SharedRegion::Aim(uint64_t size) {
+  const uint64_t inside = last_begin_ + random_.Below(std::max<uint64_t>(last_size_, 1));
+  const uint64_t manner = random_.Below(8);
+  uint64_t end = inside + 1;
+  if (manner == 0) end = last_begin_ + last_size_;
+  if (manner == 1) end = inside + size;
+  if (end < size || end > bytes_.size()) end = bytes_.size();
+  if (size > 0) {
+    last_begin_ = end - size;
+    last_size_ = size;
+  }
+  return end - size;
+}
+
+void SharedRegion::DropPreceding(const Write& write, Writes::List& list) {
+  std::erase_if(list, [&write](const std::shared_ptr<Write>& other) {
+    return other->ended < write.posted ||
+           (other->flow == write.flow && other->posted < write.posted);
+  });
+}
+
+// Against the write that `bytes` resemble most.
+uint64_t SharedRegion::CountWrong(const Writes::List& list, uint64_t begin,
+                                  std::span<const std::byte> bytes) {
+  uint64_t least = bytes.size();
+  for (auto at = list.rbegin(); at != list.rend() && least > 0; ++at) {
+    const Write& write = **at;
+    if (write.state == Write::State::kFailed) return 0;
+    least =
+        std::min(least, CountDifferent(*write.content, write.message, begin - write.begin, bytes));
+  }
+  return least;
+}
+
+uint64_t SharedRegion::CheckRange(uint64_t begin, uint64_t end, Rule rule,
+                                  const std::string& when) {
+  uint64_t all_wrong = 0;
+  writes_.ForEach(begin, end, [&](uint64_t from, uint64_t to, const Writes::List& list) {
+    if (std::ranges::any_of(list, [](auto& one) { return one->state != Write::State::kInPlace; })) {
+      return;
+    }
+    const uint64_t wrong = CountWrong(list, from, bytes_.subspan(from, to - from));
+    if (wrong > 0 && all_wrong == 0) {
+      findings_.Add(rule,
+                    fmt::format("{}, {} of the {} bytes at offset {} of the region of {} were "
+                                "not those of the latest write there",
+                                when, wrong, to - from, from, host_));
+    }
+    all_wrong += wrong;
+  });
+  return all_wrong;
+}
+
+void SharedRegion::Begin(const std::shared_ptr<Write>& write) {
+  CheckRange(write->begin, write->end, Rule::kBounds, "with no write under way");
+  write->posted = ++tick_;
+  if (ShowsTail(*write)) write->tail.clear();  // An earlier life of its process has written it.
+  const auto add = [&write](uint64_t, uint64_t, Writes::List& list) { list.push_back(write); };
+  writes_.ForEach(write->begin, write->end, add);
+  for (Read* read : reads_) {
+    if (read->flow == write->flow) continue;
+    read->writes.ForEach(std::max(read->begin, write->begin), std::min(read->end, write->end), add);
+  }
+}
+
+bool SharedRegion::ShowsTail(const Write& write) const {
+  return !write.tail.empty() &&
+         std::ranges::equal(write.tail, bytes_.first(write.end).last(write.tail.size()));
+}
+
+ByteFigures SharedRegion::Finish(Write& write) {
+  write.state = Write::State::kInPlace;
+  write.ended = ++tick_;
+  for (const std::shared_ptr<Suspicion>& suspicion : std::exchange(write.suspicions, {})) {
+    if (--suspicion->excuses == 0) findings_.Add(Rule::kContent, suspicion->text);
+  }
+  writes_.ForEach(write.begin, write.end,
+                  [&](uint64_t, uint64_t, Writes::List& list) { DropPreceding(write, list); });
+  const uint64_t wrong =
+      CheckRange(write.begin, write.end, Rule::kContent,
+                 fmt::format("when flow {}, message {} was delivered", write.flow, write.message));
+  return {write.end - write.begin, wrong, std::exchange(write.in_place, {}).CountBytes()};
+}
+
+void SharedRegion::Begin(Read& read) {
+  reads_.push_back(&read);
+  writes_.ForEach(read.begin, read.end, [&](uint64_t from, uint64_t to, const Writes::List& list) {
+    read.writes.ForEach(from, to, [&](uint64_t, uint64_t, Writes::List& copy) { copy = list; });
+  });
+}
+
+uint64_t SharedRegion::Check(Read& read, const Buffer& sink) {
+  uint64_t all_wrong = 0;
+  read.writes.ForEach(read.begin, read.end, [&](uint64_t from, uint64_t to, Writes::List list) {
+    // The flow's own earlier writes came before the read, whatever was known when it was posted.
+    for (const std::shared_ptr<Write>& own : Writes::List(list)) {
+      if (own->flow == read.flow && own->state == Write::State::kInPlace) DropPreceding(*own, list);
+    }
+    const uint64_t wrong = CountWrong(list, from, sink.bytes.subspan(from - read.begin, to - from));
+    if (wrong == 0) return;
+    const auto suspicion = std::make_shared<Suspicion>(Suspicion{fmt::format(
+        "flow {}, message {} read {} wrong bytes among the {} at offset {} of the region "
+        "of {}: they were not those of the latest write there",
+        read.flow, sink.message, wrong, to - from, from, host_)});
+    for (const std::shared_ptr<Write>& write : list) {
+      if (write->state != Write::State::kOpen) continue;
+      write->suspicions.push_back(suspicion);
+      ++suspicion->excuses;
+    }
+    if (suspicion->excuses > 0) return;
+    if (all_wrong == 0) findings_.Add(Rule::kContent, suspicion->text);
+    all_wrong += wrong;
+  });
+  return all_wrong;
+}
+
+// Each of its flows asks, and once is enough.
+void SharedRegion::CheckResting() {
+  if (std::exchange(rested_at_, tick_) == tick_) return;
+  CheckRange(0, bytes_.size(), Rule::kBounds, "at the end");
+  for (const auto guard : {guarded_.first(kRegionGuardBytes), guarded_.last(kRegionGuardBytes)}) {
+    if (std::ranges::count(guard, kPoison) == std::ssize(guard)) continue;
+    findings_.Add(Rule::kBounds, "bytes were written just outside the region of " + host_);
+  }
+}
+
+}  // namespace mprud::sim

@@ -1,0 +1,117 @@
+// The one region of a host that all its flows with `overlap` write and read. Each operation's range
+// overlaps that of the one posted before it, by whichever flow.
+//
+// It holds them to the ordering model. One write precedes another if its flow posted it earlier, or
+// if it was known to be in place before the other was posted; otherwise either may be first, but
+// they never mix. So each stretch of the region has a few writes that could be its latest, and must
+// hold exactly one of them. A read must likewise return a write that could be the latest at its
+// turn. A stretch is not judged while a write to it is under way, nor after one has failed.
+
+#ifndef MPRUD_SIM_CHECK_SHARED_REGION_H_
+#define MPRUD_SIM_CHECK_SHARED_REGION_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/base/random.h"
+#include "sim/check/byte_ranges.h"
+#include "sim/check/findings.h"
+#include "sim/check/layers.h"
+#include "sim/check/target.h"
+#include "sim/nic/observer.h"
+#include "tools/measure/content.h"
+
+namespace mprud::sim {
+
+class SharedRegion {
+ public:
+  // One flow's part of the memory. The ranges slide through the sum of the parts, and come round
+  // again only when earlier writes there have had time to be judged.
+  static uint64_t BytesNeeded(const Content& content, uint32_t depth);
+
+  // `memory` comes full of kPoison.
+  SharedRegion(std::string host, std::span<std::byte> memory, uint64_t seed, Findings& findings);
+
+  SharedRegion(const SharedRegion&) = delete;
+  SharedRegion& operator=(const SharedRegion&) = delete;
+
+  // The region as one flow uses it. The content must be a Pattern.
+  std::unique_ptr<Target> TargetFor(uint32_t flow, const Content& content, bool reads);
+
+  // For the watch over the host's NIC.
+  bool Contains(const std::byte* address) const;
+  Label OnRead(std::span<const std::byte> bytes);
+  void OnWrite(const NicWrite& write);
+
+ private:
+  class View;
+
+  // A read that returned a mixture. Only the failure of a write that was under way excuses that.
+  struct Suspicion {
+    std::string text;
+    size_t excuses = 0;
+  };
+
+  struct Write {
+    enum class State : uint8_t { kOpen, kInPlace, kFailed };
+
+    uint32_t flow = 0;
+    uint64_t message = 0;
+    const Content* content = nullptr;
+    uint64_t begin = 0;
+    uint64_t end = 0;
+    State state = State::kOpen;
+    uint64_t posted = 0;  // Ticks.
+    uint64_t ended = UINT64_MAX;
+    const std::byte* source = nullptr;
+    ByteRanges in_place;
+    std::vector<std::byte> tail;  // Empty if seeing it would prove nothing.
+    std::vector<std::shared_ptr<Suspicion>> suspicions;
+  };
+
+  using Writes = Layers<std::shared_ptr<Write>>;
+
+  struct Read {
+    uint32_t flow = 0;
+    uint64_t begin = 0;
+    uint64_t end = 0;
+    Writes writes;  // Those that it could see.
+  };
+
+  static void DropPreceding(const Write& write, Writes::List& list);
+  static uint64_t CountWrong(const Writes::List& list, uint64_t begin,
+                             std::span<const std::byte> bytes);
+
+  uint64_t Aim(uint64_t size);
+  void Begin(const std::shared_ptr<Write>& write);
+  bool ShowsTail(const Write& write) const;
+  ByteFigures Finish(Write& write);
+  void Begin(Read& read);
+  uint64_t Check(Read& read, const Buffer& sink);
+  void CheckResting();
+
+  // Returns how many bytes are wrong.
+  uint64_t CheckRange(uint64_t begin, uint64_t end, Rule rule, const std::string& when);
+
+  std::string host_;
+  std::span<std::byte> guarded_;
+  std::span<std::byte> bytes_;
+  Findings& findings_;
+  Random random_;
+  Pattern first_content_;
+  Writes writes_;  // Those that are, or may become, the latest.
+  std::vector<Read*> reads_;
+  uint64_t tick_ = 0;
+  uint64_t last_begin_ = 0;  // Of the latest range.
+  uint64_t last_size_ = 0;
+  bool has_readers_ = false;
+  uint64_t rested_at_ = UINT64_MAX;
+};
+
+}  // namespace mprud::sim
+
+#endif  // MPRUD_SIM_CHECK_SHARED_REGION_H_

@@ -1,0 +1,32 @@
+// Finds the users' bytes that MPRUD copies in among its headers: tiny messages, and the ends of
+// writes. The NIC reads those from the transport's own memory, so only the wire format shows that
+// they are payload.
+
+#ifndef MPRUD_SIM_RUN_WIRE_TAP_H_
+#define MPRUD_SIM_RUN_WIRE_TAP_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <span>
+
+#include "core/transport/event.h"
+#include "sim/nic/datagram.h"
+
+namespace mprud::sim {
+
+class WireTap {
+ public:
+  // For either end of a connection.
+  void Name(ConnectionId id, uint32_t flow);
+
+  // `bytes` are the front of a datagram for a shared queue.
+  Label Read(std::span<const std::byte> bytes) const;
+
+ private:
+  std::map<uint32_t, uint32_t> flows_;  // By token, of those that the fabric traces.
+};
+
+}  // namespace mprud::sim
+
+#endif  // MPRUD_SIM_RUN_WIRE_TAP_H_
