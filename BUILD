@@ -10,6 +10,16 @@ cc_library(
     ],
 )
 
+# The same on a simulated network, for tests: <mprud/sim.h>. It links ns-3, which is GPL-2.0.
+cc_library(
+    name = "mprud_sim",
+    visibility = ["//visibility:public"],
+    deps = [
+        "//core/api",
+        "//sim/app",
+    ],
+)
+
 exports_files(
     ["docs/performance.md"],
     visibility = ["//tests/system:__pkg__"],

@@ -40,6 +40,23 @@ cc_binary(
 )
 
 cc_binary(
+    name = "libmprud_sim.so",
+    linkopts = [
+        "-Wl,-soname,libmprud_sim.so.1",
+        "-Wl,--version-script=$(location //backends/library:mprud.lds)",
+        "-Wl,--version-script=$(location //sim/app:sim.lds)",
+        "-Wl,--gc-sections",
+    ],
+    linkshared = True,
+    visibility = ["//visibility:public"],
+    deps = [
+        "//backends/library:mprud.lds",
+        "//sim/app",
+        "//sim/app:sim.lds",
+    ],
+)
+
+cc_binary(
     name = "libmprud-fi.so",
     features = BFD_FEATURES,
     linkopts = BFD + [

@@ -6,6 +6,7 @@ package(default_visibility = ["//:project"])
 
 SEAM = [
     "address.h",
+    "errors.h",
     "platform.h",
 ]
 

@@ -38,6 +38,25 @@ cc_test(
 )
 
 cc_test(
+    name = "application_test",
+    srcs = ["application_test.cc"],
+    data = ["//sim/scenarios:link-failure.yaml"],
+    deps = [
+        "//:mprud_sim",
+        "//tools/system:gtest",
+    ],
+)
+
+cc_test(
+    name = "upload_example_test",
+    srcs = ["//docs/examples:upload_test.cc"],
+    deps = [
+        "//:mprud_sim",
+        "//tools/system:gtest",
+    ],
+)
+
+cc_test(
     name = "program_test",
     srcs = ["program_test.cc"],
     data = ["//tools:mprud-sim"],

@@ -31,6 +31,14 @@ builds_with_pkg_config() {
   LD_LIBRARY_PATH=$1/lib greets "$WORK/hello"
 }
 
+runs_an_applications_test() {
+  local flags
+  # shellcheck disable=SC2162
+  read -a flags < <(PKG_CONFIG_LIBDIR=$1/lib/pkgconfig pkg-config --cflags --libs mprud_sim)
+  c++ -std=c++20 "$1/share/mprud/examples/upload_test.cc" "${flags[@]}" -lgtest_main -lgtest -o "$WORK/test"
+  LD_LIBRARY_PATH=$1/lib timeout 120 "$WORK/test" | grep 'PASSED.* 2 tests'
+}
+
 builds_with_cmake() {
   cp "$1/share/mprud/examples/hello.c" "$WORK"
   cat >"$WORK/CMakeLists.txt" <<'END'
@@ -63,7 +71,8 @@ libraries_find_all_that_they_need() {
 check_installation() {
   local name
   for name in runs_a_scenario programs_and_library_have_one_version builds_with_pkg_config \
-    builds_with_cmake libraries_find_all_that_they_need libfabric_loads_the_provider; do
+    builds_with_cmake runs_an_applications_test libraries_find_all_that_they_need \
+    libfabric_loads_the_provider; do
     run_case "$name" "$1"
   done
 }

@@ -10,10 +10,12 @@ installed_tree(
         "//:manual": "share/doc/mprud",
         "//core/api:headers": "include",
         "//docs/examples:sources": "share/mprud/examples",
+        "//sim/app:mprud/sim.h": "include",
         "//sim/scenarios": "share/mprud/scenarios",
         "//tools:libmprud-fi.so": "lib",
         "//tools:libmprud-verbs.so": "lib",
         "//tools:libmprud.so": "lib",
+        "//tools:libmprud_sim.so": "lib",
         "//tools:mprud": "bin",
         "//tools:mprud-bench": "bin",
         "//tools:mprud-sim": "bin",
@@ -21,6 +23,7 @@ installed_tree(
         "mprud.pc.in": "lib/pkgconfig",
         "mprudConfig.cmake": "lib/cmake/mprud",
         "mprudConfigVersion.cmake.in": "lib/cmake/mprud",
+        "mprud_sim.pc.in": "lib/pkgconfig",
     },
 )
 

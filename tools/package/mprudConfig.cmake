@@ -1,5 +1,5 @@
-# For find_package(mprud), which gives the target mprud::mprud. Paths are taken from this file's own,
-# so the prefix may be moved.
+# For find_package(mprud), which gives the targets mprud::mprud and mprud::mprud_sim. Paths are taken
+# from this file's own, so the prefix may be moved.
 
 get_filename_component(_mprud_prefix "${CMAKE_CURRENT_LIST_DIR}" REALPATH)
 get_filename_component(_mprud_prefix "${_mprud_prefix}/../../.." ABSOLUTE)
@@ -16,5 +16,6 @@ function(_mprud_import target library)
 endfunction()
 
 _mprud_import(mprud::mprud libmprud.so.1)
+_mprud_import(mprud::mprud_sim libmprud_sim.so.1)
 
 unset(_mprud_prefix)
