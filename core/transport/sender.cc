@@ -190,9 +190,11 @@ Time Sender::Service(bool expects_messages, Time now) {
     if (const std::optional<uint32_t> path = paths_.NextToRelabel(now)) {
       Relabel(*path, now);
     }
+    const uint64_t before = counters_.retransmissions;
     outbox_.Transmit(outlet_, ledger_, paths_, now);
     // Lanes cannot be aligned from half a report.
     if (reports_.has_last_part()) feeder_.Transmit(now);
+    repairs_ += counters_.retransmissions - before;
     const Time paced = paths_.load().window().NextPaced(now);
     if (paced != kNever && paths_.load().in_flight() == 0) poller_.OnProgress(paced);
     deadline = std::min(deadline, paced);
@@ -218,15 +220,15 @@ IndexSet Sender::RunPathTimers(Time now) {
 }
 
 void Sender::WatchForVainRepairs(Time now) {
-  const uint64_t repairs = counters_.retransmissions - mark_.retransmissions;
   const Duration timeout = resources_.config.peer_timeout;
   const Time silent_since = std::min(poller_.unanswered_since(), now);
-  if (repairs == 0 || progress() != mark_.progress || now - silent_since > timeout / 4) {
-    mark_ = {now, progress(), counters_.retransmissions};
+  if (repairs_ == 0 || progress() != mark_.progress || now - silent_since > timeout / 4) {
+    mark_ = {now, progress()};
+    repairs_ = 0;
   } else if (now - std::min(mark_.time, now) >= timeout) {
     // A few repairs and then a long wait are a receiver that is late.
-    in_vain_ = repairs >= kVainRepairs;
-    mark_ = {now, progress(), counters_.retransmissions};
+    in_vain_ = std::exchange(repairs_, 0) >= kVainRepairs;
+    mark_ = {now, progress()};
   }
 }
 

@@ -111,7 +111,6 @@ class Sender {
   struct Mark {
     Time time = kNever;
     uint64_t progress = 0;
-    uint64_t retransmissions = 0;
   };
 
   Resources& resources_;
@@ -134,6 +133,7 @@ class Sender {
   uint32_t peers_ = 0;   // Of the receiver, by its latest report.
   Time idle_since_ = kAtOnce;
   Mark mark_;
+  uint64_t repairs_ = 0;  // Since then. The connection's counter has the other stream's too.
   bool in_vain_ = false;
   bool is_sending_ = false;
 
