@@ -169,8 +169,8 @@ void Load::SumExtraBytes() {
 
 // As if each path had an even part of the connection's quota.
 double Load::Pull() const {
-  const double quota =
-      std::max(kQuotaDatagrams * setting_.datagram_bytes, Batch(setting_.batch_bytes, rate_));
+  const double quota = std::max(kQuotaDatagrams * setting_.datagram_bytes,
+                                Batch(setting_.batch_bytes, setting_.datagram_bytes, rate_));
   return kGain * std::min(0.5, quota / window_.bytes());
 }
 

@@ -50,8 +50,9 @@ class QueueController final : public Controller {
 
 double QueueController::Quota(const Feedback& feedback) const {
   const double datagrams = std::min(kQuotaDatagrams, kQuotaOfReceiver / feedback.senders);
-  return std::max(datagrams * unit_ * setting_.datagram_bytes,
-                  Batch(setting_.batch_bytes, feedback.rate) / feedback.senders);
+  return std::max(
+      datagrams * unit_ * setting_.datagram_bytes,
+      Batch(setting_.batch_bytes, setting_.datagram_bytes, feedback.rate) / feedback.senders);
 }
 
 // Connections differ in it, and the most tolerant would take a shared link. So it counts for less

@@ -30,9 +30,12 @@ inline Duration Tolerance(Duration least_round_trip, uint32_t paths = 1) {
          std::clamp(paths / 8, 1U, 4U);
 }
 
-// What is kept queued for a device made of software, at a rate in bytes a nanosecond.
-inline double Batch(double batch_bytes, double rate) {
-  return std::min(batch_bytes, rate * Nanoseconds(std::chrono::milliseconds(2)));
+// What is kept queued for a device made of software, at a rate in bytes a nanosecond. A slow one
+// shows its own work as delay, and with only a few datagrams would stop and wait for each report.
+inline double Batch(double batch_bytes, double datagram_bytes, double rate) {
+  constexpr double kLeastDatagrams = 32;
+  const double usual = rate * Nanoseconds(std::chrono::milliseconds(2));
+  return std::min(batch_bytes, std::max(usual, kLeastDatagrams * datagram_bytes));
 }
 
 }  // namespace mprud

@@ -112,6 +112,28 @@ TEST(QueueControllerTest, LossWithNoQueueIsNotCongestionAndAnUnusedWindowDoesNot
             window);
 }
 
+TEST(QueueControllerTest, ASlowSoftwareDeviceKeepsABatchAndANicDoesNot) {
+  const auto datagrams_with = [](double batch_bytes) {
+    ControllerSetting setting = kSetting;
+    setting.batch_bytes = batch_bytes;
+    const std::unique_ptr<Controller> controller = MakeQueueController(setting);
+    double window = 16 * kDatagram;
+    for (int round = 0; round < 200; ++round) {
+      // A datagram takes 1 ms, and the scheduler adds 8.
+      const Duration queue = 8ms + Duration(static_cast<int64_t>(1e6 * window / kDatagram));
+      window = controller->Adjust(window, {.bytes = window,
+                                           .queue = queue,
+                                           .round_trip = queue + 2ms,
+                                           .least_round_trip = 2ms,
+                                           .rate = window / Nanoseconds(queue + 2ms),
+                                           .was_full = true});
+    }
+    return window / kDatagram;
+  };
+  EXPECT_GT(datagrams_with(512 << 10), 30);
+  EXPECT_LT(datagrams_with(0), 8);
+}
+
 // Asks for whatever it is told to.
 class Fixed final : public Controller {
  public:
