@@ -50,7 +50,8 @@ class Receiver {
   void Receive();
 
  private:
-  static constexpr size_t kMostBundles = 32;
+  // As many as the core polls for at once, or a full batch would look like an empty socket.
+  static constexpr size_t kMostBundles = 64;
   static constexpr size_t kMostInBundle = 128;  // What Linux allows a sender.
   static constexpr size_t kMostDatagrams = 512;
   static constexpr size_t kLongestBundle = 1 << 16;

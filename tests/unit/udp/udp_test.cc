@@ -14,6 +14,7 @@
 #include <chrono>
 #include <cstring>
 #include <memory>
+#include <thread>
 #include <vector>
 
 #include "backends/host/clock.h"
@@ -202,6 +203,21 @@ TEST_F(Udp, WhateverFollowsLoneSmallDatagramsArrivesRight) {
   EXPECT_EQ(Await(40).size(), 40U);
   for (uint32_t i = 0; i < 40; ++i) EXPECT_TRUE(Holds(other.Home(i), 99));
   expect_next(7);
+}
+
+TEST_F(Udp, ABacklogFillsAPollOfSixtyFour) {
+  const Lane lane = MakeLane(0, kDepth);
+  for (uint32_t i = 0; i < kDepth; ++i) {
+    SendBundle({DatagramFor(lane.queue_pair->number(), kQKey, i)});
+  }
+  const int off = 0;
+  if (setsockopt(socket.get(), SOL_SOCKET, SO_PEEK_OFF, &off, sizeof(off)) != 0) {
+    GTEST_SKIP() << "this kernel's UDP sockets cannot peek ahead";
+  }
+  // Under load the kernel may hand loopback's work to a thread.
+  std::this_thread::sleep_for(std::chrono::milliseconds(200));
+  std::array<verbs::Completion, kDepth> got{};
+  EXPECT_EQ(completions->Poll(got), kDepth);
 }
 
 TEST_F(Udp, TheGrhCarriesTheEcnMark) {
