@@ -187,6 +187,23 @@ workload: [{size: 4MiB}, {size: 64, count: 40, start: 100us, priority: )" +
   }
 }
 
+TEST(RunTest, AFullBufferDropsTheLowerPriority) {
+  const auto repairs = [](const std::string& priority) {
+    const Result<Scenario> scenario = ReadScenarioText(R"(
+fabric: {leaves: 1, spines: 0, hosts_per_leaf: 9, buffer: 8400}
+workload:
+  - {from: h1, to: h0, size: 2000, count: 50, priority: )" +
+                                                           priority + R"(}
+  - {pattern: incast, to: h0, size: 16KiB, count: 20, depth: 20})",
+                                                       "test.yaml");
+    const Result<Outcome> outcome = RunScenario(*scenario);
+    EXPECT_GT(outcome->fabric.switch_drops, 0);
+    return outcome->flows[0].sender.counters.retransmissions;
+  };
+  EXPECT_GT(repairs("0"), 0);
+  EXPECT_EQ(repairs("7"), 0);
+}
+
 TEST(RunTest, AConnectionIsPackedAfterIdleAfter) {
   const auto slow_calls = [](const std::string& transport) {
     const Report report = ExpectPasses("workload: [{size: 64, start: 1ms}]\n" + transport);

@@ -142,12 +142,14 @@ Result<Comparison> RunEachTransport(const ScenarioArguments& arguments) {
   Result<Scenario> scenario = LoadScenario(arguments);
   if (!scenario.ok()) return scenario.error();
   Comparison comparison;
-  for (size_t kind = 0; kind < kTransportKindNames.size(); ++kind) {
+  // The baselines go first, since they may refuse the scenario.
+  for (size_t kind = kTransportKindNames.size(); kind-- > 0;) {
     scenario->transport.kind = static_cast<TransportKind>(kind);
     Result<Outcome> outcome = RunWithProgress(arguments.scenario, *scenario, {});
     if (!outcome.ok()) return outcome.error();
     comparison.reports.push_back(Judge(*scenario, *std::move(outcome)));
   }
+  std::ranges::reverse(comparison.reports);
   return comparison;
 }
 
