@@ -9,6 +9,10 @@ constexpr uint32_t kMostRun = 64;
 constexpr uint32_t kSlotsPerWindow = 3;
 constexpr uint32_t kFirstWanted = 12;  // Until the sender's wish has come.
 
+// A lane that has had no chunk names one that is too old to be open. After an idle time the sender
+// may still await news of the last, and would take the lane's empty stamp for its time of arrival.
+constexpr uint32_t kLongAgo = wire::kChunkWindow + 1;
+
 // With one scatter entry, each reverse run costs a copy.
 constexpr uint32_t kLeastRunWithBouncedEdge = 64;
 
@@ -29,7 +33,7 @@ Granter::Granter(const Parts& parts, uint32_t first_chunk, uint32_t mtu)
       stream_(parts.stream),
       lanes_(wire::LaneCount(routes_.size()), {.end = SlotNumber::First(first_chunk),
                                                .wanted = kFirstWanted,
-                                               .latest_chunk = first_chunk - 1,
+                                               .latest_chunk = first_chunk - kLongAgo,
                                                .fillers = static_cast<uint16_t>(first_chunk)}) {
   const auto lanes = static_cast<uint32_t>(lanes_.size());
   wanted_ = IndexSet::Below(lanes);
