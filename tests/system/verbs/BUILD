@@ -9,6 +9,7 @@ cc_test(
         "*.h",
     ]) + ["//tools:libmprud-verbs.so"],
     deps = [
+        "//:mprud",
         "//tools/adapters/verbs:identity",
         "//tools/system:gtest",
         "//tools/system:ibverbs",

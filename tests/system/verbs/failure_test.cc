@@ -1,8 +1,11 @@
 // Work requests that fail, and queue pairs that end.
 
 #include <cerrno>
+#include <memory>
+#include <string>
 #include <utility>
 
+#include "core/api/mprud/mprud.h"
 #include "tests/system/verbs/rig.h"
 
 namespace mprud::preload {
@@ -128,6 +131,35 @@ TEST_F(Failure, NothingTouchesARegionThatWasDeregisteredUnderAReceive) {
   ASSERT_EQ(b_.Receive(0, {{b_.Entry(0, 0).addr, 1000, region->lkey}}), 0);
   ASSERT_EQ(ibv_dereg_mr(region), 0);
   ExpectFailure(b_.Aim(IBV_WR_SEND), a_.Entry(1, 1000), IBV_WC_RETRY_EXC_ERR);
+}
+
+// An empty rejection may stand for a lost one, so a few requests are made.
+TEST_F(Failure, APeerThatIsAnotherKindOfProgram) {
+  mprud_endpoint* opened = nullptr;
+  ASSERT_EQ(mprud_endpoint_open(nullptr, &opened), MPRUD_OK);
+  const std::unique_ptr<mprud_endpoint, void (*)(mprud_endpoint*)> other(opened,
+                                                                         mprud_endpoint_close);
+  mprud_queue* requests = nullptr;
+  ASSERT_EQ(mprud_queue_open(opened, 0, &requests), MPRUD_OK);
+  ASSERT_EQ(mprud_listen(requests), MPRUD_OK);
+  const std::string address = mprud_endpoint_address(opened);
+  const auto port = static_cast<uint16_t>(std::stoi(address.substr(address.rfind(':') + 1)));
+
+  testing::internal::CaptureStderr();
+  a_.Init();
+  a_.Connect({.dlid = port, .port_num = 1}, 2);
+  EXPECT_EQ(a_.Post(b_.Aim(IBV_WR_SEND), {}), 0);
+  int rejected = 0;
+  ibv_wc completion{};
+  while (ibv_poll_cq(a_.queue, 1, &completion) == 0) {
+    mprud_event event{};
+    if (mprud_poll(requests, &event, 1, 1000) == 0) continue;
+    rejected += mprud_reject(opened, event.connection, nullptr, 0) == MPRUD_OK ? 1 : 0;
+  }
+  const std::string said = testing::internal::GetCapturedStderr();
+  EXPECT_GT(rejected, 1);
+  EXPECT_EQ(completion.status, IBV_WC_RETRY_EXC_ERR);
+  EXPECT_NE(said.find("another kind of program"), std::string::npos) << said;
 }
 
 TEST_F(Failure, WhatIsInUseCannotBeDestroyed) {

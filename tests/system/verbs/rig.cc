@@ -45,11 +45,14 @@ void Side::Init(int access) const {
 }
 
 void Side::Connect(const Side& peer) const {
-  ibv_qp_attr wanted{.qp_state = IBV_QPS_RTR,
-                     .path_mtu = IBV_MTU_1024,
-                     .dest_qp_num = peer.pair->qp_num,
-                     .ah_attr = {.is_global = 1, .port_num = 1}};
-  ASSERT_EQ(ibv_query_gid(peer.pair->context, 1, 0, &wanted.ah_attr.grh.dgid), 0);
+  ibv_ah_attr route{.is_global = 1, .port_num = 1};
+  ASSERT_EQ(ibv_query_gid(peer.pair->context, 1, 0, &route.grh.dgid), 0);
+  Connect(route, peer.pair->qp_num);
+}
+
+void Side::Connect(const ibv_ah_attr& route, uint32_t number) const {
+  ibv_qp_attr wanted{
+      .qp_state = IBV_QPS_RTR, .path_mtu = IBV_MTU_1024, .dest_qp_num = number, .ah_attr = route};
   ASSERT_EQ(ibv_modify_qp(pair, &wanted,
                           IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN |
                               IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER),

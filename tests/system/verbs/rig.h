@@ -29,6 +29,7 @@ class Side {
   ibv_qp_init_attr Shape() const;
   void Init(int access = kAllAccess) const;
   void Connect(const Side& peer) const;  // From INIT to RTS.
+  void Connect(const ibv_ah_attr& route, uint32_t number) const;
   int MoveTo(ibv_qp_state state) const;
   ibv_qp_state State() const;
 

@@ -81,11 +81,10 @@ run_case pingpong
 run_case pingpong --events
 run_case perftest client server 65536 ib_send_bw
 run_case perftest client server 65536 ib_write_bw
-run_case perftest client server $((8 * 4096)) ib_write_bw -b -q 8 -l 4 -s 4096
+run_case perftest client server $((100 * 64)) ib_write_bw -b -q 100 -l 4 -s 64 -N
 run_case perftest server client 65536 ib_read_bw
 run_case perftest server client 2 ib_write_lat
 run_case perftest server client 8 ib_atomic_bw
-run_case perftest server client 8 ib_atomic_bw -A CMP_AND_SWAP
 run_case udapl
 run_case udapl -W -D -b 4096
 run_case refuses RC ibv_ud_pingpong

@@ -107,7 +107,7 @@ void Adapter::Leave() {
 
 void Adapter::Finish(Lock& lock) {
   if (std::exchange(finished_, true)) return;
-  for (auto& [number, queue_pair] : queue_pairs_) queue_pair->link().Close("the program has ended");
+  for (auto& [number, queue_pair] : queue_pairs_) queue_pair->Discard();
   Await(lock, [&] {
     return std::ranges::all_of(queue_pairs_, [](auto& entry) { return entry.second->quiet(); });
   });

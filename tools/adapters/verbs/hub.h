@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdint>
+#include <map>
 
 #include "core/api/mprud/mprud.h"
 #include "tools/adapters/verbs/bell.h"
@@ -41,8 +42,10 @@ struct Hub {
   StagingPool staging;
 
   uint32_t open_operations = 0;
-  bool starved = false;  // The endpoint was too full for some operation.
+  std::map<Name, uint32_t> calls;  // Unanswered connect requests, by the peer's endpoint.
+  bool starved = false;            // Some queue pair waits for room, which any event may bring.
 
+  Clock::time_point last_connected;
   Clock::time_point next_tick = kNever;
   Bell alarm;  // Wakes the adapter's thread.
 };

@@ -18,6 +18,13 @@ constexpr char kLast = '.';
 constexpr size_t kPieceBytes = MPRUD_MAX_PRIVATE_DATA - 1;
 constexpr size_t kMaxAddressBytes = 16384;
 
+// Programs connect hundreds of queue pairs at once. A request is repeated until it is answered, and
+// the repeats of many would bury the answers.
+constexpr uint32_t kMostCallsToPeer = 2;
+
+// When a rejection is lost, the one that replaces it may lack the private data.
+constexpr uint32_t kMostEmptyAnswers = 8;
+
 template <typename T>
 std::optional<T> DataOf(const mprud_event& event) {
   static_assert(std::has_unique_object_representations_v<T>);
@@ -49,7 +56,8 @@ void Link::Open(const Name& peer, bool lacks_gid, const Terms& terms) {
   peer_ = peer;
   lacks_gid_ = lacks_gid;
   terms_ = terms;
-  Ask();
+  empty_answers_ = 0;
+  state_ = State::kAsking;
 }
 
 void Link::Close(const std::string& cause) {
@@ -82,7 +90,7 @@ bool Link::OnCall(mprud_connection request, const Call& call) {
   if (state_ == State::kIdle || up() || ended() || call.from != peer_) return false;
   if (call.kind == Call::kAsk) {
     asked_since_dialling_ = true;
-    if (state_ == State::kWaiting && dials()) Dial();
+    if (state_ == State::kWaiting && dials()) state_ = State::kDialling;
     return false;
   }
   const bool is_own = own_ == peer_;
@@ -100,10 +108,15 @@ bool Link::OnCall(mprud_connection request, const Call& call) {
   out_ = request;
   peer_terms_ = call.terms;
   state_ = State::kUp;
+  hub_.last_connected = Clock::now();
   return true;
 }
 
 void Link::OnEvent(const mprud_event& event) {
+  if (event.connection == unanswered_) {
+    unanswered_ = 0;
+    if (--hub_.calls[peer_endpoint()] == 0) hub_.calls.erase(peer_endpoint());
+  }
   if (event.connection == question_) return OnAnswer(event);
   if (event.connection != out_ && event.connection != in_) return;
   if (event.kind == MPRUD_CLOSED) return OnClosed(event);
@@ -130,15 +143,21 @@ mprud_connection Link::Connect(const std::string& address, uint32_t kind) {
   return 0;
 }
 
-void Link::Ask() {
-  state_ = State::kAsking;
-  question_ = Connect(hub_.identity.AddressOf(peer_), Call::kAsk);
-}
-
-void Link::Dial() {
-  state_ = State::kDialling;
-  asked_since_dialling_ = false;
-  out_ = Connect(address_, Call::kDial);
+void Link::Advance() {
+  const bool asks = state_ == State::kAsking && question_ == 0;
+  if (!asks && !(state_ == State::kDialling && out_ == 0)) return;
+  const auto calls = hub_.calls.find(peer_endpoint());
+  if (calls != hub_.calls.end() && calls->second == kMostCallsToPeer) {
+    hub_.starved = true;
+    return;
+  }
+  if (asks) {
+    unanswered_ = question_ = Connect(hub_.identity.AddressOf(peer_), Call::kAsk);
+  } else {
+    asked_since_dialling_ = false;
+    unanswered_ = out_ = Connect(address_, Call::kDial);
+  }
+  if (unanswered_ != 0) ++hub_.calls[peer_endpoint()];
 }
 
 void Link::OnAnswer(const mprud_event& event) {
@@ -148,15 +167,14 @@ void Link::OnAnswer(const mprud_event& event) {
     return GiveUp(mprud_strerror(event.status));
   }
   const std::string_view answer(static_cast<const char*>(event.data), event.length);
+  if (event.kind == MPRUD_CLOSED && answer.empty() && ++empty_answers_ < kMostEmptyAnswers) return;
   const bool is_whole = answer.starts_with(kLast);
   if (event.kind != MPRUD_CLOSED || address_.size() > kMaxAddressBytes ||
       !(is_whole || (answer.starts_with(kMore) && answer.size() > 1))) {
     return GiveUp("another kind of program answered");
   }
   address_.append(answer.substr(1));
-  if (!is_whole) return Ask();
-  state_ = State::kWaiting;
-  if (dials()) Dial();
+  if (is_whole) state_ = dials() ? State::kDialling : State::kWaiting;
 }
 
 void Link::OnConnected(const mprud_event& event) {
@@ -165,6 +183,7 @@ void Link::OnConnected(const mprud_event& event) {
   peer_terms_ = *terms;
   if (in_ == 0) in_ = out_;
   state_ = State::kUp;
+  hub_.last_connected = Clock::now();
 }
 
 void Link::OnClosed(const mprud_event& event) {
@@ -172,8 +191,7 @@ void Link::OnClosed(const mprud_event& event) {
   if (event.connection == in_) in_ = 0;
   if (ended()) return;
   if (state_ == State::kDialling && event.status == MPRUD_ERR_REJECTED) {
-    state_ = State::kWaiting;
-    if (asked_since_dialling_) Dial();
+    if (!asked_since_dialling_) state_ = State::kWaiting;
   } else if (event.status == MPRUD_OK || event.status == MPRUD_ERR_RESET) {
     // As on RC, only a later send finds out that the peer has left.
     Abort("the peer's queue pair has gone, or is in error");

@@ -52,6 +52,9 @@ class Link {
   // `lacks_gid`: the program gave none, so the peer is only assumed to be on this host.
   void Open(const Name& peer, bool lacks_gid, const Terms& terms);
 
+  // Makes the request that is due, if the peer is not busy with too many. It follows each change.
+  void Advance();
+
   // The first cause is kept.
   void Close(const std::string& cause);
   void Abort(const std::string& cause);
@@ -78,10 +81,9 @@ class Link {
   enum class State : uint8_t { kIdle, kAsking, kWaiting, kDialling, kUp, kEnded };
 
   bool dials() const { return own_ <= peer_; }
+  Name peer_endpoint() const { return {peer_.gid, peer_.lid}; }
 
   mprud_connection Connect(const std::string& address, uint32_t kind);
-  void Ask();
-  void Dial();
   void OnAnswer(const mprud_event& event);
   void OnConnected(const mprud_event& event);
   void OnClosed(const mprud_event& event);
@@ -97,6 +99,8 @@ class Link {
 
   State state_ = State::kIdle;
   bool asked_since_dialling_ = false;
+  uint32_t empty_answers_ = 0;
+  mprud_connection unanswered_ = 0;  // The question or the dial, while the hub counts it.
   mprud_connection question_ = 0;
   mprud_connection out_ = 0;
   mprud_connection in_ = 0;

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <bit>
 #include <cerrno>
 #include <chrono>
@@ -56,6 +57,7 @@ int QueuePair::Modify(const ibv_qp_attr& wanted, int mask) {
     Stop();
   } else {
     Enter(wanted.qp_state);
+    Advance();
   }
   return 0;
 }
@@ -147,6 +149,8 @@ void QueuePair::OnEvent(const mprud_event& event) {
 void QueuePair::Tick(Clock::time_point now) {
   link_.Tick(now);
   if (link_.up() || link_.ended()) give_up_at_ = kNever;
+  // While others connect, this one may only be waiting its turn.
+  give_up_at_ = std::max(give_up_at_, hub_.last_connected + kPatience);
   if (now < give_up_at_) return hub_.TickAt(give_up_at_);
   link_.Abort(
       fmt::format("a send has waited {} s for the peer's queue pair to reach RTR with this "
@@ -156,6 +160,7 @@ void QueuePair::Tick(Clock::time_point now) {
 }
 
 void QueuePair::Advance() {
+  link_.Advance();
   sends_.Issue();
   receives_.Issue();
   RetireSends();
