@@ -19,9 +19,9 @@ start() {
 # Clients try only once.
 start_server() {
   start b server "$@"
-  server=$!
+  receiver=$!
   until [[ -n $(on b ss -Hltn) ]]; do
-    [[ -e /proc/$server ]] || fail "the server ended before it listened"
+    [[ -e /proc/$receiver ]] || fail "the server ended before it listened"
     sleep 0.05
   done
 }
@@ -33,7 +33,7 @@ start_client() {
 
 finish_both() {
   wait "$sender" || fail "the client ended with status $?"
-  wait "$server" || fail "the server ended with status $?"
+  wait "$receiver" || fail "the server ended with status $?"
   ! grep '^mprud: ' "$WORK"/{client,server}.log || fail "the library complained"
 }
 

@@ -11,8 +11,8 @@
 namespace mprud::preload {
 
 void* FindReal(const char* name) {
-  static void* const kLibrary = dlopen("libibverbs.so.1", RTLD_NOW);
-  void* symbol = kLibrary != nullptr ? dlsym(kLibrary, name) : nullptr;
+  static void* const library = dlopen("libibverbs.so.1", RTLD_NOW);
+  void* symbol = library != nullptr ? dlsym(library, name) : nullptr;
   if (symbol != nullptr) return symbol;
   Say(fmt::format("cannot find {} in libibverbs.so.1; install libibverbs1", name));
   std::abort();
