@@ -9,7 +9,6 @@ source tests/system/verbs/programs.sh
 SERVER=127.0.0.1
 A_DEVICE=rxe_a
 B_DEVICE=rxe_b
-LIMIT_SECONDS=90
 
 enter() { ENTER=(); }
 
