@@ -13,8 +13,8 @@ FNR == 1 {
   sub(/ *\/\/.*/, "")
 }
 
-# The wrapper's names are also the core's.
-/^#include <mprud\/mprud.hpp>/ { alone[FILENAME] = 1 }
+# The wrapper's names are also the core's, which the other tools use.
+FILENAME ~ /^tools/ && /^#include <mprud\/mprud.hpp>/ { alone[FILENAME] = 1 }
 
 # clang-tidy would count a use in another file of the group, so these are followed here.
 /^using [A-Za-z0-9_:]*::[^ ]*;/ || /^namespace [a-z0-9_]+ = / {

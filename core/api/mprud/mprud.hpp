@@ -26,8 +26,10 @@
 
 #include "mprud.h"
 
-// The inline namespace keeps these names from meeting the library's own when it is linked in.
-namespace mprud::inline v1 {
+namespace mprud {
+
+// It keeps these names from meeting the library's own when that is linked in.
+inline namespace v1 {
 
 using Connection = mprud_connection;
 
@@ -292,6 +294,7 @@ inline std::span<const std::byte> PrivateData(const mprud_event& event) noexcept
   return {static_cast<const std::byte*>(event.data), static_cast<size_t>(event.length)};
 }
 
-}  // namespace mprud::inline v1
+}  // namespace v1
+}  // namespace mprud
 
 #endif  // MPRUD_CORE_API_MPRUD_MPRUD_HPP_
