@@ -232,7 +232,7 @@ mprud_status mprud_connect(mprud_queue* queue, const char* address,
 mprud_status mprud_accept(mprud_queue* queue, mprud_connection connection,
                           const mprud_connection_options* options);
 
-/* No event follows. */
+/* No event follows. Under loss, the peer may be told without the private data. */
 mprud_status mprud_reject(mprud_endpoint* endpoint, mprud_connection connection,
                           const void* private_data, size_t private_length);
 
