@@ -92,6 +92,7 @@ Status Connection::Connect(const EndpointAddress& peer, std::span<const std::byt
   offer.contacts.resize(std::min<size_t>(offer.contacts.size(), paths));
   handshake_.Request(offer, resources_.random.Next());
   state_ = State::kConnecting;
+  ++resources_.connecting;
   announced_ = true;
   return {};
 }
@@ -133,8 +134,8 @@ void Connection::Abort() {
   End(Code::kCancelled);
 }
 
-void Connection::Withdraw(Operation& operation) {
-  if (streams_->Withdraw(operation) || !is_listening()) return;
+void Connection::Withdraw(Operation& operation, uint64_t& spare_bytes) {
+  if (streams_->Withdraw(operation, spare_bytes) || !is_listening()) return;
   SendReset();
   End(Code::kDeviceFailure);
 }
@@ -251,6 +252,7 @@ void Connection::Open(uint32_t path, Time now) {
                                        options_.shares_receives, now);
   streams_->sender().Greet();
   handshake_ = {};
+  if (state_ == State::kConnecting) --resources_.connecting;
   state_ = State::kOpen;
   last_heard_ = last_active_ = now;
   holds_event_ = true;
@@ -274,7 +276,8 @@ Time Connection::Service(Time now) {
   if (state_ == State::kOpen) {
     deadline = std::min(deadline, ServiceOpen(now));
   } else if (state_ == State::kConnecting) {
-    deadline = std::min(deadline, handshake_.Repeat(*routes_, now));
+    deadline = std::min(deadline, handshake_.Repeat(*routes_, resources_.connecting,
+                                                    resources_.config.peer_timeout, now));
   } else if (state_ == State::kAccepting || state_ == State::kRejecting) {
     handshake_.AnswerIfAsked(*routes_);
   }
@@ -369,6 +372,7 @@ void Connection::SendReset() {
 }
 
 void Connection::End(Code code) {
+  if (state_ == State::kConnecting) --resources_.connecting;
   state_ = State::kEnding;
   end_code_ = code;
   const Code failure = code == Code::kOk ? Code::kCancelled : code;

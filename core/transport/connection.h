@@ -59,11 +59,17 @@ class Connection {
     early_.Push(operation);
   }
 
-  // Its turn for a shared receive has come. Returns whether it takes one.
-  bool OnTurn() { return streams_->matcher().OnTurn() && takes_operations(); }
+  // As the Matcher's.
+  bool OnTurn(Operation* receive) {
+    return streams_->matcher().OnTurn(takes_operations() ? receive : nullptr);
+  }
+  Operation* Reconsider() {
+    return streams_ != nullptr ? streams_->matcher().Reconsider() : nullptr;
+  }
 
-  // Takes an operation of the peer's off its region, or else ends the connection.
-  void Withdraw(Operation& operation);
+  // Takes an operation of the peer's off its region, or else ends the connection. A copy of an
+  // answer comes out of `spare_bytes`.
+  void Withdraw(Operation& operation, uint64_t& spare_bytes);
 
   void OnConnectedPolled() { holds_event_ = false; }
 

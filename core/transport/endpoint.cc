@@ -13,6 +13,9 @@
 namespace mprud {
 namespace {
 
+// Bytes. Many reads of one range must not make a withdrawal copy it without bound.
+constexpr uint64_t kCopiesBeyondRegion = uint64_t{256} << 20;
+
 Error UnknownConnection(ConnectionId id) {
   return {Code::kNotConnected, "connection " + std::to_string(id.index) +
                                    " is unknown or has closed; use the id of an open one"};
@@ -47,6 +50,8 @@ class Endpoint::Engine {
   }
 
   bool PollDeviceEvents(Time now);
+  void Share(Operation* receive);
+  void Reconsider(Connection& connection);
 
   std::unique_ptr<Resources> resources;
   ConnectionTable connections;
@@ -69,6 +74,22 @@ bool Endpoint::Engine::PollDeviceEvents(Time now) {
     }
   }
   return count == events.size();
+}
+
+void Endpoint::Engine::Share(Operation* receive) {
+  while (!resources->starved.empty()) {
+    const uint32_t index = resources->starved.front().index;
+    resources->starved.pop_front();
+    if (connections.at(index)->OnTurn(receive)) return connections.Wake(index);
+  }
+  receive->event.connection = {};
+  resources->shared_receives.Push(receive);
+}
+
+// Whatever message waits for a receive there is looked at afresh.
+void Endpoint::Engine::Reconsider(Connection& connection) {
+  if (Operation* unused = connection.Reconsider()) Share(unused);
+  connections.Wake(connection.id().index);
 }
 
 Result<std::unique_ptr<Endpoint>> Endpoint::Create(verbs::Device& device,
@@ -163,18 +184,7 @@ Status Endpoint::ReceiveShared(std::span<std::byte> buffer, const verbs::MemoryR
   Resources& resources = *engine_->resources;
   const Part part{buffer, region};
   if (!engine_->HasRoomFor(part)) return ExplainRefusal(resources, part);
-  Operation* receive = MakeOperation(resources, Event::Kind::kReceived, {}, part, tag);
-  while (!resources.starved.empty()) {
-    const ConnectionId id = resources.starved.front();
-    resources.starved.pop_front();
-    Connection& connection = *engine_->connections.at(id.index);
-    if (!connection.OnTurn()) continue;
-    receive->event.connection = id;
-    connection.receives().Push(receive);
-    engine_->connections.Wake(id.index);
-    return {};
-  }
-  resources.shared_receives.Push(receive);
+  engine_->Share(MakeOperation(resources, Event::Kind::kReceived, {}, part, tag));
   return {};
 }
 
@@ -182,6 +192,7 @@ bool Endpoint::CancelReceive(std::optional<ConnectionId> id, uint64_t tag) {
   Resources& resources = *engine_->resources;
   Connection* connection = id ? engine_->connections.Find(*id) : nullptr;
   if (id && connection == nullptr) return false;
+  if (id) engine_->Reconsider(*connection);
   Operation* receive =
       (id ? connection->receives() : resources.shared_receives).Remove([tag](const Operation& one) {
         return one.event.tag == tag;
@@ -189,7 +200,6 @@ bool Endpoint::CancelReceive(std::optional<ConnectionId> id, uint64_t tag) {
   if (receive == nullptr) return false;
   receive->event.code = Code::kCancelled;
   resources.Finish(receive);
-  if (id) engine_->connections.Wake(id->index);
   return true;
 }
 
@@ -204,12 +214,17 @@ Status Endpoint::Expose(const Exposure& exposure) {
 
 void Endpoint::Withdraw(uint64_t key) {
   Resources& resources = *engine_->resources;
-  resources.exposures.erase(key);
+  const auto exposure = resources.exposures.extract(key);
+  if (exposure.empty()) return;
+  uint64_t spare_bytes = exposure.mapped().region->bytes().size() + kCopiesBeyondRegion;
+  for (const uint32_t index : std::exchange(resources.notifying, {})) {
+    if (Connection* connection = engine_->connections.at(index)) engine_->Reconsider(*connection);
+  }
   bool may_be_read = false;
   while (const Claim* claim = resources.claims.FindUnder(key)) {
     may_be_read |= claim->operation->role == Operation::Role::kAnswer;
     engine_->connections.Wake(claim->connection);
-    engine_->connections.at(claim->connection)->Withdraw(*claim->operation);
+    engine_->connections.at(claim->connection)->Withdraw(*claim->operation, spare_bytes);
   }
   if (may_be_read) resources.transmitter.Purge();
 }

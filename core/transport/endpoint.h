@@ -101,6 +101,7 @@ class Endpoint {
 
   // Afterwards nothing touches the region on a peer's behalf. Operations on it that have not taken
   // effect fail as kWrongKey, and reads that have are answered from a copy. Slow if there are any.
+  // Where the copies would exceed the region by 256 MiB, the connection ends as kDeviceFailure.
   void Withdraw(uint64_t key);
 
   // One bounded turn of the loop. `now` must not go backwards.

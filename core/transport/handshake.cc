@@ -10,6 +10,8 @@ namespace {
 
 constexpr Duration kFirstWait = std::chrono::microseconds(250);
 constexpr uint32_t kPathsInRound = 4;
+constexpr uint32_t kRepeatedAtFullPace = 2;
+constexpr int kLeastRoundsInTimeout = 64;
 
 }  // namespace
 
@@ -18,7 +20,7 @@ void Handshake::Request(const wire::Offer& offer, uint64_t nonce) {
   nonce_ = nonce;
 }
 
-Time Handshake::Repeat(Routes& routes, Time now) {
+Time Handshake::Repeat(Routes& routes, uint32_t connecting, Duration peer_timeout, Time now) {
   if (now < next_round_) return next_round_;
   started_ = std::min(started_, now);
   if (RelabelsInRound(rounds_)) routes.Relabel(rounds_ % routes.size());
@@ -33,7 +35,10 @@ Time Handshake::Repeat(Routes& routes, Time now) {
                   wire::FragmentOf(bytes_, fragment));
     }
   }
-  return next_round_ = now + BackOff(kFirstWait, rounds_++, now - started_);
+  const Duration alone = BackOff(kFirstWait, rounds_++, now - started_);
+  const Duration among_many = alone * connecting / kRepeatedAtFullPace;
+  return next_round_ =
+             now + std::max(alone, std::min(among_many, peer_timeout / kLeastRoundsInTimeout));
 }
 
 bool Handshake::OnConnect(const wire::Connect& connect, wire::Bytes fragment, uint32_t path) {

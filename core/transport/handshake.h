@@ -2,7 +2,8 @@
 //
 // The connecting side repeats its request over changing paths until it is answered. The other
 // side never repeats by itself: it answers every repeat, over changing paths too, so the two meet
-// as long as one path works in each direction.
+// as long as one path works in each direction. The more requests an endpoint has open, the less
+// often each is repeated, or the repeats would crowd out the answers.
 
 #ifndef MPRUD_CORE_TRANSPORT_HANDSHAKE_H_
 #define MPRUD_CORE_TRANSPORT_HANDSHAKE_H_
@@ -22,7 +23,7 @@ class Handshake {
  public:
   // The connecting side.
   void Request(const wire::Offer& offer, uint64_t nonce);
-  Time Repeat(Routes& routes, Time now);
+  Time Repeat(Routes& routes, uint32_t connecting, Duration peer_timeout, Time now);
 
   // The other side. False if the fragment does not fit the others.
   bool OnConnect(const wire::Connect& connect, wire::Bytes fragment, uint32_t path);

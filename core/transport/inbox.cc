@@ -191,7 +191,7 @@ inline void Inbox::Deliver() {
   while (!open_.empty() && open_.front() != filling_ && !refusing_) {
     const Operation& front = *open_.front();
     if (front.has_body && front.body.end > placer_.settled()) return;
-    if (IsHeldByReads() && front.record.verb != wire::Verb::kRead) return;
+    if (IsHeldByReads() && !Responder::Fetches(front)) return;
     has_news_ = true;
     // The count of delivered messages means success, so it waits until the sender knows better.
     // A read or atomic is refused in its answer.

@@ -18,6 +18,19 @@ Operation* Matcher::TakeShared() {
   return receive;
 }
 
+bool Matcher::OnTurn(Operation* receive) {
+  is_queued_ = false;
+  if (!is_starved() || receive == nullptr) return false;
+  receive->event.connection = id_;
+  own_.Push(handed_ = receive);
+  return true;
+}
+
+Operation* Matcher::Reconsider() {
+  found_none_ = false;
+  return std::exchange(handed_, nullptr) != nullptr ? own_.Pop() : nullptr;
+}
+
 Operation* Matcher::MatchPart(const wire::Message& message, uint64_t size) {
   if (gathering_ == nullptr) gathering_ = Take();
   const bool is_last = (message.record.flags & wire::Record::kMore) == 0;
@@ -57,6 +70,7 @@ void Matcher::Cancel(Code code) {
   if (gathering_ != nullptr) Finish(std::exchange(gathering_, nullptr), code);
   while (!own_.empty()) Finish(own_.Pop(), code);
   found_none_ = false;
+  handed_ = nullptr;
   LeaveQueue();
 }
 

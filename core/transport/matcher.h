@@ -35,6 +35,7 @@ class Matcher {
   Operation* Take() {
     if (own_.empty()) return TakeShared();
     found_none_ = false;
+    handed_ = nullptr;
     return own_.Pop();
   }
 
@@ -54,11 +55,12 @@ class Matcher {
     resources_.Finish(receive);
   }
 
-  // Its turn for a shared receive has come. Returns whether it still needs one.
-  bool OnTurn() {
-    is_queued_ = false;
-    return is_starved();
-  }
+  // Its turn for a shared receive has come. Returns whether it takes this one.
+  bool OnTurn(Operation* receive);
+
+  // The next message may no longer need a receive, or have one. Returns the shared one that it was
+  // handed and has not used, if any.
+  Operation* Reconsider();
 
   // Ends the receives that no whole message has taken.
   void Cancel(Code code);
@@ -79,6 +81,7 @@ class Matcher {
 
   Resources& resources_;
   ReceiveQueue& own_;
+  Operation* handed_ = nullptr;  // A shared receive at the front of own_.
   Operation* gathering_ = nullptr;
   uint64_t gathered_ = 0;
   ConnectionId id_;

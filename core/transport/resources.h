@@ -9,6 +9,7 @@
 #include <deque>
 #include <memory>
 #include <optional>
+#include <set>
 #include <unordered_map>
 #include <vector>
 
@@ -55,7 +56,8 @@ struct Resources {
   std::vector<bool> port_up;
   Random random;
   EndpointCounters counters;
-  uint32_t sending = 0;  // Connections with messages on their way out.
+  uint32_t sending = 0;     // Connections with messages on their way out.
+  uint32_t connecting = 0;  // Those whose request has no answer yet.
   Pool<Operation> operations;
   Pool<Operation> served;
   Pool<Transmission> transmissions;
@@ -63,6 +65,7 @@ struct Resources {
   ReceiveQueue shared_receives;
   std::deque<ConnectionId> starved;                  // They wait for a shared receive.
   std::unordered_map<uint64_t, Exposure> exposures;  // By key.
+  std::set<uint32_t> notifying;  // Connections where a write may be waiting for a receive.
   Claims claims;
   wire::ReportWriter report;
 

@@ -81,6 +81,7 @@ Operation* Responder::Admit(const wire::Message& message, uint64_t size) {
   if (verb == Verb::kWrite && message.has_immediate() && code == Code::kOk) {
     operation->partner = matcher_.Take();
     if (operation->partner == nullptr) {
+      resources_.notifying.insert(index_);
       resources_.served.Give(operation);
       return nullptr;
     }
@@ -184,9 +185,11 @@ void Responder::Refuse(Operation& operation) {
   resources_.claims.Release(operation.claim);
 }
 
-bool Responder::Detach(Operation& answer) {
+bool Responder::Detach(Operation& answer, uint64_t& spare_bytes) {
   resources_.claims.Release(answer.claim);
   --fetching_;
+  if (answer.bytes > spare_bytes) return false;
+  spare_bytes -= answer.bytes;
   Copy copy{.answer = &answer};
   copy.bytes.reset(new (std::nothrow) std::byte[answer.bytes]);
   if (copy.bytes == nullptr) return false;

@@ -34,8 +34,13 @@ class Responder {
   }
   bool is_quiet() const { return open_ == 0; }
 
-  // Answers are still being read out of a region. Only other reads may take effect meanwhile.
+  // Answers are still being read out of a region. Only others of their kind may begin meanwhile.
   bool is_fetching() const { return fetching_ > 0; }
+
+  // A short read is copied at once, so it is in order with everything.
+  static bool Fetches(const Operation& operation) {
+    return operation.record.verb == wire::Verb::kRead && operation.event.size > wire::kTailBytes;
+  }
 
   // Null if it must wait for room or for a receive. The operation's `bytes` are those that may be
   // written before it takes effect, once its claim is granted.
@@ -54,7 +59,7 @@ class Responder {
 
   // Likewise for an answer, which goes on from a copy. The device may still read the original.
   // False if there is no memory for that.
-  bool Detach(Operation& answer);
+  bool Detach(Operation& answer, uint64_t& spare_bytes);
 
  private:
   struct Copy {

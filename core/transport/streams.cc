@@ -106,7 +106,7 @@ Code Streams::failure() const {
   return in_vain ? Code::kDataLost : Code::kOk;
 }
 
-bool Streams::Withdraw(Operation& operation) {
+bool Streams::Withdraw(Operation& operation, uint64_t& spare_bytes) {
   if (operation.role != Operation::Role::kAnswer) {
     if (operation.record.verb == wire::Verb::kWrite && operation.bytes >= ties_.mtu) {
       receiver_.FlushLanes();
@@ -114,7 +114,7 @@ bool Streams::Withdraw(Operation& operation) {
     responder_.Refuse(operation);
     return true;
   }
-  if (!responder_.Detach(operation)) return false;
+  if (!responder_.Detach(operation, spare_bytes)) return false;
   if (answering_ != nullptr) answering_->OnMoved(operation);
   return true;
 }

@@ -55,7 +55,7 @@ class Streams {
   Code failure() const;
 
   // Takes a peer's operation off its region. False if only ending the connection can.
-  bool Withdraw(Operation& operation);
+  bool Withdraw(Operation& operation, uint64_t& spare_bytes);
 
   // For closing. The peer will deliver no request from `delivered` on.
   void CancelRequests(uint32_t delivered);

@@ -373,5 +373,23 @@ TEST(PeerTest, FiveThousandThatConnectSendAndVanishLeaveNothingBehind) {
   EXPECT_LE(heap_bytes(), warm_bytes + 8 * kPeers);
 }
 
+TEST(ManyRequestsTest, ASlowPeerIsNotFloodedWithRepeats) {
+  const auto connects_for = [](int requests) {
+    Network network;
+    Host& client = network.AddHost();
+    Host& server = network.AddHost();
+    const Rule& connects = network.Count(Is(Kind::kConnect));
+    server.Pause();
+    std::vector<const End*> ends(requests);
+    for (const End*& end : ends) end = &client.Connect(server);
+    network.RunFor(std::chrono::milliseconds(10));
+    const uint64_t hits = connects.hits;
+    server.Resume();
+    EXPECT_TRUE(network.RunUntil([&] { return std::ranges::all_of(ends, &End::connected); }));
+    return hits;
+  };
+  EXPECT_LT(connects_for(16), 5 * connects_for(1));
+}
+
 }  // namespace
 }  // namespace mprud::test

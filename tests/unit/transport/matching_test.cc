@@ -124,5 +124,44 @@ TEST(PriorityTest, EachPriorityAddsItsQueuePairsOnceAndHoldsForBothEnds) {
       Code::kInvalidArgument);
 }
 
+// One connection that shares the server's receives.
+struct Sharing : Network {
+  Sharing() { server.AcceptWith({.shares_receives = true}); }
+
+  bool Share() { return server.endpoint().ReceiveShared(buffer, nullptr, Host::kOwnTags).ok(); }
+
+  Host& server = AddHost();
+  End& end = AddHost().Connect(server);
+  std::array<std::byte, 8> buffer{};
+};
+
+TEST(SharedReceiveTest, AWriteThatWaitsForOneFailsWithItsRegionAndTakesNone) {
+  for (const bool shares_first : {false, true}) {
+    Sharing net;
+    const Region& region = net.server.Expose(100);
+    const Transfer& write = net.end.Write(region.key, 0, 100, 7);
+    net.RunFor(microseconds(200));
+    ASSERT_FALSE(write.done());
+    ASSERT_TRUE(!shares_first || net.Share());
+    net.server.Withdraw(region);
+    EXPECT_TRUE(net.Ends(write, Code::kWrongKey));
+    ASSERT_TRUE(shares_first || net.Share());
+    EXPECT_TRUE(net.server.endpoint().CancelReceive(std::nullopt, Host::kOwnTags));
+  }
+}
+
+TEST(SharedReceiveTest, AConnectionWhoseOwnReceiveIsCancelledTakesASharedOne) {
+  Sharing net;
+  const ConnectionId id = net.Establish(net.end, net.server).id();
+  const Transfer& send = net.end.Send(8);
+  net.RunFor(microseconds(200));
+  std::array<std::byte, 8> own{};
+  ASSERT_TRUE(net.server.endpoint().Receive(id, own, nullptr, Host::kOwnTags + 1).ok());
+  ASSERT_TRUE(net.Share());
+  ASSERT_TRUE(net.server.endpoint().CancelReceive(id, Host::kOwnTags + 1));
+  EXPECT_TRUE(net.Ends(send, Code::kOk));
+  EXPECT_TRUE(std::ranges::equal(net.buffer, send.content));
+}
+
 }  // namespace
 }  // namespace mprud::test

@@ -249,5 +249,35 @@ TEST(OneSidedTest, ADeadPeerGivesUpItsRange) {
   EXPECT_NE(cut.code, Code::kOk);
 }
 
+TEST(OneSidedTest, RepairsOfOneStreamAreNotHeldAgainstTheOtherThatIsIdle) {
+  for (const bool reads : {true, false}) {
+    HostConfig config;
+    config.endpoint.peer_timeout = std::chrono::milliseconds(20);
+    Pair pair(config);
+    const Region& region = pair.server.Expose(kLong);
+    ASSERT_TRUE(pair.Ends(pair.a.Read(region.key, 0, 8), Code::kOk));
+    pair.On(pair.Chance(0.05), Fate::kDrop);
+    for (const Time end = pair.now() + 3 * config.endpoint.peer_timeout; pair.now() < end;) {
+      ASSERT_TRUE(reads ? pair.Ends(pair.a.Read(region.key, 0, 60'000), Code::kOk)
+                        : pair.Delivers(pair.b, pair.a, 60'000));
+      pair.RunFor(microseconds(300));
+    }
+    EXPECT_GT(pair.b.counters().retransmissions, 200U);
+  }
+}
+
+TEST(OneSidedTest, AShortReadSeesNothingOlderThanTheLongReadBeforeIt) {
+  Pair pair;
+  Region& region = pair.server.Expose(kLong);
+  Rule& lost = pair.On(Is(Kind::kChunk), Fate::kDrop);
+  pair.a.Read(region.key, 0, kLong);
+  const Transfer& version = pair.a.Read(region.key, 0, 8);
+  ASSERT_TRUE(pair.Hits(lost));
+  region.memory[0] = ~region.memory[0];
+  lost.Lift();
+  ASSERT_TRUE(pair.Ends(version, Code::kOk));
+  EXPECT_TRUE(version.content == region.Slice(0, 8));
+}
+
 }  // namespace
 }  // namespace mprud::test
