@@ -34,6 +34,10 @@ struct EndpointConfig {
   // then forgets what it knew of its paths, and makes its address handles again when it is used.
   std::optional<Duration> idle_after = std::chrono::seconds(1);
 
+  // The caller calls Progress() again as soon as it has handled its events. The report of a
+  // delivery then waits for that turn, and follows the caller's answer instead of delaying it.
+  bool answers_first = false;
+
   // Q_Keys, tokens and first sequence numbers are drawn from it. It must differ between
   // endpoints, and between lives of one.
   uint64_t seed = 0;

@@ -1,6 +1,7 @@
 #include "core/transport/receiver.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace mprud {
 namespace {
@@ -97,7 +98,7 @@ Time Receiver::Service(Time now) {
   if (!cancelled_) {
     placer_.Settle();
     inbox_.Advance();
-    if (inbox_.TakeNews()) reporter_.ReportAtOnce();
+    if (inbox_.TakeNews()) OnNews();
     granter_.TopUp(now);
     // The sender may be waiting for credit that has since doubled.
     const SegmentNumber next = inbox_.arrived().base();
@@ -106,15 +107,36 @@ Time Receiver::Service(Time now) {
   }
   blocked_ = false;
   if (now < reporter_.deadline()) return reporter_.deadline();
+  if (!holds_report()) Report(false, now);
+  return kNever;
+}
+
+void Receiver::OnNews() {
+  reporter_.ReportAtOnce();
+  // A stream of chunks is waiting for its grants.
+  if (resources_.config.answers_first && !holds_report() && !blocked_ &&
+      stream_ == wire::kRequests && !granter_.is_streaming()) {
+    hold_ = Hold::kForTheCaller;
+  }
+}
+
+Time Receiver::ServiceHeldReport(Time now) {
+  if (std::exchange(hold_, Hold::kForTheAnswer) == Hold::kForTheCaller) return kAtOnce;
+  hold_ = Hold::kNone;
+  // Behind a lone answer it shares that one's doorbell, or its system call.
+  Report(routes_.queue(reply_path()).has_lone_request(), now);
+  return kNever;
+}
+
+void Receiver::Report(bool follows_answer, Time now) {
   // While the last report is still in the device, another would only queue up behind it.
   const SendQueue& queue = routes_.report_queue(reply_path());
   blocked_ = reporter_.paths() == IndexSet::Of(reply_path()) &&
              (!queue.HasPassed(report_ticket_) || !queue.HasRoomForControl(mtu_));
-  if (!blocked_) SendReport(now);
-  return kNever;
+  if (!blocked_) SendReport(follows_answer, now);
 }
 
-void Receiver::SendReport(Time now) {
+void Receiver::SendReport(bool follows_answer, Time now) {
   told_limit_ = cancelled_ ? inbox_.arrived().base() : inbox_.limit();
   // A first window goes round the slots, which would not be the placement that was asked for.
   const bool takes_first_windows = resources_.config.placement == Placement::kAuto;
@@ -143,8 +165,10 @@ void Receiver::SendReport(Time now) {
   IndexSet paths = reporter_.paths();
   if (granter_.is_streaming()) paths |= reporter_.NextSpare();
   for (const uint32_t path : paths) {
+    Routes::Kind kind(wire::Type::kReport, stream_);
+    kind.is_urgent = !follows_answer || path != reply_path();
     for (uint32_t part = 0; part < report.parts(); ++part) {
-      if (!routes_.Send({wire::Type::kReport, stream_}, path, report.part(part))) break;
+      if (!routes_.Send(kind, path, report.part(part))) break;
     }
   }
   report_ticket_ = resources_.transmitter.ticket();

@@ -49,6 +49,10 @@ class Receiver {
   // Returns when it must be called again.
   Time Service(Time now);
 
+  // While it holds a report, call this after each Service(), once the sender has had its turn.
+  bool holds_report() const { return hold_ != Hold::kNone; }
+  Time ServiceHeldReport(Time now);
+
   void FlushLanes() { granter_.FlushAll(); }
   void Seal() { inbox_.Seal(); }
 
@@ -71,7 +75,11 @@ class Receiver {
   }
 
  private:
-  void SendReport(Time now);
+  enum class Hold : uint8_t { kNone, kForTheCaller, kForTheAnswer };
+
+  void OnNews();
+  void Report(bool follows_answer, Time now);
+  void SendReport(bool follows_answer, Time now);
 
   Resources& resources_;
   Routes& routes_;
@@ -80,6 +88,7 @@ class Receiver {
   wire::Stream stream_;
   bool cancelled_ = false;
   bool blocked_ = false;
+  Hold hold_ = Hold::kNone;
   uint64_t report_ticket_ = 0;
   SegmentNumber told_limit_;
   Reporter reporter_;

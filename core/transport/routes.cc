@@ -99,8 +99,7 @@ wire::Origin Routes::origin(uint32_t path) const {
 
 bool Routes::Send(Kind kind, uint32_t path, wire::Bytes body, wire::Bytes tail) {
   if (handle(path) == nullptr ||
-      !QueueFor(kind.type, path)
-           .HasRoomForControl(sizeof(wire::Header) + body.size() + tail.size())) {
+      !QueueFor(kind, path).HasRoomForControl(sizeof(wire::Header) + body.size() + tail.size())) {
     return false;
   }
   Stage(kind, path, body, tail);

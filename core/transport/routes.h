@@ -29,6 +29,7 @@ class Routes {
 
     wire::Type type;
     wire::Stream stream;
+    bool is_urgent = type == wire::Type::kReport;  // It takes the queue that data does not.
   };
 
   Routes(Resources& resources, ConnectionId local, uint32_t paths, std::span<const Contact> peer,
@@ -76,7 +77,7 @@ class Routes {
   Staged StageRoom(Kind kind, uint32_t path, size_t bytes) {
     const PathRoute& route = routes_[path];
     return StageDatagram(
-        QueueFor(kind.type, path), {route.handle.get(), route.shared_queue, peer_.index},
+        QueueFor(kind, path), {route.handle.get(), route.shared_queue, peer_.index},
         {kind.type, wire::kVersion, static_cast<uint8_t>(path), kind.stream, peer_.token}, bytes);
   }
 
@@ -91,8 +92,8 @@ class Routes {
     verbs::Route route;
   };
 
-  SendQueue& QueueFor(wire::Type type, uint32_t path) const {
-    return type == wire::Type::kReport ? report_queue(path) : queue(path);
+  SendQueue& QueueFor(Kind kind, uint32_t path) const {
+    return kind.is_urgent ? report_queue(path) : queue(path);
   }
   Status MakeHandle(PathRoute& route, uint32_t flow_label);
 

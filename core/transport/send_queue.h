@@ -47,6 +47,8 @@ class SendQueue {
   bool HasRoomForControl(size_t bytes) const {
     return posted_ - completed_ < depth_ && accepting() && HasHeaderRoom(bytes);
   }
+  // Whether it holds just one, which is still to be posted.
+  bool has_lone_request() const { return staged_ == 1 && posted_ - completed_ == 1; }
   bool HasHeaderRoom(size_t bytes) const {
     // An allocation never straddles the end of the ring, which may waste as much again.
     return header_head_ - header_tail_ + 2 * bytes <= headers_.size();

@@ -77,7 +77,8 @@ Time Streams::Service(Time now) {
   if (answering_ != nullptr || !responder_.answers().empty()) {
     deadline = std::min(deadline, ServiceAnswers(now));
   }
-  return std::min(deadline, sender_.Service(receiver_.has_receives() || awaits_answers(), now));
+  deadline = std::min(deadline, sender_.Service(receiver_.has_receives() || awaits_answers(), now));
+  return receiver_.holds_report() ? std::min(deadline, receiver_.ServiceHeldReport(now)) : deadline;
 }
 
 Time Streams::ServiceAnswers(Time now) {

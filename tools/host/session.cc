@@ -83,6 +83,7 @@ Status OpenSession::Connect(setup::Channel& channel, const SessionOptions& optio
   config_.paths = static_cast<uint32_t>(link_.paths.size());
   config_.mtu = link_.mtu;
   config_.idle_after = std::nullopt;  // Or the counters of its paths would be forgotten.
+  config_.answers_first = true;
   config_.seed = setup::DrawSeed();
   config_.placement = options.placement.value_or(terms.placement);
   if (terms.peer_timeout_ns != 0) config_.peer_timeout = Duration(terms.peer_timeout_ns);

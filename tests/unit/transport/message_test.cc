@@ -60,6 +60,33 @@ TEST_P(MessageTest, ChunksLandInPlaceUnlessThePlacementIsCopy) {
   }
 }
 
+TEST(SmallMessageTest, AReportThatWaitsForAnAnswerComesWithOrWithoutOne) {
+  HostConfig config;
+  config.endpoint.answers_first = true;
+  Pair pair(config);
+  const Rule& probes = pair.Count(Is(Kind::kProbe));
+  const uint64_t reports = pair.b.counters().reports_sent;
+  const Transfer& receive = pair.b.Receive(kSmall);
+  const Transfer& send = pair.a.Send(kSmall);
+  EXPECT_TRUE(pair.RunUntil([&] { return receive.done(); }));
+  EXPECT_EQ(pair.b.counters().reports_sent, reports);
+  EXPECT_TRUE(pair.RunUntil([&] { return send.done(); }, 2 * Network::kLatency));
+  EXPECT_TRUE(pair.Arrives(send, receive));
+  EXPECT_EQ(probes.hits, 0);
+
+  pair.Disturb(0.05);
+  for (int round = 0; round < 100; ++round) {
+    const Transfer& request = pair.b.Receive(kSmall);
+    const Transfer& answer = pair.a.Receive(kSmall);
+    const Transfer& asked = pair.a.Send(kSmall);
+    ASSERT_TRUE(pair.RunUntil([&] { return request.done(); }));
+    ASSERT_TRUE(pair.Arrives(pair.b.Send(kSmall), answer));
+    ASSERT_TRUE(pair.Arrives(asked, request));
+  }
+  EXPECT_TRUE(pair.Delivers(pair.a, pair.b, kHuge));
+  EXPECT_TRUE(pair.ClosesCleanly());
+}
+
 TEST(SmallMessageTest, CrossesOnceWithNoHandshake) {
   Pair pair;
   const Rule& segments = pair.Count(Is(Kind::kSegment));
