@@ -27,7 +27,10 @@ Time Handshake::Repeat(Routes& routes, uint32_t connecting, Duration peer_timeou
   const uint32_t paths = rounds_ == 0 ? 1 : std::min(kPathsInRound, routes.size());
   for (uint32_t i = 0; i < paths; ++i) {
     const uint32_t path = turn_++ % routes.size();
-    for (uint32_t fragment = 0; fragment < wire::FragmentCount(bytes_.size()); ++fragment) {
+    // Each has its turn to go first, since a shallow buffer drops the end of every burst.
+    const uint32_t fragments = wire::FragmentCount(bytes_.size());
+    for (uint32_t sent = 0; sent < fragments; ++sent) {
+      const uint32_t fragment = (rounds_ + sent) % fragments;
       const wire::Connect connect{routes.origin(path), static_cast<uint16_t>(bytes_.size()),
                                   static_cast<uint8_t>(fragment), static_cast<uint8_t>(rounds_),
                                   nonce_};
