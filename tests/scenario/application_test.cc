@@ -111,19 +111,17 @@ TEST(ApplicationTest, APeerLearnsOfARestartFromTheNewProcess) {
     const Endpoint endpoint;
     const Queue queue(endpoint);
     queue.Listen();
-    address = endpoint.address();
-    ++lives;
+    if (++lives == 1) address = endpoint.address();
     queue.Accept(Await(queue, MPRUD_REQUEST).connection);
     Await(queue, MPRUD_CLOSED);
   };
   const Main client = [&] {
     const Endpoint endpoint;
     const Queue queue(endpoint);
-    const std::string first_address = address;
-    queue.Post(Send(queue.Connect(first_address), {}));
+    queue.Post(Send(queue.Connect(address), {}));
     EXPECT_EQ(Await(queue, MPRUD_SEND).status, MPRUD_ERR_RESET);
     EXPECT_GT(mprud_sim_now_ns(), 3 * kMillisecond);
-    static_cast<void>(queue.Connect(first_address));
+    static_cast<void>(queue.Connect(address));
     EXPECT_EQ(Await(queue, MPRUD_CONNECTED).status, MPRUD_OK);
   };
   EXPECT_EQ(Simulate("faults: [{kind: restart, node: h0, at: 1ms, until: 3ms}]", {server, client}),

@@ -7,6 +7,8 @@
 #ifndef MPRUD_SIM_APP_MPRUD_SIM_H_
 #define MPRUD_SIM_APP_MPRUD_SIM_H_
 
+/* NOLINTBEGIN(modernize-*,readability-identifier-naming): this is C. */
+
 #include <mprud/mprud.h>
 
 #ifdef __cplusplus
@@ -39,5 +41,7 @@ mprud_status mprud_sim_sleep_ns(uint64_t time_ns);
 #ifdef __cplusplus
 }
 #endif
+
+/* NOLINTEND(modernize-*,readability-identifier-naming) */
 
 #endif /* MPRUD_SIM_APP_MPRUD_SIM_H_ */
