@@ -52,9 +52,9 @@ core_of() {
 # serve COMMAND...: starts the server on host b, and returns once it listens on $PORT.
 serve() {
   start b server "$@"
-  server=$!
-  until grep -qsE ":$(printf %04X "$PORT") 0+:0000 0A" "/proc/$server/net/tcp"{,6}; do
-    [[ -e /proc/$server ]] || return 1
+  listener=$!
+  until grep -qsE ":$(printf %04X "$PORT") 0+:0000 0A" "/proc/$listener/net/tcp"{,6}; do
+    [[ -e /proc/$listener ]] || return 1
     sleep 0.1
   done
 }
@@ -63,7 +63,7 @@ serve() {
 ask() {
   start a client "$@"
   local client=$!
-  "${MEANWHILE:-true}" && wait "$client" && wait "$server"
+  "${MEANWHILE:-true}" && wait "$client" && wait "$listener"
 }
 
 # mprud_perf bw|lat FILTER FLAG...: prints what jq's filter makes of the metrics.
