@@ -57,9 +57,9 @@ mptcp_stall() {
     cat "$WORK/server.out"
 }
 
-entry mprud_goodput Mb/s "--paths 4"
+entry mprud_goodput Mb/s "--paths 4 --events" "--paths 4"
 entry mptcp_goodput Mb/s "--congestion "{cubic,reno,bbr}
-entry mprud_stall ms "--paths 4 -t "{16,64}
+entry mprud_stall ms "--paths 4 -t "{16,64}{" --events",}
 entry mptcp_stall ms "STALE=1 RTO_MIN=5ms --congestion "{cubic,bbr}{," --buffer 131072"} \
   "STALE=4 RTO_MIN=200ms"
 
