@@ -145,12 +145,15 @@ expect: {messages_failed: {min: 50}})");
 
 TEST(RunTest, EveryByteOfEveryOperationCountsOnceAsPayload) {
   for (const std::string op : {"send", "write", "write-imm", "read", "[write, read, send]"}) {
-    for (const std::string overlap : {"false", "true"}) {
-      ExpectPasses(
-          "workload: [{size: [0, 1, 64, 65, 128, 129, 5000, 70000], count: 24, depth: 6, op: " +
-          op + ", overlap: " + overlap + R"(}]
-expect: {messages_delivered: 24, bytes_delivered: 226161, sent_per_needed: 1})");
-    }
+    const std::string flow = R"(
+expect: {messages_delivered: 24, bytes_delivered: 226161, sent_per_needed: 1}
+workload:
+  - size: [0, 1, 64, 65, 128, 129, 5000, 70000]
+    count: 24
+    depth: 6
+    op: )" + op;
+    ExpectPasses(flow);
+    ExpectPasses(flow + "\n    overlap: true");
   }
 }
 
@@ -175,10 +178,10 @@ expect: {messages_failed: 4, messages_delivered: {min: 36}})");
 TEST(RunTest, AnUrgentMessagePassesBulkInTheNicAndInASwitch) {
   // Only the slow link into h1 queues in the second, and only the NIC in the first.
   for (const std::string faults : {"[]", "[{kind: rate, link: leaf1-h1, rate: 20Gbps}]"}) {
-    const auto slowest = [&](const std::string& priority) {
-      const Report report = ExpectPasses("faults: " + faults + R"(
-workload: [{size: 4MiB}, {size: 64, count: 40, start: 100us, priority: )" +
-                                         priority + "}]");
+    const std::string bulk = "faults: " + faults + "\nworkload:\n- {size: 4MiB}\n";
+    const auto slowest = [&](const char* priority) {
+      const Report report =
+          ExpectPasses(bulk + "- {size: 64, count: 40, start: 100us, priority: " + priority + "}");
       return *report.outcome.flows[1].latencies.Percentile(90);
     };
     const Duration urgent = slowest("1");
