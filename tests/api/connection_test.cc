@@ -34,12 +34,23 @@ TEST_P(Connections, ARejectionGivesItsReasonAndFailsEarlyOperations) {
   client_.queue.Post(Send(own, BytesOf("early")));
   client_.queue.Post(FetchAdd(own, {1, 0}, 1));
   const Connection asked = Await(server_.queue, MPRUD_REQUEST).connection;
-  server_.endpoint.Reject(asked, BytesOf("full"));
+  EXPECT_TRUE(server_.endpoint.Reject(asked, BytesOf("full")));
   Await(client_.queue, MPRUD_SEND, MPRUD_ERR_REJECTED);
   Await(client_.queue, MPRUD_FETCH_ADD, MPRUD_ERR_REJECTED);
   EXPECT_EQ(TextOf(PrivateData(Await(client_.queue, MPRUD_CLOSED, MPRUD_ERR_REJECTED))), "full");
   EXPECT_FALSE(server_.queue.Accept(asked));
   EXPECT_TRUE(StaysEmpty(server_.queue));
+}
+
+TEST_P(Connections, AnsweringARequestWhosePeerHasGivenUpThrowsNothing) {
+  const Side& listener = Add({.peer_timeout_ms = 500});
+  listener.queue.Listen();
+  const Connection own = client_.queue.Connect(listener.endpoint.address());
+  const Connection asked = Await(listener.queue, MPRUD_REQUEST).connection;
+  client_.endpoint.Abort(own);
+  Await(listener.queue, MPRUD_CLOSED, MPRUD_ERR_TIMEOUT);
+  EXPECT_FALSE(listener.endpoint.Reject(asked));
+  EXPECT_FALSE(listener.queue.Accept(asked));
 }
 
 TEST_P(Connections, AreRejectedWhereNobodyListens) {

@@ -84,11 +84,12 @@ class Endpoint {
   mprud_endpoint* get() const noexcept { return handle_.get(); }
   std::string address() const { return mprud_endpoint_address(get()); }
 
-  void Reject(Connection connection, std::span<const std::byte> private_data = {}) const {
-    detail::Check(mprud_reject(get(), connection, private_data.data(), private_data.size()));
+  // These are false if the connection has gone already, which the peer can bring about at any time.
+  bool Reject(Connection connection, std::span<const std::byte> private_data = {}) const {
+    return detail::CheckUnless(
+        MPRUD_ERR_NOT_CONNECTED,
+        mprud_reject(get(), connection, private_data.data(), private_data.size()));
   }
-
-  // Both are false if the connection has gone already, which the peer can bring about at any time.
   bool Disconnect(Connection connection) const {
     return detail::CheckUnless(MPRUD_ERR_NOT_CONNECTED, mprud_disconnect(get(), connection));
   }
