@@ -12,12 +12,16 @@ namespace {
 
 constexpr int kSubmissionsInTurn = 256;
 
-// A thread made meanwhile starts with every signal blocked, so the application's own get them all.
+// A thread made meanwhile starts with signals blocked, so the application's own get them all.
 class SignalBlock {
  public:
   SignalBlock() {
     sigset_t all;
     sigfillset(&all);
+    // A fault that is blocked kills the process without running its handler.
+    for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS}) {
+      sigdelset(&all, fault);
+    }
     pthread_sigmask(SIG_SETMASK, &all, &before_);
   }
   ~SignalBlock() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }

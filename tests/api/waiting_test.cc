@@ -39,9 +39,13 @@ std::vector<uint64_t> ListEngines() {
 using Waiting = Joined;
 IN_BOTH_MODES(Waiting);
 
-TEST_P(Waiting, AThreadIsMadeOnlyOnRequestAndTakesNoSignal) {
+TEST_P(Waiting, AThreadIsMadeOnlyOnRequestAndTakesNoSignalButItsOwnFaults) {
   WorkUntil([] { return ListEngines().size() == (GetParam() != 0 ? 2 : 0); });
-  for (const uint64_t mask : ListEngines()) EXPECT_EQ(mask >> (SIGINT - 1) & 1, 1);
+  for (const uint64_t mask : ListEngines()) {
+    EXPECT_EQ(mask >> (SIGINT - 1) & 1, 1);
+    // As when a region is a mapped file that has been cut short.
+    for (const int fault : {SIGSEGV, SIGBUS}) EXPECT_EQ(mask >> (fault - 1) & 1, 0);
+  }
 }
 
 // The processor time is the process's own, so other load does not change it.
