@@ -94,12 +94,18 @@ void Instance::TakeLeave() {
   if (core_->counters().connections == 0) return;
   // A peer's send succeeds only once it hears that our receive has completed.
   WorkFor(kTimeToReport);
-  size_t aborted = 0;
-  for (const ConnectionId id : router_.ListConnections()) {
-    static_cast<void>(core_->Abort(id));
-    if (++aborted % kAbortsInTurn == 0) router_.Turn(platform_->Now());
-  }
+  Abort(router_.ListConnections());
   WorkFor(kTimeToSend);
+}
+
+void Instance::Abort(std::vector<ConnectionId> ids) {
+  std::ranges::sort(ids);
+  ids.erase(std::unique(ids.begin(), ids.end()), ids.end());
+  size_t aborted = 0;
+  for (const ConnectionId id : ids) {
+    static_cast<void>(core_->Abort(id));
+    if (++aborted % kAbortsInTurn == 0 || aborted == ids.size()) router_.Turn(platform_->Now());
+  }
 }
 
 void Instance::WorkFor(Duration time) {
@@ -161,7 +167,7 @@ Result<Queue*> Instance::OpenQueue(uint32_t depth) {
 
 bool Instance::Free(Region& region, IfBusy if_busy) {
   return Insist(if_busy, [&] {
-    if (if_busy == IfBusy::kEvict && region.uses > 0) router_.Evict(region);
+    if (if_busy == IfBusy::kEvict && region.uses > 0) Abort(router_.Evict(region));
     if (region.uses > 0) return false;
     core_->Withdraw(region.key);
     regions_.erase(&region);
@@ -175,7 +181,7 @@ bool Instance::Free(Queue& queue, IfBusy if_busy) {
     LetWork(kTimeToReport);
   }
   return Insist(if_busy, [&] {
-    if (if_busy == IfBusy::kEvict) router_.Evict(queue);
+    if (if_busy == IfBusy::kEvict) Abort(router_.Evict(queue));
     if (!router_.Release(queue)) return false;
     queues_.erase(&queue);
     ++spare_cores_;

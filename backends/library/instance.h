@@ -14,6 +14,7 @@
 #include <string>
 #include <type_traits>
 #include <unordered_map>
+#include <vector>
 
 #include "backends/library/budget.h"
 #include "backends/library/engine.h"
@@ -71,6 +72,7 @@ class Instance {
   size_t PollAndWork(Queue& queue, std::span<mprud_event> out, int64_t timeout_us);
   size_t PollEngine(Queue& queue, std::span<mprud_event> out, int64_t timeout_us);
   bool Insist(IfBusy if_busy, const std::function<bool()>& attempt);
+  void Abort(std::vector<ConnectionId> ids);
   void LetWork(Duration time);
   void WorkFor(Duration time);
 

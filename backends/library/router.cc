@@ -244,28 +244,32 @@ bool Router::Cancel(const Queue& queue, mprud_connection connection, uint64_t co
 }
 
 // A shared receive that a message has taken is left to end by itself.
-void Router::EvictIf(const std::function<bool(const Entry&)>& uses) {
+std::vector<ConnectionId> Router::EvictIf(const std::function<bool(const Entry&)>& uses) {
   Dispatch();
+  std::vector<ConnectionId> ids;
   for (const Entry* entry = oldest_; entry != nullptr; entry = entry->newer) {
     if (uses(*entry) && !TryCancel(*entry) && entry->operation.connection != 0) {
-      static_cast<void>(core_.Abort(IdOf(entry->operation.connection)));
+      ids.push_back(IdOf(entry->operation.connection));
     }
   }
   Dispatch();
+  return ids;
 }
 
-void Router::Evict(const Queue& queue) {
+std::vector<ConnectionId> Router::Evict(const Queue& queue) {
+  std::vector<ConnectionId> ids =
+      EvictIf([&queue](const Entry& entry) { return entry.queue == &queue; });
   for (uint32_t index = 0; index < links_.size(); ++index) {
     const Link& link = links_[index];
     if (link.queue == &queue && link.role != Link::Role::kRequested) {
-      static_cast<void>(core_.Abort({index, link.token}));
+      ids.push_back({index, link.token});
     }
   }
-  EvictIf([&queue](const Entry& entry) { return entry.queue == &queue; });
+  return ids;
 }
 
-void Router::Evict(const Region& region) {
-  EvictIf([&region](const Entry& entry) {
+std::vector<ConnectionId> Router::Evict(const Region& region) {
+  return EvictIf([&region](const Entry& entry) {
     return std::ranges::any_of(BuffersOf(entry.operation), [&region](const mprud_buffer& buffer) {
       return RegionOf(buffer.region) == &region;
     });

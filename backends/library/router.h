@@ -48,9 +48,9 @@ class Router {
   Status Reject(ConnectionId id, std::span<const std::byte> private_data);
   bool Cancel(const Queue& queue, mprud_connection connection, uint64_t context);
 
-  // Begins to end whatever uses it.
-  void Evict(const Queue& queue);
-  void Evict(const Region& region);
+  // Cancels the receives that use it. Returns the connections that must be aborted for the rest.
+  std::vector<ConnectionId> Evict(const Queue& queue);
+  std::vector<ConnectionId> Evict(const Region& region);
 
   // False if it is in use. Otherwise it is never touched again.
   bool Release(Queue& queue);
@@ -72,7 +72,7 @@ class Router {
   void Refuse(Entry* entry, Code code);
   void Finish(Entry* entry, const Event& event);
   bool TryCancel(const Entry& entry);
-  void EvictIf(const std::function<bool(const Entry&)>& uses);
+  std::vector<ConnectionId> EvictIf(const std::function<bool(const Entry&)>& uses);
 
   bool Dispatch();
   void OnRequest(const Event& event);

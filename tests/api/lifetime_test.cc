@@ -1,6 +1,7 @@
 // Limits of queues, and what it takes to free a queue or a region.
 
 #include <optional>
+#include <vector>
 
 #include "tests/api/fixture.h"
 
@@ -109,6 +110,31 @@ TEST_P(Lifetimes, DestroyingAQueueAbortsItsOwnConnectionsAlone) {
   EXPECT_EQ(Await(server_.queue, MPRUD_CLOSED, MPRUD_ERR_RESET).connection, theirs);
   Do(client_, Send(own, {}), MPRUD_ERR_NOT_CONNECTED);
   Do(client_, Write(client_.connection, {}, {}));
+}
+
+// More than a send queue holds, and few enough for each peer's socket.
+TEST_P(Lifetimes, DestroyingAQueueWithManyConnectionsTellsEveryPeer) {
+  constexpr int kPeers = 6;
+  constexpr int kEach = 100;
+  const Side& hub = Add({.paths = 1});
+  std::optional<Queue> queue(std::in_place, hub.endpoint);
+  std::vector<const Side*> peers;
+  while (peers.size() < kPeers) {
+    // Or else its own pings would find out in time.
+    const Side& peer = *peers.emplace_back(&Add({.peer_timeout_ms = 600'000}));
+    peer.queue.Listen();
+    for (int count = 0; count < kEach; ++count) {
+      const Connection own = queue->Connect(peer.endpoint.address());
+      peer.queue.Accept(Await(peer.queue, MPRUD_REQUEST).connection);
+      Await(peer.queue, MPRUD_CONNECTED);
+      ASSERT_EQ(Await(*queue, MPRUD_CONNECTED).connection, own);
+    }
+  }
+  ASSERT_TRUE(StaysEmpty(*queue));
+  queue.reset();
+  for (const Side* peer : peers) {
+    for (int count = 0; count < kEach; ++count) Await(peer->queue, MPRUD_CLOSED, MPRUD_ERR_RESET);
+  }
 }
 
 // ASan objects to whatever is left behind.
