@@ -12,8 +12,8 @@
  *   mprud_endpoint_options options = {.struct_size = sizeof options, .device = "udp"};
  *
  * Without MPRUD_ENGINE_THREAD, an endpoint and all that is made from it belong to one thread at a
- * time, and it works only inside mprud_poll(). With it, any thread may make any call, but a queue
- * still belongs to one thread at a time. */
+ * time, and it works only inside mprud_poll() and the calls that close or destroy. With it, any
+ * thread may make any call, but a queue still belongs to one thread at a time. */
 
 #ifndef MPRUD_CORE_API_MPRUD_MPRUD_H_
 #define MPRUD_CORE_API_MPRUD_MPRUD_H_
@@ -133,7 +133,7 @@ mprud_status mprud_region_register(mprud_endpoint* endpoint, void* data, size_t 
 mprud_status mprud_region_deregister(mprud_region* region);
 
 /* The same, but never busy: receives into it are cancelled, and connections with other operations
- * on it are aborted. */
+ * on it are aborted. A receive that a message has taken counts among those. */
 void mprud_region_destroy(mprud_region* region);
 
 /* Any connected peer that knows it has the region's rights. */
@@ -143,7 +143,8 @@ uint64_t mprud_region_key(const mprud_region* region);
 
 typedef struct mprud_queue mprud_queue;
 
-/* Names a connection of one endpoint. It is never zero, and never names a later connection. */
+/* Names a connection of one endpoint, and is never zero. After the end it names none, but for a
+ * chance of one in 2^31 that an open connection has drawn it again. */
 typedef uint64_t mprud_connection;
 
 typedef enum mprud_kind {
@@ -203,7 +204,7 @@ void mprud_queue_destroy(mprud_queue* queue);
  * `timeout_us` for the first: zero for not at all, negative for ever. */
 int mprud_poll(mprud_queue* queue, mprud_event* events, int count, int64_t timeout_us);
 
-/* For poll() and epoll, given an engine thread: once mprud_poll() has returned zero, it becomes
+/* For poll() and epoll, given an engine thread: once mprud_poll() has found no event, it becomes
  * readable at the next event. Do not read or close it. */
 mprud_status mprud_queue_descriptor(mprud_queue* queue, int* descriptor);
 
