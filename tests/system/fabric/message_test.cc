@@ -1,5 +1,10 @@
 #include <gtest/gtest.h>
+#include <pthread.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
+#include <array>
 #include <cstdlib>
 #include <fstream>
 #include <optional>
@@ -284,6 +289,19 @@ TEST_F(Messages, ThreadsShareAnEndpoint) {
   }
 }
 
+TEST_F(Messages, AThreadIsNotCancelledInsideASend) {
+  ssize_t result = -1;
+  int state = PTHREAD_CANCEL_DISABLE;
+  std::thread([&] {
+    pthread_cancel(pthread_self());
+    result = fi_tsend(a.ep, nullptr, 0, nullptr, to_b, 1, nullptr);
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
+  }).join();
+  ASSERT_EQ(result, 0);
+  EXPECT_EQ(state, PTHREAD_CANCEL_ENABLE);
+  EXPECT_EQ(a.Next().err, 0);
+}
+
 TEST_F(Messages, StayInOrderWhenBothSidesConnectAtOnce) {
   const auto exchange = [](Node& node, fi_addr_t peer) {
     for (uint64_t i = 0; i < 200; ++i) {
@@ -333,6 +351,44 @@ TEST(Failure, ASilentPeerFailsSendsAndTheReceivesThatWaitForIt) {
   EXPECT_EQ(other.err, FI_ETIMEDOUT);
   EXPECT_EQ(one.flags | other.flags, FI_TAGGED | FI_SEND | FI_RECV);
   EXPECT_EQ(fi_cancel(&a.ep->fid, Context(1)), 0);
+}
+
+// Tells its name, and ends without a word to its peers once the other end of the socket closes.
+[[noreturn]] void LiveAndDie(int parent) noexcept {
+  const Node node;
+  std::array<char, FI_NAME_MAX> name{};
+  size_t length = name.size();
+  fi_getname(&node.ep->fid, name.data(), &length);
+  send(parent, name.data(), length, 0);
+  recv(parent, name.data(), 1, 0);
+  _exit(0);
+}
+
+// No operation of MPRUD's is open by then, so only the idle connection's pings can find out.
+TEST(Failure, AnOfferFailsWhenItsReceiverDies) {
+  std::array<int, 2> ends{};
+  ASSERT_EQ(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends.data()), 0);
+  const pid_t child = fork();
+  ASSERT_GE(child, 0);
+  close(ends[child == 0 ? 0 : 1]);
+  if (child == 0) LiveAndDie(ends[1]);
+  std::array<char, FI_NAME_MAX> name{};
+  ASSERT_EQ(recv(ends[0], name.data(), name.size(), 0), FI_NAME_MAX);
+
+  setenv("FI_MPRUD_PEER_TIMEOUT_MS", "500", 1);
+  Node a;
+  unsetenv("FI_MPRUD_PEER_TIMEOUT_MS");
+  fi_addr_t to_child = FI_ADDR_NOTAVAIL;
+  ASSERT_EQ(fi_av_insert(a.av, name.data(), 1, &to_child, 0, nullptr), 1);
+  a.Send(to_child, Pattern(100'000), 1, Context(1));
+  a.Send(to_child, "", 2, Context(2));
+  // The short one, unless a starved machine has made the child look dead already.
+  const Outcome first = a.Next();
+  close(ends[0]);
+  ASSERT_EQ(waitpid(child, nullptr, 0), child);
+  const Outcome offered = first.op_context == Context(1) ? first : a.Next();
+  EXPECT_EQ(offered.op_context, Context(1));
+  EXPECT_EQ(offered.err, FI_ETIMEDOUT);
 }
 
 // A send completes once the receiver has its bytes, so completions count what it keeps.

@@ -1,8 +1,15 @@
 // Work requests that fail, and queue pairs that end.
 
+#include <pthread.h>
+#include <unistd.h>
+
+#include <atomic>
 #include <cerrno>
+#include <cstdlib>
+#include <deque>
 #include <memory>
 #include <string>
+#include <thread>
 #include <utility>
 
 #include "core/api/mprud/mprud.h"
@@ -160,6 +167,51 @@ TEST_F(Failure, APeerThatIsAnotherKindOfProgram) {
   EXPECT_GT(rejected, 1);
   EXPECT_EQ(completion.status, IBV_WC_RETRY_EXC_ERR);
   EXPECT_NE(said.find("another kind of program"), std::string::npos) << said;
+}
+
+// The flush rings the channel, which takes a system call.
+TEST_F(Failure, AThreadIsNotCancelledInsideAPost) {
+  ASSERT_EQ(a_.MoveTo(IBV_QPS_ERR), 0);
+  ASSERT_EQ(ibv_req_notify_cq(a_.queue, 0), 0);
+  int error = -1;
+  int state = PTHREAD_CANCEL_DISABLE;
+  std::thread([&] {
+    pthread_cancel(pthread_self());
+    error = a_.Receive(1, {});
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
+  }).join();
+  EXPECT_EQ(error, 0);
+  EXPECT_EQ(state, PTHREAD_CANCEL_ENABLE);
+  ASSERT_EQ(a_.Receive(2, {}), 0);
+  ExpectNext(a_, 1, IBV_WC_WR_FLUSH_ERR);
+  ExpectNext(a_, 2, IBV_WC_WR_FLUSH_ERR);
+}
+
+// Exit puts every queue pair in error, and then takes a while to end the crowd's connections.
+void ExitWhileReconnecting(const Side& side) {
+  alarm(60);
+  std::deque<Side> crowd;
+  for (int i = 0; i < 32; ++i) {
+    const Side& one = crowd.emplace_back(side.pair->context);
+    one.Init();
+    one.Connect(one);
+    one.Post(one.Aim(IBV_WR_RDMA_WRITE), {});
+    one.Next();
+  }
+  std::atomic<bool> watching = false;
+  std::thread([&] {
+    while (side.State() != IBV_QPS_ERR) watching = true;
+    side.MoveTo(IBV_QPS_RESET);
+    side.Init();
+    side.Connect(side);
+  }).detach();
+  while (!watching) std::this_thread::yield();
+  std::exit(0);
+}
+
+TEST_F(Failure, AProcessExitsThoughAnotherThreadConnectsMeanwhile) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  EXPECT_EXIT(ExitWhileReconnecting(a_), testing::ExitedWithCode(0), "");
 }
 
 TEST_F(Failure, WhatIsInUseCannotBeDestroyed) {

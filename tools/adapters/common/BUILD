@@ -7,3 +7,9 @@ cc_library(
     visibility = ["//tools/adapters:__subpackages__"],
     deps = ["//core/api"],
 )
+
+cc_library(
+    name = "uncancellable",
+    hdrs = ["uncancellable.h"],
+    visibility = ["//tools/adapters:__subpackages__"],
+)

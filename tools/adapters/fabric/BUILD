@@ -24,6 +24,7 @@ cc_library(
         ":name",
         "//:mprud",
         "//tools/adapters/common:counters",
+        "//tools/adapters/common:uncancellable",
         "//tools/system:fabric",
     ],
     alwayslink = True,

@@ -11,6 +11,8 @@
 #include <new>
 #include <string_view>
 
+#include "tools/adapters/common/uncancellable.h"
+
 namespace mprud::fabric {
 
 inline constexpr char kProviderName[] = "mprud";
@@ -36,9 +38,10 @@ constexpr fi_ops BasicCalls(int (*close)(fid_t), int (*bind)(fid_t, fid_t, uint6
           .ops_open = Unsupported};
 }
 
-// No exception may reach libfabric's callers.
+// No exception may reach libfabric's callers, and a cancellation unwinds as one does.
 template <typename Call>
 auto Guarded(const Call& call) noexcept -> decltype(call()) {
+  const adapters::Uncancellable uncancellable;
   try {
     return call();
   } catch (const std::bad_alloc&) {

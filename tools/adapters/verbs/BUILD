@@ -26,6 +26,7 @@ cc_library(
         ":identity",
         "//:mprud",
         "//tools/adapters/common:counters",
+        "//tools/adapters/common:uncancellable",
         "//tools/system:fmt",
         "//tools/system:ibverbs",
     ],

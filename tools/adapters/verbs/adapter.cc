@@ -102,25 +102,25 @@ void Adapter::Leave() {
     if (Clock::now() > limit) return;
     sched_yield();
   }
-  Finish(lock);
+  // The program's other threads still run, and what they connect meanwhile never becomes quiet.
+  Finish(lock, Clock::now() + 2 * Link::kGrace);
 }
 
-void Adapter::Finish(Lock& lock) {
-  if (std::exchange(finished_, true)) return;
+void Adapter::Finish(Lock& lock, Clock::time_point limit) {
   for (auto& [number, queue_pair] : queue_pairs_) queue_pair->Discard();
-  Await(lock, [&] {
-    return std::ranges::all_of(queue_pairs_, [](auto& entry) { return entry.second->quiet(); });
-  });
-  adapters::AppendCounters(hub_.endpoint, "verbs");
+  const auto is_quiet = [](auto& entry) { return entry.second->quiet(); };
+  Await(
+      lock, [&] { return std::ranges::all_of(queue_pairs_, is_quiet); }, limit);
+  if (!std::exchange(has_counted_, true)) adapters::AppendCounters(hub_.endpoint, "verbs");
 }
 
 ibv_pd* Adapter::NewDomain(ibv_context* context) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   return hub_.memory.NewDomain(context);
 }
 
 int Adapter::Destroy(Domain* domain) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   if (domain->users > 0) return errno = EBUSY;
   delete domain;
   return 0;
@@ -128,7 +128,7 @@ int Adapter::Destroy(Domain* domain) {
 
 ibv_mr* Adapter::Register(Domain& domain, void* data, size_t length, uint64_t iova,
                           uint32_t access) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   return hub_.memory.Register(domain, data, length, iova, access);
 }
 
@@ -159,7 +159,7 @@ int Adapter::Destroy(Region* region) {
 }
 
 int Adapter::Destroy(Channel* channel) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   if (channel->refcnt > 0) return errno = EBUSY;
   delete channel;
   return 0;
@@ -167,14 +167,14 @@ int Adapter::Destroy(Channel* channel) {
 
 CompletionQueue* Adapter::AwaitEvent(Channel& channel) {
   while (channel.bell().Await()) {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     if (CompletionQueue* queue = channel.Take()) return queue;
   }
   return nullptr;
 }
 
 ibv_cq* Adapter::NewCompletionQueue(const ibv_cq& face) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   return new CompletionQueue(face, sleepers_);
 }
 
@@ -210,14 +210,14 @@ int Adapter::Poll(CompletionQueue& queue, std::span<ibv_wc> out) {
 }
 
 void Adapter::Arm(CompletionQueue& queue) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   queue.Arm();
   if (napping_ && sleepers_ > 0) hub_.alarm.Ring();
 }
 
 ibv_qp* Adapter::NewQueuePair(ibv_pd* domain, const ibv_qp_init_attr& shape) {
   if (CheckShape(domain->context, shape) != 0) return nullptr;
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   if (queue_pairs_.size() == kMaxQueuePairs) {
     Fail(ENOMEM, fmt::format("ibv_create_qp: a process may have {}; destroy some", kMaxQueuePairs));
     return nullptr;
@@ -246,7 +246,7 @@ int Adapter::Modify(QueuePair& queue_pair, const ibv_qp_attr& wanted, int mask) 
 }
 
 void Adapter::Query(const QueuePair& queue_pair, ibv_qp_attr& attributes, ibv_qp_init_attr& shape) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   queue_pair.Query(attributes, shape);
 }
 

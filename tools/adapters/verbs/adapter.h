@@ -18,6 +18,7 @@
 #include <unordered_map>
 
 #include "core/api/mprud/mprud.h"
+#include "tools/adapters/common/uncancellable.h"
 #include "tools/adapters/verbs/completion_queue.h"
 #include "tools/adapters/verbs/hub.h"
 #include "tools/adapters/verbs/queue_pair.h"
@@ -56,12 +57,14 @@ class Adapter {
 
   template <typename WorkRequest>
   int Post(QueuePair& queue_pair, WorkRequest* first, WorkRequest** bad) {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     return queue_pair.Post(first, bad);
   }
 
  private:
-  using Lock = std::unique_lock<std::mutex>;
+  struct Lock : adapters::Uncancellable, std::unique_lock<std::mutex> {
+    using unique_lock::unique_lock;
+  };
   using Endpoint = std::unique_ptr<mprud_endpoint, decltype(&mprud_endpoint_close)>;
 
   Adapter(Endpoint endpoint, mprud_queue* queue, const Identity& identity);
@@ -71,7 +74,7 @@ class Adapter {
   void Dispatch(const mprud_event& event);
   void Serve(int descriptor);
   void Await(Lock& lock, const std::function<bool()>& done, Clock::time_point limit = kNever);
-  void Finish(Lock& lock);
+  void Finish(Lock& lock, Clock::time_point limit = kNever);
 
   std::mutex mutex_;
   Endpoint endpoint_;
@@ -84,7 +87,7 @@ class Adapter {
   uint32_t empty_polls_ = 0;
   bool polled_ = false;   // Since the thread last looked.
   bool napping_ = false;  // The thread leaves the events to those who poll.
-  bool finished_ = false;
+  bool has_counted_ = false;
   bool stopping_ = false;
   std::thread thread_;
 };
