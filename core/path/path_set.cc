@@ -84,9 +84,10 @@ void PathSet::OnLoss(uint32_t path, uint32_t bytes, Time now) {
 
 void PathSet::OnArrival(uint32_t path, Time sent, uint32_t bytes, bool can_be_timed, Time now) {
   Path& heard = paths_[path];
-  if (can_be_timed) {
-    const Timing timing =
-        bytes >= full_size_bytes_ ? Timing::kFullDatagrams : Timing::kShortDatagrams;
+  const Timing timing =
+      bytes >= full_size_bytes_ ? Timing::kFullDatagrams : Timing::kShortDatagrams;
+  // A better kind of sample replaces the past, so it must not include the wait for a lost report.
+  if (can_be_timed && !(report_is_late_ && timing > heard.timed_by)) {
     const bool crawls = Crawls(path, sent);
     if (crawls) {
       crawling_.Insert(path);

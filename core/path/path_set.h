@@ -101,6 +101,9 @@ class PathSet {
   void OnSenders(uint32_t there, uint32_t here) { load_.OnSenders(there, here); }
   void OnReportDelay(uint32_t path, uint32_t delay, Time now) { drift_.OnReport(path, delay, now); }
 
+  // Before the arrivals of a report. It is late if it had to be asked for, and came another way.
+  void OnReport(bool is_late) { report_is_late_ = is_late; }
+
   // The latest datagram to arrive over the path left at `sent`. A second copy of one cannot be
   // timed, since the first may be what arrived.
   void OnArrival(uint32_t path, Time sent, uint32_t bytes, bool can_be_timed, Time now);
@@ -169,6 +172,7 @@ class PathSet {
   std::vector<Path> paths_;
   ClockDrift drift_;
   bool knows_rate_;
+  bool report_is_late_ = false;
   Duration jitter_;
   uint32_t datagram_bytes_;
   uint32_t full_size_bytes_;

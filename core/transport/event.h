@@ -10,7 +10,7 @@
 
 namespace mprud {
 
-// Names a connection of one endpoint. An old id never names a later connection.
+// Names a connection of one endpoint. The random token tells it from later ones at its index.
 struct ConnectionId {
   uint32_t index = 0;
   uint32_t token = 0;

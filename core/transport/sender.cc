@@ -88,6 +88,7 @@ bool Sender::OnReport(const wire::ReportPart& part, uint32_t path, Time now) {
     paths_.OnReportDelay(path, wire::Stamp(now) - part.summary.stamp, now);
   }
   if (is_newest) {
+    paths_.OnReport(poller_.unanswered() > 0 && path != poller_.reply_path());
     if (!cancelled_ && !TakeSnapshot(part, now)) return false;
 
     paths_.OnSenders(part.summary.senders, resources_.sending);
