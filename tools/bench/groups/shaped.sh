@@ -59,7 +59,7 @@ mptcp_stall() {
 
 entry mprud_goodput Mb/s "--paths 4 --events" "--paths 4"
 entry mptcp_goodput Mb/s "--congestion "{cubic,reno,bbr}
-entry mprud_stall ms "--paths 4 -t "{16,64}{" --events",}
+entry mprud_stall ms "--paths 4 -t "{8,32}{" --events",}
 entry mptcp_stall ms "STALE=1 RTO_MIN=5ms --congestion "{cubic,bbr}{," --buffer 131072"} \
   "STALE=4 RTO_MIN=200ms"
 

@@ -1,5 +1,4 @@
-# Turns the records of contest.sh into a table of figures and one of ratios. Every line that is no
-# record is progress, and goes to standard error.
+# Turns the records of contest.sh into a table of figures and one of ratios.
 
 BEGIN { FS = "\t" }
 
@@ -13,8 +12,6 @@ $1 == "sample" {
   sample[$2, i] = $3 + 0
   next
 }
-
-{ print > "/dev/stderr"; fflush("/dev/stderr") }
 
 function median(name, n) {
   n = count[name]
