@@ -38,10 +38,9 @@ void Serve(std::span<std::byte> store, std::string& address) {
   Await(queue, MPRUD_CLOSED);
 }
 
-int Upload(std::span<const std::byte> file, const std::string& address) {
-  const mprud::Endpoint endpoint({.peer_timeout_ms = 100});
+int Upload(const mprud::Endpoint& endpoint, const mprud::Queue& queue,
+           std::span<const std::byte> file, const std::string& address) {
   const auto region = mprud::Region::ReadOnly(endpoint, file);
-  const mprud::Queue queue(endpoint);
   queue.Post(mprud::Send(queue.Connect(address), file).In(region));
   return Await(queue, MPRUD_SEND).status;
 }
@@ -58,7 +57,9 @@ class UploadTest : public testing::Test {
     };
     const auto client = [](void* test) {
       auto& self = *static_cast<UploadTest*>(test);
-      self.status_ = Upload(self.file_, self.address_);
+      const mprud::Endpoint endpoint({.peer_timeout_ms = 100});
+      const mprud::Queue queue(endpoint);
+      self.status_ = Upload(endpoint, queue, self.file_, self.address_);
       self.took_ns_ = mprud_sim_now_ns();
     };
     // The server starts first, so its address is known in time.
@@ -81,7 +82,7 @@ TEST_F(UploadTest, SurvivesTheLossOfASpine) {
   RunWith("{kind: down, node: spine1, at: 400us}");
   EXPECT_EQ(status_, MPRUD_OK);
   EXPECT_TRUE(store_ == file_);
-  EXPECT_LT(took_ns_, 5'000'000);
+  EXPECT_LT(took_ns_, 1'500'000);
 }
 
 TEST_F(UploadTest, GivesUpWhenTheNetworkIsCut) {

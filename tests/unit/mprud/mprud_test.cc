@@ -113,7 +113,7 @@ class FaultySession final : public Session {
       : pair_(pair), end_(end), turn_(turn) {}
 
   Endpoint& endpoint() override { return *end_.endpoint; }
-  ConnectionId connection() const override { return end_.connection; }
+  ConnectionId connection() const override { return end_.connections.front(); }
   size_t memory_left() const override { return 2 * kMiB; }
   void Wake() override {}
   const std::string& device_name() const override { return name_; }
