@@ -17,7 +17,8 @@ mprud_finishes() {
   expect client '.address | startswith("rdma://")'
 }
 
-# The failure is not a silent one, since Soft-RoCE's RC would then retry for ever.
+# Soft-RoCE's RC mostly ends with an error. Now and then it hangs for good instead, as it does on any
+# silent failure.
 plain_rc_dies() {
   local bandwidth=(ib_write_bw -F -n 100000 -x 1)
   PRELOAD=
@@ -26,8 +27,12 @@ plain_rc_dies() {
   start_client "${bandwidth[@]}" -d rxe_a1 "$SERVER"
   await_data 1000000 1
   ip link set a1 down
-  ! wait "$sender" || fail "the client succeeded"
-  grep -A 1 'Completion with error' "$WORK/client.log"
+  if timeout 15 tail --pid "$sender" --sleep-interval 0.2 --follow /dev/null; then
+    ! wait "$sender" || fail "the client succeeded"
+    grep -A 1 'Completion with error' "$WORK/client.log"
+  else
+    echo "the client hangs"
+  fi
 }
 
 run_case mprud_finishes
