@@ -1,6 +1,7 @@
 #include "sim/scenario/topology.h"
 
 #include <algorithm>
+#include <cassert>
 #include <cstddef>
 #include <utility>
 #include <variant>
@@ -51,6 +52,7 @@ Topology BuildTree(const Tree& tree) {
   const uint32_t hosts_per_leaf = tree.hosts / tiers[0].switches;
   const uint32_t leaves_per_pod = tiers[0].switches / tree.pods;
   const uint32_t above_per_pod = tiers[1].switches / tree.pods;
+  assert(leaves_per_pod > 0 && above_per_pod > 0);
 
   for (uint32_t host = 0; host < tree.hosts; ++host) {
     AddBundle(topology, host, {}, first_leaf + host / hosts_per_leaf, tiers[0]);

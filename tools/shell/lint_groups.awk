@@ -24,6 +24,9 @@ FILENAME ~ /^tools/ && /^#include <mprud\/mprud.hpp>/ { alone[FILENAME] = 1 }
   next
 }
 
+# The C++ wrapper and the core use the same names.
+/^#include .*mprud\.hpp/ && FILENAME !~ /^tests\/api\// { wraps[FILENAME] = "+wrapper" }
+
 !/^#include/ {
   text = $0
   gsub(/"([^"\\]|\\.)*"|(::|\.|->)[A-Za-z0-9_]+/, " ", text)
@@ -45,7 +48,7 @@ FILENAME ~ /^tools/ && /^#include <mprud\/mprud.hpp>/ { alone[FILENAME] = 1 }
 function part_of(file, folders) {
   if (file in alone || file ~ /\.h$/) return file
   split(file, folders, "/")
-  return folders[1] "/" folders[2]
+  return folders[1] "/" folders[2] wraps[file]
 }
 
 function clashes(group, declared, count, i) {
