@@ -8,6 +8,8 @@
 #include <cassert>
 #include <cstdint>
 
+#include "core/base/on_demand.h"
+
 namespace mprud {
 
 template <typename T, uint32_t kCapacity>
@@ -15,6 +17,9 @@ class Ring {
   static_assert(std::has_single_bit(kCapacity));
 
  public:
+  // Allocates, so that Push() will not.
+  void Reserve() { items_.Make(); }
+
   uint32_t size() const { return tail_ - head_; }
   bool empty() const { return head_ == tail_; }
   bool full() const { return size() == kCapacity; }
@@ -22,17 +27,17 @@ class Ring {
   // Counted from the front.
   const T& operator[](uint32_t position) const {
     assert(position < size());
-    return items_[(head_ + position) % kCapacity];
+    return (*items_.get())[(head_ + position) % kCapacity];
   }
   T& operator[](uint32_t position) {
     assert(position < size());
-    return items_[(head_ + position) % kCapacity];
+    return (*items_.get())[(head_ + position) % kCapacity];
   }
   const T& front() const { return (*this)[0]; }
 
   void Push(const T& item) {
     assert(!full());
-    items_[tail_++ % kCapacity] = item;
+    items_.Make()[tail_++ % kCapacity] = item;
   }
   void Pop() {
     assert(!empty());
@@ -42,7 +47,7 @@ class Ring {
  private:
   uint32_t head_ = 0;
   uint32_t tail_ = 0;
-  std::array<T, kCapacity> items_{};
+  OnDemand<std::array<T, kCapacity>> items_;
 };
 
 }  // namespace mprud

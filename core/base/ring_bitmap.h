@@ -10,6 +10,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "core/base/on_demand.h"
+
 namespace mprud {
 
 template <typename Number, size_t kBits>
@@ -20,30 +22,43 @@ class RingBitmap {
   // The widest window. It is a word short, so that its two ends never meet in one word.
   static constexpr int64_t kSpan = kBits - 64;
 
+  // Allocates, so that setting a bit will not.
+  void Reserve() { words_.Make(); }
+
   bool Test(Number n) const { return (word(n) & Bit(n)) != 0; }
-  void Set(Number n) { word(n) |= Bit(n); }
-  void Clear(Number n) { word(n) &= ~Bit(n); }
+  void Set(Number n) { SetInWord(n, Bit(n)); }
+  void Clear(Number n) {
+    if (Words* words = words_.get()) (*words)[IndexOf(n)] &= ~Bit(n);
+  }
 
   // The word that holds `n`, whose bit 0 is `n` rounded down to a multiple of 64.
-  uint64_t word(Number n) const { return words_[n.value() / 64 % kWords]; }
-  uint64_t& word(Number n) { return words_[n.value() / 64 % kWords]; }
+  uint64_t word(Number n) const {
+    return words_.get() != nullptr ? (*words_.get())[IndexOf(n)] : 0;
+  }
+  void SetInWord(Number n, uint64_t bits) { words_.Make()[IndexOf(n)] |= bits; }
 
   void SetRange(Number from, Number to) {
-    for (; from < to; from = NextWord(from)) word(from) |= Mask(from, to);
+    Words& words = words_.Make();
+    for (; from < to; from = NextWord(from)) words[IndexOf(from)] |= Mask(from, to);
   }
 
   void ClearRange(Number from, Number to) {
-    for (; from < to; from = NextWord(from)) word(from) &= ~Mask(from, to);
+    Words* words = words_.get();
+    if (words == nullptr) return;
+    for (; from < to; from = NextWord(from)) (*words)[IndexOf(from)] &= ~Mask(from, to);
   }
 
   // Clears them too, and returns how many were set.
   int64_t TakeRange(Number from, Number to) {
+    Words* words = words_.get();
+    if (words == nullptr) return 0;
     int64_t cleared = 0;
     for (; from < to; from = NextWord(from)) {
-      const uint64_t bits = word(from) & Mask(from, to);
+      uint64_t& all = (*words)[IndexOf(from)];
+      const uint64_t bits = all & Mask(from, to);
       if (bits == 0) continue;
       cleared += std::popcount(bits);
-      word(from) &= ~bits;
+      all &= ~bits;
     }
     return cleared;
   }
@@ -62,8 +77,9 @@ class RingBitmap {
   }
 
  private:
-  static constexpr size_t kWords = kBits / 64;
+  using Words = std::array<uint64_t, kBits / 64>;
 
+  static size_t IndexOf(Number n) { return n.value() % kBits / 64; }
   static uint64_t Bit(Number n) { return uint64_t{1} << n.value() % 64; }
 
   Number Find(Number from, Number to, uint64_t invert) const {
@@ -74,7 +90,7 @@ class RingBitmap {
     return to;
   }
 
-  std::array<uint64_t, kWords> words_{};
+  OnDemand<Words> words_;
 };
 
 }  // namespace mprud

@@ -22,6 +22,8 @@ class SequenceSet {
 
   explicit SequenceSet(Number first) : base_(first) {}
 
+  void Reserve() { bits_.Reserve(); }
+
   Number base() const { return base_; }
   Number limit() const { return base_ + kSpan; }
 
@@ -67,7 +69,7 @@ class SequenceSet {
     if (from >= end || from >= start + 64) return 0;
     const uint64_t added = members & Bitmap::Mask(from, end) & ~bits_.word(start);
     if (added == 0) return 0;
-    bits_.word(start) |= added;
+    bits_.SetInWord(start, added);
     return std::popcount(added);
   }
 

@@ -52,7 +52,9 @@ class Lane {
  public:
   // GRHs go to `scratch`. With a null address the device has one scatter entry only.
   Lane(BufferPool& buffers, const verbs::ReceiveEntry& scratch)
-      : buffers_(&buffers), scratch_(scratch) {}
+      : buffers_(&buffers), scratch_(scratch) {
+    runs_.Reserve();
+  }
 
   uint32_t posted() const { return posted_; }
   // That of a recent datagram. Reverse slots overwrite most, and with one entry all.

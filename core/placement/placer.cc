@@ -15,6 +15,11 @@ Placer::Placer(ChunkNumber first, uint32_t mtu, BufferPool& buffers, ConnectionC
       granted_(first),
       arrived_(first) {}
 
+void Placer::Reserve() {
+  arrived_.Reserve();
+  for (Bitmap* bitmap : {&guarded_, &front_piece_, &back_piece_}) bitmap->Reserve();
+}
+
 void Placer::Settle() {
   arrived_.Advance();
   settled_ = guarded_.FindSet(settled_, arrived_.base());

@@ -37,6 +37,9 @@ class Placer {
 
   Placer(ChunkNumber first, uint32_t mtu, BufferPool& buffers, ConnectionCounters& counters);
 
+  // Allocates all that chunks will need.
+  void Reserve();
+
   BodyQueue& bodies() { return bodies_; }
   const BodyQueue& bodies() const { return bodies_; }
   const wire::ChunkSet& arrived() const { return arrived_; }

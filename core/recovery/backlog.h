@@ -14,6 +14,8 @@ namespace mprud {
 template <typename Number, size_t kBits>
 class Backlog {
  public:
+  void Reserve() { bits_.Reserve(); }
+
   bool empty() const { return size_ == 0; }
   bool Contains(Number n) const { return size_ > 0 && n >= low_ && n < high_ && bits_.Test(n); }
 

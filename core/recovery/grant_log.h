@@ -18,6 +18,8 @@ namespace mprud {
 
 class GrantLog {
  public:
+  void Reserve() { grants_.Reserve(); }
+
   bool full() const { return grants_.full(); }
 
   void Add(const wire::Grant& grant) {

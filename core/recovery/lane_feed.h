@@ -39,6 +39,8 @@ class LaneFeed {
   LaneFeed(SlotNumber first, uint32_t mtu)
       : consumed_(first), fed_(first), end_(first), mtu_(mtu) {}
 
+  void Reserve() { runs_.Reserve(); }
+
   uint32_t queue_pair() const { return queue_pair_; }
   uint32_t q_key() const { return q_key_; }
   SlotNumber end() const { return end_; }

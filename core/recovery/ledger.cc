@@ -19,7 +19,15 @@ Ledger::Ledger(uint32_t first_segment, uint32_t first_chunk, PathSet& paths,
       lanes_(wire::LaneCount(paths.size()), {.fillers_sent = static_cast<uint16_t>(first_chunk),
                                              .fillers_seen = static_cast<uint16_t>(first_chunk)}),
       segments_(SegmentNumber::First(first_segment)),
-      chunks_(ChunkNumber::First(first_chunk)) {}
+      chunks_(ChunkNumber::First(first_chunk)) {
+  segments_.Reserve();
+  lost_segments_.Reserve();
+}
+
+void Ledger::ReserveForChunks() {
+  chunks_.Reserve();
+  lost_chunks_.Reserve();
+}
 
 bool Ledger::OnReport(const wire::ReportPart& part, SegmentNumber segments_end,
                       ChunkNumber chunks_end, const ReportTracker& report, Time now) {

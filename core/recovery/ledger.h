@@ -53,6 +53,8 @@ class Ledger {
   Ledger& operator=(const Ledger&) = delete;
   ~Ledger() { Clear(); }
 
+  void ReserveForChunks();
+
   // What the receiver has.
   const wire::SegmentSet& segments() const { return segments_; }
   const wire::ChunkSet& chunks() const { return chunks_; }

@@ -27,8 +27,17 @@ Feeder::Feeder(const Parts& parts, uint32_t first_chunk, uint32_t mtu)
       counters_(parts.counters),
       mtu_(mtu),
       granted_(ChunkNumber::First(first_chunk)),
-      lanes_(wire::LaneCount(paths_.size()), {LaneFeed(SlotNumber::First(first_chunk), mtu)}),
-      lanes_at_home_(paths_.size()) {}
+      lanes_at_home_(paths_.size()) {
+  const uint32_t lanes = wire::LaneCount(paths_.size());
+  lanes_.reserve(lanes);
+  while (lanes_.size() < lanes) lanes_.push_back({LaneFeed(SlotNumber::First(first_chunk), mtu)});
+}
+
+void Feeder::Reserve() {
+  ledger_.ReserveForChunks();
+  unsent_.Reserve();
+  for (FedLane& lane : lanes_) lane.feed.Reserve();
+}
 
 Feeder::GrantResult Feeder::OnGrant(const wire::Grant& grant) {
   const ChunkNumber lowest = granted_.Nearest(grant.chunk);
@@ -39,6 +48,7 @@ Feeder::GrantResult Feeder::OnGrant(const wire::Grant& grant) {
   if (end > ledger_.chunks().limit()) return GrantResult::kGap;
   const Body& body = bodies_.Find(lowest);
   if (end > body.end) return GrantResult::kInvalid;
+  if (!std::exchange(has_reserved_, true)) Reserve();
 
   if (grant.lane == wire::Grant::kNoLane) {
     unsent_.Add(lowest, end);

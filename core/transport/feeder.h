@@ -69,6 +69,9 @@ class Feeder {
     };
   }
 
+  // Allocates all that chunks will need, at the first grant.
+  [[gnu::cold]] void Reserve();
+
   bool MakeUp(uint32_t lane, int64_t behind, Time now);
   void SendOwedInPieces(Time now);
   IndexSet FeedByShares(IndexSet lanes, Time now);
@@ -93,6 +96,7 @@ class Feeder {
   BodyQueue& bodies_;
   ConnectionCounters& counters_;
   uint32_t mtu_;
+  bool has_reserved_ = false;
   ChunkNumber granted_;
   double least_burst_bytes_ = 0;
 

@@ -194,7 +194,11 @@ void Granter::OnProbe(ChunkNumber granted, bool wants_all) {
 }
 
 void Granter::SetActive(bool active) {
-  if (active != std::exchange(active_, active)) resources_.lanes.CountActive(active ? 1 : -1);
+  if (active == std::exchange(active_, active)) return;
+  resources_.lanes.CountActive(active ? 1 : -1);
+  if (!active) return;
+  placer_.Reserve();
+  log_.Reserve();
 }
 
 void Granter::TopUp(Time now) {

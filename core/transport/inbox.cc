@@ -40,7 +40,9 @@ Inbox::Inbox(const Ties& ties, const Numbers& first, Placer& placer, const Taker
       delivered_(begun_),
       applied_(SegmentNumber::First(first.segment)),
       arrived_end_(applied_),
-      arrived_(applied_) {}
+      arrived_(applied_) {
+  arrived_.Reserve();
+}
 
 // Whether the next message has been seen, and could not be given a place now.
 bool Inbox::IsStuck() const {
@@ -84,7 +86,11 @@ Inbox::Outcome Inbox::OnSegment(wire::Type type, uint32_t wire_number, wire::Byt
     }
     ++counters_.parked;
   }
-  arrived_.Insert(number);
+  if (number == arrived_.base()) {
+    arrived_.InsertBelow(number + 1);
+  } else {
+    arrived_.Insert(number);
+  }
   arrived_.Advance();
   arrived_end_ = std::max(arrived_end_, number + 1);
   if (!parking_.empty()) ApplyParked();

@@ -17,6 +17,7 @@ SendQueue::SendQueue(std::unique_ptr<verbs::QueuePair> queue_pair, uint32_t inde
       depth_(depth),
       reserve_(std::min(depth / 4, 32U)) {
   for (verbs::SendRequest& request : burst_) request.id = id_;
+  bursts_.Reserve();
 }
 
 void SendQueue::Post() {

@@ -63,6 +63,7 @@ Status Transfer::Open() {
   EndpointConfig config{.paths = workload_.paths, .placement = workload_.placement};
   config.operations = std::max(config.operations, workload_.depth);
   Status status = pair_.Connect(config, workload_.peers);
+  packets_of_set_up_ = pair_.counters().datagrams;
   if (status.ok()) status = OpenSide(sending_, *pair_.sender().device, verbs::Access::kReadOnly);
   if (!status.ok()) return status;
   return OpenSide(receiving_, *pair_.receiver().device, verbs::Access::kWritable);
@@ -88,7 +89,7 @@ Status Transfer::RunUntil(uint64_t messages) {
 Figures Transfer::figures() {
   Figures figures = figures_;
   figures.messages = std::min(sending_.completed, receiving_.completed);
-  figures.packets = pair_.counters().datagrams;
+  figures.packets = pair_.counters().datagrams - packets_of_set_up_;
   const uint64_t heap = HeapBytes();
   figures.heap_bytes = heap - std::min(heap, 2 * workload_.size * workload_.depth);
   figures.queue_pairs_max = pair_.counters().queue_pairs_max;

@@ -88,6 +88,7 @@ class Transfer {
   Side sending_;
   Side receiving_;
   Figures figures_;
+  uint64_t packets_of_set_up_ = 0;
   std::array<Event, 64> events_;
 };
 
