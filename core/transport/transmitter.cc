@@ -20,8 +20,10 @@ Status Transmitter::Open(uint8_t priority) {
   if (opened_.Contains(priority)) return {};
   const uint32_t count = shape_.ports * shape_.queues_per_port();
   const size_t header_bytes = SendQueue::HeaderBytes(shape_.depth, shape_.mtu);
-  Set set{.headers = std::vector<std::byte>(count * header_bytes)};
-  auto region = device_.Register(set.headers, verbs::Access::kWritable);
+  // NOLINTNEXTLINE(*-avoid-c-arrays)
+  Set set{.headers = std::make_unique_for_overwrite<std::byte[]>(count * header_bytes)};
+  const std::span<std::byte> headers(set.headers.get(), count * header_bytes);
+  auto region = device_.Register(headers, verbs::Access::kWritable);
   if (!region.ok()) return region.error();
   set.region = *std::move(region);
   // Every request can complete as flushed, also while those from before a reset still wait.
@@ -45,8 +47,7 @@ Status Transmitter::Open(uint8_t priority) {
     }
     queues_.push_back(std::make_unique<SendQueue>(
         *std::move(queue_pair), first + index, depth,
-        std::span(set.headers).subspan(index * header_bytes, header_bytes), set.region->key(),
-        shared_));
+        headers.subspan(index * header_bytes, header_bytes), set.region->key(), shared_));
     queues_.back()->set_port_up(!ports_down_.Contains(port));
   }
   shared_.staged.reserve(queues_.size());

@@ -119,7 +119,7 @@ class Transmitter {
 
   // What the queues of one priority share.
   struct Set {
-    std::vector<std::byte> headers;
+    std::unique_ptr<std::byte[]> headers;  // NOLINT(*-avoid-c-arrays): untouched until used.
     std::unique_ptr<verbs::MemoryRegion> region;
     std::unique_ptr<verbs::CompletionQueue> completions;
   };

@@ -101,12 +101,16 @@ Result<BufferRing> BufferRing::Create(uint32_t flow, const Content& content, uin
     next += bytes;
   }
   buffers.back().room = {buffers.back().room.data(), std::to_address(pages.end())};
-  return BufferRing(content, pages, std::move(buffers), findings);
+  return BufferRing(content, memory, pages, std::move(buffers), findings);
 }
 
-BufferRing::BufferRing(const Content& content, std::span<std::byte> memory,
-                       std::vector<Buffer> buffers, Findings& findings)
-    : content_(&content), memory_(memory), buffers_(std::move(buffers)), findings_(&findings) {}
+BufferRing::BufferRing(const Content& content, const PoisonedMemory& source,
+                       std::span<std::byte> memory, std::vector<Buffer> buffers, Findings& findings)
+    : content_(&content),
+      source_(&source),
+      memory_(memory),
+      buffers_(std::move(buffers)),
+      findings_(&findings) {}
 
 std::span<std::byte> BufferRing::BytesOf(uint64_t message) const {
   const Buffer& buffer = buffers_[message % buffers_.size()];
@@ -119,7 +123,11 @@ std::span<std::byte> BufferRing::BytesOf(uint64_t message) const {
 
 Buffer& BufferRing::Lend(uint64_t message, bool is_sink) {
   Buffer& buffer = BufferOf(message);
-  if (buffer.used) CheckResting(buffer);
+  if (buffer.used) {
+    CheckResting(buffer);
+  } else if (!is_sink) {
+    source_->Prepare(BytesOf(message));
+  }
   buffer.used = true;
   buffer.lent = true;
   buffer.is_sink = is_sink;
@@ -139,7 +147,7 @@ void BufferRing::TakeBack(Buffer& buffer) {
     findings_->Add(Rule::kBounds, "bytes were written just after " + Describe(buffer));
   }
   if (content_->count() - buffer.message <= buffers_.size()) {
-    PoisonedMemory::Restore(buffer.room);  // No later message needs it.
+    source_->Restore(buffer.room);  // No later message needs it.
     buffer.in_place.Clear();
   } else {
     Poison(guarded);
@@ -151,7 +159,7 @@ void BufferRing::CheckResting() {
   for (const Buffer& buffer : buffers_) {
     if (!buffer.used || buffer.lent) continue;
     CheckResting(buffer);
-    PoisonedMemory::Restore(buffer.room);  // Even pages that were only read count as memory in use.
+    source_->Restore(buffer.room);  // Even pages that were only read count as memory in use.
   }
 }
 

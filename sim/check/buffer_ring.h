@@ -82,12 +82,13 @@ class BufferRing {
   void CheckResting();
 
  private:
-  BufferRing(const Content& content, std::span<std::byte> memory, std::vector<Buffer> buffers,
-             Findings& findings);
+  BufferRing(const Content& content, const PoisonedMemory& source, std::span<std::byte> memory,
+             std::vector<Buffer> buffers, Findings& findings);
 
   void CheckResting(const Buffer& buffer);
 
   const Content* content_;
+  const PoisonedMemory* source_;
   std::span<std::byte> memory_;
   std::vector<Buffer> buffers_;
   Findings* findings_;

@@ -7,34 +7,30 @@ namespace mprud::sim {
 
 void ByteRanges::Add(uint64_t begin, uint64_t end) {
   if (begin >= end) return;
-  auto next = ends_.upper_bound(begin);
-  for (; next != ends_.end() && next->first <= end; next = ends_.erase(next)) {
-    end = std::max(end, next->second);
+  const auto first = std::ranges::lower_bound(ranges_, begin, {}, &Range::end);
+  const auto last = std::find_if(first, ranges_.end(), [=](Range one) { return one.begin > end; });
+  if (first == last) {
+    ranges_.insert(first, {begin, end});
+    return;
   }
-  if (next != ends_.begin() && std::prev(next)->second >= begin) {
-    std::prev(next)->second = std::max(std::prev(next)->second, end);
-  } else {
-    ends_.emplace_hint(next, begin, end);
-  }
+  *first = {std::min(begin, first->begin), std::max(end, std::prev(last)->end)};
+  ranges_.erase(std::next(first), last);
 }
 
 void ByteRanges::Remove(uint64_t begin, uint64_t end) {
   if (begin >= end) return;
-  uint64_t last_end = 0;
-  auto next = ends_.lower_bound(begin);
-  if (next != ends_.begin()) {
-    last_end = std::prev(next)->second;
-    std::prev(next)->second = std::min(last_end, begin);
-  }
-  for (; next != ends_.end() && next->first < end; next = ends_.erase(next)) {
-    last_end = next->second;
-  }
-  if (last_end > end) ends_.emplace_hint(next, end, last_end);
+  const auto first = std::ranges::upper_bound(ranges_, begin, {}, &Range::end);
+  const auto last = std::find_if(first, ranges_.end(), [=](Range one) { return one.begin >= end; });
+  if (first == last) return;
+  const Range cut{first->begin, std::prev(last)->end};
+  auto next = ranges_.erase(first, last);
+  if (cut.end > end) next = ranges_.insert(next, {end, cut.end});
+  if (cut.begin < begin) ranges_.insert(next, {cut.begin, begin});
 }
 
 uint64_t ByteRanges::CountBytes() const {
   uint64_t bytes = 0;
-  for (const auto& [begin, end] : ends_) bytes += end - begin;
+  for (const auto& [begin, end] : ranges_) bytes += end - begin;
   return bytes;
 }
 

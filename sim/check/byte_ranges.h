@@ -4,7 +4,7 @@
 #define MPRUD_SIM_CHECK_BYTE_RANGES_H_
 
 #include <cstdint>
-#include <map>
+#include <vector>
 
 namespace mprud::sim {
 
@@ -14,11 +14,16 @@ class ByteRanges {
   void Add(uint64_t begin, uint64_t end);
   void Remove(uint64_t begin, uint64_t end);
 
-  void Clear() { ends_.clear(); }
+  void Clear() { ranges_.clear(); }
   uint64_t CountBytes() const;
 
  private:
-  std::map<uint64_t, uint64_t> ends_;  // By begin.
+  struct Range {
+    uint64_t begin;
+    uint64_t end;
+  };
+
+  std::vector<Range> ranges_;  // In order. Nearly all changes are near the end.
 };
 
 }  // namespace mprud::sim

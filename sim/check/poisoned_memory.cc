@@ -6,6 +6,8 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cstdlib>
+#include <cstring>
 #include <system_error>
 #include <vector>
 
@@ -17,6 +19,7 @@ namespace {
 // Linux allows a process 65,530 mappings by default.
 constexpr uint64_t kMappings = 16'384;
 constexpr uint64_t kMaxFileBytes = uint64_t{256} << 20;
+constexpr uint64_t kLeastForHugePages = uint64_t{32} << 20;
 
 uint64_t PageBytes() { return static_cast<uint64_t>(getpagesize()); }
 
@@ -26,6 +29,28 @@ bool WritePoison(int file, uint64_t bytes) {
     if (write(file, page.data(), page.size()) != std::ssize(page)) return false;
   }
   return true;
+}
+
+// From the heap, where the next run of this process finds it again.
+void* AllocateSolid(uint64_t bytes) {
+  void* place = std::aligned_alloc(PageBytes(), bytes);
+  if (place != nullptr && bytes >= kLeastForHugePages) madvise(place, bytes, MADV_HUGEPAGE);
+  return place;
+}
+
+void* ReserveAddresses(uint64_t bytes) {
+  void* place = mmap(nullptr, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  return place != MAP_FAILED ? place : nullptr;
+}
+
+std::span<std::byte> WholePages(std::span<std::byte> bytes) {
+  const auto address = reinterpret_cast<uintptr_t>(bytes.data());
+  const size_t head = std::min<size_t>(-address % PageBytes(), bytes.size());
+  return bytes.subspan(head, (bytes.size() - head) / PageBytes() * PageBytes());
+}
+
+void FillWithPoison(std::span<std::byte> bytes) {
+  std::memset(bytes.data(), std::to_integer<int>(kPoison), bytes.size());
 }
 
 Error Refused(uint64_t bytes) {
@@ -41,17 +66,23 @@ uint64_t PoisonedMemory::InPages(uint64_t bytes) {
   return (bytes + PageBytes() - 1) / PageBytes() * PageBytes();
 }
 
-Result<std::unique_ptr<PoisonedMemory>> PoisonedMemory::Create(uint64_t bytes) {
+Result<std::unique_ptr<PoisonedMemory>> PoisonedMemory::Create(uint64_t bytes, Backing backing) {
   bytes = InPages(std::max<uint64_t>(bytes, 1));
-  void* place = mmap(nullptr, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  if (place == MAP_FAILED) return Refused(bytes);
+  void* place = backing == Backing::kSolid ? AllocateSolid(bytes) : ReserveAddresses(bytes);
+  if (place == nullptr) return Refused(bytes);
   std::unique_ptr<PoisonedMemory> memory(
-      new PoisonedMemory({static_cast<std::byte*>(place), bytes}));
-  if (!memory->MapPoison()) return Refused(bytes);
+      new PoisonedMemory({static_cast<std::byte*>(place), bytes}, backing));
+  if (backing == Backing::kSparse && !memory->MapPoison()) return Refused(bytes);
   return memory;
 }
 
-PoisonedMemory::~PoisonedMemory() { munmap(all_.data(), all_.size()); }
+PoisonedMemory::~PoisonedMemory() {
+  if (backing_ == Backing::kSolid) {
+    std::free(all_.data());  // NOLINT(*-no-malloc)
+  } else {
+    munmap(all_.data(), all_.size());
+  }
+}
 
 bool PoisonedMemory::MapPoison() {
   // The file is a 256th of a small memory, so that making it and mapping it both cost little.
@@ -72,16 +103,24 @@ std::span<std::byte> PoisonedMemory::Take(uint64_t bytes) {
   if (InPages(bytes) > left_.size()) return {};
   const std::span<std::byte> taken = left_.first(InPages(bytes));
   left_ = left_.subspan(taken.size());
+  if (backing_ == Backing::kSolid) FillWithPoison(taken);
   return taken;
 }
 
-void PoisonedMemory::Restore(std::span<std::byte> bytes) {
-  const auto address = reinterpret_cast<uintptr_t>(bytes.data());
-  const size_t head = std::min<size_t>(InPages(address) - address, bytes.size());
-  const auto pages = bytes.subspan(head, (bytes.size() - head) / PageBytes() * PageBytes());
-  const bool freed = !pages.empty() && madvise(pages.data(), pages.size(), MADV_DONTNEED) == 0;
-  std::ranges::fill(bytes.first(head), kPoison);
-  std::ranges::fill(bytes.subspan(head + (freed ? pages.size() : 0)), kPoison);
+void PoisonedMemory::Prepare(std::span<std::byte> bytes) const {
+  const std::span<std::byte> pages = WholePages(bytes);
+  if (backing_ == Backing::kSolid || pages.empty()) return;
+  madvise(pages.data(), pages.size(), MADV_POPULATE_WRITE);  // Spares a fault for each.
+}
+
+void PoisonedMemory::Restore(std::span<std::byte> bytes) const {
+  const std::span<std::byte> pages = WholePages(bytes);
+  if (backing_ == Backing::kSolid || pages.empty() ||
+      madvise(pages.data(), pages.size(), MADV_DONTNEED) != 0) {
+    return FillWithPoison(bytes);
+  }
+  FillWithPoison({bytes.begin(), pages.begin()});
+  FillWithPoison({pages.end(), bytes.end()});
 }
 
 }  // namespace mprud::sim

@@ -11,6 +11,8 @@
 #include <memory>
 #include <utility>
 
+#include "sim/fabric/agenda.h"
+
 namespace mprud::sim {
 namespace {
 
@@ -21,7 +23,7 @@ ns3::Time Delay(Picoseconds delay) { return ns3::TimeStep(std::max<int64_t>(dela
 }  // namespace
 
 // The loop keeps the reference that an event is born with, so ns-3 never deletes one.
-class EventLoop::Event final : public ns3::EventImpl {
+class alignas(64) EventLoop::Event final : public ns3::EventImpl {
  public:
   explicit Event(EventLoop& loop) : loop_(&loop) {}
 
@@ -38,7 +40,7 @@ EventLoop::EventLoop() {
   loop_exists = true;
   // ns-3 crashes if the resolution is set a second time.
   if (ns3::Time::GetResolution() != ns3::Time::PS) ns3::Time::SetResolution(ns3::Time::PS);
-  ns3::Simulator::SetScheduler(ns3::ObjectFactory("ns3::PriorityQueueScheduler"));
+  ns3::Simulator::SetScheduler(ns3::ObjectFactory(Agenda::GetTypeId().GetName()));
 }
 
 EventLoop::~EventLoop() {
@@ -61,6 +63,12 @@ void EventLoop::At(Picoseconds time, std::function<void()> callback, Weight weig
   event->weight = weight;
   if (weight == Weight::kWork) ++waiting_work_;
   ns3::Simulator::Schedule(Delay(time - now_), ns3::Ptr<ns3::EventImpl>(event));
+}
+
+void EventLoop::At(Picoseconds time, const Packet* packet, std::function<void()> callback) {
+  Agenda::Expect(packet);
+  At(time, std::move(callback));
+  Agenda::Expect(nullptr);
 }
 
 void EventLoop::Fire(Event& event) {

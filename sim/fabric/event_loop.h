@@ -11,6 +11,7 @@
 
 #include "core/base/units.h"
 #include "sim/fabric/fabric.h"
+#include "sim/fabric/packet.h"
 #include "sim/fabric/picoseconds.h"
 #include "sim/nic/clock.h"
 
@@ -35,6 +36,8 @@ class EventLoop final : public Clock {
 
   // A time that has passed means now, and kForever means never.
   void At(Picoseconds time, std::function<void()> callback, Weight weight = Weight::kWork);
+  // The same, but quicker if the callback then handles that packet. It may be null.
+  void At(Picoseconds time, const Packet* packet, std::function<void()> callback);
 
   RunEnd Run(Picoseconds limit);
   // From a callback: Run() returns `end` when that callback has.

@@ -6,6 +6,7 @@
 
 #include <array>
 #include <compare>
+#include <cstddef>
 #include <cstdint>
 #include <deque>
 #include <memory_resource>
@@ -32,11 +33,18 @@ struct Forks {
   uint32_t count = 0;
 };
 
-struct Packet {
+struct alignas(64) Packet {
   uint32_t extension_bytes() const {
     return datagram.rc ? datagram.rc->extension_bytes : kUdExtensionBytes;
   }
   uint64_t wire_bytes() const { return kRoceBytes + extension_bytes() + datagram.payload.size(); }
+
+  void Prefetch() const {
+    constexpr size_t kCacheLine = 64;
+    for (size_t offset = 0; offset < sizeof(Packet); offset += kCacheLine) {
+      __builtin_prefetch(reinterpret_cast<const char*>(this) + offset);
+    }
+  }
 
   Datagram datagram;
 

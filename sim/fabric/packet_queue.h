@@ -36,6 +36,7 @@ class PacketQueue {
   }
 
   // The packet that would leave first, and the one that would leave last. There must be one.
+  const Packet* first() const { return classes_[std::bit_width(occupied_) - 1].packets[0]; }
   Packet* PopFirst() { return Forget(classes_[std::bit_width(occupied_) - 1].packets.Pop()); }
   Packet* PopLast() { return Forget(classes_[std::countr_zero(occupied_)].packets.PopNewest()); }
 

@@ -114,6 +114,9 @@ class Port : public ns3::NetDevice {
   // When Take() will have one, or kForever.
   virtual Picoseconds NextDue() const = 0;
 
+  // The packet that Take() would give now, if that is known.
+  virtual const Packet* Waiting() const { return nullptr; }
+
   void Serve();
   void Launch(Packet* packet, Picoseconds flight, Picoseconds next_down);
   void Land(Packet* packet);

@@ -28,6 +28,7 @@ class SwitchPort final : public Port {
  private:
   Packet* Take() override;
   Picoseconds NextDue() const override { return queue_.empty() ? kForever : now(); }
+  const Packet* Waiting() const override { return queue_.empty() ? nullptr : queue_.first(); }
 
   bool Admit(const Packet& packet);
   bool ShouldMark(uint64_t queued_bytes);

@@ -19,6 +19,11 @@ constexpr double kGibibyte = 1 << 30;
 // The rest is left to the endpoints' pools, the fabric and other programs.
 constexpr double kUsableShare = 0.85;
 
+// Sparse buffers save memory, much if flows start at different times and a tenth if not. That is
+// worth their cost in time only beyond these sizes.
+constexpr uint64_t kMostSolidApart = uint64_t{64} << 20;
+constexpr uint64_t kMostSolidTogether = uint64_t{1} << 30;
+
 double UsableBytes() {
   double bytes =
       static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
@@ -31,8 +36,8 @@ double UsableBytes() {
 
 }  // namespace
 
-Result<uint64_t> BudgetBuffers(std::span<const FlowSpec> workload,
-                               std::span<Content* const> contents) {
+Result<std::unique_ptr<PoisonedMemory>> BudgetBuffers(std::span<const FlowSpec> workload,
+                                                      std::span<Content* const> contents) {
   const double usable = UsableBytes();
   uint64_t all = 0;
   std::map<std::tuple<Duration, uint32_t, uint32_t>, double> by_start;
@@ -53,7 +58,9 @@ Result<uint64_t> BudgetBuffers(std::span<const FlowSpec> workload,
                     flow, std::ranges::max(workload[flow].sizes), workload[flow].depth,
                     total / kGibibyte, usable / kGibibyte)};
   }
-  return all;
+  const bool solid = all <= (by_start.size() == 1 ? kMostSolidTogether : kMostSolidApart);
+  return PoisonedMemory::Create(
+      all, solid ? PoisonedMemory::Backing::kSolid : PoisonedMemory::Backing::kSparse);
 }
 
 Status CheckMemoryInUse() {

@@ -3,19 +3,20 @@
 #ifndef MPRUD_SIM_RUN_MEMORY_BUDGET_H_
 #define MPRUD_SIM_RUN_MEMORY_BUDGET_H_
 
-#include <cstdint>
+#include <memory>
 #include <span>
 
 #include "core/base/result.h"
+#include "sim/check/poisoned_memory.h"
 #include "sim/scenario/scenario.h"
 #include "tools/measure/content.h"
 
 namespace mprud::sim {
 
-// The bytes of all flows' buffers. Only flows under way take memory, so it fails only if those that
-// start together do not fit. `contents` has one entry for each flow of `workload`.
-Result<uint64_t> BudgetBuffers(std::span<const FlowSpec> workload,
-                               std::span<Content* const> contents);
+// The memory for all flows' buffers. Only flows under way take memory, so it fails only if those
+// that start together do not fit. `contents` has one entry for each flow of `workload`.
+Result<std::unique_ptr<PoisonedMemory>> BudgetBuffers(std::span<const FlowSpec> workload,
+                                                      std::span<Content* const> contents);
 
 // Fails if the process has grown to all that the machine can spare.
 Status CheckMemoryInUse();

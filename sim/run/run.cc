@@ -160,9 +160,7 @@ Status Simulation::Build() {
         given ? options_.first_flow
               : &patterns_.emplace_back(flow, workload[flow].sizes, workload[flow].count));
   }
-  const Result<uint64_t> buffer_bytes = BudgetBuffers(workload, contents);
-  if (!buffer_bytes.ok()) return buffer_bytes.error();
-  Result<std::unique_ptr<PoisonedMemory>> memory = PoisonedMemory::Create(*buffer_bytes);
+  Result<std::unique_ptr<PoisonedMemory>> memory = BudgetBuffers(workload, contents);
   if (!memory.ok()) return memory.error();
   memory_ = *std::move(memory);
 
@@ -173,10 +171,10 @@ Status Simulation::Build() {
   }
   BuildSharedRegions(contents);
   if (Status built = BuildFlows(contents); !built.ok()) return built;
-  double done = 0;
+  auto done = static_cast<double>(flows_.size());
   for (auto& [number, host] : hosts_) {
     if (Status started = host.StartProcess(); !started.ok()) return started;
-    Report(Stage::kBuilding, ++done, static_cast<double>(hosts_.size()));
+    Report(Stage::kBuilding, ++done, static_cast<double>(flows_.size() + hosts_.size()));
     if (!memory_status_.ok()) return memory_status_;
   }
   if (options_.pcap_path.empty()) return {};
@@ -208,6 +206,7 @@ Status Simulation::BuildFlows(std::span<Content* const> contents) {
     flows_.emplace_back(flow, spec, *std::move(checker), from, to, workload_);
     messages_ += contents[flow]->count();
     bytes_ += BytesOf(*contents[flow]);
+    Report(Stage::kBuilding, flow + 1, static_cast<double>(contents.size() + hosts_.size()));
   }
   return {};
 }

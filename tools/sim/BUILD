@@ -1,6 +1,12 @@
 load("//tools/bazel:cc.bzl", "cc_library")
 
 cc_library(
+    name = "heap",
+    srcs = ["heap.cc"],
+    alwayslink = True,
+)
+
+cc_library(
     name = "main",
     srcs = [
         "commands.cc",
@@ -9,6 +15,7 @@ cc_library(
     ],
     visibility = ["//tools:__pkg__"],
     deps = [
+        ":heap",
         "//core/base",
         "//sim/page",
         "//sim/report",

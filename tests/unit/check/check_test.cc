@@ -137,7 +137,8 @@ class CheckTest : public ::testing::Test {
     for (const Finding& finding : findings_.kept()) ADD_FAILURE() << finding.text;
   }
 
-  std::unique_ptr<PoisonedMemory> memory_ = *PoisonedMemory::Create(1 << 20);
+  std::unique_ptr<PoisonedMemory> memory_ =
+      *PoisonedMemory::Create(1 << 20, PoisonedMemory::Backing::kSparse);
   ManualClock clock_;
   Findings findings_{clock_};
   std::array<std::byte, verbs::kGrhBytes> scratch_{};
