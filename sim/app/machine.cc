@@ -1,6 +1,8 @@
 #include "sim/app/machine.h"
 
 #include "core/base/random.h"
+#include "sim/run/configure.h"
+#include "sim/scenario/names.h"
 
 namespace mprud::sim {
 
@@ -18,6 +20,7 @@ Machine::Machine(const Scenario& scenario, Fabric& fabric, uint32_t host,
 }
 
 void Machine::Schedule(const FaultSpec& fault) {
+  if (HitsNics(fault.kind)) return config_.faults.push_back(ToNicFault(fault, fabric_.origin()));
   if (fault.at == Duration::zero()) {
     Apply(fault, /*begins=*/true);
   } else {

@@ -171,6 +171,13 @@ Status CheckBaseline(const Scenario& scenario) {
                        "' has no model of `op: " + std::string(NameOf(op)) + "`; use op: send"};
     }
   }
+  for (const FaultSpec& fault : scenario.faults) {
+    if (!HitsNics(fault.kind)) continue;
+    return Error{Code::kInvalidArgument,
+                 "the baseline '" + std::string(NameOf(scenario.transport.kind)) +
+                     "' has no model of `kind: " + std::string(NameOf(fault.kind)) +
+                     "`; remove that fault"};
+  }
   return {};
 }
 

@@ -37,6 +37,19 @@ enum class Outage : uint8_t {
 
 inline constexpr uint32_t kMaxHeld = 64;
 
+// A time in which the NIC misbehaves, with a chance for each call or request.
+struct NicFault {
+  enum class Kind : uint8_t {
+    kRefuse,  // A post, a reset, a new Q_Key or a new address handle fails.
+    kBreak,   // A request fails as it is carried out, and puts its queue pair in error.
+  };
+
+  Kind kind = Kind::kRefuse;
+  double probability = 1;
+  Time from = kAtOnce;
+  Time until = kNever;
+};
+
 struct NicConfig {
   std::vector<verbs::PortInfo> ports;
   uint32_t max_send_entries = verbs::kMaxEntries;
@@ -45,7 +58,8 @@ struct NicConfig {
   uint32_t max_address_handles = std::numeric_limits<uint32_t>::max();  // Alive at one time.
   SlowCallCosts costs;
   std::optional<Outage> outage;  // Otherwise drawn for each outage.
-  uint64_t seed = 0;             // Of those draws, and of the rubbish in front of an IPv4 header.
+  std::vector<NicFault> faults;
+  uint64_t seed = 0;  // Of all draws, and of the rubbish in front of an IPv4 header.
 };
 
 // What became of an arriving datagram. Only kDelivered and kReceiveFailed write to memory.
@@ -58,7 +72,7 @@ enum class Arrival : uint8_t {
   kQueuePairInError,
   kWrongQKey,
   kNoReceive,
-  kReceiveFailed,  // The receive was too short or outside its region; the queue pair is in error.
+  kReceiveFailed,  // A bad receive, or a fault. The queue pair is in error.
 };
 
 struct Census {

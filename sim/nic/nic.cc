@@ -201,6 +201,8 @@ Result<std::unique_ptr<verbs::AddressHandle>> Nic::CreateAddressHandle(const ver
     return Error{Code::kDeviceFailure, "all " + std::to_string(state_->max_address_handles) +
                                            " address handles are in use; destroy one first"};
   }
+  if (const Status taken = state_->MayRefuse("an address handle"); !taken.ok())
+    return taken.error();
   return {std::make_unique<SimAddressHandle>(*state_, route)};
 }
 
@@ -221,6 +223,8 @@ Time Nic::busy_until() const { return std::max(state_->busy_until, state_->clock
 const SlowCallCosts& Nic::costs() const { return state_->costs; }
 
 void Nic::set_costs(const SlowCallCosts& costs) { state_->costs = costs; }
+
+void Nic::AddFault(const NicFault& fault) { state_->faults.push_back(fault); }
 
 void Nic::ForgetProcess() {
   state_->events = {};

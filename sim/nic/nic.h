@@ -65,6 +65,8 @@ class Nic final : public verbs::Device, public NetworkSide, public ObservedNic {
   const SlowCallCosts& costs() const;
   void set_costs(const SlowCallCosts& costs);
 
+  void AddFault(const NicFault& fault);
+
   // Forgets the waiting events, and the slow call in progress, of a process that has gone.
   void ForgetProcess();
 

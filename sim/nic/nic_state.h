@@ -20,6 +20,7 @@
 #include <vector>
 
 #include "core/base/random.h"
+#include "core/base/result.h"
 #include "core/base/units.h"
 #include "core/verbs/device.h"
 #include "sim/nic/clock.h"
@@ -58,13 +59,28 @@ struct NicState {
         costs(config.costs),
         clock(&time),
         outage(config.outage),
+        faults(config.faults),
         rubbish(config.seed),
         outage_draws(~config.seed),
+        fault_draws(Mix(config.seed)),
         ports(config.ports.size()) {}
 
   void SlowCall(Duration cost) {
     busy_until = std::max(busy_until, clock->now()) + cost;
     ++counters.slow_calls;
+  }
+
+  bool Strikes(NicFault::Kind kind) {
+    return std::ranges::any_of(faults, [&](const NicFault& fault) {
+      return fault.kind == kind && clock->now() >= fault.from && clock->now() < fault.until &&
+             fault_draws.Chance(fault.probability);
+    });
+  }
+
+  Status MayRefuse(const char* call) {
+    if (!Strikes(NicFault::Kind::kRefuse)) return {};
+    return Error{Code::kDeviceFailure,
+                 std::string("the NIC refused ") + call + "; try again later"};
   }
 
   void Report(Violation::Kind kind, std::string message) {
@@ -81,8 +97,10 @@ struct NicState {
   SlowCallCosts costs;
   const Clock* clock;
   std::optional<Outage> outage;
+  std::vector<NicFault> faults;
   Random rubbish;
   Random outage_draws;
+  Random fault_draws;
 
   NicObserver* observer = nullptr;
   std::function<void()> on_pollable;

@@ -88,6 +88,7 @@ size_t SimQueuePair::PostReceives(std::span<const verbs::ReceiveRequest> request
 
 bool SimQueuePair::PostSend(const verbs::SendRequest& request) {
   if (sends_.size() + unretired_sends_ >= send_depth_) return false;
+  if (nic_->Strikes(NicFault::Kind::kRefuse)) return false;
   if (request.entry_count > nic_->info.max_send_entries) {
     return Refuse("a send with " + std::to_string(request.entry_count) + " entries; use at most " +
                   std::to_string(nic_->info.max_send_entries));
@@ -119,6 +120,7 @@ bool SimQueuePair::PostSend(const verbs::SendRequest& request) {
 
 bool SimQueuePair::PostReceive(const verbs::ReceiveRequest& request) {
   if (receives_.size() >= receive_depth_) return false;
+  if (nic_->Strikes(NicFault::Kind::kRefuse)) return false;
   if (request.entry_count > nic_->info.max_receive_entries) {
     return Refuse("a receive with " + std::to_string(request.entry_count) +
                   " entries; use at most " + std::to_string(nic_->info.max_receive_entries));
@@ -144,6 +146,7 @@ Status SimQueuePair::SetQKey(uint32_t q_key) {
     return Error{Code::kDeviceFailure, "queue pair " + std::to_string(number_) +
                                            " is in error and cannot change its Q_Key; reset it"};
   }
+  if (Status status = nic_->MayRefuse("a new Q_Key"); !status.ok()) return status;
   q_key_ = q_key;
   return {};
 }
@@ -152,6 +155,10 @@ Status SimQueuePair::Reset(uint32_t q_key) {
   nic_->SlowCall(nic_->costs.reset);
   Drain();
   if (Status status = CheckQKey(*nic_, q_key); !status.ok()) return status;
+  if (Status status = nic_->MayRefuse("a reset"); !status.ok()) {
+    in_error_ = true;
+    return status;
+  }
   q_key_ = q_key;
   sequence_ = 0;
   in_error_ = false;
@@ -162,7 +169,8 @@ CompletionStatus SimQueuePair::Judge(const PostedSend& send) const {
   const verbs::PortInfo& port = nic_->info.ports[port_];
   if (!send.entries.accessible()) return CompletionStatus::kProtection;
   const bool fails = !port.active && nic_->ports[port_].outage == Outage::kFails;
-  return fails ? CompletionStatus::kFailed : CompletionStatus::kOk;
+  return fails || nic_->Strikes(NicFault::Kind::kBreak) ? CompletionStatus::kFailed
+                                                        : CompletionStatus::kOk;
 }
 
 bool SimQueuePair::Transmit(Datagram& out) {
@@ -214,7 +222,7 @@ Arrival SimQueuePair::Receive(const Datagram& datagram) {
   // A device learns that a receive is too short by reaching its end.
   if (accessible) Scatter(*nic_, datagram, receive.entries);
   receive.entries.Release(*nic_);
-  if (!fits || !accessible) {
+  if (!fits || !accessible || nic_->Strikes(NicFault::Kind::kBreak)) {
     // Soft-RoCE does not say why.
     receive_completions_->Add(BareCompletion(receive.id, CompletionStatus::kFailed));
     FallIntoError();

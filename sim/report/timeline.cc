@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "sim/report/wording.h"
+#include "sim/scenario/names.h"
 
 namespace mprud::sim {
 namespace {
@@ -30,6 +31,7 @@ void AddOutages(const FabricFigures& fabric, const Topology& topology, Groups& g
 
 void AddHostFaults(const Scenario& scenario, const Topology& topology, Groups& groups) {
   for (const FaultSpec& fault : scenario.faults) {
+    if (HitsNics(fault.kind)) continue;
     const bool pause = fault.kind == FaultKind::kPause;
     for (const uint32_t host : HostsHit(topology, fault)) {
       const std::string& name = topology.nodes[host];

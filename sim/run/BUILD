@@ -51,6 +51,7 @@ cc_library(
     deps = [
         "//core/transport",
         "//sim/controllers",
+        "//sim/nic",
         "//sim/scenario",
     ],
 )

@@ -13,6 +13,7 @@ namespace mprud::sim {
 namespace {
 
 constexpr size_t kEventBurst = 64;
+constexpr Duration kRetryInterval = std::chrono::microseconds(100);
 
 // For each end on the host, so that the cost of inspecting does not grow with their number.
 constexpr Duration kInspectionInterval = std::chrono::microseconds(2);
@@ -159,6 +160,11 @@ bool Host::Took(std::string_view call, const Status& status) {
     Object(Rule::kProgress, fmt::format("refused a valid {}: {}", call, status.error().message));
   }
   return status.ok();
+}
+
+bool Host::Defers(Code code, FlowEnd& end) {
+  if (code == Code::kDeviceFailure) Wake(end, now() + kRetryInterval);
+  return code == Code::kDeviceFailure;
 }
 
 void Host::Turn() {

@@ -82,6 +82,9 @@ class Host {
   // Whether the call was taken. A connection may end at any time; any other refusal is a fault.
   bool Took(std::string_view call, const Status& status);
 
+  // Whether the NIC refused the call. If so the end is advanced later, to try again.
+  bool Defers(Code code, FlowEnd& end);
+
   // `what` goes on from "the endpoint of h0".
   void Object(Rule rule, std::string_view what);
 

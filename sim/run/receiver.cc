@@ -121,9 +121,12 @@ void Receiver::OnRequest(ConnectionId id) {
 }
 
 void Receiver::Accept() {
-  auto [id, greeting] = *std::exchange(waiting_, std::nullopt);
+  auto [id, greeting] = *waiting_;
   greeting.first_message = std::max(greeting.first_message, checker_.next_delivery());
-  if (!host_.Took("Accept()", host_.endpoint()->Accept(id, greeting.bytes()))) return;
+  const Status accepted = host_.endpoint()->Accept(id, greeting.bytes());
+  if (!accepted.ok() && host_.Defers(accepted.code(), *this)) return;
+  waiting_.reset();
+  if (!host_.Took("Accept()", accepted)) return;
   connection_ = id;
   receiving_ = true;
   next_ = greeting.first_message;

@@ -18,6 +18,7 @@
 #include "sim/run/host.h"
 #include "sim/run/make_transport.h"
 #include "sim/run/memory_budget.h"
+#include "sim/scenario/names.h"
 #include "sim/scenario/topology.h"
 
 namespace mprud::sim {
@@ -260,6 +261,9 @@ void Simulation::Start() {
 }
 
 void Simulation::ScheduleHostFault(const FaultSpec& fault, Host& host) {
+  if (HitsNics(fault.kind)) {
+    return fabric_->nic(host.number()).AddFault(ToNicFault(fault, fabric_->origin()));
+  }
   const auto schedule = [&](Duration at, bool begins) {
     fabric_->Schedule(fabric_->origin() + at, [this, &fault, &host, begins] {
       if (phase_ != Phase::kRunning) return;

@@ -103,13 +103,15 @@ void Sender::Connect() {
   if (peer.gone_for_ever()) FailRest();
   if (peer.endpoint() == nullptr) return;
 
-  const Greeting greeting{.flow = flow_, .attempt = ++attempts_, .first_message = next_};
+  const Greeting greeting{.flow = flow_, .attempt = attempts_ + 1, .first_message = next_};
   const Result<ConnectionId> id =
       host_.endpoint()->Connect(*peer.endpoint(), greeting.bytes(), spec_.priority);
   if (!id.ok()) {
+    if (host_.Defers(id.code(), *this)) return;
     host_.Object(Rule::kProgress, "refused a valid Connect(): " + id.error().message);
     return;
   }
+  ++attempts_;
   connection_ = *id;
   peer_life_ = peer.life();
   keeper_.OnNewConnection();

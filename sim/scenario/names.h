@@ -6,6 +6,8 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
+#include <optional>
 #include <string_view>
 
 #include "sim/scenario/scenario.h"
@@ -22,9 +24,9 @@ inline constexpr auto kPatternNames =
 inline constexpr auto kOpNames =
     std::to_array<std::string_view>({"send", "write", "write-imm", "read"});
 inline constexpr auto kRoutingNames = std::to_array<std::string_view>({"pinned", "ecmp", "spray"});
-inline constexpr auto kFaultKindNames =
-    std::to_array<std::string_view>({"down", "flap", "loss", "duplicate", "corrupt", "reorder",
-                                     "drop", "delay", "rate", "pause", "restart"});
+inline constexpr auto kFaultKindNames = std::to_array<std::string_view>(
+    {"down", "flap", "loss", "duplicate", "corrupt", "reorder", "drop", "delay", "rate", "pause",
+     "restart", "refuse", "break"});
 
 constexpr std::string_view NameOf(FabricKind kind) {
   return kFabricKindNames.at(static_cast<size_t>(kind));
@@ -40,9 +42,32 @@ constexpr std::string_view NameOf(FaultKind kind) {
   return kFaultKindNames.at(static_cast<size_t>(kind));
 }
 
-// Whether the fault hits a host's process rather than links.
+// The keys of `transport` that size an endpoint's pools and queues.
+struct PoolKey {
+  std::string_view name;
+  std::optional<uint32_t> TransportSpec::*size;
+  uint32_t least;
+  uint32_t most;
+};
+
+inline constexpr auto kPoolKeys = std::to_array<PoolKey>({
+    {"lanes", &TransportSpec::lanes, 0, 1024},
+    {"lane_depth", &TransportSpec::lane_depth, 1, 32'768},
+    {"slots", &TransportSpec::slots, 1, 1 << 20},
+    {"shared_depth", &TransportSpec::shared_depth, 2, 8192},
+    {"send_depth", &TransportSpec::send_depth, 4, 4096},
+    {"buffers", &TransportSpec::buffers, 0, 65'536},
+    {"served", &TransportSpec::served, 1, 65'536},
+    {"transmissions", &TransportSpec::transmissions, 1, 1 << 20},
+});
+
+constexpr bool HitsNics(FaultKind kind) {
+  return kind == FaultKind::kRefuse || kind == FaultKind::kBreak;
+}
+
+// Whether the fault hits a host's process or NIC rather than links.
 constexpr bool HitsHosts(FaultKind kind) {
-  return kind == FaultKind::kPause || kind == FaultKind::kRestart;
+  return kind == FaultKind::kPause || kind == FaultKind::kRestart || HitsNics(kind);
 }
 
 // The keys that a kind of fault needs, beside its target and its times. It takes no others.
@@ -61,6 +86,8 @@ constexpr FaultKeys KeysOf(FaultKind kind) {
     case FaultKind::kLoss:
     case FaultKind::kDuplicate:
     case FaultKind::kCorrupt:
+    case FaultKind::kRefuse:
+    case FaultKind::kBreak:
       return {.probability = true};
     case FaultKind::kReorder:
       return {.probability = true, .delay = true};

@@ -1,4 +1,3 @@
-#include <array>
 #include <cstdint>
 #include <string_view>
 #include <vector>
@@ -10,13 +9,15 @@
 namespace mprud::sim {
 namespace {
 
-constexpr auto kTransportKeys =
-    std::to_array<std::string_view>({"kind", "paths", "placement", "peer_timeout", "controller",
-                                     "lanes", "buffers", "first_sequence", "idle_after"});
-
 constexpr uint32_t kMaxPaths = 64;
-constexpr uint32_t kMaxLanes = 1024;
-constexpr uint32_t kMaxBuffers = 65'536;
+
+std::vector<std::string_view> TransportKeys() {
+  std::vector<std::string_view> keys = {"kind",         "paths",        "placement",
+                                        "peer_timeout", "controller",   "first_sequence",
+                                        "idle_after",   "answers_first"};
+  for (const PoolKey& pool : kPoolKeys) keys.push_back(pool.name);
+  return keys;
+}
 
 }  // namespace
 
@@ -24,7 +25,7 @@ void ReadTransport(const Field& section, TransportSpec& transport) {
   if (const auto field = section.Find("kind")) {
     transport.kind = static_cast<TransportKind>(field->Choice(kTransportKindNames));
   }
-  section.AllowKeys(kTransportKeys);
+  section.AllowKeys(TransportKeys());
   if (const auto field = section.Find("paths")) transport.paths = field->Count32(1, kMaxPaths);
   if (const auto field = section.Find("placement")) {
     transport.placement = static_cast<Placement>(field->Choice(kPlacementNames));
@@ -39,10 +40,12 @@ void ReadTransport(const Field& section, TransportSpec& transport) {
       transport.controller = names[choice];
     }
   }
-  if (const auto field = section.Find("lanes")) transport.lanes = field->Count32(0, kMaxLanes);
-  if (const auto field = section.Find("buffers")) {
-    transport.buffers = field->Count32(0, kMaxBuffers);
+  for (const PoolKey& pool : kPoolKeys) {
+    if (const auto field = section.Find(pool.name)) {
+      transport.*pool.size = field->Count32(pool.least, pool.most);
+    }
   }
+  if (const auto field = section.Find("answers_first")) transport.answers_first = field->Flag();
   if (const auto field = section.Find("first_sequence")) {
     transport.first_sequence = field->Count32(0, UINT32_MAX);
   }

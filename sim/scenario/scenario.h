@@ -66,9 +66,16 @@ struct TransportSpec {
 
   // As in EndpointConfig, whose defaults hold for those left out.
   std::optional<uint32_t> lanes;
+  std::optional<uint32_t> lane_depth;
+  std::optional<uint32_t> slots;
+  std::optional<uint32_t> shared_depth;
+  std::optional<uint32_t> send_depth;
   std::optional<uint32_t> buffers;
+  std::optional<uint32_t> served;
+  std::optional<uint32_t> transmissions;
   std::optional<uint32_t> first_sequence;
   std::optional<Duration> idle_after;
+  std::optional<bool> answers_first;
 
   std::string controller;  // One of sim/controllers, or empty for the core's own.
 
@@ -117,6 +124,8 @@ enum class FaultKind : uint8_t {
   kRate,
   kPause,
   kRestart,
+  kRefuse,
+  kBreak,
 };
 
 struct FaultSpec {

@@ -130,8 +130,9 @@ InlineMap WriteTransport(const TransportSpec& transport, const FabricSpec& fabri
   if (transport.placement != defaults.placement) map.Add("placement", NameOf(transport.placement));
   map.AddUnlessDefault("peer_timeout", transport.peer_timeout, defaults.peer_timeout, FormatTime);
   if (!transport.controller.empty()) map.Add("controller", transport.controller);
-  map.AddIfSet("lanes", transport.lanes, FormatCount);
-  map.AddIfSet("buffers", transport.buffers, FormatCount);
+  for (const PoolKey& pool : kPoolKeys) map.AddIfSet(pool.name, transport.*pool.size, FormatCount);
+  map.AddIfSet("answers_first", transport.answers_first,
+               [](bool on) { return on ? "true" : "false"; });
   map.AddIfSet("first_sequence", transport.first_sequence, FormatCount);
   map.AddIfSet("idle_after", transport.idle_after, FormatTime);
   return map;

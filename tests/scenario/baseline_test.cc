@@ -12,6 +12,7 @@
 #include "sim/report/report.h"
 #include "sim/report/summary.h"
 #include "sim/run/run.h"
+#include "sim/scenario/names.h"
 #include "sim/scenario/reader.h"
 #include "sim/scenario/topology.h"
 #include "sim/search/draw.h"
@@ -178,6 +179,7 @@ TEST(BaselineTest, NoCheckerObjectsInRandomScenarios) {
       flow.ops = {};
       flow.overlap = false;
     }
+    std::erase_if(scenario.faults, [](const FaultSpec& fault) { return HitsNics(fault.kind); });
     RunAs(seed % 2 == 0 ? TransportKind::kRc : TransportKind::kRcMulti, scenario);
   }
 }
