@@ -5,6 +5,7 @@
 
 #include <cstdint>
 
+#include "core/base/rare_paths.h"
 #include "core/base/units.h"
 
 namespace mprud {
@@ -61,6 +62,8 @@ struct EndpointCounters {
   uint32_t buffers_in_use = 0;
   uint32_t operations_in_use = 0;
   uint32_t transmissions_in_flight = 0;
+
+  RarePathCounts rare;
 };
 
 }  // namespace mprud

@@ -45,9 +45,14 @@ Connection::Connection(Resources& resources, IdleConnection& idle, Time now)
   routes_->set_peer(facts.peer);
   streams_ = std::make_unique<Streams>(Ties{resources_, *routes_, counters_, counters_.mtu},
                                        facts.positions, receives_, options_.shares_receives, now);
-  if (idle.is_unanswered()) streams_->sender().ProbeAtOnce();
+  resources_.Note("idle_unpacked");
+  if (idle.is_unanswered()) {
+    resources_.Note("idle_ping_unanswered");
+    streams_->sender().ProbeAtOnce();
+  }
   if (idle.is_unanswered() && !receives_.empty()) waiting_since_ = last_heard_;
   if (!routes_->Reopen(routes_->all()).ok()) {
+    resources_.Note("idle_unpack_refused");
     SendReset();
     End(Code::kDeviceFailure);
   }
@@ -144,6 +149,7 @@ void Connection::OnConnect(const wire::Connect& connect, wire::Bytes fragment, u
                            Time now) {
   if (state_ > State::kAccepting) return;
   last_heard_ = now;
+  if (state_ != State::kAssembling) resources_.Note("request_repeated");
   if (!handshake_.OnConnect(connect, fragment, path)) ++counters_.malformed;
   if (state_ == State::kAssembling && handshake_.offer().complete()) OnOffer(connect.origin);
 }
@@ -219,6 +225,7 @@ bool Connection::OnReject(wire::Bytes body) {
   const std::optional<wire::Reject> reject = wire::Take<wire::Reject>(body);
   if (!reject || body.size() > wire::kMaxPrivateData) return false;
   private_data_.assign(body.begin(), body.end());
+  resources_.Note("request_rejected");
   End(reject->reason == wire::Reject::Reason::kOtherVersion ? Code::kVersionMismatch
                                                             : Code::kRejected);
   return true;
@@ -242,6 +249,7 @@ void Connection::OnReset() {
   // A peer that has finished closing has forgotten us, and that is no fault if nothing was cut off.
   const bool was_done =
       closer_.has_said() && (closer_.has_heard() || !streams_->receiver().has_receives());
+  if (!was_done) resources_.Note("peer_reset");
   End(was_done ? Code::kOk : Code::kPeerReset);
 }
 
@@ -270,6 +278,7 @@ Time Connection::Service(Time now) {
     deadline = SilenceDeadline(now);
     if (now >= deadline) {
       if (state_ == State::kOpen) SendReset();
+      if (state_ != State::kRejecting) resources_.Note("peer_timed_out");
       End(state_ == State::kRejecting ? Code::kRejected : Code::kPeerTimeout);
     }
   }
@@ -295,6 +304,7 @@ Time Connection::Service(Time now) {
 Time Connection::ServiceOpen(Time now) {
   Time deadline = streams_->Service(now);
   if (const Code failure = streams_->failure(); failure != Code::kOk) {
+    if (failure == Code::kDataLost) resources_.Note("repairs_in_vain");
     SendReset();
     End(failure);
     return kNever;
@@ -329,6 +339,7 @@ Time Connection::ServiceClose(Time now) {
       End(Code::kOk);
       break;
     case Closer::Step::kGiveUp:
+      resources_.Note("close_given_up");
       Abort();
       break;
   }
@@ -353,7 +364,10 @@ void Connection::SayClose(bool is_last) {
   const bool is_final = !streams_->MayTakeRequests();
   if (is_final) streams_->Seal();
   IndexSet paths = IndexSet::Of(streams_->receiver().reply_path());
-  if (closer_.tries() > 1) paths = routes_->all();
+  if (closer_.tries() > 1) {
+    resources_.Note("close_repeated");
+    paths = routes_->all();
+  }
   for (const uint32_t path : paths) {
     const wire::Close close{
         routes_->origin(path),          streams_->receiver().delivered().wire(),

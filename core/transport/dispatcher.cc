@@ -40,6 +40,7 @@ void Dispatcher::Dispatch(std::span<const verbs::Completion> completions, Time n
       connections_.Wake(index);
     } else if (first.status == verbs::CompletionStatus::kOk) {
       ++resources_.counters.stale;
+      resources_.Note("completion_outlived_lease");
     }
     completions = completions.subspan(handled);
   }
@@ -94,7 +95,10 @@ void Dispatcher::OnConnect(const Datagram& datagram, Time now) {
   Connection* connection = known ? *known : connections_.Add(connect->nonce);
   if (connection == nullptr || !connection->is_listening()) {
     // The request is over, or there is no room for it.
-    if (known) ++resources_.counters.stale;
+    if (known) {
+      ++resources_.counters.stale;
+      resources_.Note("request_outlived_connection");
+    }
     return Answer(datagram, connect->origin, wire::Type::kReject,
                   wire::BytesOf(wire::Reject{wire::Reject::Reason::kDeclined}), now);
   }
@@ -132,6 +136,7 @@ void Dispatcher::Answer(const Datagram& datagram, const wire::Origin& origin, wi
   auto handle = resources_.device.CreateAddressHandle(
       {port, *source, {grh->source, datagram.completion.source_lid}, resources_.DrawFlowLabel()});
   if (!handle.ok()) return;
+  resources_.Note("stranger_answered");
   const Staged staged =
       StageDatagram(queue, {handle->get(), origin.shared_queue, origin.index},
                     {type, wire::kVersion, datagram.header.path, 0, origin.token}, body.size());

@@ -25,6 +25,7 @@ Feeder::Feeder(const Parts& parts, uint32_t first_chunk, uint32_t mtu)
       outlet_(parts.outlet),
       bodies_(parts.bodies),
       counters_(parts.counters),
+      rare_(parts.rare),
       mtu_(mtu),
       granted_(ChunkNumber::First(first_chunk)),
       lanes_at_home_(paths_.size()) {
@@ -55,7 +56,10 @@ Feeder::GrantResult Feeder::OnGrant(const wire::Grant& grant) {
   } else {
     if (grant.lane >= lanes_.size() || !wire::IsLaneKey(grant.q_key)) return GrantResult::kInvalid;
     LaneFeed& feed = lanes_[grant.lane].feed;
-    if (grant.slot != feed.end().wire()) feed.Renumber(SlotNumber::First(grant.slot), Skipper());
+    if (grant.slot != feed.end().wire()) {
+      rare_.Note("slots_renumbered");
+      feed.Renumber(SlotNumber::First(grant.slot), Skipper());
+    }
     const ChunkNumber first = grant.descending != 0 ? end - 1 : lowest;
     feed.Add({feed.end(), first, body.data + body.OffsetOf(first, mtu_), body.key, grant.count,
               static_cast<int16_t>(grant.descending != 0 ? -1 : 1)},
@@ -140,6 +144,7 @@ bool Feeder::MakeUp(uint32_t lane, int64_t behind, Time now) {
     if (const std::optional<ChunkNumber> chunk = IsOwed(own) ? own : LowestOwed()) {
       if (outlet_.ChunksWithin(paths_.load().Room(now), *path) == 0) return false;
       const auto [bytes, is_repair] = TakeOwed(*chunk);
+      rare_.Note("chunk_into_spare_slot");
       outlet_.SendChunks(*path, lane, feed, {{}, *chunk, bytes.address, bytes.key, 1, 1}, is_repair,
                          now);
     } else {
@@ -158,6 +163,7 @@ void Feeder::SendOwedInPieces(Time now) {
     const auto [bytes, is_repair] = TakeOwed(*chunk);
     outlet_.SendPieces(*path, *chunk, bytes, is_repair, now);
     ++counters_.chunks_split;
+    rare_.Note("chunk_in_pieces");
   }
 }
 

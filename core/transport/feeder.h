@@ -35,6 +35,7 @@ class Feeder {
     Outlet& outlet;
     BodyQueue& bodies;
     ConnectionCounters& counters;
+    RarePathCounts& rare;
   };
 
   Feeder(const Parts& parts, uint32_t first_chunk, uint32_t mtu);
@@ -65,6 +66,7 @@ class Feeder {
 
   auto Skipper() {
     return [this](ChunkNumber from, ChunkNumber to) {
+      rare_.Note("chunks_passed_over");
       unsent_.Add(std::max(from, ledger_.chunks().base()), to);
     };
   }
@@ -95,6 +97,7 @@ class Feeder {
   Outlet& outlet_;
   BodyQueue& bodies_;
   ConnectionCounters& counters_;
+  RarePathCounts& rare_;
   uint32_t mtu_;
   bool has_reserved_ = false;
   ChunkNumber granted_;

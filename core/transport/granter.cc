@@ -100,9 +100,14 @@ inline uint32_t Granter::TakeStreak(Lease& lease, std::span<const verbs::Complet
 void Granter::TakeChunk(Lease& lease, uint32_t name, Tally& tally, Time now) {
   HeldLane& lane = lanes_[lease.number];
   const Slot slot = lease.lane.Consume();
+  const uint64_t parked = counters_.parked;
   const Placer::Outcome outcome = placer_.OnChunk(slot, name);
   // Every datagram sent until the sender hears of a miss will miss too.
   const bool missed = name != slot.chunk.wire();
+  if (missed) {
+    resources_.Note("chunk_misplaced");
+    if (counters_.parked != parked) resources_.Note("chunk_parked");
+  }
   if (missed && !lane.is_missing && !choice_.mostly_misses()) reporter_.ReportAtOnce();
   lane.is_missing = missed;
   ++tally.chunks;
@@ -116,7 +121,10 @@ void Granter::TakeChunk(Lease& lease, uint32_t name, Tally& tally, Time now) {
 
 // A failure, a filler, or rubbish.
 void Granter::OnOther(uint32_t lane, const verbs::Completion& completion) {
-  if (completion.status != verbs::CompletionStatus::kOk) return Flush(lane);
+  if (completion.status != verbs::CompletionStatus::kOk) {
+    resources_.Note("lane_broke");
+    return Flush(lane);
+  }
   placer_.Release(lanes_[lane].lease->lane.Consume());
   --posted_;
   resources_.lanes.OnSlotsGone(1);
@@ -124,15 +132,18 @@ void Granter::OnOther(uint32_t lane, const verbs::Completion& completion) {
     ++counters_.malformed;
     return;
   }
+  resources_.Note("filler_received");
   lanes_[lane].fillers = static_cast<uint16_t>(completion.immediate + 1);
 }
 
 void Granter::OnOutcome(Placer::Outcome outcome) {
   if (outcome == Placer::Outcome::kDuplicate) {
     ++counters_.duplicates;
+    resources_.Note("chunk_doubled");
     reporter_.OnDuplicate();
   } else if (outcome == Placer::Outcome::kNoRoom) {
     ++counters_.no_room;
+    resources_.Note("chunk_without_room");
   } else if (outcome == Placer::Outcome::kInvalid) {
     ++counters_.malformed;
   }
@@ -181,6 +192,7 @@ void Granter::OnWish(const wire::Records<uint16_t>& slots, uint32_t window) {
     if (slots[lane] > 0) {
       wanted_.Insert(lane);
     } else if (lanes_[lane].posted() > 0) {
+      resources_.Note("lane_unwished");
       Flush(lane);
     }
   }
@@ -205,7 +217,10 @@ void Granter::TopUp(Time now) {
   SetActive(!placer_.bodies().empty());
   const int64_t grantable = placer_.grantable();
   if (grantable == 0) return;
-  if (log_.full()) log_.Confirm(placer_.arrived().base());
+  if (log_.full()) {
+    resources_.Note("grant_log_full");
+    log_.Confirm(placer_.arrived().base());
+  }
 
   uint32_t lane = turn_;
   IndexSet hungry = LanesToFill();
@@ -269,8 +284,14 @@ bool Granter::PostRun(uint32_t lane, const Round& round, Time now) {
   if (placement == Placement::kCopy) count = std::min(count, bounces);
   if (count == 0 || (least_run_ > 1 && bounces == 0)) return false;
   if (held.lease == nullptr) Acquire(lane, now);
-  if (held.lease == nullptr || !held.lease->lane.can_take_run()) return false;
+  if (held.lease == nullptr) return false;
   Lease& lease = *held.lease;
+  if (!lease.lane.can_take_run()) {
+    resources_.Note("lane_out_of_runs");
+    return false;
+  }
+  if (placement == Placement::kCopy && choice_.placement() != placement)
+    resources_.Note("placement_fell_back");
 
   // A lane that is running low cannot wait for the next report.
   if (2 * held.posted() < wanted) reporter_.ReportAtOnce();
@@ -286,6 +307,7 @@ bool Granter::PostRun(uint32_t lane, const Round& round, Time now) {
   posted_ += count;
   pool.OnSlotsPosted(count);
   if (lease.queue_pair->PostReceives(std::span(requests).first(count)) == count) return true;
+  resources_.Note("lane_post_refused");
   Flush(lane);
   return false;
 }
@@ -309,6 +331,7 @@ void Granter::GrantWithoutLane() {
     if (4 * room < ahead) return;
     const auto count = std::min<int64_t>(
         {room, placer_.grantable(), placer_.bodies().Find(lowest).end - lowest, UINT16_MAX});
+    resources_.Note("granted_without_lane");
     placer_.Grant(static_cast<uint32_t>(count), false);
     log_.Add({.chunk = lowest.wire(),
               .count = static_cast<uint16_t>(count),

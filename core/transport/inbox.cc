@@ -30,7 +30,7 @@ uint16_t Inbox::FirstCredit(const EndpointConfig& config) {
 Inbox::Inbox(const Ties& ties, const Numbers& first, Placer& placer, const Takers& takers)
     : mtu_(ties.mtu),
       most_credit_(MostCredit(ties.resources.config)),
-      served_(ties.resources.served),
+      resources_(ties.resources),
       placer_(placer),
       matcher_(takers.matcher),
       responder_(takers.responder),
@@ -48,7 +48,7 @@ Inbox::Inbox(const Ties& ties, const Numbers& first, Placer& placer, const Taker
 bool Inbox::IsStuck() const {
   return sealed_ || matcher_.is_starved() || (waiting_ != nullptr && !waiting_->claim.is_granted) ||
          (lacked_room_ &&
-          (responder_ != nullptr ? responder_->is_full() : served_.available() == 0));
+          (responder_ != nullptr ? responder_->is_full() : resources_.served.available() == 0));
 }
 
 SegmentNumber Inbox::limit() const {
@@ -85,6 +85,7 @@ Inbox::Outcome Inbox::OnSegment(wire::Type type, uint32_t wire_number, wire::Byt
       return Outcome::kNoRoom;
     }
     ++counters_.parked;
+    resources_.Note("segment_parked");
   }
   if (number == arrived_.base()) {
     arrived_.InsertBelow(number + 1);
@@ -123,6 +124,7 @@ bool Inbox::ApplyBundle(wire::Bytes datagram) {
   // An earlier try may have taken some.
   int64_t taken = begun_ - begun_.Nearest(bundle->first_message);
   if (taken < 0) return Break();
+  if (taken > 0) resources_.Note("bundle_resumed");
 
   wire::Message message;  // NOLINT(*-member-init): TakeMessage() fills it.
   while (!datagram.empty()) {
@@ -197,7 +199,7 @@ inline void Inbox::Deliver() {
   while (!open_.empty() && open_.front() != filling_ && !refusing_) {
     const Operation& front = *open_.front();
     if (front.has_body && front.body.end > placer_.settled()) return;
-    if (IsHeldByReads() && !Responder::Fetches(front)) return;
+    if (IsHeldByReads() && !Responder::Fetches(front)) return resources_.Note("held_by_reads");
     has_news_ = true;
     // The count of delivered messages means success, so it waits until the sender knows better.
     // A read or atomic is refused in its answer.

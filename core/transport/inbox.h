@@ -93,7 +93,7 @@ class Inbox {
 
   uint32_t mtu_;
   uint32_t most_credit_;
-  const Pool<Operation>& served_;
+  Resources& resources_;
   Placer& placer_;
   Matcher& matcher_;
   Responder* responder_;

@@ -49,6 +49,7 @@ Lease* LanePool::Acquire(uint32_t port, LaneHolder& holder, Time now) {
   if (lease->holder != nullptr || lease->needs_key) {
     if (now < next_key_change_) return nullptr;
     if (lease->holder != nullptr) {
+      counters_.rare.Note("lane_taken_from_holder");
       lease->holder->OnLaneTaken(lease->number);
       Release(*lease);
     }
@@ -107,6 +108,7 @@ bool LanePool::ChangeKey(Lease& lease, Time now) {
   lease.last_used = now;
   lease.q_key = DrawKey();
   if (!lease.queue_pair->SetQKey(lease.q_key).ok() && !lease.queue_pair->Reset(lease.q_key).ok()) {
+    counters_.rare.Note("lane_key_refused");
     return false;
   }
   lease.needs_key = false;

@@ -89,6 +89,7 @@ void Outbox::Transmit(Outlet& outlet, Ledger& ledger, const PathSet& paths, Time
       repair.send->is_repaired = !IsTiny(*repair.send);
       repair.segment = number;
       ++counters_.retransmissions;
+      resources_.Note("segment_repaired");
       Send(repair, {path.value_or(0), true, now}, outlet);
     }
     lost.Remove(number);
@@ -197,6 +198,7 @@ Time Outbox::GiveBackFinished(Time now) {
   for (uint64_t passed = 0; is_waiting_for_device(); patience_ends_ = kNever) {
     const uint64_t ticket = finished_.front()->ticket;
     if (ticket > passed && !transmitter.HasPassed(ticket)) {
+      resources_.Note("send_held_by_device");
       // A queue that has stopped must not keep the caller's buffer for ever.
       const Duration patience = std::max(kLeastPatience, resources_.config.peer_timeout / 256);
       return patience_ends_ = std::min(patience_ends_, now + patience);

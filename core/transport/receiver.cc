@@ -49,10 +49,12 @@ bool Receiver::OnSegment(const wire::Header& header, wire::Bytes body, bool is_m
       break;
     case Inbox::Outcome::kDuplicate:
       ++counters_.duplicates;
+      resources_.Note("segment_doubled");
       reporter_.OnDuplicate();
       break;
     case Inbox::Outcome::kNoRoom:
       ++counters_.no_room;
+      resources_.Note("segment_without_room");
       break;
     case Inbox::Outcome::kInvalid:
       return false;
@@ -66,7 +68,9 @@ bool Receiver::OnPiece(wire::Bytes body, uint32_t path, bool is_marked, Time now
   if (!piece) return false;
   if (cancelled_) return true;
   const bool is_back = piece->is_back != 0;
+  const uint64_t parked = counters_.parked;
   const Placer::Outcome outcome = placer_.OnPiece(piece->chunk, is_back, body);
+  if (counters_.parked != parked) resources_.Note("piece_parked");
   if (outcome == Placer::Outcome::kInvalid) return false;
   // A chunk counts once, by the piece that is sent last.
   if (is_back) granter_.OnOutcome(outcome);
@@ -133,7 +137,8 @@ void Receiver::Report(bool follows_answer, Time now) {
   const SendQueue& queue = routes_.report_queue(reply_path());
   blocked_ = reporter_.paths() == IndexSet::Of(reply_path()) &&
              (!queue.HasPassed(report_ticket_) || !queue.HasRoomForControl(mtu_));
-  if (!blocked_) SendReport(follows_answer, now);
+  if (blocked_) return resources_.Note("report_blocked");
+  SendReport(follows_answer, now);
 }
 
 void Receiver::SendReport(bool follows_answer, Time now) {
@@ -160,6 +165,7 @@ void Receiver::SendReport(bool follows_answer, Time now) {
   reporter_.WriteArrivals(report);
   granter_.WriteGrants(report);
   report.Finish();
+  if (report.parts() > 1) resources_.Note("report_in_parts");
 
   // One that finds no room is as good as lost, and the sender will ask again.
   IndexSet paths = reporter_.paths();

@@ -44,6 +44,8 @@ struct Resources {
 
   uint32_t DrawFlowLabel() { return FlowLabelFrom(random.Next()); }
 
+  void Note(RarePathCounts::Name name) { counters.rare.Note(name); }
+
   // One of the caller's becomes its event, and any other goes back to its pool.
   void Finish(Operation* operation) {
     if (operation->role == Operation::Role::kCallers) return events.Push(operation);

@@ -58,7 +58,10 @@ uint8_t RightFor(Verb verb) {
 }  // namespace
 
 Operation* Responder::Admit(const wire::Message& message, uint64_t size) {
-  if (is_full()) return nullptr;
+  if (is_full()) {
+    resources_.Note("served_full");
+    return nullptr;
+  }
   const Verb verb = message.record.verb;
   Operation* operation = resources_.served.Take();
   operation->role = Operation::Role::kServed;
@@ -81,6 +84,7 @@ Operation* Responder::Admit(const wire::Message& message, uint64_t size) {
   if (verb == Verb::kWrite && message.has_immediate() && code == Code::kOk) {
     operation->partner = matcher_.Take();
     if (operation->partner == nullptr) {
+      resources_.Note("immediate_without_receive");
       resources_.notifying.insert(index_);
       resources_.served.Give(operation);
       return nullptr;
@@ -96,6 +100,7 @@ Operation* Responder::Admit(const wire::Message& message, uint64_t size) {
                       .is_exclusive = verb != Verb::kRead,
                       .is_granted = true};
   if (operation->claim.end > begin) resources_.claims.Add(operation->claim);
+  if (!operation->claim.is_granted) resources_.Note("claim_waited");
   return operation;
 }
 

@@ -29,7 +29,8 @@ Sender::Sender(const Ties& ties, wire::Stream stream, const Position& first, Tim
       ledger_(first.numbers.segment, first.numbers.chunk, paths_, resources_.transmissions),
       outlet_(routes_, stream, paths_, ledger_, ties.mtu),
       outbox_(ties, first),
-      feeder_({routes_, paths_, ledger_, outlet_, outbox_.bodies(), ties.counters},
+      feeder_({routes_, paths_, ledger_, outlet_, outbox_.bodies(), ties.counters,
+               resources_.counters.rare},
               first.numbers.chunk, ties.mtu),
       poller_(routes_.size(), first.reply_path, resources_.config.peer_timeout, now),
       wish_(first.numbers.wish, wire::LaneCount(routes_.size())),
@@ -98,7 +99,10 @@ bool Sender::OnReport(const wire::ReportPart& part, uint32_t path, Time now) {
     if (const uint32_t old = poller_.reply_path(); poller_.OnReport(path, now)) {
       paths_.OnWayBackSilent(old, now);
       TellReceiver();
+      resources_.Note("reply_path_moved");
     }
+  } else {
+    resources_.Note("report_outdated");
   }
   if (cancelled_) return true;
   // Grants and echoes hold however old their report is.
@@ -145,6 +149,7 @@ bool Sender::TakeGrants(const wire::ReportPart& part, Time now) {
       case Feeder::GrantResult::kKnown:
         break;
       case Feeder::GrantResult::kGap:
+        resources_.Note("grant_after_gap");
         return true;
       case Feeder::GrantResult::kInvalid:
         return false;
@@ -212,7 +217,10 @@ Time Sender::Service(bool expects_messages, Time now) {
 
 IndexSet Sender::RunPathTimers(Time now) {
   const PathSet::Due due = paths_.OnDeadline(now);
-  for (const uint32_t path : due.failed) ledger_.OnPathFailed(path, now);
+  for (const uint32_t path : due.failed) {
+    resources_.Note("path_failed");
+    ledger_.OnPathFailed(path, now);
+  }
   // A silent peer says nothing about any one route; the poller tries labels then, more slowly.
   if (poller_.unanswered() <= 1) {
     for (const uint32_t path : due.relabel) Relabel(path, now);
@@ -234,6 +242,7 @@ void Sender::WatchForVainRepairs(Time now) {
 }
 
 void Sender::Relabel(uint32_t path, Time now) {
+  resources_.Note("path_relabelled");
   routes_.Relabel(path);
   paths_.OnRelabelled(path, now);
 }
@@ -247,6 +256,7 @@ void Sender::TellReceiver() {
 void Sender::Plan(Time now) {
   // What crawls along a path that is too slow to use would hold up everything behind it.
   for (const uint32_t path : paths_.Review(outbox_.backlog_bytes())) {
+    resources_.Note("path_crawled");
     ledger_.OnPathFailed(path, now);
   }
   planned_revision_ = paths_.revision();

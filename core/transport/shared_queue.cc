@@ -42,6 +42,7 @@ void SharedQueue::PostFree(Time now) {
   next_try_ = kAtOnce;
   if (broken_) {
     ++counters_.queue_pair_resets;
+    counters_.rare.Note("shared_queue_reset");
     broken_ = !queue_pair_->Reset(wire::kSharedQKey).ok();
     id_ = id_.NextLife();
     posted_ = 0;

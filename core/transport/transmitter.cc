@@ -88,6 +88,7 @@ void Transmitter::RepairQueues(Time now) {
   next_repair_ = now + kRepairInterval;
   for (const auto& queue : queues_) {
     if (!queue->broken()) continue;
+    counters_.rare.Note("send_queue_reset");
     queue->Reset();
     ++counters_.queue_pair_resets;
     any_broken_ |= queue->broken();
@@ -120,6 +121,7 @@ bool Transmitter::HasPassed(uint64_t ticket) const {
 void Transmitter::Expedite(uint64_t ticket) {
   for (const auto& queue : queues_) {
     if (queue->HasPassed(ticket)) continue;
+    counters_.rare.Note("send_queue_expedited");
     queue->Reset();
     ++counters_.queue_pair_resets;
     any_broken_ |= queue->broken();

@@ -233,6 +233,10 @@ std::string ToJson(const SearchReport& report) {
                 {"file", failed.file.empty() ? Json() : Json(failed.file)},
                 {"scenario", failed.scenario}};
   });
+  for (size_t path = 0; path < kRarePaths.size(); ++path) {
+    json["rare_paths"][kRarePaths[path]] = {{"runs", report.rare_runs[path]},
+                                            {"times", report.rare[path]}};
+  }
   return Dump(json);
 }
 

@@ -3,10 +3,12 @@
 #ifndef MPRUD_SIM_REPORT_SEARCH_REPORT_H_
 #define MPRUD_SIM_REPORT_SEARCH_REPORT_H_
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <vector>
 
+#include "core/base/rare_paths.h"
 #include "sim/report/report.h"
 
 namespace mprud::sim {
@@ -23,6 +25,10 @@ struct SearchReport {
   uint64_t last_seed = 0;
   uint64_t runs = 0;
   std::vector<SeedFailure> failures;  // By seed.
+
+  // For each of kRarePaths: how often it was taken, and in how many runs.
+  RarePathCounts rare;
+  std::array<uint64_t, kRarePaths.size()> rare_runs{};
 };
 
 }  // namespace mprud::sim

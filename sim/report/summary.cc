@@ -222,6 +222,18 @@ Lines Expectations(const Report& report) {
   return lines;
 }
 
+Lines RarePathLines(const SearchReport& report) {
+  constexpr size_t kColumns = 3;
+  Lines lines((kRarePaths.size() + kColumns - 1) / kColumns);
+  for (size_t path = 0; path < kRarePaths.size(); ++path) {
+    const uint64_t runs = report.rare_runs[path];
+    std::string& line = lines[path % lines.size()];
+    line += fmt::format("{}{:<27}{:>7}", line.empty() ? "" : "   ", kRarePaths[path],
+                        runs > 0 ? std::to_string(runs) : "NEVER");
+  }
+  return lines;
+}
+
 }  // namespace
 
 std::string Summarize(const Report& report) {
@@ -251,6 +263,7 @@ std::string Summarize(const SearchReport& report) {
       fmt::format("seeds {}..{}: {} (simulated, {} runs, {} failures)\n", report.first_seed,
                   report.last_seed, lines.empty() ? "PASSED" : "FAILED", report.runs,
                   report.failures.size()) +
+      Section("Rare paths, and the runs that reached each", RarePathLines(report)) +
       Section("Failures", lines);
   if (!lines.empty() && report.failures.front().file.empty()) {
     text += "\nThe first as a minimal scenario; --out DIR writes them all\n\n" +

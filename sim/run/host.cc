@@ -57,6 +57,7 @@ Status Host::StartProcess() {
 void Host::EndProcess() {
   if (endpoint_ == nullptr) return;
   for (FlowEnd* end : ends_) end->Inspect();
+  rare_ += endpoint_->counters().rare;
   std::exchange(endpoint_, nullptr)->Stop();
   owners_.clear();
   wakes_.clear();

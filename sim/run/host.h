@@ -92,6 +92,7 @@ class Host {
   Time now() const { return fabric_.now(); }
   Time origin() const { return fabric_.origin(); }
   const NicCounters& nic_counters() const { return transport_->nic_counters(); }
+  const RarePathCounts& rare() const { return rare_; }  // Of the processes that have ended.
   MemoryWatch& watch() { return watch_; }
   Transport* endpoint() { return endpoint_; }  // Null while there is no process.
   uint32_t life() const { return life_; }      // Of the latest process.
@@ -117,6 +118,7 @@ class Host {
   MemoryWatch watch_;
   Alarm alarm_;
   SpinGuard spin_guard_;
+  RarePathCounts rare_;
 
   std::vector<FlowEnd*> ends_;
   std::vector<FlowEnd*> detailed_ends_;

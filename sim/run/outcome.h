@@ -1,6 +1,6 @@
 // What was seen in one run, as plain data for a report. Times are on the scenario clock.
 //
-// Only TransportView holds what the transport says about itself, and no metric may use it.
+// Only TransportView and `rare` hold what the transport says about itself. No metric may use them.
 
 #ifndef MPRUD_SIM_RUN_OUTCOME_H_
 #define MPRUD_SIM_RUN_OUTCOME_H_
@@ -80,6 +80,7 @@ struct Outcome {
   std::vector<FlowOutcome> flows;
   std::vector<HostOutcome> hosts;  // Those that take part.
   FabricFigures fabric;
+  RarePathCounts rare;  // Of every life of every endpoint, closing included.
 
   // Trouble with a file that the run was to read or write.
   std::vector<std::string> file_errors;

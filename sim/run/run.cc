@@ -224,6 +224,7 @@ Result<Outcome> Simulation::Run() {
 
   if (!outcome.reached_limit && findings_.empty()) Close();
   EndProcesses();
+  for (const auto& [number, host] : hosts_) outcome.rare += host.rare();
   double done = 0;
   for (Flow& flow : flows_) {
     flow.CheckResting();

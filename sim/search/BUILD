@@ -18,6 +18,7 @@ cc_library(
         "draw_faults.h",
         "draw_workload.cc",
         "draw_workload.h",
+        "extent.h",
     ],
     hdrs = [
         "demands.h",
@@ -25,6 +26,7 @@ cc_library(
     ],
     deps = [
         "//core/base",
+        "//sim/controllers",
         "//sim/scenario",
         "//tools/system:fmt",
     ],

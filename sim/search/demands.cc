@@ -59,6 +59,8 @@ std::optional<uint64_t> FailuresAllowed(const Scenario& scenario) {
   const Topology topology = BuildTopology(scenario.fabric);
   uint64_t allowed = 0;
   for (const FaultSpec& fault : scenario.faults) {
+    // A connection that is packed away ends if it cannot have its address handles back.
+    if (fault.kind == FaultKind::kRefuse && scenario.transport.idle_after) return std::nullopt;
     if (fault.kind != FaultKind::kRestart) continue;
     if (!fault.until) return std::nullopt;
     for (const uint32_t host : HostsHit(topology, fault)) {

@@ -4,13 +4,17 @@
 
 #include <algorithm>
 #include <chrono>
+#include <iterator>
 
+#include "sim/controllers/registry.h"
+#include "sim/scenario/names.h"
 #include "sim/scenario/topology.h"
 #include "sim/search/demands.h"
 #include "sim/search/dice.h"
 #include "sim/search/draw_fabric.h"
 #include "sim/search/draw_faults.h"
 #include "sim/search/draw_workload.h"
+#include "sim/search/extent.h"
 
 namespace mprud::sim {
 namespace {
@@ -18,18 +22,37 @@ namespace {
 using std::chrono::microseconds;
 using std::chrono::milliseconds;
 
-TransportSpec DrawTransport(Dice& dice, const FabricSpec& fabric) {
+// Now and then all are short at once.
+void DrawPools(Dice& dice, const Extent& extent, TransportSpec& transport) {
+  if (!extent.has_full_pools) {
+    transport.lanes = 3 * extent.paths;
+    transport.shared_depth = 64;
+  }
+  const uint64_t odds = dice.Pick<uint64_t>({1, 3, 8, 8, 8, 8, 1000, 1000});
+  for (const PoolKey& pool : kPoolKeys) {
+    if (dice.OneIn(odds)) transport.*pool.size = pool.least + dice.Scale(0, 127);
+  }
+  if (dice.OneIn(4)) transport.lanes = dice.Pick<uint32_t>({0, 1, 1, 2, 3, 5, 8});
+  if (dice.OneIn(4)) transport.buffers = dice.Pick<uint32_t>({0, 1, 2, 4, 8, 16, 64});
+}
+
+TransportSpec DrawTransport(Dice& dice, const Extent& extent, const FabricSpec& fabric) {
   TransportSpec transport;
   transport.paths = dice.OneIn(4)
                         ? 1 + dice.Below(64)
                         : dice.Pick<uint32_t>({1, 2, 3, 4, 4, DefaultPaths(fabric), 8, 64});
+  if (transport.paths > extent.paths) transport.paths = 1 + dice.Below(extent.paths);
   transport.placement = dice.Pick({Placement::kAuto, Placement::kAuto, Placement::kReverse,
                                    Placement::kReverse, Placement::kScatter, Placement::kCopy});
   if (transport.placement == Placement::kScatter && fabric.scatter_entries == 1) {
     transport.placement = Placement::kAuto;
   }
-  if (dice.OneIn(3)) transport.lanes = dice.Pick<uint32_t>({0, 1, 1, 2, 3, 5, 8});
-  if (dice.OneIn(3)) transport.buffers = dice.Pick<uint32_t>({0, 1, 2, 4, 8, 16, 64});
+  DrawPools(dice, extent, transport);
+  if (dice.OneIn(4)) transport.answers_first = true;
+  if (dice.OneIn(8) && !Controllers().empty()) {
+    transport.controller =
+        std::next(Controllers().begin(), dice.Below(Controllers().size()))->first;
+  }
   if (dice.OneIn(2)) {
     const uint64_t edge = uint64_t{1} << dice.Pick({31, 32, 32});
     transport.first_sequence = static_cast<uint32_t>(edge - dice.Scale(1, 2000));
@@ -40,7 +63,7 @@ TransportSpec DrawTransport(Dice& dice, const FabricSpec& fabric) {
 // Now and then so short that a fault may outlast it.
 Duration DrawPeerTimeout(Dice& dice, const Scenario& scenario) {
   if (dice.OneIn(8)) {
-    return 8 * RoundTrip(scenario.fabric) + dice.Scale(microseconds(200), milliseconds(4));
+    return 8 * RoundTrip(scenario.fabric) + dice.Scale(microseconds(100), milliseconds(2));
   }
   const Duration safe = SafePeerTimeout(scenario);
   const bool restarts =
@@ -53,13 +76,14 @@ Duration DrawPeerTimeout(Dice& dice, const Scenario& scenario) {
 Scenario DrawScenario(uint64_t seed) {
   Dice dice(seed);
   Scenario scenario{.name = fmt::format("seed-{}", seed), .seed = seed};
+  const Extent extent = DrawExtent(dice);
   scenario.fabric = DrawFabric(dice);
-  scenario.transport = DrawTransport(dice, scenario.fabric);
-  scenario.workload = DrawWorkload(dice, scenario.fabric);
-  scenario.faults = DrawFaults(dice, scenario);
+  scenario.transport = DrawTransport(dice, extent, scenario.fabric);
+  scenario.workload = DrawWorkload(dice, extent, scenario.fabric);
+  scenario.faults = DrawFaults(dice, extent, scenario);
   scenario.transport.peer_timeout = DrawPeerTimeout(dice, scenario);
   DrawManners(dice, scenario.workload);
-  if (dice.OneIn(3)) scenario.transport.idle_after = dice.Scale(microseconds(1), milliseconds(1));
+  if (dice.OneIn(4)) scenario.transport.idle_after = dice.Scale(microseconds(1), milliseconds(1));
   SetDemands(scenario);
   return scenario;
 }

@@ -17,8 +17,6 @@ namespace {
 using std::chrono::microseconds;
 using std::chrono::milliseconds;
 
-constexpr Duration kLongestFault = milliseconds(8);
-
 // Roughly how long a flow takes with no fault.
 Duration BusyTime(const FabricSpec& fabric, const FlowSpec& flow) {
   uint64_t bytes = 0;
@@ -30,18 +28,18 @@ Duration BusyTime(const FabricSpec& fabric, const FlowSpec& flow) {
   return Duration(bytes * 8'000'000'000 / slowest) + wait * (flow.count / flow.depth + 1);
 }
 
-void DrawParameters(Dice& dice, FaultSpec& fault) {
+void DrawParameters(Dice& dice, const Extent& extent, FaultSpec& fault) {
   const FaultKeys keys = KeysOf(fault.kind);
   if (keys.period) fault.period = dice.Scale(microseconds(4), milliseconds(1));
   if (keys.probability) {
-    fault.probability = dice.Pick({0.001, 0.01, 0.01, 0.03, 0.05, 0.1, 0.1, 0.2, 0.5, 0.9, 1.0});
+    fault.probability = dice.Pick({0.002, 0.01, 0.03, 0.05, 0.1, 0.1, 0.2, 0.3, 0.5, 0.9, 1.0});
   }
-  if (keys.delay) fault.delay = dice.Scale(Duration(200), milliseconds(2));
+  if (keys.delay) fault.delay = dice.Scale(Duration(200), extent.longest_fault / 2);
   if (keys.rate) fault.rate = {dice.Pick<uint64_t>({100, 1000, 2500, 10'000, 100'000}) * 1'000'000};
   if (keys.packets) {
     uint64_t packet = 0;
     for (uint64_t i = dice.Scale(1, 8); i > 0; --i) {
-      fault.packets.push_back(packet += dice.Scale(1, 60));
+      fault.packets.push_back(packet += dice.Scale(1, 31));
     }
   }
 }
@@ -92,29 +90,38 @@ void DrawTarget(Dice& dice, const FabricSpec& fabric, const FlowSpec& flow, Faul
   }
 }
 
-FaultSpec DrawPassingFault(Dice& dice, const Scenario& scenario) {
+// It may meet the recovery from the one `before` it, if there is one.
+FaultSpec DrawPassingFault(Dice& dice, const Extent& extent, const Scenario& scenario,
+                           const FlowSpec& flow, const FaultSpec* before) {
   using enum FaultKind;
-  const FlowSpec& flow = scenario.workload[dice.Below(scenario.workload.size())];
   const Duration busy = BusyTime(scenario.fabric, flow);
-  FaultSpec fault{
-      .kind = dice.Pick({kDown, kDown, kDown, kFlap, kLoss, kLoss, kLoss, kDuplicate, kDuplicate,
-                         kCorrupt, kReorder, kReorder, kDrop, kDelay, kRate, kPause, kRestart})};
+  FaultSpec fault{.kind = dice.Pick({kDown,   kDown,      kDown,      kFlap,    kLoss,    kLoss,
+                                     kLoss,   kDuplicate, kDuplicate, kCorrupt, kReorder, kReorder,
+                                     kDrop,   kDelay,     kRate,      kPause,   kRestart, kRestart,
+                                     kRefuse, kRefuse,    kBreak,     kBreak})};
   DrawTarget(dice, scenario.fabric, flow, fault);
-  DrawParameters(dice, fault);
+  DrawParameters(dice, extent, fault);
 
   // A fault that only thins the traffic often lasts for the whole flow; one that stops it, seldom.
   const bool thins = KeysOf(fault.kind).probability || fault.kind == kDrop;
-  if (dice.OneIn(thins ? 2 : 10)) {
+  const Duration length = dice.Scale(microseconds(1), extent.longest_fault);
+  if (before != nullptr && dice.OneIn(2)) {
+    const Duration edge = dice.Pick({before->at, before->until.value_or(before->at)});
+    const Duration round_trip = RoundTrip(scenario.fabric);
+    fault.at = std::max(edge + dice.UpTo(3 * round_trip) - round_trip, Duration{});
+    fault.until = fault.at + length;
+  } else if (dice.OneIn(thins ? 2 : 10)) {
     fault.until = flow.start + (thins ? 4 : 1) * busy;
   } else {
     fault.at = flow.start + dice.UpTo(busy);
-    fault.until = fault.at + dice.Scale(microseconds(1), kLongestFault);
+    fault.until = fault.at + length;
   }
   if (dice.OneIn(30) && fault.kind == kRestart) fault.until.reset();
   return fault;
 }
 
-void DrawLastingFaults(Dice& dice, const Scenario& scenario, std::vector<FaultSpec>& faults) {
+void DrawLastingFaults(Dice& dice, const Extent& extent, const Scenario& scenario,
+                       std::vector<FaultSpec>& faults) {
   using enum FaultKind;
   const FabricSpec& fabric = scenario.fabric;
   const FlowSpec& flow = scenario.workload.front();
@@ -124,21 +131,28 @@ void DrawLastingFaults(Dice& dice, const Scenario& scenario, std::vector<FaultSp
   for (uint32_t spine = 0; spine < spines; ++spine) {
     if (spine == spared || (!all_others && dice.OneIn(2))) continue;
     FaultSpec& fault = faults.emplace_back();
-    fault.kind = dice.Pick({kDown, kDown, kDown, kDown, kFlap, kLoss});
+    fault.kind = dice.Pick(
+        {kDown, kDown, kDown, kDown, kFlap, kLoss, kCorrupt, kDuplicate, kReorder, kDelay, kRate});
     fault.at = dice.OneIn(4) ? Duration{} : flow.start + dice.UpTo(BusyTime(fabric, flow));
     AimAtLink(dice, "*", fmt::format("spine{}", spine), fault);
-    DrawParameters(dice, fault);
+    DrawParameters(dice, extent, fault);
   }
 }
 
 }  // namespace
 
-std::vector<FaultSpec> DrawFaults(Dice& dice, const Scenario& scenario) {
-  std::vector<FaultSpec> faults(dice.Pick<size_t>({0, 1, 1, 2, 2, 3, 3, 4, 5, 8}));
-  for (FaultSpec& fault : faults) fault = DrawPassingFault(dice, scenario);
+std::vector<FaultSpec> DrawFaults(Dice& dice, const Extent& extent, const Scenario& scenario) {
+  std::vector<FaultSpec> faults(dice.Pick<size_t>({1, 1, 2, 2, 3, 3, 4, 5, 6, 8}));
+  const FaultSpec* before = nullptr;
+  size_t flow = 0;
+  for (FaultSpec& fault : faults) {
+    if (before == nullptr || dice.OneIn(2)) flow = dice.Below(scenario.workload.size());
+    fault = DrawPassingFault(dice, extent, scenario, scenario.workload[flow], before);
+    before = &fault;
+  }
   if (scenario.fabric.routing == Routing::kPinned && scenario.fabric.kind != FabricKind::kFile &&
       dice.OneIn(3)) {
-    DrawLastingFaults(dice, scenario, faults);
+    DrawLastingFaults(dice, extent, scenario, faults);
   }
   return faults;
 }

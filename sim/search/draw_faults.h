@@ -8,11 +8,12 @@
 
 #include "sim/scenario/scenario.h"
 #include "sim/search/dice.h"
+#include "sim/search/extent.h"
 
 namespace mprud::sim {
 
 // The scenario must have its fabric, paths and workload.
-std::vector<FaultSpec> DrawFaults(Dice& dice, const Scenario& scenario);
+std::vector<FaultSpec> DrawFaults(Dice& dice, const Extent& extent, const Scenario& scenario);
 
 }  // namespace mprud::sim
 

@@ -15,16 +15,15 @@ namespace {
 using std::chrono::microseconds;
 using std::chrono::milliseconds;
 
-constexpr uint64_t kMaxDatagrams = 4095;  // Of a whole workload, before any is sent again.
-constexpr uint64_t kMaxMessages = 300;    // Of one flow.
-constexpr uint64_t kMaxDrawnFlows = 20;
+constexpr uint64_t kMaxMessages = 300;      // Of one flow.
+constexpr uint64_t kLargestSmall = 16'384;  // A longer message has chunks.
 
 uint32_t OtherThan(Dice& dice, uint32_t host, uint32_t hosts) {
   return (host + 1 + dice.Below(hosts - 1)) % hosts;
 }
 
 uint64_t DrawSize(Dice& dice, uint64_t mtu, uint64_t datagrams) {
-  switch (dice.Below(5)) {
+  switch (dice.Below(7)) {
     case 0:
       return dice.Pick<uint64_t>({0, 0, 1, 7, 39, 40, 41, 64});
     case 1:  // Where a header stops fitting beside the message.
@@ -35,13 +34,17 @@ uint64_t DrawSize(Dice& dice, uint64_t mtu, uint64_t datagrams) {
     }
     case 3:
       return dice.Scale(1, mtu * datagrams);
+    case 4:
+      return kLargestSmall + dice.Pick<uint64_t>({0, 1, 64, 65, mtu});
+    case 5:
+      return kLargestSmall + dice.Between(1, mtu * datagrams);
     default:
       return dice.Between(1, mtu * datagrams);
   }
 }
 
 void DrawMessages(Dice& dice, const FabricSpec& fabric, uint64_t datagrams, FlowSpec& flow) {
-  const uint64_t largest = std::max<uint64_t>(1, datagrams / dice.Scale(1, 32));
+  const uint64_t largest = std::max<uint64_t>(1, datagrams / dice.Scale(1, 15));
   for (int i = dice.Pick({1, 1, 2, 3, 6}); i > 0; --i) {
     flow.sizes.push_back(DrawSize(dice, fabric.mtu, largest));
   }
@@ -54,10 +57,11 @@ void DrawMessages(Dice& dice, const FabricSpec& fabric, uint64_t datagrams, Flow
   if (dice.OneIn(4)) flow.receive_delay = dice.Scale(Duration(100), microseconds(500));
 }
 
-std::vector<FlowSpec> DrawFlows(Dice& dice, const FabricSpec& fabric, uint32_t hosts,
-                                uint64_t all_datagrams) {
-  std::vector<FlowSpec> workload(dice.Pick<size_t>({1, 1, 1, 2, 2, 3, 4, 7}));
-  const uint64_t datagrams = all_datagrams / workload.size();
+std::vector<FlowSpec> DrawFlows(Dice& dice, const Extent& extent, const FabricSpec& fabric,
+                                uint32_t hosts) {
+  std::vector<FlowSpec> workload(
+      std::min(extent.flows, dice.Pick<uint32_t>({1, 1, 1, 2, 2, 2, 3, 7})));
+  const uint64_t datagrams = extent.datagrams / workload.size();
   const bool incast = dice.OneIn(3);
   for (size_t number = 0; number < workload.size(); ++number) {
     FlowSpec& flow = workload[number];
@@ -75,21 +79,23 @@ std::vector<FlowSpec> DrawFlows(Dice& dice, const FabricSpec& fabric, uint32_t h
   return workload;
 }
 
-std::vector<FlowSpec> DrawPattern(Dice& dice, const FabricSpec& fabric, uint32_t hosts,
-                                  uint64_t datagrams) {
+// May be empty.
+std::vector<FlowSpec> DrawPattern(Dice& dice, const Extent& extent, const FabricSpec& fabric,
+                                  uint32_t hosts) {
   using enum Pattern;
   Pattern pattern = dice.Pick({kPermutation, kAllToAll, kRing, kIncast});
-  if (CountFlows(pattern, hosts) > kMaxDrawnFlows) pattern = kIncast;
+  if (CountFlows(pattern, hosts) > extent.flows) pattern = kIncast;
+  if (CountFlows(pattern, hosts) > extent.flows) return {};
   FlowSpec model{.to = dice.Below(hosts)};
-  DrawMessages(dice, fabric, datagrams / CountFlows(pattern, hosts), model);
+  DrawMessages(dice, fabric, extent.datagrams / CountFlows(pattern, hosts), model);
   return ExpandPattern(pattern, model, hosts, dice.random());
 }
 
 // May be empty.
-std::vector<FlowSpec> DrawArrivals(Dice& dice, const FabricSpec& fabric, const Topology& topology,
-                                   uint64_t datagrams) {
-  const uint64_t flows = dice.Between(2, kMaxDrawnFlows);
-  const uint64_t mean_bytes = datagrams * fabric.mtu / flows;
+std::vector<FlowSpec> DrawArrivals(Dice& dice, const Extent& extent, const FabricSpec& fabric,
+                                   const Topology& topology) {
+  const uint64_t flows = dice.Between(2, extent.flows);
+  const uint64_t mean_bytes = extent.datagrams * fabric.mtu / flows;
   const auto mean = static_cast<double>(mean_bytes);
   Arrivals arrivals{.sizes = {{0, 0}, {mean / 8, 0.5}, {mean, 0.8}, {6 * mean, 1}},
                     .load = dice.Pick({0.1, 0.3, 0.6, 1.0}),
@@ -100,10 +106,10 @@ std::vector<FlowSpec> DrawArrivals(Dice& dice, const FabricSpec& fabric, const T
 }
 
 // Rounds of flows. Each round raises one trigger, for which the next waits in one of three ways.
-std::vector<FlowSpec> DrawTriggered(Dice& dice, const FabricSpec& fabric, uint32_t hosts,
-                                    uint64_t datagrams) {
+std::vector<FlowSpec> DrawTriggered(Dice& dice, const Extent& extent, const FabricSpec& fabric,
+                                    uint32_t hosts) {
   const uint32_t rounds = 2 + dice.Below(3);
-  const uint32_t width = 1 + dice.Below(4);
+  const uint32_t width = 1 + dice.Below(extent.flows / rounds);
   std::vector<FlowSpec> workload;
   for (uint32_t round = 0; round < rounds; ++round) {
     const bool in_turn = dice.OneIn(3);
@@ -112,7 +118,8 @@ std::vector<FlowSpec> DrawTriggered(Dice& dice, const FabricSpec& fabric, uint32
       FlowSpec& flow = workload.emplace_back();
       flow.from = dice.Below(hosts);
       flow.to = OtherThan(dice, flow.from, hosts);
-      flow.sizes = {std::max<uint64_t>(1, DrawSize(dice, fabric.mtu, datagrams / rounds / width))};
+      flow.sizes = {
+          std::max<uint64_t>(1, DrawSize(dice, fabric.mtu, extent.datagrams / rounds / width))};
       if (round > 0) flow.after = {.trigger = round - 1, .count = in_turn ? i + 1 : count};
       if (round + 1 < rounds) {
         (dice.OneIn(2) ? flow.send_done_trigger : flow.recv_done_trigger) = round;
@@ -152,15 +159,15 @@ void DrawManners(Dice& dice, std::vector<FlowSpec>& workload) {
   }
 }
 
-std::vector<FlowSpec> DrawWorkload(Dice& dice, const FabricSpec& fabric) {
+std::vector<FlowSpec> DrawWorkload(Dice& dice, const Extent& extent, const FabricSpec& fabric) {
   const Topology topology = BuildTopology(fabric);
-  const uint64_t datagrams = dice.Scale(64, kMaxDatagrams);
-  const uint32_t kind = dice.Below(9);
+  // Those with many flows need room.
+  const uint32_t kind = dice.Below(extent.flows > 8 ? 5 : 12);
   std::vector<FlowSpec> workload;
-  if (kind == 0) workload = DrawPattern(dice, fabric, topology.hosts, datagrams);
-  if (kind == 1) workload = DrawArrivals(dice, fabric, topology, datagrams);
-  if (kind == 2) workload = DrawTriggered(dice, fabric, topology.hosts, datagrams);
-  return workload.empty() ? DrawFlows(dice, fabric, topology.hosts, datagrams) : workload;
+  if (kind == 0) workload = DrawPattern(dice, extent, fabric, topology.hosts);
+  if (kind == 1) workload = DrawArrivals(dice, extent, fabric, topology);
+  if (kind == 2) workload = DrawTriggered(dice, extent, fabric, topology.hosts);
+  return workload.empty() ? DrawFlows(dice, extent, fabric, topology.hosts) : workload;
 }
 
 }  // namespace mprud::sim

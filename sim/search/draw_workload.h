@@ -7,10 +7,11 @@
 
 #include "sim/scenario/scenario.h"
 #include "sim/search/dice.h"
+#include "sim/search/extent.h"
 
 namespace mprud::sim {
 
-std::vector<FlowSpec> DrawWorkload(Dice& dice, const FabricSpec& fabric);
+std::vector<FlowSpec> DrawWorkload(Dice& dice, const Extent& extent, const FabricSpec& fabric);
 
 // Gives the flows their operations, `overlap` and priorities.
 void DrawManners(Dice& dice, std::vector<FlowSpec>& workload);

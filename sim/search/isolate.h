@@ -1,5 +1,6 @@
-// Runs jobs in processes of their own, several at a time. ns-3 has one simulator for a process;
-// and so no job can affect another, and one that crashes or hangs is only a result.
+// Runs jobs in worker processes, one at a time in each, since ns-3 has one simulator for a process.
+// A job that crashes or hangs is only a result, and a new worker takes up the rest. Workers last,
+// because a small simulation takes less time than a new process takes to touch its memory.
 
 #ifndef MPRUD_SIM_SEARCH_ISOLATE_H_
 #define MPRUD_SIM_SEARCH_ISOLATE_H_
@@ -21,11 +22,13 @@ struct JobResult {
   std::string text;  // What the job returned, or how its process ended.
 };
 
+using Job = std::function<std::string(uint64_t)>;
+using OnResult = std::function<void(uint64_t, JobResult)>;
+
 struct Isolation {
   uint32_t workers = 1;
 
-  // Of processor time, so that a busy machine fails no job. One that merely waits gets ten times
-  // it.
+  // For each job. It is of processor time, so that a busy machine fails none.
   std::optional<std::chrono::seconds> time_limit;
 };
 
@@ -34,9 +37,8 @@ uint32_t CountCores();
 
 // Runs job(first) to job(last), both included, and hands over each result as it comes. The caller
 // must have no other thread. Fails if the system refuses a process.
-Status RunIsolated(uint64_t first, uint64_t last, const Isolation& isolation,
-                   const std::function<std::string(uint64_t)>& job,
-                   const std::function<void(uint64_t, JobResult)>& on_result);
+Status RunIsolated(uint64_t first, uint64_t last, const Isolation& isolation, const Job& job,
+                   const OnResult& on_result);
 
 }  // namespace mprud::sim
 

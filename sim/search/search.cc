@@ -25,9 +25,11 @@ constexpr uint32_t kShrinkTries = 400;
 constexpr uint32_t kShrinkTriesForHang = 10;  // Each may take the whole time limit.
 constexpr const char* kHang = "hang";
 
-// A worker's answer: nothing for a pass, or else two lines and perhaps a scenario.
-std::string Encode(const std::optional<Failure>& failure) {
-  return failure ? fmt::format("{}\n{}\n", failure->kind, ShowText(failure->text)) : "";
+// A worker's answer: the counts, and after a failure two lines and perhaps a scenario.
+std::string Encode(const Verdict& verdict) {
+  std::string text(reinterpret_cast<const char*>(&verdict.rare), sizeof(verdict.rare));
+  if (!verdict.failure) return text;
+  return text + fmt::format("{}\n{}\n", verdict.failure->kind, ShowText(verdict.failure->text));
 }
 
 std::string TakeLine(std::string& text) {
@@ -37,13 +39,17 @@ std::string TakeLine(std::string& text) {
 }
 
 // Leaves in the result's text whatever follows the failure.
-std::optional<Failure> Decode(JobResult& result) {
+Verdict Decode(JobResult& result) {
+  Verdict verdict;
   if (result.end != JobResult::End::kReturned) {
-    return Failure{result.end == JobResult::End::kHung ? kHang : "crash",
-                   "the simulator " + result.text};
+    verdict.failure = {result.end == JobResult::End::kHung ? kHang : "crash",
+                       "the simulator " + result.text};
+    return verdict;
   }
-  if (result.text.empty()) return std::nullopt;
-  return Failure{TakeLine(result.text), TakeLine(result.text)};
+  result.text.erase(0,
+                    result.text.copy(reinterpret_cast<char*>(&verdict.rare), sizeof(verdict.rare)));
+  if (!result.text.empty()) verdict.failure = {TakeLine(result.text), TakeLine(result.text)};
+  return verdict;
 }
 
 Status PrepareFolder(const std::string& folder) {
@@ -75,14 +81,14 @@ std::string ShrinkFailure(const SearchOptions& options, const SeedFailure& faile
     const Status ran = RunIsolated(
         0, 0, {.time_limit = options.time_limit},
         [&](uint64_t) { return Encode(options.trial(candidate)); },
-        [&](uint64_t, JobResult result) { failure = Decode(result); });
+        [&](uint64_t, JobResult result) { failure = Decode(result).failure; });
     if (!ran.ok() || !failure || failure->kind != latest.kind) return false;
     latest = *failure;
     return true;
   };
   const Scenario minimal = Shrink(DrawScenario(failed.seed), still_fails,
                                   latest.kind == kHang ? kShrinkTriesForHang : kShrinkTries);
-  return Encode(latest) + WriteScenario(minimal);
+  return Encode({latest}) + WriteScenario(minimal);
 }
 
 class Searcher {
@@ -108,15 +114,21 @@ class Searcher {
     Status status = RunIsolated(
         options_.first_seed, options_.last_seed, {options_.workers, options_.time_limit},
         [&](uint64_t seed) { return Encode(options_.trial(DrawScenario(seed))); },
-        [&](uint64_t seed, JobResult result) {
-          ++report_.runs;
-          if (const std::optional<Failure> failure = Decode(result)) {
-            report_.failures.push_back({seed, *failure, WriteScenario(DrawScenario(seed))});
-          }
-          ShowProgress();
-        });
+        [&](uint64_t seed, JobResult result) { Count(seed, Decode(result)); });
     std::ranges::sort(report_.failures, {}, &SeedFailure::seed);
     return status;
+  }
+
+  void Count(uint64_t seed, const Verdict& verdict) {
+    ++report_.runs;
+    report_.rare += verdict.rare;
+    for (size_t path = 0; path < kRarePaths.size(); ++path) {
+      report_.rare_runs[path] += verdict.rare[path] > 0 ? 1 : 0;
+    }
+    if (verdict.failure) {
+      report_.failures.push_back({seed, *verdict.failure, WriteScenario(DrawScenario(seed))});
+    }
+    ShowProgress();
   }
 
   Status ShrinkFailures() {
@@ -125,7 +137,7 @@ class Searcher {
         [&](uint64_t index) { return ShrinkFailure(options_, report_.failures[index]); },
         [&](uint64_t index, JobResult result) {
           if (result.end == JobResult::End::kReturned) {
-            report_.failures[index].failure = *Decode(result);
+            report_.failures[index].failure = *Decode(result).failure;
             report_.failures[index].scenario = std::move(result.text);
           }
           ++shrunk_;
@@ -146,12 +158,13 @@ class Searcher {
 
 }  // namespace
 
-std::optional<Failure> FirstFailure(const Scenario& scenario) {
+Verdict TryScenario(const Scenario& scenario) {
   Result<Outcome> outcome = RunScenario(scenario);
-  if (!outcome.ok()) return Failure{"set-up", outcome.error().message};
+  if (!outcome.ok()) return {Failure{"set-up", outcome.error().message}};
   const Report report = Judge(scenario, *std::move(outcome));
-  if (report.passed()) return std::nullopt;
-  return report.failures.front();
+  Verdict verdict{.rare = report.outcome.rare};
+  if (!report.passed()) verdict.failure = report.failures.front();
+  return verdict;
 }
 
 Result<SearchReport> Search(const SearchOptions& options) { return Searcher(options).Run(); }

@@ -9,6 +9,7 @@
 #include <optional>
 #include <string>
 
+#include "core/base/rare_paths.h"
 #include "core/base/result.h"
 #include "sim/report/report.h"
 #include "sim/report/search_report.h"
@@ -22,8 +23,12 @@ struct SearchProgress {
   uint64_t shrunk = 0;
 };
 
-// Runs the scenario, and returns the first thing wrong with it.
-std::optional<Failure> FirstFailure(const Scenario& scenario);
+struct Verdict {
+  std::optional<Failure> failure;  // The first thing wrong.
+  RarePathCounts rare;
+};
+
+Verdict TryScenario(const Scenario& scenario);
 
 struct SearchOptions {
   uint64_t first_seed = 0;
@@ -37,8 +42,8 @@ struct SearchOptions {
   // A trial that takes more processor time has hung.
   std::chrono::seconds time_limit{30};
 
-  // Each call is made in a process of its own.
-  std::function<std::optional<Failure>(const Scenario&)> trial = FirstFailure;
+  // Called in the workers' processes.
+  std::function<Verdict(const Scenario&)> trial = TryScenario;
 
   std::function<void(const SearchProgress&)> on_progress;  // May be empty.
 };

@@ -140,9 +140,10 @@ class Shrinker {
 
   // peer_timeout stays, since it decides whether a message may fail.
   void ShrinkTransport() {
-    ResetEach(&Scenario::transport, &TransportSpec::lanes, &TransportSpec::buffers,
-              &TransportSpec::first_sequence, &TransportSpec::placement,
-              &TransportSpec::idle_after);
+    for (const PoolKey& pool : kPoolKeys) ResetEach(&Scenario::transport, pool.size);
+    ResetEach(&Scenario::transport, &TransportSpec::first_sequence, &TransportSpec::placement,
+              &TransportSpec::idle_after, &TransportSpec::answers_first,
+              &TransportSpec::controller);
     Lower([](Scenario& s) -> auto& { return s.transport.paths; }, 1);
   }
 

@@ -70,7 +70,7 @@ cc_test(
 sh_test(
     name = "search_test",
     srcs = ["search_test.sh"],
-    args = ["1..50"],
+    args = ["1..100"],
     data = ["//tools:mprud-sim"],
 )
 
@@ -78,7 +78,7 @@ sh_test(
 sh_test(
     name = "longer_search_test",
     srcs = ["search_test.sh"],
-    args = ["51..500"],
+    args = ["101..2000"],
     data = ["//tools:mprud-sim"],
     tags = ["no-sanitizer"],
 )

@@ -347,6 +347,32 @@ TEST_F(NicTest, RefusesObjectsThatItCannotMake) {
   EXPECT_FALSE(nic.CreateAddressHandle(route).ok());
 }
 
+TEST_F(NicTest, ARefusingNicTakesNoPostOrSlowCallUntilItsFaultEnds) {
+  const Time healed = time + Duration(10);
+  nic.AddFault({.kind = NicFault::Kind::kRefuse, .until = healed});
+  EXPECT_FALSE(Post(*sender, SendOf(1)));
+  EXPECT_FALSE(Post(*receiver, ReceiveOf(2)));
+  EXPECT_EQ(nic.CreateAddressHandle(LoopRoute()).code(), Code::kDeviceFailure);
+  EXPECT_FALSE(receiver->SetQKey(1).ok());
+  EXPECT_FALSE(receiver->Reset(kQKey).ok());
+  time = healed;
+  EXPECT_EQ(nic.Receive(0, Emit()), Arrival::kQueuePairInError);
+  EXPECT_TRUE(receiver->Reset(kQKey).ok() && Post(*receiver, ReceiveOf(2)));
+  EXPECT_EQ(nic.Receive(0, Emit()), Arrival::kDelivered);
+}
+
+TEST_F(NicTest, ABreakingNicFailsOneRequestAndFlushesTheRest) {
+  using enum verbs::CompletionStatus;
+  const Datagram datagram = Emit();
+  nic.AddFault({.kind = NicFault::Kind::kBreak});
+  ASSERT_TRUE(Post(*sender, SendOf(1)) && Post(*sender, SendOf(2)));
+  ASSERT_TRUE(Post(*receiver, ReceiveOf(3)) && Post(*receiver, ReceiveOf(4)));
+  EXPECT_TRUE(TransmitAll().empty());
+  EXPECT_EQ(nic.Receive(0, datagram), Arrival::kReceiveFailed);
+  EXPECT_EQ(Outcomes(),
+            (std::vector<Outcome>{{1, kFailed}, {2, kFlushed}, {3, kFailed}, {4, kFlushed}}));
+}
+
 TEST(FifoTest, KeepsItsOrderWhileGrowingAcrossTheWrap) {
   Fifo<int> fifo;
   int pushed = 0;

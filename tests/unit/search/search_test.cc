@@ -41,9 +41,11 @@ bool HasLoss(const Scenario& scenario) {
   return std::ranges::count(scenario.faults, FaultKind::kLoss, &FaultSpec::kind) > 0;
 }
 
-std::optional<Failure> FailOnLoss(const Scenario& scenario) {
-  if (!HasLoss(scenario)) return std::nullopt;
-  return Failure{"content", "loss is fatal"};
+Verdict FailOnLoss(const Scenario& scenario) {
+  Verdict verdict;
+  if (HasLoss(scenario)) verdict.failure = {"content", "loss is fatal"};
+  for (uint64_t i = 0; i < scenario.seed % 3; ++i) verdict.rare.Note("lane_broke");
+  return verdict;
 }
 
 TEST(DrawTest, EveryScenarioIsFairAndSurvivesBeingWrittenToAFile) {
@@ -58,7 +60,7 @@ TEST(DrawTest, SeedsThatDifferOnlyInTheirHighBitsDrawOtherScenarios) {
   EXPECT_NE(DrawScenario(5).workload, DrawScenario(5 + (uint64_t{1} << 32)).workload);
 }
 
-TEST(DrawTest, AThousandSeedsReachEveryChoice) {
+TEST(DrawTest, TwoThousandSeedsReachEveryChoice) {
   std::set<FaultKind> kinds;
   std::set<Routing> routings;
   std::set<Placement> placements;
@@ -66,7 +68,7 @@ TEST(DrawTest, AThousandSeedsReachEveryChoice) {
   std::set<uint32_t> paths;
   std::set<uint64_t> sizes;
   int strict = 0;
-  for (uint64_t seed = 0; seed < 1000; ++seed) {
+  for (uint64_t seed = 0; seed < 2000; ++seed) {
     const Scenario scenario = DrawScenario(seed);
     for (const FaultSpec& fault : scenario.faults) kinds.insert(fault.kind);
     routings.insert(scenario.fabric.routing);
@@ -84,15 +86,16 @@ TEST(DrawTest, AThousandSeedsReachEveryChoice) {
   EXPECT_THAT(mtus, ElementsAre(256, 512, 1024, 2048, 4096));
   EXPECT_THAT(paths, IsSupersetOf({1, 64}));
   EXPECT_THAT(sizes, IsSupersetOf({0, 1, 40, 4095, 4096, 4097}));
-  EXPECT_GT(strict, 700) << "most scenarios must allow no failed message";
+  EXPECT_GT(strict, 1200) << "most scenarios must allow no failed message";
 }
 
-TEST(DrawTest, AThousandSeedsReachEveryKindOfFabricAndWorkload) {
+TEST(DrawTest, TwoThousandSeedsReachEveryKindOfFabricAndWorkload) {
   std::set<std::string> seen;
+  std::set<std::string_view> smallest_pools;
   const auto note = [&seen](bool holds, const char* what) {
     if (holds) seen.insert(what);
   };
-  for (uint64_t seed = 0; seed < 1000; ++seed) {
+  for (uint64_t seed = 0; seed < 2000; ++seed) {
     const Scenario scenario = DrawScenario(seed);
     const FabricSpec& fabric = scenario.fabric;
     note(fabric.kind == FabricKind::kFatTree, "fat-tree");
@@ -112,7 +115,11 @@ TEST(DrawTest, AThousandSeedsReachEveryKindOfFabricAndWorkload) {
     note(flows.size() > 1 && flows[0].overlap && flows[1].overlap, "overlap");
     note(flows.front().priority < flows.back().priority, "priority");
     note(scenario.transport.idle_after.has_value(), "idle");
+    for (const PoolKey& pool : kPoolKeys) {
+      if (scenario.transport.*pool.size == pool.least) smallest_pools.insert(pool.name);
+    }
   }
+  EXPECT_THAT(smallest_pools, SizeIs(kPoolKeys.size()));
   EXPECT_THAT(seen,
               ElementsAre("arrivals", "ecn", "fat-tree", "idle", "overlap", "pattern", "pfc",
                           "priority", "read", "ring", "tiers", "triggers", "write", "write-imm"));
@@ -245,12 +252,25 @@ TEST(SearchTest, TheResultDoesNotDependOnTheNumberOfWorkers) {
   EXPECT_EQ(search(5), alone);
 }
 
+TEST(SearchTest, CountsTheRunsThatReachEachRarePathThroughManyLivesOfAWorker) {
+  const auto trial = [](const Scenario& scenario) {
+    return Verdict{.rare = FailOnLoss(scenario).rare};
+  };
+  const SearchReport report = *Search({.first_seed = 1, .last_seed = 2100, .trial = trial});
+  const size_t path = RarePathCounts::Name("lane_broke").index;
+  EXPECT_EQ(report.runs, 2100);
+  EXPECT_EQ(report.rare_runs[path], 1400);
+  EXPECT_EQ(report.rare[path], 2100);
+  EXPECT_THAT(Summarize(report), ::testing::ContainsRegex("lane_broke +1400"));
+  EXPECT_THAT(Summarize(report), ::testing::ContainsRegex("peer_reset +NEVER"));
+}
+
 TEST(SearchTest, ACrashOrAHangFailsItsSeedAndNoOther) {
-  const auto trial = [](const Scenario& scenario) -> std::optional<Failure> {
+  const auto trial = [](const Scenario& scenario) -> Verdict {
     if (scenario.seed == 2) std::raise(SIGKILL);
     for (volatile bool hang = scenario.seed == 3; hang;) {
     }
-    return std::nullopt;
+    return {};
   };
   const Result<SearchReport> report = Search({.first_seed = 1,
                                               .last_seed = 5,
