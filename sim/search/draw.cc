@@ -84,6 +84,7 @@ Scenario DrawScenario(uint64_t seed) {
   scenario.transport.peer_timeout = DrawPeerTimeout(dice, scenario);
   DrawManners(dice, scenario.workload);
   if (dice.OneIn(4)) scenario.transport.idle_after = dice.Scale(microseconds(1), milliseconds(1));
+  if (dice.OneIn(32)) AddStragglers(dice, scenario);
   SetDemands(scenario);
   return scenario;
 }

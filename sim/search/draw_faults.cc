@@ -157,4 +157,27 @@ std::vector<FaultSpec> DrawFaults(Dice& dice, const Extent& extent, const Scenar
   return faults;
 }
 
+void AddStragglers(Dice& dice, Scenario& scenario) {
+  using enum FaultKind;
+  const FlowSpec& flow = scenario.workload[dice.Below(scenario.workload.size())];
+  const std::string sender = HostName(scenario.fabric, flow.from);
+  const Duration round_trip = RoundTrip(scenario.fabric);
+  const Duration timeout = scenario.transport.peer_timeout = 8 * round_trip + microseconds(600);
+  const Duration at = flow.start + dice.UpTo(BusyTime(scenario.fabric, flow) / 2);
+  const auto add = [&](FaultKind kind, const std::string& node, Duration from, Duration until) {
+    scenario.faults.push_back({.kind = kind, .node = node, .at = at + from, .until = at + until});
+  };
+
+  add(kReorder, sender, {}, timeout / 4);
+  scenario.faults.back().one_way = true;
+  scenario.faults.back().probability = dice.Pick({0.2, 0.5, 0.9});
+  scenario.faults.back().delay = 2 * timeout + dice.UpTo(timeout);
+  if (dice.OneIn(2)) {
+    add(kPause, HostName(scenario.fabric, flow.to), dice.UpTo(round_trip), 4 * timeout);
+  } else {
+    add(kRestart, sender, {}, microseconds(1));
+    add(kRestart, sender, dice.UpTo(timeout) + microseconds(2), 4 * timeout);
+  }
+}
+
 }  // namespace mprud::sim

@@ -15,6 +15,10 @@ namespace mprud::sim {
 // The scenario must have its fabric, paths and workload.
 std::vector<FaultSpec> DrawFaults(Dice& dice, const Extent& extent, const Scenario& scenario);
 
+// Holds some of a flow's packets back for longer than its connection lives, which chance alone
+// hardly ever does. It sets `peer_timeout`.
+void AddStragglers(Dice& dice, Scenario& scenario);
+
 }  // namespace mprud::sim
 
 #endif  // MPRUD_SIM_SEARCH_DRAW_FAULTS_H_
