@@ -90,6 +90,7 @@ class Device final : public host::Device {
   verbs::DeviceInfo info_;
   soft::KeyTable keys_;
   host::Descriptor poller_;
+  SocketMaker sockets_;
   Sender sender_;
   std::vector<Port> ports_;
   std::vector<Target> targets_;
@@ -148,7 +149,7 @@ class QueuePair final : public soft::QueuePair {
 
 Status Device::AddPort(const host::Candidate& candidate) {
   const Local local{candidate.gid, candidate.port};
-  Result<Socket> socket = Socket::ForReceiving(local, options_.udp_port);
+  Result<Socket> socket = sockets_.ForReceiving(local, options_.udp_port);
   if (!socket.ok()) return socket.error();
   const auto port = static_cast<uint32_t>(ports_.size());
   if (!Watch(socket->descriptor(), EPOLLIN, port)) {
@@ -201,7 +202,7 @@ Result<std::unique_ptr<verbs::AddressHandle>> Device::CreateAddressHandle(
   std::weak_ptr<Socket>& shared = senders.last(kSourcePorts)[route.flow_label % kSourcePorts];
   handle->socket = shared.lock();
   if (handle->socket == nullptr) {
-    Result<Socket> socket = Socket::ForSending(
+    Result<Socket> socket = sockets_.ForSending(
         port.local,
         verbs::TrafficClassOf(route.priority, host::EcnCapable(options_.traffic_class)));
     if (socket.ok()) {

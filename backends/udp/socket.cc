@@ -6,6 +6,7 @@
 #include <bit>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/udp.hpp>
+#include <cerrno>
 #include <cstring>
 #include <optional>
 #include <utility>
@@ -58,15 +59,23 @@ verbs::Gid SocketAddress::gid() const {
   return std::bit_cast<verbs::Gid>(ipv6.sin6_addr);
 }
 
-class Socket::Builder {
+struct SocketMaker::Context {
+  boost::asio::io_context io{BOOST_ASIO_CONCURRENCY_HINT_1};
+};
+
+SocketMaker::SocketMaker() : context_(std::make_unique<Context>()) {}
+SocketMaker::~SocketMaker() = default;
+
+class SocketMaker::Builder {
  public:
   // Asio throws, and its callers here do not.
   template <typename SetUp>
-  static Result<Socket> Build(const Local& local, uint16_t port, const SetUp& set_up) {
+  static Result<Socket> Build(Context& context, const Local& local, uint16_t port,
+                              const SetUp& set_up) {
     try {
-      Builder builder(local, port);
+      Builder builder(context);
+      builder.Bind(local, port);
       set_up(builder, builder.made_);
-      builder.made_.descriptor_ = host::Descriptor(builder.socket_.release());
       return std::move(builder.made_);
     } catch (const boost::system::system_error& error) {
       const std::string address = host::FormatGid(local.gid);
@@ -89,13 +98,24 @@ class Socket::Builder {
   }
 
  private:
-  Builder(const Local& local, uint16_t port) : socket_(context_) {
+  explicit Builder(Context& context) : socket_(context.io) {}
+
+  // The descriptor is only lent to Asio.
+  ~Builder() {
+    boost::system::error_code not_open;
+    socket_.release(not_open);
+  }
+
+  void Bind(const Local& local, uint16_t port) {
     const uint32_t scope =
         host::IsLinkLocal(local.gid) ? if_nametoindex(local.interface.c_str()) : 0;
     ip::udp::endpoint endpoint(AddressOf(local.gid, scope), port);
-    socket_.open(endpoint.protocol());
-    socket_.native_non_blocking(true);
-    fcntl(socket_.native_handle(), F_SETFD, FD_CLOEXEC);
+    // Asio cannot set close-on-exec at once, and another thread may be starting a program.
+    const int opened =
+        socket(endpoint.protocol().family(), SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (opened < 0) throw boost::system::system_error(errno, boost::system::system_category());
+    made_.descriptor_ = host::Descriptor(opened);
+    socket_.assign(endpoint.protocol(), opened);
     boost::system::error_code error;
     socket_.bind(endpoint, error);
     endpoint.port(0);
@@ -104,13 +124,12 @@ class Socket::Builder {
     made_.is_ipv4_ = endpoint.address().is_v4();
   }
 
-  boost::asio::io_context context_{BOOST_ASIO_CONCURRENCY_HINT_1};
   ip::udp::socket socket_;
   Socket made_;
 };
 
-Result<Socket> Socket::ForReceiving(const Local& local, uint16_t port) {
-  return Builder::Build(local, port, [](Builder& builder, Socket& made) {
+Result<Socket> SocketMaker::ForReceiving(const Local& local, uint16_t port) {
+  return Builder::Build(*context_, local, port, [](Builder& builder, Socket& made) {
     if (!builder.Try(Option{SOL_SOCKET, SO_RCVBUFFORCE, kSocketBufferBytes})) {
       builder.Try(ip::udp::socket::receive_buffer_size(kSocketBufferBytes));
     }
@@ -121,8 +140,8 @@ Result<Socket> Socket::ForReceiving(const Local& local, uint16_t port) {
   });
 }
 
-Result<Socket> Socket::ForSending(const Local& local, uint8_t traffic_class) {
-  return Builder::Build(local, 0, [traffic_class](Builder& builder, Socket& made) {
+Result<Socket> SocketMaker::ForSending(const Local& local, uint8_t traffic_class) {
+  return Builder::Build(*context_, local, 0, [traffic_class](Builder& builder, Socket& made) {
     if (!builder.Try(Option{SOL_SOCKET, SO_SNDBUFFORCE, kSocketBufferBytes})) {
       builder.Try(ip::udp::socket::send_buffer_size(kSocketBufferBytes));
     }

@@ -1,4 +1,4 @@
-// UDP sockets, opened and set up with Boost.Asio. Asio has no batched calls, so the descriptor is
+// UDP sockets, bound and set up with Boost.Asio. Asio has no batched calls, so the descriptor is
 // then taken from it; that also keeps its reactor from being woken by every datagram.
 
 #ifndef MPRUD_BACKENDS_UDP_SOCKET_H_
@@ -8,6 +8,7 @@
 #include <sys/socket.h>
 
 #include <cstdint>
+#include <memory>
 #include <string>
 
 #include "backends/host/descriptor.h"
@@ -42,10 +43,6 @@ struct Local {
 // None of them blocks.
 class Socket {
  public:
-  // Takes any port if `port` is zero or in use.
-  static Result<Socket> ForReceiving(const Local& local, uint16_t port);
-  static Result<Socket> ForSending(const Local& local, uint8_t traffic_class);
-
   int descriptor() const { return descriptor_.get(); }
   uint16_t port() const { return port_; }
   bool can_bundle() const { return can_bundle_; }
@@ -58,7 +55,7 @@ class Socket {
   void SetFragmenting(bool fragmenting);
 
  private:
-  class Builder;
+  friend class SocketMaker;
 
   host::Descriptor descriptor_;
   uint16_t port_ = 0;
@@ -66,6 +63,23 @@ class Socket {
   bool can_bundle_ = false;
   bool peeks_ahead_ = false;
   bool fragmenting_ = false;
+};
+
+// Holds Asio's context, which is slow to make and takes descriptors of its own.
+class SocketMaker {
+ public:
+  SocketMaker();
+  ~SocketMaker();
+
+  // Takes any port if `port` is zero or in use.
+  Result<Socket> ForReceiving(const Local& local, uint16_t port);
+  Result<Socket> ForSending(const Local& local, uint8_t traffic_class);
+
+ private:
+  struct Context;
+  class Builder;
+
+  std::unique_ptr<Context> context_;
 };
 
 }  // namespace mprud::udp

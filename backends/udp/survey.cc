@@ -78,8 +78,9 @@ std::vector<host::Candidate> ListCandidates(const host::DeviceOptions& options) 
 
 host::Survey Survey(const host::DeviceOptions& options) {
   host::Survey survey;
+  SocketMaker sockets;
   for (const host::Candidate& candidate : ListCandidates(options)) {
-    const Result<Socket> socket = Socket::ForReceiving({candidate.gid, candidate.port}, 0);
+    const Result<Socket> socket = sockets.ForReceiving({candidate.gid, candidate.port}, 0);
     if (socket.ok()) {
       survey.candidates.push_back(candidate);
       survey.findings.push_back(DescribeAddress(candidate));
