@@ -53,6 +53,16 @@ def _no_coverage_tools_impl(ctx):
 # Every test rule names these tools, which Bazel would otherwise download.
 _no_coverage_tools = repository_rule(implementation = _no_coverage_tools_impl)
 
+def _native_python_impl(ctx):
+    ctx.file("python/BUILD", "")
+    ctx.file("python/defs.bzl", "\n".join([
+        "def %s(**attributes):\n    native.%s(**attributes)\n" % (rule, rule)
+        for rule in ["py_binary", "py_library", "py_test"]
+    ]))
+
+# The built-in tools of Bazel 7 load these rules, and nothing here uses them.
+_native_python = repository_rule(implementation = _native_python_impl)
+
 def _unless_declared(rule, name, **attributes):
     if not native.existing_rule(name):
         rule(name = name, **attributes)
@@ -79,3 +89,4 @@ def system_repositories():
     ]:
         _unless_declared(_copy, name, package = package, path = path)
     _unless_declared(_no_coverage_tools, "remote_coverage_tools")
+    _unless_declared(_native_python, "rules_python")
