@@ -20,10 +20,13 @@ cc_binary(
     deps = ["//:mprud"],
 )
 
-exports_files(glob([
-    "*.c",
-    "*.cc",
-]))
+exports_files(
+    glob([
+        "*.c",
+        "*.cc",
+    ]),
+    visibility = ["//:project"],
+)
 
 filegroup(
     name = "sources",

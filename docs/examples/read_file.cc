@@ -1,7 +1,7 @@
 // Fetches a file with one-sided reads. The serving side only maps it and answers the request.
 //
 //   c++ -std=c++20 read_file.cc $(pkg-config --cflags --libs mprud) -o read_file
-//   ./read_file serve FILE            prints an address, and serves the first who connects
+//   ./read_file serve FILE            prints an address, and serves until all who came have left
 //   ./read_file fetch ADDRESS >COPY
 //
 // MPRUD_DEVICE and MPRUD_ADDRESS choose the network.
@@ -16,6 +16,7 @@
 #include <iostream>
 #include <mprud/mprud.hpp>
 #include <optional>
+#include <set>
 #include <system_error>
 #include <vector>
 
@@ -61,9 +62,19 @@ void Serve(const char* path) {
   std::cout << endpoint.address() << '\n' << std::flush;
 
   const Offer offer{region ? region->key() : 0, file.size()};
-  queue.Accept(AwaitKind(queue, MPRUD_REQUEST).connection,
-               {.private_data = &offer, .private_length = sizeof offer});
-  AwaitKind(queue, MPRUD_CLOSED);  // Polling is what serves the reads.
+  const mprud_connection_options answer{.private_data = &offer, .private_length = sizeof offer};
+  std::set<mprud::Connection> clients;
+  // Polling is what serves the reads. A client that fails is no reason to drop the others.
+  for (bool is_over = false; !is_over;) {
+    mprud_event event{};
+    if (queue.Poll({&event, 1}, mprud::Queue::kForever).front().kind == MPRUD_REQUEST) {
+      if (queue.Accept(event.connection, answer)) clients.insert(event.connection);
+    } else if (event.kind == MPRUD_CLOSED && clients.erase(event.connection) > 0) {
+      if (event.status != MPRUD_OK)
+        std::cerr << "a client left: " << mprud_strerror(event.status) << '\n';
+      is_over = clients.empty();
+    }
+  }
 }
 
 void Fetch(const char* address) {

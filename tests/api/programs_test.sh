@@ -49,6 +49,26 @@ read_file_copies() {
   cmp "$WORK/original" "$WORK/copy"
 }
 
+# The first client's output is not read meanwhile, so it cannot finish.
+read_file_serves_a_second_client_beside_the_first() {
+  local address server
+  head -c 3000000 /dev/urandom >"$WORK/original"
+  mkfifo "$WORK/address" "$WORK/held"
+  timeout 120 "$EXAMPLES/read_file" serve "$WORK/original" >"$WORK/address" &
+  server=$!
+  read -r address <"$WORK/address"
+  timeout 120 "$EXAMPLES/read_file" fetch "$address" >"$WORK/held" &
+  {
+    dd bs=1 count=1 status=none
+    timeout 120 "$EXAMPLES/read_file" fetch "$address" >"$WORK/second"
+    cat
+  } <"$WORK/held" >"$WORK/first"
+  wait $!
+  wait "$server"
+  cmp "$WORK/original" "$WORK/first"
+  cmp "$WORK/original" "$WORK/second"
+}
+
 read_file_names_a_missing_file() {
   if "$EXAMPLES/read_file" serve "$WORK/missing" 2>"$WORK/error.log"; then fail "it passed"; fi
   grep -q 'missing: No such file' "$WORK/error.log"
@@ -68,6 +88,7 @@ run_case the_reference_names_all_of_the_api
 run_case the_headers_are_strict_c_and_cpp
 run_case hello_greets
 for bytes in 0 1 9000001; do run_case read_file_copies "$bytes"; done
+run_case read_file_serves_a_second_client_beside_the_first
 run_case read_file_names_a_missing_file
 run_case key_value_counts_every_request
 run_case the_benchmark_gives_a_row_for_each_shape
