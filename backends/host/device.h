@@ -72,6 +72,7 @@ inline Status CheckPriority(const verbs::Route& route) {
                "the priority is " + std::to_string(route.priority) + "; use 0 to 7"};
 }
 
+// Any thread may register memory, or free a region, beside the thread that has the device.
 class Device : public verbs::Device {
  public:
   // Asks that descriptor() become readable at the next completion or event. False if there may be

@@ -12,13 +12,17 @@
 namespace mprud::host {
 
 void SleepOn(std::span<const int> descriptors, Time until) {
+  std::vector<pollfd> watched;
+  watched.reserve(descriptors.size());
+  for (const int descriptor : descriptors) watched.push_back({descriptor, POLLIN, 0});
+  SleepOnEvents(watched, until);
+}
+
+void SleepOnEvents(std::span<pollfd> watched, Time until) {
   const Time now = Now();
   if (until <= now) return;
   const auto seconds = std::chrono::floor<std::chrono::seconds>(until - now);
   const timespec timeout{seconds.count(), (until - now - seconds).count()};
-  std::vector<pollfd> watched;
-  watched.reserve(descriptors.size());
-  for (const int descriptor : descriptors) watched.push_back({descriptor, POLLIN, 0});
   ppoll(watched.data(), watched.size(), until == kNever ? nullptr : &timeout, nullptr);
 }
 

@@ -3,6 +3,8 @@
 #ifndef MPRUD_BACKENDS_HOST_SLEEP_H_
 #define MPRUD_BACKENDS_HOST_SLEEP_H_
 
+#include <poll.h>
+
 #include <span>
 
 #include "backends/host/descriptor.h"
@@ -12,6 +14,7 @@ namespace mprud::host {
 
 // Also ends at `until`, and at a signal. Negative descriptors are passed over.
 void SleepOn(std::span<const int> descriptors, Time until);
+void SleepOnEvents(std::span<pollfd> watched, Time until);
 
 // By default the kernel lets this thread's timers run 50 us late, which is many round trips.
 void TightenTimers();

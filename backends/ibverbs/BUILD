@@ -7,6 +7,7 @@ cc_library(
     deps = [
         ":unlinked",
         "//backends/host",
+        "//backends/host:signals",
         "//core/base",
         "//tools/system:ibverbs",
     ],
@@ -22,6 +23,7 @@ cc_library(
     visibility = ["//tests/unit/ibverbs:__pkg__"],
     deps = [
         "//backends/host",
+        "//backends/host:signals",
         "//core/base",
         "//core/verbs",
         "//tools/system:fmt",

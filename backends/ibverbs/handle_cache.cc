@@ -53,7 +53,9 @@ HandleCache::HandleCache(std::span<const Port> ports, size_t nics,
       service_level_(options.service_level),
       usage_(nics),
       patience_(kQuietPatience),
-      last_wait_(Clock::now()) {}
+      last_wait_(Clock::now()) {
+  idle_.reserve(kMaxIdlePlaces + 1);
+}
 
 Result<std::unique_ptr<verbs::AddressHandle>> HandleCache::Create(const verbs::Route& route) {
   if (route.port >= ports_.size() || ports_[route.port].Find(route.source.gid) == nullptr) {
@@ -111,7 +113,7 @@ void HandleCache::Release(Handle& handle) {
 }
 
 void HandleCache::ForgetIdle(size_t keep) {
-  for (; idle_.size() > keep; idle_.pop_front()) places_.erase(Key(idle_.front()->key));
+  for (; idle_.size() > keep; idle_.erase(idle_.begin())) places_.erase(Key(idle_.front()->key));
 }
 
 // Asks for the next handle that the place lacks.
@@ -189,6 +191,9 @@ void HandleCache::TakeOutcomes() {
 
 void HandleCache::Install(Place& place, Resolver::Outcome& outcome) {
   const uint32_t nic = NicOf(place).index;
+  size_t all = 1;
+  for (const Usage& usage : usage_) all += usage.nic_handles;
+  retired_.reserve(std::bit_ceil(all));
   ++usage_[nic].nic_handles;
   place.failures = 0;
   place.error = 0;

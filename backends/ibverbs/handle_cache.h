@@ -9,7 +9,6 @@
 #include <chrono>
 #include <compare>
 #include <cstdint>
-#include <deque>
 #include <map>
 #include <memory>
 #include <span>
@@ -117,9 +116,11 @@ class HandleCache {
   uint8_t traffic_class_;
   uint8_t service_level_;
   std::vector<Usage> usage_;  // By NIC.
+
+  // Destructors add to `retired_` and `idle_`, so room is made in both beforehand.
   std::vector<std::unique_ptr<NicHandle>> retired_;
   std::map<Key, Place> places_;
-  std::deque<Place*> idle_;  // Those with no handle, oldest first.
+  std::vector<Place*> idle_;  // Those with no handle, oldest first.
   std::map<uint64_t, Place*> tickets_;
   uint64_t last_ticket_ = 0;
   uint64_t sends_ = 0;

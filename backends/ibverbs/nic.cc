@@ -91,6 +91,8 @@ std::optional<std::vector<PortState>> Nic::ReadPorts() const {
   for (const ibv_gid_entry& entry : table) {
     const auto gid = std::bit_cast<verbs::Gid>(entry.gid);
     if (entry.port_num - 1 >= ports.size() || gid == verbs::Gid{}) continue;
+    // A table may be longer, but an address handle names its GID in one byte.
+    if (entry.gid_index > UINT8_MAX) continue;
     ports[entry.port_num - 1].gids.push_back(
         {gid, entry.gid_index, entry.gid_type, entry.ndev_ifindex});
   }

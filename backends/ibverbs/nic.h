@@ -5,6 +5,7 @@
 
 #include <infiniband/verbs.h>
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -57,7 +58,7 @@ struct Nic {
   uint32_t index = 0;               // Among the NICs of its device.
 
   // It has failed for good. What is made on it from then on exists in software alone.
-  bool dead = false;
+  std::atomic<bool> dead = false;
 };
 
 std::string ErrnoText(int error);

@@ -55,30 +55,53 @@ Result<std::unique_ptr<verbs::MemoryRegion>> Regions::Register(std::span<const s
   std::vector<uint32_t> keys(nics_.size(), kNoKey);
   for (const std::shared_ptr<Nic>& nic : nics_) {
     if (nic->dead || bytes.empty()) continue;
+    // Some drivers leave the limit at zero.
+    if (nic->limits.max_mr_size != 0 && bytes.size() > nic->limits.max_mr_size) {
+      return Error{Code::kInvalidArgument, nic->name + " cannot register " +
+                                               std::to_string(bytes.size()) +
+                                               " bytes as one region; use regions of up to " +
+                                               std::to_string(nic->limits.max_mr_size)};
+    }
     Owned<ibv_mr> part(
         ibv_reg_mr(nic->domain.get(), const_cast<std::byte*>(bytes.data()), bytes.size(), flags));
     if (part == nullptr) return Unregistered(*nic, nics_.size(), bytes.size(), errno);
     keys[nic->index] = part->lkey;
     parts.push_back(std::move(part));
   }
-  return {std::make_unique<Region>(*this, bytes, AddRow(keys), std::move(parts))};
+  const std::optional<uint32_t> key = AddRow(keys);
+  if (!key) {
+    return Error{Code::kExhausted, "all " + std::to_string(kMostRows) +
+                                       " memory regions are in use; register fewer, larger ones"};
+  }
+  return {std::make_unique<Region>(*this, bytes, *key, std::move(parts))};
 }
 
-uint32_t Regions::AddRow(std::span<const uint32_t> keys) {
+std::span<uint32_t> Regions::Row(uint32_t row) {
+  return std::span(blocks_[row / kRowsInBlock])
+      .subspan(row % kRowsInBlock * nics_.size(), nics_.size());
+}
+
+std::optional<uint32_t> Regions::AddRow(std::span<const uint32_t> keys) {
   if (nics_.size() == 1) return keys.front();
+  const std::lock_guard lock(mutex_);
   if (free_rows_.empty()) {
-    free_rows_.push_back(static_cast<uint32_t>(keys_.size() / nics_.size()));
-    keys_.resize(keys_.size() + nics_.size());
+    if (rows_ == kMostRows) return std::nullopt;
+    if (rows_ % kRowsInBlock == 0) {
+      free_rows_.reserve(rows_ + kRowsInBlock);
+      blocks_[rows_ / kRowsInBlock].assign(kRowsInBlock * nics_.size(), kNoKey);
+    }
+    free_rows_.push_back(rows_++);
   }
   const uint32_t row = free_rows_.back();
   free_rows_.pop_back();
-  std::ranges::copy(keys, &keys_[row * nics_.size()]);
+  std::ranges::copy(keys, Row(row).begin());
   return row;
 }
 
 void Regions::RemoveRow(uint32_t row) {
   if (nics_.size() == 1) return;
-  std::fill_n(&keys_[row * nics_.size()], nics_.size(), kNoKey);
+  const std::lock_guard lock(mutex_);
+  std::ranges::fill(Row(row), kNoKey);
   free_rows_.push_back(row);
 }
 

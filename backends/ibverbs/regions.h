@@ -1,12 +1,16 @@
 // Memory that is registered with every NIC of a device, under one key. With one NIC that key is
-// the NIC's own; with several it is a row of a table that holds theirs.
+// the NIC's own; with several it is a row of a table that holds theirs. Rows never move, so
+// any thread may register or free a region while another looks up the keys of live ones.
 
 #ifndef MPRUD_BACKENDS_IBVERBS_REGIONS_H_
 #define MPRUD_BACKENDS_IBVERBS_REGIONS_H_
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <mutex>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -26,21 +30,26 @@ class Regions {
   // A key that names no region becomes one that the NIC will reject.
   uint32_t KeyOn(uint32_t nic, uint32_t key) const {
     if (nics_.size() == 1) return key;
-    const size_t at = key * nics_.size() + nic;
-    return at < keys_.size() ? keys_[at] : kNoKey;
+    if (key >= kMostRows || blocks_[key / kRowsInBlock].empty()) return kNoKey;
+    return blocks_[key / kRowsInBlock][key % kRowsInBlock * nics_.size() + nic];
   }
 
  private:
   class Region;
 
   static constexpr uint32_t kNoKey = UINT32_MAX;
+  static constexpr uint32_t kRowsInBlock = 4096;
+  static constexpr uint32_t kMostRows = 256 * kRowsInBlock;
 
-  uint32_t AddRow(std::span<const uint32_t> keys);
+  std::span<uint32_t> Row(uint32_t row);
+  std::optional<uint32_t> AddRow(std::span<const uint32_t> keys);
   void RemoveRow(uint32_t row);
 
   std::span<const std::shared_ptr<Nic>> nics_;
-  std::vector<uint32_t> keys_;
-  std::vector<uint32_t> free_rows_;
+  std::array<std::vector<uint32_t>, kMostRows / kRowsInBlock> blocks_;
+  std::mutex mutex_;
+  uint32_t rows_ = 0;
+  std::vector<uint32_t> free_rows_;  // With room for all, since a destructor adds to it.
 };
 
 }  // namespace mprud::ibverbs

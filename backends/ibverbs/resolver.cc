@@ -1,12 +1,13 @@
 #include "backends/ibverbs/resolver.h"
 
-#include <pthread.h>
-
 #include <algorithm>
+#include <bit>
 #include <cerrno>
-#include <csignal>
+#include <iterator>
 #include <system_error>
 #include <utility>
+
+#include "backends/host/signals.h"
 
 namespace mprud::ibverbs {
 
@@ -21,6 +22,8 @@ Resolver::~Resolver() {
 
 void Resolver::Submit(const Job& job) {
   std::unique_lock lock(mutex_);
+  // So that the threads never allocate.
+  outcomes_.reserve(std::bit_ceil(outcomes_.size() + running_ + jobs_.size() + 1));
   jobs_.push_back(job);
   if (threads_.size() < std::min(running_ + jobs_.size(), kMaxThreads)) StartThread();
   // Where the process may have no more threads, a slow answer is better than none.
@@ -43,23 +46,21 @@ void Resolver::Await(uint64_t ticket, Clock::time_point deadline) {
 
 std::vector<Resolver::Outcome> Resolver::TakeOutcomes() {
   const std::lock_guard lock(mutex_);
+  std::vector<Outcome> taken(std::make_move_iterator(outcomes_.begin()),
+                             std::make_move_iterator(outcomes_.end()));
+  outcomes_.clear();
   bell_.Silence();
   has_outcomes_ = false;
-  return std::exchange(outcomes_, {});
+  return taken;
 }
 
-// The thread inherits a full mask, so that the program's signals reach the program's threads.
 void Resolver::StartThread() {
-  sigset_t all;
-  sigset_t before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
+  const host::SignalBlock block;
   try {
     threads_.emplace_back([this] { Work(); });
   } catch (const std::system_error&) {
     // The job waits for one of the threads that there are.
   }
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
 }
 
 void Resolver::Work() {

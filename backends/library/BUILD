@@ -25,6 +25,7 @@ cc_library(
     linkstatic = True,
     deps = [
         "//backends/host",
+        "//backends/host:signals",
         "//backends/udp:numbers",
         "//core/api",
         "//core/base",
@@ -55,4 +56,7 @@ cc_library(
     alwayslink = True,
 )
 
-exports_files(["mprud.lds"])
+exports_files(
+    ["mprud.lds"],
+    visibility = ["//tools:__pkg__"],
+)

@@ -195,7 +195,8 @@ mprud_status mprud_accept(mprud_queue* queue, mprud_connection connection,
       return instance.router().Accept(Unwrap(queue), IdOf(connection),
                                       BytesOf(read.private_data, read.private_length),
                                       ForCore(read));
-    }));
+    }),
+                connection);
   });
 }
 
@@ -206,21 +207,22 @@ mprud_status mprud_reject(mprud_endpoint* endpoint, mprud_connection connection,
     Instance& instance = Unwrap(endpoint);
     return Tell(instance.Call([&] {
       return instance.router().Reject(IdOf(connection), BytesOf(private_data, private_length));
-    }));
+    }),
+                connection);
   });
 }
 
 mprud_status mprud_disconnect(mprud_endpoint* endpoint, mprud_connection connection) {
   return Guard({{"endpoint", endpoint}}, [&] {
     Instance& instance = Unwrap(endpoint);
-    return Tell(instance.Call([&] { return instance.core().Close(IdOf(connection)); }));
+    return Tell(instance.Call([&] { return instance.core().Close(IdOf(connection)); }), connection);
   });
 }
 
 mprud_status mprud_abort(mprud_endpoint* endpoint, mprud_connection connection) {
   return Guard({{"endpoint", endpoint}}, [&] {
     Instance& instance = Unwrap(endpoint);
-    return Tell(instance.Call([&] { return instance.core().Abort(IdOf(connection)); }));
+    return Tell(instance.Call([&] { return instance.core().Abort(IdOf(connection)); }), connection);
   });
 }
 

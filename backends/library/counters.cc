@@ -48,7 +48,8 @@ mprud_status ReadCounter(Instance& instance, mprud_connection connection, std::s
     if (!info.ok()) return info.error();
     value = info->counters.*counter->field;
     return {};
-  }));
+  }),
+              connection);
 }
 
 }  // namespace mprud::library

@@ -2,9 +2,10 @@
 
 #include <pthread.h>
 
-#include <csignal>
+#include <chrono>
 #include <utility>
 
+#include "backends/host/signals.h"
 #include "backends/host/sleep.h"
 
 namespace mprud::library {
@@ -12,29 +13,14 @@ namespace {
 
 constexpr int kSubmissionsInTurn = 256;
 
-// A thread made meanwhile starts with signals blocked, so the application's own get them all.
-class SignalBlock {
- public:
-  SignalBlock() {
-    sigset_t all;
-    sigfillset(&all);
-    // A fault that is blocked kills the process without running its handler.
-    for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS}) {
-      sigdelset(&all, fault);
-    }
-    pthread_sigmask(SIG_SETMASK, &all, &before_);
-  }
-  ~SignalBlock() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
-
- private:
-  sigset_t before_{};
-};
+// Once the router has stopped, the device is no longer fit to wait on.
+constexpr std::chrono::milliseconds kNapWhenStopped(1);
 
 }  // namespace
 
 Engine::Engine(Platform& platform, Router& router, uint32_t operations)
     : platform_(platform), router_(router), ring_(operations + 1) {
-  const SignalBlock block;
+  const host::SignalBlock block;
   thread_ = std::thread([this] { Run(); });
 }
 
@@ -72,12 +58,15 @@ void Engine::Run() {
   Time busy_at = platform_.Now();
   while (!stopping_) {
     const bool any_submission = TakeSubmissions();
-    const Time now = platform_.Now();
-    if (router_.Turn(now) || any_submission) busy_at = now;
-    if (now - busy_at <= patience) continue;
-    if (const Time deadline = router_.deadline(); deadline > now) Sleep(deadline);
-    // Peers' one-sided operations make no events, and one is often followed by another.
-    busy_at = platform_.Now();
+    const bool works = router_.Attempt([&] {
+      const Time now = platform_.Now();
+      if (router_.Turn(now) || any_submission) busy_at = now;
+      if (now - busy_at <= patience) return;
+      if (const Time deadline = router_.deadline(); deadline > now) Sleep(deadline);
+      // Peers' one-sided operations make no events, and one is often followed by another.
+      busy_at = platform_.Now();
+    });
+    if (!works && !any_submission) std::this_thread::sleep_for(kNapWhenStopped);
   }
 }
 

@@ -1,5 +1,7 @@
 #include "backends/library/errors.h"
 
+#include <fmt/core.h>
+
 #include <array>
 #include <cstdio>
 #include <exception>
@@ -53,6 +55,12 @@ mprud_status StatusOf(Code code) {
 mprud_status Fail(mprud_status status, std::string_view message) noexcept {
   last_error[message.copy(last_error.data(), last_error.size() - 1)] = '\0';
   return status;
+}
+
+mprud_status Tell(const Status& status, mprud_connection connection) {
+  if (status.ok()) return MPRUD_OK;
+  return Fail(StatusOf(status.code()),
+              fmt::format("connection {}: {}", connection, status.error().message));
 }
 
 mprud_status FailAsFull(const char* limit, uint32_t size) {

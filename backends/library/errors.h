@@ -4,6 +4,7 @@
 #define MPRUD_BACKENDS_LIBRARY_ERRORS_H_
 
 #include <cstdint>
+#include <exception>
 #include <string_view>
 
 #include "core/api/mprud/mprud.h"
@@ -16,9 +17,16 @@ mprud_status StatusOf(Code code);
 // Each keeps the message for this thread, and returns the status.
 mprud_status Fail(mprud_status status, std::string_view message) noexcept;
 inline mprud_status Fail(const Error& error) { return Fail(StatusOf(error.code), error.message); }
-inline mprud_status Tell(const Status& status) {
-  return status.ok() ? MPRUD_OK : Fail(status.error());
-}
+
+// For a call on a connection.
+mprud_status Tell(const Status& status, mprud_connection connection);
+
+// What calls throw once the endpoint's router has stopped.
+struct Stopped : std::exception {
+  const char* what() const noexcept override {
+    return "the endpoint ran out of memory and has stopped; close it, and open another";
+  }
+};
 
 // Allocates nothing, since a busy caller meets it often.
 mprud_status FailAsFull(const char* limit, uint32_t size);

@@ -69,13 +69,10 @@ class HostPlatform final : public Platform {
   void Wake() override { bell_.Ring(); }
 
   void Wait(Time until) override {
-    const Time now = Now();
-    if (until <= now || !device_->Arm()) return;
-    const auto seconds = std::chrono::floor<std::chrono::seconds>(until - now);
-    const timespec timeout{seconds.count(), (until - now - seconds).count()};
+    if (until <= Now() || !device_->Arm()) return;
     std::array<pollfd, 2> watched{
         {{bell_.descriptor(), POLLIN, 0}, {device_->descriptor(), POLLIN, 0}}};
-    ppoll(watched.data(), watched.size(), until == kNever ? nullptr : &timeout, nullptr);
+    host::SleepOnEvents(watched, until);
     if (watched[0].revents != 0) bell_.Silence();
   }
 

@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include "backends/host/sleep.h"
 #include "backends/library/errors.h"
 
 namespace mprud::library {
@@ -31,13 +32,6 @@ constexpr size_t kAbortsInTurn = 8;  // So that their resets find room in the se
 Time After(Time now, int64_t timeout_us) {
   constexpr int64_t kCenturyUs = int64_t{100} * 365 * 24 * 3600 * 1'000'000;
   return timeout_us < 0 || timeout_us > kCenturyUs ? kNever : now + microseconds(timeout_us);
-}
-
-void SleepOn(int descriptor, Time now, Time until) {
-  const auto seconds = std::chrono::floor<std::chrono::seconds>(until - now);
-  const timespec timeout{seconds.count(), (until - now - seconds).count()};
-  pollfd watched{descriptor, POLLIN, 0};
-  ppoll(&watched, 1, until == kNever ? nullptr : &timeout, nullptr);
 }
 
 int CountCores() {
@@ -70,15 +64,15 @@ Result<std::unique_ptr<Instance>> Instance::Open(const mprud_endpoint_options& o
 Instance::Instance(std::unique_ptr<Platform> platform, std::unique_ptr<Endpoint> core,
                    const mprud_endpoint_options& options)
     : platform_(std::move(platform)),
-      core_(std::move(core)),
-      address_(FormatAddress(platform_->scheme(), core_->address().contacts)),
+      address_(FormatAddress(platform_->scheme(), core->address().contacts)),
+      mtu_(core->address().mtu),
       patience_(platform_->patience()),
       busy_poll_((options.flags & MPRUD_BUSY_POLL) != 0),
       budget_(options.max_operations),
-      router_(*core_, budget_, options.max_connections) {
+      router_(std::move(core), budget_, options.max_connections, [this] { WakeQueues(); }) {
   const auto turn = [this] {
-    router_.Turn(platform_->Now());
-    return router_.deadline();
+    return router_.Attempt([this] { router_.Turn(platform_->Now()); }) ? router_.deadline()
+                                                                       : kNever;
   };
   if ((options.flags & MPRUD_ENGINE_THREAD) == 0 || platform_->Adopt(turn)) return;
   spare_cores_ = CountCores() - 1;
@@ -90,12 +84,19 @@ Instance::~Instance() { engine_.reset(); }
 
 void Instance::TakeLeave() {
   engine_.reset();
-  router_.Listen(nullptr);
-  if (core_->counters().connections == 0) return;
-  // A peer's send succeeds only once it hears that our receive has completed.
-  WorkFor(kTimeToReport);
-  Abort(router_.ListConnections());
-  WorkFor(kTimeToSend);
+  router_.Attempt([this] {
+    router_.Listen(nullptr);
+    if (core().counters().connections == 0) return;
+    // A peer's send succeeds only once it hears that our receive has completed.
+    WorkFor(kTimeToReport);
+    Abort(router_.ListConnections());
+    WorkFor(kTimeToSend);
+  });
+}
+
+void Instance::WakeQueues() {
+  const std::lock_guard lock(owned_mutex_);
+  for (const auto& [name, queue] : queues_) queue->Notify();
 }
 
 void Instance::Abort(std::vector<ConnectionId> ids) {
@@ -103,7 +104,7 @@ void Instance::Abort(std::vector<ConnectionId> ids) {
   ids.erase(std::unique(ids.begin(), ids.end()), ids.end());
   size_t aborted = 0;
   for (const ConnectionId id : ids) {
-    static_cast<void>(core_->Abort(id));
+    static_cast<void>(core().Abort(id));
     if (++aborted % kAbortsInTurn == 0 || aborted == ids.size()) router_.Turn(platform_->Now());
   }
 }
@@ -122,33 +123,50 @@ Result<EndpointAddress> Instance::Resolve(std::string_view address) const {
   Result<std::vector<Contact>> contacts = ParseAddress(platform_->scheme(), address);
   if (!contacts.ok()) return contacts.error();
   // The handshake tells the peer's MTU.
-  return EndpointAddress{core_->address().mtu, *std::move(contacts)};
+  return EndpointAddress{mtu_, *std::move(contacts)};
 }
 
+template <typename Object>
+Object* Instance::Keep(std::unique_ptr<Object> object, Owned<Object>& owned) {
+  const std::lock_guard lock(owned_mutex_);
+  Object* kept = object.get();
+  owned.emplace(kept, std::move(object));
+  return kept;
+}
+
+template <typename Object>
+void Instance::Destroy(const Object& object, Owned<Object>& owned) {
+  std::unique_lock lock(owned_mutex_);
+  const auto last = owned.extract(&object);
+  lock.unlock();
+}
+
+// Pinning a large region takes long, so the caller's thread does it, and unpins it too.
 Result<Region*> Instance::Register(std::span<const std::byte> bytes,
                                    const mprud_region_options& options) {
   static_assert(MPRUD_REMOTE_READ == Exposure::kRead && MPRUD_REMOTE_WRITE == Exposure::kWrite &&
                 MPRUD_REMOTE_ATOMIC == Exposure::kAtomic && MPRUD_COPY_ONLY == Exposure::kCopyOnly);
-  return Call([&]() -> Result<Region*> {
-    const Result<uint64_t> key = options.key != 0 ? options.key : platform_->Random();
-    if (!key.ok()) return key.error();
-    const bool writable = (options.flags & MPRUD_READ_ONLY) == 0;
-    auto memory = platform_->device().Register(
-        bytes, writable ? verbs::Access::kWritable : verbs::Access::kReadOnly);
-    if (!memory.ok()) return memory.error();
-    auto made = std::make_unique<Region>(Region{this, *std::move(memory), *key, writable});
-    Region* region = made.get();
-    regions_.emplace(region, std::move(made));
-    const Status status =
-        core_->Expose({region->memory.get(), *key, options.base,
-                       static_cast<uint8_t>(options.flags & ~uint32_t{MPRUD_READ_ONLY})});
-    if (status.ok()) return region;
-    regions_.erase(region);
-    return status.error();
+  const Result<uint64_t> key = options.key != 0 ? options.key : platform_->Random();
+  if (!key.ok()) return key.error();
+  const bool writable = (options.flags & MPRUD_READ_ONLY) == 0;
+  auto memory = platform_->device().Register(
+      bytes, writable ? verbs::Access::kWritable : verbs::Access::kReadOnly);
+  if (!memory.ok()) return memory.error();
+  Region* region =
+      Keep(std::make_unique<Region>(Region{this, *std::move(memory), *key, writable}), regions_);
+  const auto rights = static_cast<uint8_t>(options.flags & ~uint32_t{MPRUD_READ_ONLY});
+  Status status;
+  const bool works = TryCall([&] {
+    status = core().Expose({region->memory.get(), *key, options.base, rights});
   });
+  if (works && status.ok()) return region;
+  Destroy(*region, regions_);
+  if (!works) throw Stopped();
+  return status.error();
 }
 
 Result<Queue*> Instance::OpenQueue(uint32_t depth) {
+  if (router_.has_stopped()) throw Stopped();
   std::function<void()> catch_up;
   if (has_engine()) catch_up = [this] { engine_->Call([] {}); };
   auto made = std::make_unique<Queue>(*this, depth, std::move(catch_up));
@@ -157,51 +175,50 @@ Result<Queue*> Instance::OpenQueue(uint32_t depth) {
                  fmt::format("cannot make a descriptor for the queue: {}; check `ulimit -n`",
                              std::strerror(errno))};
   }
-  return Call([&] {
-    Queue* queue = made.get();
-    queues_.emplace(queue, std::move(made));
-    --spare_cores_;
-    return queue;
-  });
+  Queue* queue = Keep(std::move(made), queues_);
+  --spare_cores_;
+  return queue;
 }
 
-bool Instance::Free(Region& region, IfBusy if_busy) {
-  return Insist(if_busy, [&] {
-    if (if_busy == IfBusy::kEvict && region.uses > 0) Abort(router_.Evict(region));
-    if (region.uses > 0) return false;
-    core_->Withdraw(region.key);
-    regions_.erase(&region);
-    return true;
-  });
-}
-
-bool Instance::Free(Queue& queue, IfBusy if_busy) {
-  // As when the endpoint closes, peers are first told what has been received.
-  if (if_busy == IfBusy::kEvict && Call([&] { return queue.usage().connections > 0; })) {
-    LetWork(kTimeToReport);
-  }
-  return Insist(if_busy, [&] {
-    if (if_busy == IfBusy::kEvict) Abort(router_.Evict(queue));
-    if (!router_.Release(queue)) return false;
-    queues_.erase(&queue);
-    ++spare_cores_;
-    return true;
-  });
-}
-
-bool Instance::Insist(IfBusy if_busy, const std::function<bool()>& attempt) {
-  while (!Call(attempt)) {
+// A router that has stopped uses nothing.
+template <typename Release>
+bool Instance::Insist(IfBusy if_busy, const Release& release) {
+  for (bool is_free = false; TryCall([&] { is_free = release(); }) && !is_free;) {
     if (if_busy == IfBusy::kRefuse) return false;
     LetWork(kTimeToSend);
   }
   return true;
 }
 
+bool Instance::Free(Region& region, IfBusy if_busy) {
+  const bool is_free = Insist(if_busy, [&] {
+    if (if_busy == IfBusy::kEvict && region.uses > 0) Abort(router_.Evict(region));
+    if (region.uses == 0) core().Withdraw(region.key);
+    return region.uses == 0;
+  });
+  if (is_free) Destroy(region, regions_);
+  return is_free;
+}
+
+bool Instance::Free(Queue& queue, IfBusy if_busy) {
+  // As when the endpoint closes, peers are first told what has been received.
+  bool has_peers = false;
+  if (if_busy == IfBusy::kEvict) TryCall([&] { has_peers = queue.usage().connections > 0; });
+  if (has_peers) LetWork(kTimeToReport);
+  const bool is_free = Insist(if_busy, [&] {
+    if (if_busy == IfBusy::kEvict) Abort(router_.Evict(queue));
+    return router_.Release(queue);
+  });
+  if (!is_free) return false;
+  Destroy(queue, queues_);
+  ++spare_cores_;
+  return true;
+}
+
 void Instance::LetWork(Duration time) {
-  if (!has_engine()) return WorkFor(time);
-  // The engine may not have had a processor meanwhile.
-  std::this_thread::sleep_for(time);
-  engine_->Call([this] { router_.Turn(platform_->Now()); });
+  if (has_engine()) std::this_thread::sleep_for(time);
+  // An engine may not have had a processor meanwhile, so it gets one more turn.
+  TryCall([&] { WorkFor(has_engine() ? Duration{} : time); });
 }
 
 mprud_status Instance::Post(Queue& queue, const mprud_operation& operation) {
@@ -224,20 +241,34 @@ mprud_status Instance::Post(Queue& queue, const mprud_operation& operation) {
 
 size_t Instance::Poll(Queue& queue, std::span<mprud_event> out, int64_t timeout_us) {
   queue.ForgetTaken();
-  if (!has_engine()) return PollAndWork(queue, out, out.empty() ? 0 : timeout_us);
-  return out.empty() ? 0 : PollEngine(queue, out, timeout_us);
+  size_t count = 0;
+  if (has_engine()) {
+    if (!out.empty()) count = PollEngine(queue, out, timeout_us);
+  } else {
+    router_.Attempt([&] { PollAndWork(queue, out, out.empty() ? 0 : timeout_us, count); });
+  }
+  return count == 0 && router_.has_stopped() ? PollStopped(queue, out) : count;
 }
 
-size_t Instance::PollAndWork(Queue& queue, std::span<mprud_event> out, int64_t timeout_us) {
-  size_t count = queue.Take(out);
+size_t Instance::PollStopped(Queue& queue, std::span<mprud_event> out) {
+  if (has_engine()) engine_->Call([] {});
+  const size_t count = queue.Take(out);
+  if (count == 0) throw Stopped();
+  return count;
+}
+
+// What it has taken is in `count` even if a turn throws.
+void Instance::PollAndWork(Queue& queue, std::span<mprud_event> out, int64_t timeout_us,
+                           size_t& count) {
+  count = queue.Take(out);
   Time now = platform_->Now();
-  if (count > 0 && count == out.size() && now - last_turn_ < kLongestNeglect) return count;
+  if (count > 0 && count == out.size() && now - last_turn_ < kLongestNeglect) return;
   const Time until = After(now, timeout_us);
   for (Time busy_at = now;;) {
     last_turn_ = now;
     if (router_.Turn(now)) busy_at = now;
     count += queue.Take(out.subspan(count));
-    if (count > 0 || now >= until) return count;
+    if (count > 0 || now >= until) return;
     const bool waits = now - busy_at >= patience_;
     if (waits) platform_->Wait(std::min(until, router_.deadline()));
     now = platform_->Now();
@@ -254,11 +285,12 @@ size_t Instance::PollEngine(Queue& queue, std::span<mprud_event> out, int64_t ti
   const bool has_core = spare_cores_.load(std::memory_order_relaxed) >= 0;
   const Duration patience = has_core || busy_poll_ ? patience_ : Duration{};
   for (Time now = start; count == 0; count = queue.Take(out), now = platform_->Now()) {
-    if (now < until && now - start < patience) {
+    if (now < until && now - start < patience && !router_.has_stopped()) {
       if (!has_core) std::this_thread::yield();
     } else if (queue.Arm()) {
-      if (now >= until) break;
-      SleepOn(queue.descriptor(), now, until);
+      if (now >= until || router_.has_stopped()) break;
+      pollfd watched{queue.descriptor(), POLLIN, 0};
+      host::SleepOnEvents({&watched, 1}, until);
     }
   }
   return count;

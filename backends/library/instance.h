@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <span>
 #include <string>
@@ -19,6 +20,7 @@
 #include "backends/library/budget.h"
 #include "backends/library/engine.h"
 #include "backends/library/entry.h"
+#include "backends/library/errors.h"
 #include "backends/library/platform.h"
 #include "backends/library/queue.h"
 #include "backends/library/router.h"
@@ -46,15 +48,15 @@ class Instance {
   bool has_engine() const { return engine_ != nullptr; }
 
   // Runs `function` where router() and core() may be used, after all that was posted before.
+  // Throws Stopped if the router has.
   template <typename Function>
   std::invoke_result_t<Function> Call(const Function& function) {
-    if (engine_ == nullptr) return function();
     std::optional<std::invoke_result_t<Function>> result;
-    engine_->Call([&] { result.emplace(function()); });
+    if (!TryCall([&] { result.emplace(function()); })) throw Stopped();
     return *std::move(result);
   }
   Router& router() { return router_; }
-  Endpoint& core() { return *core_; }
+  Endpoint& core() { return router_.core(); }
 
   Result<Region*> Register(std::span<const std::byte> bytes, const mprud_region_options& options);
   Result<Queue*> OpenQueue(uint32_t depth);
@@ -69,19 +71,41 @@ class Instance {
   size_t Poll(Queue& queue, std::span<mprud_event> out, int64_t timeout_us);
 
  private:
-  size_t PollAndWork(Queue& queue, std::span<mprud_event> out, int64_t timeout_us);
+  template <typename Object>
+  using Owned = std::unordered_map<const Object*, std::unique_ptr<Object>>;
+
+  // False if the router has stopped. It allocates nothing, so that freeing always works.
+  template <typename Function>
+  bool TryCall(const Function& function) {
+    if (engine_ == nullptr) return router_.Attempt(function);
+    bool has_run = false;
+    const auto attempt = [&] { has_run = router_.Attempt(function); };
+    engine_->Call(std::cref(attempt));
+    return has_run;
+  }
+
+  template <typename Release>
+  bool Insist(IfBusy if_busy, const Release& release);
+  template <typename Object>
+  Object* Keep(std::unique_ptr<Object> object, Owned<Object>& owned);
+  template <typename Object>
+  void Destroy(const Object& object, Owned<Object>& owned);
+
+  size_t PollStopped(Queue& queue, std::span<mprud_event> out);
+  void PollAndWork(Queue& queue, std::span<mprud_event> out, int64_t timeout_us, size_t& count);
   size_t PollEngine(Queue& queue, std::span<mprud_event> out, int64_t timeout_us);
-  bool Insist(IfBusy if_busy, const std::function<bool()>& attempt);
+  void WakeQueues();
   void Abort(std::vector<ConnectionId> ids);
   void LetWork(Duration time);
   void WorkFor(Duration time);
 
-  // The core goes first, since until then the device may use the regions.
+  // The router goes first, since until then the device may use the regions.
   std::unique_ptr<Platform> platform_;
-  std::unordered_map<const Region*, std::unique_ptr<Region>> regions_;
-  std::unordered_map<const Queue*, std::unique_ptr<Queue>> queues_;
-  std::unique_ptr<Endpoint> core_;
+  std::mutex owned_mutex_;  // For these two. Nobody waits for the engine while holding it.
+  Owned<Region> regions_;
+  Owned<Queue> queues_;
   std::string address_;
+  uint32_t mtu_;
   std::unique_ptr<Engine> engine_;
   Duration patience_;
   bool busy_poll_;

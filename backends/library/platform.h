@@ -30,11 +30,13 @@ struct PlatformOptions {
   bool busy_poll = false;
 };
 
-// Serves one endpoint, and outlives it.
+// Serves one endpoint, and outlives it. Without an engine thread, Now() is not called once the
+// endpoint has gone.
 class Platform {
  public:
   virtual ~Platform() = default;
 
+  // With an engine thread, any thread may register memory with it, and free that again.
   virtual verbs::Device& device() = 0;
   virtual Scheme scheme() const = 0;
 
@@ -52,7 +54,7 @@ class Platform {
   // How long an idle loop goes on turning before it calls Wait().
   virtual Duration patience() const { return {}; }
 
-  // For keys and seeds.
+  // For keys and seeds. With an engine thread, any thread may call it.
   virtual Result<uint64_t> Random() = 0;
 
   // Offered when the caller asks for an engine thread. A platform that returns true stands in for

@@ -29,6 +29,7 @@ class Queue {
     uint32_t operations = 0;
     uint32_t connections = 0;
     bool has_news = false;
+    Queue* next_with_news = nullptr;
   };
 
   // With an engine thread, `catch_up` returns once that has taken all that was submitted.

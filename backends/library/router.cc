@@ -53,7 +53,13 @@ void Router::Admit(Entry* entry) {
   entry->newer = nullptr;
   (newest_ != nullptr ? newest_->newer : oldest_) = entry;
   newest_ = entry;
-  if (const Status status = Post(*entry); !status.ok()) Refuse(entry, status.code());
+  Attempt([&] {
+    if (const Status status = Post(*entry); !status.ok()) Refuse(entry, status.code());
+  });
+  if (core_ == nullptr) [[unlikely]] {
+    FailOperations();
+    NotifyQueues();
+  }
   queue.OnAdmitted();
 }
 
@@ -63,12 +69,12 @@ Status Router::Post(const Entry& entry) {
   if (operation.kind == MPRUD_RECEIVE) {
     const Part part = PartOf(operation.buffer);
     const std::span buffer(const_cast<std::byte*>(part.bytes.data()), part.bytes.size());
-    return operation.connection == 0 ? core_.ReceiveShared(buffer, part.region, TagOf(entry))
-                                     : core_.Receive(id, buffer, part.region, TagOf(entry));
+    return operation.connection == 0 ? core_->ReceiveShared(buffer, part.region, TagOf(entry))
+                                     : core_->Receive(id, buffer, part.region, TagOf(entry));
   }
   const auto post = [&](std::span<const Part> parts) {
     const bool has_immediate = (operation.flags & MPRUD_IMMEDIATE) != 0;
-    return core_.Post(
+    return core_->Post(
         id, {.kind = WorkKindOf(operation.kind),
              .parts = parts,
              .key = operation.key,
@@ -114,20 +120,20 @@ void Router::Finish(Entry* entry, const Event& event) {
 
 void Router::Deliver(Queue& queue, Entry* entry) {
   if (!entry->is_silent() && !std::exchange(queue.usage().has_news, true)) {
-    with_news_.push_back(&queue);
+    queue.usage().next_with_news = std::exchange(with_news_, &queue);
   }
   queue.Deliver(entry);
 }
 
 bool Router::Turn(Time now) {
-  core_.Progress(now);
+  core_->Progress(now);
   return Dispatch();
 }
 
 bool Router::Dispatch() {
   bool any = false;
   std::array<Event, 16> events;
-  for (size_t count = core_.Poll(events); count > 0; count = core_.Poll(events)) {
+  for (size_t count = core_->Poll(events); count > 0; count = core_->Poll(events)) {
     any = true;
     for (const Event& event : std::span(events).first(count)) {
       if (event.ends_operation()) {
@@ -139,19 +145,50 @@ bool Router::Dispatch() {
       }
     }
   }
-  // Once for each queue, so that a sleeper wakes to all its events.
-  for (Queue* queue : with_news_) {
+  NotifyQueues();
+  return any;
+}
+
+// Once for each queue, so that a sleeper wakes to all its events.
+void Router::NotifyQueues() {
+  while (Queue* queue = with_news_) {
+    with_news_ = queue->usage().next_with_news;
     queue->usage().has_news = false;
     queue->Notify();
   }
-  with_news_.clear();
-  return any;
+}
+
+void Router::FailOperations() {
+  while (Entry* entry = oldest_) {
+    Finish(entry, {.code = Code::kDeviceFailure, .connection = IdOf(entry->operation.connection)});
+  }
+}
+
+void Router::Stop() {
+  core_.reset();
+  refused_.clear();
+  FailOperations();
+  try {
+    for (uint32_t index = 0; index < links_.size(); ++index) {
+      const Link& link = links_[index];
+      if (link.role == Link::Role::kRequested) continue;
+      Announce(
+          *link.queue, MPRUD_CLOSED,
+          {.code = Code::kDeviceFailure, .connection = {index, link.token}, .tag = link.context},
+          false);
+    }
+  } catch (const std::bad_alloc&) {
+    // Even the core's memory was not enough. Polls will fail all the same.
+  }
+  NotifyQueues();
+  has_stopped_ = true;
+  on_stop_();
 }
 
 void Router::OnRequest(const Event& event) {
   // Strangers must not be able to fill the memory of a listener that does not poll.
   if (listener_ == nullptr || listener_->unread_notices() > most_notices_) {
-    static_cast<void>(core_.Reject(event.connection));
+    static_cast<void>(core_->Reject(event.connection));
     return;
   }
   Bind(event.connection, listener_, Link::Role::kRequested);
@@ -177,7 +214,7 @@ void Router::OnConnectionEvent(const Event& event) {
 void Router::Announce(Queue& queue, mprud_kind kind, const Event& event, bool with_private_data) {
   auto entry = std::make_unique<Entry>();
   if (with_private_data) {
-    Result<ConnectionInfo> info = core_.Inspect(event.connection);
+    Result<ConnectionInfo> info = core_->Inspect(event.connection);
     if (info.ok()) entry->private_data = std::move(info->private_data);
   }
   entry->event = {.kind = static_cast<uint16_t>(kind),
@@ -196,31 +233,31 @@ Router::Link* Router::Find(ConnectionId id) {
 }
 
 // An unanswered request does not count as a use, or strangers could keep a queue from closing.
-void Router::Bind(ConnectionId id, Queue* queue, Link::Role role) {
+void Router::Bind(ConnectionId id, Queue* queue, Link::Role role, uint64_t context) {
   if (id.index >= links_.size()) links_.resize(id.index + 1);
   Link& link = links_[id.index];
   if (link.role != Link::Role::kRequested) --link.queue->usage().connections;
-  link = {queue, id.token, role};
+  link = {queue, id.token, role, context};
   if (link.role != Link::Role::kRequested) ++link.queue->usage().connections;
 }
 
 Result<ConnectionId> Router::Connect(Queue& queue, const EndpointAddress& peer,
                                      std::span<const std::byte> private_data,
                                      const ConnectionOptions& options) {
-  Result<ConnectionId> id = core_.Connect(peer, private_data, options);
-  if (id.ok()) Bind(*id, &queue, Link::Role::kConnecting);
+  Result<ConnectionId> id = core_->Connect(peer, private_data, options);
+  if (id.ok()) Bind(*id, &queue, Link::Role::kConnecting, options.tag);
   return id;
 }
 
 Status Router::Accept(Queue& queue, ConnectionId id, std::span<const std::byte> private_data,
                       const ConnectionOptions& options) {
-  Status status = core_.Accept(id, private_data, options);
-  if (status.ok()) Bind(id, &queue, Link::Role::kAccepted);
+  Status status = core_->Accept(id, private_data, options);
+  if (status.ok()) Bind(id, &queue, Link::Role::kAccepted, options.tag);
   return status;
 }
 
 Status Router::Reject(ConnectionId id, std::span<const std::byte> private_data) {
-  Status status = core_.Reject(id, private_data);
+  Status status = core_->Reject(id, private_data);
   if (status.ok()) Bind(id, nullptr, {});
   return status;
 }
@@ -228,8 +265,8 @@ Status Router::Reject(ConnectionId id, std::span<const std::byte> private_data) 
 bool Router::TryCancel(const Entry& entry) {
   const mprud_connection connection = entry.operation.connection;
   return entry.operation.kind == MPRUD_RECEIVE &&
-         core_.CancelReceive(connection != 0 ? std::optional(IdOf(connection)) : std::nullopt,
-                             TagOf(entry));
+         core_->CancelReceive(connection != 0 ? std::optional(IdOf(connection)) : std::nullopt,
+                              TagOf(entry));
 }
 
 bool Router::Cancel(const Queue& queue, mprud_connection connection, uint64_t context) {
@@ -282,7 +319,7 @@ bool Router::Release(Queue& queue) {
   if (listener_ == &queue) listener_ = nullptr;
   for (uint32_t index = 0; index < links_.size(); ++index) {
     if (links_[index].queue != &queue) continue;
-    static_cast<void>(core_.Reject({index, links_[index].token}));
+    static_cast<void>(core_->Reject({index, links_[index].token}));
     links_[index] = {};
   }
   return true;

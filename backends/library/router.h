@@ -2,16 +2,23 @@
 //
 // It knows what uses each queue and region. Like the core it belongs to one thread: the engine's if
 // there is one, and otherwise the caller's.
+//
+// Memory that runs out in mid-turn leaves the core in no known state. So the router then stops: it
+// destroys the core, which gives all buffers back, and ends whatever was open.
 
 #ifndef MPRUD_BACKENDS_LIBRARY_ROUTER_H_
 #define MPRUD_BACKENDS_LIBRARY_ROUTER_H_
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
 #include <functional>
+#include <memory>
+#include <new>
 #include <span>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "backends/library/budget.h"
@@ -29,15 +36,40 @@ inline ConnectionId IdOf(mprud_connection name) {
 
 class Router {
  public:
-  Router(Endpoint& core, Budget& budget, uint32_t max_connections)
-      : core_(core), budget_(budget), most_notices_(2 * max_connections) {}
+  // `on_stop` must not allocate.
+  Router(std::unique_ptr<Endpoint> core, Budget& budget, uint32_t max_connections,
+         std::function<void()> on_stop)
+      : core_(std::move(core)),
+        budget_(budget),
+        most_notices_(2 * max_connections),
+        on_stop_(std::move(on_stop)) {}
 
   // The operation has been checked and paid for. Whatever happens, it gets its event.
   void Admit(Entry* entry);
 
+  // Any thread may ask. Once it is true, the last events have been delivered.
+  bool has_stopped() const { return has_stopped_.load(); }
+
+  // False if the router had stopped, or stops in the middle of `work`.
+  template <typename Work>
+  bool Attempt(const Work& work) {
+    if (core_ == nullptr) return false;
+    try {
+      work();
+      return true;
+    } catch (const std::bad_alloc&) {
+      Stop();
+      return false;
+    }
+  }
+
+  // ---- The rest is only for use within Attempt() ----
+
+  Endpoint& core() { return *core_; }
+
   // Returns whether there was any event.
   bool Turn(Time now);
-  Time deadline() const { return core_.next_deadline(); }
+  Time deadline() const { return core_->next_deadline(); }
 
   void Listen(Queue* queue) { listener_ = queue; }
   Result<ConnectionId> Connect(Queue& queue, const EndpointAddress& peer,
@@ -66,6 +98,7 @@ class Router {
     Queue* queue = nullptr;  // Null if nobody is to hear of it.
     uint32_t token = 0;
     Role role = Role::kRequested;
+    uint64_t context = 0;
   };
 
   Status Post(const Entry& entry);
@@ -79,18 +112,23 @@ class Router {
   void OnConnectionEvent(const Event& event);
   void Announce(Queue& queue, mprud_kind kind, const Event& event, bool with_private_data);
   void Deliver(Queue& queue, Entry* entry);
+  void NotifyQueues();
+  void FailOperations();
+  void Stop();
 
   Link* Find(ConnectionId id);
-  void Bind(ConnectionId id, Queue* queue, Link::Role role);
+  void Bind(ConnectionId id, Queue* queue, Link::Role role, uint64_t context = 0);
 
-  Endpoint& core_;
+  std::unique_ptr<Endpoint> core_;
   Budget& budget_;
   uint32_t most_notices_;
+  std::function<void()> on_stop_;
+  std::atomic<bool> has_stopped_ = false;
   Queue* listener_ = nullptr;
   std::deque<Link> links_;
   Entry* oldest_ = nullptr;  // The open operations.
   Entry* newest_ = nullptr;
-  std::vector<Queue*> with_news_;
+  Queue* with_news_ = nullptr;
 
   // By index: what a closing connection refused. It must not end before what was posted earlier.
   std::unordered_map<uint32_t, Fifo<Entry>> refused_;

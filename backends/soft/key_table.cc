@@ -29,6 +29,7 @@ KeyTable::~KeyTable() { munmap(regions_, kBytes); }
 
 Result<std::unique_ptr<verbs::MemoryRegion>> KeyTable::Register(std::span<const std::byte> bytes,
                                                                 verbs::Access access) {
+  const std::lock_guard lock(mutex_);
   uint32_t place = first_free_;
   if (place != kCapacity) {
     first_free_ = regions_[place].next_free;
@@ -48,6 +49,7 @@ Result<std::unique_ptr<verbs::MemoryRegion>> KeyTable::Register(std::span<const 
 }
 
 void KeyTable::Release(uint32_t key) {
+  const std::lock_guard lock(mutex_);
   regions_[key % kCapacity] = {.key = key + kCapacity, .next_free = first_free_};
   first_free_ = key % kCapacity;
 }

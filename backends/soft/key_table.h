@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <mutex>
 #include <span>
 
 #include "core/base/result.h"
@@ -72,6 +73,7 @@ class KeyTable {
   }
 
   Region* regions_;
+  std::mutex mutex_;  // Any thread may register and release. Looking up a live key needs no lock.
   uint32_t ever_used_ = 0;
   uint32_t first_free_ = kCapacity;  // Among those, or kCapacity for none.
 };

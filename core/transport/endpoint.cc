@@ -16,15 +16,13 @@ namespace {
 // Bytes. Many reads of one range must not make a withdrawal copy it without bound.
 constexpr uint64_t kCopiesBeyondRegion = uint64_t{256} << 20;
 
-Error UnknownConnection(ConnectionId id) {
-  return {Code::kNotConnected, "connection " + std::to_string(id.index) +
-                                   " is unknown or has closed; use the id of an open one"};
+Error UnknownConnection() {
+  return {Code::kNotConnected, "the connection is unknown or has closed; use an open one"};
 }
 
-[[gnu::cold, gnu::noinline]] Error NotTaking(const Connection* connection, ConnectionId id) {
-  if (connection == nullptr) return UnknownConnection(id);
-  return {Code::kNotConnected,
-          "connection " + std::to_string(id.index) + " is closing, or has not been accepted"};
+[[gnu::cold, gnu::noinline]] Error NotTaking(const Connection* connection) {
+  if (connection == nullptr) return UnknownConnection();
+  return {Code::kNotConnected, "the connection is closing, or has not been accepted"};
 }
 
 }  // namespace
@@ -40,7 +38,7 @@ class Endpoint::Engine {
   template <typename Act>
   Status With(ConnectionId id, const Act& act) {
     Connection* connection = connections.Find(id);
-    if (connection == nullptr) return UnknownConnection(id);
+    if (connection == nullptr) return UnknownConnection();
     connections.Wake(id.index);
     return act(*connection);
   }
@@ -148,7 +146,7 @@ Status Endpoint::Abort(ConnectionId id) {
                                        const verbs::MemoryRegion* region, uint64_t tag) {
   Engine& engine = *engine_;
   Connection* connection = engine.connections.Find(id);
-  if (connection == nullptr || !connection->takes_operations()) return NotTaking(connection, id);
+  if (connection == nullptr || !connection->takes_operations()) return NotTaking(connection);
   const Part part{message, region};
   if (!engine.HasRoomFor(part)) return ExplainRefusal(*engine.resources, part);
   connection->Post(MakeOperation(*engine.resources, Event::Kind::kSent, id, part, tag));
@@ -158,7 +156,7 @@ Status Endpoint::Abort(ConnectionId id) {
 
 Status Endpoint::Post(ConnectionId id, const Work& work) {
   Connection* connection = engine_->connections.Find(id);
-  if (connection == nullptr || !connection->takes_operations()) return NotTaking(connection, id);
+  if (connection == nullptr || !connection->takes_operations()) return NotTaking(connection);
   engine_->connections.Wake(id.index);
   return PostWork(*engine_->resources, *connection, work);
 }
@@ -169,7 +167,7 @@ Status Endpoint::Post(ConnectionId id, const Work& work) {
   Connection* connection = engine.connections.FindUnpacked(id);
   IdleConnection* idle = connection == nullptr ? engine.connections.FindIdle(id) : nullptr;
   if (idle == nullptr && (connection == nullptr || !connection->takes_operations())) {
-    return NotTaking(connection, id);
+    return NotTaking(connection);
   }
   const Part part{buffer, region};
   if (!engine.HasRoomFor(part)) return ExplainRefusal(*engine.resources, part);
@@ -277,7 +275,7 @@ Result<ConnectionInfo> Endpoint::Inspect(ConnectionId id) const {
     return connection->Inspect();
   }
   const IdleConnection* idle = engine_->connections.FindIdle(id);
-  if (idle == nullptr) return UnknownConnection(id);
+  if (idle == nullptr) return UnknownConnection();
   const IdleConnection::Facts facts = idle->Unpack().facts;
   return ConnectionInfo{.counters = facts.counters, .priority = facts.options.priority};
 }

@@ -4,6 +4,7 @@
 #include <array>
 #include <chrono>
 #include <cstring>
+#include <new>
 #include <utility>
 
 namespace mprud {
@@ -136,7 +137,12 @@ void Transmitter::Purge() {
 }
 
 void Transmitter::Retire(std::unique_ptr<verbs::AddressHandle> handle) {
-  if (handle != nullptr) retired_.push_back({std::move(handle), ticket()});
+  if (handle == nullptr) return;
+  try {
+    retired_.emplace_back() = {std::move(handle), ticket()};
+  } catch (const std::bad_alloc&) {
+    Purge();  // Destructors call this, so the handle must go now.
+  }
 }
 
 Time Transmitter::deadline() const {

@@ -3,7 +3,9 @@
  * An endpoint owns a device and serves any number of connections. Operations are posted to a
  * queue, and each ends as one event on that queue. Until then its buffers belong to the endpoint.
  *
- * Calls that can fail return MPRUD_OK or a negative mprud_status, and then change nothing.
+ * Calls that can fail return MPRUD_OK or a negative mprud_status, and then change nothing. But an
+ * endpoint that runs out of memory in mid-work stops: what was open ends with MPRUD_ERR_DEVICE, and
+ * after those events its polls fail with that too.
  *
  * A struct that the caller fills in begins with its own size, and zero is the default of every
  * other field. Fields are only ever added at the end, so a program keeps working with later
@@ -34,7 +36,7 @@ typedef enum mprud_status {
   MPRUD_OK = 0,
   MPRUD_ERR_INVALID = -1,        /* An argument, option or MPRUD_* variable is wrong. */
   MPRUD_ERR_FULL = -2,           /* A queue or pool is full. Poll, and try again. */
-  MPRUD_ERR_DEVICE = -3,         /* The device or the system refused. */
+  MPRUD_ERR_DEVICE = -3,         /* The device or the system refused, or memory ran out. */
   MPRUD_ERR_NOT_CONNECTED = -4,  /* The connection is unknown, closing or closed. */
   MPRUD_ERR_REJECTED = -5,       /* The peer declined the connection, or does not listen. */
   MPRUD_ERR_VERSION = -6,        /* The peer speaks another version of the protocol. */

@@ -277,6 +277,33 @@ TEST_F(DeviceTest, AKeyOfARegionThatIsGoneIsAProtectionError) {
   EXPECT_THAT(Poll(CompletionStatus::kProtection), ElementsAre(1));
 }
 
+TEST_F(DeviceTest, ARegionBeyondTheLimitOfANicIsRefusedWithThatLimit) {
+  second.limits.max_mr_size = memory.size();
+  Open();
+  const std::vector<std::byte> more(memory.size() + 1);
+  const auto refused = device->Register(more, verbs::Access::kReadOnly);
+  ASSERT_EQ(refused.code(), Code::kInvalidArgument);
+  EXPECT_THAT(refused.error().message, testing::EndsWith("up to " + std::to_string(memory.size())));
+}
+
+TEST_F(DeviceTest, AnotherThreadMayRegisterThousandsOfRegionsWhileSendsGoOn) {
+  Open();
+  const HandlePtr handle = ReadyRoute();
+  std::vector<std::unique_ptr<verbs::MemoryRegion>> others(5000);
+  std::thread registrar([&] {
+    for (auto& other : others) other = Must(device->Register(memory, verbs::Access::kReadOnly));
+  });
+  verbs::SendRequest send = Send(1, handle, true, 1000);
+  for (int turn = 0; turn < 200; ++turn) {
+    if (turn == 199) {
+      registrar.join();
+      send.entries[0].key = others.back()->key();
+    }
+    Post({send});
+    EXPECT_THAT(Poll(), ElementsAre(1));
+  }
+}
+
 TEST_F(DeviceTest, APortIsDownWhileItsLinkIsOrItsGidIsGone) {
   Open({.can_sleep = true});
   ASSERT_TRUE(device->Arm());

@@ -61,6 +61,13 @@ TEST_F(SurveyTest, ALinkLocalGidAtIndex0AndARoutableRoceV2GidAfterIt) {
   EXPECT_EQ(Said(Severity::kWarning), "");
 }
 
+TEST_F(SurveyTest, AGidThatNoAddressHandleCouldNameIsPassedOver) {
+  Port& port = fabric.AddNic("rxe0", {"10.0.0.1"}).ports[0];
+  port.attributes.gid_tbl_len = 1024;
+  port.gids.insert({{255, {Gid("10.0.1.1")}}, {256, {Gid("10.0.2.1")}}});
+  EXPECT_THAT(Chosen(), ElementsAre("10.0.0.1", "10.0.1.1"));
+}
+
 TEST_F(SurveyTest, FasterPortsComeFirstAndIpv4BeforeIpv6) {
   fabric.AddNic("slow", {"10.0.0.1"}).ports[0].attributes.active_width = 1;
   fabric.AddNic("fast", {"fd00::1"}).ports[0].gids[7] = {Gid("10.0.1.1")};

@@ -10,19 +10,31 @@ cc_library(
 )
 
 cc_library(
+    name = "protocol",
+    hdrs = ["protocol.h"],
+    visibility = ["//tests/promises:__pkg__"],
+    deps = [":name"],
+)
+
+cc_library(
     name = "fabric",
     srcs = glob(
         [
             "*.cc",
             "*.h",
         ],
-        exclude = ["name.*"],
+        exclude = [
+            "name.*",
+            "protocol.h",
+        ],
     ),
     linkstatic = True,
     visibility = ["//tools:__pkg__"],
     deps = [
         ":name",
+        ":protocol",
         "//:mprud",
+        "//backends/host:signals",
         "//tools/adapters/common:counters",
         "//tools/adapters/common:uncancellable",
         "//tools/system:fabric",
@@ -30,4 +42,7 @@ cc_library(
     alwayslink = True,
 )
 
-exports_files(["exports.lds"])
+exports_files(
+    ["exports.lds"],
+    visibility = ["//tools:__pkg__"],
+)

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 #include <chrono>
-#include <csignal>
 
+#include "backends/host/signals.h"
 #include "tools/adapters/fabric/object.h"
 
 namespace mprud::fabric {
@@ -14,25 +14,11 @@ namespace {
 constexpr std::chrono::microseconds kShortestNap(20);
 constexpr std::chrono::microseconds kLongestNap(2000);
 
-// A thread inherits its mask, and signals are the program's business.
-class BlockedSignals {
- public:
-  BlockedSignals() {
-    sigset_t all;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before_);
-  }
-  ~BlockedSignals() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
-
- private:
-  sigset_t before_{};
-};
-
 }  // namespace
 
 StandIn::StandIn(Transport& transport, std::mutex& mutex)
     : transport_(transport), transport_mutex_(mutex) {
-  const BlockedSignals blocked;
+  const host::SignalBlock blocked;
   thread_ = std::thread([this] { Run(); });
 }
 
