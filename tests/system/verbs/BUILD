@@ -30,7 +30,10 @@ filegroup(
 sh_test(
     name = "udp_test",
     srcs = ["udp_test.sh"],
-    data = [":programs"],
+    data = [
+        ":calls_test",
+        ":programs",
+    ],
     tags = [
         "no-sandbox",
         "no-sanitizer",

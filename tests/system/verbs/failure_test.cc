@@ -140,6 +140,30 @@ TEST_F(Failure, NothingTouchesARegionThatWasDeregisteredUnderAReceive) {
   ExpectFailure(b_.Aim(IBV_WR_SEND), a_.Entry(1, 1000), IBV_WC_RETRY_EXC_ERR);
 }
 
+TEST_F(Failure, ClosingOneOfTwoContextsEndsItsQueuePairsAndRegions) {
+  ibv_context* other = ibv_open_device(context->device);
+  ASSERT_NE(other, nullptr);
+  // What a closed context has made cannot be destroyed any more.
+  static const Side& left = *new Side(other);
+  a_.Init();
+  left.Init();
+  a_.Connect(left);
+  left.Connect(a_);
+  const ibv_send_wr write = left.Aim(IBV_WR_RDMA_WRITE);
+  ASSERT_EQ(a_.Post(write, {a_.Entry(0, 100)}), 0);
+  ExpectNext(a_, 0, IBV_WC_SUCCESS);
+  const std::vector<uint8_t> before = left.memory;
+  ASSERT_EQ(ibv_close_device(other), 0);
+  ASSERT_EQ(a_.Post(write, {a_.Entry(100, 100)}), 0);
+  ExpectNext(a_, 0, IBV_WC_RETRY_EXC_ERR);
+  EXPECT_TRUE(left.memory == before);
+
+  b_.Init();
+  b_.Connect(b_);
+  ASSERT_EQ(b_.Post(b_.Aim(IBV_WR_RDMA_WRITE), {b_.Entry(100, 100)}), 0);
+  ExpectNext(b_, 0, IBV_WC_SUCCESS);
+}
+
 // An empty rejection may stand for a lost one, so a few requests are made.
 TEST_F(Failure, APeerThatIsAnotherKindOfProgram) {
   mprud_endpoint* opened = nullptr;

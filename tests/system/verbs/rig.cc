@@ -123,7 +123,8 @@ bool Side::IsEmpty() const {
 
 void Rig::SetUpTestSuite() {
   setenv("MPRUD_DEVICE", "udp", 1);
-  setenv("MPRUD_ADDRESS", "127.0.0.1", 1);
+  const char* paths = std::getenv("RIG_ADDRESSES");
+  setenv("MPRUD_ADDRESS", paths != nullptr ? paths : "127.0.0.1", 1);
   ibv_device** devices = ibv_get_device_list(nullptr);
   ASSERT_NE(devices, nullptr);
   ASSERT_STREQ(ibv_get_device_name(devices[0]), "mprud0");

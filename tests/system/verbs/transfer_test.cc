@@ -190,6 +190,25 @@ TEST_F(Transfer, EitherSideMaySendLongBeforeTheOtherIsReady) {
   }
 }
 
+// udp_test.sh runs it again, through loss and a cut.
+TEST_F(Transfer, EveryByteOfAStreamOfWritesReadsAndSendsIsRight) {
+  constexpr uint32_t kPart = Side::kBytes / 4;
+  Connect();
+  for (uint32_t round = 0; round < 40; ++round) {
+    const uint32_t length = kPart - 1601 * round;
+    const std::vector<uint8_t> sent = a_.Bytes(7 * round, length);
+    const ibv_sge source = a_.Entry(7 * round, length);
+    ASSERT_EQ(b_.Receive(0, {b_.Entry(kPart, kPart)}), 0);
+    ASSERT_EQ(a_.Post(b_.Aim(IBV_WR_RDMA_WRITE), {source}), 0);
+    ASSERT_EQ(a_.Post(b_.Aim(IBV_WR_RDMA_READ), {a_.Entry(2 * kPart, length)}), 0);
+    ASSERT_EQ(a_.Post(b_.Aim(IBV_WR_SEND), {source}), 0);
+    for (const Side* side : {&b_, &a_, &a_, &a_}) ASSERT_EQ(side->Next().status, IBV_WC_SUCCESS);
+    ASSERT_TRUE(b_.Bytes(0, length) == sent) << "write " << round;
+    ASSERT_TRUE(a_.Bytes(2 * kPart, length) == sent) << "read " << round;
+    ASSERT_TRUE(b_.Bytes(kPart, length) == sent) << "send " << round;
+  }
+}
+
 TEST_F(Transfer, AQueuePairMayBeItsOwnPeer) {
   a_.Init();
   a_.Connect(a_);

@@ -25,6 +25,7 @@ cc_library(
     deps = [
         ":identity",
         "//:mprud",
+        "//backends/host:signals",
         "//tools/adapters/common:counters",
         "//tools/adapters/common:uncancellable",
         "//tools/system:fmt",

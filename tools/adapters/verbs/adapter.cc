@@ -8,12 +8,12 @@
 #include <array>
 #include <cerrno>
 #include <chrono>
-#include <csignal>
 #include <optional>
 #include <random>
 #include <utility>
 #include <vector>
 
+#include "backends/host/signals.h"
 #include "tools/adapters/common/counters.h"
 #include "tools/adapters/verbs/attributes.h"
 #include "tools/adapters/verbs/limits.h"
@@ -26,20 +26,6 @@ constexpr int kNapMs = 1;
 
 // A program that spins would otherwise keep the engine's thread from a core that they share.
 constexpr uint32_t kEmptyPollsPerYield = 16;
-
-// Threads that start meanwhile never take a signal that is meant for the program's.
-class SignalsBlocked {
- public:
-  SignalsBlocked() {
-    sigset_t all;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before_);
-  }
-  ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
-
- private:
-  sigset_t before_{};
-};
 
 std::nullptr_t CannotOpen(std::string_view reason) {
   Fail(ENODEV, fmt::format("cannot open the device: {}", reason));
@@ -55,7 +41,6 @@ int MillisecondsUntil(Clock::time_point time) {
 }  // namespace
 
 std::unique_ptr<Adapter> Adapter::Open() {
-  const SignalsBlocked blocked;
   const mprud_endpoint_options options{.struct_size = sizeof options,
                                        .flags = MPRUD_ENGINE_THREAD,
                                        .max_operations = Hub::kOperations};
@@ -74,6 +59,7 @@ std::unique_ptr<Adapter> Adapter::Open() {
 
   std::unique_ptr<Adapter> adapter(new Adapter(std::move(endpoint), queue, *identity));
   if (adapter->hub_.alarm.descriptor() < 0) return CannotOpen("no descriptor; raise `ulimit -n`");
+  const host::SignalBlock block;
   adapter->thread_ = std::thread(&Adapter::Serve, adapter.get(), descriptor);
   return adapter;
 }
@@ -104,6 +90,20 @@ void Adapter::Leave() {
   }
   // The program's other threads still run, and what they connect meanwhile never becomes quiet.
   Finish(lock, Clock::now() + 2 * Link::kGrace);
+}
+
+void Adapter::Close(const ibv_context* context) {
+  Lock lock(mutex_);
+  const auto is_own = [context](auto& entry) { return entry.second->context == context; };
+  for (auto& entry : queue_pairs_) {
+    if (is_own(entry)) entry.second->Discard();
+  }
+  Await(lock, [&] {
+    return std::ranges::all_of(
+        queue_pairs_, [&](auto& entry) { return !is_own(entry) || entry.second->quiet(); });
+  });
+  std::erase_if(queue_pairs_, is_own);
+  hub_.memory.DeregisterAll(context);
 }
 
 void Adapter::Finish(Lock& lock, Clock::time_point limit) {

@@ -34,6 +34,9 @@ class Adapter {
   // For a process that exits with the device open: peers learn that their last messages arrived.
   void Leave();
 
+  // As the kernel does for a NIC, it ends the context's queue pairs and regions.
+  void Close(const ibv_context* context);
+
   const Identity& identity() const { return hub_.identity; }
 
   ibv_pd* NewDomain(ibv_context* context);

@@ -125,7 +125,10 @@ ibv_context* OpenContext() {
   return &made.release()->context;
 }
 
-void CloseContext(ibv_context* context) { delete &ContextOf(context); }
+void CloseContext(ibv_context* context) {
+  AdapterOf(context).Close(context);
+  delete &ContextOf(context);
+}
 
 Adapter& AdapterOf(ibv_context* context) { return *ContextOf(context).adapter; }
 

@@ -88,6 +88,13 @@ int Memory::Deregister(Region& region) {
   return 0;
 }
 
+void Memory::DeregisterAll(const ibv_context* context) {
+  for (auto next = regions_.begin(); next != regions_.end();) {
+    Region& region = *(next++)->second;
+    if (region.context == context) Deregister(region);
+  }
+}
+
 std::optional<mprud_buffer> Memory::Find(const ibv_pd* domain, const ibv_sge& entry,
                                          bool writes) const {
   const auto found = regions_.find(entry.lkey);

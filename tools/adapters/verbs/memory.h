@@ -43,6 +43,7 @@ class Memory {
 
   // No operation may still use it. Returns an errno.
   int Deregister(Region& region);
+  void DeregisterAll(const ibv_context* context);
 
   // Nothing unless the entry lies in a region of the domain that allows this use.
   std::optional<mprud_buffer> Find(const ibv_pd* domain, const ibv_sge& entry, bool writes) const;
