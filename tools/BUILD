@@ -41,7 +41,8 @@ cc_binary(
 
 cc_binary(
     name = "libmprud_sim.so",
-    linkopts = [
+    features = BFD_FEATURES,
+    linkopts = BFD + [
         "-Wl,-soname,libmprud_sim.so.1",
         "-Wl,--version-script=$(location //backends/library:mprud.lds)",
         "-Wl,--version-script=$(location //sim/app:sim.lds)",
