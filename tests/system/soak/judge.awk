@@ -2,8 +2,8 @@
 
 BEGIN {
   AFTERMATH_MS = 11000 # Two peer timeouts, and a second for the link to return.
-  HEAP_SLACK = 256 * 1024
-  RESIDENT_SLACK = 8 * 1024 * 1024
+  HEAP_SLACK = 64 * 1024
+  MAPPED_SLACK = 4 * 1024 * 1024
 }
 
 function object(why) {
@@ -12,20 +12,23 @@ function object(why) {
 }
 
 $2 == "mild" { ++mild }
-$2 == "harsh" { began[$3, ++spells[$3]] = $1; harsh += $4 == "kind" }
+$2 == "harsh" { began[$3, ++spells[$3]] = $1; ++harsh }
 $2 == "healed" { ended[$3, spells[$3]] = $1 }
 
-# TIME rested HOST PROCESS TIME rests HEAP RESIDENT DESCRIPTORS and the counters
-$2 == "rested" {
-  if (!($4 in heap)) { heap[$4] = $7; resident[$4] = $8; descriptors[$4] = $9 }
-  if ($7 > heap[$4] + HEAP_SLACK) object("the heap of host " $3 " grew from " heap[$4] " to " $7)
-  if ($8 > resident[$4] + RESIDENT_SLACK) object("host " $3 " grew from " resident[$4] " to " $8)
-  if ($9 > descriptors[$4]) object("host " $3 " went from " descriptors[$4] " descriptors to " $9)
-  if ($3 < 2) {
-    course[$3] = sprintf("heap %d to %d KiB, resident %d to %d KiB, %d to %d descriptors",
-                         heap[$4] / 1024, $7 / 1024, resident[$4] / 1024, $8 / 1024, descriptors[$4], $9)
-    if ($10 <= counted[$4, 10]) object("host " $3 " did nothing between two rests")
+function compare(host) {
+  if (!(host in heap)) { heap[host] = $7; mapped[host] = $8; descriptors[host] = $9 }
+  course[host] = sprintf("heap %d to %d KiB, mapped %d to %d KiB, %d to %d descriptors",
+                         heap[host] / 1024, $7 / 1024, mapped[host] / 1024, $8 / 1024,
+                         descriptors[host], $9)
+  if ($7 > heap[host] + HEAP_SLACK || $8 > mapped[host] + MAPPED_SLACK || $9 > descriptors[host]) {
+    object("host " host " has grown: " course[host])
   }
+  if ($10 <= counted[$4, 10]) object("host " host " did nothing between two rests")
+}
+
+# TIME rested HOST PROCESS TIME rests HEAP MAPPED DESCRIPTORS and the counters
+$2 == "rested" {
+  if ($3 < 2) compare($3)
   for (field = 10; field <= 13; ++field) {
     total[field] += $field - counted[$4, field]
     counted[$4, field] = $field

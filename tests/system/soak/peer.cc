@@ -1,14 +1,15 @@
 // One host of the soak. It keeps a conversation going with each other host, and accepts theirs.
 //
-//   peer SEED INDEX ADDRESS...      one address for each host, as mprud_connect() takes it
+//   peer SEED INDEX WARM_UP ADDRESS...      one address for each host, as mprud_connect() takes it
 //
 // A wrong byte, a wrong event or a hang ends it with status 1. What only `soak` can judge goes to
 // standard output, after the time in milliseconds:
 //
 //   broke PEER STATUS               a connection failed
-//   rests HEAP RESIDENT DESCRIPTORS OPERATIONS BYTES CONVERSATIONS RETRANSMISSIONS
+//   rests HEAP MAPPED DESCRIPTORS OPERATIONS BYTES CONVERSATIONS RETRANSMISSIONS
 //
-// After SIGUSR1 it ends its conversations and rests, until SIGUSR2. After SIGTERM it exits.
+// After SIGUSR1 it ends its conversations and rests, until SIGUSR2. After SIGTERM it exits. Unless
+// WARM_UP is zero, it first makes that many connections to itself, and begins at rest.
 
 #include <fmt/core.h>
 #include <malloc.h>
@@ -85,6 +86,21 @@ class Peer {
                    .port = 7000}),
         queue_(endpoint_) {
     queue_.Listen();
+  }
+
+  // Fills what grows only up to a bound, such as each priority's queues and the memory of old
+  // requests, so that any later growth is a leak.
+  void WarmUp(uint32_t connections) {
+    for (uint32_t made = 0; made < connections; ++made) {
+      const mprud::Connection own = queue_.Connect(addresses_[index_], {.priority = made % 8});
+      mprud_event event{};
+      for (int closed = 0; closed < 2; closed += event.kind == MPRUD_CLOSED ? 1 : 0) {
+        Demand(!queue_.Poll({&event, 1}, kHang).empty() && event.status == MPRUD_OK,
+               "connection {} of the warm-up hangs, or has status {}", made, event.status);
+        if (event.kind == MPRUD_REQUEST) queue_.Accept(event.connection);
+        if (event.kind == MPRUD_CONNECTED && event.connection == own) endpoint_.Disconnect(own);
+      }
+    }
   }
 
   void Run() {
@@ -190,14 +206,16 @@ class Peer {
   void TellOfRest() const {
     malloc_trim(0);
     const struct mallinfo2 heap = mallinfo2();
+    // Writable mappings, less the heap's holes. Resident memory rises as fixed pools get used.
     size_t pages = 0;
-    std::ifstream("/proc/self/statm") >> pages >> pages;
+    std::ifstream sizes("/proc/self/statm");
+    for (int field = 0; field < 6; ++field) sizes >> pages;
     const auto descriptors =
         std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {});
     Tell(fmt::format("rests {} {} {} {} {} {} {}", heap.uordblks + heap.hblkhd,
-                     pages * getpagesize(), descriptors, endpoint_.Counter("messages_sent"),
-                     endpoint_.Counter("bytes_sent"), completed_,
-                     endpoint_.Counter("retransmissions")));
+                     pages * getpagesize() - heap.fordblks, descriptors,
+                     endpoint_.Counter("messages_sent"), endpoint_.Counter("bytes_sent"),
+                     completed_, endpoint_.Counter("retransmissions")));
   }
 
   Dice dice_;
@@ -215,11 +233,15 @@ class Peer {
 }  // namespace soak
 
 int main(int argc, char** argv) try {
-  soak::Demand(argc > 4, "usage: peer SEED INDEX ADDRESS...");
+  soak::Demand(argc > 5, "usage: peer SEED INDEX WARM_UP ADDRESS...");
+  const auto warm_up = static_cast<uint32_t>(std::stoul(argv[3]));
+  if (warm_up > 0) soak::last_signal = SIGUSR1;
   for (const int number : {SIGUSR1, SIGUSR2, SIGTERM}) {
     std::signal(number, [](int caught) { soak::last_signal = caught; });
   }
-  soak::Peer(std::stoull(argv[1]), std::stoul(argv[2]), {argv + 3, argv + argc}).Run();
+  soak::Peer peer(std::stoull(argv[1]), std::stoul(argv[2]), {argv + 4, argv + argc});
+  peer.WarmUp(warm_up);
+  peer.Run();
   return 0;
 } catch (const std::exception& error) {
   fmt::print(stderr, "peer: {}\n", error.what());

@@ -12,7 +12,7 @@ source tests/system/namespaces.sh
 isolate "$@"
 
 readonly DURATION=${1-1200} SEED=${2-$SRANDOM} HOSTS=(0 1 2 3) SWITCHES=(0 1 2) RATE=2mbit
-readonly HERE=tests/system/soak
+readonly HERE=tests/system/soak PART=100 # Seconds between rests.
 [[ $DURATION$SEED =~ ^[0-9]+$ && $# -le 2 ]] || fail "usage: soak [SECONDS [SEED]]"
 WORK=$(mktemp -d -p "${TEST_TMPDIR:-${TMPDIR:-/tmp}}" soak-XXXXXX)
 RANDOM=$SEED
@@ -48,12 +48,13 @@ build_network() {
   for host in "${HOSTS[@]}"; do await_links "h$host"; done
 }
 
+# start HOST WARM_UP
 start() {
   local host peers=() seed=$((RANDOM << 30 | RANDOM << 15 | RANDOM))
   for host in "${HOSTS[@]}"; do peers+=("udp://$(addresses_of "$host" :7000)"); done
   enter "h$1"
   MPRUD_ADDRESS=$(addresses_of "$1") MPRUD_PATHS=$((3 + $1 * $1)) \
-    "${ENTER[@]}" "$HERE/peer" "$seed" "$1" "${peers[@]}" >>"$WORK/host$1" &
+    "${ENTER[@]}" "$HERE/peer" "$seed" "$1" "$2" "${peers[@]}" >>"$WORK/host$1" &
   pids[$1]=$!
 }
 
@@ -109,7 +110,7 @@ restart() {
   kill -KILL "${pids[$1]}"
   wait "${pids[$1]}" 2>/dev/null || true
   pause 0 "$2"
-  start "$1"
+  start "$1" 0
 }
 
 # The victim's connections may fail. The peer timeout is 5 s.
@@ -153,33 +154,36 @@ round() {
   demand_alive
 }
 
-# With every connection closed, memory and descriptors can be compared from one time to the next.
-rest() {
-  local host deadline=$((SECONDS + 90))
-  pause 2 2 # A new process must have set its handlers.
-  for host in "${HOSTS[@]}"; do echo "0 asked" >>"$WORK/host$host"; done
-  kill -USR1 "${pids[@]}"
+await_rest() {
+  local deadline=$((SECONDS + 180))
   until [[ $(tail -qn 1 "$WORK"/host? | grep -c ' rests ') == 4 ]]; do
     demand_alive
     ((SECONDS < deadline)) || fail "the conversations do not end; the logs are in $WORK"
     sleep 0.2
   done
+}
+
+# With every connection closed, memory and descriptors can be compared from one time to the next.
+rest() {
+  local host
+  pause 5 5 # A new process must have set its handlers.
+  for host in "${HOSTS[@]}"; do echo "0 asked" >>"$WORK/host$host"; done
+  kill -USR1 "${pids[@]}"
+  await_rest
   for host in "${HOSTS[@]}"; do note "rested $host ${pids[host]} $(tail -n 1 "$WORK/host$host")"; done
 }
 
 echo "soaking for $DURATION s with seed $SEED"
 trap 'kill -KILL "${pids[@]}" 2>/dev/null || true' EXIT
 build_network
-for host in "${HOSTS[@]}"; do
-  note "harsh $host starts"
-  start "$host"
-done
-sleep 0.5
-for host in "${HOSTS[@]}"; do note "healed $host"; done
+touch "$WORK"/host{0,1,2,3}
+# Only a run with several rests compares them.
+for host in "${HOSTS[@]}"; do start "$host" $((host < 2 && DURATION > PART ? 4000 : 8)); done
+await_rest
 SECONDS=0
 for ((part = 1; SECONDS < DURATION; ++part)); do
   kill -USR2 "${pids[@]}"
-  while ((SECONDS < DURATION && SECONDS < part * 100)); do round; done
+  while ((SECONDS < DURATION && SECONDS < part * PART)); do round; done
   rest
 done
 kill -TERM "${pids[@]}"
