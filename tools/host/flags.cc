@@ -130,8 +130,7 @@ std::vector<Flag> SharedFlags(Arguments& arguments) {
       {"--bind", "ADDRESS", "Where a server listens; by default everywhere",
        TextInto(session.bind)},
       {"-q,--paths,--qp", "N",
-       "Paths, each with a sending queue pair; by default $MPRUD_PATHS, or one for each pair of "
-       "addresses and at least 4",
+       "Paths; by default $MPRUD_PATHS, or one for each pair of addresses and at least 4",
        NumberInto(session.paths, 1, kMaxPaths)},
       {"--peer-timeout", "TIME", "Give up on a peer that is silent this long; by default 5s",
        TimeInto(session.peer_timeout, ParseTime)},
