@@ -34,5 +34,5 @@ exports_files(
         "mprud/sim.h",
         "sim.lds",
     ],
-    visibility = ["//tools:__subpackages__"],
+    visibility = ["//:project"],
 )

@@ -88,7 +88,7 @@ cc_library(
         "options.h",
         "request.h",
     ],
-    visibility = ["//tests/unit/mprud:__pkg__"],
+    visibility = ["//tests:__subpackages__"],
     deps = [
         ":report",
         ":session",
