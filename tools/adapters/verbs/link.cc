@@ -18,8 +18,8 @@ constexpr char kLast = '.';
 constexpr size_t kPieceBytes = MPRUD_MAX_PRIVATE_DATA - 1;
 constexpr size_t kMaxAddressBytes = 16384;
 
-// Programs connect hundreds of queue pairs at once. A request is repeated until it is answered, and
-// the repeats of many would bury the answers.
+// Programs connect a thousand queue pairs at once. Though the core paces its repeats, so many
+// requests overflow the socket of a busy peer for longer than the peer timeout.
 constexpr uint32_t kMostCallsToPeer = 2;
 
 // When a rejection is lost, the one that replaces it may lack the private data.
