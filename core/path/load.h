@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "core/base/index_set.h"
+#include "core/base/prefetch.h"
 #include "core/base/units.h"
 #include "core/path/controller.h"
 #include "core/path/distance_trial.h"
@@ -90,6 +91,12 @@ class Load {
 
   // The window goes to `chosen`, whose round trips average `round_trip`, by rate.
   void Review(IndexSet chosen, Duration round_trip, Duration least_round_trip);
+
+  void Prefetch(uint32_t path) const {
+    PrefetchObject(&paths_[path]);
+    weights_.Prefetch(path);
+    window_.Prefetch();
+  }
 
  private:
   struct Round {

@@ -69,7 +69,7 @@ void PathSet::OnProbeSent(uint32_t path, Time now) {
   ++probed.counters.probes_sent;
   // An idle path that fails to answer is found out before it is given data.
   if (probed.round_trip.known()) probed.health.OnSent(now, TimeoutOf(probed));
-  deadline_ = std::min(deadline_, probed.health.deadline());
+  Watch(path);
 }
 
 void PathSet::OnLoss(uint32_t path, uint32_t bytes, Time now) {
@@ -108,7 +108,7 @@ void PathSet::OnArrival(uint32_t path, Time sent, uint32_t bytes, bool can_be_ti
   load_.OnArrival(path, sent, heard.round_trip, now);
   const bool was_up = heard.health.state() == Health::State::kUp;
   heard.health.OnArrival(load_.in_flight(path) > 0, now, TimeoutOf(heard));
-  deadline_ = std::min(deadline_, heard.health.deadline());
+  Watch(path);
   if (!was_up) NoteState(path);
   if (!suspect_.empty()) OnPeerHeard(sent, now);
 }
@@ -155,14 +155,14 @@ void PathSet::OnPortUp(uint32_t path) {
 void PathSet::OnPeerHeard(Time sent, Time now) {
   for (const uint32_t path : suspect_) {
     paths_[path].health.OnPeerHeard(sent, now);
-    deadline_ = std::min(deadline_, paths_[path].health.deadline());
+    Watch(path);
   }
 }
 
 // Brings the sets and counters into line with the path's health.
 void PathSet::NoteState(uint32_t path) {
   Path& noted = paths_[path];
-  deadline_ = std::min(deadline_, noted.health.deadline());
+  Watch(path);
   suspect_.Erase(path);
   if (noted.health.state() == Health::State::kSuspect) suspect_.Insert(path);
 
@@ -182,6 +182,7 @@ void PathSet::NoteState(uint32_t path) {
 IndexSet PathSet::Review(uint64_t backlog_bytes) {
   const IndexSet alive = down_ == all() ? all() : all() - down_;
   const Path& quickest = Quickest(alive);
+  reviewed_arrivals_ = arrivals_;
   round_trip_ = quickest.round_trip.smoothed();
   report_delay_ =
       std::clamp<Duration>(quickest.round_trip.least() / 4, microseconds(1), microseconds(200));
@@ -251,7 +252,7 @@ PathSet::Due PathSet::OnDeadline(Time now) {
   Due due;
   if (now >= next_refresh_) due.probe = NextToRefresh(now);
   deadline_ = (all() - down_ - prompt_).empty() ? kNever : next_refresh_;
-  for (const uint32_t index : all()) {
+  for (const uint32_t index : IndexSet(watched_)) {
     Path& path = paths_[index];
     if (now >= path.health.deadline()) {
       const Health::Actions actions = path.health.OnDeadline(now, TimeoutOf(path));
@@ -265,6 +266,7 @@ PathSet::Due PathSet::OnDeadline(Time now) {
       if (down_.Contains(index) || (actions.is_outrun && holds_few)) due.failed.Insert(index);
     }
     deadline_ = std::min(deadline_, path.health.deadline());
+    if (path.health.deadline() == kNever) watched_.Erase(index);
   }
   return due;
 }

@@ -12,6 +12,7 @@
 
 #include "core/base/counters.h"
 #include "core/base/index_set.h"
+#include "core/base/prefetch.h"
 #include "core/base/units.h"
 #include "core/path/clock_drift.h"
 #include "core/path/health.h"
@@ -83,7 +84,7 @@ class PathSet {
     Path& sent = paths_[path];
     load_.OnSent(path, bytes, now);
     sent.health.OnSent(now, TimeoutOf(sent));
-    deadline_ = std::min(deadline_, sent.health.deadline());
+    Watch(path);
     sent.counters.datagrams_sent += datagrams;
     sent.counters.bytes_sent += payload;
   }
@@ -122,6 +123,7 @@ class PathSet {
   // Chooses paths for a connection with `backlog_bytes` of messages open.
   // Returns those that were dropped as too slow, and whose few datagrams should be sent again.
   IndexSet Review(uint64_t backlog_bytes);
+  uint64_t arrivals_since_review() const { return arrivals_ - reviewed_arrivals_; }
 
   // Timers, which need only run while the connection has something to send.
   Time deadline() const { return deadline_; }
@@ -133,6 +135,11 @@ class PathSet {
   }
 
   PathCounters counters(uint32_t path) const;
+
+  void Prefetch(uint32_t path) const {
+    PrefetchObject(&paths_[path]);
+    load_.Prefetch(path);
+  }
 
  private:
   enum class Timing : uint8_t { kProbes, kShortDatagrams, kFullDatagrams };
@@ -164,6 +171,12 @@ class PathSet {
   Duration MeanRoundTrip() const;
   IndexSet NextToRefresh(Time now);
 
+  // After anything that may have set the path's timer.
+  void Watch(uint32_t path) {
+    watched_.Insert(path);
+    deadline_ = std::min(deadline_, paths_[path].health.deadline());
+  }
+
   void Choose(IndexSet alive, uint64_t backlog_bytes);
   bool Crawls(uint32_t path, Time sent) const;
   void NoteState(uint32_t path);
@@ -184,9 +197,11 @@ class PathSet {
   IndexSet down_;
   IndexSet chosen_;
   IndexSet prompt_;
+  IndexSet watched_;   // Their timers may be set.
   IndexSet crawling_;  // Found since the last Review().
   uint32_t revision_ = 0;
   uint64_t arrivals_ = 0;
+  uint64_t reviewed_arrivals_ = 0;
   uint32_t refreshed_ = 0;  // The latest path.
   Duration round_trip_{};
   Duration timeout_{};

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "core/base/index_set.h"
+#include "core/base/prefetch.h"
 
 namespace mprud {
 
@@ -42,6 +43,8 @@ class Weights {
   void Spread(IndexSet paths, IndexSet idle, double pull);
 
   void Set(uint32_t path, double weight);
+
+  void Prefetch(uint32_t path) const { PrefetchObject(&weights_[path]); }
 
  private:
   std::vector<double> weights_;

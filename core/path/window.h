@@ -15,6 +15,7 @@
 #include <memory>
 #include <optional>
 
+#include "core/base/prefetch.h"
 #include "core/base/units.h"
 #include "core/path/controller.h"
 
@@ -51,6 +52,8 @@ class Window {
   // Fills in the fields that the window knows. The round began at `since`.
   void OnFeedback(Feedback feedback, Time since);
   void OnMoreRoom() { controller_->OnMoreRoom(); }
+
+  void Prefetch() const { PrefetchObject(controller_.get()); }
 
  private:
   static constexpr double kLeastUnpaced = 4;  // Datagrams.

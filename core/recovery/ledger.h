@@ -15,6 +15,7 @@
 
 #include "core/base/fifo.h"
 #include "core/base/pool.h"
+#include "core/base/prefetch.h"
 #include "core/base/sequence.h"
 #include "core/base/units.h"
 #include "core/path/path_set.h"
@@ -101,6 +102,8 @@ class Ledger {
 
   // Forgets all that is in flight.
   void Clear();
+
+  void Prefetch(uint32_t path) const { PrefetchObject(&flights_[path]); }
 
  private:
   struct Flight {

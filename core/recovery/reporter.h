@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "core/base/index_set.h"
+#include "core/base/prefetch.h"
 #include "core/base/sequence.h"
 #include "core/base/units.h"
 #include "core/path/poller.h"
@@ -73,6 +74,12 @@ class Reporter {
     return count > kMostPathsInRound ? TakeTurns(IndexSet::Below(count), 1, turn_) : IndexSet{};
   }
   void OnReportSent();
+
+  // The next datagram may come over any path, but many are too many to fetch.
+  void Prefetch() const {
+    constexpr size_t kMostPaths = 8;
+    if (paths_.size() <= kMostPaths) PrefetchBytes(paths_.data(), paths_.size() * sizeof(Arrivals));
+  }
 
  private:
   struct Arrivals {

@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "core/base/counters.h"
+#include "core/base/prefetch.h"
 #include "core/transport/closer.h"
 #include "core/transport/endpoint.h"
 #include "core/transport/handshake.h"
@@ -91,6 +92,15 @@ class Connection {
   // It is over, and the caller never heard of it, so no kClosed will come.
   bool has_vanished() const { return state_ == State::kClosed && !announced_; }
 
+  // Each step reads only what the one before has fetched.
+  void Prefetch() const { PrefetchBytes(this, kBusyBytes); }
+  void PrefetchStreams() const { PrefetchObject(streams_.get()); }
+  void PrefetchPaths() const {
+    if (streams_ == nullptr) return;
+    streams_->sender().PrefetchPath();
+    streams_->receiver().PrefetchPaths();
+  }
+
  private:
   enum class State : uint8_t {
     kAssembling,
@@ -102,6 +112,9 @@ class Connection {
     kEnding,  // Waiting for the device to let go of the send buffers.
     kClosed,
   };
+
+  // The members up to streams_, which every turn reads, lie within these.
+  static constexpr size_t kBusyBytes = 328;
 
   Status CheckAnswer(std::span<const std::byte> private_data) const;
   void OnOffer(const wire::Origin& origin);

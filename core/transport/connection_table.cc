@@ -11,6 +11,9 @@ constexpr size_t kRememberedRequests = 1024;
 
 constexpr size_t kWokenAtOnce = 16;
 
+// After this many turns of others, a connection has probably left the core's own cache.
+constexpr uint32_t kServedToTurnCold = 512;
+
 void AddTo(ConnectionCounters& sum, const ConnectionCounters& one) {
   using C = ConnectionCounters;
   for (const auto count : {&C::messages_sent, &C::bytes_sent, &C::retransmissions, &C::fillers_sent,
@@ -100,7 +103,7 @@ void ConnectionTable::Serve(uint32_t index, Time now) {
   Entry& entry = entries_[index];
   if (entry.idle != nullptr) {
     if (const std::optional<Time> deadline = entry.idle->Service(resources_, now)) {
-      return timers_.RingBy(index, *deadline);
+      return timers_.RingBy(index, *deadline, now);
     }
     Unpack(index);
   }
@@ -111,14 +114,27 @@ void ConnectionTable::Serve(uint32_t index, Time now) {
     entry.idle = connection->Pack();
     entry.connection.reset();
     ++resources_.counters.idle_connections;
-    return timers_.RingBy(index, entry.idle->Service(resources_, now).value_or(now));
+    return timers_.RingBy(index, entry.idle->Service(resources_, now).value_or(now), now);
   }
-  timers_.RingBy(index, deadline);
+  timers_.RingBy(index, deadline, now);
   if (connection->has_vanished()) {
     Remove(index);
   } else if (connection->is_blocked() && !std::exchange(entry.is_blocked, true)) {
     blocked_.push_back(index);
   }
+}
+
+// A connection is three pointers deep, so each is fetched in steps while the three before it are
+// served.
+void ConnectionTable::PrefetchAfter(size_t turn) const {
+  const auto cold = [&](size_t ahead) -> const Connection* {
+    if (turn + ahead >= awake_.size()) return nullptr;
+    const Entry& entry = entries_[awake_[turn + ahead]];
+    return served_ - entry.served_at > kServedToTurnCold ? entry.connection.get() : nullptr;
+  };
+  if (const Connection* connection = cold(3)) connection->Prefetch();
+  if (const Connection* connection = cold(2)) connection->PrefetchStreams();
+  if (const Connection* connection = cold(1)) connection->PrefetchPaths();
 }
 
 void ConnectionTable::Service(Time now) {
@@ -130,9 +146,12 @@ void ConnectionTable::Service(Time now) {
 
   for (const uint32_t index : resources_.claims.woken()) Wake(index);
   resources_.claims.woken().clear();
-  for (const uint32_t index : awake_) {
+  for (size_t turn = 0; turn < awake_.size(); ++turn) {
+    if (turn + 1 < awake_.size()) PrefetchAfter(turn);
+    const uint32_t index = awake_[turn];
     Serve(index, now);
     entries_[index].is_awake = false;
+    entries_[index].served_at = ++served_;
   }
   awake_.clear();
   if (blocked_.size() >= blocked_before) owed_a_turn_ = 0;

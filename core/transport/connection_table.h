@@ -12,7 +12,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "core/base/timer_heap.h"
+#include "core/base/timers.h"
 #include "core/transport/connection.h"
 
 namespace mprud {
@@ -75,6 +75,7 @@ class ConnectionTable {
     std::unique_ptr<Connection> connection;
     std::unique_ptr<IdleConnection> idle;  // In its place.
     uint64_t nonce = 0;
+    uint32_t served_at = 0;
     bool has_nonce = false;
     bool is_awake = false;
     bool is_blocked = false;
@@ -83,6 +84,7 @@ class ConnectionTable {
   [[gnu::noinline]] Connection* Unpack(uint32_t index);
   void Serve(uint32_t index, Time now);
   void WakeSomeBlocked();
+  void PrefetchAfter(size_t turn) const;
 
   Resources& resources_;
   std::vector<Entry> entries_;
@@ -92,7 +94,8 @@ class ConnectionTable {
   std::vector<uint32_t> blocked_;
   std::vector<uint32_t> doomed_;
   size_t owed_a_turn_ = 0;  // Of the blocked.
-  TimerHeap timers_;
+  uint32_t served_ = 0;     // Turns, of any connection.
+  Timers timers_;
   Time now_;
   ConnectionCounters removed_;
 

@@ -49,6 +49,7 @@ class Outlet {
 
   // The next of `candidates`, in turn, with room for a segment or for both pieces of a chunk.
   std::optional<uint32_t> PickPath(IndexSet candidates, Time now);
+  uint32_t last_picked() const { return turn_; }
   bool CanSendShared(uint32_t path, Time now);
 
   void SendChunks(uint32_t path, uint32_t lane, const LaneFeed& feed,

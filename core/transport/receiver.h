@@ -74,6 +74,12 @@ class Receiver {
     return inbox_.arrived().base().value() + placer_.settled().value() + delivered().value();
   }
 
+  void PrefetchPaths() const {
+    if (!has_receives()) return;
+    reporter_.Prefetch();
+    routes_.Prefetch(reply_path());
+  }
+
  private:
   enum class Hold : uint8_t { kNone, kForTheCaller, kForTheAnswer };
 

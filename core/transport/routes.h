@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "core/base/index_set.h"
+#include "core/base/prefetch.h"
 #include "core/base/result.h"
 #include "core/base/units.h"
 #include "core/transport/event.h"
@@ -80,6 +81,8 @@ class Routes {
         QueueFor(kind, path), {route.handle.get(), route.shared_queue, peer_.index},
         {kind.type, wire::kVersion, static_cast<uint8_t>(path), kind.stream, peer_.token}, bytes);
   }
+
+  void Prefetch(uint32_t path) const { PrefetchObject(&routes_[path]); }
 
  private:
   struct PathRoute {

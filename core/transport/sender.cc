@@ -11,6 +11,7 @@ namespace {
 constexpr uint32_t kGreetedOfMany = 4;
 
 constexpr uint64_t kVainRepairs = 32;
+constexpr uint64_t kArrivalsWorthReview = 8;
 
 constexpr int kIdleRoundTrips = 8;
 constexpr uint32_t kFirstWindowsAtOnce = 4;
@@ -182,9 +183,10 @@ void Sender::OnPortChanged(uint32_t port, bool up, Time now) {
 Time Sender::Service(bool expects_messages, Time now) {
   Time deadline = outbox_.GiveBack(now);
   const bool busy = is_busy();
-  if (busy && !was_busy_) poller_.OnProgress(now);
+  if (busy && !was_busy_) Resume(now);
   was_busy_ = busy;
-  if (has_undelivered() && !is_sending_) outbox_.LeadWith(FirstWindow(now));
+  if (!is_sending_ && !outbox_.bodies().empty() && has_undelivered())
+    outbox_.LeadWith(FirstWindow(now));
   if (has_undelivered() || is_sending_) idle_since_ = now;
   CountAsSending(has_undelivered());
 
@@ -213,6 +215,14 @@ Time Sender::Service(bool expects_messages, Time now) {
   if (is_busy()) deadline = std::min(deadline, paths_.deadline());
   if (has_news()) deadline = std::min(deadline, next_ask_);
   return std::min({deadline, ledger_.deadline(), poller_.Deadline(need, paths_.timeout())});
+}
+
+// A review reads every path, which is too much for each of a sparse series of small messages.
+void Sender::Resume(Time now) {
+  poller_.OnProgress(now);
+  if (next_plan_ != kAtOnce && paths_.arrivals_since_review() < kArrivalsWorthReview) {
+    next_plan_ = std::max(next_plan_, now + paths_.round_trip());
+  }
 }
 
 IndexSet Sender::RunPathTimers(Time now) {

@@ -77,6 +77,15 @@ class Sender {
            outbox_.completed().value();
   }
 
+  // What the next small message will probably need.
+  void PrefetchPath() const {
+    if (!has_undelivered() || paths_.prompt().empty()) return;
+    const uint32_t path = paths_.prompt().After(outlet_.last_picked());
+    paths_.Prefetch(path);
+    ledger_.Prefetch(path);
+    routes_.Prefetch(path);
+  }
+
  private:
   bool is_busy() const {
     return !cancelled_ && (has_undelivered() || feeder_.has_slots() || !wish_.is_confirmed());
@@ -99,6 +108,7 @@ class Sender {
   bool TakeSnapshot(const wire::ReportPart& part, Time now);
   bool TakeGrants(const wire::ReportPart& part, Time now);
   void TakeEchoes(const wire::ReportPart& part, Time now);
+  void Resume(Time now);
   IndexSet RunPathTimers(Time now);
   void WatchForVainRepairs(Time now);
   void Relabel(uint32_t path, Time now);

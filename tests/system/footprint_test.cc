@@ -50,6 +50,17 @@ namespace {
 
 class FootprintTest : public ::testing::TestWithParam<Placement> {};
 
+TEST(ManyPeersTest, AConnectionThatCarriesOnlySmallMessagesStaysSmall) {
+  constexpr uint32_t kMorePeers = 1000;
+  const auto heap_with = [](uint32_t peers) {
+    Transfer transfer({.size = 64, .count = 10 * kMorePeers, .depth = 64, .peers = peers});
+    EXPECT_TRUE(transfer.Open().ok() && transfer.RunUntil(10 * kMorePeers).ok());
+    return transfer.figures().heap_bytes;
+  };
+  const uint64_t of_few = heap_with(100);
+  EXPECT_LT((heap_with(100 + kMorePeers) - of_few) / kMorePeers / 2, 8192);
+}
+
 TEST_P(FootprintTest, SteadyStreamingAllocatesNothing) {
   for (Workload workload : {Workload{.size = 1 << 20, .count = 400, .depth = 8},
                             Workload{.size = 100'001, .count = 2000, .depth = 32, .paths = 7},

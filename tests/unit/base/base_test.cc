@@ -18,6 +18,7 @@
 #include "core/base/sequence.h"
 #include "core/base/sequence_set.h"
 #include "core/base/timer_heap.h"
+#include "core/base/timers.h"
 
 namespace mprud {
 namespace {
@@ -205,6 +206,25 @@ TEST(IndexSetTest, TurnsGoRound) {
   EXPECT_THAT((std::array{set.After(0), set.After(5), set.After(6), set.After(63)}),
               ElementsAre(5, 6, 63, 5));
   EXPECT_EQ(IndexSet::Of(9).After(9), 9);
+}
+
+TEST(TimersTest, AnAlarmThatRingsSoonLeavesALateOneSet) {
+  const Time now;
+  const Time soon = now + std::chrono::microseconds(5);
+  const Time late = now + std::chrono::seconds(1);
+  Timers timers;
+  timers.MakeRoomFor(2);
+  timers.RingBy(0, late, now);
+  timers.RingBy(0, soon, now);
+  timers.RingBy(1, late + Duration(1), late);  // Soon, by then.
+  timers.RingBy(2, now, now);
+  timers.RingBy(2, late, now);
+  timers.Cancel(2);
+  for (const auto& [deadline, id] : {std::pair(soon, 0), {late, 0}, {late + Duration(1), 1}}) {
+    EXPECT_EQ(timers.earliest(), deadline);
+    EXPECT_EQ(timers.Pop(), id);
+  }
+  EXPECT_EQ(timers.earliest(), kNever);
 }
 
 TEST(TimerHeapTest, RingsEarliestFirstAndNeverMovesAnAlarmLater) {

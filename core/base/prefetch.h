@@ -1,0 +1,28 @@
+// Asks for memory that will soon be needed, so that its cache misses overlap instead of following
+// one another. It changes nothing but the time taken.
+
+#ifndef MPRUD_CORE_BASE_PREFETCH_H_
+#define MPRUD_CORE_BASE_PREFETCH_H_
+
+#include <cstddef>
+
+namespace mprud {
+
+inline void PrefetchBytes(const void* start, size_t bytes) {
+  constexpr size_t kLineBytes = 64;
+  constexpr int kIntoSecondLevel = 2;
+  const auto* first = static_cast<const std::byte*>(start);
+  for (size_t at = 0; at < bytes; at += kLineBytes) {
+    __builtin_prefetch(first + at, 0, kIntoSecondLevel);
+    asm volatile("");  // GCC drops calls of a function that only prefetches.
+  }
+}
+
+template <typename T>
+void PrefetchObject(const T* object) {
+  if (object != nullptr) PrefetchBytes(object, sizeof(T));
+}
+
+}  // namespace mprud
+
+#endif  // MPRUD_CORE_BASE_PREFETCH_H_
