@@ -86,8 +86,8 @@ class Buffers {
   }
 
   static void DemandPoison(std::span<const std::byte> bytes) {
-    static const std::vector<std::byte> kUntouched(kLargest, mprud::kPoison);
-    Demand(std::memcmp(bytes.data(), kUntouched.data(), bytes.size()) == 0,
+    static const std::vector<std::byte> untouched(kLargest, mprud::kPoison);
+    Demand(std::memcmp(bytes.data(), untouched.data(), bytes.size()) == 0,
            "a buffer was written to where no operation had it");
   }
 

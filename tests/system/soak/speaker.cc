@@ -108,8 +108,9 @@ void Speaker::DrawRefusal() {
 void Speaker::Post(const mprud::Queue& queue, mprud::Connection connection, bool may_be_quiet) {
   Request& request = open_.back();
   const bool is_sent = request.operation.kind == MPRUD_SEND;
-  if (may_be_quiet && request.found.empty() && dice_.OneIn(4))
+  if (may_be_quiet && request.found.empty() && dice_.OneIn(4)) {
     request.operation.flags |= MPRUD_QUIET;
+  }
   mprud::Operation operation = request.operation.WithContext(request.number);
   operation.connection = connection;
   if (!request.buffer.empty()) operation = operation.In(region_);
