@@ -10,6 +10,7 @@
 #include "backends/host/interfaces.h"
 #include "backends/host/sleep.h"
 #include "backends/setup/codec.h"
+#include "tools/text/text.h"
 
 namespace mprud::setup {
 namespace {
@@ -32,13 +33,6 @@ struct Header {
 };
 
 }  // namespace
-
-std::string Printable(std::string_view text) {
-  std::string shown(text);
-  std::ranges::replace_if(
-      shown, [](char byte) { return byte != '\n' && (byte < ' ' || byte > '~'); }, '?');
-  return shown;
-}
 
 Channel::Channel(std::unique_ptr<Stream> stream, Role role, Patience patience)
     : stream_(std::move(stream)), role_(role), patience_(std::move(patience)) {}
@@ -94,8 +88,7 @@ Result<std::optional<std::string>> Channel::Poll(Kind kind) {
   const std::string frame = std::exchange(frame_, {});
   if (Header::Of(frame).kind != Kind::kRefusal) return {frame.substr(kHeaderBytes)};
   over_ = true;
-  return Blame(Code::kRejected,
-               "says: " + Printable(frame.substr(kHeaderBytes, kMostRefusalBytes)));
+  return Blame(Code::kRejected, "says: " + ShowText(frame.substr(kHeaderBytes, kMostRefusalBytes)));
 }
 
 Result<std::string> Channel::Receive(Kind kind, Duration patience) {

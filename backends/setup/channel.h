@@ -86,9 +86,6 @@ class Channel {
   bool over_ = false;
 };
 
-// Text from a peer, with '?' for whatever a terminal could take as a command.
-std::string Printable(std::string_view text);
-
 }  // namespace mprud::setup
 
 #endif  // MPRUD_BACKENDS_SETUP_CHANNEL_H_

@@ -16,6 +16,7 @@
 #include "backends/setup/pairing.h"
 #include "backends/setup/prober.h"
 #include "core/wire/format.h"
+#include "tools/text/text.h"
 
 namespace mprud::setup {
 namespace {
@@ -114,7 +115,7 @@ Offer MakeOffer(const Channel& channel, const Means& means) {
   for (std::vector<host::Candidate>* list : {&offer.rdma, &offer.udp}) {
     list->resize(std::min(list->size(), kMostCandidates));
     for (host::Candidate& candidate : *list) {
-      candidate.port = Printable(candidate.port.substr(0, kMostNameBytes));
+      candidate.port = ShowText(candidate.port.substr(0, kMostNameBytes));
     }
   }
   return offer;
@@ -147,7 +148,7 @@ Result<Link> OpenLink(Role role, const Means& means, const Pairing& pairing, uin
   host::DeviceOptions options = means.device;
   options.addresses.clear();
   for (const host::Candidate& candidate : own) options.addresses.push_back(candidate.gid);
-  auto device = backends::Open(link.backend, options);
+  auto device = means.open(link.backend, options);
   if (!device.ok()) return device.error();
   link.device = *std::move(device);
   link.device_name = backends::NameDevice(link.backend, own);

@@ -26,6 +26,7 @@ struct Means {
   host::DeviceOptions device;
   backends::Choices choices;
   std::optional<uint32_t> mtu;  // The most payload in a datagram.
+  decltype(&backends::Open) open = backends::Open;
 };
 
 struct LinkPath {

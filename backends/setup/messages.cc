@@ -7,6 +7,7 @@
 #include "backends/host/interfaces.h"
 #include "backends/setup/codec.h"
 #include "core/wire/format.h"
+#include "tools/text/text.h"
 
 namespace mprud::setup {
 
@@ -126,7 +127,7 @@ class Checker {
   }
 
   void Name(const char* name, const std::string& text) {
-    if (text.size() <= kMostNameBytes && text == Printable(text)) return;
+    if (text.size() <= kMostNameBytes && text == ShowText(text)) return;
     Fail(fmt::format("a {} that is not plain text of up to {} bytes", name, kMostNameBytes));
   }
 

@@ -38,5 +38,6 @@ cc_library(
         "//sim/scenario",
         "//tools/system:fmt",
         "//tools/system:json",
+        "//tools/text",
     ],
 )

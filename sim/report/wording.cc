@@ -62,11 +62,4 @@ std::string ShowNames(const std::vector<std::string>& names) {
   return text;
 }
 
-std::string ShowText(std::string_view text) {
-  std::string shown(text);
-  std::ranges::replace_if(
-      shown, [](unsigned char byte) { return byte < 0x20 || byte == 0x7f; }, '?');
-  return shown;
-}
-
 }  // namespace mprud::sim

@@ -7,12 +7,12 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "core/base/units.h"
 #include "sim/run/outcome.h"
 #include "sim/scenario/scenario.h"
+#include "tools/text/text.h"
 
 namespace mprud::sim {
 
@@ -36,9 +36,6 @@ std::string ShowTransport(const TransportSpec& transport);
 
 // The first few of at least one name: "h0, h1, h2, h3 and 9 more".
 std::string ShowNames(const std::vector<std::string>& names);
-
-// With '?' for each control character, so that a name from a file cannot steer a terminal.
-std::string ShowText(std::string_view text);
 
 }  // namespace mprud::sim
 

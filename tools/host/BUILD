@@ -20,6 +20,7 @@ cc_library(
         "//core/base",
         "//core/transport",
         "//tools/system:fmt",
+        "//tools/text",
     ],
 )
 
@@ -96,6 +97,7 @@ cc_library(
         "//core/base",
         "//tools/system:fmt",
         "//tools/system:json",
+        "//tools/text",
         "//tools/text:quantity",
     ],
 )

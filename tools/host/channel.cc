@@ -9,6 +9,7 @@
 
 #include "tools/host/interrupt.h"
 #include "tools/text/quantity.h"
+#include "tools/text/text.h"
 
 namespace mprud::tool {
 namespace {
@@ -26,13 +27,6 @@ uint64_t BytesSent(const ConnectionInfo& info) {
   uint64_t bytes = 0;
   for (const PathCounters& path : info.paths) bytes += path.bytes_sent;
   return bytes;
-}
-
-std::string Printable(std::span<const char> text) {
-  std::string printable(text.begin(), std::ranges::find(text, '\0'));
-  std::ranges::replace_if(
-      printable, [](unsigned char letter) { return letter < ' ' || letter == 0x7f; }, ' ');
-  return printable;
 }
 
 bool IsRefusal(Code code) {
@@ -181,8 +175,9 @@ std::optional<Note> Channel::ReadNote(std::span<const std::byte> bytes) {
   std::memcpy(&note, bytes.data(), sizeof(note));
   if (note.kind != Note::Kind::kFailure) return note;
   peer_failed_ = true;
+  const std::string_view cause(note.cause.begin(), std::ranges::find(note.cause, '\0'));
   Fail({Code::kPeerReset,
-        fmt::format("the peer {} failed: {}", session_.peer_name(), Printable(note.cause))});
+        fmt::format("the peer {} failed: {}", session_.peer_name(), ShowText(cause))});
   return std::nullopt;
 }
 

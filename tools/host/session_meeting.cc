@@ -10,6 +10,7 @@
 #include "backends/open/open.h"
 #include "backends/setup/lobby.h"
 #include "tools/host/interrupt.h"
+#include "tools/text/text.h"
 
 namespace mprud::tool {
 namespace {
@@ -105,7 +106,7 @@ Status MeetClients(const SessionOptions& options, const std::string& command,
     return HandOver(channel, hello.terms, setup::Answer(channel, *means, hello), on_link);
   };
   const auto note = [](const Error& error) {
-    Say("turned a client away: " + setup::Printable(error.message));
+    Say("turned a client away: " + ShowText(error.message));
   };
   for (setup::Lobby lobby(*std::move(listener), {.cancelled = Interrupted}, note);;) {
     Result<setup::Caller> caller = lobby.Next();

@@ -6,16 +6,14 @@
 #include <system_error>
 #include <utility>
 
+#include "tools/text/text.h"
+
 namespace mprud {
 namespace {
 
 // Past every double and integer, so that a larger exponent may be cut to it.
 constexpr int kMaxExponent = 100'000'000;
 constexpr int kMaxIntegerDigits = 20;
-
-bool HasDigitAt(std::string_view text, size_t index) {
-  return index < text.size() && text[index] >= '0' && text[index] <= '9';
-}
 
 bool ConsumeOneOf(std::string_view& text, std::string_view characters) {
   if (text.empty() || characters.find(text.front()) == std::string_view::npos) return false;

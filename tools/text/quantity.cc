@@ -78,6 +78,13 @@ Error RefuseAs(std::string_view text, const Dimension& dimension) {
                 fmt::format("is not a {}; write it like {}", dimension.noun, dimension.examples));
 }
 
+// Most of a large file is bare digits, which need none of the rest.
+std::optional<uint64_t> ParseDigits(std::string_view text, int base = 10) {
+  uint64_t value = 0;
+  const std::from_chars_result parsed = std::from_chars(text.begin(), text.end(), value, base);
+  return parsed.ec == std::errc() && parsed.ptr == text.end() ? std::optional(value) : std::nullopt;
+}
+
 Result<Quantity> Split(std::string_view text, const Dimension& dimension) {
   const std::string folded = Fold(text);
   std::string_view rest = folded;
@@ -153,11 +160,9 @@ std::string Format(uint64_t value, std::span<const Unit> units) {
 }  // namespace
 
 Result<uint64_t> ParseCount(std::string_view text) {
+  if (const std::optional<uint64_t> value = ParseDigits(text)) return *value;
   if (const std::string folded = Fold(text); folded.starts_with("0x")) {
-    uint64_t value = 0;
-    const char* end = folded.data() + folded.size();
-    const std::from_chars_result parsed = std::from_chars(folded.data() + 2, end, value, 16);
-    if (parsed.ec == std::errc() && parsed.ptr == end) return value;
+    if (const std::optional<uint64_t> value = ParseDigits(folded.substr(2), 16)) return *value;
     return Refuse(text, "is not a hexadecimal number of at most 64 bits; write it like 0xff");
   }
   const Result<Quantity> quantity = Split(text, kCount);
@@ -166,6 +171,7 @@ Result<uint64_t> ParseCount(std::string_view text) {
 }
 
 Result<uint64_t> ParseSize(std::string_view text) {
+  if (const std::optional<uint64_t> value = ParseDigits(text)) return *value;
   const Result<Quantity> quantity = Split(text, kSize);
   if (!quantity.ok()) return quantity.error();
   if (const Unit* binary = FindUnit(quantity->unit + "ib", kSize)) {

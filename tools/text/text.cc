@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <vector>
@@ -37,6 +38,40 @@ constexpr auto kLookalikes = std::to_array<Replacement>({
 });
 
 bool IsContinuationByte(char byte) { return (static_cast<unsigned char>(byte) & 0xc0) == 0x80; }
+
+std::string ReplaceLookalikes(std::string_view text) {
+  std::string replaced;
+  while (!text.empty()) {
+    const auto begins = [text](const Replacement& entry) {
+      return text.front() == entry.from.front() && text.starts_with(entry.from);
+    };
+    const auto* found = std::ranges::find_if(kLookalikes, begins);
+    const std::string_view byte = text.substr(0, 1);
+    const auto [from, to] = found != kLookalikes.end() ? *found : Replacement{byte, byte};
+    replaced += to;
+    text.remove_prefix(from.size());
+  }
+  return replaced;
+}
+
+// Of the character that begins `text`. Zero if that is not UTF-8.
+size_t CharacterBytes(std::string_view text) {
+  const auto lead = static_cast<unsigned char>(text[0]);
+  if (lead < 0x80) return 1;
+  const auto bytes = static_cast<size_t>(std::countl_one(lead));
+  const bool is_whole = lead >= 0xc2 && lead <= 0xf4 && bytes <= text.size() &&
+                        std::ranges::all_of(text.substr(1, bytes - 1), IsContinuationByte);
+  return is_whole ? bytes : 0;
+}
+
+// With U+2028 to U+202E and U+2066 to U+2069, which break or reorder a line.
+bool IsControl(std::string_view character) {
+  const auto within = [character](std::string_view first, std::string_view last) {
+    return character >= first && character <= last;
+  };
+  return character < " " || within("\x7f", "\xc2\x9f") || within("\xe2\x80\xa8", "\xe2\x80\xae") ||
+         within("\xe2\x81\xa6", "\xe2\x81\xa9");
+}
 
 // Counts insertions, deletions, changes, and swaps of neighbours.
 size_t EditDistance(std::string_view a, std::string_view b) {
@@ -73,20 +108,24 @@ std::string_view Trim(std::string_view text) {
 }
 
 std::string Fold(std::string_view text) {
-  std::string folded;
-  while (!text.empty()) {
-    const auto* lookalike = std::ranges::find_if(
-        kLookalikes, [text](const Replacement& entry) { return text.starts_with(entry.from); });
-    if (lookalike != kLookalikes.end()) {
-      folded += lookalike->to;
-      text.remove_prefix(lookalike->from.size());
-    } else {
-      const char letter = text.front();
-      folded += letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
-      text.remove_prefix(1);
-    }
+  std::string folded(text);
+  if (std::ranges::any_of(text, [](unsigned char byte) { return byte >= 0x80; })) {
+    folded = ReplaceLookalikes(text);
+  }
+  for (char& letter : folded) {
+    if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
   }
   return std::string(Trim(folded));
+}
+
+std::string ShowText(std::string_view text) {
+  std::string shown;
+  while (!text.empty()) {
+    const std::string_view character = text.substr(0, CharacterBytes(text));
+    shown += IsControl(character) ? "?" : character;
+    text.remove_prefix(std::max<size_t>(character.size(), 1));
+  }
+  return shown;
 }
 
 std::string Quote(std::string_view text) {
@@ -95,7 +134,7 @@ std::string Quote(std::string_view text) {
   std::string shown(text.substr(0, length));
   std::ranges::replace_if(
       shown, [](char byte) { return static_cast<unsigned char>(byte) < ' '; }, ' ');
-  return fmt::format("'{}{}'", shown, length < text.size() ? "..." : "");
+  return fmt::format("'{}{}'", ShowText(shown), length < text.size() ? "..." : "");
 }
 
 std::string ListChoices(Words words) {

@@ -3,6 +3,7 @@
 #ifndef MPRUD_TOOLS_TEXT_TEXT_H_
 #define MPRUD_TOOLS_TEXT_TEXT_H_
 
+#include <cstddef>
 #include <optional>
 #include <span>
 #include <string>
@@ -14,9 +15,17 @@ using Words = std::span<const std::string_view>;
 
 std::string_view Trim(std::string_view text);
 
+inline bool HasDigitAt(std::string_view text, size_t index) {
+  return index < text.size() && text[index] >= '0' && text[index] <= '9';
+}
+
 // The form in which keys, words, units and names are compared: trimmed and in lower case, with
 // "u" for a micro sign, "-" for any dash, " " for any space, and no typographic quotes.
 std::string Fold(std::string_view text);
+
+// Safe for a terminal: with '?' for each control character, mark that reorders a line, and byte
+// that is not UTF-8.
+std::string ShowText(std::string_view text);
 
 // In single quotes, on one line, and cut short if long.
 std::string Quote(std::string_view text);
