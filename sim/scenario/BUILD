@@ -66,6 +66,8 @@ cc_library(
     srcs = [
         "bounds.h",
         "formats.h",
+        "host_numbers.cc",
+        "host_numbers.h",
         "node_advice.cc",
         "node_advice.h",
         "read_expectations.cc",

@@ -9,7 +9,9 @@
 #include <cstdio>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <system_error>
+#include <utility>
 
 #include "sim/scenario/encoding.h"
 #include "tools/text/quantity.h"
@@ -18,15 +20,27 @@
 namespace mprud::sim {
 namespace {
 
-constexpr size_t kMaxDataFileBytes = 64 << 20;
-constexpr std::string_view kSpaces = " \t\f\v\x1a";  // The last ends a file of DOS.
+// Of all the files of a scenario together, since it can name one many times.
+constexpr size_t kMaxDataBytes = 64 << 20;
+constexpr size_t kMaxDataLines = 2'000'000;
 
-bool IsDigit(char letter) { return letter >= '0' && letter <= '9'; }
+constexpr size_t kMaxLineBytes = 1 << 20;
+
+// The last ends a file of DOS.
+bool IsSpace(char letter) {
+  return letter == ' ' || letter == '\t' || letter == '\f' || letter == '\v' || letter == '\x1a';
+}
+
+// A spreadsheet may quote every cell.
+std::string_view Unquote(std::string_view word) {
+  const bool is_quoted = word.size() > 2 && word.starts_with('"') && word.ends_with('"');
+  return is_quoted ? word.substr(1, word.size() - 2) : word;
+}
 
 // A path counts from the scenario's folder. One typed on the command line may well count from the
 // caller's, so that is tried next.
 std::string Locate(const Field& field) {
-  std::string written = field.Text();
+  const std::string& written = field.Text();
   const std::filesystem::path beside =
       std::filesystem::path(field.diagnostics().file_name()).parent_path() / written;
   std::error_code error;
@@ -69,19 +83,22 @@ DataFile::DataFile(const Field& field)
 
 void DataFile::Load(const Field& field) {
   const std::string path = Locate(field);
-  const Result<std::string> bytes = ReadBytes(path, kMaxDataFileBytes);
+  size_t& total = diagnostics_.data_totals().bytes;
+  const Result<std::string> bytes = ReadBytes(path, kMaxDataBytes - total);
   if (!bytes.ok()) {
-    field.Fail(fmt::format("cannot read '{}': {}; a path counts from the scenario's folder", path,
-                           bytes.error().message));
-  } else if (bytes->size() > kMaxDataFileBytes) {
-    field.Fail(fmt::format("'{}' is larger than {}; name a smaller file", path,
-                           FormatSize(kMaxDataFileBytes)));
-  } else {
-    text_ = DecodeText(*bytes);
-    origin_ = {.line = 0, .data_file = diagnostics_.AddDataFile(path)};
-    if (text_.find('\0') == std::string::npos) return;
-    field.Fail(fmt::format("'{}' is not text; unpack it, or save it as plain text", path));
+    return field.Fail(fmt::format("cannot read '{}': {}; a path counts from the scenario's folder",
+                                  path, bytes.error().message));
   }
+  if (total += bytes->size(); total > kMaxDataBytes) {
+    return field.Fail(fmt::format("'{}' brings the scenario's files to more than {}; name less",
+                                  path, FormatSize(kMaxDataBytes)));
+  }
+  std::optional<std::string> text = DecodeText(*bytes);
+  if (!text || text->find('\0') != std::string::npos) {
+    return field.Fail(fmt::format("'{}' is not text; unpack it, or save it as plain text", path));
+  }
+  text_ = *std::move(text);
+  origin_ = {.line = 0, .data_file = diagnostics_.AddDataFile(path)};
 }
 
 void DataFile::NextRow() {
@@ -91,11 +108,19 @@ void DataFile::NextRow() {
     row_ = rest_.substr(0, length);
     rest_.remove_prefix(std::min(length + 1, rest_.size()));
     ++origin_.line;
+    if (length > kMaxLineBytes) {
+      return Fail(fmt::format("the line is longer than {}; check that this is the right file",
+                              FormatSize(kMaxLineBytes)));
+    }
+    if (++diagnostics_.data_totals().lines > kMaxDataLines) {
+      return Fail(fmt::format("this brings the scenario's files to more than {} lines; use fewer",
+                              kMaxDataLines));
+    }
     const std::string_view row = row_.substr(0, row_.find('#'));
-    for (size_t first = row.find_first_not_of(kSpaces); first != std::string_view::npos;) {
-      const size_t last = row.find_first_of(kSpaces, first);
-      words_.push_back(row.substr(first, last - first));
-      first = row.find_first_not_of(kSpaces, last);
+    for (const char* last = row.begin(); last != row.end();) {
+      const char* first = std::find_if_not(last, row.end(), IsSpace);
+      last = std::find_if(first, row.end(), IsSpace);
+      if (first != last) words_.push_back(Unquote({first, last}));
     }
   }
 }
@@ -107,8 +132,7 @@ std::string DataFile::Keyword(size_t column) const {
 bool DataFile::IsNumber(size_t column) const {
   if (column >= size()) return false;
   const std::string_view word = words_[column];
-  const size_t first = word.find_first_not_of("+-.");
-  return first != std::string_view::npos && IsDigit(word[first]);
+  return HasDigitAt(word, word.find_first_not_of("+-."));
 }
 
 std::string DataFile::QuoteRow() const { return Quote(Trim(row_)); }
@@ -124,7 +148,7 @@ Field DataFile::Cell(size_t column, std::string_view name, std::string_view unit
   Field field = Value(column < size() ? words_[column] : "", name);
   if (cell_.text.empty()) {
     field.Fail("has no value; write one after it");
-  } else if (IsDigit(cell_.text.back())) {
+  } else if (HasDigitAt(cell_.text, cell_.text.size() - 1)) {
     cell_.text += unit;
   }
   return field;

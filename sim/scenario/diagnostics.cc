@@ -4,7 +4,14 @@
 
 #include <utility>
 
+#include "tools/text/text.h"
+
 namespace mprud::sim {
+namespace {
+
+constexpr size_t kMaxShownOverride = 200;
+
+}  // namespace
 
 uint32_t Diagnostics::AddDataFile(std::string path) {
   data_files_.push_back(std::move(path));
@@ -21,12 +28,14 @@ void Diagnostics::Warn(Origin origin, std::string_view cause) {
 
 std::string Diagnostics::Describe(Origin origin, std::string_view cause) const {
   if (origin.override_number != 0) {
-    return fmt::format("{}: --set {}: {}", file_name_, overrides_[origin.override_number - 1],
-                       cause);
+    const std::string_view assignment = overrides_[origin.override_number - 1];
+    return ShowText(fmt::format("{}: --set {}{}: {}", file_name_,
+                                assignment.substr(0, kMaxShownOverride),
+                                assignment.size() > kMaxShownOverride ? "..." : "", cause));
   }
-  return fmt::format("{}:{}: {}",
-                     origin.data_file == 0 ? file_name_ : data_files_[origin.data_file - 1],
-                     origin.line, cause);
+  return ShowText(fmt::format(
+      "{}:{}: {}", origin.data_file == 0 ? file_name_ : data_files_[origin.data_file - 1],
+      origin.line, cause));
 }
 
 }  // namespace mprud::sim

@@ -5,6 +5,7 @@
 #define MPRUD_SIM_SCENARIO_DIAGNOSTICS_H_
 
 #include <compare>
+#include <cstddef>
 #include <cstdint>
 #include <span>
 #include <string>
@@ -24,6 +25,12 @@ struct Origin {
   friend auto operator<=>(Origin, Origin) = default;
 };
 
+// What has been read of all the files that one scenario names.
+struct DataTotals {
+  size_t bytes = 0;
+  size_t lines = 0;
+};
+
 class Diagnostics {
  public:
   // Both arguments must outlive it.
@@ -32,6 +39,7 @@ class Diagnostics {
 
   // Returns its number, for origins.
   uint32_t AddDataFile(std::string path);
+  DataTotals& data_totals() { return data_totals_; }
 
   void Fail(Origin origin, std::string_view cause);
   void Warn(Origin origin, std::string_view cause);
@@ -47,6 +55,7 @@ class Diagnostics {
   std::string_view file_name_;
   std::span<const std::string> overrides_;
   std::vector<std::string> data_files_;
+  DataTotals data_totals_;
   Status status_;
   std::vector<std::string> warnings_;
 };

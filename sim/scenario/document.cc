@@ -10,6 +10,7 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
 #include <sstream>
 #include <utility>
 
@@ -117,13 +118,16 @@ class TreeBuilder final : public YAML::EventHandler {
   void Charge(size_t bytes, Origin origin) {
     tree_bytes_ += bytes;
     if (tree_bytes_ > kMaxTreeBytes) {
-      diagnostics_.Fail(origin, "too many values, with aliases expanded; use fewer");
+      diagnostics_.Fail(origin,
+                        "the values take more than 64MiB, with aliases expanded; use fewer");
     }
   }
 
   void CheckDepth(size_t further_levels, Origin origin) {
     if (open_.size() + further_levels > kMaxDocumentDepth) {
-      diagnostics_.Fail(origin, "lists and maps are nested too deeply; a scenario needs 4 levels");
+      diagnostics_.Fail(origin, fmt::format("lists and maps are nested too deeply; the most is {} "
+                                            "levels, and a scenario needs 4",
+                                            kMaxDocumentDepth));
     }
   }
 
@@ -231,7 +235,12 @@ void CheckIsText(std::string_view text, uint32_t override_number, Diagnostics& d
 
 DocumentNode ParseDocument(std::string_view bytes, uint32_t override_number,
                            Diagnostics& diagnostics) {
-  std::string text = DecodeText(bytes);
+  std::optional<std::string> decoded = DecodeText(bytes);
+  if (!decoded) {
+    diagnostics.Fail({override_number}, "this is not text; save the scenario as plain UTF-8");
+    return {};
+  }
+  std::string& text = *decoded;
   CheckIsText(text, override_number, diagnostics);
 
   // Before a final newline, yaml-cpp lets an unclosed quote swallow the rest of the file.

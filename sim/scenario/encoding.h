@@ -3,6 +3,7 @@
 #ifndef MPRUD_SIM_SCENARIO_ENCODING_H_
 #define MPRUD_SIM_SCENARIO_ENCODING_H_
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -10,7 +11,8 @@ namespace mprud::sim {
 
 // Takes UTF-8, UTF-16 or Windows-1252, with or without a byte order mark, and any line ending.
 // Gives UTF-8 with "\n" between lines, ordinary spaces for exotic ones, and no invisible marks.
-std::string DecodeText(std::string_view bytes);
+// Nothing if the bytes are in none of those encodings.
+std::optional<std::string> DecodeText(std::string_view bytes);
 
 }  // namespace mprud::sim
 

@@ -22,10 +22,6 @@ bool Contains(Words words, std::string_view word) {
   return std::ranges::find(words, word) != words.end();
 }
 
-bool HasDigitAt(std::string_view text, size_t index) {
-  return index < text.size() && text[index] >= '0' && text[index] <= '9';
-}
-
 std::string Describe(const DocumentNode& node) {
   if (node.absent()) return "no value";
   if (node.kind == Kind::kScalar) return Quote(node.text);
@@ -136,7 +132,7 @@ std::vector<Field> Field::OneOrMore() const {
   return items;
 }
 
-std::string Field::Text() const {
+const std::string& Field::Text() const {
   if (node_->kind != Kind::kScalar) FailAsNot("a single value");
   return node_->text;
 }
@@ -151,7 +147,9 @@ bool Field::Flag() const {
 
 size_t Field::Choice(Words choices) const {
   const std::string word = Fold(Text());
-  if (Contains(choices, word)) return std::ranges::find(choices, word) - choices.begin();
+  if (const auto choice = std::ranges::find(choices, word); choice != choices.end()) {
+    return choice - choices.begin();
+  }
   Fail(fmt::format("unknown value {}; {}", Quote(Text()), Suggest(word, choices)));
   return 0;
 }

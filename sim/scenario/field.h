@@ -53,7 +53,7 @@ class Field {
   std::vector<Field> OneOrMore() const;
 
   // Single values. Ranges include both ends.
-  std::string Text() const;
+  const std::string& Text() const;
   bool Flag() const;
   size_t Choice(Words choices) const;  // An index into `choices`.
   uint64_t Count(uint64_t min, uint64_t max) const;

@@ -36,7 +36,7 @@ Result<double> ParseWithUnit(std::string_view metric, std::string_view text) {
 }
 
 double ReadBound(const Field& field, std::string_view metric) {
-  const std::string text = field.Text();
+  const std::string& text = field.Text();
   if (const Result<double> bare = ParseNumber(text); bare.ok()) return *bare;
   const Result<double> bound = ParseWithUnit(metric, Trim(text));
   if (bound.ok()) return *bound;

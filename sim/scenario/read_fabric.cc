@@ -80,9 +80,15 @@ void ReadFile(const Field& section, FabricSpec& fabric) {
 
 // What the scenario says of links holds over what its topology file says.
 void ReadLinks(const Field& section, FabricSpec& fabric) {
-  const auto read = [&section](Rate& rate, Duration& delay, bool to_host) {
-    if (const auto field = section.Find(to_host ? "host_rate" : "link_rate")) rate = field->Speed();
-    if (const auto field = section.Find("link_delay")) delay = field->Interval();
+  std::optional<Rate> host_rate;
+  std::optional<Rate> link_rate;
+  std::optional<Duration> link_delay;
+  if (const auto field = section.Find("host_rate")) host_rate = field->Speed();
+  if (const auto field = section.Find("link_rate")) link_rate = field->Speed();
+  if (const auto field = section.Find("link_delay")) link_delay = field->Interval();
+  const auto read = [&](Rate& rate, Duration& delay, bool to_host) {
+    rate = (to_host ? host_rate : link_rate).value_or(rate);
+    delay = link_delay.value_or(delay);
   };
   if (auto* tree = std::get_if<Tree>(&fabric.file)) {
     for (Tier& tier : tree->tiers) {

@@ -24,6 +24,10 @@ constexpr auto kFaultKeys =
 constexpr size_t kMaxFaults = 4096;
 constexpr size_t kMaxTargetLength = 64;
 
+// Each fault is held against every link, and is then kept at all that it hits, with its packets.
+constexpr size_t kMaxFaultsTimesLinks = size_t{1} << 25;
+constexpr size_t kMaxHits = 2'000'000;
+
 // Each half of a period must last a nanosecond.
 constexpr Duration kMinPeriod{2};
 
@@ -106,7 +110,8 @@ std::string DescribeLinks(std::string_view pattern, const Topology& topology) {
   return fmt::format("a link of {} leads to {}", *node, ListNodes(neighbours));
 }
 
-void ReadLink(const Field& field, const Topology& topology, FaultSpec& fault) {
+// These four return how many links or hosts the fault hits.
+size_t ReadLink(const Field& field, const Topology& topology, FaultSpec& fault) {
   fault.link = ReadPattern(field);
   if (fault.link == "*") fault.link = "*-*";
   if (std::ranges::count(fault.link, '-') != 1) {
@@ -114,75 +119,86 @@ void ReadLink(const Field& field, const Topology& topology, FaultSpec& fault) {
         fmt::format("{} matches no link; join two node names with one '-', like "
                     "leaf0-spine1, or use the key 'node'",
                     Quote(field.Text())));
-    return;
+    return 0;
   }
   const size_t dash = fault.link.find('-');
   for (const std::string& end : {fault.link.substr(0, dash), fault.link.substr(dash + 1)}) {
     CheckMatchesNode(field, end, topology);
   }
-  if (!field.failed() && LinksHit(topology, fault).empty()) {
+  const size_t hits = LinksHit(topology, fault).size();
+  if (!field.failed() && hits == 0) {
     field.Fail(fmt::format("{} matches no link; {}", Quote(field.Text()),
                            DescribeLinks(fault.link.substr(0, dash), topology)));
   }
+  return hits;
 }
 
-void ReadLinkTarget(const Field& entry, const Topology& topology, FaultSpec& fault) {
+size_t ReadLinkTarget(const Field& entry, const Topology& topology, FaultSpec& fault) {
   if (const auto field = entry.Find("one_way")) fault.one_way = field->Flag();
   const std::optional<Field> link = entry.Find("link");
   const std::optional<Field> node = entry.Find("node");
   if (link && node) {
     entry.FailBetween("link", "node", "has both 'link' and 'node'; keep one");
   } else if (link) {
-    ReadLink(*link, topology, fault);
+    return ReadLink(*link, topology, fault);
   } else if (node) {
     fault.node = ReadPattern(*node);
     CheckMatchesNode(*node, fault.node, topology);
+    return LinksHit(topology, fault).size();
   } else {
     entry.Fail("needs the key 'link' or 'node'; add one, like link: leaf0-spine1");
   }
+  return 0;
 }
 
-void ReadHostTarget(const Field& entry, const Topology& topology, FaultSpec& fault) {
+size_t ReadHostTarget(const Field& entry, const Topology& topology, FaultSpec& fault) {
   if (const auto field = entry.Find("link")) {
     field->Fail(fmt::format("does not apply to a {} fault; name a host, like node: h1",
                             NameOf(fault.kind)));
   }
   FindParameter(entry, fault.kind, "one_way", false, "");
   const std::optional<Field> node = FindParameter(entry, fault.kind, "node", true, "h1");
-  if (!node) return;
+  if (!node) return 0;
   fault.node = ReadPattern(*node);
-  if (HostsHit(topology, fault).empty()) {
+  const size_t hits = HostsHit(topology, fault).size();
+  if (hits == 0) {
     node->Fail(
         fmt::format("{} matches no host; {}", Quote(node->Text()),
                     AdviseOnNode(fault.node, std::span(topology.nodes).first(topology.hosts))));
   }
+  return hits;
 }
 
-FaultSpec ReadFault(const Field& entry, const Topology& topology) {
+size_t ReadFault(const Field& entry, const Topology& topology, FaultSpec& fault) {
   entry.AllowKeys(kFaultKeys);
-  FaultSpec fault;
   if (const auto field = entry.Find("kind")) {
     fault.kind = static_cast<FaultKind>(field->Choice(kFaultKindNames));
   } else {
     entry.Fail("needs the key 'kind'; use " + ListChoices(kFaultKindNames));
   }
-  if (HitsHosts(fault.kind)) {
-    ReadHostTarget(entry, topology, fault);
-  } else {
-    ReadLinkTarget(entry, topology, fault);
-  }
+  const size_t hits = HitsHosts(fault.kind) ? ReadHostTarget(entry, topology, fault)
+                                            : ReadLinkTarget(entry, topology, fault);
   ReadParameters(entry, fault);
   ReadTimes(entry, fault);
-  return fault;
+  return hits;
 }
 
 }  // namespace
 
 std::vector<FaultSpec> ReadFaults(const Field& section, const Topology& topology) {
   std::vector<FaultSpec> faults;
-  for (const Field& entry : section.Items(kMaxFaults)) {
+  const size_t cables = topology.links.size() / 2;
+  size_t hits = 0;
+  for (const Field& entry : section.Items(std::min(kMaxFaults, kMaxFaultsTimesLinks / cables))) {
     if (section.failed()) break;
-    faults.push_back(ReadFault(entry, topology));
+    FaultSpec& fault = faults.emplace_back();
+    const size_t targets = ReadFault(entry, topology, fault);
+    if (hits += targets * std::max<size_t>(1, fault.packets.size()); hits > kMaxHits) {
+      entry.Fail(
+          fmt::format("brings the links, hosts and packets that faults hit to {}, and the "
+                      "most is {}; use fewer or narrower faults",
+                      hits, kMaxHits));
+    }
   }
   return faults;
 }

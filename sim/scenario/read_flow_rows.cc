@@ -6,11 +6,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
-#include <span>
 
 #include "sim/scenario/bounds.h"
 #include "sim/scenario/formats.h"
-#include "sim/scenario/node_advice.h"
 #include "tools/text/quantity.h"
 
 namespace mprud::sim {
@@ -34,30 +32,6 @@ FlowSpec ReadFlowRow(DataFile& file, size_t columns, const HostNumbers& hosts) {
 }
 
 }  // namespace
-
-HostNumbers::HostNumbers(const Topology& topology) : topology_(topology) {
-  for (uint32_t node = 0; node < topology.nodes.size(); ++node) nodes_[topology.nodes[node]] = node;
-}
-
-void HostNumbers::ReadEnds(DataFile& file, std::string_view from, std::string_view to,
-                           FlowSpec& flow) const {
-  flow.from = Read(file.Value(from, "source"));
-  flow.to = Read(file.Value(to, "destination"));
-  if (flow.from != flow.to) return;
-  file.Fail(fmt::format("the flow goes from node {} to itself; name two different hosts", from));
-}
-
-uint32_t HostNumbers::Read(const Field& field) const {
-  const uint64_t id = field.Parse(ParseCount);
-  if (const auto host = nodes_.find(fmt::format("h{}", id)); host != nodes_.end()) {
-    return host->second;
-  }
-  field.Fail(
-      fmt::format("node {} is {}; the hosts are {}", id,
-                  nodes_.contains(fmt::format("s{}", id)) ? "a switch" : "not in the topology",
-                  ListNodes(std::span(topology_.nodes).first(topology_.hosts))));
-  return 0;
-}
 
 std::vector<FlowSpec> ReadFlowRows(DataFile& file, const HostNumbers& hosts) {
   const Origin header = file.origin();

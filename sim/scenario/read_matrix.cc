@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <chrono>
 #include <cstddef>
@@ -26,6 +27,8 @@ constexpr auto kRowWords =
 constexpr auto kFlowKeys = std::to_array<std::string_view>(
     {"id", "start", "size", "trigger", "send_done_trigger", "recv_done_trigger", "prio"});
 constexpr auto kTriggerKinds = std::to_array<std::string_view>({"oneshot", "multishot", "barrier"});
+
+constexpr size_t kMaxTriggerWords = 6;
 
 enum class TriggerKind : uint8_t { kOneShot, kMultiShot, kBarrier };
 
@@ -115,16 +118,17 @@ class MatrixReader {
     FlowSpec& flow = flows_.emplace_back();
     origins_.push_back(file_.origin());
     hosts_.ReadEnds(file_, ends.substr(0, arrow), ends.substr(arrow + 2), flow);
-    std::set<std::string_view> keys;
+    std::vector<std::string_view> keys;
+    keys.reserve(kFlowKeys.size());
+    const auto has = [&keys](std::string_view key) { return std::ranges::count(keys, key) > 0; };
     for (; column < file_.size() && !file_.failed(); column += 2) {
       const std::string_view key = kFlowKeys.at(file_.Cell(column, "").Choice(kFlowKeys));
-      if (!keys.insert(key).second) {
-        file_.Fail(fmt::format("the row has '{}' twice; keep one", key));
-      }
+      if (has(key)) file_.Fail(fmt::format("the row has '{}' twice; keep one", key));
+      keys.push_back(key);
       ReadFlowKey(key, column + 1, flow);
     }
-    if (!keys.contains("size")) file_.Fail("the connection has no size; add one, like 'size 4096'");
-    if (keys.contains("start") == keys.contains("trigger")) {
+    if (!has("size")) file_.Fail("the connection has no size; add one, like 'size 4096'");
+    if (has("start") == has("trigger")) {
       file_.Fail("the connection needs either 'start MICROSECONDS' or 'trigger ID'; write one");
     }
   }
@@ -157,7 +161,7 @@ class MatrixReader {
     Trigger trigger;
     uint32_t id = 0;
     int kinds = 0;
-    for (size_t column = 1; column < file_.size(); ++column) {
+    for (size_t column = 1; column < std::min(file_.size(), kMaxTriggerWords); ++column) {
       if (const std::string key = file_.Keyword(column); key == "id" || key == "count") {
         (key == "id" ? id : trigger.count) = file_.Cell(++column, key).Count32(1, UINT32_MAX);
       } else {
@@ -167,7 +171,8 @@ class MatrixReader {
       }
     }
     const bool barrier = trigger.kind == TriggerKind::kBarrier;
-    if (id == 0 || kinds != 1 || (barrier && trigger.count == 0)) {
+    if (id == 0 || kinds != 1 || file_.size() > kMaxTriggerWords ||
+        (barrier && trigger.count == 0)) {
       file_.Fail(
           fmt::format("found {}; write it like 'trigger id 1 oneshot', 'trigger id 1 "
                       "multishot' or 'trigger id 1 barrier count 4'",

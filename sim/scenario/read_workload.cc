@@ -13,8 +13,8 @@
 #include "core/base/random.h"
 #include "sim/scenario/bounds.h"
 #include "sim/scenario/formats.h"
+#include "sim/scenario/host_numbers.h"
 #include "sim/scenario/names.h"
-#include "sim/scenario/node_advice.h"
 #include "sim/scenario/sections.h"
 #include "sim/scenario/traffic.h"
 #include "sim/scenario/triggers.h"
@@ -35,20 +35,14 @@ constexpr uint32_t kMaxDepth = 65'536;
 constexpr uint32_t kMaxPriority = 7;
 constexpr size_t kMaxOps = 64;
 
+// Each costs a pass over the whole fabric.
+constexpr uint32_t kMaxArrivalEntries = 256;
+
 // Of one entry. Keeps the sum over all flows within 64 bits.
 constexpr uint64_t kMaxEntryBytes = UINT64_MAX / kMaxEntries;
 
 // Each copy of a pattern's flow has its own list.
 constexpr uint64_t kMaxPatternSizes = 1 << 24;
-
-uint32_t ReadHost(const Field& field, const Topology& topology) {
-  const auto hosts = std::span(topology.nodes).first(topology.hosts);
-  const std::string name = Fold(field.Text());
-  const auto host = std::ranges::find(hosts, name);
-  if (host != hosts.end()) return static_cast<uint32_t>(host - hosts.begin());
-  field.Fail(fmt::format("unknown host {}; {}", Quote(field.Text()), AdviseOnNode(name, hosts)));
-  return 0;
-}
 
 // The keys that go with every sort of entry.
 void ReadManner(const Field& entry, std::span<FlowSpec> flows) {
@@ -168,8 +162,8 @@ class WorkloadReader {
   FlowSpec ReadFlow(const Field& entry) const {
     FlowSpec flow = ReadMessages(entry, 1);
     flow.to = 1;
-    if (const auto field = entry.Find("from")) flow.from = ReadHost(*field, topology_);
-    if (const auto field = entry.Find("to")) flow.to = ReadHost(*field, topology_);
+    if (const auto field = entry.Find("from")) flow.from = hosts_.ReadName(*field);
+    if (const auto field = entry.Find("to")) flow.to = hosts_.ReadName(*field);
     if (flow.from == flow.to) {
       entry.FailBetween("from", "to",
                         fmt::format("from and to are both {}; name two different hosts",
@@ -185,7 +179,7 @@ class WorkloadReader {
     RefuseBeside(entry, "pattern", {"from"});
     const std::optional<Field> to = entry.Find("to");
     if (to && pattern == Pattern::kIncast) {
-      model.to = ReadHost(*to, topology_);
+      model.to = hosts_.ReadName(*to);
     } else if (to) {
       entry.FailBetween("pattern", "to", "of the patterns only incast takes 'to'; remove it");
     } else if (pattern == Pattern::kIncast) {
@@ -201,8 +195,11 @@ class WorkloadReader {
     return ExpandPattern(pattern, model, topology_.hosts, random);
   }
 
-  std::vector<FlowSpec> ReadArrivals(const Field& entry, std::string_view key,
-                                     Random& random) const {
+  std::vector<FlowSpec> ReadArrivals(const Field& entry, std::string_view key, Random& random) {
+    if (++arrival_entries_ > kMaxArrivalEntries) {
+      entry.Fail(
+          fmt::format("at most {} entries may have '{}'; use fewer", kMaxArrivalEntries, key));
+    }
     RefuseBeside(entry, key, {"from", "to", "pattern", "size", "count", "depth"});
     const std::optional<Field> sizes = entry.Find("sizes_from");
     const std::optional<Field> load = entry.Find("load");
@@ -236,6 +233,7 @@ class WorkloadReader {
   Random seeds_;  // Gives one to each entry, so that changing an entry leaves the others be.
   std::vector<FlowSpec> workload_;
   uint32_t triggers_ = 0;
+  uint32_t arrival_entries_ = 0;
   uint64_t pattern_sizes_ = 0;
 };
 

@@ -78,6 +78,7 @@ Scenario ReadScenario(const Field& root, WorkloadIs workload) {
   scenario.transport.paths = DefaultPaths(scenario.fabric);
   if (const auto field = root.Find("transport")) ReadTransport(*field, scenario.transport);
 
+  if (root.failed()) return scenario;
   const Topology topology = BuildTopology(scenario.fabric);
   if (const auto field = root.Find("workload")) {
     scenario.workload = ReadWorkload(*field, topology, scenario.seed);

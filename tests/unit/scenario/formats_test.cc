@@ -331,6 +331,8 @@ TEST(Arrivals, OfferTheLoadWithTheSizesOfTheDistribution) {
   EXPECT_TRUE(std::ranges::is_sorted(flows, {}, &FlowSpec::start));
   EXPECT_LT(flows.back().start, microseconds(2000));
   EXPECT_TRUE(TryRead(kArrivals, "bytes share\n0 0\n1000 0.5\n30000 1", {})->workload == flows);
+  EXPECT_TRUE(TryRead(kArrivals, "\"0\"\t\"0\"\n\"1000\"\t50\n3e4\t\"100\"", {})->workload ==
+              flows);
   EXPECT_FALSE(TryRead(kArrivals, sizes, {"seed=2"})->workload == flows);
 }
 

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <fstream>
 #include <initializer_list>
 #include <string>
 #include <string_view>
@@ -242,6 +243,39 @@ TEST(Refusal, BoundsTheSizeOfWhatItReads) {
     doubling += "x]";
   }
   TopRefused(doubling + "]", {"aliases expanded"});
+}
+
+TEST(Refusal, BoundsWhatASmallFileCanMultiply) {
+  const std::string large = "fabric: {leaves: 256, spines: 256}\n";
+  Refused(large + "workload: [{}]\nfaults: [&a {kind: down, node: h0}" + Repeat(", *a", 510) + "]",
+          3, {"at most 510"});
+  Refused("fabric: {k: 8}\nworkload: [{}]\nfaults: [{kind: drop, link: '*', packets: [1" +
+              Repeat(",1", 2700) + "]}]",
+          3, {"2074368", "2000000"});
+  Refused("fabric: {}\nworkload: [&a {sizes_from: \"1e9 100\\n\", load: 1%, duration: 1us}" +
+              Repeat(", *a", 256) + "]",
+          2, {"at most 256", "sizes_from"});
+}
+
+TEST(Refusal, CountsAFileEachTimeThatItIsNamed) {
+  const std::string path = testing::TempDir() + "flows.txt";
+  const auto refused = [&](const std::string& rest, int times, Phrases phrases) {
+    std::ofstream(path) << "0\n" << rest;
+    const std::string text =
+        "fabric: {}\nworkload: [&a {file: '" + path + "'}" + Repeat(", *a", times - 1) + "]";
+    ExpectError(ReadScenarioText(text, "bad.yaml"), "", phrases);
+  };
+  refused(std::string(10'000, '\n'), 200, {"flows.txt:9802: ", "2000000 lines"});
+  refused(std::string((1 << 20) + 1, '#'), 1, {"flows.txt:2: ", "longer than 1MiB"});
+  FabricRefused("file: /dev/zero", {"more than 64MiB"});
+}
+
+TEST(Refusal, ShowsNoControlCharacterAndNoLongOverride) {
+  FabricRefused(R"(file: "\e[2J\u009b\u202e")", {"cannot read '?[2J?"
+                                                 "?'"});
+  const std::vector<std::string> overrides = {"seed=" + Repeat("x", 1000)};
+  ExpectError(ReadScenarioText("{fabric: {}, workload: [{}]}", "bad.yaml", overrides),
+              "bad.yaml: --set seed=" + Repeat("x", 195) + "...: ", {"not a whole number"});
 }
 
 TEST(Refusal, BlamesTheOverrideThatBrokeAGoodFile) {

@@ -1,0 +1,46 @@
+#include "sim/scenario/host_numbers.h"
+
+#include <fmt/core.h>
+
+#include <span>
+
+#include "sim/scenario/node_advice.h"
+#include "tools/text/quantity.h"
+#include "tools/text/text.h"
+
+namespace mprud::sim {
+
+HostNumbers::HostNumbers(const Topology& topology) : topology_(topology) {
+  for (uint32_t node = 0; node < topology.nodes.size(); ++node) nodes_[topology.nodes[node]] = node;
+}
+
+uint32_t HostNumbers::ReadName(const Field& field) const {
+  const std::string name = Fold(field.Text());
+  const auto node = nodes_.find(name);
+  if (node != nodes_.end() && node->second < topology_.hosts) return node->second;
+  field.Fail(fmt::format("unknown host {}; {}", Quote(field.Text()),
+                         AdviseOnNode(name, std::span(topology_.nodes).first(topology_.hosts))));
+  return 0;
+}
+
+void HostNumbers::ReadEnds(DataFile& file, std::string_view from, std::string_view to,
+                           FlowSpec& flow) const {
+  flow.from = ReadId(file.Value(from, "source"));
+  flow.to = ReadId(file.Value(to, "destination"));
+  if (flow.from != flow.to) return;
+  file.Fail(fmt::format("the flow goes from node {} to itself; name two different hosts", from));
+}
+
+uint32_t HostNumbers::ReadId(const Field& field) const {
+  const uint64_t id = field.Parse(ParseCount);
+  if (const auto host = nodes_.find(fmt::format("h{}", id)); host != nodes_.end()) {
+    return host->second;
+  }
+  field.Fail(
+      fmt::format("node {} is {}; the hosts are {}", id,
+                  nodes_.contains(fmt::format("s{}", id)) ? "a switch" : "not in the topology",
+                  ListNodes(std::span(topology_.nodes).first(topology_.hosts))));
+  return 0;
+}
+
+}  // namespace mprud::sim

@@ -1,0 +1,37 @@
+// The number of a host in the topology, from what a file calls it.
+
+#ifndef MPRUD_SIM_SCENARIO_HOST_NUMBERS_H_
+#define MPRUD_SIM_SCENARIO_HOST_NUMBERS_H_
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+
+#include "sim/scenario/data_file.h"
+#include "sim/scenario/field.h"
+#include "sim/scenario/graph.h"
+#include "sim/scenario/scenario.h"
+
+namespace mprud::sim {
+
+class HostNumbers {
+ public:
+  explicit HostNumbers(const Topology& topology);
+
+  // As a scenario has it: "h3".
+  uint32_t ReadName(const Field& field) const;
+
+  // As a flow file has them: "3" for that host.
+  void ReadEnds(DataFile& file, std::string_view from, std::string_view to, FlowSpec& flow) const;
+
+ private:
+  uint32_t ReadId(const Field& field) const;
+
+  const Topology& topology_;
+  std::unordered_map<std::string, uint32_t> nodes_;  // By name.
+};
+
+}  // namespace mprud::sim
+
+#endif  // MPRUD_SIM_SCENARIO_HOST_NUMBERS_H_
