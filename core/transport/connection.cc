@@ -287,7 +287,7 @@ Time Connection::Service(Time now) {
   } else if (state_ == State::kConnecting) {
     deadline = std::min(deadline, handshake_.Repeat(*routes_, resources_.connecting,
                                                     resources_.config.peer_timeout, now));
-  } else if (state_ == State::kAccepting || state_ == State::kRejecting) {
+  } else if (answers_repeats()) {
     handshake_.AnswerIfAsked(*routes_);
   }
   if (state_ != State::kEnding) return deadline;

@@ -74,6 +74,12 @@ class Connection {
 
   void OnConnectedPolled() { holds_event_ = false; }
 
+  bool answers_repeats() const {
+    return state_ == State::kAccepting || state_ == State::kRejecting;
+  }
+  bool has_opened() const { return streams_ != nullptr; }
+  uint32_t paths() const { return routes_ ? routes_->size() : 0; }
+
   // Whether datagrams for it are still of any use.
   bool is_listening() const { return state_ < State::kEnding; }
   void OnConnect(const wire::Connect& connect, wire::Bytes fragment, uint32_t path, Time now);

@@ -56,6 +56,7 @@ void ConnectionTable::Remove(uint32_t index) {
       old_requests_.pop_front();
     }
   }
+  half_open_.Release(entry.half_open, false);
   AddTo(removed_, entry.connection->counters());
   entry.connection.reset();
   timers_.Cancel(index);
@@ -67,6 +68,21 @@ std::optional<Connection*> ConnectionTable::FindRequest(uint64_t nonce) const {
   const auto found = requests_.find(nonce);
   if (found == requests_.end()) return std::nullopt;
   return found->second != kOver ? at(found->second) : nullptr;
+}
+
+bool ConnectionTable::MayHear(std::optional<Connection*> request) const {
+  if (!request) return half_open_.TakesRequest(now_);
+  const Connection* connection = *request;
+  if (connection == nullptr) return true;
+  if (connection->paths() == 0) return half_open_.TakesOffer(now_);
+  return !connection->answers_repeats() || half_open_.MayAnswer(now_);
+}
+
+void ConnectionTable::ChargeForConnect(uint32_t index) {
+  const Connection& connection = *at(index);
+  if (connection.has_opened()) return;
+  half_open_.Charge(entries_[index].half_open, connection.paths(), connection.answers_repeats(),
+                    now_);
 }
 
 ConnectionCounters ConnectionTable::totals() const {
@@ -110,6 +126,9 @@ void ConnectionTable::Serve(uint32_t index, Time now) {
   Connection* connection = entry.connection.get();
   if (connection == nullptr) return;
   const Time deadline = connection->Service(now);
+  if (entry.half_open.is_counted && connection->has_opened()) {
+    half_open_.Release(entry.half_open, true);
+  }
   if (connection->may_pack()) {
     entry.idle = connection->Pack();
     entry.connection.reset();

@@ -12,8 +12,10 @@
 #include <unordered_map>
 #include <vector>
 
+#include "core/base/random.h"
 #include "core/base/timers.h"
 #include "core/transport/connection.h"
+#include "core/transport/half_open.h"
 
 namespace mprud {
 
@@ -51,6 +53,10 @@ class ConnectionTable {
   // up.
   std::optional<Connection*> FindRequest(uint64_t nonce) const;
 
+  // Whether a Connect may be heard, for which FindRequest() gave this.
+  bool MayHear(std::optional<Connection*> request) const;
+  void ChargeForConnect(uint32_t index);
+
   void Wake(uint32_t index) {
     if (!std::exchange(entries_[index].is_awake, true)) awake_.push_back(index);
   }
@@ -76,6 +82,7 @@ class ConnectionTable {
     std::unique_ptr<IdleConnection> idle;  // In its place.
     uint64_t nonce = 0;
     uint32_t served_at = 0;
+    HalfOpen::Share half_open;
     bool has_nonce = false;
     bool is_awake = false;
     bool is_blocked = false;
@@ -99,8 +106,17 @@ class ConnectionTable {
   Time now_;
   ConnectionCounters removed_;
 
+  // A stranger chooses nonces, and could choose all for one bucket.
+  struct NonceHash {
+    size_t operator()(uint64_t nonce) const noexcept { return Mix(nonce ^ key); }
+
+    uint64_t key;
+  };
+
   static constexpr uint32_t kOver = UINT32_MAX;
-  std::unordered_map<uint64_t, uint32_t> requests_;  // From nonce to index.
+  HalfOpen half_open_;
+  // From nonce to index.
+  std::unordered_map<uint64_t, uint32_t, NonceHash> requests_{0, NonceHash{resources_.config.seed}};
   std::deque<uint64_t> old_requests_;
 };
 

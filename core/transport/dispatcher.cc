@@ -92,6 +92,10 @@ void Dispatcher::OnConnect(const Datagram& datagram, Time now) {
     return;
   }
   const std::optional<Connection*> known = connections_.FindRequest(connect->nonce);
+  if (!connections_.MayHear(known)) {
+    ++resources_.counters.stale;
+    return;
+  }
   Connection* connection = known ? *known : connections_.Add(connect->nonce);
   if (connection == nullptr || !connection->is_listening()) {
     // The request is over, or there is no room for it.
@@ -103,6 +107,7 @@ void Dispatcher::OnConnect(const Datagram& datagram, Time now) {
                   wire::BytesOf(wire::Reject{wire::Reject::Reason::kDeclined}), now);
   }
   connection->OnConnect(*connect, body, datagram.header.path, now);
+  connections_.ChargeForConnect(connection->id().index);
   connections_.Wake(connection->id().index);
 }
 

@@ -7,8 +7,11 @@
 #include <array>
 #include <atomic>
 #include <chrono>
+#include <deque>
+#include <filesystem>
 #include <future>
 #include <string>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -250,6 +253,32 @@ TEST_F(SessionTest, AClientThatFailsAtAnyStepIsToldWhyAndTheNextIsServed) {
     EXPECT_THAT(Refusal(channel, Kind::kProbing), HasSubstr(cause));
   }
   Connect();
+}
+
+TEST_F(SessionTest, SilentCallersHoldFewDescriptorsAndStopNeitherAnExchangeNorItsTransfer) {
+  const auto descriptors = [] {
+    return std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {});
+  };
+  Serve();
+  std::deque<Channel> silent;
+  const auto before = descriptors();
+  for (int i = 0; i < 400; ++i) silent.push_back(Call(server_options_.port));
+  // The server has come to the last once it has pushed this one out.
+  EXPECT_THAT(Refusal(silent[400 - 65]), HasSubstr("others are waiting"));
+  EXPECT_LT(descriptors() - before, 400 + 64 + 10);
+
+  std::atomic<bool> over = false;
+  const auto flood = std::async(std::launch::async, [&] {
+    for (; !over; std::this_thread::sleep_for(std::chrono::milliseconds(5))) {
+      auto stream = Stream::Dial(kLoopback, server_options_.port, {}, nullptr);
+      if (!stream.ok()) return;
+      silent.pop_front();
+      silent.emplace_back(*std::move(stream), Role::kClient, Patience());
+    }
+  });
+  Connect();
+  over = true;
+  if (!HasFatalFailure()) ExpectAMessageCrosses();
 }
 
 TEST_F(SessionTest, AServerWithABadDeviceDoesNotListen) {
