@@ -52,6 +52,21 @@ TEST(SequenceTest, ANumberFromTheWireMeansTheNearestOnEitherSideOfTheWrap) {
   }
 }
 
+TEST(SequenceTest, TheWireLosesNothingOverManyLaps) {
+  Random random(5);
+  ChunkNumber known = ChunkNumber::First(random.Next32());
+  for (int step = 0; step < kSteps; ++step) {
+    const int64_t distance = static_cast<int32_t>(random.Next32()) >> random.Below(32);
+    const ChunkNumber other = known + distance;
+    ASSERT_EQ(known.Nearest(other.wire()), other);
+    ASSERT_EQ(other - known, distance);
+    ASSERT_EQ(other - distance, known);
+    ASSERT_EQ(other <=> known, distance <=> 0);
+    known = std::max(known, other);
+  }
+  EXPECT_GT(known.value() >> 32, 100);
+}
+
 TEST(RingBitmapTest, AgreesWithASetAsTheWindowSlides) {
   using Bitmap = RingBitmap<ChunkNumber, 256>;
   Random random(1);
@@ -173,14 +188,22 @@ TEST(PoolTest, HandsOutEachItemOnceAndTheLastReturnedFirst) {
   EXPECT_EQ(pool.Take(), items[2]);
 }
 
-TEST(RingTest, KeepsItsOrderRoundTheEnd) {
-  Ring<int, 4> ring;
-  for (int i = 0; i < 7; ++i) {
-    if (ring.full()) ring.Pop();
-    ring.Push(i);
+TEST(RingTest, AgreesWithADequeOverManyLaps) {
+  Random random(6);
+  Ring<int, 8> ring;
+  std::deque<int> model;
+  for (int step = 0; step < kSteps; ++step) {
+    ASSERT_EQ(ring.size(), model.size());
+    ASSERT_EQ(ring.full(), model.size() == 8);
+    ASSERT_EQ(ring.empty(), model.empty());
+    for (uint32_t i = 0; i < ring.size(); ++i) ASSERT_EQ(ring[i], model[i]);
+    if (ring.empty() || (!ring.full() && random.Chance(0.5))) {
+      ring.Push(model.emplace_back(step));
+    } else {
+      ring.Pop();
+      model.pop_front();
+    }
   }
-  ASSERT_EQ(ring.size(), 4);
-  EXPECT_THAT((std::array{ring.front(), ring[1], ring[2], ring[3]}), ElementsAre(3, 4, 5, 6));
 }
 
 std::vector<uint32_t> Members(IndexSet set) {
