@@ -5,10 +5,24 @@ load("//tools/bazel:cc.bzl", "cc_library")
 package(default_visibility = ["//:project"])
 
 SEAM = [
-    "address.h",
     "errors.h",
     "platform.h",
 ]
+
+cc_library(
+    name = "address",
+    srcs = ["address.cc"],
+    hdrs = ["address.h"],
+    linkstatic = True,
+    deps = [
+        "//backends/host",
+        "//backends/udp:numbers",
+        "//core/base",
+        "//core/wire",
+        "//tools/system:fmt",
+        "//tools/text",
+    ],
+)
 
 # All but OpenPlatform(), which whoever links this must define.
 cc_library(
@@ -18,12 +32,17 @@ cc_library(
             "*.cc",
             "*.h",
         ],
-        exclude = SEAM + ["host_platform.cc"],
+        exclude = SEAM + [
+            "address.cc",
+            "address.h",
+            "host_platform.cc",
+        ],
     ),
     hdrs = SEAM,
     linkopts = ["-pthread"],
     linkstatic = True,
     deps = [
+        ":address",
         "//backends/host",
         "//backends/host:signals",
         "//backends/udp:numbers",

@@ -1,0 +1,45 @@
+# libFuzzer targets. They need clang; tools/fuzz builds and runs them.
+
+load("@rules_cc//cc:defs.bzl", "cc_binary")
+
+[cc_binary(
+    name = name,
+    testonly = True,
+    srcs = [
+        name + ".cc",
+        "entry.cc",
+        "input.h",
+    ],
+    linkopts = ["-fsanitize=fuzzer"] + linkopts,
+    tags = ["manual"],
+    deps = deps,
+) for name, linkopts, deps in [
+    (
+        "datagram",
+        [],
+        [
+            "//tests/support",
+            "//tools/system:gtest",
+        ],
+    ),
+    (
+        "files",
+        ["-Wl,--wrap=fopen"],
+        [
+            "//sim/scenario",
+            "//sim/scenario:reader",
+            "//sim/scenario:writer",
+        ],
+    ),
+    (
+        "setup",
+        [],
+        [
+            "//backends/host",
+            "//backends/library:address",
+            "//backends/memory",
+            "//backends/setup",
+            "//tools/host:channel",
+        ],
+    ),
+]]

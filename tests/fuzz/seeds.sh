@@ -1,0 +1,52 @@
+# shellcheck shell=bash
+# The first inputs and the dictionary of each target, from the project's own files. Each function
+# fills the current target's folders: $1/seeds, and $1/words.
+
+# Prints the string literals of the sources that are one word, as libFuzzer's dictionary.
+words_in() { grep -ohE '"[A-Za-z0-9_:/<>*-]{1,24}"' "$@" | sort -u; }
+
+# Any bytes are a script, and long ones reach further.
+seed_scripts() {
+  local file
+  for file in core/transport/*.cc; do gzip -nc "$file" | head -c 600 >"$1/seeds/${file##*/}"; done
+}
+
+seed_datagram() {
+  seed_scripts "$1"
+  echo '"\xff\xff\xff\xff"' >"$1/words"
+}
+
+seed_setup() {
+  seed_scripts "$1"
+  head -c 200 /dev/zero >"$1/seeds/server"
+  { printf '\1' && head -c 200 /dev/zero; } >"$1/seeds/client"
+  grep -oE '(udp|rdma)://[0-9][^ ]*' backends/library/address.h | split -l 1 - "$1/seeds/address-"
+  # shellcheck disable=SC2046 # One argument for each key.
+  printf '{%s"":0}' "$(printf '%s:1,' $(words_in tools/host/request.cc))" >"$1/seeds/request"
+  words_in tools/host/request.cc >"$1/words"
+}
+
+seed_files() {
+  local file topo='Nodes 8,Tiers 3,Podsize 4' tier
+  for file in $(project_files -path './sim/scenarios/*.yaml'); do cp "$file" "$1/seeds"; done
+  with() { printf '%s\n@@\n%s\n@@\n%s' "$2" "$3" "${4-}" >"$1"; }
+  for file in sim/scenarios/fabrics/*.txt; do
+    with "$1/seeds/${file##*/}" '{fabric: {file: data}, workload: [{pattern: ring}]}' "$(<"$file")"
+  done
+  for tier in 0 1 2; do
+    topo+=",Tier $tier,Downlink_speed_Gbps 100,Downlink_Latency_ns 10,Radix_Down 2,Radix_Up 2"
+  done
+  with "$1/seeds/topo" '{fabric: {file: data}, workload: [{}]}' "${topo//,/$'\n'}"
+  # The manual's examples of a graph and of a matrix.
+  example() { sed -n "/^$1\$/,/^\`/{/^\`/!p}" docs/scenarios.md; }
+  with "$1/seeds/graph" '{fabric: {file: data}, workload: [{}]}' "$(example '3 1 2')"
+  local flows='{fabric: {k: 4}, workload: [{file: data}]}'
+  with "$1/seeds/matrix" "$flows" "$(example 'Nodes 16')"
+  with "$1/seeds/hpcc" "$flows" $'2\n0 1 3 100 4096 2.0\n1 2 3 100 10 2.001'
+  with "$1/seeds/conweave" "$flows" $'1\n0 1 3 4096 2.0'
+  with "$1/seeds/sizes" '{fabric: {}, workload: [{sizes_from: data, load: 30%, duration: 20us}]}' \
+    $'0 0\n1000 50\n90000 100'
+  with "$1/seeds/overrides" "$(<sim/scenarios/link-failure.yaml)" '' \
+    $'workload[0].size=[1, 2]\nfaults.1={kind: down, node: h0}\nexpect.goodput_gbps.min=30'
+  words_in sim/scenario/*.{cc,h} tools/text/*.{cc,h} >"$1/words"
+}

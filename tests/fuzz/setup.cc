@@ -1,0 +1,252 @@
+// The set-up exchange in either role, against a peer that the input plays, and the readers of the
+// other things that a peer says before any data: the request of `mprud`, and an address as text.
+//
+// It all stays in the process. The stream is the input, and the device is the one in memory. The
+// peer's frames begin as fitting ones, mostly this side's own sent back, so that probes are
+// answered and every step is reached.
+
+#include <algorithm>
+#include <array>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "backends/host/interfaces.h"
+#include "backends/library/address.h"
+#include "backends/memory/network.h"
+#include "backends/setup/exchange.h"
+#include "tests/fuzz/input.h"
+#include "tools/host/request.h"
+
+namespace mprud::fuzz {
+namespace {
+
+using setup::Kind;
+
+// Answers to all the addresses that it was opened with, and reaches no other.
+class LoneDevice final : public host::Device {
+ public:
+  explicit LoneDevice(std::vector<verbs::Gid> addresses) : addresses_(std::move(addresses)) {
+    info_.ports[0].addresses.clear();
+    for (const verbs::Gid& gid : addresses_) info_.ports[0].addresses.push_back({gid});
+  }
+
+  const verbs::DeviceInfo& info() const override { return info_; }
+  Result<std::unique_ptr<verbs::MemoryRegion>> Register(std::span<const std::byte> bytes,
+                                                        verbs::Access access) override {
+    return device_->Register(bytes, access);
+  }
+  Result<std::unique_ptr<verbs::CompletionQueue>> CreateCompletionQueue(uint32_t depth) override {
+    return device_->CreateCompletionQueue(depth);
+  }
+  Result<std::unique_ptr<verbs::QueuePair>> CreateQueuePair(
+      const verbs::QueuePairConfig& config) override {
+    return device_->CreateQueuePair(config);
+  }
+  Result<std::unique_ptr<verbs::AddressHandle>> CreateAddressHandle(
+      const verbs::Route& route) override {
+    const verbs::Address own = device_->info().ports[0].addresses[0];
+    const bool is_own = std::ranges::count(addresses_, route.destination.gid) > 0;
+    return device_->CreateAddressHandle({0, own, is_own ? own : verbs::Address{}, 1});
+  }
+  size_t PollEvents(std::span<verbs::DeviceEvent> /*out*/) override {
+    network_.Deliver();
+    return 0;
+  }
+  bool Arm() override { return false; }
+  int descriptor() const override { return -1; }
+
+ private:
+  std::vector<verbs::Gid> addresses_;
+  memory::Network network_{memory::Bulk::kCopy};
+  std::unique_ptr<verbs::Device> device_ = network_.AddDevice();
+  verbs::DeviceInfo info_ = device_->info();
+};
+
+Result<std::unique_ptr<host::Device>> OpenLoneDevice(backends::Backend /*backend*/,
+                                                     const host::DeviceOptions& options) {
+  return {std::make_unique<LoneDevice>(options.addresses)};
+}
+
+verbs::Gid DrawGid(Input& input) {
+  verbs::Gid gid =
+      *host::ParseGid(input.OneOf({"10.0.0.1", "10.0.1.1", "127.0.0.1", "fd00::1", "fe80::1"}));
+  gid.back() = static_cast<uint8_t>(gid.back() + input.Below(3));
+  return gid;
+}
+
+std::vector<host::Candidate> DrawCandidates(Input& input, size_t least) {
+  std::vector<host::Candidate> list(least + input.Below(4));
+  for (host::Candidate& candidate : list) {
+    candidate = {DrawGid(input), input.OneOf<uint8_t>({120, 128, 64, 0}), 1024,
+                 input.OneOf({"eth0", "eth1", "mlx5_0:1", "mlx5_1:1"})};
+  }
+  // Many alike, up to and past the limits.
+  if (input.Below(16) == 15 && !list.empty()) list.resize(input.Below(140), list.back());
+  return list;
+}
+
+setup::Offer DrawOffer(Input& input) {
+  return {DrawCandidates(input, 0), DrawCandidates(input, 1), input.Flag(), input.Flag(),
+          DrawGid(input)};
+}
+
+setup::Terms DrawTerms(Input& input) {
+  return {
+      .command = "perf bw",
+      .details = input.Flag() ? Encode(tool::CopyRequest{.size = 1}) : Encode(tool::PerfRequest{}),
+      .paths = input.OneOf({1U, 0U, 2U, 5U}),
+      .samples = input.Below(3)};
+}
+
+std::string Frame(Kind kind, const std::string& body) {
+  std::string frame("MPRD\0\1\0", 7);
+  frame += static_cast<char>(kind);
+  for (const int shift : {24, 16, 8, 0}) frame += static_cast<char>(body.size() >> shift);
+  return frame + body;
+}
+
+class ScriptedPeer final : public setup::Stream {
+ public:
+  ScriptedPeer(Input& input, setup::Role role)
+      : input_(input),
+        local_(DrawGid(input)),
+        due_(role == setup::Role::kServer ? Kind::kHello : Kind::kWelcome) {}
+
+  std::optional<size_t> Read(std::span<char> out) override {
+    if (unread_.empty() && due_ > Kind::kConnected) return std::nullopt;
+    if (unread_.empty()) unread_ = NextFrame();
+    const size_t count = unread_.copy(out.data(), std::min(out.size(), step_));
+    unread_.erase(0, count);
+    return count;
+  }
+  void Write(std::string_view bytes) override {
+    constexpr size_t kHeaderBytes = 12;
+    Require(bytes.size() <= kHeaderBytes + setup::kMostFrameBytes, "a frame is too long");
+    written_ = bytes.substr(kHeaderBytes);
+  }
+  void EndWriting() override { due_ = static_cast<Kind>(UINT8_MAX); }
+  int descriptor() override { return -1; }
+  const verbs::Gid& local() const override { return local_; }
+  const verbs::Gid& remote() const override { return local_; }
+
+ private:
+  std::string FittingBody() {
+    if (due_ == Kind::kHello) return Encode(setup::Hello{DrawTerms(input_), DrawOffer(input_)});
+    if (due_ == Kind::kWelcome) return Encode(DrawOffer(input_));
+    if (due_ == Kind::kProbeContacts && written_.size() > 3) {
+      paths_ = static_cast<uint8_t>(written_[3]);
+    }
+    if (due_ == Kind::kSizes) return setup::Encode(setup::Sizes(paths_, 1024));
+    return due_ == Kind::kProbeContacts || due_ == Kind::kEndpoint ? written_ : "";
+  }
+
+  void Spoil(std::string& bytes) {
+    for (uint32_t edits = input_.OneOf({0, 0, 0, 0, 0, 1, 1, 3}); edits > 0; --edits) {
+      const size_t at = input_.Number(2) % (bytes.size() + 1);
+      const std::string_view text = input_.Take(input_.Below(32));
+      bytes.replace(at, input_.Flag() ? input_.Below(256) : text.size(), text);
+    }
+  }
+
+  std::string NextFrame() {
+    std::string body = FittingBody();
+    Spoil(body);
+    std::string frame = Frame(due_, body);
+    Spoil(frame);
+    step_ = input_.OneOf<size_t>({SIZE_MAX, 7});
+    due_ = std::max(Kind::kProbeContacts, static_cast<Kind>(static_cast<int>(due_) + 1));
+    return frame.empty() ? "?" : frame;
+  }
+
+  Input& input_;
+  verbs::Gid local_;
+  Kind due_;
+  std::string written_;
+  std::string unread_;
+  size_t step_ = 0;
+  size_t paths_ = 0;
+};
+
+void ReadRequest(const std::string& details) {
+  tool::CopyRequest copy;
+  if (const Status status = Decode(details, copy); !status.ok()) {
+    RequirePlain(status.error().message);
+  }
+  tool::PerfRequest perf;
+  if (!Decode(details, perf).ok()) return;
+  Require(perf.plan.size <= tool::PerfPlan::kMaxSize && perf.plan.tx_depth > 0, "a bad plan");
+}
+
+void ReadAddress(library::Scheme scheme, std::string_view text) {
+  const Result<std::vector<Contact>> contacts = ParseAddress(scheme, text);
+  if (!contacts.ok()) return RequirePlain(contacts.error().message);
+  const auto again = ParseAddress(scheme, FormatAddress(scheme, *contacts));
+  Require(again.ok() && *again == *contacts, "it reads back as another address", text);
+}
+
+Status Meet(Input& input, setup::Channel& channel) {
+  setup::Means means{.choices = {DrawCandidates(input, 0), DrawCandidates(input, 1), input.Flag()},
+                     .open = OpenLoneDevice};
+  if (means.choices.udp.empty()) return {};
+  if (std::max(means.choices.rdma.size(), means.choices.udp.size()) <= 64 && input.Flag()) {
+    means.device.addresses = {means.choices.udp[0].gid};
+  }
+  Result<setup::Hello> hello = setup::Hello{DrawTerms(input)};
+  const bool serves = channel.role() == setup::Role::kServer;
+  if (serves) {
+    const Result<std::string> body = channel.Receive(Kind::kHello);
+    if (!body.ok()) return body.error();
+    hello = setup::Decode<setup::Hello>(channel, *body);
+    if (!hello.ok()) return hello.error();
+    RequirePlain("command " + hello->terms.command);
+    ReadRequest(hello->terms.details);
+  }
+  const Result<setup::Link> link =
+      serves ? Answer(channel, means, *hello) : Call(channel, means, hello->terms);
+  if (!link.ok()) return link.error();
+  if (Status status = RequireLivePath(*link); !status.ok()) return status;
+  const auto endpoint =
+      Endpoint::Create(*link->device, {.paths = static_cast<uint32_t>(link->paths.size()),
+                                       .mtu = link->mtu,
+                                       .lanes = 0,
+                                       .shared_depth = 8,
+                                       .send_depth = 8,
+                                       .buffers = 0,
+                                       .operations = 8,
+                                       .served = 8,
+                                       .transmissions = 64,
+                                       .connections = 8});
+  Require(endpoint.ok(), "the link suits no endpoint");
+  const Result<ConnectionId> id = Join(channel, *link, **endpoint, hello->terms.nonce);
+  return id.ok() ? Status() : id.error();
+}
+
+}  // namespace
+
+bool Try(std::string_view bytes) {
+  if (bytes.starts_with("udp:") || bytes.starts_with("rdma:")) {
+    ReadAddress(bytes[0] == 'u' ? library::Scheme::kUdp : library::Scheme::kRdma, bytes);
+    return true;
+  }
+  if (bytes.starts_with('{')) {
+    ReadRequest(std::string(bytes));
+    return true;
+  }
+  Input input(bytes);
+  const setup::Role role = input.OneOf({setup::Role::kServer, setup::Role::kClient});
+  // No wait is sat out.
+  setup::Channel channel(std::make_unique<ScriptedPeer>(input, role), role,
+                         {.cancelled = [turns = 0]() mutable { return ++turns > 16; }});
+  if (const Status status = Meet(input, channel); !status.ok()) {
+    RequirePlain(status.error().message);
+    channel.Refuse(status.error());
+  }
+  return true;
+}
+
+}  // namespace mprud::fuzz
