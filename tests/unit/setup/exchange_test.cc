@@ -256,16 +256,22 @@ TEST_F(SessionTest, AClientThatFailsAtAnyStepIsToldWhyAndTheNextIsServed) {
 }
 
 TEST_F(SessionTest, SilentCallersHoldFewDescriptorsAndStopNeitherAnExchangeNorItsTransfer) {
-  const auto descriptors = [] {
-    return std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {});
+  constexpr int kCallers = 160;
+  const auto sockets = [] {
+    int count = 0;
+    for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd")) {
+      if (std::error_code gone; entry.is_socket(gone)) ++count;
+    }
+    return count;
   };
+  const int before = sockets();
   Serve();
   std::deque<Channel> silent;
-  const auto before = descriptors();
-  for (int i = 0; i < 400; ++i) silent.push_back(Call(server_options_.port));
+  while (silent.size() < kCallers) silent.push_back(Call(server_options_.port));
   // The server has come to the last once it has pushed this one out.
-  EXPECT_THAT(Refusal(silent[400 - 65]), HasSubstr("others are waiting"));
-  EXPECT_LT(descriptors() - before, 400 + 64 + 10);
+  EXPECT_THAT(Refusal(silent[kCallers - 65]), HasSubstr("others are waiting"));
+  // Beside the lobby, its listener and perhaps the one that is leaving.
+  EXPECT_LE(sockets() - before - kCallers, 64 + 2);
 
   std::atomic<bool> over = false;
   const auto flood = std::async(std::launch::async, [&] {
