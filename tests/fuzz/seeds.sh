@@ -13,7 +13,7 @@ seed_scripts() {
 
 seed_datagram() {
   seed_scripts "$1"
-  echo '"\xff\xff\xff\xff"' >"$1/words"
+  printf '%s\n' '"\xff\xff\xff\xff"' >"$1/words"
 }
 
 seed_setup() {
