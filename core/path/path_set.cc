@@ -20,6 +20,7 @@ constexpr Duration kLongestInFabric = microseconds(500);
 constexpr Duration kRefreshInterval = microseconds(1000);
 constexpr uint32_t kMostRefreshed = 4;  // Paths, each time.
 constexpr int kLoadedRoundTrips = 32;
+constexpr int kOutdatedFactor = 8;
 
 // A chunk waits about this many round trips between its grant and its acknowledgement.
 constexpr double kRoundTripsOfGrants = 3;
@@ -124,7 +125,10 @@ void PathSet::OnEcho(uint32_t path, Time sent, uint32_t arrival_stamp, Time now)
   Path& heard = paths_[path];
   load_.OnProbeDelay(path, Corrected(arrival_stamp - wire::Stamp(sent)));
   const Duration sample = now - sent;
-  if (down_.Contains(path) || (!chosen_.Contains(path) && now >= heard.loaded_until)) {
+  // After a spell of delay, an average would spend a long timeout on each step of its way down.
+  const bool is_outdated =
+      !chosen_.Contains(path) || kOutdatedFactor * sample < heard.round_trip.smoothed();
+  if (down_.Contains(path) || (is_outdated && now >= heard.loaded_until)) {
     heard.round_trip.Restart(sample);
     heard.timed_by = Timing::kProbes;
     ++revision_;
