@@ -68,9 +68,6 @@ class Poller {
     rounds_ = 0;
   }
 
-  // The next round is due at once, whatever the need.
-  void Hasten() { last_contact_ = last_progress_ = last_contact_ - peer_timeout_; }
-
   // A new report came over `path`. Returns whether the reply path has moved.
   bool OnReport(uint32_t path, Time now) {
     const bool moves = unanswered_ > 0 && path != reply_path_;

@@ -43,19 +43,15 @@ Connection::Connection(Resources& resources, IdleConnection& idle, Time now)
   options_ = facts.options;
   routes_.emplace(resources_, id_, facts.paths, contacts, options_.priority);
   routes_->set_peer(facts.peer);
+  routes_->OpenOnDemand();
   streams_ = std::make_unique<Streams>(Ties{resources_, *routes_, counters_, counters_.mtu},
                                        facts.positions, receives_, options_.shares_receives, now);
   resources_.Note("idle_unpacked");
   if (idle.is_unanswered()) {
     resources_.Note("idle_ping_unanswered");
-    streams_->sender().ProbeAtOnce();
+    streams_->sender().ProbeAtOnce(now);
   }
   if (idle.is_unanswered() && !receives_.empty()) waiting_since_ = last_heard_;
-  if (!routes_->Reopen(routes_->all()).ok()) {
-    resources_.Note("idle_unpack_refused");
-    SendReset();
-    End(Code::kDeviceFailure);
-  }
 }
 
 std::unique_ptr<IdleConnection> Connection::Pack() {

@@ -31,7 +31,7 @@ class Connection {
   // It begins by waiting for the fragments of a request, unless Connect() is called.
   Connection(Resources& resources, ConnectionId id);
 
-  // Unpacks an idle one. If the device has no address handles for it, it ends as kDeviceFailure.
+  // Unpacks an idle one. It ends as kDeviceFailure if it has data to send and no address handles.
   Connection(Resources& resources, IdleConnection& idle, Time now);
 
   // It has had nothing to do for idle_after.

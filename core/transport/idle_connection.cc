@@ -86,7 +86,7 @@ void IdleConnection::Ping(Resources& resources, bool is_answer) const {
   routes.set_peer(facts.peer);
   // The peer chose this path for our reports, so it is the likeliest to reach it.
   const uint32_t path = facts.positions.receiving[wire::kRequests].reply_path;
-  if (!routes.Reopen(IndexSet::Of(path)).ok()) return;
+  routes.OpenOnDemand();
   routes.Send(wire::Type::kPing, path,
               wire::BytesOf(wire::Ping{routes.origin(path), is_answer ? 1U : 0U}));
 }

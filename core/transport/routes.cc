@@ -8,7 +8,7 @@ Routes::Routes(Resources& resources, ConnectionId local, uint32_t paths,
                std::span<const Contact> peer, uint8_t priority)
     : resources_(resources),
       local_(local),
-      contacts_(std::min(paths, static_cast<uint32_t>(peer.size()))) {
+      contacts_(static_cast<uint8_t>(std::min<size_t>(paths, peer.size()))) {
   const std::vector<Contact>& own = resources.address.contacts;
   routes_.reserve(paths);
   for (uint32_t path = 0; path < paths; ++path) {
@@ -50,12 +50,13 @@ void Routes::Relabel(uint32_t path) {
   }
 }
 
-Status Routes::Reopen(IndexSet paths) {
+bool Routes::Reopen(IndexSet paths) {
   for (const uint32_t path : paths) {
+    if (routes_[path].handle != nullptr) continue;
     const uint32_t label = FlowLabelFrom(Mix(uint64_t{local_.token} << 8 | path));
-    if (Status status = MakeHandle(routes_[path], label); !status.ok()) return status;
+    if (!MakeHandle(routes_[path], label).ok()) return false;
   }
-  return {};
+  return true;
 }
 
 std::vector<Contact> Routes::contacts() const {
@@ -98,8 +99,8 @@ wire::Origin Routes::origin(uint32_t path) const {
 }
 
 bool Routes::Send(Kind kind, uint32_t path, wire::Bytes body, wire::Bytes tail) {
-  if (handle(path) == nullptr ||
-      !QueueFor(kind, path).HasRoomForControl(sizeof(wire::Header) + body.size() + tail.size())) {
+  if (handle(path) == nullptr && !(opens_on_demand_ && Reopen(IndexSet::Of(path)))) return false;
+  if (!QueueFor(kind, path).HasRoomForControl(sizeof(wire::Header) + body.size() + tail.size())) {
     return false;
   }
   Stage(kind, path, body, tail);

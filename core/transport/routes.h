@@ -42,8 +42,12 @@ class Routes {
   // Slow. Makes the address handles that are still missing.
   Status Open(IndexSet paths);
 
-  // The same after an idle time, with the same flow labels each time, which a device may have kept.
-  Status Reopen(IndexSet paths);
+  // After an idle time. A control datagram then makes the handle that it needs, so that a probe
+  // does not cost one for every path.
+  void OpenOnDemand() { opens_on_demand_ = true; }
+
+  // Slow. As Open(), with the same flow labels each time, which a device may have kept.
+  [[gnu::cold]] bool Reopen(IndexSet paths);
 
   // Slow. Moves the path to another flow label, and so perhaps round a fault.
   void Relabel(uint32_t path);
@@ -69,7 +73,7 @@ class Routes {
   // A control datagram. False if the queue has no room for it.
   bool Send(Kind kind, uint32_t path, wire::Bytes body = {}, wire::Bytes tail = {});
 
-  // The caller has checked for room, and may add a second entry.
+  // The caller has checked for room, has opened the path, and may add a second entry.
   verbs::SendRequest& Stage(Kind kind, uint32_t path, wire::Bytes body, wire::Bytes tail = {}) {
     const Staged staged = StageRoom(kind, path, body.size() + tail.size());
     std::ranges::copy(tail, std::ranges::copy(body, staged.body).out);
@@ -105,7 +109,8 @@ class Routes {
   ConnectionId peer_;
   std::vector<PathRoute> routes_;
   IndexSet ipv4_;
-  uint32_t contacts_;
+  uint8_t contacts_;
+  bool opens_on_demand_ = false;
 };
 
 }  // namespace mprud

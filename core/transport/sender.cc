@@ -59,6 +59,12 @@ void Sender::Greet() {
 
 // If no path has been timed yet, the window is sized again when one has.
 void Sender::Start() {
+  if (!routes_.Reopen(routes_.all())) {
+    resources_.Note("idle_unpack_refused");
+    cancelled_ = true;
+    failure_ = Code::kDeviceFailure;
+    return;
+  }
   Greet();
   paths_.Start();
   has_sized_window_ = paths_.is_timed();
@@ -246,7 +252,7 @@ void Sender::WatchForVainRepairs(Time now) {
     repairs_ = 0;
   } else if (now - std::min(mark_.time, now) >= timeout) {
     // A few repairs and then a long wait are a receiver that is late.
-    in_vain_ = std::exchange(repairs_, 0) >= kVainRepairs;
+    if (std::exchange(repairs_, 0) >= kVainRepairs) failure_ = Code::kDataLost;
     mark_ = {now, progress()};
   }
 }

@@ -35,8 +35,8 @@ class Sender {
   // Probes the paths before there is anything to send.
   void Greet();
 
-  // The peer has not answered a ping.
-  void ProbeAtOnce() { poller_.Hasten(); }
+  // The peer has not answered a ping. It is not quiet again until a probe has been answered.
+  void ProbeAtOnce(Time now) { greet_ = poller_.BeginRound(paths_.open(), now); }
 
   void Post(Operation* send) {
     if (!std::exchange(has_posted_, true)) Start();
@@ -67,8 +67,9 @@ class Sender {
   bool has_undelivered() const { return outbox_.has_undelivered(); }
   bool holds_buffers() const { return has_undelivered() || outbox_.has_finished(); }
   Time unanswered_since() const { return poller_.unanswered_since(); }
-  // For peer_timeout the peer has answered, and nothing that was sent again has helped.
-  bool is_in_vain() const { return in_vain_; }
+  // kDataLost if for peer_timeout the peer has answered, and nothing that was sent again has
+  // helped. kDeviceFailure if the paths could not be opened again after an idle time.
+  Code failure() const { return failure_; }
   const PathSet& paths() const { return paths_; }
 
   // Grows whenever the transfer moves on.
@@ -144,7 +145,7 @@ class Sender {
   Time idle_since_ = kAtOnce;
   Mark mark_;
   uint64_t repairs_ = 0;  // Since then. The connection's counter has the other stream's too.
-  bool in_vain_ = false;
+  Code failure_ = Code::kOk;
   bool is_sending_ = false;
 
   wire::Stream stream_;

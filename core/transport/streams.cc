@@ -103,8 +103,8 @@ Code Streams::failure() const {
   if (receiver_.is_broken() || (awaiting_ != nullptr && awaiting_->receiver.is_broken())) {
     return Code::kProtocolError;
   }
-  const bool in_vain = sender_.is_in_vain() || (answering_ != nullptr && answering_->is_in_vain());
-  return in_vain ? Code::kDataLost : Code::kOk;
+  return sender_.failure() != Code::kOk || answering_ == nullptr ? sender_.failure()
+                                                                 : answering_->failure();
 }
 
 bool Streams::Withdraw(Operation& operation, uint64_t& spare_bytes) {

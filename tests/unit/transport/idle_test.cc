@@ -64,6 +64,21 @@ TEST(IdleTest, EitherSideMayPackAtAnyMomentUnderLoss) {
   }
 }
 
+TEST(IdleTest, AnsweringAProbeMakesNoHandleForEveryPath) {
+  HostConfig awake;
+  awake.endpoint.paths = 64;
+  awake.endpoint.idle_after.reset();
+  Pair pair(awake, IdleAfter(milliseconds(1)));
+  pair.RunFor(milliseconds(10));
+  ASSERT_EQ(IdleAt(pair.server), 1U);
+  const uint64_t before = pair.server.nic().counters().slow_calls;
+  const Rule& probes = pair.Count(Is(Kind::kProbe));
+  pair.RunFor(2 * kPeerTimeout);
+  EXPECT_GT(probes.hits, 0U);
+  EXPECT_LE(pair.server.nic().counters().slow_calls - before, 4 * probes.hits);
+  EXPECT_TRUE(pair.Delivers(pair.b, pair.a, 100'000));
+}
+
 TEST(IdleTest, APostedReceiveFailsWithinPeerTimeoutOfThePeersDeath) {
   Pair pair(IdleAfter(milliseconds(1)));
   const Transfer& receive = pair.b.Receive(10);
