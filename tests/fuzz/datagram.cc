@@ -158,8 +158,9 @@ class Script {
   void OnPacket(Packet& packet) {
     seen_[{packet.kind(), packet.from().host}].push_back(packet);
     for (Trap& trap : traps_) {
-      if (trap.times == 0 || trap.kind != packet.kind() || trap.host != packet.from().host)
+      if (trap.times == 0 || trap.kind != packet.kind() || trap.host != packet.from().host) {
         continue;
+      }
       --trap.times;
       packet.corrupt = trap.edits.empty();
       Spoil(packet, Input(trap.edits));
