@@ -70,8 +70,9 @@ void Serve(const char* path) {
     if (queue.Poll({&event, 1}, mprud::Queue::kForever).front().kind == MPRUD_REQUEST) {
       if (queue.Accept(event.connection, answer)) clients.insert(event.connection);
     } else if (event.kind == MPRUD_CLOSED && clients.erase(event.connection) > 0) {
-      if (event.status != MPRUD_OK)
+      if (event.status != MPRUD_OK) {
         std::cerr << "a client left: " << mprud_strerror(event.status) << '\n';
+      }
       is_over = clients.empty();
     }
   }
