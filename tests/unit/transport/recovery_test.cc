@@ -312,6 +312,22 @@ TEST_P(RecoveryTest, ALaneBrokenByAnOversizeDatagramIsReset) {
   EXPECT_TRUE(pair.ClosesCleanly());
 }
 
+TEST(LaneTest, WhatABrokenLaneLeftUnpolledDoesNotEndItsNextLease) {
+  HostConfig narrow{.mtu = 256};
+  narrow.endpoint.lanes = 1;
+  narrow.endpoint.lane_depth = narrow.endpoint.slots;
+  HostConfig wide = narrow;
+  wide.mtu = 512;
+  Pair pair(narrow, wide);
+  const Transfer& receive = pair.b.Receive(1 << 20);
+  const Transfer& send = pair.a.Send(1 << 20);
+  // Each slot will complete as flushed, and one turn takes only 256 completions.
+  ASSERT_TRUE(pair.RunUntil([&] { return pair.server.endpoint().counters().slots_posted > 400; }));
+  pair.Edit(First(Is(Kind::kChunk)), [&](Packet& packet) { packet.payload.resize(wide.mtu); });
+  EXPECT_TRUE(pair.Arrives(send, receive));
+  EXPECT_EQ(pair.b.counters().lanes_flushed, 1);
+}
+
 TEST(SharedQueueTest, NoDatagramThatThePortLetsThroughBreaksIt) {
   Pair pair({}, {.mtu = 4 * kMtu});
   for (const size_t size : {4 * kMtu, 4 * kMtu + 1}) {
