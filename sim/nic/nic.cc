@@ -201,8 +201,9 @@ Result<std::unique_ptr<verbs::AddressHandle>> Nic::CreateAddressHandle(const ver
     return Error{Code::kDeviceFailure, "all " + std::to_string(state_->max_address_handles) +
                                            " address handles are in use; destroy one first"};
   }
-  if (const Status taken = state_->MayRefuse("an address handle"); !taken.ok())
+  if (const Status taken = state_->MayRefuse("an address handle"); !taken.ok()) {
     return taken.error();
+  }
   return {std::make_unique<SimAddressHandle>(*state_, route)};
 }
 

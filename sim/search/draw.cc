@@ -28,7 +28,7 @@ void DrawPools(Dice& dice, const Extent& extent, TransportSpec& transport) {
     transport.lanes = 3 * extent.paths;
     transport.shared_depth = 64;
   }
-  const uint64_t odds = dice.Pick<uint64_t>({1, 3, 8, 8, 8, 8, 1000, 1000});
+  const auto odds = dice.Pick<uint64_t>({1, 3, 8, 8, 8, 8, 1000, 1000});
   for (const PoolKey& pool : kPoolKeys) {
     if (dice.OneIn(odds)) transport.*pool.size = pool.least + dice.Scale(0, 127);
   }

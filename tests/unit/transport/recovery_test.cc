@@ -328,6 +328,28 @@ TEST(LaneTest, WhatABrokenLaneLeftUnpolledDoesNotEndItsNextLease) {
   EXPECT_EQ(pair.b.counters().lanes_flushed, 1);
 }
 
+TEST(SendQueueTest, CompletionsFromBeforeAResetAreIgnored) {
+  HostConfig config;
+  config.endpoint = {.paths = 1, .peer_timeout = kPeerTimeout, .lanes = 0};
+  Pair pair(config);
+  Endpoint& endpoint = pair.client.endpoint();
+  // Each is a burst of its own, and one turn takes only 128 completions.
+  for (int i = 0; i < 150; ++i) {
+    pair.a.Send(1);
+    endpoint.Progress(pair.now());
+  }
+  pair.a.Abort();
+  endpoint.Progress(pair.now());
+  for (sim::Datagram datagram; pair.client.nic().Transmit(0, datagram);) continue;
+
+  const Time impatient = pair.now() + kPeerTimeout;
+  endpoint.Progress(impatient);
+  ASSERT_EQ(endpoint.counters().queue_pair_resets, 1);
+  ASSERT_TRUE(pair.client.nic().pollable());
+  endpoint.Progress(impatient);
+  EXPECT_EQ(endpoint.counters().queue_pair_resets, 1);
+}
+
 TEST(SharedQueueTest, NoDatagramThatThePortLetsThroughBreaksIt) {
   Pair pair({}, {.mtu = 4 * kMtu});
   for (const size_t size : {4 * kMtu, 4 * kMtu + 1}) {
