@@ -290,8 +290,9 @@ bool Granter::PostRun(uint32_t lane, const Round& round, Time now) {
     resources_.Note("lane_out_of_runs");
     return false;
   }
-  if (placement == Placement::kCopy && choice_.placement() != placement)
+  if (placement == Placement::kCopy && choice_.placement() != placement) {
     resources_.Note("placement_fell_back");
+  }
 
   // A lane that is running low cannot wait for the next report.
   if (2 * held.posted() < wanted) reporter_.ReportAtOnce();

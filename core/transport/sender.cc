@@ -191,8 +191,9 @@ Time Sender::Service(bool expects_messages, Time now) {
   const bool busy = is_busy();
   if (busy && !was_busy_) Resume(now);
   was_busy_ = busy;
-  if (!is_sending_ && !outbox_.bodies().empty() && has_undelivered())
+  if (!is_sending_ && !outbox_.bodies().empty() && has_undelivered()) {
     outbox_.LeadWith(FirstWindow(now));
+  }
   if (has_undelivered() || is_sending_) idle_since_ = now;
   CountAsSending(has_undelivered());
 
