@@ -62,7 +62,7 @@ TransportSpec DrawTransport(Dice& dice, const Extent& extent, const FabricSpec& 
 
 // Now and then so short that a fault may outlast it.
 Duration DrawPeerTimeout(Dice& dice, const Scenario& scenario) {
-  if (dice.OneIn(8)) {
+  if (dice.OneIn(10)) {
     return 8 * RoundTrip(scenario.fabric) + dice.Scale(microseconds(100), milliseconds(2));
   }
   const Duration safe = SafePeerTimeout(scenario);
