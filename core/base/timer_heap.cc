@@ -1,11 +1,15 @@
 #include "core/base/timer_heap.h"
 
+#include <algorithm>
+
 namespace mprud {
 
 void TimerHeap::MakeRoomFor(uint32_t id) {
   if (id < positions_.size()) return;
-  positions_.resize(id + 1, kAbsent);
-  heap_.reserve(positions_.capacity());
+  const size_t room = std::max(size_t{id} + 1, positions_.size() + positions_.size() / 8);
+  heap_.reserve(room);
+  positions_.reserve(room);
+  positions_.resize(room, kAbsent);
 }
 
 void TimerHeap::Cancel(uint32_t id) {

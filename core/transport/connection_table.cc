@@ -26,13 +26,20 @@ void AddTo(ConnectionCounters& sum, const ConnectionCounters& one) {
 
 }  // namespace
 
+// By an eighth, since doubling would add a fifth to what an idle peer costs.
+void ConnectionTable::Grow() {
+  const uint32_t room = size() + size() / 8 + 1;
+  timers_.MakeRoomFor(room - 1);
+  for (auto* list : {&awake_, &blocked_, &doomed_}) list->reserve(room);
+  entries_.reserve(room);
+}
+
 Connection* ConnectionTable::Add(std::optional<uint64_t> nonce) {
   if (free_.empty()) {
     if (entries_.size() == resources_.config.connections) return nullptr;
-    timers_.MakeRoomFor(size());
+    if (entries_.size() == entries_.capacity()) Grow();
     free_.push_back(size());
     entries_.emplace_back();
-    for (auto* list : {&awake_, &blocked_, &doomed_}) list->reserve(entries_.capacity());
   }
   const ConnectionId id{free_.front(), resources_.random.Next32() | 1};
   free_.pop_front();

@@ -89,6 +89,7 @@ class ConnectionTable {
   };
 
   [[gnu::noinline]] Connection* Unpack(uint32_t index);
+  void Grow();
   void Serve(uint32_t index, Time now);
   void WakeSomeBlocked();
   void PrefetchAfter(size_t turn) const;

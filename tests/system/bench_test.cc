@@ -70,7 +70,8 @@ TEST(BenchTest, ManyPeersShareTheQueuePairsOfFewAndAreSmallWhenIdle) {
   EXPECT_EQ(many["messages"], 3000);
   EXPECT_GT(few["queue_pairs_max"], 0);
   EXPECT_EQ(many["queue_pairs_max"], few["queue_pairs_max"]);
-  for (const json& metrics : {few, many}) {
+  json past_a_power_of_two = Report("messages --peers 130 --count 30000")["metrics"];
+  for (const json& metrics : {few, past_a_power_of_two, many}) {
     EXPECT_LE(metrics.at("bytes_per_idle_peer"), 512);
 #ifndef __SANITIZE_ADDRESS__  // Its heap is not the one that is weighed.
     EXPECT_GT(metrics.at("bytes_per_idle_peer"), 100);
