@@ -20,9 +20,9 @@ namespace mprud::sim {
 class Agenda final : public ns3::Scheduler {
  public:
   static ns3::TypeId GetTypeId() {
-    static const ns3::TypeId kType =
+    static const ns3::TypeId type =
         ns3::TypeId("mprud::Agenda").SetParent<ns3::Scheduler>().AddConstructor<Agenda>();
-    return kType;
+    return type;
   }
 
   // The packet that the event inserted next is likely to handle. May be null.

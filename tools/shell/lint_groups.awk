@@ -24,8 +24,9 @@ FILENAME ~ /^tools/ && /^#include <mprud\/mprud.hpp>/ { alone[FILENAME] = 1 }
   next
 }
 
-# The C++ wrapper and the core use the same names.
+# The C++ wrapper and the core use the same names. The soak has the wrapper through its headers.
 /^#include .*mprud\.hpp/ && FILENAME !~ /^tests\/api\// { wraps[FILENAME] = "+wrapper" }
+FILENAME ~ /^tests\/system\/soak\// { wraps[FILENAME] = "+soak" }
 
 !/^#include/ {
   text = $0
