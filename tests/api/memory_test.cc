@@ -42,7 +42,8 @@ class Life {
       : endpoint_(OnLoopback({.flags = flags, .mtu = 1024, .max_operations = 64})),
         peer_(OnLoopback({.mtu = 1024, .max_operations = 64})),
         peers_region_(peer_.endpoint, peers_, {.flags = kAllRights}),
-        peers_address_(peer_.endpoint.address()) {
+        peers_address_(peer_.endpoint.address()),
+        has_engine_((flags & MPRUD_ENGINE_THREAD) != 0) {
     peer_.queue.Listen();
   }
 
@@ -124,7 +125,10 @@ class Life {
   }
 
   void Judge(const mprud_event& event) {
-    EXPECT_FALSE(has_closed);
+    // An engine may have stopped between the connect and the posts, which then fail.
+    const bool was_posted_late =
+        has_engine_ && event.kind != MPRUD_CLOSED && event.status != MPRUD_OK;
+    EXPECT_TRUE(!has_closed || was_posted_late);
     EXPECT_TRUE(event.status == MPRUD_OK || event.status == MPRUD_ERR_DEVICE) << event.status;
     has_failed_ |= event.status != MPRUD_OK;
     if (event.kind == MPRUD_CONNECTED || event.kind == MPRUD_CLOSED) {
@@ -146,6 +150,7 @@ class Life {
   Side peer_;
   Region peers_region_;
   std::string peers_address_;
+  bool has_engine_;
   mprud_queue* queue_ = nullptr;
   mprud_region* region_ = nullptr;
   Connection connection_ = 0;
