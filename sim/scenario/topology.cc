@@ -52,7 +52,7 @@ Topology BuildTree(const Tree& tree) {
   const uint32_t hosts_per_leaf = tree.hosts / tiers[0].switches;
   const uint32_t leaves_per_pod = tiers[0].switches / tree.pods;
   const uint32_t above_per_pod = tiers[1].switches / tree.pods;
-  assert(leaves_per_pod > 0 && above_per_pod > 0);
+  assert(leaves_per_pod > 0);
 
   for (uint32_t host = 0; host < tree.hosts; ++host) {
     AddBundle(topology, host, {}, first_leaf + host / hosts_per_leaf, tiers[0]);
@@ -64,6 +64,7 @@ Topology BuildTree(const Tree& tree) {
     }
   }
   if (!has_aggs) return topology;
+  assert(above_per_pod > 0);
   const uint32_t first_spine = AddNodes(topology, "spine", topology.spines);
   for (uint32_t agg = 0; agg < tiers[1].switches; ++agg) {
     for (uint32_t spine = agg % above_per_pod; spine < topology.spines; spine += above_per_pod) {
