@@ -51,13 +51,13 @@ rxd_1MiB_pong() {
 mprud_lossy() { lossy mprud_stream "$@"; }
 rc_lossy() { lossy send_bw client -c RC -s 1048576 -n $((MESSAGES / 2)) "$@"; }
 
-entry mprud_stream Mb/s "CORES=2 -t "{16,4}" --paths 1 --events" "CORES=2 -t 16 --paths 1"
-entry raw_ud_stream Mb/s "CORES=2 -t 128 -l 16 -Q 16" "CORES=2 -t 512 -r 2048 -l 64 -Q 64"
+entry mprud_stream Mb/s "CORES=2 -t "{4,16}" --paths 1 --events" "CORES=2 -t 16 --paths 1"
+entry raw_ud_stream Mb/s "CORES=2 -t 512 -r 2048 -l 64 -Q 64" "CORES=2 -t 128 -l 16 -Q 16"
 entry ucx_stream Mb/s "CORES=2 -O 4" "CORES=2 UCX_RNDV_THRESH=inf -O 4" \
   "CORES=2 UCX_UD_VERBS_TIMER_TICK=100ms -O 4"
 entry mprud_1MiB_pong Mb/s "CORES=2 --paths 1"{," --events"}
-entry rxd_1MiB_pong Mb/s CORES=2 "CORES=2 FI_OFI_RXD_MAX_UNACKED="{16,512}
-entry mprud_lossy Mb/s "CORES=2 -t "{16,4}" --paths 1 --events" "CORES=2 -t 16 --paths 1"
+entry rxd_1MiB_pong Mb/s "CORES=2 FI_OFI_RXD_MAX_UNACKED="{512,16} CORES=2
+entry mprud_lossy Mb/s "CORES=2 -t "{4,16}" --paths 1 --events" "CORES=2 -t 16 --paths 1"
 entry rc_lossy Mb/s "CORES=2 -t 4 -u "{14,10,8} "CORES=2 -t 4 -u 14 --events"
 
 target mprud_stream raw_ud_stream '>=' 0.8
