@@ -62,5 +62,4 @@ write_through() {
   shape 10gbit
   finish_both
   crossed client server $((100 * 65536))
-  expect client '.retransmissions > 0'
 }

@@ -73,6 +73,7 @@ loss_and_a_cut() {
   four_paths 4200
   lose 1 2
   write_through black_hole 0
+  expect client '.retransmissions > 0'
 }
 
 # perftest checks no payload. Both queue pairs are on one host, whose loopback has four paths.
