@@ -14,8 +14,13 @@ inline void PrefetchBytes(const void* start, size_t bytes) {
   const auto* first = static_cast<const std::byte*>(start);
   for (size_t at = 0; at < bytes; at += kLineBytes) {
     __builtin_prefetch(first + at, 0, kIntoSecondLevel);
-    asm volatile("");  // GCC drops calls of a function that only prefetches.
   }
+  __builtin_prefetch(first + bytes - 1, 0, kIntoSecondLevel);  // `start` may lie within a line.
+  asm volatile("");  // GCC drops calls of a function that only prefetches.
+}
+
+inline void PrefetchBetween(const void* start, const void* end) {
+  PrefetchBytes(start, static_cast<const std::byte*>(end) - static_cast<const std::byte*>(start));
 }
 
 template <typename T>

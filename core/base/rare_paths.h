@@ -22,6 +22,7 @@ inline constexpr auto kRarePaths = std::to_array<std::string_view>({
     "repairs_in_vain",
     "close_repeated",
     "close_given_up",
+    "post_deferred",
     "idle_unpacked",
     "idle_ping_unanswered",
     "idle_unpack_refused",

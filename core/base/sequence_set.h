@@ -1,5 +1,6 @@
 // The numbers that have arrived: all below a base, and any within kSpan above it. Bits are
-// cleared as the base passes them, so none is left for a later lap to find.
+// cleared as the base passes them, so none is left for a later lap to find. While numbers come in
+// order the bits are not even read, which spares a seldom used set a cache miss.
 
 #ifndef MPRUD_CORE_BASE_SEQUENCE_SET_H_
 #define MPRUD_CORE_BASE_SEQUENCE_SET_H_
@@ -20,16 +21,17 @@ class SequenceSet {
   using Bitmap = RingBitmap<Number, kBits>;
   static constexpr int64_t kSpan = Bitmap::kSpan;
 
-  explicit SequenceSet(Number first) : base_(first) {}
+  explicit SequenceSet(Number first) : base_(first), bits_end_(first) {}
 
   void Reserve() { bits_.Reserve(); }
 
   Number base() const { return base_; }
+  Number end() const { return std::max(base_, bits_end_); }  // No member is as high.
   Number limit() const { return base_ + kSpan; }
 
   bool Contains(Number n) const {
     assert(n < limit());
-    return n < base_ || bits_.Test(n);
+    return n < base_ || (n < bits_end_ && bits_.Test(n));
   }
 
   bool ContainsRange(Number from, Number to) const {
@@ -40,28 +42,30 @@ class SequenceSet {
   void InsertRange(Number from, Number to) {
     assert(from >= base_ && to <= limit());
     bits_.SetRange(from, to);
+    bits_end_ = std::max(bits_end_, to);
   }
   void Insert(Number n) {
     assert(!Contains(n));
     bits_.Set(n);
+    bits_end_ = std::max(bits_end_, n + 1);
   }
 
   // Moves the base up to the first number that is missing.
   void Advance() {
-    if (bits_.Test(base_)) InsertBelow(bits_.FindClear(base_, limit()));
+    if (base_ < bits_end_ && bits_.Test(base_)) InsertBelow(bits_.FindClear(base_, limit()));
   }
 
   // Inserts every number below `to`, and returns how many were new.
   int64_t InsertBelow(Number to) {
     if (to <= base_) return 0;
     assert(to <= limit());
-    const int64_t added = (to - base_) - bits_.TakeRange(base_, to);
+    const int64_t added = (to - base_) - (base_ < bits_end_ ? bits_.TakeRange(base_, to) : 0);
     base_ = to;
     return added;
   }
 
   // The members at or above the base, in the word that begins at `start`.
-  uint64_t word(Number start) const { return bits_.word(start); }
+  uint64_t word(Number start) const { return base_ < bits_end_ ? bits_.word(start) : 0; }
 
   // Inserts those of a word's members that lie below `end`, and returns how many were new.
   int64_t InsertWord(Number start, uint64_t members, Number end) {
@@ -70,11 +74,13 @@ class SequenceSet {
     const uint64_t added = members & Bitmap::Mask(from, end) & ~bits_.word(start);
     if (added == 0) return 0;
     bits_.SetInWord(start, added);
+    bits_end_ = std::max(bits_end_, start + (64 - std::countl_zero(added)));
     return std::popcount(added);
   }
 
  private:
   Number base_;
+  Number bits_end_;  // One past the highest whose bit was ever set.
   Bitmap bits_;
 };
 

@@ -2,7 +2,8 @@
 //
 // Every quiet connection has an alarm far off, and one that sends sets another for the next round
 // trip. Each kind has a heap of its own, so that the work of an alarm which rings soon does not
-// grow with the number of peers. An id may ring twice, and so early, as in a TimerHeap.
+// grow with the number of peers. An id may ring twice, and so early, as in a TimerHeap; but one
+// that has fallen quiet is not woken for its last round trip.
 
 #ifndef MPRUD_CORE_BASE_TIMERS_H_
 #define MPRUD_CORE_BASE_TIMERS_H_
@@ -24,8 +25,11 @@ class Timers {
     late_.MakeRoomFor(id);
   }
 
+  // `deadline` is the earliest that the id has.
   void RingBy(uint32_t id, Time deadline, Time now) {
-    (deadline < now + kSoon ? soon_ : late_).RingBy(id, deadline);
+    if (deadline < now + kSoon) return soon_.RingBy(id, deadline);
+    soon_.Cancel(id);
+    late_.RingBy(id, deadline);
   }
   void Cancel(uint32_t id) {
     soon_.Cancel(id);

@@ -173,8 +173,10 @@ class PathSet {
 
   // After anything that may have set the path's timer.
   void Watch(uint32_t path) {
+    const Time deadline = paths_[path].health.deadline();
+    if (deadline == kNever) return watched_.Erase(path);
     watched_.Insert(path);
-    deadline_ = std::min(deadline_, paths_[path].health.deadline());
+    deadline_ = std::min(deadline_, deadline);
   }
 
   void Choose(IndexSet alive, uint64_t backlog_bytes);

@@ -50,8 +50,8 @@ Connection::Connection(Resources& resources, IdleConnection& idle, Time now)
   if (idle.is_unanswered()) {
     resources_.Note("idle_ping_unanswered");
     streams_->sender().ProbeAtOnce(now);
+    if (!receives_.empty()) waiting_since_ = last_heard_;
   }
-  if (idle.is_unanswered() && !receives_.empty()) waiting_since_ = last_heard_;
 }
 
 std::unique_ptr<IdleConnection> Connection::Pack() {

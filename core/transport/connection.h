@@ -98,14 +98,11 @@ class Connection {
   // It is over, and the caller never heard of it, so no kClosed will come.
   bool has_vanished() const { return state_ == State::kClosed && !announced_; }
 
-  // Each step reads only what the one before has fetched.
-  void Prefetch() const { PrefetchBytes(this, kBusyBytes); }
-  void PrefetchStreams() const { PrefetchObject(streams_.get()); }
-  void PrefetchPaths() const {
-    if (streams_ == nullptr) return;
-    streams_->sender().PrefetchPath();
-    streams_->receiver().PrefetchPaths();
-  }
+  // Null unless it is open and takes operations.
+  const Streams* open_streams() const { return takes_operations() ? streams_.get() : nullptr; }
+
+  // All that a turn reads of it, less the streams.
+  void Prefetch() const { PrefetchBetween(this, &streams_ + 1); }
 
  private:
   enum class State : uint8_t {
@@ -118,9 +115,6 @@ class Connection {
     kEnding,  // Waiting for the device to let go of the send buffers.
     kClosed,
   };
-
-  // The members up to streams_, which every turn reads, lie within these.
-  static constexpr size_t kBusyBytes = 328;
 
   Status CheckAnswer(std::span<const std::byte> private_data) const;
   void OnOffer(const wire::Origin& origin);
@@ -141,6 +135,7 @@ class Connection {
   void End(Code code);
   void Announce(Operation& node, Event::Kind kind, Code code);
 
+  // Every turn reads the members down to streams_.
   Resources& resources_;
   ConnectionId id_;
   State state_ = State::kAssembling;

@@ -11,9 +11,6 @@ constexpr size_t kRememberedRequests = 1024;
 
 constexpr size_t kWokenAtOnce = 16;
 
-// After this many turns of others, a connection has probably left the core's own cache.
-constexpr uint32_t kServedToTurnCold = 512;
-
 void AddTo(ConnectionCounters& sum, const ConnectionCounters& one) {
   using C = ConnectionCounters;
   for (const auto count : {&C::messages_sent, &C::bytes_sent, &C::retransmissions, &C::fillers_sent,
@@ -45,6 +42,7 @@ Connection* ConnectionTable::Add(std::optional<uint64_t> nonce) {
   free_.pop_front();
   Entry& entry = entries_[id.index];
   entry.connection = std::make_unique<Connection>(resources_, id);
+  entry.token = id.token;
   entry.nonce = nonce.value_or(0);
   entry.has_nonce = nonce.has_value();
   if (nonce) requests_[*nonce] = id.index;
@@ -66,6 +64,7 @@ void ConnectionTable::Remove(uint32_t index) {
   half_open_.Release(entry.half_open, false);
   AddTo(removed_, entry.connection->counters());
   entry.connection.reset();
+  entry.streams = nullptr;
   timers_.Cancel(index);
   free_.push_back(index);
   --resources_.counters.connections;
@@ -99,6 +98,25 @@ ConnectionCounters ConnectionTable::totals() const {
     if (entry.idle != nullptr) AddTo(sum, entry.idle->Unpack().facts.counters);
   }
   return sum;
+}
+
+void ConnectionTable::Defer(Operation* operation) {
+  resources_.Note("post_deferred");
+  entries_[operation->event.connection.index].Prefetch();
+  deferred_.Push(operation);
+}
+
+void ConnectionTable::HandOver() {
+  while (!deferred_.empty()) {
+    Operation* operation = deferred_.Pop();
+    const uint32_t index = operation->event.connection.index;
+    if (operation->event.kind == Event::Kind::kReceived) {
+      at(index)->receives().Push(operation);
+    } else {
+      at(index)->Post(operation);
+    }
+    Wake(index);
+  }
 }
 
 Connection* ConnectionTable::Unpack(uint32_t index) {
@@ -139,9 +157,11 @@ void ConnectionTable::Serve(uint32_t index, Time now) {
   if (connection->may_pack()) {
     entry.idle = connection->Pack();
     entry.connection.reset();
+    entry.streams = nullptr;
     ++resources_.counters.idle_connections;
     return timers_.RingBy(index, entry.idle->Service(resources_, now).value_or(now), now);
   }
+  entry.streams = connection->open_streams();
   timers_.RingBy(index, deadline, now);
   if (connection->has_vanished()) {
     Remove(index);
@@ -150,17 +170,17 @@ void ConnectionTable::Serve(uint32_t index, Time now) {
   }
 }
 
-// A connection is three pointers deep, so each is fetched in steps while the three before it are
-// served.
+// An address handle is three pointers away, so a connection is fetched in steps while the three
+// before it are served.
 void ConnectionTable::PrefetchAfter(size_t turn) const {
-  const auto cold = [&](size_t ahead) -> const Connection* {
+  const auto cold = [&](size_t ahead) -> const Entry* {
     if (turn + ahead >= awake_.size()) return nullptr;
     const Entry& entry = entries_[awake_[turn + ahead]];
-    return served_ - entry.served_at > kServedToTurnCold ? entry.connection.get() : nullptr;
+    return IsCold(entry) && entry.streams != nullptr ? &entry : nullptr;
   };
-  if (const Connection* connection = cold(3)) connection->Prefetch();
-  if (const Connection* connection = cold(2)) connection->PrefetchStreams();
-  if (const Connection* connection = cold(1)) connection->PrefetchPaths();
+  if (const Entry* entry = cold(3)) entry->Prefetch();
+  if (const Entry* entry = cold(2)) entry->streams->PrefetchPaths();
+  if (const Entry* entry = cold(1)) entry->streams->PrefetchHandles();
 }
 
 void ConnectionTable::Service(Time now) {

@@ -12,6 +12,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "core/base/fifo.h"
 #include "core/base/random.h"
 #include "core/base/timers.h"
 #include "core/transport/connection.h"
@@ -46,6 +47,19 @@ class ConnectionTable {
   }
   Connection* at(uint32_t index) const { return entries_[index].connection.get(); }
 
+  // An open connection that has had no turn for long has left the cache, and even a look at it
+  // would stall whoever posts. So its sends and receives wait here while it is fetched.
+  // HandOverDeferred() must precede anything else that is done to any connection.
+  bool Defers(ConnectionId id) const {
+    if (id.index >= entries_.size()) return false;
+    const Entry& entry = entries_[id.index];
+    return IsCold(entry) && !entry.is_awake && entry.streams != nullptr && entry.token == id.token;
+  }
+  void Defer(Operation* operation);
+  void HandOverDeferred() {
+    if (!deferred_.empty()) HandOver();
+  }
+
   ConnectionCounters totals() const;
   uint32_t size() const { return static_cast<uint32_t>(entries_.size()); }
 
@@ -71,16 +85,23 @@ class ConnectionTable {
   void Service(Time now);
 
   Time deadline() const {
-    return awake_.empty() && doomed_.empty() && owed_a_turn_ == 0 && !resources_.claims.has_woken()
-               ? timers_.earliest()
-               : kAtOnce;
+    const bool has_work = !awake_.empty() || !deferred_.empty() || !doomed_.empty() ||
+                          owed_a_turn_ > 0 || resources_.claims.has_woken();
+    return has_work ? kAtOnce : timers_.earliest();
   }
 
  private:
   struct Entry {
+    void Prefetch() const {
+      connection->Prefetch();
+      PrefetchObject(streams);
+    }
+
     std::unique_ptr<Connection> connection;
     std::unique_ptr<IdleConnection> idle;  // In its place.
+    const Streams* streams = nullptr;      // Its open_streams() after its last turn.
     uint64_t nonce = 0;
+    uint32_t token = 0;
     uint32_t served_at = 0;
     HalfOpen::Share half_open;
     bool has_nonce = false;
@@ -88,6 +109,11 @@ class ConnectionTable {
     bool is_blocked = false;
   };
 
+  // After this many turns of others, a connection has probably left the core's own cache.
+  static constexpr uint32_t kServedToTurnCold = 512;
+
+  bool IsCold(const Entry& entry) const { return served_ - entry.served_at > kServedToTurnCold; }
+  void HandOver();
   [[gnu::noinline]] Connection* Unpack(uint32_t index);
   void Grow();
   void Serve(uint32_t index, Time now);
@@ -101,6 +127,7 @@ class ConnectionTable {
   std::vector<uint32_t> awake_;
   std::vector<uint32_t> blocked_;
   std::vector<uint32_t> doomed_;
+  Fifo<Operation> deferred_;
   size_t owed_a_turn_ = 0;  // Of the blocked.
   uint32_t served_ = 0;     // Turns, of any connection.
   Timers timers_;

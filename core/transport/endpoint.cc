@@ -37,6 +37,7 @@ class Endpoint::Engine {
   // Calls `act` on the connection, which then gets a turn.
   template <typename Act>
   Status With(ConnectionId id, const Act& act) {
+    connections.HandOverDeferred();
     Connection* connection = connections.Find(id);
     if (connection == nullptr) return UnknownConnection();
     connections.Wake(id.index);
@@ -45,6 +46,13 @@ class Endpoint::Engine {
 
   bool HasRoomFor(const Part& part) const {
     return IsUsable(part) && resources->operations.available() > 0;
+  }
+
+  [[gnu::noinline]] Status Defer(Event::Kind kind, ConnectionId id, const Part& part,
+                                 uint64_t tag) {
+    if (!HasRoomFor(part)) return ExplainRefusal(*resources, part);
+    connections.Defer(MakeOperation(*resources, kind, id, part, tag));
+    return {};
   }
 
   bool PollDeviceEvents(Time now);
@@ -145,6 +153,9 @@ Status Endpoint::Abort(ConnectionId id) {
 [[gnu::flatten]] Status Endpoint::Send(ConnectionId id, std::span<const std::byte> message,
                                        const verbs::MemoryRegion* region, uint64_t tag) {
   Engine& engine = *engine_;
+  if (engine.connections.Defers(id)) {
+    return engine.Defer(Event::Kind::kSent, id, {message, region}, tag);
+  }
   Connection* connection = engine.connections.Find(id);
   if (connection == nullptr || !connection->takes_operations()) return NotTaking(connection);
   const Part part{message, region};
@@ -155,6 +166,7 @@ Status Endpoint::Abort(ConnectionId id) {
 }
 
 Status Endpoint::Post(ConnectionId id, const Work& work) {
+  engine_->connections.HandOverDeferred();
   Connection* connection = engine_->connections.Find(id);
   if (connection == nullptr || !connection->takes_operations()) return NotTaking(connection);
   engine_->connections.Wake(id.index);
@@ -164,6 +176,9 @@ Status Endpoint::Post(ConnectionId id, const Work& work) {
 [[gnu::flatten]] Status Endpoint::Receive(ConnectionId id, std::span<std::byte> buffer,
                                           const verbs::MemoryRegion* region, uint64_t tag) {
   Engine& engine = *engine_;
+  if (engine.connections.Defers(id)) {
+    return engine.Defer(Event::Kind::kReceived, id, {buffer, region}, tag);
+  }
   Connection* connection = engine.connections.FindUnpacked(id);
   IdleConnection* idle = connection == nullptr ? engine.connections.FindIdle(id) : nullptr;
   if (idle == nullptr && (connection == nullptr || !connection->takes_operations())) {
@@ -182,12 +197,14 @@ Status Endpoint::ReceiveShared(std::span<std::byte> buffer, const verbs::MemoryR
   Resources& resources = *engine_->resources;
   const Part part{buffer, region};
   if (!engine_->HasRoomFor(part)) return ExplainRefusal(resources, part);
+  engine_->connections.HandOverDeferred();
   engine_->Share(MakeOperation(resources, Event::Kind::kReceived, {}, part, tag));
   return {};
 }
 
 bool Endpoint::CancelReceive(std::optional<ConnectionId> id, uint64_t tag) {
   Resources& resources = *engine_->resources;
+  engine_->connections.HandOverDeferred();
   Connection* connection = id ? engine_->connections.Find(*id) : nullptr;
   if (id && connection == nullptr) return false;
   if (id) engine_->Reconsider(*connection);
@@ -214,6 +231,7 @@ void Endpoint::Withdraw(uint64_t key) {
   Resources& resources = *engine_->resources;
   const auto exposure = resources.exposures.extract(key);
   if (exposure.empty()) return;
+  engine_->connections.HandOverDeferred();
   uint64_t spare_bytes = exposure.mapped().region->bytes().size() + kCopiesBeyondRegion;
   for (const uint32_t index : std::exchange(resources.notifying, {})) {
     if (Connection* connection = engine_->connections.at(index)) engine_->Reconsider(*connection);
@@ -231,6 +249,7 @@ void Endpoint::Progress(Time now) {
   Engine& engine = *engine_;
   Resources& resources = *engine.resources;
   engine.connections.SetTime(now);
+  engine.connections.HandOverDeferred();
   const bool more_events = engine.PollDeviceEvents(now);
   const Transmitter::Polled sent = resources.transmitter.Poll(now);
   const Dispatcher::Polled received = engine.dispatcher.Poll(now);
@@ -250,6 +269,7 @@ size_t Endpoint::Poll(std::span<Event> out) {
     if (event.ends_operation()) {
       resources.operations.Give(node);
     } else if (event.kind == Event::Kind::kConnected) {
+      engine_->connections.HandOverDeferred();
       engine_->connections.at(event.connection.index)->OnConnectedPolled();
       engine_->connections.Wake(event.connection.index);
     } else if (event.kind == Event::Kind::kClosed) {

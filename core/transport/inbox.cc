@@ -39,7 +39,6 @@ Inbox::Inbox(const Ties& ties, const Numbers& first, Placer& placer, const Taker
       begun_(MessageNumber::First(first.message)),
       delivered_(begun_),
       applied_(SegmentNumber::First(first.segment)),
-      arrived_end_(applied_),
       arrived_(applied_) {
   arrived_.Reserve();
 }
@@ -93,7 +92,6 @@ Inbox::Outcome Inbox::OnSegment(wire::Type type, uint32_t wire_number, wire::Byt
     arrived_.Insert(number);
   }
   arrived_.Advance();
-  arrived_end_ = std::max(arrived_end_, number + 1);
   if (!parking_.empty()) ApplyParked();
   return Outcome::kTaken;
 }

@@ -70,7 +70,6 @@ class Inbox {
 
   MessageNumber delivered() const { return delivered_; }
   const wire::SegmentSet& arrived() const { return arrived_; }
-  SegmentNumber arrived_end() const { return arrived_end_; }
   SegmentNumber limit() const;
 
  private:
@@ -112,7 +111,6 @@ class Inbox {
   MessageNumber delivered_;
   SegmentNumber applied_;
   SegmentNumber disordered_until_;  // Segments have come out of order, so any may need parking.
-  SegmentNumber arrived_end_;
   wire::SegmentSet arrived_;
 };
 

@@ -159,7 +159,7 @@ void Receiver::SendReport(bool follows_answer, Time now) {
   reporter_.Describe(summary, now);
   wire::ReportWriter& report = resources_.report;
   report.Begin(summary, mtu_);
-  report.AddWords(wire::kSegmentWords, inbox_.arrived(), inbox_.arrived_end());
+  report.AddWords(wire::kSegmentWords, inbox_.arrived(), inbox_.arrived().end());
   report.AddWords(wire::kChunkWords, placer_.arrived(), placer_.granted());
   granter_.WriteLanes(report);
   reporter_.WriteArrivals(report);

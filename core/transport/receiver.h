@@ -79,6 +79,9 @@ class Receiver {
     reporter_.Prefetch();
     routes_.Prefetch(reply_path());
   }
+  void PrefetchHandle() const {
+    if (has_receives()) PrefetchObject(routes_.handle(reply_path()));
+  }
 
  private:
   enum class Hold : uint8_t { kNone, kForTheCaller, kForTheAnswer };

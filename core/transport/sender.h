@@ -80,14 +80,22 @@ class Sender {
 
   // What the next small message will probably need.
   void PrefetchPath() const {
-    if (!has_undelivered() || paths_.prompt().empty()) return;
-    const uint32_t path = paths_.prompt().After(outlet_.last_picked());
-    paths_.Prefetch(path);
-    ledger_.Prefetch(path);
-    routes_.Prefetch(path);
+    if (const std::optional<uint32_t> path = LikelyPath()) {
+      paths_.Prefetch(*path);
+      ledger_.Prefetch(*path);
+      routes_.Prefetch(*path);
+    }
+  }
+  void PrefetchHandle() const {
+    if (const std::optional<uint32_t> path = LikelyPath()) PrefetchObject(routes_.handle(*path));
   }
 
  private:
+  std::optional<uint32_t> LikelyPath() const {
+    if (!has_undelivered() || paths_.prompt().empty()) return std::nullopt;
+    return paths_.prompt().After(outlet_.last_picked());
+  }
+
   bool is_busy() const {
     return !cancelled_ && (has_undelivered() || feeder_.has_slots() || !wish_.is_confirmed());
   }

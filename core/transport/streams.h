@@ -93,6 +93,16 @@ class Streams {
   // Grows whenever a transfer moves on.
   uint64_t progress() const;
 
+  // The second reads what the first has fetched.
+  void PrefetchPaths() const {
+    sender_.PrefetchPath();
+    receiver_.PrefetchPaths();
+  }
+  void PrefetchHandles() const {
+    sender_.PrefetchHandle();
+    receiver_.PrefetchHandle();
+  }
+
  private:
   struct Awaiting {
     Awaiting(const Ties& ties, const Position& position)

@@ -143,6 +143,9 @@ TEST(SequenceSetTest, AgreesWithASetOverManyLaps) {
     } else if (add(n) == 1) {
       set.Insert(n);
     }
+    ChunkNumber end = kNearWrap + std::ssize(model);
+    while (end > set.base() && !has(end - 1)) end = end - 1;
+    ASSERT_EQ(set.end(), end);
   }
   EXPECT_GT(set.base() - kNearWrap, 100 * Set::kSpan);
 }
@@ -248,6 +251,16 @@ TEST(TimersTest, AnAlarmThatRingsSoonLeavesALateOneSet) {
     EXPECT_EQ(timers.Pop(), id);
   }
   EXPECT_EQ(timers.earliest(), kNever);
+}
+
+TEST(TimersTest, ALateAlarmTakesThePlaceOfOneThatWasToRingSoon) {
+  const Time now;
+  const Time late = now + std::chrono::seconds(1);
+  Timers timers;
+  timers.MakeRoomFor(0);
+  timers.RingBy(0, now + std::chrono::microseconds(5), now);
+  timers.RingBy(0, late, now);
+  EXPECT_EQ(timers.earliest(), late);
 }
 
 TEST(TimerHeapTest, RingsEarliestFirstAndNeverMovesAnAlarmLater) {
