@@ -52,7 +52,7 @@ crossed() {
 # write_through COMMAND...: the command fails path 0, over which the queue pairs found each other.
 # The paths crawl meanwhile, so that the writes cannot end first.
 write_through() {
-  local bandwidth=(ib_write_bw -F -n 100)
+  local bandwidth=(ib_write_bw -F -n 400)
   shape 2mbit 5kb
   start_server "${bandwidth[@]}"
   start_client "${bandwidth[@]}" "$SERVER"
@@ -61,5 +61,5 @@ write_through() {
   await_data 30000 1 2 3
   shape 10gbit
   finish_both
-  crossed client server $((100 * 65536))
+  crossed client server $((400 * 65536))
 }

@@ -81,13 +81,13 @@ every_byte_through_loss_and_a_cut() {
   make_hosts c
   on c ip link set lo mtu 4200 gso_max_segs 1
   on c nft "table ip faults { chain arriving { type filter hook prerouting priority 0;
-    ip daddr 127.0.0.1 quota over 400 kbytes counter drop; numgen random mod 100 < 2 drop; }; }"
+    ip daddr 127.0.0.1 quota over 100 kbytes counter drop; numgen random mod 100 < 2 drop; }; }"
   on c env -u XML_OUTPUT_FILE -u TESTBRIDGE_TEST_ONLY MPRUD_COUNTERS="$WORK/both.json" \
     RIG_ADDRESSES=127.0.0.1,127.0.0.2,127.0.0.3,127.0.0.4 \
     tests/system/verbs/calls_test --gtest_filter='*EveryByte*' >"$WORK/test.log"
   grep -q 'PASSED.* 1 test' "$WORK/test.log"
   expect both '.retransmissions > 0'
-  on c nft list ruleset | grep -q 'counter packets [1-9]'
+  on c nft list ruleset | grep 'counter packets [1-9]' >/dev/null
 }
 
 four_paths 4200
