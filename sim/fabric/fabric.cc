@@ -9,7 +9,7 @@
 
 #include "core/verbs/address.h"
 #include "sim/fabric/capture.h"
-#include "sim/fabric/stations.h"
+#include "sim/fabric/host_station.h"
 #include "sim/fabric/streams.h"
 #include "sim/fabric/switch.h"
 #include "sim/fabric/world.h"
@@ -70,12 +70,12 @@ class Fabric::Network {
     std::vector<Outages> outages;
     outages.reserve(world.ports.size());
     for (Port* port : world.ports) outages.push_back(port->faults().outages());
-    world.ledger.Open(world.now(), std::move(outages));
-    for (Host* host : hosts) host->FollowLinkState();
+    world.tally.Open(world.now(), std::move(outages));
+    for (HostStation* host : hosts) host->FollowLinkState();
   }
 
   World world;
-  std::vector<Host*> hosts;
+  std::vector<HostStation*> hosts;
   std::optional<Capture> capture;
 
  private:
@@ -85,7 +85,7 @@ class Fabric::Network {
       if (link.from < topology.hosts) rates[link.from] = link.rate;
     }
     for (uint32_t host = 0; host < topology.hosts; ++host) {
-      hosts.push_back(MakeListed<Host>(
+      hosts.push_back(MakeListed<HostStation>(
           world, HostNicConfig(scenario, world.routes.most_routes(), host, rates[host])));
     }
     std::vector<Station*> stations(hosts.begin(), hosts.end());
@@ -121,7 +121,7 @@ void Fabric::Plug(uint32_t host, NetworkSide& nic) { network_->hosts[host]->Plug
 
 Time Fabric::now() const { return network_->world.loop.now(); }
 
-Time Fabric::origin() const { return Time(ToDuration(network_->world.ledger.origin())); }
+Time Fabric::origin() const { return Time(ToDuration(network_->world.tally.origin())); }
 
 void Fabric::StartScenario() { network_->StartScenario(); }
 
@@ -148,7 +148,7 @@ Status Fabric::StartCapture(uint32_t host, const std::string& path) {
 
 Status Fabric::FinishCapture() {
   if (!network_->capture) return {};
-  for (Host* host : network_->hosts) host->set_capture(nullptr);
+  for (HostStation* host : network_->hosts) host->set_capture(nullptr);
   network_->capture->Close();
   Status status = network_->capture->status();
   network_->capture.reset();
@@ -157,13 +157,13 @@ Status Fabric::FinishCapture() {
 
 FabricFigures Fabric::Figures() const {
   const World& world = network_->world;
-  FabricFigures figures = world.ledger.Figures(world.now(), world.ports.size());
+  FabricFigures figures = world.tally.Figures(world.now(), world.ports.size());
   figures.deadlock = world.deadlock;
   return figures;
 }
 
 uint64_t Fabric::payload_bytes_arrived() const {
-  return network_->world.ledger.payload_bytes_arrived();
+  return network_->world.tally.payload_bytes_arrived();
 }
 
 }  // namespace mprud::sim

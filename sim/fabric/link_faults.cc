@@ -32,22 +32,22 @@ void LinkFaults::Add(const FaultSpec& spec, Picoseconds origin, uint64_t seed) {
   }
 }
 
-Verdict LinkFaults::Judge(Picoseconds now) {
-  Verdict verdict{.delay = DelayAt(now)};
+Fate LinkFaults::Judge(Picoseconds now) {
+  Fate fate{.delay = DelayAt(now)};
   for (PacketFault& fault : packet_faults_) {
     if (!fault.span.Contains(now)) continue;
     if (fault.kind == FaultKind::kDrop) {
-      verdict.lost |= std::ranges::binary_search(fault.packets, ++fault.packets_seen);
+      fate.lost |= std::ranges::binary_search(fault.packets, ++fault.packets_seen);
     } else if (fault.kind != FaultKind::kDelay && fault.random.Chance(fault.probability)) {
-      verdict.lost |= fault.kind == FaultKind::kLoss;
-      verdict.corrupt |= fault.kind == FaultKind::kCorrupt;
-      if (fault.kind == FaultKind::kDuplicate) ++verdict.duplicates;
+      fate.lost |= fault.kind == FaultKind::kLoss;
+      fate.corrupt |= fault.kind == FaultKind::kCorrupt;
+      if (fault.kind == FaultKind::kDuplicate) ++fate.duplicates;
       if (fault.kind == FaultKind::kReorder) {
-        verdict.hold = std::min(verdict.hold + fault.delay, kForever);
+        fate.hold = std::min(fate.hold + fault.delay, kForever);
       }
     }
   }
-  return verdict;
+  return fate;
 }
 
 Picoseconds LinkFaults::DelayAt(Picoseconds time) const {

@@ -18,7 +18,7 @@
 namespace mprud::sim {
 
 // What happens to one packet, outages apart.
-struct Verdict {
+struct Fate {
   bool lost = false;
   bool corrupt = false;
   uint32_t duplicates = 0;
@@ -36,7 +36,7 @@ class LinkFaults {
   const Outages& outages() const { return outages_; }
 
   // Call it once for each packet, as it enters the link.
-  Verdict Judge(Picoseconds now);
+  Fate Judge(Picoseconds now);
 
   // What the `delay` faults add for a frame that enters the link at `time`.
   Picoseconds DelayAt(Picoseconds time) const;

@@ -38,7 +38,7 @@ void Port::Serve() {
 }
 
 void Port::Transmit(Packet* packet) {
-  const Verdict verdict = faults_.Judge(now());
+  const Fate fate = faults_.Judge(now());
   const Picoseconds next_down = faults_.outages().NextDown(now());
   if (next_down == now()) {
     world_->Discard(link_, packet, PacketEvent::kFoundDown);
@@ -46,19 +46,19 @@ void Port::Transmit(Packet* packet) {
   }
 
   free_at_ = std::max(free_at_, now());  // Taking the packet may have sent a resume frame.
-  if (verdict.lost) {
+  if (fate.lost) {
     free_at_ = std::min(faults_.EndOfTransmission(free_at_, packet->wire_bytes()), next_down);
     world_->Discard(link_, packet, PacketEvent::kLost);
     return;
   }
   packet->link = link_;
-  packet->counted = world_->ledger.open();
-  packet->datagram.corrupt |= verdict.corrupt;
-  Launch(packet, delay_ + verdict.delay + verdict.hold, next_down);
-  for (uint32_t i = 0; i < verdict.duplicates; ++i) {
+  packet->counted = world_->tally.open();
+  packet->datagram.corrupt |= fate.corrupt;
+  Launch(packet, delay_ + fate.delay + fate.hold, next_down);
+  for (uint32_t i = 0; i < fate.duplicates; ++i) {
     Packet* copy = world_->packets.Take();
     *copy = *packet;
-    Launch(copy, delay_ + verdict.delay, next_down);
+    Launch(copy, delay_ + fate.delay, next_down);
   }
 }
 
@@ -93,7 +93,7 @@ void Port::SendPauseFrame(bool pause) {
 
 void Port::OnPauseFrame(bool pause) {
   paused_until_ = pause ? std::min(now() + pause_time_, faults_.outages().NextDown(now())) : now();
-  world_->ledger.RecordPause(now(), link_, paused_until_);
+  world_->tally.RecordPause(now(), link_, paused_until_);
   if (!pause) Wake();
 }
 

@@ -20,7 +20,7 @@ void SwitchPort::Forward(Packet* packet) {
     world().Discard(link(), packet, PacketEvent::kBufferFull);
   } else {
     queue_.Push(packet);
-    world().ledger.RecordQueue(link(), queue_.bytes());
+    world().tally.RecordQueue(link(), queue_.bytes());
     Wake();
   }
 }

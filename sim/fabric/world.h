@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "sim/fabric/event_loop.h"
-#include "sim/fabric/ledger.h"
+#include "sim/fabric/tally.h"
 #include "sim/fabric/packet.h"
 #include "sim/fabric/pfc.h"
 #include "sim/fabric/routes.h"
@@ -28,7 +28,7 @@ struct World {
   Picoseconds now() const { return loop.exact_now(); }
 
   void Record(uint32_t link, const Packet& packet, PacketEvent event) {
-    ledger.Record(now(), link, packet, event);
+    tally.Record(now(), link, packet, event);
   }
 
   void Discard(uint32_t link, Packet* packet, PacketEvent why) {
@@ -40,7 +40,7 @@ struct World {
   uint64_t seed;
   Routes routes;
   PacketPool packets;
-  Ledger ledger;
+  Tally tally;
   std::optional<Pfc> pfc;
   std::vector<uint32_t> deadlock;
   std::vector<Port*> ports;  // By the link that they feed.

@@ -173,16 +173,16 @@ class WorkloadReader {
   }
 
   std::vector<FlowSpec> ReadPattern(const Field& entry, const Field& name, Random& random) {
-    const auto pattern = static_cast<Pattern>(name.Choice(kPatternNames));
+    const auto pattern = static_cast<TrafficPattern>(name.Choice(kPatternNames));
     const uint64_t flows = CountFlows(pattern, topology_.hosts);
     FlowSpec model = ReadMessages(entry, flows);
     RefuseBeside(entry, "pattern", {"from"});
     const std::optional<Field> to = entry.Find("to");
-    if (to && pattern == Pattern::kIncast) {
+    if (to && pattern == TrafficPattern::kIncast) {
       model.to = hosts_.ReadName(*to);
     } else if (to) {
       entry.FailBetween("pattern", "to", "of the patterns only incast takes 'to'; remove it");
-    } else if (pattern == Pattern::kIncast) {
+    } else if (pattern == TrafficPattern::kIncast) {
       name.Fail(fmt::format("incast needs the key 'to'; add it, like to: {}", topology_.nodes[0]));
     }
     if (!CheckRoom(entry, static_cast<double>(flows))) return {};

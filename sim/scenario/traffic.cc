@@ -49,12 +49,12 @@ std::vector<double> ArrivalRates(const Arrivals& arrivals, const Topology& topol
 
 }  // namespace
 
-uint64_t CountFlows(Pattern pattern, uint64_t hosts) {
-  if (pattern == Pattern::kAllToAll) return hosts * (hosts - 1);
-  return pattern == Pattern::kIncast ? hosts - 1 : hosts;
+uint64_t CountFlows(TrafficPattern pattern, uint64_t hosts) {
+  if (pattern == TrafficPattern::kAllToAll) return hosts * (hosts - 1);
+  return pattern == TrafficPattern::kIncast ? hosts - 1 : hosts;
 }
 
-std::vector<FlowSpec> ExpandPattern(Pattern pattern, const FlowSpec& model, uint32_t hosts,
+std::vector<FlowSpec> ExpandPattern(TrafficPattern pattern, const FlowSpec& model, uint32_t hosts,
                                     Random& random) {
   std::vector<FlowSpec> flows;
   const auto add = [&](uint32_t from, uint32_t to) {
@@ -63,19 +63,19 @@ std::vector<FlowSpec> ExpandPattern(Pattern pattern, const FlowSpec& model, uint
     flow.to = to;
   };
   std::vector<uint32_t> partners;
-  if (pattern == Pattern::kPermutation) partners = Derange(hosts, random);
+  if (pattern == TrafficPattern::kPermutation) partners = Derange(hosts, random);
   for (uint32_t host = 0; host < hosts; ++host) {
     switch (pattern) {
-      case Pattern::kPermutation:
+      case TrafficPattern::kPermutation:
         add(host, partners[host]);
         break;
-      case Pattern::kAllToAll:
+      case TrafficPattern::kAllToAll:
         for (uint32_t step = 1; step < hosts; ++step) add(host, (host + step) % hosts);
         break;
-      case Pattern::kRing:
+      case TrafficPattern::kRing:
         add(host, (host + 1) % hosts);
         break;
-      case Pattern::kIncast:
+      case TrafficPattern::kIncast:
         if (host != model.to) add(host, model.to);
         break;
     }

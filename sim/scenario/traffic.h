@@ -13,12 +13,12 @@
 
 namespace mprud::sim {
 
-enum class Pattern : uint8_t { kPermutation, kAllToAll, kRing, kIncast };
+enum class TrafficPattern : uint8_t { kPermutation, kAllToAll, kRing, kIncast };
 
-uint64_t CountFlows(Pattern pattern, uint64_t hosts);
+uint64_t CountFlows(TrafficPattern pattern, uint64_t hosts);
 
 // Copies of `model` between the pattern's pairs of hosts. An incast goes to `model.to`.
-std::vector<FlowSpec> ExpandPattern(Pattern pattern, const FlowSpec& model, uint32_t hosts,
+std::vector<FlowSpec> ExpandPattern(TrafficPattern pattern, const FlowSpec& model, uint32_t hosts,
                                     Random& random);
 
 // A point of a cumulative distribution, which is linear in between.

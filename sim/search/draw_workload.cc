@@ -82,8 +82,8 @@ std::vector<FlowSpec> DrawFlows(Dice& dice, const Extent& extent, const FabricSp
 // May be empty.
 std::vector<FlowSpec> DrawPattern(Dice& dice, const Extent& extent, const FabricSpec& fabric,
                                   uint32_t hosts) {
-  using enum Pattern;
-  Pattern pattern = dice.Pick({kPermutation, kAllToAll, kRing, kIncast});
+  using enum TrafficPattern;
+  TrafficPattern pattern = dice.Pick({kPermutation, kAllToAll, kRing, kIncast});
   if (CountFlows(pattern, hosts) > extent.flows) pattern = kIncast;
   if (CountFlows(pattern, hosts) > extent.flows) return {};
   FlowSpec model{.to = dice.Below(hosts)};

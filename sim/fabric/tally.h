@@ -1,8 +1,8 @@
 // The fabric's account of packet events, from which its figures and its digest come. It ignores
 // everything before Open(), and its memory does not grow with the length of a run.
 
-#ifndef MPRUD_SIM_FABRIC_LEDGER_H_
-#define MPRUD_SIM_FABRIC_LEDGER_H_
+#ifndef MPRUD_SIM_FABRIC_TALLY_H_
+#define MPRUD_SIM_FABRIC_TALLY_H_
 
 #include <array>
 #include <chrono>
@@ -31,7 +31,7 @@ enum class PacketEvent : uint8_t {
   kNicFull,     // The NIC at the far end had stalled, and its buffer was full.
 };
 
-class Ledger {
+class Tally {
  public:
   // `outages` has an entry for each link.
   void Open(Picoseconds origin, std::vector<Outages> outages);
@@ -88,4 +88,4 @@ class Ledger {
 
 }  // namespace mprud::sim
 
-#endif  // MPRUD_SIM_FABRIC_LEDGER_H_
+#endif  // MPRUD_SIM_FABRIC_TALLY_H_

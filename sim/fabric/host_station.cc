@@ -1,4 +1,4 @@
-#include "sim/fabric/stations.h"
+#include "sim/fabric/host_station.h"
 
 #include <ns3/object.h>
 
@@ -18,7 +18,7 @@ constexpr uint16_t UdpSourcePort(uint32_t flow_label) {
 
 class HostPort final : public Port {
  public:
-  HostPort(World& shared, uint32_t number, const Link& spec, Host& host)
+  HostPort(World& shared, uint32_t number, const Link& spec, HostStation& host)
       : Port(shared, number, spec), host_(&host) {}
 
   using Port::Wake;
@@ -28,16 +28,16 @@ class HostPort final : public Port {
 
   Picoseconds NextDue() const override { return host_->NextEmit(); }
 
-  Host* host_;
+  HostStation* host_;
 };
 
 }  // namespace
 
-Host::Host(World& world, const NicConfig& config) : world_(&world), nic_(config, world.loop) {
+HostStation::HostStation(World& world, const NicConfig& config) : world_(&world), nic_(config, world.loop) {
   if (world.spec.queue_pair_cache) cache_.emplace(world.spec.queue_pair_cache->entries);
 }
 
-Port& Host::AddPort(uint32_t link, const Link& spec) {
+Port& HostStation::AddPort(uint32_t link, const Link& spec) {
   const auto port = ns3::CreateObject<HostPort>(*world_, link, spec, *this);
   AddDevice(port);
   port_ = ns3::PeekPointer(port);
@@ -45,17 +45,17 @@ Port& Host::AddPort(uint32_t link, const Link& spec) {
   return *port_;
 }
 
-void Host::Plug(NetworkSide& nic) {
+void HostStation::Plug(NetworkSide& nic) {
   plugged_ = &nic;
   nic.set_on_send_posted([this](uint32_t /*port*/) { static_cast<HostPort*>(port_)->Wake(); });
 }
 
-Picoseconds Host::NextEmit() const {
+Picoseconds HostStation::NextEmit() const {
   if (unsent_ != nullptr) return unsent_due_;
   return ToPicoseconds(plugged_->NextTransmit(kNicPort).time_since_epoch());
 }
 
-Packet* Host::Emit(uint32_t link) {
+Packet* HostStation::Emit(uint32_t link) {
   if (unsent_ == nullptr) {
     unsent_ = TakeFromNic();
     if (unsent_ == nullptr) return nullptr;
@@ -67,7 +67,7 @@ Packet* Host::Emit(uint32_t link) {
   return std::exchange(unsent_, nullptr);
 }
 
-Packet* Host::TakeFromNic() {
+Packet* HostStation::TakeFromNic() {
   Packet* packet = world_->packets.Take();
   if (!plugged_->Transmit(kNicPort, packet->datagram)) {
     world_->packets.Give(packet);
@@ -81,7 +81,7 @@ Packet* Host::TakeFromNic() {
   return packet;
 }
 
-void Host::Accept(uint32_t link, Packet* packet) {
+void HostStation::Accept(uint32_t link, Packet* packet) {
   RecordFrame(*packet);
   if (!cache_) {
     GiveToNic(packet);
@@ -99,7 +99,7 @@ void Host::Accept(uint32_t link, Packet* packet) {
   if (arrivals_.size() == 1) ReceiveWaiting();
 }
 
-void Host::ReceiveWaiting() {
+void HostStation::ReceiveWaiting() {
   while (!arrivals_.empty()) {
     const Packet& oldest = *arrivals_[0];
     if (const auto due = Miss(oldest.link, oldest.datagram.destination_queue_pair)) {
@@ -113,32 +113,32 @@ void Host::ReceiveWaiting() {
   }
 }
 
-void Host::ReceiveOldest() {
+void HostStation::ReceiveOldest() {
   Packet* packet = arrivals_.Pop();
   arrived_bytes_ -= packet->wire_bytes();
   if (world_->pfc) world_->pfc->Release(*packet);
   GiveToNic(packet);
 }
 
-void Host::GiveToNic(Packet* packet) {
+void HostStation::GiveToNic(Packet* packet) {
   const Arrival arrival = plugged_->Receive(kNicPort, packet->datagram);
-  world_->ledger.RecordArrival(world_->now(), *packet, arrival);
+  world_->tally.RecordArrival(world_->now(), *packet, arrival);
   world_->packets.Give(packet);
 }
 
-std::optional<Picoseconds> Host::Miss(uint32_t link, uint32_t queue_pair) {
+std::optional<Picoseconds> HostStation::Miss(uint32_t link, uint32_t queue_pair) {
   if (!cache_ || cache_->Use(queue_pair)) return std::nullopt;
-  world_->ledger.RecordCacheMiss(link);
+  world_->tally.RecordCacheMiss(link);
   return world_->now() + ToPicoseconds(world_->spec.queue_pair_cache->miss);
 }
 
-void Host::RecordFrame(const Packet& packet) {
-  if (capture_ != nullptr && world_->ledger.open()) {
-    capture_->Write(ToDuration(world_->now() - world_->ledger.origin()), packet);
+void HostStation::RecordFrame(const Packet& packet) {
+  if (capture_ != nullptr && world_->tally.open()) {
+    capture_->Write(ToDuration(world_->now() - world_->tally.origin()), packet);
   }
 }
 
-void Host::FollowLinkState() {
+void HostStation::FollowLinkState() {
   const Outages& outages = port_->faults().outages();
   const auto again = [this] { FollowLinkState(); };
   const bool up = port_->IsLinkUp();

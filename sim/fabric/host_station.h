@@ -3,8 +3,8 @@
 // With the model of a queue-pair cache, a miss stalls the direction that it happens in. A packet to
 // send waits, and the wire with it. Arriving packets wait in a buffer like a switch port's.
 
-#ifndef MPRUD_SIM_FABRIC_STATIONS_H_
-#define MPRUD_SIM_FABRIC_STATIONS_H_
+#ifndef MPRUD_SIM_FABRIC_HOST_STATION_H_
+#define MPRUD_SIM_FABRIC_HOST_STATION_H_
 
 #include <cstdint>
 #include <optional>
@@ -22,9 +22,9 @@
 namespace mprud::sim {
 
 // It has one port, with no queue: the NIC reads a send only when the wire is free for it.
-class Host final : public Station {
+class HostStation final : public Station {
  public:
-  Host(World& world, const NicConfig& config);
+  HostStation(World& world, const NicConfig& config);
 
   Nic& nic() { return nic_; }
 
@@ -71,4 +71,4 @@ class Host final : public Station {
 
 }  // namespace mprud::sim
 
-#endif  // MPRUD_SIM_FABRIC_STATIONS_H_
+#endif  // MPRUD_SIM_FABRIC_HOST_STATION_H_

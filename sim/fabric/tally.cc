@@ -1,4 +1,4 @@
-#include "sim/fabric/ledger.h"
+#include "sim/fabric/tally.h"
 
 #include <algorithm>
 #include <utility>
@@ -22,7 +22,7 @@ void JoinPairs(std::vector<uint64_t>& series) {
 
 }  // namespace
 
-void Ledger::Open(Picoseconds origin, std::vector<Outages> outages) {
+void Tally::Open(Picoseconds origin, std::vector<Outages> outages) {
   open_ = true;
   origin_ = origin;
   accounts_.reserve(outages.size());
@@ -32,7 +32,7 @@ void Ledger::Open(Picoseconds origin, std::vector<Outages> outages) {
   }
 }
 
-void Ledger::Record(Picoseconds now, uint32_t link, const Packet& packet, PacketEvent event) {
+void Tally::Record(Picoseconds now, uint32_t link, const Packet& packet, PacketEvent event) {
   if (!open_) return;
   AddToDigest(now, link, packet, event);
   LinkAccount& account = accounts_[link];
@@ -71,7 +71,7 @@ void Ledger::Record(Picoseconds now, uint32_t link, const Packet& packet, Packet
   }
 }
 
-void Ledger::RecordArrival(Picoseconds now, const Packet& packet, Arrival arrival) {
+void Tally::RecordArrival(Picoseconds now, const Packet& packet, Arrival arrival) {
   if (!open_) return;
   digest_ = Mix(digest_ + static_cast<uint8_t>(arrival));
   const uint32_t bytes = packet.datagram.user_bytes;
@@ -81,7 +81,7 @@ void Ledger::RecordArrival(Picoseconds now, const Packet& packet, Arrival arriva
   if (Series* series = PathSeriesOf(packet)) AddToSeries(now, *series, bytes);
 }
 
-void Ledger::RecordPause(Picoseconds now, uint32_t link, Picoseconds until) {
+void Tally::RecordPause(Picoseconds now, uint32_t link, Picoseconds until) {
   if (!open_) return;
   digest_ = Mix(Mix(digest_ + static_cast<uint64_t>((until - origin_).count())) + link);
   LinkAccount& account = accounts_[link];
@@ -90,17 +90,17 @@ void Ledger::RecordPause(Picoseconds now, uint32_t link, Picoseconds until) {
   account.paused_until = until;
 }
 
-void Ledger::RecordQueue(uint32_t link, uint64_t bytes) {
+void Tally::RecordQueue(uint32_t link, uint64_t bytes) {
   if (!open_) return;
   uint64_t& peak = accounts_[link].figures.peak_queue_bytes;
   peak = std::max(peak, bytes);
 }
 
-void Ledger::RecordCacheMiss(uint32_t link) {
+void Tally::RecordCacheMiss(uint32_t link) {
   if (open_) ++accounts_[link].figures.cache_misses;
 }
 
-void Ledger::AddToDigest(Picoseconds now, uint32_t link, const Packet& packet, PacketEvent event) {
+void Tally::AddToDigest(Picoseconds now, uint32_t link, const Packet& packet, PacketEvent event) {
   const Datagram& datagram = packet.datagram;
   const uint32_t flags = static_cast<uint32_t>(event) << 16 | uint32_t{datagram.corrupt} << 8 |
                          uint32_t{datagram.traffic_class};
@@ -113,7 +113,7 @@ void Ledger::AddToDigest(Picoseconds now, uint32_t link, const Packet& packet, P
   }
 }
 
-void Ledger::RecordPayloadCarried(Picoseconds now, LinkAccount& account, const Datagram& datagram) {
+void Tally::RecordPayloadCarried(Picoseconds now, LinkAccount& account, const Datagram& datagram) {
   const uint32_t bytes = datagram.user_bytes;
   LinkFigures& figures = account.figures;
   figures.payload_bytes += bytes;
@@ -129,7 +129,7 @@ void Ledger::RecordPayloadCarried(Picoseconds now, LinkAccount& account, const D
 }
 
 // Null unless the packet has payload of a traced flow.
-Ledger::Series* Ledger::PathSeriesOf(const Packet& packet) {
+Tally::Series* Tally::PathSeriesOf(const Packet& packet) {
   for (const Source& source : packet.datagram.sources) {
     const Label& label = source.label;
     if ((label.user_payload || label.copied > 0) && label.flow < kTracedFlows) {
@@ -141,7 +141,7 @@ Ledger::Series* Ledger::PathSeriesOf(const Packet& packet) {
   return nullptr;
 }
 
-void Ledger::AddToSeries(Picoseconds now, Series& series, uint32_t bytes) {
+void Tally::AddToSeries(Picoseconds now, Series& series, uint32_t bytes) {
   const Picoseconds age = now - *series_start_;
   while (age >= series_step_ * int64_t{kMaxSeriesSteps}) DoubleSeriesStep();
   const auto step = static_cast<size_t>(age / series_step_);
@@ -149,7 +149,7 @@ void Ledger::AddToSeries(Picoseconds now, Series& series, uint32_t bytes) {
   series[step] += bytes;
 }
 
-void Ledger::DoubleSeriesStep() {
+void Tally::DoubleSeriesStep() {
   series_step_ *= 2;
   for (LinkAccount& account : accounts_) JoinPairs(account.figures.payload_series);
   for (auto& routes : path_series_) {
@@ -159,7 +159,7 @@ void Ledger::DoubleSeriesStep() {
 }
 
 // Brings every series to the length of the longest.
-void Ledger::ListSeries(FabricFigures& all) const {
+void Tally::ListSeries(FabricFigures& all) const {
   all.series_steps = arrived_series_.size();
   for (const LinkFigures& link : all.links) {
     all.series_steps = std::max(all.series_steps, link.payload_series.size());
@@ -179,7 +179,7 @@ void Ledger::ListSeries(FabricFigures& all) const {
   }
 }
 
-void Ledger::ListOutages(Picoseconds now, const Outages& outages, LinkFigures& figures) const {
+void Tally::ListOutages(Picoseconds now, const Outages& outages, LinkFigures& figures) const {
   for (Picoseconds from = outages.NextDown(origin_); from <= now && from < kForever;) {
     if (figures.down.size() == kMaxDownIntervals) {
       figures.down_truncated = true;
@@ -193,7 +193,7 @@ void Ledger::ListOutages(Picoseconds now, const Outages& outages, LinkFigures& f
   }
 }
 
-FabricFigures Ledger::Figures(Picoseconds now, size_t links) const {
+FabricFigures Tally::Figures(Picoseconds now, size_t links) const {
   FabricFigures all{.series_start = ToDuration(series_start_.value_or(origin_) - origin_),
                     .series_step = ToDuration(series_step_),
                     .packets = packets_,
