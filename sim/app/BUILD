@@ -20,6 +20,7 @@ cc_library(
         "//sim/nic",
         "//sim/run:alarm",
         "//sim/run:configure",
+        "//sim/run:process_fault",
         "//sim/scenario",
         "//sim/scenario:reader",
         "//tools/system:fmt",

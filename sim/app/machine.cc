@@ -2,6 +2,7 @@
 
 #include "core/base/random.h"
 #include "sim/run/configure.h"
+#include "sim/run/process_fault.h"
 #include "sim/scenario/names.h"
 
 namespace mprud::sim {
@@ -21,13 +22,7 @@ Machine::Machine(const Scenario& scenario, Fabric& fabric, uint32_t host,
 
 void Machine::Schedule(const FaultSpec& fault) {
   if (HitsNics(fault.kind)) return config_.faults.push_back(ToNicFault(fault, fabric_.origin()));
-  if (fault.at == Duration::zero()) {
-    Apply(fault, /*begins=*/true);
-  } else {
-    fabric_.Schedule(fabric_.origin() + fault.at, [this, &fault] { Apply(fault, true); });
-  }
-  if (!fault.until) return;
-  fabric_.Schedule(fabric_.origin() + *fault.until, [this, &fault] { Apply(fault, false); });
+  ScheduleProcessFault(fabric_, fault, [this, &fault](bool begins) { Apply(fault, begins); });
 }
 
 void Machine::Apply(const FaultSpec& fault, bool begins) {

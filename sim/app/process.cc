@@ -32,6 +32,8 @@ void Process::Main(const std::function<void()>& main) {
     main();
   } catch (const std::exception& error) {
     if (stop_cause_.empty()) misconduct_ = std::string("ended with an exception: ") + error.what();
+  } catch (...) {
+    if (stop_cause_.empty()) misconduct_ = "ended with an exception that is no std::exception";
   }
   current_process = nullptr;
   if (stop_cause_.empty()) stop_cause_ = "the simulated process that opened the endpoint has ended";

@@ -50,10 +50,6 @@ uint64_t Total(const std::vector<uint64_t>& room_sizes) {
   return PoisonedMemory::InPages(total);
 }
 
-void Poison(std::span<std::byte> bytes) {
-  std::memset(bytes.data(), std::to_integer<int>(kPoison), bytes.size());
-}
-
 // For at least one byte.
 bool IsPoison(std::span<const std::byte> bytes) {
   return bytes[0] == kPoison && std::memcmp(bytes.data(), bytes.data() + 1, bytes.size() - 1) == 0;
@@ -150,7 +146,7 @@ void BufferRing::TakeBack(Buffer& buffer) {
     source_->Restore(buffer.room);  // No later message needs it.
     buffer.in_place.Clear();
   } else {
-    Poison(guarded);
+    FillWithPoison(guarded);
   }
   buffer.lent = false;
 }

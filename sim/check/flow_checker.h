@@ -85,6 +85,9 @@ class FlowChecker {
 
   uint64_t open(Role role) const { return opened(role).size(); }
   uint64_t count() const { return setting_.content.count(); }
+  uint64_t bytes_needed() const {
+    return BytesNeeded(setting_.content, setting_.depth, setting_.ops, setting_.shared != nullptr);
+  }
   uint64_t SizeOf(uint64_t message) const { return setting_.content.SizeOf(message); }
   uint64_t next_delivery() const { return ledger_.next_delivery(); }
   const MessageFigures& messages() const { return ledger_.figures(); }

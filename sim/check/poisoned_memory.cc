@@ -49,10 +49,6 @@ std::span<std::byte> WholePages(std::span<std::byte> bytes) {
   return bytes.subspan(head, (bytes.size() - head) / PageBytes() * PageBytes());
 }
 
-void FillWithPoison(std::span<std::byte> bytes) {
-  std::memset(bytes.data(), std::to_integer<int>(kPoison), bytes.size());
-}
-
 Error Refused(uint64_t bytes) {
   return {Code::kExhausted,
           fmt::format("the system refused {} bytes of address space for the buffers of the "
@@ -61,6 +57,10 @@ Error Refused(uint64_t bytes) {
 }
 
 }  // namespace
+
+void FillWithPoison(std::span<std::byte> bytes) {
+  std::memset(bytes.data(), std::to_integer<int>(kPoison), bytes.size());
+}
 
 uint64_t PoisonedMemory::InPages(uint64_t bytes) {
   return (bytes + PageBytes() - 1) / PageBytes() * PageBytes();

@@ -12,6 +12,8 @@
 
 namespace mprud::sim {
 
+void FillWithPoison(std::span<std::byte> bytes);
+
 class PoisonedMemory {
  public:
   enum class Backing : uint8_t {

@@ -104,10 +104,6 @@ Result<std::unique_ptr<Fabric>> Fabric::Create(const Scenario& scenario, const T
                  "a fabric already exists, and ns-3 has one simulator for a process; destroy that "
                  "fabric first"};
   }
-  if (topology.hosts > kMaxHosts) {
-    return Error{Code::kInvalidArgument, "the fabric has " + std::to_string(topology.hosts) +
-                                             " hosts; use at most " + std::to_string(kMaxHosts)};
-  }
   return std::unique_ptr<Fabric>(new Fabric(std::make_unique<Network>(scenario, topology)));
 }
 

@@ -29,8 +29,9 @@ struct DownInterval {
 struct LinkFigures {
   uint64_t packets = 0;        // That reached the far end.
   uint64_t payload_bytes = 0;  // That reached the far end.
-  uint64_t drops = 0;         // Packets lost to a fault, or at the full buffer that feeds the link.
-  uint64_t buffer_drops = 0;  // The second kind alone.
+  uint64_t drops = 0;          // Packets lost to a fault, or at a full buffer at either end.
+  uint64_t buffer_drops = 0;   // Those at the buffer that feeds the link.
+  uint64_t nic_drops = 0;      // Those at the buffer of a stalled NIC.
   uint64_t ecn_marks = 0;
   uint64_t peak_queue_bytes = 0;
   uint64_t pauses = 0;        // Times that PFC stopped it.

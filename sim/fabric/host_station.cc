@@ -33,7 +33,8 @@ class HostPort final : public Port {
 
 }  // namespace
 
-HostStation::HostStation(World& world, const NicConfig& config) : world_(&world), nic_(config, world.loop) {
+HostStation::HostStation(World& world, const NicConfig& config)
+    : world_(&world), nic_(config, world.loop) {
   if (world.spec.queue_pair_cache) cache_.emplace(world.spec.queue_pair_cache->entries);
 }
 

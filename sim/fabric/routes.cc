@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <limits>
 #include <map>
 #include <utility>
 
@@ -17,12 +16,8 @@ class Routes::Graph {
     uint32_t rank;  // Among the cables that join the same two switches.
   };
 
-  struct Reach {
-    uint32_t hops = std::numeric_limits<uint32_t>::max();
-    uint32_t routes = 0;
-  };
-
-  explicit Graph(const Topology& topology) : exits(topology.nodes.size() - topology.hosts) {
+  explicit Graph(const Topology& topology)
+      : finder(topology), exits(topology.nodes.size() - topology.hosts) {
     std::map<std::pair<uint32_t, uint32_t>, uint32_t> cables;
     for (uint32_t i = 0; i < topology.links.size(); ++i) {
       const Link& link = topology.links[i];
@@ -33,23 +28,7 @@ class Routes::Graph {
     for (std::vector<Exit>& of_switch : exits) std::ranges::stable_sort(of_switch, {}, &Exit::rank);
   }
 
-  // From each switch to `target`. Cables run both ways, so the search can go outwards.
-  std::vector<Reach> Search(uint32_t target) const {
-    std::vector<Reach> reach(exits.size());
-    reach[target] = {.hops = 0, .routes = 1};
-    std::vector<uint32_t> reached = {target};
-    for (size_t i = 0; i < reached.size(); ++i) {
-      const Reach here = reach[reached[i]];
-      for (const Exit& exit : exits[reached[i]]) {
-        Reach& there = reach[exit.to];
-        if (there.hops <= here.hops) continue;
-        if (there.routes == 0) reached.push_back(exit.to);
-        there = {here.hops + 1, std::min(there.routes + here.routes, kMaxAddresses)};
-      }
-    }
-    return reach;
-  }
-
+  RouteFinder finder;
   std::vector<std::vector<Exit>> exits;
   std::vector<uint32_t> with_hosts;
 };
@@ -72,9 +51,10 @@ Routes::Routes(const Topology& topology)
 // `latest` holds each switch's choice for the previous target. A leaf has the same one for all
 // other leaves, and sharing it keeps large fabrics small.
 void Routes::AddTable(const Graph& graph, uint32_t target, std::vector<Choice>& latest) {
-  const std::vector<Graph::Reach> reach = graph.Search(target);
+  const std::vector<Reach> by_node = graph.finder.From(hosts_ + target);
+  const std::span<const Reach> reach = std::span(by_node).subspan(hosts_);
   for (const uint32_t from : graph.with_hosts) {
-    most_routes_ = std::max(most_routes_, reach[from].routes);
+    most_routes_ = std::max(most_routes_, std::min(reach[from].routes, kMaxAddresses));
   }
   std::vector<uint32_t> nearer;
   for (size_t from = 0; from < graph.exits.size(); ++from) {

@@ -8,12 +8,14 @@
 #include <span>
 #include <vector>
 
+#include "sim/scenario/bounds.h"
 #include "sim/scenario/topology.h"
 
 namespace mprud::sim {
 
-inline constexpr uint32_t kMaxHosts = 1 << 16;
 inline constexpr uint32_t kMaxAddresses = 254;  // Of one host.
+
+static_assert(kMaxScenarioHosts <= 1 << 16, "a host's number fills two bytes of its addresses");
 
 // Address 0 of host 258 is 10.1.2.1.
 constexpr uint32_t HostIpv4(uint32_t host, uint32_t index) {

@@ -8,10 +8,10 @@
 #include <vector>
 
 #include "sim/fabric/event_loop.h"
-#include "sim/fabric/tally.h"
 #include "sim/fabric/packet.h"
 #include "sim/fabric/pfc.h"
 #include "sim/fabric/routes.h"
+#include "sim/fabric/tally.h"
 #include "sim/scenario/scenario.h"
 #include "sim/scenario/topology.h"
 

@@ -123,6 +123,7 @@ Json HostJson(const HostOutcome& host, const Topology& topology) {
           {"received", nic.delivered},
           {"dropped",
            {{"bad_crc", nic.bad_crc},
+            {"buffer_full", host.buffer_drops},
             {"over_mtu", nic.over_mtu},
             {"wrong_address", nic.wrong_address},
             {"unknown_queue_pair", nic.unknown_queue_pair},
@@ -148,7 +149,7 @@ Json PathJson(const PathCounters& path) {
 
 Json ViewJson(const TransportView& view) {
   const ConnectionCounters& counters = view.counters;
-  return {{"mtu", counters.mtu},
+  return {{"mtu_bytes", counters.mtu},
           {"messages_sent", counters.messages_sent},
           {"bytes_sent", counters.bytes_sent},
           {"retransmissions", counters.retransmissions},

@@ -12,6 +12,7 @@ void Add(const LinkFigures& cable, LinkFigures& sum) {
   sum.payload_bytes += cable.payload_bytes;
   sum.drops += cable.drops;
   sum.buffer_drops += cable.buffer_drops;
+  sum.nic_drops += cable.nic_drops;
   sum.ecn_marks += cable.ecn_marks;
   sum.pauses += cable.pauses;
   sum.cache_misses += cable.cache_misses;

@@ -15,9 +15,10 @@ namespace mprud::sim {
 
 struct SeedFailure {
   uint64_t seed = 0;
-  Failure failure;       // Of the minimal scenario.
+  Failure failure;       // Of that scenario.
   std::string scenario;  // The text of its file.
   std::string file;      // Where that was written, if anywhere.
+  bool shrunk = false;
 };
 
 struct SearchReport {

@@ -266,8 +266,9 @@ std::string Summarize(const SearchReport& report) {
       Section("Rare paths, and the runs that reached each", RarePathLines(report)) +
       Section("Failures", lines);
   if (!lines.empty() && report.failures.front().file.empty()) {
-    text += "\nThe first as a minimal scenario; --out DIR writes them all\n\n" +
-            report.failures.front().scenario;
+    const SeedFailure& first = report.failures.front();
+    text += fmt::format("\nThe first as {}; --out DIR writes them all\n\n{}",
+                        first.shrunk ? "a minimal scenario" : "it was drawn", first.scenario);
   }
   return text;
 }

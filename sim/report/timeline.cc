@@ -26,6 +26,12 @@ void AddOutages(const FabricFigures& fabric, const Topology& topology, Groups& g
       groups[{outage.from, "link down"}].push_back(name);
       if (outage.until) groups[{*outage.until, "link repaired"}].push_back(name);
     }
+    const LinkFigures& figures = fabric.links[link];
+    if (figures.down_truncated && (link % 2 == 0 || figures.down != opposite)) {
+      const Duration last = figures.down.back().until.value_or(figures.down.back().from);
+      groups[{last, "more outages follow, which are not listed"}].push_back(
+          LinkName(topology, link));
+    }
   }
 }
 

@@ -46,6 +46,16 @@ cc_library(
 )
 
 cc_library(
+    name = "process_fault",
+    hdrs = ["process_fault.h"],
+    deps = [
+        "//core/base",
+        "//sim/fabric",
+        "//sim/scenario",
+    ],
+)
+
+cc_library(
     name = "configure",
     hdrs = ["configure.h"],
     deps = [
@@ -95,6 +105,7 @@ cc_library(
         ":alarm",
         ":configure",
         ":outcome",
+        ":process_fault",
         ":spin_guard",
         ":transport",
         "//core/base",

@@ -19,7 +19,9 @@ Flow::Flow(uint32_t number, const FlowSpec& spec, std::unique_ptr<FlowChecker> c
       spec_(spec),
       checker_(std::move(checker)),
       receiver_(number, spec, to, *checker_, [this] { OnChange(); }),
-      sender_(number, spec, from, receiver_, *checker_, [this] { OnChange(); }),
+      sender_(
+          number, spec, from, receiver_, *checker_, [this] { return ClaimBuffers(); },
+          [this] { OnChange(); }),
       workload_(workload),
       send_trigger_(spec.send_done_trigger),
       receive_trigger_(spec.recv_done_trigger) {
@@ -39,6 +41,14 @@ void Flow::Start(Time origin) {
   OnChange();
 }
 
+bool Flow::ClaimBuffers() {
+  if (claimed_bytes_ > 0) return workload_.budget.status().ok();
+  const uint64_t bytes = checker_->bytes_needed();
+  if (!workload_.budget.Claim(number_, bytes)) return false;
+  claimed_bytes_ = bytes;
+  return true;
+}
+
 void Flow::OnChange() {
   if (!set_up_ && (sender_.connected() || sender_.finished())) {
     set_up_ = true;
@@ -49,6 +59,7 @@ void Flow::OnChange() {
   const uint64_t delivered = checker_->messages().delivered;
   workload_.messages_delivered += delivered - std::exchange(delivered_, delivered);
   if (!started_) return;
+  if (finished()) workload_.budget.Release(std::exchange(claimed_bytes_, 0));
 
   const auto raise = [this](std::optional<uint32_t>& trigger) {
     if (trigger) workload_.triggers.Raise(*std::exchange(trigger, std::nullopt));

@@ -11,6 +11,7 @@
 #include "sim/check/flow_checker.h"
 #include "sim/nic/fifo.h"
 #include "sim/run/host.h"
+#include "sim/run/memory_budget.h"
 #include "sim/run/outcome.h"
 #include "sim/run/receiver.h"
 #include "sim/run/sender.h"
@@ -28,6 +29,7 @@ struct Workload {
     Fifo<Sender*> waiting;
   };
 
+  BufferBudget budget;
   uint32_t gate_width = 1;
   std::map<uint32_t, Gate> gates;  // By sending host.
   Triggers triggers;
@@ -60,6 +62,7 @@ class Flow {
   FlowOutcome Observe(Time origin);
 
  private:
+  bool ClaimBuffers();
   void OnChange();
 
   uint32_t number_;
@@ -72,6 +75,7 @@ class Flow {
   Workload& workload_;
   bool started_ = false;
   bool set_up_ = false;
+  uint64_t claimed_bytes_ = 0;
   uint64_t delivered_ = 0;
   std::optional<uint32_t> send_trigger_;  // Until it is raised.
   std::optional<uint32_t> receive_trigger_;

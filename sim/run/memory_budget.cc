@@ -24,21 +24,37 @@ constexpr double kUsableShare = 0.85;
 constexpr uint64_t kMostSolidApart = uint64_t{64} << 20;
 constexpr uint64_t kMostSolidTogether = uint64_t{1} << 30;
 
-double UsableBytes() {
+}  // namespace
+
+uint64_t UsableBytes() {
   double bytes =
       static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
   for (const char* container_limit :
        {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
     if (double limit = 0; std::ifstream(container_limit) >> limit) bytes = std::min(bytes, limit);
   }
-  return bytes * kUsableShare;
+  return static_cast<uint64_t>(bytes * kUsableShare);
 }
 
-}  // namespace
+bool BufferBudget::Claim(uint32_t flow, uint64_t bytes) {
+  if (!status_.ok()) return false;
+  claimed_bytes_ += bytes;
+  if (claimed_bytes_ <= usable_bytes_) return true;
+  status_ =
+      Error{Code::kExhausted,
+            fmt::format(
+                "when flow {} starts, the buffers of the flows under way need {:.1f} GiB of "
+                "memory, and this machine can spare {:.1f} GiB; lower size, depth or the load, or "
+                "start the flows further apart",
+                flow, static_cast<double>(claimed_bytes_) / kGibibyte,
+                static_cast<double>(usable_bytes_) / kGibibyte)};
+  return false;
+}
 
 Result<std::unique_ptr<PoisonedMemory>> BudgetBuffers(std::span<const FlowSpec> workload,
-                                                      std::span<Content* const> contents) {
-  const double usable = UsableBytes();
+                                                      std::span<Content* const> contents,
+                                                      uint64_t usable_bytes) {
+  const auto usable = static_cast<double>(usable_bytes);
   uint64_t all = 0;
   std::map<std::tuple<Duration, uint32_t, uint32_t>, double> by_start;
   for (size_t flow = 0; flow < workload.size(); ++flow) {
@@ -69,7 +85,7 @@ Status CheckMemoryInUse() {
   double shared = 0;
   std::ifstream("/proc/self/statm") >> mapped >> resident >> shared;
   const double bytes = (resident - shared) * static_cast<double>(sysconf(_SC_PAGESIZE));
-  if (bytes <= UsableBytes()) return {};
+  if (bytes <= static_cast<double>(UsableBytes())) return {};
   return Error{
       Code::kExhausted,
       fmt::format("the run has grown to {:.1f} GiB of memory, which is all that this machine "

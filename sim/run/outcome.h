@@ -71,6 +71,7 @@ struct Objection {
 struct HostOutcome {
   uint32_t host = 0;
   NicCounters nic;
+  uint64_t buffer_drops = 0;  // While its NIC was stalled.
 };
 
 struct Outcome {

@@ -18,6 +18,7 @@
 #include "sim/run/host.h"
 #include "sim/run/make_transport.h"
 #include "sim/run/memory_budget.h"
+#include "sim/run/process_fault.h"
 #include "sim/scenario/names.h"
 #include "sim/scenario/topology.h"
 
@@ -37,6 +38,9 @@ constexpr size_t kHandshakes = 128;
 // Leaves room for an old connection, its successor and requests that the network has held back.
 constexpr uint32_t kConnectionsPerEnd = 64;
 
+// A connection that is not packed away sends more while it waits, which costs wall time.
+constexpr Duration kLongestWaitUnpacked = std::chrono::hours(1);
+
 class FabricClock final : public Clock {
  public:
   explicit FabricClock(const Fabric& fabric) : fabric_(fabric) {}
@@ -46,11 +50,22 @@ class FabricClock final : public Clock {
   const Fabric& fabric_;
 };
 
+// Connections are made before time 0, and should not all be packed away before the first is used.
+std::optional<Duration> DefaultIdleAfter(const std::vector<FlowSpec>& workload) {
+  Duration wait = kLongestWaitUnpacked;
+  for (const FlowSpec& flow : workload) {
+    if (!flow.after) wait = std::min(wait, flow.start);
+  }
+  const std::optional<Duration> usual = EndpointConfig().idle_after;
+  return usual ? std::optional(*usual + wait) : std::nullopt;
+}
+
 // By host, for those that take part.
 std::map<uint32_t, EndpointConfig> ConfigureEndpoints(const Scenario& scenario,
                                                       std::span<Content* const> contents) {
-  const EndpointConfig common =
-      Configure(scenario.transport, {.seed = scenario.seed, .operations = 0, .connections = 0});
+  EndpointConfig defaults{.seed = scenario.seed, .operations = 0, .connections = 0};
+  defaults.idle_after = DefaultIdleAfter(scenario.workload);
+  const EndpointConfig common = Configure(scenario.transport, defaults);
   std::map<uint32_t, EndpointConfig> configs;
   for (size_t flow = 0; flow < scenario.workload.size(); ++flow) {
     const FlowSpec& spec = scenario.workload[flow];
@@ -97,7 +112,9 @@ class Simulation {
         topology_(std::move(topology)),
         fabric_(std::move(fabric)),
         clock_(*fabric_),
-        findings_(clock_) {}
+        findings_(clock_),
+        workload_{.budget =
+                      BufferBudget(options.memory_bytes ? *options.memory_bytes : UsableBytes())} {}
 
   ~Simulation() { EndProcesses(); }
 
@@ -161,7 +178,8 @@ Status Simulation::Build() {
         given ? options_.first_flow
               : &patterns_.emplace_back(flow, workload[flow].sizes, workload[flow].count));
   }
-  Result<std::unique_ptr<PoisonedMemory>> memory = BudgetBuffers(workload, contents);
+  Result<std::unique_ptr<PoisonedMemory>> memory =
+      BudgetBuffers(workload, contents, workload_.budget.usable_bytes());
   if (!memory.ok()) return memory.error();
   memory_ = *std::move(memory);
 
@@ -217,6 +235,7 @@ Result<Outcome> Simulation::Run() {
   Start();
   RunPhase(Phase::kRunning, fabric_->origin() + scenario_.limit);
   if (!memory_status_.ok()) return memory_status_.error();
+  if (!workload_.budget.status().ok()) return workload_.budget.status().error();
   Outcome outcome = Observe();
   if (const Status captured = fabric_->FinishCapture(); !captured.ok()) {
     outcome.file_errors.push_back(captured.error().message);
@@ -265,20 +284,11 @@ void Simulation::ScheduleHostFault(const FaultSpec& fault, Host& host) {
   if (HitsNics(fault.kind)) {
     return fabric_->nic(host.number()).AddFault(ToNicFault(fault, fabric_->origin()));
   }
-  const auto schedule = [&](Duration at, bool begins) {
-    fabric_->Schedule(fabric_->origin() + at, [this, &fault, &host, begins] {
-      if (phase_ != Phase::kRunning) return;
-      ApplyHostFault(fault, host, begins);
-      AfterTurn();
-    });
-  };
-  // A fault from time 0 must strike before the first turn, which may be scheduled already.
-  if (fault.at == Duration::zero()) {
-    ApplyHostFault(fault, host, /*begins=*/true);
-  } else {
-    schedule(fault.at, /*begins=*/true);
-  }
-  if (fault.until) schedule(*fault.until, /*begins=*/false);
+  ScheduleProcessFault(*fabric_, fault, [this, &fault, &host](bool begins) {
+    if (phase_ == Phase::kClosing) return;
+    ApplyHostFault(fault, host, begins);
+    if (phase_ == Phase::kRunning) AfterTurn();
+  });
 }
 
 void Simulation::ApplyHostFault(const FaultSpec& fault, Host& host, bool begins) {
@@ -295,7 +305,13 @@ Outcome Simulation::Observe() {
   outcome.reached_limit = findings_.empty() && !AllFlows(&Flow::finished);
   if (outcome.reached_limit) outcome.end = scenario_.limit;
   for (Flow& flow : flows_) outcome.flows.push_back(flow.Observe(fabric_->origin()));
-  for (auto& [number, host] : hosts_) outcome.hosts.push_back({number, host.nic_counters()});
+  std::vector<uint64_t> nic_drops(topology_.nodes.size());
+  for (size_t link = 0; link < topology_.links.size(); ++link) {
+    nic_drops[topology_.links[link].to] += outcome.fabric.links[link].nic_drops;
+  }
+  for (auto& [number, host] : hosts_) {
+    outcome.hosts.push_back({number, host.nic_counters(), nic_drops[number]});
+  }
   return outcome;
 }
 
@@ -319,7 +335,7 @@ void Simulation::RunPhase(Phase phase, Time limit) {
 }
 
 bool Simulation::PhaseIsOver() {
-  if (!findings_.empty() || !memory_status_.ok()) return true;
+  if (!findings_.empty() || !memory_status_.ok() || !workload_.budget.status().ok()) return true;
   switch (phase_) {
     case Phase::kConnecting:
       return AllFlows(&Flow::ready);

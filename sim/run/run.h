@@ -11,6 +11,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 
 #include "core/base/result.h"
@@ -37,6 +38,9 @@ struct RunOptions {
 
   // Where to record the first flow's receiving host. May be empty.
   std::string pcap_path;
+
+  // For the buffers of the flows under way, in place of what the machine can spare.
+  std::optional<uint64_t> memory_bytes;
 
   // Called often, in every stage, so it should be cheap. May be empty.
   std::function<void(const RunProgress&)> on_progress;

@@ -14,12 +14,14 @@ Event::Kind CompletionOf(Op op) {
 }  // namespace
 
 Sender::Sender(uint32_t flow, const FlowSpec& spec, Host& host, Receiver& receiver,
-               FlowChecker& checker, std::function<void()> on_change)
+               FlowChecker& checker, std::function<bool()> may_post,
+               std::function<void()> on_change)
     : flow_(flow),
       spec_(spec),
       host_(host),
       receiver_(receiver),
       checker_(checker),
+      may_post_(std::move(may_post)),
       on_change_(std::move(on_change)),
       keeper_(flow) {
   host_.Add(flow, *this);
@@ -89,7 +91,7 @@ void Sender::OnEvent(const Event& event) {
 void Sender::Advance() {
   if (admitted_ && !closed_ && !finished()) {
     if (!connection_) Connect();
-    if (host_.now() >= start_) PostSends();
+    if (host_.now() >= start_ && sending_ && may_post_()) PostSends();
   }
   on_change_();
 }

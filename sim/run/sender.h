@@ -25,9 +25,10 @@ namespace mprud::sim {
 
 class Sender final : public FlowEnd {
  public:
-  // `on_change` is called whenever it may have connected or finished.
+  // `may_post` is asked before it posts. `on_change` is called whenever it may have connected or
+  // finished.
   Sender(uint32_t flow, const FlowSpec& spec, Host& host, Receiver& receiver, FlowChecker& checker,
-         std::function<void()> on_change);
+         std::function<bool()> may_post, std::function<void()> on_change);
 
   // Until this call it does not connect.
   void Admit();
@@ -67,6 +68,7 @@ class Sender final : public FlowEnd {
   Host& host_;
   Receiver& receiver_;
   FlowChecker& checker_;
+  std::function<bool()> may_post_;
   std::function<void()> on_change_;
   Time start_ = kNever;
 

@@ -14,6 +14,7 @@ cc_library(
         "triggers.cc",
     ],
     hdrs = [
+        "bounds.h",
         "graph.h",
         "metric_names.h",
         "names.h",
@@ -26,6 +27,7 @@ cc_library(
     deps = [
         "//core/base",
         "//core/placement:modes",
+        "//core/wire",
         "//tools/text:placement_names",
     ],
 )
@@ -64,7 +66,6 @@ cc_library(
 cc_library(
     name = "reader",
     srcs = [
-        "bounds.h",
         "formats.h",
         "host_numbers.cc",
         "host_numbers.h",
@@ -87,6 +88,8 @@ cc_library(
         ":document",
         ":scenario",
         "//core/base",
+        "//core/verbs",
+        "//core/wire",
         "//sim/controllers",
         "//tools/system:fmt",
         "//tools/text",

@@ -17,6 +17,11 @@ inline constexpr auto kMetricNames = std::to_array<std::string_view>({
     "switch_drops",    "queue_pairs_max",    "packets",
 });
 
+// These have a value even if nothing happened.
+inline constexpr auto kNeverNullMetrics = std::to_array<std::string_view>(
+    {"messages_posted", "messages_delivered", "messages_failed", "bytes_delivered", "bytes_wrong",
+     "goodput_gbps", "switch_drops", "queue_pairs_max", "packets"});
+
 }  // namespace mprud::sim
 
 #endif  // MPRUD_SIM_SCENARIO_METRIC_NAMES_H_

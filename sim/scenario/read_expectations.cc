@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <string>
@@ -73,6 +74,8 @@ std::vector<Expectation> ReadExpectations(const Field& section) {
   std::vector<Expectation> expectations;
   for (const Field& entry : section.Entries()) {
     if (section.failed()) break;
+    const bool is_null = entry.node().kind == DocumentNode::Kind::kNull;
+    if (is_null && std::ranges::count(kNeverNullMetrics, entry.node().key) > 0) continue;
     expectations.push_back(ReadExpectation(entry));
   }
   return expectations;

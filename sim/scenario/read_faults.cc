@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -28,8 +29,8 @@ constexpr size_t kMaxTargetLength = 64;
 constexpr size_t kMaxFaultsTimesLinks = size_t{1} << 25;
 constexpr size_t kMaxHits = 2'000'000;
 
-// Each half of a period must last a nanosecond.
-constexpr Duration kMinPeriod{2};
+// Each half of a period is an event, even while nothing is sent.
+constexpr Duration kMinPeriod = std::chrono::microseconds(1);
 
 // The field for `key`, which must be there if the fault's kind takes it, and otherwise must not.
 std::optional<Field> FindParameter(const Field& entry, FaultKind kind, std::string_view key,

@@ -57,8 +57,10 @@ std::vector<FlowSpec> ReadFlowRows(DataFile& file, const HostNumbers& hosts) {
     const uint64_t priority = file.Cell(2, "priority").Parse(ParseCount);
     if (!first_priority) first_priority = priority;
     if (priority != *first_priority && !warned) {
-      file.WarnAt(file.origin(),
-                  fmt::format("priority {} is not used; all flows share one class", priority));
+      file.WarnAt(
+          file.origin(),
+          fmt::format("priority {} is not used; the entry's key 'priority' holds for all its flows",
+                      priority));
       warned = true;
     }
   }

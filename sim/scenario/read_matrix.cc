@@ -139,7 +139,9 @@ class MatrixReader {
     if (key == "trigger") flow.after = {.trigger = value.Count32(1, UINT32_MAX)};
     if (key == "send_done_trigger") flow.send_done_trigger = ReadRaised(value);
     if (key == "recv_done_trigger") flow.recv_done_trigger = ReadRaised(value);
-    if (key == "prio") WarnOnce("prio is not used; all flows share one class");
+    if (key == "prio") {
+      WarnOnce("prio is not used; the entry's key 'priority' holds for all its flows");
+    }
     if (key == "size") {
       flow.sizes = {value.Size(0, kMaxMessageBytes)};
       if (flow.sizes[0] == 0) WarnOnce("size 0 is an empty message here, not a flow without end");

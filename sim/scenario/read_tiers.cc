@@ -136,7 +136,11 @@ class TierReader {
   // The value of `key` over `divisor`, which `what` describes.
   uint32_t Divide(const Block& block, const std::string& key, uint32_t value, uint32_t divisor,
                   std::string_view what) const {
-    if (value > 0 && value % divisor == 0) return value / divisor;
+    if (value == 0) {
+      FailAt(block, key, fmt::format("{} of {} is 0; make it at least 1", key, block.name));
+      return 1;
+    }
+    if (value % divisor == 0) return value / divisor;
     FailAt(block, key,
            fmt::format("{} {} is not a multiple of {}, which is {}; change one of them", key, value,
                        what, divisor));

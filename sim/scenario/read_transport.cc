@@ -2,14 +2,13 @@
 #include <string_view>
 #include <vector>
 
+#include "core/wire/format.h"
 #include "sim/controllers/registry.h"
 #include "sim/scenario/names.h"
 #include "sim/scenario/sections.h"
 
 namespace mprud::sim {
 namespace {
-
-constexpr uint32_t kMaxPaths = 64;
 
 std::vector<std::string_view> TransportKeys() {
   std::vector<std::string_view> keys = {"kind",         "paths",        "placement",
@@ -26,7 +25,9 @@ void ReadTransport(const Field& section, TransportSpec& transport) {
     transport.kind = static_cast<TransportKind>(field->Choice(kTransportKindNames));
   }
   section.AllowKeys(TransportKeys());
-  if (const auto field = section.Find("paths")) transport.paths = field->Count32(1, kMaxPaths);
+  if (const auto field = section.Find("paths")) {
+    transport.paths = field->Count32(1, wire::kMaxPaths);
+  }
   if (const auto field = section.Find("placement")) {
     transport.placement = static_cast<Placement>(field->Choice(kPlacementNames));
   }

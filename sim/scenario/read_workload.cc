@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "core/base/random.h"
+#include "core/verbs/device.h"
 #include "sim/scenario/bounds.h"
 #include "sim/scenario/formats.h"
 #include "sim/scenario/host_numbers.h"
@@ -32,7 +33,6 @@ constexpr size_t kMaxEntries = 16'384;
 constexpr uint64_t kDefaultMessageBytes = 1 << 20;
 constexpr uint64_t kMaxMessages = 1'000'000'000;
 constexpr uint32_t kMaxDepth = 65'536;
-constexpr uint32_t kMaxPriority = 7;
 constexpr size_t kMaxOps = 64;
 
 // Each costs a pass over the whole fabric.
@@ -63,7 +63,7 @@ void ReadManner(const Field& entry, std::span<FlowSpec> flows) {
     if (!model.overlap) field->Warn("has no effect on sends; add op: write, write-imm or read");
   }
   if (const auto field = entry.Find("priority")) {
-    model.priority = static_cast<uint8_t>(field->Count(0, kMaxPriority));
+    model.priority = static_cast<uint8_t>(field->Count(0, verbs::kPriorities - 1));
   }
   for (FlowSpec& flow : flows) {
     flow.ops = model.ops;

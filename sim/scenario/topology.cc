@@ -3,15 +3,16 @@
 #include <algorithm>
 #include <cassert>
 #include <cstddef>
+#include <set>
 #include <utility>
 #include <variant>
 
+#include "core/wire/format.h"
 #include "sim/scenario/names.h"
 
 namespace mprud::sim {
 namespace {
 
-constexpr uint32_t kMaxDefaultPaths = 64;
 constexpr uint32_t kMaxRoutes = 65'536;
 
 // A hash may put several paths on one route, so spare ones help where there are few routes.
@@ -91,11 +92,22 @@ Tree TreeOf(const FabricSpec& fabric) {
                     tier(fabric.k * half, fabric.link_rate), tier(half * half, fabric.link_rate)}};
 }
 
-// The most shortest routes from the first host to any other.
-uint32_t CountRoutes(const Topology& topology) {
-  std::vector<Reach> reach = ReachFrom(topology, 0);
-  reach.resize(topology.hosts);
-  return std::ranges::max(reach, {}, &Reach::routes).routes;
+// The most shortest routes between any two hosts, or at least as many as there can be paths.
+uint32_t CountRoutes(const FabricSpec& fabric) {
+  const Topology topology = BuildTopology(fabric);
+  const RouteFinder finder(topology);
+  std::set<uint32_t> with_hosts;
+  for (const Link& link : topology.links) {
+    if (link.from < topology.hosts) with_hosts.insert(link.to);
+  }
+  uint32_t most = 1;
+  for (const uint32_t origin : with_hosts) {
+    const std::vector<Reach> reach = finder.From(origin);
+    for (const uint32_t other : with_hosts) most = std::max(most, reach[other].routes);
+    // A tree looks the same from each of its leaves.
+    if (most >= wire::kMaxPaths || !std::holds_alternative<Topology>(fabric.file)) break;
+  }
+  return most;
 }
 
 std::vector<bool> NodesMatching(const Topology& topology, std::string_view pattern) {
@@ -118,15 +130,17 @@ void AddCable(Topology& topology, Link link) {
   topology.links.push_back(link);
 }
 
-std::vector<Reach> ReachFrom(const Topology& topology, uint32_t origin) {
-  std::vector<std::vector<uint32_t>> neighbours(topology.nodes.size());
-  for (const Link& link : topology.links) neighbours[link.from].push_back(link.to);
-  std::vector<Reach> reach(topology.nodes.size());
+RouteFinder::RouteFinder(const Topology& topology) : neighbours_(topology.nodes.size()) {
+  for (const Link& link : topology.links) neighbours_[link.from].push_back(link.to);
+}
+
+std::vector<Reach> RouteFinder::From(uint32_t origin) const {
+  std::vector<Reach> reach(neighbours_.size());
   reach[origin].routes = 1;
   std::vector<uint32_t> reached = {origin};
   for (size_t i = 0; i < reached.size(); ++i) {
     const Reach here = reach[reached[i]];
-    for (const uint32_t neighbour : neighbours[reached[i]]) {
+    for (const uint32_t neighbour : neighbours_[reached[i]]) {
       Reach& next = reach[neighbour];
       if (next.routes == 0) {
         next.hops = here.hops + 1;
@@ -146,8 +160,8 @@ std::string HostName(const FabricSpec& fabric, uint32_t host) {
 uint32_t DefaultPaths(const FabricSpec& fabric) {
   const bool pinned = fabric.routing == Routing::kPinned;
   const bool is_leaf_spine = fabric.kind == FabricKind::kLeafSpine;
-  const uint32_t routes = is_leaf_spine ? fabric.spines : CountRoutes(BuildTopology(fabric));
-  if (pinned) return std::clamp(routes, 1U, kMaxDefaultPaths);
+  const uint32_t routes = is_leaf_spine ? fabric.spines : CountRoutes(fabric);
+  if (pinned) return std::clamp(routes, 1U, wire::kMaxPaths);
 
   // A hash leaves a third of the routes unused by as many paths, and a fiftieth by four times that.
   // It does not matter where one link can carry all of a leaf's hosts.
@@ -155,8 +169,7 @@ uint32_t DefaultPaths(const FabricSpec& fabric) {
       !is_leaf_spine ||
       fabric.link_rate.bits_per_second / fabric.hosts_per_leaf < fabric.host_rate.bits_per_second;
   const bool is_hashed = fabric.routing == Routing::kEcmp;
-  return std::clamp(needs_all && is_hashed ? 4 * routes : routes, kMinHashedPaths,
-                    kMaxDefaultPaths);
+  return std::clamp(needs_all && is_hashed ? 4 * routes : routes, kMinHashedPaths, wire::kMaxPaths);
 }
 
 bool NameMatches(std::string_view pattern, std::string_view name) {

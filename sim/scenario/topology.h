@@ -24,8 +24,21 @@ struct Reach {
   uint32_t routes = 0;  // None if it is out of reach. The count stops at 65,536.
 };
 
-// By node.
-std::vector<Reach> ReachFrom(const Topology& topology, uint32_t origin);
+// For many searches of one topology.
+class RouteFinder {
+ public:
+  explicit RouteFinder(const Topology& topology);
+
+  // By node. Cables run both ways, so these are also the routes to `origin`.
+  std::vector<Reach> From(uint32_t origin) const;
+
+ private:
+  std::vector<std::vector<uint32_t>> neighbours_;
+};
+
+inline std::vector<Reach> ReachFrom(const Topology& topology, uint32_t origin) {
+  return RouteFinder(topology).From(origin);
+}
 
 // As in the topology, without building it.
 std::string HostName(const FabricSpec& fabric, uint32_t host);

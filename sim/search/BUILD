@@ -26,6 +26,8 @@ cc_library(
     ],
     deps = [
         "//core/base",
+        "//core/verbs",
+        "//core/wire",
         "//sim/controllers",
         "//sim/scenario",
         "//tools/system:fmt",

@@ -15,9 +15,10 @@ using std::chrono::milliseconds;
 
 // Of the longest route between two hosts, and never fewer than cross a spine.
 uint32_t CountHops(const Topology& topology) {
+  const RouteFinder finder(topology);
   uint32_t hops = 4;
   for (uint32_t host = 0; host < topology.hosts; ++host) {
-    hops = std::max(hops, std::ranges::max(ReachFrom(topology, host), {}, &Reach::hops).hops);
+    hops = std::max(hops, std::ranges::max(finder.From(host), {}, &Reach::hops).hops);
   }
   return hops;
 }
@@ -53,6 +54,10 @@ Duration StopAndWait(const Scenario& scenario) {
   return time;
 }
 
+bool PausesForEver(const FaultSpec& fault) {
+  return fault.kind == FaultKind::kPause && !fault.until;
+}
+
 // Nothing if any number may fail.
 std::optional<uint64_t> FailuresAllowed(const Scenario& scenario) {
   if (scenario.transport.peer_timeout < SafePeerTimeout(scenario)) return std::nullopt;
@@ -61,10 +66,14 @@ std::optional<uint64_t> FailuresAllowed(const Scenario& scenario) {
   for (const FaultSpec& fault : scenario.faults) {
     // A connection that is packed away ends if it cannot have its address handles back.
     if (fault.kind == FaultKind::kRefuse && scenario.transport.idle_after) return std::nullopt;
-    if (fault.kind != FaultKind::kRestart) continue;
-    if (!fault.until) return std::nullopt;
+    if (!LosesAPeer(fault)) continue;
+    if (fault.kind == FaultKind::kRestart && !fault.until) return std::nullopt;
     for (const uint32_t host : HostsHit(topology, fault)) {
       for (const FlowSpec& flow : scenario.workload) {
+        if (PausesForEver(fault)) {
+          if (flow.to == host) allowed += flow.count;
+          continue;
+        }
         // A read is not posted again once a later message has been delivered.
         const bool skips = flow.ops.has(Op::kRead) && !flow.ops.has_only(Op::kRead);
         if (flow.to == host || (skips && flow.from == host)) allowed += flow.depth;
@@ -101,7 +110,7 @@ bool LeavesAPath(const Scenario& scenario) {
   std::vector<bool> whole(topology.spines, true);
   bool any_hit = false;
   for (const FaultSpec& fault : scenario.faults) {
-    if (fault.until) continue;
+    if (fault.until || fault.kind == FaultKind::kDrop) continue;  // Its list ends.
     for (const uint32_t link : LinksHit(topology, fault)) {
       const uint32_t upper = std::max(topology.links[link].from, topology.links[link].to);
       if (upper < first_spine) return false;
@@ -110,10 +119,29 @@ bool LeavesAPath(const Scenario& scenario) {
     }
   }
   if (!any_hit) return true;
-  // Only pinned routing says which spine a path crosses.
+  // A new flow label, or the next packet, must stand a fair chance.
+  if (fabric.routing != Routing::kPinned) {
+    return 2 * std::ranges::count(whole, true) >= std::ssize(whole);
+  }
   whole.resize(std::min(topology.spines, scenario.transport.paths));
-  return fabric.routing == Routing::kPinned && fabric.kind != FabricKind::kFile &&
-         std::ranges::count(whole, true) > 0;
+  return fabric.kind != FabricKind::kFile && std::ranges::count(whole, true) > 0;
+}
+
+bool LosesAPeer(const FaultSpec& fault) {
+  return fault.kind == FaultKind::kRestart || PausesForEver(fault);
+}
+
+bool HitsASender(const Scenario& scenario, const FaultSpec& fault) {
+  return std::ranges::any_of(HostsHit(BuildTopology(scenario.fabric), fault), [&](uint32_t host) {
+    return std::ranges::count(scenario.workload, host, &FlowSpec::from) > 0;
+  });
+}
+
+bool CanFinish(const Scenario& scenario) {
+  return LeavesAPath(scenario) &&
+         std::ranges::none_of(scenario.faults, [&](const FaultSpec& fault) {
+           return PausesForEver(fault) && HitsASender(scenario, fault);
+         });
 }
 
 void SetDemands(Scenario& scenario) {
@@ -124,8 +152,7 @@ void SetDemands(Scenario& scenario) {
     if (allowed) scenario.expect.back().max = static_cast<double>(*allowed);
   }
   // A lost peer may be noticed only by its silence, by each end in turn, and again on reconnecting.
-  const auto restarts = std::ranges::count(scenario.faults, FaultKind::kRestart, &FaultSpec::kind);
-  const auto timeouts = restarts + (allowed == 0 ? 0 : 3);
+  const auto timeouts = std::ranges::count_if(scenario.faults, LosesAPeer) + (allowed == 0 ? 0 : 3);
   scenario.limit = std::chrono::ceil<milliseconds>(Healed(scenario) +
                                                    timeouts * scenario.transport.peer_timeout +
                                                    4 * StopAndWait(scenario) + milliseconds(200));

@@ -19,8 +19,18 @@ Duration RoundTrip(const FabricSpec& fabric);
 // The shortest peer_timeout that the scenario's passing faults give no excuse to reach.
 Duration SafePeerTimeout(const Scenario& scenario);
 
-// Whether the faults that never end leave a path whole between any two hosts.
+// Whether the faults that never end leave a way between any two hosts, which the transport can
+// find.
 bool LeavesAPath(const Scenario& scenario);
+
+// Whether a host's peers may have to give its process up.
+bool LosesAPeer(const FaultSpec& fault);
+
+// Whether the fault hits a host that starts the operations of a flow.
+bool HitsASender(const Scenario& scenario, const FaultSpec& fault);
+
+// Whether every flow can come to an end: a path is left, and no sender is paused for ever.
+bool CanFinish(const Scenario& scenario);
 
 // Sets `limit` and `expect`.
 void SetDemands(Scenario& scenario);

@@ -6,6 +6,7 @@
 #include <chrono>
 #include <iterator>
 
+#include "core/wire/format.h"
 #include "sim/controllers/registry.h"
 #include "sim/scenario/names.h"
 #include "sim/scenario/topology.h"
@@ -38,9 +39,10 @@ void DrawPools(Dice& dice, const Extent& extent, TransportSpec& transport) {
 
 TransportSpec DrawTransport(Dice& dice, const Extent& extent, const FabricSpec& fabric) {
   TransportSpec transport;
-  transport.paths = dice.OneIn(4)
-                        ? 1 + dice.Below(64)
-                        : dice.Pick<uint32_t>({1, 2, 3, 4, 4, DefaultPaths(fabric), 8, 64});
+  transport.paths =
+      dice.OneIn(4)
+          ? 1 + dice.Below(wire::kMaxPaths)
+          : dice.Pick<uint32_t>({1, 2, 3, 4, 4, DefaultPaths(fabric), 8, wire::kMaxPaths});
   if (transport.paths > extent.paths) transport.paths = 1 + dice.Below(extent.paths);
   transport.placement = dice.Pick({Placement::kAuto, Placement::kAuto, Placement::kReverse,
                                    Placement::kReverse, Placement::kScatter, Placement::kCopy});
@@ -66,9 +68,9 @@ Duration DrawPeerTimeout(Dice& dice, const Scenario& scenario) {
     return 8 * RoundTrip(scenario.fabric) + dice.Scale(microseconds(100), milliseconds(2));
   }
   const Duration safe = SafePeerTimeout(scenario);
-  const bool restarts =
-      std::ranges::count(scenario.faults, FaultKind::kRestart, &FaultSpec::kind) > 0;
-  return restarts || dice.OneIn(2) ? safe : std::max(safe, TransportSpec().peer_timeout);
+  return std::ranges::any_of(scenario.faults, LosesAPeer) || dice.OneIn(2)
+             ? safe
+             : std::max(safe, TransportSpec().peer_timeout);
 }
 
 }  // namespace
@@ -80,6 +82,7 @@ Scenario DrawScenario(uint64_t seed) {
   scenario.fabric = DrawFabric(dice);
   scenario.transport = DrawTransport(dice, extent, scenario.fabric);
   scenario.workload = DrawWorkload(dice, extent, scenario.fabric);
+  if (dice.OneIn(250)) AddLongMessage(dice, scenario);
   scenario.faults = DrawFaults(dice, extent, scenario);
   scenario.transport.peer_timeout = DrawPeerTimeout(dice, scenario);
   DrawManners(dice, scenario.workload);

@@ -4,6 +4,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <variant>
 #include <vector>
 
 #include "sim/scenario/topology.h"
@@ -14,19 +15,28 @@ namespace {
 using std::chrono::microseconds;
 
 Rate DrawRate(Dice& dice) {
+  if (dice.OneIn(32)) return {dice.Pick<uint64_t>({10, 100, 100, 500}) * 1'000'000};
   return Rate::Gbps(dice.Pick<uint64_t>({1, 10, 10, 25, 40, 40, 40, 100, 400}));
 }
 
 Duration DrawDelay(Dice& dice) {
+  if (dice.OneIn(20)) return {};
   return dice.OneIn(2) ? dice.Scale(Duration(50), microseconds(50)) : FabricSpec().link_delay;
+}
+
+uint64_t DrawBuffer(Dice& dice, uint32_t mtu) {
+  const uint64_t packet = mtu + kOverheadBytes;
+  if (dice.OneIn(8)) return dice.Pick({packet, 2 * packet, dice.Between(packet, 3 * packet)});
+  return dice.Scale(3 * packet, 8 << 20);
 }
 
 void DrawBuiltIn(Dice& dice, FabricSpec& fabric) {
   if (fabric.kind == FabricKind::kFatTree) {
-    fabric.k = dice.Pick<uint32_t>({2, 4, 4, 4});
+    fabric.k = dice.OneIn(12) ? dice.Pick<uint32_t>({6, 6, 8}) : dice.Pick<uint32_t>({2, 4, 4, 4});
   } else {
     fabric.leaves = dice.Pick<uint32_t>({1, 2, 2, 2, 2, 2, 3, 4});
     fabric.spines = dice.Pick<uint32_t>({1, 2, 2, 3, 4, 4, 4, 8});
+    if (fabric.leaves == 1 && dice.OneIn(2)) fabric.spines = 0;
     fabric.hosts_per_leaf = dice.Pick<uint32_t>({1, 1, 2, 3}) + (fabric.leaves == 1 ? 1 : 0);
   }
   fabric.host_rate = DrawRate(dice);
@@ -34,7 +44,7 @@ void DrawBuiltIn(Dice& dice, FabricSpec& fabric) {
   fabric.link_delay = DrawDelay(dice);
 }
 
-Tree DrawTree(Dice& dice) {
+Tree DrawTree(Dice& dice, uint32_t mtu) {
   Tree tree{.pods = 1 + dice.Below(2)};
   const uint32_t leaves = 2 * tree.pods;
   const uint32_t middles = 1 + dice.Below(3);
@@ -46,6 +56,8 @@ Tree DrawTree(Dice& dice) {
     tier.rate = DrawRate(dice);
     tier.link_delay = DrawDelay(dice);
     if (dice.OneIn(3)) tier.switch_delay = dice.UpTo(microseconds(1));
+    if (dice.OneIn(4)) tier.down_buffer_bytes = DrawBuffer(dice, mtu);
+    if (dice.OneIn(4)) tier.up_buffer_bytes = DrawBuffer(dice, mtu);
   }
   return tree;
 }
@@ -86,17 +98,20 @@ FabricSpec DrawFabric(Dice& dice) {
   using enum FabricKind;
   FabricSpec fabric{.kind = dice.Pick({kLeafSpine, kLeafSpine, kLeafSpine, kLeafSpine, kLeafSpine,
                                        kFatTree, kFile, kFile}),
-                    .pfc = dice.OneIn(5)};
+                    .pfc = dice.OneIn(5),
+                    .mtu = dice.Pick<uint32_t>({256, 512, 1024, 2048, 4096, 4096})};
   if (fabric.kind != kFile) {
     DrawBuiltIn(dice, fabric);
   } else if (dice.OneIn(3)) {
-    fabric.file = DrawTree(dice);
+    fabric.file = DrawTree(dice, fabric.mtu);
   } else {
     // PFC can stop a ring for good, which is no fault of the transport.
     fabric.file = DrawGraph(dice, /*rings=*/!fabric.pfc);
   }
-  fabric.mtu = dice.Pick<uint32_t>({256, 512, 1024, 2048, 4096, 4096});
-  if (dice.OneIn(3)) fabric.buffer_bytes = dice.Scale(3 * fabric.mtu, 8 << 20);
+  // A scenario's `buffer` would replace the queues of its tiers.
+  if (dice.OneIn(3) && !std::holds_alternative<Tree>(fabric.file)) {
+    fabric.buffer_bytes = DrawBuffer(dice, fabric.mtu);
+  }
   if (dice.OneIn(3)) {
     fabric.ecn_min_bytes = dice.Scale(0, 200'000);
     fabric.ecn_max_bytes = fabric.ecn_min_bytes + dice.Scale(0, 400'000);

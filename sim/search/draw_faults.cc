@@ -116,16 +116,54 @@ FaultSpec DrawPassingFault(Dice& dice, const Extent& extent, const Scenario& sce
     fault.at = flow.start + dice.UpTo(busy);
     fault.until = fault.at + length;
   }
-  if (dice.OneIn(30) && fault.kind == kRestart) fault.until.reset();
+  return fault;
+}
+
+// Takes the end off a fault now and then, if the workload can still come to an end of its own.
+void PerhapsNeverEnd(Dice& dice, const Scenario& scenario, FaultSpec& fault) {
+  using enum FaultKind;
+  if (HitsNics(fault.kind) && dice.OneIn(12)) {
+    fault.probability = dice.Pick({0.002, 0.01, 0.03});
+    fault.until.reset();
+  }
+  if ((fault.kind == kRestart && dice.OneIn(30)) || (fault.kind == kDrop && dice.OneIn(4)) ||
+      (fault.kind == kPause && dice.OneIn(3) && !HitsASender(scenario, fault))) {
+    fault.until.reset();
+  }
+}
+
+Duration DrawOnset(Dice& dice, const Scenario& scenario) {
+  const FlowSpec& flow = scenario.workload.front();
+  return dice.OneIn(4) ? Duration{} : flow.start + dice.UpTo(BusyTime(scenario.fabric, flow));
+}
+
+// For routing that does not say which spine a path crosses: one spine, or a link of it, stays dead.
+FaultSpec DrawDeadSpine(Dice& dice, const Scenario& scenario, const Topology& topology) {
+  const size_t spine = topology.nodes.size() - 1 - dice.Below(topology.spines);
+  FaultSpec fault{.kind = FaultKind::kDown, .at = DrawOnset(dice, scenario)};
+  if (dice.OneIn(2)) {
+    fault.node = topology.nodes[spine];
+    fault.one_way = dice.OneIn(4);
+    return fault;
+  }
+  std::vector<uint32_t> below;
+  for (const Link& link : topology.links) {
+    if (link.from == spine) below.push_back(link.to);
+  }
+  AimAtLink(dice, topology.nodes[spine], topology.nodes[below[dice.Below(below.size())]], fault);
   return fault;
 }
 
 void DrawLastingFaults(Dice& dice, const Extent& extent, const Scenario& scenario,
                        std::vector<FaultSpec>& faults) {
   using enum FaultKind;
-  const FabricSpec& fabric = scenario.fabric;
-  const FlowSpec& flow = scenario.workload.front();
-  const uint32_t spines = BuildTopology(fabric).spines;
+  const Topology topology = BuildTopology(scenario.fabric);
+  const uint32_t spines = topology.spines;
+  if (spines < 2) return;
+  if (scenario.fabric.routing != Routing::kPinned) {
+    return faults.push_back(DrawDeadSpine(dice, scenario, topology));
+  }
+  if (scenario.fabric.kind == FabricKind::kFile) return;
   const uint32_t spared = dice.Below(std::min(spines, scenario.transport.paths));
   const bool all_others = dice.OneIn(2);
   for (uint32_t spine = 0; spine < spines; ++spine) {
@@ -133,7 +171,7 @@ void DrawLastingFaults(Dice& dice, const Extent& extent, const Scenario& scenari
     FaultSpec& fault = faults.emplace_back();
     fault.kind = dice.Pick(
         {kDown, kDown, kDown, kDown, kFlap, kLoss, kCorrupt, kDuplicate, kReorder, kDelay, kRate});
-    fault.at = dice.OneIn(4) ? Duration{} : flow.start + dice.UpTo(BusyTime(fabric, flow));
+    fault.at = DrawOnset(dice, scenario);
     AimAtLink(dice, "*", fmt::format("spine{}", spine), fault);
     DrawParameters(dice, extent, fault);
   }
@@ -148,12 +186,10 @@ std::vector<FaultSpec> DrawFaults(Dice& dice, const Extent& extent, const Scenar
   for (FaultSpec& fault : faults) {
     if (before == nullptr || dice.OneIn(2)) flow = dice.Below(scenario.workload.size());
     fault = DrawPassingFault(dice, extent, scenario, scenario.workload[flow], before);
+    PerhapsNeverEnd(dice, scenario, fault);
     before = &fault;
   }
-  if (scenario.fabric.routing == Routing::kPinned && scenario.fabric.kind != FabricKind::kFile &&
-      dice.OneIn(3)) {
-    DrawLastingFaults(dice, extent, scenario, faults);
-  }
+  if (dice.OneIn(3)) DrawLastingFaults(dice, extent, scenario, faults);
   return faults;
 }
 

@@ -1,5 +1,5 @@
 // The faults of a random scenario, aimed at the links and hosts that its flows use, while they do.
-// Most of them end. Those that do not leave a path whole, or end a host's process for good.
+// Most of them end. Those that do not leave a way through, or stop a host's process for good.
 
 #ifndef MPRUD_SIM_SEARCH_DRAW_FAULTS_H_
 #define MPRUD_SIM_SEARCH_DRAW_FAULTS_H_

@@ -4,7 +4,11 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
+#include <utility>
 
+#include "core/verbs/device.h"
+#include "core/wire/format.h"
 #include "sim/scenario/topology.h"
 #include "sim/scenario/traffic.h"
 #include "sim/scenario/triggers.h"
@@ -43,6 +47,11 @@ uint64_t DrawSize(Dice& dice, uint64_t mtu, uint64_t datagrams) {
   }
 }
 
+std::optional<Duration> DrawReceiveDelay(Dice& dice) {
+  if (!dice.OneIn(4)) return std::nullopt;
+  return dice.Scale(Duration(100), microseconds(500));
+}
+
 void DrawMessages(Dice& dice, const FabricSpec& fabric, uint64_t datagrams, FlowSpec& flow) {
   const uint64_t largest = std::max<uint64_t>(1, datagrams / dice.Scale(1, 15));
   for (int i = dice.Pick({1, 1, 2, 3, 6}); i > 0; --i) {
@@ -54,7 +63,7 @@ void DrawMessages(Dice& dice, const FabricSpec& fabric, uint64_t datagrams, Flow
   }
   flow.depth = dice.Pick<uint32_t>({1, 1, 2, 3, 4, 8, 8, 16, 64, 300});
   if (dice.OneIn(4)) flow.start = dice.Scale(Duration(100), milliseconds(1));
-  if (dice.OneIn(4)) flow.receive_delay = dice.Scale(Duration(100), microseconds(500));
+  flow.receive_delay = DrawReceiveDelay(dice);
 }
 
 std::vector<FlowSpec> DrawFlows(Dice& dice, const Extent& extent, const FabricSpec& fabric,
@@ -102,10 +111,12 @@ std::vector<FlowSpec> DrawArrivals(Dice& dice, const Extent& extent, const Fabri
                     .duration = Duration(1)};
   arrivals.duration = Duration(
       static_cast<int64_t>(static_cast<double>(flows) / ExpectedFlows(arrivals, topology)));
-  return ExpandArrivals(arrivals, {}, topology, dice.random());
+  const FlowSpec model{.receive_delay = DrawReceiveDelay(dice)};
+  return ExpandArrivals(arrivals, model, topology, dice.random());
 }
 
 // Rounds of flows. Each round raises one trigger, for which the next waits in one of three ways.
+// Some flows raise a second, of any round.
 std::vector<FlowSpec> DrawTriggered(Dice& dice, const Extent& extent, const FabricSpec& fabric,
                                     uint32_t hosts) {
   const uint32_t rounds = 2 + dice.Below(3);
@@ -118,11 +129,12 @@ std::vector<FlowSpec> DrawTriggered(Dice& dice, const Extent& extent, const Fabr
       FlowSpec& flow = workload.emplace_back();
       flow.from = dice.Below(hosts);
       flow.to = OtherThan(dice, flow.from, hosts);
-      flow.sizes = {
-          std::max<uint64_t>(1, DrawSize(dice, fabric.mtu, extent.datagrams / rounds / width))};
+      flow.sizes = {DrawSize(dice, fabric.mtu, extent.datagrams / rounds / width)};
       if (round > 0) flow.after = {.trigger = round - 1, .count = in_turn ? i + 1 : count};
       if (round + 1 < rounds) {
-        (dice.OneIn(2) ? flow.send_done_trigger : flow.recv_done_trigger) = round;
+        flow.send_done_trigger = round;
+        if (dice.OneIn(4)) flow.recv_done_trigger = dice.Below(rounds - 1);
+        if (dice.OneIn(2)) std::swap(flow.send_done_trigger, flow.recv_done_trigger);
       }
     }
   }
@@ -139,6 +151,13 @@ Ops DrawOps(Dice& dice) {
 
 }  // namespace
 
+void AddLongMessage(Dice& dice, Scenario& scenario) {
+  scenario.fabric.mtu = wire::kMinMtu;
+  FlowSpec& flow = scenario.workload.front();
+  flow.sizes = {wire::kChunkWindow * wire::kMinMtu + dice.Scale(1, 1 << 19)};
+  flow.count = 1;
+}
+
 void DrawManners(Dice& dice, std::vector<FlowSpec>& workload) {
   const bool one_sided = !dice.OneIn(3);
   const bool overlap = dice.OneIn(2);
@@ -151,7 +170,9 @@ void DrawManners(Dice& dice, std::vector<FlowSpec>& workload) {
     if (!alike || &flow == workload.data()) {
       if (one_sided) model.ops = DrawOps(dice);
       model.overlap = overlap && model.ops.has_one_sided() && !dice.OneIn(8);
-      if (priorities) model.priority = dice.Pick<uint8_t>({0, 0, 1, 3, 7});
+      if (priorities) {
+        model.priority = static_cast<uint8_t>(dice.OneIn(3) ? 0 : dice.Below(verbs::kPriorities));
+      }
     }
     flow.ops = model.ops;
     flow.overlap = model.overlap;

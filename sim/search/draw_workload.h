@@ -13,6 +13,9 @@ namespace mprud::sim {
 
 std::vector<FlowSpec> DrawWorkload(Dice& dice, const Extent& extent, const FabricSpec& fabric);
 
+// Makes the first flow one message of more chunks than a sender may have open, at the least MTU.
+void AddLongMessage(Dice& dice, Scenario& scenario);
+
 // Gives the flows their operations, `overlap` and priorities.
 void DrawManners(Dice& dice, std::vector<FlowSpec>& workload);
 

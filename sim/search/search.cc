@@ -139,6 +139,7 @@ class Searcher {
           if (result.end == JobResult::End::kReturned) {
             report_.failures[index].failure = *Decode(result).failure;
             report_.failures[index].scenario = std::move(result.text);
+            report_.failures[index].shrunk = true;
           }
           ++shrunk_;
           ShowProgress();

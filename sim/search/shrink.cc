@@ -84,7 +84,7 @@ class Shrinker {
     if (!read.ok()) return false;
     candidate = *std::move(read);
     candidate.warnings.clear();
-    if (candidate == best_ || !LeavesAPath(candidate)) return false;
+    if (candidate == best_ || !CanFinish(candidate)) return false;
     SetDemands(candidate);
     --tries_left_;
     if (!still_fails_(candidate)) return false;

@@ -143,6 +143,8 @@ TEST(ApplicationTest, TheLimitEndsAProcessThatWaitsOrSpins) {
 TEST(ApplicationTest, AProcessThatThrowsOrWillNotStopIsNamed) {
   EXPECT_EQ(Simulate("", {[] { throw std::runtime_error("oops"); }}), MPRUD_ERR_INVALID);
   EXPECT_THAT(mprud_last_error(), HasSubstr("h0 ended with an exception: oops"));
+  EXPECT_EQ(Simulate("", {[] { throw 7; }}), MPRUD_ERR_INVALID);
+  EXPECT_THAT(mprud_last_error(), HasSubstr("h0 ended with an exception"));
   const Main stubborn = [] {
     for (;;) mprud_sim_sleep_ns(kMillisecond);
   };

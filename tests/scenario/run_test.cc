@@ -8,6 +8,7 @@
 #include <chrono>
 #include <string>
 
+#include "sim/report/json.h"
 #include "sim/report/report.h"
 #include "sim/report/summary.h"
 #include "sim/run/spin_guard.h"
@@ -214,6 +215,40 @@ TEST(RunTest, AConnectionIsPackedAfterIdleAfter) {
   };
   // It makes the address handles of its four paths again.
   EXPECT_EQ(slow_calls("transport: {idle_after: 100us}"), slow_calls("") + 4);
+}
+
+TEST(RunTest, TheDefaultOfIdleAfterCountsFromTheFirstStart) {
+  const auto slow_calls = [](const std::string& start) {
+    return ExpectPasses("workload: [{size: 64, start: " + start).outcome.hosts[0].nic.slow_calls;
+  };
+  EXPECT_EQ(slow_calls("2s}]"), slow_calls("0}]"));
+  EXPECT_EQ(slow_calls("2s}]\ntransport: {idle_after: 1s}"), slow_calls("0}]") + 4);
+}
+
+TEST(RunTest, AFlowIsRefusedAtItsStartIfThoseUnderWayLeaveItNoMemory) {
+  const auto run = [](const std::string& start) {
+    return RunScenario(
+        *ReadScenarioText("fabric: {}\nworkload: [{}, {start: " + start + "}]", "test.yaml"),
+        {.memory_bytes = 3 << 20});
+  };
+  EXPECT_TRUE(run("5ms").ok());
+  const Result<Outcome> overlapping = run("1ns");
+  ASSERT_FALSE(overlapping.ok());
+  EXPECT_THAT(overlapping.error().message, HasSubstr("when flow 1 starts"));
+}
+
+TEST(RunTest, DropsAtAStalledNicAreCountedForItsHost) {
+  const Result<Outcome> outcome = RunScenario(*ReadScenarioText(R"(
+fabric: {hosts_per_leaf: 3, buffer: 9000, queue_pair_cache: {entries: 1, miss: 20us}}
+workload: [{pattern: incast, to: h2, size: 200KB}])",
+                                                                "test.yaml"));
+  EXPECT_GT(outcome->hosts[2].buffer_drops, 0);
+}
+
+TEST(RunTest, TheTimelineSaysWhereItStopsListingOutages) {
+  const Report report =
+      ExpectStreamPasses("faults: [{kind: flap, link: leaf0-spine0, period: 4us}]");
+  EXPECT_THAT(ToJson(report), HasSubstr("more outages follow, which are not listed: leaf0-spine0"));
 }
 
 TEST(RunTest, AFileCannotTravelInOverlappingWrites) {

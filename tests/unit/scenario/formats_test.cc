@@ -177,6 +177,7 @@ TEST(Tiers, ThatDoNotFitTogetherAreRefused) {
   refused("Radix_Down 8", "Radix_Down 5", "data:4", "16 is not a multiple");
   refused("Radix_Down 2", "Radix_Down 3", "data:15", "Radix_Down 3");
   refused("Radix_Up 2", "Radix_Up 60000", "data:2", "60002 switches");
+  refused("Radix_Up 2", "Radix_Up 0", "data:9", "at least 1");
   refused("Radix_Up 2", "Radix_Upp 2", "data:9", "did you mean 'radix_up'");
   refused("Radix_Up 2", "Radix_Down 8", "data:9", "twice");
   refused("Oversubscribed 4", "Queue_Up 30", "s.yaml:1", "a queue of 30 bytes");
@@ -341,6 +342,13 @@ TEST(Arrivals, ABadDistributionOrTooManyAreRefused) {
   Refused(kArrivals, "0 0\n9 60\n", "data:2", "ends at 60 percent");
   Refused(kArrivals, "0 0\n9 60,5\n10 100", "data:2", "comma");
   Refused(With(kArrivals, "2ms", "100s"), "0 0\n16000 100", "s.yaml:2", "100000000 flows");
+}
+
+TEST(Graph, PathsSuitThePairOfHostsWithTheMostRoutes) {
+  const std::string graph =
+      "6 3 7\n3 4 5\n0 3 1Gbps 1us 0\n1 4 1Gbps 1us 0\n2 5 1Gbps 1us 0\n3 4 1Gbps 1us 0\n"
+      "3 5 1Gbps 1us 0\n4 5 1Gbps 1us 0\n4 5 1Gbps 1us 0\n";
+  EXPECT_EQ(Read(kFabricFile, graph, {"fabric.routing=pinned"}).transport.paths, 2U);
 }
 
 TEST(Paths, OneFromTheCommandLineMayAlsoCountFromTheCallersFolder) {

@@ -165,6 +165,11 @@ TEST(Reader, PathsFollowTheSpines) {
   EXPECT_EQ(Read(kSmallest, {"fabric={spines: 2, routing: pinned}"}).transport.paths, 2U);
 }
 
+TEST(Reader, NullRemovesTheExpectationOfAMetricThatAlwaysHasAValue) {
+  EXPECT_TRUE(Read(kSmallest, {"expect.packets=7", "expect.packets=null"}).expect.empty());
+  EXPECT_EQ(Read(kSmallest, {"expect.reuse_us=null"}).expect.size(), 1U);
+}
+
 TEST(Reader, ASingleLeafNeedsNoSpine) {
   const Scenario scenario =
       Read(kSmallest, {"fabric={leaves: 1, spines: 0, hosts_per_leaf: 2, routing: pinned}"});

@@ -175,6 +175,7 @@ TEST(Refusal, GivesTheRangeOfAValueOutsideIt) {
   FlowRefused("size: [1, 2.5]", {"workload[0].size[1]", "whole number"});
   FaultRefused("kind: loss, node: h0, probability: 5", {"0% to 100%"});
   FaultRefused("kind: flap, node: h0, period: 0", {"out of range"});
+  FaultRefused("kind: flap, node: h0, period: 999ns", {"out of range", "1us"});
   FaultRefused("kind: drop, node: h0, packets: [0]", {"from 1"});
 }
 

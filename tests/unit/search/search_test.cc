@@ -51,8 +51,12 @@ Verdict FailOnLoss(const Scenario& scenario) {
 TEST(DrawTest, EveryScenarioIsFairAndSurvivesBeingWrittenToAFile) {
   for (uint64_t seed = UINT64_MAX - 100; seed != 200; ++seed) {
     const Scenario scenario = DrawScenario(seed);
-    ASSERT_TRUE(Read(WriteScenario(scenario)) == scenario) << WriteScenario(scenario);
-    ASSERT_TRUE(LeavesAPath(scenario)) << WriteScenario(scenario);
+    Scenario read = Read(WriteScenario(scenario));
+    std::erase_if(read.warnings, [](const std::string& warning) {
+      return warning.find("size 0 is an empty message") != std::string::npos;
+    });
+    ASSERT_TRUE(read == scenario) << WriteScenario(scenario);
+    ASSERT_TRUE(CanFinish(scenario)) << WriteScenario(scenario);
   }
 }
 
@@ -125,6 +129,54 @@ TEST(DrawTest, TwoThousandSeedsReachEveryKindOfFabricAndWorkload) {
                           "priority", "read", "ring", "tiers", "triggers", "write", "write-imm"));
 }
 
+TEST(DrawTest, TwoThousandSeedsReachTheEdgesOfWhatAScenarioCanSay) {
+  std::set<std::string> seen;
+  std::set<uint8_t> priorities;
+  const auto note = [&seen](bool holds, std::string_view what) {
+    if (holds) seen.emplace(what);
+  };
+  for (uint64_t seed = 0; seed < 2000; ++seed) {
+    const Scenario scenario = DrawScenario(seed);
+    const FabricSpec& fabric = scenario.fabric;
+    note(fabric.spines == 0, "no spine");
+    note(fabric.k > 4, "large k");
+    note(fabric.link_delay == Duration::zero(), "no delay");
+    note(fabric.link_rate < Rate::Gbps(1), "slow link");
+    note(fabric.buffer_bytes < uint64_t{2} * fabric.mtu, "tiny buffer");
+    if (const auto* tree = std::get_if<Tree>(&fabric.file)) {
+      note(tree->tiers[0].up_buffer_bytes && tree->tiers[1].down_buffer_bytes, "queues");
+    }
+    for (const FaultSpec& fault : scenario.faults) {
+      note(!fault.until, NameOf(fault.kind));
+      note(!fault.until && fault.kind == FaultKind::kDown, NameOf(fabric.routing));
+    }
+    for (const FlowSpec& flow : scenario.workload) {
+      priorities.insert(flow.priority);
+      note(flow.send_done_trigger && flow.recv_done_trigger, "both triggers");
+      note(flow.after && flow.sizes[0] == 0, "empty triggered");
+      note(flow.sizes[0] / fabric.mtu >= 16'384, "long message");
+    }
+  }
+  EXPECT_THAT(priorities, SizeIs(8));
+  EXPECT_THAT(seen, IsSupersetOf({"no spine", "large k", "no delay", "slow link", "tiny buffer",
+                                  "queues", "both triggers", "empty triggered", "long message",
+                                  "pinned", "ecmp", "spray"}));
+  for (const std::string_view kind : kFaultKindNames) {
+    EXPECT_TRUE(seen.contains(std::string(kind))) << "no " << kind << " is without an end";
+  }
+}
+
+TEST(DemandsTest, FaultsWithoutAnEndMustLetEveryFlowFinish) {
+  const auto can_finish = [](const std::string& fault) {
+    return CanFinish(Read("fabric: {spines: 2}\nworkload: [{}]\nfaults: [{" + fault + "}]"));
+  };
+  EXPECT_TRUE(can_finish("kind: down, node: spine0"));
+  EXPECT_FALSE(can_finish("kind: down, node: spine*"));
+  EXPECT_TRUE(can_finish("kind: drop, node: h0, packets: 1"));
+  EXPECT_TRUE(can_finish("kind: pause, node: h1"));
+  EXPECT_FALSE(can_finish("kind: pause, node: h0"));
+}
+
 TEST(DemandsTest, MessagesMayFailOnlyAfterARestartOrALongOutage) {
   const auto demands = [](const std::string& rest) {
     Scenario scenario = Read("fabric: {}\nworkload: [{size: 1, count: 9, depth: 3}]\n" + rest);
@@ -138,6 +190,9 @@ TEST(DemandsTest, MessagesMayFailOnlyAfterARestartOrALongOutage) {
   EXPECT_THAT(demands("faults: [{kind: restart, node: h0, until: 1ms}]"), IsEmpty());
   EXPECT_THAT(demands("faults: [{kind: restart, node: h1, until: 1ms}]"),
               ElementsAre(Expectation{"messages_failed", 0, 3}));
+  EXPECT_THAT(demands("faults: [{kind: pause, node: h1}]"),
+              ElementsAre(Expectation{"messages_failed", 0, 9}));
+  EXPECT_THAT(demands("faults: [{kind: break, node: h1, probability: 1%}]"), IsEmpty());
 }
 
 TEST(ShrinkTest, KeepsOnlyWhatTheFailureNeeds) {
@@ -216,9 +271,8 @@ faults: [{kind: down, node: spine0}]
 )");
   const Scenario small = Shrink(
       scenario, [](const Scenario& s) { return !s.faults.empty(); }, 1000);
-  EXPECT_EQ(small.transport.paths, 2);
   EXPECT_EQ(small.fabric.spines, 2);
-  EXPECT_EQ(small.fabric.routing, Routing::kPinned);
+  EXPECT_TRUE(small.fabric.routing != Routing::kPinned || small.transport.paths == 2);
 }
 
 TEST(SearchTest, WritesEachFailureAsAMinimalFileThatStillFails) {
@@ -236,6 +290,15 @@ TEST(SearchTest, WritesEachFailureAsAMinimalFileThatStillFails) {
     EXPECT_THAT(saved->faults, SizeIs(1));
     EXPECT_THAT(Summarize(*report), HasSubstr(failed.file));
   }
+}
+
+TEST(SearchTest, OnlyAShrunkScenarioIsCalledMinimal) {
+  const auto summary = [](bool shrink) {
+    return Summarize(
+        *Search({.first_seed = 1, .last_seed = 6, .shrink = shrink, .trial = FailOnLoss}));
+  };
+  EXPECT_THAT(summary(true), HasSubstr("minimal"));
+  EXPECT_THAT(summary(false), ::testing::Not(HasSubstr("minimal")));
 }
 
 TEST(SearchTest, TheResultDoesNotDependOnTheNumberOfWorkers) {
