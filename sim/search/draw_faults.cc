@@ -109,7 +109,8 @@ FaultSpec DrawPassingFault(Dice& dice, const Extent& extent, const Scenario& sce
     const Duration edge = dice.Pick({before->at, before->until.value_or(before->at)});
     const Duration round_trip = RoundTrip(scenario.fabric);
     fault.at = std::max(edge + dice.UpTo(3 * round_trip) - round_trip, Duration{});
-    fault.until = fault.at + length;
+    const Duration first_start = std::ranges::min(scenario.workload, {}, &FlowSpec::start).start;
+    fault.until = std::max(fault.at, first_start) + length;
   } else if (dice.OneIn(thins ? 2 : 10)) {
     fault.until = flow.start + (thins ? 4 : 1) * busy;
   } else {
