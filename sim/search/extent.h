@@ -23,8 +23,9 @@ struct Extent {
 
 inline Extent DrawExtent(Dice& dice) {
   using std::chrono::microseconds;
-  if (dice.OneIn(100))
+  if (dice.OneIn(100)) {
     return {dice.Scale(512, 4095), 20, wire::kMaxPaths, microseconds(8000), true};
+  }
   if (dice.OneIn(16)) return {dice.Scale(128, 1023), 8, 16, microseconds(3000), dice.OneIn(2)};
   return {dice.Scale(16, 127), 4, 4, microseconds(500), false};
 }
