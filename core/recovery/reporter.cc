@@ -31,6 +31,7 @@ Reporter::ProbeEffect Reporter::OnProbe(const wire::Probe& probe, uint32_t path,
   // once a round, on several more.
   if (probe.unanswered > 0) extra_paths_.Insert(path);
   if (probe.unanswered <= 1) answers_lost_ = 0;
+  if (probe.unanswered > 1) unheard_at_ = now;
   if (probe.unanswered > 1 && probe.unanswered != round_) {
     const auto count = static_cast<uint32_t>(paths_.size());
     extra_paths_ |= TakeTurns(IndexSet::Below(count), kMostPathsInRound, turn_);

@@ -37,6 +37,9 @@ class Reporter {
 
   uint32_t reply_path() const { return reply_path_; }
 
+  // When a probe last said that the answer to an earlier one had not come.
+  Time unheard_at() const { return unheard_at_; }
+
   void OnDatagrams(uint32_t count, Time now) {
     unreported_ += count;
     deadline_ = unreported_ >= every_ ? kAtOnce : std::min(deadline_, now + delay_);
@@ -92,6 +95,7 @@ class Reporter {
   IndexSet with_probe_;
   IndexSet extra_paths_;
   Time deadline_ = kNever;
+  Time unheard_at_ = kAtOnce;
   Duration delay_ = std::chrono::microseconds(2);
   uint32_t every_ = 4;
   uint32_t unreported_ = 0;

@@ -43,7 +43,7 @@ Connection::Connection(Resources& resources, IdleConnection& idle, Time now)
   options_ = facts.options;
   routes_.emplace(resources_, id_, facts.paths, contacts, options_.priority);
   routes_->set_peer(facts.peer);
-  routes_->OpenOnDemand();
+  routes_->OpenOnDemand(facts.labels);
   streams_ = std::make_unique<Streams>(Ties{resources_, *routes_, counters_, counters_.mtu},
                                        facts.positions, receives_, options_.shares_receives, now);
   resources_.Note("idle_unpacked");
@@ -55,9 +55,9 @@ Connection::Connection(Resources& resources, IdleConnection& idle, Time now)
 }
 
 std::unique_ptr<IdleConnection> Connection::Pack() {
-  const IdleConnection::Contents contents{
-      {routes_->peer(), options_, routes_->size(), counters_, streams_->positions()},
-      routes_->contacts()};
+  const IdleConnection::Contents contents{{routes_->peer(), options_, routes_->size(),
+                                           routes_->labels(), counters_, streams_->positions()},
+                                          routes_->contacts()};
   return std::make_unique<IdleConnection>(id_, contents, receives_, last_heard_);
 }
 
@@ -315,6 +315,9 @@ Time Connection::IdleDeadline(Time now) {
   if (!idle_after) return kNever;
   if (streams_->is_active()) last_active_ = now;
   if (now < last_active_ + *idle_after) return last_active_ + *idle_after;
+  // The search for a route back takes several of the peer's rounds, which packing would forget.
+  const Time searching_until = streams_->unheard_at() + resources_.config.peer_timeout / 2;
+  if (now < searching_until) return searching_until;
   may_pack_ = !holds_event_ && streams_->is_quiet();
   return kNever;
 }

@@ -4,7 +4,6 @@
 #include <span>
 #include <type_traits>
 
-#include "core/transport/routes.h"
 #include "core/wire/format.h"
 
 namespace mprud {
@@ -86,7 +85,7 @@ void IdleConnection::Ping(Resources& resources, bool is_answer) const {
   routes.set_peer(facts.peer);
   // The peer chose this path for our reports, so it is the likeliest to reach it.
   const uint32_t path = facts.positions.receiving[wire::kRequests].reply_path;
-  routes.OpenOnDemand();
+  routes.OpenOnDemand(facts.labels);
   routes.Send(wire::Type::kPing, path,
               wire::BytesOf(wire::Ping{routes.origin(path), is_answer ? 1U : 0U}));
 }

@@ -17,6 +17,7 @@
 #include "core/transport/operation.h"
 #include "core/transport/position.h"
 #include "core/transport/resources.h"
+#include "core/transport/routes.h"
 #include "core/transport/work.h"
 #include "core/wire/endpoint_address.h"
 
@@ -28,6 +29,7 @@ class IdleConnection {
     ConnectionId peer;
     ConnectionOptions options;
     uint32_t paths;
+    Routes::Labels labels;
     ConnectionCounters counters;
     Positions positions;
   };

@@ -1,5 +1,7 @@
 #include "core/transport/outlet.h"
 
+#include "core/base/random.h"
+
 namespace mprud {
 
 bool Outlet::CanSendShared(uint32_t path, Time now) {
@@ -69,7 +71,9 @@ void Outlet::SendFiller(uint32_t path, uint32_t lane, const LaneFeed& feed, Time
 void Outlet::SendPieces(uint32_t path, ChunkNumber chunk, const verbs::SendEntry& whole,
                         bool is_repair, Time now) {
   const uint32_t front = whole.length - wire::kPieceHeaderBytes;
-  for (const bool is_back : {false, true}) {
+  // A full queue drops the second of two datagrams every time, so repairs vary their order.
+  const bool back_leads = is_repair && (Mix(wire::Stamp(now)) & 1) != 0;
+  for (const bool is_back : {back_leads, !back_leads}) {
     verbs::SendRequest& request =
         routes_.Stage({wire::Type::kPiece, stream_}, path,
                       wire::BytesOf(wire::Piece{chunk.wire(), is_back ? 1U : 0U}));

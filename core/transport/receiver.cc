@@ -72,7 +72,7 @@ bool Receiver::OnPiece(wire::Bytes body, uint32_t path, bool is_marked, Time now
   const Placer::Outcome outcome = placer_.OnPiece(piece->chunk, is_back, body);
   if (counters_.parked != parked) resources_.Note("piece_parked");
   if (outcome == Placer::Outcome::kInvalid) return false;
-  // A chunk counts once, by the piece that is sent last.
+  // A chunk counts once, by the piece that is usually sent last.
   if (is_back) granter_.OnOutcome(outcome);
   if (is_back && outcome == Placer::Outcome::kCopied) {
     reporter_.OnArrival(wire::Type::kPiece, path, piece->chunk, is_marked, now);

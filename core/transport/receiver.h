@@ -68,6 +68,7 @@ class Receiver {
   bool is_broken() const { return inbox_.is_broken(); }
   MessageNumber delivered() const { return inbox_.delivered(); }
   uint32_t reply_path() const { return reporter_.reply_path(); }
+  Time unheard_at() const { return reporter_.unheard_at(); }
 
   // Grows whenever the transfer moves on.
   uint64_t progress() const {

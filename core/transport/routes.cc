@@ -1,5 +1,6 @@
 #include "core/transport/routes.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace mprud {
@@ -50,11 +51,27 @@ void Routes::Relabel(uint32_t path) {
   }
 }
 
+Routes::Labels Routes::labels() const {
+  Labels labels{};
+  for (size_t path = 0; path < std::min(labels.size(), routes_.size()); ++path) {
+    labels[path] = routes_[path].route.flow_label;
+  }
+  return labels;
+}
+
+void Routes::OpenOnDemand(const Labels& labels) {
+  opens_on_demand_ = true;
+  for (const uint32_t path : all()) {
+    routes_[path].route.flow_label = path < labels.size()
+                                         ? labels[path]
+                                         : FlowLabelFrom(Mix(uint64_t{local_.token} << 8 | path));
+  }
+}
+
 bool Routes::Reopen(IndexSet paths) {
   for (const uint32_t path : paths) {
     if (routes_[path].handle != nullptr) continue;
-    const uint32_t label = FlowLabelFrom(Mix(uint64_t{local_.token} << 8 | path));
-    if (!MakeHandle(routes_[path], label).ok()) return false;
+    if (!MakeHandle(routes_[path], routes_[path].route.flow_label).ok()) return false;
   }
   return true;
 }
@@ -69,9 +86,11 @@ std::vector<Contact> Routes::contacts() const {
 }
 
 Status Routes::MakeHandle(PathRoute& route, uint32_t flow_label) {
-  route.route.flow_label = flow_label;
-  auto handle = resources_.device.CreateAddressHandle(route.route);
+  verbs::Route labelled = route.route;
+  labelled.flow_label = flow_label;
+  auto handle = resources_.device.CreateAddressHandle(labelled);
   if (!handle.ok()) return handle.error();
+  route.route = labelled;
   resources_.transmitter.Retire(std::exchange(route.handle, *std::move(handle)));
   return {};
 }

@@ -5,6 +5,7 @@
 #define MPRUD_CORE_TRANSPORT_ROUTES_H_
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -42,11 +43,17 @@ class Routes {
   // Slow. Makes the address handles that are still missing.
   Status Open(IndexSet paths);
 
-  // After an idle time. A control datagram then makes the handle that it needs, so that a probe
-  // does not cost one for every path.
-  void OpenOnDemand() { opens_on_demand_ = true; }
+  // Those of the first paths, which may have been moved round a fault. Among more paths than these,
+  // one will get through with any label.
+  using Labels = std::array<uint32_t, 8>;
+  Labels labels() const;
 
-  // Slow. As Open(), with the same flow labels each time, which a device may have kept.
+  // After an idle time. A control datagram then makes the handle that it needs, so that a probe
+  // does not cost one for every path. The other paths get the same labels each time, whose handles
+  // a device may have kept.
+  void OpenOnDemand(const Labels& labels);
+
+  // Slow. As Open(), with those labels.
   [[gnu::cold]] bool Reopen(IndexSet paths);
 
   // Slow. Moves the path to another flow label, and so perhaps round a fault.

@@ -163,6 +163,11 @@ Time Streams::unanswered_since() const {
                   answering_ != nullptr ? answering_->unanswered_since() : kNever);
 }
 
+Time Streams::unheard_at() const {
+  return std::max(receiver_.unheard_at(),
+                  awaiting_ != nullptr ? awaiting_->receiver.unheard_at() : kAtOnce);
+}
+
 uint64_t Streams::progress() const {
   return sender_.progress() + receiver_.progress() +
          (answering_ != nullptr ? answering_->progress() : 0) +

@@ -90,6 +90,9 @@ class Streams {
 
   Time unanswered_since() const;
 
+  // When the peer last said that it does not hear us.
+  Time unheard_at() const;
+
   // Grows whenever a transfer moves on.
   uint64_t progress() const;
 
