@@ -1,3 +1,4 @@
+#include <chrono>
 #include <string>
 
 #include "tests/api/fixture.h"
@@ -33,6 +34,7 @@ TEST_P(Connections, ARejectionGivesItsReasonAndFailsEarlyOperations) {
   const Connection own = client_.queue.Connect(server_.endpoint.address());
   client_.queue.Post(Send(own, BytesOf("early")));
   client_.queue.Post(FetchAdd(own, {1, 0}, 1));
+  client_.endpoint.Counter("bytes_sent");  // Both have reached the engine.
   const Connection asked = Await(server_.queue, MPRUD_REQUEST).connection;
   EXPECT_TRUE(server_.endpoint.Reject(asked, BytesOf("full")));
   Await(client_.queue, MPRUD_SEND, MPRUD_ERR_REJECTED);
@@ -61,10 +63,18 @@ TEST_P(Connections, AreRejectedWhereNobodyListens) {
 
 TEST_P(Connections, TimeOutWhenThePeerIsSilent) {
   const Endpoint never_polled(OnLoopback({}));
-  const Side& side = Add({.peer_timeout_ms = 50});
-  const Connection own = side.queue.Connect(never_polled.address());
-  Do(side, Send(own, {}), MPRUD_ERR_TIMEOUT);
-  EXPECT_EQ(Await(side.queue, MPRUD_CLOSED, MPRUD_ERR_TIMEOUT).connection, own);
+  for (uint32_t timeout_ms = 50; timeout_ms < 20'000; timeout_ms *= 4) {
+    const auto until = std::chrono::steady_clock::now() + std::chrono::milliseconds(timeout_ms);
+    const Side& side = Add({.peer_timeout_ms = timeout_ms});
+    const Connection own = side.queue.Connect(never_polled.address());
+    side.queue.Post(Send(own, {}));
+    side.endpoint.Counter("bytes_sent");  // The send has reached the engine,
+    if (std::chrono::steady_clock::now() >= until) continue;  // but perhaps after the end.
+    Await(side.queue, MPRUD_SEND, MPRUD_ERR_TIMEOUT);
+    EXPECT_EQ(Await(side.queue, MPRUD_CLOSED, MPRUD_ERR_TIMEOUT).connection, own);
+    return;
+  }
+  FAIL() << "no send was posted within the peer timeout";
 }
 
 TEST_P(Connections, MoveToTheQueueThatAcceptsThem) {

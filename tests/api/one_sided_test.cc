@@ -188,24 +188,29 @@ class Harmed : public Api {
 IN_BOTH_MODES(Harmed);
 
 TEST_P(Harmed, AtomicsAreAppliedExactlyOnce) {
+  // The relay may happen to harm only reports for a while.
+  const auto has_recovered = [this] {
+    return client_.endpoint.Counter("retransmissions") > 0 &&
+           server_.endpoint.Counter("duplicates") > 0;
+  };
   for (const auto& [caller, owner] : directions_) {
     const Memory& word = Register(owner, Bytes(8), {.flags = MPRUD_REMOTE_ATOMIC});
     const uint32_t harmed_before = relay_.harmed();
-    for (uint64_t value = 0; relay_.harmed() < harmed_before + 30; value += 2) {
+    for (uint64_t value = 0; relay_.harmed() < harmed_before + 30 || !has_recovered(); value += 2) {
+      ASSERT_LT(value, 100'000) << "nothing was sent again, or nothing came twice";
       caller.queue.Post(FetchAdd(caller.connection, word.At(0), 1));
       caller.queue.Post(CompareSwap(caller.connection, word.At(0), value + 1, value + 2));
       ASSERT_EQ(Await(caller.queue, MPRUD_FETCH_ADD).value, value);
       ASSERT_EQ(Await(caller.queue, MPRUD_COMPARE_SWAP).value, value + 1);
     }
   }
-  EXPECT_GT(client_.endpoint.Counter("retransmissions"), 0);
-  EXPECT_GT(server_.endpoint.Counter("duplicates"), 0);
 }
 
 TEST_P(Harmed, ASendOrImmediateArrivesOnlyAfterTheWriteBeforeIt) {
   constexpr size_t kSize = 300'000;
   const Memory& to = Register(server_, Bytes(kSize), {.flags = MPRUD_REMOTE_WRITE});
-  for (uint32_t round = 0; round < 9; ++round) {
+  for (uint32_t round = 0; round < 9 || client_.endpoint.Counter("retransmissions") == 0; ++round) {
+    ASSERT_LT(round, 200) << "nothing was sent again";
     const Memory& from = Register(client_, Pattern(kSize, round));
     const Operation write = Write(client_.connection, from.bytes, to.At(0)).In(from.region).Quiet();
     server_.queue.Post(Receive(server_.connection, {}));
@@ -215,7 +220,6 @@ TEST_P(Harmed, ASendOrImmediateArrivesOnlyAfterTheWriteBeforeIt) {
     EXPECT_EQ(Await(server_.queue, round % 3 == 2 ? MPRUD_RECEIVE : MPRUD_NOTIFIED).value, round);
     ASSERT_TRUE(to.Copy() == from.Copy()) << round;
   }
-  EXPECT_GT(client_.endpoint.Counter("retransmissions"), 0);
 }
 
 TEST_P(Harmed, OverlappingOperationsTakeEffectAndEndInTheOrderPosted) {

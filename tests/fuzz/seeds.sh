@@ -8,7 +8,9 @@ words_in() { grep -ohE '"[A-Za-z0-9_:/<>*-]{1,24}"' "$@" | sort -u; }
 # Any bytes are a script, and long ones reach further.
 seed_scripts() {
   local file
-  for file in core/transport/*.cc; do gzip -nc "$file" | head -c 600 >"$1/seeds/${file##*/}"; done
+  for file in core/transport/*.cc; do
+    head -c 600 <(gzip -nc "$file") >"$1/seeds/${file##*/}"
+  done
 }
 
 seed_datagram() {

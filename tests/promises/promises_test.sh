@@ -55,7 +55,7 @@ headers_keep_every_function_field_and_constant() {
   survey_of "$1" >"$WORK/survey.c"
   cc -I"$1" "$WORK/survey.c" -o "$WORK/then"
   cc "${TODAY[@]}" "$WORK/survey.c" -o "$WORK/now"
-  "$WORK/then" | grep -qx 'offsetof(mprud_event, value) 32'
+  "$WORK/then" | grep -x 'offsetof(mprud_event, value) 32' >/dev/null
   diff <("$WORK/then") <("$WORK/now")
 }
 

@@ -63,7 +63,7 @@ install_packages() {
   has_apt || die 1 "there is no apt-get here; install what these Debian 12 packages hold: $*"
   for package in "$@"; do
     if ! dpkg-query --show --showformat='${db:Status-Status}\n' "$package" 2>/dev/null |
-      grep -qx installed; then
+      grep -x installed >/dev/null; then
       missing+=("$package")
     fi
   done

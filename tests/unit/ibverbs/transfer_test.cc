@@ -170,8 +170,16 @@ TEST_F(TransferTest, CreatingAnAddressHandleFailsOnEitherSide) {
   Set(c0.handle_error, 0);
   Set(b0.handle_error, ENOMEM);
   Set(b1.handle_error, ENOMEM);
-  const Result<ConnectionId> connection = c.endpoint->Connect(b->endpoint->address());
-  const Status accepted = b->endpoint->Accept(Await(*b, Kind::kConnectRequest).connection);
+  Result<ConnectionId> connection = c.endpoint->Connect(b->endpoint->address());
+  std::optional<Event> request;
+  ASSERT_TRUE(Eventually([&] {
+    Turn();
+    request = b->Take(Kind::kConnectRequest);
+    // A real thread makes c's handle, and the test's clock does not wait for it.
+    if (!request && c.Take(Kind::kClosed)) connection = c.endpoint->Connect(b->endpoint->address());
+    return request.has_value();
+  }));
+  const Status accepted = b->endpoint->Accept(request.value_or(Event{}).connection);
   // On a loaded machine the refusal may come after the call has stopped waiting for it.
   EXPECT_THAT(accepted.code(), testing::AnyOf(Code::kDeviceFailure, Code::kOk));
   expect_failure(connection);
