@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -11,6 +12,7 @@
 #include <utility>
 
 #include "backends/library/errors.h"
+#include "core/transport/config.h"
 #include "core/wire/format.h"
 
 namespace mprud::library {
@@ -28,6 +30,8 @@ template <typename... Arguments>
 struct Layout {
   const char* name;
   std::span<const size_t> pointers;  // Their offsets.
+  uint32_t flags;
+  const char* flag_names;
 };
 
 constexpr std::array kEndpointPointers = {offsetof(mprud_endpoint_options, device),
@@ -36,10 +40,19 @@ constexpr std::array kConnectionPointers = {offsetof(mprud_connection_options, p
 constexpr std::array kOperationPointers = {offsetof(mprud_operation, buffer.data),
                                            offsetof(mprud_operation, buffer.region),
                                            offsetof(mprud_operation, parts)};
-constexpr Layout kEndpointLayout{"mprud_endpoint_options", kEndpointPointers};
-constexpr Layout kConnectionLayout{"mprud_connection_options", kConnectionPointers};
-constexpr Layout kRegionLayout{"mprud_region_options", {}};
-constexpr Layout kOperationLayout{"mprud_operation", kOperationPointers};
+constexpr Layout kEndpointLayout{"mprud_endpoint_options", kEndpointPointers,
+                                 MPRUD_ENGINE_THREAD | MPRUD_BUSY_POLL,
+                                 "MPRUD_ENGINE_THREAD and MPRUD_BUSY_POLL"};
+constexpr Layout kConnectionLayout{"mprud_connection_options", kConnectionPointers,
+                                   MPRUD_SHARE_RECEIVES, "MPRUD_SHARE_RECEIVES"};
+constexpr Layout kRegionLayout{"mprud_region_options",
+                               {},
+                               MPRUD_REMOTE_READ | MPRUD_REMOTE_WRITE | MPRUD_REMOTE_ATOMIC |
+                                   MPRUD_COPY_ONLY | MPRUD_READ_ONLY,
+                               "MPRUD_REMOTE_READ, MPRUD_REMOTE_WRITE, MPRUD_REMOTE_ATOMIC, "
+                               "MPRUD_COPY_ONLY and MPRUD_READ_ONLY"};
+constexpr Layout kOperationLayout{"mprud_operation", kOperationPointers,
+                                  MPRUD_IMMEDIATE | MPRUD_QUIET, "MPRUD_IMMEDIATE and MPRUD_QUIET"};
 
 mprud_status CopyOtherVersion(const Layout& layout, const void* given, uint32_t size,
                               std::span<std::byte> out) {
@@ -65,7 +78,7 @@ mprud_status CopyOtherVersion(const Layout& layout, const void* given, uint32_t 
 }
 
 template <typename Struct>
-mprud_status Copy(const Layout& layout, const Struct* given, uint32_t known_flags, Struct& out) {
+mprud_status Copy(const Layout& layout, const Struct* given, Struct& out) {
   if (given == nullptr) {
     out = {};
   } else if (given->struct_size == sizeof(Struct)) [[likely]] {
@@ -74,9 +87,9 @@ mprud_status Copy(const Layout& layout, const Struct* given, uint32_t known_flag
                  layout, given, given->struct_size, std::as_writable_bytes(std::span(&out, 1)))) {
     return status;
   }
-  if ((out.flags & ~known_flags) == 0) return MPRUD_OK;
-  return Invalid("{} has the flags {:#x}, which version {} does not know; leave them out",
-                 layout.name, out.flags & ~known_flags, mprud_version());
+  if ((out.flags & ~layout.flags) == 0) return MPRUD_OK;
+  return Invalid("{} has the flags {:#x}, which are not its own in version {}; use only {}",
+                 layout.name, out.flags & ~layout.flags, mprud_version(), layout.flag_names);
 }
 
 mprud_status CheckBuffer(const mprud_buffer& buffer, const Instance& instance, bool is_written) {
@@ -150,13 +163,16 @@ mprud_status CheckPrivateData(const void* data, size_t length) {
 }
 
 mprud_status Read(const mprud_endpoint_options* given, mprud_endpoint_options& options) {
-  if (const mprud_status status =
-          Copy(kEndpointLayout, given, MPRUD_ENGINE_THREAD | MPRUD_BUSY_POLL, options)) {
+  if (const mprud_status status = Copy(kEndpointLayout, given, options)) {
     return status;
   }
-  if (options.peer_timeout_ms == 0) options.peer_timeout_ms = 5000;
-  if (options.max_connections == 0) options.max_connections = 16384;
-  if (options.max_operations == 0) options.max_operations = 8192;
+  const EndpointConfig defaults;
+  if (options.peer_timeout_ms == 0) {
+    options.peer_timeout_ms =
+        static_cast<uint32_t>(defaults.peer_timeout / std::chrono::milliseconds(1));
+  }
+  if (options.max_connections == 0) options.max_connections = defaults.connections;
+  if (options.max_operations == 0) options.max_operations = defaults.operations;
   const bool is_wrong =
       CheckRange("port", options.port, 0, UINT16_MAX) != MPRUD_OK ||
       CheckRange("paths", options.paths, 0, wire::kMaxPaths) != MPRUD_OK ||
@@ -169,7 +185,7 @@ mprud_status Read(const mprud_endpoint_options* given, mprud_endpoint_options& o
 
 mprud_status Read(const mprud_connection_options* given, mprud_connection_options& options) {
   const bool is_wrong =
-      Copy(kConnectionLayout, given, MPRUD_SHARE_RECEIVES, options) != MPRUD_OK ||
+      Copy(kConnectionLayout, given, options) != MPRUD_OK ||
       CheckRange("priority", options.priority, 0, verbs::kPriorities - 1) != MPRUD_OK ||
       CheckPrivateData(options.private_data, options.private_length) != MPRUD_OK;
   return is_wrong ? MPRUD_ERR_INVALID : MPRUD_OK;
@@ -178,9 +194,7 @@ mprud_status Read(const mprud_connection_options* given, mprud_connection_option
 mprud_status Read(const mprud_region_options* given, const void* data, size_t length,
                   mprud_region_options& options) {
   constexpr uint32_t kChanges = MPRUD_REMOTE_WRITE | MPRUD_REMOTE_ATOMIC;
-  if (const mprud_status status =
-          Copy(kRegionLayout, given,
-               kChanges | MPRUD_REMOTE_READ | MPRUD_COPY_ONLY | MPRUD_READ_ONLY, options)) {
+  if (const mprud_status status = Copy(kRegionLayout, given, options)) {
     return status;
   }
   if (data == nullptr || length == 0) {
@@ -200,8 +214,7 @@ mprud_status Read(const mprud_region_options* given, const void* data, size_t le
 
 mprud_status Read(const mprud_operation& given, const Instance& instance,
                   mprud_operation& operation) {
-  if (Copy(kOperationLayout, &given, MPRUD_IMMEDIATE | MPRUD_QUIET, operation) != MPRUD_OK ||
-      CheckShape(operation) != MPRUD_OK) {
+  if (Copy(kOperationLayout, &given, operation) != MPRUD_OK || CheckShape(operation) != MPRUD_OK) {
     return MPRUD_ERR_INVALID;
   }
   const bool is_written = operation.kind == MPRUD_RECEIVE || operation.kind == MPRUD_READ;

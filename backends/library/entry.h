@@ -40,7 +40,7 @@ inline uint32_t CostOf(const mprud_operation& operation) {
 }
 
 struct Entry {
-  bool is_operation() const { return event.kind < MPRUD_REQUEST; }
+  bool is_operation() const { return event.kind < MPRUD_CONNECT_REQUEST; }
   bool is_silent() const { return (operation.flags & MPRUD_QUIET) != 0 && event.status == 0; }
 
   Entry* next = nullptr;

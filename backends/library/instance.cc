@@ -34,6 +34,15 @@ Time After(Time now, int64_t timeout_us) {
   return timeout_us < 0 || timeout_us > kCenturyUs ? kNever : now + microseconds(timeout_us);
 }
 
+uint8_t RightsOf(uint32_t flags) {
+  uint8_t rights = 0;
+  if ((flags & MPRUD_REMOTE_READ) != 0) rights |= Exposure::kRead;
+  if ((flags & MPRUD_REMOTE_WRITE) != 0) rights |= Exposure::kWrite;
+  if ((flags & MPRUD_REMOTE_ATOMIC) != 0) rights |= Exposure::kAtomic;
+  if ((flags & MPRUD_COPY_ONLY) != 0) rights |= Exposure::kCopyOnly;
+  return rights;
+}
+
 int CountCores() {
   cpu_set_t allowed;
   return sched_getaffinity(0, sizeof(allowed), &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
@@ -144,8 +153,6 @@ void Instance::Destroy(const Object& object, Owned<Object>& owned) {
 // Pinning a large region takes long, so the caller's thread does it, and unpins it too.
 Result<Region*> Instance::Register(std::span<const std::byte> bytes,
                                    const mprud_region_options& options) {
-  static_assert(MPRUD_REMOTE_READ == Exposure::kRead && MPRUD_REMOTE_WRITE == Exposure::kWrite &&
-                MPRUD_REMOTE_ATOMIC == Exposure::kAtomic && MPRUD_COPY_ONLY == Exposure::kCopyOnly);
   const Result<uint64_t> key = options.key != 0 ? options.key : platform_->Random();
   if (!key.ok()) return key.error();
   const bool writable = (options.flags & MPRUD_READ_ONLY) == 0;
@@ -154,10 +161,9 @@ Result<Region*> Instance::Register(std::span<const std::byte> bytes,
   if (!memory.ok()) return memory.error();
   Region* region =
       Keep(std::make_unique<Region>(Region{this, *std::move(memory), *key, writable}), regions_);
-  const auto rights = static_cast<uint8_t>(options.flags & ~uint32_t{MPRUD_READ_ONLY});
   Status status;
   const bool works = TryCall([&] {
-    status = core().Expose({region->memory.get(), *key, options.base, rights});
+    status = core().Expose({region->memory.get(), *key, options.base, RightsOf(options.flags)});
   });
   if (works && status.ok()) return region;
   Destroy(*region, regions_);

@@ -192,7 +192,7 @@ void Router::OnRequest(const Event& event) {
     return;
   }
   Bind(event.connection, listener_, Link::Role::kRequested);
-  Announce(*listener_, MPRUD_REQUEST, event, true);
+  Announce(*listener_, MPRUD_CONNECT_REQUEST, event, true);
 }
 
 void Router::OnConnectionEvent(const Event& event) {

@@ -48,10 +48,11 @@ int main(void) {
   check(mprud_post(client_queue, &send));
 
   char text[64] = {0};
-  const mprud_operation receive = {.struct_size = sizeof receive,
-                                   .kind = MPRUD_RECEIVE,
-                                   .connection = await(server_queue, MPRUD_REQUEST).connection,
-                                   .buffer = {text, sizeof text}};
+  const mprud_operation receive = {
+      .struct_size = sizeof receive,
+      .kind = MPRUD_RECEIVE,
+      .connection = await(server_queue, MPRUD_CONNECT_REQUEST).connection,
+      .buffer = {text, sizeof text}};
   check(mprud_accept(server_queue, receive.connection, NULL));
   check(mprud_post(server_queue, &receive));
 

@@ -67,7 +67,7 @@ void Serve(const char* path) {
   // Polling is what serves the reads. A client that fails is no reason to drop the others.
   for (bool is_over = false; !is_over;) {
     mprud_event event{};
-    if (queue.Poll({&event, 1}, mprud::Queue::kForever).front().kind == MPRUD_REQUEST) {
+    if (queue.Poll({&event, 1}, mprud::Queue::kForever).front().kind == MPRUD_CONNECT_REQUEST) {
       if (queue.Accept(event.connection, answer)) clients.insert(event.connection);
     } else if (event.kind == MPRUD_CLOSED && clients.erase(event.connection) > 0) {
       if (event.status != MPRUD_OK) {

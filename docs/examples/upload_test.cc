@@ -32,7 +32,7 @@ void Serve(std::span<std::byte> store, std::string& address) {
   const mprud::Queue queue(endpoint);
   queue.Listen();
   address = endpoint.address();
-  const mprud::Connection client = Await(queue, MPRUD_REQUEST).connection;
+  const mprud::Connection client = Await(queue, MPRUD_CONNECT_REQUEST).connection;
   queue.Accept(client);
   queue.Post(mprud::Receive(client, store).In(region));
   Await(queue, MPRUD_CLOSED);

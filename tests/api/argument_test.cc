@@ -126,6 +126,7 @@ TEST_P(Arguments, AWrongOptionOfAnEndpointIsNamed) {
     return Open(&whole);
   };
   EXPECT_TRUE(IsInvalid(open({.flags = 4}), "0x4"));
+  EXPECT_TRUE(IsInvalid(open({.flags = MPRUD_SHARE_RECEIVES}), "use only MPRUD_ENGINE_THREAD"));
   EXPECT_TRUE(IsInvalid(open({.addresses = "127.0.0.1,one"}), "'one'"));
   EXPECT_TRUE(IsInvalid(open({.port = 65536}), "port is 65536"));
   EXPECT_TRUE(IsInvalid(open({.mtu = 255}), "mtu is 255"));
@@ -158,6 +159,10 @@ TEST_P(Arguments, AWrongRegionOrQueueIsRefused) {
   EXPECT_TRUE(IsInvalid(add(&word, SIZE_MAX, {}), "last address"));
   EXPECT_TRUE(IsInvalid(add(&word, 8, {.base = UINT64_MAX - 3}), "last address"));
   EXPECT_TRUE(IsInvalid(add(&word, 8, {.flags = 32}), "0x20"));
+  for (const uint32_t stray : std::initializer_list<uint32_t>{
+           MPRUD_READ, MPRUD_WRITE, MPRUD_QUIET, MPRUD_BUSY_POLL, MPRUD_SHARE_RECEIVES}) {
+    EXPECT_TRUE(IsInvalid(add(&word, 8, {.flags = stray}), "use only MPRUD_REMOTE_READ"));
+  }
   EXPECT_TRUE(IsInvalid(add(&word, 8, {.flags = MPRUD_READ_ONLY | kAllRights}), "READ_ONLY"));
   mprud_queue* queue = nullptr;
   EXPECT_TRUE(IsInvalid(mprud_queue_open(client_.endpoint.get(), UINT32_MAX, &queue), "depth"));
@@ -181,6 +186,8 @@ TEST_P(Arguments, AWrongAddressOrOptionMakesNoConnection) {
   }
   const std::string data(MPRUD_MAX_PRIVATE_DATA + 1, 'x');
   EXPECT_TRUE(IsInvalid(connect(good, {.flags = 2}), "0x2"));
+  EXPECT_TRUE(
+      IsInvalid(connect(good, {.flags = MPRUD_ENGINE_THREAD}), "only MPRUD_SHARE_RECEIVES"));
   EXPECT_TRUE(IsInvalid(connect(good, {.priority = 8}), "priority is 8"));
   EXPECT_TRUE(IsInvalid(connect(good, {.private_length = 1}), "null"));
   EXPECT_TRUE(IsInvalid(
@@ -215,6 +222,7 @@ TEST_P(Arguments, AWrongOperationIsRefusedAtOnceAndMakesNoEvent) {
   EXPECT_TRUE(IsInvalid(post({}), "kind is 0"));
   EXPECT_TRUE(IsInvalid(post({.kind = MPRUD_NOTIFIED}), "kind is 32"));
   EXPECT_TRUE(IsInvalid(post({.kind = MPRUD_SEND, .flags = 4}), "0x4"));
+  EXPECT_TRUE(IsInvalid(post({.kind = MPRUD_SEND, .flags = MPRUD_SEND}), "only MPRUD_IMMEDIATE"));
   EXPECT_TRUE(IsInvalid(post({.kind = MPRUD_SEND, .buffer = {nullptr, 1}}), "null"));
   EXPECT_TRUE(IsInvalid(post({.kind = MPRUD_SEND, .part_count = 1}), "`parts`"));
   EXPECT_TRUE(

@@ -14,7 +14,7 @@ TEST_P(Connections, CarryPrivateDataAndContextsBothWays) {
   const Connection own = client_.queue.Connect(
       server_.endpoint.address(),
       {.context = 11, .private_data = question.data(), .private_length = MPRUD_MAX_PRIVATE_DATA});
-  const mprud_event request = Await(server_.queue, MPRUD_REQUEST);
+  const mprud_event request = Await(server_.queue, MPRUD_CONNECT_REQUEST);
   EXPECT_EQ(TextOf(PrivateData(request)), question);
   server_.queue.Accept(request.connection,
                        {.context = 22, .private_data = "yes", .private_length = 3});
@@ -35,7 +35,7 @@ TEST_P(Connections, ARejectionGivesItsReasonAndFailsEarlyOperations) {
   client_.queue.Post(Send(own, BytesOf("early")));
   client_.queue.Post(FetchAdd(own, {1, 0}, 1));
   client_.endpoint.Counter("bytes_sent");  // Both have reached the engine.
-  const Connection asked = Await(server_.queue, MPRUD_REQUEST).connection;
+  const Connection asked = Await(server_.queue, MPRUD_CONNECT_REQUEST).connection;
   EXPECT_TRUE(server_.endpoint.Reject(asked, BytesOf("full")));
   Await(client_.queue, MPRUD_SEND, MPRUD_ERR_REJECTED);
   Await(client_.queue, MPRUD_FETCH_ADD, MPRUD_ERR_REJECTED);
@@ -48,7 +48,7 @@ TEST_P(Connections, AnsweringARequestWhosePeerHasGivenUpThrowsNothing) {
   const Side& listener = Add({.peer_timeout_ms = 500});
   listener.queue.Listen();
   const Connection own = client_.queue.Connect(listener.endpoint.address());
-  const Connection asked = Await(listener.queue, MPRUD_REQUEST).connection;
+  const Connection asked = Await(listener.queue, MPRUD_CONNECT_REQUEST).connection;
   client_.endpoint.Abort(own);
   Await(listener.queue, MPRUD_CLOSED, MPRUD_ERR_TIMEOUT);
   EXPECT_FALSE(listener.endpoint.Reject(asked));
@@ -68,7 +68,7 @@ TEST_P(Connections, TimeOutWhenThePeerIsSilent) {
     const Side& side = Add({.peer_timeout_ms = timeout_ms});
     const Connection own = side.queue.Connect(never_polled.address());
     side.queue.Post(Send(own, {}));
-    side.endpoint.Counter("bytes_sent");  // The send has reached the engine,
+    side.endpoint.Counter("bytes_sent");                      // The send has reached the engine,
     if (std::chrono::steady_clock::now() >= until) continue;  // but perhaps after the end.
     Await(side.queue, MPRUD_SEND, MPRUD_ERR_TIMEOUT);
     EXPECT_EQ(Await(side.queue, MPRUD_CLOSED, MPRUD_ERR_TIMEOUT).connection, own);
@@ -80,7 +80,7 @@ TEST_P(Connections, TimeOutWhenThePeerIsSilent) {
 TEST_P(Connections, MoveToTheQueueThatAcceptsThem) {
   const Queue worker(server_.endpoint);
   const Connection own = client_.queue.Connect(server_.endpoint.address());
-  worker.Accept(Await(server_.queue, MPRUD_REQUEST).connection);
+  worker.Accept(Await(server_.queue, MPRUD_CONNECT_REQUEST).connection);
   Await(worker, MPRUD_CONNECTED);
   EXPECT_TRUE(client_.endpoint.Abort(own));
   Await(worker, MPRUD_CLOSED, MPRUD_ERR_RESET);
@@ -94,7 +94,7 @@ TEST_P(Connections, RequestsComeToTheLatestListenerAndAreRejectedWhenItCloses) {
   const Connection own = client_.queue.Connect(server_.endpoint.address());
   mprud_event event{};
   WorkUntil([&] { return mprud_poll(listener, &event, 1, 0) == 1; });
-  EXPECT_EQ(event.kind, MPRUD_REQUEST);
+  EXPECT_EQ(event.kind, MPRUD_CONNECT_REQUEST);
   EXPECT_EQ(mprud_queue_close(listener), MPRUD_OK);
   EXPECT_EQ(Await(client_.queue, MPRUD_CLOSED, MPRUD_ERR_REJECTED).connection, own);
   EXPECT_TRUE(StaysEmpty(server_.queue));
@@ -181,7 +181,7 @@ TEST_P(Connections, AreLimitedByMaxConnections) {
 
 TEST_P(Connections, JoinAnEndpointToItself) {
   const Connection own = server_.queue.Connect(server_.endpoint.address());
-  const Connection other = Await(server_.queue, MPRUD_REQUEST).connection;
+  const Connection other = Await(server_.queue, MPRUD_CONNECT_REQUEST).connection;
   server_.queue.Accept(other);
   Await(server_.queue, MPRUD_CONNECTED);
   Await(server_.queue, MPRUD_CONNECTED);
@@ -197,7 +197,7 @@ TEST_P(Connections, UseSeveralAddressesAndASmallMtu) {
   const Memory& from = Register(left, Pattern(512 * 200, 1));
   const Memory& to = Register(right, Bytes(512 * 200), {.flags = MPRUD_REMOTE_WRITE});
   const Connection own = left.queue.Connect(right.endpoint.address());
-  right.queue.Accept(Await(right.queue, MPRUD_REQUEST).connection);
+  right.queue.Accept(Await(right.queue, MPRUD_CONNECT_REQUEST).connection);
   Await(left.queue, MPRUD_CONNECTED);
   Do(left, Write(own, from.bytes, to.At(0)).In(from.region));
   EXPECT_GE(right.endpoint.Counter("chunks_in_place") + right.endpoint.Counter("chunks_copied"),

@@ -95,7 +95,7 @@ bool Api::StaysEmpty(const Queue& queue) {
 void Api::Join(Side& side, const mprud_connection_options& own,
                const mprud_connection_options& servers, const std::string& address) {
   side.connection = side.queue.Connect(address.empty() ? server_.endpoint.address() : address, own);
-  server_.connection = Await(server_.queue, MPRUD_REQUEST).connection;
+  server_.connection = Await(server_.queue, MPRUD_CONNECT_REQUEST).connection;
   server_.queue.Accept(server_.connection, servers);
   Await(side.queue, MPRUD_CONNECTED);
   Await(server_.queue, MPRUD_CONNECTED);

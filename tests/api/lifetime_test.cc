@@ -103,7 +103,7 @@ TEST_P(Lifetimes, DestroyingAQueueAbortsItsOwnConnectionsAlone) {
   std::optional<Queue> queue(std::in_place, client_.endpoint);
   queue->Post(Receive(client_.connection, {}));
   const Connection own = queue->Connect(server_.endpoint.address());
-  const Connection theirs = Await(server_.queue, MPRUD_REQUEST).connection;
+  const Connection theirs = Await(server_.queue, MPRUD_CONNECT_REQUEST).connection;
   server_.queue.Accept(theirs);
   Await(server_.queue, MPRUD_CONNECTED);
   queue.reset();
@@ -125,7 +125,7 @@ TEST_P(Lifetimes, DestroyingAQueueWithManyConnectionsTellsEveryPeer) {
     peer.queue.Listen();
     for (int count = 0; count < kEach; ++count) {
       const Connection own = queue->Connect(peer.endpoint.address());
-      peer.queue.Accept(Await(peer.queue, MPRUD_REQUEST).connection);
+      peer.queue.Accept(Await(peer.queue, MPRUD_CONNECT_REQUEST).connection);
       Await(peer.queue, MPRUD_CONNECTED);
       ASSERT_EQ(Await(*queue, MPRUD_CONNECTED).connection, own);
     }
@@ -152,7 +152,7 @@ TEST_P(Lifetimes, ClosingAnEndpointFreesAllThatWasMadeFromIt) {
             MPRUD_OK);
   ASSERT_EQ(mprud_post(queue, &send), MPRUD_OK);
   mprud_poll(queue, nullptr, 0, 0);
-  server_.queue.Accept(Await(server_.queue, MPRUD_REQUEST).connection);
+  server_.queue.Accept(Await(server_.queue, MPRUD_CONNECT_REQUEST).connection);
   mprud_event event{};
   WorkUntil([&] {
     mprud_poll(queue, nullptr, 0, 0);

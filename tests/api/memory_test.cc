@@ -114,7 +114,7 @@ class Life {
   void Serve() {
     mprud_event event{};
     if (peer_.queue.Poll({&event, 1}).empty()) return;
-    if (event.kind == MPRUD_REQUEST) {
+    if (event.kind == MPRUD_CONNECT_REQUEST) {
       peer_.queue.Accept(event.connection);
       for (const Operation& operation : {Receive(event.connection, Part(peers_, 1)),
                                          Read(event.connection, Part(peers_, 4), {kKey, 0}),

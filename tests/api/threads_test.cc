@@ -82,7 +82,7 @@ TEST(Threads, MakeAndDestroyQueuesRegionsAndConnectionsAtOnce) {
     std::array<mprud_event, 8> events{};
     while (!stop.stop_requested()) {
       for (const mprud_event& event : listener.Poll(events, std::chrono::milliseconds(5))) {
-        if (event.kind == MPRUD_REQUEST) listener.Accept(event.connection);
+        if (event.kind == MPRUD_CONNECT_REQUEST) listener.Accept(event.connection);
       }
     }
   });

@@ -79,6 +79,11 @@ TEST_P(Waiting, APollWithNoLimitEndsAtAPeersMessage) {
   EXPECT_EQ(event.value, 3);
 }
 
+TEST_P(Waiting, APollWhoseDeadlineHasPassedDoesNotWait) {
+  mprud_event event{};
+  EXPECT_TRUE(client_.queue.Poll({&event, 1}, std::chrono::microseconds(-1)).empty());
+}
+
 TEST_P(Waiting, APollTakesNoMoreThanItHasRoomFor) {
   const Queue queue(client_.endpoint);
   for (uint64_t context = 0; context < 3; ++context) {

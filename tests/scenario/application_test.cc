@@ -60,7 +60,7 @@ std::vector<uint64_t> Count(const char* seed) {
     const Queue queue(endpoint);
     queue.Listen();
     address = endpoint.address();
-    for (int i = 0; i < 2; ++i) queue.Accept(Await(queue, MPRUD_REQUEST).connection);
+    for (int i = 0; i < 2; ++i) queue.Accept(Await(queue, MPRUD_CONNECT_REQUEST).connection);
     EXPECT_EQ(mprud_sim_sleep_ns(500 * kMillisecond), MPRUD_OK);
   };
   const Main client = [&] {
@@ -112,7 +112,7 @@ TEST(ApplicationTest, APeerLearnsOfARestartFromTheNewProcess) {
     const Queue queue(endpoint);
     queue.Listen();
     if (++lives == 1) address = endpoint.address();
-    queue.Accept(Await(queue, MPRUD_REQUEST).connection);
+    queue.Accept(Await(queue, MPRUD_CONNECT_REQUEST).connection);
     Await(queue, MPRUD_CLOSED);
   };
   const Main client = [&] {
@@ -132,7 +132,7 @@ TEST(ApplicationTest, APeerLearnsOfARestartFromTheNewProcess) {
 
 TEST(ApplicationTest, TheLimitEndsAProcessThatWaitsOrSpins) {
   for (const auto timeout : {Queue::kForever, std::chrono::microseconds(0)}) {
-    const Main waiter = [timeout] { Await(Queue(Endpoint()), MPRUD_REQUEST, timeout); };
+    const Main waiter = [timeout] { Await(Queue(Endpoint()), MPRUD_CONNECT_REQUEST, timeout); };
     EXPECT_EQ(Simulate("limit: 1s", {[] {}, waiter}), MPRUD_ERR_TIMEOUT);
     EXPECT_THAT(mprud_last_error(),
                 HasSubstr("limit of 1s has come, and these had not returned: h1"));

@@ -230,7 +230,7 @@ inline Operation CompareSwap(Connection connection, Remote word, uint64_t expect
 // It ends as by mprud_queue_destroy(), and so owns its connections. Declare it after its buffers.
 class Queue {
  public:
-  static constexpr std::chrono::microseconds kForever{-1};
+  static constexpr std::chrono::microseconds kForever = std::chrono::microseconds::max();
 
   explicit Queue(const Endpoint& endpoint, uint32_t depth = 0)
       : handle_(nullptr, {endpoint.handle_}) {
@@ -277,11 +277,13 @@ class Queue {
     return detail::CheckUnless(MPRUD_ERR_NOT_FOUND, mprud_cancel(get(), connection, context));
   }
 
-  // Returns the part of `events` that it has filled in.
+  // Returns the part of `events` that it has filled in. A negative timeout, as from a deadline that
+  // has passed, does not wait.
   [[nodiscard]] std::span<mprud_event> Poll(std::span<mprud_event> events,
                                             std::chrono::microseconds timeout = {}) const {
     const int most = static_cast<int>(std::min<size_t>(events.size(), INT_MAX));
-    const int count = detail::Check(mprud_poll(get(), events.data(), most, timeout.count()));
+    const int64_t timeout_us = timeout == kForever ? -1 : std::max<int64_t>(timeout.count(), 0);
+    const int count = detail::Check(mprud_poll(get(), events.data(), most, timeout_us));
     return events.first(static_cast<size_t>(count));
   }
 
@@ -289,7 +291,7 @@ class Queue {
   detail::Owned<mprud_queue, mprud_queue_destroy> handle_;
 };
 
-// Of MPRUD_REQUEST, or of the answer to one. It lasts until the queue's next poll.
+// Of MPRUD_CONNECT_REQUEST, or of the answer to one. It lasts until the queue's next poll.
 inline std::span<const std::byte> PrivateData(const mprud_event& event) noexcept {
   if (event.data == nullptr) return {};
   return {static_cast<const std::byte*>(event.data), static_cast<size_t>(event.length)};

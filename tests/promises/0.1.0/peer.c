@@ -119,7 +119,7 @@ static mprud_connection shake_hands(void) {
       "2600 00 00 0102030405060708  00010000 0001 2000  01 00 0100"
       "00000000000000000000ffff7f000001 09000000 %04x 00 00  6869",
       own_address.sin_port);
-  request = await(MPRUD_REQUEST);
+  request = await(MPRUD_CONNECT_REQUEST);
   CHECK(request.length == 2 && memcmp(request.data, "hi", 2) == 0);
   CHECK(mprud_accept(queue, request.connection, &answer) == MPRUD_OK);
   expect("0201 0000 11223344  ........ ........ ........  ........ .... ....  686f");

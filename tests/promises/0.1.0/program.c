@@ -82,11 +82,11 @@ static void connect_both(void) {
   OK(mprud_queue_descriptor(far, &readable.fd));
   OK(mprud_connect(near, mprud_endpoint_address(server), NULL, &out));
   CHECK(poll(&readable, 1, 60000) == 1);
-  OK(mprud_reject(server, await(far, MPRUD_REQUEST, MPRUD_OK).connection, "no", 2));
+  OK(mprud_reject(server, await(far, MPRUD_CONNECT_REQUEST, MPRUD_OK).connection, "no", 2));
   CHECK(await(near, MPRUD_CLOSED, MPRUD_ERR_REJECTED).connection == out);
 
   OK(mprud_connect(near, mprud_endpoint_address(server), &asking, &out));
-  event = await(far, MPRUD_REQUEST, MPRUD_OK);
+  event = await(far, MPRUD_CONNECT_REQUEST, MPRUD_OK);
   CHECK(event.length == 3 && memcmp(event.data, "ask", 3) == 0);
   OK(mprud_accept(far, in = event.connection, &answering));
   CHECK(await(near, MPRUD_CONNECTED, MPRUD_OK).context == 1);

@@ -97,7 +97,7 @@ class Peer {
       for (int closed = 0; closed < 2; closed += event.kind == MPRUD_CLOSED ? 1 : 0) {
         Demand(!queue_.Poll({&event, 1}, kHang).empty() && event.status == MPRUD_OK,
                "connection {} of the warm-up hangs, or has status {}", made, event.status);
-        if (event.kind == MPRUD_REQUEST) queue_.Accept(event.connection);
+        if (event.kind == MPRUD_CONNECT_REQUEST) queue_.Accept(event.connection);
         if (event.kind == MPRUD_CONNECTED && event.connection == own) endpoint_.Disconnect(own);
       }
     }
@@ -167,7 +167,7 @@ class Peer {
   }
 
   void OnEvent(const mprud_event& event) {
-    if (event.kind == MPRUD_REQUEST) return Answer(event);
+    if (event.kind == MPRUD_CONNECT_REQUEST) return Answer(event);
     const auto found = conversations_.find(event.connection);
     if (found == conversations_.end()) {
       return Demand(event.kind == MPRUD_CLOSED, "an event of kind {} has no connection",

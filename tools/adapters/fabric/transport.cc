@@ -197,7 +197,7 @@ void Transport::Dispatch(const mprud_event& event) {
     case MPRUD_RECEIVE:
     case MPRUD_NOTIFIED:
       return Deliver(event);
-    case MPRUD_REQUEST:
+    case MPRUD_CONNECT_REQUEST:
       return Answer(event);
     case MPRUD_SEND:
     case MPRUD_WRITE:

@@ -269,7 +269,7 @@ void Adapter::Pump() {
 }
 
 void Adapter::Dispatch(const mprud_event& event) {
-  if (event.kind != MPRUD_REQUEST) {
+  if (event.kind != MPRUD_CONNECT_REQUEST) {
     if (QueuePair* queue_pair = Find(WorkQueue::NumberOf(event))) queue_pair->OnEvent(event);
     return;
   }

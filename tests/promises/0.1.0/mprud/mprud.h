@@ -13,6 +13,8 @@
  *
  *   mprud_endpoint_options options = {.struct_size = sizeof options, .device = "udp"};
  *
+ * Each struct's flags have bits of their own, so that no kind or other flag passes for one.
+ *
  * Without MPRUD_ENGINE_THREAD, an endpoint and all that is made from it belong to one thread at a
  * time, and it works only inside mprud_poll() and the calls that close or destroy. With it, any
  * thread may make any call, but a queue still belongs to one thread at a time. */
@@ -67,8 +69,9 @@ const char* mprud_version(void);
 typedef struct mprud_endpoint mprud_endpoint;
 
 enum {
-  MPRUD_ENGINE_THREAD = 1, /* A thread of the library's does the work, and sleeps when idle. */
-  MPRUD_BUSY_POLL = 2      /* Nothing ever sleeps: the least latency, for a whole core. */
+  MPRUD_ENGINE_THREAD =
+      1 << 24,              /* A thread of the library's does the work, and sleeps when idle. */
+  MPRUD_BUSY_POLL = 1 << 25 /* Nothing ever sleeps: the least latency, for a whole core. */
 };
 
 typedef struct mprud_endpoint_options {
@@ -109,14 +112,14 @@ typedef struct mprud_region mprud_region;
 enum { MPRUD_MAX_UNREGISTERED = 128 };
 
 enum {
-  MPRUD_REMOTE_READ = 1,
-  MPRUD_REMOTE_WRITE = 2,
-  MPRUD_REMOTE_ATOMIC = 4,
+  MPRUD_REMOTE_READ = 1 << 16,
+  MPRUD_REMOTE_WRITE = 1 << 17,
+  MPRUD_REMOTE_ATOMIC = 1 << 18,
   /* Peers' writes are copied in, so a byte is only ever old or new. Otherwise the range of an
    * unfinished write may hold other bytes of the same connection. */
-  MPRUD_COPY_ONLY = 8,
+  MPRUD_COPY_ONLY = 1 << 19,
   /* The memory cannot be written, so it serves only sends, writes and peers' reads. */
-  MPRUD_READ_ONLY = 16
+  MPRUD_READ_ONLY = 1 << 20
 };
 
 typedef struct mprud_region_options {
@@ -131,11 +134,14 @@ mprud_status mprud_region_register(mprud_endpoint* endpoint, void* data, size_t 
                                    const mprud_region_options* options, mprud_region** region);
 
 /* Afterwards nothing touches the memory, and peers' unfinished writes fail with MPRUD_ERR_KEY.
+ * Their reads that have begun are answered from a copy. If that cannot be made, or the copies would
+ * exceed the region's size by 256 MiB, the reader's connection is reset with MPRUD_ERR_DEVICE.
  * MPRUD_ERR_BUSY while an operation of your own uses the region. Null is allowed. */
 mprud_status mprud_region_deregister(mprud_region* region);
 
 /* The same, but never busy: receives into it are cancelled, and connections with other operations
- * on it are aborted. A receive that a message has taken counts among those. */
+ * on it are aborted. A receive that a message has taken counts among those; if it is a shared one,
+ * the call blocks until it ends. */
 void mprud_region_destroy(mprud_region* region);
 
 /* Any connected peer that knows it has the region's rights. */
@@ -162,17 +168,18 @@ typedef enum mprud_kind {
   MPRUD_NOTIFIED = 32,
 
   /* Events of connections. */
-  MPRUD_REQUEST = 64,   /* Answer with mprud_accept() or mprud_reject(). */
-  MPRUD_CONNECTED = 65, /* On both sides. Operations may be posted before it. */
-  MPRUD_CLOSED = 66     /* The last. Its status is MPRUD_OK after a graceful close. */
+  MPRUD_CONNECT_REQUEST = 64, /* Answer with mprud_accept() or mprud_reject(). */
+  MPRUD_CONNECTED = 65,       /* On both sides. Operations may be posted before it. */
+  MPRUD_CLOSED = 66           /* The last. Its status is MPRUD_OK after a graceful close. */
 } mprud_kind;
 
 /* Flags of operations and events. */
 enum {
-  MPRUD_IMMEDIATE = 1, /* A send or write carries `immediate`, which is the event's `value`. */
+  /* A send or write carries `immediate`, which is the event's `value`. */
+  MPRUD_IMMEDIATE = 1 << 8,
   /* No event on success. It has ended once a later operation of the connection has, other than a
    * receive. So make one in every so many an ordinary one, or a full queue has nothing to tell. */
-  MPRUD_QUIET = 2
+  MPRUD_QUIET = 1 << 9
 };
 
 /* Its size never changes. */
@@ -185,8 +192,8 @@ typedef struct mprud_event {
   uint64_t length;  /* Of the message, write or read; or of `data`. */
   uint64_t value;   /* The immediate, or what an atomic found. */
 
-  /* For MPRUD_REQUEST, and for the answer that the connecting side gets: the peer's private data.
-   * It lasts until the next poll of this queue. */
+  /* For MPRUD_CONNECT_REQUEST, and for the answer that the connecting side gets: the peer's private
+   * data. It lasts until the next poll of this queue. */
   const void* data;
 
   uint64_t reserved[2];
@@ -215,7 +222,7 @@ mprud_status mprud_queue_descriptor(mprud_queue* queue, int* descriptor);
 enum { MPRUD_MAX_PRIVATE_DATA = 196 };
 
 /* With no receive of its own, the connection takes one of the endpoint's shared ones. */
-enum { MPRUD_SHARE_RECEIVES = 1 };
+enum { MPRUD_SHARE_RECEIVES = 1 << 28 };
 
 typedef struct mprud_connection_options {
   uint32_t struct_size;
