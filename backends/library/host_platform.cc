@@ -31,8 +31,6 @@ namespace {
 
 using backends::Backend;
 
-constexpr uint32_t kLeastDefaultPaths = 4;
-
 // About what it costs to sleep and be woken.
 constexpr Duration kPatience = std::chrono::microseconds(20);
 
@@ -103,23 +101,15 @@ void WarnOfUnknownVariables() {
   });
 }
 
-// A variable that an option overrides is not read, so a bad one does no harm.
 Result<backends::Defaults> Choose(const PlatformOptions& options) {
-  std::vector<std::string> variables = backends::ListVariables();
-  std::erase_if(variables, [&options](const std::string& variable) {
-    return (options.paths != 0 && variable.starts_with("MPRUD_PATHS=")) ||
-           (!options.addresses.empty() && variable.starts_with("MPRUD_ADDRESS="));
-  });
-  Result<backends::Defaults> chosen = backends::ReadDefaults(variables);
-  if (!chosen.ok()) return chosen;
-  if (!options.device.empty()) chosen->device = options.device;
-  if (options.paths != 0) chosen->paths = options.paths;
+  backends::Defaults given{.device = std::string(options.device)};
+  if (options.paths != 0) given.paths = options.paths;
   if (!options.addresses.empty()) {
     auto addresses = backends::ParseAddresses("the option `addresses`", options.addresses);
     if (!addresses.ok()) return addresses.error();
-    chosen->addresses = *std::move(addresses);
+    given.addresses = *std::move(addresses);
   }
-  return chosen;
+  return backends::ReadDefaults(backends::ListVariables(), std::move(given));
 }
 
 // With no exchange to pair addresses by, UDP takes the one that other hosts most likely reach.
@@ -173,7 +163,7 @@ Result<std::unique_ptr<Platform>> OpenPlatform(const PlatformOptions& options) {
     }
   }
   const uint32_t paths =
-      chosen->paths.value_or(std::max(static_cast<uint32_t>(own.size()), kLeastDefaultPaths));
+      chosen->paths.value_or(backends::DefaultPaths(static_cast<uint32_t>(own.size())));
   auto platform = std::make_unique<HostPlatform>(
       *std::move(device),
       HostPlatform::Shape{backend, paths, backends::CountPins(backend, own), options.busy_poll});

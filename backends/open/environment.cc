@@ -48,24 +48,23 @@ std::vector<std::string> ListVariables() {
   return variables;
 }
 
-Result<Defaults> ReadDefaults(std::span<const std::string> variables) {
-  Defaults defaults;
+Result<Defaults> ReadDefaults(std::span<const std::string> variables, Defaults given) {
   for (const std::string& variable : variables) {
     const auto [name, value] = Split(variable);
     if (value.empty()) continue;
-    if (name == "DEVICE") {
-      defaults.device = value;
-    } else if (name == "ADDRESS") {
+    if (name == "DEVICE" && given.device.empty()) {
+      given.device = value;
+    } else if (name == "ADDRESS" && given.addresses.empty()) {
       auto addresses = ParseAddresses("MPRUD_ADDRESS", value);
       if (!addresses.ok()) return addresses.error();
-      defaults.addresses = *std::move(addresses);
-    } else if (name == "PATHS") {
+      given.addresses = *std::move(addresses);
+    } else if (name == "PATHS" && !given.paths) {
       const Result<uint32_t> paths = ParsePaths(value);
       if (!paths.ok()) return paths.error();
-      defaults.paths = *paths;
+      given.paths = *paths;
     }
   }
-  return defaults;
+  return given;
 }
 
 std::vector<std::string> WarnOfUnknown(std::span<const std::string> variables) {

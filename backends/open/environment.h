@@ -25,8 +25,9 @@ struct Defaults {
 // Every MPRUD_* variable of this process, as "NAME=value".
 std::vector<std::string> ListVariables();
 
-// An error names the variable with the bad value.
-Result<Defaults> ReadDefaults(std::span<const std::string> variables = ListVariables());
+// Fills in what `given` leaves open. A variable that it overrides is not read, so a bad one does no
+// harm. An error names the variable with the bad value.
+Result<Defaults> ReadDefaults(std::span<const std::string> variables, Defaults given = {});
 
 // A sentence for each variable that means nothing, with the name that was probably meant.
 std::vector<std::string> WarnOfUnknown(std::span<const std::string> variables = ListVariables());

@@ -4,6 +4,7 @@
 #ifndef MPRUD_BACKENDS_OPEN_OPEN_H_
 #define MPRUD_BACKENDS_OPEN_OPEN_H_
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -43,6 +44,9 @@ std::string NameDevice(Backend backend, std::span<const host::Candidate> candida
 
 // How many times over registered memory is pinned: once for each NIC, and never for UDP.
 uint32_t CountPins(Backend backend, std::span<const host::Candidate> candidates);
+
+// One for each pair of addresses, and enough to spread over a fabric.
+constexpr uint32_t DefaultPaths(uint32_t pairs) { return std::max<uint32_t>(pairs, 4); }
 
 }  // namespace mprud::backends
 

@@ -23,8 +23,6 @@ namespace {
 
 using backends::Backend;
 
-constexpr uint32_t kLeastDefaultPaths = 4;
-
 // Polls a device and the channel together, until this side's work is done and the peer has sent
 // its frame. The peer needs our answers until then.
 class Duet {
@@ -137,7 +135,7 @@ std::vector<host::Candidate> ShortestCycle(const std::vector<LinkPath>& paths) {
 
 Result<Link> OpenLink(Role role, const Means& means, const Pairing& pairing, uint32_t paths) {
   const auto pairs = static_cast<uint32_t>(pairing.pairs.size());
-  if (paths == 0) paths = std::max(pairs, kLeastDefaultPaths);
+  if (paths == 0) paths = backends::DefaultPaths(pairs);
   Link link{.backend = pairing.backend, .notice = means.choices.rdma.empty() ? "" : pairing.notice};
   for (uint32_t path = 0; path < paths; ++path) {
     const auto& [client, server] = pairing.pairs[path % pairs];

@@ -218,6 +218,12 @@ TEST_F(PerfTest, TheEnvironmentGivesDefaultsAndASlipInItIsNoted) {
   EXPECT_THAT(client.err, AllOf(HasSubstr("MPRUD_DEVISE"), HasSubstr("MPRUD_DEVICE")));
 }
 
+TEST_F(PerfTest, AVariableThatAFlagOverridesIsNotRead) {
+  StartServer("perf bw");
+  StartClient("perf bw -n 5 --json --paths 3", "MPRUD_PATHS=0");
+  EXPECT_EQ(Wait().client.report()["paths"].size(), 3);
+}
+
 TEST_F(PerfTest, BadUsageIsNamedAndGivesOneObject) {
   for (const auto& [arguments, cause] : {
            std::pair{"perf bw --output x", "--output"},
@@ -226,6 +232,7 @@ TEST_F(PerfTest, BadUsageIsNamedAndGivesOneObject) {
            {"perf bw -n 5 -D 1", "excludes"},
            {"perf bw -a -s 8", "excludes"},
            {"perf bw --paths 65", "1 to 64"},
+           {"perf bw --mtu 16385", "256 to 16384"},
            {"perf bw --peer-timeout 5", "has no unit"},
            {"perf bw --placement revers", "did you mean 'reverse'"},
            {"perf bw --address nowhere", "nowhere"},

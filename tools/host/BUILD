@@ -44,6 +44,7 @@ cc_library(
     ],
     deps = [
         "//backends/host",
+        "//backends/host:signals",
         "//core/base",
         "//tools/system:fmt",
     ],
@@ -176,6 +177,7 @@ cc_library(
         ":session",
         "//backends/open:environment",
         "//core/base",
+        "//core/wire",
         "//tools/cli",
         "//tools/system:cli11",
         "//tools/system:fmt",

@@ -57,11 +57,12 @@ void CompletePlan(Arguments& arguments) {
 }
 
 Status TakeDefaults(SessionOptions& session) {
-  const Result<backends::Defaults> defaults = backends::ReadDefaults();
-  if (!defaults.ok()) return defaults.error();
-  if (session.device.name.empty()) session.device.name = defaults->device;
-  if (session.device.addresses.empty()) session.device.addresses = defaults->addresses;
-  if (!session.paths) session.paths = defaults->paths;
+  const Result<backends::Defaults> chosen = backends::ReadDefaults(
+      backends::ListVariables(), {session.device.name, session.device.addresses, session.paths});
+  if (!chosen.ok()) return chosen.error();
+  session.device.name = chosen->device;
+  session.device.addresses = chosen->addresses;
+  session.paths = chosen->paths;
   return {};
 }
 

@@ -51,13 +51,16 @@ std::string FormatFamilies(std::string_view prefix, const std::vector<Series>& a
 
 std::vector<Reading> ReadingsOf(const ConnectionCounters& counters) {
   return {
-      {"messages_sent", "Sends that succeeded.", counters.messages_sent},
-      {"bytes_sent", "Bytes of sends that succeeded.", counters.bytes_sent},
+      {"messages_sent", "Sends and one-sided operations that the peer carried out.",
+       counters.messages_sent},
+      {"bytes_sent", "Bytes of sends, writes, and answers to reads.", counters.bytes_sent},
       {"retransmissions", "Datagrams sent again.", counters.retransmissions},
       {"fillers_sent", "Empty datagrams that used up a slot.", counters.fillers_sent},
       {"chunks_split", "Chunks sent in two pieces, with no slot.", counters.chunks_split},
-      {"messages_received", "Receives that succeeded.", counters.messages_received},
-      {"bytes_received", "Bytes of receives that succeeded.", counters.bytes_received},
+      {"messages_received", "The peer's sends and one-sided operations that were carried out.",
+       counters.messages_received},
+      {"bytes_received", "Bytes of receives, reads, and the peer's writes.",
+       counters.bytes_received},
       {"chunks_in_place", "Chunks that landed in their own slot.", counters.chunks_in_place},
       {"chunks_copied", "Chunks that were copied home.", counters.chunks_copied},
       {"parked", "Datagrams that had to wait for their place.", counters.parked},

@@ -13,7 +13,6 @@
 #include "backends/host/interfaces.h"
 #include "tools/cli/program.h"
 #include "tools/host/doctor_checks.h"
-#include "tools/host/interrupt.h"
 #include "tools/host/session_meeting.h"
 
 namespace mprud::tool {
@@ -117,7 +116,6 @@ void ProbePeer(const DoctorOptions& options, Diagnosis& diagnosis) {
     diagnosis.mtu = link.mtu;
     return Status();
   };
-  CatchInterrupts();
   diagnosis.status = options.listen
                          ? MeetClients(options.session, kCommand, nullptr, record)
                          : MeetServer(options.session, options.host, {kCommand}, kSamples, record);

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "backends/open/environment.h"
+#include "core/wire/format.h"
 #include "tools/text/placement_names.h"
 #include "tools/text/quantity.h"
 #include "tools/text/text.h"
@@ -18,9 +19,6 @@ namespace {
 
 using Take = std::function<Status(const std::string&)>;
 
-constexpr uint64_t kMaxPaths = 64;
-constexpr uint64_t kMinMtu = 256;
-constexpr uint64_t kMaxMtu = 65535;
 constexpr std::chrono::milliseconds kShortestTime(1);
 
 // As in perftest, 64K is 65536.
@@ -131,13 +129,13 @@ std::vector<Flag> SharedFlags(Arguments& arguments) {
        TextInto(session.bind)},
       {"-q,--paths,--qp", "N",
        "Paths; by default $MPRUD_PATHS, or one for each pair of addresses and at least 4",
-       NumberInto(session.paths, 1, kMaxPaths)},
+       NumberInto(session.paths, 1, wire::kMaxPaths)},
       {"--peer-timeout", "TIME", "Give up on a peer that is silent this long; by default 5s",
        TimeInto(session.peer_timeout, ParseTime)},
       {"--placement", "NAME", "auto (default), reverse, scatter or copy",
        NameInto<Placement>(session.placement, kPlacementNames, "placement")},
       {"-m,--mtu", "BYTES", "The most payload in a datagram; by default what the paths carry",
-       NumberInto(session.mtu, kMinMtu, kMaxMtu, ParseBytes)},
+       NumberInto(session.mtu, wire::kMinMtu, wire::kMaxMtu, ParseBytes)},
       {"-i,--ib-port", "N", "Use only this port of each RDMA device",
        NumberInto(device.rdma_port, 1, UINT8_MAX)},
       {"-x,--gid-index", "N", "Use only this entry of each GID table",

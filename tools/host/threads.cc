@@ -11,6 +11,8 @@
 #include <system_error>
 #include <utility>
 
+#include "backends/host/signals.h"
+
 namespace mprud::tool {
 namespace {
 
@@ -21,10 +23,11 @@ cpu_set_t& WorkerCores() {
 }
 
 void StandAside() {
+  // With these blocked, a background job's use of the terminal would not stop the job.
   sigset_t signals;
   sigemptyset(&signals);
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) sigaddset(&signals, signal);
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  for (const int signal : {SIGTTIN, SIGTTOU}) sigaddset(&signals, signal);
+  pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
   if (CPU_COUNT(&WorkerCores()) > 0) sched_setaffinity(0, sizeof(cpu_set_t), &WorkerCores());
 }
 
@@ -65,8 +68,10 @@ bool Cancellation::Pause(int milliseconds) const {
   return poll(&wait, 1, milliseconds) <= 0;
 }
 
-Worker::Worker(std::function<void()> notify)
-    : notify_(std::move(notify)), thread_([this] { Run(); }) {}
+Worker::Worker(std::function<void()> notify) : notify_(std::move(notify)) {
+  const host::SignalBlock blocked;
+  thread_ = std::thread([this] { Run(); });
+}
 
 Worker::~Worker() {
   {
