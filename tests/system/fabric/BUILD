@@ -9,7 +9,9 @@ cc_test(
     ]),
     data = ["//tools:libmprud-fi.so"],
     deps = [
+        "//:mprud",
         "//tools/adapters/fabric:name",
+        "//tools/adapters/fabric:protocol",
         "//tools/system:fabric",
         "//tools/system:gtest",
     ],

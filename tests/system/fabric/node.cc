@@ -78,13 +78,17 @@ void Node::CloseEndpoint() {
   ep = nullptr;
 }
 
+Name Node::name() const {
+  Name own;
+  size_t length = sizeof own;
+  Must(fi_getname(&ep->fid, &own, &length), "fi_getname");
+  return own;
+}
+
 // NOLINTNEXTLINE(readability-make-member-function-const): the vector changes.
-fi_addr_t Node::Meet(const Node& other) {
-  char name[FI_NAME_MAX];
-  size_t length = sizeof name;
-  Must(fi_getname(&other.ep->fid, name, &length), "fi_getname");
+fi_addr_t Node::Meet(const Name& other) {
   fi_addr_t address = FI_ADDR_NOTAVAIL;
-  Must(fi_av_insert(av, name, 1, &address, 0, nullptr) == 1 ? 0 : -FI_EINVAL, "fi_av_insert");
+  Must(fi_av_insert(av, &other, 1, &address, 0, nullptr) == 1 ? 0 : -FI_EINVAL, "fi_av_insert");
   return address;
 }
 

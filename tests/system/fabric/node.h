@@ -19,6 +19,8 @@
 #include <string>
 #include <vector>
 
+#include "tools/adapters/fabric/name.h"
+
 namespace mprud::fabric::testing {
 
 using Info = std::unique_ptr<fi_info, decltype(&fi_freeinfo)>;
@@ -45,8 +47,11 @@ class Node {
   Node& operator=(const Node&) = delete;
   ~Node();
 
+  Name name() const;
+
   // The other's address in this one's vector.
-  fi_addr_t Meet(const Node& other);
+  fi_addr_t Meet(const Name& other);
+  fi_addr_t Meet(const Node& other) { return Meet(other.name()); }
 
   // Repeats the call while it answers -FI_EAGAIN.
   void Post(const std::function<ssize_t()>& call);

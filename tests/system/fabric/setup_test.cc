@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
+#include <malloc.h>
 #include <rdma/fi_atomic.h>
 
 #include <cstdlib>
@@ -86,6 +87,35 @@ TEST(AddressVector, KeepsGoodNamesAndReusesFreeIndices) {
   EXPECT_EQ(fi_av_remove(node.av, addresses, 1, 0), -FI_EINVAL);
   EXPECT_EQ(fi_inject(node.ep, nullptr, 0, 0), -FI_EINVAL);
   EXPECT_EQ(node.Meet(node), 0U);
+}
+
+TEST(AddressVector, ANameThatIsInTwiceIsStillASourceOnceOneIsRemoved) {
+  Node a;
+  Node b;
+  fi_addr_t first = b.Meet(a);
+  const fi_addr_t second = b.Meet(a);
+  const auto source = [&] {
+    std::string none;
+    b.Receive(none, 1);
+    a.Send(a.Meet(b), none, 1);
+    return b.Next().source;
+  };
+  EXPECT_EQ(source(), first);
+  ASSERT_EQ(fi_av_remove(b.av, &first, 1, 0), 0);
+  EXPECT_EQ(source(), second);
+}
+
+TEST(AddressVector, NamesThatAreRemovedTakeNoMemory) {
+  constexpr uint16_t kNames = 10'000;
+  const Node node;
+  Name name = Name::Pack("udp://127.0.0.1:1", 0).value_or(Name{});
+  const size_t before = mallinfo2().uordblks;
+  for (; name.endpoint < kNames; ++name.endpoint) {
+    fi_addr_t address = FI_ADDR_NOTAVAIL;
+    ASSERT_EQ(fi_av_insert(node.av, &name, 1, &address, 0, nullptr), 1);
+    ASSERT_EQ(fi_av_remove(node.av, &address, 1, 0), 0);
+  }
+  EXPECT_LT(mallinfo2().uordblks, before + kNames * sizeof name / 2);
 }
 
 // The entries are made from a pattern, in which '@' stands for their number.

@@ -12,7 +12,10 @@ cc_library(
 cc_library(
     name = "protocol",
     hdrs = ["protocol.h"],
-    visibility = ["//tests/promises:__pkg__"],
+    visibility = [
+        "//tests/promises:__pkg__",
+        "//tests/system/fabric:__pkg__",
+    ],
     deps = [":name"],
 )
 

@@ -60,6 +60,14 @@ AddressVector::AddressVector(Domain& domain, void* context) : Child(domain) {
   ops = &calls;
 }
 
+fi_addr_t AddressVector::AddressOf(const Peer& peer) const {
+  fi_addr_t lowest = FI_ADDR_NOTAVAIL;
+  for (auto [entry, end] = addresses_.equal_range(peer); entry != end; ++entry) {
+    lowest = std::min(lowest, entry->second);
+  }
+  return lowest;
+}
+
 fi_addr_t AddressVector::Add(const Name& name) {
   if (!name.Address()) return FI_ADDR_NOTAVAIL;
   if (free_.empty()) {
@@ -98,7 +106,10 @@ int AddressVector::Remove(fid_av* handle, fi_addr_t* addresses, size_t count, ui
     if (std::ranges::any_of(all, is_unknown)) return -FI_EINVAL;
     for (const fi_addr_t address : all) {
       Peer& peer = self.peers_[address];
-      if (self.AddressOf(peer) == address) self.addresses_.erase(peer);
+      const auto [first, end] = self.addresses_.equal_range(peer);
+      const auto own =
+          std::find_if(first, end, [&](const auto& entry) { return entry.second == address; });
+      if (own != end) self.addresses_.erase(own);
       peer = nullptr;
       self.free_.insert(address);
     }

@@ -25,10 +25,8 @@ class AddressVector : public fid_av, public Child {
     return address < peers_.size() ? peers_[address] : nullptr;
   }
 
-  fi_addr_t AddressOf(Peer peer) const {
-    const auto found = addresses_.find(peer);
-    return found != addresses_.end() ? found->second : FI_ADDR_NOTAVAIL;
-  }
+  // Of a name that was inserted several times, the lowest.
+  fi_addr_t AddressOf(const Peer& peer) const;
 
  private:
   AddressVector(Domain& domain, void* context);
@@ -42,7 +40,7 @@ class AddressVector : public fid_av, public Child {
 
   std::vector<Peer> peers_;
   std::set<fi_addr_t> free_;
-  std::unordered_map<Peer, fi_addr_t> addresses_;
+  std::unordered_multimap<Peer, fi_addr_t> addresses_;
 };
 
 // As fi_getname() does: as much as fits, and the whole length.

@@ -84,7 +84,7 @@ CompletionQueue::CompletionQueue(Domain& domain, size_t entry_bytes, void* conte
 ssize_t CompletionQueue::Read(void* entries, size_t count, fi_addr_t* sources) {
   return domain().Locked([&]() -> ssize_t {
     if (completions_.empty() || count == 0) domain().Progress();
-    if (completions_.empty()) return -FI_EAGAIN;
+    if (completions_.empty()) return domain().transport().has_stopped() ? -FI_EIO : -FI_EAGAIN;
     if (completions_.front().error != 0) return -FI_EAVAIL;
     size_t taken = 0;
     for (; taken < count && !completions_.empty() && completions_.front().error == 0; ++taken) {

@@ -3,6 +3,7 @@
 #include <memory>
 #include <string>
 #include <system_error>
+#include <thread>
 
 #include "tools/adapters/common/counters.h"
 #include "tools/adapters/fabric/address_vector.h"
@@ -67,6 +68,20 @@ int Domain::Start() {
     return -FI_ENOMEM;
   }
   return 0;
+}
+
+void Domain::Nap(std::chrono::microseconds time) {
+  mutex_.unlock();
+  std::this_thread::sleep_for(time);
+  mutex_.lock();
+}
+
+Peer Domain::Intern(const Name& name) {
+  const auto entry = names_.try_emplace(name).first;
+  if (Peer known = entry->second.lock()) return known;
+  Peer peer(&entry->first, [this, entry](const Name*) { names_.erase(entry); });
+  entry->second = peer;
+  return peer;
 }
 
 int Domain::Close(fid_t handle) {

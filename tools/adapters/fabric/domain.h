@@ -7,9 +7,10 @@
 #include <rdma/fi_domain.h>
 
 #include <chrono>
+#include <map>
+#include <memory>
 #include <mutex>
 #include <optional>
-#include <set>
 
 #include "tools/adapters/fabric/name.h"
 #include "tools/adapters/fabric/object.h"
@@ -38,7 +39,10 @@ class Domain : public fid_domain {
     transport_.Progress();
   }
 
-  Peer Intern(const Name& name) { return &*names_.insert(name).first; }
+  // From within Locked(). Other threads may use the domain meanwhile.
+  void Nap(std::chrono::microseconds time);
+
+  Peer Intern(const Name& name);
 
   Transport& transport() { return transport_; }
   RegionTable& regions() { return regions_; }
@@ -57,7 +61,7 @@ class Domain : public fid_domain {
   std::chrono::milliseconds peer_timeout_{5000};
   std::mutex mutex_;
   size_t children_ = 0;
-  std::set<Name> names_;
+  std::map<Name, std::weak_ptr<const Name>> names_;
   Transport transport_;
   RegionTable regions_;
   std::optional<StandIn> stand_in_;

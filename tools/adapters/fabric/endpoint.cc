@@ -17,7 +17,7 @@ constexpr uint64_t kCommonFlags = FI_COMPLETION | FI_MORE | FI_REMOTE_CQ_DATA;
 constexpr uint64_t kTransmitFlags = kCommonFlags | FI_INJECT | kCompletionLevels;
 constexpr uint64_t kProbeFlags = FI_PEEK | FI_CLAIM | FI_DISCARD;
 
-constexpr int64_t kClosingNapUs = 1000;
+constexpr std::chrono::microseconds kClosingNap(50);
 
 template <typename... Arguments>
 int NoSuchOption(Arguments...) {
@@ -161,6 +161,7 @@ ssize_t Endpoint::Start(Form form, Request request) {
     const Side& side = is_receive ? receive_ : transmit_;
     if (!is_enabled_) return -FI_EOPBADSTATE;
     if (side.queue == nullptr) return -FI_ENOCQ;
+    if (domain().transport().has_stopped()) return -FI_EIO;
     if (form == Form::kPlain) request.flags |= side.default_flags;
     if (form != Form::kInject && !side.is_selective) request.flags |= FI_COMPLETION;
     const int error = is_receive ? StartReceive(request) : StartTransmit(request);
@@ -191,26 +192,28 @@ int Endpoint::StartTransmit(const Request& request) {
 }
 
 template <typename Test>
-void Endpoint::ProgressUntil(const Test& is_done) {
-  const auto deadline = std::chrono::steady_clock::now() + domain().peer_timeout();
-  while (!is_done() && std::chrono::steady_clock::now() < deadline) {
-    domain().transport().Progress(kClosingNapUs);
+void Endpoint::ProgressUntil(const Test& is_done, std::chrono::steady_clock::time_point deadline) {
+  Transport& transport = domain().transport();
+  while (!is_done() && !transport.has_stopped() && std::chrono::steady_clock::now() < deadline) {
+    transport.Progress();
+    if (!is_done()) domain().Nap(kClosingNap);
   }
 }
 
 int Endpoint::PrepareToClose() {
-  Transport& transport = domain().transport();
+  using Clock = std::chrono::steady_clock;
   is_closing_ = true;
-  transport.Detach(name_.endpoint);
+  domain().transport().Detach(name_.endpoint);
   sender_.ReportTo(nullptr);
   receiver_.ReportTo(nullptr);
 
   const auto has_ended = [this] { return links_.empty() && !links_.has_jobs(); };
-  ProgressUntil([this] { return !links_.has_jobs() && !sender_.has_injected_offers(); });
+  ProgressUntil([this] { return !links_.has_jobs() && !sender_.has_injected_offers(); },
+                Clock::now() + domain().peer_timeout());
   links_.EndAll(mprud_disconnect);
-  ProgressUntil(has_ended);
+  ProgressUntil(has_ended, Clock::now() + domain().peer_timeout());
   links_.EndAll(mprud_abort);
-  while (!has_ended()) transport.Progress(kClosingNapUs);
+  ProgressUntil(has_ended, Clock::time_point::max());
 
   for (Child* bound : std::initializer_list<Child*>{addresses_, transmit_.queue, receive_.queue}) {
     if (bound != nullptr) bound->Unbind();
@@ -271,6 +274,11 @@ void Endpoint::OnClosed(mprud_connection connection, int status) {
     receiver_.OnFailed(link.peer, status);
   }
   links_.Remove(link);
+}
+
+void Endpoint::OnStopped(int status) {
+  sender_.OnStopped(status);
+  receiver_.OnFailed(nullptr, status);
 }
 
 }  // namespace mprud::fabric

@@ -6,6 +6,7 @@
 
 #include <rdma/fi_endpoint.h>
 
+#include <chrono>
 #include <cstdint>
 #include <span>
 
@@ -35,7 +36,7 @@ class Endpoint final : public fid_ep, public Child, private Owner {
   ssize_t Start(Form form, Request request);
 
   // Delivers what was sent and says goodbye, unless a peer stays silent for the peer timeout.
-  // Afterwards no buffer of the program's is touched.
+  // Afterwards no buffer of the program's is touched. It lets go of the domain's lock as it waits.
   int PrepareToClose();
 
  private:
@@ -55,13 +56,14 @@ class Endpoint final : public fid_ep, public Child, private Owner {
   int StartTransmit(const Request& request);
 
   template <typename Test>
-  void ProgressUntil(const Test& is_done);
+  void ProgressUntil(const Test& is_done, std::chrono::steady_clock::time_point deadline);
 
   void OnAccepted(mprud_connection connection, const Name& from) override;
   void OnMessage(mprud_connection connection, std::span<const std::byte> message) override;
   void OnNotified(const mprud_event& event) override;
   void OnDone(Job& job, int status) override;
   void OnClosed(mprud_connection connection, int status) override;
+  void OnStopped(int status) override;
   bool Obey(Link& link, const Header& header, std::span<const std::byte> body);
 
   uint64_t caps_;

@@ -2,18 +2,26 @@
 
 #include <algorithm>
 #include <cstring>
+#include <new>
 
 namespace mprud::fabric {
 
-int Links::To(Peer peer, Link*& link) {
+int Links::To(const Peer& peer, Link*& link) {
   if (const auto found = sending_.find(peer); found != sending_.end()) {
     link = found->second;
     return 0;
   }
   mprud_connection connection = 0;
   const int error = transport_.Connect(owner_, name_, *peer, connection);
-  if (error == 0) link = &Add(connection, peer);
-  return error;
+  if (error != 0) return error;
+  try {
+    link = &Add(connection, peer);
+  } catch (const std::bad_alloc&) {
+    links_.erase(connection);
+    transport_.Abandon(connection);
+    throw;
+  }
+  return 0;
 }
 
 Link* Links::Find(mprud_connection connection) {
@@ -21,7 +29,7 @@ Link* Links::Find(mprud_connection connection) {
   return found != links_.end() ? &found->second : nullptr;
 }
 
-Link& Links::Add(mprud_connection connection, Peer peer) {
+Link& Links::Add(mprud_connection connection, const Peer& peer) {
   Link& link = links_[connection] = {.connection = connection, .peer = peer};
   sending_.emplace(peer, &link);
   return link;
@@ -34,11 +42,10 @@ void Links::Remove(const Link& link) {
 }
 
 Job* Links::Compose(const Link& link, const Header& header, std::span<const std::byte> body) {
-  Job* job = transport_.NewJob(owner_, sizeof header + body.size());
+  Job* job = transport_.NewJob(owner_, link.connection, sizeof header + body.size());
   if (job == nullptr) return nullptr;
   std::memcpy(job->room(), &header, sizeof header);
   std::ranges::copy(body, job->room() + sizeof header);
-  job->operation.connection = link.connection;
   return job;
 }
 

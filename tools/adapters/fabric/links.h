@@ -17,7 +17,7 @@ namespace mprud::fabric {
 
 struct Link {
   mprud_connection connection = 0;
-  Peer peer = nullptr;
+  Peer peer;
 
   // Of what we send.
   size_t credit = kCreditBytes;
@@ -35,12 +35,12 @@ class Links {
       : transport_(transport), owner_(owner), name_(name) {}
 
   // The link to send on.
-  int To(Peer peer, Link*& link);
+  int To(const Peer& peer, Link*& link);
 
   // Null once it has closed.
   Link* Find(mprud_connection connection);
 
-  Link& Add(mprud_connection connection, Peer peer);
+  Link& Add(mprud_connection connection, const Peer& peer);
   void Remove(const Link& link);
 
   // A job that sends the header and then the body. Null if there is no room for it now.

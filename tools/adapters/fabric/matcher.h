@@ -22,7 +22,7 @@ struct Message {
 
   Header header;
   mprud_connection connection = 0;
-  Peer from = nullptr;
+  Peer from;
   Offer offer;                  // Of a whole message, only the length.
   std::vector<std::byte> copy;  // Of a whole message that has to wait.
 };
@@ -34,7 +34,7 @@ struct Receive {
   }
 
   Request request;
-  Peer from = nullptr;  // Null for anyone.
+  Peer from;  // Null for anyone.
 };
 
 class Matcher {

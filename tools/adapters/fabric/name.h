@@ -9,6 +9,7 @@
 #include <array>
 #include <compare>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -32,8 +33,9 @@ struct Name {
 
 static_assert(sizeof(Name) == FI_NAME_MAX);
 
-// A name that its domain keeps, once, so that peers are compared as pointers.
-using Peer = const Name*;
+// A name that its domain keeps, once, so that peers are compared as pointers. The last one frees
+// the name, and so needs the domain's lock.
+using Peer = std::shared_ptr<const Name>;
 
 }  // namespace mprud::fabric
 

@@ -19,7 +19,8 @@ namespace mprud::fabric {
 
 inline constexpr uint32_t kProtocolVersion = 1;
 
-// The private data of a connection.
+// The private data of a connection. One of another version is rejected with kProtocolVersion as the
+// private data.
 struct Greeting {
   uint32_t version = kProtocolVersion;
   uint32_t to = 0;  // The number of an endpoint in its domain.

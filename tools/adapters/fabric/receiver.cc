@@ -131,7 +131,7 @@ void Receiver::Meet(const Request& request, const Message& message,
 }
 
 void Receiver::Fetch(const Request& request, const Message& message, Completion completion) {
-  Job& job = *domain_.transport().NewJob(owner_);
+  Job& job = *domain_.transport().NewJob(owner_, message.connection);
   const Buffer part = {request.buffer.data, completion.entry.len, request.buffer.descriptor};
   if (const int error = domain_.regions().Lend(part, true, job); error != 0) {
     domain_.transport().Release(job);
@@ -143,7 +143,6 @@ void Receiver::Fetch(const Request& request, const Message& message, Completion 
   job.completion = completion;
   job.ticket = message.offer.ticket;
   job.operation.kind = MPRUD_READ;
-  job.operation.connection = message.connection;
   job.operation.key = message.offer.key;
   links_.Post(job);
 }
@@ -173,10 +172,12 @@ void Receiver::OnNotified(const Link& link, const mprud_event& event) {
   Report(completion);
 }
 
-void Receiver::OnFailed(Peer peer, int status) {
-  const auto is_directed = [&](const Receive& receive) { return receive.from == peer; };
+void Receiver::OnFailed(const Peer& peer, int status) {
+  const auto is_lost = [&](const Receive& receive) {
+    return peer == nullptr || receive.from == peer;
+  };
   for (Matcher* matcher : {&untagged_, &tagged_}) {
-    while (const std::optional<Receive> receive = matcher->TakeReceive(is_directed)) {
+    while (const std::optional<Receive> receive = matcher->TakeReceive(is_lost)) {
       Fail(receive->request, ErrorOf(status), status);
     }
   }

@@ -39,8 +39,8 @@ class Receiver {
   void OnNotified(const Link& link, const mprud_event& event);
   void OnFetched(const Job& job, int status);
 
-  // Fails the receives that wait for this peer alone.
-  void OnFailed(Peer peer, int status);
+  // Fails the receives that wait for this peer alone, or with null all.
+  void OnFailed(const Peer& peer, int status);
 
  private:
   Matcher& MatcherFor(bool is_tagged) { return is_tagged ? tagged_ : untagged_; }

@@ -35,6 +35,7 @@ int RegionTable::Add(const fi_mr_attr& attributes, fid_mr& handle) {
 
 int RegionTable::Remove(const fid_mr& handle) {
   Region& region = entries_.at(&handle).region;
+  if (transport_.IsAwaited(region.get())) return -FI_EBUSY;
   const mprud_status status = mprud_region_deregister(region.get());
   if (status != MPRUD_OK) return -ErrorOf(status);
   std::ignore = region.release();

@@ -29,7 +29,7 @@ Completion CompletionOf(const Request& request) {
 
 }  // namespace
 
-int Sender::Start(const Request& request, Peer peer) {
+int Sender::Start(const Request& request, const Peer& peer) {
   const size_t length = request.buffer.length;
   if (length > (request.Has(FI_INJECT) ? kMaxWhole : kMaxMessage)) return -FI_EMSGSIZE;
   if (open_ == kQueueSize) return -FI_EAGAIN;
@@ -72,15 +72,19 @@ int Sender::SendOffer(const Request& request, const Link& link) {
     if (error != 0) return error;
     offer.key = mprud_region_key(open.region.get());
   }
+  // Posting cannot fail, so a lack of memory leaves no offer open.
+  Job& job = *links_.Compose(link, HeaderOf(Header::Type::kOffer, request),
+                             std::as_bytes(std::span(&offer, 1)));
   offers_.emplace(offer.ticket, std::move(open));
-  links_.Tell(link, HeaderOf(Header::Type::kOffer, request), std::as_bytes(std::span(&offer, 1)));
+  links_.Post(job);
   return 0;
 }
 
 int Sender::Access(const Request& request, const Link& link) {
   const bool is_read = (request.kind & FI_READ) != 0;
   const bool is_copied = request.Has(FI_INJECT) && !is_read;
-  Job* job = domain_.transport().NewJob(owner_, is_copied ? request.buffer.length : 0);
+  Job* job =
+      domain_.transport().NewJob(owner_, link.connection, is_copied ? request.buffer.length : 0);
   if (job == nullptr) return -FI_EAGAIN;
   if (is_copied) {
     std::ranges::copy(BytesOf(request), job->room());
@@ -90,7 +94,6 @@ int Sender::Access(const Request& request, const Link& link) {
   }
   mprud_operation& operation = job->operation;
   operation.kind = is_read ? MPRUD_READ : MPRUD_WRITE;
-  operation.connection = link.connection;
   operation.key = MprudKey(request.key);
   operation.address = request.remote_address;
   if (!is_read && request.Has(FI_REMOTE_CQ_DATA)) {
@@ -123,6 +126,12 @@ void Sender::OnClosed(const Link& link, int status) {
     Complete(offer.completion, status == MPRUD_OK ? FI_ECONNABORTED : ErrorOf(status), status);
     return true;
   });
+}
+
+void Sender::OnStopped(int status) {
+  for (const auto& [ticket, offer] : std::exchange(offers_, {})) {
+    Complete(offer.completion, ErrorOf(status), status);
+  }
 }
 
 bool Sender::has_injected_offers() const {

@@ -22,11 +22,12 @@ class Sender {
   // Null drops completions.
   void ReportTo(CompletionQueue* queue) { queue_ = queue; }
 
-  int Start(const Request& request, Peer peer);
+  int Start(const Request& request, const Peer& peer);
 
   void OnDone(Job& job, int status);
   void OnTaken(const Link& link, uint64_t ticket, int error);
   void OnClosed(const Link& link, int status);
+  void OnStopped(int status);
 
   // Whether an offer that the program cannot wait for is still open.
   bool has_injected_offers() const;

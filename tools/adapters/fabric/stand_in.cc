@@ -4,15 +4,18 @@
 
 #include <algorithm>
 #include <chrono>
+#include <utility>
 
 #include "backends/host/signals.h"
-#include "tools/adapters/fabric/object.h"
 
 namespace mprud::fabric {
 namespace {
 
 constexpr std::chrono::microseconds kShortestNap(20);
 constexpr std::chrono::microseconds kLongestNap(2000);
+
+// Counting traffic visits every connection. Done this seldom, it costs the same for any number.
+constexpr std::chrono::microseconds kRestPerConnection(10);
 
 }  // namespace
 
@@ -48,10 +51,16 @@ void StandIn::Run() {
 bool StandIn::Drive() {
   const std::unique_lock lock(transport_mutex_, std::try_to_lock);
   if (!lock.owns_lock()) return false;
-  if (Guarded([this] { return static_cast<int>(transport_.Progress()); }) > 0) return true;
-  const uint64_t before = traffic_;
-  traffic_ = transport_.Traffic();
-  return traffic_ != before;
+  return transport_.Progress() || HasTraffic();
+}
+
+bool StandIn::HasTraffic() {
+  const auto now = std::chrono::steady_clock::now();
+  if (now < next_count_) return has_traffic_;
+  next_count_ = now + kRestPerConnection * static_cast<int64_t>(transport_.connections());
+  const uint64_t traffic = transport_.Traffic();
+  has_traffic_ = std::exchange(traffic_, traffic) != traffic;
+  return has_traffic_;
 }
 
 }  // namespace mprud::fabric

@@ -7,6 +7,7 @@
 #define MPRUD_TOOLS_ADAPTERS_FABRIC_STAND_IN_H_
 
 #include <atomic>
+#include <chrono>
 #include <condition_variable>
 #include <mutex>
 #include <thread>
@@ -26,11 +27,14 @@ class StandIn {
  private:
   void Run();
   bool Drive();
+  bool HasTraffic();
 
   Transport& transport_;
   std::mutex& transport_mutex_;
   std::atomic<bool> program_polled_ = false;
   uint64_t traffic_ = 0;
+  bool has_traffic_ = false;
+  std::chrono::steady_clock::time_point next_count_;
 
   std::mutex stop_mutex_;
   std::condition_variable stop_signal_;

@@ -1,7 +1,9 @@
 #include "tools/adapters/fabric/transport.h"
 
 #include <cstring>
+#include <new>
 #include <string>
+#include <utility>
 
 #include "tools/adapters/fabric/info.h"
 #include "tools/adapters/fabric/object.h"
@@ -10,12 +12,33 @@ namespace mprud::fabric {
 namespace {
 
 constexpr size_t kReceiveSlots = 192;
-constexpr size_t kSendSlots = 128;
+constexpr size_t kSendSlots = 160;
+constexpr size_t kReservedSlots = 32;
 
 // Far enough below the endpoint's own limit that receives always find room.
-constexpr size_t kMaxStarted = 2048;
+constexpr size_t kMaxStarted = 2560;
+constexpr size_t kReservedStarts = 512;
 
 constexpr int kMaxTurns = 4;
+
+// Whether a connection that has `held` may take one more of those that are `free`.
+constexpr bool MayTake(size_t held, size_t free, size_t reserve) {
+  return free > reserve || 8 * held < free;
+}
+
+// A greeting of any version begins with that, and so does the answer that refuses it. Zero if there
+// is none.
+uint32_t VersionIn(const mprud_event& event) {
+  uint32_t version = 0;
+  if (event.length >= sizeof version) std::memcpy(&version, event.data, sizeof version);
+  return version;
+}
+
+void ComplainOfVersion(uint32_t version) {
+  Complain("a peer speaks version " + std::to_string(version) +
+           " of the provider's protocol, and this is version " + std::to_string(kProtocolVersion) +
+           "; run one version on all hosts");
+}
 
 }  // namespace
 
@@ -102,8 +125,13 @@ int Transport::Connect(Owner& owner, const Name& from, const Name& to,
     // Trying again would not free a connection.
     return status == MPRUD_ERR_FULL ? -FI_ENOSPC : -ErrorOf(status);
   }
-  connections_[connection] = &owner;
+  shares_[connection].owner = &owner;
   return 0;
+}
+
+void Transport::Abandon(mprud_connection connection) {
+  shares_.erase(connection);
+  mprud_abort(endpoint(), connection);
 }
 
 int Transport::Register(const void* data, size_t length, mprud_region_options options,
@@ -117,19 +145,23 @@ int Transport::Register(const void* data, size_t length, mprud_region_options op
   return -ErrorOf(status);
 }
 
-Job* Transport::NewJob(Owner& owner, size_t bytes) {
+Job* Transport::NewJob(Owner& owner, mprud_connection connection, size_t bytes) {
+  if (free_jobs_.empty()) free_jobs_.PushFront(jobs_.emplace_back());
+  Share& share = shares_[connection];
   const bool needs_slot = bytes > MPRUD_MAX_UNREGISTERED;
-  if (needs_slot && free_slots_.empty()) return nullptr;
-  if (free_jobs_.empty()) free_jobs_.push_back(&jobs_.emplace_back());
-  Job& job = *free_jobs_.back();
-  free_jobs_.pop_back();
+  if (needs_slot && !MayTake(share.slots, free_slots_.size(), kReservedSlots)) return nullptr;
+  Job& job = free_jobs_.Pop();
+  ++share.jobs;
+  job.share = &share;
   job.owner = &owner;
   job.purpose = Job::Purpose::kControl;
   job.operation = {.struct_size = sizeof job.operation,
                    .kind = MPRUD_SEND,
+                   .connection = connection,
                    .context = reinterpret_cast<uintptr_t>(&job),
                    .buffer = {job.small.data(), bytes}};
   if (needs_slot) {
+    ++share.slots;
     job.slot = free_slots_.back();
     free_slots_.pop_back();
     job.operation.buffer = {job.slot, bytes, slots_region_};
@@ -139,24 +171,46 @@ Job* Transport::NewJob(Owner& owner, size_t bytes) {
 
 void Transport::Release(Job& job) {
   job.region.reset();
-  if (job.slot != nullptr) free_slots_.push_back(job.slot);
-  job.slot = nullptr;
-  free_jobs_.push_back(&job);
+  Share& share = *job.share;
+  if (job.slot != nullptr) {
+    --share.slots;
+    free_slots_.push_back(std::exchange(job.slot, nullptr));
+  }
+  if (--share.jobs == 0 && share.owner == nullptr) shares_.erase(job.operation.connection);
+  free_jobs_.PushFront(job);
 }
 
 void Transport::Post(Job& job) {
-  if (!backlog_.empty() || !Start(job)) backlog_.push_back(&job);
+  if (has_stopped()) return Release(job);
+  job.is_posted = true;
+  Share& share = *job.share;
+  if (share.backlog.empty()) {
+    if (Start(job)) return;
+    waiting_.PushBack(share);
+  }
+  share.backlog.PushBack(job);
+}
+
+bool Transport::IsAwaited(const mprud_region* region) const {
+  for (const Share* share = waiting_.front(); share != nullptr; share = share->next) {
+    for (const Job* job = share->backlog.front(); job != nullptr; job = job->next) {
+      if (job->operation.buffer.region == region) return true;
+    }
+  }
+  return false;
 }
 
 // False if it has to wait.
 bool Transport::Start(Job& job) {
-  if (started_ == kMaxStarted) return false;
+  if (!MayTake(job.share->started, kMaxStarted - started_, kReservedStarts)) return false;
   const mprud_status status = mprud_post(queue_, &job.operation);
   if (status == MPRUD_ERR_FULL) return false;
   if (status == MPRUD_OK) {
     ++started_;
+    ++job.share->started;
   } else {
-    refused_.emplace_back(&job, status);
+    job.refusal = status;
+    refused_.PushBack(job);
   }
   has_new_work_ = true;
   return true;
@@ -172,24 +226,71 @@ void Transport::Resume() {
     if (mprud_post(queue_, &receive) != MPRUD_OK) break;
     unposted_slots_.pop_back();
   }
-  for (; !refused_.empty(); refused_.pop_front()) {
-    End(*refused_.front().first, refused_.front().second);
+  while (!refused_.empty()) {
+    Job& job = refused_.Pop();
+    End(job, job.refusal);
   }
-  while (!backlog_.empty() && Start(*backlog_.front())) backlog_.pop_front();
+  // Each gets one turn, and the next call goes on where the room ran out.
+  for (const Share* last = waiting_.back(); last != nullptr && started_ < kMaxStarted;) {
+    Share& share = waiting_.Pop();
+    StartBacklog(share);
+    if (!share.backlog.empty()) waiting_.PushBack(share);
+    if (&share == last) break;
+  }
 }
 
-bool Transport::Progress(int64_t timeout_us) {
+void Transport::StartBacklog(Share& share) {
+  while (!share.backlog.empty()) {
+    Job& job = share.backlog.Pop();
+    if (!Start(job)) return share.backlog.PushFront(job);
+  }
+}
+
+bool Transport::Progress() {
+  if (has_stopped()) return false;
+  try {
+    return Work();
+  } catch (const std::bad_alloc&) {
+    Stop(MPRUD_ERR_DEVICE);
+    return true;
+  }
+}
+
+bool Transport::Work() {
   std::array<mprud_event, 64> events;
   bool happened = false;
   for (int turn = 0; turn < kMaxTurns; ++turn) {
     has_new_work_ = false;
-    const int count = mprud_poll(queue_, events.data(), events.size(), turn == 0 ? timeout_us : 0);
+    const int count = mprud_poll(queue_, events.data(), events.size(), 0);
+    if (count < 0) {
+      Stop(count);
+      return true;
+    }
     for (int i = 0; i < count; ++i) Dispatch(events[i]);
     Resume();
     happened |= count > 0;
     if (!has_new_work_ && count < std::ssize(events)) break;
   }
   return happened;
+}
+
+void Transport::Stop(int status) {
+  Complain("memory ran out, so a libfabric domain has stopped; close it, and free some memory");
+  mprud_queue_destroy(std::exchange(queue_, nullptr));
+  waiting_ = {};
+  has_new_work_ = false;
+  // A completion for which there is no memory is lost, but reading its queue then fails.
+  const auto attempt = [](const auto& call) {
+    Guarded([&] {
+      call();
+      return 0;
+    });
+  };
+  // NOLINTNEXTLINE(modernize-loop-convert): owners may add jobs meanwhile.
+  for (size_t i = 0; i < jobs_.size(); ++i) {
+    if (jobs_[i].is_posted) attempt([&] { End(jobs_[i], status); });
+  }
+  for (const auto& numbered : owners_) attempt([&] { numbered.second->OnStopped(status); });
 }
 
 void Transport::Dispatch(const mprud_event& event) {
@@ -201,20 +302,27 @@ void Transport::Dispatch(const mprud_event& event) {
       return Answer(event);
     case MPRUD_SEND:
     case MPRUD_WRITE:
-    case MPRUD_READ:
+    case MPRUD_READ: {
+      Job& job = *reinterpret_cast<Job*>(event.context);
       --started_;
-      return End(*reinterpret_cast<Job*>(event.context), event.status);
+      --job.share->started;
+      return End(job, event.status);
+    }
     case MPRUD_CLOSED:
-      if (const auto closed = connections_.extract(event.connection)) {
-        closed.mapped()->OnClosed(event.connection, event.status);
-      }
-      return;
+      return Close(event);
     default:
       return;
   }
 }
 
 void Transport::Answer(const mprud_event& request) {
+  has_new_work_ = true;
+  if (const uint32_t version = VersionIn(request); version != 0 && version != kProtocolVersion) {
+    mprud_reject(endpoint(), request.connection, &kProtocolVersion, sizeof kProtocolVersion);
+    // Once, or a stranger could fill the log.
+    if (!std::exchange(has_met_other_version_, true)) ComplainOfVersion(version);
+    return;
+  }
   Greeting greeting = {.version = 0};
   if (request.length == sizeof greeting) std::memcpy(&greeting, request.data, sizeof greeting);
   const auto owner = owners_.find(static_cast<uint16_t>(greeting.to));
@@ -224,25 +332,35 @@ void Transport::Answer(const mprud_event& request) {
       mprud_accept(queue_, request.connection, &options) != MPRUD_OK) {
     mprud_reject(endpoint(), request.connection, nullptr, 0);
   } else {
-    connections_[request.connection] = owner->second;
+    shares_[request.connection].owner = owner->second;
     owner->second->OnAccepted(request.connection, greeting.from);
   }
-  has_new_work_ = true;
+}
+
+void Transport::Close(const mprud_event& event) {
+  const auto found = shares_.find(event.connection);
+  if (found == shares_.end() || found->second.owner == nullptr) return;
+  Owner& owner = *std::exchange(found->second.owner, nullptr);
+  if (found->second.jobs == 0) shares_.erase(found);
+  if (const uint32_t version = VersionIn(event); version != 0) ComplainOfVersion(version);
+  owner.OnClosed(event.connection, event.status);
 }
 
 void Transport::Deliver(const mprud_event& event) {
   auto* slot = reinterpret_cast<std::byte*>(event.context);
   unposted_slots_.push_back(slot);
-  const auto found = connections_.find(event.connection);
-  if (found == connections_.end() || event.status != MPRUD_OK) return;
+  const auto found = shares_.find(event.connection);
+  Owner* owner = found != shares_.end() ? found->second.owner : nullptr;
+  if (owner == nullptr || event.status != MPRUD_OK) return;
   if (event.kind == MPRUD_NOTIFIED) {
-    found->second->OnNotified(event);
+    owner->OnNotified(event);
   } else {
-    found->second->OnMessage(event.connection, {slot, event.length});
+    owner->OnMessage(event.connection, {slot, event.length});
   }
 }
 
 void Transport::End(Job& job, int status) {
+  job.is_posted = false;
   job.region.reset();
   job.owner->OnDone(job, status);
   Release(job);
