@@ -13,8 +13,14 @@
 
 #include "core/base/result.h"
 #include "core/verbs/address.h"
+#include "core/wire/format.h"
 
 namespace mprud::backends {
+
+// The bounds of what a user may ask for.
+using wire::kMaxMtu;
+using wire::kMaxPaths;
+using wire::kMinMtu;
 
 struct Defaults {
   std::string device;

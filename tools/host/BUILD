@@ -177,7 +177,6 @@ cc_library(
         ":session",
         "//backends/open:environment",
         "//core/base",
-        "//core/wire",
         "//tools/cli",
         "//tools/system:cli11",
         "//tools/system:fmt",

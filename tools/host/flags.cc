@@ -9,7 +9,6 @@
 #include <utility>
 
 #include "backends/open/environment.h"
-#include "core/wire/format.h"
 #include "tools/text/placement_names.h"
 #include "tools/text/quantity.h"
 #include "tools/text/text.h"
@@ -129,13 +128,13 @@ std::vector<Flag> SharedFlags(Arguments& arguments) {
        TextInto(session.bind)},
       {"-q,--paths,--qp", "N",
        "Paths; by default $MPRUD_PATHS, or one for each pair of addresses and at least 4",
-       NumberInto(session.paths, 1, wire::kMaxPaths)},
+       NumberInto(session.paths, 1, backends::kMaxPaths)},
       {"--peer-timeout", "TIME", "Give up on a peer that is silent this long; by default 5s",
        TimeInto(session.peer_timeout, ParseTime)},
       {"--placement", "NAME", "auto (default), reverse, scatter or copy",
        NameInto<Placement>(session.placement, kPlacementNames, "placement")},
       {"-m,--mtu", "BYTES", "The most payload in a datagram; by default what the paths carry",
-       NumberInto(session.mtu, wire::kMinMtu, wire::kMaxMtu, ParseBytes)},
+       NumberInto(session.mtu, backends::kMinMtu, backends::kMaxMtu, ParseBytes)},
       {"-i,--ib-port", "N", "Use only this port of each RDMA device",
        NumberInto(device.rdma_port, 1, UINT8_MAX)},
       {"-x,--gid-index", "N", "Use only this entry of each GID table",
