@@ -230,6 +230,7 @@ TEST(NoMemory, InTheLibraryFailsTheReceivesThatWait) {
   // Each allocation of a registration fails in turn, and one of them stops the library's endpoint.
   fi_cq_tagged_entry entry{};
   for (int allowed = 0; fi_cq_read(node.cq, &entry, 1) == -FI_EAGAIN; ++allowed) {
+    ASSERT_LT(allowed, 100);
     fid_mr* region = nullptr;
     failing_countdown = allowed;
     const int result = fi_mr_reg(node.domain, bytes.data(), bytes.size(), FI_REMOTE_READ, 0,

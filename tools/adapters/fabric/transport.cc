@@ -34,6 +34,12 @@ uint32_t VersionIn(const mprud_event& event) {
   return version;
 }
 
+// An endpoint that has stopped fails each shared receive, so posting them again would keep its
+// polls from ever failing.
+bool TellsOfStop(const mprud_event& event) {
+  return event.status == MPRUD_ERR_DEVICE && event.connection == 0;
+}
+
 void ComplainOfVersion(uint32_t version) {
   Complain("a peer speaks version " + std::to_string(version) +
            " of the provider's protocol, and this is version " + std::to_string(kProtocolVersion) +
@@ -262,11 +268,12 @@ bool Transport::Work() {
   for (int turn = 0; turn < kMaxTurns; ++turn) {
     has_new_work_ = false;
     const int count = mprud_poll(queue_, events.data(), events.size(), 0);
-    if (count < 0) {
-      Stop(count);
+    int dispatched = 0;
+    while (dispatched < count && !TellsOfStop(events[dispatched])) Dispatch(events[dispatched++]);
+    if (dispatched != count) {
+      Stop(count < 0 ? count : MPRUD_ERR_DEVICE);
       return true;
     }
-    for (int i = 0; i < count; ++i) Dispatch(events[i]);
     Resume();
     happened |= count > 0;
     if (!has_new_work_ && count < std::ssize(events)) break;
