@@ -28,7 +28,8 @@ using ::testing::HasSubstr;
 using ::testing::internal::CaptureStderr;
 using ::testing::internal::GetCapturedStderr;
 
-// A node in a process that is stopped until Wake(). Make it while there is only one thread.
+// A node in a process that is stopped until Wake(), and takes writes with key 7. Make it while
+// there is only one thread.
 class Sleeper {
  public:
   Sleeper() {
@@ -55,7 +56,9 @@ class Sleeper {
  private:
   [[noreturn]] static void Live(int parent) noexcept {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    const Node node;
+    std::string target(1000, 0);
+    Node node;
+    node.Register(target, FI_REMOTE_WRITE, 7);
     const Name own = node.name();
     if (write(parent, &own, sizeof own) < 0) _exit(1);
     raise(SIGSTOP);
