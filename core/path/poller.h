@@ -80,6 +80,10 @@ class Poller {
 
   Time Deadline(Need need, Duration timeout) const {
     const Duration often = peer_timeout_ / 32;
+    // Lost reports can inflate `timeout`, and a few tries are too few to give a peer up.
+    if (unanswered_ > 0 && last_contact_ - unanswered_since_ > peer_timeout_ / 8) {
+      timeout = std::min(timeout, often);
+    }
     if (need == Need::kReport) {
       const Duration wait = BackOff(timeout, rounds_, last_contact_ - last_progress_);
       return last_contact_ + std::min(wait, std::max(often, timeout));

@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include <chrono>
+#include <set>
 
 #include "tests/support/network.h"
 
@@ -43,6 +44,24 @@ TEST(IdleTest, AnIdleConnectionHoldsNothingOnlyPingsAndGoesOn) {
   EXPECT_EQ(pair.server.endpoint().totals().messages_received, 4U);
   pair.RunFor(milliseconds(2));
   EXPECT_TRUE(pair.ClosesCleanly());
+}
+
+TEST(IdleTest, PackingKeepsTheFlowLabelsThatWorked) {
+  Pair pair(IdleAfter(milliseconds(1)));
+  std::set<uint32_t> labels;
+  Rule& learning = pair.Count([&](const Packet& packet) {
+    labels.insert(packet.flow_label);
+    return false;
+  });
+  ASSERT_TRUE(pair.Delivers(pair.a, pair.b, 100'000));
+  ASSERT_TRUE(pair.Delivers(pair.b, pair.a, 100'000));
+  learning.Lift();
+  const Rule& others =
+      pair.Count([&](const Packet& packet) { return !labels.contains(packet.flow_label); });
+  pair.RunFor(2 * kPeerTimeout);
+  ASSERT_EQ(IdleAt(pair.client) + IdleAt(pair.server), 2U);
+  EXPECT_TRUE(pair.Delivers(pair.a, pair.b, 100'000));
+  EXPECT_EQ(others.hits, 0U);
 }
 
 TEST(IdleTest, EitherSideMayPackAtAnyMomentUnderLoss) {
