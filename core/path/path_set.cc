@@ -87,8 +87,11 @@ void PathSet::OnArrival(uint32_t path, Time sent, uint32_t bytes, bool can_be_ti
   Path& heard = paths_[path];
   const Timing timing =
       bytes >= full_size_bytes_ ? Timing::kFullDatagrams : Timing::kShortDatagrams;
-  // A better kind of sample replaces the past, so it must not include the wait for a lost report.
-  if (can_be_timed && !(report_is_late_ && timing > heard.timed_by)) {
+  // A sample that includes the wait for a lost report would lengthen the next such wait. One of a
+  // better kind replaces the past, so it gets no benefit of the doubt.
+  const bool is_late =
+      timing > heard.timed_by ? lateness_ != Lateness::kNone : lateness_ == Lateness::kCertain;
+  if (can_be_timed && !is_late) {
     const bool crawls = Crawls(path, sent);
     if (crawls) {
       crawling_.Insert(path);

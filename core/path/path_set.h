@@ -36,6 +36,13 @@ class PathSet {
   };
 
   // The local ports together.
+  // Of a report that had to be asked for, whose arrivals may be old news.
+  enum class Lateness : uint8_t {
+    kNone,
+    kLikely,   // It came another way.
+    kCertain,  // The one before it was lost.
+  };
+
   struct Ports {
     Rate rate;
     uint32_t batch_bytes = 0;  // As in verbs::DeviceInfo.
@@ -102,8 +109,8 @@ class PathSet {
   void OnSenders(uint32_t there, uint32_t here) { load_.OnSenders(there, here); }
   void OnReportDelay(uint32_t path, uint32_t delay, Time now) { drift_.OnReport(path, delay, now); }
 
-  // Before the arrivals of a report. It is late if it had to be asked for, and came another way.
-  void OnReport(bool is_late) { report_is_late_ = is_late; }
+  // Before the arrivals of a report.
+  void OnReport(Lateness lateness) { lateness_ = lateness; }
 
   // The latest datagram to arrive over the path left at `sent`. A second copy of one cannot be
   // timed, since the first may be what arrived.
@@ -187,7 +194,7 @@ class PathSet {
   std::vector<Path> paths_;
   ClockDrift drift_;
   bool knows_rate_;
-  bool report_is_late_ = false;
+  Lateness lateness_ = Lateness::kNone;
   Duration jitter_;
   uint32_t datagram_bytes_;
   uint32_t full_size_bytes_;

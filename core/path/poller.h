@@ -80,15 +80,14 @@ class Poller {
 
   Time Deadline(Need need, Duration timeout) const {
     const Duration often = peer_timeout_ / 32;
-    // Lost reports can inflate `timeout`, and a few tries are too few to give a peer up.
-    if (unanswered_ > 0 && last_contact_ - unanswered_since_ > peer_timeout_ / 8) {
-      timeout = std::min(timeout, often);
-    }
+    const Duration silence = unanswered_ > 0 ? last_contact_ - unanswered_since_ : Duration{};
+    // Where half of all datagrams are lost, it takes some sixty tries to be sure of a peer's death.
+    const Duration longest = silence > 4 * often ? often / 2 : std::max(often, timeout);
     if (need == Need::kReport) {
       const Duration wait = BackOff(timeout, rounds_, last_contact_ - last_progress_);
-      return last_contact_ + std::min(wait, std::max(often, timeout));
+      return last_contact_ + std::min(wait, longest);
     }
-    if (unanswered_ > 0) return last_contact_ + std::max(often, timeout);
+    if (unanswered_ > 0) return last_contact_ + longest;
     return last_contact_ + std::max(need == Need::kPeer ? 2 * often : 16 * often, timeout);
   }
 

@@ -29,6 +29,7 @@ class ReportTracker {
       const bool was_whole = HasFirst(all_parts_);
       misses_lanes_ = (summary.flags & wire::Summary::kAllLanes) == 0 &&
                       (misses_lanes_ || number - newest_ + (was_whole ? 0 : 1) > covered);
+      follows_loss_ = number - newest_ > 1;
       newest_ = number;
       parts_ = {};
       word_parts_ = all_parts_ = kUnknown;
@@ -44,6 +45,7 @@ class ReportTracker {
 
   // Whether a report that went missing may have been the last to tell of some lane.
   bool misses_lanes() const { return misses_lanes_; }
+  bool follows_loss() const { return follows_loss_; }  // Of the report before it.
   bool has_all_words() const { return HasFirst(word_parts_); }
   bool has_last_part() const { return all_parts_ != kUnknown; }
 
@@ -60,6 +62,7 @@ class ReportTracker {
   uint32_t word_parts_ = 0;
   uint32_t all_parts_ = 0;
   bool misses_lanes_ = false;
+  bool follows_loss_ = false;
 };
 
 }  // namespace mprud

@@ -96,7 +96,7 @@ bool Sender::OnReport(const wire::ReportPart& part, uint32_t path, Time now) {
     paths_.OnReportDelay(path, wire::Stamp(now) - part.summary.stamp, now);
   }
   if (is_newest) {
-    paths_.OnReport(poller_.unanswered() > 0 && path != poller_.reply_path());
+    paths_.OnReport(LatenessOf(part, path));
     if (!cancelled_ && !TakeSnapshot(part, now)) return false;
 
     paths_.OnSenders(part.summary.senders, resources_.sending);
@@ -128,6 +128,14 @@ bool Sender::IsNewest(const wire::Summary& summary) {
   return ledger_.segments().base().Nearest(summary.segments) <= outbox_.sent_end() &&
          ledger_.chunks().base().Nearest(summary.chunks) <= feeder_.granted() &&
          reports_.Take(summary);
+}
+
+PathSet::Lateness Sender::LatenessOf(const wire::ReportPart& part, uint32_t path) const {
+  for (size_t i = 0; reports_.follows_loss() && i < part.arrivals.size(); ++i) {
+    if (part.arrivals[i].type == wire::Type::kProbe) return PathSet::Lateness::kCertain;
+  }
+  return poller_.unanswered() > 0 && path != poller_.reply_path() ? PathSet::Lateness::kLikely
+                                                                  : PathSet::Lateness::kNone;
 }
 
 bool Sender::TakeSnapshot(const wire::ReportPart& part, Time now) {

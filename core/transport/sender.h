@@ -114,6 +114,7 @@ class Sender {
   uint32_t FirstWindow(Time now) const;
   void CountAsSending(bool sending);
   bool IsNewest(const wire::Summary& summary);
+  PathSet::Lateness LatenessOf(const wire::ReportPart& part, uint32_t path) const;
   bool TakeSnapshot(const wire::ReportPart& part, Time now);
   bool TakeGrants(const wire::ReportPart& part, Time now);
   void TakeEchoes(const wire::ReportPart& part, Time now);
