@@ -69,9 +69,10 @@ const char* mprud_version(void);
 typedef struct mprud_endpoint mprud_endpoint;
 
 enum {
-  MPRUD_ENGINE_THREAD =
-      1 << 24,              /* A thread of the library's does the work, and sleeps when idle. */
-  MPRUD_BUSY_POLL = 1 << 25 /* Nothing ever sleeps: the least latency, for a whole core. */
+  /* A thread of the library's does the work, and sleeps when idle. */
+  MPRUD_ENGINE_THREAD = 1 << 24,
+  /* Nothing ever sleeps: the least latency, for a whole core. */
+  MPRUD_BUSY_POLL = 1 << 25
 };
 
 typedef struct mprud_endpoint_options {
