@@ -35,7 +35,6 @@ class PathSet {
     IndexSet failed;  // All that is in flight on these is lost.
   };
 
-  // The local ports together.
   // Of a report that had to be asked for, whose arrivals may be old news.
   enum class Lateness : uint8_t {
     kNone,
@@ -43,6 +42,7 @@ class PathSet {
     kCertain,  // The one before it was lost.
   };
 
+  // The local ports together.
   struct Ports {
     Rate rate;
     uint32_t batch_bytes = 0;  // As in verbs::DeviceInfo.
@@ -74,6 +74,9 @@ class PathSet {
 
   // Whole datagrams that the local ports send in a round trip. Zero if that is no guide.
   uint32_t datagrams_in_round_trip() const;
+
+  // What the local ports take to send so many bytes.
+  Duration TimeToSend(uint32_t bytes) const { return datagram_time_ * bytes / datagram_bytes_; }
 
   // Of the quickest path, as of the last Review().
   Duration round_trip() const { return round_trip_; }

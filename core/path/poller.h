@@ -18,10 +18,12 @@ namespace mprud {
 
 // The wait before the next of `tries` tries that began `elapsed` ago. It doubles, but stays a
 // small part of the time spent, so that the end of an outage is soon noticed.
-constexpr Duration BackOff(Duration timeout, uint32_t tries, Duration elapsed) {
+constexpr Duration BackOff(Duration timeout, uint32_t tries, Duration elapsed,
+                           Duration least_cap = {}) {
   using std::chrono::microseconds;
-  const Duration most = std::max(
-      std::clamp<Duration>(elapsed / 8, microseconds(250), microseconds(1000)), elapsed / 64);
+  const Duration most =
+      std::max({std::clamp<Duration>(elapsed / 8, microseconds(250), microseconds(1000)),
+                elapsed / 64, least_cap});
   return std::max(timeout, std::min(timeout * (1 << std::min(tries, 12U)), most));
 }
 
@@ -50,10 +52,13 @@ class Poller {
     kReport,   // Something that we sent is open.
   };
 
-  Poller(uint32_t paths, uint32_t reply_path, Duration peer_timeout, Time now)
+  // Rounds back off to `sparse` at least, so that those of many connections do not fill a slow
+  // link.
+  Poller(uint32_t paths, uint32_t reply_path, Duration peer_timeout, Duration sparse, Time now)
       : all_(IndexSet::Below(paths)),
         reply_path_(reply_path),
         peer_timeout_(peer_timeout),
+        sparse_(sparse),
         last_contact_(now),
         last_progress_(now) {}
 
@@ -80,11 +85,14 @@ class Poller {
 
   Time Deadline(Need need, Duration timeout) const {
     const Duration often = peer_timeout_ / 32;
-    const Duration silence = unanswered_ > 0 ? last_contact_ - unanswered_since_ : Duration{};
-    // Where half of all datagrams are lost, it takes some sixty tries to be sure of a peer's death.
-    const Duration longest = silence > 4 * often ? often / 2 : std::max(often, timeout);
+    Duration longest = std::max(often, timeout);
+    // Where half of all datagrams are lost, it takes some sixty probes to be sure of a peer's
+    // death.
+    if (unanswered_ > 0 && last_contact_ - unanswered_since_ > 4 * often) {
+      longest = std::min(longest, often / 2 * std::min(all_.size(), kMostPathsInRound));
+    }
     if (need == Need::kReport) {
-      const Duration wait = BackOff(timeout, rounds_, last_contact_ - last_progress_);
+      const Duration wait = BackOff(timeout, rounds_, last_contact_ - last_progress_, sparse_);
       return last_contact_ + std::min(wait, longest);
     }
     if (unanswered_ > 0) return last_contact_ + longest;
@@ -111,6 +119,7 @@ class Poller {
   uint32_t rounds_ = 0;      // Since the last progress.
   uint32_t unanswered_ = 0;  // Since the last report.
   Duration peer_timeout_;
+  Duration sparse_;
   Time last_contact_;
   Time last_progress_;
   Time unanswered_since_ = kNever;

@@ -48,8 +48,8 @@ class ConnectionTable {
   Connection* at(uint32_t index) const { return entries_[index].connection.get(); }
 
   // An open connection that has had no turn for long has left the cache, and even a look at it
-  // would stall whoever posts. So its sends and receives wait here while it is fetched.
-  // HandOverDeferred() must precede anything else that is done to any connection.
+  // would stall whoever posts. So its operations wait here while it is fetched.
+  // HandOverDeferred() must precede anything else that could wake or change such a connection.
   bool Defers(ConnectionId id) const {
     if (id.index >= entries_.size()) return false;
     const Entry& entry = entries_[id.index];

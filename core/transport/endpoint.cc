@@ -166,11 +166,19 @@ Status Endpoint::Abort(ConnectionId id) {
 }
 
 Status Endpoint::Post(ConnectionId id, const Work& work) {
-  engine_->connections.HandOverDeferred();
-  Connection* connection = engine_->connections.Find(id);
+  ConnectionTable& connections = engine_->connections;
+  Fifo<Operation> made;
+  if (connections.Defers(id)) {
+    Status status = MakeWork(*engine_->resources, id, work, made);
+    while (!made.empty()) connections.Defer(made.Pop());
+    return status;
+  }
+  Connection* connection = connections.Find(id);
   if (connection == nullptr || !connection->takes_operations()) return NotTaking(connection);
-  engine_->connections.Wake(id.index);
-  return PostWork(*engine_->resources, *connection, work);
+  connections.Wake(id.index);
+  Status status = MakeWork(*engine_->resources, id, work, made);
+  while (!made.empty()) connection->Post(made.Pop());
+  return status;
 }
 
 [[gnu::flatten]] Status Endpoint::Receive(ConnectionId id, std::span<std::byte> buffer,

@@ -62,9 +62,8 @@ Error ExplainRefusal(const Resources& resources, const Part& part) {
                                 " operations are in use; poll events, or configure more"};
 }
 
-Status PostWork(Resources& resources, Connection& connection, const Work& work) {
+Status MakeWork(Resources& resources, ConnectionId id, const Work& work, Fifo<Operation>& made) {
   if (Status status = Check(resources, work); !status.ok()) return status;
-  const ConnectionId id = connection.id();
 
   uint64_t gathered = 0;
   for (size_t i = 0; i + 1 < work.parts.size(); ++i) {
@@ -72,7 +71,7 @@ Status PostWork(Resources& resources, Connection& connection, const Work& work) 
     part->role = Operation::Role::kPart;
     part->record.flags = wire::Record::kMore;
     gathered += part->bytes;
-    connection.Post(part);
+    made.Push(part);
   }
 
   const Part last = work.parts.empty() ? Part{} : work.parts.back();
@@ -89,7 +88,7 @@ Status PostWork(Resources& resources, Connection& connection, const Work& work) 
     operation->immediate = work.immediate.value_or(0);
   }
   operation->target = {work.key, work.address};
-  connection.Post(operation);
+  made.Push(operation);
   return {};
 }
 

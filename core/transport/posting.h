@@ -7,8 +7,8 @@
 #include <cstdint>
 #include <span>
 
+#include "core/base/fifo.h"
 #include "core/base/result.h"
-#include "core/transport/connection.h"
 #include "core/transport/operation.h"
 #include "core/transport/resources.h"
 #include "core/transport/work.h"
@@ -43,7 +43,8 @@ inline Operation* MakeOperation(Resources& resources, Event::Kind kind, Connecti
   return operation;
 }
 
-Status PostWork(Resources& resources, Connection& connection, const Work& work);
+// Adds what is to be posted, in its order, to `made`.
+Status MakeWork(Resources& resources, ConnectionId id, const Work& work, Fifo<Operation>& made);
 
 }  // namespace mprud
 

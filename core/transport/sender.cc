@@ -10,6 +10,8 @@ namespace {
 // each other's probes if they sent many; data will time the rest.
 constexpr uint32_t kGreetedOfMany = 4;
 
+constexpr uint32_t kBytesBetweenRounds = 65536;  // A round and its answers take up to 3,000.
+
 constexpr uint64_t kVainRepairs = 32;
 constexpr uint64_t kArrivalsWorthReview = 8;
 
@@ -33,7 +35,8 @@ Sender::Sender(const Ties& ties, wire::Stream stream, const Position& first, Tim
       feeder_({routes_, paths_, ledger_, outlet_, outbox_.bodies(), ties.counters,
                resources_.counters.rare},
               first.numbers.chunk, ties.mtu),
-      poller_(routes_.size(), first.reply_path, resources_.config.peer_timeout, now),
+      poller_(routes_.size(), first.reply_path, resources_.config.peer_timeout,
+              paths_.TimeToSend(kBytesBetweenRounds), now),
       wish_(first.numbers.wish, wire::LaneCount(routes_.size())),
       reports_(first.numbers.report),
       granted_(feeder_.granted()),

@@ -35,23 +35,49 @@ Duration Healed(const Scenario& scenario) {
   return end + held;
 }
 
+int64_t DatagramsOf(const FlowSpec& flow, uint64_t message, const FabricSpec& fabric) {
+  return static_cast<int64_t>(flow.sizes[message % flow.sizes.size()] / fabric.mtu + 2);
+}
+
 // How long the workload would take with one datagram in flight at a time.
 Duration StopAndWait(const Scenario& scenario) {
   const bool lasting =
       std::ranges::any_of(scenario.faults, [](auto& fault) { return !fault.until; }) ||
       std::ranges::any_of(BuildTopology(scenario.fabric).links,
                           [](auto& link) { return link.error_rate > 0; });
-  const Duration round_trip = RoundTrip(scenario.fabric);
+  Duration round_trip = RoundTrip(scenario.fabric);
+  // Switches that spray lose up to half of all datagrams and answers, and no path avoids that.
+  if (lasting && scenario.fabric.routing == Routing::kSpray) {
+    round_trip = 4 * round_trip + milliseconds(1);
+  }
   Duration time{};
   for (const FlowSpec& flow : scenario.workload) {
     time += flow.start;
     for (uint64_t message = 0; message < flow.count; ++message) {
-      const uint64_t datagrams = flow.sizes[message % flow.sizes.size()] / scenario.fabric.mtu + 2;
-      time += round_trip * datagrams + flow.receive_delay.value_or(Duration{});
+      time += round_trip * DatagramsOf(flow, message, scenario.fabric) +
+              flow.receive_delay.value_or(Duration{});
       if (lasting) time += milliseconds(1);  // Each message may try a bad path first.
     }
   }
   return time;
+}
+
+Duration FrameTime(const FabricSpec& fabric, const Topology& topology) {
+  return Duration((fabric.mtu + kOverheadBytes) * 8'000'000'000 /
+                  SlowestRate(topology).bits_per_second);
+}
+
+// Priorities are strict, so the lowest may get nothing through while the others send.
+Duration Starvation(const Scenario& scenario) {
+  if (scenario.workload.empty()) return {};
+  const auto lowest = std::ranges::min(scenario.workload, {}, &FlowSpec::priority).priority;
+  int64_t datagrams = 0;
+  for (const FlowSpec& flow : scenario.workload) {
+    for (uint64_t message = 0; flow.priority > lowest && message < flow.count; ++message) {
+      datagrams += DatagramsOf(flow, message, scenario.fabric);
+    }
+  }
+  return 2 * datagrams * FrameTime(scenario.fabric, BuildTopology(scenario.fabric));
 }
 
 bool PausesForEver(const FaultSpec& fault) {
@@ -91,15 +117,14 @@ Rate SlowestRate(const Topology& topology) {
 
 Duration RoundTrip(const FabricSpec& fabric) {
   const Topology topology = BuildTopology(fabric);
-  const Duration frame((fabric.mtu + kOverheadBytes) * 8'000'000'000 /
-                       SlowestRate(topology).bits_per_second);
   const Duration delay = std::ranges::max(topology.links, {}, &Link::delay).delay;
   const Duration miss = fabric.queue_pair_cache ? fabric.queue_pair_cache->miss : Duration{};
-  return CountHops(topology) * (2 * delay + frame) + 4 * miss;
+  return CountHops(topology) * (2 * delay + FrameTime(fabric, topology)) + 4 * miss;
 }
 
 Duration SafePeerTimeout(const Scenario& scenario) {
-  const Duration bound = 3 * Healed(scenario) + 200 * RoundTrip(scenario.fabric) + milliseconds(20);
+  const Duration bound = 3 * Healed(scenario) + 200 * RoundTrip(scenario.fabric) +
+                         Starvation(scenario) + milliseconds(20);
   return std::chrono::ceil<milliseconds>(bound);
 }
 

@@ -84,8 +84,8 @@ Scenario DrawScenario(uint64_t seed) {
   scenario.workload = DrawWorkload(dice, extent, scenario.fabric);
   if (dice.OneIn(250)) AddLongMessage(dice, scenario);
   scenario.faults = DrawFaults(dice, extent, scenario);
-  scenario.transport.peer_timeout = DrawPeerTimeout(dice, scenario);
   DrawManners(dice, scenario.workload);
+  scenario.transport.peer_timeout = DrawPeerTimeout(dice, scenario);
   if (dice.OneIn(4)) scenario.transport.idle_after = dice.Scale(microseconds(1), milliseconds(1));
   if (dice.OneIn(32)) AddStragglers(dice, scenario);
   SetDemands(scenario);

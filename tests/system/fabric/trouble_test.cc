@@ -226,6 +226,25 @@ TEST(NoMemory, AtAnyPointOfAFirstSendLeavesAnEndpointThatCloses) {
   }
 }
 
+TEST(NoMemory, AsAReceiveTakesAKeptMessageStopsTheDomain) {
+  const std::string sent = Pattern(100'000);
+  std::string buffer(sent.size(), 0);
+  std::string none;
+  Node a;
+  Node b;
+  const fi_addr_t to_b = a.Meet(b);
+  a.Send(to_b, sent, 1);
+  a.Send(to_b, none, 2);
+  b.Receive(none, 2);
+  ASSERT_EQ(b.Next().err, 0);  // So the long one is kept.
+  failing_countdown = 0;
+  const ssize_t result =
+      fi_trecv(b.ep, buffer.data(), buffer.size(), nullptr, FI_ADDR_UNSPEC, 1, 0, nullptr);
+  ASSERT_LT(std::exchange(failing_countdown, -1), 0);
+  EXPECT_EQ(result, 0);
+  ExpectItHasStopped(b);
+}
+
 TEST(NoMemory, InTheLibraryFailsTheReceivesThatWait) {
   std::string bytes = Pattern(1000);
   Node node;

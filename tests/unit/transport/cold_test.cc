@@ -29,14 +29,24 @@ class ColdTest : public testing::Test, protected Pair {
   }
 };
 
-TEST_F(ColdTest, SendsKeepTheirOrderAmongOtherOperations) {
+TEST_F(ColdTest, SendsAndReceivesKeepTheirOrder) {
   Cool();
   const std::array receives{&b.Receive(10), &b.Receive(20), &b.Receive(30), &b.Receive(40)};
   const std::array sends{&a.Send(10), &a.Send(20), &a.Gather({10, 20}), &a.Send(40)};
-  EXPECT_EQ(DeferredAt(client), 2U);
+  EXPECT_EQ(DeferredAt(client), 5U);  // The gathering send has two parts.
   EXPECT_EQ(DeferredAt(server), 4U);
   EXPECT_EQ(server.endpoint().next_deadline(), kAtOnce);
   for (size_t i = 0; i < sends.size(); ++i) EXPECT_TRUE(Arrives(*sends[i], *receives[i])) << i;
+}
+
+TEST_F(ColdTest, AReadSeesTheWriteBeforeIt) {
+  const Region& region = server.Expose(3 * kMtu);
+  Cool();
+  const Transfer& write = a.Write(region.key, 0, region.memory.size());
+  const Transfer& read = a.Read(region.key, 0, region.memory.size());
+  ASSERT_EQ(DeferredAt(client), 2U);
+  ASSERT_TRUE(Ends(read, Code::kOk));
+  EXPECT_TRUE(read.content == write.content);
 }
 
 TEST_F(ColdTest, ACloseWaitsForWhatWasSentBeforeItAndRefusesWhatFollows) {

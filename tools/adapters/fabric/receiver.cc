@@ -38,8 +38,10 @@ int Receiver::Peek(const Receive& receive) {
   } else if (request.Has(FI_DISCARD)) {
     TakeKept(request, *tagged_.TakeMessage(receive));
   } else {
-    Report(Describe(request, *message));
-    if (request.Has(FI_CLAIM)) claimed_.emplace(request.context, *tagged_.TakeMessage(receive));
+    domain_.transport().FinishOrStop([&] {
+      Report(Describe(request, *message));
+      if (request.Has(FI_CLAIM)) claimed_.emplace(request.context, *tagged_.TakeMessage(receive));
+    });
   }
   return 0;
 }
@@ -52,13 +54,15 @@ int Receiver::TakeClaimed(const Request& request) {
 }
 
 void Receiver::TakeKept(const Request& request, const Message& message) {
-  Meet(request, message, message.copy);
-  if (message.is_offer()) return;
-  kept_bytes_ -= CostOf(message.copy.size());
-  if (Link* link = links_.Find(message.connection)) {
-    link->kept -= CostOf(message.copy.size());
-    RenewCredit(*link);
-  }
+  domain_.transport().FinishOrStop([&] {
+    Meet(request, message, message.copy);
+    if (message.is_offer()) return;
+    kept_bytes_ -= CostOf(message.copy.size());
+    if (Link* link = links_.Find(message.connection)) {
+      link->kept -= CostOf(message.copy.size());
+      RenewCredit(*link);
+    }
+  });
 }
 
 bool Receiver::Cancel(void* context) {
@@ -67,7 +71,7 @@ bool Receiver::Cancel(void* context) {
   };
   std::optional<Receive> receive = tagged_.TakeReceive(has_context);
   if (!receive) receive = untagged_.TakeReceive(has_context);
-  if (receive) Fail(receive->request, FI_ECANCELED);
+  if (receive) domain_.transport().FinishOrStop([&] { Fail(receive->request, FI_ECANCELED); });
   return receive.has_value();
 }
 

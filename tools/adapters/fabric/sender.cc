@@ -1,6 +1,7 @@
 #include "tools/adapters/fabric/sender.h"
 
 #include <algorithm>
+#include <new>
 #include <utility>
 
 #include "tools/adapters/fabric/info.h"
@@ -75,7 +76,12 @@ int Sender::SendOffer(const Request& request, const Link& link) {
   // Posting cannot fail, so a lack of memory leaves no offer open.
   Job& job = *links_.Compose(link, HeaderOf(Header::Type::kOffer, request),
                              std::as_bytes(std::span(&offer, 1)));
-  offers_.emplace(offer.ticket, std::move(open));
+  try {
+    offers_.emplace(offer.ticket, std::move(open));
+  } catch (const std::bad_alloc&) {
+    domain_.transport().Release(job);
+    throw;
+  }
   links_.Post(job);
   return 0;
 }

@@ -1,7 +1,6 @@
 #include "tools/adapters/fabric/transport.h"
 
 #include <cstring>
-#include <new>
 #include <string>
 #include <utility>
 
@@ -254,12 +253,9 @@ void Transport::StartBacklog(Share& share) {
 
 bool Transport::Progress() {
   if (has_stopped()) return false;
-  try {
-    return Work();
-  } catch (const std::bad_alloc&) {
-    Stop(MPRUD_ERR_DEVICE);
-    return true;
-  }
+  bool happened = true;
+  FinishOrStop([&] { happened = Work(); });
+  return happened;
 }
 
 bool Transport::Work() {

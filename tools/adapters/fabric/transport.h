@@ -16,6 +16,7 @@
 #include <cstdint>
 #include <deque>
 #include <memory>
+#include <new>
 #include <span>
 #include <unordered_map>
 #include <vector>
@@ -112,6 +113,16 @@ class Transport {
 
   // Whether anything happened. What the owners post meanwhile has been started when it returns.
   bool Progress();
+
+  // For a step that would lose something if a lack of memory cut it short.
+  template <typename Step>
+  void FinishOrStop(const Step& step) {
+    try {
+      step();
+    } catch (const std::bad_alloc&) {
+      if (!has_stopped()) Stop(MPRUD_ERR_DEVICE);
+    }
+  }
 
   bool has_new_work() const { return has_new_work_; }
   bool has_stopped() const { return queue_ == nullptr; }
