@@ -17,7 +17,8 @@
 namespace mprud {
 
 // The wait before the next of `tries` tries that began `elapsed` ago. It doubles, but stays a
-// small part of the time spent, so that the end of an outage is soon noticed.
+// small part of the time spent, so that the end of an outage is soon noticed. It may always grow to
+// `least_cap`.
 constexpr Duration BackOff(Duration timeout, uint32_t tries, Duration elapsed,
                            Duration least_cap = {}) {
   using std::chrono::microseconds;
@@ -26,6 +27,9 @@ constexpr Duration BackOff(Duration timeout, uint32_t tries, Duration elapsed,
                 elapsed / 64, least_cap});
   return std::max(timeout, std::min(timeout * (1 << std::min(tries, 12U)), most));
 }
+
+// A `least_cap` for as long as nothing has been heard: the answers may be queueing at a slow link.
+constexpr Duration SparseIfUnknown(Duration elapsed) { return elapsed / 4; }
 
 // Whether the Nth round in a row to go unanswered should try a new flow label on one path.
 constexpr bool RelabelsInRound(uint32_t round) {
@@ -77,6 +81,7 @@ class Poller {
   bool OnReport(uint32_t path, Time now) {
     const bool moves = unanswered_ > 0 && path != reply_path_;
     if (moves) reply_path_ = path;
+    has_heard_ = true;
     unanswered_ = 0;
     unanswered_since_ = kNever;
     last_contact_ = now;
@@ -92,7 +97,9 @@ class Poller {
       longest = std::min(longest, often / 2 * std::min(all_.size(), kMostPathsInRound));
     }
     if (need == Need::kReport) {
-      const Duration wait = BackOff(timeout, rounds_, last_contact_ - last_progress_, sparse_);
+      const Duration elapsed = last_contact_ - last_progress_;
+      const Duration sparse = has_heard_ ? sparse_ : std::max(sparse_, SparseIfUnknown(elapsed));
+      const Duration wait = BackOff(timeout, rounds_, elapsed, sparse);
       return last_contact_ + std::min(wait, longest);
     }
     if (unanswered_ > 0) return last_contact_ + longest;
@@ -118,6 +125,7 @@ class Poller {
   uint32_t sweep_ = 0;
   uint32_t rounds_ = 0;      // Since the last progress.
   uint32_t unanswered_ = 0;  // Since the last report.
+  bool has_heard_ = false;
   Duration peer_timeout_;
   Duration sparse_;
   Time last_contact_;

@@ -67,6 +67,7 @@ int64_t Ledger::Merge(const wire::ReportPart& part, SegmentNumber segments_end,
   int64_t arrivals = segments_.InsertBelow(segment_gap) + chunks_.InsertBelow(chunk_gap);
   arrivals += wire::MergeWords(part.segment_words, segment_gap, segments_end, segments_);
   arrivals += wire::MergeWords(part.chunk_words, chunk_gap, chunks_end, chunks_);
+  arrived_ += arrivals;
   lost_segments_.DropBelow(segments_.base());
   lost_chunks_.DropBelow(chunks_.base());
 

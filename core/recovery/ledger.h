@@ -59,6 +59,7 @@ class Ledger {
   // What the receiver has.
   const wire::SegmentSet& segments() const { return segments_; }
   const wire::ChunkSet& chunks() const { return chunks_; }
+  uint64_t arrived() const { return arrived_; }  // How many of either.
 
   // Whoever sends one again takes it out. They may have arrived after all.
   LostSegments& lost_segments() { return lost_segments_; }
@@ -156,6 +157,7 @@ class Ledger {
   IndexSet echoed_;
   IndexSet heard_;  // Paths with arrivals in the report at hand.
   Fifo<Transmission> overtaken_;
+  uint64_t arrived_ = 0;
   int64_t unexplained_ = 0;  // New arrivals not yet found at the front of a queue.
   Duration reorder_window_{};
   int turn_ups_ = 0;  // Recent overtaken datagrams that came within that window, less the others.

@@ -38,10 +38,12 @@ Time Handshake::Repeat(Routes& routes, uint32_t connecting, Duration peer_timeou
                   wire::FragmentOf(bytes_, fragment));
     }
   }
-  const Duration alone = BackOff(kFirstWait, rounds_++, now - started_);
+  const Duration elapsed = now - started_;
+  const Duration longest = peer_timeout / kLeastRoundsInTimeout;
+  const Duration alone =
+      BackOff(kFirstWait, rounds_++, elapsed, std::min(SparseIfUnknown(elapsed), longest));
   const Duration among_many = alone * connecting / kRepeatedAtFullPace;
-  return next_round_ =
-             now + std::max(alone, std::min(among_many, peer_timeout / kLeastRoundsInTimeout));
+  return next_round_ = now + std::max(alone, std::min(among_many, longest));
 }
 
 bool Handshake::OnConnect(const wire::Connect& connect, wire::Bytes fragment, uint32_t path) {

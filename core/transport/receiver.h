@@ -72,7 +72,8 @@ class Receiver {
 
   // Grows whenever the transfer moves on.
   uint64_t progress() const {
-    return inbox_.arrived().base().value() + placer_.settled().value() + delivered().value();
+    return inbox_.arrived().base().value() + placer_.settled().value() + delivered().value() +
+           counters_.chunks_in_place + counters_.chunks_copied;
   }
 
   void PrefetchPaths() const {

@@ -73,10 +73,7 @@ class Sender {
   const PathSet& paths() const { return paths_; }
 
   // Grows whenever the transfer moves on.
-  uint64_t progress() const {
-    return ledger_.segments().base().value() + ledger_.chunks().base().value() +
-           outbox_.completed().value();
-  }
+  uint64_t progress() const { return ledger_.arrived() + outbox_.completed().value(); }
 
   // What the next small message will probably need.
   void PrefetchPath() const {

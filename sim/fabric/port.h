@@ -104,10 +104,6 @@ class Port : public ns3::NetDevice {
   void Wake();
 
  private:
-  // The longest pause that a frame can ask for.
-  static constexpr int64_t kPauseQuanta = 65'535;
-  static constexpr uint64_t kQuantumBytes = 64;
-
   // The next packet to send, or null.
   virtual Packet* Take() = 0;
 

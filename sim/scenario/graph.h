@@ -17,6 +17,10 @@ namespace mprud::sim {
 // DETH 8, immediate 4, ICRC 4.
 inline constexpr uint32_t kOverheadBytes = 94;
 
+// A PFC pause lasts as long as the link takes to carry so many quanta, unless it is ended.
+inline constexpr int64_t kPauseQuanta = 65'535;
+inline constexpr uint32_t kQuantumBytes = 64;
+
 // One direction of a cable. Links 2i and 2i + 1 are the two directions of cable i.
 struct Link {
   uint32_t from = 0;  // Node numbers.

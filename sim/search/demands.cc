@@ -25,12 +25,18 @@ uint32_t CountHops(const Topology& topology) {
 
 // When the last passing fault has ended and let go of the packets that it held.
 Duration Healed(const Scenario& scenario) {
-  const uint32_t hops = CountHops(BuildTopology(scenario.fabric));
+  const Topology topology = BuildTopology(scenario.fabric);
+  const uint32_t hops = CountHops(topology);
   Duration end{};
   Duration held{};
   for (const FaultSpec& fault : scenario.faults) {
     end = std::max(end, fault.until.value_or(fault.at));
     held += hops * fault.delay;
+  }
+  // A fault may swallow the frame that ends a pause, which then runs its full time.
+  if (scenario.fabric.pfc && !scenario.faults.empty()) {
+    held += Duration(kPauseQuanta * kQuantumBytes * 8'000'000'000 /
+                     SlowestRate(topology).bits_per_second);
   }
   return end + held;
 }
