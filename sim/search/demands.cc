@@ -33,10 +33,10 @@ Duration Healed(const Scenario& scenario) {
     end = std::max(end, fault.until.value_or(fault.at));
     held += hops * fault.delay;
   }
-  // A fault may swallow the frame that ends a pause, which then runs its full time.
+  // A fault may swallow the frame that ends a pause, which then delays packets for its full time.
   if (scenario.fabric.pfc && !scenario.faults.empty()) {
-    held += Duration(kPauseQuanta * kQuantumBytes * 8'000'000'000 /
-                     SlowestRate(topology).bits_per_second);
+    held += hops * Duration(kPauseQuanta * kQuantumBytes * 8'000'000'000 /
+                            SlowestRate(topology).bits_per_second);
   }
   return end + held;
 }
