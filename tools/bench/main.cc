@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 
+#include "core/base/index_set.h"
 #include "tools/bench/command.h"
 #include "tools/cli/arguments.h"
 #include "tools/cli/program.h"
@@ -20,7 +21,6 @@ constexpr uint64_t kMessageBytes = 64;
 constexpr uint64_t kMaxBytes = uint64_t{1} << 40;
 constexpr uint64_t kMaxCount = 1'000'000'000'000;
 constexpr uint64_t kMaxDepth = 65536;
-constexpr uint64_t kMaxPaths = 64;
 constexpr uint64_t kMaxPeers = 100'000;
 
 constexpr const char* kExamples = R"(Examples:
@@ -75,7 +75,7 @@ void AddCommand(CLI::App& app, const std::string& name, const std::string& help,
       "Messages posted at a time; by default 8 MiB of them, from 2 to 256, or to 64 with --peers");
   AddNumber(command, "--peers", workload.peers, 1, kMaxPeers,
             "Connections that take the messages in turn; their memory is then weighed when idle");
-  AddNumber(command, "--paths", workload.paths, 1, kMaxPaths,
+  AddNumber(command, "--paths", workload.paths, 1, IndexSet::kCapacity,
             "Paths of a connection; by default " + std::to_string(workload.paths));
   command
       .add_option("--placement", arguments.placement, "auto (default), reverse, scatter or copy")
