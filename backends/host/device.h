@@ -10,11 +10,14 @@
 #include <string>
 #include <vector>
 
+#include "backends/host/traffic_classes.h"
 #include "core/base/result.h"
 #include "core/verbs/address.h"
 #include "core/verbs/device.h"
 
 namespace mprud::host {
+
+inline constexpr uint8_t kMaxServiceLevel = 15;
 
 struct DeviceOptions {
   // "udp", or RDMA devices in the syntax of NCCL_IB_HCA. Empty for the best there is.
@@ -27,9 +30,15 @@ struct DeviceOptions {
   std::optional<uint32_t> rdma_port;  // Only this port of each RDMA device, counted from 1.
   std::optional<uint32_t> gid_index;  // Only this entry of each port's GID table.
   uint16_t udp_port = 0;              // Tried first on each address. Otherwise any free one.
-  uint8_t traffic_class = 0;          // DSCP and ECN, as in the IP header.
-  uint8_t service_level = 0;
-  bool can_sleep = false;  // Event mode. Without it, Arm() always answers false.
+  uint8_t traffic_class = 0;          // Of priority 0: DSCP and ECN, as in the IP header.
+  uint8_t service_level = 0;          // Of priority 0.
+  bool can_sleep = false;             // Event mode. Without it, Arm() always answers false.
+  PriorityDscp priority_dscp = kUsualDscp;
+  bool ecn = true;  // Without it, switches drop where they would have marked.
+
+  // A NIC's writes to memory may pass each other. Must be off for `reverse` placement, which needs
+  // a later datagram to overwrite an earlier one's GRH.
+  bool relaxed_ordering = true;
 };
 
 // An address that a path could start from.
@@ -75,6 +84,11 @@ inline Status CheckPriority(const verbs::Route& route) {
 // Any thread may register memory, or free a region, beside the thread that has the device.
 class Device : public verbs::Device {
  public:
+  explicit Device(const DeviceOptions& options = {})
+      : traffic_classes_(options.traffic_class, options.priority_dscp, options.ecn) {}
+
+  TrafficClasses& traffic_classes() { return traffic_classes_; }
+
   // Asks that descriptor() become readable at the next completion or event. False if there may be
   // one already: poll again instead of sleeping. Call it before every sleep.
   virtual bool Arm() = 0;
@@ -83,6 +97,9 @@ class Device : public verbs::Device {
   // Datagrams of up to `mtu` bytes have been seen to cross. If a route later shrinks, a device
   // that can fragment them does; anything longer is still dropped, so that probes tell the truth.
   virtual void TrustMtu(uint32_t /*mtu*/) {}
+
+ private:
+  TrafficClasses traffic_classes_;
 };
 
 }  // namespace mprud::host

@@ -56,11 +56,12 @@ void ClearChannel(const Nic& nic) {
 }  // namespace
 
 Device::Device(std::span<const Choice> choices, const host::DeviceOptions& options)
-    : nics_(NicsOf(choices)),
+    : host::Device(options),
+      nics_(NicsOf(choices)),
       ports_(LayOutPorts(choices, !options.addresses.empty())),
       info_{.ports = std::vector<verbs::PortInfo>(ports_.size()), .max_queue_depth = UINT32_MAX},
       regions_(nics_),
-      handles_(ports_, nics_.size(), options),
+      handles_(ports_, nics_.size(), traffic_classes(), options.service_level),
       can_sleep_(options.can_sleep),
       buried_(nics_.size()),
       next_reading_(nics_.size(), Duration::max()) {

@@ -47,10 +47,10 @@ HandleCache::Handle::Handle(HandleCache& cache, Place& place, uint32_t flow_labe
 }
 
 HandleCache::HandleCache(std::span<const Port> ports, size_t nics,
-                         const host::DeviceOptions& options)
+                         const host::TrafficClasses& classes, uint8_t service_level)
     : ports_(ports),
-      traffic_class_(host::EcnCapable(options.traffic_class)),
-      service_level_(options.service_level),
+      classes_(classes),
+      service_level_(service_level),
       usage_(nics),
       patience_(kQuietPatience),
       last_wait_(Clock::now()) {
@@ -67,8 +67,7 @@ Result<std::unique_ptr<verbs::AddressHandle>> HandleCache::Create(const verbs::R
   const Port& port = ports_[route.port];
   Collect();
   if (const Status status = MakeRoom(*port.nic); !status.ok()) return status.error();
-  Key key{route.port, route.source.gid, route.destination, route.priority};
-  if (!port.is_infiniband) key.destination.lid = 0;
+  const Key key = KeyOf(route);
   const auto [entry, is_new] = places_.try_emplace(key, Place{key});
   Place& place = entry->second;
   if (place.handles.empty()) std::erase(idle_, &place);
@@ -81,6 +80,18 @@ Result<std::unique_ptr<verbs::AddressHandle>> HandleCache::Create(const verbs::R
                              place.error);
   }
   return {std::move(handle)};
+}
+
+HandleCache::Key HandleCache::KeyOf(const verbs::Route& route) const {
+  Key key{route.port, route.source.gid, route.destination, classes_.Of(route.priority),
+          route.priority};
+  if (!ports_[route.port].is_infiniband) {
+    key.destination.lid = 0;
+    // It becomes the priority of a VLAN tag, which should name the same queue as the DSCP does.
+    key.service_level = key.traffic_class >> 5;
+  }
+  if (route.priority == 0) key.service_level = service_level_;
+  return key;
 }
 
 Status HandleCache::MakeRoom(const Nic& nic) {
@@ -122,8 +133,6 @@ void HandleCache::Resolve(Place& place) {
   const Port::Source& source = *port.Find(place.key.source);
   const auto wanting = std::ranges::find_if_not(place.handles, &Handle::settled);
   if (place.ticket != 0 || wanting == place.handles.end() || !port.up() || !source.present) return;
-  const uint8_t priority = place.key.priority;
-  const uint8_t traffic_class = verbs::TrafficClassOf(priority, traffic_class_);
   // InfiniBand gets a GRH too, because a receiver finds the sender's GID in it.
   Resolver::Job job{.ticket = ++last_ticket_,
                     .domain = port.nic->domain.get(),
@@ -131,9 +140,9 @@ void HandleCache::Resolve(Place& place) {
                                       .flow_label = (*wanting)->flow_label_,
                                       .sgid_index = static_cast<uint8_t>(source.entry.index),
                                       .hop_limit = kHopLimit,
-                                      .traffic_class = traffic_class},
+                                      .traffic_class = place.key.traffic_class},
                               .dlid = place.key.destination.lid,
-                              .sl = priority == 0 ? service_level_ : priority,
+                              .sl = place.key.service_level,
                               .is_global = 1,
                               .port_num = port.number},
                     .is_retry = place.failures > 0};

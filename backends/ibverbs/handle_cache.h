@@ -53,7 +53,8 @@ class HandleCache {
     uint32_t flow_label_;
   };
 
-  HandleCache(std::span<const Port> ports, size_t nics, const host::DeviceOptions& options);
+  HandleCache(std::span<const Port> ports, size_t nics, const host::TrafficClasses& classes,
+              uint8_t service_level);
 
   // May wait briefly for the first handle to a place, so that the first datagram is not lost.
   Result<std::unique_ptr<verbs::AddressHandle>> Create(const verbs::Route& route);
@@ -82,7 +83,8 @@ class HandleCache {
     uint32_t port;
     verbs::Gid source;
     verbs::Address destination;
-    uint8_t priority;  // A handle of another would send in the wrong class, so none is borrowed.
+    uint8_t traffic_class;  // So that no handle of another class or level is borrowed.
+    uint8_t service_level;
 
     friend auto operator<=>(const Key&, const Key&) = default;
   };
@@ -102,6 +104,7 @@ class HandleCache {
   };
 
   Nic& NicOf(const Place& place) const { return *ports_[place.key.port].nic; }
+  Key KeyOf(const verbs::Route& route) const;
   Status MakeRoom(const Nic& nic);
   void Release(Handle& handle);
   void ForgetIdle(size_t keep);
@@ -113,7 +116,7 @@ class HandleCache {
   void Install(Place& place, Resolver::Outcome& outcome);
 
   std::span<const Port> ports_;
-  uint8_t traffic_class_;
+  const host::TrafficClasses& classes_;
   uint8_t service_level_;
   std::vector<Usage> usage_;  // By NIC.
 

@@ -10,7 +10,7 @@
 namespace mprud::ibverbs {
 namespace {
 
-constexpr uint32_t kMaxServiceLevel = 15;
+using host::kMaxServiceLevel;
 
 void RefuseForNoDevice(Inventory& inventory, int error) {
   const std::string or_udp = ", or use `-d udp`, which needs no RDMA";

@@ -12,6 +12,7 @@
 #include <cstring>
 #include <fstream>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -41,6 +42,8 @@ class HostPlatform final : public Platform {
     uint32_t paths;
     uint32_t pins;
     bool busy_poll;
+    std::optional<uint32_t> mtu;
+    std::optional<Duration> peer_timeout;
   };
 
   HostPlatform(std::unique_ptr<host::Device> device, const Shape& shape)
@@ -55,11 +58,19 @@ class HostPlatform final : public Platform {
 
   Result<std::unique_ptr<Endpoint>> CreateEndpoint(EndpointConfig config) override {
     config.paths = shape_.paths;
+    if (!config.mtu) config.mtu = shape_.mtu;
+    if (shape_.peer_timeout && config.peer_timeout == EndpointConfig().peer_timeout) {
+      config.peer_timeout = *shape_.peer_timeout;
+    }
     auto endpoint = setup::CreateSharedEndpoint(
         *device_, shape_.pins, shape_.pins > 0 ? host::RaiseMemlockLimit() : std::nullopt, config);
     // No probe has sized the routes, and fragments are better than silence.
     if (endpoint.ok()) device_->TrustMtu((*endpoint)->address().mtu);
     return endpoint;
+  }
+
+  void SetTrafficClass(uint8_t priority, uint8_t traffic_class) override {
+    device_->traffic_classes().Set(priority, traffic_class);
   }
 
   Time Now() override { return host::Now(); }
@@ -104,6 +115,10 @@ void WarnOfUnknownVariables() {
 Result<backends::Defaults> Choose(const PlatformOptions& options) {
   backends::Defaults given{.device = std::string(options.device)};
   if (options.paths != 0) given.paths = options.paths;
+  if (options.mtu != 0) given.mtu = options.mtu;
+  if (options.peer_timeout_ms != 0) {
+    given.peer_timeout = std::chrono::milliseconds(options.peer_timeout_ms);
+  }
   if (!options.addresses.empty()) {
     auto addresses = backends::ParseAddresses("the option `addresses`", options.addresses);
     if (!addresses.ok()) return addresses.error();
@@ -142,10 +157,8 @@ Result<std::unique_ptr<Platform>> OpenPlatform(const PlatformOptions& options) {
   WarnOfUnknownVariables();
   const Result<backends::Defaults> chosen = Choose(options);
   if (!chosen.ok()) return chosen.error();
-  host::DeviceOptions wanted{.name = chosen->device,
-                             .addresses = chosen->addresses,
-                             .udp_port = options.port,
-                             .can_sleep = !options.busy_poll};
+  host::DeviceOptions wanted{.udp_port = options.port, .can_sleep = !options.busy_poll};
+  chosen->ApplyTo(wanted);
   const Result<backends::Choices> choices = backends::Choose(wanted);
   if (!choices.ok()) return choices.error();
   const Backend backend = choices->best();
@@ -166,7 +179,8 @@ Result<std::unique_ptr<Platform>> OpenPlatform(const PlatformOptions& options) {
       chosen->paths.value_or(backends::DefaultPaths(static_cast<uint32_t>(own.size())));
   auto platform = std::make_unique<HostPlatform>(
       *std::move(device),
-      HostPlatform::Shape{backend, paths, backends::CountPins(backend, own), options.busy_poll});
+      HostPlatform::Shape{backend, paths, backends::CountPins(backend, own), options.busy_poll,
+                          chosen->mtu, chosen->peer_timeout});
   if (!platform->has_bell()) {
     return Error{Code::kDeviceFailure, "there is no descriptor to spare; check `ulimit -n`"};
   }

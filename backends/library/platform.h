@@ -28,6 +28,8 @@ struct PlatformOptions {
   uint16_t port = 0;
   uint32_t paths = 0;
   bool busy_poll = false;
+  uint32_t mtu = 0;
+  uint32_t peer_timeout_ms = 0;
 };
 
 // Serves one endpoint, and outlives it. Without an engine thread, Now() is not called once the
@@ -40,8 +42,13 @@ class Platform {
   virtual verbs::Device& device() = 0;
   virtual Scheme scheme() const = 0;
 
-  // Sets the paths, fits the pools to the device, and makes the endpoint. Called once.
+  // Sets the paths, fills in the user's defaults, fits the pools to the device, and makes the
+  // endpoint. Called once.
   virtual Result<std::unique_ptr<Endpoint>> CreateEndpoint(EndpointConfig config) = 0;
+
+  // For connections that are made afterwards. Any thread may call it. A simulated fabric has one
+  // class for each priority, and pays no heed.
+  virtual void SetTrafficClass(uint8_t /*priority*/, uint8_t /*traffic_class*/) {}
 
   // A poll with no timeout reads the clock and never waits, so a simulated clock must let some
   // time pass here too.

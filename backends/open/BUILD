@@ -4,8 +4,14 @@ package(default_visibility = ["//:project"])
 
 cc_library(
     name = "environment",
-    srcs = ["environment.cc"],
-    hdrs = ["environment.h"],
+    srcs = [
+        "environment.cc",
+        "values.cc",
+    ],
+    hdrs = [
+        "environment.h",
+        "values.h",
+    ],
     deps = [
         "//backends/host",
         "//core/base",
@@ -13,6 +19,7 @@ cc_library(
         "//core/wire",
         "//tools/system:fmt",
         "//tools/text",
+        "//tools/text:quantity",
     ],
 )
 

@@ -1,11 +1,10 @@
 #include "backends/open/environment.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <utility>
 
 #include "backends/host/interfaces.h"
@@ -16,7 +15,9 @@ namespace mprud::backends {
 namespace {
 
 constexpr std::string_view kPrefix = "MPRUD_";
-constexpr std::array<std::string_view, 4> kNames = {"DEVICE", "ADDRESS", "PATHS", "COUNTERS"};
+constexpr auto kNames = std::to_array<std::string_view>(
+    {"DEVICE", "ADDRESS", "PATHS", "MTU", "PEER_TIMEOUT", "GID_INDEX", "TCLASS", "SL",
+     "PRIORITY_DSCP", "ECN", "RELAXED_ORDERING", "COUNTERS", "KEY", "KEY_FILE"});
 
 // The name without its prefix, and the value.
 std::pair<std::string_view, std::string_view> Split(std::string_view variable) {
@@ -26,18 +27,39 @@ std::pair<std::string_view, std::string_view> Split(std::string_view variable) {
   return {variable.substr(0, equals), Trim(variable.substr(equals + 1))};
 }
 
-Result<uint32_t> ParsePaths(std::string_view text) {
-  uint32_t paths = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), paths);
-  if (error == std::errc() && end == text.end() && paths >= 1 && paths <= wire::kMaxPaths) {
-    return paths;
-  }
-  return Error{Code::kInvalidArgument,
-               fmt::format("MPRUD_PATHS is {}; set it to a number from 1 to {}, or unset it",
-                           Quote(text), wire::kMaxPaths)};
+template <typename Target, typename Value>
+Status Fill(std::optional<Target>& target, const Result<Value>& value) {
+  if (target) return {};
+  if (!value.ok()) return value.error();
+  target = static_cast<Target>(*value);
+  return {};
+}
+
+Status TakeValue(std::string_view name, std::string_view text, Defaults& into) {
+  if (name == "PATHS") return Fill(into.paths, ParseWithin(text, 1, kMaxPaths));
+  if (name == "MTU") return Fill(into.mtu, ParseWithin(text, kMinMtu, kMaxMtu, ParseBytes));
+  if (name == "PEER_TIMEOUT") return Fill(into.peer_timeout, ParseInterval(text));
+  if (name == "GID_INDEX") return Fill(into.gid_index, ParseWithin(text, 0, UINT8_MAX));
+  if (name == "TCLASS") return Fill(into.traffic_class, ParseWithin(text, 0, UINT8_MAX));
+  if (name == "SL") return Fill(into.service_level, ParseWithin(text, 0, host::kMaxServiceLevel));
+  if (name == "PRIORITY_DSCP") return Fill(into.priority_dscp, ParsePriorityDscp(text));
+  if (name == "ECN") return Fill(into.ecn, ParseSwitch(text));
+  if (name == "RELAXED_ORDERING") return Fill(into.relaxed_ordering, ParseSwitch(text));
+  return {};
 }
 
 }  // namespace
+
+void Defaults::ApplyTo(host::DeviceOptions& options) const {
+  if (!device.empty()) options.name = device;
+  if (!addresses.empty()) options.addresses = addresses;
+  if (gid_index) options.gid_index = gid_index;
+  options.traffic_class = traffic_class.value_or(options.traffic_class);
+  options.service_level = service_level.value_or(options.service_level);
+  options.priority_dscp = priority_dscp.value_or(options.priority_dscp);
+  options.ecn = ecn.value_or(options.ecn);
+  options.relaxed_ordering = relaxed_ordering.value_or(options.relaxed_ordering);
+}
 
 std::vector<std::string> ListVariables() {
   std::vector<std::string> variables;
@@ -58,10 +80,9 @@ Result<Defaults> ReadDefaults(std::span<const std::string> variables, Defaults g
       auto addresses = ParseAddresses("MPRUD_ADDRESS", value);
       if (!addresses.ok()) return addresses.error();
       given.addresses = *std::move(addresses);
-    } else if (name == "PATHS" && !given.paths) {
-      const Result<uint32_t> paths = ParsePaths(value);
-      if (!paths.ok()) return paths.error();
-      given.paths = *paths;
+    } else if (const Status status = TakeValue(name, value, given); !status.ok()) {
+      return Error{Code::kInvalidArgument,
+                   fmt::format("{}{}: {}", kPrefix, name, status.error().message)};
     }
   }
   return given;
@@ -80,9 +101,14 @@ std::vector<std::string> WarnOfUnknown(std::span<const std::string> variables) {
     warnings.push_back(fmt::format(
         "{}{} is not a known variable, and is ignored; {}", kPrefix, name,
         meant ? fmt::format("did you mean {}{}?", kPrefix, *meant)
-              : "the known ones are MPRUD_DEVICE, MPRUD_ADDRESS, MPRUD_PATHS and MPRUD_COUNTERS"));
+              : fmt::format("the known ones are {}{}", kPrefix, fmt::join(kNames, ", MPRUD_"))));
   }
   return warnings;
+}
+
+std::string ShowVariable(std::string_view variable) {
+  const auto [name, value] = Split(variable);
+  return name == "KEY" && !value.empty() ? "MPRUD_KEY is set" : std::string(variable);
 }
 
 Result<std::vector<verbs::Gid>> ParseAddresses(std::string_view source, std::string_view text) {

@@ -1,5 +1,5 @@
-// Defaults from MPRUD_DEVICE, MPRUD_ADDRESS and MPRUD_PATHS, which mean what the flags --device,
-// --address and --paths do. An empty variable counts as unset.
+// Defaults from MPRUD_* variables, which mean what the flags of `mprud` do. An empty variable
+// counts as unset.
 
 #ifndef MPRUD_BACKENDS_OPEN_ENVIRONMENT_H_
 #define MPRUD_BACKENDS_OPEN_ENVIRONMENT_H_
@@ -11,21 +11,30 @@
 #include <string_view>
 #include <vector>
 
+#include "backends/host/device.h"
+#include "backends/open/values.h"
 #include "core/base/result.h"
+#include "core/base/units.h"
 #include "core/verbs/address.h"
-#include "core/wire/format.h"
 
 namespace mprud::backends {
 
-// The bounds of what a user may ask for.
-using wire::kMaxMtu;
-using wire::kMaxPaths;
-using wire::kMinMtu;
-
+// Each is empty until someone has asked for it.
 struct Defaults {
+  // Changes only what was asked for.
+  void ApplyTo(host::DeviceOptions& options) const;
+
   std::string device;
   std::vector<verbs::Gid> addresses;
   std::optional<uint32_t> paths;
+  std::optional<uint32_t> mtu;
+  std::optional<Duration> peer_timeout;
+  std::optional<uint32_t> gid_index;
+  std::optional<uint8_t> traffic_class;
+  std::optional<uint8_t> service_level;
+  std::optional<host::PriorityDscp> priority_dscp;
+  std::optional<bool> ecn;
+  std::optional<bool> relaxed_ordering;
 };
 
 // Every MPRUD_* variable of this process, as "NAME=value".
@@ -37,6 +46,9 @@ Result<Defaults> ReadDefaults(std::span<const std::string> variables, Defaults g
 
 // A sentence for each variable that means nothing, with the name that was probably meant.
 std::vector<std::string> WarnOfUnknown(std::span<const std::string> variables = ListVariables());
+
+// "NAME=value" as it may be printed: a secret's value is left out.
+std::string ShowVariable(std::string_view variable);
 
 // "10.0.0.1,fd00::1". An error begins with `source`, the name of the flag or variable.
 Result<std::vector<verbs::Gid>> ParseAddresses(std::string_view source, std::string_view text);

@@ -16,6 +16,7 @@ namespace {
 using nlohmann::json;
 using ::testing::AllOf;
 using ::testing::HasSubstr;
+using ::testing::Not;
 
 // A run whose standard output and error come through one pipe.
 class Doctor {
@@ -85,6 +86,24 @@ TEST(DoctorTest, AMisspeltVariableIsAWarningAndEveryWarningSaysWhatToDo) {
   for (const json& finding : report["findings"]) {
     EXPECT_TRUE(finding["severity"] == "ok" || finding.contains("advice")) << finding;
   }
+}
+
+TEST(DoctorTest, TheKeyIsNeverShown) {
+  Doctor doctor("--address 127.0.0.1", "MPRUD_KEY=sesame MPRUD_KYE=sesame");
+  EXPECT_EQ(doctor.Finish(), 0);
+  EXPECT_THAT(doctor.text(), AllOf(HasSubstr("MPRUD_KEY is set"), Not(HasSubstr("sesame"))));
+}
+
+TEST(DoctorTest, AVariableActsAsItsFlagDoesAndTheFlagWins) {
+  for (const auto& [flag, size] : {std::pair("", "2048"), {"-m 512", "512"}}) {
+    Doctor server("--listen --bind 127.0.0.1 -p 0 -d udp");
+    Doctor client("127.0.0.1 -d udp -p " + server.AwaitPort() + " " + flag, "MPRUD_MTU=2K");
+    EXPECT_EQ(client.Finish(), 0) << client.text();
+    EXPECT_THAT(client.text(), HasSubstr(std::string(": ") + size + " bytes cross"));
+  }
+  Doctor refused("", "MPRUD_SL=16");
+  EXPECT_EQ(refused.Finish(), 2);
+  EXPECT_THAT(refused.text(), HasSubstr("MPRUD_SL: '16' is out of range"));
 }
 
 TEST(DoctorTest, ADeviceThatIsNotThereIsAProblem) {

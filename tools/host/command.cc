@@ -23,6 +23,9 @@ namespace {
 
 constexpr std::chrono::seconds kEndlessRound(5);
 
+// Shorter than the library's, since a person is waiting.
+constexpr std::chrono::seconds kPeerTimeout(5);
+
 Status CheckCopy(const Arguments& arguments) {
   const bool sends = !arguments.listen && !arguments.output && !arguments.common.host.empty();
   const bool receives = arguments.listen && arguments.output && arguments.file.empty();
@@ -56,13 +59,18 @@ void CompletePlan(Arguments& arguments) {
   if (plan.endless && plan.duration == Duration::zero()) plan.duration = kEndlessRound;
 }
 
-Status TakeDefaults(SessionOptions& session) {
-  const Result<backends::Defaults> chosen = backends::ReadDefaults(
-      backends::ListVariables(), {session.device.name, session.device.addresses, session.paths});
+Status TakeDefaults(Arguments& arguments) {
+  const Result<backends::Defaults> chosen =
+      backends::ReadDefaults(backends::ListVariables(), arguments.given);
   if (!chosen.ok()) return chosen.error();
-  session.device.name = chosen->device;
-  session.device.addresses = chosen->addresses;
+  SessionOptions& session = arguments.common.session;
+  chosen->ApplyTo(session.device);
+  if (session.placement == Placement::kReverse) session.device.relaxed_ordering = false;
   session.paths = chosen->paths;
+  session.mtu = chosen->mtu;
+  session.peer_timeout = chosen->peer_timeout;
+  // A server that has none takes its client's.
+  if (!session.peer_timeout && !arguments.common.host.empty()) session.peer_timeout = kPeerTimeout;
   return {};
 }
 
@@ -80,7 +88,7 @@ int RunCommand(const std::string& command, Arguments arguments) {
   CommonOptions& common = arguments.common;
   CompletePlan(arguments);
   Status status = Check(command, arguments);
-  if (status.ok()) status = TakeDefaults(common.session);
+  if (status.ok()) status = TakeDefaults(arguments);
   // Before any buffer is made, so that its pages are near the core.
   if (status.ok() && arguments.cpu) status = PinToCore(*arguments.cpu);
   if (!status.ok()) return RefuseUsage(command, status.error().message, common.json);

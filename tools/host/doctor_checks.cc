@@ -86,9 +86,10 @@ void CheckVariables(std::vector<Finding>& findings) {
   }
   for (const std::string& variable : variables) {
     const std::vector<std::string> warnings = backends::WarnOfUnknown({&variable, 1});
-    findings.push_back(warnings.empty() ? Finding{Severity::kFine, "environment", variable}
-                                        : Finding{Severity::kWarning, "environment", warnings[0],
-                                                  "rename it or unset it"});
+    findings.push_back(
+        warnings.empty()
+            ? Finding{Severity::kFine, "environment", backends::ShowVariable(variable)}
+            : Finding{Severity::kWarning, "environment", warnings[0], "rename it or unset it"});
   }
 }
 

@@ -4,7 +4,6 @@
 #include <sched.h>
 
 #include <algorithm>
-#include <chrono>
 #include <string_view>
 #include <utility>
 
@@ -18,57 +17,43 @@ namespace {
 
 using Take = std::function<Status(const std::string&)>;
 
-constexpr std::chrono::milliseconds kShortestTime(1);
-
-// As in perftest, 64K is 65536.
-Result<uint64_t> ParseBytes(std::string_view text) {
-  const std::string folded = Fold(text);
-  if (folded.ends_with('k') || folded.ends_with('m') || folded.ends_with('g')) {
-    if (Result<uint64_t> bytes = ParseSize(folded + "iB"); bytes.ok()) return bytes;
-  }
-  return ParseSize(text);
-}
+using backends::ParseBytes;
 
 // As in perftest, a bare number is of seconds.
 Result<Duration> ParseSeconds(std::string_view text) {
   return ParseNumber(text).ok() ? ParseTime(std::string(text) + "s") : ParseTime(text);
 }
 
-template <typename Number>
-void Store(Number& target, uint64_t value) {
-  target = static_cast<Number>(value);
+template <typename Target, typename Value>
+Status Store(Target& target, const Result<Value>& value) {
+  if (!value.ok()) return value.error();
+  target = static_cast<Target>(*value);
+  return {};
 }
 
-template <typename Number>
-void Store(std::optional<Number>& target, uint64_t value) {
-  target = static_cast<Number>(value);
+template <typename Target, typename Value>
+Status Store(std::optional<Target>& target, const Result<Value>& value) {
+  return Store(target.emplace(), value);
 }
 
 template <typename Target>
 Take NumberInto(Target& target, uint64_t least, uint64_t most,
                 Result<uint64_t> (*parse)(std::string_view) = ParseCount) {
-  return [&target, least, most, parse](const std::string& text) -> Status {
-    const Result<uint64_t> value = parse(text);
-    if (!value.ok()) return value.error();
-    if (*value < least || *value > most) {
-      return Invalid(fmt::format("{} is out of range; write {} to {}", Quote(text), least, most));
-    }
-    Store(target, *value);
-    return {};
+  return [&target, least, most, parse](const std::string& text) {
+    return Store(target, backends::ParseWithin(text, least, most, parse));
   };
 }
 
 template <typename Target>
 Take TimeInto(Target& target, Result<Duration> (*parse)(std::string_view)) {
-  return [&target, parse](const std::string& text) -> Status {
-    const Result<Duration> time = parse(text);
-    if (!time.ok()) return time.error();
-    if (*time < kShortestTime || *time > PerfPlan::kMaxDuration) {
-      return Invalid(fmt::format("{} is out of range; write from 1ms to a year", Quote(text)));
-    }
-    target = *time;
-    return {};
+  static_assert(backends::kLongestTime <= PerfPlan::kMaxDuration);
+  return [&target, parse](const std::string& text) {
+    return Store(target, backends::ParseInterval(text, parse));
   };
+}
+
+Take SwitchInto(std::optional<bool>& target) {
+  return [&target](const std::string& text) { return Store(target, backends::ParseSwitch(text)); };
 }
 
 // An empty value is most likely a script's unset variable, and must not pass for a default.
@@ -115,33 +100,42 @@ Take AddressesInto(std::vector<verbs::Gid>& target) {
 std::vector<Flag> SharedFlags(Arguments& arguments) {
   SessionOptions& session = arguments.common.session;
   host::DeviceOptions& device = session.device;
+  backends::Defaults& given = arguments.given;
   return {
       {"-d,--device,--ib-dev", "DEVICE",
        "udp, or RDMA devices as in NCCL_IB_HCA; by default $MPRUD_DEVICE, or the best there is",
-       TextInto(device.name)},
+       TextInto(given.device)},
       {"-p,--port", "PORT", "TCP port of the set-up; by default 18515. With 0 a server takes any",
        NumberInto(session.port, 0, UINT16_MAX)},
       {"--address", "A,B,...",
        "Local IP addresses, paired in order with the peer's; by default $MPRUD_ADDRESS, or found",
-       AddressesInto(device.addresses)},
+       AddressesInto(given.addresses)},
       {"--bind", "ADDRESS", "Where a server listens; by default everywhere",
        TextInto(session.bind)},
       {"-q,--paths,--qp", "N",
        "Paths; by default $MPRUD_PATHS, or one for each pair of addresses and at least 4",
-       NumberInto(session.paths, 1, backends::kMaxPaths)},
-      {"--peer-timeout", "TIME", "Give up on a peer that is silent this long; by default 5s",
-       TimeInto(session.peer_timeout, ParseTime)},
+       NumberInto(given.paths, 1, backends::kMaxPaths)},
+      {"--peer-timeout", "TIME",
+       "Give up on a peer that is silent this long; by default $MPRUD_PEER_TIMEOUT, or 5s",
+       TimeInto(given.peer_timeout, ParseTime)},
       {"--placement", "NAME", "auto (default), reverse, scatter or copy",
        NameInto<Placement>(session.placement, kPlacementNames, "placement")},
-      {"-m,--mtu", "BYTES", "The most payload in a datagram; by default what the paths carry",
-       NumberInto(session.mtu, backends::kMinMtu, backends::kMaxMtu, ParseBytes)},
+      {"-m,--mtu", "BYTES",
+       "The most payload in a datagram; by default $MPRUD_MTU, or what the paths carry",
+       NumberInto(given.mtu, backends::kMinMtu, backends::kMaxMtu, ParseBytes)},
       {"-i,--ib-port", "N", "Use only this port of each RDMA device",
        NumberInto(device.rdma_port, 1, UINT8_MAX)},
-      {"-x,--gid-index", "N", "Use only this entry of each GID table",
-       NumberInto(device.gid_index, 0, UINT8_MAX)},
-      {"--tclass", "N", "Traffic class: DSCP times 4, plus ECN",
-       NumberInto(device.traffic_class, 0, UINT8_MAX)},
-      {"-S,--sl", "N", "Service level", NumberInto(device.service_level, 0, 15)},
+      {"-x,--gid-index", "N", "Use only this entry of each GID table; by default $MPRUD_GID_INDEX",
+       NumberInto(given.gid_index, 0, UINT8_MAX)},
+      {"--tclass", "N", "Traffic class: DSCP times 4, plus ECN; by default $MPRUD_TCLASS, or 0",
+       NumberInto(given.traffic_class, 0, UINT8_MAX)},
+      {"-S,--sl", "N", "Service level; by default $MPRUD_SL, or 0",
+       NumberInto(given.service_level, 0, host::kMaxServiceLevel)},
+      {"--ecn", "on|off", "Ask switches for marks in place of drops; by default $MPRUD_ECN, or on",
+       SwitchInto(given.ecn)},
+      {"--relaxed-ordering", "on|off",
+       "Let a NIC write to memory in any order; by default $MPRUD_RELAXED_ORDERING, or on",
+       SwitchInto(given.relaxed_ordering)},
       {"-e,--events", "", "Sleep when idle, in place of polling", Set(device.can_sleep)},
       {"--cpu", "CORE", "Pin the poll loop to this core",
        NumberInto(arguments.cpu, 0, CPU_SETSIZE - 1)},

@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "backends/open/environment.h"
 #include "core/base/result.h"
 #include "tools/host/options.h"
 
@@ -17,6 +18,7 @@ namespace mprud::tool {
 
 struct Arguments {
   CommonOptions common;
+  backends::Defaults given;      // The flags that have a variable.
   std::optional<uint64_t> size;  // The default depends on the operation.
   PerfPlan plan;
   std::optional<uint32_t> cpu;

@@ -14,10 +14,13 @@
 namespace mprud::fake {
 namespace {
 
+using testing::AllOf;
+using testing::Each;
 using testing::ElementsAre;
 using testing::ElementsAreArray;
 using testing::HasSubstr;
 using testing::IsEmpty;
+using testing::Ne;
 using testing::Pair;
 using verbs::CompletionStatus;
 using HandlePtr = std::unique_ptr<verbs::AddressHandle>;
@@ -53,6 +56,19 @@ class DeviceTest : public FabricTest {
       return Get(first.last_route).grh.flow_label == label;
     }));
     return handle;
+  }
+
+  // Of a datagram of that priority, as it left the NIC.
+  std::pair<int, int> ClassAndLevel(uint8_t priority) {
+    const HandlePtr handle =
+        Must(device->CreateAddressHandle({0, {Gid("10.0.0.1")}, {Gid("10.0.1.1")}, 5, priority}));
+    Receive(7);
+    EXPECT_TRUE(Eventually([&] {
+      Post({Send(0, handle)});
+      return std::ranges::count(Poll(), 7) == 1;
+    }));
+    const ibv_ah_attr route = Get(first.last_route);
+    return {route.grh.traffic_class, route.sl};
   }
 
   verbs::SendRequest Send(uint64_t id, const HandlePtr& handle, bool signalled = true,
@@ -128,21 +144,35 @@ TEST_F(DeviceTest, ADatagramCarriesItsClassLevelLabelAndImmediate) {
 TEST_F(DeviceTest, EachPriorityHasItsOwnClassAndLevelEvenWithOneLabelAndPlace) {
   Open({.traffic_class = 104, .service_level = 9});
   const HandlePtr usual = ReadyRoute(5);
-  verbs::Route route{0, {Gid("10.0.0.1")}, {Gid("10.0.1.1")}, 5};
-  for (const auto& [priority, traffic_class, level] :
-       {std::array{1, 0x22, 1}, {7, 0xe2, 7}, {0, 106, 9}}) {
-    route.priority = static_cast<uint8_t>(priority);
-    const HandlePtr handle = Must(device->CreateAddressHandle(route));
-    Receive(7);
-    ASSERT_TRUE(Eventually([&] {
-      Post({Send(0, handle)});
-      return std::ranges::count(Poll(), 7) == 1;
-    }));
-    EXPECT_EQ(Get(first.last_route).grh.traffic_class, traffic_class);
-    EXPECT_EQ(Get(first.last_route).sl, level);
+  EXPECT_THAT(ClassAndLevel(1), Pair(0x22, 1));
+  EXPECT_THAT(ClassAndLevel(7), Pair(0xe2, 7));
+  EXPECT_THAT(ClassAndLevel(0), Pair(106, 9));
+  EXPECT_EQ(device->CreateAddressHandle({0, {Gid("10.0.0.1")}, {}, 5, verbs::kPriorities}).code(),
+            Code::kInvalidArgument);
+}
+
+TEST_F(DeviceTest, ByDefaultNoPriorityIsInTheClassOfPfcOrOfCongestionNotices) {
+  Open();
+  int below = -1;
+  for (uint8_t priority = 0; priority < verbs::kPriorities; ++priority) {
+    const auto [traffic_class, level] = ClassAndLevel(priority);
+    EXPECT_THAT((std::array{traffic_class >> 5, level}), Each(AllOf(Ne(3), Ne(6))));
+    EXPECT_GT(traffic_class, std::exchange(below, traffic_class));
   }
-  route.priority = verbs::kPriorities;
-  EXPECT_EQ(device->CreateAddressHandle(route).code(), Code::kInvalidArgument);
+}
+
+TEST_F(DeviceTest, TheUserChoosesEachPrioritysClassBeforeOrAfterOpening) {
+  Open({.priority_dscp = {1, 2, 26, 4, 5, 48, 63}});
+  EXPECT_THAT(ClassAndLevel(3), Pair(106, 3));
+  EXPECT_THAT(ClassAndLevel(6), Pair(194, 6));
+  device->traffic_classes().Set(3, 96);
+  EXPECT_THAT(ClassAndLevel(3), Pair(98, 3));
+}
+
+TEST_F(DeviceTest, WithEcnOffNoDatagramAsksForMarks) {
+  Open({.traffic_class = 106, .ecn = false});
+  EXPECT_THAT(ClassAndLevel(0), Pair(104, 0));
+  EXPECT_THAT(ClassAndLevel(7), Pair(0xe0, 7));
 }
 
 TEST_F(DeviceTest, ABurstIsOneChainWithOneSignalAndSmallSendsInline) {

@@ -33,16 +33,56 @@ TEST(EnvironmentTest, ReadsTheThreeDefaultsAndTakesAnEmptyOneAsUnset) {
   EXPECT_FALSE(backends::ReadDefaults(Strings{"MPRUD_PATHS=", "MPRUD_ADDRESS="})->paths);
 }
 
+TEST(EnvironmentTest, EveryOtherVariableReachesTheDeviceOrTheEndpoint) {
+  const Strings variables = {"MPRUD_TCLASS=0x68",
+                             "MPRUD_SL=3",
+                             "MPRUD_GID_INDEX=5",
+                             "MPRUD_MTU=2K",
+                             "MPRUD_PEER_TIMEOUT=1.5s",
+                             "MPRUD_ECN=Off",
+                             "MPRUD_RELAXED_ORDERING=0",
+                             "MPRUD_PRIORITY_DSCP=8, 16,24,32,40,48,63",
+                             "MPRUD_KEY=k",
+                             "MPRUD_KEY_FILE=f"};
+  EXPECT_THAT(backends::WarnOfUnknown(variables), ElementsAre());
+  const auto defaults = backends::ReadDefaults(variables);
+  ASSERT_TRUE(defaults.ok());
+  EXPECT_EQ(defaults->mtu, 2048);
+  EXPECT_EQ(defaults->peer_timeout, std::chrono::milliseconds(1500));
+  host::DeviceOptions options;
+  defaults->ApplyTo(options);
+  EXPECT_EQ(options.traffic_class, 104);
+  EXPECT_EQ(options.service_level, 3);
+  EXPECT_EQ(options.gid_index, 5);
+  EXPECT_THAT(options.priority_dscp, ElementsAre(8, 16, 24, 32, 40, 48, 63));
+  EXPECT_FALSE(options.ecn);
+  EXPECT_FALSE(options.relaxed_ordering);
+}
+
+TEST(EnvironmentTest, WhatIsGivenWinsEvenIfItIsZeroOrTheVariableIsBad) {
+  const auto defaults = backends::ReadDefaults(Strings{"MPRUD_TCLASS=104", "MPRUD_MTU=wide"},
+                                               {.mtu = 512, .traffic_class = 0});
+  ASSERT_TRUE(defaults.ok());
+  EXPECT_EQ(defaults->traffic_class, 0);
+  EXPECT_EQ(defaults->mtu, 512);
+}
+
 TEST(EnvironmentTest, ABadValueIsRefusedByName) {
   for (const std::string variable :
        {"MPRUD_PATHS=0", "MPRUD_PATHS=65", "MPRUD_PATHS=4x", "MPRUD_PATHS=-1", "MPRUD_ADDRESS=eth0",
-        "MPRUD_ADDRESS=0.0.0.0", "MPRUD_ADDRESS=ff02::1", "MPRUD_ADDRESS=10.0.0.1/24"}) {
+        "MPRUD_ADDRESS=0.0.0.0", "MPRUD_ADDRESS=ff02::1", "MPRUD_ADDRESS=10.0.0.1/24",
+        "MPRUD_TCLASS=256", "MPRUD_SL=16", "MPRUD_GID_INDEX=256", "MPRUD_MTU=255",
+        "MPRUD_PEER_TIMEOUT=5", "MPRUD_PEER_TIMEOUT=0s", "MPRUD_ECN=maybe",
+        "MPRUD_PRIORITY_DSCP=8,16"}) {
     const auto defaults = backends::ReadDefaults(Strings{variable});
     ASSERT_EQ(defaults.code(), Code::kInvalidArgument) << variable;
     const size_t equals = variable.find('=');
     EXPECT_THAT(defaults.error().message, AllOf(HasSubstr(variable.substr(0, equals)),
                                                 HasSubstr(variable.substr(equals + 1))));
   }
+  EXPECT_THAT(
+      backends::ReadDefaults(Strings{"MPRUD_PRIORITY_DSCP=1,2,3,104,5,6,7"}).error().message,
+      HasSubstr("'104' is out of range; write 0 to 63"));
   EXPECT_THAT(backends::ParseAddresses("--address", "10.0.0.1,").error().message,
               HasSubstr("--address has an empty entry"));
 }
