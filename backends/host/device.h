@@ -62,6 +62,7 @@ struct Finding {
 struct Survey {
   std::vector<Candidate> candidates;
   std::vector<Finding> findings;
+  std::string one_route;  // A warning, if all paths from these candidates would take one route.
 };
 
 // The kernel does the work of such a device, on whichever processor is free.

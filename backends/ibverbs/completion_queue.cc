@@ -14,6 +14,12 @@ namespace {
 constexpr size_t kBurst = 64;
 constexpr uint32_t kMaxDepth = 1 << 28;
 
+// For a driver that walks a whole queue at each reset, the depth is cut into pieces. It rounds
+// one more than their size up to a power of two.
+constexpr uint32_t kPieceDepth = 4095;
+constexpr uint32_t kMostPieces = 16;
+constexpr size_t kShallowQueuePair = 512;
+
 }  // namespace
 
 void Queues::StopFailed() {
@@ -33,15 +39,21 @@ Result<std::unique_ptr<verbs::CompletionQueue>> CompletionQueue::Create(
   }
   std::vector<Part> parts;
   for (const std::shared_ptr<Nic>& nic : nics) {
-    Part& part = parts.emplace_back(Part{nic.get()});
-    if (nic->dead) continue;
-    const int entries = std::min(static_cast<int>(depth), nic->limits.max_cqe);
-    part.queue.reset(ibv_create_cq(nic->context.get(), entries, nullptr, nic->channel.get(), 0));
-    if (part.queue == nullptr) {
-      const int error = errno;
-      return nic->Refusal("a completion queue of " + std::to_string(entries) + " entries", error);
+    const uint32_t pieces = nic->driver.walks_completion_queues
+                                ? std::min((depth + kPieceDepth - 1) / kPieceDepth, kMostPieces)
+                                : 1;
+    const uint32_t share = std::max((depth + pieces - 1) / pieces, std::min(depth, kPieceDepth));
+    const int entries = std::min(static_cast<int>(share), nic->limits.max_cqe);
+    for (uint32_t piece = 0; piece < pieces; ++piece) {
+      Part& part = parts.emplace_back(Part{nic.get()});
+      if (nic->dead) break;
+      part.queue.reset(ibv_create_cq(nic->context.get(), entries, nullptr, nic->channel.get(), 0));
+      if (part.queue == nullptr) {
+        const int error = errno;
+        return nic->Refusal("a completion queue of " + std::to_string(entries) + " entries", error);
+      }
+      if (std::cmp_less(entries, depth)) part.depth = part.room = entries;
     }
-    if (std::cmp_less(entries, depth)) part.room = entries;
   }
   return {std::make_unique<CompletionQueue>(queues, std::move(parts), depth)};
 }
@@ -53,13 +65,27 @@ CompletionQueue::CompletionQueue(Queues& queues, std::vector<Part> parts, uint32
 
 CompletionQueue::~CompletionQueue() { std::erase(queues_.completion_queues, this); }
 
+// Deep queue pairs are seldom all full, so they share the pieces out evenly. A NIC's first piece is
+// kept for shallow ones, such as the shared queue, and always has room for all that they post.
+CompletionQueue::Part& CompletionQueue::Join(const Nic& nic, size_t requests) {
+  const auto own = std::ranges::equal_range(parts_, nic.index, {},
+                                            [](const Part& part) { return part.nic->index; });
+  auto part = own.begin();
+  if (own.size() > 1 && (requests > kShallowQueuePair || part->load + requests > part->depth)) {
+    part = std::ranges::min_element(own.next(), {}, &Part::load);
+  }
+  part->load += requests;
+  return *part;
+}
+
 size_t CompletionQueue::Poll(std::span<verbs::Completion> out) {
   out_ = out.subspan(TakeBacklog(out));
   // The NICs take turns at going first, so that a busy one starves no other.
   size_t next = first_part_;
   if (++first_part_ == parts_.size()) first_part_ = 0;
   for (size_t i = 0; i < parts_.size(); ++i) {
-    while (!out_.empty() && Read(parts_[next], out_.size())) {
+    Part& part = parts_[next];
+    while (!out_.empty() && part.room != part.depth && Read(part, out_.size())) {
     }
     if (++next == parts_.size()) next = 0;
   }

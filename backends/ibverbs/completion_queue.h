@@ -1,6 +1,6 @@
-// A completion queue over one hardware queue on each NIC. Every hardware completion goes to its
-// queue pair, which says what the caller is to see. What cannot be handed out at once waits in a
-// backlog, which is always older than anything still in the hardware.
+// A completion queue over one hardware queue, or a few, on each NIC. Every hardware completion goes
+// to its queue pair, which says what the caller is to see. What cannot be handed out at once waits
+// in a backlog, which is always older than anything still in the hardware.
 
 #ifndef MPRUD_BACKENDS_IBVERBS_COMPLETION_QUEUE_H_
 #define MPRUD_BACKENDS_IBVERBS_COMPLETION_QUEUE_H_
@@ -32,6 +32,7 @@ struct Queues {
   std::vector<CompletionQueue*> completion_queues;
   std::vector<QueuePair*> queue_pairs;  // By the index in their requests' ids; with gaps.
   bool any_failed = false;
+  bool any_too_long = false;  // A NIC has failed a send for its length.
 };
 
 class CompletionQueue final : public verbs::CompletionQueue {
@@ -40,9 +41,12 @@ class CompletionQueue final : public verbs::CompletionQueue {
     Nic* nic = nullptr;
     Owned<ibv_cq> queue;  // Null if the NIC was dead.
 
-    // How many more requests may be posted. It matters only if the NIC's queues are shallower than
-    // was asked for: to refuse a request is a loss, but an overrun would end the NIC.
-    size_t room = SIZE_MAX / 2;
+    // How many requests may be posted, and how many more. It matters only if the NIC's queue is
+    // shallower than was asked for: to refuse a request is a loss, but an overrun would end the
+    // NIC.
+    size_t depth = SIZE_MAX / 2;
+    size_t room = depth;
+    size_t load = 0;  // How many its queue pairs could hold.
   };
 
   static Result<std::unique_ptr<verbs::CompletionQueue>> Create(
@@ -56,8 +60,9 @@ class CompletionQueue final : public verbs::CompletionQueue {
   // Asks for an event at the next completion. False if there is one already.
   bool Arm();
 
-  // For queue pairs.
-  Part& part(const Nic& nic) { return parts_[nic.index]; }
+  // For a queue pair that holds so many requests. It takes them off the load when it goes.
+  Part& Join(const Nic& nic, size_t requests);
+
   void Push(const verbs::Completion& completion) {
     if (!out_.empty()) [[likely]] {
       out_.front() = completion;
@@ -76,7 +81,7 @@ class CompletionQueue final : public verbs::CompletionQueue {
   size_t TakeBacklog(std::span<verbs::Completion> out);
 
   Queues& queues_;
-  std::vector<Part> parts_;  // By NIC.
+  std::vector<Part> parts_;  // In the order of their NICs.
   size_t first_part_ = 0;
   std::span<verbs::Completion> out_;  // During a Poll(), what is left of the caller's span.
   Log<verbs::Completion> backlog_;

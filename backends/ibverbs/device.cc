@@ -16,13 +16,15 @@
 namespace mprud::ibverbs {
 namespace {
 
-constexpr uint32_t kSoftRoceVendor = 0xffffff;
 constexpr Duration kLookInterval = std::chrono::milliseconds(1);
 
 // A driver may announce a port or a GID a moment before its queries show it.
 constexpr Duration kReadingInterval = std::chrono::milliseconds(250);
 
 constexpr int kMaxEventsInLook = 256;
+
+// A bond has gained or lost a member. Older headers lack the name.
+constexpr int kSpeedChangeEvent = IBV_EVENT_WQ_FATAL + 1;
 
 // A descriptor's tag is twice the index of its NIC, and one more for the completion channel.
 constexpr uint32_t kResolverTag = UINT32_MAX;
@@ -44,6 +46,12 @@ std::vector<std::shared_ptr<Nic>> NicsOf(std::span<const Choice> choices) {
   return nics;
 }
 
+Error Unwatched(int error) {
+  return {Code::kDeviceFailure,
+          "the RDMA devices' events cannot be watched (" + ErrnoText(error) + "); " +
+              (error == ENOSPC ? "raise the sysctl fs.epoll.max_user_watches" : AdviseOn(error))};
+}
+
 void ClearChannel(const Nic& nic) {
   ibv_cq* queue = nullptr;
   void* unused = nullptr;
@@ -60,20 +68,21 @@ Device::Device(std::span<const Choice> choices, const host::DeviceOptions& optio
       nics_(NicsOf(choices)),
       ports_(LayOutPorts(choices, !options.addresses.empty())),
       info_{.ports = std::vector<verbs::PortInfo>(ports_.size()), .max_queue_depth = UINT32_MAX},
-      regions_(nics_),
+      regions_(nics_, options.relaxed_ordering),
       handles_(ports_, nics_.size(), traffic_classes(), options.service_level),
       can_sleep_(options.can_sleep),
       buried_(nics_.size()),
       next_reading_(nics_.size(), Duration::max()) {
   for (const std::shared_ptr<Nic>& nic : nics_) {
     info_.max_queue_depth = std::min<uint32_t>(info_.max_queue_depth, nic->limits.max_qp_wr);
-    if (nic->limits.vendor_id == kSoftRoceVendor) host::DescribeAsSoftware(info_);
+    if (nic->driver.is_software) host::DescribeAsSoftware(info_);
   }
   for (const Port& port : ports_) reported_up_.push_back(port.up());
   Publish();
 }
 
 Status Device::Start() {
+  if (handles_.descriptor() < 0) return Unwatched(handles_.descriptor_error());
   epoll_ = host::Descriptor(epoll_create1(EPOLL_CLOEXEC));
   bool watched = epoll_.valid() && Watch(handles_.descriptor(), kResolverTag);
   for (const std::shared_ptr<Nic>& nic : nics_) {
@@ -84,8 +93,7 @@ Status Device::Start() {
     watched = Watch(nic->channel->fd, 2 * nic->index + 1);
   }
   if (watched) return {};
-  return Error{Code::kDeviceFailure, "the RDMA devices' events cannot be watched (" +
-                                         ErrnoText(errno) + "); raise `ulimit -n`"};
+  return Unwatched(errno);
 }
 
 bool Device::Watch(int descriptor, uint32_t tag) {
@@ -116,7 +124,7 @@ Result<std::unique_ptr<verbs::QueuePair>> Device::CreateQueuePair(
   }
   auto queue_pair = std::make_unique<QueuePair>(
       QueuePair::Context{ports_[config.port], queues_, regions_, handles_}, config);
-  if (const Status status = queue_pair->Open(config); !status.ok()) return status.error();
+  if (const Status status = queue_pair->Open(config.q_key); !status.ok()) return status.error();
   return {std::move(queue_pair)};
 }
 
@@ -130,7 +138,7 @@ Result<std::unique_ptr<verbs::AddressHandle>> Device::CreateAddressHandle(
 size_t Device::PollEvents(std::span<verbs::DeviceEvent> out) {
   handles_.Collect();
   if (const Duration now = CoarseNow();
-      std::exchange(may_have_slept_, false) || now >= next_look_) {
+      std::exchange(may_have_slept_, false) || now >= next_look_ || queues_.any_too_long) {
     next_look_ = now + kLookInterval;
     Look(false);
   }
@@ -172,8 +180,10 @@ void Device::Look(bool clear_channels) {
       ClearChannel(*nics_[tag / 2]);
     }
   }
+  // No event tells of a new MTU.
+  const bool any_too_long = std::exchange(queues_.any_too_long, false);
   for (const std::shared_ptr<Nic>& nic : nics_) {
-    if (CoarseNow() >= next_reading_[nic->index]) ReadPorts(*nic, false);
+    if (any_too_long || CoarseNow() >= next_reading_[nic->index]) ReadPorts(*nic, false);
     if (nic->dead && !buried_[nic->index]) Bury(*nic);
   }
   queues_.StopFailed();
@@ -209,6 +219,7 @@ void Device::ReadEvents(Nic& nic) {
         ports_changed = true;
         break;
       default:
+        ports_changed |= event.event_type == kSpeedChangeEvent;
         break;
     }
     ibv_ack_async_event(&event);
@@ -218,10 +229,9 @@ void Device::ReadEvents(Nic& nic) {
 
 void Device::ReadPorts(const Nic& nic, bool after_event) {
   if (nic.dead) return;
-  const std::optional<std::vector<PortState>> states = nic.ReadPorts();
-  next_reading_[nic.index] =
-      after_event || !states ? CoarseNow() + kReadingInterval : Duration::max();
-  for (uint32_t index = 0; states && index < ports_.size(); ++index) {
+  const Result<std::vector<PortState>> states = nic.ReadPorts();
+  bool unsettled = after_event || !states.ok();
+  for (uint32_t index = 0; states.ok() && index < ports_.size(); ++index) {
     Port& port = ports_[index];
     if (port.nic != &nic) continue;
     const bool was_up = port.up();
@@ -229,7 +239,9 @@ void Device::ReadPorts(const Nic& nic, bool after_event) {
       handles_.Rebuild(index, gid);
     }
     if (port.up() && !was_up) handles_.Retry(index);
+    unsettled |= port.link_mtu < port.mtu;
   }
+  next_reading_[nic.index] = unsettled ? CoarseNow() + kReadingInterval : Duration::max();
   Publish();
 }
 

@@ -3,6 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <iterator>
+
+#include "backends/ibverbs/cautions.h"
 
 namespace mprud::ibverbs {
 namespace {
@@ -122,14 +125,13 @@ host::Finding OfUnused(const FoundPort& port, const host::DeviceOptions& options
 void ExplainPort(const FoundPort& port, std::span<const Choice> chosen,
                  const host::DeviceOptions& options, std::vector<host::Finding>& findings) {
   findings.push_back(OfState(port));
-  const Choice* narrowest = nullptr;
-  for (const Choice& choice : chosen) {
-    if (choice.port.name() != port.name()) continue;
-    findings.push_back(OfGid(choice, options));
-    if (narrowest == nullptr || choice.mtu < narrowest->mtu) narrowest = &choice;
-  }
-  if (narrowest != nullptr) {
-    findings.push_back(OfMtu(*narrowest));
+  std::vector<Choice> own;
+  std::ranges::copy_if(chosen, std::back_inserter(own),
+                       [&port](const Choice& choice) { return choice.port.name() == port.name(); });
+  for (const Choice& choice : own) findings.push_back(OfGid(choice, options));
+  if (!own.empty()) {
+    findings.push_back(OfMtu(*std::ranges::min_element(own, {}, &Choice::mtu)));
+    ExplainDriver(own, options, findings);
   } else if (port.state.active()) {
     findings.push_back(OfUnused(port, options));
   }

@@ -133,12 +133,15 @@ void HandleCache::Resolve(Place& place) {
   const Port::Source& source = *port.Find(place.key.source);
   const auto wanting = std::ranges::find_if_not(place.handles, &Handle::settled);
   if (place.ticket != 0 || wanting == place.handles.end() || !port.up() || !source.present) return;
+  const std::vector<const Port::Source*> stand_ins = port.StandIns(source);
+  const GidEntry& from = stand_ins[place.made % stand_ins.size()]->entry;
   // InfiniBand gets a GRH too, because a receiver finds the sender's GID in it.
   Resolver::Job job{.ticket = ++last_ticket_,
-                    .domain = port.nic->domain.get(),
+                    .nic = port.nic,
+                    .hop = {from.interface, from.gid, place.key.destination.gid},
                     .route = {.grh = {.dgid = std::bit_cast<ibv_gid>(place.key.destination.gid),
                                       .flow_label = (*wanting)->flow_label_,
-                                      .sgid_index = static_cast<uint8_t>(source.entry.index),
+                                      .sgid_index = static_cast<uint8_t>(from.index),
                                       .hop_limit = kHopLimit,
                                       .traffic_class = place.key.traffic_class},
                               .dlid = place.key.destination.lid,
@@ -204,6 +207,7 @@ void HandleCache::Install(Place& place, Resolver::Outcome& outcome) {
   for (const Usage& usage : usage_) all += usage.nic_handles;
   retired_.reserve(std::bit_ceil(all));
   ++usage_[nic].nic_handles;
+  ++place.made;
   place.failures = 0;
   place.error = 0;
   place.newest.reset(new NicHandle{std::move(outcome.handle), nic, outcome.flow_label},
@@ -217,9 +221,11 @@ void HandleCache::Install(Place& place, Resolver::Outcome& outcome) {
 }
 
 void HandleCache::Rebuild(uint32_t port, const verbs::Gid& source) {
+  const bool may_stand_in = ports_[port].nic->driver.entropy == Driver::Entropy::kNone;
   for (auto& [key, place] : places_) {
-    if (key.port != port || key.source != source) continue;
+    if (key.port != port || (key.source != source && !may_stand_in)) continue;
     place.newest = nullptr;
+    place.made = 0;
     for (Handle* handle : place.handles) handle->current_ = nullptr;
     Restart(place);
   }

@@ -64,6 +64,7 @@ class HandleCache {
     if (resolver_.has_outcomes()) TakeOutcomes();
   }
   int descriptor() const { return resolver_.descriptor(); }
+  int descriptor_error() const { return resolver_.descriptor_error(); }
 
   // The NIC's handles from that GID no longer hold.
   void Rebuild(uint32_t port, const verbs::Gid& source);
@@ -96,6 +97,7 @@ class HandleCache {
     uint64_t ticket = 0;    // Of its one job with the resolver, or zero.
     uint32_t failures = 0;  // In a row.
     int error = 0;          // Of the last.
+    uint32_t made = 0;      // NIC handles so far, which take turns among the stand-ins.
   };
 
   struct Usage {

@@ -26,23 +26,22 @@ void RefuseForNoDevice(Inventory& inventory, int error) {
   } else {
     inventory.Refuse(Code::kDeviceFailure, "rdma",
                      "the RDMA devices cannot be listed (" + ErrnoText(error) + ")",
-                     "check the access to /dev/infiniband and /sys/class/infiniband" + or_udp);
+                     AdviseOn(error) + or_udp);
   }
 }
 
 // Returns the device's name for a list of what exists.
 std::string Visit(ibv_device& device, const Selector& selector, const host::DeviceOptions& options,
-                  Inventory& inventory) {
+                  const System& system, Inventory& inventory) {
   std::string name = ibv_get_device_name(&device);
   if (!selector.MayAllow(name)) return name;
-  const Result<std::shared_ptr<Nic>> nic = Nic::Open(device);
-  const auto ports = nic.ok() ? (*nic)->ReadPorts() : std::nullopt;
-  if (!ports) {
+  const Result<std::shared_ptr<Nic>> nic = Nic::Open(device, system);
+  const Result<std::vector<PortState>> ports = nic.ok() ? (*nic)->ReadPorts() : nic.error();
+  if (!ports.ok()) {
     inventory.findings.push_back(
-        {host::Finding::Severity::kWarning, name,
-         nic.ok() ? "does not describe its ports" : nic.error().message,
-         "if it is a RoCE or InfiniBand NIC, check its mode, `dmesg` and the access to "
-         "/dev/infiniband; otherwise use another device, or `-d udp`"});
+        {host::Finding::Severity::kWarning, name, ports.error().message,
+         "if it is a RoCE or InfiniBand NIC, mend that or check its mode; otherwise use another "
+         "device, or `-d udp`"});
     return name;
   }
   for (const PortState& port : *ports) {
@@ -56,7 +55,7 @@ std::string Visit(ibv_device& device, const Selector& selector, const host::Devi
 
 }  // namespace
 
-Inventory Inventory::Take(const host::DeviceOptions& options) {
+Inventory Inventory::Take(const host::DeviceOptions& options, const System& system) {
   Inventory inventory;
   if (options.service_level > kMaxServiceLevel) {
     inventory.Refuse(Code::kInvalidArgument, "service level",
@@ -79,7 +78,7 @@ Inventory Inventory::Take(const host::DeviceOptions& options) {
   }
   std::vector<std::string> names;
   for (ibv_device* device : std::span(list.get(), count)) {
-    names.push_back(Visit(*device, *selector, options, inventory));
+    names.push_back(Visit(*device, *selector, options, system, inventory));
   }
   if (inventory.ports.empty() && inventory.findings.empty()) {
     const std::string port = options.rdma_port ? fmt::format(" {}", *options.rdma_port) : "";

@@ -22,7 +22,7 @@ struct FoundPort {
 };
 
 struct Inventory {
-  static Inventory Take(const host::DeviceOptions& options);
+  static Inventory Take(const host::DeviceOptions& options, const System& system);
 
   // Notes a problem that leaves nothing to open.
   void Refuse(Code code, const std::string& subject, const std::string& fact,

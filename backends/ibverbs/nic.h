@@ -8,12 +8,13 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "backends/ibverbs/driver.h"
 #include "backends/ibverbs/owned.h"
+#include "backends/ibverbs/system.h"
 #include "core/base/result.h"
 #include "core/base/units.h"
 #include "core/verbs/address.h"
@@ -42,16 +43,18 @@ struct PortState {
 
 struct Nic {
   // Refuses a device that lacks what the transport needs. The message does not name the device.
-  static Result<std::shared_ptr<Nic>> Open(ibv_device& device);
+  static Result<std::shared_ptr<Nic>> Open(ibv_device& device, const System& system);
 
-  // Slow. Nothing if the device does not answer.
-  std::optional<std::vector<PortState>> ReadPorts() const;
+  // Slow. The message does not name the device.
+  Result<std::vector<PortState>> ReadPorts() const;
 
   // For a call that failed with that errno.
   Error Refusal(std::string_view what, int error) const;
 
   std::string name;
   ibv_device_attr limits{};
+  Driver driver;
+  const System* system = nullptr;
   Owned<ibv_context> context;
   Owned<ibv_pd> domain;
   Owned<ibv_comp_channel> channel;  // Only in event mode.
@@ -63,12 +66,8 @@ struct Nic {
 
 std::string ErrnoText(int error);
 
-// "65536 bytes", or "unlimited".
-std::string MemlockLimit();
-
-inline constexpr std::string_view kRaiseMemlock =
-    "raise it with `ulimit -l unlimited`, memlock in /etc/security/limits.conf, or "
-    "`--ulimit memlock=-1` for a container";
+// What to do about a call of libibverbs that failed with that errno.
+std::string AdviseOn(int error);
 
 }  // namespace mprud::ibverbs
 

@@ -7,6 +7,8 @@
 #include <tuple>
 #include <utility>
 
+#include "backends/ibverbs/cautions.h"
+#include "backends/ibverbs/device.h"
 #include "backends/ibverbs/findings.h"
 #include "backends/ibverbs/inventory.h"
 
@@ -90,8 +92,8 @@ void RefuseAll(Inventory& inventory, const host::DeviceOptions& options) {
 
 }  // namespace
 
-Plan Plan::Make(const host::DeviceOptions& options, Interfaces interfaces) {
-  Inventory inventory = Inventory::Take(options);
+Plan Plan::Make(const host::DeviceOptions& options, Interfaces interfaces, const System& system) {
+  Inventory inventory = Inventory::Take(options, system);
   std::vector<Choice> choices;
   if (!inventory.ports.empty()) {
     choices = options.addresses.empty() ? ChooseBest(inventory, options, interfaces)
@@ -110,7 +112,7 @@ Plan Plan::Make(const host::DeviceOptions& options, Interfaces interfaces) {
 
 host::Survey Plan::survey() const {
   constexpr uint8_t kSubnetBits = 64;  // Of InfiniBand's prefix, and of fe80::/64.
-  host::Survey survey{.findings = findings};
+  host::Survey survey{.findings = findings, .one_route = WarnOfOneRoute(choices)};
   for (const Choice& choice : choices) {
     host::Candidate candidate{
         .gid = choice.entry.gid, .mtu = choice.mtu, .port = choice.port.name()};
@@ -122,6 +124,13 @@ host::Survey Plan::survey() const {
     survey.candidates.push_back(std::move(candidate));
   }
   return survey;
+}
+
+Result<std::unique_ptr<host::Device>> Plan::Open(const host::DeviceOptions& options) const {
+  if (!status.ok()) return status.error();
+  auto device = std::make_unique<Device>(choices, options);
+  if (const Status started = device->Start(); !started.ok()) return started.error();
+  return {std::move(device)};
 }
 
 }  // namespace mprud::ibverbs

@@ -3,6 +3,7 @@
 #ifndef MPRUD_BACKENDS_IBVERBS_PLAN_H_
 #define MPRUD_BACKENDS_IBVERBS_PLAN_H_
 
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -14,9 +15,11 @@
 namespace mprud::ibverbs {
 
 struct Plan {
-  static Plan Make(const host::DeviceOptions& options, std::span<const host::Interface> interfaces);
+  static Plan Make(const host::DeviceOptions& options, std::span<const host::Interface> interfaces,
+                   const System& system);
 
   host::Survey survey() const;
+  Result<std::unique_ptr<host::Device>> Open(const host::DeviceOptions& options) const;
 
   std::vector<Choice> choices;  // Best first, or as the options list them.
   std::vector<host::Finding> findings;

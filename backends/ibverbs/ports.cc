@@ -14,10 +14,11 @@ std::vector<Port> LayOut(std::span<const Choice> choices, bool share) {
     });
     if (port == ports.end()) {
       port = ports.insert(port, {choice.port.nic.get(), state.number, state.is_infiniband,
-                                 state.active(), state.lid, choice.mtu, state.rate});
+                                 state.active(), state.lid, choice.mtu, state.rate, state.mtu});
     }
     port->mtu = std::min(port->mtu, choice.mtu);
     port->sources.push_back({choice.entry});
+    if (choice.interface) port->sources.back().prefix_bits = choice.interface->prefix_bits;
   }
   return ports;
 }
@@ -50,6 +51,20 @@ const Port::Source* Port::Find(const verbs::Gid& gid) const {
   return found == sources.end() ? nullptr : &*found;
 }
 
+std::vector<const Port::Source*> Port::StandIns(const Source& own) const {
+  std::vector<const Source*> found = {&own};
+  if (nic->driver.entropy != Driver::Entropy::kNone) return found;
+  const size_t first = &own - sources.data();
+  for (size_t i = 1; i < sources.size(); ++i) {
+    const Source& other = sources[(first + i) % sources.size()];
+    if (other.present && other.entry.interface == own.entry.interface &&
+        host::InSubnet(other.entry.gid, own.entry.gid, own.prefix_bits)) {
+      found.push_back(&other);
+    }
+  }
+  return found;
+}
+
 std::vector<verbs::Gid> Port::Update(const PortState& state) {
   std::vector<verbs::Gid> changed;
   active = state.active();
@@ -57,6 +72,7 @@ std::vector<verbs::Gid> Port::Update(const PortState& state) {
   if (active) {
     lid = state.lid;
     rate = state.rate;
+    link_mtu = state.mtu;
   }
   for (Source& source : sources) {
     const GidEntry* entry = FindAgain(source.entry, state.gids);

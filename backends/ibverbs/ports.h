@@ -18,11 +18,16 @@ namespace mprud::ibverbs {
 struct Port {
   struct Source {
     GidEntry entry;  // As last seen.
+    uint8_t prefix_bits = 128;
     bool present = true;
   };
 
   // Null if the GID is not one of the port's.
   const Source* Find(const verbs::Gid& gid) const;
+
+  // Where the NIC pays a flow label no heed, only another address gives another route. These are
+  // the sources that may stand in for `own`, itself first: those of its interface and subnet.
+  std::vector<const Source*> StandIns(const Source& own) const;
 
   // Takes in a new reading, and returns the GIDs whose address handles no longer hold.
   std::vector<verbs::Gid> Update(const PortState& state);
@@ -37,6 +42,7 @@ struct Port {
   uint16_t lid = 0;
   uint32_t mtu = 0;
   Rate rate;
+  uint32_t link_mtu = 0;  // As last seen. It falls below `mtu` if the interface's is lowered.
   std::vector<Source> sources;
 };
 

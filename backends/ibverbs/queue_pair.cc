@@ -62,7 +62,7 @@ size_t PostInChains(std::span<const Request> requests, size_t room, const PostCh
 
 size_t QueuePair::PostSends(std::span<const verbs::SendRequest> requests) {
   const size_t posted =
-      PostInChains(requests, std::min<size_t>(sends_.room() - unsignalled_, send_room_),
+      PostInChains(requests, std::min<size_t>(sends_.room() - unsignalled_, send_part_.room),
                    [this](auto chain) { return PostSendChain(chain); });
   context_.handles.CountSends(posted);
   if (state_ == State::kStopped) [[unlikely]] {
@@ -81,10 +81,10 @@ size_t QueuePair::PostSendChain(std::span<const verbs::SendRequest> requests) {
   uint32_t number = sends_.tail();
   for (const verbs::SendRequest& request : requests) {
     if (request.entry_count > verbs::kMaxEntries || request.handle == nullptr) break;
-    NicHandle* handle = HandleOf(request);
+    const uint64_t bytes = Translate(request, context_.regions, nic_, entries[length]);
+    NicHandle* handle = bytes <= context_.port.link_mtu ? HandleOf(request) : nullptr;
     sends_[number++] = {request.id, handle, request.signalled};
     if (handle == nullptr) continue;
-    const uint64_t bytes = Translate(request, context_.regions, nic_, entries[length]);
     ibv_send_wr& send = chain[length];
     send.wr_id = id_ | kSendBit | (number - 1);
     send.next = &send + 1;
@@ -113,7 +113,7 @@ size_t QueuePair::PostSendChain(std::span<const verbs::SendRequest> requests) {
     if (send.handle != nullptr) ++send.handle->sends;
     sends_.Push(send);
   }
-  send_room_ -= accepted;
+  send_part_.room -= accepted;
   return accepted;
 }
 
@@ -124,8 +124,9 @@ NicHandle* QueuePair::HandleOf(const verbs::SendRequest& request) {
 }
 
 size_t QueuePair::PostReceives(std::span<const verbs::ReceiveRequest> requests) {
-  const size_t posted = PostInChains(requests, std::min<size_t>(receives_.room(), receive_room_),
-                                     [this](auto chain) { return PostReceiveChain(chain); });
+  const size_t posted =
+      PostInChains(requests, std::min<size_t>(receives_.room(), receive_part_.room),
+                   [this](auto chain) { return PostReceiveChain(chain); });
   if (state_ == State::kStopped) [[unlikely]] {
     FlushAll();
   }
@@ -152,18 +153,22 @@ size_t QueuePair::PostReceiveChain(std::span<const verbs::ReceiveRequest> reques
     }
   }
   for (const verbs::ReceiveRequest& request : requests.first(length)) receives_.Push(request.id);
-  receive_room_ -= length;
+  receive_part_.room -= length;
   return length;
 }
 
 void QueuePair::OnCompletion(const ibv_wc& completion) {
   const auto number = static_cast<uint32_t>(completion.wr_id);
   const CompletionStatus status = StatusOf(completion.status);
+  // Some drivers flush what a reset should discard.
+  if (status != CompletionStatus::kOk && halting_) [[unlikely]] {
+    return;
+  }
   if ((completion.wr_id & kSendBit) != 0) return OnSendCompletion(number, status);
   if (!receives_.Holds(number)) return;
   // Nothing but a fault passes a receive over. The flush accounts for both.
   if (number != receives_.head()) return MarkFailed();
-  ++receive_room_;
+  ++receive_part_.room;
   if (status != CompletionStatus::kOk) [[unlikely]] {
     MarkFailed();
     return receive_completions_.Push({.id = receives_.Pop(), .status = status});
@@ -187,12 +192,13 @@ void QueuePair::OnSendCompletion(uint32_t number, CompletionStatus status) {
   }
   FinishSend(status);
   if (status != CompletionStatus::kOk) MarkFailed();
+  if (status == CompletionStatus::kTooLong) context_.queues.any_too_long = true;
   FinishLostSends();
 }
 
 void QueuePair::FinishSend(CompletionStatus status) {
   const Send send = sends_.Pop();
-  ++send_room_;
+  ++send_part_.room;
   if (send.handle != nullptr) --send.handle->sends;
   if (status == CompletionStatus::kOk && !send.signalled) {
     ++unsignalled_;
@@ -210,7 +216,7 @@ void QueuePair::FinishLostSends() {
 
 void QueuePair::FlushAll() {
   while (!sends_.empty()) FinishSend(CompletionStatus::kFlushed);
-  receive_room_ += receives_.size();
+  receive_part_.room += receives_.size();
   while (!receives_.empty()) {
     receive_completions_.Push({.id = receives_.Pop(), .status = CompletionStatus::kFlushed});
   }

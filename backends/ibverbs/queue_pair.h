@@ -2,7 +2,8 @@
 //
 // Drivers differ over what an error flushes and what a reset erases, so it logs each request, and
 // the NIC sees only the request's number. After an error it stops the NIC's queue pair and flushes
-// the log itself. A send with no way to its place is only logged, and completes in its turn.
+// the log itself. A send with no way to its place is only logged, and completes in its turn; so is
+// one that is too long for the link.
 
 #ifndef MPRUD_BACKENDS_IBVERBS_QUEUE_PAIR_H_
 #define MPRUD_BACKENDS_IBVERBS_QUEUE_PAIR_H_
@@ -39,7 +40,7 @@ class QueuePair final : public verbs::QueuePair {
   ~QueuePair() override;
 
   // Slow. Makes the NIC's queue pair.
-  Status Open(const verbs::QueuePairConfig& config);
+  Status Open(uint32_t q_key);
 
   uint32_t number() const override { return number_; }
   size_t PostSends(std::span<const verbs::SendRequest> requests) override;
@@ -93,13 +94,16 @@ class QueuePair final : public verbs::QueuePair {
   Nic& nic_;
   CompletionQueue& send_completions_;
   CompletionQueue& receive_completions_;
-  size_t& send_room_;  // In the NIC's completion queues.
-  size_t& receive_room_;
+  uint32_t send_depth_;
+  uint32_t receive_depth_;
+  CompletionQueue::Part& send_part_;
+  CompletionQueue::Part& receive_part_;
   Owned<ibv_qp> queue_pair_;
   uint64_t id_ = 0;
   uint32_t number_ = 0;
   uint32_t inline_bytes_ = 0;
   State state_ = State::kReady;
+  bool halting_ = false;
   Log<Send> sends_;
   uint32_t unsignalled_ = 0;  // Finished, but holding their places until a later send completes.
   Log<uint64_t> receives_;

@@ -9,8 +9,9 @@
 namespace mprud::ibverbs {
 namespace {
 
-// Tried in turn. On mlx5, 188 bytes fill a request of four 64-byte blocks.
-constexpr std::initializer_list<uint32_t> kInlineSizes = {188, 60, 32, 0};
+// Tried in turn. On mlx5, 188 bytes fill a request of four 64-byte blocks. Intel's NICs take
+// 101, and Broadcom's older ones 96.
+constexpr std::initializer_list<uint32_t> kInlineSizes = {188, 101, 96, 60, 32, 0};
 
 int Move(ibv_qp* queue_pair, ibv_qp_attr attributes, int mask = 0) {
   return ibv_modify_qp(queue_pair, &attributes, IBV_QP_STATE | mask);
@@ -29,8 +30,14 @@ QueuePair::QueuePair(const Context& context, const verbs::QueuePairConfig& confi
       nic_(*context.port.nic),
       send_completions_(static_cast<CompletionQueue&>(*config.send_completions)),
       receive_completions_(static_cast<CompletionQueue&>(*config.receive_completions)),
-      send_room_(send_completions_.part(nic_).room),
-      receive_room_(receive_completions_.part(nic_).room),
+      send_depth_(config.send_depth),
+      receive_depth_(config.receive_depth),
+      send_part_(send_completions_.Join(nic_, &send_completions_ == &receive_completions_
+                                                  ? send_depth_ + receive_depth_
+                                                  : send_depth_)),
+      receive_part_(&send_completions_ == &receive_completions_
+                        ? send_part_
+                        : receive_completions_.Join(nic_, receive_depth_)),
       sends_(config.send_depth),
       receives_(config.receive_depth) {
   std::vector<QueuePair*>& all = context_.queues.queue_pairs;
@@ -43,20 +50,22 @@ QueuePair::QueuePair(const Context& context, const verbs::QueuePairConfig& confi
 QueuePair::~QueuePair() {
   Halt();
   Discard();
+  send_part_.load -= send_depth_;
+  receive_part_.load -= receive_depth_;
   context_.queues.queue_pairs[id_ >> kIndexShift] = nullptr;
 }
 
-Status QueuePair::Open(const verbs::QueuePairConfig& config) {
+Status QueuePair::Open(uint32_t q_key) {
   if (nic_.dead) return {};
   int error = 0;
   for (const uint32_t inline_bytes : kInlineSizes) {
-    if (config.send_depth == 0 && inline_bytes > 0) continue;
+    if (send_depth_ == 0 && inline_bytes > 0) continue;
     // Not every driver takes a queue of no entries.
     ibv_qp_init_attr wanted{.qp_context = this,
-                            .send_cq = send_completions_.part(nic_).queue.get(),
-                            .recv_cq = receive_completions_.part(nic_).queue.get(),
-                            .cap = {.max_send_wr = std::max(config.send_depth, 1U),
-                                    .max_recv_wr = std::max(config.receive_depth, 1U),
+                            .send_cq = send_part_.queue.get(),
+                            .recv_cq = receive_part_.queue.get(),
+                            .cap = {.max_send_wr = std::max(send_depth_, 1U),
+                                    .max_recv_wr = std::max(receive_depth_, 1U),
                                     .max_send_sge = verbs::kMaxEntries,
                                     .max_recv_sge = verbs::kMaxEntries,
                                     .max_inline_data = inline_bytes},
@@ -66,10 +75,10 @@ Status QueuePair::Open(const verbs::QueuePairConfig& config) {
     if (queue_pair_ == nullptr) continue;
     number_ = queue_pair_->qp_num;
     inline_bytes_ = std::min(inline_bytes, wanted.cap.max_inline_data);
-    return Start(config.q_key);
+    return Start(q_key);
   }
-  return nic_.Refusal("a UD queue pair for " + std::to_string(config.send_depth) + " sends and " +
-                          std::to_string(config.receive_depth) + " receives",
+  return nic_.Refusal("a UD queue pair for " + std::to_string(send_depth_) + " sends and " +
+                          std::to_string(receive_depth_) + " receives",
                       error);
 }
 
@@ -101,14 +110,22 @@ Status QueuePair::SetQKey(uint32_t q_key) {
   if (error == 0) return {};
   // Some drivers take a key only on the way up, which does no harm if nothing is posted.
   Drain();
-  if (sends_.empty() && receives_.empty()) return Reset(q_key);
-  return nic_.Refusal("a new Q_Key for a queue pair with requests posted", error);
+  if (!sends_.empty() || !receives_.empty()) {
+    return nic_.Refusal("a new Q_Key for a queue pair with requests posted", error);
+  }
+  Halt();
+  return Start(q_key);
 }
 
 Status QueuePair::Reset(uint32_t q_key) {
   Halt();
   Discard();
-  return Start(q_key);
+  Status started = Start(q_key);
+  if (started.code() != Code::kDeviceFailure) return started;
+  // Intel's driver takes a reset for an error, from which there is no way back.
+  queue_pair_ = nullptr;
+  Drain();
+  return Open(q_key);
 }
 
 void QueuePair::OnErrorEvent() {
@@ -139,8 +156,8 @@ void QueuePair::StopIfFailed() {
 }
 
 void QueuePair::Drain() {
-  send_completions_.Drain(send_completions_.part(nic_));
-  receive_completions_.Drain(receive_completions_.part(nic_));
+  send_completions_.Drain(send_part_);
+  receive_completions_.Drain(receive_part_);
 }
 
 // Afterwards the NIC touches no request's memory, and holds no completion of this queue pair.
@@ -148,17 +165,19 @@ void QueuePair::Halt() {
   if (queue_pair_ == nullptr) return;
   // Some drivers erase a queue pair's completions when it is reset, and others leave them.
   Drain();
+  halting_ = true;
   ibv_qp* queue_pair = queue_pair_.get();
   if (Move(queue_pair, {.qp_state = IBV_QPS_RESET}) != 0 &&
       Move(queue_pair, {.qp_state = IBV_QPS_ERR}) != 0) {
     queue_pair_ = nullptr;
   }
   Drain();
+  halting_ = false;
 }
 
 void QueuePair::Discard() {
-  send_room_ += sends_.size();
-  receive_room_ += receives_.size();
+  send_part_.room += sends_.size();
+  receive_part_.room += receives_.size();
   while (!sends_.empty()) {
     if (NicHandle* handle = sends_.Pop().handle) --handle->sends;
   }

@@ -19,17 +19,29 @@ void AskForHugePages(std::span<const std::byte> bytes) {
   if (first < end) madvise(reinterpret_cast<void*>(first), end - first, MADV_HUGEPAGE);
 }
 
+// With relaxed ordering a completion still shows that its datagram has landed. A driver that lacks
+// the flag should ignore it, but may refuse it.
+ibv_mr* Pin(const Nic& nic, std::span<const std::byte> bytes, unsigned flags, bool relaxed) {
+  auto* data = const_cast<std::byte*>(bytes.data());
+  if (relaxed) {
+    ibv_mr* region =
+        ibv_reg_mr(nic.domain.get(), data, bytes.size(), flags | IBV_ACCESS_RELAXED_ORDERING);
+    if (region != nullptr || (errno != EOPNOTSUPP && errno != EINVAL)) return region;
+  }
+  return ibv_reg_mr(nic.domain.get(), data, bytes.size(), flags);
+}
+
 Error Unregistered(const Nic& nic, size_t nics, size_t bytes, int error) {
-  std::string message = nic.name + " could not register " + std::to_string(bytes) + " bytes (" +
-                        ErrnoText(error) + "); the memlock limit is " + MemlockLimit();
+  const std::string message = nic.name + " could not register " + std::to_string(bytes) +
+                              " bytes (" + ErrnoText(error) + "); ";
   if (error == EFAULT) {
     return {Code::kInvalidArgument,
-            message + ", but the memory is not mapped with that access; check the buffer"};
+            message + "the memory is not mapped with that access; check the buffer"};
   }
-  if (nics > 1) {
-    message += ", and memory counts once for each of the " + std::to_string(nics) + " NICs";
-  }
-  return {Code::kDeviceFailure, message + "; register less, or " + std::string(kRaiseMemlock)};
+  const std::string times = error == ENOMEM && nics > 1 ? "memory is pinned once for each of the " +
+                                                              std::to_string(nics) + " NICs; "
+                                                        : "";
+  return {Code::kDeviceFailure, message + times + AdviseOn(error)};
 }
 
 }  // namespace
@@ -49,7 +61,6 @@ class Regions::Region final : public verbs::MemoryRegion {
 Result<std::unique_ptr<verbs::MemoryRegion>> Regions::Register(std::span<const std::byte> bytes,
                                                                verbs::Access access) {
   AskForHugePages(bytes);
-  // No relaxed ordering: reverse placement needs a later datagram to overwrite an earlier GRH.
   const unsigned flags = access == verbs::Access::kWritable ? IBV_ACCESS_LOCAL_WRITE : 0;
   std::vector<Owned<ibv_mr>> parts;
   std::vector<uint32_t> keys(nics_.size(), kNoKey);
@@ -62,8 +73,7 @@ Result<std::unique_ptr<verbs::MemoryRegion>> Regions::Register(std::span<const s
                                                " bytes as one region; use regions of up to " +
                                                std::to_string(nic->limits.max_mr_size)};
     }
-    Owned<ibv_mr> part(
-        ibv_reg_mr(nic->domain.get(), const_cast<std::byte*>(bytes.data()), bytes.size(), flags));
+    Owned<ibv_mr> part(Pin(*nic, bytes, flags, relaxed_ordering_));
     if (part == nullptr) return Unregistered(*nic, nics_.size(), bytes.size(), errno);
     keys[nic->index] = part->lkey;
     parts.push_back(std::move(part));

@@ -22,7 +22,8 @@ namespace mprud::ibverbs {
 
 class Regions {
  public:
-  explicit Regions(std::span<const std::shared_ptr<Nic>> nics) : nics_(nics) {}
+  Regions(std::span<const std::shared_ptr<Nic>> nics, bool relaxed_ordering)
+      : nics_(nics), relaxed_ordering_(relaxed_ordering) {}
 
   Result<std::unique_ptr<verbs::MemoryRegion>> Register(std::span<const std::byte> bytes,
                                                         verbs::Access access);
@@ -46,6 +47,7 @@ class Regions {
   void RemoveRow(uint32_t row);
 
   std::span<const std::shared_ptr<Nic>> nics_;
+  bool relaxed_ordering_;
   std::array<std::vector<uint32_t>, kMostRows / kRowsInBlock> blocks_;
   std::mutex mutex_;
   uint32_t rows_ = 0;

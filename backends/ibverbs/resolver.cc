@@ -4,6 +4,7 @@
 #include <bit>
 #include <cerrno>
 #include <iterator>
+#include <new>
 #include <system_error>
 #include <utility>
 
@@ -78,6 +79,28 @@ void Resolver::Work() {
   }
 }
 
+bool Resolver::StaysSilent(const Job& job) const {
+  constexpr std::chrono::seconds kPatience(1);  // As the kernel's own.
+  constexpr std::chrono::microseconds kFirstNap(50);
+  constexpr std::chrono::microseconds kLongestNap(20'000);
+  if (!job.nic->driver.makes_handles_in_turn) return false;
+  const System& system = *job.nic->system;
+  try {
+    if (system.FindNeighbour(job.hop) != Neighbour::kAwaited || !system.CallNeighbour(job.hop)) {
+      return false;
+    }
+    const Clock::time_point deadline = Clock::now() + kPatience;
+    for (auto nap = kFirstNap; !stopping_ && Clock::now() < deadline;
+         nap = std::min(2 * nap, kLongestNap)) {
+      std::this_thread::sleep_for(nap);
+      if (system.FindNeighbour(job.hop) != Neighbour::kAwaited) return false;
+    }
+    return true;
+  } catch (const std::bad_alloc&) {
+    return false;  // The driver's own call can still tell.
+  }
+}
+
 void Resolver::Run(std::list<Job>::iterator queued, std::unique_lock<std::mutex>& lock) {
   Job job = *queued;
   jobs_.erase(queued);
@@ -86,9 +109,13 @@ void Resolver::Run(std::list<Job>::iterator queued, std::unique_lock<std::mutex>
   // This thread may have been the one that watched the time for the next job.
   if (!jobs_.empty()) work_.notify_one();
   lock.unlock();
-  errno = 0;
-  Owned<ibv_ah> handle(ibv_create_ah(job.domain, &job.route));
-  const int error = errno;
+  Owned<ibv_ah> handle;
+  int error = ETIMEDOUT;
+  if (!StaysSilent(job)) {
+    errno = 0;
+    handle.reset(ibv_create_ah(job.nic->domain.get(), &job.route));
+    error = errno;
+  }
   lock.lock();
   --running_;
   retries_running_ -= job.is_retry ? 1 : 0;

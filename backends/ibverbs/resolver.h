@@ -1,6 +1,7 @@
 // Makes address handles on threads of its own. On RoCE the kernel first looks for the neighbour,
 // which takes a second if the path is dead. Places that have failed before may occupy only half of
-// the threads, so that they hold up no other.
+// the threads, so that they hold up no other. A driver that makes handles in turn would hold up all
+// for that second, so it is asked only once the neighbour has answered.
 
 #ifndef MPRUD_BACKENDS_IBVERBS_RESOLVER_H_
 #define MPRUD_BACKENDS_IBVERBS_RESOLVER_H_
@@ -8,6 +9,7 @@
 #include <infiniband/verbs.h>
 
 #include <atomic>
+#include <cerrno>
 #include <chrono>
 #include <condition_variable>
 #include <cstdint>
@@ -17,6 +19,8 @@
 #include <vector>
 
 #include "backends/host/sleep.h"
+#include "backends/ibverbs/neighbour.h"
+#include "backends/ibverbs/nic.h"
 #include "backends/ibverbs/owned.h"
 
 namespace mprud::ibverbs {
@@ -27,7 +31,8 @@ class Resolver {
 
   struct Job {
     uint64_t ticket = 0;
-    ibv_pd* domain = nullptr;
+    const Nic* nic = nullptr;
+    Hop hop;
     ibv_ah_attr route{};
     bool is_retry = false;
     Clock::time_point not_before;
@@ -58,6 +63,7 @@ class Resolver {
   // The descriptor is readable exactly while there are outcomes.
   bool has_outcomes() const { return has_outcomes_.load(std::memory_order_relaxed); }
   int descriptor() const { return bell_.descriptor(); }
+  int descriptor_error() const { return bell_error_; }  // The errno, if there is none.
   std::vector<Outcome> TakeOutcomes();
 
  private:
@@ -65,10 +71,13 @@ class Resolver {
 
   void StartThread();
   void Work();
+  bool StaysSilent(const Job& job) const;
   void Run(std::list<Job>::iterator queued, std::unique_lock<std::mutex>& lock);
 
   host::Bell bell_;
+  int bell_error_ = bell_.descriptor() < 0 ? errno : 0;
   std::atomic<bool> has_outcomes_ = false;
+  std::atomic<bool> stopping_ = false;
   std::vector<std::thread> threads_;
 
   std::mutex mutex_;  // Guards all below.
@@ -78,7 +87,6 @@ class Resolver {
   std::vector<Outcome> outcomes_;
   size_t running_ = 0;
   size_t retries_running_ = 0;
-  bool stopping_ = false;
 };
 
 }  // namespace mprud::ibverbs

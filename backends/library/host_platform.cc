@@ -46,10 +46,8 @@ class HostPlatform final : public Platform {
     std::optional<Duration> peer_timeout;
   };
 
-  HostPlatform(std::unique_ptr<host::Device> device, const Shape& shape)
-      : device_(std::move(device)), shape_(shape) {}
-
-  bool has_bell() const { return bell_.descriptor() >= 0; }
+  HostPlatform(std::unique_ptr<host::Device> device, host::Bell bell, const Shape& shape)
+      : device_(std::move(device)), shape_(shape), bell_(std::move(bell)) {}
 
   verbs::Device& device() override { return *device_; }
   Scheme scheme() const override {
@@ -102,7 +100,7 @@ class HostPlatform final : public Platform {
   host::Bell bell_;
 };
 
-// The only thing that the library ever prints.
+// This and the next are all that the library ever prints.
 void WarnOfUnknownVariables() {
   static std::once_flag once;
   std::call_once(once, [] {
@@ -110,6 +108,12 @@ void WarnOfUnknownVariables() {
       std::fprintf(stderr, "mprud: warning: %s\n", warning.c_str());
     }
   });
+}
+
+void WarnOfOneRoute(const std::string& warning) {
+  static std::once_flag once;
+  if (warning.empty()) return;
+  std::call_once(once, [&] { std::fprintf(stderr, "mprud: warning: %s\n", warning.c_str()); });
 }
 
 Result<backends::Defaults> Choose(const PlatformOptions& options) {
@@ -177,13 +181,17 @@ Result<std::unique_ptr<Platform>> OpenPlatform(const PlatformOptions& options) {
   }
   const uint32_t paths =
       chosen->paths.value_or(backends::DefaultPaths(static_cast<uint32_t>(own.size())));
+  if (paths > 1) WarnOfOneRoute(choices->one_route);
+  host::Bell bell;
+  if (bell.descriptor() < 0) {
+    const int error = errno;
+    return Error{Code::kDeviceFailure, fmt::format("eventfd() failed: {}{}", std::strerror(error),
+                                                   error == EMFILE ? "; raise `ulimit -n`" : "")};
+  }
   auto platform = std::make_unique<HostPlatform>(
-      *std::move(device),
+      *std::move(device), std::move(bell),
       HostPlatform::Shape{backend, paths, backends::CountPins(backend, own), options.busy_poll,
                           chosen->mtu, chosen->peer_timeout});
-  if (!platform->has_bell()) {
-    return Error{Code::kDeviceFailure, "there is no descriptor to spare; check `ulimit -n`"};
-  }
   return {std::move(platform)};
 }
 

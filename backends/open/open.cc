@@ -35,8 +35,8 @@ std::string Causes(const host::Survey& survey) {
 }
 
 Result<std::vector<host::Candidate>> ListCandidates(Backend backend,
-                                                    const host::DeviceOptions& options) {
-  const host::Survey survey = Survey(backend, options);
+                                                    const host::DeviceOptions& options,
+                                                    const host::Survey& survey) {
   const std::string device = backend == Backend::kUdp ? "UDP"
                              : options.name.empty()   ? "RDMA"
                                                       : "device " + Quote(options.name);
@@ -96,9 +96,11 @@ Result<Choices> Choose(const host::DeviceOptions& options) {
   Status failure;
   for (const Backend backend : {Backend::kRdma, Backend::kUdp}) {
     if (!Allows(options, backend)) continue;
-    auto candidates = ListCandidates(backend, options);
+    const host::Survey survey = Survey(backend, options);
+    auto candidates = ListCandidates(backend, options, survey);
     if (candidates.ok()) {
       (backend == Backend::kUdp ? choices.udp : choices.rdma) = *std::move(candidates);
+      choices.one_route += survey.one_route;
     } else {
       failure = candidates.error();
     }

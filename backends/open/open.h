@@ -27,6 +27,7 @@ struct Choices {
   std::vector<host::Candidate> udp;
   bool named = false;  // The user asked for one backend, and the other's list is empty.
   std::string notice;  // For the user, if the best is UDP for want of RDMA, or NICs are left out.
+  std::string one_route;  // A warning, if all paths over RDMA would take one route.
 };
 
 // False if the options ask for the other backend, by its name or by an RDMA port or GID index.

@@ -65,7 +65,6 @@ Status TakeDefaults(Arguments& arguments) {
   if (!chosen.ok()) return chosen.error();
   SessionOptions& session = arguments.common.session;
   chosen->ApplyTo(session.device);
-  if (session.placement == Placement::kReverse) session.device.relaxed_ordering = false;
   session.paths = chosen->paths;
   session.mtu = chosen->mtu;
   session.peer_timeout = chosen->peer_timeout;

@@ -29,6 +29,7 @@ Result<setup::Means> FindMeans(const SessionOptions& options, uint16_t port) {
   Result<backends::Choices> choices = backends::Choose(options.device);
   if (!choices.ok()) return choices.error();
   setup::Means means{options.device, *std::move(choices), options.mtu};
+  if (options.placement == Placement::kReverse) means.device.relaxed_ordering = false;
   if (means.device.udp_port == 0) means.device.udp_port = port;
   return means;
 }
@@ -47,6 +48,7 @@ Result<std::string> CheckOwnDevice(const SessionOptions& options) {
   if (!means.ok()) return means.error();
   const backends::Choices& choices = means->choices;
   Notify(choices.notice);
+  Notify(choices.one_route);
   if (choices.best() == Backend::kRdma) {
     const auto device = backends::Open(Backend::kRdma, options.device);
     if (!device.ok()) return device.error();
@@ -64,6 +66,7 @@ Status MeetServer(const SessionOptions& options, const std::string& host, const 
   const Result<setup::Means> means = FindMeans(options, options.port);
   if (!means.ok()) return means.error();
   Notify(means->choices.notice);
+  Notify(means->choices.one_route);
   const setup::Patience patience{.cancelled = Interrupted};
   auto stream = setup::Stream::Dial(host, options.port, patience.dial, patience.cancelled);
   if (!stream.ok()) return stream.error();
@@ -101,8 +104,11 @@ Status MeetClients(const SessionOptions& options, const std::string& command,
     }
     if (Status status = vet ? vet(hello.terms.details) : Status(); !status.ok()) return status;
     // Addresses may have come and gone during the wait.
-    const Result<setup::Means> means = FindMeans(options, port);
+    Result<setup::Means> means = FindMeans(options, port);
     if (!means.ok()) return means.error();
+    if (!options.placement && hello.terms.placement == Placement::kReverse) {
+      means->device.relaxed_ordering = false;
+    }
     return HandOver(channel, hello.terms, setup::Answer(channel, *means, hello), on_link);
   };
   const auto note = [](const Error& error) {

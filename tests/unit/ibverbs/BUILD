@@ -1,20 +1,60 @@
-load("//tools/bazel:cc.bzl", "cc_test")
+load("@machine//:needs.bzl", "NEEDS")
+load("//tools/bazel:cc.bzl", "cc_library", "cc_test")
+
+cc_library(
+    name = "fake",
+    testonly = True,
+    srcs = glob(["fake_*.cc"]),
+    hdrs = glob(["*.h"]),
+    copts = ["-O0"],
+    linkstatic = True,
+    deps = [
+        "//backends/host",
+        "//backends/ibverbs:unlinked",
+        "//core/verbs",
+        "//tools/system:gtest",
+    ],
+    alwayslink = True,
+)
 
 cc_test(
     name = "ibverbs_test",
     size = "medium",
-    srcs = glob([
-        "*.cc",
-        "*.h",
-    ]),
-    # The tests take a second to run, and a minute to optimize.
-    copts = ["-O0"],
+    srcs = [
+        "device_test.cc",
+        "survey_test.cc",
+        "transfer_test.cc",
+    ],
     deps = [
+        ":fake",
         "//backends/host",
-        "//backends/ibverbs:unlinked",
         "//core/base",
         "//core/transport",
-        "//core/verbs",
-        "//tools/system:gtest",
+    ],
+)
+
+# The real libibverbs is linked too, but the fake's calls come first.
+cc_test(
+    name = "library_test",
+    srcs = ["library_test.cc"],
+    linkstatic = True,
+    deps = [
+        ":fake",
+        "//backends/library",
+        "//backends/setup",
+        "//core/api",
+        "//tools/host:session",
+    ],
+)
+
+cc_test(
+    name = "system_test",
+    srcs = ["system_test.cc"],
+    tags = ["no-sandbox"],
+    target_compatible_with = NEEDS["namespaces"],
+    deps = [
+        ":fake",
+        "//backends/host",
+        "//backends/ibverbs:unlinked",
     ],
 )

@@ -21,6 +21,7 @@ using testing::ElementsAreArray;
 using testing::HasSubstr;
 using testing::IsEmpty;
 using testing::Ne;
+using testing::Not;
 using testing::Pair;
 using verbs::CompletionStatus;
 using HandlePtr = std::unique_ptr<verbs::AddressHandle>;
@@ -33,8 +34,11 @@ constexpr uint32_t kDepth = 256;
 class DeviceTest : public FabricTest {
  protected:
   void Open(host::DeviceOptions options = {}) {
+    queue_pairs = {};
+    completions = nullptr;
+    region = nullptr;
     options.name = "own";
-    device = Must(ibverbs::Open(options));
+    device = Must(OpenDevice(options));
     region = Must(device->Register(memory, verbs::Access::kWritable));
     completions = Must(device->CreateCompletionQueue(8 * kDepth));
     for (uint32_t port = 0; port < 2; ++port) {
@@ -418,6 +422,139 @@ TEST_F(DeviceTest, WithoutEventModeItNeverSleepsYetSeesEvents) {
   EXPECT_FALSE(device->Arm());
   fabric.SetPortState(first, 1, IBV_PORT_DOWN);
   EXPECT_TRUE(Eventually([&] { return !Events().empty(); }));
+}
+
+TEST_F(DeviceTest, IntelAndBroadcomSendInlineAllThatTheyCan) {
+  for (const auto& [vendor, most] : {std::pair(Vendor::kIntel, 101U), {Vendor::kBroadcom, 96U}}) {
+    first.Imitate(vendor);
+    Open();
+    const HandlePtr handle = ReadyRoute();
+    first.inline_sends = 0;
+    Post({Send(1, handle, false, most), Send(2, handle, true, most + 1)});
+    EXPECT_THAT(Poll(), ElementsAre(2));
+    EXPECT_EQ(first.inline_sends, 1);
+  }
+}
+
+TEST_F(DeviceTest, OnIntelAResetMakesANewQueuePairAndFlushesNothing) {
+  second.Imitate(Vendor::kIntel);
+  Open();
+  const HandlePtr handle = ReadyRoute();
+  Receive(1);
+  Receive(2);
+  Post({Send(9, handle, false)});
+  ASSERT_TRUE(queue_pairs[1]->Reset(6).ok());
+  Receive(3);
+  Post({Send(9, handle, false, 8, 6)});
+  std::array<verbs::Completion, 4> seen{};
+  ASSERT_EQ(completions->Poll(seen), 2U);
+  EXPECT_THAT((Ids{seen[0].id, seen[1].id}), ElementsAre(1, 3));
+  EXPECT_EQ(fabric.queue_pairs.size(), 2U);
+}
+
+TEST_F(DeviceTest, AQueuePairThatCouldNotBeMadeAgainIsMadeByALaterReset) {
+  second.Imitate(Vendor::kIntel);
+  Open();
+  const HandlePtr handle = ReadyRoute();
+  Set(second.queue_pair_error, EIO);
+  const Status refused = queue_pairs[1]->Reset(kQKey);
+  ASSERT_EQ(refused.code(), Code::kDeviceFailure);
+  EXPECT_THAT(refused.error().message, HasSubstr("Input/output error"));
+  Set(second.queue_pair_error, 0);
+  ASSERT_TRUE(queue_pairs[1]->Reset(kQKey).ok());
+  Receive(1);
+  Post({Send(9, handle, false)});
+  EXPECT_THAT(Poll(), ElementsAre(1));
+}
+
+TEST_F(DeviceTest, ANewQKeyNeverChangesTheNumber) {
+  second.Imitate(Vendor::kIntel).changes_q_key = false;
+  Open();
+  const uint32_t number = queue_pairs[1]->number();
+  EXPECT_EQ(queue_pairs[1]->SetQKey(6).code(), Code::kDeviceFailure);
+  EXPECT_EQ(queue_pairs[1]->number(), number);
+  EXPECT_TRUE(queue_pairs[1]->Reset(6).ok());
+}
+
+TEST_F(DeviceTest, OnBroadcomASilentNeighbourHoldsUpNoOtherHandle) {
+  first.Imitate(Vendor::kBroadcom);
+  fabric.neighbours_block = true;
+  Open();
+  const HandlePtr dead = Must(Route("10.9.9.9"));
+  ASSERT_TRUE(Eventually([&] { return Get(fabric.neighbours_called).contains(Gid("10.9.9.9")); }));
+  ReadyRoute();
+  EXPECT_EQ(Get(fabric.blocked_calls), 0);
+
+  fabric.Change([&] { second.ports[0].gids[9] = {Gid("10.9.9.9")}; });
+  Receive(7);
+  EXPECT_TRUE(Eventually([&] {
+    Post({Send(0, dead)});
+    return std::ranges::count(Poll(), 7) == 1;
+  }));
+}
+
+TEST_F(DeviceTest, OnBroadcomTheShallowQueuePairsAlwaysHaveRoom) {
+  second.Imitate(Vendor::kBroadcom);
+  Open();
+  const auto large = Must(device->CreateCompletionQueue(9000));
+  const std::vector<verbs::ReceiveRequest> receives(4096,
+                                                    {1, 1, {{{memory.data(), 64, region->key()}}}});
+  std::vector<std::unique_ptr<verbs::QueuePair>> made;
+  for (const uint32_t depth : {4095, 4095, 512}) {
+    made.push_back(Must(device->CreateQueuePair({1, kQKey, 0, depth, large.get(), large.get()})));
+    EXPECT_EQ(made.back()->PostReceives(receives), depth);
+  }
+}
+
+TEST_F(DeviceTest, RegionsHaveRelaxedOrderingUnlessItIsOffOrTheDriverRefusesIt) {
+  const auto count_relaxed = [&] {
+    return std::ranges::count_if(fabric.regions, [](const auto& entry) {
+      return (entry.second->access & IBV_ACCESS_RELAXED_ORDERING) != 0;
+    });
+  };
+  Open();
+  EXPECT_EQ(count_relaxed(), 2);
+  second.refuses_relaxed_ordering = true;
+  Open();
+  EXPECT_EQ(count_relaxed(), 1);
+  Open({.relaxed_ordering = false});
+  EXPECT_EQ(count_relaxed(), 0);
+}
+
+TEST_F(DeviceTest, AFailedRegistrationIsNotBlamedOnTheMemlockLimit) {
+  Open();
+  second.region_error = EIO;
+  EXPECT_THAT(device->Register(memory, verbs::Access::kReadOnly).error().message,
+              AllOf(HasSubstr("own1"), HasSubstr("Input/output error"), Not(HasSubstr("memlock"))));
+}
+
+TEST_F(DeviceTest, TheRateFollowsABondThatLosesAMember) {
+  first.ports[0].effective_rate = Rate::Gbps(200);
+  Open({.can_sleep = true});
+  EXPECT_EQ(device->info().ports[0].rate, Rate::Gbps(200));
+  Set(first.ports[0].effective_rate, Rate::Gbps(100));
+  fabric.Raise(first, static_cast<ibv_event_type>(20));  // IBV_EVENT_DEVICE_SPEED_CHANGE.
+  Events();
+  EXPECT_EQ(device->info().ports[0].rate, Rate::Gbps(100));
+}
+
+TEST_F(DeviceTest, WhileTheLinksMtuIsLoweredALongerSendVanishesAndFailsNoQueuePairAgain) {
+  Open();
+  const HandlePtr handle = ReadyRoute();
+  Set(first.ports[0].attributes.active_mtu, IBV_MTU_1024);
+  Post({Send(1, handle, true, 2000)});
+  EXPECT_THAT(Poll(CompletionStatus::kTooLong), ElementsAre(1));
+  Events();
+  ASSERT_TRUE(queue_pairs[0]->Reset(kQKey).ok());
+  Receive(7);
+  Post({Send(2, handle, true, 2000)});
+  EXPECT_THAT(Poll(), ElementsAre(2));
+  Set(first.ports[0].attributes.active_mtu, IBV_MTU_4096);
+  EXPECT_TRUE(Eventually([&] {
+    Events();
+    Post({Send(0, handle, true, 2000)});
+    return std::ranges::count(Poll(), 7) == 1;
+  }));
 }
 
 }  // namespace

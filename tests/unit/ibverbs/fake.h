@@ -1,14 +1,16 @@
 // A fake libibverbs: NICs on one little fabric, as harsh as the harshest real driver.
 //
 // Datagrams arrive at once. Keys belong to one NIC, a reset erases a queue pair's completions, an
-// address handle dies with its GID's index, and a send on a port that is down is an error. What a
-// real NIC would answer with a crash or a hang is noted in `misuses`.
+// address handle dies with its GID's index, and a send on a port that is down is an error. Writes
+// with relaxed ordering land as late as they may, and last first. What a real NIC would answer
+// with a crash or a hang is noted in `misuses`. A NIC can also take on one vendor's habits.
 
 #ifndef MPRUD_TESTS_UNIT_IBVERBS_FAKE_H_
 #define MPRUD_TESTS_UNIT_IBVERBS_FAKE_H_
 
 #include <infiniband/verbs.h>
 
+#include <compare>
 #include <condition_variable>
 #include <cstddef>
 #include <cstdint>
@@ -16,12 +18,14 @@
 #include <list>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <set>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "backends/host/sleep.h"
+#include "backends/ibverbs/system.h"
 #include "core/verbs/address.h"
 
 namespace mprud::fake {
@@ -45,6 +49,20 @@ struct Port {
   bool cut = false;      // Nothing comes or goes, and no event says so.
   uint32_t routers = 0;  // Between it and every other port.
   uint64_t datagrams_sent = 0;
+  uint32_t interface = 0;                // Its index.
+  std::map<std::string, int64_t> files;  // Of that interface.
+  Rate effective_rate;                   // What a recent library says.
+};
+
+enum class Vendor : uint8_t { kNvidia, kIntel, kAmd, kBroadcom };
+
+// What switches hash to choose a route.
+struct Flow {
+  verbs::Gid source;
+  verbs::Gid destination;
+  uint32_t source_port;
+
+  friend auto operator<=>(const Flow&, const Flow&) = default;
 };
 
 // Events, with a descriptor that is readable while there are any.
@@ -72,14 +90,24 @@ struct Mailbox {
 };
 
 struct Nic : ibv_device {
+  Nic& Imitate(Vendor vendor);
+
   ibv_device_attr limits{.max_qp_wr = 4096, .max_sge = 4, .max_cqe = 1 << 20, .max_ah = 1000};
   std::vector<Port> ports;
   uint32_t max_inline = 256;
   bool has_datagrams = true;
-  bool changes_q_key = true;   // From RTS to RTS.
-  bool heeds_memlock = false;  // No region may be larger than the process's limit.
-  bool holds_sends = false;    // Until Fabric::ReleaseSends().
+  bool changes_q_key = true;         // From RTS to RTS.
+  bool heeds_memlock = false;        // No region may be larger than the process's limit.
+  bool holds_sends = false;          // Until Fabric::ReleaseSends().
+  bool has_one_source_port = false;  // Otherwise it comes from the flow label.
+  bool clears_ecn = false;
+  bool takes_reset_for_error = false;  // It flushes the requests, and never starts again.
+  bool makes_handles_in_turn = false;
+  bool refuses_relaxed_ordering = false;
   int open_error = 0;
+  int query_error = 0;
+  int region_error = 0;
+  int queue_pair_error = 0;
   int handle_error = 0;
 
   int handles = 0;  // That exist now.
@@ -87,7 +115,12 @@ struct Nic : ibv_device {
   int posts = 0;  // Calls of ibv_post_send().
   int inline_sends = 0;
   int signalled_sends = 0;
-  ibv_ah_attr last_route{};  // Of the last datagram sent.
+  uint32_t longest_datagram = 0;
+  bool is_making_handle = false;
+  int longest_walk =
+      0;  // The most entries in the completion queues of a queue pair that was reset.
+  std::map<Flow, uint64_t> flows;  // Datagrams sent.
+  ibv_ah_attr last_route{};        // Of the last datagram sent.
   uint32_t last_immediate = 0;
 };
 
@@ -136,10 +169,10 @@ struct QueuePair : ibv_qp {
 
 // The library's calls reach the one that exists. The backend has threads, so while a device is
 // open, fields are touched only through Change().
-class Fabric {
+class Fabric final : public ibverbs::System {
  public:
   Fabric();
-  ~Fabric();
+  ~Fabric() override;
 
   static Fabric& Current();
 
@@ -160,22 +193,30 @@ class Fabric {
   void BreakQueuePair(uint32_t number);
   void ReleaseSends(Nic& nic);
 
+  Rate QueryPortRate(ibv_context& context, uint8_t port) const override;
+  std::optional<int64_t> ReadInterface(uint32_t index, const std::string& file) const override;
+  ibverbs::Neighbour FindNeighbour(const ibverbs::Hop& hop) const override;
+  bool CallNeighbour(const ibverbs::Hop& hop) const override;
+
   // For the library's calls, which hold the mutex.
   void Announce(Nic& nic, const ibv_async_event& event);
   Port* Reach(Nic& from, const ibv_ah_attr& route);
   void Transmit(QueuePair& queue_pair);
   void Fail(QueuePair& queue_pair);
   void Clear(QueuePair& queue_pair);
+  void LandWrites();
   std::vector<std::byte> Gather(const QueuePair::Send& send) const;
 
   int list_error = 0;
   bool neighbours_block = false;  // A handle to where nothing answers blocks, instead of failing.
   int blocked_calls = 0;
+  mutable std::set<verbs::Gid> neighbours_called;
+  std::set<Flow> dead_flows;
   int unacknowledged_events = 0;
   int objects = 0;
   std::vector<std::string> misuses;
 
-  std::mutex mutex;
+  mutable std::mutex mutex;
   std::condition_variable changed;
   std::list<Nic> nics;
   std::set<Context*> contexts;
@@ -189,6 +230,8 @@ class Fabric {
   ibv_wc_status Carry(QueuePair& from, const QueuePair::Send& send);
   void Deliver(QueuePair& to, const std::vector<std::byte>& bytes, ibv_wc completion);
   void Complete(ibv_cq* queue, const QueuePair& queue_pair, ibv_wc completion);
+
+  std::vector<std::pair<void*, std::vector<std::byte>>> relaxed_writes_;
 };
 
 inline Nic& NicOf(ibv_context* context) { return *static_cast<Nic*>(context->device); }

@@ -33,6 +33,29 @@ Handle& HandleOf(const QueuePair::Send& send) {
 
 verbs::Gid Gid(const std::string& text) { return host::ParseGid(text).value(); }
 
+Nic& Nic::Imitate(Vendor vendor) {
+  switch (vendor) {
+    case Vendor::kNvidia:
+      limits.vendor_id = 0x02c9;
+      break;
+    case Vendor::kIntel:
+      limits.vendor_id = 0x8086;
+      has_one_source_port = takes_reset_for_error = true;
+      max_inline = 101;
+      break;
+    case Vendor::kAmd:
+      limits.vendor_id = 0x1dd8;
+      has_one_source_port = clears_ecn = true;
+      break;
+    case Vendor::kBroadcom:
+      limits.vendor_id = 0x14e4;
+      makes_handles_in_turn = true;
+      max_inline = 96;
+      break;
+  }
+  return *this;
+}
+
 Fabric::Fabric() { current = this; }
 
 Fabric::~Fabric() { current = nullptr; }
@@ -48,6 +71,7 @@ Nic& Fabric::AddNic(const std::string& name, const std::vector<std::string>& add
                                      {1, {link_local}},
                                      {2, {Gid(address), IBV_GID_TYPE_ROCE_V1}},
                                      {3, {Gid(address)}}};
+    nic.ports.back().interface = 1'000'000 + last_number;  // None of the host's.
   }
   return nic;
 }
@@ -95,6 +119,38 @@ void Fabric::ReleaseSends(Nic& nic) {
     nic.holds_sends = false;
     for (const auto& [number, queue_pair] : queue_pairs) Transmit(*queue_pair);
   });
+}
+
+Rate Fabric::QueryPortRate(ibv_context& context, uint8_t port) const {
+  const std::lock_guard lock(mutex);
+  return NicOf(&context).ports.at(port - 1).effective_rate;
+}
+
+std::optional<int64_t> Fabric::ReadInterface(uint32_t index, const std::string& file) const {
+  const std::lock_guard lock(mutex);
+  for (const Nic& nic : nics) {
+    const auto port = std::ranges::find(nic.ports, index, &Port::interface);
+    if (port != nic.ports.end() && port->files.contains(file)) return port->files.at(file);
+  }
+  return std::nullopt;
+}
+
+ibverbs::Neighbour Fabric::FindNeighbour(const ibverbs::Hop& hop) const {
+  const std::lock_guard lock(mutex);
+  const auto answers = [&hop](const Port& port) {
+    return Answers(port, {.grh = {.dgid = std::bit_cast<ibv_gid>(hop.destination)}});
+  };
+  const bool known =
+      neighbours_called.contains(hop.destination) && std::ranges::any_of(nics, [&](const Nic& nic) {
+        return std::ranges::any_of(nic.ports, answers);
+      });
+  return known ? ibverbs::Neighbour::kKnown : ibverbs::Neighbour::kAwaited;
+}
+
+bool Fabric::CallNeighbour(const ibverbs::Hop& hop) const {
+  const std::lock_guard lock(mutex);
+  neighbours_called.insert(hop.destination);
+  return true;
 }
 
 Port* Fabric::Reach(Nic& from, const ibv_ah_attr& route) {
@@ -161,10 +217,15 @@ ibv_wc_status Fabric::Carry(QueuePair& from, const QueuePair::Send& send) {
   const auto length = static_cast<uint32_t>(bytes.size());
   if (length > 128U << port.attributes.active_mtu) return IBV_WC_LOC_LEN_ERR;
   ++port.datagrams_sent;
+  nic.longest_datagram = std::max(nic.longest_datagram, length);
   nic.last_route = handle.route;
   nic.last_immediate = send.request.imm_data;
+  const Flow flow{handle.source, std::bit_cast<verbs::Gid>(handle.route.grh.dgid),
+                  nic.has_one_source_port ? 0 : handle.route.grh.flow_label};
+  ++nic.flows[flow];
+  if (nic.clears_ecn) nic.last_route.grh.traffic_class &= 0xfc;
 
-  const Port* target = Reach(nic, handle.route);
+  const Port* target = dead_flows.contains(flow) ? nullptr : Reach(nic, handle.route);
   const auto to = queue_pairs.find(send.request.wr.ud.remote_qpn);
   if (target == nullptr || to == queue_pairs.end()) return IBV_WC_SUCCESS;
   const uint32_t routers = port.routers + target->routers;
@@ -174,9 +235,8 @@ ibv_wc_status Fabric::Carry(QueuePair& from, const QueuePair::Send& send) {
   if ((routers == 0 || routable) && receiver.state == IBV_QPS_RTS && &PortOf(receiver) == target &&
       receiver.q_key == send.request.wr.ud.remote_qkey && !receiver.receives.empty()) {
     bytes.insert(bytes.begin(), verbs::kGrhBytes, std::byte{0xee});
-    verbs::WriteGrh({handle.source, std::bit_cast<verbs::Gid>(handle.route.grh.dgid),
-                     handle.route.grh.traffic_class},
-                    length, std::span(bytes).first<verbs::kGrhBytes>());
+    verbs::WriteGrh({flow.source, flow.destination, nic.last_route.grh.traffic_class}, length,
+                    std::span(bytes).first<verbs::kGrhBytes>());
     ibv_wc completion{.opcode = IBV_WC_RECV, .byte_len = length + verbs::kGrhBytes};
     completion.imm_data = send.request.imm_data;
     completion.src_qp = from.qp_num;
@@ -196,7 +256,13 @@ void Fabric::Deliver(QueuePair& to, const std::vector<std::byte>& bytes, ibv_wc 
     size_t done = 0;
     for (const ibv_sge& entry : receive.entries) {
       const size_t count = std::min<size_t>(entry.length, bytes.size() - done);
-      std::memcpy(reinterpret_cast<void*>(entry.addr), bytes.data() + done, count);
+      auto* place = reinterpret_cast<void*>(entry.addr);
+      if ((regions.at(entry.lkey)->access & IBV_ACCESS_RELAXED_ORDERING) != 0) {
+        relaxed_writes_.emplace_back(place,
+                                     std::vector(bytes.data() + done, bytes.data() + done + count));
+      } else {
+        std::memcpy(place, bytes.data() + done, count);
+      }
       done += count;
     }
     if (done < bytes.size()) completion.status = IBV_WC_LOC_LEN_ERR;
@@ -205,6 +271,13 @@ void Fabric::Deliver(QueuePair& to, const std::vector<std::byte>& bytes, ibv_wc 
   }
   Complete(to.recv_cq, to, completion);
   if (completion.status != IBV_WC_SUCCESS) Fail(to);
+}
+
+void Fabric::LandWrites() {
+  for (; !relaxed_writes_.empty(); relaxed_writes_.pop_back()) {
+    const auto& [place, bytes] = relaxed_writes_.back();
+    if (!bytes.empty()) std::memcpy(place, bytes.data(), bytes.size());
+  }
 }
 
 void Fabric::Complete(ibv_cq* queue, const QueuePair& queue_pair, ibv_wc completion) {
@@ -231,6 +304,11 @@ void Fabric::Fail(QueuePair& queue_pair) {
 }
 
 void Fabric::Clear(QueuePair& queue_pair) {
+  LandWrites();
+  int& longest_walk = NicOf(queue_pair.context).longest_walk;
+  const bool has_two = queue_pair.send_cq != queue_pair.recv_cq;
+  longest_walk =
+      std::max(longest_walk, queue_pair.send_cq->cqe + (has_two ? queue_pair.recv_cq->cqe : 0));
   for (const QueuePair::Send& send : std::exchange(queue_pair.sends, {})) --HandleOf(send).sends;
   queue_pair.receives.clear();
   queue_pair.unsignalled = 0;

@@ -41,7 +41,8 @@ std::nullptr_t Refuse(int error) {
 }
 
 int PollQueue(ibv_cq* queue, int most, ibv_wc* out) {
-  const Locked fabric;
+  Locked fabric;
+  fabric->LandWrites();
   std::deque<ibv_wc>& completions = static_cast<CompletionQueue*>(queue)->completions;
   const int count = std::min(most, static_cast<int>(completions.size()));
   std::copy_n(completions.begin(), count, out);
@@ -161,7 +162,7 @@ int ibv_query_device(ibv_context* context, ibv_device_attr* limits) {
 int ibv_query_port(ibv_context* context, uint8_t port, _compat_ibv_port_attr* attributes) {
   const Locked fabric;
   *reinterpret_cast<ibv_port_attr*>(attributes) = NicOf(context).ports.at(port - 1).attributes;
-  return 0;
+  return NicOf(context).query_error;
 }
 
 ssize_t _ibv_query_gid_table(ibv_context* context, ibv_gid_entry* entries, size_t most,
@@ -173,7 +174,8 @@ ssize_t _ibv_query_gid_table(ibv_context* context, ibv_gid_entry* entries, size_
     ++number;
     for (const auto& [index, entry] : port.gids) {
       if (count == most) return -EINVAL;
-      entries[count++] = {std::bit_cast<ibv_gid>(entry.gid), index, number, entry.type, 0};
+      entries[count++] = {std::bit_cast<ibv_gid>(entry.gid), index, number, entry.type,
+                          port.interface};
     }
   }
   return static_cast<ssize_t>(count);
@@ -203,9 +205,14 @@ ibv_mr* ibv_reg_mr_iova2(ibv_pd* domain, void* address, size_t length, uint64_t 
   rlimit limit{};
   getrlimit(RLIMIT_MEMLOCK, &limit);
   if (length == 0) return Refuse(EINVAL);
-  if (NicOf(domain->context).heeds_memlock && length > limit.rlim_cur) return Refuse(ENOMEM);
-  if ((access & ~IBV_ACCESS_LOCAL_WRITE) != 0) {
-    fabric->misuses.emplace_back("a region has remote access or relaxed ordering");
+  const Nic& nic = NicOf(domain->context);
+  if (nic.region_error != 0) return Refuse(nic.region_error);
+  if (nic.heeds_memlock && length > limit.rlim_cur) return Refuse(ENOMEM);
+  if (nic.refuses_relaxed_ordering && (access & IBV_ACCESS_RELAXED_ORDERING) != 0) {
+    return Refuse(EOPNOTSUPP);
+  }
+  if ((access & ~(IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_RELAXED_ORDERING)) != 0) {
+    fabric->misuses.emplace_back("a region has remote access");
   }
   auto* region = fabric.Make<Region>();
   *region = {{domain->context, domain, address, length, 0, ++fabric->last_number}, access};
@@ -218,6 +225,7 @@ ibv_mr* ibv_reg_mr(ibv_pd* domain, void* address, size_t length, int access) {
 
 int ibv_dereg_mr(ibv_mr* region) {
   Locked fabric;
+  fabric->LandWrites();
   fabric->regions.erase(region->lkey);
   return fabric.Destroy(static_cast<Region*>(region));
 }
@@ -266,6 +274,7 @@ int ibv_destroy_cq(ibv_cq* target) {
 ibv_qp* ibv_create_qp(ibv_pd* domain, ibv_qp_init_attr* wanted) {
   Locked fabric;
   const Nic& nic = NicOf(domain->context);
+  if (nic.queue_pair_error != 0) return Refuse(nic.queue_pair_error);
   if (!nic.has_datagrams) return Refuse(EOPNOTSUPP);
   if (wanted->cap.max_inline_data > nic.max_inline || wanted->cap.max_send_wr == 0 ||
       wanted->send_cq->context != domain->context || wanted->recv_cq->context != domain->context) {
@@ -289,6 +298,9 @@ int ibv_modify_qp(ibv_qp* target, ibv_qp_attr* attributes, int mask) {
   if ((mask & IBV_QP_PORT) != 0) queue_pair.port = attributes->port_num;
   if ((mask & IBV_QP_QKEY) != 0) queue_pair.q_key = attributes->qkey;
   queue_pair.state = attributes->qp_state;
+  if (queue_pair.state == IBV_QPS_RESET && NicOf(target->context).takes_reset_for_error) {
+    queue_pair.state = IBV_QPS_ERR;
+  }
   if (queue_pair.state == IBV_QPS_RESET) fabric->Clear(queue_pair);
   if (queue_pair.state == IBV_QPS_ERR) fabric->Fail(queue_pair);
   return 0;
@@ -318,9 +330,12 @@ ibv_ah* ibv_create_ah(ibv_pd* domain, ibv_ah_attr* route) {
   const Port& port = nic.ports.at(route->port_num - 1);
   if (port.attributes.link_layer == IBV_LINK_LAYER_ETHERNET) {
     ++fabric->blocked_calls;
+    fabric->changed.wait(fabric.lock, [&] { return !nic.is_making_handle; });
+    nic.is_making_handle = nic.makes_handles_in_turn;
     fabric->changed.wait_for(fabric.lock, std::chrono::seconds(40), [&] {
       return !fabric->neighbours_block || fabric->Reach(nic, *route) != nullptr;
     });
+    if (std::exchange(nic.is_making_handle, false)) fabric->changed.notify_all();
     --fabric->blocked_calls;
     if (fabric->Reach(nic, *route) == nullptr) return Refuse(ETIMEDOUT);
   }

@@ -13,9 +13,10 @@
 #include <string>
 #include <thread>
 #include <utility>
+#include <vector>
 
 #include "backends/host/clock.h"
-#include "backends/ibverbs/ibverbs.h"
+#include "backends/ibverbs/plan.h"
 #include "tests/unit/ibverbs/fake.h"
 
 namespace mprud::fake {
@@ -48,6 +49,23 @@ class FabricTest : public testing::Test {
 
   void TearDown() override { Set(fabric.neighbours_block, false); }
 
+  ibverbs::Plan Plan(const host::DeviceOptions& options) const {
+    return ibverbs::Plan::Make(options, interfaces, fabric);
+  }
+  Result<std::unique_ptr<host::Device>> OpenDevice(const host::DeviceOptions& options) const {
+    return Plan(options).Open(options);
+  }
+
+  // Gives the first port of the NIC these addresses and no other, each in a /24 or /64.
+  void Address(Nic& nic, const std::vector<std::string>& addresses) {
+    nic.ports[0].gids.clear();
+    for (const std::string& text : addresses) {
+      const verbs::Gid gid = Gid(text);
+      nic.ports[0].gids.emplace(nic.ports[0].gids.size(), GidEntry{gid});
+      interfaces.push_back({"eth0", gid, static_cast<uint8_t>(verbs::Ipv4FromGid(gid) ? 120 : 64)});
+    }
+  }
+
   template <typename T>
   T Get(const T& field) {
     return fabric.Change([&] { return field; });
@@ -58,6 +76,7 @@ class FabricTest : public testing::Test {
   }
 
   Fabric fabric;
+  std::vector<host::Interface> interfaces;
 };
 
 }  // namespace mprud::fake

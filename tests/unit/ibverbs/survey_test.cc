@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "backends/host/interfaces.h"
-#include "backends/ibverbs/plan.h"
 #include "tests/unit/ibverbs/fixture.h"
 
 namespace mprud::fake {
@@ -15,13 +14,12 @@ using testing::AllOf;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
+using testing::Not;
 using Severity = host::Finding::Severity;
 
 class SurveyTest : public FabricTest {
  protected:
-  host::Survey Survey(const host::DeviceOptions& options = {}) {
-    return ibverbs::Plan::Make(options, interfaces).survey();
-  }
+  host::Survey Survey(const host::DeviceOptions& options = {}) { return Plan(options).survey(); }
 
   std::vector<std::string> Chosen(const host::DeviceOptions& options = {}) {
     std::vector<std::string> addresses;
@@ -45,12 +43,10 @@ class SurveyTest : public FabricTest {
   std::string Refusal(Code code, const host::DeviceOptions& options = {}) {
     EXPECT_THAT(Chosen(options), IsEmpty());
     EXPECT_NE(Said(Severity::kProblem, options), "");
-    const auto device = ibverbs::Open(options);
+    const auto device = OpenDevice(options);
     EXPECT_EQ(device.code(), code);
     return device.ok() ? "" : device.error().message;
   }
-
-  std::vector<host::Interface> interfaces;
 };
 
 TEST_F(SurveyTest, ALinkLocalGidAtIndex0AndARoutableRoceV2GidAfterIt) {
@@ -167,6 +163,70 @@ TEST_F(SurveyTest, TheInterfaceGivesTheSubnetAndBoundsTheMtu) {
   EXPECT_EQ(Survey().candidates.at(0).mtu, 2048U);
   EXPECT_THAT(Said(Severity::kWarning), AllOf(HasSubstr("MTU 2048, though the port can do 4096"),
                                               HasSubstr("ip link set eth0.5 mtu 4200")));
+}
+
+TEST_F(SurveyTest, AFailedCallIsNamedWithItsOwnCause) {
+  Nic& nic = fabric.AddNic("mlx5_0", {"10.0.0.1"});
+  nic.open_error = EMFILE;
+  EXPECT_THAT(Refusal(Code::kDeviceFailure),
+              AllOf(HasSubstr("Too many open files: raise `ulimit -n`"), Not(HasSubstr("/dev/"))));
+  nic.open_error = 0;
+  nic.query_error = EIO;
+  EXPECT_THAT(Refusal(Code::kDeviceFailure), HasSubstr("its port 1 (Input/output error"));
+}
+
+TEST_F(SurveyTest, ANicWithOneSourcePortAndOneAddressIsSaidToHaveOneRoute) {
+  for (const Vendor vendor : {Vendor::kIntel, Vendor::kAmd}) {
+    fabric.nics.clear();
+    Nic& nic = fabric.AddNic("nic0", {"10.0.0.1"}).Imitate(vendor);
+    EXPECT_THAT(Said(Severity::kWarning),
+                AllOf(HasSubstr("share one route"), HasSubstr("several addresses")));
+    EXPECT_THAT(Survey().one_route, AllOf(HasSubstr("nic0:1"), HasSubstr("share one route")));
+
+    Address(nic, {"10.0.0.1", "10.0.0.2"});
+    EXPECT_EQ(Said(Severity::kWarning) + Survey().one_route, "");
+    EXPECT_NE(Survey({.addresses = {Gid("10.0.0.2"), Gid("10.0.0.2")}}).one_route, "");
+
+    Address(nic, {"fd00::1"});
+    EXPECT_THAT(Said(Severity::kWarning), HasSubstr("unless the switches hash"));
+  }
+}
+
+TEST_F(SurveyTest, TwoSuchNicsAreTwoRoutesThoughEachIsWarnedOf) {
+  fabric.AddNic("irdma0", {"10.0.0.1"}).Imitate(Vendor::kIntel);
+  fabric.AddNic("irdma1", {"10.0.1.1"}).Imitate(Vendor::kIntel);
+  EXPECT_THAT(Said(Severity::kWarning), AllOf(HasSubstr("irdma0:1"), HasSubstr("irdma1:1")));
+  EXPECT_EQ(Survey().one_route, "");
+}
+
+TEST_F(SurveyTest, WhatElseIsKnownOfADriverIsSaidWithoutAWarning) {
+  fabric.AddNic("mlx5_0", {"10.0.0.1"}).Imitate(Vendor::kNvidia);
+  fabric.AddNic("bnxt_re0", {"10.0.1.1"}).Imitate(Vendor::kBroadcom);
+  Address(fabric.AddNic("ionic_0", {"10.0.2.1"}).Imitate(Vendor::kAmd), {"10.0.2.1", "10.0.2.2"});
+  EXPECT_THAT(Said(Severity::kFine), AllOf(HasSubstr("mlx5_0:1: each path has a UDP source port"),
+                                           HasSubstr("bnxt_re0:1: whether this NIC varies"),
+                                           HasSubstr("ionic_0:1: the NIC sends UD without ECN")));
+  EXPECT_EQ(Said(Severity::kWarning), "");
+}
+
+TEST_F(SurveyTest, TheNicsOwnCongestionControlIsAWarningOnlyIfItWouldAct) {
+  fabric.AddNic("mlx5_0", {"10.0.0.1"}).Imitate(Vendor::kNvidia).ports[0].files = {
+      {"ecn/roce_rp/enable/0", 0}, {"ecn/roce_rp/enable/3", 1}};
+  EXPECT_EQ(Said(Severity::kWarning), "");
+  EXPECT_THAT(Said(Severity::kWarning, {.traffic_class = 104}),
+              AllOf(HasSubstr("(DCQCN) is on for priority 3"), HasSubstr("MPRUD_ECN=off")));
+  EXPECT_THAT(Said(Severity::kWarning, {.service_level = 3}), HasSubstr("DCQCN"));
+  EXPECT_EQ(Said(Severity::kWarning, {.traffic_class = 104, .ecn = false}), "");
+}
+
+TEST_F(SurveyTest, ABondHasTheRateOfAllItsMembers) {
+  Port& port = fabric.AddNic("mlx5_bond_0", {"10.0.0.1"}).ports[0];
+  port.files["speed"] = -1;
+  EXPECT_THAT(Said(Severity::kFine), HasSubstr(" 100 Gb/s"));
+  port.files["speed"] = 200'000;
+  EXPECT_THAT(Said(Severity::kFine), HasSubstr(" 200 Gb/s"));
+  port.effective_rate = Rate::Gbps(126);  // The bus carries less.
+  EXPECT_THAT(Said(Severity::kFine), HasSubstr(" 126 Gb/s"));
 }
 
 }  // namespace

@@ -44,7 +44,8 @@ class TransferTest : public FabricTest {
  protected:
   Peer& Add(const std::string& name, const std::vector<verbs::Gid>& addresses = {}) {
     Peer& peer = peers.emplace_back();
-    peer.device = Must(ibverbs::Open({.name = name, .addresses = addresses}));
+    peer.device = Must(
+        OpenDevice({.name = name, .addresses = addresses, .relaxed_ordering = relaxed_ordering}));
     peer.region =
         Must(peer.device->Register(std::as_bytes(std::span(peer.words)), verbs::Access::kWritable));
     Restart(peer);
@@ -114,6 +115,18 @@ class TransferTest : public FabricTest {
     });
   }
 
+  // Hosts x and y, with one NIC of that vendor each.
+  Nic& ConnectTwo(Vendor vendor, const std::vector<std::string>& ours = {"10.1.0.1"},
+                  const std::vector<std::string>& theirs = {"10.2.0.1"}) {
+    Nic& nic = fabric.AddNic("x", {ours[0]}).Imitate(vendor);
+    Address(nic, ours);
+    Address(fabric.AddNic("y", {theirs[0]}).Imitate(vendor), theirs);
+    a = &Add("x");
+    b = &Add("y");
+    Connect(*a, *b);
+    return nic;
+  }
+
   // Hosts a and b, with two NICs each.
   void ConnectPair() {
     a = &Add("a");
@@ -133,6 +146,7 @@ class TransferTest : public FabricTest {
                         .shared_depth = 128,
                         .send_depth = 16,
                         .buffers = 128};
+  bool relaxed_ordering = true;
   Random random{1};
   Time now;
   std::list<Peer> peers;
@@ -187,7 +201,7 @@ TEST_F(TransferTest, CreatingAnAddressHandleFailsOnEitherSide) {
 
 TEST_F(TransferTest, RegistrationFailsUnderALowMemlockLimit) {
   a1.heeds_memlock = true;
-  const auto device = Must(ibverbs::Open({.name = "a"}));
+  const auto device = Must(OpenDevice({.name = "a"}));
   const std::vector<std::byte> bytes(100000);
   rlimit before{};
   ASSERT_EQ(getrlimit(RLIMIT_MEMLOCK, &before), 0);
@@ -319,6 +333,77 @@ TEST_F(TransferTest, ContactsAreTheAddressesAskedForInTheirOrder) {
     EXPECT_EQ(contacts, addresses);
     EXPECT_EQ(peer.device->info().ports.size(), ports);
   }
+}
+
+TEST_F(TransferTest, ReversePlacementIsRightWithoutRelaxedOrdering) {
+  config.placement = Placement::kReverse;
+  relaxed_ordering = false;
+  ConnectPair();
+}
+
+// More connections than there are lanes end with slots posted.
+TEST_F(TransferTest, OnIntelLanesOutliveTheirResets) {
+  ConnectTwo(Vendor::kIntel);
+  for (uint32_t round = 0; round < config.lanes; ++round) {
+    const auto buffer = std::as_writable_bytes(std::span(b->words));
+    ASSERT_TRUE(b->endpoint->Receive(b->connection, buffer, b->region.get(), 0).ok());
+    ASSERT_TRUE(a->endpoint->Send(a->connection, a->region->bytes(), a->region.get(), 0).ok());
+    ASSERT_TRUE(Eventually([&] {
+      Turn();
+      return b->endpoint->counters().slots_posted > 0;
+    }));
+    ASSERT_TRUE(b->endpoint->Abort(b->connection).ok());
+    Await(*a, Kind::kClosed);
+    Await(*b, Kind::kClosed);
+    a->events.clear();
+    b->events.clear();
+    Connect(*a, *b);
+  }
+  EXPECT_GE(b->endpoint->counters().queue_pair_resets, config.lanes);
+  Transfer(*a, *b);
+  EXPECT_GT(Must(b->endpoint->Inspect(b->connection)).counters.chunks_in_place,
+            kMessageBytes / 4096 / 2);
+}
+
+TEST_F(TransferTest, OnIntelEveryLaneAndSendingQueueFailsInMidTransfer) {
+  ConnectTwo(Vendor::kIntel);
+  Transfer(*a, *b, [&] {
+    for (const auto& [number, queue_pair] : fabric.queue_pairs) {
+      if (queue_pair->cap.max_recv_wr != config.shared_depth) fabric.BreakQueuePair(number);
+    }
+  });
+  Transfer(*b, *a);
+}
+
+TEST_F(TransferTest, WithOneSourcePortPathsTakeEveryPairOfAddressesInOneSubnet) {
+  Nic& nic = ConnectTwo(Vendor::kAmd, {"10.1.0.1", "10.1.0.2"}, {"10.2.0.1", "10.2.0.2"});
+  EXPECT_TRUE(Eventually([&] {
+    Transfer(*a, *b);
+    return HasFailure() ||
+           std::ranges::count_if(nic.flows, [](const auto& flow) { return flow.second > 32; }) == 4;
+  }));
+}
+
+TEST_F(TransferTest, WithOneSourcePortANewLabelStillLeavesADeadRoute) {
+  config.paths = 1;
+  ConnectTwo(Vendor::kIntel, {"10.1.0.1", "10.1.0.2"});
+  Transfer(*a, *b, [&] { Set(fabric.dead_flows, {{Gid("10.1.0.1"), Gid("10.2.0.1"), 0}}); });
+}
+
+TEST_F(TransferTest, AnAddressOfAnotherSubnetNeverStandsIn) {
+  Nic& nic = ConnectTwo(Vendor::kIntel, {"10.1.0.1", "10.1.1.1"}, {"10.2.0.1", "10.2.1.1"});
+  Transfer(*a, *b);
+  EXPECT_EQ(nic.flows.size(), 2U);
+}
+
+TEST_F(TransferTest, OnBroadcomAResetWalksASmallPartOfTheCompletions) {
+  config = {.peer_timeout = config.peer_timeout};
+  const Nic& nic = ConnectTwo(Vendor::kBroadcom);
+  Transfer(*a, *b);
+  Transfer(*b, *a);
+  peers.clear();
+  EXPECT_GT(nic.longest_walk, 0);
+  EXPECT_LT(nic.longest_walk, 4096);
 }
 
 }  // namespace
