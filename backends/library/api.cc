@@ -43,10 +43,21 @@ std::span<const std::byte> BytesOf(const void* data, size_t length) {
   return {static_cast<const std::byte*>(data), length};
 }
 
+uint8_t DeniedBy(uint32_t flags) {
+  uint8_t rights = 0;
+  if ((flags & MPRUD_NO_READS) != 0) rights |= Exposure::kRead;
+  if ((flags & MPRUD_NO_WRITES) != 0) rights |= Exposure::kWrite;
+  if ((flags & MPRUD_NO_ATOMICS) != 0) rights |= Exposure::kAtomic;
+  return rights;
+}
+
 ConnectionOptions ForCore(const mprud_connection_options& options) {
   return {.priority = static_cast<uint8_t>(options.priority),
           .shares_receives = (options.flags & MPRUD_SHARE_RECEIVES) != 0,
-          .tag = options.context};
+          .tag = options.context,
+          .stops_at_failure = (options.flags & MPRUD_STOP_AT_FAILURE) != 0,
+          .patient = (options.flags & MPRUD_PATIENT) != 0,
+          .denied = DeniedBy(options.flags)};
 }
 
 template <typename Handle, typename Object>
@@ -207,6 +218,19 @@ mprud_status mprud_reject(mprud_endpoint* endpoint, mprud_connection connection,
     Instance& instance = Unwrap(endpoint);
     return Tell(instance.Call([&] {
       return instance.router().Reject(IdOf(connection), BytesOf(private_data, private_length));
+    }),
+                connection);
+  });
+}
+
+mprud_status mprud_set_flags(mprud_endpoint* endpoint, mprud_connection connection,
+                             uint32_t flags) {
+  return Guard({{"endpoint", endpoint}}, [&] {
+    if (const mprud_status status = CheckChangeableFlags(flags)) return status;
+    Instance& instance = Unwrap(endpoint);
+    return Tell(instance.Call([&] {
+      return instance.core().Change(IdOf(connection), (flags & MPRUD_PATIENT) != 0,
+                                    DeniedBy(flags));
     }),
                 connection);
   });

@@ -27,6 +27,9 @@ template <typename... Arguments>
   return Fail(MPRUD_ERR_INVALID, fmt::format(format, std::forward<Arguments>(arguments)...));
 }
 
+constexpr uint32_t kChangeableFlags =
+    MPRUD_PATIENT | MPRUD_NO_READS | MPRUD_NO_WRITES | MPRUD_NO_ATOMICS;
+
 struct Layout {
   const char* name;
   std::span<const size_t> pointers;  // Their offsets.
@@ -44,13 +47,15 @@ constexpr Layout kEndpointLayout{"mprud_endpoint_options", kEndpointPointers,
                                  MPRUD_ENGINE_THREAD | MPRUD_BUSY_POLL,
                                  "MPRUD_ENGINE_THREAD and MPRUD_BUSY_POLL"};
 constexpr Layout kConnectionLayout{"mprud_connection_options", kConnectionPointers,
-                                   MPRUD_SHARE_RECEIVES, "MPRUD_SHARE_RECEIVES"};
+                                   MPRUD_SHARE_RECEIVES | MPRUD_STOP_AT_FAILURE | kChangeableFlags,
+                                   "MPRUD_SHARE_RECEIVES, MPRUD_STOP_AT_FAILURE, MPRUD_PATIENT, "
+                                   "MPRUD_NO_READS, MPRUD_NO_WRITES and MPRUD_NO_ATOMICS"};
 constexpr Layout kRegionLayout{"mprud_region_options",
                                {},
                                MPRUD_REMOTE_READ | MPRUD_REMOTE_WRITE | MPRUD_REMOTE_ATOMIC |
-                                   MPRUD_COPY_ONLY | MPRUD_READ_ONLY,
+                                   MPRUD_COPY_ONLY | MPRUD_READ_ONLY | MPRUD_ZERO_COPY_WRITES,
                                "MPRUD_REMOTE_READ, MPRUD_REMOTE_WRITE, MPRUD_REMOTE_ATOMIC, "
-                               "MPRUD_COPY_ONLY and MPRUD_READ_ONLY"};
+                               "MPRUD_COPY_ONLY, MPRUD_READ_ONLY and MPRUD_ZERO_COPY_WRITES"};
 constexpr Layout kOperationLayout{"mprud_operation", kOperationPointers,
                                   MPRUD_IMMEDIATE | MPRUD_QUIET, "MPRUD_IMMEDIATE and MPRUD_QUIET"};
 
@@ -153,6 +158,14 @@ mprud_status CheckRange(const char* name, int64_t value, int64_t least, int64_t 
   return Invalid("{} is {}; it must be from {} to {}", name, value, least, most);
 }
 
+mprud_status CheckChangeableFlags(uint32_t flags) {
+  if ((flags & ~kChangeableFlags) == 0) return MPRUD_OK;
+  return Invalid(
+      "the flags {:#x} cannot be changed; use only MPRUD_PATIENT, MPRUD_NO_READS, MPRUD_NO_WRITES "
+      "and MPRUD_NO_ATOMICS",
+      flags & ~kChangeableFlags);
+}
+
 mprud_status CheckPrivateData(const void* data, size_t length) {
   if (length > MPRUD_MAX_PRIVATE_DATA) {
     return Invalid("the private data has {} bytes; the most is {}, so send the rest as a message",
@@ -208,6 +221,10 @@ mprud_status Read(const mprud_region_options* given, const void* data, size_t le
     return Invalid(
         "a region that is MPRUD_READ_ONLY cannot take peers' writes or atomics; leave "
         "one flag out");
+  }
+  if ((options.flags & MPRUD_COPY_ONLY) != 0 && (options.flags & MPRUD_ZERO_COPY_WRITES) != 0) {
+    return Invalid(
+        "MPRUD_COPY_ONLY and MPRUD_ZERO_COPY_WRITES contradict each other; leave one out");
   }
   return MPRUD_OK;
 }

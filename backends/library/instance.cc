@@ -39,7 +39,6 @@ uint8_t RightsOf(uint32_t flags) {
   if ((flags & MPRUD_REMOTE_READ) != 0) rights |= Exposure::kRead;
   if ((flags & MPRUD_REMOTE_WRITE) != 0) rights |= Exposure::kWrite;
   if ((flags & MPRUD_REMOTE_ATOMIC) != 0) rights |= Exposure::kAtomic;
-  if ((flags & MPRUD_COPY_ONLY) != 0) rights |= Exposure::kCopyOnly;
   return rights;
 }
 
@@ -163,7 +162,8 @@ Result<Region*> Instance::Register(std::span<const std::byte> bytes,
       Keep(std::make_unique<Region>(Region{this, *std::move(memory), *key, writable}), regions_);
   Status status;
   const bool works = TryCall([&] {
-    status = core().Expose({region->memory.get(), *key, options.base, RightsOf(options.flags)});
+    status = core().Expose({region->memory.get(), *key, options.base, RightsOf(options.flags),
+                            (options.flags & MPRUD_ZERO_COPY_WRITES) != 0});
   });
   if (works && status.ok()) return region;
   Destroy(*region, regions_);

@@ -28,3 +28,7 @@ MPRUD_1.0 {
   local:
     *;
 };
+MPRUD_1.1 {
+  global:
+    mprud_set_flags;
+} MPRUD_1.0;

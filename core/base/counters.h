@@ -10,7 +10,7 @@
 
 namespace mprud {
 
-// The outgoing direction of one path, since its connection was last idle.
+// The outgoing direction of one path, since its connection was last idle or began again.
 struct PathCounters {
   uint64_t datagrams_sent = 0;  // Segments, chunks and fillers.
   uint64_t bytes_sent = 0;      // Of users' messages.
@@ -45,7 +45,7 @@ struct ConnectionCounters {
   uint64_t lanes_flushed = 0;
 
   uint64_t malformed = 0;  // Datagrams of this connection that made no sense.
-  uint32_t mtu = 0;        // Gauge: the payload size that both ends use.
+  uint32_t mtu = 0;        // Gauge: the most payload in a datagram that it sends.
 };
 
 struct EndpointCounters {

@@ -21,6 +21,8 @@ class Fifo {
     tail_ = item;
   }
 
+  void PushFront(T* item) { InsertAfter(nullptr, item); }
+
   T* Pop() {
     assert(!empty());
     T* item = head_;

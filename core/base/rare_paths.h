@@ -19,6 +19,9 @@ inline constexpr auto kRarePaths = std::to_array<std::string_view>({
     "stranger_answered",
     "peer_reset",
     "peer_timed_out",
+    "peer_refused",
+    "lifeline_answered",
+    "seat_awaited",
     "repairs_in_vain",
     "close_repeated",
     "close_given_up",
@@ -51,7 +54,10 @@ inline constexpr auto kRarePaths = std::to_array<std::string_view>({
     // One-sided operations.
     "served_full",
     "claim_waited",
+    "claims_yielded",
     "held_by_reads",
+    "held_by_order",
+    "stream_stopped",
     "immediate_without_receive",
 
     // Sending.
@@ -67,12 +73,15 @@ inline constexpr auto kRarePaths = std::to_array<std::string_view>({
     "path_relabelled",
     "reply_path_moved",
     "send_held_by_device",
+    "stream_restarted",
+    "mtu_changed",
 
     // The device.
     "lane_broke",
     "lane_post_refused",
     "lane_key_refused",
     "shared_queue_reset",
+    "shared_queue_lost",
     "send_queue_reset",
     "send_queue_expedited",
 });

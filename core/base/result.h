@@ -23,11 +23,11 @@ enum class Code : uint8_t {
   kPeerReset,        // The peer aborted the connection, or no longer knows it.
   kProtocolError,    // The peer contradicted itself.
   kTruncated,        // The message was larger than the receive posted for it.
-  kCancelled,        // The connection was closed before the operation finished.
+  kCancelled,        // The connection closed first, or stopped at an earlier failure.
   kDataLost,         // Probes were answered, but all data was lost, for peer_timeout.
   kWrongKey,         // The peer has no region with that key.
   kOutOfRange,       // The range is not within the region, or an atomic's is not aligned.
-  kNotAllowed,       // The region lacks that right.
+  kNotAllowed,       // The region or the connection lacks that right.
 };
 
 constexpr std::string_view Describe(Code code) {
@@ -55,15 +55,15 @@ constexpr std::string_view Describe(Code code) {
     case Code::kTruncated:
       return "the message is larger than the posted receive";
     case Code::kCancelled:
-      return "the connection closed first";
+      return "the connection closed first, or stopped at an earlier failure";
     case Code::kDataLost:
-      return "every path carries probes but loses the data, as with too small an MTU";
+      return "every path carries probes but loses the data";
     case Code::kWrongKey:
       return "the peer has no region with that key";
     case Code::kOutOfRange:
       return "the range is not within the peer's region, or is not aligned for an atomic";
     case Code::kNotAllowed:
-      return "the peer's region does not allow that operation";
+      return "the peer's region or connection does not allow that operation";
   }
   return "unknown error";
 }

@@ -57,16 +57,17 @@ class Poller {
   };
 
   // Rounds back off to `sparse` at least, so that those of many connections do not fill a slow
-  // link.
-  Poller(uint32_t paths, uint32_t reply_path, Duration peer_timeout, Duration sparse, Time now)
+  // link. There are 32 or more in a `cadence`, or in a silence that has lasted longer.
+  Poller(uint32_t paths, uint32_t reply_path, Duration cadence, Duration sparse, Time now)
       : all_(IndexSet::Below(paths)),
         reply_path_(reply_path),
-        peer_timeout_(peer_timeout),
+        cadence_(cadence),
         sparse_(sparse),
         last_contact_(now),
         last_progress_(now) {}
 
   uint32_t reply_path() const { return reply_path_; }
+  Duration sparse() const { return sparse_; }
   uint32_t unanswered() const { return unanswered_; }
   Time unanswered_since() const { return unanswered_since_; }
 
@@ -89,11 +90,12 @@ class Poller {
   }
 
   Time Deadline(Need need, Duration timeout) const {
-    const Duration often = peer_timeout_ / 32;
+    const Duration silence = unanswered_ > 0 ? last_contact_ - unanswered_since_ : Duration{};
+    const Duration often = std::clamp(silence, cadence_, kMostCadences * cadence_) / 32;
     Duration longest = std::max(often, timeout);
     // Where half of all datagrams are lost, it takes some sixty probes to be sure of a peer's
     // death.
-    if (unanswered_ > 0 && last_contact_ - unanswered_since_ > 4 * often) {
+    if (silence > 4 * often) {
       longest = std::min(longest, often / 2 * std::min(all_.size(), kMostPathsInRound));
     }
     if (need == Need::kReport) {
@@ -119,6 +121,8 @@ class Poller {
   uint32_t NextOf(IndexSet paths) { return turn_ = paths.After(turn_); }
 
  private:
+  static constexpr int kMostCadences = 32;
+
   IndexSet all_;
   uint32_t reply_path_;
   uint32_t turn_ = 0;
@@ -126,7 +130,7 @@ class Poller {
   uint32_t rounds_ = 0;      // Since the last progress.
   uint32_t unanswered_ = 0;  // Since the last report.
   bool has_heard_ = false;
-  Duration peer_timeout_;
+  Duration cadence_;
   Duration sparse_;
   Time last_contact_;
   Time last_progress_;

@@ -19,6 +19,7 @@ struct Body {
   ChunkNumber end;
   std::byte* data;    // The home of the first chunk.
   uint64_t bytes;     // That the buffer has from there on. Short if the receive is too small.
+  uint64_t ticket;    // Sending side: the transmitter's, when a part was last sent.
   uint32_t key;       // Of the buffer's region.
   bool is_repaired;   // Sending side: a second copy of some part may still wait in the device.
   bool is_copy_only;  // Receiving side: no slot may point into it.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 namespace mprud {
 
@@ -22,7 +23,45 @@ void Placer::Reserve() {
 
 void Placer::Settle() {
   arrived_.Advance();
-  settled_ = guarded_.FindSet(settled_, arrived_.base());
+  settled_ = guarded_.FindSet(settled_, std::min(arrived_.base(), fence_));
+}
+
+void Placer::SetFence(ChunkNumber fence) {
+  const ChunkNumber end = std::min(fence, granted_);
+  for (ChunkNumber chunk = std::exchange(fence_, fence); chunk < end && !parking_.empty();
+       ++chunk) {
+    if (guarded_.Test(chunk)) continue;
+    parking_.Collect(chunk.value(), [&](uint32_t offset, std::span<const std::byte> bytes) {
+      CopyHome(chunk, offset, bytes);
+    });
+  }
+  for (Fifo<Buffer> kept = std::exchange(fenced_, {}); !kept.empty();) {
+    Buffer* buffer = kept.Pop();
+    if (ChunkNumber(buffer->name) >= fence) {
+      fenced_.Push(buffer);
+      continue;
+    }
+    CopyHome(ChunkNumber(buffer->name), 0, {buffer->data, mtu_});
+    buffers_.Give(BufferPool::kBounce, buffer);
+  }
+  Settle();
+}
+
+void Placer::Abandon() {
+  parking_.Clear();
+  while (!fenced_.empty()) buffers_.Give(BufferPool::kBounce, fenced_.Pop());
+}
+
+bool Placer::KeepBehindFence(const Slot& slot, ChunkNumber chunk) {
+  if (slot.bounce == nullptr || slot.guards_home || chunk >= granted_ || arrived_.Contains(chunk) ||
+      guarded_.Test(chunk)) {
+    return false;
+  }
+  slot.bounce->name = chunk.value();
+  fenced_.Push(slot.bounce);
+  MarkArrived(chunk);
+  ++counters_.chunks_copied;
+  return true;
 }
 
 void Placer::Grant(uint32_t count, bool guarded) {
@@ -42,6 +81,7 @@ void Placer::Release(const Slot& slot) {
 
 Placer::Outcome Placer::OnChunk(const Slot& slot, uint32_t name) {
   const ChunkNumber chunk = granted_.Nearest(name);
+  if (chunk >= fence_ && KeepBehindFence(slot, chunk)) return Outcome::kCopied;
   if (chunk == slot.chunk && !arrived_.Contains(chunk)) {
     const bool in_place = slot.bounce == nullptr;
     if (!in_place) std::memcpy(slot.home, slot.bounce->data, mtu_);
@@ -84,7 +124,7 @@ Placer::Outcome Placer::OnPiece(uint32_t name, bool is_back, std::span<const std
 }
 
 bool Placer::Store(ChunkNumber chunk, uint32_t offset, std::span<const std::byte> bytes) {
-  if (!guarded_.Test(chunk)) {
+  if (!guarded_.Test(chunk) && chunk < fence_) {
     CopyHome(chunk, offset, bytes);
     return true;
   }

@@ -57,6 +57,10 @@ class Placer {
   // The next `count` chunks may be sent; with `guarded`, slots have been posted over their homes.
   void Grant(uint32_t count, bool guarded);
 
+  // Chunks from `fence` on are kept until it has moved past them, unless a slot lies in their home.
+  void SetFence(ChunkNumber fence);
+  static constexpr ChunkNumber kNoFence{UINT64_MAX};
+
   // With nothing parked, a guarded chunk cannot have arrived before.
   bool takes_streaks() const { return parking_.empty(); }
 
@@ -77,11 +81,12 @@ class Placer {
   Outcome OnPiece(uint32_t name, bool is_back, std::span<const std::byte> bytes);
 
   // Forgets what is parked, for a connection that will deliver no more.
-  void Abandon() { parking_.Clear(); }
+  void Abandon();
 
  private:
   using Bitmap = RingBitmap<ChunkNumber, wire::kChunkWindow>;
 
+  bool KeepBehindFence(const Slot& slot, ChunkNumber chunk);
   Outcome Rescue(ChunkNumber chunk, const std::byte* payload);
   bool Store(ChunkNumber chunk, uint32_t offset, std::span<const std::byte> bytes);
   void CopyHome(ChunkNumber chunk, uint32_t offset, std::span<const std::byte> bytes);
@@ -91,9 +96,11 @@ class Placer {
   BufferPool& buffers_;
   ConnectionCounters& counters_;
   Parking parking_;
+  Fifo<Buffer> fenced_;  // Bounce buffers, each with a whole chunk. They cost no second copy.
   BodyQueue bodies_;
   ChunkNumber settled_;
   ChunkNumber granted_;
+  ChunkNumber fence_ = kNoFence;
   wire::ChunkSet arrived_;
   Bitmap guarded_;
   Bitmap front_piece_;  // Of chunks that have not wholly arrived.

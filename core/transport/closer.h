@@ -12,6 +12,7 @@
 
 #include "core/base/units.h"
 #include "core/path/poller.h"
+#include "core/transport/attention.h"
 #include "core/wire/format.h"
 
 namespace mprud {
@@ -33,7 +34,7 @@ class Closer {
     Duration timeout;
   };
 
-  explicit Closer(Duration linger) : linger_(linger) {}
+  Closer(const Attention& attention, Duration linger) : attention_(attention), linger_(linger) {}
 
   bool is_closing() const { return closing_; }
   bool has_said() const { return said_; }
@@ -62,7 +63,7 @@ class Closer {
         return Step::kSayLast;
       }
     }
-    if (now >= stalled_since_ + linger_) return Step::kGiveUp;
+    if (now >= attention_.After(stalled_since_, linger_)) return Step::kGiveUp;
     is_due_ = !status.has_sends || !status.has_receives;
     const bool has_news = said_ != !status.has_sends || said_final_ != !status.has_receives;
     if (!is_due_ || (now < next_try_ && !has_news)) return Step::kWait;
@@ -74,11 +75,14 @@ class Closer {
   }
 
   // After Next().
-  Time deadline() const { return std::min(stalled_since_ + linger_, is_due_ ? next_try_ : kNever); }
+  Time deadline() const {
+    return std::min(attention_.After(stalled_since_, linger_), is_due_ ? next_try_ : kNever);
+  }
 
  private:
   static constexpr uint32_t kTriesForConfirmation = 8;
 
+  const Attention& attention_;
   Duration linger_;
   Time stalled_since_ = kNever;
   Time next_try_ = kAtOnce;

@@ -27,8 +27,9 @@ struct EndpointConfig {
   // Makes the congestion controller of each connection.
   ControllerFactory controller = MakeQueueController;
 
-  // A connection fails once the peer has been silent this long.
-  Duration peer_timeout = std::chrono::seconds(5);
+  // A connection fails once the peer has been silent this long, not counting the time for which
+  // Progress() was overdue. A process that computes or is stopped is silent too.
+  Duration peer_timeout = std::chrono::minutes(10);
 
   // A connection that has carried nothing for this long is packed into a few hundred bytes. It
   // then forgets what it knew of its paths, and makes its address handles again when it is used.

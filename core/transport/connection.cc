@@ -1,14 +1,14 @@
 #include "core/transport/connection.h"
 
 #include <algorithm>
+#include <chrono>
 #include <string>
 
 namespace mprud {
 namespace {
 
-// A peer that missed the refusal asks again well within this part of peer_timeout. Any later, it
-// is refused without the private data.
-constexpr int kRejectLingerPart = 16;
+constexpr Duration kLeastSeatTime = std::chrono::milliseconds(1);
+constexpr uint32_t kRequestsPerSeatTime = 256;
 
 static_assert(Endpoint::kMaxPrivateData == wire::kMaxPrivateData);
 
@@ -25,7 +25,7 @@ Status CheckPrivateData(std::span<const std::byte> private_data) {
 Connection::Connection(Resources& resources, ConnectionId id)
     : resources_(resources),
       id_(id),
-      closer_(resources.config.peer_timeout),
+      closer_(resources.attention, resources.config.peer_timeout),
       own_terms_{resources.config.first_sequence.value_or(resources.random.Next32()),
                  static_cast<uint16_t>(resources.address.mtu),
                  Inbox::FirstCredit(resources.config)} {}
@@ -37,15 +37,16 @@ Connection::Connection(Resources& resources, IdleConnection& idle, Time now)
       announced_(true),
       last_heard_(idle.last_heard()),
       receives_(idle.receives()),
-      closer_(resources.config.peer_timeout) {
+      closer_(resources.attention, resources.config.peer_timeout) {
   const auto [facts, contacts] = idle.Unpack();
   counters_ = facts.counters;
   options_ = facts.options;
   routes_.emplace(resources_, id_, facts.paths, contacts, options_.priority);
   routes_->set_peer(facts.peer);
   routes_->OpenOnDemand(facts.labels);
-  streams_ = std::make_unique<Streams>(Ties{resources_, *routes_, counters_, counters_.mtu},
-                                       facts.positions, receives_, options_.shares_receives, now);
+  seat_.emplace(resources_.peers, id_.index, contacts.front(), options_.priority);
+  mtu_ = counters_.mtu + facts.mtu_cut;
+  OpenStreams(facts.positions, now);
   resources_.Note("idle_unpacked");
   if (idle.is_unanswered()) {
     resources_.Note("idle_ping_unanswered");
@@ -54,10 +55,18 @@ Connection::Connection(Resources& resources, IdleConnection& idle, Time now)
   }
 }
 
+void Connection::OpenStreams(const Positions& positions, Time now) {
+  streams_ =
+      std::make_unique<Streams>(Ties{resources_, *routes_, counters_, options_, *seat_, mtu_},
+                                positions, receives_, options_.shares_receives, now);
+}
+
 std::unique_ptr<IdleConnection> Connection::Pack() {
-  const IdleConnection::Contents contents{{routes_->peer(), options_, routes_->size(),
-                                           routes_->labels(), counters_, streams_->positions()},
-                                          routes_->contacts()};
+  counters_.mtu = streams_->mtu();
+  const IdleConnection::Contents contents{
+      {routes_->peer(), options_, routes_->size(), mtu_ - counters_.mtu, routes_->labels(),
+       counters_, streams_->positions()},
+      routes_->contacts()};
   return std::make_unique<IdleConnection>(id_, contents, receives_, last_heard_);
 }
 
@@ -65,6 +74,7 @@ ConnectionInfo Connection::Inspect() const {
   ConnectionInfo info{
       .counters = counters_, .priority = options_.priority, .private_data = private_data_};
   if (streams_ == nullptr) return info;
+  info.counters.mtu = streams_->mtu();
   for (const uint32_t path : routes_->all()) info.paths.push_back(streams_->counters(path));
   return info;
 }
@@ -85,6 +95,8 @@ Status Connection::Connect(const EndpointAddress& peer, std::span<const std::byt
   const uint32_t paths = resources_.config.paths;
   routes_.emplace(resources_, id_, paths, peer.contacts, options.priority);
   if (Status status = routes_->Open(routes_->all()); !status.ok()) return status;
+  seat_.emplace(resources_.peers, id_.index, peer.contacts.front(), options.priority);
+  if (options.stops_at_failure) own_terms_.flags |= wire::Terms::kStopsAtFailure;
   wire::Offer offer{own_terms_,
                     paths,
                     resources_.address.contacts,
@@ -93,7 +105,6 @@ Status Connection::Connect(const EndpointAddress& peer, std::span<const std::byt
   offer.contacts.resize(std::min<size_t>(offer.contacts.size(), paths));
   handshake_.Request(offer, resources_.random.Next());
   state_ = State::kConnecting;
-  ++resources_.connecting;
   announced_ = true;
   return {};
 }
@@ -106,11 +117,18 @@ Status Connection::CheckAnswer(std::span<const std::byte> private_data) const {
 Status Connection::Accept(std::span<const std::byte> private_data,
                           const ConnectionOptions& options) {
   if (Status status = CheckAnswer(private_data); !status.ok()) return status;
+  // Without queue pairs for the peer's priority, this direction goes with the rest.
+  if (!resources_.transmitter.Open(options_.priority).ok()) options_.priority = 0;
+  const std::vector<Contact> contacts = routes_->contacts();
+  routes_->SetPriority(options_.priority);
   if (Status status = routes_->Open(routes_->all()); !status.ok()) return status;
+  seat_.emplace(resources_.peers, id_.index, contacts.front(), options_.priority);
+  if (options.stops_at_failure) own_terms_.flags |= wire::Terms::kStopsAtFailure;
   const wire::Origin origin = routes_->origin(handshake_.asked_path() % routes_->size());
   handshake_.SetAnswer(wire::Type::kAccept, wire::BytesOf(wire::Accept{origin, own_terms_}),
                        private_data);
-  options_ = {options_.priority, options.shares_receives, options.tag};
+  options_ = options;
+  options_.priority = routes_->priority();
   state_ = State::kAccepting;
   return {};
 }
@@ -156,9 +174,9 @@ void Connection::OnOffer(const wire::Origin& origin) {
     ++resources_.counters.malformed;
     return End(Code::kProtocolError);
   }
-  // Without queue pairs for the peer's priority, this direction goes with the rest.
-  options_.priority = resources_.transmitter.Open(offer->priority).ok() ? offer->priority : 0;
-  routes_.emplace(resources_, id_, offer->paths, offer->contacts, options_.priority);
+  // Anyone can ask, so queue pairs for its priority are made only once the caller has accepted.
+  options_.priority = offer->priority;
+  routes_.emplace(resources_, id_, offer->paths, offer->contacts, 0);
   routes_->set_peer({origin.index, origin.token});
   peer_terms_ = offer->terms;
   private_data_ = std::move(offer->private_data);
@@ -191,20 +209,12 @@ void Connection::OnDatagram(const wire::Header& header, wire::Bytes body, const 
 bool Connection::OnOpenDatagram(const wire::Header& header, wire::Bytes body, const std::byte* grh,
                                 Time now) {
   last_heard_ = now;
+  heard_over_.Insert(header.path);
   if (header.type == wire::Type::kClose) return OnClose(body);
-  if (header.type == wire::Type::kPing) return OnPing(body);
+  if (header.type == wire::Type::kPing) return OnPing(body, header.path, now);
   if (header.type != wire::Type::kProbe && header.type != wire::Type::kReport) last_active_ = now;
   return streams_->OnDatagram(header, body, verbs::HasEcnMark(grh, routes_->is_ipv4(header.path)),
                               now);
-}
-
-bool Connection::OnPing(wire::Bytes body) {
-  const std::optional<wire::Ping> ping = wire::Take<wire::Ping>(body);
-  if (ping && ping->is_answer == 0) {
-    const uint32_t path = streams_->receiver().reply_path();
-    routes_->Send(wire::Type::kPing, path, wire::BytesOf(wire::Ping{routes_->origin(path), 1}));
-  }
-  return ping.has_value();
 }
 
 bool Connection::OnAccept(wire::Bytes body, uint32_t path, Time now) {
@@ -250,13 +260,14 @@ void Connection::OnReset() {
 }
 
 void Connection::Open(uint32_t path, Time now) {
-  counters_.mtu = std::min(own_terms_.mtu, peer_terms_.mtu);
-  streams_ = std::make_unique<Streams>(Ties{resources_, *routes_, counters_, counters_.mtu},
-                                       Positions::First(own_terms_, peer_terms_, path), receives_,
-                                       options_.shares_receives, now);
+  counters_.mtu = mtu_ = std::min(own_terms_.mtu, peer_terms_.mtu);
+  options_.stops_at_failure |= (peer_terms_.flags & wire::Terms::kStopsAtFailure) != 0;
+  OpenStreams(Positions::First(own_terms_, peer_terms_, path), now);
   streams_->sender().Greet();
+  if (handshake_.started() != kNever) --resources_.connecting;
   handshake_ = {};
-  if (state_ == State::kConnecting) --resources_.connecting;
+  if (!seat_->is_beginning()) seat_->Leave();
+  heard_over_.Insert(path);
   state_ = State::kOpen;
   last_heard_ = last_active_ = now;
   holds_event_ = true;
@@ -269,22 +280,13 @@ void Connection::OnPortChanged(uint32_t port, bool up, Time now) {
 }
 
 Time Connection::Service(Time now) {
-  Time deadline = kNever;
-  if (is_listening()) {
-    deadline = SilenceDeadline(now);
-    if (now >= deadline) {
-      if (state_ == State::kOpen) SendReset();
-      if (state_ != State::kRejecting) resources_.Note("peer_timed_out");
-      End(state_ == State::kRejecting ? Code::kRejected : Code::kPeerTimeout);
-    }
-  }
+  Time deadline = is_listening() ? WatchPeer(now) : kNever;
   if (state_ == State::kOpen) {
     deadline = std::min(deadline, ServiceOpen(now));
   } else if (state_ == State::kConnecting) {
-    deadline = std::min(deadline, handshake_.Repeat(*routes_, resources_.connecting,
-                                                    resources_.config.peer_timeout, now));
+    deadline = std::min(deadline, ServiceRequest(now));
   } else if (answers_repeats()) {
-    handshake_.AnswerIfAsked(*routes_);
+    handshake_.AnswerIfAsked(*routes_, resources_.cadence, now);
   }
   if (state_ != State::kEnding) return deadline;
 
@@ -297,6 +299,21 @@ Time Connection::Service(Time now) {
   return kNever;
 }
 
+// A listener may hold requests for as long as it likes, so one that is not answered soon gives up
+// its seat. The more of those there are, the longer the next ones keep theirs.
+Time Connection::ServiceRequest(Time now) {
+  if (!seat_->Take(false)) return kNever;
+  if (handshake_.started() == kNever) ++resources_.connecting;
+  const Time deadline = handshake_.Repeat(*routes_, resources_.connecting, resources_.cadence, now);
+  if (!seat_->is_beginning()) return deadline;
+  const Time settles =
+      handshake_.started() + (kLeastSeatTime + 2 * resources_.device.info().jitter) *
+                                 (1 + resources_.connecting / kRequestsPerSeatTime);
+  if (now < settles) return std::min(deadline, settles);
+  seat_->Settle();
+  return deadline;
+}
+
 Time Connection::ServiceOpen(Time now) {
   Time deadline = streams_->Service(now);
   if (const Code failure = streams_->failure(); failure != Code::kOk) {
@@ -306,7 +323,9 @@ Time Connection::ServiceOpen(Time now) {
     return kNever;
   }
   deadline = std::min(deadline, closer_.is_closing() ? ServiceClose(now) : IdleDeadline(now));
-  return std::min(deadline, SilenceDeadline(now));
+  if (state_ != State::kOpen) return kNever;
+  const Time silence = SilenceDeadline(now);
+  return silence == kNever ? deadline : std::min({deadline, silence, PullLifeline(now)});
 }
 
 // Whatever keeps it from being quiet when the time has come will also bring another turn.
@@ -316,14 +335,16 @@ Time Connection::IdleDeadline(Time now) {
   if (streams_->is_active()) last_active_ = now;
   if (now < last_active_ + *idle_after) return last_active_ + *idle_after;
   // The search for a route back takes several of the peer's rounds, which packing would forget.
-  const Time searching_until = streams_->unheard_at() + resources_.config.peer_timeout / 2;
+  const Time searching_until = streams_->unheard_at() + resources_.cadence / 2;
   if (now < searching_until) return searching_until;
   may_pack_ = !holds_event_ && streams_->is_quiet();
   return kNever;
 }
 
 Time Connection::ServiceClose(Time now) {
-  switch (closer_.Next({streams_->has_requests(), streams_->MayTakeRequests(), streams_->progress(),
+  // A close that is starved, or waits for a seat, has not stalled.
+  const uint64_t progress = streams_->progress() + vouched_at_.time_since_epoch().count();
+  switch (closer_.Next({streams_->has_requests(), streams_->MayTakeRequests(), progress,
                         streams_->sender().paths().timeout()},
                        now)) {
     case Closer::Step::kWait:
@@ -343,20 +364,6 @@ Time Connection::ServiceClose(Time now) {
       break;
   }
   return closer_.deadline();
-}
-
-// The peer is dead if it says nothing while operations are open, or if it does not hear us.
-Time Connection::SilenceDeadline(Time now) {
-  // What is held back leaves time to take the buffers from the device.
-  const Duration timeout = resources_.config.peer_timeout - resources_.config.peer_timeout / 128;
-  if (last_heard_ == kNever) last_heard_ = now;
-  if (state_ == State::kRejecting) return last_heard_ + timeout / kRejectLingerPart;
-  if (state_ != State::kOpen) return last_heard_ + timeout;
-
-  const bool is_waiting = streams_->is_active() || streams_->receiver().has_receives();
-  waiting_since_ = is_waiting ? std::min(waiting_since_, now) : kNever;
-  const Time since = std::min(std::max(waiting_since_, last_heard_), streams_->unanswered_since());
-  return since == kNever ? kNever : since + timeout;
 }
 
 void Connection::SayClose(bool is_last) {
@@ -385,7 +392,8 @@ void Connection::SendReset() {
 }
 
 void Connection::End(Code code) {
-  if (state_ == State::kConnecting) --resources_.connecting;
+  if (state_ == State::kConnecting && handshake_.started() != kNever) --resources_.connecting;
+  if (seat_) seat_->Leave();
   state_ = State::kEnding;
   end_code_ = code;
   const Code failure = code == Code::kOk ? Code::kCancelled : code;

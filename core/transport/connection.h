@@ -20,6 +20,7 @@
 #include "core/transport/handshake.h"
 #include "core/transport/idle_connection.h"
 #include "core/transport/operation.h"
+#include "core/transport/peer.h"
 #include "core/transport/resources.h"
 #include "core/transport/routes.h"
 #include "core/transport/streams.h"
@@ -46,6 +47,10 @@ class Connection {
                  const ConnectionOptions& options);
   Status Accept(std::span<const std::byte> private_data, const ConnectionOptions& options);
   Status Reject(std::span<const std::byte> private_data);
+  void Change(bool patient, uint8_t denied) {
+    options_.patient = patient;
+    options_.denied = denied;
+  }
   void Close();
   void Abort();
 
@@ -91,6 +96,16 @@ class Connection {
   }
   void OnPortChanged(uint32_t port, bool up, Time now);
 
+  // The system said at `when` that nobody listens at `destination`, where that path leads.
+  void OnRefused(uint32_t path, const verbs::Address& destination, Time when);
+
+  // No datagram can reach the endpoint any more. Returns whether that ends it.
+  bool OnDeviceLost() {
+    if (!is_listening()) return false;
+    End(Code::kDeviceFailure);
+    return true;
+  }
+
   // Does what is due, and returns when it must be called again.
   Time Service(Time now);
   bool is_blocked() const { return streams_ != nullptr && streams_->is_blocked(); }
@@ -122,14 +137,25 @@ class Connection {
   bool OnAccept(wire::Bytes body, uint32_t path, Time now);
   bool OnReject(wire::Bytes body);
   bool OnClose(wire::Bytes body);
-  bool OnPing(wire::Bytes body);
+  bool OnPing(wire::Bytes body, uint32_t path, Time now);
   void OnReset();
   void Open(uint32_t path, Time now);
 
+  void OpenStreams(const Positions& positions, Time now);
+
+  Time ServiceRequest(Time now);
   Time ServiceOpen(Time now);
   Time IdleDeadline(Time now);
   Time ServiceClose(Time now);
+
+  // In connection_liveness.cc.
+  Time WatchPeer(Time now);
   Time SilenceDeadline(Time now);
+  Time HalfOpenDeadline() const;
+  Time PullLifeline(Time now);
+  void ReviewSeat(Time now);
+  void OnGone();
+
   void SayClose(bool is_last);
   void SendReset();
   void End(Code code);
@@ -146,13 +172,23 @@ class Connection {
   Time last_heard_ = kNever;
   Time waiting_since_ = kNever;  // Since when operations have been open.
   Time last_active_ = kAtOnce;
+  Time vouched_at_ = kAtOnce;  // When the peer was last known to live, by a lifeline or by others.
+  Time seated_at_ = kNever;
+  uint64_t arrived_when_seated_ = 0;
+  IndexSet heard_over_;  // Paths.
+  ConnectionOptions options_;
   ReceiveQueue receives_;
   Closer closer_;
   ConnectionCounters counters_;
   std::optional<Routes> routes_;
+  std::optional<Seat> seat_;  // Once the caller has connected or accepted.
   std::unique_ptr<Streams> streams_;
 
-  ConnectionOptions options_;
+  uint32_t mtu_ = 0;  // Of the handshake.
+  uint32_t lifelines_pulled_ = 0;
+  Time pulled_at_ = kAtOnce;
+  IndexSet refused_;  // Paths, since the peer was last heard.
+  Time refused_at_ = kAtOnce;
   wire::Terms own_terms_{};
   wire::Terms peer_terms_{};
   Handshake handshake_;

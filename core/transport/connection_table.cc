@@ -27,7 +27,7 @@ void AddTo(ConnectionCounters& sum, const ConnectionCounters& one) {
 void ConnectionTable::Grow() {
   const uint32_t room = size() + size() / 8 + 1;
   timers_.MakeRoomFor(room - 1);
-  for (auto* list : {&awake_, &blocked_, &doomed_}) list->reserve(room);
+  for (auto* list : {&awake_, &blocked_, &doomed_, &resources_.peers.woken()}) list->reserve(room);
   entries_.reserve(room);
 }
 
@@ -53,7 +53,9 @@ Connection* ConnectionTable::Add(std::optional<uint64_t> nonce) {
 
 void ConnectionTable::Remove(uint32_t index) {
   Entry& entry = entries_[index];
-  if (entry.has_nonce) {
+  if (entry.has_nonce && entry.connection->paths() == 0) {
+    requests_.erase(entry.nonce);  // The caller never heard of it, so it may well be made again.
+  } else if (entry.has_nonce) {
     requests_[entry.nonce] = kOver;
     old_requests_.push_back(entry.nonce);
     if (old_requests_.size() > kRememberedRequests) {
@@ -190,8 +192,12 @@ void ConnectionTable::Service(Time now) {
   const size_t blocked_before = blocked_.size();
   WakeSomeBlocked();
 
-  for (const uint32_t index : resources_.claims.woken()) Wake(index);
-  resources_.claims.woken().clear();
+  for (std::vector<uint32_t>* woken : {&resources_.claims.woken(), &resources_.peers.woken()}) {
+    for (const uint32_t index : *woken) Wake(index);
+    woken->clear();
+  }
+  resources_.has_many_half_open =
+      half_open_.has_many() || 2 * half_open_.requests() > resources_.config.connections;
   for (size_t turn = 0; turn < awake_.size(); ++turn) {
     if (turn + 1 < awake_.size()) PrefetchAfter(turn);
     const uint32_t index = awake_[turn];

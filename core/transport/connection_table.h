@@ -36,6 +36,10 @@ class ConnectionTable {
     return connection == nullptr && FindIdle(id) != nullptr ? Unpack(id.index) : connection;
   }
 
+  Connection* Unpacked(uint32_t index) {
+    return entries_[index].idle != nullptr ? Unpack(index) : at(index);
+  }
+
   // These three leave an idle one as it is.
   Connection* FindUnpacked(ConnectionId id) const {
     Connection* connection = id.index < entries_.size() ? at(id.index) : nullptr;
@@ -79,14 +83,19 @@ class ConnectionTable {
   // They are woken a few at a time, for as long as any of those gets on.
   void WakeBlocked() { owed_a_turn_ = blocked_.size(); }
 
-  void SetTime(Time now) { now_ = now; }
+  // A turn begins.
+  void SetTime(Time now) {
+    now_ = now;
+    resources_.attention.OnTurn(timers_.earliest(), now);
+  }
 
   // Serves all that are awake or due.
   void Service(Time now);
 
   Time deadline() const {
     const bool has_work = !awake_.empty() || !deferred_.empty() || !doomed_.empty() ||
-                          owed_a_turn_ > 0 || resources_.claims.has_woken();
+                          owed_a_turn_ > 0 || resources_.claims.has_woken() ||
+                          resources_.peers.has_woken();
     return has_work ? kAtOnce : timers_.earliest();
   }
 

@@ -66,7 +66,7 @@ void Dispatcher::OnShared(const verbs::Completion& completion, Time now) {
   if (IdleConnection* idle =
           header->type == wire::Type::kPing ? connections_.FindIdle(id) : nullptr) {
     if (const auto ping = wire::Take<wire::Ping>(body)) {
-      idle->OnPing(resources_, ping->is_answer != 0, now);
+      idle->OnPing(resources_, *ping, header->path, now);
     }
     return;
   }
@@ -74,6 +74,23 @@ void Dispatcher::OnShared(const verbs::Completion& completion, Time now) {
   if (connection == nullptr || !connection->is_listening()) return OnStale(datagram, now);
   connection->OnDatagram(*header, body, datagram.grh.data(), now);
   connections_.Wake(completion.immediate);
+}
+
+// Only these quote our own token, which shows whose datagram it was and that the word is genuine.
+void Dispatcher::OnRefused(const verbs::DeviceEvent& event, Time when) {
+  using enum wire::Type;
+  wire::Bytes quote =
+      std::span(event.quote).first(std::min<size_t>(event.quote_length, event.quote.size()));
+  const std::optional<wire::Header> header = wire::Take<wire::Header>(quote);
+  const std::optional<wire::Origin> origin = wire::Take<wire::Origin>(quote);
+  if (!header || !origin ||
+      std::ranges::count(std::array{kConnect, kAccept, kProbe, kPing, kClose}, header->type) == 0) {
+    return;
+  }
+  Connection* connection = connections_.Find({origin->index, origin->token});
+  if (connection == nullptr) return;
+  connection->OnRefused(header->path, event.destination, when);
+  connections_.Wake(origin->index);
 }
 
 void Dispatcher::OnConnect(const Datagram& datagram, Time now) {
@@ -144,7 +161,7 @@ void Dispatcher::Answer(const Datagram& datagram, const wire::Origin& origin, wi
   resources_.Note("stranger_answered");
   const Staged staged =
       StageDatagram(queue, {handle->get(), origin.shared_queue, origin.index},
-                    {type, wire::kVersion, datagram.header.path, 0, origin.token}, body.size());
+                    {type, wire::kVersion, datagram.header.path, {}, origin.token}, body.size());
   std::ranges::copy(body, staged.body);
   resources_.transmitter.Retire(*std::move(handle));
 }

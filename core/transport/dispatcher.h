@@ -28,6 +28,9 @@ class Dispatcher {
   };
   Polled Poll(Time now);
 
+  // The system said at `when` that nobody listens where a datagram went.
+  void OnRefused(const verbs::DeviceEvent& event, Time when);
+
  private:
   // A datagram on a shared queue.
   struct Datagram {

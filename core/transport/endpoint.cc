@@ -16,6 +16,9 @@ namespace {
 // Bytes. Many reads of one range must not make a withdrawal copy it without bound.
 constexpr uint64_t kCopiesBeyondRegion = uint64_t{256} << 20;
 
+constexpr size_t kEventsInTurn = 8;
+constexpr uint32_t kMostTurnsWaited = 256;
+
 Error UnknownConnection() {
   return {Code::kNotConnected, "the connection is unknown or has closed; use an open one"};
 }
@@ -56,6 +59,9 @@ class Endpoint::Engine {
   }
 
   bool PollDeviceEvents(Time now);
+  void SetPortUp(uint32_t port, bool up, Time now);
+  void TakeRefusals(bool has_read_all);
+  void DropLostPorts(Time now);
   void Share(Operation* receive);
   void Reconsider(Connection& connection);
 
@@ -63,23 +69,59 @@ class Endpoint::Engine {
   ConnectionTable connections;
   Dispatcher dispatcher;
   bool more_to_poll = false;
+
+  // A peer's last words must be read before the news that it has gone, so that waits here.
+  std::array<verbs::DeviceEvent, kEventsInTurn> events{};
+  size_t event_count = 0;
+  Time events_polled_at;
+  uint32_t turns_waited = 0;
 };
 
 // Returns whether there may be more.
 bool Endpoint::Engine::PollDeviceEvents(Time now) {
-  std::array<verbs::DeviceEvent, 8> events;  // NOLINT(*-member-init): PollEvents() fills it.
-  const size_t count = resources->device.PollEvents(events);
-  for (const verbs::DeviceEvent& event : std::span(events).first(count)) {
-    const bool up = event.kind == verbs::DeviceEvent::Kind::kPortUp;
-    resources->port_up[event.port] = up;
-    resources->transmitter.SetPortUp(event.port, up);
-    for (uint32_t index = 0; index < connections.size(); ++index) {
-      if (connections.at(index) == nullptr) continue;
-      connections.at(index)->OnPortChanged(event.port, up, now);
-      connections.Wake(index);
+  using enum verbs::DeviceEvent::Kind;
+  if (event_count > 0) return true;
+  event_count = resources->device.PollEvents(events);
+  events_polled_at = now;
+  for (const verbs::DeviceEvent& event : std::span(events).first(event_count)) {
+    if (event.kind != kPortUp && event.kind != kPortDown) continue;
+    const bool is_lost = resources->shared_queues[event.port].is_lost();
+    SetPortUp(event.port, event.kind == kPortUp && !is_lost, now);
+  }
+  return event_count == events.size();
+}
+
+void Endpoint::Engine::SetPortUp(uint32_t port, bool up, Time now) {
+  resources->port_up[port] = up;
+  resources->transmitter.SetPortUp(port, up);
+  for (uint32_t index = 0; index < connections.size(); ++index) {
+    if (connections.at(index) == nullptr) continue;
+    connections.at(index)->OnPortChanged(port, up, now);
+    connections.Wake(index);
+  }
+}
+
+void Endpoint::Engine::TakeRefusals(bool has_read_all) {
+  if (!has_read_all && ++turns_waited < kMostTurnsWaited) return;
+  turns_waited = 0;
+  for (const verbs::DeviceEvent& event : std::span(events).first(std::exchange(event_count, 0))) {
+    if (event.kind == verbs::DeviceEvent::Kind::kRefused) {
+      dispatcher.OnRefused(event, events_polled_at);
     }
   }
-  return count == events.size();
+}
+
+// Peers know a port by the number of its shared queue. With none left, nothing can be waited for.
+void Endpoint::Engine::DropLostPorts(Time now) {
+  const std::vector<SharedQueue>& queues = resources->shared_queues;
+  for (uint32_t port = 0; port < queues.size(); ++port) {
+    if (queues[port].is_lost() && resources->port_up[port]) SetPortUp(port, false, now);
+  }
+  if (!std::ranges::all_of(queues, &SharedQueue::is_lost)) return;
+  for (uint32_t index = 0; index < connections.size(); ++index) {
+    Connection* connection = connections.Unpacked(index);
+    if (connection != nullptr && connection->OnDeviceLost()) connections.Wake(index);
+  }
 }
 
 void Endpoint::Engine::Share(Operation* receive) {
@@ -134,6 +176,13 @@ Status Endpoint::Accept(ConnectionId id, std::span<const std::byte> private_data
 
 Status Endpoint::Reject(ConnectionId id, std::span<const std::byte> private_data) {
   return engine_->With(id, [&](Connection& connection) { return connection.Reject(private_data); });
+}
+
+Status Endpoint::Change(ConnectionId id, bool patient, uint8_t denied) {
+  return engine_->With(id, [&](Connection& connection) {
+    connection.Change(patient, denied);
+    return Status();
+  });
 }
 
 Status Endpoint::Close(ConnectionId id) {
@@ -244,13 +293,15 @@ void Endpoint::Withdraw(uint64_t key) {
   for (const uint32_t index : std::exchange(resources.notifying, {})) {
     if (Connection* connection = engine_->connections.at(index)) engine_->Reconsider(*connection);
   }
-  bool may_be_read = false;
-  while (const Claim* claim = resources.claims.FindUnder(key)) {
-    may_be_read |= claim->operation->role == Operation::Role::kAnswer;
-    engine_->connections.Wake(claim->connection);
-    engine_->connections.at(claim->connection)->Withdraw(*claim->operation, spare_bytes);
+  // From the back, since each takes its own claim out, and perhaps others.
+  const std::vector<Claim*>& claims = resources.claims.all();
+  for (size_t left = claims.size(); left > 0; left = std::min(left - 1, claims.size())) {
+    const Claim& claim = *claims[left - 1];
+    if (claim.operation->target.key != key) continue;
+    const uint32_t index = claim.claimant->connection;
+    engine_->connections.Wake(index);
+    engine_->connections.at(index)->Withdraw(*claim.operation, spare_bytes);
   }
-  if (may_be_read) resources.transmitter.Purge();
 }
 
 void Endpoint::Progress(Time now) {
@@ -262,6 +313,10 @@ void Endpoint::Progress(Time now) {
   const Transmitter::Polled sent = resources.transmitter.Poll(now);
   const Dispatcher::Polled received = engine.dispatcher.Poll(now);
   engine.more_to_poll = more_events || sent.more || received.more;
+  if (engine.event_count > 0) engine.TakeRefusals(!received.more);
+  if (std::ranges::any_of(resources.shared_queues, &SharedQueue::is_lost)) [[unlikely]] {
+    engine.DropLostPorts(now);
+  }
   if (sent.any || received.any) engine.connections.WakeBlocked();
   engine.connections.Service(now);
   resources.transmitter.Flush();

@@ -11,7 +11,9 @@
 // endpoint, and afterwards neither the endpoint nor the device touches it. The Nth send meets the
 // peer's Nth receive. Receives of a connection complete in the order posted, and so do all its
 // other operations, which also take effect at the peer in that order. Overlapping one-sided
-// operations of different connections take effect one after the other.
+// operations of different connections take effect one after the other. One whose peer falls silent
+// while others wait lets them pass, and is carried out again from its start. Until then, reads can
+// see the part of a write above 16 KiB that had come.
 
 #ifndef MPRUD_CORE_TRANSPORT_ENDPOINT_H_
 #define MPRUD_CORE_TRANSPORT_ENDPOINT_H_
@@ -68,6 +70,9 @@ class Endpoint {
                 const ConnectionOptions& options = {});
   Status Reject(ConnectionId id, std::span<const std::byte> private_data = {});
 
+  // Replaces these two of its options. Operations of the peer's that have begun are not affected.
+  Status Change(ConnectionId id, bool patient, uint8_t denied);
+
   // Neither side takes new operations. Sends already posted on either side are still delivered
   // into receives already posted, and the rest end as kCancelled. A peer that has not closed may
   // go on posting receives for our sends, but if none is delivered for peer_timeout and no data
@@ -85,7 +90,7 @@ class Endpoint {
   Status Receive(ConnectionId id, std::span<std::byte> buffer, const verbs::MemoryRegion* region,
                  uint64_t tag);
 
-  // One that the peer refuses fails alone, and the connection goes on.
+  // One that the peer refuses fails alone, unless the connection stops at a failure.
   Status Post(ConnectionId id, const Work& work);
 
   // For the next message on any connection that shares receives.

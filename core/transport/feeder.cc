@@ -18,7 +18,7 @@ constexpr uint32_t kMostToMove = 2;
 
 }  // namespace
 
-Feeder::Feeder(const Parts& parts, uint32_t first_chunk, uint32_t mtu)
+Feeder::Feeder(const Parts& parts, wire::Stream stream, uint32_t first_chunk, uint32_t mtu)
     : routes_(parts.routes),
       paths_(parts.paths),
       ledger_(parts.ledger),
@@ -27,6 +27,7 @@ Feeder::Feeder(const Parts& parts, uint32_t first_chunk, uint32_t mtu)
       counters_(parts.counters),
       rare_(parts.rare),
       mtu_(mtu),
+      stamps_bodies_(stream == wire::kAnswers),
       granted_(ChunkNumber::First(first_chunk)),
       lanes_at_home_(paths_.size()) {
   const uint32_t lanes = wire::LaneCount(paths_.size());
@@ -275,6 +276,7 @@ uint32_t Feeder::Feed(uint32_t lane, uint32_t path, uint32_t most, Time now) {
   }
   lanes_[lane].path = path;
   lanes_[lane].fed_at = now;
+  if (stamps_bodies_) bodies_.Find(chunks.chunk).ticket = routes_.ticket();
   outlet_.SendChunks(path, lane, feed, chunks, false, now);
   return chunks.count;
 }
@@ -312,6 +314,7 @@ bool Feeder::IsOwed(ChunkNumber chunk) const {
 
 std::pair<verbs::SendEntry, bool> Feeder::TakeOwed(ChunkNumber chunk) {
   Body& body = bodies_.Find(chunk);
+  body.ticket = routes_.ticket();
   const bool is_repair = ledger_.lost_chunks().Contains(chunk);
   if (is_repair) {
     ledger_.lost_chunks().Remove(chunk);

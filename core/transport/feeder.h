@@ -38,7 +38,7 @@ class Feeder {
     RarePathCounts& rare;
   };
 
-  Feeder(const Parts& parts, uint32_t first_chunk, uint32_t mtu);
+  Feeder(const Parts& parts, wire::Stream stream, uint32_t first_chunk, uint32_t mtu);
 
   ChunkNumber granted() const { return granted_; }
   bool has_slots() const { return !active_.empty(); }
@@ -99,6 +99,7 @@ class Feeder {
   ConnectionCounters& counters_;
   RarePathCounts& rare_;
   uint32_t mtu_;
+  bool stamps_bodies_;  // Only an answer may have to be taken from the device before it ends.
   bool has_reserved_ = false;
   ChunkNumber granted_;
   double least_burst_bytes_ = 0;

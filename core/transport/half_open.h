@@ -25,6 +25,9 @@ class HalfOpen {
     bool is_counted = false;
   };
 
+  bool has_many() const { return 2 * requests_ > kMostRequests || 2 * paths_ > kMostPaths; }
+  uint32_t requests() const { return requests_; }
+
   bool MayAnswer(Time now) const { return paid_until_ < now + kUnitsAtOnce * kUnitInterval; }
   bool TakesOffer(Time now) const { return paths_ < kMostPaths && MayAnswer(now); }
   bool TakesRequest(Time now) const { return requests_ < kMostRequests && TakesOffer(now); }

@@ -11,7 +11,13 @@ namespace {
 constexpr Duration kFirstWait = std::chrono::microseconds(250);
 constexpr uint32_t kPathsInRound = 4;
 constexpr uint32_t kRepeatedAtFullPace = 2;
-constexpr int kLeastRoundsInTimeout = 64;
+constexpr int kLeastRoundsInCadence = 64;
+constexpr int kLifelinesInCadence = 8;
+
+// With more open, each tries one path in a round, and all together one in so long.
+constexpr uint32_t kManyRequests = 64;
+constexpr Duration kIntervalAmongMany = std::chrono::milliseconds(1);
+constexpr int kLeastRoundsAmongMany = 4;  // In a cadence.
 
 }  // namespace
 
@@ -20,11 +26,19 @@ void Handshake::Request(const wire::Offer& offer, uint64_t nonce) {
   nonce_ = nonce;
 }
 
-Time Handshake::Repeat(Routes& routes, uint32_t connecting, Duration peer_timeout, Time now) {
+bool Handshake::TakesLifeline(const Routes& routes, Duration cadence, Time now) {
+  const bool is_due = now >= next_lifeline_;
+  if (is_due || next_lifeline_ == kNever) next_lifeline_ = now + cadence / kLifelinesInCadence;
+  return is_due && routes.priority() < verbs::kPriorities - 1;
+}
+
+Time Handshake::Repeat(Routes& routes, uint32_t connecting, Duration cadence, Time now) {
   if (now < next_round_) return next_round_;
   started_ = std::min(started_, now);
   if (RelabelsInRound(rounds_)) routes.Relabel(rounds_ % routes.size());
-  const uint32_t paths = rounds_ == 0 ? 1 : std::min(kPathsInRound, routes.size());
+  const uint32_t paths =
+      rounds_ == 0 || connecting > kManyRequests ? 1 : std::min(kPathsInRound, routes.size());
+  const bool takes_lifeline = TakesLifeline(routes, cadence, now);
   for (uint32_t i = 0; i < paths; ++i) {
     const uint32_t path = turn_++ % routes.size();
     // Each has its turn to go first, since a shallow buffer drops the end of every burst.
@@ -34,16 +48,22 @@ Time Handshake::Repeat(Routes& routes, uint32_t connecting, Duration peer_timeou
       const wire::Connect connect{routes.origin(path), static_cast<uint16_t>(bytes_.size()),
                                   static_cast<uint8_t>(fragment), static_cast<uint8_t>(rounds_),
                                   nonce_};
-      routes.Send(wire::Type::kConnect, path, wire::BytesOf(connect),
-                  wire::FragmentOf(bytes_, fragment));
+      const wire::Bytes bytes = wire::FragmentOf(bytes_, fragment);
+      routes.Send(wire::Type::kConnect, path, wire::BytesOf(connect), bytes);
+      if (takes_lifeline) {
+        routes.SendOverLifeline(wire::Type::kConnect, path, wire::BytesOf(connect), bytes);
+      }
     }
   }
   const Duration elapsed = now - started_;
-  const Duration longest = peer_timeout / kLeastRoundsInTimeout;
+  const Duration longest = cadence / kLeastRoundsInCadence;
   const Duration alone =
       BackOff(kFirstWait, rounds_++, elapsed, std::min(SparseIfUnknown(elapsed), longest));
   const Duration among_many = alone * connecting / kRepeatedAtFullPace;
-  return next_round_ = now + std::max(alone, std::min(among_many, longest));
+  const Duration longest_among_many =
+      std::clamp(connecting * kIntervalAmongMany, longest, cadence / kLeastRoundsAmongMany);
+  const Duration most = connecting > kManyRequests ? longest_among_many : longest;
+  return next_round_ = now + std::max(alone, std::min(among_many, most));
 }
 
 bool Handshake::OnConnect(const wire::Connect& connect, wire::Bytes fragment, uint32_t path) {
@@ -65,7 +85,7 @@ void Handshake::SetAnswer(wire::Type type, wire::Bytes body,
   std::ranges::copy(private_data, std::back_inserter(bytes_));
 }
 
-void Handshake::AnswerIfAsked(Routes& routes) {
+void Handshake::AnswerIfAsked(Routes& routes, Duration cadence, Time now) {
   if (!std::exchange(asked_, false)) return;
   IndexSet paths = IndexSet::Of(asked_path_ % routes.size());
   for (uint32_t i = 0; rounds_ > 0 && i < kPathsInRound; ++i) paths.Insert(turn_++ % routes.size());
@@ -73,7 +93,11 @@ void Handshake::AnswerIfAsked(Routes& routes) {
   ++rounds_;
   // A refusal makes only the handles that it needs. If one cannot be had, another path may do.
   static_cast<void>(routes.Open(paths));
-  for (const uint32_t path : paths) routes.Send(answer_type_, path, bytes_);
+  const bool takes_lifeline = TakesLifeline(routes, cadence, now);
+  for (const uint32_t path : paths) {
+    routes.Send(answer_type_, path, bytes_);
+    if (takes_lifeline) routes.SendOverLifeline(answer_type_, path, bytes_);
+  }
 }
 
 }  // namespace mprud

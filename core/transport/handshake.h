@@ -3,7 +3,8 @@
 // The connecting side repeats its request over changing paths until it is answered. The other
 // side never repeats by itself: it answers every repeat, over changing paths too, so the two meet
 // as long as one path works in each direction. The more requests an endpoint has open, the less
-// often each is repeated, or the repeats would crowd out the answers.
+// often each is repeated, or the repeats would crowd out the answers. When it takes long, both also
+// use the lifeline, in case a higher priority starves theirs.
 
 #ifndef MPRUD_CORE_TRANSPORT_HANDSHAKE_H_
 #define MPRUD_CORE_TRANSPORT_HANDSHAKE_H_
@@ -23,17 +24,20 @@ class Handshake {
  public:
   // The connecting side.
   void Request(const wire::Offer& offer, uint64_t nonce);
-  Time Repeat(Routes& routes, uint32_t connecting, Duration peer_timeout, Time now);
+  Time Repeat(Routes& routes, uint32_t connecting, Duration cadence, Time now);
+  Time started() const { return started_; }  // Or kNever.
 
   // The other side. False if the fragment does not fit the others.
   bool OnConnect(const wire::Connect& connect, wire::Bytes fragment, uint32_t path);
   const wire::OfferAssembler& offer() const { return assembler_; }
   void SetAnswer(wire::Type type, wire::Bytes body, std::span<const std::byte> private_data);
-  void AnswerIfAsked(Routes& routes);
+  void AnswerIfAsked(Routes& routes, Duration cadence, Time now);
 
   uint32_t asked_path() const { return asked_path_; }
 
  private:
+  bool TakesLifeline(const Routes& routes, Duration cadence, Time now);
+
   std::vector<std::byte> bytes_;  // The offer, or the answer.
   wire::OfferAssembler assembler_;
   wire::Type answer_type_ = wire::Type::kAccept;
@@ -45,6 +49,7 @@ class Handshake {
   bool asked_ = false;
   Time started_ = kNever;
   Time next_round_ = kAtOnce;
+  Time next_lifeline_ = kNever;
 };
 
 }  // namespace mprud

@@ -60,34 +60,35 @@ IdleConnection::Contents IdleConnection::Unpack() const {
   return contents;
 }
 
-void IdleConnection::OnPing(Resources& resources, bool is_answer, Time now) {
+void IdleConnection::OnPing(Resources& resources, const wire::Ping& ping, uint32_t path, Time now) {
   last_heard_ = now;
   pinged_at_ = kNever;
-  if (!is_answer) Ping(resources, true);
+  if (ping.is_answer != 0) return;
+  Ping(resources, true, ping.is_lifeline != 0 ? std::optional(path) : std::nullopt);
 }
 
 std::optional<Time> IdleConnection::Service(Resources& resources, Time now) {
-  const Duration timeout = resources.config.peer_timeout;
+  const Duration cadence = resources.cadence;
   if (!is_unanswered()) {
     // The token spreads out the pings of connections that fell idle together.
-    const Time due = last_heard_ + timeout / 2 - timeout / 1024 * (id_.token >> 25);
+    const Time due = last_heard_ + cadence / 2 - cadence / 1024 * (id_.token >> 25);
     if (now < due) return due;
-    Ping(resources, false);
+    Ping(resources, false, std::nullopt);
     pinged_at_ = now;
   }
-  const Time overdue = pinged_at_ + timeout / 32;
+  const Time overdue = pinged_at_ + cadence / 32;
   return now < overdue ? std::optional(overdue) : std::nullopt;
 }
 
-void IdleConnection::Ping(Resources& resources, bool is_answer) const {
+void IdleConnection::Ping(Resources& resources, bool is_answer,
+                          std::optional<uint32_t> lifeline) const {
   const auto [facts, contacts] = Unpack();
   Routes routes(resources, id_, facts.paths, contacts, facts.options.priority);
   routes.set_peer(facts.peer);
-  // The peer chose this path for our reports, so it is the likeliest to reach it.
-  const uint32_t path = facts.positions.receiving[wire::kRequests].reply_path;
   routes.OpenOnDemand(facts.labels);
-  routes.Send(wire::Type::kPing, path,
-              wire::BytesOf(wire::Ping{routes.origin(path), is_answer ? 1U : 0U}));
+  // The peer chose this path for our reports, so it is the likeliest to reach it.
+  const uint32_t reply_path = facts.positions.receiving[wire::kRequests].reply_path;
+  routes.SendPing(lifeline.value_or(reply_path) % facts.paths, is_answer, lifeline.has_value());
 }
 
 }  // namespace mprud

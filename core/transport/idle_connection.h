@@ -1,8 +1,8 @@
 // An open connection that has nothing under way, packed into as few bytes as will hold it.
 //
 // Each side packs and unpacks without telling the other. Meanwhile it holds no lane or address
-// handle, and only pings its peer twice in peer_timeout, unless the peer has just done so. If no
-// answer comes it is unpacked, to probe all its paths.
+// handle, and only pings its peer twice in the endpoint's cadence, unless the peer has just done
+// so. If no answer comes it is unpacked, to probe all its paths.
 
 #ifndef MPRUD_CORE_TRANSPORT_IDLE_CONNECTION_H_
 #define MPRUD_CORE_TRANSPORT_IDLE_CONNECTION_H_
@@ -29,6 +29,7 @@ class IdleConnection {
     ConnectionId peer;
     ConnectionOptions options;
     uint32_t paths;
+    uint32_t mtu_cut;  // How far the counters' MTU lies below that of the handshake.
     Routes::Labels labels;
     ConnectionCounters counters;
     Positions positions;
@@ -47,13 +48,14 @@ class IdleConnection {
   Time last_heard() const { return last_heard_; }
   bool is_unanswered() const { return pinged_at_ != kNever; }
 
-  void OnPing(Resources& resources, bool is_answer, Time now);
+  void OnPing(Resources& resources, const wire::Ping& ping, uint32_t path, Time now);
 
   // Returns when it must be called again, or nothing if it must be unpacked.
   std::optional<Time> Service(Resources& resources, Time now);
 
  private:
-  void Ping(Resources& resources, bool is_answer) const;
+  // Over the lifeline of a path, if one is given.
+  void Ping(Resources& resources, bool is_answer, std::optional<uint32_t> lifeline) const;
 
   ConnectionId id_;
   ReceiveQueue receives_;

@@ -1,7 +1,6 @@
 #include "core/transport/inbox.h"
 
 #include <algorithm>
-#include <cstring>
 #include <optional>
 
 namespace mprud {
@@ -10,12 +9,6 @@ namespace {
 // A whole window must fit the shared queue while its owner is not polling, with room for probes.
 uint32_t MostCredit(const EndpointConfig& config) {
   return config.shared_depth - config.shared_depth / 4;
-}
-
-void CopyIn(const Operation& operation, uint64_t offset, wire::Bytes bytes) {
-  if (offset >= operation.bytes) return;
-  std::memcpy(operation.data + offset, bytes.data(),
-              std::min<uint64_t>(bytes.size(), operation.bytes - offset));
 }
 
 bool IsOneSided(const Operation& operation) { return operation.record.verb != wire::Verb::kSend; }
@@ -27,8 +20,8 @@ uint16_t Inbox::FirstCredit(const EndpointConfig& config) {
                                                    1, wire::SegmentSet::kSpan));
 }
 
-Inbox::Inbox(const Ties& ties, const Numbers& first, Placer& placer, const Takers& takers)
-    : mtu_(ties.mtu),
+Inbox::Inbox(const Ties& ties, const Position& first, Placer& placer, const Takers& takers)
+    : mtu_(ties.MtuAt(first)),
       most_credit_(MostCredit(ties.resources.config)),
       resources_(ties.resources),
       placer_(placer),
@@ -36,16 +29,19 @@ Inbox::Inbox(const Ties& ties, const Numbers& first, Placer& placer, const Taker
       responder_(takers.responder),
       counters_(ties.counters),
       parking_(*ties.resources.buffers, BufferPool::kParkedSegment),
-      begun_(MessageNumber::First(first.message)),
+      fence_(*ties.resources.buffers, placer),
+      stops_(ties.options.stops_at_failure && takers.responder != nullptr),
+      begun_(MessageNumber::First(first.numbers.message)),
       delivered_(begun_),
-      applied_(SegmentNumber::First(first.segment)),
+      applied_(SegmentNumber::First(first.numbers.segment)),
       arrived_(applied_) {
   arrived_.Reserve();
 }
 
 // Whether the next message has been seen, and could not be given a place now.
 bool Inbox::IsStuck() const {
-  return sealed_ || matcher_.is_starved() || (waiting_ != nullptr && !waiting_->claim.is_granted) ||
+  return sealed_ || lacked_fence_ || (is_doomed_ && filling_ == nullptr) || matcher_.is_starved() ||
+         (waiting_ != nullptr && !waiting_->claim.is_granted) ||
          (lacked_room_ &&
           (responder_ != nullptr ? responder_->is_full() : resources_.served.available() == 0));
 }
@@ -147,9 +143,12 @@ bool Inbox::ApplySegment(wire::Bytes datagram) {
     if (!Begin(message, segment->stream_bytes, segment->front_bytes)) return false;
     filling_ = open_.back();
     filled_bytes_ = 0;
+  } else if (IsFenced(*filling_) && !fence_.has_room()) {
+    lacked_fence_ = true;
+    return false;
   }
   if (datagram.size() > filling_->stream_bytes - filled_bytes_) return Break();
-  CopyIn(*filling_, filled_bytes_, datagram);
+  if (!Land(*filling_, filled_bytes_, datagram)) return Break();
   filled_bytes_ += static_cast<uint32_t>(datagram.size());
   if (filled_bytes_ < filling_->stream_bytes) return true;
   filling_ = nullptr;
@@ -157,9 +156,35 @@ bool Inbox::ApplySegment(wire::Bytes datagram) {
   return true;
 }
 
+// For a stream that stops at a failure.
+bool Inbox::MayBegin(const wire::Message& message, uint64_t size) {
+  lacked_fence_ = message.record.verb == wire::Verb::kWrite && size > wire::kTailBytes &&
+                  !open_.empty() && !fence_.has_room();
+  return !is_doomed_ && !lacked_fence_;
+}
+
+// The operation is the last to have begun. False if its bytes can be neither placed nor kept.
+inline bool Inbox::Land(const Operation& operation, uint64_t offset, wire::Bytes bytes) {
+  if (operation.record.verb == wire::Verb::kWrite && offset < operation.bytes && !bytes.empty()) {
+    const bool is_fenced = IsFenced(operation);
+    const bool lands_now =
+        offset + bytes.size() >= operation.bytes && &operation == open_.front() && !IsHeldByReads();
+    if (is_fenced || (!operation.has_body && operation.body.is_copy_only && !lands_now)) {
+      if (is_fenced) resources_.Note("held_by_order");
+      if (offset <= UINT32_MAX && fence_.Keep(begun_ - 1, static_cast<uint32_t>(offset), bytes)) {
+        return true;
+      }
+      if (is_fenced) return false;
+    }
+  }
+  CopyIn(operation, offset, bytes);
+  return true;
+}
+
 inline bool Inbox::Begin(const wire::Message& message, uint32_t stream_bytes,
                          uint64_t front_bytes) {
   const uint64_t size = front_bytes + message.record.length;
+  if (stops_ && !MayBegin(message, size)) return false;
   Operation* operation = message.record.verb == wire::Verb::kSend && waiting_ == nullptr
                              ? matcher_.Match(message, size)
                              : Admit(message, size);
@@ -168,9 +193,13 @@ inline bool Inbox::Begin(const wire::Message& message, uint32_t stream_bytes,
 
   ++begun_;
   open_.Push(operation);
-  CopyIn(*operation, front_bytes, {message.last, message.record.length});
   operation->stream_bytes = stream_bytes;
   operation->has_body = front_bytes > stream_bytes;
+  is_doomed_ = stops_ && operation->event.code != Code::kOk;
+  if (!Land(*operation, front_bytes, {message.last, message.record.length})) {
+    operation->has_body = false;
+    return Break();
+  }
   if (!operation->has_body) return true;
 
   Body& body = operation->body;
@@ -180,6 +209,7 @@ inline bool Inbox::Begin(const wire::Message& message, uint32_t stream_bytes,
   body.key = operation->key;
   body.is_copy_only = IsOneSided(*operation) && body.is_copy_only;
   placer_.bodies().Push(&body, (front_bytes - stream_bytes) / mtu_);
+  if (IsFenced(*operation)) fence_.KeepBody(*operation);
   return true;
 }
 
@@ -199,12 +229,17 @@ inline void Inbox::Deliver() {
     if (front.has_body && front.body.end > placer_.settled()) return;
     if (IsHeldByReads() && !Responder::Fetches(front)) return resources_.Note("held_by_reads");
     has_news_ = true;
+    if (!fence_.empty()) fence_.Release(front, delivered_);
     // The count of delivered messages means success, so it waits until the sender knows better.
-    // A read or atomic is refused in its answer.
-    refusing_ = front.event.code != Code::kOk && front.record.verb <= wire::Verb::kWrite;
+    // A read or atomic is refused in its answer, if the stream goes on.
+    refusing_ =
+        front.event.code != Code::kOk && (stops_ || front.record.verb <= wire::Verb::kWrite);
     if (refusing_) return;
     Succeed(PopOpen());
     ++delivered_;
+    if (!stops_) continue;
+    lacked_fence_ = false;
+    if (!open_.empty()) fence_.OnFront(*open_.front(), delivered_);
   }
 }
 
@@ -227,12 +262,12 @@ inline Operation* Inbox::PopOpen() {
 }
 
 void Inbox::Advance() {
-  Deliver();
+  if (!broken_) Deliver();
   if (!parking_.empty()) ApplyParked();
 }
 
 void Inbox::OnSenderKnows(uint32_t completed) {
-  if (!refusing_ || delivered_.Nearest(completed) <= delivered_) return;
+  if (!refusing_ || stops_ || delivered_.Nearest(completed) <= delivered_) return;
   const Code code = refusal();
   refusing_ = false;
   Fail(PopOpen(), code);
@@ -251,6 +286,18 @@ void Inbox::Cancel(Code code) {
   sealed_ = true;
   lacked_room_ = false;
   parking_.Clear();
+  fence_.Clear();
+}
+
+void Inbox::Undo() {
+  Fifo<Operation> newest_first;
+  while (!open_.empty()) newest_first.PushFront(PopOpen());
+  matcher_.BeginUndoing();
+  if (waiting_ != nullptr) responder_->Undo(std::exchange(waiting_, nullptr));
+  while (!newest_first.empty()) {
+    Operation* operation = newest_first.Pop();
+    IsOneSided(*operation) ? responder_->Undo(operation) : matcher_.UndoMatch(operation);
+  }
 }
 
 }  // namespace mprud

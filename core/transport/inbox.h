@@ -14,6 +14,7 @@
 #include "core/base/fifo.h"
 #include "core/placement/parking.h"
 #include "core/placement/placer.h"
+#include "core/transport/fence.h"
 #include "core/transport/matcher.h"
 #include "core/transport/operation.h"
 #include "core/transport/position.h"
@@ -36,7 +37,7 @@ class Inbox {
   // What a new connection can take before its first report.
   static uint16_t FirstCredit(const EndpointConfig& config);
 
-  Inbox(const Ties& ties, const Numbers& first, Placer& placer, const Takers& takers);
+  Inbox(const Ties& ties, const Position& first, Placer& placer, const Takers& takers);
 
   // `datagram` follows the Header of a segment or bundle, and begins with its `number`.
   Outcome OnSegment(wire::Type type, uint32_t number, wire::Bytes datagram);
@@ -56,6 +57,18 @@ class Inbox {
   // Ends every receive. No slot may still point into one.
   void Cancel(Code code);
 
+  // Gives back what the open messages have taken, for another inbox. No slot may still point there.
+  void Undo();
+
+  // Whether the stream must stop at the message that it is refusing. Stop() keeps refusal() as it
+  // is for good.
+  bool must_stop() const { return stops_ && refusing_; }
+  void Stop(Code refusal) { stopped_ = refusal; }
+  Code stopped() const { return stopped_; }
+
+  // The sender can do nothing until the caller or another connection has done something.
+  bool is_held() const { return placer_.bodies().empty() && IsStuck() && !sealed_; }
+
   bool has_open() const { return !open_.empty() || waiting_ != nullptr; }
   bool has_receives() const { return has_open() || matcher_.has_receives(); }
   bool is_sealed() const { return sealed_; }
@@ -66,7 +79,7 @@ class Inbox {
   bool is_broken() const { return broken_; }  // The stream contradicted itself.
 
   // Why message delivered() failed, while the sender has yet to hear of it.
-  Code refusal() const { return refusing_ ? open_.front()->event.code : Code::kOk; }
+  Code refusal() const { return refusing_ ? open_.front()->event.code : stopped_; }
 
   MessageNumber delivered() const { return delivered_; }
   const wire::SegmentSet& arrived() const { return arrived_; }
@@ -82,6 +95,11 @@ class Inbox {
   bool ApplySegment(wire::Bytes datagram);
   bool Begin(const wire::Message& message, uint32_t stream_bytes, uint64_t front_bytes);
 
+  bool MayBegin(const wire::Message& message, uint64_t size);
+  bool IsFenced(const Operation& operation) const {
+    return stops_ && operation.record.verb == wire::Verb::kWrite && &operation != open_.front();
+  }
+  bool Land(const Operation& operation, uint64_t offset, wire::Bytes bytes);
   Operation* Admit(const wire::Message& message, uint64_t size);
   bool Break();
   void Deliver();
@@ -98,10 +116,15 @@ class Inbox {
   Responder* responder_;
   ConnectionCounters& counters_;
   Parking parking_;
+  Fence fence_;
   Fifo<Operation> open_;          // They have a place, and have not taken effect.
   Operation* waiting_ = nullptr;  // The next, whose claim was not granted at once.
   Operation* filling_ = nullptr;  // The last of open_, if it lacks segments,
   uint32_t filled_bytes_ = 0;     // and how much of its stream it has.
+  bool stops_;                    // At a failure.
+  bool is_doomed_ = false;        // It will, so no further message gets a place.
+  bool lacked_fence_ = false;     // The fence had no room for the next bytes.
+  Code stopped_ = Code::kOk;
   bool refusing_ = false;
   bool broken_ = false;
   bool sealed_ = false;

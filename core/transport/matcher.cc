@@ -39,6 +39,8 @@ Operation* Matcher::MatchPart(const wire::Message& message, uint64_t size) {
   const Operation& receive = *gathering_;
   Operation* part = is_last ? std::exchange(gathering_, nullptr) : resources_.served.Take();
   const uint64_t skipped = std::min(gathered_, receive.bytes);
+  part->gathered = gathered_;
+  part->continues = std::exchange(has_parts_, !is_last);
   gathered_ = std::min(gathered_ + size, 2 * wire::kMaxMessageBytes);
   if (is_last) {
     Describe(*part, message, std::exchange(gathered_, 0));
@@ -48,9 +50,39 @@ Operation* Matcher::MatchPart(const wire::Message& message, uint64_t size) {
     part->record = message.record;
     part->key = receive.key;
   }
+  part->stepped = skipped;
   part->data = receive.data + skipped;
   part->bytes = receive.bytes - skipped;
   return part;
+}
+
+void Matcher::BeginUndoing() {
+  found_none_ = false;
+  handed_ = nullptr;
+  if (gathering_ != nullptr && !has_parts_) UndoTake(std::exchange(gathering_, nullptr));
+}
+
+void Matcher::UndoTake(Operation* receive) {
+  receive->event.code = Code::kOk;
+  receive->event.has_immediate = false;
+  receive->event.size = receive->event.value = 0;
+  own_.PutBack(receive);
+}
+
+void Matcher::UndoMatch(Operation* operation) {
+  const bool is_last = (operation->record.flags & wire::Record::kMore) == 0;
+  has_parts_ = operation->continues;
+  gathered_ = has_parts_ ? operation->gathered : 0;
+  if (is_last) {
+    gathering_ = operation;
+    if (has_parts_) {
+      operation->data -= operation->stepped;
+      operation->bytes += operation->stepped;
+    }
+  } else {
+    resources_.served.Give(operation);
+  }
+  if (!has_parts_) UndoTake(std::exchange(gathering_, nullptr));
 }
 
 void Matcher::TellPartner(const Operation& awaited) {

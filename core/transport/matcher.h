@@ -45,9 +45,17 @@ class Matcher {
       return MatchPart(message, size);
     }
     Operation* receive = Take();
-    if (receive != nullptr) Describe(*receive, message, size);
+    if (receive == nullptr) return nullptr;
+    Describe(*receive, message, size);
+    receive->continues = false;
     return receive;
   }
+
+  // For a stream that begins again: BeginUndoing(), and then the others, newest first, for all that
+  // Take() and Match() gave and that has not ended.
+  void BeginUndoing();
+  void UndoTake(Operation* receive);
+  void UndoMatch(Operation* operation);
 
   void Finish(Operation* receive, Code code) {
     receive->event.code = code;
@@ -86,6 +94,7 @@ class Matcher {
   uint64_t gathered_ = 0;
   ConnectionId id_;
   bool shares_;
+  bool has_parts_ = false;  // gathering_ has been given one.
   bool found_none_ = false;
   bool is_queued_ = false;
 };

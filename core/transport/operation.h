@@ -39,6 +39,7 @@ struct alignas(64) Operation {
   Role role;
   bool has_body;
   bool is_repaired;  // A second copy of a segment may still wait in the device.
+  bool continues;    // Receiving side: it is not the first part of a send that was gathered.
   SegmentNumber first_segment;
   SegmentNumber end_segment;
   uint64_t ticket;  // A send is given back once the transmitter has passed it.
@@ -48,6 +49,8 @@ struct alignas(64) Operation {
   Operation* partner;
 
   wire::Target target;
+  uint64_t gathered;  // Receiving side: the bytes of the parts before it,
+  uint64_t stepped;   // and how many of those the receive holds.
   Body body;
   Claim claim;
   std::array<std::byte, wire::kTailBytes> tail;  // A write's end, operands, or a small answer.
@@ -64,6 +67,10 @@ class ReceiveQueue {
 
   void Push(Operation* receive) {
     receives_.Push(receive);
+    ++size_;
+  }
+  void PutBack(Operation* receive) {
+    receives_.PushFront(receive);
     ++size_;
   }
   Operation* Pop() {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <utility>
 
 namespace mprud {
 namespace {
@@ -14,7 +15,8 @@ constexpr Duration kLeastPatience = std::chrono::microseconds(200);
 Outbox::Outbox(const Ties& ties, const Position& first)
     : resources_(ties.resources),
       counters_(ties.counters),
-      mtu_(ties.mtu),
+      mtu_(ties.MtuAt(first)),
+      priority_(ties.routes.priority()),
       unsent_number_(MessageNumber::First(first.numbers.message)),
       bodies_(ChunkNumber::First(first.numbers.chunk)),
       completed_(unsent_number_),
@@ -22,16 +24,36 @@ Outbox::Outbox(const Ties& ties, const Position& first)
       end_segment_(next_segment_),
       limit_(next_segment_.Nearest(first.segment_limit)) {}
 
+void Outbox::Inherit(Legacy legacy) {
+  finished_ = legacy.finished;
+  answered_ = legacy.answered;
+  for (inherited_end_ = completed_; !legacy.open.empty(); ++inherited_end_) Push(legacy.open.Pop());
+}
+
+bool Outbox::CatchUp(MessageNumber delivered, Code refusal, ChunkNumber first_chunk) {
+  const MessageNumber end = delivered + (refusal != Code::kOk ? 1 : 0);
+  if (end < completed_ || end > inherited_end_) return false;
+  while (completed_ < end) Finish(completed_ < delivered ? Code::kOk : refusal, true);
+  unsent_ = open_.front();
+  unsent_number_ = completed_;
+  LayAgain(first_chunk, 0);
+  return true;
+}
+
 void Outbox::LeadWith(uint32_t chunks) {
   Operation* first = open_.front();
   chunks =
       static_cast<uint32_t>(std::clamp<int64_t>((limit_ - next_segment_ - 2) * 7 / 8, 0, chunks));
   if (chunks == 0 || !first->has_body || first->first_segment != next_segment_) return;
-  // Nothing of them has been sent, so all the open messages can be numbered again.
+  LayAgain(first->body.first, chunks);
+}
+
+// Nothing of them has been sent, so all the open messages can be numbered again.
+void Outbox::LayAgain(ChunkNumber first_chunk, uint32_t leading) {
   end_segment_ = next_segment_;
-  bodies_ = BodyQueue(first->body.first);
-  for (Operation* send = first; send != nullptr; send = send->next) {
-    Lay(*send, send == first ? chunks : 0);
+  bodies_ = BodyQueue(first_chunk);
+  for (Operation* send = open_.front(); send != nullptr; send = send->next) {
+    Lay(*send, std::exchange(leading, 0));
   }
 }
 
@@ -109,6 +131,7 @@ void Outbox::Send(Cursor& at, const Outlet::Departure& departure, Outlet& outlet
   const Operation& send = *at.send;
   if (IsTiny(send)) return SendBundle(at, departure, outlet);
 
+  at.send->ticket = resources_.transmitter.ticket();
   // The record comes first in the stream, and always fits the first segment.
   const uint32_t per_segment = mtu_ - wire::kSegmentHeaderBytes;
   const uint32_t record_bytes = wire::EncodedBytes(send.record);
@@ -158,7 +181,8 @@ bool Outbox::OnDelivered(MessageNumber delivered, Code refusal, const Ledger& le
     if (send.has_body && send.body.end > ledger.chunks().base()) return false;
     // A datagram that has arrived has been read. Only a second copy can still be waiting.
     Finish(completed_ < delivered ? Code::kOk : refusal,
-           send.is_repaired || (send.has_body && send.body.is_repaired));
+           send.is_repaired || (send.has_body && send.body.is_repaired) ||
+               completed_ < inherited_end_);
   }
   return true;
 }
@@ -194,13 +218,13 @@ inline void Outbox::HandOver(Operation* send) {
 
 Time Outbox::GiveBackFinished(Time now) {
   Transmitter& transmitter = resources_.transmitter;
-  if (now >= patience_ends_) transmitter.Expedite(finished_.front()->ticket);
+  if (now >= patience_ends_) transmitter.Expedite(finished_.front()->ticket, priority_);
   for (uint64_t passed = 0; is_waiting_for_device(); patience_ends_ = kNever) {
     const uint64_t ticket = finished_.front()->ticket;
-    if (ticket > passed && !transmitter.HasPassed(ticket)) {
+    if (ticket > passed && !transmitter.HasPassed(ticket, priority_)) {
       resources_.Note("send_held_by_device");
       // A queue that has stopped must not keep the caller's buffer for ever.
-      const Duration patience = std::max(kLeastPatience, resources_.config.peer_timeout / 256);
+      const Duration patience = std::max(kLeastPatience, resources_.cadence / 256);
       return patience_ends_ = std::min(patience_ends_, now + patience);
     }
     passed = std::max(passed, ticket);

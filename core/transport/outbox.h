@@ -5,6 +5,7 @@
 #ifndef MPRUD_CORE_TRANSPORT_OUTBOX_H_
 #define MPRUD_CORE_TRANSPORT_OUTBOX_H_
 
+#include <algorithm>
 #include <cstdint>
 
 #include "core/base/counters.h"
@@ -23,6 +24,19 @@ class Outbox {
   static constexpr uint64_t kMaxSmallMessage = 16384;
 
   Outbox(const Ties& ties, const Position& first);
+
+  // What an outbox leaves to that of the next epoch.
+  struct Legacy {
+    Fifo<Operation> open;
+    Fifo<Operation> finished;
+    Fifo<Operation> answered;
+  };
+  Legacy legacy() const { return {open_, finished_, answered_}; }
+  void Inherit(Legacy legacy);
+
+  // The first report of that epoch says which of those were delivered in the last. Until then there
+  // is no credit. False if it names more than there were.
+  bool CatchUp(MessageNumber delivered, Code refusal, ChunkNumber first_chunk);
 
   void Push(Operation* send) {
     Lay(*send, 0);
@@ -52,6 +66,12 @@ class Outbox {
 
   // Answers that are done with. The caller takes them out.
   Fifo<Operation>& answered() { return answered_; }
+
+  // Whether the receiver's credit covers a segment that is still to be sent.
+  bool HasSendable(Ledger& ledger) const {
+    return next_segment_ < std::min(end_segment_, limit_) ||
+           (!ledger.lost_segments().empty() && ledger.lost_segments().Lowest() < limit_);
+  }
 
   // Returns whether the limit rose.
   bool SetLimit(uint32_t limit);
@@ -88,6 +108,8 @@ class Outbox {
   }
   [[gnu::noinline]] void Cut(Operation& send, uint32_t leading);
 
+  void LayAgain(ChunkNumber first_chunk, uint32_t leading);
+
   // One segment, and the message that it begins or goes on with.
   struct Cursor {
     Operation* send;
@@ -106,6 +128,7 @@ class Outbox {
   Resources& resources_;
   ConnectionCounters& counters_;
   uint32_t mtu_;
+  uint8_t priority_;
   uint32_t bundle_room_ = 0;  // In the last segment.
   Fifo<Operation> open_;
   Fifo<Operation> finished_;
@@ -115,6 +138,7 @@ class Outbox {
   BodyQueue bodies_;
   uint64_t backlog_bytes_ = 0;
   MessageNumber completed_;
+  MessageNumber inherited_end_;  // The device may hold an earlier epoch's copy of those below.
   SegmentNumber next_segment_;
   SegmentNumber end_segment_;
   SegmentNumber limit_;

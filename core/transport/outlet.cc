@@ -75,7 +75,7 @@ void Outlet::SendPieces(uint32_t path, ChunkNumber chunk, const verbs::SendEntry
   const bool back_leads = is_repair && (Mix(wire::Stamp(now)) & 1) != 0;
   for (const bool is_back : {back_leads, !back_leads}) {
     verbs::SendRequest& request =
-        routes_.Stage({wire::Type::kPiece, stream_}, path,
+        routes_.Stage({wire::Type::kPiece, channel_}, path,
                       wire::BytesOf(wire::Piece{chunk.wire(), is_back ? 1U : 0U}));
     request.entry_count = 2;
     request.entries[1] = {whole.address + (is_back ? front : 0),
@@ -87,7 +87,7 @@ void Outlet::SendPieces(uint32_t path, ChunkNumber chunk, const verbs::SendEntry
 }
 
 std::byte* Outlet::BeginSegment(wire::Type type, uint32_t path, size_t most) {
-  const Staged staged = routes_.StageRoom({type, stream_}, path, most);
+  const Staged staged = routes_.StageRoom({type, channel_}, path, most);
   segment_ = &staged.request;
   return staged.body;
 }

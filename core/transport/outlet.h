@@ -25,8 +25,8 @@ class Outlet {
     Time now;
   };
 
-  Outlet(Routes& routes, wire::Stream stream, PathSet& paths, Ledger& ledger, uint32_t mtu)
-      : routes_(routes), paths_(paths), ledger_(ledger), mtu_(mtu), stream_(stream) {}
+  Outlet(Routes& routes, wire::Channel channel, PathSet& paths, Ledger& ledger, uint32_t mtu)
+      : routes_(routes), paths_(paths), ledger_(ledger), mtu_(mtu), channel_(channel) {}
 
   // Whether something was held back by the endpoint's queues, rather than by a window.
   bool TakeBlocked() { return std::exchange(blocked_, false); }
@@ -74,7 +74,7 @@ class Outlet {
   uint32_t mtu_;
   uint32_t turn_ = 0;
   verbs::SendRequest* segment_ = nullptr;  // Begun, and not ended.
-  wire::Stream stream_;
+  wire::Channel channel_;
   bool blocked_ = false;
 };
 

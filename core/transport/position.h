@@ -29,6 +29,18 @@ struct Position {
   Numbers numbers;
   uint32_t segment_limit;  // As last told.
   uint32_t reply_path;
+  uint16_t mtu_cut = 0;  // How far the route's MTU lies below that of the handshake.
+  uint8_t epoch = 0;
+
+  // Where a stream goes on from, in its next epoch.
+  Position Restarted(uint16_t start, uint32_t cut) const {
+    const uint32_t first = uint32_t{start} << 16;
+    return {{numbers.message, first, first, first, first},
+            first,
+            reply_path,
+            static_cast<uint16_t>(cut),
+            static_cast<uint8_t>(epoch + 1)};
+  }
 };
 
 struct Positions {
@@ -45,10 +57,14 @@ struct Positions {
 
 // What all halves of one connection have in common.
 struct Ties {
+  uint32_t MtuAt(const Position& position) const { return mtu - position.mtu_cut; }
+
   Resources& resources;
   Routes& routes;
   ConnectionCounters& counters;
-  uint32_t mtu;
+  const ConnectionOptions& options;
+  Seat& seat;
+  uint32_t mtu;  // Of the handshake.
 };
 
 }  // namespace mprud

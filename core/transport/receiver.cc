@@ -1,10 +1,17 @@
 #include "core/transport/receiver.h"
 
 #include <algorithm>
+#include <chrono>
 #include <utility>
 
 namespace mprud {
 namespace {
+
+// Long reports may be more than the way back carries.
+constexpr uint8_t kAsksForShortReports = 8;
+
+constexpr int kRestsInCadence = 16;
+constexpr Duration kLeastBeforeRest = std::chrono::milliseconds(50);
 
 uint16_t Saturated(uint32_t count) {
   return static_cast<uint16_t>(std::min<uint32_t>(count, UINT16_MAX));
@@ -17,12 +24,13 @@ Receiver::Receiver(const Ties& ties, wire::Stream stream, const Position& first,
     : resources_(ties.resources),
       routes_(ties.routes),
       counters_(ties.counters),
-      mtu_(ties.mtu),
-      stream_(stream),
+      mtu_(ties.MtuAt(first)),
+      mtu_cut_(first.mtu_cut),
+      channel_(stream, first.epoch),
       told_limit_(SegmentNumber::First(first.numbers.segment).Nearest(first.segment_limit)),
       reporter_({first.numbers.report, first.numbers.wish, first.reply_path}, routes_.size()),
       placer_(ChunkNumber::First(first.numbers.chunk), mtu_, *resources_.buffers, counters_),
-      inbox_(ties, first.numbers, placer_, takers),
+      inbox_(ties, first, placer_, takers),
       granter_({resources_, routes_, placer_, reporter_, counters_, stream}, first.numbers.chunk,
                mtu_) {}
 
@@ -31,7 +39,33 @@ Position Receiver::position() const {
   return {{delivered().wire(), inbox_.arrived().base().wire(), placer_.granted().wire(),
            latest.wish, latest.report},
           told_limit_.wire(),
-          latest.reply_path};
+          latest.reply_path,
+          mtu_cut_,
+          channel_.epoch()};
+}
+
+Receiver::Legacy Receiver::Abandon(uint32_t completed) {
+  if (!cancelled_) {
+    placer_.Abandon();
+    granter_.ReleaseAll();
+    inbox_.OnSenderKnows(completed);
+    inbox_.Undo();
+  }
+  return {is_sealed(), cancelled_, inbox_.stopped()};
+}
+
+void Receiver::Inherit(const Legacy& legacy) {
+  if (legacy.is_sealed) Seal();
+  cancelled_ = legacy.is_cancelled;
+  inbox_.Stop(legacy.stopped);
+}
+
+void Receiver::Yield() {
+  if (!takes_data()) return;
+  yielded_ = true;
+  placer_.Abandon();
+  granter_.ReleaseAll();
+  reporter_.ReportAtOnce();
 }
 
 bool Receiver::OnSegment(const wire::Header& header, wire::Bytes body, bool is_marked, Time now) {
@@ -41,8 +75,9 @@ bool Receiver::OnSegment(const wire::Header& header, wire::Bytes body, bool is_m
   if (!number || body.size() < (is_bundle ? sizeof(wire::Bundle) : sizeof(wire::Segment))) {
     return false;
   }
-  if (cancelled_) return true;
+  if (!takes_data()) return true;
 
+  has_heard_ = true;
   switch (inbox_.OnSegment(header.type, *number, body)) {
     case Inbox::Outcome::kTaken:
       reporter_.OnArrival(wire::Type::kSegment, header.path, *number, is_marked, now);
@@ -66,7 +101,8 @@ bool Receiver::OnSegment(const wire::Header& header, wire::Bytes body, bool is_m
 bool Receiver::OnPiece(wire::Bytes body, uint32_t path, bool is_marked, Time now) {
   const std::optional<wire::Piece> piece = wire::Take<wire::Piece>(body);
   if (!piece) return false;
-  if (cancelled_) return true;
+  if (!takes_data()) return true;
+  has_heard_ = true;
   const bool is_back = piece->is_back != 0;
   const uint64_t parked = counters_.parked;
   const Placer::Outcome outcome = placer_.OnPiece(piece->chunk, is_back, body);
@@ -89,29 +125,75 @@ bool Receiver::OnProbe(wire::Bytes body, uint32_t path, Time now) {
   }
   const Reporter::ProbeEffect effect = reporter_.OnProbe(*probe, path, now);
   if (effect.relabel) routes_.Relabel(*effect.relabel);
-  if (cancelled_) return true;
+  if (!takes_data()) return true;
+  has_heard_ = true;
+  if (std::exchange(asked_at_, progress()) != progress()) asked_for_all_ = 0;
   if (effect.is_new_wish && !body.empty()) {
     granter_.OnWish(wire::Records<uint16_t>(body), probe->window);
   }
   granter_.OnProbe(placer_.granted().Nearest(probe->granted), probe->wants_all != 0);
+  is_asked_for_all_ |= probe->wants_all != 0;
   inbox_.OnSenderKnows(probe->completed);
   return true;
 }
 
 Time Receiver::Service(Time now) {
-  if (!cancelled_) {
-    placer_.Settle();
-    inbox_.Advance();
-    if (inbox_.TakeNews()) OnNews();
-    granter_.TopUp(now);
-    // The sender may be waiting for credit that has since doubled.
-    const SegmentNumber next = inbox_.arrived().base();
-    const int64_t credit = inbox_.limit() - next;
-    if (credit > 0 && 2 * (told_limit_ - next) < credit) reporter_.ReportSoon(now);
+  if (takes_data()) {
+    TakeTurn(now);
+  } else {
+    CountAsHeld(false);
+    if (inbox_.stopped() != Code::kOk) inbox_.Cancel(Code::kCancelled);
   }
+  const Time rest = granter_.has_slots() ? RestIfSilent(now) : kNever;
   blocked_ = false;
-  if (now < reporter_.deadline()) return reporter_.deadline();
+  if (now < reporter_.deadline()) return std::min(reporter_.deadline(), rest);
   if (!holds_report()) Report(false, now);
+  return rest;
+}
+
+inline void Receiver::TakeTurn(Time now) {
+  if (std::exchange(has_heard_, false)) {
+    heard_at_ = now;
+    is_resting_ = false;
+  }
+  placer_.Settle();
+  inbox_.Advance();
+  if (inbox_.TakeNews()) OnNews();
+  if (inbox_.must_stop()) [[unlikely]] {
+    resources_.Note("stream_stopped");
+    inbox_.Stop(inbox_.refusal());
+    return Cancel(Code::kCancelled);
+  }
+  if (!is_resting_) granter_.TopUp(now);
+  // The sender may be waiting for credit that has since doubled.
+  const SegmentNumber next = inbox_.arrived().base();
+  const int64_t credit = inbox_.limit() - next;
+  if (credit > 0 && 2 * (told_limit_ - next) < credit) reporter_.ReportSoon(now);
+  // A sender that knows itself to be held hardly asks.
+  if (inbox_.is_held() == is_held_) return;
+  CountAsHeld(!is_held_);
+  if (!is_held_) {
+    heard_at_ = now;
+    reporter_.ReportSoon(now);
+  }
+}
+
+void Receiver::CountAsHeld(bool held) {
+  if (held != std::exchange(is_held_, held)) resources_.held_here += held ? 1 : -1;
+}
+
+// Lanes, slots and bounce buffers would stay with a silent sender for the whole timeout.
+Time Receiver::RestIfSilent(Time now) {
+  const Duration patience = std::max(kLeastBeforeRest, resources_.cadence / kRestsInCadence);
+  if (now < heard_at_ + patience) return heard_at_ + patience;
+  const EndpointConfig& config = resources_.config;
+  const EndpointCounters& used = resources_.counters;
+  if (2 * resources_.buffers->in_use() <= config.buffers && 2 * used.lanes_leased <= config.lanes &&
+      2 * used.slots_posted <= config.slots) {
+    return now + patience;
+  }
+  is_resting_ = true;
+  granter_.ReleaseAll();
   return kNever;
 }
 
@@ -119,7 +201,7 @@ void Receiver::OnNews() {
   reporter_.ReportAtOnce();
   // A stream of chunks is waiting for its grants.
   if (resources_.config.answers_first && !holds_report() && !blocked_ &&
-      stream_ == wire::kRequests && !granter_.is_streaming()) {
+      channel_.stream() == wire::kRequests && !granter_.is_streaming()) {
     hold_ = Hold::kForTheCaller;
   }
 }
@@ -142,7 +224,7 @@ void Receiver::Report(bool follows_answer, Time now) {
 }
 
 void Receiver::SendReport(bool follows_answer, Time now) {
-  told_limit_ = cancelled_ ? inbox_.arrived().base() : inbox_.limit();
+  told_limit_ = takes_data() ? inbox_.limit() : inbox_.arrived().base();
   // A first window goes round the slots, which would not be the placement that was asked for.
   const bool takes_first_windows = resources_.config.placement == Placement::kAuto;
   wire::Summary summary{
@@ -151,6 +233,7 @@ void Receiver::SendReport(bool follows_answer, Time now) {
       .chunks = placer_.arrived().base().wire(),
       .granted = placer_.granted().wire(),
       .delivered = inbox_.delivered().wire(),
+      .held = is_held_ ? resources_.held_here : 0,
       .senders = Saturated(resources_.lanes.active()),
       .peers = Saturated(takes_first_windows ? resources_.counters.connections : 0),
       .flags = granter_.LaneFlags()};
@@ -158,7 +241,9 @@ void Receiver::SendReport(bool follows_answer, Time now) {
   if (granter_.lacks_wish()) summary.flags |= wire::Summary::kNoWish;
   reporter_.Describe(summary, now);
   wire::ReportWriter& report = resources_.report;
-  report.Begin(summary, mtu_);
+  const bool is_asked = std::exchange(is_asked_for_all_, false);
+  if (is_asked && asked_for_all_ < kAsksForShortReports) ++asked_for_all_;
+  report.Begin(summary, is_asked && asked_for_all_ == kAsksForShortReports ? wire::kMinMtu : mtu_);
   report.AddWords(wire::kSegmentWords, inbox_.arrived(), inbox_.arrived().end());
   report.AddWords(wire::kChunkWords, placer_.arrived(), placer_.granted());
   granter_.WriteLanes(report);
@@ -171,11 +256,12 @@ void Receiver::SendReport(bool follows_answer, Time now) {
   IndexSet paths = reporter_.paths();
   if (granter_.is_streaming()) paths |= reporter_.NextSpare();
   for (const uint32_t path : paths) {
-    Routes::Kind kind(wire::Type::kReport, stream_);
+    Routes::Kind kind(wire::Type::kReport, channel_);
     kind.is_urgent = !follows_answer || path != reply_path();
     for (uint32_t part = 0; part < report.parts(); ++part) {
       if (!routes_.Send(kind, path, report.part(part))) break;
     }
+    if (yielded_ && !cancelled_) routes_.Send({wire::Type::kRestart, channel_}, path);
   }
   report_ticket_ = resources_.transmitter.ticket();
   ++counters_.reports_sent;
@@ -183,7 +269,7 @@ void Receiver::SendReport(bool follows_answer, Time now) {
 }
 
 void Receiver::Cancel(Code code) {
-  if (std::exchange(cancelled_, true)) return;
+  cancelled_ = true;
   placer_.Abandon();
   granter_.ReleaseAll();
   inbox_.Cancel(code);

@@ -25,6 +25,7 @@ class Receiver {
            const Inbox::Takers& takers);
   // With slots still posted, it goes only when the whole endpoint does.
   ~Receiver() {
+    CountAsHeld(false);
     if (!granter_.has_slots()) granter_.ReleaseAll();
   }
 
@@ -34,8 +35,27 @@ class Receiver {
   // When it is quiet, it can be made again from this.
   Position position() const;
   bool is_quiet() const {
-    return inbox_.is_quiet() && !granter_.has_slots() && reporter_.deadline() == kNever;
+    return inbox_.is_quiet() && !granter_.has_slots() && reporter_.deadline() == kNever &&
+           !yielded_;
   }
+
+  wire::Channel channel() const { return channel_; }
+
+  // What a receiver of the next epoch has to know, beside its position.
+  struct Legacy {
+    bool is_sealed;
+    bool is_cancelled;
+    Code stopped;
+  };
+
+  // Undoes all that is open; only position() and the destructor may follow. The sender knows the
+  // outcome of the messages below `completed`.
+  Legacy Abandon(uint32_t completed);
+  void Inherit(const Legacy& legacy);
+
+  // Touches no buffer or region any more, and asks the sender to begin again.
+  void Yield();
+  void ReportAgain() { reporter_.ReportAtOnce(); }
 
   // Each takes what follows the Header, and returns false if that makes no sense.
   bool OnSegment(const wire::Header& header, wire::Bytes body, bool is_marked, Time now);
@@ -43,6 +63,7 @@ class Receiver {
   bool OnProbe(wire::Bytes body, uint32_t path, Time now);
 
   size_t OnLaneCompletions(std::span<const verbs::Completion> completions, Time now) {
+    has_heard_ = true;
     return granter_.OnCompletions(completions, now);
   }
 
@@ -60,7 +81,9 @@ class Receiver {
   void Cancel(Code code);
 
   // Whether it waits for the device, and must be called again after the next completion.
-  bool is_blocked() const { return !cancelled_ && (blocked_ || inbox_.waits_for_pool()); }
+  bool is_blocked() const {
+    return !cancelled_ && (blocked_ || (inbox_.waits_for_pool() && !yielded_));
+  }
 
   bool has_receives() const { return inbox_.has_receives(); }
   bool has_open() const { return inbox_.has_open(); }
@@ -88,6 +111,10 @@ class Receiver {
  private:
   enum class Hold : uint8_t { kNone, kForTheCaller, kForTheAnswer };
 
+  bool takes_data() const { return !cancelled_ && !yielded_; }
+  void TakeTurn(Time now);
+  Time RestIfSilent(Time now);
+  void CountAsHeld(bool held);
   void OnNews();
   void Report(bool follows_answer, Time now);
   void SendReport(bool follows_answer, Time now);
@@ -96,11 +123,20 @@ class Receiver {
   Routes& routes_;
   ConnectionCounters& counters_;
   uint32_t mtu_;
-  wire::Stream stream_;
+  uint16_t mtu_cut_;
+  wire::Channel channel_;
   bool cancelled_ = false;
+  bool yielded_ = false;
+  bool is_held_ = false;
+  bool has_heard_ = false;   // Since the last turn.
+  bool is_resting_ = false;  // The sender is silent, and others needed what its lanes held.
+  bool is_asked_for_all_ = false;
+  uint8_t asked_for_all_ = 0;  // Reports in a row, while nothing else arrived.
   bool blocked_ = false;
   Hold hold_ = Hold::kNone;
   uint64_t report_ticket_ = 0;
+  uint64_t asked_at_ = 0;  // The progress when it began to ask.
+  Time heard_at_;
   SegmentNumber told_limit_;
   Reporter reporter_;
   Placer placer_;

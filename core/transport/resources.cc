@@ -10,6 +10,7 @@ namespace {
 
 constexpr size_t kCacheLine = 64;
 constexpr uint32_t kMaxPorts = 64;
+constexpr Duration kLongestCadence = std::chrono::seconds(5);
 
 Status CheckRange(const char* name, uint64_t value, uint64_t least, uint64_t most) {
   if (value >= least && value <= most) return {};
@@ -136,7 +137,8 @@ Status OpenAll(Resources& resources) {
   const uint32_t mtu = resources.address.mtu;
 
   const size_t buffer_bytes = config.buffers * BufferPool::Stride(mtu);
-  size_t bytes = kCacheLine + LanePool::ScratchBytes(config.lanes) + buffer_bytes;
+  size_t bytes =
+      kCacheLine + LanePool::ScratchBytes(config.lanes) + buffer_bytes + Carver::Padded(mtu);
   for (const verbs::PortInfo& port : info.ports) {
     bytes += SharedQueue::MemoryBytes(config.shared_depth, port.mtu);
   }
@@ -148,6 +150,9 @@ Status OpenAll(Resources& resources) {
   const uint32_t key = resources.region->key();
   Carver carver(resources.memory.get());
   resources.buffers = std::make_unique<BufferPool>(carver.Take(buffer_bytes), key, mtu);
+  const std::span<std::byte> padding = carver.Take(mtu);
+  std::ranges::fill(padding, std::byte{0});
+  resources.padding = padding.data();
 
   // Twice over, for completions from before a reset that have not yet been polled.
   auto completions = device.CreateCompletionQueue(2 * (config.slots + ports * config.shared_depth));
@@ -170,6 +175,8 @@ Status OpenAll(Resources& resources) {
 Resources::Resources(verbs::Device& opened, const EndpointConfig& checked)
     : device(opened),
       config(checked),
+      cadence(std::min(config.peer_timeout, kLongestCadence)),
+      attention(config.peer_timeout),
       address{.mtu = MtuOf(device.info(), config)},
       random(config.seed),
       operations(config.operations),

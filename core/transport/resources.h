@@ -19,9 +19,11 @@
 #include "core/base/result.h"
 #include "core/placement/buffer_pool.h"
 #include "core/recovery/ledger.h"
+#include "core/transport/attention.h"
 #include "core/transport/config.h"
 #include "core/transport/lane_pool.h"
 #include "core/transport/operation.h"
+#include "core/transport/peer.h"
 #include "core/transport/shared_queue.h"
 #include "core/transport/transmitter.h"
 #include "core/transport/work.h"
@@ -54,12 +56,20 @@ struct Resources {
 
   verbs::Device& device;
   EndpointConfig config;  // With the placement and depths that the device allows.
+  // What the intervals of probes and pings are parts of. A long peer_timeout must not slow down
+  // recovery, or the news that a peer has gone.
+  Duration cadence;
+  Attention attention;
   EndpointAddress address;
   std::vector<bool> port_up;
   Random random;
   EndpointCounters counters;
   uint32_t sending = 0;     // Connections with messages on their way out.
-  uint32_t connecting = 0;  // Those whose request has no answer yet.
+  uint32_t connecting = 0;  // Those whose request has gone out, and has no answer yet.
+  uint32_t held_here = 0;   // Incoming streams that wait for a receive, a range or room.
+  uint32_t held_there = 0;  // Outgoing streams that do.
+  bool has_many_half_open = false;
+  Peers peers;
   Pool<Operation> operations;
   Pool<Operation> served;
   Pool<Transmission> transmissions;
@@ -73,6 +83,7 @@ struct Resources {
 
   std::unique_ptr<std::byte[]> memory;  // NOLINT(*-avoid-c-arrays): untouched until it is used.
   std::unique_ptr<verbs::MemoryRegion> region;
+  const std::byte* padding = nullptr;  // An MTU of zeros, in that region.
   std::unique_ptr<BufferPool> buffers;
   std::unique_ptr<verbs::CompletionQueue> receive_completions;
   Transmitter transmitter;

@@ -85,7 +85,7 @@ Operation* Responder::Admit(const wire::Message& message, uint64_t size) {
     operation->partner = matcher_.Take();
     if (operation->partner == nullptr) {
       resources_.Note("immediate_without_receive");
-      resources_.notifying.insert(index_);
+      resources_.notifying.insert(claimant_.connection);
       resources_.served.Give(operation);
       return nullptr;
     }
@@ -94,9 +94,8 @@ Operation* Responder::Admit(const wire::Message& message, uint64_t size) {
   const auto begin = reinterpret_cast<uintptr_t>(operation->data);
   operation->claim = {.begin = begin,
                       .end = code == Code::kOk ? begin + length : begin,
-                      .key = message.target.key,
                       .operation = operation,
-                      .connection = index_,
+                      .claimant = &claimant_,
                       .is_exclusive = verb != Verb::kRead,
                       .is_granted = true};
   if (operation->claim.end > begin) resources_.claims.Add(operation->claim);
@@ -109,12 +108,13 @@ Code Responder::Locate(Operation& operation, uint64_t length) {
   operation.data = nullptr;
   operation.body.is_copy_only = false;
   const auto [key, address] = operation.target;
+  const uint8_t right = RightFor(operation.record.verb);
+  if ((options_.denied & right) != 0) return Code::kNotAllowed;
   if (key == 0 && length == 0) return Code::kOk;  // A bare immediate needs no region.
   const auto found = resources_.exposures.find(key);
   if (found == resources_.exposures.end()) return Code::kWrongKey;
 
   const Exposure& exposure = found->second;
-  const uint8_t right = RightFor(operation.record.verb);
   if ((exposure.rights & right) == 0) return Code::kNotAllowed;
   const std::span<const std::byte> bytes = exposure.region->bytes();
   const uint64_t offset = address - exposure.base;
@@ -124,7 +124,7 @@ Code Responder::Locate(Operation& operation, uint64_t length) {
   }
   operation.data = const_cast<std::byte*>(bytes.data() + offset);
   operation.key = exposure.region->key();
-  operation.body.is_copy_only = (exposure.rights & Exposure::kCopyOnly) != 0;
+  operation.body.is_copy_only = !exposure.zero_copy_writes;
   return Code::kOk;
 }
 
@@ -154,6 +154,7 @@ void Responder::Answer(Operation* operation) {
   }
   operation->role = Operation::Role::kAnswer;
   operation->has_body = false;
+  operation->ticket = operation->body.ticket = 0;
   operation->record = {Verb::kSend, wire::RefusalFlags(code), 0};
   answers_.Push(operation);
 }
@@ -167,6 +168,39 @@ void Responder::Drop(Operation* operation, Code code) {
     matcher_.Finish(receive, code);
   }
   Free(operation);
+}
+
+void Responder::Undo(Operation* operation) {
+  if (operation->partner != nullptr) matcher_.UndoTake(operation->partner);
+  Free(operation);
+}
+
+std::optional<uint64_t> Responder::YieldClaims() {
+  std::optional<uint64_t> ticket;
+  for (Claim* claim : resources_.claims.all()) {
+    if (claim->claimant == &claimant_) resources_.claims.Yield(*claim);
+    if (IsOwnAnswer(*claim)) ticket = std::max(ticket.value_or(0), TicketOf(*claim->operation));
+  }
+  return ticket;
+}
+
+void Responder::RenewClaims() {
+  Claims& claims = resources_.claims;
+  for (size_t i = 0; i < claims.all().size();) {
+    Claim& claim = *claims.all()[i];
+    if (!IsOwnAnswer(claim) || !claim.is_yielded) {
+      ++i;
+      continue;
+    }
+    claims.Release(claim);
+    claims.Add(claim);
+  }
+}
+
+bool Responder::AnswersHaveClaims() const {
+  return std::ranges::none_of(resources_.claims.all(), [this](const Claim* claim) {
+    return IsOwnAnswer(*claim) && !claim->is_granted;
+  });
 }
 
 void Responder::OnAnswered(Operation* answer) {

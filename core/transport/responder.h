@@ -7,9 +7,11 @@
 #ifndef MPRUD_CORE_TRANSPORT_RESPONDER_H_
 #define MPRUD_CORE_TRANSPORT_RESPONDER_H_
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "core/base/fifo.h"
@@ -25,13 +27,15 @@ class Responder {
   Responder(const Ties& ties, Matcher& matcher)
       : resources_(ties.resources),
         counters_(ties.counters),
+        options_(ties.options),
         matcher_(matcher),
-        index_(ties.routes.local().index) {}
+        claimant_{ties.seat.peer(), ties.routes.local().index} {}
 
-  // No connection may take more than its part of the pool.
+  // A connection takes only a part of what is left of the pool, so silent peers cannot fill it.
   bool is_full() const {
-    return resources_.served.available() == 0 || open_ > resources_.served.capacity() / 4;
+    return resources_.served.available() == 0 || open_ > resources_.served.available() / 3;
   }
+  const Claimant& claimant() const { return claimant_; }
   bool is_quiet() const { return open_ == 0; }
 
   // Answers are still being read out of a region. Only others of their kind may begin meanwhile.
@@ -48,6 +52,23 @@ class Responder {
 
   void Execute(Operation* operation);
   void Drop(Operation* operation, Code code);
+
+  // As if it had never been admitted. The newest goes first.
+  void Undo(Operation* operation);
+
+  // Lets other connections have all its ranges. Writes must not go on, and nor must answers. If
+  // there are any of those, it returns the ticket of the last that went to the device.
+  std::optional<uint64_t> YieldClaims();
+
+  // Answers that have yielded queue up for their ranges again. They may be sent once they have
+  // them.
+  void RenewClaims();
+  bool AnswersHaveClaims() const;
+
+  // The device may read an answer's bytes until this has passed.
+  static uint64_t TicketOf(const Operation& answer) {
+    return std::max(answer.ticket, answer.body.ticket);
+  }
 
   // To be sent, and then given to OnAnswered().
   Fifo<Operation>& answers() { return answers_; }
@@ -68,14 +89,18 @@ class Responder {
     std::unique_ptr<verbs::MemoryRegion> region;
   };
 
+  bool IsOwnAnswer(const Claim& claim) const {
+    return claim.claimant == &claimant_ && claim.operation->role == Operation::Role::kAnswer;
+  }
   Code Locate(Operation& operation, uint64_t length);
   void Answer(Operation* operation);
   void Free(Operation* operation);
 
   Resources& resources_;
   ConnectionCounters& counters_;
+  const ConnectionOptions& options_;
   Matcher& matcher_;
-  uint32_t index_;
+  Claimant claimant_;
   uint32_t open_ = 0;
   uint32_t fetching_ = 0;
   Fifo<Operation> answers_;

@@ -20,13 +20,20 @@ Routes::Routes(Resources& resources, ConnectionId local, uint32_t paths,
     for (const uint32_t other : IndexSet::Below(paths)) {
       if (peer[other % peer.size()].port == to.port) siblings.Insert(other);
     }
-    routes_.push_back(
-        {.queue = &resources.transmitter.queue(from.port, path, priority),
-         .report_queue = &resources.transmitter.report_queue(from.port, path, priority),
-         .shared_queue = to.shared_queue,
-         .peer_port = to.port,
-         .siblings = siblings,
-         .route = {from.port, from.address, to.address, 0, priority}});
+    routes_.push_back({.shared_queue = to.shared_queue,
+                       .peer_port = to.port,
+                       .siblings = siblings,
+                       .route = {from.port, from.address, to.address}});
+  }
+  SetPriority(priority);
+}
+
+void Routes::SetPriority(uint8_t priority) {
+  for (const uint32_t path : all()) {
+    PathRoute& route = routes_[path];
+    route.queue = &resources_.transmitter.queue(route.route.port, path, priority);
+    route.report_queue = &resources_.transmitter.report_queue(route.route.port, path, priority);
+    route.route.priority = priority;
   }
 }
 
@@ -103,6 +110,12 @@ IndexSet Routes::OnLocalPort(uint32_t port) const {
   return paths;
 }
 
+IndexSet Routes::ToSameContactAs(uint32_t path) const {
+  IndexSet paths;
+  for (uint32_t other = path % contacts_; other < size(); other += contacts_) paths.Insert(other);
+  return paths;
+}
+
 Rate Routes::local_rate() const {
   IndexSet ports;
   for (const PathRoute& route : routes_) ports.Insert(route.route.port);
@@ -117,13 +130,46 @@ wire::Origin Routes::origin(uint32_t path) const {
   return {local_.index, local_.token, resources_.shared_queues[local_port(path)].number()};
 }
 
-bool Routes::Send(Kind kind, uint32_t path, wire::Bytes body, wire::Bytes tail) {
+bool Routes::HasRoom(Kind kind, uint32_t path, size_t bytes) {
   if (handle(path) == nullptr && !(opens_on_demand_ && Reopen(IndexSet::Of(path)))) return false;
-  if (!QueueFor(kind, path).HasRoomForControl(sizeof(wire::Header) + body.size() + tail.size())) {
-    return false;
-  }
+  return QueueFor(kind, path).HasRoomForControl(sizeof(wire::Header) + bytes);
+}
+
+bool Routes::Send(Kind kind, uint32_t path, wire::Bytes body, wire::Bytes tail) {
+  if (!HasRoom(kind, path, body.size() + tail.size())) return false;
   Stage(kind, path, body, tail);
   return true;
+}
+
+void Routes::SendPing(uint32_t path, bool is_answer, bool over_lifeline) {
+  const wire::Ping ping{origin(path), static_cast<uint16_t>(is_answer),
+                        static_cast<uint16_t>(over_lifeline)};
+  if (over_lifeline) return SendOverLifeline(wire::Type::kPing, path, wire::BytesOf(ping));
+  Send(wire::Type::kPing, path, wire::BytesOf(ping));
+}
+
+void Routes::SendPadded(Kind kind, uint32_t path, wire::Bytes body, uint32_t bytes) {
+  if (!HasRoom(kind, path, body.size())) return;
+  verbs::SendRequest& request = Stage(kind, path, body);
+  request.entry_count = 2;
+  request.entries[1] = {resources_.padding, bytes - request.entries[0].length,
+                        resources_.region->key()};
+}
+
+void Routes::SendOverLifeline(wire::Type type, uint32_t path, wire::Bytes body, wire::Bytes tail) {
+  const size_t bytes = body.size() + tail.size();
+  SendQueue& queue = resources_.transmitter.lifeline(local_port(path));
+  if (!queue.HasRoomForControl(sizeof(wire::Header) + bytes)) return;
+  verbs::Route route = routes_[path].route;
+  route.priority = verbs::kPriorities - 1;
+  if (route.flow_label == 0) route.flow_label = resources_.DrawFlowLabel();
+  auto handle = resources_.device.CreateAddressHandle(route);
+  if (!handle.ok()) return;
+  const Staged staged =
+      StageDatagram(queue, {handle->get(), routes_[path].shared_queue, peer_.index},
+                    {type, wire::kVersion, static_cast<uint8_t>(path), {}, peer_.token}, bytes);
+  std::ranges::copy(tail, std::ranges::copy(body, staged.body).out);
+  resources_.transmitter.Retire(*std::move(handle));
 }
 
 }  // namespace mprud

@@ -26,11 +26,10 @@ class Routes {
  public:
   struct Kind {
     // NOLINTNEXTLINE(google-explicit-constructor): most types belong to no stream.
-    Kind(wire::Type of_type, wire::Stream of_stream = wire::kRequests)
-        : type(of_type), stream(of_stream) {}
+    Kind(wire::Type of_type, wire::Channel of_channel = {}) : type(of_type), channel(of_channel) {}
 
     wire::Type type;
-    wire::Stream stream;
+    wire::Channel channel;
     bool is_urgent = type == wire::Type::kReport;  // It takes the queue that data does not.
   };
 
@@ -59,16 +58,23 @@ class Routes {
   // Slow. Moves the path to another flow label, and so perhaps round a fault.
   void Relabel(uint32_t path);
 
+  // Before any path has been opened. The transmitter has that priority.
+  void SetPriority(uint8_t priority);
+
   void set_peer(ConnectionId peer) { peer_ = peer; }
 
   ConnectionId local() const { return local_; }
   ConnectionId peer() const { return peer_; }
   std::vector<Contact> contacts() const;  // The peer's.
+  uint8_t priority() const { return routes_.front().route.priority; }
+  uint64_t ticket() const { return resources_.transmitter.ticket(); }
   uint32_t size() const { return static_cast<uint32_t>(routes_.size()); }
   IndexSet all() const { return IndexSet::Below(size()); }
   uint32_t local_port(uint32_t path) const { return routes_[path].route.port; }
   IndexSet OnLocalPort(uint32_t port) const;
   IndexSet ToSamePortAs(uint32_t path) const { return routes_[path].siblings; }
+  IndexSet ToSameContactAs(uint32_t path) const;
+  const verbs::Address& destination(uint32_t path) const { return routes_[path].route.destination; }
   Rate local_rate() const;
   bool is_ipv4(uint32_t path) const { return ipv4_.Contains(path); }
 
@@ -80,6 +86,14 @@ class Routes {
   // A control datagram. False if the queue has no room for it.
   bool Send(Kind kind, uint32_t path, wire::Bytes body = {}, wire::Bytes tail = {});
 
+  // Slow. The same at the highest priority, with an address handle of its own.
+  void SendOverLifeline(wire::Type type, uint32_t path, wire::Bytes body, wire::Bytes tail = {});
+
+  void SendPing(uint32_t path, bool is_answer, bool over_lifeline);
+
+  // A control datagram, with so many zeros after it that it has `bytes` in all.
+  void SendPadded(Kind kind, uint32_t path, wire::Bytes body, uint32_t bytes);
+
   // The caller has checked for room, has opened the path, and may add a second entry.
   verbs::SendRequest& Stage(Kind kind, uint32_t path, wire::Bytes body, wire::Bytes tail = {}) {
     const Staged staged = StageRoom(kind, path, body.size() + tail.size());
@@ -90,7 +104,7 @@ class Routes {
     const PathRoute& route = routes_[path];
     return StageDatagram(
         QueueFor(kind, path), {route.handle.get(), route.shared_queue, peer_.index},
-        {kind.type, wire::kVersion, static_cast<uint8_t>(path), kind.stream, peer_.token}, bytes);
+        {kind.type, wire::kVersion, static_cast<uint8_t>(path), kind.channel, peer_.token}, bytes);
   }
 
   void Prefetch(uint32_t path) const { PrefetchObject(&routes_[path]); }
@@ -109,6 +123,7 @@ class Routes {
   SendQueue& QueueFor(Kind kind, uint32_t path) const {
     return kind.is_urgent ? report_queue(path) : queue(path);
   }
+  bool HasRoom(Kind kind, uint32_t path, size_t bytes);
   Status MakeHandle(PathRoute& route, uint32_t flow_label);
 
   Resources& resources_;

@@ -19,28 +19,39 @@ constexpr int kIdleRoundTrips = 8;
 constexpr uint32_t kFirstWindowsAtOnce = 4;
 constexpr uint32_t kMostInFirstWindows = 160;  // Datagrams. A switch must hold them.
 
+// Streams that send, and streams that only wait, beyond which each is probed less often.
+constexpr uint32_t kCrowdOfSenders = 128;
+constexpr uint32_t kCrowdOfWaiters = 4;
+constexpr int kRoundsInJitter = 32;  // A software device's limit, for a whole crowd.
+
 }  // namespace
 
 Sender::Sender(const Ties& ties, wire::Stream stream, const Position& first, Time now)
     : resources_(ties.resources),
       counters_(ties.counters),
       routes_(ties.routes),
-      paths_(routes_.size(), ties.mtu,
+      paths_(routes_.size(), ties.MtuAt(first),
              {routes_.local_rate(), resources_.device.info().batch_bytes,
               resources_.device.info().jitter},
              resources_.config.controller),
       ledger_(first.numbers.segment, first.numbers.chunk, paths_, resources_.transmissions),
-      outlet_(routes_, stream, paths_, ledger_, ties.mtu),
+      outlet_(routes_, {stream, first.epoch}, paths_, ledger_, ties.MtuAt(first)),
       outbox_(ties, first),
       feeder_({routes_, paths_, ledger_, outlet_, outbox_.bodies(), ties.counters,
                resources_.counters.rare},
-              first.numbers.chunk, ties.mtu),
-      poller_(routes_.size(), first.reply_path, resources_.config.peer_timeout,
+              stream, first.numbers.chunk, ties.MtuAt(first)),
+      poller_(routes_.size(), first.reply_path, resources_.cadence,
               paths_.TimeToSend(kBytesBetweenRounds), now),
       wish_(first.numbers.wish, wire::LaneCount(routes_.size())),
       reports_(first.numbers.report),
+      mtu_search_(ties.MtuAt(first), ties.mtu, resources_.cadence, now),
+      probed_at_(kAtOnce),
       granted_(feeder_.granted()),
-      stream_(stream) {
+      mtu_(ties.MtuAt(first)),
+      mtu_cut_(first.mtu_cut),
+      start_(static_cast<uint16_t>(first.numbers.segment >> 16)),
+      channel_(stream, first.epoch),
+      stops_(ties.options.stops_at_failure && stream == wire::kRequests) {
   for (const uint32_t path : routes_.all()) {
     if (!resources_.port_up[routes_.local_port(path)]) paths_.OnPortDown(path, now);
   }
@@ -50,7 +61,16 @@ Position Sender::position() const {
   return {{outbox_.completed().wire(), outbox_.sent_end().wire(), feeder_.granted().wire(),
            wish_.number().wire(), reports_.newest().wire()},
           outbox_.limit().wire(),
-          poller_.reply_path()};
+          poller_.reply_path(),
+          mtu_cut_,
+          channel_.epoch()};
+}
+
+void Sender::Inherit(const Outbox::Legacy& legacy) {
+  outbox_.Inherit(legacy);
+  has_caught_up_ = false;
+  has_posted_ = was_held_ = true;
+  Start();
 }
 
 void Sender::Greet() {
@@ -93,6 +113,11 @@ void Sender::CountAsSending(bool sending) {
   if (sending != std::exchange(is_sending_, sending)) resources_.sending += sending ? 1 : -1;
 }
 
+void Sender::CountAsHeld(uint32_t held) {
+  resources_.held_there += (held > 0 ? 1 : 0) - (std::exchange(held_, held) > 0 ? 1 : 0);
+  was_held_ |= held > 0;
+}
+
 bool Sender::OnReport(const wire::ReportPart& part, uint32_t path, Time now) {
   const bool is_newest = IsNewest(part.summary);
   if (is_newest && path == poller_.reply_path()) {
@@ -104,6 +129,8 @@ bool Sender::OnReport(const wire::ReportPart& part, uint32_t path, Time now) {
 
     paths_.OnSenders(part.summary.senders, resources_.sending);
     peers_ = part.summary.peers;
+    if (held_ == 0 && part.summary.held > 0) probed_at_ = now;
+    if (held_ != part.summary.held) CountAsHeld(part.summary.held);
     wish_.OnConfirmed(part.summary.wish);
     if ((part.summary.flags & wire::Summary::kNoWish) != 0 && wish_.is_confirmed()) TellReceiver();
     if (const uint32_t old = poller_.reply_path(); poller_.OnReport(path, now)) {
@@ -142,17 +169,25 @@ PathSet::Lateness Sender::LatenessOf(const wire::ReportPart& part, uint32_t path
 }
 
 bool Sender::TakeSnapshot(const wire::ReportPart& part, Time now) {
+  const Code refusal = wire::RefusalIn(part.summary.flags);
+  if (!has_caught_up_) [[unlikely]] {
+    const MessageNumber delivered = outbox_.completed().Nearest(part.summary.delivered);
+    if (!outbox_.CatchUp(delivered, refusal, feeder_.granted())) return false;
+    has_caught_up_ = true;
+  }
   bool moved = ledger_.OnReport(part, outbox_.sent_end(), feeder_.granted(), reports_, now);
   feeder_.OnAcknowledged();
   moved |= outbox_.SetLimit(part.summary.segment_limit);
 
   const MessageNumber before = outbox_.completed();
-  const Code refusal = wire::RefusalIn(part.summary.flags);
   if (!outbox_.OnDelivered(before.Nearest(part.summary.delivered), refusal, ledger_)) return false;
+  has_stopped_ |= stops_ && refusal != Code::kOk;
   if (outbox_.completed() != before) {
     moved = true;
     // The receiver holds a refused message until it hears that we know.
     if (refusal != Code::kOk) TellReceiver();
+    // A longer MTU can wait until little has to be sent again.
+    if (mtu_search_.found()) restart_mtu_ = mtu_search_.found();
   }
   if (moved) poller_.OnProgress(now);
   return true;
@@ -187,6 +222,11 @@ void Sender::TakeEchoes(const wire::ReportPart& part, Time now) {
   }
 }
 
+void Sender::OnSizing(const wire::Sizing& answer) {
+  mtu_search_.OnAnswer(answer.bytes, answer.round);
+  if (mtu_search_.found().value_or(mtu_) < mtu_) restart_mtu_ = mtu_search_.found();
+}
+
 void Sender::OnPortChanged(uint32_t port, bool up, Time now) {
   for (const uint32_t path : routes_.OnLocalPort(port)) {
     if (up) {
@@ -210,29 +250,92 @@ Time Sender::Service(bool expects_messages, Time now) {
 
   IndexSet due;
   if (now >= ledger_.deadline()) ledger_.OnDeadline(now);
+  const bool is_held = IsHeld();
+  const bool may_probe = now >= NextProbeAllowed(is_held);
   if (busy) {
-    if (now >= paths_.deadline()) due = RunPathTimers(now);
+    if (now >= paths_.deadline() && may_probe) due = RunPathTimers(now);
     if (now >= next_plan_ || paths_.revision() != planned_revision_) Plan(now);
     if (const std::optional<uint32_t> path = paths_.NextToRelabel(now)) {
       Relabel(*path, now);
     }
-    const uint64_t before = counters_.retransmissions;
-    outbox_.Transmit(outlet_, ledger_, paths_, now);
-    // Lanes cannot be aligned from half a report.
-    if (reports_.has_last_part()) feeder_.Transmit(now);
-    repairs_ += counters_.retransmissions - before;
-    const Time paced = paths_.load().window().NextPaced(now);
-    if (paced != kNever && paths_.load().in_flight() == 0) poller_.OnProgress(paced);
-    deadline = std::min(deadline, paced);
+    if (!is_suspended_) deadline = std::min(deadline, Transmit(now));
+  } else if (held_ > 0 || was_held_) {
+    CountAsHeld(0);
+    was_held_ = false;
   }
   blocked_ = outlet_.TakeBlocked();
 
   const Poller::Need idle = expects_messages ? Poller::Need::kPeer : Poller::Need::kNothing;
   const Poller::Need need = is_busy() ? Poller::Need::kReport : idle;
-  Probe(due, need, now);
-  if (is_busy()) deadline = std::min(deadline, paths_.deadline());
-  if (has_news()) deadline = std::min(deadline, next_ask_);
-  return std::min({deadline, ledger_.deadline(), poller_.Deadline(need, paths_.timeout())});
+  if (may_probe || !greet_.empty() || (next_ask_ == kAtOnce && has_news())) Probe(due, need, now);
+  Time next_probe = poller_.Deadline(need, paths_.timeout());
+  if (is_busy()) next_probe = std::min(next_probe, paths_.deadline());
+  if (has_news()) next_probe = std::min(next_probe, next_ask_);
+  return std::min({deadline, ledger_.deadline(), std::max(next_probe, NextProbeAllowed(is_held))});
+}
+
+Time Sender::Wait(Time now) {
+  CountAsSending(false);
+  was_busy_ = blocked_ = false;
+  return outbox_.GiveBack(now);
+}
+
+inline Time Sender::Transmit(Time now) {
+  const uint64_t before = counters_.retransmissions;
+  outbox_.Transmit(outlet_, ledger_, paths_, now);
+  // Lanes cannot be aligned from half a report.
+  if (reports_.has_last_part()) feeder_.Transmit(now);
+  const uint64_t repairs = counters_.retransmissions - before;
+  repairs_ += repairs;
+  if (repairs > 0 || mtu_search_.is_searching() || now >= mtu_search_.deadline()) {
+    SearchMtu(repairs > 0, now);
+  }
+  const Time paced = paths_.load().window().NextPaced(now);
+  if (paced != kNever && paths_.load().in_flight() == 0) poller_.OnProgress(paced);
+  return std::min(paced, mtu_search_.deadline());
+}
+
+void Sender::SearchMtu(bool has_repaired, Time now) {
+  const auto gap = [](auto lowest, auto end) {
+    return lowest < end ? std::optional(lowest.value()) : std::nullopt;
+  };
+  mtu_search_.Watch({gap(ledger_.segments().base(), outbox_.sent_end()),
+                     gap(ledger_.chunks().base(), feeder_.granted())},
+                    has_repaired, paths_.timeout(), now);
+  if (now < mtu_search_.deadline()) return;
+  const MtuSearch::Round round = mtu_search_.NextRound(paths_.timeout(), now);
+  // A path that is down may well be so for its MTU.
+  sized_path_ = paths_.all().After(sized_path_);
+  for (const uint16_t bytes : std::span(round.sizes).first(round.count)) {
+    routes_.SendPadded({wire::Type::kSizing, channel_}, sized_path_,
+                       wire::BytesOf(wire::Sizing{bytes, round.number, 0}), bytes);
+  }
+}
+
+// The probes of a crowd are spaced so that together they stay a small part of what the ends can do.
+inline Time Sender::NextProbeAllowed(bool is_held) const {
+  const bool sends = !is_held && is_busy();
+  uint32_t crowd = resources_.counters.connections - resources_.counters.idle_connections;
+  if (is_held) crowd = std::max(held_, resources_.held_there);
+  if (sends)
+    crowd = std::max(paths_.load().window().senders(),
+                     resources_.sending - std::min(resources_.sending, resources_.held_there));
+  const uint32_t harmless = sends ? kCrowdOfSenders : kCrowdOfWaiters;
+  if (crowd <= harmless || probed_at_ == kAtOnce) return kAtOnce;
+  const Duration each = (sends ? poller_.sparse() / 4 : 4 * poller_.sparse()) +
+                        resources_.device.info().jitter / kRoundsInJitter;
+  const Duration most = resources_.config.peer_timeout / (poller_.unanswered() > 0 ? 32 : 4);
+  return probed_at_ + std::min((crowd - harmless) * each, most);
+}
+
+// What is in flight to silent peers must not use up the records that the others need.
+void Sender::ForgetFlightIfSilent(Time now) {
+  const Pool<Transmission>& records = resources_.transmissions;
+  if (now - resources_.cadence / 16 < poller_.unanswered_since() ||
+      records.in_use() <= records.capacity() / 2) {
+    return;
+  }
+  for (const uint32_t path : paths_.suspect()) ledger_.OnPathFailed(path, now);
 }
 
 // A review reads every path, which is too much for each of a sparse series of small messages.
@@ -262,7 +365,7 @@ void Sender::WatchForVainRepairs(Time now) {
   if (repairs_ == 0 || progress() != mark_.progress || now - silent_since > timeout / 4) {
     mark_ = {now, progress()};
     repairs_ = 0;
-  } else if (now - std::min(mark_.time, now) >= timeout) {
+  } else if (now >= resources_.attention.After(std::min(mark_.time, now), timeout)) {
     // A few repairs and then a long wait are a receiver that is late.
     if (std::exchange(repairs_, 0) >= kVainRepairs) failure_ = Code::kDataLost;
     mark_ = {now, progress()};
@@ -313,7 +416,9 @@ void Sender::Probe(IndexSet due, Poller::Need need, Time now) {
     next_ask_ = now + paths_.timeout();
   }
   if (due.empty()) return;
+  probed_at_ = now;
   WatchForVainRepairs(now);
+  ForgetFlightIfSilent(now);
 
   wire::Probe probe{.stamp = wire::Stamp(now),
                     .granted = feeder_.granted().wire(),
@@ -321,11 +426,13 @@ void Sender::Probe(IndexSet due, Poller::Need need, Time now) {
                     .reply_path = static_cast<uint8_t>(poller_.reply_path()),
                     .unanswered = static_cast<uint16_t>(poller_.unanswered()),
                     .wants_all = static_cast<uint16_t>(poller_.unanswered() > 0 || misses_news() ||
-                                                       !reports_.has_last_part())};
+                                                       !reports_.has_last_part()),
+                    .mtu = static_cast<uint16_t>(mtu_),
+                    .start = start_};
   const wire::Bytes slots = wish_.Describe(probe);
   for (const uint32_t path : due) {
     probe.origin = routes_.origin(path);
-    if (routes_.Send({wire::Type::kProbe, stream_}, path, wire::BytesOf(probe), slots)) {
+    if (routes_.Send({wire::Type::kProbe, channel_}, path, wire::BytesOf(probe), slots)) {
       paths_.OnProbeSent(path, now);
     }
   }

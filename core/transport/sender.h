@@ -5,8 +5,10 @@
 #define MPRUD_CORE_TRANSPORT_SENDER_H_
 
 #include <cstdint>
+#include <optional>
 
 #include "core/base/counters.h"
+#include "core/path/mtu_search.h"
 #include "core/path/path_set.h"
 #include "core/path/poller.h"
 #include "core/recovery/ledger.h"
@@ -24,13 +26,49 @@ namespace mprud {
 class Sender {
  public:
   Sender(const Ties& ties, wire::Stream stream, const Position& first, Time now);
-  ~Sender() { CountAsSending(false); }
+  ~Sender() {
+    CountAsSending(false);
+    CountAsHeld(0);
+  }
   Sender(const Sender&) = delete;
   Sender& operator=(const Sender&) = delete;
 
   // When it is quiet, it can be made again from this.
   Position position() const;
-  bool is_quiet() const { return !is_busy() && !holds_buffers() && poller_.unanswered() == 0; }
+  bool is_quiet() const {
+    return !is_busy() && !holds_buffers() && poller_.unanswered() == 0 && !has_stopped_ &&
+           !is_suspended_ && !restart_mtu_;
+  }
+
+  wire::Channel channel() const { return channel_; }
+  uint32_t mtu() const { return mtu_; }
+
+  // The MTU with which the stream is to begin again, if it is. The sender of the next epoch is made
+  // from position() and legacy(), and only the destructor may follow here.
+  std::optional<uint32_t> restart_mtu() const { return cancelled_ ? std::nullopt : restart_mtu_; }
+  Outbox::Legacy legacy() const { return outbox_.legacy(); }
+  void Inherit(const Outbox::Legacy& legacy);
+
+  // Until the receiver has answered in this epoch, nothing has been sent in it.
+  void Restart() {
+    if (has_caught_up_ && !restart_mtu_) restart_mtu_ = mtu_;
+  }
+
+  // It sends no data, and afterwards begins again, since the bytes may have changed.
+  void Suspend() { is_suspended_ = true; }
+  void Unsuspend() {
+    is_suspended_ = false;
+    Restart();
+  }
+  bool is_suspended() const { return is_suspended_; }
+
+  // It has something to send, for which the receiver is ready.
+  bool wants_seat() { return is_busy() && !IsHeld(); }
+  bool has_begun() const { return was_held_ || !has_posted_; }
+  uint64_t arrived() const { return ledger_.arrived(); }
+
+  // The receiver has refused a message, and the stream stops at that.
+  bool has_stopped() const { return has_stopped_; }
 
   // Probes the paths before there is anything to send.
   void Greet();
@@ -52,10 +90,14 @@ class Sender {
 
   // False if the report makes no sense.
   bool OnReport(const wire::ReportPart& part, uint32_t path, Time now);
+  void OnSizing(const wire::Sizing& answer);
   void OnPortChanged(uint32_t port, bool up, Time now);
 
   // Returns when it must be called again.
   Time Service(bool expects_messages, Time now);
+
+  // In its place, while the connection waits for a seat.
+  Time Wait(Time now);
 
   // Whether it waits for the device, and must be called again after the next completion.
   bool is_blocked() const { return blocked_ || outbox_.is_waiting_for_device(); }
@@ -107,7 +149,16 @@ class Sender {
     return is_busy() && (misses_news() || !wish_.is_confirmed()) && poller_.unanswered() == 0;
   }
 
+  bool IsHeld() {
+    return held_ > 0 && paths_.load().in_flight() == 0 && !outbox_.HasSendable(ledger_);
+  }
+
   [[gnu::noinline]] void Start();
+  void CountAsHeld(uint32_t held);
+  Time Transmit(Time now);
+  Time NextProbeAllowed(bool is_held) const;
+  [[gnu::noinline]] void SearchMtu(bool has_repaired, Time now);
+  void ForgetFlightIfSilent(Time now);
   uint32_t FirstWindow(Time now) const;
   void CountAsSending(bool sending);
   bool IsNewest(const wire::Summary& summary);
@@ -141,7 +192,9 @@ class Sender {
   Poller poller_;
   Wish wish_;
   ReportTracker reports_;
+  MtuSearch mtu_search_;
 
+  Time probed_at_;  // Or when it came to be held.
   Time next_plan_ = kAtOnce;
   Time next_ask_ = kAtOnce;  // For a probe that carries news.
   uint32_t planned_revision_ = 0;
@@ -154,7 +207,18 @@ class Sender {
   Code failure_ = Code::kOk;
   bool is_sending_ = false;
 
-  wire::Stream stream_;
+  uint32_t held_ = 0;  // As in the latest report.
+  uint32_t mtu_;
+  uint32_t sized_path_ = 0;
+  std::optional<uint32_t> restart_mtu_;
+  uint16_t mtu_cut_;
+  uint16_t start_;
+  wire::Channel channel_;
+  bool stops_;
+  bool has_stopped_ = false;
+  bool has_caught_up_ = true;
+  bool is_suspended_ = false;
+  bool was_held_ = false;
   bool has_greeted_ = false;
   bool has_posted_ = false;
   bool has_sized_window_ = false;

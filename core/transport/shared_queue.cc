@@ -21,6 +21,7 @@ SharedQueue::SharedQueue(std::unique_ptr<verbs::QueuePair> queue_pair, uint32_t 
       id_(ReceiveId::OfSharedQueue(port)),
       memory_(memory.data()),
       stride_(BufferPool::Stride(mtu)),
+      number_(queue_pair_->number()),
       key_(key),
       buffer_bytes_(mtu + verbs::kGrhBytes),
       depth_(static_cast<uint32_t>(memory.size() / stride_)) {}
@@ -46,6 +47,11 @@ void SharedQueue::PostFree(Time now) {
     broken_ = !queue_pair_->Reset(wire::kSharedQKey).ok();
     id_ = id_.NextLife();
     posted_ = 0;
+    if (!broken_ && queue_pair_->number() != number_) {
+      counters_.rare.Note("shared_queue_lost");
+      next_try_ = kNever;
+      return;
+    }
   }
   std::array<verbs::ReceiveRequest, 64> burst;  // NOLINT(*-member-init): filled before use.
   while (posted_ < depth_ && !broken_) {

@@ -28,7 +28,10 @@ class SharedQueue {
   SharedQueue(std::unique_ptr<verbs::QueuePair> queue_pair, uint32_t port, uint32_t mtu,
               std::span<std::byte> memory, uint32_t key, EndpointCounters& counters);
 
-  uint32_t number() const { return queue_pair_->number(); }
+  uint32_t number() const { return number_; }
+
+  // It came out of a reset with another number than the one that peers know.
+  bool is_lost() const { return next_try_ == kNever; }
 
   // The GRH and payload of a completion, good until the next Refill(). Nothing for a failure.
   std::optional<std::span<const std::byte>> Take(const verbs::Completion& completion);
@@ -50,6 +53,7 @@ class SharedQueue {
   ReceiveId id_;
   std::byte* memory_;
   size_t stride_;
+  uint32_t number_;
   uint32_t key_;
   uint32_t buffer_bytes_;
   uint32_t depth_;

@@ -15,11 +15,17 @@ constexpr size_t kPollBurst = 128;
 // A queue pair that breaks again and again must not take all of the loop's time.
 constexpr Duration kRepairInterval = std::chrono::microseconds(500);
 
+constexpr uint32_t kLifelineDepth = 64;
+
+// A queue that a higher priority starves must not keep ever more address handles alive.
+constexpr size_t kManyRetired = 1024;
+constexpr Duration kLongestCrowded = std::chrono::seconds(1);
+
 }  // namespace
 
 Status Transmitter::Open(uint8_t priority) {
   if (opened_.Contains(priority)) return {};
-  const uint32_t count = shape_.ports * shape_.queues_per_port();
+  const uint32_t count = shape_.queues_in_set() + (opened_.empty() ? shape_.ports : 0);
   const size_t header_bytes = SendQueue::HeaderBytes(shape_.depth, shape_.mtu);
   // NOLINTNEXTLINE(*-avoid-c-arrays)
   Set set{.headers = std::make_unique_for_overwrite<std::byte[]>(count * header_bytes)};
@@ -34,9 +40,12 @@ Status Transmitter::Open(uint8_t priority) {
 
   const auto first = static_cast<uint32_t>(queues_.size());
   for (uint32_t index = 0; index < count; ++index) {
-    const uint32_t port = index / shape_.queues_per_port();
+    const bool is_lifeline = index >= shape_.queues_in_set();
+    const uint32_t port =
+        is_lifeline ? index - shape_.queues_in_set() : index / shape_.queues_per_port();
     const bool is_for_reports = index % shape_.queues_per_port() >= shape_.queues();
-    const uint32_t depth = is_for_reports ? shape_.report_depth() : shape_.depth;
+    uint32_t depth = is_for_reports ? shape_.report_depth() : shape_.depth;
+    if (is_lifeline) depth = kLifelineDepth;
     auto queue_pair = device_.CreateQueuePair({.port = port,
                                                .q_key = wire::kSharedQKey,
                                                .send_depth = depth,
@@ -75,13 +84,22 @@ Transmitter::Polled Transmitter::TakeCompletions() {
 
 Transmitter::Polled Transmitter::Poll(Time now) {
   Polled polled = TakeCompletions();
-  polled.any |= std::exchange(was_purged_, false);
+  polled.any |= std::exchange(was_expedited_, false);
   if (any_broken_ && now >= next_repair_ && !polled.more) {
     RepairQueues(now);
     polled.any = true;
   }
-  while (!retired_.empty() && HasPassed(retired_.front().ticket)) retired_.pop_front();
+  if (!retired_.empty()) DestroyRetired(now);
   return polled;
+}
+
+void Transmitter::DestroyRetired(Time now) {
+  if (now - kLongestCrowded >= crowded_since_)
+    Expedite(retired_[retired_.size() / 2].ticket, queues_);
+  const size_t before = retired_.size();
+  while (!retired_.empty() && HasPassed(retired_.front().ticket, queues_)) retired_.pop_front();
+  const bool is_stuck = retired_.size() == before && before > kManyRetired;
+  crowded_since_ = is_stuck ? std::min(crowded_since_, now) : kNever;
 }
 
 void Transmitter::RepairQueues(Time now) {
@@ -107,6 +125,7 @@ void Transmitter::Flush() {
 
 void Transmitter::SetPortUp(uint32_t port, bool up) {
   up ? ports_down_.Erase(port) : ports_down_.Insert(port);
+  if (!opened_.empty()) lifeline(port).set_port_up(up);
   const uint32_t count = shape_.queues_per_port();
   for (const uint32_t priority : opened_) {
     for (uint32_t i = 0; i < count; ++i) {
@@ -115,25 +134,26 @@ void Transmitter::SetPortUp(uint32_t port, bool up) {
   }
 }
 
-bool Transmitter::HasPassed(uint64_t ticket) const {
-  return std::ranges::all_of(queues_, [&](const auto& queue) { return queue->HasPassed(ticket); });
+bool Transmitter::HasPassed(uint64_t ticket, Queues queues) {
+  return std::ranges::all_of(queues, [&](const auto& queue) { return queue->HasPassed(ticket); });
 }
 
-void Transmitter::Expedite(uint64_t ticket) {
-  for (const auto& queue : queues_) {
+void Transmitter::Purge(uint64_t ticket, Queues queues) {
+  if (HasPassed(ticket, queues)) return;
+  was_expedited_ = true;
+  while (TakeCompletions().more) continue;
+  Expedite(ticket, queues);
+}
+
+void Transmitter::Expedite(uint64_t ticket, Queues queues) {
+  for (const auto& queue : queues) {
     if (queue->HasPassed(ticket)) continue;
     counters_.rare.Note("send_queue_expedited");
+    was_expedited_ = true;
     queue->Reset();
     ++counters_.queue_pair_resets;
     any_broken_ |= queue->broken();
   }
-}
-
-void Transmitter::Purge() {
-  // What the device has already done is no cause for a reset.
-  while (TakeCompletions().more) continue;
-  Expedite(ticket());
-  was_purged_ = true;
 }
 
 void Transmitter::Retire(std::unique_ptr<verbs::AddressHandle> handle) {
@@ -141,13 +161,13 @@ void Transmitter::Retire(std::unique_ptr<verbs::AddressHandle> handle) {
   try {
     retired_.emplace_back() = {std::move(handle), ticket()};
   } catch (const std::bad_alloc&) {
-    Purge();  // Destructors call this, so the handle must go now.
+    Purge(ticket(), queues_);  // Destructors call this, so the handle must go now.
   }
 }
 
 Time Transmitter::deadline() const {
-  if (!shared_.staged.empty() || was_purged_) return kAtOnce;
-  if (!retired_.empty() && HasPassed(retired_.front().ticket)) return kAtOnce;
+  if (!shared_.staged.empty() || was_expedited_) return kAtOnce;
+  if (!retired_.empty() && HasPassed(retired_.front().ticket, queues_)) return kAtOnce;
   return any_broken_ ? next_repair_ : kNever;
 }
 

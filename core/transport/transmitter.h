@@ -1,6 +1,7 @@
 // The endpoint's sending queue pairs, shared by all connections. Each port has a few for its paths,
 // and as many for reports, which must not wait behind data going the same way. Each priority
-// gets such a set of its own when it is first used.
+// gets such a set of its own when it is first used. And each port has one lifeline, at the highest
+// priority, by which a connection that others starve can tell that its peer lives.
 //
 // Memory and address handles belong to the device until the requests that name them are done. A
 // ticket stands for every request staged so far, and has passed when all of those are.
@@ -73,12 +74,13 @@ class Transmitter {
     // One report can be dozens of datagrams at the smallest MTU, and is useless in part.
     uint32_t report_depth() const { return std::max(depth, kLeastReportDepth); }
     uint32_t queues_per_port() const { return 2 * queues(); }
+    uint32_t queues_in_set() const { return ports * queues_per_port(); }
   };
 
   Transmitter(verbs::Device& device, const Shape& shape, EndpointCounters& counters)
       : device_(device), counters_(counters), shape_(shape) {}
 
-  // Slow, unless that priority is open already.
+  // Slow, unless that priority is open already. The first also makes the lifelines.
   Status Open(uint8_t priority);
 
   SendQueue& queue(uint32_t port, uint32_t path, uint8_t priority) {
@@ -87,6 +89,7 @@ class Transmitter {
   SendQueue& report_queue(uint32_t port, uint32_t path, uint8_t priority) {
     return *queues_[first_[priority] + IndexOf(port, path) + shape_.queues()];
   }
+  SendQueue& lifeline(uint32_t port) { return *queues_[shape_.queues_in_set() + port]; }
 
   struct Polled {
     bool any = false;
@@ -98,13 +101,15 @@ class Transmitter {
   void SetPortUp(uint32_t port, bool up);
 
   uint64_t ticket() const { return shared_.epoch; }
-  bool HasPassed(uint64_t ticket) const;
+  bool HasPassed(uint64_t ticket, uint8_t priority) const {
+    return HasPassed(ticket, SetOf(priority));
+  }
 
-  // Slow. Makes the ticket pass, by resetting the queues that hold it up.
-  void Expedite(uint64_t ticket);
+  // Makes the ticket pass at that priority. Slow if queues hold it up, since those are reset.
+  void Expedite(uint64_t ticket, uint8_t priority) { Expedite(ticket, SetOf(priority)); }
 
-  // Slow. Afterwards the device holds no request that has been staged so far.
-  void Purge();
+  // The same, after a look at what the device has done since the last Poll().
+  void Purge(uint64_t ticket, uint8_t priority) { Purge(ticket, SetOf(priority)); }
 
   // Destroys the handle once no request can name it.
   void Retire(std::unique_ptr<verbs::AddressHandle> handle);
@@ -128,6 +133,14 @@ class Transmitter {
   uint32_t IndexOf(uint32_t port, uint32_t path) const {
     return port * shape_.queues_per_port() + path / shape_.ports % shape_.queues();
   }
+  using Queues = std::span<const std::unique_ptr<SendQueue>>;
+  Queues SetOf(uint8_t priority) const {
+    return Queues(queues_).subspan(first_[priority], shape_.queues_in_set());
+  }
+  static bool HasPassed(uint64_t ticket, Queues queues);
+  void Expedite(uint64_t ticket, Queues queues);
+  void Purge(uint64_t ticket, Queues queues);
+  void DestroyRetired(Time now);
   Polled TakeCompletions();
   void RepairQueues(Time now);
 
@@ -139,8 +152,9 @@ class Transmitter {
   IndexSet ports_down_;
   std::array<uint32_t, verbs::kPriorities> first_{};  // In queues_.
   bool any_broken_ = false;
-  bool was_purged_ = false;  // Whoever waits for the device has yet to hear of it.
+  bool was_expedited_ = false;  // Whoever waits for the device has yet to hear of it.
   Time next_repair_ = kAtOnce;
+  Time crowded_since_ = kNever;  // Since when too many handles have been retired.
   // The queues go first, and with them every request that names a retired handle.
   std::deque<Retired> retired_;
   std::vector<Set> sets_;

@@ -50,19 +50,30 @@ struct Exposure {
   static constexpr uint8_t kRead = 1;
   static constexpr uint8_t kWrite = 2;  // These two need a writable region.
   static constexpr uint8_t kAtomic = 4;
-  // Writes are copied in, so that a byte never holds anything but its old value or its new one.
-  static constexpr uint8_t kCopyOnly = 8;
 
   const verbs::MemoryRegion* region = nullptr;
   uint64_t key = 0;   // Whoever knows it has the rights, so draw it from the system's randomness.
   uint64_t base = 0;  // The address that peers give for the first byte.
   uint8_t rights = 0;
+
+  // Writes are copied in, so that a byte never holds anything but its old value or its new one,
+  // unless the owner promises that nobody looks at a write's range until the write is known to have
+  // succeeded. The range may then hold other bytes of the same connection until it has.
+  bool zero_copy_writes = false;
 };
 
 struct ConnectionOptions {
   uint8_t priority = 0;          // Below verbs::kPriorities. The connecting side's holds for both.
   bool shares_receives = false;  // With no receive of its own, it takes a shared one.
   uint64_t tag = 0;              // For kConnected and kClosed.
+
+  // If either side asks for it: nothing takes effect that was posted behind an operation that
+  // fails. All of that ends as kCancelled, and so do the receives of the side that refused.
+  bool stops_at_failure = false;
+
+  // These two can be changed later.
+  bool patient = false;  // Silence ends it only while a message is under way, or it is closing.
+  uint8_t denied = 0;    // Rights, as in Exposure, that the peer has in no region.
 };
 
 }  // namespace mprud

@@ -178,15 +178,27 @@ class QueuePair : public Resource {
 
   // Slow. Discards every posted request with no completion, leaves the error state, and takes a
   // new key. Afterwards the device touches none of their memory, even if the call fails, but
-  // completions made earlier may still be waiting in the completion queues.
+  // completions made earlier may still be waiting in the completion queues. On some devices
+  // number() changes.
   virtual Status Reset(uint32_t q_key) = 0;
 };
 
 struct DeviceEvent {
-  enum class Kind : uint8_t { kPortDown, kPortUp };
+  enum class Kind : uint8_t {
+    kPortDown,
+    kPortUp,
+    kRefused,  // The system says that nobody listens where a datagram went.
+  };
 
   Kind kind;
   uint32_t port;
+
+  // Of the refused datagram.
+  Address destination;
+  uint32_t remote_queue_pair = 0;
+  uint32_t immediate = 0;
+  uint32_t quote_length = 0;
+  std::array<std::byte, 32> quote{};  // The front of its payload.
 };
 
 // One or more ports whose queue pairs can share completion queues and memory regions.

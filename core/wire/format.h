@@ -29,7 +29,7 @@ namespace mprud::wire {
 
 static_assert(std::endian::native == std::endian::little);
 
-inline constexpr uint8_t kVersion = 1;
+inline constexpr uint8_t kVersion = 2;
 
 // Every shared queue has this key, so that a restarted endpoint hears its old peers and can tell
 // them so. Tokens keep lives and connections apart there.
@@ -74,17 +74,37 @@ enum class Type : uint8_t {
   kReset,  // A Header alone.
   kBundle,
   kPing,
+  kRestart,  // A Header alone. The receiver asks the sender of a stream for a new epoch.
+  kSizing,
 };
 
 // Each direction of a connection has two, which share nothing but the paths. Answers to reads and
 // atomics have their own, so that none waits behind a send that has no receive.
 enum Stream : uint8_t { kRequests, kAnswers, kStreams };
 
+// A stream in one of its epochs. In a new one the sender begins again at the first message that
+// has not been delivered, and whatever is left of the old one is dropped.
+class Channel {
+ public:
+  // NOLINTNEXTLINE(google-explicit-constructor): most datagrams know no epoch.
+  constexpr Channel(Stream stream = kRequests, uint8_t epoch = 0)
+      : bits_(static_cast<uint8_t>(epoch << 1 | stream)) {}
+
+  constexpr Stream stream() const { return static_cast<Stream>(bits_ & 1); }
+  constexpr uint8_t epoch() const { return bits_ >> 1; }
+  constexpr Channel next() const { return {stream(), static_cast<uint8_t>(epoch() + 1)}; }
+
+  friend constexpr bool operator==(Channel, Channel) = default;
+
+ private:
+  uint8_t bits_;
+};
+
 struct Header {
   Type type;
   uint8_t version;
   uint8_t path;  // That it was sent on.
-  uint8_t stream;
+  Channel channel;
   uint32_t token;  // Of the connection at the receiving end; zero in a Connect.
 };
 
@@ -106,9 +126,12 @@ struct Connect {
 
 // What each side says of itself in the handshake.
 struct Terms {
+  static constexpr uint32_t kStopsAtFailure = 1;
+
   uint32_t first_sequence;  // Of all that it sends.
   uint16_t mtu;
   uint16_t credit;  // Segments that it can take before its first report.
+  uint32_t flags;
 };
 
 // Followed by private data.
@@ -162,12 +185,23 @@ struct Probe {
   uint16_t unanswered;   // Rounds of probes since it heard a report, this one included.
   uint16_t window;       // In chunks, for a receiver that cannot fill all the lanes.
   uint16_t wants_all;    // It may have missed a report, so lanes and grants are to be told again.
+  uint16_t mtu;          // Of this epoch,
+  uint16_t start;        // and the high half of its first numbers.
+};
+
+// Followed by padding up to `bytes` in all, to find how much the route carries. The answer has no
+// padding.
+struct Sizing {
+  uint16_t bytes;
+  uint8_t round;
+  uint8_t is_answer;
 };
 
 // Lets an idle connection see that its peer is still there, and leaves both packed away.
 struct Ping {
   Origin origin;
-  uint32_t is_answer;
+  uint16_t is_answer;
+  uint16_t is_lifeline;  // It and its answer have the highest priority.
 };
 
 struct Close {

@@ -42,6 +42,7 @@ struct Summary {
   uint32_t granted;        // All chunks below have been granted.
   uint32_t delivered;      // Messages.
   uint32_t wish;           // The latest heard.
+  uint32_t held;           // Zero, or if this stream must wait there, how many must.
   uint16_t senders;        // Connections whose large messages the endpoint is receiving.
   uint16_t peers;          // Connections that might begin to; zero if it wants no first windows.
   uint8_t duplicates;      // Counted modulo 256.

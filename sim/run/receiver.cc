@@ -43,7 +43,8 @@ void Receiver::OnProcessStart() {
   if (exposed == nullptr) return;
   const auto rights = static_cast<uint8_t>((is_written ? Exposure::kWrite : 0) |
                                            (spec_.ops.has(Op::kRead) ? Exposure::kRead : 0));
-  host_.Took("Expose()", host_.endpoint()->Expose({exposed, KeyOf(flow_), BaseOf(flow_), rights}));
+  host_.Took("Expose()",
+             host_.endpoint()->Expose({exposed, KeyOf(flow_), BaseOf(flow_), rights, true}));
 }
 
 void Receiver::OnProcessEnd() {

@@ -136,12 +136,12 @@ TEST_P(OneSided, ReadOnlyMemoryServesSendsAndPeersReads) {
   EXPECT_EQ(TextOf(own.bytes), TextOf(kConstant) + TextOf(kConstant));
 }
 
-TEST_P(OneSided, WritesToACopyOnlyRegionAreNeverPlacedDirectly) {
+TEST_P(OneSided, OnlyWritesToARegionWithThePromiseArePlacedDirectly) {
   const Memory& from = Register(client_, Pattern(4 * kMiB, 1));
-  for (const uint32_t flag : {uint32_t{MPRUD_COPY_ONLY}, 0U}) {
+  for (const uint32_t flag : {0U, uint32_t{MPRUD_COPY_ONLY}, uint32_t{MPRUD_ZERO_COPY_WRITES}}) {
     const Memory& to = Register(server_, Bytes(4 * kMiB), {.flags = MPRUD_REMOTE_WRITE | flag});
     Do(client_, Write(client_.connection, from.bytes, to.At(0)).In(from.region));
-    EXPECT_EQ(server_.endpoint.Counter("chunks_in_place") == 0, flag != 0);
+    EXPECT_EQ(server_.endpoint.Counter("chunks_in_place") > 0, flag == MPRUD_ZERO_COPY_WRITES);
     EXPECT_TRUE(to.Copy() == from.Copy());
   }
 }

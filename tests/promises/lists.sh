@@ -4,7 +4,7 @@
 
 export LC_ALL=C MPRUD_DEVICE=udp MPRUD_ADDRESS=127.0.0.1
 # shellcheck disable=SC2034 # It is for the scripts that read this one.
-readonly LISTS=(symbols json wire)
+readonly LISTS=(symbols json)
 
 list_symbols() {
   local library
@@ -15,8 +15,6 @@ list_symbols() {
     } | sed "s/^/$library /"
   done
 }
-
-list_wire() { tests/promises/layouts; }
 
 # keys_of LABEL: the path and type of each value in the JSON on standard input.
 keys_of() {

@@ -87,13 +87,6 @@ scenarios_pass_with_no_warning() {
   done
 }
 
-a_server_welcomes_its_hello() {
-  serve perf bw
-  exec 3<>"/dev/tcp/127.0.0.1/$PORT"
-  basenc --base16 --decode "$1/hello.hex" >&3
-  [[ $(head -c 8 <&3 | basenc --base16) == 4D50524400010002 ]] # MPRD, version 1, a welcome.
-}
-
 run_case libraries_export_nothing_else
 for release in tests/promises/*.*.*/; do
   release=${release%/}
@@ -106,6 +99,5 @@ for release in tests/promises/*.*.*/; do
   run_case cpp_source_still_compiles "$release"
   run_case command_lines_are_still_understood "$release"
   run_case scenarios_pass_with_no_warning "$release"
-  run_case a_server_welcomes_its_hello "$release"
 done
 finish

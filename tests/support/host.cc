@@ -244,12 +244,12 @@ End& Host::Connect(Host& peer, std::span<const std::byte> private_data,
       *this, ValueOf(endpoint_->Connect(peer.endpoint().address(), private_data, options)));
 }
 
-Region& Host::Expose(size_t size, uint8_t rights, uint64_t base) {
+Region& Host::Expose(size_t size, uint8_t rights, uint64_t base, bool zero_copy_writes) {
   const uint64_t key = Mix(++last_tag_);
   Region& region = regions_.emplace_back(Region{key, Pattern(size, key)});
   region.registered =
       Untimed(nic_, [&] { return nic_.Register(region.memory, verbs::Access::kWritable); });
-  ExpectOk(endpoint_->Expose({region.registered.get(), key, base, rights}));
+  ExpectOk(endpoint_->Expose({region.registered.get(), key, base, rights, zero_copy_writes}));
   return region;
 }
 

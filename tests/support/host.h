@@ -155,7 +155,7 @@ class Host final : private sim::NicObserver {
 
   Region& Expose(size_t size,
                  uint8_t rights = Exposure::kRead | Exposure::kWrite | Exposure::kAtomic,
-                 uint64_t base = 0);
+                 uint64_t base = 0, bool zero_copy_writes = true);
 
   // The test fails unless the NIC has let go of the memory, which is then freed.
   void Withdraw(const Region& region);

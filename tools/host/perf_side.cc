@@ -34,8 +34,10 @@ Status Expose(PerfSide& side, Session& session, uint64_t size, size_t available)
   std::ranges::fill(memory->bytes, kPoison);
   side.exposed_area = memory->bytes;
   side.key = DrawNoteKey().front();
-  return session.endpoint().Expose(
-      {.region = memory->region, .key = side.key, .rights = RightsFor(side.plan)});
+  return session.endpoint().Expose({.region = memory->region,
+                                    .key = side.key,
+                                    .rights = RightsFor(side.plan),
+                                    .zero_copy_writes = true});
 }
 
 }  // namespace

@@ -40,16 +40,16 @@ typedef enum mprud_status {
   MPRUD_ERR_FULL = -2,           /* A queue or pool is full. Poll, and try again. */
   MPRUD_ERR_DEVICE = -3,         /* The device or the system refused, or memory ran out. */
   MPRUD_ERR_NOT_CONNECTED = -4,  /* The connection is unknown, closing or closed. */
-  MPRUD_ERR_REJECTED = -5,       /* The peer declined the connection, or does not listen. */
+  MPRUD_ERR_REJECTED = -5,       /* The peer declined the connection, or nobody listens there. */
   MPRUD_ERR_VERSION = -6,        /* The peer speaks another version of the protocol. */
   MPRUD_ERR_TIMEOUT = -7,        /* Nothing got through for the peer timeout. */
-  MPRUD_ERR_RESET = -8,          /* The peer aborted the connection, or has restarted. */
+  MPRUD_ERR_RESET = -8,          /* The peer aborted the connection, has gone, or has restarted. */
   MPRUD_ERR_PROTOCOL = -9,       /* The peer contradicted itself. */
   MPRUD_ERR_TRUNCATED = -10,     /* The message was larger than its receive. Both sides get it. */
-  MPRUD_ERR_CANCELLED = -11,     /* It was cancelled, or its connection was closed first. */
+  MPRUD_ERR_CANCELLED = -11,     /* It was cancelled, or its connection closed or stopped first. */
   MPRUD_ERR_KEY = -12,           /* The peer has no region with that key. */
   MPRUD_ERR_RANGE = -13,         /* Outside the peer's region, or an atomic that is not aligned. */
-  MPRUD_ERR_ACCESS = -14,        /* The peer's region lacks that right. */
+  MPRUD_ERR_ACCESS = -14,        /* The peer's region or connection lacks that right. */
   MPRUD_ERR_BUSY = -15,          /* Operations or connections still use it. */
   MPRUD_ERR_NOT_FOUND = -16,     /* No such receive or counter. */
   MPRUD_ERR_LOWEST = -0x7fffffff /* Never returned. It lets this type hold the later codes. */
@@ -88,8 +88,8 @@ typedef struct mprud_endpoint_options {
 
   uint32_t port;            /* Over UDP, the port to receive on. By default any free one. */
   uint32_t paths;           /* Of a connection, up to 64. By default $MPRUD_PATHS, or at least 4. */
-  uint32_t mtu;             /* The most payload in a datagram. By default what the ports allow. */
-  uint32_t peer_timeout_ms; /* By default 5000. */
+  uint32_t mtu;             /* The most payload in a datagram. By default what the route carries. */
+  uint32_t peer_timeout_ms; /* By default ten minutes. */
   uint32_t max_connections; /* By default 16384. */
   uint32_t max_operations;  /* Open at once, over all queues. By default 8192. */
 } mprud_endpoint_options;
@@ -116,11 +116,13 @@ enum {
   MPRUD_REMOTE_READ = 1 << 16,
   MPRUD_REMOTE_WRITE = 1 << 17,
   MPRUD_REMOTE_ATOMIC = 1 << 18,
-  /* Peers' writes are copied in, so a byte is only ever old or new. Otherwise the range of an
-   * unfinished write may hold other bytes of the same connection. */
+  /* The default: peers' writes are copied in, so a byte is only ever old or new. */
   MPRUD_COPY_ONLY = 1 << 19,
   /* The memory cannot be written, so it serves only sends, writes and peers' reads. */
-  MPRUD_READ_ONLY = 1 << 20
+  MPRUD_READ_ONLY = 1 << 20,
+  /* A promise that nobody looks at the range of a write until told that it has succeeded. Writes
+   * then need no copy, but until then the range may hold other bytes of the same connection. */
+  MPRUD_ZERO_COPY_WRITES = 1 << 21
 };
 
 typedef struct mprud_region_options {
@@ -222,8 +224,19 @@ mprud_status mprud_queue_descriptor(mprud_queue* queue, int* descriptor);
 
 enum { MPRUD_MAX_PRIVATE_DATA = 196 };
 
-/* With no receive of its own, the connection takes one of the endpoint's shared ones. */
-enum { MPRUD_SHARE_RECEIVES = 1 << 28 };
+enum {
+  /* With no receive of its own, the connection takes one of the endpoint's shared ones. */
+  MPRUD_SHARE_RECEIVES = 1 << 28,
+  /* If either side sets it, nothing takes effect that was posted behind an operation that fails.
+   * All of that ends with MPRUD_ERR_CANCELLED, as do the receives of the side that refused. */
+  MPRUD_STOP_AT_FAILURE = 1 << 29,
+  /* Silence ends the connection only while a message is under way. Receives wait for ever. */
+  MPRUD_PATIENT = 1 << 30,
+  /* The peer's operations of that kind fail with MPRUD_ERR_ACCESS, whatever the region allows. */
+  MPRUD_NO_READS = 1 << 12,
+  MPRUD_NO_WRITES = 1 << 13,
+  MPRUD_NO_ATOMICS = 1 << 14
+};
 
 typedef struct mprud_connection_options {
   uint32_t struct_size;
@@ -246,6 +259,9 @@ mprud_status mprud_accept(mprud_queue* queue, mprud_connection connection,
 /* No event follows. Under loss, the peer may be told without the private data. */
 mprud_status mprud_reject(mprud_endpoint* endpoint, mprud_connection connection,
                           const void* private_data, size_t private_length);
+
+/* Replaces the connection's MPRUD_PATIENT and MPRUD_NO_* flags. It takes no others. */
+mprud_status mprud_set_flags(mprud_endpoint* endpoint, mprud_connection connection, uint32_t flags);
 
 /* What has been posted is still carried out; receives that no send meets are cancelled. */
 mprud_status mprud_disconnect(mprud_endpoint* endpoint, mprud_connection connection);
@@ -288,7 +304,8 @@ typedef struct mprud_operation {
 } mprud_operation;
 
 /* The Nth send of a connection meets the peer's Nth receive. All but receives take effect at the
- * peer, and end here, in the order posted. One that the peer refuses fails alone. If the
+ * peer, and end here, in the order posted. One that the peer refuses fails alone, unless the
+ * connection has MPRUD_STOP_AT_FAILURE. If the
  * connection has gone, that is told by the operation's event. */
 mprud_status mprud_post(mprud_queue* queue, const mprud_operation* operation);
 

@@ -93,6 +93,9 @@ class Endpoint {
   bool Disconnect(Connection connection) const {
     return detail::CheckUnless(MPRUD_ERR_NOT_CONNECTED, mprud_disconnect(get(), connection));
   }
+  bool SetFlags(Connection connection, uint32_t flags) const {
+    return detail::CheckUnless(MPRUD_ERR_NOT_CONNECTED, mprud_set_flags(get(), connection, flags));
+  }
   bool Abort(Connection connection) const {
     return detail::CheckUnless(MPRUD_ERR_NOT_CONNECTED, mprud_abort(get(), connection));
   }

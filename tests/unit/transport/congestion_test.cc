@@ -96,10 +96,11 @@ TEST(EcnTest, MarksReachTheControllerInEveryPlacementAndOnSmallMessages) {
   }
 }
 
-TEST(MtuTest, PathsThatCarryOnlyShortDatagramsFailTheConnectionInTheEnd) {
+TEST(MtuTest, PathsThatCarryLessThanTheLeastMtuFailTheConnectionInTheEnd) {
   for (const size_t size : {size_t{kMtu} / 2, kBulk}) {
     Pair pair;
-    pair.On([](const Packet& packet) { return packet.payload.size() > kMtu / 2; }, Fate::kDrop);
+    pair.On([](const Packet& packet) { return packet.payload.size() >= wire::kMinMtu; },
+            Fate::kDrop);
     const Transfer& receive = pair.b.Receive(size);
     EXPECT_TRUE(pair.Ends(pair.a.Send(size), Code::kDataLost));
     EXPECT_TRUE(pair.Ends(receive, Code::kPeerReset));

@@ -172,9 +172,9 @@ TEST(OrderingTest, OverlappingOperationsOfSeveralPeersNeverMix) {
   }
 }
 
-TEST(OneSidedTest, ACopyOnlyRegionOnlyEverHoldsOldOrNewBytes) {
+TEST(OneSidedTest, WithoutThePromiseARegionOnlyEverHoldsOldOrNewBytes) {
   Pair pair;
-  const Region& region = pair.server.Expose(kLong, Exposure::kWrite | Exposure::kCopyOnly);
+  const Region& region = pair.server.Expose(kLong, Exposure::kWrite, 0, false);
   const Bytes before = region.memory;
   pair.Disturb(0.05);
   const Transfer& write = pair.a.Write(region.key, 0, kLong);

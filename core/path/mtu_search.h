@@ -1,0 +1,75 @@
+// Finds how long a datagram the route carries, from what arrives alone: routers' own word of it is
+// often filtered, and never reaches a UD queue pair.
+//
+// It costs nothing while data gets through. When repairs are in vain it sends rounds of padded
+// datagrams, one path after another: the present MTU, six sizes below it, and last the smallest,
+// whose answer ends the round. An answer at the present MTU, or any progress, ends the search, so
+// mere loss changes nothing. A route that has shrunk is tried with longer ones now and then.
+
+#ifndef MPRUD_CORE_PATH_MTU_SEARCH_H_
+#define MPRUD_CORE_PATH_MTU_SEARCH_H_
+
+#include <array>
+#include <cstdint>
+#include <optional>
+
+#include "core/base/units.h"
+
+namespace mprud {
+
+class MtuSearch {
+ public:
+  struct Round {
+    std::array<uint16_t, 8> sizes{};
+    uint32_t count = 0;
+    uint8_t number = 0;
+  };
+
+  // The lowest segment or chunk that has not arrived, if any has been sent or granted.
+  using Gaps = std::array<std::optional<uint64_t>, 2>;
+
+  // It tries for more than `mtu`, up to `most`, once in `interval`.
+  MtuSearch(uint32_t mtu, uint32_t most, Duration interval, Time now);
+
+  bool is_searching() const { return searching_; }
+
+  // After a turn that sent repairs, and in every turn of a search. An answer takes up to `timeout`.
+  void Watch(const Gaps& gaps, bool has_repaired, Duration timeout, Time now);
+
+  Time deadline() const { return deadline_; }
+  Round NextRound(Duration timeout, Time now);
+  void OnAnswer(uint32_t bytes, uint8_t round);
+
+  // What the MTU should become.
+  std::optional<uint32_t> found() const { return found_; }
+
+ private:
+  struct Gap {
+    std::optional<uint64_t> number;
+    uint32_t repairs = 0;
+    Time since;
+  };
+
+  void Narrow();
+  void GiveUp();
+
+  Time deadline_;
+  std::optional<uint32_t> found_;
+  bool searching_ = false;
+  uint8_t round_ = 0;
+  uint32_t mtu_;
+  uint32_t most_;
+  Duration interval_;
+  Time next_growth_;
+  std::array<Gap, 2> gaps_{};
+  uint32_t stuck_ = 0;       // Which of them began the search.
+  uint32_t answered_ = 0;    // Rounds.
+  uint32_t unanswered_ = 0;  // Since the last of those.
+  uint32_t carried_ = 0;     // The longest that was answered.
+  uint32_t low_ = 0;         // The sizes lie between these two.
+  uint32_t high_ = 0;
+};
+
+}  // namespace mprud
+
+#endif  // MPRUD_CORE_PATH_MTU_SEARCH_H_

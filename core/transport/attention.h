@@ -1,0 +1,64 @@
+// The times for which the caller kept the endpoint from running, so that none counts as a peer's
+// silence: the process computed, or was stopped, and could neither ask nor listen.
+//
+// A turn that comes late still counts for a small part of the timeout, so a caller that polls only
+// now and then does find a dead peer in the end.
+
+#ifndef MPRUD_CORE_TRANSPORT_ATTENTION_H_
+#define MPRUD_CORE_TRANSPORT_ATTENTION_H_
+
+#include <cstdint>
+#include <utility>
+
+#include "core/base/ring.h"
+#include "core/base/units.h"
+
+namespace mprud {
+
+class Attention {
+ public:
+  explicit Attention(Duration peer_timeout) : grace_(peer_timeout / kLateTurnsInTimeout) {
+    absences_.Reserve();
+  }
+
+  // A turn begins, which was due at `due`.
+  void OnTurn(Time due, Time now) {
+    const Time last = std::exchange(last_turn_, now);
+    // Nobody can say when the pause began, so it began with the end of the last turn.
+    if (now - grace_ <= due || now - grace_ <= last) [[likely]] {
+      return;
+    }
+    if (absences_.full()) absences_.Pop();
+    absences_.Push({now, now - last - grace_});
+    resumed_at_ = now;
+  }
+
+  // When the endpoint will have run for `span` after `since`, unless it pauses again.
+  Time After(Time since, Duration span) const {
+    Time end = since + span;
+    if (since >= resumed_at_) [[likely]] {
+      return end;
+    }
+    for (uint32_t i = absences_.size(); i > 0 && absences_[i - 1].end > since; --i) {
+      end += absences_[i - 1].length;
+    }
+    return end;
+  }
+
+ private:
+  static constexpr uint32_t kLateTurnsInTimeout = 32;
+
+  struct Absence {
+    Time end;
+    Duration length;
+  };
+
+  Duration grace_;
+  Time last_turn_ = kNever;
+  Time resumed_at_ = kAtOnce;
+  Ring<Absence, 2 * kLateTurnsInTimeout> absences_;  // Any older is more than a timeout ago.
+};
+
+}  // namespace mprud
+
+#endif  // MPRUD_CORE_TRANSPORT_ATTENTION_H_
