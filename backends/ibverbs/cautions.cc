@@ -92,8 +92,9 @@ std::string WarnOfOneRoute(std::span<const Choice> chosen) {
   if (CountAddresses(chosen, GidKind::kIpv4) != 1) return {};
   const FoundPort& port = chosen.front().port;
   const auto is_there = [&port](const Choice& other) { return other.port.name() == port.name(); };
-  if (port.nic->driver.entropy != Entropy::kNone || !std::ranges::all_of(chosen, is_there))
+  if (port.nic->driver.entropy != Entropy::kNone || !std::ranges::all_of(chosen, is_there)) {
     return {};
+  }
   const host::Finding finding = OfFixedPort(chosen);
   return fmt::format("{}: {}; {}", finding.subject, finding.fact, finding.advice);
 }

@@ -40,8 +40,8 @@ class HostSystem final : public System {
 
 const System& System::OfHost() {
   // Never destroyed, since an endpoint may be open while the process exits.
-  static const System* const kSystem = new HostSystem();
-  return *kSystem;
+  static const System* host = new HostSystem();
+  return *host;
 }
 
 std::optional<int64_t> ReadInterfaceFile(const std::string& folder, const std::string& file) {
