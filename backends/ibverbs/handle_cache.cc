@@ -114,8 +114,11 @@ void HandleCache::Release(Handle& handle) {
   --usage_[NicOf(place).index].handles;
   std::erase(place.handles, &handle);
   if (!place.handles.empty()) return;
-  Cancel(place);
-  if (place.newest == nullptr) {
+  // A first handle is still made, or a caller whose handles are all short-lived might never get
+  // one.
+  const bool awaits_first = place.newest == nullptr && place.ticket != 0 && place.failures == 0;
+  if (!awaits_first) Cancel(place);
+  if (place.newest == nullptr && !awaits_first) {
     places_.erase(Key(place.key));
     return;
   }
@@ -124,7 +127,10 @@ void HandleCache::Release(Handle& handle) {
 }
 
 void HandleCache::ForgetIdle(size_t keep) {
-  for (; idle_.size() > keep; idle_.erase(idle_.begin())) places_.erase(Key(idle_.front()->key));
+  for (; idle_.size() > keep; idle_.erase(idle_.begin())) {
+    Cancel(*idle_.front());
+    places_.erase(Key(idle_.front()->key));
+  }
 }
 
 // Asks for the next handle that the place lacks.
@@ -194,10 +200,10 @@ void HandleCache::TakeOutcomes() {
     } else {
       ++place.failures;
       place.error = outcome.error;
-      // Other processes share the NIC's handles, so it may be full before our count says so.
-      if (IsRefusal(outcome.error)) ForgetIdle(0);
     }
     Resolve(place);
+    // Other processes share the NIC's handles, so it may be full before our count says so.
+    if (IsRefusal(place.error)) ForgetIdle(0);
   }
 }
 

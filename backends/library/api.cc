@@ -223,6 +223,19 @@ mprud_status mprud_reject(mprud_endpoint* endpoint, mprud_connection connection,
   });
 }
 
+mprud_status mprud_set_traffic_class(mprud_endpoint* endpoint, uint32_t priority,
+                                     uint32_t traffic_class) {
+  return Guard({{"endpoint", endpoint}}, [&] {
+    if (CheckRange("priority", priority, 0, mprud::verbs::kPriorities - 1) != MPRUD_OK ||
+        CheckRange("traffic_class", traffic_class, 0, UINT8_MAX) != MPRUD_OK) {
+      return MPRUD_ERR_INVALID;
+    }
+    Unwrap(endpoint).SetTrafficClass(static_cast<uint8_t>(priority),
+                                     static_cast<uint8_t>(traffic_class));
+    return MPRUD_OK;
+  });
+}
+
 mprud_status mprud_set_flags(mprud_endpoint* endpoint, mprud_connection connection,
                              uint32_t flags) {
   return Guard({{"endpoint", endpoint}}, [&] {

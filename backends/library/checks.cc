@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -180,10 +179,6 @@ mprud_status Read(const mprud_endpoint_options* given, mprud_endpoint_options& o
     return status;
   }
   const EndpointConfig defaults;
-  if (options.peer_timeout_ms == 0) {
-    options.peer_timeout_ms =
-        static_cast<uint32_t>(defaults.peer_timeout / std::chrono::milliseconds(1));
-  }
   if (options.max_connections == 0) options.max_connections = defaults.connections;
   if (options.max_operations == 0) options.max_operations = defaults.operations;
   const bool is_wrong =

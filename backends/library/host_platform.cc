@@ -56,10 +56,8 @@ class HostPlatform final : public Platform {
 
   Result<std::unique_ptr<Endpoint>> CreateEndpoint(EndpointConfig config) override {
     config.paths = shape_.paths;
-    if (!config.mtu) config.mtu = shape_.mtu;
-    if (shape_.peer_timeout && config.peer_timeout == EndpointConfig().peer_timeout) {
-      config.peer_timeout = *shape_.peer_timeout;
-    }
+    config.mtu = shape_.mtu;
+    config.peer_timeout = shape_.peer_timeout.value_or(config.peer_timeout);
     auto endpoint = setup::CreateSharedEndpoint(
         *device_, shape_.pins, shape_.pins > 0 ? host::RaiseMemlockLimit() : std::nullopt, config);
     // No probe has sized the routes, and fragments are better than silence.

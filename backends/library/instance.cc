@@ -54,14 +54,16 @@ Result<std::unique_ptr<Instance>> Instance::Open(const mprud_endpoint_options& o
                                 .addresses = options.addresses != nullptr ? options.addresses : "",
                                 .port = static_cast<uint16_t>(options.port),
                                 .paths = options.paths,
-                                .busy_poll = (options.flags & MPRUD_BUSY_POLL) != 0});
+                                .busy_poll = (options.flags & MPRUD_BUSY_POLL) != 0,
+                                .mtu = options.mtu,
+                                .peer_timeout_ms = options.peer_timeout_ms});
   if (!platform.ok()) return platform.error();
   const Result<uint64_t> seed = (*platform)->Random();
   if (!seed.ok()) return seed.error();
   EndpointConfig config;
   config.seed = *seed;
   if (options.mtu != 0) config.mtu = options.mtu;
-  config.peer_timeout = milliseconds(options.peer_timeout_ms);
+  if (options.peer_timeout_ms != 0) config.peer_timeout = milliseconds(options.peer_timeout_ms);
   config.connections = options.max_connections;
   config.operations = 2 * options.max_operations;
   auto core = (*platform)->CreateEndpoint(config);

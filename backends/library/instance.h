@@ -46,6 +46,9 @@ class Instance {
   const std::string& address() const { return address_; }
   Result<EndpointAddress> Resolve(std::string_view address) const;
   bool has_engine() const { return engine_ != nullptr; }
+  void SetTrafficClass(uint8_t priority, uint8_t traffic_class) {
+    platform_->SetTrafficClass(priority, traffic_class);
+  }
 
   // Runs `function` where router() and core() may be used, after all that was posted before.
   // Throws Stopped if the router has.

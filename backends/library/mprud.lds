@@ -31,4 +31,5 @@ MPRUD_1.0 {
 MPRUD_1.1 {
   global:
     mprud_set_flags;
+    mprud_set_traffic_class;
 } MPRUD_1.0;

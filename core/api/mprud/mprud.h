@@ -88,8 +88,8 @@ typedef struct mprud_endpoint_options {
 
   uint32_t port;            /* Over UDP, the port to receive on. By default any free one. */
   uint32_t paths;           /* Of a connection, up to 64. By default $MPRUD_PATHS, or at least 4. */
-  uint32_t mtu;             /* The most payload in a datagram. By default what the route carries. */
-  uint32_t peer_timeout_ms; /* By default ten minutes. */
+  uint32_t mtu;             /* The most payload in a datagram. By default $MPRUD_MTU, or found. */
+  uint32_t peer_timeout_ms; /* By default $MPRUD_PEER_TIMEOUT, or ten minutes. */
   uint32_t max_connections; /* By default 16384. */
   uint32_t max_operations;  /* Open at once, over all queues. By default 8192. */
 } mprud_endpoint_options;
@@ -259,6 +259,11 @@ mprud_status mprud_accept(mprud_queue* queue, mprud_connection connection,
 /* No event follows. Under loss, the peer may be told without the private data. */
 mprud_status mprud_reject(mprud_endpoint* endpoint, mprud_connection connection,
                           const void* private_data, size_t private_length);
+
+/* The IP header's DSCP and ECN, 0 to 255, for what this side sends on connections of that priority
+ * that are made afterwards. It wins over $MPRUD_TCLASS and $MPRUD_PRIORITY_DSCP. */
+mprud_status mprud_set_traffic_class(mprud_endpoint* endpoint, uint32_t priority,
+                                     uint32_t traffic_class);
 
 /* Replaces the connection's MPRUD_PATIENT and MPRUD_NO_* flags. It takes no others. */
 mprud_status mprud_set_flags(mprud_endpoint* endpoint, mprud_connection connection, uint32_t flags);

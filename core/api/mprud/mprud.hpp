@@ -100,6 +100,10 @@ class Endpoint {
     return detail::CheckUnless(MPRUD_ERR_NOT_CONNECTED, mprud_abort(get(), connection));
   }
 
+  void SetTrafficClass(uint32_t priority, uint32_t traffic_class) const {
+    detail::Check(mprud_set_traffic_class(get(), priority, traffic_class));
+  }
+
   uint64_t Counter(const char* name, Connection connection = 0) const {
     uint64_t value = 0;
     detail::Check(mprud_counter(get(), connection, name, &value));

@@ -227,6 +227,18 @@ TEST_F(DeviceTest, ANewLabelBorrowsTheOldHandleUntilItsOwnIsMade) {
   EXPECT_EQ(Get(first.handles_made), 2);
 }
 
+TEST_F(DeviceTest, AHandleThatWentBeforeItsNeighbourAnsweredServesTheNext) {
+  fabric.neighbours_block = second.ports[0].cut = true;
+  Open({.can_sleep = true});
+  Must(Route("10.0.1.1", 1));
+  Set(second.ports[0].cut, false);
+  ASSERT_TRUE(Eventually([&] { return Readable(); }));
+  Set(second.ports[0].cut, true);
+  const HandlePtr handle = Must(Route("10.0.1.1", 2));
+  Post({Send(1, handle)});
+  EXPECT_EQ(first.ports[0].datagrams_sent, 1U);
+}
+
 TEST_F(DeviceTest, AHandleOutlivesTheSendsThatNameIt) {
   Open({.can_sleep = true});
   const HandlePtr handle = ReadyRoute();

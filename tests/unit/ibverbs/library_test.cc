@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <future>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -34,6 +35,8 @@ class Side {
   Side(const Side&) = delete;
   Side& operator=(const Side&) = delete;
   ~Side() { mprud_endpoint_close(endpoint_); }
+
+  mprud_endpoint* endpoint() const { return endpoint_; }
 
   mprud_connection Call(const Side& peer, uint32_t priority = 0) {
     const mprud_connection_options options{.struct_size = sizeof(options), .priority = priority};
@@ -80,9 +83,12 @@ class LibraryTest : public FabricTest {
   }
 
   // Of the first datagram of a new connection.
-  ibv_ah_attr RouteOfCall(uint32_t priority) {
+  ibv_ah_attr RouteOfCall(uint32_t priority, std::optional<uint32_t> traffic_class = {}) {
     const Side peer({.device = "other"});
     Side side({.device = "own"});
+    if (traffic_class) {
+      EXPECT_EQ(mprud_set_traffic_class(side.endpoint(), priority, *traffic_class), MPRUD_OK);
+    }
     Set(own.last_route, {});
     side.Call(peer, priority);
     EXPECT_TRUE(Eventually(
@@ -128,6 +134,16 @@ TEST_F(LibraryTest, VariablesChooseTheClassLevelAndGid) {
   EXPECT_EQ(route.grh.sgid_index, 2);
   Export("MPRUD_ECN", "off");
   EXPECT_EQ(RouteOfCall(7).grh.traffic_class, 96);
+}
+
+TEST_F(LibraryTest, AProgramsTrafficClassWinsOverTheVariables) {
+  Export("MPRUD_TCLASS", "104");
+  EXPECT_EQ(RouteOfCall(0, 0).grh.traffic_class, 2);
+  EXPECT_EQ(RouteOfCall(3, 96).grh.traffic_class, 98);
+  const Side side({.device = "own"});
+  EXPECT_EQ(mprud_set_traffic_class(side.endpoint(), 8, 0), MPRUD_ERR_INVALID);
+  EXPECT_EQ(mprud_set_traffic_class(side.endpoint(), 0, 256), MPRUD_ERR_INVALID);
+  EXPECT_THAT(mprud_last_error(), HasSubstr("traffic_class is 256"));
 }
 
 TEST_F(LibraryTest, AVariableSetsTheMtuAndAnOptionWins) {

@@ -375,6 +375,19 @@ TEST_F(TransferTest, OnIntelEveryLaneAndSendingQueueFailsInMidTransfer) {
   Transfer(*b, *a);
 }
 
+TEST_F(TransferTest, OnIntelAFailedSharedQueueCostsOnlyItsPort) {
+  for (Nic* nic : {&a0, &a1, &b0, &b1}) nic->Imitate(Vendor::kIntel);
+  ConnectPair();
+  Transfer(*a, *b, [&] { fabric.BreakQueuePair(b->endpoint->address().contacts[0].shared_queue); });
+  Transfer(*b, *a);
+}
+
+TEST_F(TransferTest, TheInterfacesMtuIsLoweredInMidTransfer) {
+  Nic& nic = ConnectTwo(Vendor::kIntel);
+  Transfer(*a, *b, [&] { Set(nic.ports[0].attributes.active_mtu, IBV_MTU_1024); });
+  Transfer(*b, *a);
+}
+
 TEST_F(TransferTest, WithOneSourcePortPathsTakeEveryPairOfAddressesInOneSubnet) {
   Nic& nic = ConnectTwo(Vendor::kAmd, {"10.1.0.1", "10.1.0.2"}, {"10.2.0.1", "10.2.0.2"});
   EXPECT_TRUE(Eventually([&] {
