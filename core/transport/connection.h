@@ -186,7 +186,6 @@ class Connection {
 
   uint32_t mtu_ = 0;  // Of the handshake.
   uint32_t lifelines_pulled_ = 0;
-  Time pulled_at_ = kAtOnce;
   IndexSet refused_;  // Paths, since the peer was last heard.
   Time refused_at_ = kAtOnce;
   wire::Terms own_terms_{};

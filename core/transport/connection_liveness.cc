@@ -16,7 +16,7 @@ namespace {
 constexpr int kRejectLingerPart = 16;
 constexpr int kLookPart = 8;  // A long pause of our own shows only if a turn falls due in it.
 constexpr int kLifelinePart = 8;
-constexpr int kSeatPart = 64;
+constexpr int kSeatPart = 16;
 
 // By then a connection has heard enough of the peer to pace itself.
 constexpr uint64_t kArrivalsToSettle = 64;
@@ -28,12 +28,16 @@ Time Connection::WatchPeer(Time now) {
   if (last_heard_ == kNever) last_heard_ = now;
   if (seat_) {
     ReviewSeat(now);
-    // The system's word is rationed, so what one connection is told holds for all.
+    // The system's word is rationed, so what one connection is told holds for all. So does the
+    // answer to a lifeline.
     const bool is_in_doubt =
         state_ != State::kOpen || seat_->is_waiting() || streams_->unanswered_since() != kNever;
     if (is_in_doubt && seat_->peer().refused_at > last_heard_) {
       OnGone();
       return kNever;
+    }
+    if (is_in_doubt && state_ == State::kOpen) {
+      vouched_at_ = std::max(vouched_at_, seat_->peer().vouched_at);
     }
   }
   const Time deadline = SilenceDeadline(now);
@@ -112,12 +116,13 @@ inline Time Connection::PullLifeline(Time now) {
   if (unanswered_since == kNever || options_.priority == verbs::kPriorities - 1) return kNever;
   const Time since = std::max(unanswered_since, vouched_at_);
   const Duration first = resources_.cadence / kLifelinePart;
-  const Time due = pulled_at_ <= since ? since + first
-                                       : pulled_at_ + std::max(first, (pulled_at_ - since) / 2) / 4;
-  if (now < due) return due;
-  pulled_at_ = now;
+  if (now < since + first) return since + first;
+  Time& pulled_at = seat_->peer().pulled_at;
+  const Duration interval = std::max(first, (now - since) / 2) / 4;
+  if (now - interval < pulled_at) return now + interval;
+  pulled_at = now;
   routes_->SendPing(lifelines_pulled_++ % routes_->size(), false, true);
-  return now + first / 4;
+  return now + interval;
 }
 
 bool Connection::OnPing(wire::Bytes body, uint32_t path, Time now) {
@@ -128,7 +133,7 @@ bool Connection::OnPing(wire::Bytes body, uint32_t path, Time now) {
     routes_->SendPing(is_lifeline ? path : streams_->receiver().reply_path(), true, is_lifeline);
   } else if (is_lifeline) {
     resources_.Note("lifeline_answered");
-    vouched_at_ = now;
+    vouched_at_ = seat_->peer().vouched_at = now;
     lifelines_pulled_ = path;
   }
   return true;

@@ -1,6 +1,7 @@
 #include "core/transport/idle_connection.h"
 
 #include <algorithm>
+#include <chrono>
 #include <span>
 #include <type_traits>
 
@@ -8,6 +9,9 @@
 
 namespace mprud {
 namespace {
+
+// Where the timeout allows, an endpoint sends up to a thousand pings a second.
+constexpr Duration kCadenceForEach = std::chrono::milliseconds(2);
 
 // Most bytes of counters and addresses are zero. Each eight become a mask, and those that are not.
 template <typename T>
@@ -68,7 +72,8 @@ void IdleConnection::OnPing(Resources& resources, const wire::Ping& ping, uint32
 }
 
 std::optional<Time> IdleConnection::Service(Resources& resources, Time now) {
-  const Duration cadence = resources.cadence;
+  const Duration cadence = std::clamp(resources.counters.connections * kCadenceForEach,
+                                      resources.cadence, resources.config.peer_timeout);
   if (!is_unanswered()) {
     // The token spreads out the pings of connections that fell idle together.
     const Time due = last_heard_ + cadence / 2 - cadence / 1024 * (id_.token >> 25);

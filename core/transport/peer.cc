@@ -62,6 +62,7 @@ void Seat::Unlink() {
 
 void Seat::Become(State state) {
   const State before = std::exchange(state_, state);
+  peers_.settled_ += (state == State::kSettled ? 1 : 0) - (before == State::kSettled ? 1 : 0);
   if (before == State::kWaiting) Unlink();
   if (before == State::kAmongFew || before == State::kSeated) --peers_.beginning_;
   if (before != State::kSeated) return;

@@ -32,6 +32,8 @@ struct Peer {
   Duration least_round_trip = Duration::max();
   Time heard_at = kAtOnce;  // By one that had a seat.
 
+  Time pulled_at = kAtOnce;   // When a lifeline to it was last pulled,
+  Time vouched_at = kAtOnce;  // and answered.
   Time refused_at = kAtOnce;  // When the system said that it is gone.
 
   uint32_t obstructing = 0;  // Claims of other peers that wait for one of this one's.
@@ -45,12 +47,16 @@ class Peers {
   std::vector<uint32_t>& woken() { return woken_; }
   bool has_woken() const { return !woken_.empty(); }
 
+  // Connections that have something to send, and may.
+  uint32_t sending() const { return beginning_ + settled_; }
+
  private:
   friend class Seat;
 
   std::map<Peer::Key, Peer> peers_;
   std::vector<uint32_t> woken_;
   uint32_t beginning_ = 0;  // To any peer.
+  uint32_t settled_ = 0;
 };
 
 // One connection's tie to its Peer, and its place there.

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "core/path/crowd.h"
+
 namespace mprud {
 namespace {
 
@@ -18,11 +20,6 @@ constexpr uint64_t kArrivalsWorthReview = 8;
 constexpr int kIdleRoundTrips = 8;
 constexpr uint32_t kFirstWindowsAtOnce = 4;
 constexpr uint32_t kMostInFirstWindows = 160;  // Datagrams. A switch must hold them.
-
-// Streams that send, and streams that only wait, beyond which each is probed less often.
-constexpr uint32_t kCrowdOfSenders = 128;
-constexpr uint32_t kCrowdOfWaiters = 4;
-constexpr int kRoundsInJitter = 32;  // A software device's limit, for a whole crowd.
 
 }  // namespace
 
@@ -45,7 +42,7 @@ Sender::Sender(const Ties& ties, wire::Stream stream, const Position& first, Tim
       wish_(first.numbers.wish, wire::LaneCount(routes_.size())),
       reports_(first.numbers.report),
       mtu_search_(ties.MtuAt(first), ties.mtu, resources_.cadence, now),
-      probed_at_(kAtOnce),
+      probed_at_(now),
       granted_(feeder_.granted()),
       mtu_(ties.MtuAt(first)),
       mtu_cut_(first.mtu_cut),
@@ -312,20 +309,15 @@ void Sender::SearchMtu(bool has_repaired, Time now) {
   }
 }
 
-// The probes of a crowd are spaced so that together they stay a small part of what the ends can do.
 inline Time Sender::NextProbeAllowed(bool is_held) const {
   const bool sends = !is_held && is_busy();
-  uint32_t crowd = resources_.counters.connections - resources_.counters.idle_connections;
-  if (is_held) crowd = std::max(held_, resources_.held_there);
-  if (sends)
-    crowd = std::max(paths_.load().window().senders(),
-                     resources_.sending - std::min(resources_.sending, resources_.held_there));
-  const uint32_t harmless = sends ? kCrowdOfSenders : kCrowdOfWaiters;
-  if (crowd <= harmless || probed_at_ == kAtOnce) return kAtOnce;
-  const Duration each = (sends ? poller_.sparse() / 4 : 4 * poller_.sparse()) +
-                        resources_.device.info().jitter / kRoundsInJitter;
+  uint32_t count = resources_.counters.connections - resources_.counters.idle_connections;
+  if (is_held) count = std::max(held_, resources_.held_there);
+  if (sends) count = std::max(paths_.load().window().senders(), resources_.peers.sending());
+  if (count <= Crowd::kHarmless) return kAtOnce;
+  const Crowd crowd(poller_.sparse(), resources_.device.info().jitter);
   const Duration most = resources_.config.peer_timeout / (poller_.unanswered() > 0 ? 32 : 4);
-  return probed_at_ + std::min((crowd - harmless) * each, most);
+  return probed_at_ + std::min(sends ? crowd.AmongSenders(count) : crowd.AmongWaiters(count), most);
 }
 
 // What is in flight to silent peers must not use up the records that the others need.
@@ -340,6 +332,7 @@ void Sender::ForgetFlightIfSilent(Time now) {
 
 // A review reads every path, which is too much for each of a sparse series of small messages.
 void Sender::Resume(Time now) {
+  probed_at_ = now;
   poller_.OnProgress(now);
   if (next_plan_ != kAtOnce && paths_.arrivals_since_review() < kArrivalsWorthReview) {
     next_plan_ = std::max(next_plan_, now + paths_.round_trip());

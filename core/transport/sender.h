@@ -194,7 +194,7 @@ class Sender {
   ReportTracker reports_;
   MtuSearch mtu_search_;
 
-  Time probed_at_;  // Or when it came to be held.
+  Time probed_at_;  // Or when it came to be busy, or held.
   Time next_plan_ = kAtOnce;
   Time next_ask_ = kAtOnce;  // For a probe that carries news.
   uint32_t planned_revision_ = 0;
