@@ -51,10 +51,12 @@ sim::NicConfig NicConfigOf(uint32_t host, const HostConfig& config) {
   return nic;
 }
 
-// A device that states an MTU of its own, as one does whose MTU was raised after it was opened.
-class StatedMtu final : public verbs::Device {
+// A device that states an MTU of its own, as one does whose MTU was raised after it was opened, and
+// that has events of its own.
+class Front final : public verbs::Device {
  public:
-  StatedMtu(verbs::Device& device, uint32_t mtu) : device_(device), info_(device.info()) {
+  Front(verbs::Device& device, uint32_t mtu, std::deque<verbs::DeviceEvent>& events)
+      : device_(device), events_(events), info_(device.info()) {
     for (verbs::PortInfo& port : info_.ports) port.mtu = mtu;
   }
 
@@ -74,10 +76,16 @@ class StatedMtu final : public verbs::Device {
       const verbs::Route& route) override {
     return device_.CreateAddressHandle(route);
   }
-  size_t PollEvents(std::span<verbs::DeviceEvent> out) override { return device_.PollEvents(out); }
+  size_t PollEvents(std::span<verbs::DeviceEvent> out) override {
+    size_t count = device_.PollEvents(out);
+    for (; count < out.size() && !events_.empty(); events_.pop_front())
+      out[count++] = events_.front();
+    return count;
+  }
 
  private:
   verbs::Device& device_;
+  std::deque<verbs::DeviceEvent>& events_;
   verbs::DeviceInfo info_;
 };
 
@@ -225,8 +233,8 @@ Host::Host(uint32_t number, const HostConfig& config, const sim::Clock& clock)
     : number_(number),
       config_(config.endpoint),
       clock_(clock),
-      nic_(NicConfigOf(number, config), clock) {
-  if (config.mtu_excess > 0) device_ = std::make_unique<StatedMtu>(nic_, config.mtu);
+      nic_(NicConfigOf(number, config), clock),
+      device_(std::make_unique<Front>(nic_, config.mtu, refusals_)) {
   nic_.set_observer(this);
   Restart();
 }
@@ -260,6 +268,14 @@ void Host::Withdraw(const Region& region) {
   regions_.remove_if([&](const Region& one) { return &one == &region; });
 }
 
+void Host::Refuse(const sim::Datagram& datagram) {
+  verbs::DeviceEvent& event = refusals_.emplace_back();
+  event.kind = verbs::DeviceEvent::Kind::kRefused;
+  event.destination.gid = datagram.destination;
+  event.quote_length = static_cast<uint32_t>(std::min(datagram.payload.size(), event.quote.size()));
+  std::copy_n(datagram.payload.begin(), event.quote_length, event.quote.begin());
+}
+
 void Host::Restart() {
   endpoint_.reset();
   requests_.clear();
@@ -267,7 +283,7 @@ void Host::Restart() {
   regions_.clear();
   nic_.ForgetProcess();
   config_.seed = Mix(config_.seed + number_ + 1);
-  endpoint_ = Untimed(nic_, [&] { return Endpoint::Create(device_ ? *device_ : nic_, config_); });
+  endpoint_ = Untimed(nic_, [&] { return Endpoint::Create(*device_, config_); });
 }
 
 void Host::ForgetClosed() {
@@ -277,7 +293,8 @@ void Host::ForgetClosed() {
 
 Time Host::next_turn() const {
   if (paused_) return kNever;
-  return std::max(nic_.busy_until(), nic_.pollable() ? kAtOnce : endpoint_->next_deadline());
+  return std::max(nic_.busy_until(),
+                  nic_.pollable() || !refusals_.empty() ? kAtOnce : endpoint_->next_deadline());
 }
 
 void Host::Turn() {

@@ -175,6 +175,9 @@ class Host final : private sim::NicObserver {
   void Pause() { paused_ = true; }
   void Resume() { paused_ = false; }
 
+  // Its system says that nobody listens where a datagram of its own went.
+  void Refuse(const sim::Datagram& datagram);
+
   // A new endpoint takes the place of the old, whose Ends and Transfers go with it.
   void Restart();
 
@@ -198,7 +201,8 @@ class Host final : private sim::NicObserver {
   bool paused_ = false;
   uint64_t last_tag_ = 0;
   sim::Nic nic_;
-  std::unique_ptr<verbs::Device> device_;  // Stands in front of the NIC, if its MTU has an excess.
+  std::deque<verbs::DeviceEvent> refusals_;
+  std::unique_ptr<verbs::Device> device_;  // Stands in front of the NIC.
   ConnectionOptions accepting_;
   std::vector<Event> own_events_;
   std::list<Region> regions_;

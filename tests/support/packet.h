@@ -25,6 +25,8 @@ enum class Kind : uint8_t {
   kClose = static_cast<uint8_t>(wire::Type::kClose),
   kReset = static_cast<uint8_t>(wire::Type::kReset),
   kPing = static_cast<uint8_t>(wire::Type::kPing),
+  kRestart = static_cast<uint8_t>(wire::Type::kRestart),
+  kSizing = static_cast<uint8_t>(wire::Type::kSizing),
   kChunk = 128,
   kFiller,
 };
@@ -82,6 +84,10 @@ inline Match Any() {
 
 inline Match Is(Kind kind) {
   return [kind](const Packet& packet) { return packet.kind() == kind; };
+}
+
+inline Match LongerThan(size_t bytes) {
+  return [bytes](const Packet& packet) { return packet.payload.size() > bytes; };
 }
 
 // Only the one that follows `skipped` other matches.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <functional>
 #include <vector>
 
 #include "tests/support/network.h"
@@ -25,8 +26,9 @@ class Crowd {
               {d, c, pair.client, random.Next()}} {}
 
   // Posts operations, with pauses and now and then a withdrawal, for as long as all ends are open.
-  void Run() {
+  void Run(const std::function<void()>& each_step = [] {}) {
     for (int step = 0; step < 120 && TakesOperations(); ++step) {
+      each_step();
       Traffic& flow = flows[random.Below(flows.size())];
       flow.Step();
       if (random.Chance(0.01)) flow.Withdraw();
@@ -98,6 +100,60 @@ TEST(RandomTest, OperationsTakeEffectOnceAndInOrderThroughLossAndWithdrawals) {
     crowd.c.Close();
     EXPECT_TRUE(crowd.pair.ClosesCleanly());
   });
+}
+
+TEST(RandomTest, OperationsTakeEffectOnceAndInOrderWhileTheRouteShrinks) {
+  uint64_t restarts = 0;
+  ForEachSeed(40, [&](uint64_t seed) {
+    Crowd crowd(seed);
+    Pair& pair = crowd.pair;
+    size_t mtu = kMtu;
+    pair.On([&](const Packet& packet) { return packet.payload.size() > mtu; }, Fate::kDrop);
+    pair.Disturb(0.02 * static_cast<double>(seed % 2));
+    crowd.Run([&] {
+      if (!crowd.random.Chance(0.04)) return;
+      mtu = std::max<size_t>(wire::kMinMtu, mtu - crowd.random.Below(300));
+    });
+    for (Traffic& flow : crowd.flows) flow.PostReceives();
+    ASSERT_TRUE(pair.RunUntil([&] { return crowd.IsDone(); }));
+    for (const Traffic& flow : crowd.flows) flow.ExpectAsModelled();
+    restarts += pair.a.counters().mtu < kMtu ? 1 : 0;
+    crowd.c.Close();
+    EXPECT_TRUE(pair.ClosesCleanly());
+  });
+  EXPECT_GT(restarts, 20U);
+}
+
+// The rival only reads, so it is in the way of writes and they in its, and the models still hold.
+TEST(RandomTest, OperationsTakeEffectOnceAndInOrderWhileSilentPeersYield) {
+  uint64_t restarts = 0;
+  ForEachSeed(30, [&](uint64_t seed) {
+    Crowd crowd(seed);
+    Pair& pair = crowd.pair;
+    Host& rival = pair.AddHost();
+    End& reader = rival.Connect(pair.server);
+    const Rule& asked = pair.Count(Is(Kind::kRestart));
+    pair.Disturb(0.02 * static_cast<double>(seed % 2));
+    std::vector<const Transfer*> reads;
+    crowd.Run([&] {
+      if (!crowd.random.Chance(0.1)) return;
+      Host& silent = crowd.random.Chance(0.7) ? pair.client : rival;
+      reads.push_back(&crowd.flows[2 * crowd.random.Below(2)].ReadAll(reader));
+      pair.RunFor(std::chrono::microseconds(crowd.random.Below(30)));
+      silent.Pause();
+      pair.RunFor(std::chrono::microseconds(crowd.random.Below(8000)));
+      silent.Resume();
+    });
+    for (Traffic& flow : crowd.flows) flow.PostReceives();
+    ASSERT_TRUE(pair.RunUntil(
+        [&] { return crowd.IsDone() && std::ranges::all_of(reads, &Transfer::done); }));
+    for (const Traffic& flow : crowd.flows) flow.ExpectAsModelled();
+    restarts += asked.hits > 0 ? 1 : 0;
+    reader.Close();
+    crowd.c.Close();
+    EXPECT_TRUE(pair.ClosesCleanly());
+  });
+  EXPECT_GT(restarts, 5U);
 }
 
 TEST(RandomTest, AnEndInMidTransferEndsEveryOperation) {

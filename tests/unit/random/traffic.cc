@@ -126,6 +126,8 @@ void Traffic::PostReceives() {
   }
 }
 
+const Transfer& Traffic::ReadAll(End& end) const { return end.Read(key_, 0, kRegionBytes); }
+
 void Traffic::Withdraw() {
   if (region_ != nullptr) peer_.Withdraw(*std::exchange(region_, nullptr));
 }

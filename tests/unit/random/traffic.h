@@ -32,6 +32,9 @@ class Traffic {
   // From now on the region's key is wrong, also for operations under way.
   void Withdraw();
 
+  // The whole region, by another connection to its host.
+  const Transfer& ReadAll(End& end) const;
+
   bool is_done() const;
   void ExpectAsModelled() const;
 
