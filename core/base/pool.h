@@ -48,6 +48,16 @@ class Pool {
   }
   void Unreserve(uint32_t count) { available_ += count; }
 
+  // Slow.
+  std::vector<const T*> ListInUse() const {
+    std::vector<const T*> used;
+    used.reserve(items_.size());
+    for (const T& item : items_) used.push_back(&item);
+    for (const T* item = free_; item != nullptr; item = item->next) used[IndexOf(item)] = nullptr;
+    std::erase(used, nullptr);
+    return used;
+  }
+
   uint32_t IndexOf(const T* item) const { return static_cast<uint32_t>(item - items_.data()); }
 
  private:

@@ -20,6 +20,12 @@ Status CheckPrivateData(std::span<const std::byte> private_data) {
                    ", so send the rest as a message"};
 }
 
+std::optional<verbs::Gid> SourceIn(const std::byte* grh) {
+  const auto parsed =
+      verbs::ParseGrh(std::span<const std::byte, verbs::kGrhBytes>(grh, verbs::kGrhBytes));
+  return parsed ? std::optional(parsed->source) : std::nullopt;
+}
+
 }  // namespace
 
 Connection::Connection(Resources& resources, ConnectionId id)
@@ -86,6 +92,10 @@ Status Connection::Connect(const EndpointAddress& peer, std::span<const std::byt
     return Error{Code::kInvalidArgument,
                  "the peer's address is empty; pass what its address() gave"};
   }
+  if (peer.is_choice && peer.contacts.size() > wire::kMaxPaths) {
+    return Error{Code::kInvalidArgument, "the peer's address has more than " +
+                                             std::to_string(wire::kMaxPaths) + " alternatives"};
+  }
   if (options.priority >= verbs::kPriorities) {
     return Error{Code::kInvalidArgument, "the priority is " + std::to_string(options.priority) +
                                              "; it must be from 0 to 7"};
@@ -93,7 +103,8 @@ Status Connection::Connect(const EndpointAddress& peer, std::span<const std::byt
   if (Status status = resources_.transmitter.Open(options.priority); !status.ok()) return status;
   options_ = options;
   const uint32_t paths = resources_.config.paths;
-  routes_.emplace(resources_, id_, paths, peer.contacts, options.priority);
+  const auto contacts = std::span(peer.contacts).first(peer.is_choice ? 1 : peer.contacts.size());
+  routes_.emplace(resources_, id_, paths, contacts, options.priority);
   if (Status status = routes_->Open(routes_->all()); !status.ok()) return status;
   seat_.emplace(resources_.peers, id_.index, peer.contacts.front(), options.priority);
   if (options.stops_at_failure) own_terms_.flags |= wire::Terms::kStopsAtFailure;
@@ -103,7 +114,7 @@ Status Connection::Connect(const EndpointAddress& peer, std::span<const std::byt
                     {private_data.begin(), private_data.end()},
                     options.priority};
   offer.contacts.resize(std::min<size_t>(offer.contacts.size(), paths));
-  handshake_.Request(offer, resources_.random.Next());
+  handshake_.Request(offer, resources_.random.Next(), peer);
   state_ = State::kConnecting;
   announced_ = true;
   return {};
@@ -160,19 +171,23 @@ void Connection::Withdraw(Operation& operation, uint64_t& spare_bytes) {
 }
 
 void Connection::OnConnect(const wire::Connect& connect, wire::Bytes fragment, uint32_t path,
-                           Time now) {
+                           const std::byte* grh, Time now) {
   if (state_ > State::kAccepting) return;
   last_heard_ = now;
   if (state_ != State::kAssembling) resources_.Note("request_repeated");
   if (!handshake_.OnConnect(connect, fragment, path)) ++counters_.malformed;
-  if (state_ == State::kAssembling && handshake_.offer().complete()) OnOffer(connect.origin);
+  if (state_ == State::kAssembling && handshake_.offer().complete()) OnOffer(connect.origin, grh);
 }
 
-void Connection::OnOffer(const wire::Origin& origin) {
+void Connection::OnOffer(const wire::Origin& origin, const std::byte* grh) {
   std::optional<wire::Offer> offer = wire::DecodeOffer(handshake_.offer().bytes());
   if (!offer) {
     ++resources_.counters.malformed;
     return End(Code::kProtocolError);
+  }
+  for (Contact& contact : offer->contacts) {
+    verbs::Gid& gid = contact.address.gid;
+    if (verbs::IsWildcard(gid)) gid = SourceIn(grh).value_or(gid);
   }
   // Anyone can ask, so queue pairs for its priority are made only once the caller has accepted.
   options_.priority = offer->priority;
@@ -195,7 +210,7 @@ void Connection::OnDatagram(const wire::Header& header, wire::Bytes body, const 
   if (header.type == wire::Type::kReset) {
     OnReset();
   } else if (header.type == wire::Type::kAccept) {
-    if (state_ == State::kConnecting) made_sense = OnAccept(body, header.path, now);
+    if (state_ == State::kConnecting) made_sense = OnAccept(body, header.path, grh, now);
   } else if (header.type == wire::Type::kReject) {
     if (state_ == State::kConnecting) made_sense = OnReject(body);
   } else {
@@ -217,13 +232,27 @@ bool Connection::OnOpenDatagram(const wire::Header& header, wire::Bytes body, co
                               now);
 }
 
-bool Connection::OnAccept(wire::Bytes body, uint32_t path, Time now) {
+bool Connection::OnAccept(wire::Bytes body, uint32_t path, const std::byte* grh, Time now) {
   const std::optional<wire::Accept> accept = wire::Take<wire::Accept>(body);
   if (!accept || !wire::IsValid(accept->terms) || body.size() > wire::kMaxPrivateData) return false;
   routes_->set_peer({accept->origin.index, accept->origin.token});
   peer_terms_ = accept->terms;
   private_data_.assign(body.begin(), body.end());
-  Open(path, now);
+  if (Choose(grh)) {
+    Open(path, now);
+  } else {
+    End(Code::kDeviceFailure);
+  }
+  return true;
+}
+
+// Keeps the address that the answer came from. False if the device has no handles for it.
+bool Connection::Choose(const std::byte* grh) {
+  if (handshake_.choice() == nullptr) return true;
+  verbs::Address chosen = routes_->destination(0);
+  chosen.gid = SourceIn(grh).value_or(chosen.gid);
+  if (!routes_->Aim(chosen).ok()) return false;
+  seat_.emplace(resources_.peers, id_.index, routes_->contacts().front(), options_.priority);
   return true;
 }
 
@@ -296,6 +325,7 @@ Time Connection::Service(Time now) {
   }
   state_ = State::kClosed;
   if (announced_) Announce(closed_event_, Event::Kind::kClosed, end_code_);
+  if (end_code_ == Code::kDeviceFailure) closed_event_.event.value = unsent_error_;
   return kNever;
 }
 

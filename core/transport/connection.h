@@ -87,7 +87,8 @@ class Connection {
 
   // Whether datagrams for it are still of any use.
   bool is_listening() const { return state_ < State::kEnding; }
-  void OnConnect(const wire::Connect& connect, wire::Bytes fragment, uint32_t path, Time now);
+  void OnConnect(const wire::Connect& connect, wire::Bytes fragment, uint32_t path,
+                 const std::byte* grh, Time now);
   void OnDatagram(const wire::Header& header, wire::Bytes body, const std::byte* grh, Time now);
   size_t OnLaneCompletions(wire::Stream stream, std::span<const verbs::Completion> completions,
                            Time now) {
@@ -98,6 +99,9 @@ class Connection {
 
   // The system said at `when` that nobody listens at `destination`, where that path leads.
   void OnRefused(uint32_t path, const verbs::Address& destination, Time when);
+
+  // This host would not send over that path.
+  void OnUnsent(uint32_t path, const verbs::DeviceEvent& event, Time when);
 
   // No datagram can reach the endpoint any more. Returns whether that ends it.
   bool OnDeviceLost() {
@@ -132,9 +136,10 @@ class Connection {
   };
 
   Status CheckAnswer(std::span<const std::byte> private_data) const;
-  void OnOffer(const wire::Origin& origin);
+  void OnOffer(const wire::Origin& origin, const std::byte* grh);
   bool OnOpenDatagram(const wire::Header& header, wire::Bytes body, const std::byte* grh, Time now);
-  bool OnAccept(wire::Bytes body, uint32_t path, Time now);
+  bool OnAccept(wire::Bytes body, uint32_t path, const std::byte* grh, Time now);
+  bool Choose(const std::byte* grh);
   bool OnReject(wire::Bytes body);
   bool OnClose(wire::Bytes body);
   bool OnPing(wire::Bytes body, uint32_t path, Time now);
@@ -154,6 +159,8 @@ class Connection {
   Time HalfOpenDeadline() const;
   Time PullLifeline(Time now);
   void ReviewSeat(Time now);
+  Time WatchRequest(Time now);
+  bool IsBlocked(Time now) const;
   void OnGone();
 
   void SayClose(bool is_last);
@@ -188,6 +195,9 @@ class Connection {
   uint32_t lifelines_pulled_ = 0;
   IndexSet refused_;  // Paths, since the peer was last heard.
   Time refused_at_ = kAtOnce;
+  IndexSet unsent_;  // Paths, since the peer last answered.
+  Time unsent_at_ = kAtOnce;
+  int unsent_error_ = 0;
   wire::Terms own_terms_{};
   wire::Terms peer_terms_{};
   Handshake handshake_;

@@ -17,6 +17,7 @@ constexpr int kRejectLingerPart = 16;
 constexpr int kLookPart = 8;  // A long pause of our own shows only if a turn falls due in it.
 constexpr int kLifelinePart = 8;
 constexpr int kSeatPart = 16;
+constexpr int kBlockedPart = 2;  // A route that is away for a moment costs no request.
 
 // By then a connection has heard enough of the peer to pace itself.
 constexpr uint64_t kArrivalsToSettle = 64;
@@ -40,15 +41,53 @@ Time Connection::WatchPeer(Time now) {
       vouched_at_ = std::max(vouched_at_, seat_->peer().vouched_at);
     }
   }
+  const Time verdict_at = state_ == State::kConnecting ? WatchRequest(now) : kNever;
+  if (!is_listening()) return kNever;
   const Time deadline = SilenceDeadline(now);
   if (now < deadline) {
     const bool has_no_probes = state_ != State::kOpen || seat_->is_waiting();
-    return has_no_probes ? std::min(deadline, now + resources_.cadence / kLookPart) : deadline;
+    return has_no_probes ? std::min({deadline, verdict_at, now + resources_.cadence / kLookPart})
+                         : deadline;
   }
   if (state_ == State::kOpen) SendReset();
   if (state_ != State::kRejecting) resources_.Note("peer_timed_out");
-  End(state_ == State::kRejecting ? Code::kRejected : Code::kPeerTimeout);
+  const Code silence = IsBlocked(now) ? Code::kDeviceFailure : Code::kPeerTimeout;
+  End(state_ == State::kRejecting ? Code::kRejected : silence);
   return kNever;
+}
+
+// Ends a request that is in vain, and otherwise returns when it will have proved to be.
+Time Connection::WatchRequest(Time now) {
+  const Choice* choice = handshake_.choice();
+  if (choice != nullptr && choice->refused_at() != kNever) {
+    const Time due =
+        resources_.attention.After(choice->refused_at(), choice->Grace(resources_.cadence));
+    if (now < due) return due;
+    if (choice->has_best_refused()) seat_->peer().refused_at = now;
+    OnGone();
+  } else if (const Time since = handshake_.blocked_since(); since != kNever) {
+    const Time due = since + resources_.cadence / kBlockedPart;
+    if (now < due) return due;
+    End(Code::kDeviceFailure);
+  }
+  return kNever;
+}
+
+// Whether the silence is this host's doing, since it sends on none of the paths.
+bool Connection::IsBlocked(Time now) const {
+  if (state_ == State::kConnecting) return handshake_.blocked_since() != kNever;
+  return routes_ && (routes_->all() - unsent_).empty() &&
+         unsent_at_ > now - resources_.config.peer_timeout / 2;
+}
+
+void Connection::OnUnsent(uint32_t path, const verbs::DeviceEvent& event, Time when) {
+  if (!is_listening() || path >= paths()) return;
+  handshake_.OnUnsent(path);
+  if (Choice* choice = handshake_.choice()) choice->OnUnsent(event.destination);
+  if (state_ == State::kOpen && streams_->unanswered_since() > unsent_at_) unsent_ = {};
+  unsent_.Insert(path);
+  unsent_at_ = when;
+  unsent_error_ = event.error;
 }
 
 // Those that have a seat hear the peer for those that wait, and give the seat up once under way.
@@ -141,6 +180,7 @@ bool Connection::OnPing(wire::Bytes body, uint32_t path, Time now) {
 
 // One rail may be walled off while the others work, so every contact that worked must refuse.
 void Connection::OnRefused(uint32_t path, const verbs::Address& destination, Time when) {
+  if (Choice* choice = handshake_.choice()) return choice->OnRefused(destination, when);
   if (!is_listening() || !seat_ || path >= routes_->size() ||
       routes_->destination(path) != destination) {
     return;

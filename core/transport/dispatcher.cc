@@ -89,6 +89,9 @@ void Dispatcher::OnRefused(const verbs::DeviceEvent& event, Time when) {
   }
   Connection* connection = connections_.Find({origin->index, origin->token});
   if (connection == nullptr) return;
+  if (event.kind == verbs::DeviceEvent::Kind::kUnsent) {
+    return connection->OnUnsent(header->path, event, when);
+  }
   connection->OnRefused(header->path, event.destination, when);
   connections_.Wake(origin->index);
 }
@@ -123,7 +126,7 @@ void Dispatcher::OnConnect(const Datagram& datagram, Time now) {
     return Answer(datagram, connect->origin, wire::Type::kReject,
                   wire::BytesOf(wire::Reject{wire::Reject::Reason::kDeclined}), now);
   }
-  connection->OnConnect(*connect, body, datagram.header.path, now);
+  connection->OnConnect(*connect, body, datagram.header.path, datagram.grh.data(), now);
   connections_.ChargeForConnect(connection->id().index);
   connections_.Wake(connection->id().index);
 }

@@ -105,7 +105,8 @@ void Endpoint::Engine::TakeRefusals(bool has_read_all) {
   if (!has_read_all && ++turns_waited < kMostTurnsWaited) return;
   turns_waited = 0;
   for (const verbs::DeviceEvent& event : std::span(events).first(std::exchange(event_count, 0))) {
-    if (event.kind == verbs::DeviceEvent::Kind::kRefused) {
+    using enum verbs::DeviceEvent::Kind;
+    if (event.kind == kRefused || event.kind == kUnsent) {
       dispatcher.OnRefused(event, events_polled_at);
     }
   }
@@ -273,6 +274,16 @@ bool Endpoint::CancelReceive(std::optional<ConnectionId> id, uint64_t tag) {
   receive->event.code = Code::kCancelled;
   resources.Finish(receive);
   return true;
+}
+
+std::vector<ConnectionId> Endpoint::TakersOf(std::span<const uint64_t> tags) const {
+  std::vector<ConnectionId> takers;
+  for (const Operation* operation : engine_->resources->operations.ListInUse()) {
+    if (std::ranges::binary_search(tags, operation->event.tag)) {
+      takers.push_back(operation->event.connection);
+    }
+  }
+  return takers;
 }
 
 Status Endpoint::Expose(const Exposure& exposure) {

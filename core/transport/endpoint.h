@@ -101,6 +101,9 @@ class Endpoint {
   // turn. With no id, a shared one. False if there is none.
   bool CancelReceive(std::optional<ConnectionId> id, uint64_t tag);
 
+  // Slow. The connections that hold the shared receives with these tags, which are sorted.
+  std::vector<ConnectionId> TakersOf(std::span<const uint64_t> tags) const;
+
   // The region must stay registered until Withdraw() has returned, or the endpoint is gone.
   Status Expose(const Exposure& exposure);
 

@@ -39,7 +39,7 @@ struct Event {
   ConnectionId connection;  // For a shared receive that was cancelled unused, all zero.
   uint64_t tag = 0;         // The caller's own: the operation's, or else the connection's.
   uint64_t size = 0;        // Of the message. With kTruncated, more than the receive could hold.
-  uint64_t value = 0;       // The immediate, or what an atomic found.
+  uint64_t value = 0;       // The immediate, what an atomic found, or for kClosed an errno or zero.
 };
 
 }  // namespace mprud

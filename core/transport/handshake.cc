@@ -13,6 +13,7 @@ constexpr uint32_t kPathsInRound = 4;
 constexpr uint32_t kRepeatedAtFullPace = 2;
 constexpr int kLeastRoundsInCadence = 64;
 constexpr int kLifelinesInCadence = 8;
+constexpr uint32_t kLeastBlockedRounds = 8;
 
 // With more open, each tries one path in a round, and all together one in so long.
 constexpr uint32_t kManyRequests = 64;
@@ -21,9 +22,15 @@ constexpr int kLeastRoundsAmongMany = 4;  // In a cadence.
 
 }  // namespace
 
-void Handshake::Request(const wire::Offer& offer, uint64_t nonce) {
+void Handshake::Request(const wire::Offer& offer, uint64_t nonce, const EndpointAddress& peer) {
   bytes_ = wire::EncodeOffer(offer);
   nonce_ = nonce;
+  if (peer.is_choice) choice_ = std::make_unique<Choice>(peer.contacts);
+}
+
+Time Handshake::blocked_since() const {
+  const uint32_t least = kLeastBlockedRounds + (choice_ != nullptr ? choice_->size() : 0);
+  return blocked_rounds_ >= least ? blocked_since_ : kNever;
 }
 
 bool Handshake::TakesLifeline(const Routes& routes, Duration cadence, Time now) {
@@ -35,12 +42,18 @@ bool Handshake::TakesLifeline(const Routes& routes, Duration cadence, Time now) 
 Time Handshake::Repeat(Routes& routes, uint32_t connecting, Duration cadence, Time now) {
   if (now < next_round_) return next_round_;
   started_ = std::min(started_, now);
+  const bool was_blocked = std::exchange(gone_out_, {}).empty() && rounds_ > 0;
+  blocked_rounds_ = was_blocked ? blocked_rounds_ + 1 : 0;
+  blocked_since_ = was_blocked ? std::min(blocked_since_, now) : kNever;
+  // A path that gets no handle sends nothing in this round.
+  if (choice_ != nullptr) static_cast<void>(routes.Aim(choice_->Next(now - started_)));
   if (RelabelsInRound(rounds_)) routes.Relabel(rounds_ % routes.size());
   const uint32_t paths =
       rounds_ == 0 || connecting > kManyRequests ? 1 : std::min(kPathsInRound, routes.size());
   const bool takes_lifeline = TakesLifeline(routes, cadence, now);
   for (uint32_t i = 0; i < paths; ++i) {
     const uint32_t path = turn_++ % routes.size();
+    gone_out_.Insert(path);
     // Each has its turn to go first, since a shallow buffer drops the end of every burst.
     const uint32_t fragments = wire::FragmentCount(bytes_.size());
     for (uint32_t sent = 0; sent < fragments; ++sent) {

@@ -11,10 +11,12 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <vector>
 
 #include "core/base/units.h"
+#include "core/transport/choice.h"
 #include "core/transport/routes.h"
 #include "core/wire/offer.h"
 
@@ -23,9 +25,16 @@ namespace mprud {
 class Handshake {
  public:
   // The connecting side.
-  void Request(const wire::Offer& offer, uint64_t nonce);
+  void Request(const wire::Offer& offer, uint64_t nonce, const EndpointAddress& peer);
   Time Repeat(Routes& routes, uint32_t connecting, Duration cadence, Time now);
-  Time started() const { return started_; }  // Or kNever.
+  Time started() const { return started_; }         // Or kNever.
+  Choice* choice() const { return choice_.get(); }  // Null if the peer's address is none.
+
+  // This host would not send the request over that path.
+  void OnUnsent(uint32_t path) { gone_out_.Erase(path); }
+
+  // Since when it has sent none at all, if that is too many to be chance. Otherwise kNever.
+  Time blocked_since() const;
 
   // The other side. False if the fragment does not fit the others.
   bool OnConnect(const wire::Connect& connect, wire::Bytes fragment, uint32_t path);
@@ -47,6 +56,10 @@ class Handshake {
   uint32_t asked_path_ = 0;
   uint8_t asked_round_ = 0;
   bool asked_ = false;
+  std::unique_ptr<Choice> choice_;
+  IndexSet gone_out_;  // The paths of the last round, as far as is known.
+  uint32_t blocked_rounds_ = 0;
+  Time blocked_since_ = kNever;
   Time started_ = kNever;
   Time next_round_ = kAtOnce;
   Time next_lifeline_ = kNever;

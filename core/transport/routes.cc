@@ -58,6 +58,14 @@ void Routes::Relabel(uint32_t path) {
   }
 }
 
+Status Routes::Aim(const verbs::Address& destination) {
+  for (PathRoute& route : routes_) {
+    if (std::exchange(route.route.destination, destination) == destination) continue;
+    resources_.transmitter.Retire(std::move(route.handle));
+  }
+  return Open(all());
+}
+
 Routes::Labels Routes::labels() const {
   Labels labels{};
   for (size_t path = 0; path < std::min(labels.size(), routes_.size()); ++path) {

@@ -58,6 +58,9 @@ class Routes {
   // Slow. Moves the path to another flow label, and so perhaps round a fault.
   void Relabel(uint32_t path);
 
+  // Slow. Leads every path to another address of the peer's one contact.
+  Status Aim(const verbs::Address& destination);
+
   // Before any path has been opened. The transmitter has that priority.
   void SetPriority(uint8_t priority);
 

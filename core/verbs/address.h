@@ -21,6 +21,9 @@ using Gid = std::array<uint8_t, 16>;
 Gid GidFromIpv4(uint32_t ipv4);
 std::optional<uint32_t> Ipv4FromGid(const Gid& gid);
 
+// 0.0.0.0 or ::, the address of a port that receives on all of its host's.
+inline bool IsWildcard(const Gid& gid) { return gid == Gid{} || Ipv4FromGid(gid) == 0U; }
+
 struct Address {
   Gid gid{};
   uint16_t lid = 0;  // InfiniBand's LID, or the UDP backend's port number.

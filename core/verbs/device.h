@@ -188,17 +188,19 @@ struct DeviceEvent {
     kPortDown,
     kPortUp,
     kRefused,  // The system says that nobody listens where a datagram went.
+    kUnsent,   // This host would not send a datagram.
   };
 
   Kind kind;
   uint32_t port;
 
-  // Of the refused datagram.
+  // Of that datagram.
   Address destination;
   uint32_t remote_queue_pair = 0;
   uint32_t immediate = 0;
   uint32_t quote_length = 0;
   std::array<std::byte, 32> quote{};  // The front of its payload.
+  int error = 0;                      // For kUnsent, the errno.
 };
 
 // One or more ports whose queue pairs can share completion queues and memory regions.

@@ -10,7 +10,8 @@
 
 namespace mprud {
 
-// One way into an endpoint: an address of one of its ports, and that port's shared queue.
+// One way into an endpoint: an address of one of its ports, and that port's shared queue. In a
+// request, the wildcard stands for the address that the request came from.
 struct Contact {
   verbs::Address address;
   uint8_t port = 0;
@@ -22,6 +23,10 @@ struct Contact {
 struct EndpointAddress {
   uint32_t mtu = 0;  // The smallest among its ports, or less if so configured.
   std::vector<Contact> contacts;
+
+  // For Connect(): the contacts differ only in their GIDs, and are alternatives, best first. All
+  // paths go to the one that answers.
+  bool is_choice = false;
 
   friend bool operator==(const EndpointAddress&, const EndpointAddress&) = default;
 };
