@@ -71,11 +71,6 @@ inline void DescribeAsSoftware(verbs::DeviceInfo& info) {
   info.jitter = std::chrono::milliseconds(4);
 }
 
-// The core heeds ECN, so its datagrams ask for marks in place of drops.
-constexpr uint8_t EcnCapable(uint8_t traffic_class) {
-  return (traffic_class & 3) == 0 ? traffic_class | 2 : traffic_class;
-}
-
 inline Status CheckPriority(const verbs::Route& route) {
   if (route.priority < verbs::kPriorities) return {};
   return Error{Code::kInvalidArgument,
@@ -94,10 +89,6 @@ class Device : public verbs::Device {
   // one already: poll again instead of sleeping. Call it before every sleep.
   virtual bool Arm() = 0;
   virtual int descriptor() const = 0;
-
-  // Datagrams of up to `mtu` bytes have been seen to cross. If a route later shrinks, a device
-  // that can fragment them does; anything longer is still dropped, so that probes tell the truth.
-  virtual void TrustMtu(uint32_t /*mtu*/) {}
 
  private:
   TrafficClasses traffic_classes_;

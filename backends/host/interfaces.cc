@@ -10,10 +10,13 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cerrno>
 #include <cstring>
 #include <memory>
 
 #include "backends/host/descriptor.h"
+#include "backends/host/socket_address.h"
+#include "backends/host/system_error.h"
 
 namespace mprud::host {
 namespace {
@@ -21,16 +24,12 @@ namespace {
 constexpr size_t kIpv4Offset = 12;
 
 std::optional<verbs::Gid> GidOf(const sockaddr* address) {
-  if (address == nullptr) return std::nullopt;
-  if (address->sa_family == AF_INET) {
-    sockaddr_in ipv4{};
-    std::memcpy(&ipv4, address, sizeof(ipv4));
-    return verbs::GidFromIpv4(ntohl(ipv4.sin_addr.s_addr));
+  if (address == nullptr || (address->sa_family != AF_INET && address->sa_family != AF_INET6)) {
+    return std::nullopt;
   }
-  if (address->sa_family != AF_INET6) return std::nullopt;
-  sockaddr_in6 ipv6{};
-  std::memcpy(&ipv6, address, sizeof(ipv6));
-  return std::bit_cast<verbs::Gid>(ipv6.sin6_addr);
+  SocketAddress copy{.any = *address};
+  std::memcpy(&copy, address, copy.size());
+  return copy.gid();
 }
 
 uint8_t PrefixBits(const sockaddr* netmask) {
@@ -42,6 +41,7 @@ uint8_t PrefixBits(const sockaddr* netmask) {
   return static_cast<uint8_t>(bits);
 }
 
+// Zero if the interface has just gone.
 uint32_t MtuOf(const Descriptor& socket, std::string_view name) {
   ifreq request{};
   name.copy(request.ifr_name, IFNAMSIZ - 1);
@@ -50,23 +50,32 @@ uint32_t MtuOf(const Descriptor& socket, std::string_view name) {
 
 }  // namespace
 
-std::vector<Interface> ListInterfaces() {
+Result<std::vector<Interface>> FindInterfaces() {
+  const std::string deed = "list the network interfaces";
   ifaddrs* first = nullptr;
-  if (getifaddrs(&first) != 0) return {};
+  if (getifaddrs(&first) != 0) return Cannot(deed, errno);
   const std::unique_ptr<ifaddrs, decltype(&freeifaddrs)> owner(first, freeifaddrs);
   const Descriptor socket(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  if (!socket.valid()) return Cannot(deed, errno);
   std::vector<Interface> interfaces;
   for (const ifaddrs* entry = first; entry != nullptr; entry = entry->ifa_next) {
     const std::optional<verbs::Gid> gid = GidOf(entry->ifa_addr);
     if (!gid) continue;
-    interfaces.push_back({.name = entry->ifa_name,
-                          .gid = *gid,
-                          .prefix_bits = PrefixBits(entry->ifa_netmask),
-                          .mtu = MtuOf(socket, entry->ifa_name),
-                          .running = (entry->ifa_flags & IFF_RUNNING) != 0,
-                          .loopback = (entry->ifa_flags & IFF_LOOPBACK) != 0});
+    interfaces.push_back(
+        {.name = entry->ifa_name,
+         .gid = *gid,
+         .prefix_bits = PrefixBits(entry->ifa_netmask),
+         .mtu = MtuOf(socket, entry->ifa_name),
+         .running = (entry->ifa_flags & IFF_RUNNING) != 0,
+         .loopback = (entry->ifa_flags & IFF_LOOPBACK) != 0,
+         .has_neighbours = (entry->ifa_flags & (IFF_NOARP | IFF_POINTOPOINT)) == 0});
   }
   return interfaces;
+}
+
+std::vector<Interface> ListInterfaces() {
+  Result<std::vector<Interface>> found = FindInterfaces();
+  return found.ok() ? *std::move(found) : std::vector<Interface>();
 }
 
 std::optional<verbs::Gid> ParseGid(std::string_view text) {

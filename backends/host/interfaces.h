@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "core/base/result.h"
 #include "core/verbs/address.h"
 
 namespace mprud::host {
@@ -21,9 +22,13 @@ struct Interface {
   uint32_t mtu = 0;           // Of an IP packet.
   bool running = false;       // Up, with a carrier.
   bool loopback = false;
+  bool has_neighbours = true;  // A tunnel or a dummy has none.
 };
 
 // Slow. In the kernel's order.
+Result<std::vector<Interface>> FindInterfaces();
+
+// The same, and none if the system does not say.
 std::vector<Interface> ListInterfaces();
 
 // Dotted IPv4, or IPv6. No names.

@@ -68,6 +68,7 @@ cc_library(
         "//backends/open",
         "//backends/open:environment",
         "//backends/setup:pools",
+        "//backends/udp",
         "//core/api",
         "//core/wire",
         "//tools/system:fmt",

@@ -36,12 +36,24 @@ std::optional<uint32_t> TakeNumber(std::string_view& text, char separator, uint3
   return number;
 }
 
+bool EndsChoice(const verbs::Address& last, std::span<const Contact> earlier) {
+  const auto is_alike = [&last](const Contact& one) {
+    return one.address.lid == last.lid && verbs::Ipv4FromGid(one.address.gid).has_value() ==
+                                              verbs::Ipv4FromGid(last.gid).has_value();
+  };
+  return verbs::IsWildcard(last.gid) && !earlier.empty() && std::ranges::all_of(earlier, is_alike);
+}
+
 std::optional<Contact> ParseContact(Scheme scheme, std::string_view text,
                                     std::span<const Contact> earlier) {
   const std::optional<verbs::Gid> gid = TakeGid(text);
   const std::optional<uint32_t> lid = TakeNumber(text, ':', UINT16_MAX);
-  if (!gid || !lid || !host::IsUnicast(*gid)) return std::nullopt;
+  if (!gid || !lid) return std::nullopt;
   const verbs::Address address{*gid, static_cast<uint16_t>(*lid)};
+  if (!earlier.empty() && verbs::IsWildcard(earlier.back().address.gid)) return std::nullopt;
+  if (!host::IsUnicast(*gid) && !(scheme == Scheme::kUdp && EndsChoice(address, earlier))) {
+    return std::nullopt;
+  }
   if (scheme == Scheme::kUdp) {
     if (*lid == 0 || !text.empty()) return std::nullopt;
     // Each socket is a port of its own.

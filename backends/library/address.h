@@ -2,6 +2,10 @@
 //
 //   udp://IP:PORT,...               udp://10.0.0.1:7000,[fd00::1]:7000
 //   rdma://GID:LID/PORT/QUEUE,...   rdma://10.0.0.1:0/0/17,[fe80::2]:4/1/18
+//
+// Over UDP a last entry with the wildcard says that the others are one socket, and so a choice:
+//
+//   udp://10.0.0.1:7000,10.0.1.1:7000,0.0.0.0:7000
 
 #ifndef MPRUD_BACKENDS_LIBRARY_ADDRESS_H_
 #define MPRUD_BACKENDS_LIBRARY_ADDRESS_H_

@@ -18,7 +18,23 @@
 namespace mprud::library {
 namespace {
 
-Instance& Unwrap(mprud_endpoint* endpoint) { return *reinterpret_cast<Instance*>(endpoint); }
+Instance& OwnerOf(mprud_endpoint* endpoint) { return *reinterpret_cast<Instance*>(endpoint); }
+Instance& OwnerOf(mprud_queue* queue) { return reinterpret_cast<Queue*>(queue)->owner(); }
+Instance& OwnerOf(mprud_region* region) { return *RegionOf(region)->owner; }
+
+template <typename Handle>
+bool NeedsFreeing(Handle* handle) {
+  return handle != nullptr && !OwnerOf(handle).is_inherited();
+}
+
+template <typename Handle>
+Instance& Enter(Handle* handle) {
+  if (OwnerOf(handle).is_inherited()) [[unlikely]] {
+    throw Inherited();
+  }
+  return OwnerOf(handle);
+}
+
 Queue& Unwrap(mprud_queue* queue) { return *reinterpret_cast<Queue*>(queue); }
 
 struct Needed {
@@ -69,8 +85,7 @@ mprud_status Hand(const Result<Object*>& made, Handle** handle) {
 
 mprud_status Free(mprud_region* region, IfBusy if_busy) {
   return Guard({}, [&] {
-    Region* used = library::RegionOf(region);
-    if (used == nullptr || used->owner->Free(*used, if_busy)) return MPRUD_OK;
+    if (!NeedsFreeing(region) || Enter(region).Free(*RegionOf(region), if_busy)) return MPRUD_OK;
     return Fail(
         MPRUD_ERR_BUSY,
         "open operations use the region; poll until they end, or use mprud_region_destroy()");
@@ -79,7 +94,7 @@ mprud_status Free(mprud_region* region, IfBusy if_busy) {
 
 mprud_status Free(mprud_queue* queue, IfBusy if_busy) {
   return Guard({}, [&] {
-    if (queue == nullptr || Unwrap(queue).owner().Free(Unwrap(queue), if_busy)) return MPRUD_OK;
+    if (!NeedsFreeing(queue) || Enter(queue).Free(Unwrap(queue), if_busy)) return MPRUD_OK;
     return Fail(MPRUD_ERR_BUSY,
                 "the queue has open operations or connections; poll until they end, or use "
                 "mprud_queue_destroy()");
@@ -105,8 +120,8 @@ mprud_status mprud_endpoint_open(const mprud_endpoint_options* options, mprud_en
 }
 
 void mprud_endpoint_close(mprud_endpoint* endpoint) {
-  if (endpoint == nullptr) return;
-  const std::unique_ptr<Instance> instance(&Unwrap(endpoint));
+  if (!NeedsFreeing(endpoint)) return;
+  const std::unique_ptr<Instance> instance(&OwnerOf(endpoint));
   Guard({}, [&] {
     instance->TakeLeave();
     return MPRUD_OK;
@@ -122,7 +137,7 @@ mprud_status mprud_region_register(mprud_endpoint* endpoint, void* data, size_t 
   return Guard({{"endpoint", endpoint}, {"region", region}}, [&] {
     mprud_region_options read;
     if (const mprud_status status = Read(options, data, length, read)) return status;
-    return Hand(Unwrap(endpoint).Register(BytesOf(data, length), read), region);
+    return Hand(Enter(endpoint).Register(BytesOf(data, length), read), region);
   });
 }
 
@@ -137,7 +152,7 @@ uint64_t mprud_region_key(const mprud_region* region) {
 mprud_status mprud_queue_open(mprud_endpoint* endpoint, uint32_t depth, mprud_queue** queue) {
   return Guard({{"endpoint", endpoint}, {"queue", queue}}, [&] {
     if (const mprud_status status = CheckRange("depth", depth, 0, 1 << 22)) return status;
-    return Hand(Unwrap(endpoint).OpenQueue(depth != 0 ? depth : 1024), queue);
+    return Hand(Enter(endpoint).OpenQueue(depth != 0 ? depth : 1024), queue);
   });
 }
 
@@ -151,14 +166,13 @@ int mprud_poll(mprud_queue* queue, mprud_event* events, int count, int64_t timeo
       return Fail(MPRUD_ERR_INVALID,
                   fmt::format("count is {}; pass an array of events and its length", count));
     }
-    return static_cast<int>(
-        Unwrap(queue).owner().Poll(Unwrap(queue), std::span(events, count), timeout_us));
+    return static_cast<int>(Enter(queue).Poll(Unwrap(queue), std::span(events, count), timeout_us));
   });
 }
 
 mprud_status mprud_queue_descriptor(mprud_queue* queue, int* descriptor) {
   return Guard({{"queue", queue}, {"descriptor", descriptor}}, [&] {
-    if (!Unwrap(queue).owner().has_engine()) {
+    if (!Enter(queue).has_engine()) {
       return Fail(MPRUD_ERR_INVALID,
                   "the endpoint has no engine thread; open it with MPRUD_ENGINE_THREAD");
     }
@@ -170,7 +184,7 @@ mprud_status mprud_queue_descriptor(mprud_queue* queue, int* descriptor) {
 
 mprud_status mprud_listen(mprud_queue* queue) {
   return Guard({{"queue", queue}}, [&] {
-    Instance& instance = Unwrap(queue).owner();
+    Instance& instance = Enter(queue);
     return instance.Call([&] {
       instance.router().Listen(&Unwrap(queue));
       return MPRUD_OK;
@@ -183,7 +197,7 @@ mprud_status mprud_connect(mprud_queue* queue, const char* address,
   return Guard({{"queue", queue}, {"address", address}, {"connection", connection}}, [&] {
     mprud_connection_options read;
     if (const mprud_status status = Read(options, read)) return status;
-    Instance& instance = Unwrap(queue).owner();
+    Instance& instance = Enter(queue);
     const Result<EndpointAddress> peer = instance.Resolve(address);
     if (!peer.ok()) return Fail(peer.error());
     const Result<ConnectionId> id = instance.Call([&] {
@@ -201,7 +215,7 @@ mprud_status mprud_accept(mprud_queue* queue, mprud_connection connection,
   return Guard({{"queue", queue}}, [&] {
     mprud_connection_options read;
     if (const mprud_status status = Read(options, read)) return status;
-    Instance& instance = Unwrap(queue).owner();
+    Instance& instance = Enter(queue);
     return Tell(instance.Call([&] {
       return instance.router().Accept(Unwrap(queue), IdOf(connection),
                                       BytesOf(read.private_data, read.private_length),
@@ -215,7 +229,7 @@ mprud_status mprud_reject(mprud_endpoint* endpoint, mprud_connection connection,
                           const void* private_data, size_t private_length) {
   return Guard({{"endpoint", endpoint}}, [&] {
     if (const mprud_status status = CheckPrivateData(private_data, private_length)) return status;
-    Instance& instance = Unwrap(endpoint);
+    Instance& instance = Enter(endpoint);
     return Tell(instance.Call([&] {
       return instance.router().Reject(IdOf(connection), BytesOf(private_data, private_length));
     }),
@@ -230,7 +244,7 @@ mprud_status mprud_set_traffic_class(mprud_endpoint* endpoint, uint32_t priority
         CheckRange("traffic_class", traffic_class, 0, UINT8_MAX) != MPRUD_OK) {
       return MPRUD_ERR_INVALID;
     }
-    Unwrap(endpoint).SetTrafficClass(static_cast<uint8_t>(priority),
+    Enter(endpoint).SetTrafficClass(static_cast<uint8_t>(priority),
                                      static_cast<uint8_t>(traffic_class));
     return MPRUD_OK;
   });
@@ -240,7 +254,7 @@ mprud_status mprud_set_flags(mprud_endpoint* endpoint, mprud_connection connecti
                              uint32_t flags) {
   return Guard({{"endpoint", endpoint}}, [&] {
     if (const mprud_status status = CheckChangeableFlags(flags)) return status;
-    Instance& instance = Unwrap(endpoint);
+    Instance& instance = Enter(endpoint);
     return Tell(instance.Call([&] {
       return instance.core().Change(IdOf(connection), (flags & MPRUD_PATIENT) != 0,
                                     DeniedBy(flags));
@@ -251,14 +265,14 @@ mprud_status mprud_set_flags(mprud_endpoint* endpoint, mprud_connection connecti
 
 mprud_status mprud_disconnect(mprud_endpoint* endpoint, mprud_connection connection) {
   return Guard({{"endpoint", endpoint}}, [&] {
-    Instance& instance = Unwrap(endpoint);
+    Instance& instance = Enter(endpoint);
     return Tell(instance.Call([&] { return instance.core().Close(IdOf(connection)); }), connection);
   });
 }
 
 mprud_status mprud_abort(mprud_endpoint* endpoint, mprud_connection connection) {
   return Guard({{"endpoint", endpoint}}, [&] {
-    Instance& instance = Unwrap(endpoint);
+    Instance& instance = Enter(endpoint);
     return Tell(instance.Call([&] { return instance.core().Abort(IdOf(connection)); }), connection);
   });
 }
@@ -266,12 +280,12 @@ mprud_status mprud_abort(mprud_endpoint* endpoint, mprud_connection connection) 
 mprud_status mprud_counter(mprud_endpoint* endpoint, mprud_connection connection, const char* name,
                            uint64_t* value) {
   return Guard({{"endpoint", endpoint}, {"name", name}, {"value", value}},
-               [&] { return ReadCounter(Unwrap(endpoint), connection, name, *value); });
+               [&] { return ReadCounter(Enter(endpoint), connection, name, *value); });
 }
 
 mprud_status mprud_post(mprud_queue* queue, const mprud_operation* operation) {
   return Guard({{"queue", queue}, {"operation", operation}}, [&] {
-    Instance& instance = Unwrap(queue).owner();
+    Instance& instance = Enter(queue);
     mprud_operation read;
     if (const mprud_status status = Read(*operation, instance, read)) return status;
     return instance.Post(Unwrap(queue), read);
@@ -280,7 +294,7 @@ mprud_status mprud_post(mprud_queue* queue, const mprud_operation* operation) {
 
 mprud_status mprud_cancel(mprud_queue* queue, mprud_connection connection, uint64_t context) {
   return Guard({{"queue", queue}}, [&] {
-    Instance& instance = Unwrap(queue).owner();
+    Instance& instance = Enter(queue);
     if (instance.Call(
             [&] { return instance.router().Cancel(Unwrap(queue), connection, context); })) {
       return MPRUD_OK;

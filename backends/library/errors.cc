@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include <array>
+#include <cinttypes>
 #include <cstdio>
+#include <cstring>
 #include <exception>
 #include <new>
 
@@ -63,6 +65,15 @@ mprud_status Tell(const Status& status, mprud_connection connection) {
               fmt::format("connection {}: {}", connection, status.error().message));
 }
 
+void TellOfBlockage(const mprud_event& closed) {
+  std::array<char, 128> cause{};
+  std::snprintf(last_error.data(), last_error.size(),
+                "connection %" PRIu64
+                ": this host would not carry its datagrams: %s; check its routes and firewall",
+                closed.connection,
+                strerror_r(static_cast<int>(closed.value), cause.data(), cause.size()));
+}
+
 mprud_status FailAsFull(const char* limit, uint32_t size) {
   std::snprintf(last_error.data(), last_error.size(),
                 "%s of %u is used up; poll for events and try again, or raise it", limit, size);
@@ -74,6 +85,8 @@ mprud_status FailWithException() noexcept {
     throw;
   } catch (const std::bad_alloc&) {
     return Fail(MPRUD_ERR_DEVICE, "out of memory; ask for smaller queues or fewer operations");
+  } catch (const Inherited& error) {
+    return Fail(MPRUD_ERR_INVALID, error.what());
   } catch (const std::exception& error) {
     return Fail(MPRUD_ERR_DEVICE, error.what());
   }

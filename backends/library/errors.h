@@ -28,6 +28,16 @@ struct Stopped : std::exception {
   }
 };
 
+// What calls throw in a forked child.
+struct Inherited : std::exception {
+  const char* what() const noexcept override {
+    return "the endpoint was opened before fork(), so this child may only close it; open another";
+  }
+};
+
+// For the end of a connection whose datagrams this host would not send.
+void TellOfBlockage(const mprud_event& closed);
+
 // Allocates nothing, since a busy caller meets it often.
 mprud_status FailAsFull(const char* limit, uint32_t size);
 

@@ -10,7 +10,6 @@
 #include <chrono>
 #include <cstdio>
 #include <cstring>
-#include <fstream>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -25,6 +24,8 @@
 #include "backends/open/environment.h"
 #include "backends/open/open.h"
 #include "backends/setup/pools.h"
+#include "backends/udp/presence.h"
+#include "backends/udp/udp.h"
 #include "core/wire/format.h"
 
 namespace mprud::library {
@@ -44,10 +45,12 @@ class HostPlatform final : public Platform {
     bool busy_poll;
     std::optional<uint32_t> mtu;
     std::optional<Duration> peer_timeout;
+    std::vector<verbs::Gid> offered;  // Over UDP, if no address was named.
+    std::vector<host::Interface> interfaces;
   };
 
-  HostPlatform(std::unique_ptr<host::Device> device, host::Bell bell, const Shape& shape)
-      : device_(std::move(device)), shape_(shape), bell_(std::move(bell)) {}
+  HostPlatform(std::unique_ptr<host::Device> device, host::Bell bell, Shape shape)
+      : device_(std::move(device)), shape_(std::move(shape)), bell_(std::move(bell)) {}
 
   verbs::Device& device() override { return *device_; }
   Scheme scheme() const override {
@@ -58,11 +61,24 @@ class HostPlatform final : public Platform {
     config.paths = shape_.paths;
     config.mtu = shape_.mtu;
     config.peer_timeout = shape_.peer_timeout.value_or(config.peer_timeout);
-    auto endpoint = setup::CreateSharedEndpoint(
+    return setup::CreateSharedEndpoint(
         *device_, shape_.pins, shape_.pins > 0 ? host::RaiseMemlockLimit() : std::nullopt, config);
-    // No probe has sized the routes, and fragments are better than silence.
-    if (endpoint.ok()) device_->TrustMtu((*endpoint)->address().mtu);
-    return endpoint;
+  }
+
+  std::vector<Contact> Publish(std::vector<Contact> own) const override {
+    if (shape_.offered.empty()) return own;
+    std::vector<Contact> contacts(shape_.offered.size(), own.front());
+    for (size_t i = 0; i < contacts.size(); ++i) contacts[i].address.gid = shape_.offered[i];
+    if (contacts.size() > 1) contacts.push_back(own.front());
+    return contacts;
+  }
+
+  std::vector<Contact> OrderByReach(std::vector<Contact> offered) const override {
+    std::vector<verbs::Gid> bound;
+    for (const verbs::PortInfo& port : device_->info().ports) {
+      bound.push_back(port.addresses.front().gid);
+    }
+    return udp::OrderByReach(std::move(offered), bound, shape_.interfaces);
   }
 
   void SetTrafficClass(uint8_t priority, uint8_t traffic_class) override {
@@ -129,19 +145,6 @@ Result<backends::Defaults> Choose(const PlatformOptions& options) {
   return backends::ReadDefaults(backends::ListVariables(), std::move(given));
 }
 
-// With no exchange to pair addresses by, UDP takes the one that other hosts most likely reach.
-host::Candidate MostReachable(const std::vector<host::Candidate>& candidates) {
-  std::ifstream routes("/proc/net/route");
-  std::string interface;
-  std::string destination;
-  for (std::string rest; routes >> interface >> destination && std::getline(routes, rest);) {
-    if (destination != "00000000") continue;
-    const auto found = std::ranges::find(candidates, interface, &host::Candidate::port);
-    if (found != candidates.end()) return *found;
-  }
-  return candidates.front();
-}
-
 // The device falls back to any free port, which no peer would know of.
 Status CheckPort(const verbs::DeviceInfo& info, uint16_t wanted) {
   for (const verbs::PortInfo& port : info.ports) {
@@ -165,12 +168,18 @@ Result<std::unique_ptr<Platform>> OpenPlatform(const PlatformOptions& options) {
   if (!choices.ok()) return choices.error();
   const Backend backend = choices->best();
   std::vector<host::Candidate> own = backend == Backend::kUdp ? choices->udp : choices->rdma;
-  if (backend == Backend::kUdp && wanted.addresses.empty()) own = {MostReachable(own)};
+  std::vector<host::Interface> interfaces = host::ListInterfaces();
+  udp::Presence presence;
+  if (backend == Backend::kUdp && wanted.addresses.empty()) {
+    presence = udp::ChoosePresence(own, interfaces, udp::FindDefaultRoute());
+    own = {presence.bound};
+  }
   own.resize(std::min<size_t>(own.size(), wire::kMaxPaths));
   wanted.addresses.clear();
   for (const host::Candidate& candidate : own) wanted.addresses.push_back(candidate.gid);
 
-  Result<std::unique_ptr<host::Device>> device = backends::Open(backend, wanted);
+  Result<std::unique_ptr<host::Device>> device =
+      backend == Backend::kUdp ? udp::OpenOn(own, wanted) : backends::Open(backend, wanted);
   if (!device.ok()) return device.error();
   if (backend == Backend::kUdp) {
     if (Status status = CheckPort((*device)->info(), options.port); !status.ok()) {
@@ -189,7 +198,8 @@ Result<std::unique_ptr<Platform>> OpenPlatform(const PlatformOptions& options) {
   auto platform = std::make_unique<HostPlatform>(
       *std::move(device), std::move(bell),
       HostPlatform::Shape{backend, paths, backends::CountPins(backend, own), options.busy_poll,
-                          chosen->mtu, chosen->peer_timeout});
+                          chosen->mtu, chosen->peer_timeout, std::move(presence.offered),
+                          std::move(interfaces)});
   return {std::move(platform)};
 }
 

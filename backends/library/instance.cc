@@ -27,6 +27,10 @@ constexpr Duration kLongestNeglect = microseconds(100);
 // A receiver holds a report back for up to half of this.
 constexpr Duration kTimeToReport = milliseconds(2);
 constexpr Duration kTimeToSend = microseconds(200);
+
+// For a message that has taken a shared receive whose region or queue is to go.
+constexpr Duration kTimeToFinish = milliseconds(500);
+
 constexpr size_t kAbortsInTurn = 8;  // So that their resets find room in the send queues.
 
 Time After(Time now, int64_t timeout_us) {
@@ -74,7 +78,7 @@ Result<std::unique_ptr<Instance>> Instance::Open(const mprud_endpoint_options& o
 Instance::Instance(std::unique_ptr<Platform> platform, std::unique_ptr<Endpoint> core,
                    const mprud_endpoint_options& options)
     : platform_(std::move(platform)),
-      address_(FormatAddress(platform_->scheme(), core->address().contacts)),
+      address_(FormatAddress(platform_->scheme(), platform_->Publish(core->address().contacts))),
       mtu_(core->address().mtu),
       patience_(platform_->patience()),
       busy_poll_((options.flags & MPRUD_BUSY_POLL) != 0),
@@ -133,7 +137,14 @@ Result<EndpointAddress> Instance::Resolve(std::string_view address) const {
   Result<std::vector<Contact>> contacts = ParseAddress(platform_->scheme(), address);
   if (!contacts.ok()) return contacts.error();
   // The handshake tells the peer's MTU.
-  return EndpointAddress{mtu_, *std::move(contacts)};
+  if (!verbs::IsWildcard(contacts->back().address.gid)) {
+    return EndpointAddress{mtu_, *std::move(contacts)};
+  }
+  contacts->pop_back();
+  for (Contact& contact : *contacts) contact.port = 0;
+  EndpointAddress choice{mtu_, platform_->OrderByReach(*std::move(contacts))};
+  choice.is_choice = choice.contacts.size() > 1;
+  return choice;
 }
 
 template <typename Object>
@@ -191,16 +202,20 @@ Result<Queue*> Instance::OpenQueue(uint32_t depth) {
 // A router that has stopped uses nothing.
 template <typename Release>
 bool Instance::Insist(IfBusy if_busy, const Release& release) {
-  for (bool is_free = false; TryCall([&] { is_free = release(); }) && !is_free;) {
+  Time waits_until = kNever;
+  Eviction eviction = Eviction::kGentle;
+  for (bool is_free = false; TryCall([&] { is_free = release(eviction); }) && !is_free;) {
     if (if_busy == IfBusy::kRefuse) return false;
+    waits_until = std::min(waits_until, platform_->Now() + kTimeToFinish);
     LetWork(kTimeToSend);
+    if (platform_->Now() >= waits_until) eviction = Eviction::kForced;
   }
   return true;
 }
 
 bool Instance::Free(Region& region, IfBusy if_busy) {
-  const bool is_free = Insist(if_busy, [&] {
-    if (if_busy == IfBusy::kEvict && region.uses > 0) Abort(router_.Evict(region));
+  const bool is_free = Insist(if_busy, [&](Eviction eviction) {
+    if (if_busy == IfBusy::kEvict && region.uses > 0) Abort(router_.Evict(region, eviction));
     if (region.uses == 0) core().Withdraw(region.key);
     return region.uses == 0;
   });
@@ -213,8 +228,8 @@ bool Instance::Free(Queue& queue, IfBusy if_busy) {
   bool has_peers = false;
   if (if_busy == IfBusy::kEvict) TryCall([&] { has_peers = queue.usage().connections > 0; });
   if (has_peers) LetWork(kTimeToReport);
-  const bool is_free = Insist(if_busy, [&] {
-    if (if_busy == IfBusy::kEvict) Abort(router_.Evict(queue));
+  const bool is_free = Insist(if_busy, [&](Eviction eviction) {
+    if (if_busy == IfBusy::kEvict) Abort(router_.Evict(queue, eviction));
     return router_.Release(queue);
   });
   if (!is_free) return false;

@@ -17,6 +17,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "backends/host/fork.h"
 #include "backends/library/budget.h"
 #include "backends/library/engine.h"
 #include "backends/library/entry.h"
@@ -42,6 +43,10 @@ class Instance {
 
   // Stops the engine thread, and tells the peers. Only the destructor may follow.
   void TakeLeave();
+
+  // A fork has copied it. The copy has no engine thread and may be in mid-turn, and its device is
+  // the parent's. So nothing of it may be used, or even destroyed.
+  bool is_inherited() const { return birthmark_.is_inherited(); }
 
   const std::string& address() const { return address_; }
   Result<EndpointAddress> Resolve(std::string_view address) const;
@@ -112,6 +117,7 @@ class Instance {
   std::unique_ptr<Engine> engine_;
   Duration patience_;
   bool busy_poll_;
+  host::Birthmark birthmark_;
   Time last_turn_{};
   std::atomic<int> spare_cores_ = 0;  // After one for the engine and one for each queue.
   Budget budget_;

@@ -11,6 +11,7 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "backends/library/address.h"
 #include "core/base/result.h"
@@ -49,6 +50,13 @@ class Platform {
   // For connections that are made afterwards. Any thread may call it. A simulated fabric has one
   // class for each priority, and pays no heed.
   virtual void SetTrafficClass(uint8_t /*priority*/, uint8_t /*traffic_class*/) {}
+
+  // What peers are given for the endpoint's own contacts. A last one with the wildcard makes the
+  // others a choice.
+  virtual std::vector<Contact> Publish(std::vector<Contact> own) const { return own; }
+
+  // Those of a peer's choice that are worth trying, best first. Any thread may call it.
+  virtual std::vector<Contact> OrderByReach(std::vector<Contact> offered) const { return offered; }
 
   // A poll with no timeout reads the clock and never waits, so a simulated clock must let some
   // time pass here too.

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "backends/library/errors.h"
+
 namespace mprud::library {
 
 Queue::Queue(Instance& owner, uint32_t depth, std::function<void()> catch_up)
@@ -51,6 +53,7 @@ size_t Queue::Take(std::span<mprud_event> out) {
       late_ -= entry->is_late ? 1 : 0;
       pool_.Give(entry);
     } else {
+      if (entry->event.value != 0) TellOfBlockage(entry->event);
       notices_.fetch_sub(1, std::memory_order_relaxed);
       lent_.Push(entry);
     }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <iterator>
 #include <memory>
 #include <optional>
 #include <utility>
@@ -222,6 +223,7 @@ void Router::Announce(Queue& queue, mprud_kind kind, const Event& event, bool wi
                   .connection = NameOf(event.connection),
                   .context = event.tag,
                   .length = entry->private_data.size(),
+                  .value = event.value,
                   .data = entry->private_data.data()};
   Deliver(queue, entry.release());
 }
@@ -280,22 +282,30 @@ bool Router::Cancel(const Queue& queue, mprud_connection connection, uint64_t co
   return false;
 }
 
-// A shared receive that a message has taken is left to end by itself.
-std::vector<ConnectionId> Router::EvictIf(const std::function<bool(const Entry&)>& uses) {
+std::vector<ConnectionId> Router::EvictIf(Eviction eviction,
+                                          const std::function<bool(const Entry&)>& uses) {
   Dispatch();
   std::vector<ConnectionId> ids;
+  std::vector<uint64_t> taken;
   for (const Entry* entry = oldest_; entry != nullptr; entry = entry->newer) {
-    if (uses(*entry) && !TryCancel(*entry) && entry->operation.connection != 0) {
+    if (!uses(*entry) || TryCancel(*entry)) continue;
+    if (entry->operation.connection != 0) {
       ids.push_back(IdOf(entry->operation.connection));
+    } else if (eviction == Eviction::kForced) {
+      taken.push_back(TagOf(*entry));
     }
+  }
+  if (!taken.empty()) {
+    std::ranges::sort(taken);
+    std::ranges::copy(core_->TakersOf(taken), std::back_inserter(ids));
   }
   Dispatch();
   return ids;
 }
 
-std::vector<ConnectionId> Router::Evict(const Queue& queue) {
+std::vector<ConnectionId> Router::Evict(const Queue& queue, Eviction eviction) {
   std::vector<ConnectionId> ids =
-      EvictIf([&queue](const Entry& entry) { return entry.queue == &queue; });
+      EvictIf(eviction, [&queue](const Entry& entry) { return entry.queue == &queue; });
   for (uint32_t index = 0; index < links_.size(); ++index) {
     const Link& link = links_[index];
     if (link.queue == &queue && link.role != Link::Role::kRequested) {
@@ -305,8 +315,8 @@ std::vector<ConnectionId> Router::Evict(const Queue& queue) {
   return ids;
 }
 
-std::vector<ConnectionId> Router::Evict(const Region& region) {
-  return EvictIf([&region](const Entry& entry) {
+std::vector<ConnectionId> Router::Evict(const Region& region, Eviction eviction) {
+  return EvictIf(eviction, [&region](const Entry& entry) {
     return std::ranges::any_of(BuffersOf(entry.operation), [&region](const mprud_buffer& buffer) {
       return RegionOf(buffer.region) == &region;
     });

@@ -34,6 +34,9 @@ inline ConnectionId IdOf(mprud_connection name) {
   return {static_cast<uint32_t>(name >> 32), static_cast<uint32_t>(name)};
 }
 
+// Whether a message that has taken a shared receive is left to end by itself, or is cut off.
+enum class Eviction : uint8_t { kGentle, kForced };
+
 class Router {
  public:
   // `on_stop` must not allocate.
@@ -81,8 +84,8 @@ class Router {
   bool Cancel(const Queue& queue, mprud_connection connection, uint64_t context);
 
   // Cancels the receives that use it. Returns the connections that must be aborted for the rest.
-  std::vector<ConnectionId> Evict(const Queue& queue);
-  std::vector<ConnectionId> Evict(const Region& region);
+  std::vector<ConnectionId> Evict(const Queue& queue, Eviction eviction);
+  std::vector<ConnectionId> Evict(const Region& region, Eviction eviction);
 
   // False if it is in use. Otherwise it is never touched again.
   bool Release(Queue& queue);
@@ -105,7 +108,8 @@ class Router {
   void Refuse(Entry* entry, Code code);
   void Finish(Entry* entry, const Event& event);
   bool TryCancel(const Entry& entry);
-  std::vector<ConnectionId> EvictIf(const std::function<bool(const Entry&)>& uses);
+  std::vector<ConnectionId> EvictIf(Eviction eviction,
+                                    const std::function<bool(const Entry&)>& uses);
 
   bool Dispatch();
   void OnRequest(const Event& event);

@@ -8,6 +8,7 @@
 #include <bit>
 #include <chrono>
 #include <random>
+#include <system_error>
 #include <utility>
 
 #include "backends/host/clock.h"
@@ -203,7 +204,7 @@ Status Probe(Channel& channel, Link& link, uint32_t mtu, uint32_t samples) {
     if (largest != 0 && (link.mtu == 0 || largest < link.mtu)) link.mtu = largest;
   }
   if (link.backend == Backend::kRdma) link.mtu = std::bit_floor(link.mtu);
-  if (link.mtu != 0) link.device->TrustMtu(link.mtu);
+  link.unsent_error = prober.unsent_error();
   return {};
 }
 
@@ -272,9 +273,15 @@ Status RequireLivePath(const Link& link) {
         host::FormatGid(path.local.gid) + " to " + host::FormatGid(path.remote.gid);
     if (std::ranges::count(pairs, pair) == 0) pairs.push_back(pair);
   }
-  return Error{Code::kPeerTimeout,
-               fmt::format("no datagram crossed any path and back on {} ({}); {}", link.device_name,
-                           fmt::join(pairs, ", "), AdviseOnDeadPath(link.backend))};
+  std::string cause;
+  if (link.unsent_error != 0) {
+    cause = ", and this host would not send them: " +
+            std::generic_category().message(link.unsent_error);
+  }
+  return Error{
+      Code::kPeerTimeout,
+      fmt::format("no datagram crossed any path and back on {} ({}){}; {}", link.device_name,
+                  fmt::join(pairs, ", "), cause, AdviseOnDeadPath(link.backend))};
 }
 
 Result<ConnectionId> Join(Channel& channel, const Link& link, Endpoint& endpoint, uint64_t nonce) {

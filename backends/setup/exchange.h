@@ -47,8 +47,9 @@ struct Link {
   uint32_t pins = 0;  // How many times over registered memory counts against the memlock limit.
   std::vector<LinkPath> paths;
   bool named_addresses = false;  // By either side.
-  uint32_t mtu = 0;    // What every live path carries, and the device trusts. Zero if all are dead.
-  std::string notice;  // For the user, if this side gave up its RDMA device.
+  uint32_t mtu = 0;              // What every live path carries. Zero if all are dead.
+  std::string notice;            // For the user, if this side gave up its RDMA device.
+  int unsent_error = 0;          // As the Prober's.
 };
 
 // For seeds and nonces.

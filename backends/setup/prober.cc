@@ -108,7 +108,12 @@ bool Prober::Turn(Time now) {
   }
   // The device does its chores in this call. An endpoint will read the ports' states afresh.
   std::array<verbs::DeviceEvent, 8> events{};
-  device_.PollEvents(events);
+  for (size_t polled = events.size(); polled == events.size();) {
+    polled = device_.PollEvents(events);
+    for (const verbs::DeviceEvent& event : std::span(events).first(polled)) {
+      if (event.kind == verbs::DeviceEvent::Kind::kUnsent) unsent_error_ = event.error;
+    }
+  }
   std::array<verbs::Completion, 4 * kDepth> burst{};
   const size_t count = completions_->Poll(burst);
   for (const verbs::Completion& completion : std::span(burst).first(count)) {

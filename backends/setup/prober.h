@@ -40,6 +40,9 @@ class Prober {
   bool done() const;
   std::vector<ProbeResult> results() const;
 
+  // The errno with which this host last refused to send a probe, or zero.
+  int unsent_error() const { return unsent_error_; }
+
  private:
   struct Path {
     uint32_t port = 0;
@@ -67,6 +70,7 @@ class Prober {
   std::vector<Path> paths_;
   std::optional<Time> started_;
   std::optional<Time> first_answer_;
+  int unsent_error_ = 0;
 };
 
 }  // namespace mprud::setup

@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <new>
 #include <string>
 
@@ -18,9 +19,10 @@ class KeyTable::Registration final : public verbs::MemoryRegion {
 };
 
 // Mapped whole, so that any key at all can be looked up with no check of its bounds.
-KeyTable::KeyTable()
+KeyTable::KeyTable(uint32_t capacity)
     : regions_(static_cast<Region*>(mmap(nullptr, kBytes, PROT_READ | PROT_WRITE,
-                                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0))) {
+                                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0))),
+      capacity_(std::min(capacity, kMostRegions)) {
   if (regions_ == MAP_FAILED) throw std::bad_alloc();
   madvise(regions_, kBytes, MADV_NOHUGEPAGE);
 }
@@ -31,27 +33,27 @@ Result<std::unique_ptr<verbs::MemoryRegion>> KeyTable::Register(std::span<const 
                                                                 verbs::Access access) {
   const std::lock_guard lock(mutex_);
   uint32_t place = first_free_;
-  if (place != kCapacity) {
+  if (place != kMostRegions) {
     first_free_ = regions_[place].next_free;
-  } else if (ever_used_ < kCapacity) {
+  } else if (ever_used_ < capacity_) {
     place = ever_used_++;
   } else {
-    return Error{Code::kExhausted, "all " + std::to_string(kCapacity) +
+    return Error{Code::kExhausted, "all " + std::to_string(capacity_) +
                                        " memory regions are in use; register fewer, larger ones"};
   }
   Region& region = regions_[place];
   // The count is never zero, when it is new or when it wraps, so no key is.
   region = {.begin = reinterpret_cast<uintptr_t>(bytes.data()),
             .size = bytes.size(),
-            .key = region.key >= kCapacity ? region.key : kCapacity + place,
+            .key = region.key >= kMostRegions ? region.key : kMostRegions + place,
             .writable = access == verbs::Access::kWritable};
   return {std::make_unique<Registration>(bytes, region.key, *this)};
 }
 
 void KeyTable::Release(uint32_t key) {
   const std::lock_guard lock(mutex_);
-  regions_[key % kCapacity] = {.key = key + kCapacity, .next_free = first_free_};
-  first_free_ = key % kCapacity;
+  regions_[key % kMostRegions] = {.key = key + kMostRegions, .next_free = first_free_};
+  first_free_ = key % kMostRegions;
 }
 
 }  // namespace mprud::soft

@@ -18,10 +18,10 @@ namespace mprud::soft {
 
 class KeyTable {
  public:
-  static constexpr uint32_t kCapacity = 65536;
+  static constexpr uint32_t kMostRegions = 1 << 20;
   static constexpr int64_t kForbidden = -1;
 
-  KeyTable();
+  explicit KeyTable(uint32_t capacity = 1 << 16);
   ~KeyTable();
 
   KeyTable(const KeyTable&) = delete;
@@ -42,7 +42,7 @@ class KeyTable {
     return Allows(second) ? int64_t{first.length} + second.length : kForbidden;
   }
 
-  bool IsWritable(uint32_t key) const { return regions_[key % kCapacity].writable; }
+  bool IsWritable(uint32_t key) const { return regions_[key % kMostRegions].writable; }
 
  private:
   class Registration;
@@ -56,7 +56,7 @@ class KeyTable {
     bool writable;
   };
 
-  static constexpr size_t kBytes = kCapacity * sizeof(Region);
+  static constexpr size_t kBytes = kMostRegions * sizeof(Region);
 
   void Release(uint32_t key);
 
@@ -67,15 +67,16 @@ class KeyTable {
 
   template <typename Entry>
   bool Covers(const Entry& entry) const {
-    const Region& region = regions_[entry.key % kCapacity];
+    const Region& region = regions_[entry.key % kMostRegions];
     const uintptr_t offset = reinterpret_cast<uintptr_t>(entry.address) - region.begin;
     return region.key == entry.key && offset <= region.size && entry.length <= region.size - offset;
   }
 
   Region* regions_;
+  uint32_t capacity_;
   std::mutex mutex_;  // Any thread may register and release. Looking up a live key needs no lock.
   uint32_t ever_used_ = 0;
-  uint32_t first_free_ = kCapacity;  // Among those, or kCapacity for none.
+  uint32_t first_free_ = kMostRegions;  // Among those, or kMostRegions for none.
 };
 
 }  // namespace mprud::soft

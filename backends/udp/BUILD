@@ -1,5 +1,10 @@
 load("//tools/bazel:cc.bzl", "cc_library")
 
+PUBLIC = [
+    "presence.h",
+    "udp.h",
+]
+
 cc_library(
     name = "udp",
     srcs = glob(
@@ -7,9 +12,9 @@ cc_library(
             "*.cc",
             "*.h",
         ],
-        exclude = ["udp.h"],
+        exclude = PUBLIC,
     ),
-    hdrs = ["udp.h"],
+    hdrs = PUBLIC,
     visibility = [
         "//backends:__subpackages__",
         "//tests:__subpackages__",
@@ -20,7 +25,7 @@ cc_library(
         "//backends/soft",
         "//core/base",
         "//core/verbs",
-        "//tools/system:asio",
+        "//core/wire",
     ],
 )
 

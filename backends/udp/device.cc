@@ -5,39 +5,46 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
-#include <cstring>
-#include <functional>
+#include <ctime>
 #include <memory>
 #include <span>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include "backends/host/descriptor.h"
+#include "backends/host/fork.h"
 #include "backends/host/interfaces.h"
+#include "backends/host/system_error.h"
 #include "backends/soft/key_table.h"
 #include "backends/soft/queues.h"
+#include "backends/udp/mishaps.h"
 #include "backends/udp/receiver.h"
 #include "backends/udp/sender.h"
+#include "backends/udp/source_ports.h"
 #include "backends/udp/survey.h"
 #include "backends/udp/udp.h"
+#include "core/base/index_set.h"
 
 namespace mprud::udp {
 namespace {
 
 constexpr size_t kMostPorts = 64;
-constexpr size_t kSourcePorts = 256;     // For each address and priority. Flow labels share them.
 constexpr uint32_t kFirstQueuePair = 2;  // As on a NIC.
+
+// Changes every few milliseconds, and costs next to nothing.
+int64_t Tick() {
+  timespec time{};
+  clock_gettime(CLOCK_MONOTONIC_COARSE, &time);
+  return time.tv_sec * 1'000'000'000 + time.tv_nsec;
+}
 
 class CompletionQueue;
 class QueuePair;
 
 class Device final : public host::Device {
  public:
-  explicit Device(host::DeviceOptions options)
-      : options_(std::move(options)),
-        poller_(epoll_create1(EPOLL_CLOEXEC)),
-        targets_(kFirstQueuePair) {
+  explicit Device(const host::DeviceOptions& options)
+      : host::Device(options), options_(options), targets_(kFirstQueuePair) {
     info_.max_queue_depth = soft::kMaxQueueDepth;
     host::DescribeAsSoftware(info_);
   }
@@ -55,49 +62,46 @@ class Device final : public host::Device {
   Result<std::unique_ptr<verbs::AddressHandle>> CreateAddressHandle(
       const verbs::Route& route) override;
 
-  // A link that is down only loses datagrams, and its sockets work again when it returns.
-  size_t PollEvents(std::span<verbs::DeviceEvent> /*out*/) override { return 0; }
+  // No port goes down. A link that does only loses datagrams, and works again when it returns.
+  size_t PollEvents(std::span<verbs::DeviceEvent> out) override;
 
   bool Arm() override;
   int descriptor() const override { return poller_.get(); }
-  void TrustMtu(uint32_t mtu) override { sender_.set_trusted_mtu(mtu); }
 
  private:
   friend CompletionQueue;
   friend QueuePair;
 
-  // Wakes a sleeper, and names no port.
-  static constexpr uint32_t kRoomToSend = UINT32_MAX;
-
   struct Port {
-    Local local;
     std::unique_ptr<Receiver> receiver;
-    std::vector<std::weak_ptr<Socket>> senders{verbs::kPriorities * kSourcePorts};
+    SourcePorts sources;
   };
 
   struct Waiting {
     soft::QueuePair* queue_pair;
-    const Socket* full;
+    Obstacle obstacle;
   };
 
-  bool Watch(int descriptor, uint32_t events, uint32_t name);
-  const Socket* Drain(soft::QueuePair& queue_pair);
+  Obstacle Drain(soft::QueuePair& queue_pair);
   void Send(soft::QueuePair& queue_pair);
   void ResumeSends();
   void Receive();
+  IndexSet Attend();
 
   host::DeviceOptions options_;
   verbs::DeviceInfo info_;
-  soft::KeyTable keys_;
-  host::Descriptor poller_;
-  SocketMaker sockets_;
-  Sender sender_;
+  soft::KeyTable keys_{soft::KeyTable::kMostRegions};
+
+  // It names a receiving socket by its port's number, and a sending one by its SourcePort.
+  host::UnsharedDescriptor poller_{[] { return epoll_create1(EPOLL_CLOEXEC); }};
+  Mishaps mishaps_;
+  Sender sender_{mishaps_};
   std::vector<Port> ports_;
   std::vector<Target> targets_;
   std::vector<Waiting> waiting_;
   std::vector<const soft::CompletionQueue*> completion_queues_;
   uint64_t completions_lost_ = 0;
-  bool has_awaited_room_ = false;
+  int64_t attended_at_ = 0;  // A tick, or zero after a sleep.
 };
 
 class CompletionQueue final : public soft::CompletionQueue {
@@ -148,17 +152,30 @@ class QueuePair final : public soft::QueuePair {
 };
 
 Status Device::AddPort(const host::Candidate& candidate) {
-  const Local local{candidate.gid, candidate.port};
-  Result<Socket> socket = sockets_.ForReceiving(local, options_.udp_port);
-  if (!socket.ok()) return socket.error();
   const auto port = static_cast<uint32_t>(ports_.size());
-  if (!Watch(socket->descriptor(), EPOLLIN, port)) {
-    return Error{Code::kDeviceFailure, std::string("cannot watch a UDP socket: ") +
-                                           std::strerror(errno) + "; check `ulimit -n`"};
+  const Local local{candidate.gid, candidate.port};
+  Result<std::unique_ptr<Socket>> socket = Socket::ForReceiving(local, options_.udp_port);
+  if (!socket.ok()) return socket.error();
+  epoll_event event{.events = EPOLLIN, .data = {.u64 = port}};
+  if (epoll_ctl(poller_.get(), EPOLL_CTL_ADD, (*socket)->descriptor(), &event) != 0) {
+    const int error = poller_.valid() ? errno : poller_.error();
+    return host::Cannot("watch a UDP socket", error);
   }
-  info_.ports.push_back({.mtu = candidate.mtu, .addresses = {{local.gid, socket->port()}}});
+  Result<SourcePorts> sources = SourcePorts::Open(local, port, poller_);
+  if (!sources.ok()) return sources.error();
+
+  Here here{{local.gid}};
+  if (verbs::IsWildcard(local.gid)) {
+    for (const host::Interface& interface : host::ListInterfaces()) {
+      here.own.push_back(interface.gid);
+    }
+  }
+  // A peer's socket is taken to hold as much as ours.
+  info_.batch_bytes = std::min(info_.batch_bytes, (*socket)->buffer_bytes());
+  info_.ports.push_back({.mtu = candidate.mtu, .addresses = {{local.gid, (*socket)->port()}}});
   ports_.push_back(
-      {local, std::make_unique<Receiver>(*std::move(socket), local.gid, port, targets_)});
+      {std::make_unique<Receiver>(*std::move(socket), local.gid, std::move(here), port, targets_),
+       *std::move(sources)});
   return {};
 }
 
@@ -189,85 +206,111 @@ Result<std::unique_ptr<verbs::AddressHandle>> Device::CreateAddressHandle(
     const verbs::Route& route) {
   if (const Status status = soft::CheckPort(route.port, info_); !status.ok()) return status.error();
   if (const Status status = host::CheckPriority(route); !status.ok()) return status.error();
-  Port& port = ports_[route.port];
-  if (verbs::Ipv4FromGid(port.local.gid).has_value() !=
+  const verbs::Gid& local = info_.ports[route.port].addresses.front().gid;
+  if (verbs::Ipv4FromGid(local).has_value() !=
       verbs::Ipv4FromGid(route.destination.gid).has_value()) {
-    return Error{Code::kInvalidArgument, host::FormatGid(port.local.gid) + " cannot reach " +
+    return Error{Code::kInvalidArgument, host::FormatGid(local) + " cannot reach " +
                                              host::FormatGid(route.destination.gid) +
                                              "; pair IPv4 with IPv4, and IPv6 with IPv6"};
   }
+  Port& port = ports_[route.port];
   auto handle = std::make_unique<AddressHandle>();
-  handle->destination = SocketAddress::Of(route.destination);
-  const auto senders = std::span(port.senders).first((route.priority + 1) * kSourcePorts);
-  std::weak_ptr<Socket>& shared = senders.last(kSourcePorts)[route.flow_label % kSourcePorts];
-  handle->socket = shared.lock();
-  if (handle->socket == nullptr) {
-    Result<Socket> socket = sockets_.ForSending(
-        port.local,
-        verbs::TrafficClassOf(route.priority, host::EcnCapable(options_.traffic_class)));
-    if (socket.ok()) {
-      shared = handle->socket = std::make_shared<Socket>(*std::move(socket));
-    } else {
-      // Descriptors have run out, or the address is away for now. Another source port will do,
-      // of this priority or else the nearest below.
-      const auto other = std::find_if_not(senders.rbegin(), senders.rend(),
-                                          std::mem_fn(&std::weak_ptr<Socket>::expired));
-      if (other == senders.rend()) return socket.error();
-      handle->socket = other->lock();
-    }
-  }
+  handle->source = port.sources.For(route.flow_label, route.priority);
+  handle->destination = host::SocketAddress::Of(route.destination);
+  handle->traffic_class = traffic_classes().Of(route.priority);
+  handle->stays_here = port.receiver->here().Has(route.destination.gid);
   return {std::move(handle)};
+}
+
+size_t Device::PollEvents(std::span<verbs::DeviceEvent> out) {
+  if (const int64_t tick = Tick(); tick != attended_at_) {
+    attended_at_ = tick;
+    Attend();
+  }
+  return mishaps_.empty() ? 0 : mishaps_.Take(out);
 }
 
 bool Device::Arm() {
   if (!options_.can_sleep) return false;
-  ResumeSends();
-  for (const Waiting& waiting : waiting_) {
-    has_awaited_room_ = true;
-    if (!Watch(waiting.full->descriptor(), EPOLLOUT | EPOLLONESHOT, kRoomToSend)) return false;
+  attended_at_ = 0;
+  if (!waiting_.empty()) {
+    Attend();  // From here on, each departure is news.
+    ResumeSends();
   }
-  return std::ranges::all_of(completion_queues_, &soft::CompletionQueue::empty);
+  for (const Waiting& waiting : waiting_) {
+    if (!waiting.obstacle.source->Watch(/*departures=*/true)) return false;
+  }
+  return mishaps_.empty() &&
+         std::ranges::none_of(ports_, &Receiver::has_backlog, &Port::receiver) &&
+         std::ranges::all_of(completion_queues_, &soft::CompletionQueue::empty);
 }
 
-bool Device::Watch(int descriptor, uint32_t events, uint32_t name) {
-  epoll_event event{.events = events, .data = {.u32 = name}};
-  return epoll_ctl(poller_.get(), EPOLL_CTL_ADD, descriptor, &event) == 0 ||
-         (errno == EEXIST && epoll_ctl(poller_.get(), EPOLL_CTL_MOD, descriptor, &event) == 0);
-}
-
-const Socket* Device::Drain(soft::QueuePair& queue_pair) {
-  const verbs::PortInfo& port = info_.ports[targets_[queue_pair.number()].port];
-  return sender_.Drain(queue_pair, {port.addresses.front().lid, port.mtu});
+Obstacle Device::Drain(soft::QueuePair& queue_pair) {
+  const uint32_t port = targets_[queue_pair.number()].port;
+  const verbs::PortInfo& info = info_.ports[port];
+  // No answer can be read, and the peer must not be blamed for that.
+  if (const int error = ports_[port].receiver->failure();
+      error != 0 && !queue_pair.sends().empty()) {
+    mishaps_.OnUnsent(queue_pair.sends()[0], error);
+  }
+  return sender_.Drain(queue_pair, {info.addresses.front().lid, info.mtu, ports_[port].sources});
 }
 
 void Device::Send(soft::QueuePair& queue_pair) {
   if (std::ranges::find(waiting_, &queue_pair, &Waiting::queue_pair) != waiting_.end()) return;
-  if (const Socket* full = Drain(queue_pair)) waiting_.push_back({&queue_pair, full});
+  if (Obstacle obstacle = Drain(queue_pair)) waiting_.push_back({&queue_pair, std::move(obstacle)});
 }
 
 void Device::ResumeSends() {
-  for (Waiting& waiting : waiting_) waiting.full = Drain(*waiting.queue_pair);
-  std::erase_if(waiting_, [](const Waiting& waiting) { return waiting.full == nullptr; });
+  for (Waiting& waiting : waiting_) {
+    if (waiting.obstacle.MayHaveGone()) waiting.obstacle = Drain(*waiting.queue_pair);
+  }
+  std::erase_if(waiting_, [](const Waiting& waiting) { return !waiting.obstacle; });
 }
 
 void Device::Receive() {
-  // Only epoll_wait() clears an event that there is room to send.
-  if (ports_.size() == 1 && !has_awaited_room_) return ports_.front().receiver->Receive();
+  if (ports_.size() == 1) return ports_.front().receiver->Receive();
+  const IndexSet readable = Attend();
+  for (uint32_t port = 0; port < ports_.size(); ++port) {
+    Receiver& receiver = *ports_[port].receiver;
+    if (readable.Contains(port) || receiver.has_backlog()) receiver.Receive();
+  }
+}
+
+// Deals with what the sending sockets have to say, and returns the ports that have datagrams.
+IndexSet Device::Attend() {
   std::array<epoll_event, kMostPorts> ready;  // NOLINT(*-member-init): epoll_wait() fills it.
   const int count = epoll_wait(poller_.get(), ready.data(), ready.size(), 0);
-  for (const epoll_event& event : std::span(ready).first(std::max(count, 0))) {
-    if (event.data.u32 != kRoomToSend) ports_[event.data.u32].receiver->Receive();
+  if (count < 0) return IndexSet::Below(static_cast<uint32_t>(ports_.size()));
+  IndexSet readable;
+  for (const epoll_event& event : std::span(ready).first(count)) {
+    if (event.data.u64 < kMostPorts) {
+      readable.Insert(static_cast<uint32_t>(event.data.u64));
+      continue;
+    }
+    SourcePort& source = *static_cast<SourcePort*>(event.data.ptr);
+    if ((event.events & EPOLLERR) != 0) mishaps_.Collect(source);
+    const auto awaits_it = [&](const Waiting& one) { return one.obstacle.source.get() == &source; };
+    // If this fails, the only harm is a wake in vain.
+    if (std::ranges::none_of(waiting_, awaits_it)) source.Watch(/*departures=*/false);
   }
+  return readable;
 }
 
 }  // namespace
 
 Result<std::unique_ptr<host::Device>> Open(const host::DeviceOptions& options) {
-  std::vector<host::Candidate> candidates = ListCandidates(options);
-  if (candidates.empty()) {
+  Result<std::vector<host::Candidate>> candidates = ListCandidates(options);
+  if (!candidates.ok()) return candidates.error();
+  if (candidates->empty()) {
     return Error{Code::kDeviceFailure, "no running interface has an IP address; bring one up"};
   }
-  if (options.addresses.empty()) candidates.resize(1);
+  if (options.addresses.empty()) candidates->resize(1);
+  return OpenOn(*candidates, options);
+}
+
+Result<std::unique_ptr<host::Device>> OpenOn(std::span<const host::Candidate> candidates,
+                                             const host::DeviceOptions& options) {
   if (candidates.size() > kMostPorts) {
     return Error{Code::kInvalidArgument, std::to_string(candidates.size()) +
                                              " addresses were named; the most is " +

@@ -16,6 +16,12 @@ static_assert(std::endian::native == std::endian::little, "headers are copied as
 struct Header {
   static constexpr uint16_t kVersion1 = 0x01d5;  // 0xd5, then the version.
 
+  // Added to the magic of a bundle that stays within its host. No NIC merges it with others there,
+  // so all its datagrams are for the queue pair and Q_Key that the first one names.
+  static constexpr uint16_t kUnmixed = 0x8000;
+
+  bool is_ours() const { return (magic | kUnmixed) == (kVersion1 | kUnmixed); }
+
   uint16_t magic;
   uint16_t source_lid;  // The UDP port where the sender receives.
   uint16_t queue_pair;
@@ -30,7 +36,7 @@ inline constexpr uint32_t kHeaderBytes = sizeof(Header);
 // Datagrams that the kernel takes, and hands over, as one. With its own headers the whole must
 // stay under 64 KiB, or it is cut up again at once.
 inline constexpr uint32_t kMostBundleBytes = 65400;
-inline constexpr uint32_t kMostBundleDatagrams = 64;
+inline constexpr uint32_t kMostBundleDatagrams = 63;  // Some kernels count the headers as a 64th.
 
 // Four fill a bundle.
 inline constexpr uint32_t kMostMtu = 16320;

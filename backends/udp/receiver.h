@@ -1,12 +1,12 @@
-// Reads one socket's datagrams straight into the receives that they are meant for.
+// Brings one socket's datagrams to the receives that they are meant for, and to no other.
 //
 // Every queue pair of a port shares the socket, so that datagrams keep their order and a firewall
-// needs one hole. One call peeks at the headers of many bundles, and a second reads them. Only a
-// bundle's first header is seen beforehand; the rest are guessed to go the same way. Where that is
-// wrong, as when a NIC merges one route's datagrams (UDP_GRO), they are moved afterwards.
+// needs one hole. A NIC merges one route's datagrams into a bundle (UDP_GRO) whichever queue pairs
+// they are for, and only the first header can be seen before the bundle is read. So bundles are
+// read whole, and each payload is then copied to where its own header says.
 //
-// A small datagram costs less to copy than to peek at. So while they come one at a time, each is
-// read unseen, in one call.
+// Within a host nothing is merged. While large datagrams come from there, the first header of each
+// bundle is peeked at, and the payloads are read straight into their receives.
 
 #ifndef MPRUD_BACKENDS_UDP_RECEIVER_H_
 #define MPRUD_BACKENDS_UDP_RECEIVER_H_
@@ -20,8 +20,10 @@
 #include <span>
 #include <vector>
 
+#include "backends/host/socket_address.h"
 #include "backends/soft/queues.h"
 #include "backends/udp/header.h"
+#include "backends/udp/here.h"
 #include "backends/udp/socket.h"
 #include "core/verbs/address.h"
 
@@ -31,15 +33,15 @@ namespace mprud::udp {
 struct Target {
   soft::QueuePair* queue_pair = nullptr;  // Null if the number is free.
   uint32_t port = 0;
-  uint32_t guesses = 0;  // Its oldest receives, which hold datagrams not yet settled.
 };
 
 class Receiver {
  public:
   // `targets` are by number, and those of `port` are served.
-  Receiver(Socket socket, const verbs::Gid& local, uint32_t port, std::vector<Target>& targets);
+  Receiver(std::unique_ptr<Socket> socket, const verbs::Gid& local, Here here, uint32_t port,
+           const std::vector<Target>& targets);
 
-  const Socket& socket() const { return socket_; }
+  const Here& here() const { return here_; }
 
   // The first one that is named, or the next after it has gone, is also kFirstReceiver.
   void OnReceivingQueuePair(uint32_t number) {
@@ -49,63 +51,61 @@ class Receiver {
   // Takes a bounded batch of what has arrived.
   void Receive();
 
+  // Whether datagrams that have been read wait for the next Receive().
+  bool has_backlog() const { return !backlog_.empty(); }
+
+  // The errno of the last read, unless it worked or only found nothing.
+  int failure() const { return failure_; }
+
  private:
   // As many as the core polls for at once, or a full batch would look like an empty socket.
-  static constexpr size_t kMostBundles = 64;
-  static constexpr size_t kMostInBundle = 128;  // What Linux allows a sender.
-  static constexpr size_t kMostDatagrams = 512;
+  static constexpr size_t kBatchDatagrams = 64;
+  static constexpr size_t kBundlesInCall = 4;  // They stay in the cache until they are copied.
   static constexpr size_t kLongestBundle = 1 << 16;
-  static constexpr size_t kBatchBytes = 4 * kLongestBundle;
-  static constexpr size_t kSmallBytes = 2048;
-  static constexpr uint32_t kSmallToTrust = 8;
-  static constexpr uint32_t kUnseenInARow = 2;  // A message and a report. More are worth a batch.
+  static constexpr size_t kSmallBytes = 2048;  // Costs less to copy than to place.
+  static constexpr uint32_t kPeeksInVain = 8;
 
   struct Bundle {
-    Header header;
-    SocketAddress source;
+    host::SocketAddress source;
     alignas(cmsghdr) std::array<std::byte, 2 * CMSG_SPACE(sizeof(int))> control;
-    uint32_t bytes;
+    iovec space;
+    std::span<const std::byte> rest;  // What is still to be delivered.
     uint32_t datagram_bytes;
     std::array<std::byte, verbs::kGrhBytes> grh;
   };
 
-  struct Datagram {
-    Header header;
-    const Bundle* bundle;
-    Target* guess;                         // Null if the payload is in `spare`.
-    const verbs::ReceiveRequest* receive;  // Otherwise it is here.
-    std::span<std::byte> spare;            // As long as the payload.
-  };
+  // Each returns whether the socket may hold more.
+  bool ReadWhole();
+  bool ReadInPlace();
 
-  void ReceiveUnseen();
-  void Peek();
-  void Digest(Bundle& bundle, mmsghdr& peeked);
-  static size_t CountDatagrams(const Bundle& bundle);
-  size_t Plan();
-  void PlanDatagram(const Bundle& bundle, uint32_t bytes, Target* guess);
-  size_t Read(size_t bundles);
-  void Settle(std::span<Datagram> datagrams);
-  static void Evacuate(Target& target, std::span<Datagram> datagrams);
-  Target* Find(const Header& header) const;
+  bool Worked(ssize_t result);
+  void Digest(Bundle& bundle, mmsghdr& read) const;
+  bool IsWorthPlacing(const Bundle& bundle, const Header& first) const;
+  size_t Place(const Bundle& bundle, const soft::QueuePair& queue_pair);
+  bool DeliverBacklog();
+  bool Deliver(Bundle& bundle);
+  void Complete(soft::QueuePair& queue_pair, uint64_t id, const Header& header, size_t bytes);
+  soft::QueuePair* Find(const Header& header) const;
 
-  Socket socket_;
+  std::unique_ptr<Socket> socket_;
   verbs::Gid local_;
+  Here here_;
   uint32_t port_;
-  std::vector<Target>& targets_;
+  const std::vector<Target>& targets_;
   uint32_t first_ = 0;
-  uint32_t small_in_a_row_ = 0;  // Bundles.
-  uint32_t unseen_left_ = 0;     // Until the socket is next found empty.
+  uint32_t peeks_left_ = 0;
+  size_t completed_ = 0;  // In this Receive().
+  int failure_ = 0;
 
-  std::array<Bundle, kMostBundles> bundles_{};
-  std::array<iovec, kMostBundles> peek_stretches_{};
-  std::array<mmsghdr, kMostBundles> peeks_{};
-  std::span<const Bundle> peeked_;  // Those not yet read.
+  std::unique_ptr<std::byte[]> space_;
+  std::array<Bundle, kBundlesInCall> bundles_{};
+  std::array<mmsghdr, kBundlesInCall> reads_{};
+  std::span<Bundle> backlog_;
 
-  std::array<mmsghdr, kMostBundles> reads_{};
-  std::vector<Datagram> datagrams_;
-  std::vector<iovec> stretches_;
-  std::unique_ptr<std::byte[]> spare_;
-  size_t spare_used_ = 0;
+  // Of the bundle that is read in place.
+  static constexpr size_t kMostPlaced = kLongestBundle / kSmallBytes;
+  std::array<Header, kMostPlaced> headers_{};
+  std::array<iovec, kMostPlaced * (1 + verbs::kMaxEntries)> stretches_{};
 };
 
 }  // namespace mprud::udp

@@ -1,7 +1,8 @@
 // Hands a queue pair's sends to the kernel. Datagrams of one size for one queue pair go as a
 // bundle, which is cut up as late as can be (UDP_SEGMENT), and many bundles go in one call.
 //
-// What the network refuses is lost, as on a wire. Only a full socket makes a send wait.
+// A send waits while its socket or the host's queue is full. One that is too long for its route
+// vanishes, as on a wire. Any other that the host refuses is lost too, and an event says why.
 
 #ifndef MPRUD_BACKENDS_UDP_SENDER_H_
 #define MPRUD_BACKENDS_UDP_SENDER_H_
@@ -14,19 +15,25 @@
 #include <memory>
 
 #include "backends/soft/queues.h"
+#include "backends/udp/address_handle.h"
 #include "backends/udp/header.h"
-#include "backends/udp/socket.h"
+#include "backends/udp/mishaps.h"
+#include "backends/udp/source_ports.h"
+#include "core/base/units.h"
 #include "core/verbs/device.h"
 
 namespace mprud::udp {
 
-struct AddressHandle final : verbs::AddressHandle {
-  std::shared_ptr<Socket> socket;
-  SocketAddress destination{};
+// What the sends of a queue pair wait for: that a datagram of this socket leaves the host.
+struct Obstacle {
+  explicit operator bool() const { return source != nullptr; }
 
-  // What sending has shown about the route.
-  mutable bool takes_bundles = true;
-  mutable bool has_shrunk = false;
+  // False if trying again would only copy the datagrams in vain.
+  bool MayHaveGone() const;
+
+  std::shared_ptr<SourcePort> source;
+  int queued_bytes = 0;  // Zero if trying again costs nothing.
+  Time until = kNever;
 };
 
 class Sender {
@@ -34,12 +41,13 @@ class Sender {
   struct Source {
     uint16_t lid;
     uint32_t mtu;
+    const SourcePorts& ports;
   };
 
-  // Carries out the posted sends. If some must wait, returns the socket that is full.
-  const Socket* Drain(soft::QueuePair& queue_pair, const Source& source);
+  explicit Sender(Mishaps& mishaps) : mishaps_(mishaps) {}
 
-  void set_trusted_mtu(uint32_t mtu) { trusted_mtu_ = mtu; }
+  // Carries out the posted sends, or as many as need not wait.
+  Obstacle Drain(soft::QueuePair& queue_pair, const Source& source);
 
  private:
   static constexpr size_t kMostDatagrams = 128;
@@ -48,17 +56,14 @@ class Sender {
   struct Bundle {
     uint32_t datagrams;
     uint32_t datagram_bytes;  // With the header. The last may have fewer.
-    alignas(cmsghdr) std::array<std::byte, CMSG_SPACE(sizeof(uint16_t))> control;
+    alignas(cmsghdr) std::array<std::byte, 2 * CMSG_SPACE(sizeof(int))> control;
   };
 
-  size_t Gather(const soft::QueuePair& queue_pair, const Source& source);
+  size_t Gather(const soft::QueuePair& queue_pair, const Source& source, size_t most);
   void Describe(size_t bundle, const AddressHandle& handle);
-  bool CanTryAgain(const AddressHandle& handle, int error) const;
-  bool IsTrusted(const Bundle& bundle) const {
-    return bundle.datagram_bytes <= kHeaderBytes + trusted_mtu_;
-  }
+  int Transmit(const AddressHandle& handle, size_t bundles);
 
-  uint32_t trusted_mtu_ = 0;
+  Mishaps& mishaps_;
   std::array<Header, kMostDatagrams> headers_{};
   std::array<iovec, kMostDatagrams * (1 + verbs::kMaxEntries)> stretches_{};
   std::array<Bundle, kMostBundles> bundles_{};

@@ -1,165 +1,105 @@
 #include "backends/udp/socket.h"
 
+#include <linux/filter.h>
+#include <linux/sockios.h>
 #include <net/if.h>
 #include <netinet/udp.h>
+#include <sys/ioctl.h>
 
-#include <bit>
-#include <boost/asio/io_context.hpp>
-#include <boost/asio/ip/udp.hpp>
 #include <cerrno>
-#include <cstring>
-#include <optional>
-#include <utility>
 
 #include "backends/host/interfaces.h"
+#include "backends/host/socket_address.h"
+#include "backends/host/system_error.h"
 
 namespace mprud::udp {
 namespace {
 
-namespace ip = boost::asio::ip;
-
-// An integer option that Asio has no name for.
-struct Option {
-  int level(const ip::udp& /*protocol*/) const { return option_level; }
-  int name(const ip::udp& /*protocol*/) const { return option_name; }
-  const int* data(const ip::udp& /*protocol*/) const { return &value; }
-  size_t size(const ip::udp& /*protocol*/) const { return sizeof(value); }
-
-  int option_level;
-  int option_name;
-  int value;
-};
-
-Option MtuDiscovery(bool is_ipv4, bool fragmenting) {
-  if (is_ipv4) return {SOL_IP, IP_MTU_DISCOVER, fragmenting ? IP_PMTUDISC_WANT : IP_PMTUDISC_DO};
-  return {SOL_IPV6, IPV6_MTU_DISCOVER, fragmenting ? IPV6_PMTUDISC_WANT : IPV6_PMTUDISC_DO};
-}
-
-void Apply(const Option& option, int descriptor) {
-  setsockopt(descriptor, option.option_level, option.option_name, &option.value,
-             sizeof(option.value));
-}
-
-ip::address AddressOf(const verbs::Gid& gid, uint32_t scope = 0) {
-  if (const std::optional<uint32_t> ipv4 = verbs::Ipv4FromGid(gid)) return ip::address_v4(*ipv4);
-  return ip::address_v6(gid, scope);
+Error SocketFailure(const char* deed, const Local& local) {
+  const int error = errno;
+  const std::string address = host::FormatGid(local.gid);
+  if (error != EADDRNOTAVAIL) return host::Cannot(deed + (" a UDP socket on " + address), error);
+  return {Code::kInvalidArgument, address + " is not an address of this host, or is not ready " +
+                                      "yet; name one that `ip address` lists"};
 }
 
 }  // namespace
 
-SocketAddress SocketAddress::Of(const verbs::Address& address) {
-  const ip::udp::endpoint endpoint(AddressOf(address.gid), address.lid);
-  SocketAddress converted{.ipv6 = {}};
-  std::memcpy(&converted, endpoint.data(), endpoint.size());
-  return converted;
+Socket::Socket(int family)
+    : descriptor_(
+          [family] { return socket(family, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0); }) {}
+
+template <typename Value>
+bool Socket::Set(int level, int name, const Value& value) {
+  return setsockopt(descriptor(), level, name, &value, sizeof(value)) == 0;
 }
 
-verbs::Gid SocketAddress::gid() const {
-  if (any.sa_family == AF_INET) return verbs::GidFromIpv4(ntohl(ipv4.sin_addr.s_addr));
-  return std::bit_cast<verbs::Gid>(ipv6.sin6_addr);
-}
-
-struct SocketMaker::Context {
-  boost::asio::io_context io{BOOST_ASIO_CONCURRENCY_HINT_1};
-};
-
-SocketMaker::SocketMaker() : context_(std::make_unique<Context>()) {}
-SocketMaker::~SocketMaker() = default;
-
-class SocketMaker::Builder {
- public:
-  // Asio throws, and its callers here do not.
-  template <typename SetUp>
-  static Result<Socket> Build(Context& context, const Local& local, uint16_t port,
-                              const SetUp& set_up) {
-    try {
-      Builder builder(context);
-      builder.Bind(local, port);
-      set_up(builder, builder.made_);
-      return std::move(builder.made_);
-    } catch (const boost::system::system_error& error) {
-      const std::string address = host::FormatGid(local.gid);
-      if (error.code() == boost::system::errc::address_not_available) {
-        return Error{Code::kInvalidArgument,
-                     address + " is not an address of this host, or is not ready yet; name one " +
-                         "that `ip address` lists"};
-      }
-      return Error{Code::kDeviceFailure,
-                   "cannot open a UDP socket on " + address + ": " + error.code().message()};
+Result<std::unique_ptr<Socket>> Socket::Bind(const Local& local, uint16_t port) {
+  uint32_t scope = 0;
+  if (host::IsLinkLocal(local.gid) && !local.interface.empty()) {
+    scope = if_nametoindex(local.interface.c_str());
+    if (scope == 0) return SocketFailure("find the interface for", local);
+  }
+  host::SocketAddress address = host::SocketAddress::Of({local.gid, port}, scope);
+  auto made = std::make_unique<Socket>(address.any.sa_family);
+  if (!made->descriptor_.valid()) return SocketFailure("open", local);
+  if (!address.is_ipv4() && !made->Set(SOL_IPV6, IPV6_V6ONLY, 1)) {
+    return SocketFailure("set up", local);
+  }
+  if (bind(made->descriptor(), &address.any, address.size()) != 0) {
+    address = host::SocketAddress::Of({local.gid, 0}, scope);
+    const bool is_for_the_port = port != 0 && (errno == EADDRINUSE || errno == EACCES);
+    if (!is_for_the_port || bind(made->descriptor(), &address.any, address.size()) != 0) {
+      return SocketFailure("bind", local);
     }
   }
-
-  // Whether the kernel took it.
-  template <typename Settable>
-  bool Try(const Settable& option) {
-    boost::system::error_code error;
-    socket_.set_option(option, error);
-    return !error;
+  socklen_t size = sizeof(address);
+  if (getsockname(made->descriptor(), &address.any, &size) != 0) {
+    return SocketFailure("learn the port of", local);
   }
-
- private:
-  explicit Builder(Context& context) : socket_(context.io) {}
-
-  // The descriptor is only lent to Asio.
-  ~Builder() {
-    boost::system::error_code not_open;
-    socket_.release(not_open);
-  }
-
-  void Bind(const Local& local, uint16_t port) {
-    const uint32_t scope =
-        host::IsLinkLocal(local.gid) ? if_nametoindex(local.interface.c_str()) : 0;
-    ip::udp::endpoint endpoint(AddressOf(local.gid, scope), port);
-    // Asio cannot set close-on-exec at once, and another thread may be starting a program.
-    const int opened =
-        socket(endpoint.protocol().family(), SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (opened < 0) throw boost::system::system_error(errno, boost::system::system_category());
-    made_.descriptor_ = host::Descriptor(opened);
-    socket_.assign(endpoint.protocol(), opened);
-    boost::system::error_code error;
-    socket_.bind(endpoint, error);
-    endpoint.port(0);
-    if (error) socket_.bind(endpoint);
-    made_.port_ = socket_.local_endpoint().port();
-    made_.is_ipv4_ = endpoint.address().is_v4();
-  }
-
-  ip::udp::socket socket_;
-  Socket made_;
-};
-
-Result<Socket> SocketMaker::ForReceiving(const Local& local, uint16_t port) {
-  return Builder::Build(*context_, local, port, [](Builder& builder, Socket& made) {
-    if (!builder.Try(Option{SOL_SOCKET, SO_RCVBUFFORCE, kSocketBufferBytes})) {
-      builder.Try(ip::udp::socket::receive_buffer_size(kSocketBufferBytes));
-    }
-    builder.Try(made.is_ipv4_ ? Option{SOL_IP, IP_RECVTOS, 1}
-                              : Option{SOL_IPV6, IPV6_RECVTCLASS, 1});
-    made.can_bundle_ = builder.Try(Option{SOL_UDP, UDP_GRO, 1});
-    made.peeks_ahead_ = builder.Try(Option{SOL_SOCKET, SO_PEEK_OFF, 0});
-  });
+  made->port_ = address.address().lid;
+  return made;
 }
 
-Result<Socket> SocketMaker::ForSending(const Local& local, uint8_t traffic_class) {
-  return Builder::Build(*context_, local, 0, [traffic_class](Builder& builder, Socket& made) {
-    if (!builder.Try(Option{SOL_SOCKET, SO_SNDBUFFORCE, kSocketBufferBytes})) {
-      builder.Try(ip::udp::socket::send_buffer_size(kSocketBufferBytes));
-    }
-    builder.Try(ip::udp::socket::receive_buffer_size(0));  // Nobody reads it.
-    builder.Try(made.is_ipv4_ ? Option{SOL_IP, IP_TOS, traffic_class}
-                              : Option{SOL_IPV6, IPV6_TCLASS, traffic_class});
-    builder.Try(MtuDiscovery(made.is_ipv4_, false));
-    made.can_bundle_ = builder.Try(Option{SOL_UDP, UDP_SEGMENT, 0});
-  });
+Result<std::unique_ptr<Socket>> Socket::ForReceiving(const Local& local, uint16_t port) {
+  Result<std::unique_ptr<Socket>> bound = Bind(local, port);
+  if (!bound.ok()) return bound;
+  Socket& made = **bound;
+  int doubled = 0;  // The other half is for the kernel's own records.
+  socklen_t size = sizeof(doubled);
+  const bool is_set = (made.Set(SOL_SOCKET, SO_RCVBUFFORCE, kSocketBufferBytes) ||
+                       made.Set(SOL_SOCKET, SO_RCVBUF, kSocketBufferBytes)) &&
+                      getsockopt(made.descriptor(), SOL_SOCKET, SO_RCVBUF, &doubled, &size) == 0 &&
+                      (verbs::Ipv4FromGid(local.gid) ? made.Set(SOL_IP, IP_RECVTOS, 1)
+                                                     : made.Set(SOL_IPV6, IPV6_RECVTCLASS, 1));
+  if (!is_set) return SocketFailure("set up", local);
+  made.buffer_bytes_ = doubled / 2;
+  made.can_bundle_ = made.Set(SOL_UDP, UDP_GRO, 1);
+  return bound;
 }
 
-void Socket::StopPeekingAhead() {
-  if (std::exchange(peeks_ahead_, false)) Apply({SOL_SOCKET, SO_PEEK_OFF, -1}, descriptor());
+Result<std::unique_ptr<Socket>> Socket::ForSending(const Local& local) {
+  Result<std::unique_ptr<Socket>> bound = Bind(local, 0);
+  if (!bound.ok()) return bound;
+  Socket& made = **bound;
+  const bool is_set =
+      (made.Set(SOL_SOCKET, SO_SNDBUFFORCE, kSocketBufferBytes) ||
+       made.Set(SOL_SOCKET, SO_SNDBUF, kSocketBufferBytes)) &&
+      (verbs::Ipv4FromGid(local.gid)
+           ? made.Set(SOL_IP, IP_RECVERR, 1) && made.Set(SOL_IP, IP_MTU_DISCOVER, IP_PMTUDISC_DO)
+           : made.Set(SOL_IPV6, IPV6_RECVERR, 1) &&
+                 made.Set(SOL_IPV6, IPV6_MTU_DISCOVER, IPV6_PMTUDISC_DO));
+  if (!is_set) return SocketFailure("set up", local);
+  // Nobody reads it, and stray datagrams would take the room of its errors. It works without this.
+  sock_filter drop_all{BPF_RET | BPF_K, 0, 0, 0};
+  made.Set(SOL_SOCKET, SO_ATTACH_FILTER, sock_fprog{1, &drop_all});
+  made.can_bundle_ = made.Set(SOL_UDP, UDP_SEGMENT, 0);
+  return bound;
 }
 
-void Socket::SetFragmenting(bool fragmenting) {
-  if (std::exchange(fragmenting_, fragmenting) == fragmenting) return;
-  Apply(MtuDiscovery(is_ipv4_, fragmenting), descriptor());
+int Socket::QueuedBytes() const {
+  int bytes = 0;
+  return ioctl(descriptor(), SIOCOUTQ, &bytes) == 0 ? bytes : 0;
 }
 
 }  // namespace mprud::udp

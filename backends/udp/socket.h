@@ -1,85 +1,59 @@
-// UDP sockets, bound and set up with Boost.Asio. Asio has no batched calls, so the descriptor is
-// then taken from it; that also keeps its reactor from being woken by every datagram.
+// UDP sockets, bound and set up. None of them blocks, and a forked child has none of them.
 
 #ifndef MPRUD_BACKENDS_UDP_SOCKET_H_
 #define MPRUD_BACKENDS_UDP_SOCKET_H_
-
-#include <netinet/in.h>
-#include <sys/socket.h>
 
 #include <cstdint>
 #include <memory>
 #include <string>
 
-#include "backends/host/descriptor.h"
+#include "backends/host/fork.h"
 #include "core/base/result.h"
 #include "core/verbs/address.h"
 
 namespace mprud::udp {
 
-// Asked of each socket, for both directions. Without privilege the kernel gives at most
+// Asked of each socket, for its direction. Without privilege the kernel gives at most
 // net.core.rmem_max and wmem_max.
 inline constexpr int kSocketBufferBytes = 4 << 20;
 
-struct SocketAddress {
-  static SocketAddress Of(const verbs::Address& address);
-
-  verbs::Gid gid() const;
-  socklen_t size() const { return any.sa_family == AF_INET ? sizeof(ipv4) : sizeof(ipv6); }
-
-  union {
-    sockaddr any;
-    sockaddr_in ipv4;
-    sockaddr_in6 ipv6;
-  };
-};
-
-// An address of this host.
+// An address of this host, or the wildcard of a family.
 struct Local {
   verbs::Gid gid{};
   std::string interface;  // A link-local IPv6 address means nothing without it.
 };
 
-// None of them blocks.
 class Socket {
  public:
+  // Takes any port if `port` is zero, in use or privileged.
+  static Result<std::unique_ptr<Socket>> ForReceiving(const Local& local, uint16_t port);
+
+  // It never fragments, and queues the errors that its datagrams meet (IP_RECVERR).
+  static Result<std::unique_ptr<Socket>> ForSending(const Local& local);
+
+  explicit Socket(int family);
+
   int descriptor() const { return descriptor_.get(); }
   uint16_t port() const { return port_; }
   bool can_bundle() const { return can_bundle_; }
 
-  // Whether each peek goes on to the next datagram. If not, it sees the first again.
-  bool peeks_ahead() const { return peeks_ahead_; }
-  void StopPeekingAhead();
+  // What the kernel granted of kSocketBufferBytes for receiving.
+  uint32_t buffer_bytes() const { return buffer_bytes_; }
 
-  // At first a datagram that is too long for its route is refused.
-  void SetFragmenting(bool fragmenting);
+  // Of the datagrams that it has sent and that have not yet left the host. Zero if unknown.
+  int QueuedBytes() const;
 
  private:
-  friend class SocketMaker;
+  static Result<std::unique_ptr<Socket>> Bind(const Local& local, uint16_t port);
 
-  host::Descriptor descriptor_;
+  // Whether the kernel took it.
+  template <typename Value>
+  bool Set(int level, int name, const Value& value);
+
+  host::UnsharedDescriptor descriptor_;
   uint16_t port_ = 0;
-  bool is_ipv4_ = false;
+  uint32_t buffer_bytes_ = 0;
   bool can_bundle_ = false;
-  bool peeks_ahead_ = false;
-  bool fragmenting_ = false;
-};
-
-// Holds Asio's context, which is slow to make and takes descriptors of its own.
-class SocketMaker {
- public:
-  SocketMaker();
-  ~SocketMaker();
-
-  // Takes any port if `port` is zero or in use.
-  Result<Socket> ForReceiving(const Local& local, uint16_t port);
-  Result<Socket> ForSending(const Local& local, uint8_t traffic_class);
-
- private:
-  struct Context;
-  class Builder;
-
-  std::unique_ptr<Context> context_;
 };
 
 }  // namespace mprud::udp

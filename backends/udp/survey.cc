@@ -57,8 +57,11 @@ void CheckBufferLimit(const std::string& name, std::vector<host::Finding>& findi
 
 }  // namespace
 
-std::vector<host::Candidate> ListCandidates(const host::DeviceOptions& options) {
-  std::vector<host::Interface> interfaces = host::ListInterfaces();
+Result<std::vector<host::Candidate>> ListCandidates(const host::DeviceOptions& options) {
+  Result<std::vector<host::Interface>> found = host::FindInterfaces();
+  if (!found.ok() && options.addresses.empty()) return found.error();
+  // Named addresses work without the list, with Ethernet's MTU.
+  auto interfaces = found.ok() ? *std::move(found) : std::vector<host::Interface>();
   std::vector<host::Candidate> candidates;
   candidates.reserve(options.addresses.size());
   for (const verbs::Gid& gid : options.addresses) candidates.push_back(Named(gid, interfaces));
@@ -78,17 +81,24 @@ std::vector<host::Candidate> ListCandidates(const host::DeviceOptions& options) 
 
 host::Survey Survey(const host::DeviceOptions& options) {
   host::Survey survey;
-  SocketMaker sockets;
-  for (const host::Candidate& candidate : ListCandidates(options)) {
-    const Result<Socket> socket = sockets.ForReceiving({candidate.gid, candidate.port}, 0);
-    if (socket.ok()) {
-      survey.candidates.push_back(candidate);
-      survey.findings.push_back(DescribeAddress(candidate));
-    } else {
-      survey.findings.push_back(
-          {options.addresses.empty() ? Severity::kWarning : Severity::kProblem, "udp",
-           socket.error().message, "check the address, and `ulimit -n`"});
-    }
+  const Result<std::vector<host::Candidate>> candidates = ListCandidates(options);
+  if (!candidates.ok()) {
+    survey.findings.push_back({Severity::kProblem, "udp", candidates.error().message,
+                               "mend that, or name the addresses to use"});
+    return survey;
+  }
+  const bool are_named = !options.addresses.empty();
+  for (const host::Candidate& candidate : *candidates) {
+    const auto socket = Socket::ForReceiving({candidate.gid, candidate.port}, 0);
+    const bool is_foreign = socket.code() == Code::kInvalidArgument;
+    // If a named address is not to blame, opening the device will say what is.
+    if (socket.ok() || (are_named && !is_foreign)) survey.candidates.push_back(candidate);
+    survey.findings.push_back(
+        socket.ok()
+            ? DescribeAddress(candidate)
+            : host::Finding{are_named ? Severity::kProblem : Severity::kWarning, "udp",
+                            socket.error().message,
+                            is_foreign ? "check the address" : "check this process's limits"});
   }
   if (survey.findings.empty()) {
     survey.findings.push_back({Severity::kProblem, "udp", "no running interface has an IP address",

@@ -12,7 +12,7 @@ namespace mprud::udp {
 
 // The addresses named, or else those found, best first. One that no interface has is left for
 // the kernel to refuse.
-std::vector<host::Candidate> ListCandidates(const host::DeviceOptions& options);
+Result<std::vector<host::Candidate>> ListCandidates(const host::DeviceOptions& options);
 
 }  // namespace mprud::udp
 

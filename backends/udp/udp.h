@@ -8,6 +8,7 @@
 #define MPRUD_BACKENDS_UDP_UDP_H_
 
 #include <memory>
+#include <span>
 
 #include "backends/host/device.h"
 #include "core/base/result.h"
@@ -20,6 +21,10 @@ host::Survey Survey(const host::DeviceOptions& options);
 
 // With no addresses in `options`, it takes the survey's best.
 Result<std::unique_ptr<host::Device>> Open(const host::DeviceOptions& options);
+
+// With a port for each of these, in place of the addresses in `options`. One may be a wildcard.
+Result<std::unique_ptr<host::Device>> OpenOn(std::span<const host::Candidate> candidates,
+                                             const host::DeviceOptions& options);
 
 }  // namespace mprud::udp
 

@@ -1,5 +1,6 @@
 # The public API, as its users see it, over UDP on loopback.
 
+load("@machine//:needs.bzl", "NEEDS")
 load("//tools/bazel:cc.bzl", "cc_test")
 
 cc_test(
@@ -9,7 +10,10 @@ cc_test(
             "*.cc",
             "*.h",
         ],
-        exclude = ["threads_test.cc"],
+        exclude = [
+            "network_test.cc",
+            "threads_test.cc",
+        ],
     ),
     deps = [
         "//:mprud",
@@ -26,6 +30,29 @@ cc_test(
         "//tools/bench/threads:workload",
         "//tools/system:gtest",
     ],
+)
+
+cc_test(
+    name = "network",
+    srcs = ["network_test.cc"],
+    tags = ["manual"],
+    deps = [
+        "//:mprud",
+        "//backends/host",
+        "//tools/system:gtest",
+    ],
+)
+
+sh_test(
+    name = "network_test",
+    srcs = ["//tests/unit/udp:isolated.sh"],
+    args = ["tests/api/network"],
+    data = [
+        ":network",
+        "//tests/system:harness",
+    ],
+    tags = ["no-sandbox"],
+    target_compatible_with = NEEDS["namespaces"],
 )
 
 sh_test(

@@ -99,6 +99,30 @@ TEST_P(Lifetimes, DestroyingAQueueInMidReadGivesItsBuffersBack) {
   EXPECT_TRUE(own.Copy() == then);
 }
 
+// The sender has no engine, and is not polled again once its message is under way.
+TEST_P(Lifetimes, DestroyingDoesNotWaitForASilentPeerThatHasTakenASharedReceive) {
+  const Side& keeper = Add({.peer_timeout_ms = 600'000});
+  keeper.queue.Listen();
+  for (const bool destroys_region : {true, false}) {
+    const Side silent(OnLoopback({}));
+    const Memory& from = Register(silent, Bytes(16 * kMiB));
+    Bytes bytes(16 * kMiB);
+    std::optional<Region> region(std::in_place, keeper.endpoint, bytes);
+    std::optional<Queue> queue(std::in_place, keeper.endpoint);
+    queue->Post(Receive(0, bytes).In(*region));
+    const Connection own = silent.queue.Connect(keeper.endpoint.address());
+    silent.queue.Post(Send(own, from.bytes).In(from.region));
+    const auto turn = [&] { mprud_poll(silent.queue.get(), nullptr, 0, 0); };
+    turn();
+    const Connection taker = Await(keeper.queue, MPRUD_CONNECT_REQUEST).connection;
+    keeper.queue.Accept(taker, {.flags = MPRUD_SHARE_RECEIVES});
+    WorkUntil([&] { return turn(), keeper.endpoint.Counter("chunks_in_place", taker) > 0; });
+    Await(keeper.queue, MPRUD_CONNECTED);
+    destroys_region ? region.reset() : queue.reset();
+    EXPECT_EQ(Await(keeper.queue, MPRUD_CLOSED, MPRUD_ERR_CANCELLED).connection, taker);
+  }
+}
+
 TEST_P(Lifetimes, DestroyingAQueueAbortsItsOwnConnectionsAlone) {
   std::optional<Queue> queue(std::in_place, client_.endpoint);
   queue->Post(Receive(client_.connection, {}));

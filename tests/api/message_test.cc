@@ -168,11 +168,12 @@ using Priorities = Api;
 IN_BOTH_MODES(Priorities);
 
 TEST_P(Priorities, AreTrafficClassesOnTheWire) {
+  constexpr std::array kClasses{0, 1, 2, 2, 4, 5, 5, 7};
   for (uint32_t priority = 0; priority < 8; ++priority) {
     Relay relay(server_.endpoint.address(), 0);
     Join(client_, {.priority = priority}, {}, relay.address());
     Do(client_, Write(client_.connection, {}, {}));
-    EXPECT_EQ(relay.TakeClasses(), 1U << priority);
+    EXPECT_EQ(relay.TakeClasses(), 1U << kClasses[priority]);
     client_.endpoint.Abort(client_.connection);
     Await(client_.queue, MPRUD_CLOSED, MPRUD_ERR_CANCELLED);
     Await(server_.queue, MPRUD_CLOSED, MPRUD_ERR_RESET);

@@ -17,7 +17,10 @@
  *
  * Without MPRUD_ENGINE_THREAD, an endpoint and all that is made from it belong to one thread at a
  * time, and it works only inside mprud_poll() and the calls that close or destroy. With it, any
- * thread may make any call, but a queue still belongs to one thread at a time. */
+ * thread may make any call, but a queue still belongs to one thread at a time.
+ *
+ * A forked child may close or destroy what it inherited, which does nothing. Its other calls on
+ * those objects fail with MPRUD_ERR_INVALID. */
 
 #ifndef MPRUD_CORE_API_MPRUD_MPRUD_H_
 #define MPRUD_CORE_API_MPRUD_MPRUD_H_
@@ -144,7 +147,7 @@ mprud_status mprud_region_deregister(mprud_region* region);
 
 /* The same, but never busy: receives into it are cancelled, and connections with other operations
  * on it are aborted. A receive that a message has taken counts among those; if it is a shared one,
- * the call blocks until it ends. */
+ * the call first waits up to half a second for it to end. */
 void mprud_region_destroy(mprud_region* region);
 
 /* Any connected peer that knows it has the region's rights. */
@@ -193,7 +196,7 @@ typedef struct mprud_event {
   mprud_connection connection;
   uint64_t context; /* The operation's, or else the connection's. */
   uint64_t length;  /* Of the message, write or read; or of `data`. */
-  uint64_t value;   /* The immediate, or what an atomic found. */
+  uint64_t value;   /* The immediate, what an atomic found, or the errno behind MPRUD_CLOSED. */
 
   /* For MPRUD_CONNECT_REQUEST, and for the answer that the connecting side gets: the peer's private
    * data. It lasts until the next poll of this queue. */

@@ -21,6 +21,7 @@
 #include "backends/host/descriptor.h"
 #include "backends/host/interfaces.h"
 #include "core/base/random.h"
+#include "tests/unit/udp/station.h"
 
 namespace mprud::udp {
 namespace {
@@ -71,12 +72,15 @@ class Udp : public testing::Test {
 
   // They reach the device as one, as from a NIC that merges a route's datagrams.
   void SendBundle(const std::vector<Bytes>& datagrams) const {
+    SendBundleTo(device->info().ports[0].addresses[0], datagrams);
+  }
+
+  void SendBundleTo(const verbs::Address& address, const std::vector<Bytes>& datagrams) const {
     Bytes all;
     for (const Bytes& datagram : datagrams) all.insert(all.end(), datagram.begin(), datagram.end());
     const int each = datagrams.size() > 1 ? static_cast<int>(datagrams.front().size()) : 0;
     ASSERT_EQ(setsockopt(socket.get(), SOL_UDP, UDP_SEGMENT, &each, sizeof(each)), 0);
-    const sockaddr_in to{
-        AF_INET, htons(device->info().ports[0].addresses[0].lid), {htonl(kLoopback)}};
+    const sockaddr_in to{AF_INET, htons(address.lid), {htonl(kLoopback)}};
     ASSERT_EQ(sendto(socket.get(), all.data(), all.size(), 0,
                      reinterpret_cast<const sockaddr*>(&to), sizeof(to)),
               std::ssize(all));
@@ -139,6 +143,44 @@ TEST_F(Udp, EachDatagramOfAMixedBundleReachesItsOwnQueuePairInOrder) {
   }
 }
 
+// Large datagrams from within the host are read in place, which a merged bundle must not be.
+TEST_F(Udp, NoReceiveIsEverWrittenWithADatagramForAnother) {
+  for (const uint32_t payload : {200U, 3000U}) {
+    Station own;
+    const auto way = own.WayTo(own.address());
+    const uint32_t number = own.queue_pair->number();
+    own.Send(*way, {4000, 4000});
+    ASSERT_TRUE(Cross(own, own, 2));
+    SendBundleTo(own.address(), {DatagramFor(number, Station::kKey, 0, payload),
+                                 DatagramFor(number + 1, Station::kKey, 0xee, payload),
+                                 DatagramFor(number, Station::kKey + 1, 0xee, payload),
+                                 DatagramFor(number, Station::kKey, 0, 1)});
+    std::array<verbs::Completion, 1> one{};
+    for (int i = 0; i < 2; ++i) {
+      ASSERT_TRUE(Eventually([&] { return own.receives->Poll(one) == 1; }));
+    }
+    EXPECT_EQ(one[0].length, kGrhBytes + 1);
+    for (uint32_t slot = 2; slot < 8; ++slot) {
+      EXPECT_TRUE(Holds({own.Slot(slot) + kGrhBytes, payload}, 0)) << slot;
+    }
+  }
+}
+
+TEST_F(Udp, WhatFindsNoReceiveBehindOthersWaitsForTheNextPoll) {
+  Station own;
+  const auto way = own.WayTo(own.address());
+  own.Send(*way, std::vector<uint32_t>(Station::kSlots - 1, 1));
+  ASSERT_TRUE(Cross(own, own, Station::kSlots - 1));
+  ASSERT_TRUE(Eventually([&] { return own.Poll(), own.sent == Station::kSlots - 1; }));
+  own.Send(*way, {3, 2});
+  ASSERT_TRUE(Eventually([&] { return own.Poll(), own.received.size() == Station::kSlots; }));
+  EXPECT_FALSE(own.device->Arm());
+  const verbs::ReceiveRequest more{0, 1, {{{own.Slot(0), 100, own.slots_key->key()}}}};
+  ASSERT_EQ(own.queue_pair->PostReceives({&more, 1}), 1U);
+  own.Poll();
+  EXPECT_EQ(own.received.back(), 2);
+}
+
 TEST_F(Udp, ABundleLongerThanTheQueueFillsItAndLosesTheRest) {
   const Lane lane = MakeLane(0, 2);
   const Lane other = MakeLane(1, 1);
@@ -169,7 +211,6 @@ TEST_F(Udp, RubbishConsumesAndWritesNothing) {
   EXPECT_TRUE(Holds(lane.Home(0), 0));
 }
 
-// Small datagrams that come one at a time are read without a peek, so the next may be anything.
 TEST_F(Udp, WhateverFollowsLoneSmallDatagramsArrivesRight) {
   const Lane lane = MakeLane(0, kDepth);
   const Lane other = MakeLane(1, kDepth);
@@ -209,10 +250,6 @@ TEST_F(Udp, ABacklogFillsAPollOfSixtyFour) {
   const Lane lane = MakeLane(0, kDepth);
   for (uint32_t i = 0; i < kDepth; ++i) {
     SendBundle({DatagramFor(lane.queue_pair->number(), kQKey, i)});
-  }
-  const int off = 0;
-  if (setsockopt(socket.get(), SOL_SOCKET, SO_PEEK_OFF, &off, sizeof(off)) != 0) {
-    GTEST_SKIP() << "this kernel's UDP sockets cannot peek ahead";
   }
   // Under load the kernel may hand loopback's work to a thread.
   std::this_thread::sleep_for(std::chrono::milliseconds(200));

@@ -1,0 +1,33 @@
+// A route of the UDP device.
+
+#ifndef MPRUD_BACKENDS_UDP_ADDRESS_HANDLE_H_
+#define MPRUD_BACKENDS_UDP_ADDRESS_HANDLE_H_
+
+#include <cstdint>
+#include <memory>
+
+#include "backends/host/socket_address.h"
+#include "backends/udp/source_ports.h"
+#include "core/base/units.h"
+#include "core/verbs/device.h"
+
+namespace mprud::udp {
+
+struct AddressHandle final : verbs::AddressHandle {
+  std::shared_ptr<SourcePort> source;
+  host::SocketAddress destination{};
+  uint8_t traffic_class = 0;
+  bool stays_here = false;  // Its datagrams do not leave the host.
+
+  // What sending has shown about the route.
+  mutable bool takes_bundles = true;
+  mutable Time crowded_since = kNever;  // The host's queue has taken nothing since.
+};
+
+inline const AddressHandle& HandleOf(const verbs::SendRequest& send) {
+  return static_cast<const AddressHandle&>(*send.handle);
+}
+
+}  // namespace mprud::udp
+
+#endif  // MPRUD_BACKENDS_UDP_ADDRESS_HANDLE_H_

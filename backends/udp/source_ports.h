@@ -1,0 +1,87 @@
+// The sending sockets of one address. Each has a source port of its own, which switches hash.
+//
+// Flow labels get sockets of their own while the process has descriptors to spare, and share them
+// beyond that. Priorities keep apart as long as they can, since a socket that a low one has filled
+// would hold up a high one.
+
+#ifndef MPRUD_BACKENDS_UDP_SOURCE_PORTS_H_
+#define MPRUD_BACKENDS_UDP_SOURCE_PORTS_H_
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "backends/host/fork.h"
+#include "backends/udp/socket.h"
+#include "core/base/result.h"
+#include "core/verbs/device.h"
+
+namespace mprud::udp {
+
+// A sending socket. The device's epoll descriptor tells of its errors, and gives its address.
+class SourcePort {
+ public:
+  SourcePort(std::unique_ptr<Socket> socket, uint32_t port, const host::UnsharedDescriptor& poller,
+             bool is_extra);
+  SourcePort(const SourcePort&) = delete;
+  SourcePort& operator=(const SourcePort&) = delete;
+  ~SourcePort();
+
+  const Socket& socket() const { return *socket_; }
+  uint32_t port() const { return port_; }  // Of the device.
+
+  // With `departures`, the poller also tells of each datagram that leaves the host. False, with
+  // errno set, if it will not.
+  bool Watch(bool departures);
+
+ private:
+  std::unique_ptr<Socket> socket_;
+  uint32_t port_;
+  const host::UnsharedDescriptor& poller_;
+  bool is_extra_;  // It counts towards the share of the process's descriptors.
+  uint32_t events_ = 0;
+};
+
+class SourcePorts {
+ public:
+  // It opens one socket at once and keeps it, so that there is always a way to send.
+  static Result<SourcePorts> Open(const Local& local, uint32_t port,
+                                  const host::UnsharedDescriptor& poller);
+
+  // A label keeps its socket for as long as that is open.
+  std::shared_ptr<SourcePort> For(uint32_t flow_label, uint8_t priority);
+
+  // One whose datagrams wait in a queue of this host, or null.
+  std::shared_ptr<SourcePort> FindQueued() const;
+
+ private:
+  static constexpr size_t kLabels = 256;  // For each priority. Flow labels share them.
+  static constexpr size_t kFew = 4;       // Enough for a connection's paths, by default.
+
+  using Weak = std::vector<std::weak_ptr<SourcePort>>;
+
+  SourcePorts(Local local, uint32_t port, const host::UnsharedDescriptor& poller);
+
+  std::shared_ptr<SourcePort> Add(std::unique_ptr<Socket> socket, uint8_t priority);
+  std::shared_ptr<SourcePort> Choose(uint8_t priority);
+
+  Local local_;
+  uint32_t port_;
+  const host::UnsharedDescriptor* poller_;
+  std::shared_ptr<SourcePort> first_;
+  bool is_first_taken_ = false;
+  Weak by_label_{verbs::kPriorities * kLabels};
+  std::array<Weak, verbs::kPriorities> by_priority_;
+  Weak all_;
+  size_t turn_ = 0;
+
+  // Those last asked for stay open, the newest first. A ping's handle goes as soon as it is sent,
+  // and a refusal of it needs a socket to come back to.
+  std::array<std::shared_ptr<SourcePort>, kFew> recent_;
+};
+
+}  // namespace mprud::udp
+
+#endif  // MPRUD_BACKENDS_UDP_SOURCE_PORTS_H_
