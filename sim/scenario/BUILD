@@ -39,8 +39,6 @@ cc_library(
         "data_file.cc",
         "diagnostics.cc",
         "document.cc",
-        "encoding.cc",
-        "encoding.h",
         "field.cc",
         "override.cc",
         "syntax_error.cc",
@@ -59,6 +57,7 @@ cc_library(
         "//tools/system:fmt",
         "//tools/system:yaml",
         "//tools/text",
+        "//tools/text:encoding",
         "//tools/text:quantity",
     ],
 )

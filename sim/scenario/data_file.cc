@@ -13,7 +13,7 @@
 #include <system_error>
 #include <utility>
 
-#include "sim/scenario/encoding.h"
+#include "tools/text/encoding.h"
 #include "tools/text/quantity.h"
 #include "tools/text/text.h"
 

@@ -14,8 +14,8 @@
 #include <sstream>
 #include <utility>
 
-#include "sim/scenario/encoding.h"
 #include "sim/scenario/syntax_error.h"
+#include "tools/text/encoding.h"
 #include "tools/text/text.h"
 
 namespace mprud::sim {

@@ -12,6 +12,12 @@ cc_library(
 )
 
 cc_library(
+    name = "encoding",
+    srcs = ["encoding.cc"],
+    hdrs = ["encoding.h"],
+)
+
+cc_library(
     name = "quantity",
     srcs = [
         "decimal.cc",

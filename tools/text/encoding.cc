@@ -1,4 +1,4 @@
-#include "sim/scenario/encoding.h"
+#include "tools/text/encoding.h"
 
 #include <iconv.h>
 
@@ -10,7 +10,7 @@
 #include <memory>
 #include <optional>
 
-namespace mprud::sim {
+namespace mprud {
 namespace {
 
 struct Tidying {
@@ -93,4 +93,4 @@ std::optional<std::string> DecodeText(std::string_view bytes) {
   return text;
 }
 
-}  // namespace mprud::sim
+}  // namespace mprud
