@@ -22,6 +22,7 @@ cc_library(
         "//core/wire",
         "//tools/system:asio",
         "//tools/system:fmt",
+        "//tools/system:sodium",
         "//tools/text",
     ],
 )

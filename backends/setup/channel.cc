@@ -2,14 +2,15 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <array>
+#include <system_error>
 #include <utility>
 
 #include "backends/host/clock.h"
 #include "backends/host/interfaces.h"
 #include "backends/host/sleep.h"
 #include "backends/setup/codec.h"
+#include "backends/setup/running_clock.h"
 #include "tools/text/text.h"
 
 namespace mprud::setup {
@@ -32,19 +33,25 @@ struct Header {
   uint32_t length = 0;
 };
 
+bool IsRefusal(Kind kind) { return kind == Kind::kRefusal || kind == Kind::kCallAgain; }
+
+uint16_t VersionOf(Kind kind) { return kind < Kind::kGreeting ? kVersion : kProofVersion; }
+
 }  // namespace
 
 Channel::Channel(std::unique_ptr<Stream> stream, Role role, Patience patience)
     : stream_(std::move(stream)), role_(role), patience_(std::move(patience)) {}
 
 void Channel::Send(Kind kind, std::string_view body) {
-  Writer header;
-  header(kVersion, kind, static_cast<uint32_t>(body.size()));
-  stream_->Write(fmt::format("{}{}{}", kMagic, header.Finish(), body));
+  const bool seals = seal_ && !IsRefusal(kind);
+  Writer fields;
+  fields(VersionOf(kind), kind, static_cast<uint32_t>(body.size() + (seals ? Seal::kTagBytes : 0)));
+  const std::string header = std::string(kMagic) + fields.Finish();
+  stream_->Write(header + (seals ? seal_->Close(header, body) : std::string(body)));
 }
 
 // The size of the frame that has begun, as far as its bytes so far tell.
-Result<size_t> Channel::FrameBytes(Kind expected) const {
+Result<size_t> Channel::FrameBytes(Kind expected, Kind other) const {
   if (!kMagic.starts_with(std::string_view{frame_}.substr(0, kMagic.size()))) {
     return Blame(
         Code::kProtocolError,
@@ -52,17 +59,17 @@ Result<size_t> Channel::FrameBytes(Kind expected) const {
   }
   if (frame_.size() < kHeaderBytes) return kHeaderBytes;
   const Header header = Header::Of(frame_);
-  if (header.kind != Kind::kRefusal && header.version != kVersion) {
+  if (header.kind != Kind::kRefusal && header.version != VersionOf(header.kind)) {
     return Blame(Code::kVersionMismatch,
                  fmt::format("speaks version {} of the set-up protocol, and the other side version "
                              "{}; run the same release at both ends",
-                             header.version, kVersion));
+                             header.version, VersionOf(header.kind)));
   }
   if (header.length > kMostFrameBytes) {
     return Blame(Code::kProtocolError, fmt::format("began a frame of {} bytes; the most is {}",
                                                    header.length, kMostFrameBytes));
   }
-  if (header.kind != Kind::kRefusal && header.kind != expected) {
+  if (!IsRefusal(header.kind) && header.kind != expected && header.kind != other) {
     return Blame(Code::kProtocolError,
                  fmt::format("sent a frame of kind {} where kind {} was due",
                              static_cast<int>(header.kind), static_cast<int>(expected)));
@@ -71,8 +78,15 @@ Result<size_t> Channel::FrameBytes(Kind expected) const {
 }
 
 Result<std::optional<std::string>> Channel::Poll(Kind kind) {
+  Result<std::optional<Frame>> frame = PollEither(kind, kind);
+  if (!frame.ok()) return frame.error();
+  if (!frame->has_value()) return {std::nullopt};
+  return {std::move((*frame)->body)};
+}
+
+Result<std::optional<Frame>> Channel::PollEither(Kind one, Kind other) {
   for (;;) {
-    const Result<size_t> wanted = FrameBytes(kind);
+    const Result<size_t> wanted = FrameBytes(one, other);
     if (!wanted.ok()) return wanted.error();
     const size_t had = frame_.size();
     if (had == *wanted) break;
@@ -81,35 +95,55 @@ Result<std::optional<std::string>> Channel::Poll(Kind kind) {
     frame_.resize(had + count.value_or(0));
     if (!count) {
       over_ = true;
-      return Blame(Code::kPeerReset, "hung up during the set-up; see what it printed");
+      const std::error_code failure = stream_->failure();
+      return Blame(Code::kPeerReset,
+                   failure ? fmt::format("was cut off during the set-up: {}; see what it printed, "
+                                         "and check the network",
+                                         failure.message())
+                           : "hung up during the set-up; see what it printed");
     }
     if (*count == 0) return {std::nullopt};
   }
-  const std::string frame = std::exchange(frame_, {});
-  if (Header::Of(frame).kind != Kind::kRefusal) return {frame.substr(kHeaderBytes)};
-  over_ = true;
-  return Blame(Code::kRejected, "says: " + ShowText(frame.substr(kHeaderBytes, kMostRefusalBytes)));
+  return Unpack(std::exchange(frame_, {}));
+}
+
+Result<std::optional<Frame>> Channel::Unpack(std::string_view bytes) {
+  const Kind kind = Header::Of(bytes).kind;
+  const std::string_view body = bytes.substr(kHeaderBytes);
+  if (IsRefusal(kind)) {
+    over_ = true;
+    return Blame(kind == Kind::kRefusal ? Code::kRejected : Code::kExhausted,
+                 "says: " + ShowText(body.substr(0, kMostRefusalBytes)));
+  }
+  std::optional<std::string> opened =
+      seal_ ? seal_->Open(bytes.substr(0, kHeaderBytes), body) : std::string(body);
+  if (opened) return {Frame{kind, *std::move(opened)}};
+  return Blame(Code::kWrongKey,
+               kind == Kind::kProof
+                   ? "has the wrong key; give both ends the same MPRUD_KEY or MPRUD_KEY_FILE, or "
+                     "the client the key that the server has printed"
+                   : "proved the key, but a later frame was changed on the way; check the network");
 }
 
 Result<std::string> Channel::Receive(Kind kind, Duration patience) {
-  for (const Time until = host::Now() + patience;; SleepUntil(until)) {
-    const bool is_late = host::Now() >= until;
+  for (RunningClock clock;; Sleep()) {
+    const Duration waited = clock.Elapsed();
     Result<std::optional<std::string>> body = Poll(kind);
     if (!body.ok()) return body.error();
     if (body->has_value()) return **std::move(body);
     if (cancelled()) return Cancellation();
-    if (is_late) {
+    if (patience_.IsOver(waited, patience)) {
       return Blame(Code::kPeerTimeout,
-                   fmt::format("was silent for {:g} s during the set-up; check that it is mprud, "
+                   fmt::format("was silent for {:.0f} s during the set-up; check that it is mprud, "
                                "and still running",
-                               Nanoseconds(patience) / 1e9));
+                               Nanoseconds(waited) / 1e9));
     }
   }
 }
 
-void Channel::Refuse(const Error& error) {
+void Channel::Refuse(const Error& error, Kind kind) {
   if (std::exchange(over_, true)) return;
-  Send(Kind::kRefusal, std::string_view{error.message}.substr(0, kMostRefusalBytes));
+  Send(kind, std::string_view{error.message}.substr(0, kMostRefusalBytes));
   stream_->EndWriting();
 }
 
@@ -121,9 +155,7 @@ bool Channel::Drain() {
 Error Channel::Fail(Error error) {
   if (over_) return error;
   Refuse(error);
-  for (const Time until = host::Now() + kHangUpTime; !Drain() && host::Now() < until;) {
-    SleepUntil(until);
-  }
+  for (RunningClock clock; !Drain() && clock.Elapsed() < kHangUpTime;) Sleep();
   return error;
 }
 
@@ -132,8 +164,8 @@ Error Channel::Blame(Code code, std::string_view deed) const {
                             host::FormatGid(stream_->remote()), deed)};
 }
 
-void Channel::SleepUntil(Time until) {
-  host::SleepOn(std::array{stream_->descriptor()}, std::min(until, host::Now() + kLongestSleep));
+void Channel::Sleep() {
+  host::SleepOn(std::array{stream_->descriptor()}, host::Now() + kLongestSleep);
 }
 
 }  // namespace mprud::setup

@@ -8,7 +8,6 @@
 #include <bit>
 #include <chrono>
 #include <random>
-#include <system_error>
 #include <utility>
 
 #include "backends/host/clock.h"
@@ -16,6 +15,7 @@
 #include "backends/host/sleep.h"
 #include "backends/setup/pairing.h"
 #include "backends/setup/prober.h"
+#include "backends/setup/running_clock.h"
 #include "core/wire/format.h"
 #include "tools/text/text.h"
 
@@ -29,10 +29,9 @@ using backends::Backend;
 class Duet {
  public:
   Duet(Channel& channel, Kind last, Duration longest_work)
-      : channel_(channel),
-        last_(last),
-        until_(host::Now() + longest_work + channel.patience().step) {}
+      : channel_(channel), last_(last), limit_(longest_work + channel.patience().step) {}
 
+  Time Now() { return clock_.Now(); }
   bool done() const { return finished_ && peers_frame_.has_value(); }
   bool finished() const { return finished_; }
   const std::string& peers_frame() const { return *peers_frame_; }
@@ -46,7 +45,7 @@ class Duet {
   Status Rest(bool was_busy) {
     constexpr Duration kAlert = std::chrono::microseconds(500);
     constexpr Duration kNap = std::chrono::microseconds(200);
-    const Time now = host::Now();
+    const Time now = clock_.Now();
     if (was_busy) busy_at_ = now;
     if (!peers_frame_) {
       Result<std::optional<std::string>> frame = channel_.Poll(last_);
@@ -55,13 +54,13 @@ class Duet {
     }
     if (done()) return {};
     if (channel_.cancelled()) return Cancellation();
-    if (now >= until_) {
+    if (channel_.patience().IsOver(clock_.Elapsed(), limit_)) {
       return channel_.Blame(Code::kPeerTimeout, "did not finish the set-up in time");
     }
     if (now < busy_at_ + kAlert) {
       sched_yield();
     } else {
-      host::SleepOn({}, now + kNap);
+      host::SleepOn({}, host::Now() + kNap);
     }
     return {};
   }
@@ -69,18 +68,12 @@ class Duet {
  private:
   Channel& channel_;
   Kind last_;
-  Time until_;
-  Time busy_at_ = host::Now();
+  Duration limit_;
+  RunningClock clock_;
+  Time busy_at_ = clock_.Now();
   bool finished_ = false;
   std::optional<std::string> peers_frame_;
 };
-
-template <typename Message>
-Result<Message> Await(Channel& channel, Kind kind, Duration patience) {
-  const Result<std::string> body = channel.Receive(kind, patience);
-  if (!body.ok()) return body.error();
-  return Decode<Message>(channel, *body);
-}
 
 template <typename Message>
 Result<Message> Swap(Channel& channel, Kind kind, const Message& own) {
@@ -184,7 +177,7 @@ Status Probe(Channel& channel, Link& link, uint32_t mtu, uint32_t samples) {
   Prober& prober = **started;
   Duet duet(channel, Kind::kSizes, kLongestProbe);
   while (!duet.done()) {
-    const bool was_busy = prober.Turn(host::Now());
+    const bool was_busy = prober.Turn(duet.Now());
     if (prober.done() && !duet.finished()) {
       Sizes sizes;
       for (const ProbeResult& result : prober.results()) {
@@ -195,6 +188,7 @@ Status Probe(Channel& channel, Link& link, uint32_t mtu, uint32_t samples) {
     }
     if (Status status = duet.Rest(was_busy); !status.ok()) return status;
   }
+  link.trouble = prober.trouble();
   const Result<Sizes> sizes = Decode<Sizes>(channel, duet.peers_frame());
   if (!sizes.ok()) return sizes.error();
   if (Status status = CheckCount(channel, link, sizes->size()); !status.ok()) return status;
@@ -204,7 +198,6 @@ Status Probe(Channel& channel, Link& link, uint32_t mtu, uint32_t samples) {
     if (largest != 0 && (link.mtu == 0 || largest < link.mtu)) link.mtu = largest;
   }
   if (link.backend == Backend::kRdma) link.mtu = std::bit_floor(link.mtu);
-  link.unsent_error = prober.unsent_error();
   return {};
 }
 
@@ -215,6 +208,8 @@ Result<Link> Explore(Channel& channel, const Means& means, const Hello& hello,
   Result<Link> link = OpenLink(channel.role(), means, *pairing, hello.terms.paths);
   if (!link.ok()) return link;
   link->named_addresses = hello.offer.named_addresses || server.named_addresses;
+  const Offer& peers = channel.role() == Role::kClient ? server : hello.offer;
+  link->is_direct = peers.tcp_address == channel.stream().remote();
   const Status status =
       Probe(channel, *link, means.mtu.value_or(wire::kMaxMtu), hello.terms.samples);
   if (!status.ok()) return status.error();
@@ -243,10 +238,7 @@ uint64_t DrawSeed() {
 Result<Link> Call(Channel& channel, const Means& means, const Terms& terms) {
   const Hello hello{terms, MakeOffer(channel, means)};
   channel.Send(Kind::kHello, Encode(hello));
-  // The server may first have to wait out a client that has stalled.
-  const Patience& patience = channel.patience();
-  const Result<Offer> server =
-      Await<Offer>(channel, Kind::kWelcome, patience.step + patience.hello);
+  const Result<Offer> server = Await<Offer>(channel, Kind::kWelcome, channel.patience().answer());
   if (!server.ok()) return server.error();
   return Explore(channel, means, hello, *server);
 }
@@ -273,15 +265,10 @@ Status RequireLivePath(const Link& link) {
         host::FormatGid(path.local.gid) + " to " + host::FormatGid(path.remote.gid);
     if (std::ranges::count(pairs, pair) == 0) pairs.push_back(pair);
   }
-  std::string cause;
-  if (link.unsent_error != 0) {
-    cause = ", and this host would not send them: " +
-            std::generic_category().message(link.unsent_error);
-  }
-  return Error{
-      Code::kPeerTimeout,
-      fmt::format("no datagram crossed any path and back on {} ({}){}; {}", link.device_name,
-                  fmt::join(pairs, ", "), cause, AdviseOnDeadPath(link.backend))};
+  return Error{Code::kPeerTimeout,
+               fmt::format("no datagram crossed any path and back on {} ({}); {}", link.device_name,
+                           fmt::join(pairs, ", "),
+                           link.trouble.empty() ? AdviseOnDeadPath(link.backend) : link.trouble)};
 }
 
 Result<ConnectionId> Join(Channel& channel, const Link& link, Endpoint& endpoint, uint64_t nonce) {

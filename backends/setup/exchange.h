@@ -47,9 +47,10 @@ struct Link {
   uint32_t pins = 0;  // How many times over registered memory counts against the memlock limit.
   std::vector<LinkPath> paths;
   bool named_addresses = false;  // By either side.
-  uint32_t mtu = 0;              // What every live path carries. Zero if all are dead.
-  std::string notice;            // For the user, if this side gave up its RDMA device.
-  int unsent_error = 0;          // As the Prober's.
+  bool is_direct = false;        // No proxy has passed the TCP connection on.
+  std::string trouble;           // The last thing that the device refused during the probe.
+  uint32_t mtu = 0;    // What every live path carries. Zero if all are dead.
+  std::string notice;  // For the user, if this side gave up its RDMA device.
 };
 
 // For seeds and nonces.

@@ -1,5 +1,6 @@
-// Where a server's callers wait until they have said hello. They are heard side by side, so a
-// silent or slow one holds up nobody, and their number and stay are bounded.
+// Where a server's callers wait until they have proved the key, if there is one, and said hello.
+// They are heard side by side, so a silent or slow one holds up nobody, and their number and stay
+// are bounded.
 
 #ifndef MPRUD_BACKENDS_SETUP_LOBBY_H_
 #define MPRUD_BACKENDS_SETUP_LOBBY_H_
@@ -8,9 +9,11 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <string>
 
 #include "backends/setup/channel.h"
 #include "backends/setup/messages.h"
+#include "backends/setup/running_clock.h"
 #include "backends/setup/tcp.h"
 #include "core/base/result.h"
 
@@ -21,11 +24,17 @@ struct Caller {
   Hello hello;
 };
 
+// What a caller must have come for, and must know.
+struct Admission {
+  std::optional<std::string> command;
+  std::optional<std::string> key;
+};
+
 class Lobby {
  public:
   // `on_stray` hears of each caller that is refused here.
   Lobby(std::unique_ptr<Listener> listener, Patience patience,
-        std::function<void(const Error&)> on_stray);
+        std::function<void(const Error&)> on_stray, Admission admission = {});
 
   // Tells those still waiting that the server is taken.
   ~Lobby();
@@ -33,21 +42,34 @@ class Lobby {
   // Waits for the next caller with a valid hello.
   Result<Caller> Next();
 
+  // Hears everybody once, without waiting. True if Next() would return at once.
+  bool Attend();
+
  private:
   struct Guest {
     Channel channel;
     Time until;
+    std::optional<Kind> due;  // Nothing for the first frame, which may be of either kind.
     bool refused = false;
   };
 
   Status Admit();
-  std::optional<Hello> Hear(Guest& guest);
-  void Refuse(Guest& guest, const Error& error);
+  void MakeRoom();
+  Result<std::optional<Hello>> Hear(Guest& guest) const;
+  Status CheckCommand(const std::string& command) const;
+  Status OnGreeting(Guest& guest, const std::string& body) const;
+  Result<std::optional<Hello>> OnHello(const Guest& guest, const std::string& body) const;
+  void Refuse(Guest& guest, const Error& error, Kind kind = Kind::kRefusal);
+  void SendAway(Guest& guest, Code code, const std::string& reason);
 
   std::unique_ptr<Listener> listener_;
   Patience patience_;
   std::function<void(const Error&)> on_stray_;
+  Admission admission_;
+  size_t most_guests_;
+  RunningClock clock_;
   std::deque<Guest> guests_;  // Oldest first.
+  std::optional<Result<Caller>> next_;
 };
 
 }  // namespace mprud::setup

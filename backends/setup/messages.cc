@@ -29,6 +29,11 @@ void Fields(Codec& codec, Offer& offer) {
 }
 
 template <typename Codec>
+void Fields(Codec& codec, Greeting& greeting) {
+  codec(greeting.command, greeting.share);
+}
+
+template <typename Codec>
 void Fields(Codec& codec, Hello& hello) {
   Terms& terms = hello.terms;
   codec(terms.command, terms.details, terms.paths, terms.placement, terms.peer_timeout_ns,
@@ -59,6 +64,9 @@ constexpr Duration kLongestTimeout = std::chrono::hours(24 * 365);
 class Checker {
  public:
   const std::string& fault() const { return fault_; }
+
+  void Check(const Greeting& greeting) { Name("command", greeting.command); }
+  void Check(const Share& /*share*/) {}  // Whoever uses it finds out.
 
   void Check(const Hello& hello) {
     const Terms& terms = hello.terms;
@@ -158,11 +166,15 @@ Result<Message> Decode(const Channel& channel, std::string_view body) {
   return channel.Blame(Code::kProtocolError, "sent " + checker.fault());
 }
 
+template std::string Encode(const Greeting&);
+template std::string Encode(const Share&);
 template std::string Encode(const Hello&);
 template std::string Encode(const Offer&);
 template std::string Encode(const ProbeContacts&);
 template std::string Encode(const Sizes&);
 template std::string Encode(const EndpointAddress&);
+template Result<Greeting> Decode(const Channel&, std::string_view);
+template Result<Share> Decode(const Channel&, std::string_view);
 template Result<Hello> Decode(const Channel&, std::string_view);
 template Result<Offer> Decode(const Channel&, std::string_view);
 template Result<ProbeContacts> Decode(const Channel&, std::string_view);

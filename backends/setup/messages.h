@@ -10,6 +10,7 @@
 
 #include "backends/host/device.h"
 #include "backends/setup/channel.h"
+#include "backends/setup/secrets.h"
 #include "core/base/result.h"
 #include "core/placement/placement.h"
 #include "core/verbs/address.h"
@@ -42,6 +43,12 @@ struct Terms {
   uint64_t nonce = 0;            // Tells this client's connection from a stale one.
 };
 
+// What a client with a key says first. The challenge is the server's share.
+struct Greeting {
+  std::string command;
+  Share share{};
+};
+
 struct Hello {
   Terms terms;
   Offer offer;
@@ -59,13 +66,20 @@ using ProbeContacts = std::vector<ProbeContact>;
 // For each path, the largest datagram that crossed from the sender of this message. Zero for none.
 using Sizes = std::vector<uint32_t>;
 
-// For Hello, Offer, ProbeContacts, Sizes and EndpointAddress.
+// For Greeting, Share, Hello, Offer, ProbeContacts, Sizes and EndpointAddress.
 template <typename Message>
 std::string Encode(const Message& message);
 
 // An error blames the peer on `channel`.
 template <typename Message>
 Result<Message> Decode(const Channel& channel, std::string_view body);
+
+template <typename Message>
+Result<Message> Await(Channel& channel, Kind kind, Duration patience) {
+  const Result<std::string> body = channel.Receive(kind, patience);
+  if (!body.ok()) return body.error();
+  return Decode<Message>(channel, *body);
+}
 
 }  // namespace mprud::setup
 

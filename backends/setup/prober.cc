@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
+#include <system_error>
 #include <utility>
 
 #include "backends/host/interfaces.h"
@@ -92,6 +93,7 @@ Status Prober::Aim(const ProbeContacts& peer, const ProbeGoal& goal) {
       path.handle = *std::move(handle);
     } else {
       failure = handle.error();
+      trouble_ = handle.error().message;
     }
   }
   const bool any = std::ranges::any_of(paths_, [](const Path& p) { return p.handle != nullptr; });
@@ -111,7 +113,8 @@ bool Prober::Turn(Time now) {
   for (size_t polled = events.size(); polled == events.size();) {
     polled = device_.PollEvents(events);
     for (const verbs::DeviceEvent& event : std::span(events).first(polled)) {
-      if (event.kind == verbs::DeviceEvent::Kind::kUnsent) unsent_error_ = event.error;
+      if (event.kind != verbs::DeviceEvent::Kind::kUnsent) continue;
+      trouble_ = "this host would not send them: " + std::generic_category().message(event.error);
     }
   }
   std::array<verbs::Completion, 4 * kDepth> burst{};
@@ -157,7 +160,11 @@ uint64_t Prober::IdOf(const Path& path, bool is_receive) const {
 void Prober::PostReceives(Path& path, uint32_t count) {
   const verbs::ReceiveRequest request{
       IdOf(path, true), 1, {{{memory_.data(), kReceiveBytes, region_->key()}}}};
-  for (uint32_t i = 0; i < count; ++i) path.queue_pair->PostReceives({&request, 1});
+  for (uint32_t i = 0; i < count; ++i) {
+    if (path.queue_pair->PostReceives({&request, 1}) == 0) {
+      trouble_ = "the device refused to post a receive; run `mprud doctor`";
+    }
+  }
 }
 
 // What finds the queue full is lost, as it might have been on the way.
@@ -180,7 +187,11 @@ void Prober::OnCompletion(const verbs::Completion& completion, Time now) {
   if (completion.status != verbs::CompletionStatus::kOk) {
     // Soft-RoCE fails a queue pair that sends on a link that is down.
     ++path.life;
-    if (path.queue_pair->Reset(path.own.q_key).ok()) PostReceives(path, kDepth);
+    if (const Status status = path.queue_pair->Reset(path.own.q_key); status.ok()) {
+      PostReceives(path, kDepth);
+    } else {
+      trouble_ = status.error().message;
+    }
     return;
   }
   if (completion.id != IdOf(path, true)) return;

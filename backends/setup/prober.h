@@ -9,6 +9,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "backends/setup/messages.h"
@@ -40,8 +41,8 @@ class Prober {
   bool done() const;
   std::vector<ProbeResult> results() const;
 
-  // The errno with which this host last refused to send a probe, or zero.
-  int unsent_error() const { return unsent_error_; }
+  // The last thing that the device refused, which may be why a path seems dead. Or empty.
+  const std::string& trouble() const { return trouble_; }
 
  private:
   struct Path {
@@ -68,9 +69,9 @@ class Prober {
   std::unique_ptr<verbs::MemoryRegion> region_;
   std::unique_ptr<verbs::CompletionQueue> completions_;
   std::vector<Path> paths_;
+  std::string trouble_;
   std::optional<Time> started_;
   std::optional<Time> first_answer_;
-  int unsent_error_ = 0;
 };
 
 }  // namespace mprud::setup

@@ -8,7 +8,9 @@
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/ip/v6_only.hpp>
 #include <boost/asio/write.hpp>
+#include <cerrno>
 #include <chrono>
+#include <initializer_list>
 #include <utility>
 #include <vector>
 
@@ -34,57 +36,89 @@ verbs::Gid GidOf(const tcp::endpoint& endpoint) {
                          : static_cast<verbs::Gid>(address.to_v6().to_bytes());
 }
 
-void CloseOnExec(int descriptor) { fcntl(descriptor, F_SETFD, FD_CLOEXEC); }
+ErrorCode CloseOnExec(int descriptor) {
+  if (fcntl(descriptor, F_SETFD, FD_CLOEXEC) == 0) return {};
+  return {errno, boost::system::system_category()};
+}
 
-// Runs the operation that was started on `socket`. At `until` it closes the socket, to end it.
-void Finish(asio::io_context& context, tcp::socket& socket, Time until,
+bool IsAnyOf(const ErrorCode& error, std::initializer_list<int> causes) {
+  return error.category() == boost::system::system_category() &&
+         std::ranges::count(causes, error.value()) > 0;
+}
+
+// `otherwise` is for what is no shortage on this host, nor a ban.
+std::string Explain(const ErrorCode& error, std::string_view otherwise) {
+  std::string_view advice = otherwise;
+  if (IsAnyOf(error, {EMFILE})) advice = "raise `ulimit -n`";
+  if (IsAnyOf(error, {ENFILE})) advice = "raise the sysctl fs.file-max";
+  if (IsAnyOf(error, {ENOMEM, ENOBUFS})) advice = "free some memory";
+  if (IsAnyOf(error, {EPERM})) advice = "a firewall or security policy of this host forbids it";
+  return fmt::format("{}; {}", error.message(), advice);
+}
+
+// Runs the operation that was started on `socket`. After `limit` it closes the socket, to end it.
+void Finish(asio::io_context& context, tcp::socket& socket, RunningClock& clock, Duration limit,
             const Cancelled& cancelled) {
+  const Time until = clock.Now() + limit;
   context.restart();
   while (!context.stopped()) {
-    if (ErrorCode ignored; host::Now() >= until || (cancelled && cancelled())) {
+    if (ErrorCode ignored; clock.Now() >= until || (cancelled && cancelled())) {
       socket.close(ignored);
     }
     context.run_for(kLongestSleep);
   }
 }
 
+ErrorCode OrTimedOut(const ErrorCode& error) {
+  return error == asio::error::operation_aborted ? asio::error::timed_out : error;
+}
+
 class AsioStream final : public Stream {
  public:
-  AsioStream(Context context, tcp::socket socket)
-      : context_(std::move(context)), socket_(std::move(socket)) {
-    ErrorCode ignored;
-    socket_.non_blocking(true, ignored);
-    socket_.set_option(tcp::no_delay(true), ignored);
-    CloseOnExec(socket_.native_handle());
-    local_ = GidOf(socket_.local_endpoint(ignored));
-    remote_ = GidOf(socket_.remote_endpoint(ignored));
+  AsioStream(Context context, tcp::socket socket, const tcp::endpoint& remote)
+      : context_(std::move(context)), socket_(std::move(socket)), remote_(GidOf(remote)) {
+    socket_.non_blocking(true, failure_);
+    if (!failure_) socket_.set_option(tcp::no_delay(true), failure_);
+    if (!failure_) failure_ = CloseOnExec(socket_.native_handle());
+    if (!failure_) local_ = GidOf(socket_.local_endpoint(failure_));
+    if (ErrorCode ignored; failure_) socket_.close(ignored);
   }
 
+  // What came before a write failed is still read, since it may be a refusal.
   std::optional<size_t> Read(std::span<char> out) override {
     ErrorCode error;
     const size_t count = socket_.read_some(asio::buffer(out.data(), out.size()), error);
-    if (error && error != asio::error::would_block) return std::nullopt;
-    return count;
+    if (!error || (error == asio::error::would_block && !failure_)) return count;
+    if (error != asio::error::eof) Record(error);
+    return std::nullopt;
   }
 
   void Write(std::string_view bytes) override {
     asio::async_write(socket_, asio::buffer(bytes.data(), bytes.size()),
-                      [](const ErrorCode&, size_t) {});
-    Finish(*context_, socket_, host::Now() + kWriteTime, nullptr);
+                      [this](const ErrorCode& error, size_t) { Record(OrTimedOut(error)); });
+    RunningClock clock;
+    Finish(*context_, socket_, clock, kWriteTime, nullptr);
   }
 
   void EndWriting() override {
-    ErrorCode ignored;
-    socket_.shutdown(tcp::socket::shutdown_send, ignored);
+    ErrorCode error;
+    socket_.shutdown(tcp::socket::shutdown_send, error);
+    Record(error);
   }
 
+  std::error_code failure() const override { return {failure_.value(), std::system_category()}; }
   int descriptor() override { return socket_.native_handle(); }
   const verbs::Gid& local() const override { return local_; }
   const verbs::Gid& remote() const override { return remote_; }
 
  private:
+  void Record(const ErrorCode& error) {
+    if (!failure_) failure_ = error;
+  }
+
   Context context_;
   tcp::socket socket_;
+  ErrorCode failure_;
   verbs::Gid local_{};
   verbs::Gid remote_{};
 };
@@ -100,8 +134,8 @@ class AsioListener final : public Listener {
     if (!error) acceptor_.bind(endpoint, error);
     if (!error) acceptor_.listen(tcp::acceptor::max_listen_connections, error);
     if (!error) acceptor_.non_blocking(true, error);
+    if (!error) error = CloseOnExec(acceptor_.native_handle());
     if (error) return error;
-    CloseOnExec(acceptor_.native_handle());
     address_ = GidOf(endpoint);
     port_ = acceptor_.local_endpoint(error).port();
     return error;
@@ -110,14 +144,16 @@ class AsioListener final : public Listener {
   Result<std::unique_ptr<Stream>> Accept() override {
     ErrorCode error;
     tcp::socket socket(*context_);
-    acceptor_.accept(socket, error);
-    if (!error) return {std::make_unique<AsioStream>(context_, std::move(socket))};
-    if (error == asio::error::no_descriptors || error == asio::error::no_memory ||
-        error == asio::error::no_buffer_space || error.value() == ENFILE) {
-      return Error{Code::kExhausted,
-                   fmt::format("cannot take a client: {}; check `ulimit -n`", error.message())};
+    tcp::endpoint remote;
+    acceptor_.accept(socket, remote, error);
+    if (!error) return {std::make_unique<AsioStream>(context_, std::move(socket), remote)};
+    // Linux reports here what has befallen a caller that waited.
+    if (IsAnyOf(error, {EAGAIN, EINTR, ECONNABORTED, ECONNRESET, ETIMEDOUT, EPROTO, ENOPROTOOPT,
+                        EOPNOTSUPP, ENETDOWN, ENETUNREACH, ENONET, EHOSTDOWN, EHOSTUNREACH})) {
+      return {nullptr};
     }
-    return {nullptr};
+    return Error{Code::kExhausted,
+                 "cannot take a client: " + Explain(error, "start the server again")};
   }
 
   asio::io_context& context() { return *context_; }
@@ -141,45 +177,48 @@ Result<std::vector<tcp::endpoint>> Resolve(asio::io_context& context, std::strin
                                                       tcp::resolver::numeric_service, error);
   if (!error && !name.empty()) return std::vector<tcp::endpoint>(entries.begin(), entries.end());
   const bool has_port = std::ranges::count(host, ':') == 1 || host.find("]:") != std::string::npos;
+  const char* advice = has_port ? "give the port with -p" : "check it, or give an IP address";
   return Error{Code::kNotConnected,
-               fmt::format("cannot find the host {}; {}", Quote(host),
-                           has_port ? "give the port with -p" : "check it, or give an IP address")};
+               fmt::format("cannot find the host {}: {}", Quote(host),
+                           Explain(error ? error : asio::error::host_not_found, advice))};
 }
 
 ErrorCode Connect(asio::io_context& context, tcp::socket& socket, const tcp::endpoint& endpoint,
-                  const Cancelled& cancelled) {
+                  RunningClock& clock, const Cancelled& cancelled) {
   ErrorCode error;
   socket.async_connect(endpoint, [&error](const ErrorCode& result) { error = result; });
-  Finish(context, socket, host::Now() + kConnectTime, cancelled);
-  if (error == asio::error::operation_aborted) return asio::error::timed_out;
+  Finish(context, socket, clock, kConnectTime, cancelled);
   // A socket that dials a free port of its own host can be given that very port, and meet itself.
   if (!error && socket.local_endpoint(error) == endpoint) return asio::error::connection_refused;
-  return error;
+  return OrTimedOut(error);
 }
 
-Result<std::unique_ptr<Stream>> DialAny(const std::string& host, uint16_t port, Time until,
+Result<std::unique_ptr<Stream>> DialAny(const std::string& host, uint16_t port, Duration patience,
                                         const Cancelled& cancelled) {
   const auto context = std::make_shared<asio::io_context>();
   const auto endpoints = Resolve(*context, host, port);
   if (!endpoints.ok()) return endpoints.error();
+  RunningClock clock;
   ErrorCode error;
   bool refused = false;
   do {
+    refused = false;
     for (const tcp::endpoint& endpoint : *endpoints) {
       tcp::socket socket(*context);
-      error = Connect(*context, socket, endpoint, cancelled);
+      error = Connect(*context, socket, endpoint, clock, cancelled);
       if (cancelled && cancelled()) return Cancellation();
-      if (!error) return {std::make_unique<AsioStream>(context, std::move(socket))};
+      if (!error) return {std::make_unique<AsioStream>(context, std::move(socket), endpoint)};
       refused |= error == asio::error::connection_refused;
     }
     if (refused) host::SleepOn({}, host::Now() + kLongestSleep);
-  } while (refused && host::Now() < until);
+  } while (refused && clock.Elapsed() < patience);
   return Error{Code::kNotConnected,
                fmt::format("cannot connect to {} port {}: {}", host, port,
                            refused ? "connection refused; start the server there first, with the "
                                      "same -p"
-                                   : error.message() + "; check the address, the route, and that "
-                                                       "no firewall blocks this TCP port")};
+                                   : Explain(error,
+                                             "check the address, the route, and that no firewall "
+                                             "blocks this TCP port"))};
 }
 
 Result<std::unique_ptr<Listener>> ListenOnAny(const std::string& bind, uint16_t port) {
@@ -197,23 +236,23 @@ Result<std::unique_ptr<Listener>> ListenOnAny(const std::string& bind, uint16_t 
     if (error == asio::error::address_in_use) break;
   }
   const bool is_foreign = error.value() == EADDRNOTAVAIL;
-  return Error{is_foreign ? Code::kInvalidArgument : Code::kDeviceFailure,
-               fmt::format("cannot listen on {}TCP port {}: {}; {}", bind.empty() ? "" : bind + " ",
-                           port, error.message(),
-                           is_foreign ? "give --bind an address of this host"
-                                      : "choose another port with -p")};
+  return Error{
+      is_foreign ? Code::kInvalidArgument : Code::kDeviceFailure,
+      fmt::format("cannot listen on {}TCP port {}: {}", bind.empty() ? "" : bind + " ", port,
+                  Explain(error, is_foreign ? "give --bind an address of this host"
+                                            : "choose another port with -p"))};
 }
 
 // Asio throws when it cannot have the descriptors for its own loop.
 Error NoDescriptors(const boost::system::system_error& error) {
-  return {Code::kExhausted, fmt::format("cannot use TCP: {}; check `ulimit -n`", error.what())};
+  return {Code::kExhausted, "cannot use TCP: " + Explain(error.code(), error.what())};
 }
 
 }  // namespace
 
 Result<std::unique_ptr<Stream>> Stream::Dial(const std::string& host, uint16_t port,
                                              Duration patience, const Cancelled& cancelled) try {
-  return DialAny(host, port, host::Now() + patience, cancelled);
+  return DialAny(host, port, patience, cancelled);
 } catch (const boost::system::system_error& error) {
   return NoDescriptors(error);
 }

@@ -3,7 +3,6 @@
 #ifndef MPRUD_BACKENDS_SETUP_TCP_H_
 #define MPRUD_BACKENDS_SETUP_TCP_H_
 
-#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -12,7 +11,9 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <system_error>
 
+#include "backends/setup/running_clock.h"
 #include "core/base/result.h"
 #include "core/base/units.h"
 #include "core/verbs/address.h"
@@ -21,7 +22,6 @@ namespace mprud::setup {
 
 // Asked at least every kLongestSleep by whatever waits. True ends the wait with kCancelled.
 using Cancelled = std::function<bool()>;
-inline constexpr Duration kLongestSleep = std::chrono::milliseconds(50);
 inline Error Cancellation() { return {Code::kCancelled, "interrupted"}; }
 
 class Stream {
@@ -38,6 +38,9 @@ class Stream {
   // Gives up within seconds, and then ends the stream. A failure shows at the next Read().
   virtual void Write(std::string_view bytes) = 0;
   virtual void EndWriting() = 0;
+
+  // Why the stream has ended, unless the peer has closed it in good order.
+  virtual std::error_code failure() const { return {}; }
 
   virtual int descriptor() = 0;
   virtual const verbs::Gid& local() const = 0;

@@ -19,6 +19,7 @@
 #include "backends/library/address.h"
 #include "backends/memory/network.h"
 #include "backends/setup/exchange.h"
+#include "backends/setup/proof.h"
 #include "tests/fuzz/input.h"
 #include "tools/host/request.h"
 
@@ -112,13 +113,10 @@ std::string Frame(Kind kind, const std::string& body) {
 
 class ScriptedPeer final : public setup::Stream {
  public:
-  ScriptedPeer(Input& input, setup::Role role)
-      : input_(input),
-        local_(DrawGid(input)),
-        due_(role == setup::Role::kServer ? Kind::kHello : Kind::kWelcome) {}
+  ScriptedPeer(Input& input, Kind first) : input_(input), local_(DrawGid(input)), due_(first) {}
 
   std::optional<size_t> Read(std::span<char> out) override {
-    if (unread_.empty() && due_ > Kind::kConnected) return std::nullopt;
+    if (unread_.empty() && (due_ > Kind::kProof || is_done_)) return std::nullopt;
     if (unread_.empty()) unread_ = NextFrame();
     const size_t count = unread_.copy(out.data(), std::min(out.size(), step_));
     unread_.erase(0, count);
@@ -137,12 +135,19 @@ class ScriptedPeer final : public setup::Stream {
  private:
   std::string FittingBody() {
     if (due_ == Kind::kHello) return Encode(setup::Hello{DrawTerms(input_), DrawOffer(input_)});
+    if (due_ == Kind::kGreeting || due_ == Kind::kChallenge) {
+      const setup::Share share = setup::Agreement(setup::Role::kClient, "a guess", "copy").share();
+      return due_ == Kind::kGreeting ? Encode(setup::Greeting{"copy", share})
+                                     : setup::Encode(share);
+    }
     if (due_ == Kind::kWelcome) return Encode(DrawOffer(input_));
     if (due_ == Kind::kProbeContacts && written_.size() > 3) {
       paths_ = static_cast<uint8_t>(written_[3]);
     }
     if (due_ == Kind::kSizes) return setup::Encode(setup::Sizes(paths_, 1024));
-    return due_ == Kind::kProbeContacts || due_ == Kind::kEndpoint ? written_ : "";
+    const bool echoes =
+        due_ == Kind::kProbeContacts || due_ == Kind::kEndpoint || due_ == Kind::kProof;
+    return echoes ? written_ : "";
   }
 
   void Spoil(std::string& bytes) {
@@ -159,6 +164,8 @@ class ScriptedPeer final : public setup::Stream {
     std::string frame = Frame(due_, body);
     Spoil(frame);
     step_ = input_.OneOf<size_t>({SIZE_MAX, 7});
+    is_done_ = due_ == Kind::kConnected;
+    if (due_ == Kind::kGreeting) due_ = Kind::kChallenge;
     due_ = std::max(Kind::kProbeContacts, static_cast<Kind>(static_cast<int>(due_) + 1));
     return frame.empty() ? "?" : frame;
   }
@@ -166,6 +173,7 @@ class ScriptedPeer final : public setup::Stream {
   Input& input_;
   verbs::Gid local_;
   Kind due_;
+  bool is_done_ = false;
   std::string written_;
   std::string unread_;
   size_t step_ = 0;
@@ -187,6 +195,16 @@ void ReadAddress(library::Scheme scheme, std::string_view text) {
   if (!contacts.ok()) return RequirePlain(contacts.error().message);
   const auto again = ParseAddress(scheme, FormatAddress(scheme, *contacts));
   Require(again.ok() && *again == *contacts, "it reads back as another address", text);
+}
+
+// The peer has no key, so this must fail.
+Status AskForProof(setup::Channel& channel) {
+  if (channel.role() == setup::Role::kClient) return Prove(channel, "copy", "the key");
+  const auto greeting = setup::Await<setup::Greeting>(channel, Kind::kGreeting, {});
+  if (!greeting.ok()) return greeting.error();
+  if (Status status = Challenge(channel, *greeting, "the key"); !status.ok()) return status;
+  const Result<std::string> proof = channel.Receive(Kind::kProof);
+  return proof.ok() ? Status() : proof.error();
 }
 
 Status Meet(Input& input, setup::Channel& channel) {
@@ -239,10 +257,16 @@ bool Try(std::string_view bytes) {
   }
   Input input(bytes);
   const setup::Role role = input.OneOf({setup::Role::kServer, setup::Role::kClient});
+  const bool has_key = input.Below(8) == 7;
+  const bool serves = role == setup::Role::kServer;
+  const Kind first = has_key ? (serves ? Kind::kGreeting : Kind::kChallenge)
+                             : (serves ? Kind::kHello : Kind::kWelcome);
   // No wait is sat out.
-  setup::Channel channel(std::make_unique<ScriptedPeer>(input, role), role,
+  setup::Channel channel(std::make_unique<ScriptedPeer>(input, first), role,
                          {.cancelled = [turns = 0]() mutable { return ++turns > 16; }});
-  if (const Status status = Meet(input, channel); !status.ok()) {
+  const Status status = has_key ? AskForProof(channel) : Meet(input, channel);
+  Require(!has_key || !status.ok(), "a peer without the key has passed");
+  if (!status.ok()) {
     RequirePlain(status.error().message);
     channel.Refuse(status.error());
   }

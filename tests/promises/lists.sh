@@ -2,7 +2,7 @@
 # Lists what the built product offers, a fact to a line. A release's folder keeps each list as it
 # was then, and a later one may only have more lines. Each function takes that folder.
 
-export LC_ALL=C MPRUD_DEVICE=udp MPRUD_ADDRESS=127.0.0.1
+export LC_ALL=C MPRUD_DEVICE=udp MPRUD_ADDRESS=127.0.0.1 MPRUD_KEY=promises
 # shellcheck disable=SC2034 # It is for the scripts that read this one.
 readonly LISTS=(symbols json)
 

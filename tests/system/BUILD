@@ -126,7 +126,12 @@ cc_library(
 
 cc_test(
     name = "copy_test",
-    srcs = ["copy_test.cc"],
+    srcs = [
+        "copy_file_test.cc",
+        "copy_fixture.h",
+        "copy_key_test.cc",
+        "copy_test.cc",
+    ],
     deps = [":program"],
 )
 

@@ -6,6 +6,7 @@
 
 MPRUD=$PWD/tools/mprud
 LIMIT_SECONDS=120
+export MPRUD_KEY=what-both-hosts-know
 
 # on HOST COMMAND...
 on() {

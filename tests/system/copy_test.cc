@@ -10,7 +10,7 @@
 #include <string>
 #include <thread>
 
-#include "tests/system/program.h"
+#include "tests/system/copy_fixture.h"
 
 namespace mprud::tool {
 namespace {
@@ -20,27 +20,13 @@ using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::Not;
 
-constexpr const char* kListen = "copy --listen --output out";
-
-class CopyTest : public ProgramTest {
+class StalledCopyTest : public CopyTest {
  protected:
-  static void ExpectPassed(const Endings& endings) {
-    EXPECT_EQ(endings.server.code, 0) << endings.server.err;
-    EXPECT_EQ(endings.client.code, 0) << endings.client.err;
-  }
-
-  static void ExpectFailed(const Endings& endings, const std::string& cause) {
-    for (const Ending& ending : {endings.server, endings.client}) {
-      EXPECT_EQ(ending.code, 1);
-      EXPECT_THAT(ending.err, HasSubstr(cause));
-    }
-  }
-
   // Returns once blocks have arrived. The input is a pipe that then stays open and silent.
   void StartStalledCopy(const std::string& flags = "") {
     WriteFile("out", "old");
     ASSERT_EQ(mkfifo("pipe", 0600), 0);
-    StartServer(std::string(kListen) + " -e --prometheus counters");
+    StartServer(std::string(kListen) + " --prometheus counters");
     StartClient("copy pipe -e " + flags);
     feeder_ = std::make_unique<Process>(
         "exec 3>pipe; head -c 20000000 /dev/zero >&3; echo fed; exec sleep 600");
@@ -55,7 +41,7 @@ class CopyTest : public ProgramTest {
   // Returns once the sides have met. Nobody reads the output, so the receiver's writes hang.
   void StartCopyToStalledDisk(const std::string& flags = "") {
     ASSERT_EQ(mkfifo("out", 0600), 0);
-    StartServer(std::string(kListen) + " -e --prometheus counters");
+    StartServer(std::string(kListen) + " --prometheus counters");
     StartClient("copy in -e " + flags);
     Await([] { return ReadFile("counters").find("mprud_path_up") != std::string::npos; });
   }
@@ -82,7 +68,7 @@ TEST_F(CopyTest, EverySizeArrivesWholeAndBothSidesReportTheSame) {
   for (const size_t size : {0, 1, 1016, 1 << 20, (1 << 20) + 1016, 20'000'003}) {
     SCOPED_TRACE(size);
     WriteFile("in", RandomBytes(size));
-    const Endings endings = RunPair(std::string(kListen) + " --json", "copy in -m 4096 --json");
+    const Endings endings = RunPair("copy --listen --output out --json", "copy in -m 4096 --json");
     ExpectPassed(endings);
     EXPECT_TRUE(ReadFile("in") == ReadFile("out"));
     EXPECT_THAT(Listing(), ElementsAre("in", "out"));
@@ -128,7 +114,7 @@ TEST_F(CopyTest, AFileCopiedOntoItselfKeepsItsBytesAndPermissions) {
   EXPECT_EQ(fs::status("out").permissions(), fs::perms{0750});
 }
 
-TEST_F(CopyTest, ADiskSlowerThanThePeerTimeoutIsNoDeadPeer) {
+TEST_F(StalledCopyTest, ADiskSlowerThanThePeerTimeoutIsNoDeadPeer) {
   WriteFile("in", RandomBytes(40'000'000));
   StartCopyToStalledDisk("--peer-timeout 2s");
   std::this_thread::sleep_for(std::chrono::seconds(3));
@@ -137,7 +123,7 @@ TEST_F(CopyTest, ADiskSlowerThanThePeerTimeoutIsNoDeadPeer) {
   EXPECT_TRUE(fs::is_fifo("out"));
 }
 
-TEST_F(CopyTest, AnInputThatShrinksFailsOnBothSides) {
+TEST_F(StalledCopyTest, AnInputThatShrinksFailsOnBothSides) {
   WriteFile("in", "");
   fs::resize_file("in", 100'000'000);
   StartCopyToStalledDisk();
@@ -164,7 +150,7 @@ TEST_F(CopyTest, AWriteThatFailsHalfWayLeavesTheOldFile) {
   EXPECT_THAT(Listing(), ElementsAre("in", "out"));
 }
 
-TEST_F(CopyTest, CtrlCOnTheSenderFailsOnBothSides) {
+TEST_F(StalledCopyTest, CtrlCOnTheSenderFailsOnBothSides) {
   StartStalledCopy();
   client_->Signal(SIGINT);
   ExpectFailed(Wait(), "interrupted");
@@ -172,28 +158,45 @@ TEST_F(CopyTest, CtrlCOnTheSenderFailsOnBothSides) {
   EXPECT_THAT(ReadFile("counters"), HasSubstr("mprud_failed{command=\"copy\"} 1\n"));
 }
 
-TEST_F(CopyTest, CtrlCOnTheReceiverFailsOnBothSides) {
+TEST_F(StalledCopyTest, CtrlCOnTheReceiverFailsOnBothSides) {
   StartStalledCopy();
   server_->Signal(SIGINT);
   ExpectFailed(Wait(), "interrupted");
   ExpectUntouched();
 }
 
-TEST_F(CopyTest, ADeadSenderFailsTheReceiver) {
+TEST_F(StalledCopyTest, BothEndsGoOnAfterAPauseLongerThanThePeerTimeout) {
+  WriteFile("in", RandomBytes(20'000'000));
+  StartCopyToStalledDisk("--peer-timeout 2s");
+  SuspendBoth(std::chrono::seconds(3));
+  EXPECT_TRUE(ReadFile("out") == ReadFile("in"));
+  ExpectPassed(Wait());
+}
+
+TEST_F(StalledCopyTest, ASilentSenderFailsTheReceiver) {
   StartStalledCopy("--peer-timeout 2s");
-  client_->Signal(SIGKILL);
+  client_->Signal(SIGSTOP);
   const Ending server = server_->Wait();
   EXPECT_EQ(server.code, 1);
   EXPECT_THAT(server.err, HasSubstr("was silent for 2s"));
   ExpectUntouched();
 }
 
-TEST_F(CopyTest, ADeadReceiverFailsTheSenderAndLeavesTheOldFile) {
-  StartStalledCopy("--peer-timeout 2s");
+TEST_F(StalledCopyTest, ADeadSenderFailsTheReceiverWithoutTheTimeout) {
+  StartStalledCopy("--peer-timeout 3600s");
+  client_->Signal(SIGKILL);
+  const Ending server = server_->Wait();
+  EXPECT_EQ(server.code, 1);
+  EXPECT_THAT(server.err, HasSubstr("it has ended"));
+  ExpectUntouched();
+}
+
+TEST_F(StalledCopyTest, ADeadReceiverFailsTheSenderAndLeavesTheOldFile) {
+  StartStalledCopy("--peer-timeout 3600s");
   server_->Signal(SIGKILL);
   const Ending client = client_->Wait();
   EXPECT_EQ(client.code, 1);
-  EXPECT_THAT(client.err, HasSubstr("was silent for 2s"));
+  EXPECT_THAT(client.err, HasSubstr("it has ended"));
   EXPECT_EQ(ReadFile("out"), "old");
 }
 

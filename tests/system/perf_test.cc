@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 #include <sched.h>
 
+#include <chrono>
 #include <csignal>
 #include <string>
 
@@ -192,6 +193,19 @@ TEST_F(PerfTest, CtrlCFailsATimedRunOnBothSides) {
     EXPECT_EQ(ending.code, 1);
     EXPECT_THAT(ending.report()["error"], HasSubstr("interrupted"));
   }
+}
+
+TEST_F(PerfTest, BothEndsGoOnAfterAPauseLongerThanThePeerTimeout) {
+  StartLongRun("--run_infinitely -D 600 -t 2 --peer-timeout 2s");
+  SuspendBoth(std::chrono::seconds(3));
+  client_->Signal(SIGINT);
+  EXPECT_EQ(AwaitReport()["metrics"]["messages_failed"], 0);
+}
+
+TEST_F(PerfTest, AFullDiskUnderStandardOutputIsNamed) {
+  const Endings endings = RunPair("perf bw -e", "perf bw -e -n 5 >/dev/full");
+  EXPECT_EQ(endings.client.code, 1);
+  EXPECT_THAT(endings.client.err, HasSubstr("No space left on device"));
 }
 
 TEST_F(PerfTest, ThePollLoopIsPinned) {

@@ -91,6 +91,7 @@ bool Await(const std::function<bool()>& condition) {
 
 ProgramTest::ProgramTest() : home_(fs::current_path()) {
   setenv("PROGRAM", (home_ / "tools/mprud").c_str(), 1);
+  setenv("MPRUD_KEY", "what-both-ends-know", 1);
   const std::string folder = FreshName();
   fs::create_directory(folder);
   fs::current_path(folder);
@@ -121,10 +122,17 @@ void ProgramTest::StartClient(const std::string& arguments, const std::string& b
   client_ = Start(arguments + " 127.0.0.1 -d udp -p " + port_, before);
 }
 
+void ProgramTest::SuspendBoth(std::chrono::seconds time) {
+  for (const Process* side : {server_.get(), client_.get()}) side->Signal(SIGSTOP);
+  std::this_thread::sleep_for(time);
+  for (const Process* side : {server_.get(), client_.get()}) side->Signal(SIGCONT);
+}
+
 Endings ProgramTest::Wait() {
   const Ending client = client_->Wait();
   // The server would wait for another.
-  if (client.code == 2 || server_->err().find("turned a client away") != std::string::npos) {
+  if (client.code == 2 ||
+      (client.code != 0 && server_->err().find("turned a client away") != std::string::npos)) {
     server_->Signal(SIGKILL);
   }
   return {server_->Wait(), client};

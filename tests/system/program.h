@@ -6,6 +6,7 @@
 #include <gtest/gtest.h>
 #include <sys/types.h>
 
+#include <chrono>
 #include <cstdint>
 #include <filesystem>
 #include <functional>
@@ -69,6 +70,7 @@ class ProgramTest : public ::testing::Test {
 
   void StartServer(const std::string& arguments, const std::string& before = "");
   void StartClient(const std::string& arguments, const std::string& before = "");
+  void SuspendBoth(std::chrono::seconds time);
   Endings Wait();
   Endings RunPair(const std::string& server, const std::string& client);
 
@@ -77,10 +79,10 @@ class ProgramTest : public ::testing::Test {
 
   std::unique_ptr<Process> server_;
   std::unique_ptr<Process> client_;
+  std::string port_;
 
  private:
   std::filesystem::path home_;
-  std::string port_;
 };
 
 }  // namespace mprud::tool

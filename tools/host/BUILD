@@ -21,6 +21,7 @@ cc_library(
         "//core/transport",
         "//tools/system:fmt",
         "//tools/text",
+        "//tools/text:quantity",
     ],
 )
 
@@ -29,12 +30,14 @@ cc_library(
     srcs = [
         "input_file.cc",
         "output_file.cc",
+        "permissions.cc",
         "threads.cc",
     ],
     hdrs = [
         "file_error.h",
         "input_file.h",
         "output_file.h",
+        "permissions.h",
         "threads.h",
     ],
     linkopts = ["-pthread"],
@@ -95,6 +98,7 @@ cc_library(
         ":report",
         ":session",
         "//backends/host",
+        "//backends/setup",
         "//core/base",
         "//tools/system:fmt",
         "//tools/system:json",
@@ -106,21 +110,28 @@ cc_library(
 cc_library(
     name = "copy",
     srcs = [
+        "checksum.h",
         "copy.cc",
         "copy_ends.cc",
+        "key.cc",
     ],
     hdrs = [
         "copy.h",
         "copy_ends.h",
+        "key.h",
     ],
     visibility = ["//tests/unit/mprud:__pkg__"],
     deps = [
         ":channel",
         ":files",
         ":report",
+        "//backends/host",
+        "//backends/setup",
         "//core/base",
         "//tools/system:fmt",
         "//tools/system:xxhash",
+        "//tools/text",
+        "//tools/text:encoding",
     ],
 )
 

@@ -7,6 +7,7 @@
 #include <cstring>
 #include <string>
 
+#include "backends/setup/running_clock.h"
 #include "tools/host/interrupt.h"
 #include "tools/text/quantity.h"
 #include "tools/text/text.h"
@@ -19,9 +20,10 @@ constexpr std::chrono::milliseconds kShowInterval(250);
 // How long a side that has failed waits for its last note to get past the data ahead of it.
 constexpr std::chrono::seconds kLastWordsLimit(3);
 
-// A side never has more notes under way than one round's, the next kReady and a kFailure.
-constexpr size_t kOutgoingNotes = 8;
-constexpr size_t kIncomingNote = kOutgoingNotes;
+// The last datagrams of a peer that has ended have so many intervals to arrive in.
+constexpr uint32_t kLooksAfterEnd = 3;
+
+constexpr size_t kIncomingNote = Channel::kOutgoingNotes;
 
 uint64_t BytesSent(const ConnectionInfo& info) {
   uint64_t bytes = 0;
@@ -48,7 +50,8 @@ std::string Explain(Code code, const Session& session) {
     case Code::kOk:
     case Code::kPeerReset:
       return fmt::format(
-          "the peer {} broke off the connection: it was interrupted or has failed; see its output",
+          "the peer {} broke off the connection: it has ended, failed or been interrupted; see "
+          "its output",
           peer);
     default:
       return fmt::format("the connection to {} failed: {}; run `mprud doctor`", peer,
@@ -142,11 +145,21 @@ void Channel::OnRefusal(const Status& status) {
 std::span<const Event> Channel::TurnSession(Time until) {
   const std::span<const Event> events = session_.Turn(std::min(until, next_show_));
   now_ = host::Now();
-  if (now_ >= next_show_) Show();
+  if (!events.empty()) looks_since_end_ = 0;
+  if (now_ >= next_show_) {
+    Show();
+    WatchPeer();
+  }
   if (heeds_interrupts_ && Interrupted()) {
     Fail({Code::kCancelled, "interrupted by Ctrl-C or a signal"});
   }
   return events;
+}
+
+void Channel::WatchPeer() {
+  if (closed_ || !session_.HasPeerEnded() || ++looks_since_end_ < kLooksAfterEnd) return;
+  closed_ = true;
+  Fail({Code::kPeerReset, Explain(Code::kPeerReset, session_)});
 }
 
 // Unless the peer has refused it, an operation that fails is followed by a note or a kClosed, which
@@ -209,19 +222,23 @@ void Channel::SayWhy() {
   status_.error().message.copy(note.cause.data(), note.cause.size());
   Tell(note);
   Deaf deaf;
-  const Time limit = host::Now() + kLastWordsLimit;
-  while (sends_open_ > 0 && !closed_ && !peer_failed_ && now_ < limit) {
+  setup::RunningClock clock;
+  while (sends_open_ > 0 && !closed_ && !peer_failed_ && clock.Elapsed() < kLastWordsLimit) {
     // The peer may be doing the same, and its note too is behind its data.
     if (receives_open_ == 0) ReceiveNote();
-    Turn(limit, deaf);
+    Turn(kNever, deaf);
   }
 }
 
-// The transport bounds a close by peer_timeout. After a failure or Ctrl-C nobody waits so long.
+// The transport bounds a close by peer_timeout. Only a result that the peer still lacks is worth so
+// long a wait.
 void Channel::AwaitClosed() {
   Deaf deaf;
-  const Time limit = host::Now() + kLastWordsLimit;
-  while (!closed_ && (now_ < limit || (succeeded_ && !Interrupted()))) Turn(kNever, deaf);
+  const auto owes_result = [this] { return succeeded_ && sends_open_ > 0 && !Interrupted(); };
+  for (setup::RunningClock clock;
+       !closed_ && (clock.Elapsed() < kLastWordsLimit || owes_result());) {
+    Turn(kNever, deaf);
+  }
 }
 
 ConnectionInfo Channel::Inspect() const {

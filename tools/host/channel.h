@@ -23,6 +23,8 @@ namespace mprud::tool {
 
 class Channel {
  public:
+  static constexpr size_t kOutgoingNotes = 20;  // The most that may be under way.
+
   Channel(Session& session, Monitor& monitor, const NoteKey& key);
 
   Channel(const Channel&) = delete;
@@ -80,6 +82,7 @@ class Channel {
   void IgnoreInterrupts() { heeds_interrupts_ = false; }
 
   bool ok() const { return status_.ok(); }
+  bool peer_failed() const { return peer_failed_; }  // And has said why.
   Status status() const { return succeeded_ ? Status() : status_; }
 
   // Starts the figures afresh. No data may be on its way in.
@@ -113,6 +116,7 @@ class Channel {
   uint64_t receives_open() const { return receives_open_; }
 
   Session& session() { return session_; }
+  Monitor& monitor() { return monitor_; }
   uint32_t mtu() const { return mtu_; }
   Time now() const { return now_; }  // When the last turn ended.
 
@@ -130,6 +134,7 @@ class Channel {
   std::span<std::byte> NoteBuffer(size_t index) const;
   void SayWhy();
   void AwaitClosed();
+  void WatchPeer();
   void Show();
   ConnectionInfo Inspect() const;
 
@@ -174,7 +179,8 @@ class Channel {
   bool succeeded_ = false;
   bool heeds_interrupts_ = true;
   bool peer_failed_ = false;
-  bool closed_ = false;
+  bool closed_ = false;  // Or the peer's process has ended.
+  uint32_t looks_since_end_ = 0;
 };
 
 }  // namespace mprud::tool

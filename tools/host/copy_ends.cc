@@ -6,10 +6,9 @@
 #include <array>
 #include <memory>
 #include <optional>
+#include <utility>
 
-#define XXH_STATIC_LINKING_ONLY  // NOLINT(readability-identifier-naming)
-#include <xxhash.h>
-
+#include "tools/host/checksum.h"
 #include "tools/host/threads.h"
 
 namespace mprud::tool {
@@ -17,23 +16,7 @@ namespace {
 
 constexpr size_t kBlockBytes = size_t{1} << 20;
 constexpr size_t kMaxBlocks = 16;
-
-class Checksum {
- public:
-  Checksum() { XXH3_128bits_reset(&state_); }
-
-  void Add(std::span<const std::byte> bytes) {
-    XXH3_128bits_update(&state_, bytes.data(), bytes.size());
-  }
-
-  Digest digest() const {
-    const XXH128_hash_t hash = XXH3_128bits_digest(&state_);
-    return {hash.high64, hash.low64};
-  }
-
- private:
-  XXH3_state_t state_{};
-};
+static_assert(kMaxBlocks < Channel::kOutgoingNotes);  // Each may stand for a hole.
 
 // Buffers that are used in turn. Each is a whole number of MTUs, so that all of it lands in place.
 class Blocks {
@@ -80,7 +63,8 @@ class Sender {
     Copied copied{channel_.status(),
                   result_ ? Beside(end_->figures, result_->figures) : channel_.figures()};
     if (result_) copied.digest = end_->digest;
-    if (end_ && !result_ && copied.status.code() != Code::kPeerReset) {
+    copied.bytes_in_holes = bytes_in_holes_;
+    if (said_keep_ && !result_ && !channel_.peer_failed()) {
       copied.status = Error{copied.status.code(),
                             copied.status.error().message +
                                 "; every byte had arrived, so the receiver may have kept the file"};
@@ -94,8 +78,13 @@ class Sender {
   void OnNote(const Note& note) {
     if (note.kind == Note::Kind::kReady && !ready_) {
       ready_ = true;
+      if (note.takes_holes != 0) input_.SkipHoles();
       channel_.ReceiveNote();
-    } else if (note.kind == Note::Kind::kResult && end_) {
+    } else if (note.kind == Note::Kind::kStored && end_ && !stored_) {
+      stored_ = true;
+      worker_.Post([this](const Cancellation& cancellation) { return Recheck(cancellation); });
+      channel_.ReceiveNote();
+    } else if (note.kind == Note::Kind::kResult && said_keep_) {
       result_ = note;
     } else {
       channel_.FailOnNonsense();
@@ -103,16 +92,13 @@ class Sender {
   }
 
  private:
+  // Each piece takes a block and is one message, and none is read before the receiver is ready.
   void Advance() {
-    while (ready_ && !input_ended_ && channel_.data_sent() < worker_.done()) {
-      const uint64_t block = channel_.data_sent();
-      const size_t filled = filled_[block % blocks_.count()];
-      input_ended_ = filled < blocks_[block].size();
-      if (filled > 0) channel_.Send(blocks_[block].first(filled), blocks_.region());
-    }
-    while (!input_ended_ && reads_ < channel_.data_confirmed() + blocks_.count()) {
+    while (!input_ended_ && channel_.sends() < worker_.done()) Send(channel_.sends());
+    while (ready_ && !input_ended_ &&
+           reads_ < channel_.sends() - channel_.sends_open() + blocks_.count()) {
       worker_.Post([this, block = reads_++](const Cancellation& cancellation) {
-        return Read(block, cancellation);
+        return Read(block, checksum_, cancellation);
       });
     }
     if (input_ended_ && !end_ && channel_.sends_open() == 0 && worker_.idle()) {
@@ -120,25 +106,57 @@ class Sender {
           .kind = Note::Kind::kEnd, .digest = checksum_.digest(), .figures = channel_.figures()};
       channel_.Tell(*end_);
     }
+    if (stored_ && !said_keep_ && worker_.idle()) {
+      said_keep_ = true;
+      channel_.Tell({.kind = Note::Kind::kKeep});
+    }
   }
 
-  // On the worker's thread.
-  Status Read(uint64_t block, const Cancellation& cancellation) {
-    const Result<size_t> filled = input_.Read(blocks_[block], cancellation);
-    if (!filled.ok()) return filled.error();
-    checksum_.Add(blocks_[block].first(*filled));
-    filled_[block % blocks_.count()] = *filled;
+  void Send(uint64_t block) {
+    const Piece& piece = pieces_[block % blocks_.count()];
+    input_ended_ = piece.is_last;
+    if (piece.data_bytes > 0) {
+      channel_.Send(blocks_[block].first(piece.data_bytes), blocks_.region());
+    } else if (piece.hole_bytes > 0) {
+      channel_.Tell({.kind = Note::Kind::kHole, .hole_bytes = piece.hole_bytes});
+      channel_.monitor().Discount(piece.hole_bytes);
+      bytes_in_holes_ += piece.hole_bytes;
+    }
+  }
+
+  // This and the next are on the worker's thread.
+  Status Read(uint64_t block, Checksum& checksum, const Cancellation& cancellation) {
+    const Result<Piece> piece = input_.Read(blocks_[block], cancellation);
+    if (!piece.ok()) return piece.error();
+    checksum.Add(blocks_[block].first(piece->data_bytes));
+    checksum.AddZeros(piece->hole_bytes);
+    pieces_[block % blocks_.count()] = *piece;
     return {};
+  }
+
+  Status Recheck(const Cancellation& cancellation) {
+    const Result<bool> is_in_doubt = input_.RewindIfInDoubt();
+    if (!is_in_doubt.ok()) return is_in_doubt.error();
+    if (!*is_in_doubt) return {};
+    Checksum again;
+    do {
+      if (Status status = Read(0, again, cancellation); !status.ok()) return status;
+    } while (!pieces_[0].is_last);
+    if (again.digest() == checksum_.digest()) return {};
+    return input_.Changed("a second reading gave other bytes");
   }
 
   Checksum checksum_;
   Channel& channel_;
   InputFile& input_;
   Blocks blocks_;
-  std::array<size_t, kMaxBlocks> filled_{};
+  std::array<Piece, kMaxBlocks> pieces_{};
   uint64_t reads_ = 0;
+  uint64_t bytes_in_holes_ = 0;
   bool ready_ = false;
   bool input_ended_ = false;
+  bool stored_ = false;
+  bool said_keep_ = false;
   std::optional<Note> end_;
   std::optional<Note> result_;
   Worker worker_;
@@ -155,16 +173,19 @@ class Receiver {
   Copied Run() {
     if (channel_.ok()) {
       PostReceives();
-      channel_.Tell({.kind = Note::Kind::kReady});
+      channel_.Tell({.kind = Note::Kind::kReady, .takes_holes = output_.makes_holes()});
     }
-    while (channel_.ok() && !(end_ && worker_.idle())) {
+    while (channel_.ok() && !may_keep_) {
       PostReceives();
+      if (end_ && worker_.idle() && !std::exchange(said_stored_, true)) {
+        channel_.Tell({.kind = Note::Kind::kStored});
+      }
       Turn();
     }
     const Figures own = channel_.figures();
     if (channel_.ok()) Commit(own);
     Copied copied{channel_.status(), end_ ? Beside(end_->figures, own) : own,
-                  end_ ? end_->digest : Digest{}};
+                  end_ ? end_->digest : Digest{}, bytes_in_holes_};
     channel_.Finish();
     return copied;
   }
@@ -178,15 +199,32 @@ class Receiver {
   }
 
   void OnNote(const Note& note) {
-    if (note.kind != Note::Kind::kEnd || end_) return channel_.FailOnNonsense();
-    end_ = note;
-    worker_.Post([this](const Cancellation& cancellation) {
-      const Status status = Compare();
-      return status.ok() ? output_.Sync(cancellation) : status;
-    });
+    if (note.kind == Note::Kind::kHole && !end_ && output_.makes_holes() &&
+        note.hole_bytes <= Piece::kMostHoleBytes) {
+      OnHole(note.hole_bytes);
+    } else if (note.kind == Note::Kind::kEnd && !end_) {
+      end_ = note;
+      worker_.Post([this](const Cancellation& cancellation) {
+        const Status status = Compare();
+        return status.ok() ? output_.Sync(cancellation) : status;
+      });
+    } else if (note.kind == Note::Kind::kKeep && said_stored_ && !may_keep_) {
+      may_keep_ = true;
+    } else {
+      channel_.FailOnNonsense();
+    }
   }
 
  private:
+  void OnHole(uint64_t bytes) {
+    channel_.monitor().Discount(bytes);
+    bytes_in_holes_ += bytes;
+    worker_.Post([this, bytes](const Cancellation& /*cancellation*/) {
+      checksum_.AddZeros(bytes);
+      return output_.Skip(bytes);
+    });
+  }
+
   void Turn() {
     channel_.Turn(kNever, *this);
     if (const Status status = worker_.status(); !status.ok()) channel_.Fail(status.error());
@@ -196,7 +234,6 @@ class Receiver {
     while (!end_ && channel_.receives() < worker_.done() + blocks_.count()) {
       channel_.Receive(blocks_[channel_.receives()], blocks_.region());
     }
-    // The sender may yet give up while the disk catches up.
     if (end_ && channel_.receives_open() == 0) channel_.ReceiveNote();
   }
 
@@ -222,6 +259,9 @@ class Receiver {
   Channel& channel_;
   OutputFile& output_;
   Blocks blocks_;
+  uint64_t bytes_in_holes_ = 0;
+  bool said_stored_ = false;
+  bool may_keep_ = false;
   std::optional<Note> end_;
   Worker worker_;
 };

@@ -31,8 +31,26 @@ constexpr std::string_view AdviceOn(int cause) {
       return "the program that read it has gone";
     case EIO:
       return "check the disk";
-    default:
+    case ESTALE:
+      return "the file server has lost the file";
+    case EMFILE:
+      return "raise `ulimit -n`";
+    case ENFILE:
+      return "raise the sysctl fs.file-max";
+    case ENOMEM:
+      return "free some memory";
+    case EBADF:
+      return "it is closed, or open the other way";
+    case EINTR:
+    case ECANCELED:
+      return "the program was interrupted";
+    case ENOENT:
+    case ENOTDIR:
+    case ELOOP:
+    case ENAMETOOLONG:
       return "check the name";
+    default:
+      return "check the file and its file system";
   }
 }
 

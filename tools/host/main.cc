@@ -28,8 +28,9 @@ constexpr const char* kPerfExamples = R"(
   mprud perf lat 10.0.0.2 -a)";
 
 constexpr const char* kCopyExamples = R"(
-  mprud copy --listen --output data.bin           # on 10.0.0.2
-  mprud copy data.bin 10.0.0.2 --paths 8
+  mprud copy --listen --output data.bin           # on 10.0.0.2; prints a key for one copy
+  MPRUD_KEY=THAT-KEY mprud copy data.bin 10.0.0.2 --paths 8
+  export MPRUD_KEY_FILE=~/.mprud-key              # or a lasting key, on both hosts
   tar c folder | mprud copy - 10.0.0.2)";
 
 constexpr const char* kDoctorExamples = R"(

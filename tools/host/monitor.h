@@ -3,6 +3,7 @@
 #ifndef MPRUD_TOOLS_HOST_MONITOR_H_
 #define MPRUD_TOOLS_HOST_MONITOR_H_
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -22,6 +23,11 @@ class Monitor {
 
   // Gives the live line a bar.
   void set_total_bytes(std::optional<uint64_t> bytes) { total_bytes_ = bytes; }
+
+  // For some of those that need not cross.
+  void Discount(uint64_t bytes) {
+    if (total_bytes_) *total_bytes_ -= std::min(bytes, *total_bytes_);
+  }
 
   // A few times a second.
   void Show(Snapshot snapshot, Time now);

@@ -25,6 +25,9 @@ struct Note {
     kEnd,      // No more data follows.
     kResult,   // Everything that came before kEnd has been dealt with.
     kFailure,  // The sender of the note gives up.
+    kHole,     // The file goes on with a hole.
+    kStored,   // The draft is right, and on the disk.
+    kKeep,     // The source has not changed, so give the draft its name.
   };
 
   NoteKey key{};
@@ -36,7 +39,9 @@ struct Note {
   uint64_t slots = 0;             // which has room for so many messages.
   Digest digest{};                // kEnd.
   Figures figures;                // kEnd and kResult.
-  std::array<char, 800> cause{};  // kFailure.
+  std::array<char, 784> cause{};  // kFailure.
+  uint64_t takes_holes = 0;       // kReady.
+  uint64_t hole_bytes = 0;        // kHole.
 };
 
 static_assert(std::endian::native == std::endian::little && std::is_trivially_copyable_v<Note> &&

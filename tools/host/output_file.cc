@@ -3,16 +3,17 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <poll.h>
-#include <sys/xattr.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdio>
+#include <cstring>
 #include <filesystem>
+#include <iostream>
 #include <random>
 #include <system_error>
 #include <utility>
-#include <vector>
 
 #include "tools/host/file_error.h"
 
@@ -23,8 +24,12 @@ namespace fs = std::filesystem;
 
 constexpr int kMaxLinks = 40;  // As in Linux.
 constexpr int kReaderPauseMs = 20;
-constexpr const char* kAccessList = "system.posix_acl_access";
-constexpr size_t kMaxAttributeBytes = 65536;
+constexpr size_t kPageBytes = 4096;
+
+bool IsZeros(std::span<const std::byte> bytes) {
+  return bytes[0] == std::byte{0} &&
+         std::memcmp(bytes.data(), bytes.data() + 1, bytes.size() - 1) == 0;
+}
 
 // Unlike realpath(), this also follows a link to a file that does not exist yet.
 fs::path FollowLinks(fs::path path) {
@@ -78,7 +83,7 @@ bool IsSameFile(const std::string& one, const std::string& other) {
 }
 
 Result<std::unique_ptr<OutputFile>> OutputFile::Open(const std::string& name, Draft draft) {
-  auto output = std::make_unique<OutputFile>(name);
+  auto output = std::make_unique<OutputFile>(name, draft);
   struct stat found {};
   const bool exists = stat(name.c_str(), &found) == 0;
   if (!exists && (errno != ENOENT || name.empty())) return output->Failure(errno);
@@ -88,15 +93,38 @@ Result<std::unique_ptr<OutputFile>> OutputFile::Open(const std::string& name, Dr
   }
   output->is_fifo_ = S_ISFIFO(found.st_mode);
   const Status status =
-      exists && !S_ISREG(found.st_mode) ? output->OpenStream() : output->OpenDraft(draft, exists);
+      exists && !S_ISREG(found.st_mode) ? output->OpenStream() : output->OpenDraft();
   if (!status.ok()) return status.error();
   return output;
 }
 
-OutputFile::OutputFile(std::string name) : name_(std::move(name)) {}
+// Only making a draft shows that one can be made.
+Result<std::unique_ptr<OutputFile>> OutputFile::Reserve(const std::string& name, Draft draft) {
+  Result<std::unique_ptr<OutputFile>> output = Open(name, draft);
+  if (!output.ok() || (*output)->target_.empty()) return output;
+  if (const Status status = (*output)->DropDraft(); !status.ok()) return status.error();
+  return output;
+}
+
+Status OutputFile::Begin(mode_t source_mode, bool source_has_holes) {
+  if (target_.empty()) return {};
+  source_mode_ = source_mode;
+  makes_holes_ = source_has_holes;
+  return OpenDraft();
+}
+
+OutputFile::OutputFile(std::string name, Draft draft) : name_(std::move(name)), draft_(draft) {}
 
 OutputFile::~OutputFile() {
-  if (!hidden_.empty()) unlink(hidden_.c_str());
+  const Status status = DropDraft();
+  if (!status.ok()) std::cerr << "warning: " + status.error().message + "\n";
+}
+
+Status OutputFile::DropDraft() {
+  file_ = {};
+  const std::string hidden = std::exchange(hidden_, {});
+  if (hidden.empty() || unlink(hidden.c_str()) == 0 || errno == ENOENT) return {};
+  return FileError("remove the draft", hidden, errno);
 }
 
 Error OutputFile::Failure(int cause) const { return FileError("write", name_, cause); }
@@ -105,9 +133,12 @@ std::string OutputFile::DescriptorPath() const {
   return fmt::format("/proc/self/fd/{}", file_.get());
 }
 
-Status OutputFile::OpenDraft(Draft draft, bool replaces) {
+Status OutputFile::OpenDraft() {
   target_ = FollowLinks(name_);
   folder_ = FolderOf(target_);
+  struct stat old {};
+  const bool replaces = stat(target_.c_str(), &old) == 0;
+  if (!replaces && errno != ENOENT) return Failure(errno);
   if (const int cause = replaces ? CauseAgainstReplacing(target_, folder_) : 0) {
     return Error{
         Failure(cause).code,
@@ -115,12 +146,13 @@ Status OutputFile::OpenDraft(Draft draft, bool replaces) {
                     cause == EBUSY ? "is a mount point" : "is another user's, in a sticky folder")};
   }
   // The draft of a private file must not be open to others meanwhile.
-  const mode_t mode = replaces ? 0600 : 0666;
-  if (draft == Draft::kUnnamedIfPossible) {
+  const mode_t mode = replaces ? 0600 : source_mode_;
+  if (draft_ == Draft::kUnnamedIfPossible) {
     file_ = host::Descriptor(open(folder_.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, mode));
     // Only through /proc can it be given a name.
     if (file_.valid() && access(DescriptorPath().c_str(), F_OK) == 0) return {};
   }
+  file_ = {};
   const std::string hidden = HiddenNameIn(folder_);
   const int file = open(hidden.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, mode);
   if (file < 0) return Failure(errno);
@@ -138,24 +170,52 @@ Status OutputFile::OpenStream() {
 
 Status OutputFile::AwaitStream(const Cancellation& cancellation) {
   while (!file_.valid()) {
-    if (!cancellation.Pause(kReaderPauseMs)) return Failure(ECANCELED);
+    if (const int cause = cancellation.Pause(kReaderPauseMs)) return Failure(cause);
     if (Status status = OpenStream(); !status.ok()) return status;
   }
   return {};
 }
 
 Status OutputFile::Write(std::span<const std::byte> bytes, const Cancellation& cancellation) {
+  if (!makes_holes_) return WriteAll(bytes, cancellation);
+  while (!bytes.empty()) {
+    // A run of the file's pages that are all zeros, or none of them.
+    size_t run = std::min(kPageBytes - length_ % kPageBytes, bytes.size());
+    const bool is_hole = IsZeros(bytes.first(run));
+    while (run < bytes.size()) {
+      const std::span page = bytes.subspan(run, std::min(kPageBytes, bytes.size() - run));
+      if (IsZeros(page) != is_hole) break;
+      run += page.size();
+    }
+    Status status = is_hole ? Skip(run) : WriteAll(bytes.first(run), cancellation);
+    if (!status.ok()) return status;
+    bytes = bytes.subspan(run);
+  }
+  return {};
+}
+
+Status OutputFile::Skip(uint64_t bytes) {
+  length_ += bytes;
+  const auto end = static_cast<off_t>(length_);
+  while (ftruncate(file_.get(), end) != 0) {
+    if (errno != EINTR) return Failure(errno);
+  }
+  return lseek(file_.get(), end, SEEK_SET) < 0 ? Failure(errno) : Status();
+}
+
+Status OutputFile::WriteAll(std::span<const std::byte> bytes, const Cancellation& cancellation) {
   if (Status status = AwaitStream(cancellation); !status.ok()) return status;
   while (!bytes.empty()) {
     const ssize_t count = write(file_.get(), bytes.data(), bytes.size());
     if (count > 0) {
       bytes = bytes.subspan(count);
+      length_ += count;
     } else if (count == 0) {
       return Failure(ENOSPC);
     } else if (errno != EAGAIN && errno != EINTR) {
       return Failure(errno);
-    } else if (!cancellation.AwaitReady(file_.get(), POLLOUT)) {
-      return Failure(ECANCELED);
+    } else if (const int cause = cancellation.AwaitReady(file_.get(), POLLOUT)) {
+      return Failure(cause);
     }
   }
   return {};
@@ -169,28 +229,17 @@ Status OutputFile::Sync(const Cancellation& cancellation) {
   return {};
 }
 
-Status OutputFile::InheritPermissions() {
+Status OutputFile::PrepareToReplace() {
+  // A network file system tells of a failed write when any descriptor of the file is closed.
+  const int spare = fcntl(file_.get(), F_DUPFD_CLOEXEC, 0);
+  if (spare < 0 || close(spare) != 0) return Failure(errno);
   struct stat old {};
-  if (lstat(target_.c_str(), &old) != 0) return {};
+  if (lstat(target_.c_str(), &old) != 0) return errno == ENOENT ? Status() : Failure(errno);
   if (!S_ISREG(old.st_mode)) {
     return Error{Code::kDeviceFailure,
                  fmt::format("'{}' has become something other than a file; move it away", name_)};
   }
-  // The old group's rights are not for another group.
-  const bool has_group = fchown(file_.get(), old.st_uid, old.st_gid) == 0 ||
-                         fchown(file_.get(), static_cast<uid_t>(-1), old.st_gid) == 0;
-  const mode_t mode =
-      has_group ? old.st_mode & 0777 : (old.st_mode & 0707) | (old.st_mode & 07) << 3;
-  std::vector<char> list(kMaxAttributeBytes);
-  const ssize_t size = getxattr(target_.c_str(), kAccessList, list.data(), list.size());
-  if (size <= 0) {
-    fremovexattr(file_.get(), kAccessList);  // What the folder gave it.
-  } else if (fsetxattr(file_.get(), kAccessList, list.data(), size, 0) != 0) {
-    return Failure(errno);
-  }
-  // Some file systems have no permissions to set.
-  if (fchmod(file_.get(), mode) != 0 && errno != EPERM && errno != ENOTSUP) return Failure(errno);
-  return {};
+  return InheritPermissions(file_.get(), target_, old, source_mode_);
 }
 
 Status OutputFile::Commit() {
@@ -198,7 +247,7 @@ Status OutputFile::Commit() {
     file_ = {};
     return {};
   }
-  if (Status status = InheritPermissions(); !status.ok()) return status;
+  if (Status status = PrepareToReplace(); !status.ok()) return status;
   if (hidden_.empty()) {
     // A link cannot replace a file, as a rename does.
     const std::string hidden = HiddenNameIn(folder_);
@@ -210,12 +259,16 @@ Status OutputFile::Commit() {
   }
   if (std::rename(hidden_.c_str(), target_.c_str()) != 0) return Failure(errno);
   hidden_.clear();
-  if (synced_) {
-    // There is no way back from the rename, so this cannot count as a failure.
-    const host::Descriptor folder(open(folder_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-    if (folder.valid()) fsync(folder.get());
-  }
-  return {};
+  return synced_ ? SyncFolder() : Status();
+}
+
+// A folder that may not be read cannot be synced, and some file systems have no need to.
+Status OutputFile::SyncFolder() const {
+  const host::Descriptor folder(open(folder_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (folder.valid() ? fsync(folder.get()) == 0 || errno == EINVAL : errno == EACCES) return {};
+  Error error = FileError("sync the folder", folder_, errno);
+  error.message += fmt::format("; '{}' is complete, but a crash may undo that", name_);
+  return error;
 }
 
 }  // namespace mprud::tool

@@ -10,12 +10,14 @@
 #include <sys/stat.h>
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <span>
 #include <string>
 
 #include "backends/host/descriptor.h"
 #include "core/base/result.h"
+#include "tools/host/permissions.h"
 #include "tools/host/threads.h"
 
 namespace mprud::tool {
@@ -28,25 +30,40 @@ class OutputFile {
   static Result<std::unique_ptr<OutputFile>> Open(const std::string& name,
                                                   Draft draft = Draft::kUnnamedIfPossible);
 
-  explicit OutputFile(std::string name);
+  // The same for a copy whose source is not yet known. There is no draft until Begin().
+  static Result<std::unique_ptr<OutputFile>> Reserve(const std::string& name,
+                                                     Draft draft = Draft::kUnnamedIfPossible);
+
+  OutputFile(std::string name, Draft draft);
   ~OutputFile();
 
   OutputFile(const OutputFile&) = delete;
   OutputFile& operator=(const OutputFile&) = delete;
 
+  // A new file gets the source's mode, less the umask. If the source has holes, so will this file,
+  // wherever a page holds only zeros.
+  Status Begin(mode_t source_mode, bool source_has_holes);
+
   Status Write(std::span<const std::byte> bytes, const Cancellation& cancellation);
+
+  // Only if makes_holes().
+  Status Skip(uint64_t bytes);
+  bool makes_holes() const { return makes_holes_; }
 
   // Puts the bytes on the disk, and has Commit() do the same for the name.
   Status Sync(const Cancellation& cancellation);
 
-  // The new file takes the permissions of the one that it replaces, and its owner if it may.
+  // The new file inherits the permissions of the one that it replaces.
   Status Commit();
 
  private:
-  Status OpenDraft(Draft draft, bool replaces);
+  Status OpenDraft();
+  Status DropDraft();
   Status OpenStream();
   Status AwaitStream(const Cancellation& cancellation);
-  Status InheritPermissions();
+  Status WriteAll(std::span<const std::byte> bytes, const Cancellation& cancellation);
+  Status PrepareToReplace();
+  Status SyncFolder() const;
   Error Failure(int cause) const;
   std::string DescriptorPath() const;
 
@@ -55,6 +72,10 @@ class OutputFile {
   std::string folder_;
   std::string hidden_;  // The draft's name, while it has one.
   host::Descriptor file_;
+  Draft draft_;
+  mode_t source_mode_ = kPlainMode;
+  uint64_t length_ = 0;
+  bool makes_holes_ = false;
   bool is_fifo_ = false;
   bool synced_ = false;
 };

@@ -2,8 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <cerrno>
 #include <iostream>
 #include <memory>
+#include <system_error>
 #include <vector>
 
 #include "tools/host/channel.h"
@@ -42,7 +44,10 @@ void RunRounds(Channel& channel, Monitor& monitor, const PerfSide& side, bool js
                Outcome& outcome) {
   const auto print = [&](const std::string& text) {
     monitor.Wipe();
-    if (!json) std::cout << text << std::flush;
+    if (json || !std::cout || std::cout << text << std::flush) return;
+    const int cause = errno;
+    channel.Fail({Code::kCancelled,
+                  "cannot write to standard output: " + std::generic_category().message(cause)});
   };
   const PerfPlan& plan = side.plan;
   const std::vector<uint64_t> sizes = SizesOf(plan);
@@ -58,7 +63,6 @@ void RunRounds(Channel& channel, Monitor& monitor, const PerfSide& side, bool js
     if (!channel.status().ok()) break;
     if (plan.all_sizes && !plan.endless) outcome.sizes.emplace_back(size, figures);
     print(FormatRow(plan, size, figures));
-    if (!std::cout) channel.Fail({Code::kCancelled, "standard output was closed"});
   }
   print(TableRule());
   if (channel.status().ok() && outcome.checked && outcome.figures->bytes_wrong == 0) {

@@ -93,6 +93,8 @@ std::string FormatJson(std::string_view command, const Outcome& outcome, const S
     std::visit([&](const auto& value) { report[fact.first] = value; }, fact.second);
   }
   report["metrics"] = MetricsOf(outcome.figures.value_or(Figures{}), outcome.checked);
+  report["metrics"]["bytes_delivered"] =
+      outcome.figures.value_or(Figures{}).bytes_delivered() + outcome.bytes_in_holes;
   for (const auto& [size, figures] : outcome.sizes) {
     report["sizes"].push_back({{"size", size}, {"metrics", MetricsOf(figures, outcome.checked)}});
   }

@@ -25,6 +25,7 @@ struct Outcome {
   std::vector<Fact> facts;         // The command's own keys.
   std::optional<Figures> figures;  // Nothing if the sides never met.
   bool checked = false;            // Whether figures->bytes_wrong means anything.
+  uint64_t bytes_in_holes = 0;     // Delivered beside the figures, since they did not cross.
   std::vector<std::pair<uint64_t, Figures>> sizes;  // For `perf -a`.
 };
 

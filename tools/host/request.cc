@@ -70,7 +70,10 @@ std::string Encode(const PerfRequest& request) {
 }
 
 std::string Encode(const CopyRequest& request) {
-  json details{{"key0", request.key[0]}, {"key1", request.key[1]}};
+  json details{{"key0", request.key[0]},
+               {"key1", request.key[1]},
+               {"mode", request.mode},
+               {"has_holes", request.has_holes}};
   if (request.size) details["size"] = *request.size;
   return details.dump();
 }
@@ -94,7 +97,9 @@ Status Decode(const std::string& details, PerfRequest& request) {
 
 Status Decode(const std::string& details, CopyRequest& request) {
   Fields fields(details);
-  request = {.key = fields.Key()};
+  request = {.key = fields.Key(),
+             .mode = static_cast<uint32_t>(fields.Number("mode", 0, 0777)),
+             .has_holes = fields.Flag("has_holes")};
   if (fields.Has("size")) request.size = fields.Number("size");
   return fields.status();
 }

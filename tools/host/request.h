@@ -21,6 +21,8 @@ struct PerfRequest {
 struct CopyRequest {
   NoteKey key{};
   std::optional<uint64_t> size;  // Only for the progress bar. A stream has none.
+  uint32_t mode = 0666;
+  bool has_holes = false;
 };
 
 NoteKey DrawNoteKey();

@@ -15,6 +15,7 @@
 #include "backends/host/sleep.h"
 #include "backends/setup/exchange.h"
 #include "backends/setup/pools.h"
+#include "backends/setup/running_clock.h"
 #include "tools/host/session_meeting.h"
 
 namespace mprud::tool {
@@ -39,6 +40,7 @@ class OpenSession final : public Session {
   Result<Buffer> Allocate(size_t bytes) override;
   size_t memory_left() const override { return setup::RoomToRegister(link_.pins, memlock_); }
   std::span<const Event> Turn(Time until) override;
+  bool HasPeerEnded() override;
   void Wake() override {
     if (can_sleep_) bell_.Ring();
   }
@@ -58,6 +60,7 @@ class OpenSession final : public Session {
   void YieldIfIdle();
 
   // Destroyed in reverse: the endpoint, then the regions, then the device.
+  std::unique_ptr<setup::Stream> lifeline_;
   setup::Link link_;
   std::vector<Allocation> allocations_;
   std::unique_ptr<Endpoint> endpoint_;
@@ -86,8 +89,7 @@ Status OpenSession::Connect(setup::Channel& channel, const SessionOptions& optio
   config_.answers_first = true;
   config_.seed = setup::DrawSeed();
   config_.placement = options.placement.value_or(terms.placement);
-  if (terms.peer_timeout_ns != 0) config_.peer_timeout = Duration(terms.peer_timeout_ns);
-  config_.peer_timeout = options.peer_timeout.value_or(config_.peer_timeout);
+  config_.peer_timeout = PeerTimeoutOf(options, terms);
   auto endpoint = setup::CreateLoneEndpoint(*link_.device, link_.pins, memlock_, config_);
   if (!endpoint.ok()) return endpoint.error();
   endpoint_ = *std::move(endpoint);
@@ -101,6 +103,7 @@ Status OpenSession::Connect(setup::Channel& channel, const SessionOptions& optio
   for (const setup::LinkPath& path : link_.paths) {
     paths_.push_back({host::FormatGid(path.local.gid), host::FormatGid(path.remote.gid)});
   }
+  if (link_.is_direct) lifeline_ = channel.TakeStream();
   if (can_sleep_) host::TightenTimers();
   return {};
 }
@@ -108,10 +111,17 @@ Status OpenSession::Connect(setup::Channel& channel, const SessionOptions& optio
 OpenSession::~OpenSession() {
   if (endpoint_ == nullptr) return;
   if (open_) static_cast<void>(endpoint_->Abort(connection_));
-  const Time began = host::Now();
+  setup::RunningClock clock;
   do {
     Turn(host::Now() + kLeastFarewell);
-  } while (host::Now() < began + (open_ ? kLongestFarewell : kLeastFarewell));
+  } while (clock.Elapsed() < (open_ ? kLongestFarewell : kLeastFarewell));
+}
+
+// Only an orderly close counts. A reset may be a firewall's, which has tired of an idle connection.
+bool OpenSession::HasPeerEnded() {
+  if (lifeline_ == nullptr) return false;
+  std::array<char, 64> dropped{};
+  return !lifeline_->Read(dropped).has_value() && !lifeline_->failure();
 }
 
 Result<Session::Buffer> OpenSession::Allocate(size_t bytes) {

@@ -1,8 +1,8 @@
 // Two runs of `mprud`, joined by one open connection.
 //
-// They meet over TCP, pair their addresses, open their devices, find a datagram size that fits
-// the paths, and connect. By the time either side has a Session the TCP connection is closed, and
-// all further talk is messages.
+// They meet over TCP, prove their key if they have one, pair their addresses, open their devices,
+// find a datagram size that fits the paths, and connect. All further talk is messages: the TCP
+// connection stays open only because the system closes it when a process ends.
 
 #ifndef MPRUD_TOOLS_HOST_SESSION_H_
 #define MPRUD_TOOLS_HOST_SESSION_H_
@@ -25,6 +25,12 @@ namespace mprud::tool {
 
 inline constexpr uint16_t kDefaultPort = 18515;
 
+// What both sides must prove that they know, before anything else.
+struct SessionKey {
+  std::string text;
+  bool is_one_time = false;  // A server says it on standard error.
+};
+
 struct SessionOptions {
   host::DeviceOptions device;
   uint16_t port = kDefaultPort;   // TCP. Zero lets a server take any, and say which.
@@ -33,6 +39,7 @@ struct SessionOptions {
   std::optional<uint32_t> mtu;    // The most payload in a datagram.
   std::optional<Placement> placement;    // If a server has none, it takes its client's.
   std::optional<Duration> peer_timeout;  // Likewise.
+  std::optional<SessionKey> key;
 };
 
 // What a client has come for.
@@ -82,6 +89,9 @@ class Session {
   // next. If there is nothing to do it may first sleep (in event mode) or yield, until `until` at
   // the latest; a signal or Wake() ends that.
   virtual std::span<const Event> Turn(Time until) = 0;
+
+  // Takes a system call. True once the peer's system has said that its process is gone.
+  virtual bool HasPeerEnded() { return false; }
 
   // From any thread.
   virtual void Wake() = 0;

@@ -2,20 +2,32 @@
 
 #include <fmt/core.h>
 
+#include <bit>
 #include <iostream>
+#include <optional>
 #include <utility>
 
+#include "backends/host/clock.h"
 #include "backends/host/interfaces.h"
 #include "backends/host/locked_memory.h"
+#include "backends/host/sleep.h"
 #include "backends/open/open.h"
 #include "backends/setup/lobby.h"
+#include "backends/setup/proof.h"
 #include "tools/host/interrupt.h"
+#include "tools/text/quantity.h"
 #include "tools/text/text.h"
 
 namespace mprud::tool {
 namespace {
 
 using backends::Backend;
+
+// Each call lets a false server try one guess at the key.
+constexpr int kMostCalls = 16;
+
+// After so many clients that are turned away, the notes thin out, or a flood could fill the log.
+constexpr uint64_t kMostNotedInFull = 16;
 
 // In one write, so that whoever watches for a line never sees half of it.
 void Say(const std::string& line) { std::cerr << line + '\n'; }
@@ -56,7 +68,57 @@ Result<std::string> CheckOwnDevice(const SessionOptions& options) {
   return backends::NameDevice(choices.best(), choices.rdma);
 }
 
+// The channel of a server that has proved the key, if there is one.
+Result<setup::Channel> Reach(const SessionOptions& options, const std::string& host,
+                             const std::string& command, const setup::Patience& patience) {
+  for (int calls = 1;; ++calls) {
+    auto stream = setup::Stream::Dial(host, options.port, patience.dial, patience.cancelled);
+    if (!stream.ok()) return stream.error();
+    setup::Channel channel(*std::move(stream), setup::Role::kClient, patience);
+    const Status status =
+        options.key ? setup::Prove(channel, command, options.key->text) : Status();
+    if (status.ok()) return channel;
+    if (status.code() != Code::kExhausted || calls == kMostCalls) {
+      return channel.Fail(status.error());
+    }
+    host::SleepOn({}, host::Now() + calls * setup::kLongestSleep);
+  }
+}
+
+// The key comes first, so that whoever waits for the port has both.
+Status Announce(const SessionOptions& options, const std::string& command,
+                const setup::Listener& listener, const std::string& device_name) {
+  if (options.key && options.key->is_one_time) {
+    Say(
+        fmt::format("no key is set, so here is one for this run; give it to the other end:\n"
+                    "  MPRUD_KEY={} mprud {} ...",
+                    options.key->text, command));
+    if (!std::cerr) {
+      return Error{Code::kInvalidArgument,
+                   "no key is set, and standard error cannot show one; set MPRUD_KEY"};
+    }
+  }
+  Say(fmt::format("listening on {} port {} ({})",
+                  options.bind.empty() ? "all addresses," : host::FormatGid(listener.address()),
+                  listener.port(), device_name));
+  return {};
+}
+
+void NoteRefusal(const Error& error, uint64_t count) {
+  if (count <= kMostNotedInFull) {
+    Say("turned a client away: " + ShowText(error.message));
+  } else if (std::has_single_bit(count)) {
+    Say(fmt::format("turned a client away, {} so far: {}", count, ShowText(error.message)));
+  }
+}
+
 }  // namespace
+
+Duration PeerTimeoutOf(const SessionOptions& options, const setup::Terms& terms) {
+  const Duration clients(terms.peer_timeout_ns);
+  return options.peer_timeout.value_or(clients != Duration::zero() ? clients
+                                                                   : EndpointConfig().peer_timeout);
+}
 
 Status MeetServer(const SessionOptions& options, const std::string& host, const Request& request,
                   uint32_t samples, const OnLink& on_link) {
@@ -67,10 +129,6 @@ Status MeetServer(const SessionOptions& options, const std::string& host, const 
   if (!means.ok()) return means.error();
   Notify(means->choices.notice);
   Notify(means->choices.one_route);
-  const setup::Patience patience{.cancelled = Interrupted};
-  auto stream = setup::Stream::Dial(host, options.port, patience.dial, patience.cancelled);
-  if (!stream.ok()) return stream.error();
-  setup::Channel channel(*std::move(stream), setup::Role::kClient, patience);
   const setup::Terms terms{
       .command = request.command,
       .details = request.details,
@@ -79,8 +137,23 @@ Status MeetServer(const SessionOptions& options, const std::string& host, const 
       .peer_timeout_ns = static_cast<uint64_t>(options.peer_timeout.value_or(Duration{}).count()),
       .samples = samples,
       .nonce = setup::DrawSeed()};
-  const Status status = HandOver(channel, terms, setup::Call(channel, *means, terms), on_link);
-  return status.ok() ? status : channel.Fail(status.error());
+  // The server may be only stopped. A diagnosis, which takes samples, does not wait to see.
+  const Duration timeout = samples > 0 ? Duration::zero() : PeerTimeoutOf(options, terms);
+  bool noted = false;
+  const auto waits_on = [&](Duration waited) {
+    if (waited < timeout && !std::exchange(noted, true)) {
+      Notify(
+          fmt::format("{} port {} has taken the call, and is silent; waiting up to {} in case "
+                      "it is a stopped mprud",
+                      host, options.port, FormatTime(timeout)));
+    }
+    return waited < timeout;
+  };
+  Result<setup::Channel> channel =
+      Reach(options, host, request.command, {.cancelled = Interrupted, .waits_on = waits_on});
+  if (!channel.ok()) return channel.error();
+  const Status status = HandOver(*channel, terms, setup::Call(*channel, *means, terms), on_link);
+  return status.ok() ? status : channel->Fail(status.error());
 }
 
 Status MeetClients(const SessionOptions& options, const std::string& command,
@@ -91,17 +164,11 @@ Status MeetClients(const SessionOptions& options, const std::string& command,
   auto listener = setup::Listener::Open(options.bind, options.port);
   if (!listener.ok()) return listener.error();
   const uint16_t port = (*listener)->port();
-  Say(fmt::format("listening on {} port {} ({})",
-                  options.bind.empty() ? "all addresses," : host::FormatGid((*listener)->address()),
-                  port, *device_name));
+  if (Status status = Announce(options, command, **listener, *device_name); !status.ok()) {
+    return status;
+  }
 
   const auto serve = [&](setup::Channel& channel, const setup::Hello& hello) -> Status {
-    if (hello.terms.command != command) {
-      return Error{Code::kRejected,
-                   fmt::format("the server runs `mprud {}`, and the client `mprud {}`; run the "
-                               "same at both ends",
-                               command, hello.terms.command)};
-    }
     if (Status status = vet ? vet(hello.terms.details) : Status(); !status.ok()) return status;
     // Addresses may have come and gone during the wait.
     Result<setup::Means> means = FindMeans(options, port);
@@ -111,12 +178,19 @@ Status MeetClients(const SessionOptions& options, const std::string& command,
     }
     return HandOver(channel, hello.terms, setup::Answer(channel, *means, hello), on_link);
   };
-  const auto note = [](const Error& error) {
-    Say("turned a client away: " + ShowText(error.message));
-  };
-  for (setup::Lobby lobby(*std::move(listener), {.cancelled = Interrupted}, note);;) {
-    Result<setup::Caller> caller = lobby.Next();
+  uint64_t refusals = 0;
+  const auto note = [&refusals](const Error& error) { NoteRefusal(error, ++refusals); };
+  // A client that may be only stopped is awaited as long as no other wants the server.
+  std::optional<setup::Lobby> lobby;
+  Duration timeout{};
+  const auto waits_on = [&](Duration waited) { return waited < timeout && !lobby->Attend(); };
+  lobby.emplace(
+      *std::move(listener), setup::Patience{.cancelled = Interrupted, .waits_on = waits_on}, note,
+      setup::Admission{command, options.key ? std::optional(options.key->text) : std::nullopt});
+  for (;;) {
+    Result<setup::Caller> caller = lobby->Next();
     if (!caller.ok()) return caller.error();
+    timeout = PeerTimeoutOf(options, caller->hello.terms);
     const Status status = serve(caller->channel, caller->hello);
     if (status.ok()) return {};
     if (Interrupted()) return caller->channel.Fail(setup::Cancellation());

@@ -17,6 +17,9 @@ namespace mprud::tool {
 // Goes on from there. Its failure is told to the peer.
 using OnLink = std::function<Status(setup::Channel&, const setup::Terms&, setup::Link)>;
 
+// This side's own choice, or else the client's, or else the default.
+Duration PeerTimeoutOf(const SessionOptions& options, const setup::Terms& terms);
+
 // `samples` full-size datagrams measure each path's loss.
 Status MeetServer(const SessionOptions& options, const std::string& host, const Request& request,
                   uint32_t samples, const OnLink& on_link);

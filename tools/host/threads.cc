@@ -8,6 +8,7 @@
 #include <array>
 #include <cerrno>
 #include <csignal>
+#include <iostream>
 #include <system_error>
 #include <utility>
 
@@ -28,17 +29,27 @@ void StandAside() {
   sigemptyset(&signals);
   for (const int signal : {SIGTTIN, SIGTTOU}) sigaddset(&signals, signal);
   pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
-  if (CPU_COUNT(&WorkerCores()) > 0) sched_setaffinity(0, sizeof(cpu_set_t), &WorkerCores());
+  if (CPU_COUNT(&WorkerCores()) > 0 &&
+      sched_setaffinity(0, sizeof(cpu_set_t), &WorkerCores()) != 0) {
+    std::cerr << "warning: --cpu: file I/O stays on the poll loop's core: " +
+                     std::generic_category().message(errno) + "\n";
+  }
+}
+
+Error PinningError(int cause) {
+  return {Code::kDeviceFailure, "--cpu: the system does not let this process choose its cores: " +
+                                    std::generic_category().message(cause)};
 }
 
 }  // namespace
 
 Status PinToCore(uint32_t core) {
   cpu_set_t allowed{};
-  sched_getaffinity(0, sizeof(allowed), &allowed);
+  if (sched_getaffinity(0, sizeof(allowed), &allowed) != 0) return PinningError(errno);
   cpu_set_t chosen{};
   CPU_SET(core, &chosen);
   if (sched_setaffinity(0, sizeof(chosen), &chosen) != 0) {
+    if (errno != EINVAL) return PinningError(errno);
     return Error{Code::kInvalidArgument,
                  fmt::format("--cpu: this process may not run on core {}; choose one that "
                              "`taskset -cp $$` lists",
@@ -50,27 +61,30 @@ Status PinToCore(uint32_t core) {
 }
 
 Cancellation::Cancellation() : event_(eventfd(0, EFD_CLOEXEC)) {
-  if (!event_.valid()) throw std::system_error(errno, std::generic_category(), "eventfd");
+  if (!event_.valid()) {
+    throw std::system_error(errno, std::generic_category(), "cannot make an eventfd for file I/O");
+  }
 }
 
 // NOLINTNEXTLINE(readability-make-member-function-const): the state is the kernel's.
 void Cancellation::Cancel() { eventfd_write(event_.get(), 1); }
 
-bool Cancellation::AwaitReady(int descriptor, int16_t events) const {
+int Cancellation::Poll(int descriptor, int16_t events, int milliseconds) const {
   std::array<pollfd, 2> waits{{{event_.get(), POLLIN, 0}, {descriptor, events, 0}}};
-  while (poll(waits.data(), waits.size(), -1) < 0 && errno == EINTR) {
+  while (poll(waits.data(), waits.size(), milliseconds) < 0) {
+    if (errno != EINTR) return errno;
   }
-  return waits[0].revents == 0;
-}
-
-bool Cancellation::Pause(int milliseconds) const {
-  pollfd wait{event_.get(), POLLIN, 0};
-  return poll(&wait, 1, milliseconds) <= 0;
+  return waits[0].revents == 0 ? 0 : ECANCELED;
 }
 
 Worker::Worker(std::function<void()> notify) : notify_(std::move(notify)) {
   const host::SignalBlock blocked;
-  thread_ = std::thread([this] { Run(); });
+  try {
+    thread_ = std::thread([this] { Run(); });
+  } catch (const std::system_error& error) {
+    throw std::system_error(error.code(),
+                            "cannot start a thread for file I/O (see `ulimit -u` and `ulimit -v`)");
+  }
 }
 
 Worker::~Worker() {

@@ -26,11 +26,13 @@ class Cancellation {
 
   void Cancel();
 
-  // Each is false if it was cancelled instead. `events` are those of poll().
-  bool AwaitReady(int descriptor, int16_t events) const;
-  bool Pause(int milliseconds) const;
+  // Each returns zero, or an errno: ECANCELED if it was cancelled. `events` are those of poll().
+  int AwaitReady(int descriptor, int16_t events) const { return Poll(descriptor, events, -1); }
+  int Pause(int milliseconds) const { return Poll(-1, 0, milliseconds); }
 
  private:
+  int Poll(int descriptor, int16_t events, int milliseconds) const;
+
   host::Descriptor event_;
 };
 

@@ -55,6 +55,11 @@ cc_library(
 )
 
 cc_library(
+    name = "sodium",
+    linkopts = ["-lsodium"],
+)
+
+cc_library(
     name = "xxhash",
     linkopts = ["-lxxhash"],
 )

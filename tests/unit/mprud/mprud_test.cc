@@ -2,6 +2,10 @@
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
+#include <linux/posix_acl.h>
+#include <linux/posix_acl_xattr.h>
+#include <sys/resource.h>
+#include <sys/xattr.h>
 
 #include <array>
 #include <chrono>
@@ -76,6 +80,49 @@ TEST_F(FilesTest, EitherKindOfDraftReplacesAFileOnlyWhenCommitted) {
     EXPECT_EQ(fs::status(Path("out")).permissions(), fs::perms{0640});
     EXPECT_THAT(Listing(), ElementsAre("out"));
   }
+}
+
+TEST_F(FilesTest, ADraftComesOnlyWithItsSourceAndIsNoMoreOpen) {
+  for (const bool replaces : {false, true}) {
+    if (replaces) fs::permissions(Path("out"), fs::perms{0666});
+    const auto file = *OutputFile::Reserve(Path("out"), OutputFile::Draft::kHidden);
+    EXPECT_EQ(Listing().size(), replaces ? 1 : 0);
+    ASSERT_TRUE(file->Begin(0600, false).ok());
+    ASSERT_THAT(*Listing().begin(), HasSubstr(".part"));
+    EXPECT_EQ(fs::status(Path(*Listing().begin())).permissions(), fs::perms{0600});
+    EXPECT_TRUE(file->Commit().ok());
+    EXPECT_EQ(fs::status(Path("out")).permissions(), fs::perms{0600});
+  }
+}
+
+TEST_F(FilesTest, AnAccessListIsKeptAndOpensNoCopyToTheGroup) {
+  const struct {
+    posix_acl_xattr_header header{POSIX_ACL_XATTR_VERSION};
+    std::array<posix_acl_xattr_entry, 5> entries{
+        {{ACL_USER_OBJ, 6}, {ACL_USER, 4}, {ACL_GROUP_OBJ, 0}, {ACL_MASK, 4}, {ACL_OTHER, 0}}};
+  } list;
+  const char* const name = "system.posix_acl_access";
+  std::ofstream(Path("shared")) << "old";
+  if (setxattr(Path("shared").c_str(), name, &list, sizeof(list), 0) != 0) {
+    GTEST_SKIP() << "this file system has no access lists";
+  }
+  EXPECT_EQ(InputFile::Open(Path("shared"))->mode(), 0600);
+  for (const mode_t source : {0640, 0600}) {
+    const auto file = *OutputFile::Reserve(Path("shared"));
+    ASSERT_TRUE(file->Begin(source, false).ok() && file->Commit().ok());
+    EXPECT_EQ(getxattr(Path("shared").c_str(), name, nullptr, 0), sizeof(list));
+    EXPECT_EQ(fs::status(Path("shared")).permissions(), fs::perms{source});
+  }
+}
+
+TEST_F(FilesTest, ALackOfDescriptorsIsNotBlamedOnTheName) {
+  rlimit usual{};
+  ASSERT_EQ(getrlimit(RLIMIT_NOFILE, &usual), 0);
+  const rlimit none{0, usual.rlim_max};
+  ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &none), 0);
+  const auto output = OutputFile::Open(Path("out"));
+  setrlimit(RLIMIT_NOFILE, &usual);
+  EXPECT_THAT(output.error().message, HasSubstr("Too many open files; raise `ulimit -n`"));
 }
 
 TEST_F(FilesTest, ALinkIsFollowedEvenToAFileThatIsYetToBe) {
@@ -237,6 +284,8 @@ TEST(RequestTest, AServerTakesNothingBeyondItsLimits) {
                                PerfPlan{.op = static_cast<PerfOp>(kPerfOpNames.size())}}) {
     EXPECT_FALSE(Decode(Encode(PerfRequest{.plan = plan}), request).ok());
   }
+  CopyRequest copy;
+  EXPECT_FALSE(Decode(Encode(CopyRequest{.mode = 04755}), copy).ok());
   for (const char* details : {"", "[]", "{", R"({"key0": "a"})"}) {
     EXPECT_FALSE(Decode(details, request).ok()) << details;
   }

@@ -35,3 +35,14 @@ cc_test(
         "//tools/system:gtest",
     ],
 )
+
+cc_test(
+    name = "proof_test",
+    size = "small",
+    srcs = ["proof_test.cc"],
+    deps = [
+        "//backends/host",
+        "//backends/setup",
+        "//tools/system:gtest",
+    ],
+)

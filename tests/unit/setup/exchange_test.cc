@@ -289,6 +289,36 @@ TEST_F(SessionTest, SilentCallersHoldFewDescriptorsAndStopNeitherAnExchangeNorIt
   if (!HasFatalFailure()) ExpectAMessageCrosses();
 }
 
+TEST_F(SessionTest, AClientWithAKeyCallsAgainIfItIsAskedTo) {
+  client_options_.key = server_options_.key = {"what-both-ends-know"};
+  std::unique_ptr<Listener> crowded = *Listener::Open(kLoopback, server_options_.port);
+  const auto server = std::async(std::launch::async, [&] {
+    host::SleepOn(std::array{crowded->descriptor()}, host::Now() + kAmple);
+    Channel first(*crowded->Accept(), Role::kServer, {});
+    crowded.reset();
+    Serve();
+    first.Refuse({Code::kExhausted, "others are waiting"}, Kind::kCallAgain);
+  });
+  const Result<std::unique_ptr<Session>> dialled = Dial();
+  server.wait();
+  ASSERT_TRUE(dialled.ok()) << dialled.error().message;
+  EXPECT_TRUE(served_.get().ok());
+}
+
+TEST_F(SessionTest, EachSideLearnsWithNoDatagramThatTheOtherHasEnded) {
+  for (const bool client_ends : {false, true}) {
+    Serve();
+    ASSERT_NO_FATAL_FAILURE(Connect());
+    Session& survivor = client_ends ? *server_ : *client_;
+    EXPECT_FALSE(survivor.HasPeerEnded());
+    (client_ends ? client_ : server_).reset();
+    const Time until = host::Now() + kAmple;
+    while (!survivor.HasPeerEnded() && host::Now() < until) std::this_thread::yield();
+    EXPECT_TRUE(survivor.HasPeerEnded());
+    (client_ends ? server_ : client_).reset();
+  }
+}
+
 TEST_F(SessionTest, AServerWithABadDeviceDoesNotListen) {
   server_options_.device.name = "nosuch_0";
   Serve();
