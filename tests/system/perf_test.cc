@@ -176,6 +176,10 @@ TEST_F(PerfTest, WritesArePingPongsAndReadsAndAtomicsAreRoundTripsOfTheirOwn) {
   }
 }
 
+TEST_F(PerfTest, MemoryThatIsWatchedGetsNoZeroCopyWrites) {
+  EXPECT_EQ(Report("lat", "-n 20 -s 256K -m 4096 --op write")["metrics"]["in_place_percent"], 0);
+}
+
 TEST_F(PerfTest, CtrlCOnEitherSideEndsAnEndlessRunWithItsResult) {
   for (const bool on_server : {false, true}) {
     std::filesystem::remove("counters");

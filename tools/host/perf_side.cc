@@ -34,10 +34,12 @@ Status Expose(PerfSide& side, Session& session, uint64_t size, size_t available)
   std::ranges::fill(memory->bytes, kPoison);
   side.exposed_area = memory->bytes;
   side.key = DrawNoteKey().front();
+  // In a ping-pong of plain writes it watches the memory, and otherwise looks only when told.
+  const bool watches = side.plan.latency && side.plan.op == PerfOp::kWrite;
   return session.endpoint().Expose({.region = memory->region,
                                     .key = side.key,
                                     .rights = RightsFor(side.plan),
-                                    .zero_copy_writes = true});
+                                    .zero_copy_writes = !watches});
 }
 
 }  // namespace
