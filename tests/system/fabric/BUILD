@@ -8,6 +8,7 @@ cc_test(
         "*.h",
     ]),
     data = ["//tools:libmprud-fi.so"],
+    linkopts = ["-Wl,--export-dynamic"],
     deps = [
         "//:mprud",
         "//tools/adapters/fabric:name",
@@ -24,6 +25,7 @@ sh_test(
     data = [
         "enter-host",
         "exercise.c",
+        "requests.c",
         "//tests/system:harness",
         "//tools:libmprud-fi.so",
     ],

@@ -1,13 +1,9 @@
 #include <gtest/gtest.h>
 #include <pthread.h>
-#include <sys/socket.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
-#include <array>
+#include <cerrno>
 #include <cstdlib>
-#include <fstream>
-#include <optional>
+#include <cstring>
 #include <string>
 #include <thread>
 #include <vector>
@@ -209,17 +205,35 @@ TEST_F(Messages, ACancelledReceiveTakesNothing) {
   EXPECT_EQ(fi_cancel(&b.ep->fid, Context(2)), -FI_ENOENT);
 }
 
-TEST_F(Messages, DeliveryCompleteWaitsForTheReceive) {
+TEST_F(Messages, MatchCompleteWaitsForTheReceive) {
   std::string sent = "text";
   std::string buffer(4, 0);
   const iovec part = {sent.data(), sent.size()};
   const fi_msg_tagged message = {.msg_iov = &part, .iov_count = 1, .addr = to_b, .tag = 1};
-  a.Post([&] { return fi_tsendmsg(a.ep, &message, FI_DELIVERY_COMPLETE); });
+  a.Post([&] { return fi_tsendmsg(a.ep, &message, FI_MATCH_COMPLETE); });
   Flush();
   EXPECT_TRUE(a.Drain().empty());
   b.Receive(buffer, 1);
   EXPECT_EQ(a.Next().err, 0);
   EXPECT_EQ(buffer, sent);
+}
+
+TEST_F(Messages, DeliveryCompleteNeedsNoReceiveButFillsOneThatWaits) {
+  std::string sent = "text";
+  std::string buffer(4, 0);
+  const iovec from = {sent.data(), sent.size()};
+  const iovec into = {buffer.data(), buffer.size()};
+  const fi_msg message = {.msg_iov = &from, .iov_count = 1, .addr = to_b};
+  const fi_msg receive = {.msg_iov = &into, .iov_count = 1, .addr = to_a};
+  ASSERT_EQ(fi_recvmsg(b.ep, &receive, FI_TRANSMIT_COMPLETE), 0);
+  for (const char* text : {"text", "more"}) {
+    std::memcpy(sent.data(), text, 4);
+    ASSERT_EQ(fi_sendmsg(a.ep, &message, FI_DELIVERY_COMPLETE), 0);
+    EXPECT_EQ(a.Next().err, 0);
+    EXPECT_EQ(buffer, "text");
+  }
+  ASSERT_EQ(fi_recvmsg(b.ep, &receive, FI_DELIVERY_COMPLETE), 0);
+  EXPECT_EQ(buffer, "more");
 }
 
 TEST_F(Messages, WhatWasInjectedIsDeliveredThoughItsSenderClosesAtOnce) {
@@ -334,63 +348,6 @@ TEST_F(Messages, AnOfferFailsWhenItsReceiverCloses) {
   EXPECT_EQ(a.Next().err, FI_ECONNABORTED);
 }
 
-TEST(Failure, ASilentPeerFailsSendsAndTheReceivesThatWaitForIt) {
-  std::optional<Node> b(std::in_place);
-  setenv("FI_MPRUD_PEER_TIMEOUT_MS", "200", 1);
-  Node a;
-  unsetenv("FI_MPRUD_PEER_TIMEOUT_MS");
-  const fi_addr_t to_b = a.Meet(*b);
-  b.reset();
-  std::string none;
-  a.Receive(none, 1, 0, to_b);
-  a.Receive(none, 1, 0, FI_ADDR_UNSPEC, Context(1));
-  a.Send(to_b, none, 1);
-  const Outcome one = a.Next();
-  const Outcome other = a.Next();
-  EXPECT_EQ(one.err, FI_ETIMEDOUT);
-  EXPECT_EQ(other.err, FI_ETIMEDOUT);
-  EXPECT_EQ(one.flags | other.flags, FI_TAGGED | FI_SEND | FI_RECV);
-  EXPECT_EQ(fi_cancel(&a.ep->fid, Context(1)), 0);
-}
-
-// Tells its name, and ends without a word to its peers once the other end of the socket closes.
-[[noreturn]] void LiveAndDie(int parent) noexcept {
-  const Node node;
-  std::array<char, FI_NAME_MAX> name{};
-  size_t length = name.size();
-  fi_getname(&node.ep->fid, name.data(), &length);
-  send(parent, name.data(), length, 0);
-  recv(parent, name.data(), 1, 0);
-  _exit(0);
-}
-
-// No operation of MPRUD's is open by then, so only the idle connection's pings can find out.
-TEST(Failure, AnOfferFailsWhenItsReceiverDies) {
-  std::array<int, 2> ends{};
-  ASSERT_EQ(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends.data()), 0);
-  const pid_t child = fork();
-  ASSERT_GE(child, 0);
-  close(ends[child == 0 ? 0 : 1]);
-  if (child == 0) LiveAndDie(ends[1]);
-  std::array<char, FI_NAME_MAX> name{};
-  ASSERT_EQ(recv(ends[0], name.data(), name.size(), 0), FI_NAME_MAX);
-
-  setenv("FI_MPRUD_PEER_TIMEOUT_MS", "500", 1);
-  Node a;
-  unsetenv("FI_MPRUD_PEER_TIMEOUT_MS");
-  fi_addr_t to_child = FI_ADDR_NOTAVAIL;
-  ASSERT_EQ(fi_av_insert(a.av, name.data(), 1, &to_child, 0, nullptr), 1);
-  a.Send(to_child, Pattern(100'000), 1, Context(1));
-  a.Send(to_child, "", 2, Context(2));
-  // The short one, unless a starved machine has made the child look dead already.
-  const Outcome first = a.Next();
-  close(ends[0]);
-  ASSERT_EQ(waitpid(child, nullptr, 0), child);
-  const Outcome offered = first.op_context == Context(1) ? first : a.Next();
-  EXPECT_EQ(offered.op_context, Context(1));
-  EXPECT_EQ(offered.err, FI_ETIMEDOUT);
-}
-
 // A send completes once the receiver has its bytes, so completions count what it keeps.
 TEST(Unexpected, AFloodStaysWithItsSenderAndCanStillBeMatchedInAnyOrder) {
   constexpr size_t kBudget = 1 << 20;
@@ -437,12 +394,10 @@ TEST(Completions, SelectiveOnesAreOnlyThoseAskedFor) {
 }
 
 TEST(Counters, ShowThatALargeUnexpectedMessageLandsInPlace) {
-  const std::string path = ::testing::TempDir() + "/counters";
   const std::string sent = Pattern(8 << 20);
   std::string buffer(sent.size(), 0);
   Node a;
-  {
-    Node b;
+  const std::string line = CountersOf([&](Node& b) {
     a.Send(a.Meet(b), sent, 1);
     const fi_msg_tagged probe = {.addr = FI_ADDR_UNSPEC, .tag = 1};
     do {
@@ -451,16 +406,18 @@ TEST(Counters, ShowThatALargeUnexpectedMessageLandsInPlace) {
     b.Receive(buffer, 1);
     EXPECT_EQ(b.Next().err, 0);
     EXPECT_TRUE(buffer == sent);
-    setenv("MPRUD_COUNTERS", path.c_str(), 1);
-  }
+  });
+  EXPECT_GE(Counter(line, "bytes_received"), sent.size()) << line;
+  EXPECT_GT(Counter(line, "chunks_in_place"), 4 * Counter(line, "chunks_copied")) << line;
+}
+
+TEST(Counters, ThatCannotBeWrittenNameTheCause) {
+  ::testing::internal::CaptureStderr();
+  setenv("MPRUD_COUNTERS", "/dev/full", 1);
+  { const Node node; }
   unsetenv("MPRUD_COUNTERS");
-  std::string line;
-  std::getline(std::ifstream(path), line);
-  const auto counter = [&](const std::string& name) {
-    return std::stoull(line.substr(line.find(name) + name.size() + 2));
-  };
-  EXPECT_GE(counter("bytes_received"), sent.size()) << line;
-  EXPECT_GT(counter("chunks_in_place"), 4 * counter("chunks_copied")) << line;
+  EXPECT_NE(::testing::internal::GetCapturedStderr().find(std::strerror(ENOSPC)),
+            std::string::npos);
 }
 
 }  // namespace

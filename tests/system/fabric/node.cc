@@ -5,6 +5,8 @@
 #include <chrono>
 #include <cstdlib>
 #include <cstring>
+#include <filesystem>
+#include <fstream>
 #include <stdexcept>
 #include <thread>
 
@@ -31,6 +33,7 @@ Info Ask(const Adjust& adjust) {
   const Info hints(fi_allocinfo(), fi_freeinfo);
   hints->caps = FI_MSG | FI_TAGGED | FI_RMA | FI_DIRECTED_RECV | FI_SOURCE;
   hints->ep_attr->type = FI_EP_RDM;
+  hints->domain_attr->mr_mode = FI_MR_ALLOCATED;
   if (adjust) adjust(*hints);
   fi_info* info = nullptr;
   const int result = fi_getinfo(FI_VERSION(1, 17), nullptr, nullptr, 0, hints.get(), &info);
@@ -143,6 +146,24 @@ fid_mr* Node::Register(std::string& bytes, uint64_t access, uint64_t key) {
 void Node::Close(fid_mr* region) {
   std::erase(regions_, region);
   EXPECT_EQ(fi_close(&region->fid), 0);
+}
+
+std::string CountersOf(const std::function<void(Node& node)>& use) {
+  const std::string path = ::testing::TempDir() + "/counters";
+  std::filesystem::remove(path);
+  {
+    Node node;
+    use(node);
+    setenv("MPRUD_COUNTERS", path.c_str(), 1);
+  }
+  unsetenv("MPRUD_COUNTERS");
+  std::string line;
+  std::getline(std::ifstream(path), line);
+  return line;
+}
+
+uint64_t Counter(const std::string& line, const std::string& name) {
+  return std::stoull(line.substr(line.find(name) + name.size() + 2));
 }
 
 }  // namespace mprud::fabric::testing

@@ -86,6 +86,10 @@ class Node {
   std::deque<std::string> sent_;
 };
 
+// The line that a new node leaves in MPRUD_COUNTERS after this use, and a number in it.
+std::string CountersOf(const std::function<void(Node& node)>& use);
+uint64_t Counter(const std::string& line, const std::string& name);
+
 }  // namespace mprud::fabric::testing
 
 #endif  // MPRUD_TESTS_SYSTEM_FABRIC_NODE_H_

@@ -143,10 +143,19 @@ netpipe_integrity_through_loss_and_a_cut() {
   expect_counters 2 '.bytes_received > 3 * 2 * 1048576'
 }
 
+many_requests_and_a_stopped_rank() {
+  mpicc.openmpi -O2 -Wall -Wextra -Werror tests/system/fabric/requests.c -o "$WORK/requests"
+  heal
+  FI_MPRUD_PEER_TIMEOUT_MS=2000 start_job h1,h2 "$WORK/requests" 20000 8 3
+  finish_job
+  grep -x 'a stop: right' "$WORK/job.log"
+}
+
 run_case provider_is_listed
 run_case pingpong msg
 run_case pingpong tagged
 make_cluster
 run_case four_ranks_through_loss_and_a_cut
 run_case netpipe_integrity_through_loss_and_a_cut
+run_case many_requests_and_a_stopped_rank
 finish

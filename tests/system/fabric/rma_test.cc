@@ -67,6 +67,20 @@ TEST_F(Rma, AWriteWithDataTellsTheTargetOnceItIsInPlace) {
   EXPECT_EQ(a.Next().err, 0);
 }
 
+// A chunk that the device places may be another than it was meant for.
+TEST(Exposed, MemoryIsNeverHandedToTheDevice) {
+  const std::string sent = Pattern(4 << 20);
+  std::string target(sent.size(), 0);
+  Node a;
+  const std::string counters = CountersOf([&](Node& b) {
+    b.Register(target, FI_REMOTE_WRITE, 7);
+    ASSERT_EQ(fi_write(a.ep, sent.data(), sent.size(), nullptr, a.Meet(b), 0, 7, nullptr), 0);
+    EXPECT_EQ(a.Next().err, 0);
+  });
+  EXPECT_TRUE(target == sent);
+  EXPECT_EQ(Counter(counters, "chunks_in_place"), 0U) << counters;
+}
+
 TEST_F(Rma, AReadSeesTheLastOfTheWritesBeforeIt) {
   b.Register(target, FI_REMOTE_READ | FI_REMOTE_WRITE, 7);
   for (uint64_t i = 0; i < 50; ++i) {

@@ -5,6 +5,7 @@
 
 #include <cstdlib>
 #include <string>
+#include <utility>
 
 #include "tests/system/fabric/node.h"
 #include "tools/adapters/fabric/name.h"
@@ -13,7 +14,7 @@ namespace mprud::fabric::testing {
 namespace {
 
 TEST(Offer, NeedsNoModeAndNoRegistration) {
-  const Info info = Ask();
+  const Info info = Ask([](fi_info& hints) { hints.domain_attr->mr_mode = 0; });
   ASSERT_NE(info, nullptr);
   EXPECT_STREQ(info->fabric_attr->prov_name, "mprud");
   EXPECT_EQ(info->mode, 0U);
@@ -22,7 +23,7 @@ TEST(Offer, NeedsNoModeAndNoRegistration) {
 
 TEST(Offer, IsWithheldFromAProgramThatNeedsMore) {
   EXPECT_EQ(Ask([](fi_info& hints) { hints.caps |= FI_ATOMIC; }), nullptr);
-  EXPECT_EQ(Ask([](fi_info& hints) { hints.caps |= FI_MULTI_RECV; }), nullptr);
+  EXPECT_EQ(Ask([](fi_info& hints) { hints.caps |= FI_RMA_EVENT; }), nullptr);
   EXPECT_EQ(Ask([](fi_info& hints) { hints.ep_attr->type = FI_EP_MSG; }), nullptr);
   EXPECT_EQ(Ask([](fi_info& hints) { hints.tx_attr->iov_limit = 2; }), nullptr);
   EXPECT_EQ(Ask([](fi_info& hints) { hints.tx_attr->msg_order = FI_ORDER_WAS; }), nullptr);
@@ -33,8 +34,10 @@ TEST(Domain, NamesTheVariableThatIsWrong) {
   const Info info = Ask();
   fid_fabric* fabric = nullptr;
   ASSERT_EQ(fi_fabric(info->fabric_attr, &fabric, nullptr), 0);
-  for (const char* variable : {"MPRUD_PATHS", "FI_MPRUD_PEER_TIMEOUT_MS"}) {
-    setenv(variable, "-3", 1);
+  for (const auto& [variable, value] :
+       {std::pair{"MPRUD_PATHS", "-3"}, std::pair{"FI_MPRUD_PEER_TIMEOUT_MS", "-3"},
+        std::pair{"FI_MPRUD_PEER_TIMEOUT_MS", "10s"}}) {
+    setenv(variable, value, 1);
     ::testing::internal::CaptureStderr();
     fid_domain* domain = nullptr;
     EXPECT_EQ(fi_domain(fabric, info.get(), &domain, nullptr), -FI_EINVAL);
@@ -61,7 +64,8 @@ TEST(Endpoint, RefusesWhatItCannotDo) {
   EXPECT_EQ(fi_inject(node.ep, bytes.data(), 1, self + 1), -FI_EINVAL);
   EXPECT_EQ(fi_sendv(node.ep, parts, nullptr, 2, self, nullptr), -FI_EINVAL);
   EXPECT_EQ(fi_sendmsg(node.ep, &message, FI_FENCE), -FI_EBADFLAGS);
-  EXPECT_EQ(fi_recvmsg(node.ep, &message, FI_MULTI_RECV), -FI_EBADFLAGS);
+  EXPECT_EQ(fi_recvmsg(node.ep, &message, FI_PEEK), -FI_EBADFLAGS);
+  EXPECT_EQ(fi_send(node.ep, nullptr, 1, nullptr, self, nullptr), -FI_EINVAL);
   EXPECT_EQ(fi_inject_atomic(node.ep, bytes.data(), 1, self, 0, 0, FI_UINT8, FI_SUM), -FI_ENOSYS);
 }
 
@@ -134,6 +138,8 @@ TEST(Names, HoldTheAddressesOfLargeHosts) {
            AddressOf("udp://", "10.77.@.1:4@01@", 2),
            AddressOf("udp://", "10.@.@.@:4@01@", 8),
            AddressOf("udp://", "[fd77:1:2:@:5054:ff:fe12:345@]:4@01@", 4),
+           AddressOf("udp://", "1@.2@.3@.4@:7000", 8) + ",0.0.0.0:7000",
+           AddressOf("udp://", "[@a@b:@c@d:@e@f:@1@2:@3@4:@5@6:@7@8:@9@a]:7000", 2) + ",[::]:7000",
            AddressOf("rdma://", "10.77.@.1:0/@/@123@", 8),
            AddressOf("rdma://", "[fe80::2:c903:a1:b2c@]:@00/@/@123@", 4),
        }) {

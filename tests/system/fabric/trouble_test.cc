@@ -2,14 +2,9 @@
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
-#include <array>
 #include <atomic>
 #include <chrono>
-#include <csignal>
 #include <cstdlib>
 #include <mprud/mprud.hpp>
 #include <new>
@@ -19,6 +14,7 @@
 #include <utility>
 
 #include "tests/system/fabric/node.h"
+#include "tests/system/fabric/process.h"
 #include "tools/adapters/fabric/protocol.h"
 
 namespace mprud::fabric::testing {
@@ -28,51 +24,11 @@ using ::testing::HasSubstr;
 using ::testing::internal::CaptureStderr;
 using ::testing::internal::GetCapturedStderr;
 
-// A node in a process that is stopped until Wake(), and takes writes with key 7. Make it while
-// there is only one thread.
-class Sleeper {
- public:
-  Sleeper() {
-    std::array<int, 2> ends{};
-    if (pipe(ends.data()) != 0) std::abort();
-    process_ = fork();
-    if (process_ < 0) std::abort();
-    if (process_ == 0) Live(ends[1]);
-    close(ends[1]);
-    EXPECT_EQ(read(ends[0], &name_, sizeof name_), FI_NAME_MAX);
-    close(ends[0]);
-    EXPECT_EQ(waitpid(process_, nullptr, WUNTRACED), process_);
-  }
-  Sleeper(const Sleeper&) = delete;
-  Sleeper& operator=(const Sleeper&) = delete;
-  ~Sleeper() {
-    kill(process_, SIGKILL);
-    waitpid(process_, nullptr, 0);
-  }
-
-  const Name& name() const { return name_; }
-  void Wake() const { kill(process_, SIGCONT); }
-
- private:
-  [[noreturn]] static void Live(int parent) noexcept {
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    std::string target(1000, 0);
-    Node node;
-    node.Register(target, FI_REMOTE_WRITE, 7);
-    const Name own = node.name();
-    if (write(parent, &own, sizeof own) < 0) _exit(1);
-    raise(SIGSTOP);
-    while (true) pause();
-  }
-
-  pid_t process_ = 0;
-  Name name_;
-};
-
 class Stalled : public ::testing::Test {
  protected:
   static constexpr int kManyWrites = 3000;  // More than a domain has under way.
 
+  void SetUp() override { sleeper.Stop(); }
   void TearDown() override { sleeper.Wake(); }
 
   void WriteMany() {
@@ -82,7 +38,7 @@ class Stalled : public ::testing::Test {
   }
 
   std::string bytes = Pattern(200);
-  Sleeper sleeper;
+  Process sleeper;
   Node a;
   fi_addr_t to_sleeper = a.Meet(sleeper.name());
 };
@@ -103,6 +59,27 @@ TEST_F(Stalled, APeerHoldsUpNoSendToAnother) {
   }
 }
 
+TEST_F(Stalled, NorDoSoManyThatTheyHoldAllThatIsShared) {
+  Name name = sleeper.name();
+  for (int i = 0; i < 80; ++i, ++name.endpoint) {
+    const fi_addr_t stalled = a.Meet(name);
+    while (fi_tinject(a.ep, bytes.data(), bytes.size(), stalled, 1) == 0) continue;
+    for (int j = 0; j < (i == 0 ? kManyWrites : 100); ++j) {
+      ASSERT_EQ(fi_write(a.ep, bytes.data(), 1, nullptr, stalled, 0, 7, nullptr), 0);
+    }
+  }
+  Node b;
+  const fi_addr_t to_b = a.Meet(b);
+  std::string buffer(bytes.size(), 0);
+  for (int i = 0; i < 5; ++i) {
+    a.Send(to_b, Pattern(bytes.size(), i), 1, Context(1));
+    b.Receive(buffer, 1);
+    ASSERT_EQ(b.Next().err, 0);
+    EXPECT_TRUE(buffer == Pattern(bytes.size(), i));
+    EXPECT_EQ(a.Next().op_context, Context(1));
+  }
+}
+
 TEST_F(Stalled, ARegionCannotBeClosedWhileATransferWaitsToStart) {
   WriteMany();
   fid_mr* region = a.Register(bytes, FI_WRITE);
@@ -117,7 +94,7 @@ TEST_F(Stalled, ARegionCannotBeClosedWhileATransferWaitsToStart) {
 }
 
 TEST_F(Stalled, AnEndpointThatWaitsToCloseLeavesTheDomainToOtherThreads) {
-  a.Send(to_sleeper, bytes, 1);
+  ASSERT_EQ(fi_tinject(a.ep, bytes.data(), bytes.size(), to_sleeper, 1), 0);
   const Name closing = a.name();
   const std::jthread closer([this] { a.CloseEndpoint(); });
   // It refuses connections once it has begun to close.
@@ -207,6 +184,14 @@ TEST(NoMemory, ForAnUnexpectedMessageFailsWhatIsOpenAndAllCanBeClosed) {
   EXPECT_EQ(other.err, FI_EIO);
   EXPECT_EQ(one.flags | other.flags, FI_TAGGED | FI_SEND | FI_RECV);
   ExpectItHasStopped(b);
+
+  // Its peers are told, and so are those that call later.
+  for (int i = 0; i < 2; ++i) {
+    a.Receive(none, 9, 0, to_b, Context(1));
+    Outcome told = a.Next();
+    while (told.op_context != Context(1)) told = a.Next();
+    EXPECT_THAT(told.err, ::testing::AnyOf(FI_ECONNRESET, FI_ECONNREFUSED));
+  }
 }
 
 TEST(NoMemory, AtAnyPointOfAFirstSendLeavesAnEndpointThatCloses) {

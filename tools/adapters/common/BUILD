@@ -9,6 +9,12 @@ cc_library(
 )
 
 cc_library(
+    name = "fork_watch",
+    hdrs = ["fork_watch.h"],
+    visibility = ["//tools/adapters:__subpackages__"],
+)
+
+cc_library(
     name = "uncancellable",
     hdrs = ["uncancellable.h"],
     visibility = ["//tools/adapters:__subpackages__"],

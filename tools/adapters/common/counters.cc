@@ -37,21 +37,33 @@ std::string LineOf(mprud_endpoint* endpoint, std::string_view adapter) {
   return line.append("}\n");
 }
 
+// Zero or an errno. The line goes in one write, so that those of processes that share the file do
+// not mix. After a short write, the next tells why.
+int Append(const std::string& path, std::string_view line) {
+  const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+  if (file < 0) return errno;
+  int error = 0;
+  while (!line.empty() && error == 0) {
+    const ssize_t written = write(file, line.data(), line.size());
+    if (written >= 0) {
+      line.remove_prefix(written);
+    } else if (errno != EINTR) {
+      error = errno;
+    }
+  }
+  return close(file) != 0 && error == 0 ? errno : error;
+}
+
 }  // namespace
 
 void AppendCounters(mprud_endpoint* endpoint, std::string_view adapter) {
   const char* pattern = std::getenv("MPRUD_COUNTERS");
   if (pattern == nullptr || *pattern == '\0') return;
   const std::string path = WithProcessId(pattern);
-  const std::string line = LineOf(endpoint, adapter);
-
-  // One write, so that the lines of processes that share the file do not mix.
-  const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
-  if (file < 0 || write(file, line.data(), line.size()) != std::ssize(line)) {
+  if (const int error = Append(path, LineOf(endpoint, adapter)); error != 0) {
     std::fprintf(stderr, "mprud: cannot append to '%s': %s; set MPRUD_COUNTERS to another file\n",
-                 path.c_str(), std::strerror(errno));
+                 path.c_str(), std::strerror(error));
   }
-  if (file >= 0) close(file);
 }
 
 }  // namespace mprud::adapters

@@ -6,8 +6,13 @@
 #include <cstring>
 #include <thread>
 
+#include "tools/adapters/fabric/info.h"
+
 namespace mprud::fabric {
 namespace {
+
+// Open MPI posts as it handles the entries of one read, and must not be made to read again then.
+constexpr size_t kMaxOverdraft = 1024;
 
 // Each format is the start of the next.
 size_t EntryBytes(fi_cq_format format) {
@@ -43,13 +48,13 @@ int CompletionQueue::Open(fid_domain* domain, fi_cq_attr* attributes, fid_cq** q
   if (attributes->format == FI_CQ_FORMAT_UNSPEC) attributes->format = FI_CQ_FORMAT_CONTEXT;
   auto& parent = *static_cast<Domain*>(domain);
   return parent.Locked([&] {
-    *queue = new CompletionQueue(parent, entry_bytes, context);
+    *queue = new CompletionQueue(parent, entry_bytes, attributes->size, context);
     return 0;
   });
 }
 
-CompletionQueue::CompletionQueue(Domain& domain, size_t entry_bytes, void* context)
-    : Child(domain), entry_bytes_(entry_bytes) {
+CompletionQueue::CompletionQueue(Domain& domain, size_t entry_bytes, size_t size, void* context)
+    : Child(domain), entry_bytes_(entry_bytes), capacity_(std::max(size, kQueueSize)) {
   using Self = CompletionQueue;
   static fi_ops basic = BasicCalls(CloseChild<Self>);
   static fi_ops_cq calls = {
@@ -81,17 +86,44 @@ CompletionQueue::CompletionQueue(Domain& domain, size_t entry_bytes, void* conte
   ops = &calls;
 }
 
+bool CompletionQueue::Admit(bool wants_completion) {
+  if ((wants_completion ? completions_.size() : errors_) < capacity_) return true;
+  if (overdraft_ == kMaxOverdraft) return false;
+  ++overdraft_;
+  return true;
+}
+
+void CompletionQueue::Add(const Completion& completion) {
+  if (!completion.wanted && completion.error == 0) return;
+  completions_.push_back(completion);
+  if (completion.is_unasked) ++unasked_;
+  if (completion.error != 0) ++errors_;
+}
+
+void CompletionQueue::Pop() {
+  if (completions_.front().is_unasked) --unasked_;
+  if (completions_.front().error != 0) --errors_;
+  if (overdraft_ != 0) --overdraft_;
+  completions_.pop_front();
+}
+
 ssize_t CompletionQueue::Read(void* entries, size_t count, fi_addr_t* sources) {
   return domain().Locked([&]() -> ssize_t {
-    if (completions_.empty() || count == 0) domain().Progress();
+    if (completions_.empty() || count == 0) {
+      domain().Progress(completions_.empty() ? Program::kWaits : Program::kIsElsewhere);
+    }
     if (completions_.empty()) return domain().transport().has_stopped() ? -FI_EIO : -FI_EAGAIN;
-    if (completions_.front().error != 0) return -FI_EAVAIL;
+    if (const int error = completions_.front().error; error != 0) {
+      if (!completions_.front().is_bare) return -FI_EAVAIL;
+      Pop();
+      return -error;
+    }
     size_t taken = 0;
     for (; taken < count && !completions_.empty() && completions_.front().error == 0; ++taken) {
       const Completion& next = completions_.front();
       std::memcpy(static_cast<char*>(entries) + taken * entry_bytes_, &next.entry, entry_bytes_);
       if (sources != nullptr) sources[taken] = next.source;
-      completions_.pop_front();
+      Pop();
     }
     return static_cast<ssize_t>(taken);
   });
@@ -116,8 +148,9 @@ ssize_t CompletionQueue::Await(void* entries, size_t count, fi_addr_t* sources, 
 
 ssize_t CompletionQueue::ReadError(fi_cq_err_entry& entry) {
   return domain().Locked([&]() -> ssize_t {
-    if (completions_.empty() || completions_.front().error == 0) return -FI_EAGAIN;
+    if (completions_.empty()) return -FI_EAGAIN;
     const Completion& next = completions_.front();
+    if (next.error == 0 || next.is_bare) return -FI_EAGAIN;
     std::memcpy(&entry, &next.entry, sizeof next.entry);
     entry.olen = next.overflow;
     entry.err = next.error;
@@ -126,7 +159,7 @@ ssize_t CompletionQueue::ReadError(fi_cq_err_entry& entry) {
     const bool has_size = domain().api_version() >= FI_VERSION(1, 5);
     if (!has_size || entry.err_data_size == 0) entry.err_data = nullptr;
     if (has_size) entry.err_data_size = 0;
-    completions_.pop_front();
+    Pop();
     return 1;
   });
 }

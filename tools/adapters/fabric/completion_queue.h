@@ -1,4 +1,5 @@
-// A completion queue. It grows, so it never overruns, and reading it drives the domain.
+// A completion queue. Reading it drives the domain. Operations that are open always find room, so
+// it never overruns; but once it is full it lets few new ones in, and peers are held back.
 
 #ifndef MPRUD_TOOLS_ADAPTERS_FABRIC_COMPLETION_QUEUE_H_
 #define MPRUD_TOOLS_ADAPTERS_FABRIC_COMPLETION_QUEUE_H_
@@ -19,18 +20,27 @@ class CompletionQueue : public fid_cq, public Child {
 
   static int Open(fid_domain* domain, fi_cq_attr* attributes, fid_cq** queue, void* context);
 
-  void Add(const Completion& completion) {
-    if (completion.wanted || completion.error != 0) completions_.push_back(completion);
-  }
+  // Whether an operation may start. One that wants no completion needs room only for an error.
+  bool Admit(bool wants_completion);
+
+  void Add(const Completion& completion);
+
+  // Whether peers alone have filled it.
+  bool is_crowded() const { return unasked_ >= capacity_; }
 
  private:
-  CompletionQueue(Domain& domain, size_t entry_bytes, void* context);
+  CompletionQueue(Domain& domain, size_t entry_bytes, size_t size, void* context);
 
   ssize_t Read(void* entries, size_t count, fi_addr_t* sources);
   ssize_t Await(void* entries, size_t count, fi_addr_t* sources, int timeout_ms);
   ssize_t ReadError(fi_cq_err_entry& entry);
+  void Pop();
 
   size_t entry_bytes_;
+  size_t capacity_;
+  size_t unasked_ = 0;
+  size_t errors_ = 0;
+  size_t overdraft_ = 0;  // Operations that were let in while it was full, less the entries read.
   std::deque<Completion> completions_;
   std::atomic<bool> signalled_ = false;
 };

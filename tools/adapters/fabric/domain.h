@@ -1,5 +1,7 @@
 // A domain is one MPRUD endpoint, which its libfabric endpoints and memory regions share. One lock
 // guards it and everything opened from it.
+//
+// In a forked child, closing any of them succeeds and touches nothing, and other calls fail.
 
 #ifndef MPRUD_TOOLS_ADAPTERS_FABRIC_DOMAIN_H_
 #define MPRUD_TOOLS_ADAPTERS_FABRIC_DOMAIN_H_
@@ -12,6 +14,7 @@
 #include <mutex>
 #include <optional>
 
+#include "tools/adapters/common/fork_watch.h"
 #include "tools/adapters/fabric/name.h"
 #include "tools/adapters/fabric/object.h"
 #include "tools/adapters/fabric/region_table.h"
@@ -29,14 +32,15 @@ class Domain : public fid_domain {
   static int Open(fid_fabric* fabric, fi_info* info, fid_domain** domain, void* context);
 
   template <typename Call>
-  auto Locked(const Call& call) noexcept {
+  auto Locked(const Call& call) noexcept -> decltype(call()) {
+    if (is_inherited()) return RefuseChild();
     const std::lock_guard lock(mutex_);
     return Guarded(call);
   }
 
-  void Progress() {
+  void Progress(Program program) {
     stand_in_->NoteProgramPolled();
-    transport_.Progress();
+    transport_.Progress(program);
   }
 
   // From within Locked(). Other threads may use the domain meanwhile.
@@ -47,18 +51,20 @@ class Domain : public fid_domain {
   Transport& transport() { return transport_; }
   RegionTable& regions() { return regions_; }
   uint32_t api_version() const { return api_version_; }
-  std::chrono::milliseconds peer_timeout() const { return peer_timeout_; }
+  bool is_inherited() const { return fork_watch_.is_inherited(); }
 
  private:
   friend class Child;
 
   Domain(const fid_fabric& fabric, const fi_info& info, void* context);
 
-  int Start();
+  int Start(const fi_info& info);
+  int RefuseChild();
   static int Close(fid_t handle);
 
   uint32_t api_version_;
-  std::chrono::milliseconds peer_timeout_{5000};
+  adapters::ForkWatch fork_watch_;
+  Once used_in_child_;
   std::mutex mutex_;
   size_t children_ = 0;
   std::map<Name, std::weak_ptr<const Name>> names_;
@@ -94,6 +100,7 @@ class Child {
 template <typename Object>
 int CloseChild(fid_t handle) {
   auto& object = ObjectOf<Object>(handle);
+  if (object.domain().is_inherited()) return 0;
   return object.domain().Locked([&] {
     const int error = object.PrepareToClose();
     if (error == 0) delete &object;

@@ -6,7 +6,7 @@
 
 #include <rdma/fi_endpoint.h>
 
-#include <chrono>
+#include <cstddef>
 #include <cstdint>
 #include <span>
 
@@ -35,12 +35,18 @@ class Endpoint final : public fid_ep, public Child, private Owner {
 
   ssize_t Start(Form form, Request request);
 
-  // Delivers what was sent and says goodbye, unless a peer stays silent for the peer timeout.
+  // Delivers what the program counts as sent, gives the rest a little time, and says goodbye.
   // Afterwards no buffer of the program's is touched. It lets go of the domain's lock as it waits.
   int PrepareToClose();
 
  private:
+  enum class Stage : uint8_t { kOpen, kDelivering, kParting };
+
   struct Side {
+    uint64_t DefaultsFor(const Request& request) const {
+      return (request.kind & FI_TAGGED) != 0 ? default_flags & ~FI_MULTI_RECV : default_flags;
+    }
+
     CompletionQueue* queue = nullptr;
     uint64_t default_flags = 0;
     bool is_selective = false;
@@ -52,27 +58,35 @@ class Endpoint final : public fid_ep, public Child, private Owner {
   int BindQueue(CompletionQueue& queue, uint64_t flags);
   int Control(int command, void* argument);
   int Enable();
+  int GetOption(int level, int name, void* value, size_t* length) const;
+  int SetOption(int level, int name, const void* value, size_t length);
   int StartReceive(const Request& request);
   int StartTransmit(const Request& request);
 
   template <typename Test>
-  void ProgressUntil(const Test& is_done, std::chrono::steady_clock::time_point deadline);
+  void ProgressWhile(const Test& goes_on);
 
+  bool Admits(const Name& from) override;
   void OnAccepted(mprud_connection connection, const Name& from) override;
   void OnMessage(mprud_connection connection, std::span<const std::byte> message) override;
   void OnNotified(const mprud_event& event) override;
   void OnDone(Job& job, int status) override;
-  void OnClosed(mprud_connection connection, int status) override;
+  void OnClosed(const mprud_event& event) override;
   void OnStopped(int status) override;
-  bool Obey(Link& link, const Header& header, std::span<const std::byte> body);
+  bool OnTurn() override;
+  void OnTick(Program program) override;
+  bool Obey(Link& link, std::span<const std::byte> message);
+  void Expel(Link& link);
 
   uint64_t caps_;
+  uint64_t mode_;
+  size_t least_multi_receive_ = 64;
   Name name_;
   Side transmit_;
   Side receive_;
   AddressVector* addresses_ = nullptr;
   bool is_enabled_ = false;
-  bool is_closing_ = false;
+  Stage stage_ = Stage::kOpen;
   Links links_;
   Sender sender_;
   Receiver receiver_;

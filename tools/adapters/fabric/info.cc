@@ -3,25 +3,29 @@
 #include <rdma/providers/fi_log.h>
 #include <strings.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
 #include <initializer_list>
 #include <memory>
 
+#include "tools/adapters/fabric/device_kind.h"
 #include "tools/adapters/fabric/object.h"
 #include "tools/adapters/fabric/protocol.h"
+#include "tools/adapters/fabric/region_table.h"
 
 namespace mprud::fabric {
 namespace {
 
 constexpr uint64_t kKinds = FI_MSG | FI_TAGGED | FI_RMA;
 constexpr uint64_t kMessageRoles = FI_SEND | FI_RECV;
-constexpr uint64_t kRmaRoles = FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE;
+constexpr uint64_t kTargetRoles = FI_REMOTE_READ | FI_REMOTE_WRITE;
+constexpr uint64_t kRmaRoles = FI_READ | FI_WRITE | kTargetRoles;
 constexpr uint64_t kReach = FI_LOCAL_COMM | FI_REMOTE_COMM;
 constexpr uint64_t kTransmitCaps = kKinds | FI_SEND | FI_READ | FI_WRITE;
 constexpr uint64_t kReceiveCaps =
-    kKinds | FI_RECV | FI_REMOTE_READ | FI_REMOTE_WRITE | FI_DIRECTED_RECV | FI_SOURCE;
+    kKinds | FI_RECV | kTargetRoles | FI_DIRECTED_RECV | FI_SOURCE | FI_MULTI_RECV;
 constexpr uint64_t kCaps = kTransmitCaps | kReceiveCaps | kReach;
 
 // Nothing is ordered after a send but a send, since a long one's bytes move when it is matched.
@@ -56,7 +60,7 @@ bool Suits(const fi_tx_attr& hints) {
       {"tx_attr->msg_order", Within(hints.msg_order, kOrder)},
       {"tx_attr->comp_order", hints.comp_order == FI_ORDER_NONE},
       {"tx_attr->inject_size", hints.inject_size <= kMaxWhole},
-      {"tx_attr->size", hints.size <= kQueueSize},
+      {"tx_attr->size", hints.size <= kMaxOpen},
       {"tx_attr->iov_limit", hints.iov_limit <= 1},
       {"tx_attr->rma_iov_limit", hints.rma_iov_limit <= 1},
   });
@@ -65,10 +69,11 @@ bool Suits(const fi_tx_attr& hints) {
 bool Suits(const fi_rx_attr& hints) {
   return AllMet({
       {"rx_attr->caps", Within(hints.caps, kCaps)},
-      {"rx_attr->op_flags", Within(hints.op_flags, FI_COMPLETION)},
+      {"rx_attr->op_flags",
+       Within(hints.op_flags, FI_COMPLETION | FI_MULTI_RECV | kCompletionLevels)},
       {"rx_attr->msg_order", Within(hints.msg_order, kOrder)},
       {"rx_attr->comp_order", hints.comp_order == FI_ORDER_NONE},
-      {"rx_attr->size", hints.size <= kQueueSize},
+      {"rx_attr->size", hints.size <= kMaxOpen},
       {"rx_attr->iov_limit", hints.iov_limit <= 1},
   });
 }
@@ -138,7 +143,7 @@ uint64_t CapsFor(uint64_t asked) {
   return caps;
 }
 
-// No mode is needed. A program that can take the provider's keys gets them, as they are random.
+// A program that can take the provider's keys gets them, as they are random.
 int RegistrationMode(uint32_t version, int asked) {
   if (asked == FI_MR_BASIC || asked == FI_MR_SCALABLE) return asked;
   if (version < FI_VERSION(1, 5)) return FI_MR_SCALABLE;
@@ -170,18 +175,19 @@ fi_domain_attr DomainFor(uint32_t version, const fi_domain_attr& hints) {
 void Fill(uint32_t version, const fi_info& hints, fi_info& info) {
   const fi_rx_attr receive = OrBlank(hints.rx_attr);
   info.caps = CapsFor(hints.caps);
+  info.mode = hints.mode & FI_CONTEXT;  // So that the endpoint learns of it.
   *info.tx_attr = {.caps = info.caps & kTransmitCaps,
                    .op_flags = OrBlank(hints.tx_attr).op_flags,
                    .msg_order = kOrder,
                    .inject_size = kMaxWhole,
-                   .size = kQueueSize,
+                   .size = std::max(OrBlank(hints.tx_attr).size, kQueueSize),
                    .iov_limit = 1,
                    .rma_iov_limit = 1};
   *info.rx_attr = {.caps = info.caps & kReceiveCaps,
                    .op_flags = receive.op_flags,
                    .msg_order = kOrder,
                    .total_buffered_recv = Or(receive.total_buffered_recv, kDefaultUnexpectedBytes),
-                   .size = kQueueSize,
+                   .size = std::max(receive.size, kQueueSize),
                    .iov_limit = 1};
   *info.ep_attr = {
       .type = FI_EP_RDM,
@@ -198,10 +204,29 @@ void Fill(uint32_t version, const fi_info& hints, fi_info& info) {
   info.fabric_attr->name = strdup(kProviderName);
 }
 
-}  // namespace
+// An RDMA device pins the pages that a region has when it is registered. So a program can be the
+// target of RMA only if it leaves them in place. False if it has asked for that and does not.
+bool FitToPinning(uint32_t version, const fi_info* hints, fi_info& info) {
+  int& mode = info.domain_attr->mr_mode;
+  if ((info.caps & kTargetRoles) == 0 || KeepsPages(mode) || !WouldPinMemory()) return true;
+  if (version < FI_VERSION(1, 5) && OrBlank(OrBlank(hints).domain_attr).mr_mode == FI_MR_UNSPEC) {
+    mode = FI_MR_BASIC;
+  } else if (hints == nullptr) {
+    mode = FI_MR_ALLOCATED;
+  } else if ((hints->caps & (FI_RMA | kTargetRoles)) == 0) {
+    for (uint64_t* caps : {&info.caps, &info.tx_attr->caps, &info.rx_attr->caps}) {
+      *caps &= ~(FI_RMA | kRmaRoles);
+    }
+  } else {
+    FI_WARN(&Provider(), FI_LOG_CORE,
+            "on an RDMA device, FI_RMA needs FI_MR_ALLOCATED in mr_mode\n");
+    return false;
+  }
+  return true;
+}
 
-int GetInfo(uint32_t version, const char* node, const char* service, uint64_t /*flags*/,
-            const fi_info* hints, fi_info** info) {
+int MakeOffer(uint32_t version, const char* node, const char* service, const fi_info* hints,
+              fi_info** info) {
   const fi_info asked = OrBlank(hints);
   if (!AllMet({{"node", node == nullptr}, {"service", service == nullptr}}) || !Suits(asked)) {
     return -FI_ENODATA;
@@ -210,6 +235,7 @@ int GetInfo(uint32_t version, const char* node, const char* service, uint64_t /*
   if (offer == nullptr) return -FI_ENOMEM;
   Fill(version, asked, *offer);
   if (offer->domain_attr->name == nullptr || offer->fabric_attr->name == nullptr) return -FI_ENOMEM;
+  if (!FitToPinning(version, hints, *offer)) return -FI_ENODATA;
   if (asked.dest_addr != nullptr) {
     offer->dest_addr = std::malloc(sizeof(Name));
     if (offer->dest_addr == nullptr) return -FI_ENOMEM;
@@ -218,6 +244,18 @@ int GetInfo(uint32_t version, const char* node, const char* service, uint64_t /*
   }
   *info = offer.release();
   return 0;
+}
+
+}  // namespace
+
+std::string DescribeLimit(std::string_view what) {
+  return "an endpoint has " + std::to_string(kMaxOpen) + " " + std::string(what) +
+         ", and takes no more until some have ended";
+}
+
+int GetInfo(uint32_t version, const char* node, const char* service, uint64_t /*flags*/,
+            const fi_info* hints, fi_info** info) {
+  return Guarded([&] { return MakeOffer(version, node, service, hints, info); });
 }
 
 }  // namespace mprud::fabric

@@ -7,10 +7,9 @@
 namespace mprud::fabric {
 
 int Links::To(const Peer& peer, Link*& link) {
-  if (const auto found = sending_.find(peer); found != sending_.end()) {
-    link = found->second;
-    return 0;
-  }
+  const auto found = peers_.find(peer);
+  link = found != peers_.end() ? found->second.sending : nullptr;
+  if (link != nullptr) return 0;
   mprud_connection connection = 0;
   const int error = transport_.Connect(owner_, name_, *peer, connection);
   if (error != 0) return error;
@@ -29,20 +28,30 @@ Link* Links::Find(mprud_connection connection) {
   return found != links_.end() ? &found->second : nullptr;
 }
 
+size_t Links::CountOf(const Peer& peer) const {
+  const auto found = peers_.find(peer);
+  return found != peers_.end() ? found->second.count : 0;
+}
+
 Link& Links::Add(mprud_connection connection, const Peer& peer) {
-  Link& link = links_[connection] = {.connection = connection, .peer = peer};
-  sending_.emplace(peer, &link);
+  Link& link = links_[connection];
+  link.connection = connection;
+  link.peer = peer;
+  Ties& ties = peers_[peer];
+  ++ties.count;
+  if (ties.sending == nullptr) ties.sending = &link;
   return link;
 }
 
 void Links::Remove(const Link& link) {
-  const auto found = sending_.find(link.peer);
-  if (found != sending_.end() && found->second == &link) sending_.erase(found);
+  const auto found = peers_.find(link.peer);
+  if (found->second.sending == &link) found->second.sending = nullptr;
+  if (--found->second.count == 0) peers_.erase(found);
   links_.erase(links_.find(link.connection));
 }
 
 Job* Links::Compose(const Link& link, const Header& header, std::span<const std::byte> body) {
-  Job* job = transport_.NewJob(owner_, link.connection, sizeof header + body.size());
+  Job* job = NewJob(link, sizeof header + body.size());
   if (job == nullptr) return nullptr;
   std::memcpy(job->room(), &header, sizeof header);
   std::ranges::copy(body, job->room() + sizeof header);
@@ -51,12 +60,30 @@ Job* Links::Compose(const Link& link, const Header& header, std::span<const std:
 
 void Links::Tell(const Link& link, const Header& header, std::span<const std::byte> body) {
   static_assert(sizeof(Header) + sizeof(Offer) <= MPRUD_MAX_UNREGISTERED);
-  Post(*Compose(link, header, body));
+  Job& job = *Compose(link, header, body);
+  if (header.type == Header::Type::kTaken || header.type == Header::Type::kDelivered) {
+    job.purpose = Job::Purpose::kReceipt;
+  }
+  Post(job);
 }
 
 void Links::Post(Job& job) {
-  transport_.Post(job);
   ++jobs_;
+  if (job.purpose == Job::Purpose::kReceipt) ++receipts_;
+  transport_.Post(job);
+}
+
+void Links::NoteDone(const Job& job) {
+  --jobs_;
+  ++jobs_done_;
+  if (job.purpose == Job::Purpose::kReceipt) --receipts_;
+}
+
+void Links::SetPatient(Link& link, bool is_patient) {
+  if (link.is_patient == is_patient) return;
+  link.is_patient = is_patient;
+  // It fails only for a connection that has ended, and the event of that is on its way.
+  mprud_set_flags(transport_.endpoint(), link.connection, is_patient ? MPRUD_PATIENT : 0);
 }
 
 void Links::EndAll(mprud_status (*end)(mprud_endpoint*, mprud_connection)) {

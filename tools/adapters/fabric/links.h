@@ -1,33 +1,19 @@
-// An endpoint's connections. One is made when a peer is first sent to, unless that peer has
-// connected already. If both connect at once there are two, and each side keeps sending on its
-// own, so what one endpoint sends another always stays in order.
+// An endpoint's connections. One is made when a peer is first sent to or waited for, unless that
+// peer has connected already. If both connect at once there are two, and each side keeps sending on
+// its own, so what one endpoint sends another always stays in order.
 
 #ifndef MPRUD_TOOLS_ADAPTERS_FABRIC_LINKS_H_
 #define MPRUD_TOOLS_ADAPTERS_FABRIC_LINKS_H_
 
 #include <cstddef>
+#include <cstdint>
 #include <span>
 #include <unordered_map>
 
-#include "tools/adapters/fabric/name.h"
-#include "tools/adapters/fabric/protocol.h"
+#include "tools/adapters/fabric/link.h"
 #include "tools/adapters/fabric/transport.h"
 
 namespace mprud::fabric {
-
-struct Link {
-  mprud_connection connection = 0;
-  Peer peer;
-
-  // Of what we send.
-  size_t credit = kCreditBytes;
-  bool is_held = false;
-
-  // Of what we receive, as CostOf() counts.
-  size_t owed = 0;  // Spent, and not renewed.
-  size_t kept = 0;  // Waiting for receives.
-  bool is_holding = false;
-};
 
 class Links {
  public:
@@ -40,8 +26,16 @@ class Links {
   // Null once it has closed.
   Link* Find(mprud_connection connection);
 
+  size_t CountOf(const Peer& peer) const;
+  std::unordered_map<mprud_connection, Link>& all() { return links_; }
+
   Link& Add(mprud_connection connection, const Peer& peer);
   void Remove(const Link& link);
+
+  // As Transport::NewJob().
+  Job* NewJob(const Link& link, size_t bytes = 0) {
+    return transport_.NewJob(owner_, link.connection, bytes);
+  }
 
   // A job that sends the header and then the body. Null if there is no room for it now.
   Job* Compose(const Link& link, const Header& header, std::span<const std::byte> body = {});
@@ -50,21 +44,33 @@ class Links {
   void Tell(const Link& link, const Header& header, std::span<const std::byte> body = {});
 
   void Post(Job& job);
-  void NoteDone() { --jobs_; }
+  void NoteDone(const Job& job);
+
+  void AskForTurns() { transport_.AskForTurns(owner_); }
+  void SetPatient(Link& link, bool is_patient);
 
   // With mprud_disconnect() or mprud_abort().
   void EndAll(mprud_status (*end)(mprud_endpoint*, mprud_connection));
 
   bool empty() const { return links_.empty(); }
   bool has_jobs() const { return jobs_ != 0; }
+  bool has_receipts() const { return receipts_ != 0; }
+  uint64_t jobs_done() const { return jobs_done_; }
 
  private:
+  struct Ties {
+    Link* sending = nullptr;
+    size_t count = 0;
+  };
+
   Transport& transport_;
   Owner& owner_;
   const Name& name_;
   std::unordered_map<mprud_connection, Link> links_;
-  std::unordered_map<Peer, Link*> sending_;
+  std::unordered_map<Peer, Ties> peers_;
   size_t jobs_ = 0;
+  size_t receipts_ = 0;
+  uint64_t jobs_done_ = 0;
 };
 
 }  // namespace mprud::fabric

@@ -7,6 +7,7 @@
 #include <rdma/fabric.h>
 #include <rdma/fi_errno.h>
 
+#include <atomic>
 #include <cstdio>
 #include <new>
 #include <string_view>
@@ -53,6 +54,17 @@ auto Guarded(const Call& call) noexcept -> decltype(call()) {
 inline void Complain(std::string_view text) {
   std::fprintf(stderr, "mprud: %.*s\n", static_cast<int>(text.size()), text.data());
 }
+
+// For what may happen so often that it would fill the log.
+class Once {
+ public:
+  void Complain(std::string_view text) {
+    if (!has_complained_.exchange(true)) fabric::Complain(text);
+  }
+
+ private:
+  std::atomic<bool> has_complained_ = false;
+};
 
 }  // namespace mprud::fabric
 

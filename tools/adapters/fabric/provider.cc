@@ -47,7 +47,8 @@ fi_provider& Provider() {
 // NOLINTNEXTLINE(readability-identifier-naming): libfabric looks for this name.
 extern "C" fi_provider* fi_prov_ini() {
   fi_provider& provider = mprud::fabric::Provider();
-  fi_param_define(&provider, mprud::fabric::kPeerTimeoutParameter, FI_PARAM_INT,
-                  "Milliseconds of silence after which a peer has failed (default: 5000)");
+  fi_param_define(&provider, mprud::fabric::kPeerTimeoutParameter, FI_PARAM_STRING,
+                  "Milliseconds of silence after which a peer that is waited for has failed "
+                  "(default: $MPRUD_PEER_TIMEOUT, or 10 minutes)");
   return &provider;
 }

@@ -2,26 +2,74 @@
 
 #include <algorithm>
 #include <cstring>
+#include <memory>
 #include <utility>
 
 #include "tools/adapters/fabric/info.h"
 
 namespace mprud::fabric {
+namespace {
+
+constexpr uint32_t kTicksBeforeWidening = 2;
+constexpr uint32_t kTicksBeforeTakingIn = 10;
+
+constexpr uint8_t kOfferFlags = Header::kHeld | Header::kUnawaited;
+
+bool IsOwedAtClose(const Message& offer) { return (offer.header.flags & kOfferFlags) != 0; }
+bool IsHeldAndAwaited(const Message& offer) {
+  return (offer.header.flags & kOfferFlags) == Header::kHeld;
+}
+
+size_t RoomOf(const Receive& receive) {
+  return receive.request.buffer.length - (receive.tray != nullptr ? receive.tray->used : 0);
+}
+
+// A tray that is in use leaves a message that it would truncate to the next receive.
+bool PassesOn(const Receive& receive, const Message& message) {
+  return receive.tray != nullptr && receive.tray->used != 0 &&
+         message.offer.length > RoomOf(receive);
+}
+
+// For one that has met a message.
+bool TakesMore(const Receive& receive) {
+  return receive.tray != nullptr && !receive.tray->last_word;
+}
+
+}  // namespace
 
 int Receiver::Start(const Receive& receive) {
   const Request& request = receive.request;
   if (request.Has(FI_PEEK)) return Peek(receive);
-  if (request.Has(FI_CLAIM)) return TakeClaimed(request);
+  if (request.Has(FI_CLAIM)) return TakeClaimed(receive);
   if (request.Has(FI_DISCARD)) return -FI_EBADFLAGS;
 
   Matcher& matcher = MatcherFor((request.kind & FI_TAGGED) != 0);
-  if (const std::optional<Message> message = matcher.TakeMessage(receive)) {
-    TakeKept(request, *message);
+  if (matcher.messages.FindFor(receive) != matcher.messages.end()) {
+    domain_.transport().FinishOrStop([&] {
+      if (Gather(receive, matcher.messages)) matcher.receives.Add(receive);
+    });
     return 0;
   }
-  if (untagged_.receives() + tagged_.receives() == kQueueSize) return -FI_EAGAIN;
-  matcher.Add(receive);
+  if (receives() >= kMaxOpen) {
+    limit_met_.Complain(DescribeLimit("open receives"));
+    return -FI_EAGAIN;
+  }
+  matcher.receives.Add(receive);
   return 0;
+}
+
+// Gives it the messages that it can take. True if it takes more.
+bool Receiver::Gather(const Receive& receive, WaitingMessages& messages) {
+  for (auto place = messages.FindFor(receive); place != messages.end();
+       place = messages.FindFor(receive)) {
+    if (PassesOn(receive, *place)) {
+      Release(receive);
+    } else {
+      TakeKept(receive, messages.Take(place));
+    }
+    if (!TakesMore(receive)) return false;
+  }
+  return true;
 }
 
 int Receiver::Peek(const Receive& receive) {
@@ -31,160 +79,211 @@ int Receiver::Peek(const Receive& receive) {
     if (request.context == nullptr || claimed_.contains(request.context)) return -FI_EINVAL;
   }
   // A program that probes in a loop always finds its queue filled, and so would never poll.
-  domain_.Progress();
-  const Message* message = tagged_.FindMessage(receive);
-  if (message == nullptr) {
-    Fail(request, FI_ENOMSG);
-  } else if (request.Has(FI_DISCARD)) {
-    TakeKept(request, *tagged_.TakeMessage(receive));
-  } else {
-    domain_.transport().FinishOrStop([&] {
-      Report(Describe(request, *message));
-      if (request.Has(FI_CLAIM)) claimed_.emplace(request.context, *tagged_.TakeMessage(receive));
-    });
+  domain_.Progress(Program::kWaits);
+  WaitingMessages& messages = tagged_.messages;
+  const auto place = messages.FindFor(receive);
+  has_missed_ = place == messages.end();
+  if (has_missed_) {
+    Fail(receive, FI_ENOMSG);
+    return 0;
   }
-  return 0;
-}
-
-int Receiver::TakeClaimed(const Request& request) {
-  const auto claimed = claimed_.extract(request.context);
-  if (claimed.empty()) return -FI_EINVAL;
-  TakeKept(request, claimed.mapped());
-  return 0;
-}
-
-void Receiver::TakeKept(const Request& request, const Message& message) {
   domain_.transport().FinishOrStop([&] {
-    Meet(request, message, message.copy);
-    if (message.is_offer()) return;
-    kept_bytes_ -= CostOf(message.copy.size());
-    if (Link* link = links_.Find(message.connection)) {
-      link->kept -= CostOf(message.copy.size());
-      RenewCredit(*link);
-    }
+    if (request.Has(FI_DISCARD)) return TakeKept(receive, messages.Take(place));
+    reporter_.Report(Describe(request, *place));
+    if (request.Has(FI_CLAIM)) claimed_.emplace(request.context, messages.Take(place));
   });
+  return 0;
+}
+
+int Receiver::TakeClaimed(const Receive& receive) {
+  const auto claimed = claimed_.extract(receive.request.context);
+  if (claimed.empty()) return -FI_EINVAL;
+  domain_.transport().FinishOrStop([&] { TakeKept(receive, claimed.mapped()); });
+  return 0;
+}
+
+void Receiver::TakeKept(const Receive& receive, const Message& message) {
+  Meet(receive, message, message.copy);
+  creditor_.Release(message);
 }
 
 bool Receiver::Cancel(void* context) {
-  const auto has_context = [&](const Receive& receive) {
-    return receive.request.context == context;
-  };
-  std::optional<Receive> receive = tagged_.TakeReceive(has_context);
-  if (!receive) receive = untagged_.TakeReceive(has_context);
-  if (receive) domain_.transport().FinishOrStop([&] { Fail(receive->request, FI_ECANCELED); });
-  return receive.has_value();
+  for (Matcher* matcher : {&tagged_, &untagged_}) {
+    const Receive* receive = matcher->receives.FindWith(context);
+    if (receive == nullptr) continue;
+    domain_.transport().FinishOrStop([&] { Fail(matcher->receives.Take(*receive), FI_ECANCELED); });
+    return true;
+  }
+  return false;
 }
 
 bool Receiver::OnMessage(Link& link, const Header& header, std::span<const std::byte> body) {
   Message message = {.header = header, .connection = link.connection, .from = link.peer};
+  message.offer.length = body.size();
   if (message.is_offer()) {
     if (body.size() != sizeof message.offer) return false;
     std::memcpy(&message.offer, body.data(), body.size());
-  } else {
-    message.offer.length = body.size();
-    link.owed += CostOf(body.size());
-    if (link.owed > kCreditBytes) return false;
+    body = {};
   }
+  link.in.owed += CostOf(body.size());
+  if (link.in.owed > kCreditBytes || message.offer.length > kMaxMessage) return false;
 
   Matcher& matcher = MatcherFor((header.flags & Header::kTagged) != 0);
-  const auto fits = [&](const Receive& receive) { return receive.Fits(message); };
-  if (const std::optional<Receive> receive = matcher.TakeReceive(fits)) {
-    Meet(receive->request, message, body);
-  } else {
-    if (!message.is_offer()) {
-      message.copy.assign(body.begin(), body.end());
-      kept_bytes_ += CostOf(body.size());
-      link.kept += CostOf(body.size());
-    }
-    matcher.Add(std::move(message));
+  if (!Deliver(matcher.receives, message, body)) {
+    message.copy.assign(body.begin(), body.end());
+    Keep(link, matcher.messages, std::move(message));
   }
-  RenewCredit(link);
+  if ((header.flags & Header::kConfirm) != 0) links_.Tell(link, {.type = Header::Type::kDelivered});
+  creditor_.Renew(link);
   return true;
 }
 
-void Receiver::RenewCredit(Link& link) {
-  if (link.owed < kCreditBytes / 2) return;
-  const bool is_flooding = kept_bytes_ > budget_bytes_ && link.kept > kCreditBytes / 2;
-  if (!is_flooding) {
-    links_.Tell(link, {.type = Header::Type::kCredit, .data = std::exchange(link.owed, 0)});
-  } else if (!link.is_holding) {
-    links_.Tell(link, {.type = Header::Type::kHold});
+// False if no receive takes it.
+bool Receiver::Deliver(WaitingReceives& receives, const Message& message,
+                       std::span<const std::byte> bytes) {
+  while (const Receive* receive = receives.FindFor(message)) {
+    if (PassesOn(*receive, message)) {
+      Release(receives.Take(*receive));
+      continue;
+    }
+    if (receive->tray == nullptr) {
+      Meet(receives.Take(*receive), message, bytes);
+    } else {
+      Meet(*receive, message, bytes);
+      if (!TakesMore(*receive)) receives.Take(*receive);
+    }
+    return true;
   }
-  link.is_holding = is_flooding;
+  return false;
 }
 
-void Receiver::Meet(const Request& request, const Message& message,
+void Receiver::Keep(Link& link, WaitingMessages& messages, Message message) {
+  Message& kept = messages.Add(std::move(message));
+  creditor_.Keep(link, kept);
+  if (!kept.is_offer()) return;
+  if (IsHeldAndAwaited(kept)) link.in.has_awaited_offers = true;
+  if (link.is_leaving && IsOwedAtClose(kept)) TakeIn(link, kept);
+}
+
+void Receiver::Meet(const Receive& receive, const Message& message,
                     std::span<const std::byte> bytes) {
-  Completion completion = Describe(request, message);
-  size_t length = 0;
-  if (!request.Has(FI_DISCARD)) {
-    length = std::min<size_t>(message.offer.length, request.buffer.length);
-    completion.entry.len = length;
-    completion.entry.buf = request.buffer.data;
-    completion.overflow = message.offer.length - length;
-    if (completion.overflow != 0) completion.error = FI_ETRUNC;
-  }
+  Landing landing = Place(receive, message);
   if (!message.is_offer()) {
-    std::ranges::copy(bytes.first(length), static_cast<std::byte*>(request.buffer.data));
-  } else if (length != 0) {
-    return Fetch(request, message, completion);
+    const Buffer to = landing.buffer;
+    std::ranges::copy(bytes.first(to.length), static_cast<std::byte*>(to.data));
+    reporter_.Land(landing);
+  } else if (message.stash == nullptr) {
+    fetcher_.Add(*links_.Find(message.connection), {message.offer, std::move(landing)});
+  } else if (message.stash->status) {
+    reporter_.Land(landing, *message.stash);
   } else {
-    Conclude(message.connection, message.offer.ticket, 0);
+    message.stash->taker = std::move(landing);
   }
-  Report(completion);
 }
 
-void Receiver::Fetch(const Request& request, const Message& message, Completion completion) {
-  Job& job = *domain_.transport().NewJob(owner_, message.connection);
-  const Buffer part = {request.buffer.data, completion.entry.len, request.buffer.descriptor};
-  if (const int error = domain_.regions().Lend(part, true, job); error != 0) {
-    domain_.transport().Release(job);
-    completion.error = -error;
-    Conclude(message.connection, message.offer.ticket, FI_EREMOTEIO);
-    return Report(completion);
+Landing Receiver::Place(const Receive& receive, const Message& message) {
+  const Request& request = receive.request;
+  Landing landing = {.completion = Describe(request, message), .tray = receive.tray};
+  if (request.Has(FI_DISCARD)) return landing;
+  const size_t room = RoomOf(receive);
+  const size_t length = std::min<size_t>(message.offer.length, room);
+  landing.buffer = {static_cast<std::byte*>(request.buffer.data) + (request.buffer.length - room),
+                    length, request.buffer.descriptor};
+  Completion& completion = landing.completion;
+  completion.entry.buf = landing.buffer.data;
+  completion.entry.len = length;
+  completion.overflow = message.offer.length - length;
+  if (completion.overflow != 0) completion.error = FI_ETRUNC;
+  if (Tray* tray = receive.tray.get()) {
+    completion.is_unasked = true;
+    tray->used += length;
+    ++tray->landing;
+    if (room - length < std::max<size_t>(tray->least, 1)) Release(receive);
   }
-  job.purpose = Job::Purpose::kFetch;
-  job.completion = completion;
-  job.ticket = message.offer.ticket;
-  job.operation.kind = MPRUD_READ;
-  job.operation.key = message.offer.key;
-  links_.Post(job);
+  return landing;
 }
 
-void Receiver::OnFetched(const Job& job, int status) {
-  Completion completion = job.completion;
-  if (status != MPRUD_OK) {
-    completion.error = ErrorOf(status);
-    completion.status = status;
-  }
-  Conclude(job.operation.connection, job.ticket, status == MPRUD_OK ? 0 : FI_EREMOTEIO);
-  Report(completion);
-}
-
-void Receiver::Conclude(mprud_connection connection, uint64_t ticket, int error) {
-  const Link* link = links_.Find(connection);
-  if (link == nullptr) return;
-  links_.Tell(*link,
-              {.type = Header::Type::kTaken, .tag = ticket, .data = static_cast<uint64_t>(error)});
-}
-
-void Receiver::OnNotified(const Link& link, const mprud_event& event) {
+bool Receiver::OnNotified(Link& link, const mprud_event& event) {
+  if (++link.in.notices_owed > kCreditNotices) return false;
   Completion completion = {.entry = {.flags = FI_RMA | FI_REMOTE_WRITE | FI_REMOTE_CQ_DATA,
                                      .len = event.length,
-                                     .data = event.value}};
+                                     .data = event.value},
+                           .is_unasked = true};
   if (addresses_ != nullptr) completion.source = addresses_->AddressOf(link.peer);
-  Report(completion);
+  reporter_.Report(completion);
+  creditor_.Renew(link);
+  return true;
 }
 
-void Receiver::OnFailed(const Peer& peer, int status) {
-  const auto is_lost = [&](const Receive& receive) {
-    return peer == nullptr || receive.from == peer;
+template <typename Visit>
+void Receiver::VisitOpenOffers(const Link& link, const Visit& visit) {
+  if (link.in.kept_offers == 0) return;
+  const auto look_at = [&](Message& message) {
+    const bool is_open = message.is_offer() && message.stash == nullptr;
+    if (is_open && message.connection == link.connection) visit(message);
   };
+  for (auto& [context, message] : claimed_) look_at(message);
+  for (Matcher* matcher : {&untagged_, &tagged_}) std::ranges::for_each(matcher->messages, look_at);
+}
+
+// Fetches an open offer into memory of our own.
+void Receiver::TakeIn(Link& link, Message& message) {
+  message.stash = std::make_shared<Stash>();
+  creditor_.Enlarge(link, message, message.offer.length);
+  fetcher_.Add(link, {.offer = message.offer, .stash = message.stash});
+}
+
+void Receiver::OnLeaving(Link& link) {
+  link.is_leaving = true;
+  VisitOpenOffers(link, [&](Message& offer) {
+    if (IsOwedAtClose(offer)) TakeIn(link, offer);
+  });
+  creditor_.Renew(link);
+}
+
+void Receiver::Relieve() {
+  for (auto& [connection, link] : links_.all()) {
+    if (link.in.kept_messages == 0) continue;
+    if (++link.in.idle_ticks >= kTicksBeforeWidening) creditor_.Widen(link);
+    if (link.in.idle_ticks >= kTicksBeforeTakingIn && creditor_.may_stretch()) TakeInAwaited(link);
+  }
+}
+
+void Receiver::TakeInAwaited(Link& link) {
+  if (!std::exchange(link.in.has_awaited_offers, false)) return;
+  VisitOpenOffers(link, [&](Message& offer) {
+    if (!IsHeldAndAwaited(offer)) return;
+    TakeIn(link, offer);
+    creditor_.Stretch();
+  });
+  creditor_.Renew(link);
+}
+
+void Receiver::OnClosed(Link& link, int status) {
+  fetcher_.OnClosed(link, status);
+  std::shared_ptr<Stash> lost;
+  VisitOpenOffers(link, [&](Message& message) {
+    if (lost == nullptr) lost = std::make_shared<Stash>(Stash{.status = status});
+    message.stash = lost;
+  });
+}
+
+void Receiver::FailReceives(const Peer& peer, int error, int status) {
   for (Matcher* matcher : {&untagged_, &tagged_}) {
-    while (const std::optional<Receive> receive = matcher->TakeReceive(is_lost)) {
-      Fail(receive->request, ErrorOf(status), status);
+    while (const Receive* receive = matcher->receives.FindFrom(peer)) {
+      Fail(matcher->receives.Take(*receive), error, status);
     }
   }
+}
+
+bool Receiver::Awaits(const Peer& peer) const {
+  return tagged_.receives.FindFrom(peer) != nullptr || untagged_.receives.FindFrom(peer) != nullptr;
+}
+
+std::vector<Peer> Receiver::ListAwaited() const {
+  std::vector<Peer> peers = tagged_.receives.ListPeers();
+  for (Peer& peer : untagged_.receives.ListPeers()) peers.push_back(std::move(peer));
+  return peers;
 }
 
 Completion Receiver::Describe(const Request& request, const Message& message) const {
@@ -199,14 +298,18 @@ Completion Receiver::Describe(const Request& request, const Message& message) co
   return completion;
 }
 
-void Receiver::Fail(const Request& request, int error, int status) {
-  Report({.entry = {.op_context = request.context, .flags = request.kind, .tag = request.tag},
-          .error = error,
-          .status = status});
+void Receiver::Release(const Receive& receive) {
+  reporter_.Close(*receive.tray, {.entry = {.op_context = receive.request.context}});
 }
 
-void Receiver::Report(const Completion& completion) {
-  if (queue_ != nullptr) queue_->Add(completion);
+void Receiver::Fail(const Receive& receive, int error, int status) {
+  const Request& request = receive.request;
+  const Completion failure = {
+      .entry = {.op_context = request.context, .flags = request.kind, .tag = request.tag},
+      .error = error,
+      .status = status};
+  if (receive.tray != nullptr) return reporter_.Close(*receive.tray, failure);
+  reporter_.Report(failure);
 }
 
 }  // namespace mprud::fabric

@@ -1,8 +1,5 @@
-// The receive side of an endpoint: it matches, fetches what is offered, and grants credit.
-//
-// Messages that wait take at most the budget, and for each connection one and a half times
-// kCreditBytes and a record for each of the peer's open sends. Only a connection that itself has
-// many waiting is held, so a peer that floods does not slow the others.
+// The receive side of an endpoint: it matches receives with messages, and keeps those that are
+// early.
 
 #ifndef MPRUD_TOOLS_ADAPTERS_FABRIC_RECEIVER_H_
 #define MPRUD_TOOLS_ADAPTERS_FABRIC_RECEIVER_H_
@@ -11,21 +8,27 @@
 #include <cstdint>
 #include <span>
 #include <unordered_map>
+#include <vector>
 
 #include "tools/adapters/fabric/address_vector.h"
-#include "tools/adapters/fabric/completion_queue.h"
+#include "tools/adapters/fabric/creditor.h"
+#include "tools/adapters/fabric/fetcher.h"
 #include "tools/adapters/fabric/links.h"
 #include "tools/adapters/fabric/matcher.h"
+#include "tools/adapters/fabric/reporter.h"
 
 namespace mprud::fabric {
 
 class Receiver {
  public:
-  Receiver(Domain& domain, Owner& owner, Links& links, size_t budget_bytes)
-      : domain_(domain), owner_(owner), links_(links), budget_bytes_(budget_bytes) {}
+  Receiver(Domain& domain, Links& links, size_t budget_bytes)
+      : domain_(domain),
+        links_(links),
+        creditor_(links, reporter_, budget_bytes),
+        fetcher_(domain, links, reporter_) {}
 
   // Null drops completions.
-  void ReportTo(CompletionQueue* queue) { queue_ = queue; }
+  void ReportTo(CompletionQueue* queue) { reporter_.ReportTo(queue); }
 
   // Completions then say who sent.
   void NameSourcesBy(const AddressVector* addresses) { addresses_ = addresses; }
@@ -35,37 +38,61 @@ class Receiver {
 
   // False if the peer has broken the protocol.
   bool OnMessage(Link& link, const Header& header, std::span<const std::byte> body);
+  bool OnNotified(Link& link, const mprud_event& event);
 
-  void OnNotified(const Link& link, const mprud_event& event);
-  void OnFetched(const Job& job, int status);
+  void OnLeaving(Link& link);
+  void OnClosed(Link& link, int status);
 
   // Fails the receives that wait for this peer alone, or with null all.
-  void OnFailed(const Peer& peer, int status);
+  void FailReceives(const Peer& peer, int error, int status);
+
+  // For each tick in which the program has waited for peers. What it waits for may be behind the
+  // messages of a sender that stands still, so more of them are let in. That sender may also wait
+  // for its held sends to complete, so after a longer time their bytes are taken in too.
+  void Relieve();
+
+  Creditor& creditor() { return creditor_; }
+  Fetcher& fetcher() { return fetcher_; }
+
+  // Whether a receive waits, or a peek has found nothing since this was last forgotten.
+  bool is_waiting() const { return receives() != 0 || has_missed_; }
+  void ForgetMiss() { has_missed_ = false; }
+
+  bool Awaits(const Peer& peer) const;
+  std::vector<Peer> ListAwaited() const;  // Some may come twice.
 
  private:
   Matcher& MatcherFor(bool is_tagged) { return is_tagged ? tagged_ : untagged_; }
+  size_t receives() const { return untagged_.receives.size() + tagged_.receives.size(); }
 
   int Peek(const Receive& receive);
-  int TakeClaimed(const Request& request);
-  void TakeKept(const Request& request, const Message& message);
-  void Meet(const Request& request, const Message& message, std::span<const std::byte> bytes);
-  void Fetch(const Request& request, const Message& message, Completion completion);
-  void Conclude(mprud_connection connection, uint64_t ticket, int error);
-  void RenewCredit(Link& link);
+  int TakeClaimed(const Receive& receive);
+  bool Gather(const Receive& receive, WaitingMessages& messages);
+  void TakeKept(const Receive& receive, const Message& message);
+  bool Deliver(WaitingReceives& receives, const Message& message, std::span<const std::byte> bytes);
+  void Keep(Link& link, WaitingMessages& messages, Message message);
+  void Meet(const Receive& receive, const Message& message, std::span<const std::byte> bytes);
+  Landing Place(const Receive& receive, const Message& message);
+  void TakeIn(Link& link, Message& message);
+  void TakeInAwaited(Link& link);
   Completion Describe(const Request& request, const Message& message) const;
-  void Fail(const Request& request, int error, int status = 0);
-  void Report(const Completion& completion);
+  void Release(const Receive& receive);
+  void Fail(const Receive& receive, int error, int status = 0);
+
+  template <typename Visit>
+  void VisitOpenOffers(const Link& link, const Visit& visit);
 
   Domain& domain_;
-  Owner& owner_;
   Links& links_;
-  CompletionQueue* queue_ = nullptr;
   const AddressVector* addresses_ = nullptr;
+  Reporter reporter_;
+  Creditor creditor_;
+  Fetcher fetcher_;
   Matcher untagged_;
   Matcher tagged_;
   std::unordered_map<void*, Message> claimed_;  // By the context that claimed it.
-  size_t budget_bytes_;
-  size_t kept_bytes_ = 0;
+  bool has_missed_ = false;
+  Once limit_met_;
 };
 
 }  // namespace mprud::fabric

@@ -1,5 +1,9 @@
 // The memory that a program has registered with a domain, and a region for any buffer of a
-// transfer. Nothing is cached: only the program knows when its memory is unmapped.
+// transfer.
+//
+// An RDMA device pins the pages that it finds, and that takes long. Only the program knows when its
+// memory is unmapped, so nothing is cached, and a descriptor counts only under FI_MR_ALLOCATED.
+// Buffers of middling size are copied instead.
 
 #ifndef MPRUD_TOOLS_ADAPTERS_FABRIC_REGION_TABLE_H_
 #define MPRUD_TOOLS_ADAPTERS_FABRIC_REGION_TABLE_H_
@@ -8,22 +12,37 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
+#include <span>
 #include <unordered_map>
 #include <unordered_set>
 
+#include "tools/adapters/fabric/object.h"
 #include "tools/adapters/fabric/transport.h"
 
 namespace mprud::fabric {
 
 // A program's buffer, with what fi_mr_desc() gave for it or anything else.
 struct Buffer {
+  std::span<const std::byte> bytes() const { return {static_cast<const std::byte*>(data), length}; }
+
   void* data = nullptr;
   size_t length = 0;
   void* descriptor = nullptr;
 };
 
+// Where a peer can read a buffer, for as long as this lasts. Nowhere if the region is null.
+struct Window {
+  std::shared_ptr<mprud_region> region;
+  uint64_t address = 0;
+  bool is_own = false;  // It was registered for this buffer alone.
+};
+
 // Zero is a key to libfabric, but asks MPRUD for a random one. All ones is no key to libfabric.
 constexpr uint64_t MprudKey(uint64_t key) { return key + 1; }
+
+// Whether a program in that mr_mode leaves the pages of its regions in place.
+constexpr bool KeepsPages(int mode) { return (mode & (FI_MR_ALLOCATED | FI_MR_BASIC)) != 0; }
 
 class RegionTable {
  public:
@@ -33,23 +52,43 @@ class RegionTable {
   int Add(const fi_mr_attr& attributes, fid_mr& handle);
   int Remove(const fid_mr& handle);
 
+  // Whether the descriptor covers it.
+  bool IsRegistered(const Buffer& buffer, bool is_written) const;
+
   // Makes it the job's buffer, registered for the job if the descriptor does not cover it.
-  int Lend(const Buffer& buffer, bool is_written, Job& job);
+  mprud_status Lend(const Buffer& buffer, bool is_written, Job& job);
+
+  // Through the descriptor, where that spares pinning. Its key is a secret of the provider's.
+  Window Share(const Buffer& buffer);
+
+  // Registers it.
+  Window Expose(const Buffer& buffer);
+
+  // Up to this size, copying a message costs less than registering it.
+  size_t most_copied() const;
+
+  // Whether a write is better made from a slot.
+  bool PrefersSlot(const Buffer& buffer) const;
+
+  // For a registration that has just failed.
+  void ExplainCopying();
 
  private:
   struct Entry {
-    Region region;
-    uintptr_t start = 0;
-    size_t length = 0;
+    Region region;  // Null if its pages may change.
+    Buffer buffer;
     bool writable = false;
+    bool is_remote = false;
+    Window window;  // Made for the first long message that is sent from it.
   };
 
-  mprud_region* Find(const Buffer& buffer, bool is_written) const;
+  const Entry* Find(const Buffer& buffer, bool is_written) const;
 
   Transport& transport_;
   int mode_;
   std::unordered_map<const void*, Entry> entries_;  // By descriptor.
   std::unordered_set<uint64_t> keys_;               // Of those that peers may reach.
+  Once copies_;
 };
 
 }  // namespace mprud::fabric

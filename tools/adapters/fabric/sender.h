@@ -1,58 +1,76 @@
 // The transmit side of an endpoint: messages, whole or offered, and RMA.
+//
+// A message that finds no credit or slot waits in its link's backlog, unless it is injected. RMA
+// passes the backlog, since nothing but a send is ordered after a send.
 
 #ifndef MPRUD_TOOLS_ADAPTERS_FABRIC_SENDER_H_
 #define MPRUD_TOOLS_ADAPTERS_FABRIC_SENDER_H_
 
 #include <cstddef>
 #include <cstdint>
-#include <unordered_map>
 #include <vector>
 
 #include "tools/adapters/fabric/completion_queue.h"
 #include "tools/adapters/fabric/links.h"
+#include "tools/adapters/fabric/offerer.h"
 #include "tools/adapters/fabric/request.h"
 
 namespace mprud::fabric {
 
 class Sender {
  public:
-  Sender(Domain& domain, Owner& owner, Links& links)
-      : domain_(domain), owner_(owner), links_(links) {}
+  Sender(Domain& domain, Links& links) : domain_(domain), links_(links), offerer_(domain, links) {}
 
-  // Null drops completions.
-  void ReportTo(CompletionQueue* queue) { queue_ = queue; }
+  // Null drops completions. Without `takes_null_contexts`, no error entry has one.
+  void ReportTo(CompletionQueue* queue, bool takes_null_contexts = true) {
+    queue_ = queue;
+    takes_null_contexts_ = takes_null_contexts;
+  }
 
   int Start(const Request& request, const Peer& peer);
 
-  void OnDone(Job& job, int status);
-  void OnTaken(const Link& link, uint64_t ticket, int error);
-  void OnClosed(const Link& link, int status);
-  void OnStopped(int status);
+  // For all that a receiver says to a sender. False if the peer has broken the protocol.
+  bool OnAnswer(Link& link, const Header& header);
 
-  // Whether an offer that the program cannot wait for is still open.
-  bool has_injected_offers() const;
+  void OnDone(const Job& job, int status);
+  void OnClosed(Link& link, int status);
+
+  // Sends what has waited for a slot. True if some still does.
+  bool Resume();
+
+  // Whether a send waits for its receiver, or one was refused since this was last forgotten.
+  bool is_waiting() const { return open_ != posted_ || was_refused_; }
+  void ForgetRefusal() { was_refused_ = false; }
+
+  // Whether anything is open that needs no receive to end.
+  bool has_short() const { return open_ != offerer_.long_offers(); }
+
+  // Whether something is open that the program cannot wait for.
+  bool has_unawaited() const { return unawaited_ != 0; }
 
  private:
-  struct OpenOffer {
-    mprud_connection connection = 0;
-    Completion completion;
-    std::vector<std::byte> copy;  // Of an injected message.
-    Region region;
-  };
-
-  int SendWhole(const Request& request, Link& link);
-  int SendOffer(const Request& request, const Link& link);
-  int Access(const Request& request, const Link& link);
+  int Send(const Request& request, Link& link);
+  bool TrySend(const Request& request, Link& link);
+  bool SendWhole(const Request& request, Link& link);
+  void Pump(Link& link);
+  bool Drain(Link& link);
+  void Stall(Link& link);
+  int Access(const Request& request, Link& link);
   void Post(const Request& request, Job& job);
-  void Complete(Completion completion, int error, int status);
+  void Complete(Completion completion);
 
   Domain& domain_;
-  Owner& owner_;
   Links& links_;
+  Offerer offerer_;
   CompletionQueue* queue_ = nullptr;
-  std::unordered_map<uint64_t, OpenOffer> offers_;  // By ticket.
-  uint64_t last_ticket_ = 0;
+  bool takes_null_contexts_ = true;
+  std::vector<mprud_connection> stalled_;
   size_t open_ = 0;
+  size_t posted_ = 0;  // Of the open ones, those that end with their job.
+  size_t unawaited_ = 0;
+  size_t registered_ = 0;  // Reads and writes with a region to themselves.
+  bool was_refused_ = false;
+  Once limit_met_;
 };
 
 }  // namespace mprud::fabric

@@ -19,8 +19,8 @@ constexpr std::chrono::microseconds kRestPerConnection(10);
 
 }  // namespace
 
-StandIn::StandIn(Transport& transport, std::mutex& mutex)
-    : transport_(transport), transport_mutex_(mutex) {
+StandIn::StandIn(Transport& transport, std::mutex& mutex, Program program)
+    : transport_(transport), transport_mutex_(mutex), program_(program) {
   const host::SignalBlock blocked;
   thread_ = std::thread([this] { Run(); });
 }
@@ -51,7 +51,7 @@ void StandIn::Run() {
 bool StandIn::Drive() {
   const std::unique_lock lock(transport_mutex_, std::try_to_lock);
   if (!lock.owns_lock()) return false;
-  return transport_.Progress() || HasTraffic();
+  return transport_.Progress(program_) || HasTraffic();
 }
 
 bool StandIn::HasTraffic() {

@@ -1,7 +1,6 @@
 // A thread that drives a domain while the program does not. Programs stop polling to compute, to
 // talk out of band, or after their last completion, and meanwhile their peers need acknowledgements
-// and would take silence for death. A program that polls does all the work itself, with no
-// hand-over between threads.
+// and answers. A program that polls does all the work itself, with no hand-over between threads.
 
 #ifndef MPRUD_TOOLS_ADAPTERS_FABRIC_STAND_IN_H_
 #define MPRUD_TOOLS_ADAPTERS_FABRIC_STAND_IN_H_
@@ -18,8 +17,9 @@ namespace mprud::fabric {
 
 class StandIn {
  public:
-  // `mutex` guards the transport. Throws std::system_error if there can be no thread.
-  StandIn(Transport& transport, std::mutex& mutex);
+  // `mutex` guards the transport. `program` is what one that does not poll counts as doing. Throws
+  // std::system_error if there can be no thread.
+  StandIn(Transport& transport, std::mutex& mutex, Program program);
   ~StandIn();
 
   void NoteProgramPolled() { program_polled_.store(true, std::memory_order_relaxed); }
@@ -31,6 +31,7 @@ class StandIn {
 
   Transport& transport_;
   std::mutex& transport_mutex_;
+  Program program_;
   std::atomic<bool> program_polled_ = false;
   uint64_t traffic_ = 0;
   bool has_traffic_ = false;

@@ -1,7 +1,10 @@
 #include "tools/adapters/fabric/transport.h"
 
+#include <algorithm>
+#include <cstdio>
 #include <cstring>
 #include <string>
+#include <string_view>
 #include <utility>
 
 #include "tools/adapters/fabric/info.h"
@@ -14,11 +17,19 @@ constexpr size_t kReceiveSlots = 192;
 constexpr size_t kSendSlots = 160;
 constexpr size_t kReservedSlots = 32;
 
-// Far enough below the endpoint's own limit that receives always find room.
-constexpr size_t kMaxStarted = 2560;
+constexpr size_t kSharedStarts = 2560;
 constexpr size_t kReservedStarts = 512;
 
+// With those that are the only one of their connection. Receives still find room in the endpoint.
+constexpr size_t kMaxStarted = 8000;
+
 constexpr int kMaxTurns = 4;
+
+// A tick visits every connection, so it is rarer among many.
+constexpr std::chrono::milliseconds kTick(100);
+constexpr std::chrono::microseconds kTickPerConnection(10);
+
+constexpr uint32_t kConnectionFlags = uint32_t{MPRUD_SHARE_RECEIVES} | MPRUD_PATIENT;
 
 // Whether a connection that has `held` may take one more of those that are `free`.
 constexpr bool MayTake(size_t held, size_t free, size_t reserve) {
@@ -39,54 +50,18 @@ bool TellsOfStop(const mprud_event& event) {
   return event.status == MPRUD_ERR_DEVICE && event.connection == 0;
 }
 
-void ComplainOfVersion(uint32_t version) {
-  Complain("a peer speaks version " + std::to_string(version) +
-           " of the provider's protocol, and this is version " + std::to_string(kProtocolVersion) +
-           "; run one version on all hosts");
+std::string DescribeVersion(uint32_t version) {
+  return "a peer speaks version " + std::to_string(version) +
+         " of the provider's protocol, and this is version " + std::to_string(kProtocolVersion) +
+         "; run one version on all hosts";
 }
 
 }  // namespace
 
-int ErrorOf(int status) {
-  switch (status) {
-    case MPRUD_OK:
-      return 0;
-    case MPRUD_ERR_INVALID:
-      return FI_EINVAL;
-    case MPRUD_ERR_FULL:
-      return FI_EAGAIN;
-    case MPRUD_ERR_NOT_CONNECTED:
-      return FI_ENOTCONN;
-    case MPRUD_ERR_REJECTED:
-    case MPRUD_ERR_VERSION:
-      return FI_ECONNREFUSED;
-    case MPRUD_ERR_TIMEOUT:
-      return FI_ETIMEDOUT;
-    case MPRUD_ERR_RESET:
-      return FI_ECONNRESET;
-    // The provider cancels nothing of MPRUD's, so the connection has ended.
-    case MPRUD_ERR_CANCELLED:
-      return FI_ECONNABORTED;
-    case MPRUD_ERR_TRUNCATED:
-      return FI_ETRUNC;
-    case MPRUD_ERR_KEY:
-      return FI_EKEYREJECTED;
-    case MPRUD_ERR_RANGE:
-    case MPRUD_ERR_ACCESS:
-      return FI_EACCES;
-    case MPRUD_ERR_BUSY:
-      return FI_EBUSY;
-    default:
-      return FI_EIO;
-  }
-}
-
 int Transport::Open(uint32_t peer_timeout_ms) {
   const mprud_status status = Prepare(peer_timeout_ms);
-  if (status != MPRUD_OK) {
-    Complain(mprud_last_error());
-    return -ErrorOf(status);
-  }
+  if (status != MPRUD_OK) return Explain(status);
+  pins_memory_ = std::string_view(mprud_endpoint_address(endpoint())).starts_with("rdma:");
   for (size_t i = 0; i < kReceiveSlots + kSendSlots; ++i) {
     (i < kReceiveSlots ? unposted_slots_ : free_slots_).push_back(&slots_[i * kSlotBytes]);
   }
@@ -96,7 +71,8 @@ int Transport::Open(uint32_t peer_timeout_ms) {
 
 mprud_status Transport::Prepare(uint32_t peer_timeout_ms) {
   const mprud_endpoint_options options = {.struct_size = sizeof options,
-                                          .peer_timeout_ms = peer_timeout_ms};
+                                          .peer_timeout_ms = peer_timeout_ms,
+                                          .max_operations = kMaxStarted + kReceiveSlots};
   mprud_endpoint* opened = nullptr;
   mprud_status status = mprud_endpoint_open(&options, &opened);
   if (status != MPRUD_OK) return status;
@@ -104,6 +80,7 @@ mprud_status Transport::Prepare(uint32_t peer_timeout_ms) {
   slots_.resize((kReceiveSlots + kSendSlots) * kSlotBytes);
   status = mprud_region_register(opened, slots_.data(), slots_.size(), nullptr, &slots_region_);
   if (status == MPRUD_OK) status = mprud_queue_open(opened, kMaxStarted + kReceiveSlots, &queue_);
+  if (status == MPRUD_OK) status = mprud_queue_open(opened, 1, &idle_queue_);
   return status == MPRUD_OK ? mprud_listen(queue_) : status;
 }
 
@@ -116,20 +93,18 @@ uint16_t Transport::Attach(Owner& owner) {
   return last_number_;
 }
 
+void Transport::Detach(uint16_t number) { restless_.erase(owners_.extract(number).mapped()); }
+
 int Transport::Connect(Owner& owner, const Name& from, const Name& to,
                        mprud_connection& connection) {
   const Greeting greeting = {.to = to.endpoint, .from = from};
   const mprud_connection_options options = {.struct_size = sizeof options,
-                                            .flags = MPRUD_SHARE_RECEIVES,
+                                            .flags = kConnectionFlags,
                                             .private_data = &greeting,
                                             .private_length = sizeof greeting};
   const mprud_status status =
       mprud_connect(queue_, to.Address().value_or("").c_str(), &options, &connection);
-  if (status != MPRUD_OK) {
-    Complain(mprud_last_error());
-    // Trying again would not free a connection.
-    return status == MPRUD_ERR_FULL ? -FI_ENOSPC : -ErrorOf(status);
-  }
+  if (status != MPRUD_OK) return Explain(status);
   shares_[connection].owner = &owner;
   return 0;
 }
@@ -139,47 +114,58 @@ void Transport::Abandon(mprud_connection connection) {
   mprud_abort(endpoint(), connection);
 }
 
-int Transport::Register(const void* data, size_t length, mprud_region_options options,
-                        Region& region) const {
+mprud_status Transport::Register(std::span<const std::byte> bytes, mprud_region_options options,
+                                 Region& region) const {
   options.struct_size = sizeof options;
   mprud_region* made = nullptr;
-  const mprud_status status =
-      mprud_region_register(endpoint(), const_cast<void*>(data), length, &options, &made);
-  if (status != MPRUD_OK) Complain(mprud_last_error());
+  const mprud_status status = mprud_region_register(
+      endpoint(), const_cast<std::byte*>(bytes.data()), bytes.size(), &options, &made);
   region.reset(made);
-  return -ErrorOf(status);
+  return status;
 }
 
 Job* Transport::NewJob(Owner& owner, mprud_connection connection, size_t bytes) {
   if (free_jobs_.empty()) free_jobs_.PushFront(jobs_.emplace_back());
   Share& share = shares_[connection];
-  const bool needs_slot = bytes > MPRUD_MAX_UNREGISTERED;
-  if (needs_slot && !MayTake(share.slots, free_slots_.size(), kReservedSlots)) return nullptr;
-  Job& job = free_jobs_.Pop();
-  ++share.jobs;
-  job.share = &share;
-  job.owner = &owner;
-  job.purpose = Job::Purpose::kControl;
+  Job& job = *free_jobs_.front();
   job.operation = {.struct_size = sizeof job.operation,
                    .kind = MPRUD_SEND,
                    .connection = connection,
                    .context = reinterpret_cast<uintptr_t>(&job),
                    .buffer = {job.small.data(), bytes}};
-  if (needs_slot) {
-    ++share.slots;
+  if (bytes > MPRUD_MAX_UNREGISTERED && !GiveSlot(job, share, bytes)) return nullptr;
+  free_jobs_.Pop();
+  ++share.jobs;
+  job.share = &share;
+  job.owner = &owner;
+  job.purpose = Job::Purpose::kControl;
+  return &job;
+}
+
+bool Transport::GiveSlot(Job& job, Share& share, size_t bytes) {
+  mprud_region* region = slots_region_;
+  if (MayTake(share.slots, free_slots_.size(), kReservedSlots)) {
     job.slot = free_slots_.back();
     free_slots_.pop_back();
-    job.operation.buffer = {job.slot, bytes, slots_region_};
+  } else {
+    if (share.slots != 0) return false;
+    std::vector<std::byte> extra(bytes);
+    if (Register(extra, {}, job.region) != MPRUD_OK) return false;
+    job.extra_slot = std::move(extra);
+    job.slot = job.extra_slot.data();
+    region = job.region.get();
   }
-  return &job;
+  ++share.slots;
+  job.operation.buffer = {job.slot, bytes, region};
+  return true;
 }
 
 void Transport::Release(Job& job) {
   job.region.reset();
   Share& share = *job.share;
-  if (job.slot != nullptr) {
+  if (std::byte* slot = std::exchange(job.slot, nullptr)) {
     --share.slots;
-    free_slots_.push_back(std::exchange(job.slot, nullptr));
+    if (std::exchange(job.extra_slot, {}).empty()) free_slots_.push_back(slot);
   }
   if (--share.jobs == 0 && share.owner == nullptr) shares_.erase(job.operation.connection);
   free_jobs_.PushFront(job);
@@ -207,13 +193,16 @@ bool Transport::IsAwaited(const mprud_region* region) const {
 
 // False if it has to wait.
 bool Transport::Start(Job& job) {
-  if (!MayTake(job.share->started, kMaxStarted - started_, kReservedStarts)) return false;
+  const size_t held = job.share->started;
+  const size_t free = kSharedStarts - std::min(started_, kSharedStarts);
+  if (held == 0 ? started_ == kMaxStarted : !MayTake(held, free, kReservedStarts)) return false;
   const mprud_status status = mprud_post(queue_, &job.operation);
   if (status == MPRUD_ERR_FULL) return false;
   if (status == MPRUD_OK) {
     ++started_;
     ++job.share->started;
   } else {
+    if (status != MPRUD_ERR_NOT_CONNECTED) Explain(status);
     job.refusal = status;
     refused_.PushBack(job);
   }
@@ -251,11 +240,26 @@ void Transport::StartBacklog(Share& share) {
   }
 }
 
-bool Transport::Progress() {
-  if (has_stopped()) return false;
+bool Transport::Progress(Program program) {
+  if (has_stopped()) {
+    mprud_poll(idle_queue_, nullptr, 0, 0);  // If it fails, the endpoint itself has stopped.
+    return false;
+  }
+  if (program == Program::kWaits) since_tick_ = program;
   bool happened = true;
-  FinishOrStop([&] { happened = Work(); });
+  FinishOrStop([&] {
+    Tick();
+    happened = Work();
+  });
   return happened;
+}
+
+void Transport::Tick() {
+  const auto now = std::chrono::steady_clock::now();
+  if (now < next_tick_) return;
+  next_tick_ = now + kTick + kTickPerConnection * static_cast<int64_t>(connections());
+  const Program program = std::exchange(since_tick_, Program::kIsElsewhere);
+  for (const auto& [number, owner] : owners_) owner->OnTick(program);
 }
 
 bool Transport::Work() {
@@ -267,18 +271,22 @@ bool Transport::Work() {
     int dispatched = 0;
     while (dispatched < count && !TellsOfStop(events[dispatched])) Dispatch(events[dispatched++]);
     if (dispatched != count) {
-      Stop(count < 0 ? count : MPRUD_ERR_DEVICE);
+      Stop(count < 0 ? mprud_last_error() : "memory ran out");
       return true;
     }
     Resume();
+    std::erase_if(restless_, [](Owner* owner) { return !owner->OnTurn(); });
     happened |= count > 0;
     if (!has_new_work_ && count < std::ssize(events)) break;
   }
   return happened;
 }
 
-void Transport::Stop(int status) {
-  Complain("memory ran out, so a libfabric domain has stopped; close it, and free some memory");
+void Transport::Stop(const char* cause) {
+  // Nothing here may need memory.
+  std::array<char, 1024> text{};
+  std::snprintf(text.data(), text.size(), "a libfabric domain has stopped: %s", cause);
+  Complain(text.data());
   mprud_queue_destroy(std::exchange(queue_, nullptr));
   waiting_ = {};
   has_new_work_ = false;
@@ -291,9 +299,10 @@ void Transport::Stop(int status) {
   };
   // NOLINTNEXTLINE(modernize-loop-convert): owners may add jobs meanwhile.
   for (size_t i = 0; i < jobs_.size(); ++i) {
-    if (jobs_[i].is_posted) attempt([&] { End(jobs_[i], status); });
+    if (jobs_[i].is_posted) attempt([&] { End(jobs_[i], MPRUD_ERR_DEVICE); });
   }
-  for (const auto& numbered : owners_) attempt([&] { numbered.second->OnStopped(status); });
+  for (const auto& numbered : owners_)
+    attempt([&] { numbered.second->OnStopped(MPRUD_ERR_DEVICE); });
 }
 
 void Transport::Dispatch(const mprud_event& event) {
@@ -322,31 +331,38 @@ void Transport::Answer(const mprud_event& request) {
   has_new_work_ = true;
   if (const uint32_t version = VersionIn(request); version != 0 && version != kProtocolVersion) {
     mprud_reject(endpoint(), request.connection, &kProtocolVersion, sizeof kProtocolVersion);
-    // Once, or a stranger could fill the log.
-    if (!std::exchange(has_met_other_version_, true)) ComplainOfVersion(version);
-    return;
+    return other_version_.Complain(DescribeVersion(version));
   }
   Greeting greeting = {.version = 0};
   if (request.length == sizeof greeting) std::memcpy(&greeting, request.data, sizeof greeting);
   const auto owner = owners_.find(static_cast<uint16_t>(greeting.to));
-  const mprud_connection_options options = {.struct_size = sizeof options,
-                                            .flags = MPRUD_SHARE_RECEIVES};
-  if (greeting.version != kProtocolVersion || owner == owners_.end() ||
-      mprud_accept(queue_, request.connection, &options) != MPRUD_OK) {
-    mprud_reject(endpoint(), request.connection, nullptr, 0);
-  } else {
-    shares_[request.connection].owner = owner->second;
-    owner->second->OnAccepted(request.connection, greeting.from);
+  if (greeting.version == kProtocolVersion && owner != owners_.end() &&
+      owner->second->Admits(greeting.from)) {
+    const mprud_connection_options options = {.struct_size = sizeof options,
+                                              .flags = kConnectionFlags};
+    const mprud_status status = mprud_accept(queue_, request.connection, &options);
+    if (status == MPRUD_OK) {
+      shares_[request.connection].owner = owner->second;
+      return owner->second->OnAccepted(request.connection, greeting.from);
+    }
+    // Unless the caller has given up.
+    if (status != MPRUD_ERR_NOT_CONNECTED) {
+      failed_accept_.Complain(std::string("cannot accept a peer: ") + mprud_last_error());
+    }
   }
+  mprud_reject(endpoint(), request.connection, nullptr, 0);
 }
 
 void Transport::Close(const mprud_event& event) {
   const auto found = shares_.find(event.connection);
   if (found == shares_.end() || found->second.owner == nullptr) return;
-  Owner& owner = *std::exchange(found->second.owner, nullptr);
-  if (found->second.jobs == 0) shares_.erase(found);
-  if (const uint32_t version = VersionIn(event); version != 0) ComplainOfVersion(version);
-  owner.OnClosed(event.connection, event.status);
+  Share& share = found->second;
+  share.cause = event.status != MPRUD_OK ? event.status : MPRUD_ERR_CANCELLED;
+  while (!share.unexplained.empty()) End(share.unexplained.Pop(), share.cause);
+  if (const uint32_t version = VersionIn(event); version != 0) Complain(DescribeVersion(version));
+  Owner& owner = *std::exchange(share.owner, nullptr);
+  if (share.jobs == 0) shares_.erase(found);
+  owner.OnClosed(event);
 }
 
 void Transport::Deliver(const mprud_event& event) {
@@ -363,6 +379,10 @@ void Transport::Deliver(const mprud_event& event) {
 }
 
 void Transport::End(Job& job, int status) {
+  if (status == MPRUD_ERR_NOT_CONNECTED) {
+    if (job.share->cause == MPRUD_OK) return job.share->unexplained.PushBack(job);
+    status = job.share->cause;
+  }
   job.is_posted = false;
   job.region.reset();
   job.owner->OnDone(job, status);

@@ -3,15 +3,17 @@
 // exactly one call of its owner, from a later Progress().
 //
 // Connections share the slots and the room for started jobs. One may take all but a reserve, and of
-// that only a small part, so a peer that has fallen silent does not hold up the others.
+// that only a small part. One that has none may always take one, so peers that have fallen silent
+// do not hold up the others.
 //
 // If memory runs out in mid-work, the transport stops for good: its connections are aborted, its
-// jobs fail, and what is posted later is dropped.
+// jobs fail, what is posted later is dropped, and callers are refused.
 
 #ifndef MPRUD_TOOLS_ADAPTERS_FABRIC_TRANSPORT_H_
 #define MPRUD_TOOLS_ADAPTERS_FABRIC_TRANSPORT_H_
 
 #include <array>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
@@ -19,11 +21,13 @@
 #include <new>
 #include <span>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "core/api/mprud/mprud.h"
 #include "tools/adapters/fabric/chain.h"
 #include "tools/adapters/fabric/completion.h"
+#include "tools/adapters/fabric/object.h"
 #include "tools/adapters/fabric/protocol.h"
 
 namespace mprud::fabric {
@@ -33,8 +37,8 @@ struct Deregister {
 };
 using Region = std::unique_ptr<mprud_region, Deregister>;
 
-// The FI_* code, not negated, for an mprud_status.
-int ErrorOf(int status);
+// What the program is doing as the transport works. It waits if it has polled or tried in vain.
+enum class Program : uint8_t { kIsElsewhere, kWaits };
 
 class Owner;
 struct Job;
@@ -42,16 +46,23 @@ struct Job;
 // What one connection holds. It lasts until the connection has closed and its jobs have gone.
 struct Share {
   Owner* owner = nullptr;  // Null once the connection has closed.
+  int cause = MPRUD_OK;    // And then why.
   size_t jobs = 0;
   size_t slots = 0;
   size_t started = 0;
   Chain<Job> backlog;
+  Chain<Job> unexplained;  // They found the connection ended, and wait to learn why.
   Share* next = nullptr;
 };
 
 // One MPRUD operation, and what must last as long as it does.
 struct Job {
-  enum class Purpose : uint8_t { kControl, kTransmit, kFetch };
+  enum class Purpose : uint8_t {
+    kControl,
+    kReceipt,  // It completes a send of the peer's.
+    kTransmit,
+    kFetch,
+  };
 
   std::byte* room() { return slot != nullptr ? slot : small.data(); }
 
@@ -60,7 +71,8 @@ struct Job {
   mprud_operation operation{};
   Completion completion;
   uint64_t ticket = 0;  // Of the offer that is fetched.
-  Region region;        // If it was registered for this job alone.
+  Region region;  // If it was registered for this job alone. It goes before the job's end is told.
+  bool had_region = false;
 
   // The transport's own.
   Share* share = nullptr;
@@ -68,17 +80,25 @@ struct Job {
   bool is_posted = false;
   mprud_status refusal = MPRUD_OK;
   std::byte* slot = nullptr;
+  std::vector<std::byte> extra_slot;  // Made for this job, since none was free.
   std::array<std::byte, MPRUD_MAX_UNREGISTERED> small{};
 };
 
 class Owner {
  public:
+  virtual bool Admits(const Name& from) = 0;
   virtual void OnAccepted(mprud_connection connection, const Name& from) = 0;
   virtual void OnMessage(mprud_connection connection, std::span<const std::byte> message) = 0;
   virtual void OnNotified(const mprud_event& event) = 0;
   virtual void OnDone(Job& job, int status) = 0;
-  virtual void OnClosed(mprud_connection connection, int status) = 0;
+  virtual void OnClosed(const mprud_event& event) = 0;
   virtual void OnStopped(int status) = 0;  // In place of OnClosed() for each connection.
+
+  // After each poll, from AskForTurns() on until it returns false.
+  virtual bool OnTurn() = 0;
+
+  // Some ten times a second. The program waits if it has since the last.
+  virtual void OnTick(Program program) = 0;
 
  protected:
   ~Owner() = default;
@@ -86,21 +106,25 @@ class Owner {
 
 class Transport {
  public:
-  // Says why on standard error if it fails.
+  // With a timeout of zero, the library chooses. Says why on standard error if it fails.
   int Open(uint32_t peer_timeout_ms);
 
   mprud_endpoint* endpoint() const { return endpoint_.get(); }
+  bool pins_memory() const { return pins_memory_; }
 
   // Connections to the number that it returns go to the owner. Zero if none is left.
   uint16_t Attach(Owner& owner);
-  void Detach(uint16_t number) { owners_.erase(number); }
+  void Detach(uint16_t number);
+
+  void AskForTurns(Owner& owner) { restless_.insert(&owner); }
 
   int Connect(Owner& owner, const Name& from, const Name& to, mprud_connection& connection);
 
   // Aborts one that has no jobs, with no word to its owner.
   void Abandon(mprud_connection connection);
 
-  int Register(const void* data, size_t length, mprud_region_options options, Region& region) const;
+  mprud_status Register(std::span<const std::byte> bytes, mprud_region_options options,
+                        Region& region) const;
 
   // A job whose buffer has room for `bytes`, at most kSlotBytes. Null if the connection may take no
   // slot now, which never happens for up to MPRUD_MAX_UNREGISTERED.
@@ -112,7 +136,7 @@ class Transport {
   bool IsAwaited(const mprud_region* region) const;
 
   // Whether anything happened. What the owners post meanwhile has been started when it returns.
-  bool Progress();
+  bool Progress(Program program);
 
   // For a step that would lose something if a lack of memory cut it short.
   template <typename Step>
@@ -120,7 +144,7 @@ class Transport {
     try {
       step();
     } catch (const std::bad_alloc&) {
-      if (!has_stopped()) Stop(MPRUD_ERR_DEVICE);
+      if (!has_stopped()) Stop("memory ran out");
     }
   }
 
@@ -138,11 +162,13 @@ class Transport {
   };
 
   mprud_status Prepare(uint32_t peer_timeout_ms);
+  bool GiveSlot(Job& job, Share& share, size_t bytes);
   bool Start(Job& job);
   void StartBacklog(Share& share);
   void Resume();
   bool Work();
-  void Stop(int status);
+  void Tick();
+  void Stop(const char* cause);
   void Dispatch(const mprud_event& event);
   void Answer(const mprud_event& request);
   void Close(const mprud_event& event);
@@ -154,7 +180,9 @@ class Transport {
   std::deque<Job> jobs_;
   std::unique_ptr<mprud_endpoint, CloseEndpoint> endpoint_;
   mprud_queue* queue_ = nullptr;
+  mprud_queue* idle_queue_ = nullptr;  // Through it the endpoint answers once all has stopped.
   mprud_region* slots_region_ = nullptr;
+  bool pins_memory_ = false;
 
   std::vector<std::byte*> free_slots_;      // For sending.
   std::vector<std::byte*> unposted_slots_;  // For receiving.
@@ -165,9 +193,13 @@ class Transport {
   bool has_new_work_ = false;
 
   std::unordered_map<uint16_t, Owner*> owners_;
+  std::unordered_set<Owner*> restless_;  // Those that have asked for turns.
   std::unordered_map<mprud_connection, Share> shares_;
   uint16_t last_number_ = 0;
-  bool has_met_other_version_ = false;
+  std::chrono::steady_clock::time_point next_tick_;
+  Program since_tick_ = Program::kIsElsewhere;
+  Once other_version_;
+  Once failed_accept_;
 };
 
 }  // namespace mprud::fabric
