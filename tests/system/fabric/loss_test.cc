@@ -65,7 +65,11 @@ TEST_F(Loss, SilenceEndsNothingWhileNothingWaitsForThatPeer) {
   std::this_thread::sleep_for(1500ms);
   EXPECT_TRUE(a->Drain().empty());
   EXPECT_EQ(::testing::internal::GetCapturedStderr(), "");
-  peer.Wake();
+
+  // Nor does that silence count once something waits.
+  const auto start = std::chrono::steady_clock::now();
+  EXPECT_EQ(AwaitPeer(), FI_ETIMEDOUT);
+  EXPECT_GT(std::chrono::steady_clock::now() - start, 400ms);
 }
 
 TEST_F(Loss, ASilentPeerFailsSendsAndOnlyTheReceivesThatAreDirectedAtIt) {

@@ -9,7 +9,7 @@ namespace {
 
 class MultiReceive : public ::testing::Test {
  protected:
-  void Offer(std::string& buffer, uintptr_t context, uint64_t flags = FI_COMPLETION) {
+  void Offer(std::string& buffer, uintptr_t context, uint64_t flags = FI_COMPLETION) const {
     const iovec part = {buffer.data(), buffer.size()};
     const fi_msg tray = {
         .msg_iov = &part, .iov_count = 1, .addr = FI_ADDR_UNSPEC, .context = Context(context)};

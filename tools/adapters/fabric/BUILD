@@ -12,10 +12,7 @@ cc_library(
 cc_library(
     name = "protocol",
     hdrs = ["protocol.h"],
-    visibility = [
-        "//tests/promises:__pkg__",
-        "//tests/system/fabric:__pkg__",
-    ],
+    visibility = ["//tests/system/fabric:__pkg__"],
     deps = [":name"],
 )
 

@@ -223,8 +223,9 @@ ssize_t Endpoint::Start(Form form, Request request) {
 
 int Endpoint::StartReceive(const Request& request) {
   const bool is_tagged = (request.kind & FI_TAGGED) != 0;
-  if (request.Has(~(kCommonFlags | (is_tagged ? kProbeFlags : FI_MULTI_RECV))))
+  if (request.Has(~(kCommonFlags | (is_tagged ? kProbeFlags : FI_MULTI_RECV)))) {
     return -FI_EBADFLAGS;
+  }
   const bool was_claimed = request.Has(FI_CLAIM) && !request.Has(FI_PEEK);
   Receive receive = {.request = request};
   if ((caps_ & FI_DIRECTED_RECV) != 0 && request.address != FI_ADDR_UNSPEC && !was_claimed) {
@@ -265,8 +266,9 @@ int Endpoint::PrepareToClose() {
   receiver_.ReportTo(nullptr);
   receiver_.FailReceives(nullptr, FI_ECANCELED, 0);
   domain().transport().FinishOrStop([this] {
-    for (auto& [connection, link] : links_.all())
+    for (auto& [connection, link] : links_.all()) {
       links_.Tell(link, {.type = Header::Type::kClosing});
+    }
   });
   ProgressWhile([this](auto still) {
     if (sender_.has_unawaited() || links_.has_receipts()) return true;
@@ -353,8 +355,9 @@ void Endpoint::OnClosed(const mprud_event& event) {
   // Then nothing was lost on this link, and more may come on the other.
   const bool is_harmless = is_orderly || status == MPRUD_ERR_REJECTED;
   if (!is_harmless || links_.CountOf(link.peer) == 1) {
-    if (!is_orderly && !link.is_broken && stage_ == Stage::kOpen)
+    if (!is_orderly && !link.is_broken && stage_ == Stage::kOpen) {
       Complain(DescribeLoss(link, event));
+    }
     receiver_.FailReceives(link.peer, ErrorOf(status), status);
   }
   links_.Remove(link);

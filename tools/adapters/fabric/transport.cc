@@ -29,7 +29,7 @@ constexpr int kMaxTurns = 4;
 constexpr std::chrono::milliseconds kTick(100);
 constexpr std::chrono::microseconds kTickPerConnection(10);
 
-constexpr uint32_t kConnectionFlags = uint32_t{MPRUD_SHARE_RECEIVES} | MPRUD_PATIENT;
+constexpr uint32_t kConnectionFlags = MPRUD_SHARE_RECEIVES | MPRUD_PATIENT;
 
 // Whether a connection that has `held` may take one more of those that are `free`.
 constexpr bool MayTake(size_t held, size_t free, size_t reserve) {
@@ -301,8 +301,9 @@ void Transport::Stop(const char* cause) {
   for (size_t i = 0; i < jobs_.size(); ++i) {
     if (jobs_[i].is_posted) attempt([&] { End(jobs_[i], MPRUD_ERR_DEVICE); });
   }
-  for (const auto& numbered : owners_)
+  for (const auto& numbered : owners_) {
     attempt([&] { numbered.second->OnStopped(MPRUD_ERR_DEVICE); });
+  }
 }
 
 void Transport::Dispatch(const mprud_event& event) {
