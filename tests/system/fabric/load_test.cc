@@ -109,7 +109,7 @@ TEST_F(Load, SendsBeyondEveryBudgetAreTakenAndMatchedInAnyOrder) {
   AwaitSuccesses(a, open);
 }
 
-TEST_F(Load, LongMessagesBeyondThoseRegisteredAheadArriveInAnyOrder) {
+TEST_F(Load, MoreLongMessagesThanAreFetchedAtOnceArriveInAnyOrder) {
   const size_t open = SendMany(1500, kMaxWhole + 1);
   ReceiveMany(Shuffled(1500), kMaxWhole + 1);
   AwaitSuccesses(a, open);

@@ -102,6 +102,17 @@ TEST_F(Pinning, IsSparedByDescriptorsAndForMessagesOfMiddlingSize) {
   EXPECT_EQ(Move(333, 20'000, from, nullptr), 0);
 }
 
+TEST_F(Pinning, WaitsForTheReceiveOnceManyLongMessagesAreOpen) {
+  constexpr size_t kSize = 140'000;
+  constexpr uint64_t kCount = 300;
+  const int before = registrations;
+  for (uint64_t i = 0; i < kCount; ++i) {
+    ASSERT_EQ(fi_tsend(a.ep, &sent[i], kSize, nullptr, to_b, 2 + i, nullptr), 0);
+  }
+  EXPECT_EQ(registrations - before, 256);
+  EXPECT_EQ(Move(3, kSize), 2);
+}
+
 TEST_F(Pinning, ThatFailsMakesAMessageBeCopied) {
   void* from = fi_mr_desc(a.Register(sent, FI_SEND));
   EXPECT_EQ(Move(0, 300'000, from), 2);

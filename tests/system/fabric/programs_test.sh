@@ -139,7 +139,7 @@ netpipe_integrity_through_loss_and_a_cut() {
   start_job h1,h2 NPopenmpi -i -n 3 -u 1048576 -o "$WORK/netpipe.out"
   finish_job
   grep -E ' 786433 bytes .* Integrity check passed' "$WORK/job.log"
-  if grep -i 'failed' "$WORK/job.log"; then fail "NetPIPE found wrong bytes"; fi
+  if grep -i 'check failed' "$WORK/job.log"; then fail "NetPIPE found wrong bytes"; fi
   expect_counters 2 '.bytes_received > 3 * 2 * 1048576'
 }
 

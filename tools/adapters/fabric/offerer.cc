@@ -8,8 +8,6 @@
 namespace mprud::fabric {
 namespace {
 
-constexpr size_t kMaxRegisteredAhead = 256;
-
 Offer OfferOf(uint64_t ticket, const OpenOffer& open) {
   return {.ticket = ticket,
           .length = open.buffer.length,
@@ -29,13 +27,11 @@ void Offerer::Open(Link& link, const Header& header, const Request& request,
     open.buffer = {open.copy.data(), open.copy.size()};
   } else if (open.buffer.length > kMaxWhole) {
     open.window = regions.Share(open.buffer);
-    if (open.window.region == nullptr && open.buffer.length > regions.most_copied() &&
-        registered_ < kMaxRegisteredAhead) {
+    if (open.window.region == nullptr && regions.MayExposeAhead(open.buffer)) {
       open.window = regions.Expose(open.buffer);
     }
   }
   const Offer offer = OfferOf(++last_ticket_, open);
-  const bool is_registered = open.window.is_own;
   // Posting cannot fail, so a lack of memory leaves no offer open.
   Job& job = *links_.Compose(link, header, std::as_bytes(std::span(&offer, 1)));
   try {
@@ -44,7 +40,6 @@ void Offerer::Open(Link& link, const Header& header, const Request& request,
     domain_.transport().Release(job);
     throw;
   }
-  if (is_registered) ++registered_;
   if (is_long) ++long_offers_;
   links_.Post(job);
 }
@@ -52,7 +47,6 @@ void Offerer::Open(Link& link, const Header& header, const Request& request,
 std::optional<Completion> Offerer::Close(Link& link, uint64_t ticket) {
   const auto closed = link.out.offers.extract(ticket);
   if (closed.empty()) return std::nullopt;
-  if (closed.mapped().window.is_own) --registered_;
   if (closed.mapped().is_long) --long_offers_;
   return closed.mapped().completion;
 }
@@ -62,7 +56,6 @@ bool Offerer::OnWantKey(Link& link, uint64_t ticket) {
   if (found == link.out.offers.end() || found->second.window.region != nullptr) return false;
   OpenOffer& open = found->second;
   open.window = domain_.regions().Expose(open.buffer);
-  if (open.window.is_own) ++registered_;
   const Offer offer = OfferOf(ticket, open);
   links_.Tell(link, {.type = Header::Type::kKey}, std::as_bytes(std::span(&offer, 1)));
   return true;

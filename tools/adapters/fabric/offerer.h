@@ -38,7 +38,6 @@ class Offerer {
   Links& links_;
   uint64_t last_ticket_ = 0;
   size_t long_offers_ = 0;
-  size_t registered_ = 0;  // Offers with a region to themselves.
 };
 
 }  // namespace mprud::fabric

@@ -8,6 +8,10 @@ namespace {
 
 constexpr size_t kMostCopiedToSparePinning = size_t{128} << 10;
 
+// Any number of offers may wait, but pinned memory and the device's regions are limited.
+constexpr size_t kMostPinnedAhead = 256;
+constexpr size_t kMostExposedAhead = size_t{1} << 19;
+
 // It wraps if the part lies below.
 size_t OffsetOf(const Buffer& part, const Buffer& whole) {
   return reinterpret_cast<uintptr_t>(part.data) - reinterpret_cast<uintptr_t>(whole.data);
@@ -101,11 +105,21 @@ Window RegionTable::Share(const Buffer& buffer) {
 Window RegionTable::Expose(const Buffer& buffer) {
   Region region;
   const mprud_region_options options = {.flags = MPRUD_REMOTE_READ | MPRUD_READ_ONLY};
-  if (transport_.Register(buffer.bytes(), options, region) == MPRUD_OK) {
-    return {.region = std::move(region), .is_own = true};
+  if (transport_.Register(buffer.bytes(), options, region) != MPRUD_OK) {
+    ExplainCopying();
+    return {};
   }
-  ExplainCopying();
-  return {};
+  ++exposed_;
+  const auto withdraw = [this](mprud_region* exposed) {
+    --exposed_;
+    Deregister()(exposed);
+  };
+  return {.region = {region.release(), withdraw}};
+}
+
+bool RegionTable::MayExposeAhead(const Buffer& buffer) const {
+  return buffer.length > most_copied() &&
+         exposed_ < (transport_.pins_memory() ? kMostPinnedAhead : kMostExposedAhead);
 }
 
 size_t RegionTable::most_copied() const {

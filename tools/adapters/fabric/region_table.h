@@ -35,7 +35,6 @@ struct Buffer {
 struct Window {
   std::shared_ptr<mprud_region> region;
   uint64_t address = 0;
-  bool is_own = false;  // It was registered for this buffer alone.
 };
 
 // Zero is a key to libfabric, but asks MPRUD for a random one. All ones is no key to libfabric.
@@ -64,6 +63,9 @@ class RegionTable {
   // Registers it.
   Window Expose(const Buffer& buffer);
 
+  // Whether a message is worth exposing before its receiver asks, which saves a round trip.
+  bool MayExposeAhead(const Buffer& buffer) const;
+
   // Up to this size, copying a message costs less than registering it.
   size_t most_copied() const;
 
@@ -86,6 +88,7 @@ class RegionTable {
 
   Transport& transport_;
   int mode_;
+  size_t exposed_ = 0;
   std::unordered_map<const void*, Entry> entries_;  // By descriptor.
   std::unordered_set<uint64_t> keys_;               // Of those that peers may reach.
   Once copies_;
