@@ -2,15 +2,40 @@ load("@machine//:needs.bzl", "NEEDS")
 load("//tools/bazel:cc.bzl", "cc_test")
 
 # The library comes before libibverbs, which is all that LD_PRELOAD does.
+RIG = [
+    "rig.cc",
+    "rig.h",
+    "//tools:libmprud-verbs.so",
+]
+
 cc_test(
     name = "calls_test",
-    srcs = glob([
-        "*.cc",
-        "*.h",
-    ]) + ["//tools:libmprud-verbs.so"],
+    srcs = [
+        "entry_test.cc",
+        "failure_test.cc",
+        "flush_test.cc",
+        "identity_test.cc",
+        "refusal_test.cc",
+        "transfer_test.cc",
+    ] + RIG,
+    linkopts = ["-ldl"],
     deps = [
         "//:mprud",
         "//tools/adapters/verbs:identity",
+        "//tools/system:gtest",
+        "//tools/system:ibverbs",
+    ],
+)
+
+# Sanitizers cannot follow threads after a fork, or do without memory.
+cc_test(
+    name = "extremes_test",
+    srcs = [
+        "limit_test.cc",
+        "process_test.cc",
+    ] + RIG,
+    tags = ["no-sanitizer"],
+    deps = [
         "//tools/system:gtest",
         "//tools/system:ibverbs",
     ],

@@ -89,6 +89,14 @@ TEST_F(Failure, ASendToAQueuePairThatHasGone) {
   ExpectFailure(b_.Aim(IBV_WR_SEND), a_.Entry(0, 100), IBV_WC_RETRY_EXC_ERR);
 }
 
+TEST_F(Failure, ASendToAQueuePairThatWentBeforeItConnected) {
+  a_.Init();
+  a_.Connect(b_);
+  ASSERT_EQ(a_.Post(b_.Aim(IBV_WR_SEND), {}), 0);
+  ASSERT_EQ(ibv_destroy_qp(std::exchange(b_.pair, nullptr)), 0);
+  ExpectNext(a_, 0, IBV_WC_RETRY_EXC_ERR);
+}
+
 TEST_F(Failure, AMessageLargerThanItsReceiveFailsOnBothSides) {
   Connect();
   const std::vector<uint8_t> beyond = b_.Bytes(100, 100);

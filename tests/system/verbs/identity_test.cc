@@ -28,6 +28,16 @@ TEST(Identity, AGidAndALidLeadToThePeersFirstEntry) {
             "rdma://[fe80::2]:5/0/18");
 }
 
+TEST(Identity, AGidHoldsThreeAddressesOfAChoice) {
+  EXPECT_EQ(Reach("udp://10.0.0.1:7", "udp://192.168.0.2:8,10.0.0.2:8,0.0.0.0:8", true, false),
+            "udp://192.168.0.2:8,10.0.0.2:8,0.0.0.0:8");
+  EXPECT_EQ(Reach("udp://10.0.0.1:7,10.0.1.1:7,0.0.0.0:7",
+                  "udp://10.0.0.2:8,10.0.1.2:8,10.0.2.2:8,10.0.3.2:8,0.0.0.0:8", true, true),
+            "udp://10.0.0.2:8,10.0.1.2:8,10.0.2.2:8,0.0.0.0:8");
+  EXPECT_EQ(Reach("udp://[fd00::1]:7", "udp://[fd00::ffff:0:2]:8,[fd01::2]:8,[::]:8", true, true),
+            "udp://[fd00::ffff:0:2]:8");
+}
+
 TEST(Identity, OnlyAnIpv4GidDoesWithoutTheLid) {
   EXPECT_EQ(Reach("udp://10.0.0.1:7", "udp://10.0.0.2:8", true, false), "udp://10.0.0.2:8");
   EXPECT_EQ(Reach("udp://[fd00::1]:7", "udp://[fd00::2]:8", true, false), "nowhere");

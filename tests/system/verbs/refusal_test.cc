@@ -88,6 +88,9 @@ TEST_F(Refusal, MistakesAreNamed) {
   });
   ExpectLine(EFAULT, "not all mapped",
              [&] { return ErrorOf(ibv_reg_mr(a_.domain, nullptr, 9, 0)); });
+  ExpectLine(EFAULT, "cannot be written", [&] {
+    return ErrorOf(ibv_reg_mr(a_.domain, const_cast<char*>("a constant"), 9, kAllAccess));
+  });
   Connect();
   ExpectLine(EINVAL, "raise max_recv_sge", [&] { return a_.Receive(0, std::vector<ibv_sge>(5)); });
   ExpectLine(EINVAL, "raise max_inline_data", [&] {

@@ -9,6 +9,19 @@
 
 namespace mprud::preload {
 
+ibv_context* OpenDevice() {
+  setenv("MPRUD_DEVICE", "udp", 1);
+  const char* paths = std::getenv("RIG_ADDRESSES");
+  setenv("MPRUD_ADDRESS", paths != nullptr ? paths : "127.0.0.1", 1);
+  ibv_device** devices = ibv_get_device_list(nullptr);
+  if (devices == nullptr) throw std::runtime_error("there is no list of devices");
+  EXPECT_STREQ(ibv_get_device_name(devices[0]), "mprud0");
+  ibv_context* context = ibv_open_device(devices[0]);
+  ibv_free_device_list(devices);
+  if (context == nullptr) throw std::runtime_error("the device does not open");
+  return context;
+}
+
 Side::Side(ibv_context* context)
     : memory(kBytes),
       domain(ibv_alloc_pd(context)),
@@ -44,11 +57,13 @@ void Side::Init(int access) const {
             0);
 }
 
-void Side::Connect(const Side& peer) const {
+ibv_ah_attr Side::Route() const {
   ibv_ah_attr route{.is_global = 1, .port_num = 1};
-  ASSERT_EQ(ibv_query_gid(peer.pair->context, 1, 0, &route.grh.dgid), 0);
-  Connect(route, peer.pair->qp_num);
+  EXPECT_EQ(ibv_query_gid(domain->context, 1, 0, &route.grh.dgid), 0);
+  return route;
 }
+
+void Side::Connect(const Side& peer) const { Connect(peer.Route(), peer.pair->qp_num); }
 
 void Side::Connect(const ibv_ah_attr& route, uint32_t number) const {
   ibv_qp_attr wanted{
@@ -121,17 +136,29 @@ bool Side::IsEmpty() const {
   return ibv_poll_cq(queue, 1, &completion) == 0;
 }
 
-void Rig::SetUpTestSuite() {
-  setenv("MPRUD_DEVICE", "udp", 1);
-  const char* paths = std::getenv("RIG_ADDRESSES");
-  setenv("MPRUD_ADDRESS", paths != nullptr ? paths : "127.0.0.1", 1);
-  ibv_device** devices = ibv_get_device_list(nullptr);
-  ASSERT_NE(devices, nullptr);
-  ASSERT_STREQ(ibv_get_device_name(devices[0]), "mprud0");
-  context = ibv_open_device(devices[0]);
-  ibv_free_device_list(devices);
-  ASSERT_NE(context, nullptr);
+Crowd::Crowd(Side& side, int count) : side_(side), pairs_(count) {
+  ibv_qp_init_attr shape = side.Shape();
+  for (ibv_qp*& pair : pairs_) {
+    pair = ibv_create_qp(side.domain, &shape);
+    if (pair == nullptr) throw std::runtime_error("a queue pair was refused");
+  }
+  Each([&](int) { side.Init(); });
 }
+
+Crowd::~Crowd() {
+  for (ibv_qp* pair : pairs_) EXPECT_EQ(ibv_destroy_qp(pair), 0);
+}
+
+void Crowd::Each(const std::function<void(int index)>& act) const {
+  ibv_qp* const own = side_.pair;
+  for (int index = 0; index < std::ssize(pairs_); ++index) {
+    side_.pair = pairs_[index];
+    act(index);
+  }
+  side_.pair = own;
+}
+
+void Rig::SetUpTestSuite() { context = OpenDevice(); }
 
 void Rig::TearDownTestSuite() { EXPECT_EQ(ibv_close_device(context), 0); }
 

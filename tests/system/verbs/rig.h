@@ -7,12 +7,16 @@
 #include <infiniband/verbs.h>
 
 #include <cstdint>
+#include <functional>
 #include <vector>
 
 namespace mprud::preload {
 
 inline constexpr int kAllAccess = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE |
                                   IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC;
+
+// Throws if it cannot.
+ibv_context* OpenDevice();
 
 // A queue pair with a domain, a region of random bytes, a completion queue and a channel.
 class Side {
@@ -28,6 +32,7 @@ class Side {
 
   ibv_qp_init_attr Shape() const;
   void Init(int access = kAllAccess) const;
+  ibv_ah_attr Route() const;             // To this side.
   void Connect(const Side& peer) const;  // From INIT to RTS.
   void Connect(const ibv_ah_attr& route, uint32_t number) const;
   int MoveTo(ibv_qp_state state) const;
@@ -52,6 +57,25 @@ class Side {
   ibv_comp_channel* channel;
   ibv_cq* queue;
   ibv_qp* pair = nullptr;
+};
+
+// More queue pairs of a side, in INIT.
+class Crowd {
+ public:
+  Crowd(Side& side, int count);
+  ~Crowd();
+
+  Crowd(const Crowd&) = delete;
+  Crowd& operator=(const Crowd&) = delete;
+
+  ibv_qp* operator[](int index) const { return pairs_[index]; }
+
+  // Each in turn stands in for the side's own.
+  void Each(const std::function<void(int index)>& act) const;
+
+ private:
+  Side& side_;
+  std::vector<ibv_qp*> pairs_;
 };
 
 class Rig : public testing::Test {

@@ -68,6 +68,40 @@ asks_for_a_gid_between_hosts() {
   said 'gave no GID'
 }
 
+# perftest asks for relaxed ordering, which is no promise not to look.
+copies_writes_in() {
+  run_both ib_write_bw -F -n 20 -s 1000000
+  expect server '.chunks_in_place == 0 and .chunks_copied > 0'
+}
+
+# marks DSCP ARGUMENT...: every large datagram has it, in both directions.
+marks() {
+  on b nft "table ip marks {
+    chain in { type filter hook input priority 0; udp length > 1000 ip dscp != $1 counter; }
+    chain out { type filter hook output priority 0; udp length > 1000 ip dscp != $1 counter; }; }"
+  run_both ib_write_bw -F -b -n 20 "${@:2}"
+  crossed client server $((20 * 65536))
+  [[ $(on b nft list table ip marks | grep -c 'counter packets 0 ') == 2 ]] ||
+    fail "some datagrams had another DSCP"
+  on b nft delete table ip marks
+}
+
+# Each host has docker0 and no default route. Its first address is on a network of its own.
+finds_an_address() {
+  local host n=0
+  make_hosts a b
+  for host in a b; do
+    cable 1500 "$host" docker0 172.17.0.1/16 "$host" veth0 172.17.0.2/16
+    cable 1500 "$host" eth0 "10.$((++n)).0.1/24" "$host" veth1 "172.18.0.$n/16"
+  done
+  cable 1500 a eth1 10.9.0.1/24 b eth1 10.9.0.2/24
+  await_links a
+  await_links b
+  SERVER=10.9.0.2
+  run_both env -u MPRUD_ADDRESS ibv_rc_pingpong -c -g 0 -n 5 -s 20000
+  crossed client server $((5 * 20000))
+}
+
 # On new links, whose counters start at zero.
 loss_and_a_cut() {
   four_paths 4200
@@ -97,9 +131,13 @@ run_case pingpong --events
 run_case perftest client server 65536 ib_send_bw
 run_case perftest client server 65536 ib_write_bw
 run_case perftest client server $((100 * 64)) ib_write_bw -b -q 100 -l 4 -s 64 -N
+run_case perftest client server $((1000 * 64)) ib_write_bw -q 1000 -t 4 -s 64 -N
 run_case perftest server client 65536 ib_read_bw
 run_case perftest server client 2 ib_write_lat
 run_case perftest server client 8 ib_atomic_bw
+run_case copies_writes_in
+run_case marks 26 --tclass 106
+run_case marks 40 --sl 5
 run_case udapl
 run_case udapl -W -D -b 4096
 run_case refuses RC ibv_ud_pingpong
@@ -107,6 +145,7 @@ run_case refuses shared ibv_srq_pingpong
 run_case refuses librdmacm ib_send_bw -R
 run_case names_a_wrong_device
 run_case asks_for_a_gid_between_hosts
+run_case finds_an_address
 run_case loss_and_a_cut
 run_case every_byte_through_loss_and_a_cut
 finish

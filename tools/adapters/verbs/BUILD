@@ -26,6 +26,7 @@ cc_library(
         ":identity",
         "//:mprud",
         "//backends/host:signals",
+        "//core/base",
         "//tools/adapters/common:counters",
         "//tools/adapters/common:uncancellable",
         "//tools/system:fmt",

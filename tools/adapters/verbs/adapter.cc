@@ -1,6 +1,5 @@
 #include "tools/adapters/verbs/adapter.h"
 
-#include <fmt/core.h>
 #include <poll.h>
 #include <sched.h>
 
@@ -8,10 +7,10 @@
 #include <array>
 #include <cerrno>
 #include <chrono>
+#include <exception>
 #include <optional>
 #include <random>
 #include <utility>
-#include <vector>
 
 #include "backends/host/signals.h"
 #include "tools/adapters/common/counters.h"
@@ -27,8 +26,11 @@ constexpr int kNapMs = 1;
 // A program that spins would otherwise keep the engine's thread from a core that they share.
 constexpr uint32_t kEmptyPollsPerYield = 16;
 
+// A queue pair has a connection, or two if it is its own peer, and questions both ways that linger.
+constexpr uint32_t kConnections = 16 * kMaxQueuePairs;
+
 std::nullptr_t CannotOpen(std::string_view reason) {
-  Fail(ENODEV, fmt::format("cannot open the device: {}", reason));
+  Fail(ENODEV, "cannot open the device: {}", reason);
   return nullptr;
 }
 
@@ -40,12 +42,25 @@ int MillisecondsUntil(Clock::time_point time) {
 
 }  // namespace
 
-std::unique_ptr<Adapter> Adapter::Open() {
-  const mprud_endpoint_options options{.struct_size = sizeof options,
-                                       .flags = MPRUD_ENGINE_THREAD,
-                                       .max_operations = Hub::kOperations};
+template <typename Done>
+void Adapter::Await(Lock& lock, const Done& done, Clock::time_point limit) {
+  if (done()) return;
+  ++sleepers_;
+  if (napping_) hub_.alarm.Ring();
+  pumped_.wait_until(lock, limit, done);
+  --sleepers_;
+}
+
+std::unique_ptr<Adapter> Adapter::Open(uint16_t port, uint32_t generation) {
+  mprud_endpoint_options options{.struct_size = sizeof options,
+                                 .flags = MPRUD_ENGINE_THREAD,
+                                 .port = port,
+                                 .max_connections = kConnections,
+                                 .max_operations = Hub::kOperations};
   mprud_endpoint* opened = nullptr;
-  if (mprud_endpoint_open(&options, &opened) != MPRUD_OK) return CannotOpen(mprud_last_error());
+  while (mprud_endpoint_open(&options, &opened) != MPRUD_OK) {
+    if (std::exchange(options.port, 0) == 0) return CannotOpen(mprud_last_error());
+  }
   Endpoint endpoint(opened, mprud_endpoint_close);
   mprud_queue* queue = nullptr;
   int descriptor = -1;
@@ -55,18 +70,20 @@ std::unique_ptr<Adapter> Adapter::Open() {
   }
   const char* address = mprud_endpoint_address(opened);
   const std::optional<Identity> identity = Identity::Of(address);
-  if (!identity) return CannotOpen(fmt::format("no GID and LID can stand for {}", address));
+  if (!identity) return CannotOpen(Line("no GID and LID can stand for {}", address).text());
 
-  std::unique_ptr<Adapter> adapter(new Adapter(std::move(endpoint), queue, *identity));
-  if (adapter->hub_.alarm.descriptor() < 0) return CannotOpen("no descriptor; raise `ulimit -n`");
+  std::unique_ptr<Adapter> adapter(new Adapter(std::move(endpoint), queue, *identity, generation));
+  if (adapter->hub_.alarm.descriptor() < 0) return nullptr;
   const host::SignalBlock block;
   adapter->thread_ = std::thread(&Adapter::Serve, adapter.get(), descriptor);
   return adapter;
 }
 
 // Numbers start at random, or a peer on another host that gave no GID might pass for a local one.
-Adapter::Adapter(Endpoint endpoint, mprud_queue* queue, const Identity& identity)
-    : endpoint_(std::move(endpoint)),
+Adapter::Adapter(Endpoint endpoint, mprud_queue* queue, const Identity& identity,
+                 uint32_t generation)
+    : generation_(generation),
+      endpoint_(std::move(endpoint)),
       hub_(endpoint_.get(), queue, identity),
       next_index_(static_cast<uint16_t>(std::random_device()())) {}
 
@@ -103,7 +120,7 @@ void Adapter::Close(const ibv_context* context) {
         queue_pairs_, [&](auto& entry) { return !is_own(entry) || entry.second->quiet(); });
   });
   std::erase_if(queue_pairs_, is_own);
-  hub_.memory.DeregisterAll(context);
+  hub_.memory.FreeAll(context);
 }
 
 void Adapter::Finish(Lock& lock, Clock::time_point limit) {
@@ -111,7 +128,11 @@ void Adapter::Finish(Lock& lock, Clock::time_point limit) {
   const auto is_quiet = [](auto& entry) { return entry.second->quiet(); };
   Await(
       lock, [&] { return std::ranges::all_of(queue_pairs_, is_quiet); }, limit);
-  if (!std::exchange(has_counted_, true)) adapters::AppendCounters(hub_.endpoint, "verbs");
+  try {
+    if (!std::exchange(has_counted_, true)) adapters::AppendCounters(hub_.endpoint, "verbs");
+  } catch (const std::exception&) {
+    FailWithException("cannot append to MPRUD_COUNTERS");
+  }
 }
 
 ibv_pd* Adapter::NewDomain(ibv_context* context) {
@@ -122,7 +143,7 @@ ibv_pd* Adapter::NewDomain(ibv_context* context) {
 int Adapter::Destroy(Domain* domain) {
   const Lock lock(mutex_);
   if (domain->users > 0) return errno = EBUSY;
-  delete domain;
+  hub_.memory.Free(*domain);
   return 0;
 }
 
@@ -136,26 +157,27 @@ ibv_mr* Adapter::Register(Domain& domain, void* data, size_t length, uint64_t io
 // their connections end. A send is waited for first: the program may know that it has arrived.
 int Adapter::Destroy(Region* region) {
   Lock lock(mutex_);
-  const mprud_region* registered = region->registered;
-  const auto none = [&](auto has) {
-    return std::ranges::none_of(queue_pairs_, [&](auto& entry) { return has(*entry.second); });
-  };
+  region->leaving = true;
   Await(
-      lock, [&] { return none([&](QueuePair& q) { return q.SendsFrom(registered); }); },
-      Clock::now() + Link::kGrace);
-  std::vector<uint32_t> users;
-  for (auto& [number, queue_pair] : queue_pairs_) {
-    if (!queue_pair->SendsFrom(registered) && !queue_pair->ReceivesInto(registered)) continue;
-    queue_pair->link().Close(
-        "a region was deregistered while work requests used it, which ended their connection; "
-        "let them complete first");
-    queue_pair->Advance();
-    users.push_back(number);
+      lock, [&] { return region->senders.empty(); }, Clock::now() + Link::kGrace);
+  Evict(region->senders);
+  Evict(region->receivers);
+  Await(lock, [&] { return region->senders.empty() && region->receivers.empty(); });
+  hub_.memory.Deregister(*region);
+  return 0;
+}
+
+// A queue pair may leave the users meanwhile.
+void Adapter::Evict(const Region::Users& users) {
+  for (auto user = users.begin(); user != users.end();) {
+    const uint32_t number = user->first;
+    QueuePair& queue_pair = *Find(number);
+    queue_pair.link().Close(
+        Line("a region was deregistered while work requests used it, which ended their "
+             "connection; let them complete first"));
+    queue_pair.Advance();
+    user = users.upper_bound(number);
   }
-  for (const uint32_t number : users) {
-    Await(lock, [&] { return Find(number) == nullptr || Find(number)->quiet(); });
-  }
-  return hub_.memory.Deregister(*region);
 }
 
 int Adapter::Destroy(Channel* channel) {
@@ -219,13 +241,14 @@ ibv_qp* Adapter::NewQueuePair(ibv_pd* domain, const ibv_qp_init_attr& shape) {
   if (CheckShape(domain->context, shape) != 0) return nullptr;
   const Lock lock(mutex_);
   if (queue_pairs_.size() == kMaxQueuePairs) {
-    Fail(ENOMEM, fmt::format("ibv_create_qp: a process may have {}; destroy some", kMaxQueuePairs));
+    Fail(ENOMEM, "ibv_create_qp: a process may have {}; destroy some", kMaxQueuePairs);
     return nullptr;
   }
   // Numbers 0 and 1 are special in InfiniBand.
   while (next_index_ < 2 || Find(identity().NameOf(next_index_).number) != nullptr) ++next_index_;
   const Name name = identity().NameOf(next_index_++);
-  return (queue_pairs_[name.number] = std::make_unique<QueuePair>(hub_, domain, shape, name)).get();
+  auto made = std::make_unique<QueuePair>(hub_, domain, shape, name);
+  return queue_pairs_.emplace(name.number, std::move(made)).first->second.get();
 }
 
 int Adapter::Destroy(QueuePair* queue_pair) {
@@ -257,55 +280,70 @@ QueuePair* Adapter::Find(uint32_t number) {
 
 // It goes on until none is left, since only then does the queue's descriptor tell of the next.
 void Adapter::Pump() {
+  if (has_stopped_) return;
   std::array<mprud_event, 32> events;
   bool any = false;
-  for (int count = 0; (count = mprud_poll(hub_.queue, events.data(), events.size(), 0)) > 0;) {
+  int count = 0;
+  while ((count = mprud_poll(hub_.queue, events.data(), events.size(), 0)) > 0) {
     for (const mprud_event& event : std::span(events).first(count)) Dispatch(event);
     any = true;
-    if (!std::exchange(hub_.starved, false)) continue;
-    for (auto& [number, queue_pair] : queue_pairs_) queue_pair->Advance();
   }
-  if (any) pumped_.notify_all();
+  if (count < 0) OnStopped();
+  if (any || count < 0) pumped_.notify_all();
 }
 
 void Adapter::Dispatch(const mprud_event& event) {
+  if (event.kind < MPRUD_CONNECT_REQUEST) return Find(Request::Of(event).number())->OnEvent(event);
   if (event.kind != MPRUD_CONNECT_REQUEST) {
-    if (QueuePair* queue_pair = Find(WorkQueue::NumberOf(event))) queue_pair->OnEvent(event);
+    if (QueuePair* queue_pair = Find(static_cast<uint32_t>(event.context))) {
+      queue_pair->OnEvent(event);
+    }
     return;
   }
   const std::optional<Call> call = Call::Of(event);
   QueuePair* queue_pair = call ? Find(call->to) : nullptr;
-  if (queue_pair == nullptr || !queue_pair->link().OnCall(event.connection, *call)) {
-    Decline(hub_, event.connection, call);
+  if (queue_pair == nullptr) {
+    return Decline(hub_.endpoint, event.connection, call, Standing::kGone, 0);
   }
-  if (queue_pair != nullptr) queue_pair->Advance();
+  queue_pair->link().OnCall(event.connection, *call);
+  queue_pair->Advance();
+}
+
+void Adapter::OnStopped() {
+  has_stopped_ = true;
+  const Line cause("{}", mprud_last_error());
+  Say(cause);
+  for (auto& [number, queue_pair] : queue_pairs_) {
+    queue_pair->link().Lose(cause);
+    queue_pair->Advance();
+  }
 }
 
 void Adapter::Serve(int descriptor) {
   Lock lock(mutex_);
   while (!stopping_) {
+    // Events first, since this process may have been stopped while they came in time.
+    Pump();
     if (const Clock::time_point now = Clock::now(); now >= hub_.next_tick) {
       hub_.next_tick = kNever;
-      for (auto& [number, queue_pair] : queue_pairs_) queue_pair->Tick(now);
+      for (auto& [number, queue_pair] : queue_pairs_) {
+        queue_pair->link().Tick(now);
+        queue_pair->Advance();
+      }
+      pumped_.notify_all();
     }
-    Pump();
     hub_.alarm.Clear();
     napping_ = std::exchange(polled_, false) && sleepers_ == 0;
     std::array<pollfd, 2> awaited{
-        {{hub_.alarm.descriptor(), POLLIN}, {napping_ ? -1 : descriptor, POLLIN}}};
+        {{hub_.alarm.descriptor(), POLLIN}, {napping_ || has_stopped_ ? -1 : descriptor, POLLIN}}};
     const int timeout_ms = napping_ ? kNapMs : MillisecondsUntil(hub_.next_tick);
     lock.unlock();
-    poll(awaited.data(), awaited.size(), timeout_ms);
+    if (poll(awaited.data(), awaited.size(), timeout_ms) < 0 && errno != EINTR) {
+      FailWithErrno("cannot wait for events");
+      std::this_thread::sleep_for(std::chrono::milliseconds(kNapMs));
+    }
     lock.lock();
   }
-}
-
-void Adapter::Await(Lock& lock, const std::function<bool()>& done, Clock::time_point limit) {
-  if (done()) return;
-  ++sleepers_;
-  if (napping_) hub_.alarm.Ring();
-  pumped_.wait_until(lock, limit, done);
-  --sleepers_;
 }
 
 }  // namespace mprud::preload

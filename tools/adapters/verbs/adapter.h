@@ -8,9 +8,9 @@
 
 #include <infiniband/verbs.h>
 
+#include <atomic>
 #include <condition_variable>
 #include <cstdint>
-#include <functional>
 #include <memory>
 #include <mutex>
 #include <span>
@@ -26,10 +26,15 @@
 namespace mprud::preload {
 
 // What returns a pointer returns null with errno, and what returns an int returns an errno.
+// Only what makes an object, and Modify(), may throw. All else works without memory, or fails.
 class Adapter {
  public:
-  static std::unique_ptr<Adapter> Open();
+  // It takes the UDP port if that is free, and with zero any.
+  static std::unique_ptr<Adapter> Open(uint16_t port, uint32_t generation);
   ~Adapter();
+
+  // In place of the destructor, in a forked child.
+  void CloseInChild() { hub_.alarm.Close(); }
 
   // For a process that exits with the device open: peers learn that their last messages arrived.
   void Leave();
@@ -38,6 +43,10 @@ class Adapter {
   void Close(const ibv_context* context);
 
   const Identity& identity() const { return hub_.identity; }
+  uint32_t generation() const { return generation_; }
+
+  // The endpoint has run out of memory, and every queue pair has failed.
+  bool has_stopped() const { return has_stopped_; }
 
   ibv_pd* NewDomain(ibv_context* context);
   int Destroy(Domain* domain);
@@ -70,14 +79,20 @@ class Adapter {
   };
   using Endpoint = std::unique_ptr<mprud_endpoint, decltype(&mprud_endpoint_close)>;
 
-  Adapter(Endpoint endpoint, mprud_queue* queue, const Identity& identity);
+  Adapter(Endpoint endpoint, mprud_queue* queue, const Identity& identity, uint32_t generation);
 
   QueuePair* Find(uint32_t number);
   void Pump();
   void Dispatch(const mprud_event& event);
+  void OnStopped();
+  void Evict(const Region::Users& users);
   void Serve(int descriptor);
-  void Await(Lock& lock, const std::function<bool()>& done, Clock::time_point limit = kNever);
+  template <typename Done>
+  void Await(Lock& lock, const Done& done, Clock::time_point limit = kNever);
   void Finish(Lock& lock, Clock::time_point limit = kNever);
+
+  const uint32_t generation_;
+  std::atomic<bool> has_stopped_ = false;
 
   std::mutex mutex_;
   Endpoint endpoint_;

@@ -1,7 +1,5 @@
 #include "tools/adapters/verbs/attributes.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <array>
 #include <cerrno>
@@ -44,15 +42,16 @@ int CheckStep(ibv_qp_state from, ibv_qp_state to, int mask) {
   if (to == IBV_QPS_RESET || to == IBV_QPS_ERR) return 0;
   const auto* step =
       std::ranges::find_if(kSteps, [&](const Step& s) { return s.from == from && s.to == to; });
-  const std::string call = fmt::format("ibv_modify_qp from {} to {}", NameOf(from), NameOf(to));
+  const Line call("ibv_modify_qp from {} to {}", NameOf(from), NameOf(to));
   if (step == kSteps.end()) {
-    return Fail(EINVAL, call + " is no step of RC; go through RESET, INIT, RTR and RTS in turn");
+    return Fail(EINVAL, "{} is no step of RC; go through RESET, INIT, RTR and RTS in turn",
+                call.text());
   }
   if (const int missing = step->required & ~mask) {
-    return Fail(EINVAL, fmt::format("{} lacks the attributes {:#x}; add them", call, missing));
+    return Fail(EINVAL, "{} lacks the attributes {:#x}; add them", call.text(), missing);
   }
   if (const int extra = mask & ~(step->required | step->optional | IBV_QP_STATE)) {
-    return Fail(EINVAL, fmt::format("{} cannot set the attributes {:#x}; drop them", call, extra));
+    return Fail(EINVAL, "{} cannot set the attributes {:#x}; drop them", call.text(), extra);
   }
   return 0;
 }
@@ -74,8 +73,7 @@ int CheckShape(const ibv_context* context, const ibv_qp_init_attr& shape) {
         std::tuple("max_recv_sge", cap.max_recv_sge, kMaxEntries),
         std::tuple("max_inline_data", cap.max_inline_data, kMaxInline)}) {
     if (value <= limit) continue;
-    return Fail(EINVAL,
-                fmt::format("ibv_create_qp: {} is {}; give at most {}", name, value, limit));
+    return Fail(EINVAL, "ibv_create_qp: {} is {}; give at most {}", name, value, limit);
   }
   return 0;
 }
@@ -88,15 +86,11 @@ int CheckChange(const ibv_qp_attr& current, const ibv_qp_attr& wanted, int mask)
   if (mask & IBV_QP_CAP) return Refuse("resizing a queue pair");
   if (mask & IBV_QP_RATE_LIMIT) return Refuse("rate limits");
   if (const int error = CheckStep(from, to, mask)) return error;
-  if (to == IBV_QPS_RTS && (mask & IBV_QP_ACCESS_FLAGS) &&
-      wanted.qp_access_flags != current.qp_access_flags) {
-    return Refuse("changing qp_access_flags after RTR");
-  }
   if ((mask & IBV_QP_PORT) && wanted.port_num != kPort) {
-    return Fail(EINVAL, fmt::format("ibv_modify_qp: port_num is {}; use 1", wanted.port_num));
+    return Fail(EINVAL, "ibv_modify_qp: port_num is {}; use 1", wanted.port_num);
   }
   if ((mask & IBV_QP_PKEY_INDEX) && wanted.pkey_index != 0) {
-    return Fail(EINVAL, fmt::format("ibv_modify_qp: pkey_index is {}; use 0", wanted.pkey_index));
+    return Fail(EINVAL, "ibv_modify_qp: pkey_index is {}; use 0", wanted.pkey_index);
   }
   return 0;
 }

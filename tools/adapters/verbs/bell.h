@@ -13,17 +13,20 @@ namespace mprud::preload {
 class Bell {
  public:
   Bell();
-  ~Bell();
+  ~Bell() { Close(); }
 
   Bell(const Bell&) = delete;
   Bell& operator=(const Bell&) = delete;
 
-  // Negative, with errno, if it could not be made.
+  // Negative, with errno and said, if it could not be made.
   int descriptor() const { return ends_[0]; }
 
   // The caller keeps these two from running at once.
   void Ring();
   void Clear();
+
+  // It does nothing to the copies that another process holds.
+  void Close();
 
   // False, with errno, if it would block or was interrupted.
   bool Await() const;

@@ -3,21 +3,32 @@
 #include <utility>
 
 namespace mprud::preload {
+namespace {
+
+void SendHome(Request& request) {
+  --request.home().unpolled;
+  request.home().spare.Push(&request);
+}
+
+}  // namespace
 
 void Channel::Announce(CompletionQueue* queue) {
-  announced_.push_back(queue);
+  if (queue->events_waiting++ == 0) announced_.Push(queue);
   bell_.Ring();
 }
 
 void Channel::Forget(CompletionQueue* queue) {
-  std::erase(announced_, queue);
+  if (std::exchange(queue->events_waiting, 0) == 0) return;
+  CompletionQueue* previous = nullptr;
+  for (CompletionQueue* one = announced_.front(); one != queue; one = one->next) previous = one;
+  announced_.RemoveAfter(previous);
   if (announced_.empty()) bell_.Clear();
 }
 
 CompletionQueue* Channel::Take() {
   if (announced_.empty()) return nullptr;
-  CompletionQueue* queue = announced_.front();
-  announced_.pop_front();
+  CompletionQueue* queue = announced_.Pop();
+  if (--queue->events_waiting > 0) announced_.Push(queue);
   if (announced_.empty()) bell_.Clear();
   ++queue->events_taken;
   return queue;
@@ -37,24 +48,30 @@ CompletionQueue::~CompletionQueue() {
   pthread_mutex_destroy(&mutex);
 }
 
-void CompletionQueue::Push(const ibv_wc& completion, uint32_t& unpolled) {
-  entries_.push_back({completion, &unpolled});
-  ++unpolled;
+void CompletionQueue::Push(Request& request) {
+  entries_.Push(&request);
+  ++request.home().unpolled;
   if (!std::exchange(armed_, false)) return;
   --all_armed_;
   static_cast<Channel*>(channel)->Announce(this);
 }
 
-void CompletionQueue::Purge(uint32_t& unpolled) {
-  if (std::exchange(unpolled, 0) == 0) return;
-  std::erase_if(entries_, [&](const Entry& entry) { return entry.unpolled == &unpolled; });
+void CompletionQueue::Purge(Request::Home& home) {
+  for (Request* previous = nullptr; home.unpolled > 0;) {
+    Request* entry = previous != nullptr ? previous->next : entries_.front();
+    if (&entry->home() == &home) {
+      SendHome(*entries_.RemoveAfter(previous));
+    } else {
+      previous = entry;
+    }
+  }
 }
 
 int CompletionQueue::Poll(std::span<ibv_wc> out) {
   size_t count = 0;
-  for (; count < out.size() && !entries_.empty(); entries_.pop_front()) {
-    out[count++] = entries_.front().completion;
-    --*entries_.front().unpolled;
+  while (count < out.size() && !entries_.empty()) {
+    out[count++] = entries_.front()->completion();
+    SendHome(*entries_.Pop());
   }
   return static_cast<int>(count);
 }

@@ -1,7 +1,7 @@
 // Completion queues, and the channels that announce their entries.
 //
 // A work request keeps its place in its queue pair until its completion is polled. That bounds a
-// completion queue, which therefore never overruns.
+// completion queue, which therefore never overruns, and needs no memory of its own.
 
 #ifndef MPRUD_TOOLS_ADAPTERS_VERBS_COMPLETION_QUEUE_H_
 #define MPRUD_TOOLS_ADAPTERS_VERBS_COMPLETION_QUEUE_H_
@@ -9,10 +9,11 @@
 #include <infiniband/verbs.h>
 
 #include <cstdint>
-#include <deque>
 #include <span>
 
+#include "core/base/fifo.h"
 #include "tools/adapters/verbs/bell.h"
+#include "tools/adapters/verbs/request.h"
 
 namespace mprud::preload {
 
@@ -28,11 +29,11 @@ class Channel : public ibv_comp_channel {
   // Null if nothing is announced.
   CompletionQueue* Take();
 
-  const Bell& bell() const { return bell_; }
+  Bell& bell() { return bell_; }
 
  private:
   Bell bell_;
-  std::deque<CompletionQueue*> announced_;
+  Fifo<CompletionQueue> announced_;
 };
 
 class CompletionQueue : public ibv_cq {
@@ -44,9 +45,9 @@ class CompletionQueue : public ibv_cq {
   CompletionQueue(const CompletionQueue&) = delete;
   CompletionQueue& operator=(const CompletionQueue&) = delete;
 
-  // `unpolled` counts the entry for as long as it is here.
-  void Push(const ibv_wc& completion, uint32_t& unpolled);
-  void Purge(uint32_t& unpolled);
+  // A request goes home once it is polled or purged.
+  void Push(Request& request);
+  void Purge(Request::Home& home);
   int Poll(std::span<ibv_wc> out);
 
   // The next entry is announced.
@@ -55,13 +56,12 @@ class CompletionQueue : public ibv_cq {
   uint32_t users = 0;         // Work queues.
   uint32_t events_taken = 0;  // From the channel. The program acknowledges each.
 
- private:
-  struct Entry {
-    ibv_wc completion;
-    uint32_t* unpolled;
-  };
+  // The channel's.
+  uint32_t events_waiting = 0;
+  CompletionQueue* next = nullptr;
 
-  std::deque<Entry> entries_;
+ private:
+  Fifo<Request> entries_;
   uint32_t& all_armed_;
   bool armed_ = false;
 };

@@ -1,7 +1,6 @@
 #include "tools/adapters/verbs/device.h"
 
 #include <endian.h>
-#include <fmt/core.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -10,23 +9,19 @@
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
-#include <limits>
+#include <exception>
 #include <memory>
-#include <mutex>
 
 #include "tools/adapters/verbs/bell.h"
+#include "tools/adapters/verbs/forward.h"
+#include "tools/adapters/verbs/guard.h"
 #include "tools/adapters/verbs/limits.h"
+#include "tools/adapters/verbs/process.h"
 #include "tools/adapters/verbs/refusals.h"
 #include "tools/adapters/verbs/say.h"
 
 namespace mprud::preload {
 namespace {
-
-// Vendors' libraries look behind a device to see whether it is theirs, and must find zeros.
-struct PaddedDevice {
-  ibv_device device;
-  std::array<std::byte, 256> zeros;
-};
 
 constinit PaddedDevice the_device{{.node_type = IBV_NODE_CA,
                                    .transport_type = IBV_TRANSPORT_IB,
@@ -40,40 +35,14 @@ struct Context : verbs_context {
 
 Context& ContextOf(ibv_context* context) { return *static_cast<Context*>(verbs_get_ctx(context)); }
 
-// Never destroyed, since programs close devices in destructors of their own.
-struct Process {
-  std::mutex mutex;
-  std::weak_ptr<Adapter> adapter;
-  pid_t owner = 0;  // A forked child has none of the adapter's threads.
-};
-
-Process& ThisProcess() {
-  static auto& process = *new Process;
-  return process;
-}
-
-std::shared_ptr<Adapter> ShareAdapter() {
-  Process& process = ThisProcess();
-  const std::lock_guard lock(process.mutex);
-  std::shared_ptr<Adapter> adapter = process.owner == getpid() ? process.adapter.lock() : nullptr;
-  if (adapter == nullptr) process.adapter = adapter = Adapter::Open();
-  process.owner = getpid();
-  return adapter;
-}
-
-[[gnu::destructor]] void LeaveAtExit() {
-  Process& process = ThisProcess();
-  const std::unique_lock lock(process.mutex, std::try_to_lock);
-  if (!lock || process.owner != getpid()) return;
-  if (const std::shared_ptr<Adapter> adapter = process.adapter.lock()) adapter->Leave();
-}
-
 int PollQueue(ibv_cq* queue, int count, ibv_wc* out) {
+  if (CheckOwner("ibv_poll_cq", queue->context) != 0) return -1;
   return AdapterOf(queue->context)
       .Poll(*static_cast<CompletionQueue*>(queue), {out, static_cast<size_t>(std::max(count, 0))});
 }
 
 int ArmQueue(ibv_cq* queue, int solicited_only) {
+  if (const int error = CheckOwner("ibv_req_notify_cq", queue->context)) return error;
   if (solicited_only != 0) {
     Say("ibv_req_notify_cq: the solicited bit is not carried, so every completion makes an event");
   }
@@ -83,11 +52,15 @@ int ArmQueue(ibv_cq* queue, int solicited_only) {
 
 template <typename WorkRequest>
 int Post(ibv_qp* queue_pair, WorkRequest* first, WorkRequest** bad) {
+  if (const int error = CheckOwner("posting a work request", queue_pair->context)) {
+    if (bad != nullptr) *bad = first;
+    return error;
+  }
   return AdapterOf(queue_pair->context).Post(*static_cast<QueuePair*>(queue_pair), first, bad);
 }
 
 int CheckPort(uint32_t port) {
-  return port == kPort ? 0 : Fail(EINVAL, fmt::format("mprud0 has no port {}; use 1", port));
+  return port == kPort ? 0 : Fail(EINVAL, "mprud0 has no port {}; use 1", port);
 }
 
 }  // namespace
@@ -102,13 +75,15 @@ __be64 DeviceGuid() {
 }
 
 ibv_context* OpenContext() {
-  auto made = std::make_unique<Context>();
-  if (made->async_events.descriptor() < 0) return nullptr;
-  made->adapter = ShareAdapter();
-  if (made->adapter == nullptr) {
-    errno = ENODEV;
-    return nullptr;
+  std::unique_ptr<Context> made;
+  try {
+    made = std::make_unique<Context>();
+    if (made->async_events.descriptor() >= 0) made->adapter = ShareAdapter();
+  } catch (const std::exception&) {
+    FailWithException("ibv_open_device");
   }
+  if (made == nullptr || made->adapter == nullptr) return nullptr;
+  made->priv = RefusingOperations();
   made->sz = sizeof(verbs_context);
   made->context = {.device = TheDevice(),
                    .ops = {.poll_cq = PollQueue,
@@ -126,7 +101,7 @@ ibv_context* OpenContext() {
 }
 
 void CloseContext(ibv_context* context) {
-  AdapterOf(context).Close(context);
+  if (!IsInherited(AdapterOf(context))) AdapterOf(context).Close(context);
   delete &ContextOf(context);
 }
 
@@ -139,7 +114,7 @@ ibv_device_attr DescribeDevice() {
   constexpr int kReads = 128;  // Nothing is limited by it.
   ibv_device_attr device{.node_guid = DeviceGuid(),
                          .sys_image_guid = DeviceGuid(),
-                         .max_mr_size = std::numeric_limits<uint64_t>::max(),
+                         .max_mr_size = kMaxRegionBytes,
                          .page_size_cap = static_cast<uint64_t>(getpagesize()),
                          .max_qp = kMaxQueuePairs,
                          .max_qp_wr = kMaxRequests,
@@ -147,7 +122,7 @@ ibv_device_attr DescribeDevice() {
                          .max_sge_rd = kMaxEntries,
                          .max_cq = kMany,
                          .max_cqe = kMaxCompletions,
-                         .max_mr = kMany,
+                         .max_mr = kMaxRegions,
                          .max_pd = kMany,
                          .max_qp_rd_atom = kReads,
                          .max_res_rd_atom = kReads * kMaxQueuePairs,
@@ -180,9 +155,15 @@ int DescribePort(ibv_context* context, uint8_t port, ibv_port_attr* out, size_t 
   return 0;
 }
 
+int DescribeSpeed(uint32_t port, uint64_t& out) {
+  if (const int error = CheckPort(port)) return error;
+  out = 25;  // As the port's width and speed say.
+  return 0;
+}
+
 int DescribeGid(ibv_context* context, uint32_t port, uint32_t index, ibv_gid_entry& out) {
   if (const int error = CheckPort(port)) return error;
-  if (index != 0) return Fail(EINVAL, fmt::format("mprud0 has no GID index {}; use 0", index));
+  if (index != 0) return Fail(EINVAL, "mprud0 has no GID index {}; use 0", index);
   out = {.gid = std::bit_cast<ibv_gid>(AdapterOf(context).identity().gid()),
          .port_num = kPort,
          .gid_type = IBV_GID_TYPE_ROCE_V2};

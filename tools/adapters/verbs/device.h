@@ -5,11 +5,19 @@
 
 #include <infiniband/verbs.h>
 
+#include <array>
 #include <cstddef>
+#include <cstdint>
 
 #include "tools/adapters/verbs/adapter.h"
 
 namespace mprud::preload {
+
+// Vendors' libraries look behind a device to see whether it is theirs, and must find zeros.
+struct PaddedDevice {
+  ibv_device device;
+  std::array<std::byte, 256> zeros;
+};
 
 ibv_device* TheDevice();
 __be64 DeviceGuid();
@@ -27,6 +35,7 @@ ibv_device_attr DescribeDevice();
 
 // These return an errno. Programs of different ages have structs of different sizes.
 int DescribePort(ibv_context* context, uint8_t port, ibv_port_attr* out, size_t size);
+int DescribeSpeed(uint32_t port, uint64_t& out);  // In units of 100 Mb/s.
 int DescribeGid(ibv_context* context, uint32_t port, uint32_t index, ibv_gid_entry& out);
 
 }  // namespace mprud::preload

@@ -1,20 +1,18 @@
 // The calls of libibverbs that `mprud0` supports.
 
-#include <fmt/core.h>
 #include <infiniband/verbs.h>
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
 #include <cstddef>
-#include <cstdio>
-#include <exception>
+#include <cstdlib>
 #include <memory>
-#include <type_traits>
 
 #include "tools/adapters/verbs/device.h"
 #include "tools/adapters/verbs/forward.h"
+#include "tools/adapters/verbs/guard.h"
 #include "tools/adapters/verbs/limits.h"
+#include "tools/adapters/verbs/process.h"
 #include "tools/adapters/verbs/say.h"
 
 // The header hides these functions behind macros.
@@ -27,34 +25,10 @@ namespace {
 
 constexpr __be16 kDefaultPartition = 0xffff;
 
-std::array<ibv_device*, 2>& TheList() {
-  static std::array<ibv_device*, 2> list = {TheDevice(), nullptr};
-  return list;
-}
-
-// Memory and threads can run out, and a C program cannot catch that.
-template <typename Function>
-std::invoke_result_t<Function> Make(const char* call, Function make) {
-  try {
-    return make();
-  } catch (const std::exception& error) {
-    std::fprintf(stderr, "mprud: %s: %s; check `ulimit -a`\n", call, error.what());
-    errno = ENOMEM;
-    return nullptr;
-  }
-}
-
-ibv_mr* Register(ibv_pd* domain, void* data, size_t length, uint64_t iova, uint32_t access) {
-  return Make("ibv_reg_mr", [&] {
-    return AdapterOf(domain->context)
-        .Register(*static_cast<Domain*>(domain), data, length, iova, access);
-  });
-}
-
 int CheckQueueSize(int size) {
   if (size >= 1 && size <= kMaxCompletions) return 0;
-  return Fail(EINVAL, fmt::format("a completion queue of {} entries was asked for; give 1 to {}",
-                                  size, kMaxCompletions));
+  return Fail(EINVAL, "a completion queue of {} entries was asked for; give 1 to {}", size,
+              kMaxCompletions);
 }
 
 }  // namespace
@@ -62,13 +36,16 @@ int CheckQueueSize(int size) {
 // NOLINTBEGIN(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)
 extern "C" {
 
+// Some programs pass the list to free().
 ibv_device** ibv_get_device_list(int* count) {
-  if (count != nullptr) *count = 1;
-  return TheList().data();
+  auto* list = static_cast<ibv_device**>(std::calloc(2, sizeof(ibv_device*)));
+  if (count != nullptr) *count = list != nullptr ? 1 : 0;
+  if (list != nullptr) list[0] = TheDevice();
+  return list;
 }
 
 void ibv_free_device_list(ibv_device** list) {
-  if (list == TheList().data()) return;
+  if (list == nullptr || list[0] == nullptr || !IsForeign(list[0])) return std::free(list);
   reinterpret_cast<decltype(&ibv_free_device_list)>(FindReal("ibv_free_device_list"))(list);
 }
 
@@ -84,7 +61,7 @@ int ibv_get_device_index(ibv_device* device) {
 
 ibv_context* ibv_open_device(ibv_device* device) {
   MPRUD_FORWARD(ibv_open_device, device);
-  return Make("ibv_open_device", [&] { return OpenContext(); });
+  return OpenContext();
 }
 
 int ibv_close_device(ibv_context* context) {
@@ -163,12 +140,13 @@ int ibv_get_pkey_index(ibv_context* context, uint8_t port, __be16 key) {
 
 ibv_pd* ibv_alloc_pd(ibv_context* context) {
   MPRUD_FORWARD(ibv_alloc_pd, context);
-  return Make("ibv_alloc_pd", [&] { return AdapterOf(context).NewDomain(context); });
+  return Guarded("ibv_alloc_pd", context,
+                 [&](Adapter& adapter) { return adapter.NewDomain(context); });
 }
 
 int ibv_dealloc_pd(ibv_pd* domain) {
   MPRUD_FORWARD(ibv_dealloc_pd, domain);
-  return AdapterOf(domain->context).Destroy(static_cast<Domain*>(domain));
+  return DestroyAs<Domain>(domain);
 }
 
 ibv_mr* ibv_reg_mr(ibv_pd* domain, void* data, size_t length, int access) {
@@ -189,12 +167,12 @@ ibv_mr* ibv_reg_mr_iova2(ibv_pd* domain, void* data, size_t length, uint64_t iov
 
 int ibv_dereg_mr(ibv_mr* region) {
   MPRUD_FORWARD(ibv_dereg_mr, region);
-  return AdapterOf(region->context).Destroy(static_cast<Region*>(region));
+  return DestroyAs<Region>(region);
 }
 
 ibv_comp_channel* ibv_create_comp_channel(ibv_context* context) {
   MPRUD_FORWARD(ibv_create_comp_channel, context);
-  return Make("ibv_create_comp_channel", [&] {
+  return Guarded("ibv_create_comp_channel", context, [&](Adapter&) {
     auto channel = std::make_unique<Channel>(context);
     return channel->fd < 0 ? nullptr : channel.release();
   });
@@ -202,11 +180,13 @@ ibv_comp_channel* ibv_create_comp_channel(ibv_context* context) {
 
 int ibv_destroy_comp_channel(ibv_comp_channel* channel) {
   MPRUD_FORWARD(ibv_destroy_comp_channel, channel);
-  return AdapterOf(channel->context).Destroy(static_cast<Channel*>(channel));
+  if (IsInherited(AdapterOf(channel->context))) static_cast<Channel*>(channel)->bell().Close();
+  return DestroyAs<Channel>(channel);
 }
 
 int ibv_get_cq_event(ibv_comp_channel* channel, ibv_cq** queue, void** queue_context) {
   MPRUD_FORWARD(ibv_get_cq_event, channel, queue, queue_context);
+  if (CheckOwner("ibv_get_cq_event", channel->context) != 0) return -1;
   ibv_cq* announced = AdapterOf(channel->context).AwaitEvent(*static_cast<Channel*>(channel));
   if (announced == nullptr) return -1;
   *queue = announced;
@@ -218,8 +198,8 @@ ibv_cq* ibv_create_cq(ibv_context* context, int size, void* queue_context,
                       ibv_comp_channel* channel, int vector) {
   MPRUD_FORWARD(ibv_create_cq, context, size, queue_context, channel, vector);
   if (CheckQueueSize(size) != 0) return nullptr;
-  return Make("ibv_create_cq", [&] {
-    return AdapterOf(context).NewCompletionQueue(
+  return Guarded("ibv_create_cq", context, [&](Adapter& adapter) {
+    return adapter.NewCompletionQueue(
         {.context = context, .channel = channel, .cq_context = queue_context, .cqe = size});
   });
 }
@@ -233,7 +213,7 @@ int ibv_resize_cq(ibv_cq* queue, int size) {
 
 int ibv_destroy_cq(ibv_cq* queue) {
   MPRUD_FORWARD(ibv_destroy_cq, queue);
-  return AdapterOf(queue->context).Destroy(static_cast<CompletionQueue*>(queue));
+  return DestroyAs<CompletionQueue>(queue);
 }
 
 ibv_qp* ibv_create_qp(ibv_pd* domain, ibv_qp_init_attr* shape) {
@@ -243,17 +223,20 @@ ibv_qp* ibv_create_qp(ibv_pd* domain, ibv_qp_init_attr* shape) {
   cap.max_send_sge = std::max(cap.max_send_sge, 1U);
   cap.max_recv_sge = std::max(cap.max_recv_sge, 1U);
   cap.max_inline_data = std::max<uint32_t>(cap.max_inline_data, MPRUD_MAX_UNREGISTERED);
-  return Make("ibv_create_qp",
-              [&] { return AdapterOf(domain->context).NewQueuePair(domain, *shape); });
+  return Guarded("ibv_create_qp", domain->context,
+                 [&](Adapter& adapter) { return adapter.NewQueuePair(domain, *shape); });
 }
 
 int ibv_modify_qp(ibv_qp* queue_pair, ibv_qp_attr* wanted, int mask) {
   MPRUD_FORWARD(ibv_modify_qp, queue_pair, wanted, mask);
-  return AdapterOf(queue_pair->context).Modify(*static_cast<QueuePair*>(queue_pair), *wanted, mask);
+  return Guarded("ibv_modify_qp", queue_pair->context, [&](Adapter& adapter) {
+    return adapter.Modify(*static_cast<QueuePair*>(queue_pair), *wanted, mask);
+  });
 }
 
 int ibv_query_qp(ibv_qp* queue_pair, ibv_qp_attr* attributes, int mask, ibv_qp_init_attr* shape) {
   MPRUD_FORWARD(ibv_query_qp, queue_pair, attributes, mask, shape);
+  if (const int error = CheckOwner("ibv_query_qp", queue_pair->context)) return error;
   AdapterOf(queue_pair->context).Query(*static_cast<QueuePair*>(queue_pair), *attributes, *shape);
   return 0;
 }
@@ -265,7 +248,7 @@ int ibv_query_qp_data_in_order(ibv_qp* queue_pair, ibv_wr_opcode opcode, uint32_
 
 int ibv_destroy_qp(ibv_qp* queue_pair) {
   MPRUD_FORWARD(ibv_destroy_qp, queue_pair);
-  return AdapterOf(queue_pair->context).Destroy(static_cast<QueuePair*>(queue_pair));
+  return DestroyAs<QueuePair>(queue_pair);
 }
 
 }  // extern "C"

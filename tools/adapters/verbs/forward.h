@@ -8,10 +8,35 @@
 
 #include <infiniband/verbs.h>
 
+#include <cerrno>
+#include <type_traits>
+
 namespace mprud::preload {
+
+// Null if libibverbs lacks the symbol.
+void* LookForReal(const char* name);
 
 // Ends the process if libibverbs lacks the symbol, as the dynamic linker would have.
 void* FindReal(const char* name);
+
+// For a function that libibverbs may be too old to have. Then the call fails with EOPNOTSUPP, since
+// the caller may have taken ours for a sign that it has.
+template <auto kOwn, typename... Arguments>
+auto CallRecent(const char* name, Arguments... arguments) {
+  using Result = decltype(kOwn(arguments...));
+  static const auto kReal = reinterpret_cast<decltype(kOwn)>(LookForReal(name));
+  if (kReal != nullptr) return kReal(arguments...);
+  errno = EOPNOTSUPP;
+  if constexpr (std::is_integral_v<Result>) {
+    return EOPNOTSUPP;
+  } else {
+    return Result();
+  }
+}
+
+// What libibverbs' own functions look for behind a context, with every operation refused. They are
+// reached through dlsym(), or because they are newer than this library. Null if it cannot be had.
+verbs_ex_private* RefusingOperations();
 
 bool IsForeign(const ibv_device* device);
 inline bool IsForeign(const ibv_context* context) { return IsForeign(context->device); }

@@ -3,9 +3,9 @@
 #ifndef MPRUD_TOOLS_ADAPTERS_VERBS_HUB_H_
 #define MPRUD_TOOLS_ADAPTERS_VERBS_HUB_H_
 
-#include <algorithm>
 #include <chrono>
 #include <cstdint>
+#include <list>
 #include <map>
 
 #include "core/api/mprud/mprud.h"
@@ -13,20 +13,40 @@
 #include "tools/adapters/verbs/identity.h"
 #include "tools/adapters/verbs/memory.h"
 #include "tools/adapters/verbs/staging.h"
+#include "tools/adapters/verbs/traffic_class.h"
 
 namespace mprud::preload {
 
 using Clock = std::chrono::steady_clock;
 inline constexpr Clock::time_point kNever = Clock::time_point::max();
 
+class Link;
+
+// Another endpoint, for as long as some link leads to it.
+struct Peer {
+  std::list<Link*> queued;  // They wait their turn to make a connect request.
+  std::list<Link*> others;
+  uint32_t calls = 0;    // Connect requests that it has yet to answer.
+  bool answers = false;  // It answered the latest.
+
+  // It has let a close run out of time, so until then other closes hardly wait for it.
+  Clock::time_point slow_until;
+};
+
 struct Hub {
-  // The endpoint's pool. Programs post far more receives than that, so most wait in their queue
-  // pairs. Half is for whoever comes first, and the rest keeps every work queue going.
-  static constexpr uint32_t kOperations = 32768;
-  static constexpr uint32_t kCommonOperations = kOperations / 2;
+  // The endpoint's pool. Programs post far more than that, so most requests wait in their queue
+  // pairs. Sends and receives each have a part for whoever comes first, and the rest keeps every
+  // work queue going.
+  static constexpr uint32_t kOperations = 65536;
+  static constexpr uint32_t kCommonOperations = 12288;
 
   Hub(mprud_endpoint* opened, mprud_queue* events, const Identity& own)
-      : endpoint(opened), queue(events), identity(own), memory(opened), staging(opened) {}
+      : endpoint(opened),
+        queue(events),
+        identity(own),
+        memory(opened),
+        staging(opened),
+        priorities(opened) {}
 
   // Every queue pair's Tick() is called then, or earlier.
   void TickAt(Clock::time_point time) {
@@ -40,12 +60,14 @@ struct Hub {
   const Identity identity;
   Memory memory;
   StagingPool staging;
+  Priorities priorities;
 
-  uint32_t open_operations = 0;
-  std::map<Name, uint32_t> calls;  // Unanswered connect requests, by the peer's endpoint.
-  bool starved = false;            // Some queue pair waits for room, which any event may bring.
+  // What they take of the pool.
+  uint32_t open_sends = 0;
+  uint32_t open_receives = 0;
 
-  Clock::time_point last_connected;
+  std::map<Name, Peer> peers;  // By a name without a number.
+
   Clock::time_point next_tick = kNever;
   Bell alarm;  // Wakes the adapter's thread.
 };

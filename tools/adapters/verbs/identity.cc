@@ -12,7 +12,9 @@ namespace {
 constexpr Gid kIpv4Prefix = {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff};
 constexpr size_t kPortLidAt = 6;
 constexpr size_t kLidAt = 8;
+constexpr size_t kMarkAt = 10;
 constexpr size_t kIpv4At = 12;
+constexpr size_t kIpv4Bytes = 4;
 constexpr uint32_t kHighBits = 0xff'0000;
 
 // Returns the two bytes that stood there.
@@ -23,7 +25,7 @@ uint16_t Replace(Gid& gid, size_t at, uint32_t value) {
   return before;
 }
 
-bool IsIpv4(const Gid& gid) {
+bool IsMapped(const Gid& gid) {
   return std::equal(gid.begin(), gid.begin() + kIpv4At, kIpv4Prefix.begin());
 }
 
@@ -49,9 +51,33 @@ bool TakeNumber(std::string_view& text, std::string_view prefix, uint32_t& numbe
   return error == std::errc();
 }
 
+// `text` is what follows the first entry. The wildcard at the end marks a choice.
+void TakeOthers(std::string_view text, Name& own) {
+  if (!text.ends_with(fmt::format(",0.0.0.0:{}", own.lid))) return;
+  Gid other{};
+  uint32_t port = 0;
+  for (size_t at = 0; at < kLidAt; at += kIpv4Bytes) {
+    if (!Skip(text, ",") || !TakeGid(text, other) || !TakeNumber(text, ":", port)) return;
+    std::copy_n(&other[kIpv4At], kIpv4Bytes, &own.gid[at]);
+  }
+}
+
+std::string Ipv4At(const Gid& gid, size_t at) {
+  return fmt::format("{}.{}.{}.{}", gid[at], gid[at + 1], gid[at + 2], gid[at + 3]);
+}
+
+std::string ChoiceOf(const Name& peer) {
+  std::string others;
+  for (size_t at = 0; at < kLidAt && peer.gid[at] != 0; at += kIpv4Bytes) {
+    others += fmt::format(",{}:{}", Ipv4At(peer.gid, at), peer.lid);
+  }
+  if (!others.empty()) others += fmt::format(",0.0.0.0:{}", peer.lid);
+  return fmt::format("udp://{}:{}{}", Ipv4At(peer.gid, kIpv4At), peer.lid, others);
+}
+
 std::string HostOf(const Gid& gid) {
   std::array<char, INET6_ADDRSTRLEN> text{};
-  if (IsIpv4(gid)) return inet_ntop(AF_INET, &gid[kIpv4At], text.data(), text.size());
+  if (IsMapped(gid)) return Ipv4At(gid, kIpv4At);
   return fmt::format("[{}]", inet_ntop(AF_INET6, gid.data(), text.data(), text.size()));
 }
 
@@ -60,10 +86,12 @@ std::string HostOf(const Gid& gid) {
 std::optional<Identity> Identity::Of(std::string_view address) {
   Identity identity;
   Name& own = identity.own_;
-  const bool is_udp = Skip(address, "udp://");
-  if (!is_udp && !Skip(address, "rdma://")) return std::nullopt;
+  const bool over_udp = Skip(address, "udp://");
+  if (!over_udp && !Skip(address, "rdma://")) return std::nullopt;
   if (!TakeGid(address, own.gid) || !TakeNumber(address, ":", own.lid)) return std::nullopt;
-  if (is_udp) return identity;
+  identity.may_hold_others_ = over_udp && IsMapped(own.gid);
+  if (identity.may_hold_others_) TakeOthers(address, own);
+  if (over_udp) return identity;
 
   uint32_t queue = 0;
   if (!TakeNumber(address, "/0/", queue)) return std::nullopt;
@@ -72,6 +100,11 @@ std::optional<Identity> Identity::Of(std::string_view address) {
   own.lid = queue & ~kHighBits;
   own.number = queue & kHighBits;
   return identity;
+}
+
+bool Identity::IsIpv4(const Gid& gid) const {
+  const size_t from = may_hold_others_ ? kMarkAt : 0;
+  return std::equal(&gid[from], &gid[kIpv4At], &kIpv4Prefix[from]);
 }
 
 Gid Identity::gid() const {
@@ -89,7 +122,8 @@ std::optional<Name> Identity::Locate(const Gid& gid, uint16_t lid, uint32_t numb
 }
 
 std::string Identity::AddressOf(const Name& peer) const {
-  if (kind_ == Kind::kUdp) return fmt::format("udp://{}:{}", HostOf(peer.gid), peer.lid);
+  if (is_udp() && IsIpv4(peer.gid)) return ChoiceOf(peer);
+  if (is_udp()) return fmt::format("udp://{}:{}", HostOf(peer.gid), peer.lid);
   Gid gid = peer.gid;
   const uint16_t port_lid = kind_ == Kind::kInfiniband ? Replace(gid, kPortLidAt, displaced_) : 0;
   return fmt::format("rdma://{}:{}/0/{}", HostOf(gid), port_lid,

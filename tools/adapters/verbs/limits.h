@@ -17,6 +17,10 @@ inline constexpr uint32_t kMaxInline = 1024;
 inline constexpr uint32_t kMaxMessage = uint32_t{1} << 31;
 inline constexpr int kMaxCompletions = (1 << 22) - 1;
 
+// Well below the devices' own limits, since the endpoint and the staging pool need some too.
+inline constexpr int kMaxRegions = 1 << 17;
+inline constexpr uint64_t kMaxRegionBytes = uint64_t{1} << 46;
+
 }  // namespace mprud::preload
 
 #endif  // MPRUD_TOOLS_ADAPTERS_VERBS_LIMITS_H_

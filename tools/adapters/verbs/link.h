@@ -2,75 +2,79 @@
 //
 // On reaching RTR, each side asks the other's endpoint for its whole address, over the one path
 // that a Name spells. The question is a connect request and the answer its rejection. The side
-// with the lower Name then dials, over all paths. If the other is not in RTR yet it is rejected,
-// and dials again when that side's question comes. So neither repeats anything on a timer.
+// with the lower Name dials, over all paths, once an answer or a question shows that the other is
+// in RTR too.
+//
+// As on RC, only a send finds out that there is no peer. Until one waits, a link that cannot be
+// made just rests. Then it asks again and again, so that it can tell a peer that is not ready from
+// one that has gone, and both from a stopped process, which says nothing.
 
 #ifndef MPRUD_TOOLS_ADAPTERS_VERBS_LINK_H_
 #define MPRUD_TOOLS_ADAPTERS_VERBS_LINK_H_
 
 #include <chrono>
 #include <cstdint>
+#include <list>
 #include <optional>
 #include <string>
 
 #include "core/api/mprud/mprud.h"
+#include "tools/adapters/verbs/call.h"
 #include "tools/adapters/verbs/hub.h"
 #include "tools/adapters/verbs/identity.h"
+#include "tools/adapters/verbs/say.h"
 
 namespace mprud::preload {
 
-// What a queue pair lets its peer do.
-struct Terms {
-  uint32_t secret = 0;  // Of its domain.
-  uint32_t access = 0;  // ibv_access_flags
-};
-
-// The private data of a connect request.
-struct Call {
-  static constexpr uint32_t kAsk = 0x3161'766d;   // "mva1"
-  static constexpr uint32_t kDial = 0x3164'766d;  // "mvd1"
-
-  static std::optional<Call> Of(const mprud_event& request);
-
-  uint32_t kind = 0;
-  uint32_t to = 0;  // The queue pair's number.
-  Name from;
-  uint32_t offset = 0;  // Asking: where in the address the answer is to start.
-  Terms terms;          // Dialling.
-};
-
-// Rejects a request that no link has accepted, and with that answers it if it is a question.
-void Decline(Hub& hub, mprud_connection request, const std::optional<Call>& call);
-
+// Only Open() throws.
 class Link {
  public:
   // How long a peer is given to learn that its last messages arrived.
   static constexpr std::chrono::milliseconds kGrace{500};
 
-  Link(Hub& hub, const Name& own) : hub_(hub), own_(own) {}
+  struct Route {
+    Name peer;
+    bool lacks_gid = false;     // The program gave none, so the peer is assumed to be on this host.
+    uint8_t traffic_class = 0;  // The higher of both sides' serves both directions.
+  };
 
-  // `lacks_gid`: the program gave none, so the peer is only assumed to be on this host.
-  void Open(const Name& peer, bool lacks_gid, const Terms& terms);
+  Link(Hub& hub, const Name& own, const Terms& terms) : hub_(hub), own_(own), terms_(terms) {}
+  ~Link() { Reset(); }
 
-  // Makes the request that is due, if the peer is not busy with too many. It follows each change.
-  void Advance();
+  Link(const Link&) = delete;
+  Link& operator=(const Link&) = delete;
+
+  void Open(const Route& route);
+
+  // What the peer may do from now on, as qp_access_flags.
+  void Allow(uint32_t access);
+
+  // How long RC would repeat a send. Nothing for ever.
+  void set_retry_time(std::optional<Clock::duration> time) { retry_time_ = time; }
+
+  // Makes the request that is due, once it is this link's turn. It follows each change.
+  void Advance(bool has_sends);
 
   // The first cause is kept.
-  void Close(const std::string& cause);
-  void Abort(const std::string& cause);
+  void Close(const Line& cause);
+  void Abort(const Line& cause);
+
+  // The endpoint has stopped, and no event is to come.
+  void Lose(const Line& cause);
 
   // Once it is quiet, it can be opened again.
   void Reset();
 
-  // True if it accepted the request.
-  bool OnCall(mprud_connection request, const Call& call);
+  // It accepts the request, or declines it.
+  void OnCall(mprud_connection request, const Call& call);
   void OnEvent(const mprud_event& event);
   void Tick(Clock::time_point now);
 
   bool up() const { return state_ == State::kUp; }
   bool ended() const { return state_ == State::kEnded; }
+  bool broken() const { return broken_; }  // It has ended by a fault of this endpoint's.
   bool quiet() const { return question_ == 0 && out_ == 0 && in_ == 0; }  // No event is to come.
-  const std::string& cause() const { return cause_; }
+  const Line& cause() const { return cause_; }
   const Terms& peer_terms() const { return peer_terms_; }
 
   // They differ only for a queue pair that is connected to itself.
@@ -80,32 +84,61 @@ class Link {
  private:
   enum class State : uint8_t { kIdle, kAsking, kWaiting, kDialling, kUp, kEnded };
 
-  bool dials() const { return own_ <= peer_; }
-  Name peer_endpoint() const { return {peer_.gid, peer_.lid}; }
+  // What is known of the peer's queue pair while the link is being made.
+  struct Search {
+    std::string address;  // Or as much of it as has come.
+    bool has_address = false;
+    bool has_asked = false;  // The peer has, since our latest request.
+    bool has_sends = false;
+    uint32_t empty_answers = 0;
 
-  mprud_connection Connect(const std::string& address, uint32_t kind);
+    // Only the pauses between questions count, so the time that either process is stopped does not.
+    Clock::duration pause{};
+    Clock::duration waited{};
+  };
+
+  bool dials() const { return own_ <= route_.peer; }
+  bool searches() const { return state_ != State::kIdle && !up() && !ended(); }
+  bool wants_turn() const;
+  mprud_connection_options Options(const void* data, uint32_t length);
+
+  void SetQueued(bool queued);
+  static void GiveTurns(Peer& peer);
+  void MakeCall();
+  bool Accept(mprud_connection request, const Call& call);
   void OnAnswer(const mprud_event& event);
+  void OnEmptyAnswer();
+  void OnStanding(Standing standing);
   void OnConnected(const mprud_event& event);
   void OnClosed(const mprud_event& event);
-  void GiveUp(const std::string& reason);
+  void Enter(State next);
+  void OnNoConnection(const mprud_event& event);
+  void Miss(const Line& cause);
+  void MissAll(const char* reason);
+  void GiveUp(const char* reason);
 
   Hub& hub_;
   const Name own_;
-  Name peer_;
-  bool lacks_gid_ = false;
-  Terms terms_;
+  const Terms terms_;
+  uint32_t denied_ = 0;  // Flags of the connection.
+  std::optional<Clock::duration> retry_time_;
+
+  Route route_;
+  std::string first_address_;  // The one that the peer's name spells.
+  Peer* peer_ = nullptr;
+  std::list<Link*>::iterator place_;  // In one of the peer's lists.
+  bool queued_ = false;
+  Search search_;
   Terms peer_terms_;
-  std::string address_;  // As much of the peer's as is known.
 
   State state_ = State::kIdle;
-  bool asked_since_dialling_ = false;
-  uint32_t empty_answers_ = 0;
-  mprud_connection unanswered_ = 0;  // The question or the dial, while the hub counts it.
+  Clock::time_point due_at_ = kNever;  // Of the next step of that state.
+  mprud_connection unanswered_ = 0;    // The question or the dial, while the peer counts it.
   mprud_connection question_ = 0;
   mprud_connection out_ = 0;
   mprud_connection in_ = 0;
-  Clock::time_point abort_at_ = kNever;
-  std::string cause_;
+  bool broken_ = false;
+  Line cause_;
 };
 
 }  // namespace mprud::preload

@@ -1,8 +1,5 @@
 #include "tools/adapters/verbs/queue_pair.h"
 
-#include <fmt/core.h>
-
-#include <algorithm>
 #include <bit>
 #include <cerrno>
 #include <chrono>
@@ -10,14 +7,20 @@
 
 #include "tools/adapters/verbs/attributes.h"
 #include "tools/adapters/verbs/say.h"
+#include "tools/adapters/verbs/traffic_class.h"
 
 namespace mprud::preload {
 namespace {
 
-// Longer than the peer timeout, so that an endpoint that cannot be reached is named as such.
-constexpr std::chrono::seconds kPatience{10};
+Line InError() { return Line("the queue pair is in error"); }
 
-constexpr const char* kInError = "the queue pair is in error";
+// A NIC waits 4.096 us times two to the power of `timeout` for each try, and may take four times as
+// long. With zero it waits for ever.
+std::optional<Clock::duration> RetryTimeOf(const ibv_qp_attr& attributes) {
+  const int exponent = attributes.timeout % 32;
+  if (exponent == 0) return std::nullopt;
+  return std::chrono::nanoseconds(int64_t{4} * 4096 << exponent) * (attributes.retry_cnt % 8 + 1);
+}
 
 }  // namespace
 
@@ -35,10 +38,11 @@ QueuePair::QueuePair(Hub& hub, ibv_pd* domain, const ibv_qp_init_attr& shape, co
              .cond = PTHREAD_COND_INITIALIZER},
       hub_(hub),
       shape_(shape),
-      link_(hub, name),
-      sends_(hub, link_, *static_cast<CompletionQueue*>(send_cq), qp_num, shape.cap.max_send_wr),
-      receives_(hub, link_, *static_cast<CompletionQueue*>(recv_cq), qp_num,
-                shape.cap.max_recv_wr) {
+      link_(hub, name, {static_cast<Domain*>(pd)->secret}),
+      sends_(hub, link_, *static_cast<CompletionQueue*>(send_cq), qp_num, shape.cap.max_send_wr,
+             hub.open_sends),
+      receives_(hub, link_, *static_cast<CompletionQueue*>(recv_cq), qp_num, shape.cap.max_recv_wr,
+                hub.open_receives) {
   ++static_cast<Domain*>(pd)->users;
 }
 
@@ -47,9 +51,11 @@ QueuePair::~QueuePair() { --static_cast<Domain*>(pd)->users; }
 int QueuePair::Modify(const ibv_qp_attr& wanted, int mask) {
   if (const int error = CheckChange(attributes_, wanted, mask)) return error;
   if ((mask & IBV_QP_STATE) && wanted.qp_state == IBV_QPS_RTR) {
-    if (const int error = Connect(wanted, mask)) return error;
+    if (const int error = Connect(wanted)) return error;
   }
   ApplyChange(attributes_, wanted, mask);
+  link_.Allow(attributes_.qp_access_flags);
+  link_.set_retry_time(RetryTimeOf(attributes_));
   if (!(mask & IBV_QP_STATE)) return 0;
   if (wanted.qp_state == IBV_QPS_RESET) {
     Discard();
@@ -62,7 +68,7 @@ int QueuePair::Modify(const ibv_qp_attr& wanted, int mask) {
   return 0;
 }
 
-int QueuePair::Connect(const ibv_qp_attr& wanted, int mask) {
+int QueuePair::Connect(const ibv_qp_attr& wanted) {
   const ibv_ah_attr& route = wanted.ah_attr;
   const Gid gid = route.is_global != 0 ? std::bit_cast<Gid>(route.grh.dgid) : Gid{};
   const std::optional<Name> peer = hub_.identity.Locate(gid, route.dlid, wanted.dest_qp_num);
@@ -71,8 +77,7 @@ int QueuePair::Connect(const ibv_qp_attr& wanted, int mask) {
                 "ibv_modify_qp: ah_attr.dlid is 0; give the peer's LID, which only the GID of an "
                 "IPv4 address can stand in for");
   }
-  const uint32_t access = (mask & IBV_QP_ACCESS_FLAGS ? wanted : attributes_).qp_access_flags;
-  link_.Open(*peer, gid == Gid{}, {static_cast<Domain*>(pd)->secret, access});
+  link_.Open({*peer, gid == Gid{}, TrafficClassOf(route)});
   return 0;
 }
 
@@ -83,11 +88,8 @@ int QueuePair::PostAll(WorkQueue& queue, bool allowed, WorkRequest* first, WorkR
     error = Fail(EINVAL, "a work request came too early; receives need INIT, and sends RTS");
   }
   while (error == 0 && first != nullptr) {
-    Request* request = queue.Reserve();
-    error = request == nullptr ? ENOMEM : request->Fill(hub_, pd, shape_, *first);
-    if (error != 0) break;
-    queue.Commit();
-    first = first->next;
+    error = queue.Post(pd, shape_, *first);
+    if (error == 0) first = first->next;
   }
   Advance();
   if (error == 0) return 0;
@@ -96,12 +98,7 @@ int QueuePair::PostAll(WorkQueue& queue, bool allowed, WorkRequest* first, WorkR
 }
 
 int QueuePair::Post(ibv_send_wr* first, ibv_send_wr** bad) {
-  const int error = PostAll(sends_, state == IBV_QPS_RTS || state == IBV_QPS_ERR, first, bad);
-  if (!link_.up() && !sends_.empty() && give_up_at_ == kNever) {
-    give_up_at_ = Clock::now() + kPatience;
-    hub_.TickAt(give_up_at_);
-  }
-  return error;
+  return PostAll(sends_, state == IBV_QPS_RTS || state == IBV_QPS_ERR, first, bad);
 }
 
 int QueuePair::Post(ibv_recv_wr* first, ibv_recv_wr** bad) {
@@ -110,7 +107,7 @@ int QueuePair::Post(ibv_recv_wr* first, ibv_recv_wr** bad) {
 
 void QueuePair::Stop() {
   Enter(IBV_QPS_ERR);
-  link_.Close(kInError);
+  link_.Close(InError());
   Advance();
 }
 
@@ -124,7 +121,6 @@ void QueuePair::Reset() {
   sends_.Clear();
   receives_.Clear();
   link_.Reset();
-  give_up_at_ = kNever;
   attributes_ = {};
   Enter(IBV_QPS_RESET);
 }
@@ -146,44 +142,32 @@ void QueuePair::OnEvent(const mprud_event& event) {
   Advance();
 }
 
-void QueuePair::Tick(Clock::time_point now) {
-  link_.Tick(now);
-  if (link_.up() || link_.ended()) give_up_at_ = kNever;
-  // While others connect, this one may only be waiting its turn.
-  give_up_at_ = std::max(give_up_at_, hub_.last_connected + kPatience);
-  if (now < give_up_at_) return hub_.TickAt(give_up_at_);
-  link_.Abort(
-      fmt::format("a send has waited {} s for the peer's queue pair to reach RTR with this "
-                  "one's GID, LID and number",
-                  kPatience.count()));
-  Advance();
-}
-
 void QueuePair::Advance() {
-  link_.Advance();
+  link_.Advance(!sends_.empty());
   sends_.Issue();
   receives_.Issue();
   RetireSends();
   if (state != IBV_QPS_ERR && receives_.Retire(std::nullopt)) {
     // Gracefully, so that the sender learns what was wrong with its message.
     Enter(IBV_QPS_ERR);
-    link_.Close(kInError);
+    link_.Close(InError());
     RetireSends();
   }
   if (state == IBV_QPS_ERR) receives_.Retire(IBV_WC_WR_FLUSH_ERR);
 }
 
 void QueuePair::RetireSends() {
-  if (state == IBV_QPS_ERR) {
-    sends_.Retire(IBV_WC_WR_FLUSH_ERR);
-    return;
+  if (state != IBV_QPS_ERR) {
+    const ibv_wc_status stranded = link_.broken() ? IBV_WC_GENERAL_ERR : IBV_WC_RETRY_EXC_ERR;
+    const std::optional<ibv_wc_status> failure =
+        sends_.Retire(link_.ended() ? std::optional(stranded) : std::nullopt);
+    // Receives would wait in vain for a peer that is still there.
+    const bool is_useless = link_.broken() && sends_.empty();
+    if (!failure && !is_useless) return;
+    if (failure == stranded || is_useless) Say(link_.cause());
+    Enter(IBV_QPS_ERR);
+    link_.Abort(InError());
   }
-  const std::optional<ibv_wc_status> failure =
-      sends_.Retire(link_.ended() ? std::optional(IBV_WC_RETRY_EXC_ERR) : std::nullopt);
-  if (!failure) return;
-  if (failure == IBV_WC_RETRY_EXC_ERR) Say(link_.cause());
-  Enter(IBV_QPS_ERR);
-  link_.Abort(kInError);
   sends_.Retire(IBV_WC_WR_FLUSH_ERR);
 }
 

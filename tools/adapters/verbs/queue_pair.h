@@ -25,6 +25,7 @@ class QueuePair : public ibv_qp {
   QueuePair& operator=(const QueuePair&) = delete;
 
   // These return an errno. A change to RESET leads to ERR, and Reset() does the rest once quiet.
+  // Only Modify() throws, and has then changed nothing.
   int Modify(const ibv_qp_attr& wanted, int mask);
   int Post(ibv_send_wr* first, ibv_send_wr** bad);
   int Post(ibv_recv_wr* first, ibv_recv_wr** bad);
@@ -35,7 +36,6 @@ class QueuePair : public ibv_qp {
   void Query(ibv_qp_attr& attributes, ibv_qp_init_attr& shape) const;
 
   void OnEvent(const mprud_event& event);
-  void Tick(Clock::time_point now);
 
   // Issues and completes what it can.
   void Advance();
@@ -43,15 +43,12 @@ class QueuePair : public ibv_qp {
   Link& link() { return link_; }
 
   // Nothing of MPRUD's touches its buffers, and no event is to come.
-  bool quiet() const { return link_.quiet() && sends_.open() == 0 && receives_.open() == 0; }
-
-  bool SendsFrom(const mprud_region* region) const { return sends_.Uses(region); }
-  bool ReceivesInto(const mprud_region* region) const { return receives_.Uses(region); }
+  bool quiet() const { return link_.quiet() && !sends_.has_open() && !receives_.has_open(); }
 
  private:
   template <typename WorkRequest>
   int PostAll(WorkQueue& queue, bool allowed, WorkRequest* first, WorkRequest** bad);
-  int Connect(const ibv_qp_attr& wanted, int mask);
+  int Connect(const ibv_qp_attr& wanted);
   void Enter(ibv_qp_state next) { state = attributes_.qp_state = attributes_.cur_qp_state = next; }
   void Stop();
   void RetireSends();
@@ -62,7 +59,6 @@ class QueuePair : public ibv_qp {
   Link link_;
   WorkQueue sends_;
   WorkQueue receives_;
-  Clock::time_point give_up_at_ = kNever;  // For sends that wait for the peer to reach RTR.
 };
 
 }  // namespace mprud::preload

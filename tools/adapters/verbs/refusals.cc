@@ -15,11 +15,6 @@ constexpr const char* kHandles = "address handles, which only UD needs";
 constexpr const char* kImports = "importing objects of another process";
 constexpr const char* kManager = "the RDMA connection manager (librdmacm)";
 
-std::nullptr_t Null(const char* what) {
-  Refuse(what);
-  return nullptr;
-}
-
 int Minus(const char* what) {
   Refuse(what);
   return -1;
@@ -36,7 +31,7 @@ template <Text kWhat, typename Result, typename... Arguments>
 void Refusing(Result (*&slot)(Arguments...)) {
   slot = [](Arguments...) -> Result {
     if constexpr (std::is_pointer_v<Result>) {
-      return Null(kWhat.letters);
+      return RefuseToMake(kWhat.letters);
     } else {
       return Refuse(kWhat.letters);
     }
@@ -74,17 +69,17 @@ extern "C" {
 
 ibv_srq* ibv_create_srq(ibv_pd* domain, ibv_srq_init_attr* shape) {
   MPRUD_FORWARD(ibv_create_srq, domain, shape);
-  return Null(kShared);
+  return RefuseToMake(kShared);
 }
 
 ibv_ah* ibv_create_ah(ibv_pd* domain, ibv_ah_attr* route) {
   MPRUD_FORWARD(ibv_create_ah, domain, route);
-  return Null(kHandles);
+  return RefuseToMake(kHandles);
 }
 
 ibv_ah* ibv_create_ah_from_wc(ibv_pd* domain, ibv_wc* completion, ibv_grh* grh, uint8_t port) {
   MPRUD_FORWARD(ibv_create_ah_from_wc, domain, completion, grh, port);
-  return Null(kHandles);
+  return RefuseToMake(kHandles);
 }
 
 int ibv_init_ah_from_wc(ibv_context* context, uint8_t port, ibv_wc* completion, ibv_grh* grh,
@@ -111,7 +106,7 @@ int ibv_detach_mcast(ibv_qp* queue_pair, const ibv_gid* gid, uint16_t lid) {
 
 ibv_qp_ex* ibv_qp_to_qp_ex(ibv_qp* queue_pair) {
   MPRUD_FORWARD(ibv_qp_to_qp_ex, queue_pair);
-  return Null("the ibv_wr_* calls");
+  return RefuseToMake("the ibv_wr_* calls");
 }
 
 int ibv_set_ece(ibv_qp* queue_pair, ibv_ece* options) {
@@ -133,24 +128,24 @@ int ibv_rereg_mr(ibv_mr* region, int flags, ibv_pd* domain, void* data, size_t l
 ibv_mr* ibv_reg_dmabuf_mr(ibv_pd* domain, uint64_t offset, size_t length, uint64_t iova, int file,
                           int access) {
   MPRUD_FORWARD(ibv_reg_dmabuf_mr, domain, offset, length, iova, file, access);
-  return Null("dma-buf regions");
+  return RefuseToMake("dma-buf regions");
 }
 
-ibv_context* ibv_import_device(int /*file*/) { return Null(kImports); }
+ibv_context* ibv_import_device(int /*file*/) { return RefuseToMake(kImports); }
 
 ibv_pd* ibv_import_pd(ibv_context* context, uint32_t handle) {
   MPRUD_FORWARD(ibv_import_pd, context, handle);
-  return Null(kImports);
+  return RefuseToMake(kImports);
 }
 
 ibv_mr* ibv_import_mr(ibv_pd* domain, uint32_t handle) {
   MPRUD_FORWARD(ibv_import_mr, domain, handle);
-  return Null(kImports);
+  return RefuseToMake(kImports);
 }
 
 ibv_dm* ibv_import_dm(ibv_context* context, uint32_t handle) {
   MPRUD_FORWARD(ibv_import_dm, context, handle);
-  return Null(kImports);
+  return RefuseToMake(kImports);
 }
 
 void ibv_unimport_pd(ibv_pd* domain) {
@@ -163,9 +158,12 @@ void ibv_unimport_mr(ibv_mr* region) {
   Refuse(kImports);
 }
 
-// The ways into librdmacm, whose connections the kernel makes. They ignore their arguments.
-void* rdma_create_event_channel() { return Null(kManager); }
-void* rdma_get_devices() { return Null(kManager); }
+// The ways into librdmacm, whose connections the kernel makes. They ignore their other arguments.
+void* rdma_create_event_channel() { return RefuseToMake(kManager); }
+void* rdma_get_devices(int* count) {
+  if (count != nullptr) *count = 0;
+  return RefuseToMake(kManager);
+}
 int rdma_create_id() { return Minus(kManager); }
 int rdma_create_ep() { return Minus(kManager); }
 

@@ -1,8 +1,7 @@
 #include "tools/adapters/verbs/request.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <cstring>
 
@@ -17,9 +16,8 @@ constexpr uint32_t kKnownFlags =
 
 int CheckEntryCount(int count, uint32_t limit, const char* limit_name) {
   if (count >= 0 && static_cast<uint32_t>(count) <= limit) return 0;
-  return Fail(EINVAL, fmt::format("a work request has {} entries, and its queue pair takes {}; "
-                                  "raise {}",
-                                  count, limit, limit_name));
+  return Fail(EINVAL, "a work request has {} entries, and its queue pair takes {}; raise {}", count,
+              limit, limit_name);
 }
 
 // Nothing if the status only says that the connection has ended.
@@ -39,17 +37,11 @@ std::optional<ibv_wc_status> StatusOf(int status, bool is_receive, bool is_misal
   }
 }
 
-uint32_t AccessFor(mprud_kind kind) {
-  if (kind == MPRUD_WRITE) return IBV_ACCESS_REMOTE_WRITE;
-  return kind == MPRUD_READ ? IBV_ACCESS_REMOTE_READ : IBV_ACCESS_REMOTE_ATOMIC;
-}
-
 }  // namespace
 
-int Request::Fill(Hub& hub, const ibv_pd* domain, const ibv_qp_init_attr& shape,
-                  const ibv_send_wr& send) {
+int Request::Fill(const ibv_pd* domain, const ibv_qp_init_attr& shape, const ibv_send_wr& send) {
   if (send.send_flags & ~kKnownFlags) {
-    return Refuse(fmt::format("the send flags {:#x}", send.send_flags & ~kKnownFlags));
+    return Refuse(Line("the send flags {:#x}", send.send_flags & ~kKnownFlags).text());
   }
   const uint32_t flags = send.send_flags | (shape.sq_sig_all != 0 ? IBV_SEND_SIGNALED : 0);
   if (const int error = TakeOpcode(send, flags)) return error;
@@ -58,18 +50,17 @@ int Request::Fill(Hub& hub, const ibv_pd* domain, const ibv_qp_init_attr& shape,
   }
   const std::span<const ibv_sge> entries(send.sg_list, send.num_sge);
   if ((flags & IBV_SEND_INLINE) && !fetches()) {
-    return TakeInline(hub, entries, shape.cap.max_inline_data);
+    return TakeInline(entries, shape.cap.max_inline_data);
   }
-  return TakeEntries(hub, domain, entries);
+  return TakeEntries(domain, entries);
 }
 
-int Request::Fill(Hub& hub, const ibv_pd* domain, const ibv_qp_init_attr& shape,
-                  const ibv_recv_wr& receive) {
+int Request::Fill(const ibv_pd* domain, const ibv_qp_init_attr& shape, const ibv_recv_wr& receive) {
   if (const int error = CheckEntryCount(receive.num_sge, shape.cap.max_recv_sge, "max_recv_sge")) {
     return error;
   }
   Start(receive.wr_id, MPRUD_RECEIVE, IBV_WC_RECV, IBV_SEND_SIGNALED);
-  return TakeEntries(hub, domain, {receive.sg_list, static_cast<size_t>(receive.num_sge)});
+  return TakeEntries(domain, {receive.sg_list, static_cast<size_t>(receive.num_sge)});
 }
 
 void Request::Start(uint64_t id, mprud_kind kind, ibv_wc_opcode opcode, uint32_t flags) {
@@ -78,8 +69,7 @@ void Request::Start(uint64_t id, mprud_kind kind, ibv_wc_opcode opcode, uint32_t
   flags_ = flags;
   immediate_.reset();
   length_ = 0;
-  parts_.clear();
-  completion_ = {.wr_id = id, .status = IBV_WC_SUCCESS, .opcode = opcode};
+  completion_ = {.wr_id = id, .status = IBV_WC_SUCCESS, .opcode = opcode, .qp_num = number()};
 }
 
 int Request::TakeOpcode(const ibv_send_wr& send, uint32_t flags) {
@@ -105,7 +95,7 @@ int Request::TakeOpcode(const ibv_send_wr& send, uint32_t flags) {
       expected_ = send.wr.atomic.compare_add;
       break;
     default:
-      return Refuse(fmt::format("work requests with opcode {}", static_cast<int>(send.opcode)));
+      return Refuse(Line("work requests with opcode {}", static_cast<int>(send.opcode)).text());
   }
   if (send.opcode == IBV_WR_SEND_WITH_IMM || send.opcode == IBV_WR_RDMA_WRITE_WITH_IMM) {
     immediate_ = send.imm_data;
@@ -115,90 +105,102 @@ int Request::TakeOpcode(const ibv_send_wr& send, uint32_t flags) {
   return 0;
 }
 
-int Request::TakeInline(Hub& hub, std::span<const ibv_sge> entries, uint32_t limit) {
+int Request::TakeInline(std::span<const ibv_sge> entries, uint32_t limit) {
   for (const ibv_sge& entry : entries) {
-    if (entry.length > 0) parts_.push_back({reinterpret_cast<void*>(entry.addr), entry.length});
+    if (entry.length > 0) parts_.push_back({{reinterpret_cast<void*>(entry.addr), entry.length}});
     length_ += entry.length;
   }
   if (length_ > limit) {
     return Fail(EINVAL,
-                fmt::format("a send has {} inline bytes, and its queue pair takes {}; raise "
-                            "max_inline_data",
-                            length_, limit));
+                "a send has {} inline bytes, and its queue pair takes {}; raise max_inline_data",
+                length_, limit);
   }
-  staged_ = hub.staging.Take(length_);
+  staged_ = hub_.staging.Take(length_);
   if (!staged_) return errno = ENOMEM;
   Gather();
   parts_.clear();
   return 0;
 }
 
-int Request::TakeEntries(Hub& hub, const ibv_pd* domain, std::span<const ibv_sge> entries) {
+int Request::TakeEntries(const ibv_pd* domain, std::span<const ibv_sge> entries) {
+  parts_.reserve(entries.size());
   for (const ibv_sge& entry : entries) {
     if (entry.length == 0) continue;
-    const std::optional<mprud_buffer> part =
-        hub.memory.Find(domain, entry, is_receive() || fetches());
-    if (part) parts_.push_back(*part);
-    if (!part) completion_.status = IBV_WC_LOC_PROT_ERR;
     length_ += entry.length;
+    if (Region* region = hub_.memory.Find(domain, entry, is_receive() || fetches())) {
+      Region::Users& users = is_receive() ? region->receivers : region->senders;
+      ++users[number()];
+      parts_.push_back({region->BufferOf(entry), &users});
+    } else {
+      completion_.status = IBV_WC_LOC_PROT_ERR;
+    }
   }
   if (is_atomic() ? length_ != sizeof(uint64_t) : !is_receive() && length_ > kMaxMessage) {
     completion_.status = IBV_WC_LOC_LEN_ERR;
   }
   if (completion_.status != IBV_WC_SUCCESS) {
-    parts_.clear();
-    // A bad receive fails only when a message meets it.
-    if (!is_receive()) stage_ = Stage::kEnded;
+    // A bad receive has no room, and fails only when a message's bytes meet it.
+    is_receive() ? Release() : End(completion_.status);
   }
   if (parts_.size() <= 1 || kind_ == MPRUD_SEND || is_atomic()) return 0;
-  staged_ = hub.staging.Take(length_);
+  length_ = std::min<uint64_t>(length_, kMaxMessage);
+  staged_ = hub_.staging.Take(length_);
   return staged_ ? 0 : errno = ENOMEM;
 }
 
-std::optional<mprud_operation> Request::Prepare(const Terms& peer) {
-  const bool is_one_sided = kind_ != MPRUD_SEND && !is_receive();
-  if (stage_ == Stage::kWaiting && is_one_sided && !(peer.access & AccessFor(kind_))) {
-    End(IBV_WC_REM_ACCESS_ERR);
-  }
-  if (stage_ != Stage::kWaiting) return std::nullopt;
-
-  mprud_operation operation{.struct_size = sizeof operation, .kind = static_cast<uint16_t>(kind_)};
+// All but its connection and its buffers.
+mprud_operation Request::Describe(const Terms& peer) const {
+  mprud_operation operation{.struct_size = sizeof operation,
+                            .kind = static_cast<uint16_t>(kind_),
+                            .context = reinterpret_cast<uintptr_t>(this)};
   if (immediate_) {
     operation.flags = MPRUD_IMMEDIATE;
     operation.immediate = *immediate_;
   }
   // RC checks no key when a write or read is empty, and nor does MPRUD when that key is zero.
-  if (is_one_sided && length_ > 0) {
+  if (kind_ != MPRUD_SEND && !is_receive() && length_ > 0) {
     operation.key = KeyOf(peer.secret, rkey_);
     operation.address = address_;
   }
   if (is_atomic()) {
     operation.operand = operand_;
     operation.expected = kind_ == MPRUD_COMPARE_SWAP ? expected_ : 0;
-  } else if (staged_) {
-    // Not before now, since a fence may have waited for a read to fill the entries.
-    if (kind_ == MPRUD_WRITE) Gather();
-    operation.buffer = {staged_.bytes.get(), length_, staged_.region.get()};
-  } else if (parts_.size() == 1) {
-    operation.buffer = parts_.front();
-  } else if (!parts_.empty()) {
-    operation.parts = parts_.data();
-    operation.part_count = static_cast<uint32_t>(parts_.size());
   }
   return operation;
+}
+
+bool Request::Issue(mprud_connection connection, const Terms& peer) {
+  mprud_operation operation = Describe(peer);
+  operation.connection = connection;
+  std::array<mprud_buffer, kMaxEntries> buffers;  // NOLINT(*-member-init): few are used.
+  if (staged_) {
+    // Not before now, since a fence may have waited for a read to fill the entries.
+    if (kind_ == MPRUD_WRITE) Gather();
+    operation.buffer = {staged_.bytes, length_, staged_.region()};
+  } else if (parts_.size() == 1 && !is_atomic()) {
+    operation.buffer = parts_.front().buffer;
+  } else if (!parts_.empty() && !is_atomic()) {
+    std::ranges::transform(parts_, buffers.begin(), &Part::buffer);
+    operation.parts = buffers.data();
+    operation.part_count = static_cast<uint32_t>(parts_.size());
+  }
+  if (mprud_post(hub_.queue, &operation) != MPRUD_OK) {
+    Say("a work request was refused: {}", mprud_last_error());
+    End(IBV_WC_LOC_QP_OP_ERR);
+    return false;
+  }
+  stage_ = Stage::kOpen;
+  return true;
 }
 
 void Request::OnEvent(const mprud_event& event) {
   const std::optional<ibv_wc_status> status =
       StatusOf(event.status, is_receive(), is_atomic() && address_ % sizeof(uint64_t) != 0);
-  if (!status) {
-    stage_ = Stage::kStranded;
-    return;
+  if (!status) return Strand();
+  if (status != IBV_WC_SUCCESS) {
+    return End(completion_.status != IBV_WC_SUCCESS ? completion_.status : *status);
   }
   const bool is_notice = event.kind == MPRUD_NOTIFIED;
-  End(completion_.status == IBV_WC_SUCCESS || is_notice ? *status : completion_.status);
-  if (completion_.status != IBV_WC_SUCCESS) return;
-
   completion_.byte_len = static_cast<uint32_t>(is_receive() ? event.length : length_);
   if (is_receive() && (is_notice || (event.flags & MPRUD_IMMEDIATE))) {
     completion_.wc_flags = IBV_WC_WITH_IMM;
@@ -209,33 +211,45 @@ void Request::OnEvent(const mprud_event& event) {
   } else if (is_atomic()) {
     Scatter(&event.value, sizeof event.value);
   } else if (staged_ && (is_receive() || fetches())) {
-    Scatter(staged_.bytes.get(), completion_.byte_len);
+    Scatter(staged_.bytes, completion_.byte_len);
   }
+  End(IBV_WC_SUCCESS);
+}
+
+void Request::Strand() {
+  if (stage_ != Stage::kEnded) stage_ = Stage::kStranded;
+  Release();
 }
 
 void Request::End(ibv_wc_status status) {
   stage_ = Stage::kEnded;
   completion_.status = status;
+  Release();
 }
 
-bool Request::Uses(const mprud_region* region) const {
-  return (stage_ == Stage::kWaiting || stage_ == Stage::kOpen) &&
-         std::ranges::count(parts_, region, &mprud_buffer::region) > 0;
+void Request::Release() {
+  for (const Part& part : parts_) {
+    if (part.users == nullptr) continue;
+    const auto user = part.users->find(number());
+    if (--user->second == 0) part.users->erase(user);
+  }
+  parts_.clear();
+  hub_.staging.Return(staged_);
 }
 
 void Request::Gather() {
-  std::byte* to = staged_.bytes.get();
-  for (const mprud_buffer& part : parts_) {
-    std::memcpy(to, part.data, part.length);
-    to += part.length;
+  std::byte* to = staged_.bytes;
+  for (const Part& part : parts_) {
+    std::memcpy(to, part.buffer.data, part.buffer.length);
+    to += part.buffer.length;
   }
 }
 
 void Request::Scatter(const void* from, uint64_t length) {
   std::span rest(static_cast<const std::byte*>(from), length);
-  for (const mprud_buffer& part : parts_) {
-    const size_t count = std::min(part.length, rest.size());
-    std::memcpy(const_cast<void*>(part.data), rest.data(), count);
+  for (const Part& part : parts_) {
+    const size_t count = std::min(part.buffer.length, rest.size());
+    std::memcpy(const_cast<void*>(part.buffer.data), rest.data(), count);
     rest = rest.subspan(count);
   }
 }

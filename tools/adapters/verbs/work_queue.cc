@@ -1,25 +1,27 @@
 #include "tools/adapters/verbs/work_queue.h"
 
-#include <fmt/core.h>
-
-#include <algorithm>
-
 #include "tools/adapters/verbs/limits.h"
-#include "tools/adapters/verbs/say.h"
 
 namespace mprud::preload {
 namespace {
 
-// Operations that a work queue may always have open, and that it may at most.
+// What a work queue may always take of the endpoint's pool, and what it may at most. One request
+// may always be open, though a send that gathers takes more.
 constexpr uint32_t kLeastOpen = 2;
 constexpr uint32_t kMostOpen = 512;
-static_assert(Hub::kCommonOperations + kMaxQueuePairs * 2 * kLeastOpen <= Hub::kOperations);
+static_assert(2 * Hub::kCommonOperations + kMaxQueuePairs * (kLeastOpen + kMaxEntries / 2) <=
+              Hub::kOperations);
 
 }  // namespace
 
 WorkQueue::WorkQueue(Hub& hub, const Link& link, CompletionQueue& completions, uint32_t number,
-                     uint32_t depth)
-    : hub_(hub), link_(link), completions_(completions), number_(number), ring_(depth) {
+                     uint32_t depth, uint32_t& all_open)
+    : hub_(hub),
+      link_(link),
+      completions_(completions),
+      number_(number),
+      all_open_(all_open),
+      unmade_(depth) {
   ++completions_.users;
 }
 
@@ -28,81 +30,82 @@ WorkQueue::~WorkQueue() {
   --completions_.users;
 }
 
-Request* WorkQueue::Reserve() {
-  return posted_ - retired_ + unpolled_ < ring_.size() ? &At(posted_) : nullptr;
+bool WorkQueue::MakeRoom() {
+  if (home_.spare.empty() && unmade_ > 0) {
+    home_.spare.Push(&made_.emplace_front(hub_, home_, number_));
+    --unmade_;
+  }
+  return !home_.spare.empty();
+}
+
+void WorkQueue::Commit() {
+  posted_.Push(home_.spare.Pop());
+  if (unissued_ == nullptr) unissued_ = posted_.back();
 }
 
 bool WorkQueue::MayIssue(const Request& request) const {
+  if (!link_.up() || request.stage() != Request::Stage::kWaiting) return false;
   if (request.fenced() && fetching_ > 0) return false;
-  return open_ < kLeastOpen || (open_ < kMostOpen && hub_.open_operations < Hub::kCommonOperations);
+  const uint32_t cost = request.cost();
+  return open_ == 0 || open_ + cost <= kLeastOpen ||
+         (open_ + cost <= kMostOpen && all_open_ + cost <= Hub::kCommonOperations);
 }
 
 void WorkQueue::Issue() {
-  for (; link_.up() && issued_ < posted_ && MayIssue(At(issued_)); ++issued_) {
-    Request& request = At(issued_);
-    std::optional<mprud_operation> operation = request.Prepare(link_.peer_terms());
-    if (!operation) return;
-    operation->connection = request.is_receive() ? link_.in() : link_.out();
-    operation->context = issued_ % ring_.size() << 32 | number_;
-    const mprud_status status = mprud_post(hub_.queue, &*operation);
-    if (status == MPRUD_ERR_FULL) {
-      hub_.starved = true;
-    } else if (status != MPRUD_OK && status != MPRUD_ERR_NOT_CONNECTED) {
-      Say(fmt::format("a work request was refused: {}", mprud_last_error()));
-      request.End(IBV_WC_LOC_QP_OP_ERR);
-    }
-    if (status != MPRUD_OK) return;
-    request.OnIssued();
-    ++open_;
-    ++hub_.open_operations;
+  for (; unissued_ != nullptr && link_.ended(); unissued_ = unissued_->next) unissued_->Strand();
+  for (; unissued_ != nullptr && MayIssue(*unissued_); unissued_ = unissued_->next) {
+    Request& request = *unissued_;
+    if (!request.Issue(request.is_receive() ? link_.in() : link_.out(), link_.peer_terms())) return;
+    open_ += request.cost();
+    all_open_ += request.cost();
     if (request.fetches()) ++fetching_;
   }
 }
 
 void WorkQueue::OnEvent(const mprud_event& event) {
-  Request& request = At(event.context >> 32);
-  --open_;
-  --hub_.open_operations;
+  Request& request = Request::Of(event);
+  open_ -= request.cost();
+  all_open_ -= request.cost();
   if (request.fetches()) --fetching_;
   request.OnEvent(event);
 }
 
+Request& WorkQueue::PopOldest() {
+  if (unissued_ == posted_.front()) unissued_ = unissued_->next;
+  return *posted_.Pop();
+}
+
 std::optional<ibv_wc_status> WorkQueue::Retire(std::optional<ibv_wc_status> stranded) {
   std::optional<ibv_wc_status> failure;
-  for (; !empty(); ++retired_) {
-    Request& request = At(retired_);
-    if (request.stage() == Request::Stage::kOpen) break;
-    if (request.stage() != Request::Stage::kEnded) {
-      if (!stranded) break;
+  while (!empty()) {
+    const Request::Stage stage = posted_.front()->stage();
+    if (stage == Request::Stage::kOpen || (stage != Request::Stage::kEnded && !stranded)) break;
+    Request& request = PopOldest();
+    if (failed_) {
+      request.End(IBV_WC_WR_FLUSH_ERR);
+    } else if (stage != Request::Stage::kEnded) {
       request.End(*stranded);
     }
-    ibv_wc completion = request.completion();
-    completion.qp_num = number_;
-    if (failed_) {
-      completion.status = IBV_WC_WR_FLUSH_ERR;
-    } else if (completion.status != IBV_WC_SUCCESS) {
+    if (!failed_ && request.completion().status != IBV_WC_SUCCESS) {
       failed_ = true;
-      failure = completion.status;
+      failure = request.completion().status;
     }
-    if (!muted_ && (failed_ || request.signalled())) completions_.Push(completion, unpolled_);
-    request.Release(hub_.staging);
+    if (!muted_ && (failed_ || request.signalled())) {
+      completions_.Push(request);
+    } else {
+      home_.spare.Push(&request);
+    }
   }
-  issued_ = std::max(issued_, retired_);
   return failure;
 }
 
 void WorkQueue::Clear() {
-  for (; !empty(); ++retired_) At(retired_).Release(hub_.staging);
-  issued_ = retired_;
-  failed_ = muted_ = false;
-  completions_.Purge(unpolled_);
-}
-
-bool WorkQueue::Uses(const mprud_region* region) const {
-  for (uint64_t position = retired_; position < posted_; ++position) {
-    if (ring_[position % ring_.size()].Uses(region)) return true;
+  while (!empty()) {
+    posted_.front()->Strand();
+    home_.spare.Push(&PopOldest());
   }
-  return false;
+  failed_ = muted_ = false;
+  completions_.Purge(home_);
 }
 
 }  // namespace mprud::preload

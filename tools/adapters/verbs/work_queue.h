@@ -1,7 +1,7 @@
 // One side of a queue pair: its work requests, from posting to completion.
 //
 // They are issued to MPRUD in order, as the link and the endpoint allow, and retired in order.
-// Once one has failed, all after it are flushed.
+// Once one has failed, none after it is issued, and all are flushed. Only posting needs memory.
 
 #ifndef MPRUD_TOOLS_ADAPTERS_VERBS_WORK_QUEUE_H_
 #define MPRUD_TOOLS_ADAPTERS_VERBS_WORK_QUEUE_H_
@@ -9,35 +9,46 @@
 #include <infiniband/verbs.h>
 
 #include <cstdint>
+#include <exception>
+#include <forward_list>
 #include <optional>
-#include <span>
-#include <vector>
 
 #include "core/api/mprud/mprud.h"
+#include "core/base/fifo.h"
 #include "tools/adapters/verbs/completion_queue.h"
 #include "tools/adapters/verbs/hub.h"
 #include "tools/adapters/verbs/link.h"
 #include "tools/adapters/verbs/request.h"
+#include "tools/adapters/verbs/say.h"
 
 namespace mprud::preload {
 
 class WorkQueue {
  public:
+  // `all_open` counts what the work queues of this kind take of the endpoint's pool.
   WorkQueue(Hub& hub, const Link& link, CompletionQueue& completions, uint32_t number,
-            uint32_t depth);
+            uint32_t depth, uint32_t& all_open);
   ~WorkQueue();
 
   WorkQueue(const WorkQueue&) = delete;
   WorkQueue& operator=(const WorkQueue&) = delete;
 
-  // The queue pair's number is in the low bits of every event's context.
-  static uint32_t NumberOf(const mprud_event& event) {
-    return static_cast<uint32_t>(event.context);
+  // Returns an errno.
+  template <typename WorkRequest>
+  int Post(const ibv_pd* domain, const ibv_qp_init_attr& shape, const WorkRequest& posted) {
+    int error = 0;
+    try {
+      error = MakeRoom() ? home_.spare.front()->Fill(domain, shape, posted) : ENOMEM;
+    } catch (const std::exception&) {
+      error = FailWithException("posting a work request");
+    }
+    if (error == 0) {
+      Commit();
+    } else if (!home_.spare.empty()) {
+      home_.spare.front()->Strand();
+    }
+    return error;
   }
-
-  // Null if the queue is full. Otherwise the caller fills it in, and may then commit it.
-  Request* Reserve();
-  void Commit() { ++posted_; }
 
   void Issue();
   void OnEvent(const mprud_event& event);
@@ -52,26 +63,28 @@ class WorkQueue {
   // Drops all requests, and completions not yet polled. None may be open.
   void Clear();
 
-  bool empty() const { return retired_ == posted_; }
-  uint32_t open() const { return open_; }  // Issued, with no event yet.
-  bool Uses(const mprud_region* region) const;
+  bool empty() const { return posted_.empty(); }
+  bool has_open() const { return open_ > 0; }  // Issued, with no event yet.
 
  private:
-  Request& At(uint64_t position) { return ring_[position % ring_.size()]; }
+  bool MakeRoom();
+  void Commit();
   bool MayIssue(const Request& request) const;
+  Request& PopOldest();
 
   Hub& hub_;
   const Link& link_;
   CompletionQueue& completions_;
   const uint32_t number_;
+  uint32_t& all_open_;
 
-  std::vector<Request> ring_;
-  uint64_t retired_ = 0;
-  uint64_t issued_ = 0;
-  uint64_t posted_ = 0;
-  uint32_t open_ = 0;
-  uint32_t fetching_ = 0;  // Open reads and atomics, for which a fence waits.
-  uint32_t unpolled_ = 0;
+  std::forward_list<Request> made_;  // As many as have ever been needed at once.
+  uint32_t unmade_;
+  Request::Home home_;
+  Fifo<Request> posted_;
+  Request* unissued_ = nullptr;  // The first such among them.
+  uint32_t open_ = 0;            // Their share of the endpoint's pool.
+  uint32_t fetching_ = 0;        // Open reads and atomics, for which a fence waits.
   bool failed_ = false;
   bool muted_ = false;
 };
