@@ -43,6 +43,7 @@ cc_library(
         "override.cc",
         "syntax_error.cc",
         "syntax_error.h",
+        "table.cc",
     ],
     hdrs = [
         "data_file.h",
@@ -50,11 +51,13 @@ cc_library(
         "document.h",
         "field.h",
         "override.h",
+        "table.h",
     ],
     visibility = ["//visibility:private"],
     deps = [
         "//core/base",
         "//tools/system:fmt",
+        "//tools/system:tokenizer",
         "//tools/system:yaml",
         "//tools/text",
         "//tools/text:encoding",

@@ -11,6 +11,7 @@
 #include <memory>
 #include <optional>
 #include <system_error>
+#include <tuple>
 #include <utility>
 
 #include "tools/text/encoding.h"
@@ -24,18 +25,7 @@ namespace {
 constexpr size_t kMaxDataBytes = 64 << 20;
 constexpr size_t kMaxDataLines = 2'000'000;
 
-constexpr size_t kMaxLineBytes = 1 << 20;
-
-// The last ends a file of DOS.
-bool IsSpace(char letter) {
-  return letter == ' ' || letter == '\t' || letter == '\f' || letter == '\v' || letter == '\x1a';
-}
-
-// A spreadsheet may quote every cell.
-std::string_view Unquote(std::string_view word) {
-  const bool is_quoted = word.size() > 2 && word.starts_with('"') && word.ends_with('"');
-  return is_quoted ? word.substr(1, word.size() - 2) : word;
-}
+constexpr int kRowsAhead = 64;
 
 // A path counts from the scenario's folder. One typed on the command line may well count from the
 // caller's, so that is tried next.
@@ -77,6 +67,7 @@ DataFile::DataFile(const Field& field)
     Load(field);
   }
   rest_ = text_;
+  style_ = TableStyle(text_);
   NextRow();
   if (!has_row()) field.Fail(fmt::format("{} is empty; name another file", Quote(field.Text())));
 }
@@ -104,11 +95,9 @@ void DataFile::Load(const Field& field) {
 void DataFile::NextRow() {
   words_.clear();
   while (words_.empty() && !rest_.empty()) {
-    const size_t length = std::min(rest_.find('\n'), rest_.size());
-    row_ = rest_.substr(0, length);
-    rest_.remove_prefix(std::min(length + 1, rest_.size()));
+    row_ = TakeLine(rest_);
     ++origin_.line;
-    if (length > kMaxLineBytes) {
+    if (row_.size() > kMaxLineBytes) {
       return Fail(fmt::format("the line is longer than {}; check that this is the right file",
                               FormatSize(kMaxLineBytes)));
     }
@@ -116,13 +105,24 @@ void DataFile::NextRow() {
       return Fail(fmt::format("this brings the scenario's files to more than {} lines; use fewer",
                               kMaxDataLines));
     }
-    const std::string_view row = row_.substr(0, row_.find('#'));
-    for (const char* last = row.begin(); last != row.end();) {
-      const char* first = std::find_if_not(last, row.end(), IsSpace);
-      last = std::find_if(first, row.end(), IsSpace);
-      if (first != last) words_.push_back(Unquote({first, last}));
-    }
+    words_ = style_.Split(row_);
   }
+}
+
+void DataFile::LookAhead(const std::function<bool()>& visit) {
+  auto place = std::tie(rest_, row_, words_, origin_, diagnostics_.data_totals().lines);
+  const std::tuple here(rest_, row_, words_, origin_, diagnostics_.data_totals().lines);
+  for (int rows = 0; rows < kRowsAhead && has_row() && visit(); ++rows) NextRow();
+  place = here;
+}
+
+void DataFile::SkipHeadings() {
+  bool numbers_follow = false;
+  LookAhead([&] {
+    numbers_follow = IsNumber(0);
+    return !HasNumber();
+  });
+  while (numbers_follow && has_row() && !HasNumber()) NextRow();
 }
 
 std::string DataFile::Keyword(size_t column) const {
@@ -130,23 +130,71 @@ std::string DataFile::Keyword(size_t column) const {
 }
 
 bool DataFile::IsNumber(size_t column) const {
-  if (column >= size()) return false;
-  const std::string_view word = words_[column];
-  return HasDigitAt(word, word.find_first_not_of("+-."));
+  return column < size() && BeginsLikeNumber(words_[column]);
+}
+
+bool DataFile::HasNumber() const { return std::ranges::any_of(words_, BeginsLikeNumber); }
+
+std::optional<double> DataFile::Number(size_t column) const {
+  if (column >= size()) return std::nullopt;
+  const Result<double> number = ParseNumber(style_.PlainNumber(words_[column]));
+  return number.ok() ? std::optional(*number) : std::nullopt;
+}
+
+bool DataFile::HasDecimals(size_t column) const {
+  return column < size() && style_.PlainNumber(words_[column]).find('.') != std::string::npos;
 }
 
 std::string DataFile::QuoteRow() const { return Quote(Trim(row_)); }
 
+bool DataFile::IsProse(size_t column) const {
+  return words_.front().empty() ? !HasNumber() : !IsNumber(0) && !IsNumber(column);
+}
+
+bool DataFile::HasOneTabbedGap() const {
+  const std::string_view values = Trim(row_);
+  return FindEmptyTabbedCell(values) && std::ranges::count(values, '\t') == std::ssize(words_);
+}
+
+void DataFile::FailAsEmpty(size_t column, std::string_view form) const {
+  Fail(fmt::format("the cell in column {} of {} is empty; fill it in{}", column + 1, QuoteRow(),
+                   form.empty() ? "" : fmt::format(", to make '{}'", form)));
+}
+
 bool DataFile::CheckSize(size_t words, std::string_view form) const {
-  if (size() != words) {
-    Fail(fmt::format("found {}; write '{}', with spaces between the values", QuoteRow(), form));
+  size_t empty = std::ranges::find(words_, "") - words_.begin();
+  bool has_empty = empty < size() || (has_separators() && size() + 1 == words);
+  if (const auto gap = FindEmptyTabbedCell(row_); gap && !has_empty && size() < words) {
+    empty = *gap;
+    has_empty = true;
   }
-  return size() == words;
+  if (has_empty && empty < words) {
+    FailAsEmpty(empty, form);
+  } else if (size() != words) {
+    Fail(fmt::format("found {}; write '{}', with {} between the values", QuoteRow(), form,
+                     style_.separator_name()));
+  }
+  return !failed();
+}
+
+bool DataFile::CheckNoEmptyCell() const {
+  const auto empty = std::ranges::find(words_, "");
+  if (empty != words_.end()) FailAsEmpty(empty - words_.begin(), "");
+  return !failed();
+}
+
+void DataFile::CheckNoThousands(size_t column) const {
+  if (!has_separators() || !style_.MayHaveThousands(words_.at(column))) return;
+  Fail(fmt::format("{} has a mark that may stand before decimals or between thousands; write only "
+                   "the digits",
+                   Quote(words_[column])));
 }
 
 Field DataFile::Cell(size_t column, std::string_view name, std::string_view unit) {
-  Field field = Value(column < size() ? words_[column] : "", name);
-  if (cell_.text.empty()) {
+  Field field = Value(column < size() ? style_.PlainNumber(words_[column]) : "", name);
+  if (cell_.text.empty() && has_separators()) {
+    FailAsEmpty(column, "");
+  } else if (cell_.text.empty()) {
     field.Fail("has no value; write one after it");
   } else if (HasDigitAt(cell_.text, cell_.text.size() - 1)) {
     cell_.text += unit;

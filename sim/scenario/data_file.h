@@ -1,4 +1,4 @@
-// A file that a scenario names, read as rows of words. Blank lines and # comments are passed over.
+// A file that a scenario names, read as rows of cells. Blank lines and # comments are passed over.
 // Whatever is wrong with it is reported with its own name and line, and ends the rows.
 
 #ifndef MPRUD_SIM_SCENARIO_DATA_FILE_H_
@@ -6,6 +6,8 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -15,6 +17,7 @@
 #include "sim/scenario/diagnostics.h"
 #include "sim/scenario/document.h"
 #include "sim/scenario/field.h"
+#include "sim/scenario/table.h"
 
 namespace mprud::sim {
 
@@ -34,15 +37,34 @@ class DataFile {
   bool has_row() const { return !words_.empty() && !failed(); }
   void NextRow();
 
+  // Calls `visit` on the present row and the next few, while it returns true, and comes back.
+  void LookAhead(const std::function<bool()>& visit);
+
+  // Passes over a title and the names of columns, if a row of numbers follows them.
+  void SkipHeadings();
+
+  bool has_separators() const { return style_.has_separators(); }
+
   // Of the present row.
   Origin origin() const { return origin_; }
   size_t size() const { return words_.size(); }
   std::string Keyword(size_t column) const;  // Folded.
   bool IsNumber(size_t column) const;        // Whether it begins like one.
+  std::optional<double> Number(size_t column) const;
+  bool HasDecimals(size_t column) const;
   std::string QuoteRow() const;
 
-  // Fails unless the row has that many words. `form` says what they are.
+  // Whether it has no number where a row of data has them: first, and in `column`.
+  bool IsProse(size_t column) const;
+
+  // Whether one tab parts each value from the next, except for one place, where there are two. That
+  // may be an empty cell, or only line the values up.
+  bool HasOneTabbedGap() const;
+
+  // Each fails unless it holds. `form` names the columns, parted by spaces.
   bool CheckSize(size_t words, std::string_view form) const;
+  bool CheckNoEmptyCell() const;
+  void CheckNoThousands(size_t column) const;
 
   // A word as a typed value, good until the next call. A bare number is given `unit`.
   Field Cell(size_t column, std::string_view name, std::string_view unit = "");
@@ -60,12 +82,15 @@ class DataFile {
 
  private:
   void Load(const Field& field);
+  bool HasNumber() const;
+  void FailAsEmpty(size_t column, std::string_view form) const;
 
   Diagnostics& diagnostics_;
   std::string text_;
   std::string_view rest_;
   std::string_view row_;
-  std::vector<std::string_view> words_;
+  TableStyle style_;
+  std::vector<std::string> words_;
   Origin origin_;
   DocumentNode cell_;
 };

@@ -166,6 +166,10 @@ uint64_t Field::Count(uint64_t min, uint64_t max) const {
   return Within(Parse(ParseCount), min, max, [](uint64_t count) { return std::to_string(count); });
 }
 
+double Field::Number(double min, double max) const {
+  return Within(Parse(ParseNumber), min, max, [](double end) { return fmt::format("{}", end); });
+}
+
 uint64_t Field::Size(uint64_t min, uint64_t max) const {
   return Within(Parse(ParseSize), min, max, FormatSize);
 }

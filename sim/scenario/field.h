@@ -60,6 +60,7 @@ class Field {
   uint32_t Count32(uint32_t min, uint32_t max) const {
     return static_cast<uint32_t>(Count(min, max));
   }
+  double Number(double min, double max) const;
   uint64_t Size(uint64_t min, uint64_t max) const;
   Rate Speed() const;
   Duration Interval(Duration min = Duration::zero()) const;

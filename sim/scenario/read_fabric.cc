@@ -74,7 +74,9 @@ void ReadFile(const Field& section, FabricSpec& fabric) {
     return;
   }
   DataFile file(*field);
-  FabricFile content = file.IsNumber(0) ? FabricFile(ReadGraph(file)) : ReadTiers(file);
+  file.SkipHeadings();
+  const bool is_graph = file.IsNumber(0) || file.Keyword(0).empty();
+  FabricFile content = is_graph ? FabricFile(ReadGraph(file)) : ReadTiers(file);
   if (!file.failed()) fabric.file = std::move(content);
 }
 

@@ -6,16 +6,71 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <string>
+#include <string_view>
 
+#include "core/verbs/device.h"
 #include "sim/scenario/bounds.h"
 #include "sim/scenario/formats.h"
-#include "tools/text/quantity.h"
 
 namespace mprud::sim {
 namespace {
 
 constexpr size_t kHpccColumns = 6;
 constexpr size_t kConWeaveColumns = 5;
+
+// What the first rows say of the columns.
+struct FlowLayout {
+  size_t columns = kHpccColumns;
+
+  // The rows of ns3-rdma are as long as HPCC's, but end in PACKETS START STOP. So they would give
+  // flows that each have fewer bytes than their start has seconds.
+  bool may_be_ns3_rdma = false;
+  bool cannot_be_hpcc = false;
+};
+
+// Most rows decide, so that one which has lost a value takes the blame, even if it is the first.
+FlowLayout FindLayout(DataFile& file, uint32_t declared) {
+  FlowLayout layout;
+  uint32_t rows = 0;
+  uint32_t short_rows = 0;
+  uint32_t with_gaps = 0;
+  uint32_t with_spans = 0;
+  bool has_full_row = false;
+  file.LookAhead([&] {
+    if (file.IsProse(1)) return true;
+    if (file.size() == kConWeaveColumns) ++short_rows;
+    has_full_row |= file.size() == kHpccColumns;
+    if (file.HasOneTabbedGap()) ++with_gaps;
+    if (file.size() == kHpccColumns && file.Number(4) && file.Number(4) < file.Number(5)) {
+      ++with_spans;
+      layout.cannot_be_hpcc |= file.Number(3) > UINT16_MAX || file.HasDecimals(4);
+    }
+    return ++rows < declared;
+  });
+  // A gap in every row may be an empty column, and a short row of a table may end in an empty cell.
+  const bool may_lack_cells = with_gaps == rows || (file.has_separators() && has_full_row);
+  if (2 * short_rows > rows && !may_lack_cells) layout.columns = kConWeaveColumns;
+  layout.may_be_ns3_rdma = rows > 0 && with_spans == rows;
+  return layout;
+}
+
+void CheckNotNs3Rdma(const DataFile& file, const FlowLayout& layout) {
+  if (!layout.may_be_ns3_rdma) return;
+  const std::string cause = fmt::format(
+      "{} looks like a row of ns3-rdma, 'SOURCE DESTINATION PRIORITY PACKETS START STOP'",
+      file.QuoteRow());
+  const std::string_view advice =
+      "write 'SOURCE DESTINATION PRIORITY BYTES SECONDS', with the packets times their payload as "
+      "the bytes";
+  if (layout.cannot_be_hpcc) {
+    file.Fail(fmt::format("{}, which gives no size in bytes; {}", cause, advice));
+  } else {
+    file.WarnAt(file.origin(),
+                fmt::format("{}, but is read as HPCC's, a flow of {} bytes; if it is not, {}",
+                            cause, file.Keyword(4), advice));
+  }
+}
 
 FlowSpec ReadFlowRow(DataFile& file, size_t columns, const HostNumbers& hosts) {
   FlowSpec flow;
@@ -24,11 +79,20 @@ FlowSpec ReadFlowRow(DataFile& file, size_t columns, const HostNumbers& hosts) {
                                            has_port ? "PORT " : ""))) {
     return flow;
   }
-  hosts.ReadEnds(file, file.Keyword(0), file.Keyword(1), flow);
-  if (has_port) file.Cell(3, "port").Count(0, UINT32_MAX);
+  const std::string from = file.Cell(0, "source").Text();
+  const std::string to = file.Cell(1, "destination").Text();
+  hosts.ReadEnds(file, from, to, flow);
+  if (has_port) file.Cell(3, "port").Count(0, UINT16_MAX);
   flow.sizes = {file.Cell(columns - 2, "size").Size(0, kMaxMessageBytes)};
   flow.start = file.Time(columns - 1, "start", std::chrono::seconds(1));
   return flow;
+}
+
+// A spreadsheet may save it with its percent sign.
+double ReadPercent(DataFile& file) {
+  std::string text = file.Cell(1, "percent").Text();
+  if (text.ends_with('%')) text.pop_back();
+  return file.Value(text, "percent").Number(0, 100);
 }
 
 }  // namespace
@@ -44,17 +108,16 @@ std::vector<FlowSpec> ReadFlowRows(DataFile& file, const HostNumbers& hosts) {
   const uint32_t declared = file.Cell(0, "the number of flows").Count32(0, kMaxFlows);
   std::vector<FlowSpec> flows;
   uint64_t found = 0;
-  size_t columns = 0;
   std::optional<uint64_t> first_priority;
   bool warned = false;
-  for (file.NextRow(); file.has_row(); file.NextRow()) {
-    if (!file.IsNumber(0) && !file.IsNumber(1)) continue;  // Prose.
+  file.NextRow();
+  const FlowLayout layout = FindLayout(file, declared);
+  for (; file.has_row(); file.NextRow()) {
+    if (file.IsProse(1)) continue;
     if (found++ >= declared) continue;
-
-    // The first row decides, so that a value lost from a later one does not shift the others.
-    if (columns == 0) columns = file.size() == kConWeaveColumns ? kConWeaveColumns : kHpccColumns;
-    flows.push_back(ReadFlowRow(file, columns, hosts));
-    const uint64_t priority = file.Cell(2, "priority").Parse(ParseCount);
+    if (flows.empty()) CheckNotNs3Rdma(file, layout);
+    flows.push_back(ReadFlowRow(file, layout.columns, hosts));
+    const uint64_t priority = file.Cell(2, "priority").Count(0, verbs::kPriorities - 1);
     if (!first_priority) first_priority = priority;
     if (priority != *first_priority && !warned) {
       file.WarnAt(
@@ -73,16 +136,15 @@ std::vector<SizePoint> ReadDistribution(DataFile& file) {
   SizePoint last;
   Origin last_origin = file.origin();
   for (; file.has_row(); file.NextRow()) {
-    if (points.empty() && !file.IsNumber(0) && !file.IsNumber(1)) continue;  // A heading.
+    if (points.empty() && file.IsProse(1)) continue;  // A heading.
     if (!file.CheckSize(2, "BYTES CUMULATIVE_PERCENT")) break;
-    const SizePoint point{.bytes = file.Cell(0, "size").Parse(ParseNumber),
-                          .share = file.Cell(1, "percent").Parse(ParseNumber)};
+    file.CheckNoThousands(0);
+    const SizePoint point{
+        .bytes = file.Cell(0, "size").Number(0, static_cast<double>(kMaxMessageBytes)),
+        .share = ReadPercent(file)};
     if (point.bytes < last.bytes || point.share < last.share) {
       file.Fail(fmt::format("{} falls below '{} {}'; both columns must rise", file.QuoteRow(),
                             last.bytes, last.share));
-    } else if (point.bytes > static_cast<double>(kMaxMessageBytes)) {
-      file.Fail(fmt::format("{} is too large; keep sizes to {}", file.QuoteRow(),
-                            FormatSize(kMaxMessageBytes)));
     }
     last = points.emplace_back(point);
     last_origin = file.origin();

@@ -47,12 +47,14 @@ class GraphReader {
 
   // The ids may take several lines; the first cable shows by the unit of its rate.
   bool AtSwitchIds() const {
-    return file_.has_row() && (file_.size() < 3 || ParseCount(file_.Keyword(2)).ok());
+    return file_.has_row() && (file_.Keyword(2).empty() || file_.Number(2));
   }
 
   void ReadSwitches(uint32_t declared) {
     uint32_t found = 0;
+    Origin last = header_;
     for (; found < declared && AtSwitchIds(); file_.NextRow()) {
+      last = file_.origin();
       for (size_t column = 0; column < file_.size() && !file_.failed(); ++column, ++found) {
         const uint32_t id = ReadId(column, "switch");
         if (nodes_[id].is_switch) {
@@ -62,6 +64,12 @@ class GraphReader {
       }
     }
     if (found == declared) return;
+    if (found < declared && file_.has_separators()) {
+      if (found == 0) ++last.line;
+      file_.FailAt(last, fmt::format("a cell is empty: the header declares {} switches, but this "
+                                     "line lists {}; fill it in, or correct the header",
+                                     declared, found));
+    }
     file_.FailAt(header_, fmt::format("the header declares {} switches, but the next line lists "
                                       "{}; correct one of them",
                                       declared, found));
@@ -70,7 +78,7 @@ class GraphReader {
   void ReadCables(uint32_t declared) {
     uint64_t found = 0;
     for (; file_.has_row(); file_.NextRow()) {
-      if (!file_.IsNumber(0) && !file_.IsNumber(2)) continue;
+      if (file_.IsProse(2)) continue;
       if (found++ < declared) ReadCable();
     }
     file_.CheckRowCount(header_, "links", declared, found);

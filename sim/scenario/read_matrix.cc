@@ -17,7 +17,6 @@
 #include "sim/scenario/bounds.h"
 #include "sim/scenario/formats.h"
 #include "sim/scenario/triggers.h"
-#include "tools/text/quantity.h"
 
 namespace mprud::sim {
 namespace {
@@ -70,6 +69,7 @@ class MatrixReader {
 
  private:
   void ReadRow() {
+    if (!file_.CheckNoEmptyCell()) return;
     const std::string word = file_.Keyword(0);
     if (file_.IsNumber(0)) {
       if (!connections_) {
@@ -135,11 +135,12 @@ class MatrixReader {
 
   void ReadFlowKey(std::string_view key, size_t column, FlowSpec& flow) {
     const Field value = file_.Cell(column, key);
-    if (key == "id") value.Parse(ParseCount);
+    if (key == "id") value.Count(0, UINT32_MAX);
     if (key == "trigger") flow.after = {.trigger = value.Count32(1, UINT32_MAX)};
     if (key == "send_done_trigger") flow.send_done_trigger = ReadRaised(value);
     if (key == "recv_done_trigger") flow.recv_done_trigger = ReadRaised(value);
     if (key == "prio") {
+      value.Count(0, INT32_MAX);
       WarnOnce("prio is not used; the entry's key 'priority' holds for all its flows");
     }
     if (key == "size") {

@@ -14,7 +14,6 @@
 
 #include "sim/scenario/bounds.h"
 #include "sim/scenario/formats.h"
-#include "tools/text/quantity.h"
 
 namespace mprud::sim {
 namespace {
@@ -47,7 +46,7 @@ class TierReader {
     Block* block = &header_;
     for (; file_.has_row(); file_.NextRow()) {
       const std::string key = file_.Keyword(0);
-      if (!CheckKey(key, *block)) break;
+      if (!file_.CheckNoEmptyCell() || !CheckKey(key, *block)) break;
       if (key == "tier") {
         const uint32_t number = file_.Cell(1, "Tier").Count32(0, kMaxTiers - 1);
         block = &blocks_.at(number);
@@ -78,7 +77,7 @@ class TierReader {
     } else if (key != "tier" && !block.keys.emplace(key, file_.origin()).second) {
       file_.Fail(fmt::format("{} has {} twice; keep one", block.name, Quote(key)));
     }
-    return file_.CheckSize(2, key + " NUMBER") && !file_.failed();
+    return file_.CheckSize(2, key + " NUMBER");
   }
 
   void ReadHeaderKey(const std::string& key) {
@@ -97,7 +96,7 @@ class TierReader {
     if (key == "radix_down") block.radix_down = value().Count32(1, kMaxRadix);
     if (key == "radix_up") block.radix_up = value().Count32(0, kMaxRadix);
     if (key == "bundle") tier.bundle = value().Count32(1, kMaxRadix);
-    if (key == "oversubscribed") block.oversubscribed = value().Parse(ParseNumber);
+    if (key == "oversubscribed") block.oversubscribed = value().Number(0, kMaxRadix);
     if (key == "queue_down") tier.down_buffer_bytes = value().Size(1, kMaxBufferBytes);
     if (key == "queue_up") tier.up_buffer_bytes = value().Size(1, kMaxBufferBytes);
   }

@@ -224,6 +224,7 @@ class WorkloadReader {
                  {"from", "to", "size", "count", "depth", "start", "receive_delay", "pattern",
                   "sizes_from", "load", "duration"});
     DataFile file(path);
+    file.SkipHeadings();
     const bool matrix = !file.IsNumber(0) || file.Keyword(0).find("->") != std::string::npos;
     return matrix ? ReadMatrix(file, hosts_) : ReadFlowRows(file, hosts_);
   }

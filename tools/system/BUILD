@@ -54,6 +54,8 @@ cc_library(
     visibility = ["//sim/fabric:__pkg__"],
 )
 
+cc_library(name = "tokenizer")
+
 cc_library(
     name = "sodium",
     linkopts = ["-lsodium"],

@@ -6,7 +6,9 @@
 #include <chrono>
 #include <filesystem>
 #include <fstream>
+#include <iterator>
 #include <set>
+#include <sstream>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -272,6 +274,140 @@ TEST(FlowRows, ComeWithAPortOrWithout) {
               hpcc.workload);
   Refused(kFlowFile, "2\n2 1 3 100 7000 2\n3 1 3 100 50\n", "data:3", "PORT BYTES SECONDS");
   Refused(kFlowFile, "3\n2 1 3 100 7000 2\n", "data:1", "declares 3 flows, but the file holds 1");
+}
+
+TEST(FlowRows, OfNs3RdmaAreNotTakenForFlowsOfAFewBytes) {
+  for (const char* row : {"2 1 3 250000 2.0 8.5", "2 1 3 900 2.0 8.5", "2 1 3 900 0.001 1",
+                          "2 1 3 70000 2 9", "2;1;3;900;2,5;9"}) {
+    Refused(kFlowFile, std::string("1\n") + row, "data:2", "PACKETS START STOP");
+  }
+  // This one is a sound row of both.
+  const Scenario doubtful = Read(kFlowFile, "1\n2 1 3 900 2 9");
+  ExpectWarning(doubtful, "data:2", "a flow of 2 bytes");
+  EXPECT_EQ(Read(kFlowFile, "2\n2 1 3 100 1.0 2\n2 1 3 100 500.0 2").warnings, Strings());
+}
+
+TEST(Columns, EachHasItsRange) {
+  const std::string flows = "2\n2 1 3 100 7000 2\n";
+  Refused(kFlowFile, flows + "2 1 8 100 50 2", "data:3", "priority: '8' is out of range");
+  Refused(kFlowFile, flows + "2 1 3 65536 50 2", "data:3", "port: '65536' is out of range");
+  Refused(kFlowFile, flows + "2 1 3 100 2e12 2", "data:3", "size: '2e12' is out of range");
+  Refused(kFlowFile, flows + "2 1 3 100 50 2e9", "data:3", "start: '2e9' is out of range");
+  Refused(kFlowFile, "1\n2 1 100 7000 2", "data:2", "priority: '100' is out of range");
+  Refused(kFlowFile, With(kTriggered, "id 2", "id 5e9"), "data:5", "id: '5e9' is out of range");
+  Refused(kFlowFile, With(kTriggered, "id 2", "prio x"), "data:5", "prio: 'x' is not a whole");
+  Refused(kFabricFile, With(kTwoTiers, "bed 4", "bed -4"), "data:11", "'-4' is out of range");
+  Refused(kFabricFile, With(kGraph, "0.01", "1.5"), "data:6", "'1.5' is out of range");
+  Refused(kArrivals, "-1 0\n9 100", "data:1", "size: '-1' is out of range");
+  Refused(kArrivals, "0 0\n2e12 100", "data:2", "size: '2e12' is out of range");
+  Refused(kArrivals, "0 0\n15 1000\n100 3000", "data:2", "percent: '1000' is out of range");
+}
+
+struct Table {
+  const char* scenario;
+  std::string text;
+};
+
+std::vector<Table> OneOfEachFormat() {
+  return {{kFlowFile, "3\n2 1 3 100 7000 2.125\n3 1 3 100 50 0.000000125\n4 1 3 100 1200 2"},
+          {kFlowFile, "3\n2 1 3 7000 2.125\n3 1 3 50 2.5\n4 1 3 1200 2"},
+          {kFlowFile, With(kTriggered, "start 0", "start 1.5")},
+          {kFabricFile, "4 2 3\n0 3\n0 1 2.5Gbps 0.001ms 0\n2 3 25Gbps 1us 0.5\n0 3 1Gbps 1us 0"},
+          {kFabricFile, kThreeTiers},
+          {kArrivals, "0 0\n1000 6.125\n2500.5 50.5\n30000 100"}};
+}
+
+using Rows = std::vector<Strings>;
+
+Rows CellsOf(const std::string& text) {
+  Rows rows;
+  std::istringstream lines(text);
+  for (std::string line; std::getline(lines, line);) {
+    std::istringstream words(line);
+    rows.emplace_back(std::istream_iterator<std::string>(words),
+                      std::istream_iterator<std::string>());
+  }
+  return rows;
+}
+
+struct Spreadsheet {
+  std::string Save(const Rows& rows) const {
+    std::string text = "\xef\xbb\xbf";
+    for (Strings row : rows) {
+      row.resize(std::max(row.size(), width));
+      for (std::string& cell : row) {
+        std::ranges::replace(cell, '.', decimal_mark);
+        text.append(&cell == row.data() ? "" : separator).append(quote + cell + quote);
+      }
+      text += "\r\n";
+    }
+    return text;
+  }
+
+  std::string separator;
+  std::string quote;
+  char decimal_mark = '.';
+  size_t width = 0;
+};
+
+std::vector<Spreadsheet> Spreadsheets() {
+  return {{","},           {", "},           {",", "", '.', 12}, {",", "\"", '.', 12}, {";"},
+          {";", "", ','},  {";", "", ',', 12}, {",", "\"", ','}, {"\t", "", ',', 12}};
+}
+
+TEST(Tables, AsSpreadsheetsSaveThemGiveTheSameScenario) {
+  for (const Table& table : OneOfEachFormat()) {
+    const Scenario plain = Read(table.scenario, table.text);
+    Rows rows = CellsOf(table.text);
+    rows.emplace_back();
+    for (const Spreadsheet& sheet : Spreadsheets()) {
+      EXPECT_TRUE(Read(table.scenario, sheet.Save(rows)) == plain) << sheet.Save(rows);
+    }
+  }
+}
+
+TEST(Tables, AnEmptyCellIsNamedByItsOwnLine) {
+  for (const Table& table : OneOfEachFormat()) {
+    const Rows whole = CellsOf(table.text);
+    for (size_t line = 0; line < whole.size(); ++line) {
+      for (size_t column = 0; column < whole[line].size() && whole[line].size() > 1; ++column) {
+        Rows rows = whole;
+        rows[line][column].clear();
+        // A trigger's row has no fixed length, so its last cell is only missing.
+        const bool is_missing = rows[line][0] == "trigger" && rows[line].back().empty();
+        for (const Spreadsheet& sheet : {Spreadsheet{","}, Spreadsheet{";", "\"", ',', 12}}) {
+          SCOPED_TRACE(sheet.Save(rows));
+          Refused(table.scenario, sheet.Save(rows), "data:" + std::to_string(line + 1),
+                  is_missing ? "" : "is empty");
+        }
+      }
+    }
+  }
+}
+
+TEST(Tables, TabsPartEmptyCellsOrLineValuesUp) {
+  Refused(kFlowFile, "2\n2\t1\t3\t100\t\t2\n3\t1\t3\t100\t50\t2", "data:2", "column 5");
+  Refused(kFlowFile, "1\n2\t1\t3\t100\t\t2", "data:2", "column 5");
+  Refused(kFlowFile, "2\n2 1 3 100 2\n3 1 3 100 50 2", "data:2", "PORT BYTES SECONDS");
+  EXPECT_TRUE(Read(kFlowFile, "2\n2\t1\t3\t100\t\t2\n3\t1\t3\t10000000\t2") ==
+              Read(kFlowFile, "2\n2 1 3 100 2\n3 1 3 10000000 2"));
+}
+
+TEST(Tables, MarksOfThousandsAreReadOnlyWhereTheFileShowsWhatTheyAre) {
+  const Scenario plain = Read(kArrivals, "0 0\n1500 50.5\n30000 100");
+  for (const char* text : {"0;0\n1.500;50,5\n30.000;100", "0;0\n1 500;50,5%\n30 000;100%",
+                           "sep=,\nbytes,share\n0,0\n\"1,500\",50.5\n\"30,000\",100"}) {
+    EXPECT_TRUE(Read(kArrivals, text) == plain) << text;
+  }
+  Refused(kArrivals, "0;0\n1.500;50\n30.000;100", "data:2", "decimals or between thousands");
+  Refused(kFlowFile, "1\n2,1,3,100,5,\"2,125\"", "data:2", "has a comma");
+  EXPECT_EQ(Read(kFlowFile, "1\n2;1;3;100;5000;2,125").workload[0].start, microseconds(2'125'000));
+}
+
+TEST(Tables, HeadingsArePassedOverAndFailedFormulasAreNot) {
+  EXPECT_TRUE(Read(kFlowFile, "My flows,,\n\"# a, b\",,\n1,,\nfrom,to\n2,1,3,7000,2") ==
+              Read(kFlowFile, "1\n2 1 3 7000 2\nOne flow, from 2; to 1"));
+  Refused(kArrivals, "0,0\n#N/A,50\n9,100", "data:2", "'#N/A' is not a number");
 }
 
 TEST(FlowRows, NameHostsByTheIdsOfTheGraph) {
