@@ -22,8 +22,8 @@ constexpr Duration kLongestStep = std::chrono::milliseconds(1);
 
 class SimPlatform final : public library::Platform {
  public:
-  SimPlatform(Process& process, uint32_t paths)
-      : process_(process.shared_from_this()), paths_(paths), silent_since_(process.now()) {}
+  SimPlatform(Process& process, const library::PlatformOptions& options)
+      : process_(process.shared_from_this()), paths_(options.paths), peer_timeout_(options.peer_timeout_ms), silent_since_(process.now()) {}
   ~SimPlatform() override { process_->CloseEndpoint(); }
 
   SimPlatform(const SimPlatform&) = delete;
@@ -36,7 +36,7 @@ class SimPlatform final : public library::Platform {
   Result<std::unique_ptr<Endpoint>> CreateEndpoint(EndpointConfig own) override {
     EndpointConfig config = Configure(process_->transport(), own);
     if (paths_ != 0) config.paths = paths_;
-    if (own.peer_timeout != EndpointConfig().peer_timeout) config.peer_timeout = own.peer_timeout;
+    if (peer_timeout_.count() != 0) config.peer_timeout = peer_timeout_;
     Nic& nic = process_->nic();
     nic.set_costs(SlowCallCosts::Free());
     Result<std::unique_ptr<Endpoint>> endpoint = Endpoint::Create(nic, config);
@@ -76,7 +76,8 @@ class SimPlatform final : public library::Platform {
   }
 
   std::shared_ptr<Process> process_;
-  uint32_t paths_;
+  uint32_t paths_;  // This and the next are 0 unless the caller has given them.
+  std::chrono::milliseconds peer_timeout_;
   const Endpoint* endpoint_ = nullptr;
   Time silent_since_;
   Time woken_at_;
@@ -100,7 +101,7 @@ Result<std::unique_ptr<Platform>> OpenPlatform(const PlatformOptions& options) {
         Code::kInvalidArgument,
         "a simulated process has one endpoint at a time; close the other, or use another host"};
   }
-  return {std::make_unique<sim::SimPlatform>(*process, options.paths)};
+  return {std::make_unique<sim::SimPlatform>(*process, options)};
 }
 
 }  // namespace mprud::library

@@ -28,6 +28,11 @@ uint32_t CountQueuePairs(const Scenario& scenario) {
 Error NotConnected() { return {Code::kNotConnected, "the connection is not open"}; }
 Error OnlySends() { return {Code::kInvalidArgument, "a baseline only sends and receives"}; }
 
+Error NoModel(const Scenario& scenario, const std::string& what, const char* advice) {
+  return {Code::kInvalidArgument, "the baseline '" + std::string(NameOf(scenario.transport.kind)) +
+                                      "' has no model of `" + what + "`; " + advice};
+}
+
 class RcTransport final : public Transport {
  public:
   RcTransport(const Scenario& scenario, Fabric& fabric, uint32_t host)
@@ -67,20 +72,20 @@ class RcTransport final : public Transport {
   }
 
   Result<ConnectionId> Connect(Transport& peer, std::span<const std::byte> data,
-                               uint8_t priority) override {
+                               const ConnectionOptions& options) override {
     std::vector<rc::Agreement> agreements(queue_pairs_);
     for (rc::Agreement& agreement : agreements) {
       agreement = {.path = next_path_++,
                    .flow_label = 1 + random_.Next32() % kFlowLabels,
                    .first_sequence = first_sequence_.value_or(random_.Next32()),
-                   .priority = priority};
+                   .priority = options.priority};
     }
     rc::Connection& connection = Add();
     connection.Connect(dynamic_cast<RcTransport&>(peer).Add(), agreements, data);
     return connection.id();
   }
 
-  Status Accept(ConnectionId id, std::span<const std::byte> data) override {
+  Status Accept(ConnectionId id, std::span<const std::byte> data, const ConnectionOptions& /*options*/) override {
     return IfOpen(id, [&](rc::Connection& connection) { connection.Accept(data); });
   }
   Status Reject(ConnectionId id) override { return End(id, Code::kCancelled, Code::kRejected); }
@@ -164,19 +169,15 @@ class RcTransport final : public Transport {
 Status CheckBaseline(const Scenario& scenario) {
   if (scenario.transport.kind == TransportKind::kMprud) return {};
   for (const FlowSpec& flow : scenario.workload) {
+    if (!flow.terms.invalid.empty()) return NoModel(scenario, "invalid", "remove that key");
     for (const Op op : flow.ops.turns) {
       if (op == Op::kSend) continue;
-      return Error{Code::kInvalidArgument,
-                   "the baseline '" + std::string(NameOf(scenario.transport.kind)) +
-                       "' has no model of `op: " + std::string(NameOf(op)) + "`; use op: send"};
+      return NoModel(scenario, "op: " + std::string(NameOf(op)), "use op: send");
     }
   }
   for (const FaultSpec& fault : scenario.faults) {
     if (!HitsNics(fault.kind)) continue;
-    return Error{Code::kInvalidArgument,
-                 "the baseline '" + std::string(NameOf(scenario.transport.kind)) +
-                     "' has no model of `kind: " + std::string(NameOf(fault.kind)) +
-                     "`; remove that fault"};
+    return NoModel(scenario, "kind: " + std::string(NameOf(fault.kind)), "remove that fault");
   }
   return {};
 }

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cstring>
 #include <memory>
 #include <numeric>
 #include <utility>
@@ -50,11 +49,6 @@ uint64_t Total(const std::vector<uint64_t>& room_sizes) {
   return PoisonedMemory::InPages(total);
 }
 
-// For at least one byte.
-bool IsPoison(std::span<const std::byte> bytes) {
-  return bytes[0] == kPoison && std::memcmp(bytes.data(), bytes.data() + 1, bytes.size() - 1) == 0;
-}
-
 std::span<std::byte> WithGuards(std::span<std::byte> bytes) {
   return {bytes.data() - kGuardBytes, bytes.size() + 2 * kGuardBytes};
 }
@@ -64,6 +58,11 @@ std::span<std::byte> WithGuards(std::span<std::byte> bytes) {
 uint64_t TagOf(uint32_t flow, uint64_t message) {
   constexpr int kMessageBits = 40;
   return uint64_t{flow} << kMessageBits | message % (uint64_t{1} << kMessageBits);
+}
+
+bool IsForeign(const Label& label, uint32_t flow, uint32_t connection) {
+  return (label.user_payload || label.connection != 0) &&
+         (label.tag == kSharedTag || label.flow != flow || label.connection != connection);
 }
 
 std::string Describe(const Buffer& buffer) {
@@ -117,7 +116,7 @@ std::span<std::byte> BufferRing::BytesOf(uint64_t message) const {
   return buffer.room.subspan(offset, content_->SizeOf(message) + slack);
 }
 
-Buffer& BufferRing::Lend(uint64_t message, bool is_sink) {
+Buffer& BufferRing::Lend(uint64_t message, uint32_t connection, bool is_sink) {
   Buffer& buffer = BufferOf(message);
   if (buffer.used) {
     CheckResting(buffer);
@@ -130,7 +129,11 @@ Buffer& BufferRing::Lend(uint64_t message, bool is_sink) {
   buffer.source_tag = TagOf(buffer.flow, message);
   buffer.message = message;
   buffer.bytes = BytesOf(message);
+  buffer.connection = connection;
+  buffer.covered = content_->SizeOf(message);
+  buffer.is_forbidden = false;
   buffer.in_place.Clear();
+  buffer.misplaced.Clear();
   return buffer;
 }
 
@@ -145,6 +148,7 @@ void BufferRing::TakeBack(Buffer& buffer) {
   if (content_->count() - buffer.message <= buffers_.size()) {
     source_->Restore(buffer.room);  // No later message needs it.
     buffer.in_place.Clear();
+    buffer.misplaced.Clear();
   } else {
     FillWithPoison(guarded);
   }

@@ -18,6 +18,7 @@
 #include "sim/check/byte_ranges.h"
 #include "sim/check/findings.h"
 #include "sim/check/poisoned_memory.h"
+#include "sim/nic/datagram.h"
 #include "tools/measure/content.h"
 
 namespace mprud::sim {
@@ -25,6 +26,8 @@ namespace mprud::sim {
 // A flow's `from` has the first kind of buffer, also for its writes and reads. Its `to` has the
 // others: for receives, and for one-sided operations to reach.
 enum class Role : uint8_t { kSend, kReceive, kExposed };
+
+class Target;
 
 struct Buffer {
   uint32_t flow = 0;
@@ -34,17 +37,27 @@ struct Buffer {
   // The target of a read cannot know when that has completed, so it may send a copy at any time.
   bool serves_reads = false;
 
+  // Its owner may look at any time, so the NIC must put no byte in the wrong place.
+  bool is_watched = false;
+
+  const Target* target = nullptr;  // That the flow reads from, if the buffer is one of its reads'.
+
   // Of the room's latest use, if it has had one.
   bool used = false;
   bool lent = false;
   bool is_sink = false;  // The message arrives in it.
+  bool is_forbidden = false;  // It is a sink, but the message must not take effect.
+  uint32_t connection = 0;    // Counts those of its flow from 1.
   uint64_t message = 0;
+  uint64_t covered = 0;  // How many of its bytes the message may touch.
   std::span<std::byte> bytes;
 
-  // For a sink: where the message is kept, and which of its bytes the NIC has put home.
+  // For a sink: where the message is kept, and which of its bytes the NIC has put home, and where it
+  // has put others.
   const std::byte* source = nullptr;
   uint64_t source_tag = 0;
   ByteRanges in_place;
+  ByteRanges misplaced;
   std::byte awaited{};  // Of a write: its last byte.
 };
 
@@ -53,6 +66,9 @@ uint64_t TagOf(uint32_t flow, uint64_t message);
 
 // Of the bytes of a SharedRegion, which could be on their way to any flow that reads it.
 inline constexpr uint64_t kSharedTag = UINT64_MAX;
+
+// Whether bytes with that label are known not to be messages or headers of that connection.
+bool IsForeign(const Label& label, uint32_t flow, uint32_t connection);
 
 // Such as "the receive buffer of flow 0, message 7".
 std::string Describe(const Buffer& buffer);
@@ -75,7 +91,7 @@ class BufferRing {
   Buffer& BufferOf(uint64_t message) { return buffers_[message % buffers_.size()]; }
 
   // The buffer comes full of kPoison.
-  Buffer& Lend(uint64_t message, bool is_sink);
+  Buffer& Lend(uint64_t message, uint32_t connection, bool is_sink);
   void TakeBack(Buffer& buffer);
 
   // Looks for writes into the buffers that are not lent.

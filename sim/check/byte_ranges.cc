@@ -28,6 +28,15 @@ void ByteRanges::Remove(uint64_t begin, uint64_t end) {
   if (cut.begin < begin) ranges_.insert(next, {cut.begin, begin});
 }
 
+std::vector<ByteRanges::Range> ByteRanges::Within(uint64_t begin, uint64_t end) const {
+  std::vector<Range> parts;
+  for (auto at = std::ranges::upper_bound(ranges_, begin, {}, &Range::end);
+       at != ranges_.end() && at->begin < end; ++at) {
+    parts.push_back({std::max(at->begin, begin), std::min(at->end, end)});
+  }
+  return parts;
+}
+
 uint64_t ByteRanges::CountBytes() const {
   uint64_t bytes = 0;
   for (const auto& [begin, end] : ranges_) bytes += end - begin;

@@ -10,19 +10,20 @@ namespace mprud::sim {
 
 class ByteRanges {
  public:
-  // Each takes [begin, end).
-  void Add(uint64_t begin, uint64_t end);
-  void Remove(uint64_t begin, uint64_t end);
-
-  void Clear() { ranges_.clear(); }
-  uint64_t CountBytes() const;
-
- private:
   struct Range {
     uint64_t begin;
     uint64_t end;
   };
 
+  // Each takes [begin, end).
+  void Add(uint64_t begin, uint64_t end);
+  void Remove(uint64_t begin, uint64_t end);
+  std::vector<Range> Within(uint64_t begin, uint64_t end) const;
+
+  void Clear() { ranges_.clear(); }
+  uint64_t CountBytes() const;
+
+ private:
   std::vector<Range> ranges_;  // In order. Nearly all changes are near the end.
 };
 

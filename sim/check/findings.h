@@ -20,7 +20,9 @@ enum class Rule : uint8_t {
   kOrder,       // Messages take effect once, in their flow's order.
   kBounds,      // Nothing is written outside a posted buffer or a write's range.
   kOwnership,   // Nothing touches a buffer that was given back, or changes a send buffer.
-  kIsolation,   // No flow's bytes land in another flow's buffer.
+  kIsolation,   // No connection's bytes land in another connection's buffer.
+  kStray,       // A byte is old or new, unless a NIC misplaced it where that is allowed.
+  kRefusal,     // What is refused, denied, or behind a failure that stops, has no effect.
   kCompletion,  // Every operation completes once, and a send succeeds only if delivered.
   kDevice,      // The device is used by its rules.
   kProgress,    // The transport takes valid calls, and lets time pass.
@@ -40,6 +42,10 @@ constexpr std::string_view Name(Rule rule) {
       return "ownership";
     case Rule::kIsolation:
       return "isolation";
+    case Rule::kStray:
+      return "stray";
+    case Rule::kRefusal:
+      return "refusal";
     case Rule::kCompletion:
       return "completion";
     case Rule::kDevice:
@@ -70,6 +76,7 @@ class Findings {
     if (kept_.size() < kMaxKept) kept_.push_back({rule, clock_.now(), std::move(text)});
   }
 
+  Time now() const { return clock_.now(); }
   bool empty() const { return kept_.empty(); }
   const std::vector<Finding>& kept() const { return kept_; }
 

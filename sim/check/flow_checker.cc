@@ -2,10 +2,13 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <optional>
 #include <utility>
 
+#include "core/base/random.h"
 #include "sim/check/ring_target.h"
+#include "sim/check/strays.h"
 
 namespace mprud::sim {
 namespace {
@@ -14,6 +17,12 @@ namespace {
 constexpr size_t kLookahead = 8;
 
 const char* Name(Role role) { return role == Role::kSend ? "send" : "receive"; }
+
+// Of a receive that is too short for `size` bytes.
+uint64_t ShortLength(uint64_t message, uint64_t size) {
+  Random random(Mix(message) + size);
+  return random.Below(2) == 0 ? size - 1 : random.Below(size);
+}
 
 }  // namespace
 
@@ -42,12 +51,12 @@ Result<std::unique_ptr<FlowChecker>> FlowChecker::Create(const Setting& setting)
   }
   const bool reads = setting.ops.has(Op::kRead);
   if (setting.shared != nullptr) {
-    checker->target_ = setting.shared->TargetFor(setting.flow, setting.content, reads);
+    checker->target_ = setting.shared->TargetFor(setting.flow, setting.content, reads, setting.terms.zero_copy_writes);
     setting.receiver.Watch(*setting.shared);
   } else if (setting.ops.has_one_sided()) {
     Result<BufferRing> exposed = make_ring(Role::kExposed);
     if (!exposed.ok()) return exposed.error();
-    checker->target_ = std::make_unique<RingTarget>(*std::move(exposed), reads, setting.content,
+    checker->target_ = std::make_unique<RingTarget>(*std::move(exposed), reads, setting.terms.zero_copy_writes, setting.content,
                                                     setting.receiver, setting.findings);
   }
   return checker;
@@ -55,6 +64,7 @@ Result<std::unique_ptr<FlowChecker>> FlowChecker::Create(const Setting& setting)
 
 FlowChecker::FlowChecker(const Setting& setting, BufferRing sends)
     : setting_(setting),
+      fates_(setting_.ops, setting_.terms, setting.content.sizes()),
       sends_(std::move(sends)),
       ledger_(setting.flow, setting.content.count(), setting.findings) {
   setting_.sender.Watch(sends_.buffers());
@@ -71,13 +81,18 @@ bool FlowChecker::HasRoom(Role role, uint64_t message) const {
   return opened(role).empty() || message - opened(role)[0] < setting_.depth;
 }
 
+bool FlowChecker::NeedsReceive(uint64_t message) const {
+  const Op op = OpOf(message);
+  return op == Op::kSend || (op == Op::kWriteImm && !IsRefusal(FateOf(message)));
+}
+
 bool FlowChecker::Post(Role role, uint64_t message, const Poster& post) {
   return role == Role::kSend ? PostSend(message, post) : PostReceive(message, post);
 }
 
 bool FlowChecker::PostSend(uint64_t message, const Poster& post) {
   const Op op = OpOf(message);
-  Buffer& buffer = sends_.Lend(message, /*is_sink=*/op == Op::kRead);
+  Buffer& buffer = sends_.Lend(message, senders_connection_, /*is_sink=*/op == Op::kRead);
   if (op != Op::kRead) setting_.content.Fill(message, 0, buffer.bytes);
   const uint64_t offset = op == Op::kSend ? 0 : target_->Aim(message);
   if (!post(buffer.bytes, offset)) {
@@ -85,9 +100,15 @@ bool FlowChecker::PostSend(uint64_t message, const Poster& post) {
     return false;
   }
   open_sends_.Push(message);
+  const bool must_fail = FateOf(message) != Code::kOk;
   if (op == Op::kRead) {
+    buffer.is_forbidden = must_fail;
     target_->BeginRead(buffer, offset);
-    ledger_.PostRead(message, setting_.clock.now());
+  } else if (must_fail && IsWrite(op)) {
+    target_->Forbid(buffer, offset);
+  }
+  if (op == Op::kRead || must_fail) {
+    ledger_.PostAside(message, setting_.clock.now());
     return true;
   }
   // On a connection that the receiver has closed, a write may touch nothing.
@@ -101,8 +122,13 @@ bool FlowChecker::PostSend(uint64_t message, const Poster& post) {
 
 bool FlowChecker::PostReceive(uint64_t message, const Poster& post) {
   if (OpOf(message) == Op::kSend) {
-    Buffer& buffer = receives_->Lend(message, /*is_sink=*/true);
+    Buffer& buffer = receives_->Lend(message, receivers_connection_, /*is_sink=*/true);
     buffer.source = sends_.BytesOf(message).data();
+    buffer.is_forbidden = FateOf(message) == Code::kCancelled;
+    if (FateOf(message) == Code::kTruncated) {
+      buffer.covered = ShortLength(message, SizeOf(message));
+      buffer.bytes = buffer.bytes.first(buffer.covered);
+    }
     if (!post(buffer.bytes, 0)) {
       receives_->TakeBack(buffer);
       return false;
@@ -116,12 +142,23 @@ bool FlowChecker::PostReceive(uint64_t message, const Poster& post) {
 
 void FlowChecker::CompleteSend(uint64_t message, bool success) {
   if (!IsDue(Role::kSend, message)) return;
+  success = success && MaySucceed(message);
   if (success) {
     Succeed(message);
   } else {
     ledger_.Fail(message);
   }
-  ReleaseOldestSend();
+  ReleaseOldestSend(success);
+}
+
+bool FlowChecker::MaySucceed(uint64_t message) {
+  const Code fate = FateOf(message);
+  if (fate == Code::kOk) return true;
+  const char* cause = fate == Code::kNotAllowed ? "its connection denies it" : "it is invalid";
+  if (fate == Code::kCancelled) cause = "it is behind a failure that stops its connection";
+  setting_.findings.Add(Rule::kRefusal, fmt::format("flow {}, message {} succeeded, though {}",
+                                                    setting_.flow, message, cause));
+  return false;
 }
 
 void FlowChecker::Succeed(uint64_t message) {
@@ -145,6 +182,7 @@ void FlowChecker::Succeed(uint64_t message) {
 
 void FlowChecker::CompleteReceive(uint64_t message, bool success, uint64_t size) {
   if (!IsDue(Role::kReceive, message)) return;
+  success = success && MaySucceed(message);
   if (success) {
     DeliverWritesBelow(message);
     if (writes_.contains(message)) {
@@ -162,7 +200,36 @@ void FlowChecker::CompleteReceive(uint64_t message, bool success, uint64_t size)
                       setting_.flow, message, size, SizeOf(message)));
     }
   }
-  ReleaseOldestReceive();
+  ReleaseOldestReceive(success);
+}
+
+uint64_t FlowChecker::Scan(Role role) {
+  uint64_t scanned = 0;
+  if (open_sends_.empty()) return scanned;
+  const Fifo<uint64_t>& open = opened(role);
+  for (size_t i = 0; i < std::min(open.size(), kLookahead); ++i) {
+    const uint64_t message = open[i];
+    const bool has_sink = OpOf(message) == (role == Role::kSend ? Op::kRead : Op::kSend);
+    if (!has_sink || SizeOf(message) > kMostScannedBytes) continue;
+    BufferRing& ring = role == Role::kSend ? sends_ : *receives_;
+    scanned += CheckForStrays(setting_.content, ring.BufferOf(message), setting_.findings);
+  }
+  if (role == Role::kSend) return scanned;
+  size_t left = kLookahead;
+  for (auto at = writes_.begin(); at != writes_.end() && left-- > 0; ++at) {
+    if (SizeOf(*at) <= kMostScannedBytes) scanned += target_->Scan(*at);
+  }
+  return scanned;
+}
+
+void FlowChecker::OnAccepted(uint32_t connection) {
+  accepted_ = true;
+  receivers_connection_ = connection;
+}
+
+void FlowChecker::OnResumed(uint32_t connection, uint64_t message) {
+  senders_connection_ = connection;
+  ledger_.ResumeAt(message);
 }
 
 void FlowChecker::LookForWrites() {
@@ -210,10 +277,10 @@ void FlowChecker::OnClosed(Role role) {
 
 void FlowChecker::OnEndpointGone(Role role) {
   if (role == Role::kSend) {
-    while (!open_sends_.empty()) ReleaseOldestSend();
+    while (!open_sends_.empty()) ReleaseOldestSend(/*is_whole=*/false);
     return;
   }
-  while (!open_receives_.empty()) ReleaseOldestReceive();
+  while (!open_receives_.empty()) ReleaseOldestReceive(/*is_whole=*/false);
   DeliverLatestVisible(writes_.size());
   for (const uint64_t message : std::exchange(writes_, {})) target_->AbandonWrite(message);
   accepted_ = false;
@@ -238,22 +305,33 @@ bool FlowChecker::IsDue(Role role, uint64_t message) {
   return false;
 }
 
-void FlowChecker::ReleaseOldestSend() {
+// The message in a whole one has been compared already.
+void FlowChecker::CheckSink(const Buffer& sink, bool is_whole) {
+  if (is_whole) return CheckUntouched(sink, setting_.findings);
+  CheckForStrays(setting_.content, sink, setting_.findings);
+}
+
+void FlowChecker::ReleaseOldestSend(bool is_whole) {
   Buffer& buffer = sends_.BufferOf(open_sends_.Pop());
   setting_.sender.CheckReleased(buffer);
   if (buffer.is_sink) {
+    CheckSink(buffer, is_whole);
     target_->EndRead(buffer.message);
   } else {
     CheckUnchanged(setting_.content, buffer, setting_.findings);
+    if (IsWrite(OpOf(buffer.message)) && FateOf(buffer.message) != Code::kOk) {
+      target_->EndForbidden(buffer);
+    }
   }
   sends_.TakeBack(buffer);
 }
 
-void FlowChecker::ReleaseOldestReceive() {
+void FlowChecker::ReleaseOldestReceive(bool is_whole) {
   const uint64_t message = open_receives_.Pop();
   if (OpOf(message) != Op::kSend) return;
   Buffer& buffer = receives_->BufferOf(message);
   setting_.receiver.CheckReleased(buffer);
+  CheckSink(buffer, is_whole);
   receives_->TakeBack(buffer);
 }
 

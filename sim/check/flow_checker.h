@@ -24,6 +24,7 @@
 #include "sim/nic/clock.h"
 #include "sim/nic/fifo.h"
 #include "sim/scenario/ops.h"
+#include "sim/scenario/terms.h"
 #include "tools/measure/content.h"
 
 namespace mprud::sim {
@@ -42,6 +43,7 @@ class FlowChecker {
     PoisonedMemory& memory;
     Ops ops;
     SharedRegion* shared = nullptr;  // For a flow with `overlap`.
+    Terms terms;
   };
 
   // Is given a buffer and, for a one-sided operation, its offset in memory(Role::kExposed). Says
@@ -68,9 +70,14 @@ class FlowChecker {
   void LookForWrites();
   bool awaits_writes() const { return !writes_.empty(); }
 
-  // The receiver has accepted a connection, and the sender goes on at `message` on it.
-  void OnAccepted() { accepted_ = true; }
-  void OnResumed(uint64_t message) { ledger_.ResumeAt(message); }
+  // Looks for strays in the oldest buffers of that end in which messages are arriving. Returns how
+  // many bytes it has looked at.
+  uint64_t Scan(Role role);
+
+  // The receiver has accepted a connection, and the sender goes on at `message` on it. The flow's
+  // connections count from 1.
+  void OnAccepted(uint32_t connection);
+  void OnResumed(uint32_t connection, uint64_t message);
 
   // The end's connection has had its last event, so none of its operations may be open.
   void OnClosed(Role role);
@@ -84,6 +91,13 @@ class FlowChecker {
   void CheckResting();
 
   uint64_t open(Role role) const { return opened(role).size(); }
+  Code FateOf(uint64_t message) const { return fates_.of(message); }
+  bool NeedsReceive(uint64_t message) const;
+
+  // Those behind a failure that stops the connection stay open until it closes.
+  bool awaits_receives() const {
+    return !open_receives_.empty() && FateOf(open_receives_[0]) != Code::kCancelled;
+  }
   uint64_t count() const { return setting_.content.count(); }
   uint64_t bytes_needed() const {
     return BytesNeeded(setting_.content, setting_.depth, setting_.ops, setting_.shared != nullptr);
@@ -111,10 +125,13 @@ class FlowChecker {
   bool DeliverLatestVisible(size_t lookahead);
   void DeliverWritesBelow(uint64_t end);
   void DeliverWrite(uint64_t message);
-  void ReleaseOldestSend();
-  void ReleaseOldestReceive();
+  bool MaySucceed(uint64_t message);
+  void ReleaseOldestSend(bool is_whole);
+  void ReleaseOldestReceive(bool is_whole);
+  void CheckSink(const Buffer& sink, bool is_whole);
 
   Setting setting_;
+  Fates fates_;
   BufferRing sends_;
   std::unique_ptr<BufferRing> receives_;  // Null in a flow with no send,
   std::unique_ptr<Target> target_;        // and in one with nothing else.
@@ -122,6 +139,8 @@ class FlowChecker {
   Fifo<uint64_t> open_receives_;
   std::set<uint64_t> writes_;  // That the target awaits.
   bool accepted_ = false;
+  uint32_t senders_connection_ = 0;
+  uint32_t receivers_connection_ = 0;
   Ledger ledger_;
   ByteFigures bytes_;
 };

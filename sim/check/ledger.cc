@@ -29,12 +29,12 @@ void Ledger::Post(uint64_t message, Time now) {
   undelivered_.emplace_hint(undelivered_.end(), message, Undelivered{.posted = now});
 }
 
-void Ledger::PostRead(uint64_t message, Time now) {
-  if (CountPost(message, now)) reads_.emplace_hint(reads_.end(), message, now);
+void Ledger::PostAside(uint64_t message, Time now) {
+  if (CountPost(message, now)) aside_.emplace_hint(aside_.end(), message, now);
 }
 
 void Ledger::Deliver(uint64_t message, Time now) {
-  if (const auto read = reads_.extract(message)) return CountDelivery(read.mapped(), now);
+  if (const auto aside = aside_.extract(message)) return CountDelivery(aside.mapped(), now);
   const auto entry = undelivered_.find(message);
   if (entry == undelivered_.end()) {
     Object(Rule::kOrder, message,
@@ -60,14 +60,14 @@ void Ledger::Succeed(uint64_t message) {
 
 void Ledger::Fail(uint64_t message) {
   ++figures_.failed;
-  reads_.erase(message);
+  aside_.erase(message);
   if (const auto entry = undelivered_.find(message); entry != undelivered_.end()) {
     entry->second.failed = true;
   }
 }
 
 void Ledger::ResumeAt(uint64_t message) {
-  while (!reads_.empty() && reads_.begin()->first < message) Fail(reads_.begin()->first);
+  while (!aside_.empty() && aside_.begin()->first < message) Fail(aside_.begin()->first);
 }
 
 void Ledger::FailRest() {

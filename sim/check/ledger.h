@@ -5,7 +5,8 @@
 // A send that dies with its process has no completion and has not failed: it is posted again,
 // unless it was delivered, and counts as posted once.
 //
-// A read is delivered at the other end, as it completes, so later messages may come before it.
+// A read is delivered at the other end, as it completes, and a message that must be refused never
+// is. So those stand aside, and later messages may come before them.
 
 #ifndef MPRUD_SIM_CHECK_LEDGER_H_
 #define MPRUD_SIM_CHECK_LEDGER_H_
@@ -35,18 +36,19 @@ class Ledger {
   Ledger(uint32_t flow, uint64_t count, Findings& findings);
 
   void Post(uint64_t message, Time now);
-  void PostRead(uint64_t message, Time now);
+  void PostAside(uint64_t message, Time now);
   void Deliver(uint64_t message, Time now);
   void Succeed(uint64_t message);
   void Fail(uint64_t message);
 
-  // A new connection begins at `message`. Reads before it that died with their process have failed.
+  // A new connection begins at `message`. Those before it that stood aside and died with their
+  // process have failed.
   void ResumeAt(uint64_t message);
 
   // Nobody will send the rest of the flow: all of it counts as posted, and failed.
   void FailRest();
 
-  // The lowest message, other than a read, that could still be delivered.
+  // The lowest message, of those that do not stand aside, that could still be delivered.
   uint64_t next_delivery() const { return next_delivery_; }
   const MessageFigures& figures() const { return figures_; }
 
@@ -65,7 +67,7 @@ class Ledger {
   Findings& findings_;
   uint64_t next_delivery_ = 0;
   std::map<uint64_t, Undelivered> undelivered_;
-  std::map<uint64_t, Time> reads_;  // Neither delivered nor failed, with the times of their posts.
+  std::map<uint64_t, Time> aside_;  // Neither delivered nor failed, with the times of their posts.
   MessageFigures figures_;
 };
 

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "sim/check/shared_region.h"
+#include "sim/check/target.h"
 
 namespace mprud::sim {
 namespace {
@@ -25,6 +26,12 @@ std::string DescribeOverrun(const char* verb, const Buffer& buffer,
   return fmt::format("the NIC {} {} bytes at offset {} of {}, which has {} bytes", verb,
                      bytes.size(), bytes.data() - buffer.bytes.data(), Describe(buffer),
                      buffer.bytes.size());
+}
+
+std::string DescribeOwner(const Label& label, const Buffer& buffer) {
+  if (label.tag == kSharedTag) return "another flow's read";
+  return label.flow == buffer.flow ? "another of the flow's connections"
+                                   : fmt::format("flow {}", label.flow);
 }
 
 }  // namespace
@@ -65,7 +72,7 @@ Label MemoryWatch::OnRead(std::span<const std::byte> bytes) {
   const Buffer* buffer = Find(bytes.data());
   if (buffer == nullptr) return label_own_ ? label_own_(bytes) : Label{};
   const Label label{
-      .user_payload = true, .tag = TagOf(buffer->flow, buffer->message), .flow = buffer->flow};
+      .user_payload = true, .connection = buffer->connection, .tag = TagOf(buffer->flow, buffer->message), .flow = buffer->flow};
   if (buffer->serves_reads) return label;
   if (!buffer->lent || buffer->is_sink) {
     findings_.Add(Rule::kOwnership,
@@ -91,20 +98,33 @@ void MemoryWatch::OnWrite(const NicWrite& write) {
     findings_.Add(Rule::kBounds, DescribeOverrun("wrote", *buffer, write.destination));
     return;
   }
-  if (write.label.user_payload && write.label.flow != buffer->flow &&
-      write.label.tag != kSharedTag) {
-    findings_.Add(Rule::kIsolation, fmt::format("the NIC wrote bytes of flow {} into {}",
-                                                write.label.flow, Describe(*buffer)));
-  }
+  JudgeWrite(write, *buffer);
+}
 
-  const ptrdiff_t offset = write.destination.data() - buffer->bytes.data();
-  const bool home = write.label.user_payload && write.label.tag == buffer->source_tag &&
-                    write.source - buffer->source == offset;
-  if (home) {
-    buffer->in_place.Add(offset, offset + write.destination.size());
-  } else {
-    buffer->in_place.Remove(offset, offset + write.destination.size());
+void MemoryWatch::JudgeWrite(const NicWrite& write, Buffer& sink) {
+  const Label& label = write.label;
+  const ptrdiff_t offset = write.destination.data() - sink.bytes.data();
+  const uint64_t end = offset + write.destination.size();
+  const bool home =
+      label.user_payload && label.tag == sink.source_tag && write.source - sink.source == offset;
+  const bool is_answer = label.tag == kSharedTag && sink.source_tag == kSharedTag &&
+                         sink.target->WasAskedFor(write.source);
+  if (!is_answer && IsForeign(label, sink.flow, sink.connection)) {
+    findings_.Add(Rule::kIsolation, fmt::format("the NIC wrote bytes of {} into {}",
+                                                DescribeOwner(label, sink), Describe(sink)));
+  } else if (sink.is_forbidden) {
+    findings_.Add(Rule::kRefusal, "the NIC wrote into " + Describe(sink) +
+                                      ", though that message must not take effect");
+  } else if (end > sink.covered) {
+    findings_.Add(Rule::kBounds, fmt::format("the NIC wrote into {} past the {} bytes of its message",
+                                             Describe(sink), sink.covered));
+  } else if (!home && sink.is_watched) {
+    findings_.Add(Rule::kStray,
+                  fmt::format("the NIC misplaced {} bytes at offset {} of {}, whose owner may look",
+                              write.destination.size(), offset, Describe(sink)));
   }
+  (home ? sink.in_place : sink.misplaced).Add(offset, end);
+  (home ? sink.misplaced : sink.in_place).Remove(offset, end);
 }
 
 void MemoryWatch::OnViolation(const Violation& violation) {

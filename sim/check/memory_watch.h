@@ -52,6 +52,9 @@ class MemoryWatch final : public NicObserver {
   // The buffer whose room holds `address`, or null.
   Buffer* Find(const std::byte* address) const;
 
+  // For a write that lies within the buffer.
+  void JudgeWrite(const NicWrite& write, Buffer& sink);
+
   std::string host_;
   ObservedNic& nic_;
   Findings& findings_;

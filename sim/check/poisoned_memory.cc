@@ -62,6 +62,11 @@ void FillWithPoison(std::span<std::byte> bytes) {
   std::memset(bytes.data(), std::to_integer<int>(kPoison), bytes.size());
 }
 
+bool IsPoison(std::span<const std::byte> bytes) {
+  return bytes.empty() || (bytes[0] == kPoison &&
+                           std::memcmp(bytes.data(), bytes.data() + 1, bytes.size() - 1) == 0);
+}
+
 uint64_t PoisonedMemory::InPages(uint64_t bytes) {
   return (bytes + PageBytes() - 1) / PageBytes() * PageBytes();
 }

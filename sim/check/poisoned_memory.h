@@ -13,6 +13,7 @@
 namespace mprud::sim {
 
 void FillWithPoison(std::span<std::byte> bytes);
+bool IsPoison(std::span<const std::byte> bytes);
 
 class PoisonedMemory {
  public:

@@ -18,7 +18,7 @@ namespace mprud::sim {
 
 class RingTarget final : public Target {
  public:
-  RingTarget(BufferRing ring, bool serves_reads, Content& content, MemoryWatch& watch,
+  RingTarget(BufferRing ring, bool serves_reads, bool zero_copy_writes, Content& content, MemoryWatch& watch,
              Findings& findings);
 
   std::span<std::byte> memory() override { return ring_.memory(); }
@@ -29,12 +29,17 @@ class RingTarget final : public Target {
   Sight LookAtLastByte(uint64_t message) override;
   ByteFigures FinishWrite(uint64_t message) override;
   void AbandonWrite(uint64_t message) override;
+  void Forbid(const Buffer& source, uint64_t offset) override;
+  void EndForbidden(const Buffer& source) override { AbandonWrite(source.message); }
+  uint64_t Scan(uint64_t message) override;
   void BeginRead(Buffer& sink, uint64_t offset) override;
   ByteFigures CheckRead(const Buffer& sink) override;
   void EndRead(uint64_t message) override;
   void CheckResting() override { ring_.CheckResting(); }
 
  private:
+  void TakeBack(Buffer& sink);
+
   BufferRing ring_;
   Content& content_;
   MemoryWatch& watch_;

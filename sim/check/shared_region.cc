@@ -4,12 +4,14 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <cstring>
 #include <functional>
 #include <map>
 #include <utility>
 
 #include "sim/check/poisoned_memory.h"
+#include "sim/check/strays.h"
 
 namespace mprud::sim {
 namespace {
@@ -20,6 +22,9 @@ constexpr uint64_t kMostRegionBytes = uint64_t{1} << 50;
 
 // So many bytes of a Pattern do not turn up by chance.
 constexpr uint64_t kTellingBytes = 8;
+
+// A write that has taken less has not stalled.
+constexpr Duration kShortestStall = std::chrono::milliseconds(2);
 
 // How many of `bytes` differ from the message's, from any `offset` on.
 uint64_t CountDifferent(const Content& content, uint64_t message, uint64_t offset,
@@ -43,15 +48,15 @@ uint64_t CountDifferent(const Content& content, uint64_t message, uint64_t offse
 
 class SharedRegion::View final : public Target {
  public:
-  View(SharedRegion& region, uint32_t flow, const Content& content)
-      : region_(region), flow_(flow), content_(content) {}
+  View(SharedRegion& region, uint32_t flow, const Content& content, bool zero_copy_writes)
+      : region_(region), flow_(flow), content_(content), zero_copy_writes_(zero_copy_writes) {}
 
   std::span<std::byte> memory() override { return region_.bytes_; }
   uint64_t Aim(uint64_t message) override { return region_.Aim(content_.SizeOf(message)); }
 
   void BeginWrite(const Buffer& source, uint64_t offset) override {
     auto write = std::make_shared<Write>(Write{.flow = flow_,
-                                               .message = source.message,
+.connection = source.connection, .is_zero_copy = zero_copy_writes_, .message = source.message,
                                                .content = &content_,
                                                .begin = offset,
                                                .end = offset + source.bytes.size(),
@@ -76,12 +81,41 @@ class SharedRegion::View final : public Target {
     const std::shared_ptr<Write> write = writes_.extract(message).mapped();
     write->state = Write::State::kFailed;
     write->ended = ++region_.tick_;
+    region_.Scan(write->begin, write->end);
+  }
+
+  // To the region it is no write, so whatever it changes is out of place. This only names the cause.
+  void Forbid(const Buffer& source, uint64_t offset) override { forbidden_[source.message] = offset; }
+  void EndForbidden(const Buffer& source) override {
+    const auto range = memory().subspan(forbidden_.extract(source.message).mapped());
+    if (source.bytes.size() < kTellingBytes ||
+        !std::ranges::equal(source.bytes.first(kTellingBytes), range.first(kTellingBytes))) {
+      return;
+    }
+    region_.findings_.Add(
+        Rule::kRefusal,
+        fmt::format("flow {}, message {} is in the region of {}, though it must not take effect",
+                    flow_, source.message, region_.host_));
+  }
+
+  uint64_t Scan(uint64_t message) override {
+    const Write& write = *writes_.at(message);
+    region_.Scan(write.begin, write.end);
+    return write.end - write.begin;
   }
 
   void BeginRead(Buffer& sink, uint64_t offset) override {
     region_.Begin(reads_[sink.message] = {flow_, offset, offset + sink.bytes.size()});
     sink.source = memory().data() + offset;
     sink.source_tag = kSharedTag;
+    sink.target = this;
+    asked_.Add(offset, offset + sink.bytes.size());
+  }
+
+  bool WasAskedFor(const std::byte* address) const override {
+    if (!region_.Contains(address)) return false;
+    const auto offset = static_cast<uint64_t>(address - region_.bytes_.data());
+    return !asked_.Within(offset, offset + 1).empty();
   }
 
   ByteFigures CheckRead(const Buffer& sink) override {
@@ -100,8 +134,11 @@ class SharedRegion::View final : public Target {
   SharedRegion& region_;
   uint32_t flow_;
   const Content& content_;
+  bool zero_copy_writes_;
   std::map<uint64_t, std::shared_ptr<Write>> writes_;  // By message.
   std::map<uint64_t, Read> reads_;
+  std::map<uint64_t, uint64_t> forbidden_;  // Their offsets.
+  ByteRanges asked_;
 };
 
 uint64_t SharedRegion::BytesNeeded(const Content& content, uint32_t depth) {
@@ -128,9 +165,9 @@ SharedRegion::SharedRegion(std::string host, std::span<std::byte> memory, uint64
                   [&](uint64_t, uint64_t, Writes::List& list) { list = {first}; });
 }
 
-std::unique_ptr<Target> SharedRegion::TargetFor(uint32_t flow, const Content& content, bool reads) {
+std::unique_ptr<Target> SharedRegion::TargetFor(uint32_t flow, const Content& content, bool reads, bool zero_copy_writes) {
   has_readers_ |= reads;
-  return std::make_unique<View>(*this, flow, content);
+  return std::make_unique<View>(*this, flow, content, zero_copy_writes);
 }
 
 bool SharedRegion::Contains(const std::byte* address) const {
@@ -156,22 +193,32 @@ void SharedRegion::OnWrite(const NicWrite& write) {
   const uint64_t end = begin + write.destination.size();
   const Label& label = write.label;
   bool is_within = false;
-  bool is_own = !label.user_payload;
+  bool is_own = false;
+  bool may_lie_here = false;
   for (const std::shared_ptr<Write>& open : writes_.At(begin)) {
     if (open->state != Write::State::kOpen || open->end < end) continue;
     is_within = true;
-    is_own |= open->flow == label.flow && label.tag != kSharedTag;
     const bool home = label.user_payload && label.tag == TagOf(open->flow, open->message) &&
                       static_cast<uint64_t>(write.source - open->source) == begin - open->begin;
     home ? open->in_place.Add(begin, end) : open->in_place.Remove(begin, end);
+    if (IsForeign(label, open->flow, open->connection)) continue;
+    is_own = true;
+    may_lie_here |= home || open->is_zero_copy;
+    if (!home && open->is_zero_copy) open->misplaced.Add(begin - open->begin, end - open->begin);
   }
-  if (is_within && is_own) return;
+  if (may_lie_here) return;
+  if (is_own) {
+    return findings_.Add(
+        Rule::kStray,
+        fmt::format("the NIC misplaced {} bytes at offset {} of the region of {}, whose owner may look",
+                    end - begin, begin, host_));
+  }
   findings_.Add(
       is_within ? Rule::kIsolation : Rule::kBounds,
       fmt::format("the NIC wrote {} bytes at offset {} of the region of {}, outside every "
                   "open write{}",
                   end - begin, static_cast<int64_t>(begin), host_,
-                  is_within ? " of their flow" : ""));
+                  is_within ? " of their connection" : ""));
 }
 
 // Mostly downwards, which leaves the last bytes of the earlier range to be seen.
@@ -202,20 +249,49 @@ uint64_t SharedRegion::CountWrong(const Writes::List& list, uint64_t begin,
   uint64_t least = bytes.size();
   for (auto at = list.rbegin(); at != list.rend() && least > 0; ++at) {
     const Write& write = **at;
-    if (write.state == Write::State::kFailed) return 0;
     least =
         std::min(least, CountDifferent(*write.content, write.message, begin - write.begin, bytes));
   }
   return least;
 }
 
+uint64_t SharedRegion::CountStraysAmong(const Writes::List& list, uint64_t since, uint64_t begin,
+                                        std::span<const std::byte> bytes) {
+  std::vector<Layer> layers;
+  layers.reserve(list.size());
+  for (const std::shared_ptr<Write>& write : list) {
+    const bool is_whole = write->state == Write::State::kInPlace && write->ended <= since;
+    layers.push_back({write->content, write->message, begin - write->begin,
+                      is_whole ? nullptr : &write->misplaced});
+  }
+  return CountStrays(layers, bytes);
+}
+
+bool SharedRegion::Has(const Writes::List& list, Write::State state) {
+  return std::ranges::any_of(list, [state](const auto& write) { return write->state == state; });
+}
+
+void SharedRegion::Scan(uint64_t begin, uint64_t end) {
+  writes_.ForEach(begin, end, [this](uint64_t from, uint64_t to, const Writes::List& list) {
+    CheckStretch(from, to, list);
+  });
+}
+
+void SharedRegion::CheckStretch(uint64_t begin, uint64_t end, const Writes::List& list) {
+  const uint64_t strays = CountStraysAmong(list, tick_, begin, bytes_.subspan(begin, end - begin));
+  if (strays == 0) return;
+  findings_.Add(Rule::kStray,
+                fmt::format("{} of the {} bytes at offset {} of the region of {} were neither old "
+                            "nor new",
+                            strays, end - begin, begin, host_));
+}
+
 uint64_t SharedRegion::CheckRange(uint64_t begin, uint64_t end, Rule rule,
                                   const std::string& when) {
   uint64_t all_wrong = 0;
   writes_.ForEach(begin, end, [&](uint64_t from, uint64_t to, const Writes::List& list) {
-    if (std::ranges::any_of(list, [](auto& one) { return one->state != Write::State::kInPlace; })) {
-      return;
-    }
+    if (Has(list, Write::State::kOpen)) return;
+    if (Has(list, Write::State::kFailed)) return CheckStretch(from, to, list);
     const uint64_t wrong = CountWrong(list, from, bytes_.subspan(from, to - from));
     if (wrong > 0 && all_wrong == 0) {
       findings_.Add(rule,
@@ -231,6 +307,7 @@ uint64_t SharedRegion::CheckRange(uint64_t begin, uint64_t end, Rule rule,
 void SharedRegion::Begin(const std::shared_ptr<Write>& write) {
   CheckRange(write->begin, write->end, Rule::kBounds, "with no write under way");
   write->posted = ++tick_;
+  write->posted_at = findings_.now();
   if (ShowsTail(*write)) write->tail.clear();  // An earlier life of its process has written it.
   const auto add = [&write](uint64_t, uint64_t, Writes::List& list) { list.push_back(write); };
   writes_.ForEach(write->begin, write->end, add);
@@ -248,6 +325,7 @@ bool SharedRegion::ShowsTail(const Write& write) const {
 ByteFigures SharedRegion::Finish(Write& write) {
   write.state = Write::State::kInPlace;
   write.ended = ++tick_;
+  write.ended_at = findings_.now();
   for (const std::shared_ptr<Suspicion>& suspicion : std::exchange(write.suspicions, {})) {
     if (--suspicion->excuses == 0) findings_.Add(Rule::kContent, suspicion->text);
   }
@@ -260,10 +338,16 @@ ByteFigures SharedRegion::Finish(Write& write) {
 }
 
 void SharedRegion::Begin(Read& read) {
+  read.posted = tick_;
   reads_.push_back(&read);
   writes_.ForEach(read.begin, read.end, [&](uint64_t from, uint64_t to, const Writes::List& list) {
     read.writes.ForEach(from, to, [&](uint64_t, uint64_t, Writes::List& copy) { copy = list; });
   });
+}
+
+bool SharedRegion::MayHavePassed(const Read& read, const Write& write) const {
+  return write.flow != read.flow && write.ended > read.posted &&
+         std::min(write.ended_at, findings_.now()) - write.posted_at >= kShortestStall;
 }
 
 uint64_t SharedRegion::Check(Read& read, const Buffer& sink) {
@@ -273,14 +357,20 @@ uint64_t SharedRegion::Check(Read& read, const Buffer& sink) {
     for (const std::shared_ptr<Write>& own : Writes::List(list)) {
       if (own->flow == read.flow && own->state == Write::State::kInPlace) DropPreceding(*own, list);
     }
-    const uint64_t wrong = CountWrong(list, from, sink.bytes.subspan(from - read.begin, to - from));
+    const auto bytes = sink.bytes.subspan(from - read.begin, to - from);
+    const uint64_t wrong = CountWrong(list, from, bytes);
     if (wrong == 0) return;
+    const bool is_mixture = CountStraysAmong(list, read.posted, from, bytes) == 0;
+    const auto excuses = [&](const std::shared_ptr<Write>& write) {
+      return write->state == Write::State::kFailed || MayHavePassed(read, *write);
+    };
+    if (is_mixture && std::ranges::any_of(list, excuses)) return;
     const auto suspicion = std::make_shared<Suspicion>(Suspicion{fmt::format(
         "flow {}, message {} read {} wrong bytes among the {} at offset {} of the region "
         "of {}: they were not those of the latest write there",
         read.flow, sink.message, wrong, to - from, from, host_)});
     for (const std::shared_ptr<Write>& write : list) {
-      if (write->state != Write::State::kOpen) continue;
+      if (!is_mixture || write->state != Write::State::kOpen) continue;
       write->suspicions.push_back(suspicion);
       ++suspicion->excuses;
     }

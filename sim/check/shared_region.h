@@ -5,7 +5,9 @@
 // if it was known to be in place before the other was posted; otherwise either may be first, but
 // they never mix. So each stretch of the region has a few writes that could be its latest, and must
 // hold exactly one of them. A read must likewise return a write that could be the latest at its
-// turn. A stretch is not judged while a write to it is under way, nor after one has failed.
+// turn. While a write to it is under way, and after one has failed, a stretch may hold a mixture of
+// those writes, but no stray. A read may return such a mixture only of a write that fails, or that
+// takes so long that it may have stalled and let the read pass.
 
 #ifndef MPRUD_SIM_CHECK_SHARED_REGION_H_
 #define MPRUD_SIM_CHECK_SHARED_REGION_H_
@@ -40,7 +42,8 @@ class SharedRegion {
   SharedRegion& operator=(const SharedRegion&) = delete;
 
   // The region as one flow uses it. The content must be a Pattern.
-  std::unique_ptr<Target> TargetFor(uint32_t flow, const Content& content, bool reads);
+  std::unique_ptr<Target> TargetFor(uint32_t flow, const Content& content, bool reads,
+                                    bool zero_copy_writes);
 
   // For the watch over the host's NIC.
   bool Contains(const std::byte* address) const;
@@ -60,6 +63,8 @@ class SharedRegion {
     enum class State : uint8_t { kOpen, kInPlace, kFailed };
 
     uint32_t flow = 0;
+    uint32_t connection = 0;
+    bool is_zero_copy = true;
     uint64_t message = 0;
     const Content* content = nullptr;
     uint64_t begin = 0;
@@ -67,8 +72,11 @@ class SharedRegion {
     State state = State::kOpen;
     uint64_t posted = 0;  // Ticks.
     uint64_t ended = UINT64_MAX;
+    Time posted_at;
+    Time ended_at = kNever;
     const std::byte* source = nullptr;
     ByteRanges in_place;
+    ByteRanges misplaced;  // From `begin`.
     std::vector<std::byte> tail;  // Empty if seeing it would prove nothing.
     std::vector<std::shared_ptr<Suspicion>> suspicions;
   };
@@ -79,20 +87,28 @@ class SharedRegion {
     uint32_t flow = 0;
     uint64_t begin = 0;
     uint64_t end = 0;
+    uint64_t posted = 0;
     Writes writes;  // Those that it could see.
   };
 
   static void DropPreceding(const Write& write, Writes::List& list);
   static uint64_t CountWrong(const Writes::List& list, uint64_t begin,
                              std::span<const std::byte> bytes);
+  // What the NIC misplaced counts only for writes that were not in place by the tick `since`.
+  static uint64_t CountStraysAmong(const Writes::List& list, uint64_t since, uint64_t begin,
+                                   std::span<const std::byte> bytes);
+  static bool Has(const Writes::List& list, Write::State state);
 
   uint64_t Aim(uint64_t size);
   void Begin(const std::shared_ptr<Write>& write);
   bool ShowsTail(const Write& write) const;
   ByteFigures Finish(Write& write);
   void Begin(Read& read);
+  bool MayHavePassed(const Read& read, const Write& write) const;
   uint64_t Check(Read& read, const Buffer& sink);
   void CheckResting();
+  void Scan(uint64_t begin, uint64_t end);
+  void CheckStretch(uint64_t begin, uint64_t end, const Writes::List& list);
 
   // Returns how many bytes are wrong.
   uint64_t CheckRange(uint64_t begin, uint64_t end, Rule rule, const std::string& when);

@@ -30,10 +30,20 @@ class Target {
   virtual ByteFigures FinishWrite(uint64_t message) = 0;
   virtual void AbandonWrite(uint64_t message) = 0;
 
+  // For a write that must not take effect, from its post until its sender has let go of it.
+  virtual void Forbid(const Buffer& source, uint64_t offset) = 0;
+  virtual void EndForbidden(const Buffer& source) = 0;
+
+  // Looks for strays in the range of an open write, and returns how many bytes it has looked at.
+  virtual uint64_t Scan(uint64_t message) = 0;
+
   // A read is checked if it succeeds, and ended in any case.
   virtual void BeginRead(Buffer& sink, uint64_t offset) = 0;
   virtual ByteFigures CheckRead(const Buffer& sink) = 0;
   virtual void EndRead(uint64_t message) = 0;
+
+  // Whether any of the flow's reads so far has named that byte of a region that flows share.
+  virtual bool WasAskedFor(const std::byte* /*address*/) const { return false; }
 
   // For the end of a run: looks for writes that nobody asked for.
   virtual void CheckResting() = 0;

@@ -26,18 +26,21 @@ void LinkFaults::Add(const FaultSpec& spec, Picoseconds origin, uint64_t seed) {
                               .span = span,
                               .probability = spec.probability,
                               .delay = ToPicoseconds(spec.delay),
+                              .mtu = spec.mtu,
                               .random = Random(StreamSeed(seed, Stream::kFault, link_, instance)),
                               .packets = spec.packets});
     std::ranges::sort(packet_faults_.back().packets);
   }
 }
 
-Fate LinkFaults::Judge(Picoseconds now) {
+Fate LinkFaults::Judge(Picoseconds now, uint64_t payload_bytes) {
   Fate fate{.delay = DelayAt(now)};
   for (PacketFault& fault : packet_faults_) {
     if (!fault.span.Contains(now)) continue;
     if (fault.kind == FaultKind::kDrop) {
       fate.lost |= std::ranges::binary_search(fault.packets, ++fault.packets_seen);
+    } else if (fault.kind == FaultKind::kMtu) {
+      fate.lost |= payload_bytes > fault.mtu;
     } else if (fault.kind != FaultKind::kDelay && fault.random.Chance(fault.probability)) {
       fate.lost |= fault.kind == FaultKind::kLoss;
       fate.corrupt |= fault.kind == FaultKind::kCorrupt;

@@ -36,7 +36,7 @@ class LinkFaults {
   const Outages& outages() const { return outages_; }
 
   // Call it once for each packet, as it enters the link.
-  Fate Judge(Picoseconds now);
+  Fate Judge(Picoseconds now, uint64_t payload_bytes);
 
   // What the `delay` faults add for a frame that enters the link at `time`.
   Picoseconds DelayAt(Picoseconds time) const;
@@ -51,6 +51,7 @@ class LinkFaults {
     TimeSpan span;
     double probability;
     Picoseconds delay;
+    uint32_t mtu;
     Random random;
     std::vector<uint64_t> packets;  // Sorted.
     uint64_t packets_seen = 0;      // Within the span.

@@ -24,8 +24,9 @@ inline constexpr uint8_t kEcnCongested = 3;
 // What the sender's observer said about the bytes of one gather entry when the NIC read them.
 struct Label {
   bool user_payload = false;  // They are bytes of a user's message.
+  uint32_t connection = 0;    // Which of its flow's connections they are for, from 1; 0 if unknown.
   uint64_t tag = 0;           // The observer's own, such as the message that they belonged to.
-  uint32_t flow = 0;          // Whose payload they are.
+  uint32_t flow = 0;          // Whose they are.
   uint32_t copied = 0;        // If they are the transport's own: how many are copies of payload.
 };
 

@@ -17,6 +17,7 @@ std::string ShowEffect(const FaultSpec& fault) {
   if (keys.probability) text += " " + FormatProbability(fault.probability);
   if (keys.delay) text += " by " + ShowTime(fault.delay);
   if (keys.rate) text += " " + FormatRate(fault.rate);
+  if (keys.mtu) text += " " + std::to_string(fault.mtu);
   if (fault.one_way) text += ", one way";
   return text;
 }

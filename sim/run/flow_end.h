@@ -12,6 +12,7 @@
 
 #include "core/base/random.h"
 #include "core/transport/event.h"
+#include "sim/scenario/scenario.h"
 
 namespace mprud::sim {
 
@@ -39,6 +40,11 @@ constexpr uint64_t KeyOf(uint32_t flow) { return uint64_t{flow} << 32 | 0x6b6579
 constexpr uint64_t BaseOf(uint32_t flow) { return uint64_t{flow} << 12; }
 inline uint32_t ImmediateOf(uint64_t message) { return static_cast<uint32_t>(Mix(message)); }
 
+// Either end may ask for the connection to stop at a failure, so flows differ in which does.
+inline bool AsksToStop(uint32_t flow, const FlowSpec& spec, bool is_sender) {
+  return spec.terms.stops_at_failure && (flow + spec.count) % 3 != (is_sender ? 0 : 1);
+}
+
 class FlowEnd {
  public:
   virtual ~FlowEnd() = default;
@@ -57,6 +63,9 @@ class FlowEnd {
 
   // Looks at memory that peers write. Returns whether to be called after the next turn too.
   virtual bool Look() { return false; }
+
+  // Looks for stray bytes in its buffers. Returns how many bytes it has looked at.
+  virtual uint64_t Scan() = 0;
 
   // Notes the transport's own counters, while they can still be had.
   virtual void Inspect() = 0;

@@ -18,6 +18,12 @@ constexpr Duration kRetryInterval = std::chrono::microseconds(100);
 // For each end on the host, so that the cost of inspecting does not grow with their number.
 constexpr Duration kInspectionInterval = std::chrono::microseconds(2);
 
+// A search for stray bytes after every turn would cost a long run far more than its messages do.
+// So a host may look at so many bytes, and at some more for each turn.
+constexpr int64_t kFirstScanBytes = 4 << 20;
+constexpr int64_t kScanBytesPerTurn = 256;
+constexpr size_t kEndsPerScan = 4;
+
 }  // namespace
 
 Host::Host(uint32_t number, const std::string& name, Fabric& fabric,
@@ -33,6 +39,7 @@ Host::Host(uint32_t number, const std::string& name, Fabric& fabric,
       after_turn_(std::move(after_turn)),
       watch_(name, transport_->nic(), findings),
       alarm_(fabric, [this] { Turn(); }),
+      scan_allowance_(kFirstScanBytes),
       events_(kEventBurst) {
   transport_->set_on_pollable([this] { alarm_.Set(kAtOnce); });
   watch_.set_label_own([&tap](std::span<const std::byte> bytes) { return tap.Read(bytes); });
@@ -128,9 +135,9 @@ void Host::Add(uint32_t flow, FlowEnd& end) {
   if (flow < kDetailedFlows) detailed_ends_.push_back(&end);
 }
 
-void Host::Bind(ConnectionId id, uint32_t flow, FlowEnd& end) {
+void Host::Bind(ConnectionId id, const Greeting& greeting, FlowEnd& end) {
   owners_[id] = &end;
-  tap_.Name(id, flow);
+  tap_.Name(id, greeting.flow, greeting.attempt);
 }
 
 const verbs::MemoryRegion* Host::Register(std::span<const std::byte> bytes, verbs::Access access) {
@@ -183,6 +190,7 @@ void Host::Turn() {
   HandleEvents();
   std::erase_if(lookers_, [](const auto& entry) { return !entry.second->Look(); });
   InspectNowAndThen();
+  ScanNowAndThen();
 
   const Time next_wake = wakes_.empty() ? kNever : wakes_.begin()->first;
   alarm_.Set(transport_->pollable() ? kAtOnce : std::min(endpoint_->next_deadline(), next_wake));
@@ -212,7 +220,7 @@ FlowEnd* Host::OwnerOf(const Event& event) {
   if (event.kind == Event::Kind::kConnectRequest) {
     const std::optional<Greeting> greeting = GreetingOn(event.connection);
     if (greeting && listeners_.contains(greeting->flow)) {
-      Bind(event.connection, greeting->flow, *listeners_[greeting->flow]);
+      Bind(event.connection, *greeting, *listeners_[greeting->flow]);
     }
   }
   const auto owner = owners_.find(event.connection);
@@ -225,6 +233,13 @@ void Host::InspectNowAndThen() {
   if (now() < next_inspection_) return;
   next_inspection_ = now() + kInspectionInterval * detailed_ends_.size();
   for (FlowEnd* end : detailed_ends_) end->Inspect();
+}
+
+void Host::ScanNowAndThen() {
+  scan_allowance_ += kScanBytesPerTurn;
+  for (size_t left = std::min(ends_.size(), kEndsPerScan); left > 0 && scan_allowance_ > 0; --left) {
+    scan_allowance_ -= static_cast<int64_t>(ends_[next_scanned_++ % ends_.size()]->Scan());
+  }
 }
 
 void Host::Object(Rule rule, std::string_view what) {

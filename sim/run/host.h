@@ -64,7 +64,7 @@ class Host {
   // Only the ends of the first kDetailedFlows flows are inspected as the run goes.
   void Add(uint32_t flow, FlowEnd& end);
   void Listen(uint32_t flow, FlowEnd& end) { listeners_[flow] = &end; }
-  void Bind(ConnectionId id, uint32_t flow, FlowEnd& end);
+  void Bind(ConnectionId id, const Greeting& greeting, FlowEnd& end);
 
   // Has the end look at its memory after each turn, for as long as it wants.
   void KeepLooking(uint32_t flow, FlowEnd& end) { lookers_[flow] = &end; }
@@ -106,6 +106,7 @@ class Host {
   void HandleEvents();
   FlowEnd* OwnerOf(const Event& event);
   void InspectNowAndThen();
+  void ScanNowAndThen();
 
   uint32_t number_;
   std::string name_;
@@ -124,6 +125,9 @@ class Host {
   std::vector<FlowEnd*> detailed_ends_;
   std::map<uint32_t, FlowEnd*> listeners_;  // By flow.
   std::map<uint32_t, FlowEnd*> lookers_;    // Likewise.
+
+  int64_t scan_allowance_;  // In bytes.
+  size_t next_scanned_ = 0;
 
   uint32_t life_ = 0;
   uint32_t pauses_ = 0;

@@ -46,12 +46,12 @@ class MprudTransport final : public Transport {
   void Stop() override { endpoint_.reset(); }
 
   Result<ConnectionId> Connect(Transport& peer, std::span<const std::byte> data,
-                               uint8_t priority) override {
+                               const ConnectionOptions& options) override {
     return endpoint_->Connect(dynamic_cast<MprudTransport&>(peer).endpoint_->address(), data,
-                              {.priority = priority});
+                              options);
   }
-  Status Accept(ConnectionId id, std::span<const std::byte> data) override {
-    return endpoint_->Accept(id, data);
+  Status Accept(ConnectionId id, std::span<const std::byte> data, const ConnectionOptions& options) override {
+    return endpoint_->Accept(id, data, options);
   }
   Status Reject(ConnectionId id) override { return endpoint_->Reject(id); }
   Status Close(ConnectionId id) override { return endpoint_->Close(id); }

@@ -17,9 +17,9 @@ Receiver::Receiver(uint32_t flow, const FlowSpec& spec, Host& host, FlowChecker&
   host_.Listen(flow, *this);
 }
 
-void Receiver::OnPosted(uint32_t attempt, Op op) {
-  if (op == Op::kWrite) host_.KeepLooking(flow_, *this);
-  if (!TakesReceive(op) || !spec_.receive_delay || !receiving_ || attempt != newest_attempt_) {
+void Receiver::OnPosted(uint32_t attempt, uint64_t message) {
+  if (spec_.ops.of(message) == Op::kWrite) host_.KeepLooking(flow_, *this);
+  if (!checker_.NeedsReceive(message) || !spec_.receive_delay || !receiving_ || attempt != newest_attempt_) {
     return;
   }
   const Time due = host_.now() + *spec_.receive_delay;
@@ -43,8 +43,8 @@ void Receiver::OnProcessStart() {
   if (exposed == nullptr) return;
   const auto rights = static_cast<uint8_t>((is_written ? Exposure::kWrite : 0) |
                                            (spec_.ops.has(Op::kRead) ? Exposure::kRead : 0));
-  host_.Took("Expose()",
-             host_.endpoint()->Expose({exposed, KeyOf(flow_), BaseOf(flow_), rights, true}));
+  const Exposure exposure{exposed, KeyOf(flow_), BaseOf(flow_), rights, spec_.terms.zero_copy_writes};
+  host_.Took("Expose()", host_.endpoint()->Expose(exposure));
 }
 
 void Receiver::OnProcessEnd() {
@@ -92,8 +92,10 @@ void Receiver::Inspect() {
 
 void Receiver::OnReceived(const Event& event) {
   const bool success = event.code == Code::kOk;
-  if (!success) receiving_ = false;
-  if (event.code == Code::kTruncated) {
+  const bool was_too_short =
+      event.code == Code::kTruncated && checker_.FateOf(event.tag) == Code::kTruncated;
+  if (!success && !was_too_short) receiving_ = false;
+  if (event.code == Code::kTruncated && !was_too_short) {
     host_.Object(Rule::kContent, "called a message truncated that fits its receive");
   }
   const bool is_write = spec_.ops.of(event.tag) == Op::kWriteImm;
@@ -124,14 +126,18 @@ void Receiver::OnRequest(ConnectionId id) {
 void Receiver::Accept() {
   auto [id, greeting] = *waiting_;
   greeting.first_message = std::max(greeting.first_message, checker_.next_delivery());
-  const Status accepted = host_.endpoint()->Accept(id, greeting.bytes());
+  ConnectionOptions options;
+  options.stops_at_failure = AsksToStop(flow_, spec_, /*is_sender=*/false);
+  options.denied = static_cast<uint8_t>((spec_.terms.denies_writes ? Exposure::kWrite : 0) |
+(spec_.terms.denies_reads ? Exposure::kRead : 0));
+  const Status accepted = host_.endpoint()->Accept(id, greeting.bytes(), options);
   if (!accepted.ok() && host_.Defers(accepted.code(), *this)) return;
   waiting_.reset();
   if (!host_.Took("Accept()", accepted)) return;
   connection_ = id;
   receiving_ = true;
   next_ = greeting.first_message;
-  checker_.OnAccepted();
+  checker_.OnAccepted(greeting.attempt);
   keeper_.OnNewConnection();
 }
 
@@ -146,7 +152,7 @@ void Receiver::PostReceives() {
   if (std::ranges::none_of(spec_.ops.turns, TakesReceive)) return;
   for (; receiving_ && next_ < checker_.count() && checker_.HasRoom(Role::kReceive, next_);
        ++next_) {
-    if (!TakesReceive(spec_.ops.of(next_))) continue;
+    if (!checker_.NeedsReceive(next_)) continue;
     if (spec_.receive_delay) {
       if (due_.empty() || due_[0] > host_.now()) return;
       due_.Pop();

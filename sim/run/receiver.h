@@ -30,7 +30,7 @@ class Receiver final : public FlowEnd {
 
   // The sender has posted a message on its connection number `attempt`. Only the simulator could
   // know this so soon, and it is used for nothing but `receive_delay` and the checker.
-  void OnPosted(uint32_t attempt, Op op);
+  void OnPosted(uint32_t attempt, uint64_t message);
 
   // Accepts no more connections. Unless told to close the open one, it leaves that to the sender.
   void Close(bool actively);
@@ -40,6 +40,7 @@ class Receiver final : public FlowEnd {
   void OnEvent(const Event& event) override;
   void Advance() override;
   bool Look() override;
+  uint64_t Scan() override { return checker_.Scan(Role::kReceive); }
   void Inspect() override;
 
   Host& host() { return host_; }
@@ -47,7 +48,7 @@ class Receiver final : public FlowEnd {
   const TransportView& view() const { return keeper_.view(); }
 
   // A process that will never poll again is not waited for.
-  bool finished() const { return checker_.open(Role::kReceive) == 0 || host_.paused_for_ever(); }
+  bool finished() const { return !checker_.awaits_receives() || host_.paused_for_ever(); }
 
  private:
   struct Request {

@@ -220,7 +220,7 @@ Status Simulation::BuildFlows(std::span<Content* const> contents) {
     Host& to = hosts_.at(spec.to);
     Result<std::unique_ptr<FlowChecker>> checker = FlowChecker::Create(
         {flow, spec.depth, *contents[flow], from.watch(), to.watch(), clock_, findings_, *memory_,
-         spec.ops, spec.overlap ? &shared_regions_.at(spec.to) : nullptr});
+         spec.ops, spec.overlap ? &shared_regions_.at(spec.to) : nullptr, spec.terms});
     if (!checker.ok()) return checker.error();
     flows_.emplace_back(flow, spec, *std::move(checker), from, to, workload_);
     messages_ += contents[flow]->count();
@@ -393,6 +393,11 @@ Result<Outcome> RunScenario(const Scenario& scenario, const RunOptions& options)
     return Error{Code::kInvalidArgument,
                  "the first flow has `overlap: true`, so its messages cover each other and cannot "
                  "carry a file; remove that key"};
+  }
+  if (options.first_flow != nullptr && scenario.workload.front().terms.has_refusals()) {
+    return Error{Code::kInvalidArgument,
+                 "the first flow has `deny` or `invalid`, so some of its messages are refused and it "
+                 "cannot carry a file; remove that key"};
   }
   if (const Status fits = CheckBaseline(scenario); !fits.ok()) return fits.error();
   Topology topology = BuildTopology(scenario.fabric);

@@ -67,7 +67,7 @@ void Sender::OnProcessEnd() {
 
 void Sender::OnEvent(const Event& event) {
   if (event.code != Code::kOk) {
-    sending_ = false;
+    if (!event.ends_operation() || event.code != checker_.FateOf(event.tag)) sending_ = false;
     if (first_error_ == Code::kOk) first_error_ = event.code;
   }
   switch (event.kind) {
@@ -103,11 +103,15 @@ void Sender::Inspect() {
 void Sender::Connect() {
   Host& peer = receiver_.host();
   if (peer.gone_for_ever()) FailRest();
+  // The failure that stopped the flow was on an earlier connection, and a new one would go on.
+  if (checker_.FateOf(next_) == Code::kCancelled) return FailRest();
   if (peer.endpoint() == nullptr) return;
 
   const Greeting greeting{.flow = flow_, .attempt = attempts_ + 1, .first_message = next_};
+  ConnectionOptions options{.priority = spec_.priority};
+  options.stops_at_failure = AsksToStop(flow_, spec_, /*is_sender=*/true);
   const Result<ConnectionId> id =
-      host_.endpoint()->Connect(*peer.endpoint(), greeting.bytes(), spec_.priority);
+      host_.endpoint()->Connect(*peer.endpoint(), greeting.bytes(), options);
   if (!id.ok()) {
     if (host_.Defers(id.code(), *this)) return;
     host_.Object(Rule::kProgress, "refused a valid Connect(): " + id.error().message);
@@ -117,7 +121,7 @@ void Sender::Connect() {
   connection_ = *id;
   peer_life_ = peer.life();
   keeper_.OnNewConnection();
-  host_.Bind(*id, flow_, *this);
+  host_.Bind(*id, greeting, *this);
 }
 
 void Sender::OnConnected() {
@@ -125,7 +129,7 @@ void Sender::OnConnected() {
   if (!answer || closed_) return;
   next_ = std::clamp(answer->first_message, next_, checker_.count());
   sending_ = true;
-  checker_.OnResumed(next_);
+  checker_.OnResumed(attempts_, next_);
 }
 
 void Sender::OnCompleted(const Event& event) {
@@ -135,9 +139,8 @@ void Sender::OnCompleted(const Event& event) {
     host_.Object(Rule::kCompletion,
                  "completed an operation as another kind or size than was posted");
   }
-  if (event.code == Code::kWrongKey || event.code == Code::kOutOfRange ||
-      event.code == Code::kNotAllowed) {
-    host_.Object(Rule::kProgress, "said that the peer refused a valid one-sided operation");
+  if (IsRefusal(event.code) && event.code != checker_.FateOf(event.tag)) {
+    host_.Object(Rule::kProgress, "said that the peer refused an operation for a fault that it did not have");
   }
   checker_.CompleteSend(event.tag, success);
 }
@@ -164,7 +167,7 @@ void Sender::PostSends() {
           return host_.Took("operation", PostNext(bytes, offset));
         });
     if (!sending_) return;
-    receiver_.OnPosted(attempts_, spec_.ops.of(next_++));
+    receiver_.OnPosted(attempts_, next_++);
   }
 }
 
@@ -177,6 +180,10 @@ Status Sender::PostNext(std::span<std::byte> bytes, uint64_t offset) {
             .key = KeyOf(flow_),
             .address = BaseOf(flow_) + offset,
             .tag = next_};
+  if (checker_.FateOf(next_) == Code::kWrongKey) ++work.key;
+  if (checker_.FateOf(next_) == Code::kOutOfRange) {
+    work.address = BaseOf(flow_) + checker_.memory(Role::kExposed).size() - bytes.size() + 1;
+  }
   if (op == Op::kWriteImm) work.immediate = ImmediateOf(next_);
   return host_.endpoint()->Post(*connection_, work);
 }

@@ -2,7 +2,8 @@
 // messages posted on it.
 //
 // How far the flow has come outlives the process, as if on disk. After a failed connection the
-// rest goes on a new one if the peer was restarted, and fails otherwise.
+// rest goes on a new one if the peer was restarted, and fails otherwise. A refusal, or
+// what is cancelled behind one, does not keep it from posting the rest.
 
 #ifndef MPRUD_SIM_RUN_SENDER_H_
 #define MPRUD_SIM_RUN_SENDER_H_
@@ -46,6 +47,7 @@ class Sender final : public FlowEnd {
   void OnProcessEnd() override;
   void OnEvent(const Event& event) override;
   void Advance() override;
+  uint64_t Scan() override { return checker_.Scan(Role::kSend); }
   void Inspect() override;
 
   bool connected() const { return sending_; }

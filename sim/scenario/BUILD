@@ -9,6 +9,7 @@ package(default_visibility = [
 cc_library(
     name = "scenario",
     srcs = [
+        "terms.cc",
         "topology.cc",
         "traffic.cc",
         "triggers.cc",
@@ -20,6 +21,7 @@ cc_library(
         "names.h",
         "ops.h",
         "scenario.h",
+        "terms.h",
         "topology.h",
         "traffic.h",
         "triggers.h",

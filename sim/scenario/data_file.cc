@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <chrono>
 #include <cmath>
 #include <cstdio>
 #include <filesystem>
@@ -156,6 +157,10 @@ bool DataFile::HasOneTabbedGap() const {
   return FindEmptyTabbedCell(values) && std::ranges::count(values, '\t') == std::ssize(words_);
 }
 
+bool DataFile::EndsInEmptyCell() const {
+  return has_separators() && row_.find_last_of(",;") == row_.find_last_not_of(" \t\"");
+}
+
 void DataFile::FailAsEmpty(size_t column, std::string_view form) const {
   Fail(fmt::format("the cell in column {} of {} is empty; fill it in{}", column + 1, QuoteRow(),
                    form.empty() ? "" : fmt::format(", to make '{}'", form)));
@@ -183,21 +188,24 @@ bool DataFile::CheckNoEmptyCell() const {
   return !failed();
 }
 
-void DataFile::CheckNoThousands(size_t column) const {
-  if (!has_separators() || !style_.MayHaveThousands(words_.at(column))) return;
-  Fail(fmt::format("{} has a mark that may stand before decimals or between thousands; write only "
-                   "the digits",
-                   Quote(words_[column])));
+Field DataFile::Cell(size_t column, std::string_view name, std::string_view unit) {
+  Field field = SmallCell(column, name);
+  if (cell_.text.empty() || !HasDigitAt(cell_.text, cell_.text.size() - 1)) return field;
+  if (style_.MayHaveThousands(words_[column])) {
+    field.Fail(fmt::format("{} may have decimals or thousands; write a whole number as digits "
+                           "alone, or add a 0 to the decimals",
+                           Quote(words_[column])));
+  }
+  cell_.text += unit;
+  return field;
 }
 
-Field DataFile::Cell(size_t column, std::string_view name, std::string_view unit) {
+Field DataFile::SmallCell(size_t column, std::string_view name) {
   Field field = Value(column < size() ? style_.PlainNumber(words_[column]) : "", name);
   if (cell_.text.empty() && has_separators()) {
     FailAsEmpty(column, "");
   } else if (cell_.text.empty()) {
     field.Fail("has no value; write one after it");
-  } else if (HasDigitAt(cell_.text, cell_.text.size() - 1)) {
-    cell_.text += unit;
   }
   return field;
 }
@@ -210,7 +218,7 @@ Field DataFile::Value(std::string_view word, std::string_view name) {
 }
 
 Duration DataFile::Time(size_t column, std::string_view name, Duration unit) {
-  const Field field = Cell(column, name);
+  const Field field = unit < std::chrono::seconds(1) ? Cell(column, name) : SmallCell(column, name);
   const double nanoseconds = field.Parse(ParseNumber) * static_cast<double>(unit.count());
   if (nanoseconds >= 0 && nanoseconds <= static_cast<double>(kMaxTime.count())) {
     return Duration(std::llround(nanoseconds));

@@ -60,14 +60,17 @@ class DataFile {
   // Whether one tab parts each value from the next, except for one place, where there are two. That
   // may be an empty cell, or only line the values up.
   bool HasOneTabbedGap() const;
+  bool EndsInEmptyCell() const;
 
   // Each fails unless it holds. `form` names the columns, parted by spaces.
   bool CheckSize(size_t words, std::string_view form) const;
   bool CheckNoEmptyCell() const;
-  void CheckNoThousands(size_t column) const;
 
   // A word as a typed value, good until the next call. A bare number is given `unit`.
   Field Cell(size_t column, std::string_view name, std::string_view unit = "");
+
+  // The same, in a column whose values lie below a thousand, so that "2,125" has one meaning.
+  Field SmallCell(size_t column, std::string_view name);
   Field Value(std::string_view word, std::string_view name);
 
   // A bare number of `unit`s, to the nearest nanosecond.

@@ -23,10 +23,11 @@ inline constexpr auto kPatternNames =
     std::to_array<std::string_view>({"permutation", "all-to-all", "ring", "incast"});
 inline constexpr auto kOpNames =
     std::to_array<std::string_view>({"send", "write", "write-imm", "read"});
+inline constexpr auto kDeniedNames = std::to_array<std::string_view>({"write", "read"});
 inline constexpr auto kRoutingNames = std::to_array<std::string_view>({"pinned", "ecmp", "spray"});
 inline constexpr auto kFaultKindNames = std::to_array<std::string_view>(
     {"down", "flap", "loss", "duplicate", "corrupt", "reorder", "drop", "delay", "rate", "pause",
-     "restart", "refuse", "break"});
+     "restart", "refuse", "break", "mtu"});
 
 constexpr std::string_view NameOf(FabricKind kind) {
   return kFabricKindNames.at(static_cast<size_t>(kind));
@@ -77,6 +78,7 @@ struct FaultKeys {
   bool delay = false;
   bool rate = false;
   bool packets = false;
+  bool mtu = false;
 };
 
 constexpr FaultKeys KeysOf(FaultKind kind) {
@@ -97,6 +99,8 @@ constexpr FaultKeys KeysOf(FaultKind kind) {
       return {.delay = true};
     case FaultKind::kRate:
       return {.rate = true};
+    case FaultKind::kMtu:
+      return {.mtu = true};
     case FaultKind::kDown:
     case FaultKind::kPause:
     case FaultKind::kRestart:

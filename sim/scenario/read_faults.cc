@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "core/wire/format.h"
 #include "sim/scenario/names.h"
 #include "sim/scenario/node_advice.h"
 #include "sim/scenario/sections.h"
@@ -20,7 +21,7 @@ namespace {
 
 constexpr auto kFaultKeys =
     std::to_array<std::string_view>({"kind", "link", "node", "one_way", "at", "until", "period",
-                                     "probability", "delay", "rate", "packets"});
+                                     "probability", "delay", "rate", "packets", "mtu"});
 
 constexpr size_t kMaxFaults = 4096;
 constexpr size_t kMaxTargetLength = 64;
@@ -66,6 +67,9 @@ void ReadParameters(const Field& entry, FaultSpec& fault) {
     for (const Field& packet : field->OneOrMore()) {
       fault.packets.push_back(packet.Count(1, UINT64_MAX));
     }
+  }
+  if (const auto field = FindParameter(entry, kind, "mtu", keys.mtu, "1024")) {
+    fault.mtu = static_cast<uint32_t>(field->Size(wire::kMinMtu, wire::kMaxMtu));
   }
 }
 

@@ -19,6 +19,9 @@ namespace {
 constexpr size_t kHpccColumns = 6;
 constexpr size_t kConWeaveColumns = 5;
 
+// Such a value before an empty cell is the size of a flow that has lost its start.
+constexpr double kImplausibleSeconds = 100;
+
 // What the first rows say of the columns.
 struct FlowLayout {
   size_t columns = kHpccColumns;
@@ -40,7 +43,8 @@ FlowLayout FindLayout(DataFile& file, uint32_t declared) {
   file.LookAhead([&] {
     if (file.IsProse(1)) return true;
     if (file.size() == kConWeaveColumns) ++short_rows;
-    has_full_row |= file.size() == kHpccColumns;
+    has_full_row |= file.size() == kHpccColumns ||
+                    (file.EndsInEmptyCell() && file.Number(4) >= kImplausibleSeconds);
     if (file.HasOneTabbedGap()) ++with_gaps;
     if (file.size() == kHpccColumns && file.Number(4) && file.Number(4) < file.Number(5)) {
       ++with_spans;
@@ -90,7 +94,7 @@ FlowSpec ReadFlowRow(DataFile& file, size_t columns, const HostNumbers& hosts) {
 
 // A spreadsheet may save it with its percent sign.
 double ReadPercent(DataFile& file) {
-  std::string text = file.Cell(1, "percent").Text();
+  std::string text = file.SmallCell(1, "percent").Text();
   if (text.ends_with('%')) text.pop_back();
   return file.Value(text, "percent").Number(0, 100);
 }
@@ -138,7 +142,6 @@ std::vector<SizePoint> ReadDistribution(DataFile& file) {
   for (; file.has_row(); file.NextRow()) {
     if (points.empty() && file.IsProse(1)) continue;  // A heading.
     if (!file.CheckSize(2, "BYTES CUMULATIVE_PERCENT")) break;
-    file.CheckNoThousands(0);
     const SizePoint point{
         .bytes = file.Cell(0, "size").Number(0, static_cast<double>(kMaxMessageBytes)),
         .share = ReadPercent(file)};

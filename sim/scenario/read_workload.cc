@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <initializer_list>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -26,7 +27,7 @@ namespace {
 
 constexpr auto kWorkloadKeys = std::to_array<std::string_view>(
     {"from", "to", "size", "count", "depth", "start", "receive_delay", "op", "overlap", "priority",
-     "pattern", "file", "sizes_from", "load", "duration"});
+     "pattern", "file", "sizes_from", "load", "duration", "zero_copy_writes", "stop_at_failure", "deny", "invalid"});
 constexpr auto kArrivalKeys = std::to_array<std::string_view>({"sizes_from", "load", "duration"});
 
 constexpr size_t kMaxEntries = 16'384;
@@ -34,6 +35,7 @@ constexpr uint64_t kDefaultMessageBytes = 1 << 20;
 constexpr uint64_t kMaxMessages = 1'000'000'000;
 constexpr uint32_t kMaxDepth = 65'536;
 constexpr size_t kMaxOps = 64;
+constexpr size_t kMaxInvalid = 16;
 
 // Each costs a pass over the whole fabric.
 constexpr uint32_t kMaxArrivalEntries = 256;
@@ -43,6 +45,27 @@ constexpr uint64_t kMaxEntryBytes = UINT64_MAX / kMaxEntries;
 
 // Each copy of a pattern's flow has its own list.
 constexpr uint64_t kMaxPatternSizes = 1 << 24;
+
+Terms ReadTerms(const Field& entry, uint64_t count) {
+  Terms terms;
+  if (const auto field = entry.Find("zero_copy_writes")) terms.zero_copy_writes = field->Flag();
+  if (const auto field = entry.Find("stop_at_failure")) terms.stops_at_failure = field->Flag();
+  if (const auto field = entry.Find("deny")) {
+    for (const Field& name : field->OneOrMore()) {
+      (name.Choice(kDeniedNames) == 0 ? terms.denies_writes : terms.denies_reads) = true;
+    }
+  }
+  if (const auto field = entry.Find("invalid")) {
+    std::set<uint64_t> messages;
+    for (const Field& message : field->OneOrMore()) messages.insert(message.Count(0, count - 1));
+    if (messages.size() > kMaxInvalid) {
+      field->Fail(fmt::format("has {} entries; write at most {}", messages.size(), kMaxInvalid));
+    } else {
+      terms.invalid.assign(messages.begin(), messages.end());
+    }
+  }
+  return terms;
+}
 
 // The keys that go with every sort of entry.
 void ReadManner(const Field& entry, std::span<FlowSpec> flows) {
@@ -65,7 +88,9 @@ void ReadManner(const Field& entry, std::span<FlowSpec> flows) {
   if (const auto field = entry.Find("priority")) {
     model.priority = static_cast<uint8_t>(field->Count(0, verbs::kPriorities - 1));
   }
+  model.terms = ReadTerms(entry, flows.empty() ? 1 : flows.front().count);
   for (FlowSpec& flow : flows) {
+    flow.terms = model.terms;
     flow.ops = model.ops;
     flow.overlap = model.overlap;
     flow.priority = model.priority;

@@ -15,6 +15,7 @@
 #include "core/placement/placement.h"
 #include "sim/scenario/graph.h"
 #include "sim/scenario/ops.h"
+#include "sim/scenario/terms.h"
 
 namespace mprud::sim {
 
@@ -102,6 +103,7 @@ struct FlowSpec {
   bool overlap =
       false;  // Its one-sided operations use the one region that `to` has for such flows.
   uint8_t priority = 0;
+  Terms terms;
 
   // Triggers are numbered from 0 as the workload first names them, and every wait can be met. A
   // flow that fails raises its triggers as it ends, so that the others still run.
@@ -126,6 +128,7 @@ enum class FaultKind : uint8_t {
   kRestart,
   kRefuse,
   kBreak,
+  kMtu,
 };
 
 struct FaultSpec {
@@ -145,6 +148,7 @@ struct FaultSpec {
   Duration delay{};
   Rate rate;
   std::vector<uint64_t> packets;
+  uint32_t mtu = 0;
 
   friend bool operator==(const FaultSpec&, const FaultSpec&) = default;
 };

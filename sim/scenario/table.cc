@@ -53,7 +53,7 @@ std::optional<char> SeparatorOf(std::string_view row) {
   if (between.find(',') == kNowhere) return between.find('\t') != kNowhere ? '\t' : ' ';
   // In "0,5 10" the comma is part of a number.
   const std::string_view third = TakeWord(rest, kAnySeparator);
-  if (between != "," || !BeginsLikeNumber(third)) return ',';
+  if (between != "," || !BeginsLikeNumber(second) || !BeginsLikeNumber(third)) return ',';
   const std::string_view after(second.end(), third.begin());
   if (after.find(',') != kNowhere) return ',';
   return after.find('\t') != kNowhere ? '\t' : ' ';
@@ -170,7 +170,7 @@ std::string TableStyle::PlainNumber(std::string_view cell) const {
 bool TableStyle::MayHaveThousands(std::string_view cell) const {
   const std::string_view numeral = NumeralOf(cell);
   return separator_ != ' ' && !decimal_mark_ && numeral.size() < 8 &&
-         (IsGrouped(numeral, '.') || IsGrouped(numeral, ','));
+         (IsGrouped(numeral, ',') || (separator_ == ';' && IsGrouped(numeral, '.')));
 }
 
 std::optional<size_t> FindEmptyTabbedCell(std::string_view line) {

@@ -144,6 +144,13 @@ void AddManner(const FlowSpec& flow, InlineMap& map) {
   if (flow.ops != Ops()) map.Add("op", ops.size() == 1 ? name(ops[0]) : FormatList(ops, name));
   if (flow.overlap) map.Add("overlap", "true");
   if (flow.priority != 0) map.Add("priority", FormatCount(flow.priority));
+  const Terms& terms = flow.terms;
+  if (!terms.zero_copy_writes) map.Add("zero_copy_writes", "false");
+  if (terms.stops_at_failure) map.Add("stop_at_failure", "true");
+  std::vector<Op> denied = {Op::kWrite, Op::kRead};
+  std::erase_if(denied, [&terms](Op op) { return !terms.Denies(op); });
+  if (!denied.empty()) map.Add("deny", FormatList(denied, name));
+  if (!terms.invalid.empty()) map.Add("invalid", FormatList(terms.invalid, FormatCount));
 }
 
 std::string WriteFlow(const FlowSpec& flow, const FabricSpec& fabric) {
@@ -200,6 +207,7 @@ std::string WriteFault(const FaultSpec& fault) {
   if (keys.delay) map.Add("delay", FormatTime(fault.delay));
   if (keys.rate) map.Add("rate", FormatRate(fault.rate));
   if (keys.packets) map.Add("packets", FormatList(fault.packets, FormatCount));
+  if (keys.mtu) map.Add("mtu", FormatCount(fault.mtu));
   map.AddUnlessDefault("at", fault.at, Duration::zero(), FormatTime);
   map.AddIfSet("until", fault.until, FormatTime);
   return map.text();

@@ -1,6 +1,7 @@
 #include "sim/search/demands.h"
 
 #include <algorithm>
+#include <bit>
 #include <chrono>
 #include <cstdint>
 #include <optional>
@@ -41,8 +42,22 @@ Duration Healed(const Scenario& scenario) {
   return end + held;
 }
 
-int64_t DatagramsOf(const FlowSpec& flow, uint64_t message, const FabricSpec& fabric) {
-  return static_cast<int64_t>(flow.sizes[message % flow.sizes.size()] / fabric.mtu + 2);
+uint32_t SmallestMtu(const Scenario& scenario) {
+  uint32_t mtu = scenario.fabric.mtu;
+  for (const FaultSpec& fault : scenario.faults) {
+    if (fault.kind == FaultKind::kMtu) mtu = std::min(mtu, std::bit_floor(fault.mtu));
+  }
+  return mtu;
+}
+
+int64_t DatagramsOf(const FlowSpec& flow, uint64_t message, uint32_t mtu) {
+  return static_cast<int64_t>(flow.sizes[message % flow.sizes.size()] / mtu + 2);
+}
+
+// Some tens of rounds of probes, where many may be lost.
+Duration MtuSearchTime(const Scenario& scenario) {
+  if (SmallestMtu(scenario) == scenario.fabric.mtu) return {};
+  return 200 * RoundTrip(scenario.fabric) + milliseconds(100);
 }
 
 // How long the workload would take with one datagram in flight at a time.
@@ -56,11 +71,12 @@ Duration StopAndWait(const Scenario& scenario) {
   if (lasting && scenario.fabric.routing == Routing::kSpray) {
     round_trip = 4 * round_trip + milliseconds(1);
   }
+  const uint32_t mtu = SmallestMtu(scenario);
   Duration time{};
   for (const FlowSpec& flow : scenario.workload) {
     time += flow.start;
     for (uint64_t message = 0; message < flow.count; ++message) {
-      time += round_trip * DatagramsOf(flow, message, scenario.fabric) +
+      time += round_trip * DatagramsOf(flow, message, mtu) +
               flow.receive_delay.value_or(Duration{});
       if (lasting) time += milliseconds(1);  // Each message may try a bad path first.
     }
@@ -73,24 +89,32 @@ Duration FrameTime(const FabricSpec& fabric, const Topology& topology) {
                   SlowestRate(topology).bits_per_second);
 }
 
-// Priorities are strict, so the lowest may get nothing through while the others send.
-Duration Starvation(const Scenario& scenario) {
-  if (scenario.workload.empty()) return {};
-  const auto lowest = std::ranges::min(scenario.workload, {}, &FlowSpec::priority).priority;
-  int64_t datagrams = 0;
-  for (const FlowSpec& flow : scenario.workload) {
-    for (uint64_t message = 0; flow.priority > lowest && message < flow.count; ++message) {
-      datagrams += DatagramsOf(flow, message, scenario.fabric);
+// The longest pause of all hosts at once, in which nobody is there to count the silence.
+Duration Suspension(const Scenario& scenario) {
+  const Topology topology = BuildTopology(scenario.fabric);
+  Duration longest{};
+  for (const FaultSpec& fault : scenario.faults) {
+    if (fault.kind == FaultKind::kPause && fault.until &&
+        HostsHit(topology, fault).size() == topology.hosts) {
+      longest = std::max(longest, *fault.until - fault.at);
     }
   }
-  return 2 * datagrams * FrameTime(scenario.fabric, BuildTopology(scenario.fabric));
+  return longest;
 }
 
 bool PausesForEver(const FaultSpec& fault) {
   return fault.kind == FaultKind::kPause && !fault.until;
 }
 
-// Nothing if any number may fail.
+uint64_t FailuresAskedFor(const Scenario& scenario) {
+  uint64_t failures = 0;
+  for (const FlowSpec& flow : scenario.workload) {
+    failures += Fates(flow.ops, flow.terms, flow.sizes).CountFailures(flow.count);
+  }
+  return failures;
+}
+
+// Beside those. Nothing if any number may fail.
 std::optional<uint64_t> FailuresAllowed(const Scenario& scenario) {
   if (scenario.transport.peer_timeout < SafePeerTimeout(scenario)) return std::nullopt;
   const Topology topology = BuildTopology(scenario.fabric);
@@ -129,8 +153,7 @@ Duration RoundTrip(const FabricSpec& fabric) {
 }
 
 Duration SafePeerTimeout(const Scenario& scenario) {
-  const Duration bound = 3 * Healed(scenario) + 200 * RoundTrip(scenario.fabric) +
-                         Starvation(scenario) + milliseconds(20);
+  const Duration bound = 3 * (Healed(scenario) - Suspension(scenario)) + 200 * RoundTrip(scenario.fabric) + MtuSearchTime(scenario) + milliseconds(20);
   return std::chrono::ceil<milliseconds>(bound);
 }
 
@@ -141,7 +164,8 @@ bool LeavesAPath(const Scenario& scenario) {
   std::vector<bool> whole(topology.spines, true);
   bool any_hit = false;
   for (const FaultSpec& fault : scenario.faults) {
-    if (fault.until || fault.kind == FaultKind::kDrop) continue;  // Its list ends.
+    // The list of a `drop` ends, and smaller packets pass an `mtu`.
+    if (fault.until || fault.kind == FaultKind::kDrop || fault.kind == FaultKind::kMtu) continue;
     for (const uint32_t link : LinksHit(topology, fault)) {
       const uint32_t upper = std::max(topology.links[link].from, topology.links[link].to);
       if (upper < first_spine) return false;
@@ -178,13 +202,13 @@ bool CanFinish(const Scenario& scenario) {
 void SetDemands(Scenario& scenario) {
   const std::optional<uint64_t> allowed = FailuresAllowed(scenario);
   scenario.expect.clear();
-  if (allowed != 0) {
-    scenario.expect.push_back({.metric = "messages_failed", .min = 0});
-    if (allowed) scenario.expect.back().max = static_cast<double>(*allowed);
+  if (const uint64_t asked = FailuresAskedFor(scenario); allowed != 0 || asked != 0) {
+    scenario.expect.push_back({.metric = "messages_failed", .min = static_cast<double>(asked)});
+    if (allowed) scenario.expect.back().max = static_cast<double>(asked + *allowed);
   }
   // A lost peer may be noticed only by its silence, by each end in turn, and again on reconnecting.
   const auto timeouts = std::ranges::count_if(scenario.faults, LosesAPeer) + (allowed == 0 ? 0 : 3);
-  scenario.limit = std::chrono::ceil<milliseconds>(Healed(scenario) +
+  scenario.limit = std::chrono::ceil<milliseconds>(Healed(scenario) + MtuSearchTime(scenario) +
                                                    timeouts * scenario.transport.peer_timeout +
                                                    4 * StopAndWait(scenario) + milliseconds(200));
 }

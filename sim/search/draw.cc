@@ -85,9 +85,14 @@ Scenario DrawScenario(uint64_t seed) {
   if (dice.OneIn(250)) AddLongMessage(dice, scenario);
   scenario.faults = DrawFaults(dice, extent, scenario);
   DrawManners(dice, scenario.workload);
+  if (dice.OneIn(12)) AddNarrowing(dice, extent, scenario);
+  if (dice.OneIn(3)) AddStall(dice, scenario);
   scenario.transport.peer_timeout = DrawPeerTimeout(dice, scenario);
   if (dice.OneIn(4)) scenario.transport.idle_after = dice.Scale(microseconds(1), milliseconds(1));
-  if (dice.OneIn(32)) AddStragglers(dice, scenario);
+  const bool has_stragglers = dice.OneIn(32);
+  if (has_stragglers) AddStragglers(dice, scenario);
+  DrawTerms(dice, scenario.workload);
+  if (!has_stragglers && dice.OneIn(24)) AddSuspension(dice, extent, scenario);
   SetDemands(scenario);
   return scenario;
 }

@@ -3,10 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
 #include <chrono>
 #include <string>
 #include <utility>
 
+#include "core/wire/format.h"
 #include "sim/scenario/names.h"
 #include "sim/scenario/topology.h"
 #include "sim/search/demands.h"
@@ -192,6 +194,47 @@ std::vector<FaultSpec> DrawFaults(Dice& dice, const Extent& extent, const Scenar
   }
   if (dice.OneIn(3)) DrawLastingFaults(dice, extent, scenario, faults);
   return faults;
+}
+
+void AddStall(Dice& dice, Scenario& scenario) {
+  const FlowSpec& flow = scenario.workload[dice.Below(scenario.workload.size())];
+  const auto shares = [&flow](const FlowSpec& other) {
+    return other.overlap && other.to == flow.to && &other != &flow;
+  };
+  if (!flow.overlap || std::ranges::none_of(scenario.workload, shares)) return;
+  const Duration at = flow.start + dice.UpTo(BusyTime(scenario.fabric, flow));
+  scenario.faults.push_back({.kind = dice.Pick({FaultKind::kPause, FaultKind::kDown}),
+                             .node = HostName(scenario.fabric, flow.from),
+                             .at = at,
+                             .until = at + dice.Scale(milliseconds(2), milliseconds(12))});
+}
+
+void AddNarrowing(Dice& dice, const Extent& extent, Scenario& scenario) {
+  if (scenario.fabric.mtu == wire::kMinMtu) return;
+  FaultSpec fault{.kind = FaultKind::kMtu, .at = DrawOnset(dice, scenario)};
+  DrawTarget(dice, scenario.fabric, scenario.workload.front(), fault);
+  fault.mtu = static_cast<uint32_t>(dice.Scale(wire::kMinMtu, scenario.fabric.mtu - 1));
+  if (dice.OneIn(2)) fault.mtu = std::bit_floor(fault.mtu);
+  if (dice.OneIn(4)) {
+    fault.until = std::max(fault.at, scenario.workload.front().start) +
+                  dice.Scale(microseconds(1), extent.longest_fault);
+  }
+  scenario.faults.push_back(std::move(fault));
+}
+
+void AddSuspension(Dice& dice, const Extent& extent, Scenario& scenario) {
+  const FlowSpec& flow = scenario.workload.front();
+  const Duration at = flow.start + dice.UpTo(BusyTime(scenario.fabric, flow));
+  const Duration skew = dice.Scale(microseconds(1), extent.longest_fault);
+  const Duration until = at + skew + dice.Pick({2, 3, 50}) * (SafePeerTimeout(scenario) + 3 * at + 6 * skew);
+  const auto add = [&](std::string node, Duration from, Duration to) {
+    scenario.faults.push_back(
+        {.kind = FaultKind::kPause, .node = std::move(node), .at = from, .until = to});
+  };
+  add(HostName(scenario.fabric, dice.Pick({flow.from, flow.to})), at, until);
+  add("h*", at + skew, until);
+  add(HostName(scenario.fabric, dice.Pick({flow.from, flow.to})), until, until + skew);
+  scenario.transport.peer_timeout = SafePeerTimeout(scenario);
 }
 
 void AddStragglers(Dice& dice, Scenario& scenario) {

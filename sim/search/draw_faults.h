@@ -19,6 +19,16 @@ std::vector<FaultSpec> DrawFaults(Dice& dice, const Extent& extent, const Scenar
 // hardly ever does. It sets `peer_timeout`.
 void AddStragglers(Dice& dice, Scenario& scenario);
 
+// Silences a host for some milliseconds while it uses a region that another flow uses too, if any does.
+void AddStall(Dice& dice, Scenario& scenario);
+
+// Gives links on the way of a flow a smaller MTU than the fabric's, unless that is the least.
+void AddNarrowing(Dice& dice, const Extent& extent, Scenario& scenario);
+
+// Stops all hosts for longer than `peer_timeout`, which it sets. One stops a little sooner, and one
+// goes on a little later.
+void AddSuspension(Dice& dice, const Extent& extent, Scenario& scenario);
+
 }  // namespace mprud::sim
 
 #endif  // MPRUD_SIM_SEARCH_DRAW_FAULTS_H_

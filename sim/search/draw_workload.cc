@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <utility>
 
 #include "core/verbs/device.h"
@@ -149,6 +150,20 @@ Ops DrawOps(Dice& dice) {
   return ops;
 }
 
+// A file writes flows with triggers as one entry, which has one manner.
+bool MustBeAlike(const std::vector<FlowSpec>& workload) {
+  return std::ranges::any_of(workload, [](auto& flow) { return flow.after.has_value(); });
+}
+
+void DrawRefusals(Dice& dice, const FlowSpec& flow, Terms& terms) {
+  terms.stops_at_failure = dice.OneIn(2);
+  terms.denies_writes = flow.ops.has_writes() && dice.OneIn(5);
+  terms.denies_reads = flow.ops.has(Op::kRead) && dice.OneIn(5);
+  std::set<uint64_t> invalid;
+  for (int i = dice.Pick({0, 1, 1, 1, 2, 4}); i > 0; --i) invalid.insert(dice.Below(flow.count));
+  terms.invalid.assign(invalid.begin(), invalid.end());
+}
+
 }  // namespace
 
 void AddLongMessage(Dice& dice, Scenario& scenario) {
@@ -162,9 +177,7 @@ void DrawManners(Dice& dice, std::vector<FlowSpec>& workload) {
   const bool one_sided = !dice.OneIn(3);
   const bool overlap = dice.OneIn(2);
   const bool priorities = dice.OneIn(3);
-  // A file writes flows with triggers as one entry, which has one manner.
-  const bool alike =
-      std::ranges::any_of(workload, [](auto& flow) { return flow.after.has_value(); });
+  const bool alike = MustBeAlike(workload);
   FlowSpec model;
   for (FlowSpec& flow : workload) {
     if (!alike || &flow == workload.data()) {
@@ -177,6 +190,20 @@ void DrawManners(Dice& dice, std::vector<FlowSpec>& workload) {
     flow.ops = model.ops;
     flow.overlap = model.overlap;
     flow.priority = model.priority;
+  }
+}
+
+void DrawTerms(Dice& dice, std::vector<FlowSpec>& workload) {
+  const auto promises = dice.Pick<uint32_t>({0, 0, 1, 2, 2});  // In two.
+  const bool has_refusals = dice.OneIn(5);
+  const bool alike = MustBeAlike(workload);
+  for (FlowSpec& flow : workload) {
+    if (alike && &flow != workload.data()) {
+      flow.terms = workload.front().terms;
+      continue;
+    }
+    flow.terms.zero_copy_writes = !flow.ops.has_writes() || dice.Below(2) < promises;
+    if (has_refusals && !dice.OneIn(4)) DrawRefusals(dice, flow, flow.terms);
   }
 }
 

@@ -19,6 +19,9 @@ void AddLongMessage(Dice& dice, Scenario& scenario);
 // Gives the flows their operations, `overlap` and priorities.
 void DrawManners(Dice& dice, std::vector<FlowSpec>& workload);
 
+// What `to` promises and denies, and which messages are invalid. The flows must have their manners.
+void DrawTerms(Dice& dice, std::vector<FlowSpec>& workload);
+
 }  // namespace mprud::sim
 
 #endif  // MPRUD_SIM_SEARCH_DRAW_WORKLOAD_H_

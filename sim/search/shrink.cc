@@ -130,6 +130,14 @@ class Shrinker {
     RemoveEach([=](Scenario& s) -> auto& { return s.workload[flow].ops.turns; }, /*keep=*/1);
     Try([=](Scenario& s) { s.workload[flow].overlap = false; });
     Try([=](Scenario& s) { s.workload[flow].priority = 0; });
+    Try([=](Scenario& s) { s.workload[flow].terms.zero_copy_writes = true; });
+    for (const auto flag : {&Terms::stops_at_failure, &Terms::denies_writes, &Terms::denies_reads}) {
+      Try([=](Scenario& s) { s.workload[flow].terms.*flag = false; });
+    }
+    RemoveEach([=](Scenario& s) -> auto& { return s.workload[flow].terms.invalid; });
+    for (size_t i = 0; i < best_.workload[flow].terms.invalid.size(); ++i) {
+      Lower([=](Scenario& s) -> auto& { return s.workload[flow].terms.invalid[i]; }, 0);
+    }
   }
 
   void ShrinkFault(size_t fault) {

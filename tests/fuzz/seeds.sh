@@ -46,6 +46,8 @@ seed_files() {
   with "$1/seeds/matrix" "$flows" "$(example 'Nodes 16')"
   with "$1/seeds/hpcc" "$flows" $'2\n0 1 3 100 4096 2.0\n1 2 3 100 10 2.001'
   with "$1/seeds/conweave" "$flows" $'1\n0 1 3 4096 2.0'
+  with "$1/seeds/commas" "$flows" $'1,,\n"0",1,3,"40,960.0",2.5,'
+  with "$1/seeds/semicolons" "$flows" $'sep=;\nflows\n1\n0;1;3;100;4.096;2,5'
   with "$1/seeds/sizes" '{fabric: {}, workload: [{sizes_from: data, load: 30%, duration: 20us}]}' \
     $'0 0\n1000 50\n90000 100'
   with "$1/seeds/overrides" "$(<sim/scenarios/link-failure.yaml)" '' \

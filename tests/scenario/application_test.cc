@@ -104,6 +104,27 @@ TEST(ApplicationTest, APauseHoldsAProcessAndARestartRunsItAgain) {
   EXPECT_THAT(times, ElementsAre(0, 1'000'000, 4'000'000, 7'000'000, 8'000'000));
 }
 
+TEST(ApplicationTest, AnyPeerTimeoutThatTheCallerGivesGoesBeforeTheScenarios) {
+  for (const uint32_t given : {0, 5000, 600'000}) {
+    std::string address;
+    const Main server = [&] {
+      const Endpoint endpoint;
+      address = endpoint.address();
+      EXPECT_EQ(mprud_sim_sleep_ns(700'000 * kMillisecond), MPRUD_OK);
+    };
+    const Main client = [&] {
+      const Endpoint endpoint({.peer_timeout_ms = given});
+      const Queue queue(endpoint);
+      static_cast<void>(queue.Connect(address));
+      EXPECT_EQ(Await(queue, MPRUD_CLOSED).status, MPRUD_ERR_TIMEOUT);
+      const double expected = (given != 0 ? given : 100) * 1e6;
+      EXPECT_NEAR(static_cast<double>(mprud_sim_now_ns()), expected, expected / 20);
+    };
+    EXPECT_EQ(Simulate("limit: 800s\ntransport: {peer_timeout: 100ms}", {server, client}), MPRUD_OK)
+        << mprud_last_error();
+  }
+}
+
 TEST(ApplicationTest, APeerLearnsOfARestartFromTheNewProcess) {
   std::string address;
   int lives = 0;

@@ -178,6 +178,7 @@ TEST(BaselineTest, NoCheckerObjectsInRandomScenarios) {
     for (FlowSpec& flow : scenario.workload) {
       flow.ops = {};
       flow.overlap = false;
+      flow.terms = {};
     }
     std::erase_if(scenario.faults, [](const FaultSpec& fault) { return HitsNics(fault.kind); });
     RunAs(seed % 2 == 0 ? TransportKind::kRc : TransportKind::kRcMulti, scenario);

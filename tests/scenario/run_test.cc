@@ -176,6 +176,62 @@ expect: {messages_failed: 4, messages_delivered: {min: 36}})");
   }
 }
 
+TEST(RunTest, WritesAreCopiedInUnlessTheOwnerPromisesNotToLook) {
+  for (const std::string overlap : {"false", "true"}) {
+    const std::string flow = R"(
+faults: [{kind: loss, link: "leaf0-spine*", probability: 2%}]
+workload: [{op: write, size: 256KiB, count: 8, depth: 2, overlap: )" + overlap;
+    ExpectPasses(flow + "}]\nexpect: {in_place_percent: {min: 30}}");
+    ExpectPasses(flow + ", zero_copy_writes: false}]\nexpect: {in_place_percent: 0}");
+  }
+}
+
+TEST(RunTest, ARefusedMessageFailsAloneOrWithAllBehindIt) {
+  for (const std::string op : {"send", "write", "write-imm", "read"}) {
+    // The count decides which end asks for the stop.
+    for (const int count : {9, 10, 11}) {
+      const std::string flow = "workload: [{size: [40000, 8], depth: 4, invalid: 4, count: " +
+                               std::to_string(count) + ", op: [" + op + ", send, write, read]";
+      ExpectPasses(flow + "}]\nexpect: {messages_failed: 1, messages_delivered: " +
+                   std::to_string(count - 1) + "}");
+      ExpectPasses(flow + ", stop_at_failure: true}]\nexpect: {messages_delivered: 4, " +
+                   "messages_failed: " + std::to_string(count - 4) + "}");
+    }
+  }
+}
+
+TEST(RunTest, AConnectionDeniesWritesAndReadsEachByItself) {
+  const std::string flow = "workload: [{op: [write, write-imm, read, send], count: 8, deny: ";
+  ExpectPasses(flow + "write}]\nexpect: {messages_failed: 4, messages_delivered: 4}");
+  ExpectPasses(flow + "read}]\nexpect: {messages_failed: 2, messages_delivered: 6}");
+  ExpectPasses(flow + "[read, write]}]\nexpect: {messages_failed: 6, messages_delivered: 2}");
+}
+
+TEST(RunTest, AFlowThatHasStoppedStaysSoAfterARestart) {
+  ExpectPasses(R"(
+workload: [{op: write, size: 64, count: 400, invalid: 2, stop_at_failure: true}]
+faults: [{kind: restart, node: h0, at: 40us, until: 1ms}]
+expect: {messages_delivered: 2, messages_failed: 398})");
+}
+
+TEST(RunTest, ASilentPeerHoldsUpOtherUsersOfItsRangeForMilliseconds) {
+  for (const std::string fault : {"kind: restart", "kind: pause, until: 2s"}) {
+    for (const std::string ops : {"write", "write, zero_copy_writes: false", "read"}) {
+      const Result<Scenario> scenario = ReadScenarioText(R"(
+fabric: {leaves: 3}
+faults: [{node: h0, at: 100us, )" + fault + R"(}]
+expect: {messages_failed: {max: 1}}
+workload:
+  - {from: h1, to: h2, op: [write, read], size: 1MiB, count: 4, start: 200us, overlap: true}
+  - {from: h0, to: h2, size: 4MiB, overlap: true, op: )" + ops + "}", "test.yaml");
+      const Report report = Judge(*scenario, *RunScenario(*scenario));
+      ASSERT_TRUE(report.passed()) << Summarize(report);
+      EXPECT_EQ(report.outcome.flows[0].messages_delivered, 4);
+      EXPECT_LT(report.outcome.flows[0].last_delivery, milliseconds(50)) << fault << ", " << ops;
+    }
+  }
+}
+
 TEST(RunTest, AnUrgentMessagePassesBulkInTheNicAndInASwitch) {
   // Only the slow link into h1 queues in the second, and only the NIC in the first.
   for (const std::string faults : {"[]", "[{kind: rate, link: leaf1-h1, rate: 20Gbps}]"}) {
@@ -257,6 +313,14 @@ TEST(RunTest, AFileCannotTravelInOverlappingWrites) {
   const Result<Outcome> outcome = TryRun("workload: [{op: write, overlap: true}]", scenario, &file);
   ASSERT_FALSE(outcome.ok());
   EXPECT_THAT(outcome.error().message, HasSubstr("overlap"));
+}
+
+TEST(RunTest, NorInMessagesThatAreRefused) {
+  Scenario scenario;
+  Pattern file(0, {100}, 1);
+  const Result<Outcome> outcome = TryRun("workload: [{invalid: 0}]", scenario, &file);
+  ASSERT_FALSE(outcome.ok());
+  EXPECT_THAT(outcome.error().message, HasSubstr("`invalid`"));
 }
 
 TEST(RunTest, BuffersThatCannotFitInMemoryAreRefused) {

@@ -3,7 +3,11 @@ load("//tools/bazel:cc.bzl", "cc_test")
 cc_test(
     name = "check_test",
     size = "small",
-    srcs = ["check_test.cc"],
+    srcs = [
+        "bytes_test.cc",
+        "check_test.cc",
+        "fixture.h",
+    ],
     deps = [
         "//core/base",
         "//core/verbs",

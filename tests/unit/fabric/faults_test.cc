@@ -39,6 +39,17 @@ TEST(DownTest, LosesWhatIsOnTheLinkAndWhatEntersIt) {
   EXPECT_THAT(traffic.port_changes(0), IsEmpty());
 }
 
+TEST(MtuTest, LargerPacketsVanishWhileItHolds) {
+  Traffic traffic(Pinned({{.kind = kMtu, .link = kLink, .at = 1ms, .until = 2ms, .mtu = 1000}}));
+  for (const Duration at : {0ms, 1ms, 2ms}) {
+    traffic.Send({.bytes = 1001, .at = at});
+    traffic.Send({.bytes = 1000, .at = at + 100us});
+  }
+  traffic.Run();
+  EXPECT_THAT(traffic.Numbers(), ElementsAre(1, 2, 4, 5, 6));
+  EXPECT_EQ(traffic.Link(kLink).drops, 1);
+}
+
 TEST(DownTest, HitsBothDirectionsUnlessOneWay) {
   for (const bool one_way : {false, true}) {
     Traffic traffic(Pinned({{.kind = kDown, .link = kLink, .one_way = one_way}}));

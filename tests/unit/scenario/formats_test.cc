@@ -385,6 +385,10 @@ TEST(Tables, AnEmptyCellIsNamedByItsOwnLine) {
   }
 }
 
+TEST(Tables, AnEmptyLastColumnDoesNotMakeThePortsSizes) {
+  Refused(kFlowFile, "1\n2,1,3,100,7000,", "data:2", "column 6");
+}
+
 TEST(Tables, TabsPartEmptyCellsOrLineValuesUp) {
   Refused(kFlowFile, "2\n2\t1\t3\t100\t\t2\n3\t1\t3\t100\t50\t2", "data:2", "column 5");
   Refused(kFlowFile, "1\n2\t1\t3\t100\t\t2", "data:2", "column 5");
@@ -399,7 +403,8 @@ TEST(Tables, MarksOfThousandsAreReadOnlyWhereTheFileShowsWhatTheyAre) {
                            "sep=,\nbytes,share\n0,0\n\"1,500\",50.5\n\"30,000\",100"}) {
     EXPECT_TRUE(Read(kArrivals, text) == plain) << text;
   }
-  Refused(kArrivals, "0;0\n1.500;50\n30.000;100", "data:2", "decimals or between thousands");
+  Refused(kArrivals, "0;0\n1.500;50\n30.000;100", "data:2", "decimals or thousands");
+  Refused(kFabricFile, Spreadsheet{";"}.Save(CellsOf(With(kTwoTiers, "ns 1000", "ns 1.000"))), "data:10", "decimals or thousands");
   Refused(kFlowFile, "1\n2,1,3,100,5,\"2,125\"", "data:2", "has a comma");
   EXPECT_EQ(Read(kFlowFile, "1\n2;1;3;100;5000;2,125").workload[0].start, microseconds(2'125'000));
 }
@@ -425,6 +430,17 @@ TEST(FlowRows, TheirLateStartIsHeldAgainstLimitAndFaults) {
                 "starts at 2s, but the run ends at 1s");
   ExpectWarning(Read(text + "faults: [{kind: down, node: h1, until: 5ms}]", flows), "s.yaml:3",
                 "before the first flow starts at 2s");
+}
+
+TEST(Terms, GoWithEveryEntryAndDefaultToAPromiseAndNoRefusal) {
+  const std::string text =
+      "fabric: {}\nworkload:\n- {}\n- {pattern: ring, count: 9, zero_copy_writes: no, "
+      "stop_at_failure: yes, deny: read, invalid: [8, 2, 8]}";
+  const std::vector<FlowSpec> flows = Read(text).workload;
+  EXPECT_TRUE(flows.at(0).terms == (Terms{true, false, false, false, {}}));
+  EXPECT_TRUE(flows.at(2).terms == (Terms{false, true, false, true, {2, 8}}));
+  Refused(With(text, "2, 8", "9"), "", "s.yaml:4", "'9' is out of range");
+  Refused(With(text, "deny: read", "deny: send"), "", "s.yaml:4", "use write or read");
 }
 
 TEST(Pattern, CoversAllHosts) {

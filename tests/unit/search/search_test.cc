@@ -82,7 +82,7 @@ TEST(DrawTest, TwoThousandSeedsReachEveryChoice) {
     for (const FlowSpec& flow : scenario.workload) {
       sizes.insert(flow.sizes.begin(), flow.sizes.end());
     }
-    strict += scenario.expect.empty() ? 1 : 0;
+    strict += scenario.expect.empty() || scenario.expect[0].min == scenario.expect[0].max ? 1 : 0;
   }
   EXPECT_THAT(kinds, SizeIs(kFaultKindNames.size()));
   EXPECT_THAT(routings, SizeIs(kRoutingNames.size()));
@@ -90,7 +90,7 @@ TEST(DrawTest, TwoThousandSeedsReachEveryChoice) {
   EXPECT_THAT(mtus, ElementsAre(256, 512, 1024, 2048, 4096));
   EXPECT_THAT(paths, IsSupersetOf({1, 64}));
   EXPECT_THAT(sizes, IsSupersetOf({0, 1, 40, 4095, 4096, 4097}));
-  EXPECT_GT(strict, 1200) << "most scenarios must allow no failed message";
+  EXPECT_GT(strict, 1200) << "most scenarios must allow no failure that they do not ask for";
 }
 
 TEST(DrawTest, TwoThousandSeedsReachEveryKindOfFabricAndWorkload) {
@@ -166,6 +166,35 @@ TEST(DrawTest, TwoThousandSeedsReachTheEdgesOfWhatAScenarioCanSay) {
   }
 }
 
+TEST(DrawTest, TwoThousandSeedsReachEveryPromiseAndRefusal) {
+  std::set<std::string> seen;
+  for (uint64_t seed = 0; seed < 2000; ++seed) {
+    const Scenario scenario = DrawScenario(seed);
+    const FlowSpec& first = scenario.workload.front();
+    for (const FlowSpec& flow : scenario.workload) {
+      const bool shares = &flow != &first && flow.to == first.to && flow.overlap && first.overlap;
+      if (flow.ops.has_writes()) {
+        seen.insert(std::string(flow.terms.zero_copy_writes ? "promised" : "copied") +
+                    (shares && first.ops.has_writes() ? ", shared" : ""));
+      }
+      const Fates fates(flow.ops, flow.terms, flow.sizes);
+      for (uint64_t message = 0; message < flow.count; ++message) {
+        seen.insert(std::to_string(static_cast<int>(fates.of(message))));
+      }
+    }
+    for (const FaultSpec& fault : scenario.faults) {
+      const bool outlasts = fault.until && *fault.until - fault.at > SafePeerTimeout(scenario);
+      if (outlasts && scenario.expect.empty()) seen.insert("suspension");
+    }
+  }
+  EXPECT_THAT(seen, IsSupersetOf({"promised", "copied", "promised, shared", "copied, shared",
+                                  "suspension"}));
+  for (const Code code : {Code::kWrongKey, Code::kOutOfRange, Code::kNotAllowed, Code::kTruncated,
+                          Code::kCancelled}) {
+    EXPECT_TRUE(seen.contains(std::to_string(static_cast<int>(code)))) << static_cast<int>(code);
+  }
+}
+
 TEST(DemandsTest, FaultsWithoutAnEndMustLetEveryFlowFinish) {
   const auto can_finish = [](const std::string& fault) {
     return CanFinish(Read("fabric: {spines: 2}\nworkload: [{}]\nfaults: [{" + fault + "}]"));
@@ -193,6 +222,20 @@ TEST(DemandsTest, MessagesMayFailOnlyAfterARestartOrALongOutage) {
   EXPECT_THAT(demands("faults: [{kind: pause, node: h1}]"),
               ElementsAre(Expectation{"messages_failed", 0, 9}));
   EXPECT_THAT(demands("faults: [{kind: break, node: h1, probability: 1%}]"), IsEmpty());
+  EXPECT_THAT(demands("faults: [{kind: pause, node: h*, until: 60s}]"), IsEmpty());
+  EXPECT_THAT(demands("faults: [{kind: pause, node: h1, until: 60s}]"),
+              ElementsAre(Expectation{"messages_failed", 0, {}}));
+}
+
+TEST(DemandsTest, ExactlyTheRefusedMessagesFailAndNoneThatStarves) {
+  Scenario scenario = Read(R"(
+fabric: {host_rate: 10Mbps}
+workload:
+  - {op: [write, read, send], count: 9, deny: read, invalid: [0, 1]}
+  - {size: [0, 5], count: 9, invalid: [2, 5], stop_at_failure: true}
+  - {size: 1GiB, priority: 1})");
+  SetDemands(scenario);
+  EXPECT_THAT(scenario.expect, ElementsAre(Expectation{"messages_failed", 8, 8}));
 }
 
 TEST(ShrinkTest, KeepsOnlyWhatTheFailureNeeds) {
