@@ -25,7 +25,7 @@ constexpr Duration BackOff(Duration timeout, uint32_t tries, Duration elapsed,
   const Duration most =
       std::max({std::clamp<Duration>(elapsed / 8, microseconds(250), microseconds(1000)),
                 elapsed / 64, least_cap});
-  return std::max(timeout, std::min(timeout * (1 << std::min(tries, 12U)), most));
+  return std::max(timeout, std::min(timeout * (1 << std::min(tries, 24U)), most));
 }
 
 // A `least_cap` for as long as nothing has been heard: the answers may be queueing at a slow link.

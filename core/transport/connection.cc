@@ -41,6 +41,7 @@ Connection::Connection(Resources& resources, IdleConnection& idle, Time now)
       id_(idle.id()),
       state_(State::kOpen),
       announced_(true),
+      is_confirmed_(true),
       last_heard_(idle.last_heard()),
       receives_(idle.receives()),
       closer_(resources.attention, resources.config.peer_timeout) {
@@ -224,6 +225,7 @@ void Connection::OnDatagram(const wire::Header& header, wire::Bytes body, const 
 bool Connection::OnOpenDatagram(const wire::Header& header, wire::Bytes body, const std::byte* grh,
                                 Time now) {
   last_heard_ = now;
+  is_confirmed_ = true;
   heard_over_.Insert(header.path);
   if (header.type == wire::Type::kClose) return OnClose(body);
   if (header.type == wire::Type::kPing) return OnPing(body, header.path, now);
@@ -355,7 +357,8 @@ Time Connection::ServiceOpen(Time now) {
   deadline = std::min(deadline, closer_.is_closing() ? ServiceClose(now) : IdleDeadline(now));
   if (state_ != State::kOpen) return kNever;
   const Time silence = SilenceDeadline(now);
-  return silence == kNever ? deadline : std::min({deadline, silence, PullLifeline(now)});
+  if (silence == kNever && is_confirmed_) return deadline;
+  return std::min({deadline, silence, PullLifeline(now)});
 }
 
 // Whatever keeps it from being quiet when the time has come will also bring another turn.

@@ -48,6 +48,7 @@ class Connection {
   Status Accept(std::span<const std::byte> private_data, const ConnectionOptions& options);
   Status Reject(std::span<const std::byte> private_data);
   void Change(bool patient, uint8_t denied) {
+    has_lost_patience_ |= options_.patient && !patient;
     options_.patient = patient;
     options_.denied = denied;
   }
@@ -176,6 +177,8 @@ class Connection {
   bool announced_ = false;
   bool holds_event_ = false;  // kConnected is in the queue of events.
   bool may_pack_ = false;
+  bool is_confirmed_ = false;  // The peer's end is known to be open too.
+  bool has_lost_patience_ = false;  // In this turn. The silence before it does not count.
   Time last_heard_ = kNever;
   Time waiting_since_ = kNever;  // Since when operations have been open.
   Time last_active_ = kAtOnce;
@@ -193,6 +196,7 @@ class Connection {
 
   uint32_t mtu_ = 0;  // Of the handshake.
   uint32_t lifelines_pulled_ = 0;
+  Time pulled_at_ = kAtOnce;  // Until it is confirmed.
   IndexSet refused_;  // Paths, since the peer was last heard.
   Time refused_at_ = kAtOnce;
   IndexSet unsent_;  // Paths, since the peer last answered.

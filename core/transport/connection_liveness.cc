@@ -27,6 +27,7 @@ constexpr uint64_t kArrivalsToSettle = 64;
 // Ends the connection if the peer is gone, and otherwise returns when to look again.
 Time Connection::WatchPeer(Time now) {
   if (last_heard_ == kNever) last_heard_ = now;
+  if (std::exchange(has_lost_patience_, false)) vouched_at_ = now;
   if (seat_) {
     ReviewSeat(now);
     // The system's word is rationed, so what one connection is told holds for all. So does the
@@ -150,13 +151,16 @@ Time Connection::HalfOpenDeadline() const {
 }
 
 // Probes have their connection's priority, and a higher one can starve them for any length of time.
+// One lifeline speaks for all connections to a peer, but a half-open end there must hear its own.
 inline Time Connection::PullLifeline(Time now) {
-  const Time unanswered_since = streams_->unanswered_since();
-  if (unanswered_since == kNever || options_.priority == verbs::kPriorities - 1) return kNever;
-  const Time since = std::max(unanswered_since, vouched_at_);
+  Time since = last_heard_;
+  if (is_confirmed_) {
+    since = std::max(streams_->unanswered_since(), vouched_at_);
+    if (since == kNever || options_.priority == verbs::kPriorities - 1) return kNever;
+  }
   const Duration first = resources_.cadence / kLifelinePart;
   if (now < since + first) return since + first;
-  Time& pulled_at = seat_->peer().pulled_at;
+  Time& pulled_at = is_confirmed_ ? seat_->peer().pulled_at : pulled_at_;
   const Duration interval = std::max(first, (now - since) / 2) / 4;
   if (now - interval < pulled_at) return now + interval;
   pulled_at = now;

@@ -118,6 +118,18 @@ TEST(SilenceTest, APatientConnectionEndsOnlyWithAMessageUnderWay) {
   EXPECT_TRUE(pair.Ends(send, Code::kPeerTimeout));
 }
 
+TEST(SilenceTest, WhatAPatientConnectionHasPutUpWithDoesNotCountLater) {
+  Pair pair;
+  ASSERT_TRUE(pair.client.endpoint().Change(pair.a.id(), true, 0).ok());
+  const Transfer& receive = pair.a.Receive(kSmall);
+  pair.server.Pause();
+  pair.RunFor(20 * kPeerTimeout);
+  ASSERT_TRUE(pair.client.endpoint().Change(pair.a.id(), false, 0).ok());
+  pair.RunFor(kPeerTimeout * 3 / 4);
+  EXPECT_FALSE(receive.done());
+  EXPECT_TRUE(pair.Ends(receive, Code::kPeerTimeout));
+}
+
 TEST(GoneTest, TheSystemsWordEndsEverythingAtOnce) {
   Pair pair(WithDefaultTimeout());
   Exit(pair);
@@ -191,13 +203,14 @@ TEST(StarvationTest, ALowPriorityWaitsWhateverItIsDoing) {
     const Transfer& last = closing.Send(kLarge);
     closing.Close();
     End& late = pair.client.Connect(pair.server);
+    End& answer = pair.AwaitRequest(pair.server, pair.server.requests().size());
     pair.RunFor(5 * kPeerTimeout);
     starved.Lift();
     EXPECT_TRUE(pair.Arrives(send, receive));
     EXPECT_TRUE(pair.Arrives(idle.Send(kSmall), awaited));
     EXPECT_TRUE(pair.Arrives(last, last_receive));
     EXPECT_TRUE(pair.Closes(closing, Code::kOk));
-    EXPECT_TRUE(pair.Delivers(late, *pair.server.requests().back(), kSmall));
+    EXPECT_TRUE(pair.Delivers(late, answer, kSmall));
   }
 }
 
