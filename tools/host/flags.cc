@@ -116,7 +116,7 @@ std::vector<Flag> SharedFlags(Arguments& arguments) {
        "Paths; by default $MPRUD_PATHS, or one for each pair of addresses and at least 4",
        NumberInto(given.paths, 1, backends::kMaxPaths)},
       {"--peer-timeout", "TIME",
-       "Give up on a peer that is silent this long; by default $MPRUD_PEER_TIMEOUT, or 5s",
+       "Give up on a peer that is silent this long; by default $MPRUD_PEER_TIMEOUT, or 10min",
        TimeInto(given.peer_timeout, ParseTime)},
       {"--placement", "NAME", "auto (default), reverse, scatter or copy",
        NameInto<Placement>(session.placement, kPlacementNames, "placement")},
