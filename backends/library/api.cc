@@ -245,7 +245,7 @@ mprud_status mprud_set_traffic_class(mprud_endpoint* endpoint, uint32_t priority
       return MPRUD_ERR_INVALID;
     }
     Enter(endpoint).SetTrafficClass(static_cast<uint8_t>(priority),
-                                     static_cast<uint8_t>(traffic_class));
+                                    static_cast<uint8_t>(traffic_class));
     return MPRUD_OK;
   });
 }

@@ -49,8 +49,8 @@ struct Link {
   bool named_addresses = false;  // By either side.
   bool is_direct = false;        // No proxy has passed the TCP connection on.
   std::string trouble;           // The last thing that the device refused during the probe.
-  uint32_t mtu = 0;    // What every live path carries. Zero if all are dead.
-  std::string notice;  // For the user, if this side gave up its RDMA device.
+  uint32_t mtu = 0;              // What every live path carries. Zero if all are dead.
+  std::string notice;            // For the user, if this side gave up its RDMA device.
 };
 
 // For seeds and nonces.

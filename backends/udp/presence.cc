@@ -21,8 +21,8 @@ enum class Reach : uint8_t { kOrdinary, kOverlay, kGuests, kItself };
 constexpr auto kGuestNetworks = std::to_array<std::string_view>(
     {"docker", "podman", "virbr", "lxcbr", "lxdbr", "incusbr", "cni", "cbr", "flannel", "cali",
      "vxlan.calico", "cilium_", "weave", "kube-", "nodelocaldns", "ovn-k8s"});
-constexpr auto kOverlays =
-    std::to_array<std::string_view>({"tun", "tap", "wg", "tailscale", "zt", "vboxnet", "vmnet"});
+constexpr auto kOverlays = std::to_array<std::string_view>(
+    {"tun", "tap", "veth", "wg", "tailscale", "zt", "vboxnet", "vmnet"});
 
 bool BeginsWithAny(std::string_view name, std::span<const std::string_view> prefixes) {
   return std::ranges::any_of(prefixes, [name](auto prefix) { return name.starts_with(prefix); });

@@ -16,6 +16,7 @@ constexpr double kWeightOfMarks = 4;
 // After so many, a delay that full datagrams have always had is put down to slow links.
 constexpr uint32_t kCalmRounds = 16;
 
+constexpr double kMostDistance = 4;
 constexpr double kSlowedRate = 0.9;
 constexpr double kStarvedRate = 0.8;
 
@@ -174,9 +175,10 @@ double Load::Pull() const {
   return kGain * std::min(0.5, quota / window_.bytes());
 }
 
-void Load::OnReturn(uint32_t path) {
+void Load::OnReturn(uint32_t path, double distance) {
   paths_[path].round.bytes = paths_[path].round.lost_bytes = 0;
-  weights_.Set(path, weight(path) / 2);
+  // It gets half its former rate, for which a longer path needs more of the window.
+  weights_.Set(path, std::min(weight(path), 1.0) * std::min(distance, kMostDistance) / 2);
   window_.OnMoreRoom();
 }
 

@@ -86,7 +86,8 @@ class Load {
   }
 
   void Start(uint32_t datagrams_in_round_trip) { window_.Start(datagrams_in_round_trip); }
-  void OnReturn(uint32_t path);
+  // A path is back, with a round trip that is `distance` times the quickest's.
+  void OnReturn(uint32_t path, double distance);
   void OnCrawl(uint32_t path);
 
   // The window goes to `chosen`, whose round trips average `round_trip`, by rate.

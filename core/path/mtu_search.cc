@@ -54,6 +54,7 @@ void MtuSearch::Watch(const Gaps& gaps, bool has_repaired, Duration timeout, Tim
       continue;
     }
     searching_ = true;
+    has_unsent_ = false;
     stuck_ = kind;
     answered_ = unanswered_ = 0;
     carried_ = low_ = wire::kMinMtu;
@@ -63,24 +64,35 @@ void MtuSearch::Watch(const Gaps& gaps, bool has_repaired, Duration timeout, Tim
 }
 
 void MtuSearch::GiveUp() {
-  searching_ = false;
+  searching_ = has_unsent_ = false;
   gaps_ = {};
   deadline_ = next_growth_;
 }
 
-MtuSearch::Round MtuSearch::NextRound(Duration timeout, Time now) {
-  Round round{.number = ++round_};
+void MtuSearch::BeginRound(Duration timeout, Time now) {
+  ++round_;
+  sent_ = 0;
+  has_unsent_ = true;
   if (!searching_) {
-    Add(round, most_);
-    AddBetween(round, mtu_, most_);
     deadline_ = next_growth_ = now + interval_;
-    return round;
+    return;
   }
-  Add(round, mtu_);
-  if (answered_ >= kPlainRounds) AddBetween(round, low_, high_);
-  Add(round, wire::kMinMtu);
   const Duration backed_off = timeout * (2 << std::min(unanswered_++, 20U));
   deadline_ = now + std::min(backed_off, std::max(2 * timeout, interval_ / 16));
+}
+
+MtuSearch::Round MtuSearch::Unsent() const {
+  Round round{.number = round_};
+  if (searching_) {
+    Add(round, mtu_);
+    if (answered_ >= kPlainRounds) AddBetween(round, low_, high_);
+    Add(round, wire::kMinMtu);
+  } else {
+    Add(round, most_);
+    AddBetween(round, mtu_, most_);
+  }
+  std::shift_left(round.sizes.begin(), round.sizes.end(), sent_);
+  round.count -= sent_;
   return round;
 }
 
@@ -89,7 +101,7 @@ void MtuSearch::OnAnswer(uint32_t bytes, uint8_t round) {
   if (!searching_) return;
   if (bytes >= mtu_) return GiveUp();
   if (bytes < high_) carried_ = std::max(carried_, bytes);
-  if (bytes != wire::kMinMtu || round != round_ || unanswered_ == 0) return;
+  if (bytes != wire::kMinMtu || round != round_ || unanswered_ == 0 || has_unsent_) return;
   unanswered_ = 0;
   deadline_ = kAtOnce;
   if (++answered_ > kPlainRounds && (answered_ - kPlainRounds) % kRoundsForSizes == 0) Narrow();

@@ -31,13 +31,22 @@ class MtuSearch {
   // It tries for more than `mtu`, up to `most`, once in `interval`.
   MtuSearch(uint32_t mtu, uint32_t most, Duration interval, Time now);
 
-  bool is_searching() const { return searching_; }
+  bool is_active() const { return searching_ || has_unsent_; }
 
   // After a turn that sent repairs, and in every turn of a search. An answer takes up to `timeout`.
   void Watch(const Gaps& gaps, bool has_repaired, Duration timeout, Time now);
 
   Time deadline() const { return deadline_; }
-  Round NextRound(Duration timeout, Time now);
+  void BeginRound(Duration timeout, Time now);
+
+  // What is left of the round, which a short send queue takes in parts.
+  bool has_unsent() const { return has_unsent_; }
+  Round Unsent() const;
+  void OnSent(bool is_last) {
+    ++sent_;
+    has_unsent_ = !is_last;
+  }
+
   void OnAnswer(uint32_t bytes, uint8_t round);
 
   // What the MTU should become.
@@ -56,7 +65,9 @@ class MtuSearch {
   Time deadline_;
   std::optional<uint32_t> found_;
   bool searching_ = false;
+  bool has_unsent_ = false;
   uint8_t round_ = 0;
+  uint8_t sent_ = 0;  // Of this round.
   uint32_t mtu_;
   uint32_t most_;
   Duration interval_;

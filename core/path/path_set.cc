@@ -21,6 +21,7 @@ constexpr Duration kRefreshInterval = microseconds(1000);
 constexpr uint32_t kMostRefreshed = 4;  // Paths, each time.
 constexpr int kLoadedRoundTrips = 32;
 constexpr int kOutdatedFactor = 8;
+constexpr int kMostTimesProbes = 1024;  // Data that takes longer still has met a stopped process.
 
 // A chunk waits about this many round trips between its grant and its acknowledgement.
 constexpr double kRoundTripsOfGrants = 3;
@@ -99,7 +100,8 @@ void PathSet::OnArrival(uint32_t path, Time sent, uint32_t bytes, bool can_be_ti
     }
     if (crawls || timing > heard.timed_by) {
       heard.timed_by = std::max(heard.timed_by, timing);
-      heard.round_trip.Restart(now - sent);
+      const Duration most = kMostTimesProbes * heard.round_trip.smoothed();
+      heard.round_trip.Restart(crawls ? now - sent : std::min(now - sent, most));
       ++revision_;
     } else {
       heard.round_trip.Add(now - sent);
@@ -182,7 +184,7 @@ void PathSet::NoteState(uint32_t path) {
   } else {
     down_.Erase(path);
     ++noted.counters.returns;
-    load_.OnReturn(path);
+    load_.OnReturn(path, 1 / Pace(path));
   }
 }
 

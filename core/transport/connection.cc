@@ -198,7 +198,7 @@ void Connection::OnOffer(const wire::Origin& origin, const std::byte* grh) {
   private_data_ = std::move(offer->private_data);
   state_ = State::kRequested;
   announced_ = true;
-  Announce(request_event_, Event::Kind::kConnectRequest, Code::kOk);
+  Announce(opening_event_, Event::Kind::kConnectRequest, Code::kOk);
 }
 
 void Connection::OnDatagram(const wire::Header& header, wire::Bytes body, const std::byte* grh,
@@ -302,7 +302,7 @@ void Connection::Open(uint32_t path, Time now) {
   state_ = State::kOpen;
   last_heard_ = last_active_ = now;
   holds_event_ = true;
-  Announce(connected_event_, Event::Kind::kConnected, Code::kOk);
+  Announce(opening_event_, Event::Kind::kConnected, Code::kOk);
   while (!early_.empty()) Post(early_.Pop());
 }
 

@@ -177,7 +177,7 @@ class Connection {
   bool announced_ = false;
   bool holds_event_ = false;  // kConnected is in the queue of events.
   bool may_pack_ = false;
-  bool is_confirmed_ = false;  // The peer's end is known to be open too.
+  bool is_confirmed_ = false;       // The peer's end is known to be open too.
   bool has_lost_patience_ = false;  // In this turn. The silence before it does not count.
   Time last_heard_ = kNever;
   Time waiting_since_ = kNever;  // Since when operations have been open.
@@ -197,7 +197,7 @@ class Connection {
   uint32_t mtu_ = 0;  // Of the handshake.
   uint32_t lifelines_pulled_ = 0;
   Time pulled_at_ = kAtOnce;  // Until it is confirmed.
-  IndexSet refused_;  // Paths, since the peer was last heard.
+  IndexSet refused_;          // Paths, since the peer was last heard.
   Time refused_at_ = kAtOnce;
   IndexSet unsent_;  // Paths, since the peer last answered.
   Time unsent_at_ = kAtOnce;
@@ -206,9 +206,8 @@ class Connection {
   wire::Terms peer_terms_{};
   Handshake handshake_;
   std::vector<std::byte> private_data_;
-  Fifo<Operation> early_;  // Posted during the handshake.
-  Operation request_event_{};
-  Operation connected_event_{};
+  Fifo<Operation> early_;      // Posted during the handshake.
+  Operation opening_event_{};  // The request, which is polled before an Accept; then kConnected.
   Operation closed_event_{};
 };
 

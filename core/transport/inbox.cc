@@ -123,10 +123,25 @@ bool Inbox::ApplyBundle(wire::Bytes datagram) {
   wire::Message message;  // NOLINT(*-member-init): TakeMessage() fills it.
   while (!datagram.empty()) {
     if (!wire::TakeMessage(datagram, message)) return Break();
-    if (taken-- > 0) continue;
+    if (taken-- > 0 || DeliverAtOnce(message)) continue;
     if (!Begin(message, 0, 0)) return false;
     Deliver();
   }
+  return true;
+}
+
+// The common case of a tiny message: a send that fits its receive, with nothing open before it.
+inline bool Inbox::DeliverAtOnce(const wire::Message& message) {
+  if (message.record.verb != wire::Verb::kSend || has_open() || is_doomed_ || IsHeldByReads() ||
+      !matcher_.Fits(message)) {
+    return false;
+  }
+  Operation* receive = matcher_.Match(message, message.record.length);
+  CopyIn(*receive, 0, {message.last, message.record.length});
+  Succeed(receive);
+  delivered_ = ++begun_;
+  has_news_ = true;
+  lacked_room_ = false;
   return true;
 }
 

@@ -95,6 +95,7 @@ class Inbox {
   bool ApplySegment(wire::Bytes datagram);
   bool Begin(const wire::Message& message, uint32_t stream_bytes, uint64_t front_bytes);
 
+  bool DeliverAtOnce(const wire::Message& message);
   bool MayBegin(const wire::Message& message, uint64_t size);
   bool IsFenced(const Operation& operation) const {
     return stops_ && operation.record.verb == wire::Verb::kWrite && &operation != open_.front();

@@ -31,6 +31,12 @@ class Matcher {
   // The next message needs a receive, and there is none.
   bool is_starved() const { return found_none_ && own_.empty(); }
 
+  // Whether a tiny send is a whole message that the connection's next receive can hold.
+  bool Fits(const wire::Message& message) const {
+    return gathering_ == nullptr && (message.record.flags & wire::Record::kMore) == 0 &&
+           !own_.empty() && message.record.length <= own_.front().bytes;
+  }
+
   // Null if there is none.
   Operation* Take() {
     if (own_.empty()) return TakeShared();

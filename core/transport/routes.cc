@@ -156,12 +156,13 @@ void Routes::SendPing(uint32_t path, bool is_answer, bool over_lifeline) {
   Send(wire::Type::kPing, path, wire::BytesOf(ping));
 }
 
-void Routes::SendPadded(Kind kind, uint32_t path, wire::Bytes body, uint32_t bytes) {
-  if (!HasRoom(kind, path, body.size())) return;
+bool Routes::SendPadded(Kind kind, uint32_t path, wire::Bytes body, uint32_t bytes) {
+  if (!HasRoom(kind, path, body.size())) return false;
   verbs::SendRequest& request = Stage(kind, path, body);
   request.entry_count = 2;
   request.entries[1] = {resources_.padding, bytes - request.entries[0].length,
                         resources_.region->key()};
+  return true;
 }
 
 void Routes::SendOverLifeline(wire::Type type, uint32_t path, wire::Bytes body, wire::Bytes tail) {

@@ -95,7 +95,7 @@ class Routes {
   void SendPing(uint32_t path, bool is_answer, bool over_lifeline);
 
   // A control datagram, with so many zeros after it that it has `bytes` in all.
-  void SendPadded(Kind kind, uint32_t path, wire::Bytes body, uint32_t bytes);
+  bool SendPadded(Kind kind, uint32_t path, wire::Bytes body, uint32_t bytes);
 
   // The caller has checked for room, has opened the path, and may add a second entry.
   verbs::SendRequest& Stage(Kind kind, uint32_t path, wire::Bytes body, wire::Bytes tail = {}) {

@@ -284,7 +284,7 @@ inline Time Sender::Transmit(Time now) {
   if (reports_.has_last_part()) feeder_.Transmit(now);
   const uint64_t repairs = counters_.retransmissions - before;
   repairs_ += repairs;
-  if (repairs > 0 || mtu_search_.is_searching() || now >= mtu_search_.deadline()) {
+  if (repairs > 0 || mtu_search_.is_active() || now >= mtu_search_.deadline()) {
     SearchMtu(repairs > 0, now);
   }
   const Time paced = paths_.load().window().NextPaced(now);
@@ -299,13 +299,20 @@ void Sender::SearchMtu(bool has_repaired, Time now) {
   mtu_search_.Watch({gap(ledger_.segments().base(), outbox_.sent_end()),
                      gap(ledger_.chunks().base(), feeder_.granted())},
                     has_repaired, paths_.timeout(), now);
-  if (now < mtu_search_.deadline()) return;
-  const MtuSearch::Round round = mtu_search_.NextRound(paths_.timeout(), now);
-  // A path that is down may well be so for its MTU.
-  sized_path_ = paths_.all().After(sized_path_);
-  for (const uint16_t bytes : std::span(round.sizes).first(round.count)) {
-    routes_.SendPadded({wire::Type::kSizing, channel_}, sized_path_,
-                       wire::BytesOf(wire::Sizing{bytes, round.number, 0}), bytes);
+  if (now >= mtu_search_.deadline()) {
+    mtu_search_.BeginRound(paths_.timeout(), now);
+    // A path that is down may well be so for its MTU.
+    sized_path_ = paths_.all().After(sized_path_);
+  }
+  if (!mtu_search_.has_unsent()) return;
+  const MtuSearch::Round round = mtu_search_.Unsent();
+  for (uint32_t i = 0; i < round.count; ++i) {
+    const wire::Sizing sizing{round.sizes[i], round.number, 0};
+    if (!routes_.SendPadded({wire::Type::kSizing, channel_}, sized_path_, wire::BytesOf(sizing),
+                            sizing.bytes)) {
+      return outlet_.Block();
+    }
+    mtu_search_.OnSent(i + 1 == round.count);
   }
 }
 

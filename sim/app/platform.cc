@@ -23,7 +23,10 @@ constexpr Duration kLongestStep = std::chrono::milliseconds(1);
 class SimPlatform final : public library::Platform {
  public:
   SimPlatform(Process& process, const library::PlatformOptions& options)
-      : process_(process.shared_from_this()), paths_(options.paths), peer_timeout_(options.peer_timeout_ms), silent_since_(process.now()) {}
+      : process_(process.shared_from_this()),
+        paths_(options.paths),
+        peer_timeout_(options.peer_timeout_ms),
+        silent_since_(process.now()) {}
   ~SimPlatform() override { process_->CloseEndpoint(); }
 
   SimPlatform(const SimPlatform&) = delete;

@@ -85,7 +85,8 @@ class RcTransport final : public Transport {
     return connection.id();
   }
 
-  Status Accept(ConnectionId id, std::span<const std::byte> data, const ConnectionOptions& /*options*/) override {
+  Status Accept(ConnectionId id, std::span<const std::byte> data,
+                const ConnectionOptions& /*options*/) override {
     return IfOpen(id, [&](rc::Connection& connection) { connection.Accept(data); });
   }
   Status Reject(ConnectionId id) override { return End(id, Code::kCancelled, Code::kRejected); }

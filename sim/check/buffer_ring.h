@@ -45,15 +45,15 @@ struct Buffer {
   // Of the room's latest use, if it has had one.
   bool used = false;
   bool lent = false;
-  bool is_sink = false;  // The message arrives in it.
+  bool is_sink = false;       // The message arrives in it.
   bool is_forbidden = false;  // It is a sink, but the message must not take effect.
   uint32_t connection = 0;    // Counts those of its flow from 1.
   uint64_t message = 0;
   uint64_t covered = 0;  // How many of its bytes the message may touch.
   std::span<std::byte> bytes;
 
-  // For a sink: where the message is kept, and which of its bytes the NIC has put home, and where it
-  // has put others.
+  // For a sink: where the message is kept, and which of its bytes the NIC has put home, and where
+  // it has put others.
   const std::byte* source = nullptr;
   uint64_t source_tag = 0;
   ByteRanges in_place;

@@ -51,13 +51,15 @@ Result<std::unique_ptr<FlowChecker>> FlowChecker::Create(const Setting& setting)
   }
   const bool reads = setting.ops.has(Op::kRead);
   if (setting.shared != nullptr) {
-    checker->target_ = setting.shared->TargetFor(setting.flow, setting.content, reads, setting.terms.zero_copy_writes);
+    checker->target_ = setting.shared->TargetFor(setting.flow, setting.content, reads,
+                                                 setting.terms.zero_copy_writes);
     setting.receiver.Watch(*setting.shared);
   } else if (setting.ops.has_one_sided()) {
     Result<BufferRing> exposed = make_ring(Role::kExposed);
     if (!exposed.ok()) return exposed.error();
-    checker->target_ = std::make_unique<RingTarget>(*std::move(exposed), reads, setting.terms.zero_copy_writes, setting.content,
-                                                    setting.receiver, setting.findings);
+    checker->target_ =
+        std::make_unique<RingTarget>(*std::move(exposed), reads, setting.terms.zero_copy_writes,
+                                     setting.content, setting.receiver, setting.findings);
   }
   return checker;
 }

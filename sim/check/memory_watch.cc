@@ -71,8 +71,10 @@ Label MemoryWatch::OnRead(std::span<const std::byte> bytes) {
   if (shared_ != nullptr && shared_->Contains(bytes.data())) return shared_->OnRead(bytes);
   const Buffer* buffer = Find(bytes.data());
   if (buffer == nullptr) return label_own_ ? label_own_(bytes) : Label{};
-  const Label label{
-      .user_payload = true, .connection = buffer->connection, .tag = TagOf(buffer->flow, buffer->message), .flow = buffer->flow};
+  const Label label{.user_payload = true,
+                    .connection = buffer->connection,
+                    .tag = TagOf(buffer->flow, buffer->message),
+                    .flow = buffer->flow};
   if (buffer->serves_reads) return label;
   if (!buffer->lent || buffer->is_sink) {
     findings_.Add(Rule::kOwnership,
@@ -116,8 +118,9 @@ void MemoryWatch::JudgeWrite(const NicWrite& write, Buffer& sink) {
     findings_.Add(Rule::kRefusal, "the NIC wrote into " + Describe(sink) +
                                       ", though that message must not take effect");
   } else if (end > sink.covered) {
-    findings_.Add(Rule::kBounds, fmt::format("the NIC wrote into {} past the {} bytes of its message",
-                                             Describe(sink), sink.covered));
+    findings_.Add(Rule::kBounds,
+                  fmt::format("the NIC wrote into {} past the {} bytes of its message",
+                              Describe(sink), sink.covered));
   } else if (!home && sink.is_watched) {
     findings_.Add(Rule::kStray,
                   fmt::format("the NIC misplaced {} bytes at offset {} of {}, whose owner may look",

@@ -6,8 +6,8 @@
 
 namespace mprud::sim {
 
-RingTarget::RingTarget(BufferRing ring, bool serves_reads, bool zero_copy_writes, Content& content, MemoryWatch& watch,
-                       Findings& findings)
+RingTarget::RingTarget(BufferRing ring, bool serves_reads, bool zero_copy_writes, Content& content,
+                       MemoryWatch& watch, Findings& findings)
     : ring_(std::move(ring)), content_(content), watch_(watch), findings_(findings) {
   for (Buffer& buffer : ring_.buffers()) {
     buffer.serves_reads = serves_reads;

@@ -18,8 +18,8 @@ namespace mprud::sim {
 
 class RingTarget final : public Target {
  public:
-  RingTarget(BufferRing ring, bool serves_reads, bool zero_copy_writes, Content& content, MemoryWatch& watch,
-             Findings& findings);
+  RingTarget(BufferRing ring, bool serves_reads, bool zero_copy_writes, Content& content,
+             MemoryWatch& watch, Findings& findings);
 
   std::span<std::byte> memory() override { return ring_.memory(); }
   uint64_t Aim(uint64_t message) override {

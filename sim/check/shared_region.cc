@@ -56,7 +56,9 @@ class SharedRegion::View final : public Target {
 
   void BeginWrite(const Buffer& source, uint64_t offset) override {
     auto write = std::make_shared<Write>(Write{.flow = flow_,
-.connection = source.connection, .is_zero_copy = zero_copy_writes_, .message = source.message,
+                                               .connection = source.connection,
+                                               .is_zero_copy = zero_copy_writes_,
+                                               .message = source.message,
                                                .content = &content_,
                                                .begin = offset,
                                                .end = offset + source.bytes.size(),
@@ -84,8 +86,11 @@ class SharedRegion::View final : public Target {
     region_.Scan(write->begin, write->end);
   }
 
-  // To the region it is no write, so whatever it changes is out of place. This only names the cause.
-  void Forbid(const Buffer& source, uint64_t offset) override { forbidden_[source.message] = offset; }
+  // To the region it is no write, so whatever it changes is out of place. This only names the
+  // cause.
+  void Forbid(const Buffer& source, uint64_t offset) override {
+    forbidden_[source.message] = offset;
+  }
   void EndForbidden(const Buffer& source) override {
     const auto range = memory().subspan(forbidden_.extract(source.message).mapped());
     if (source.bytes.size() < kTellingBytes ||
@@ -165,7 +170,8 @@ SharedRegion::SharedRegion(std::string host, std::span<std::byte> memory, uint64
                   [&](uint64_t, uint64_t, Writes::List& list) { list = {first}; });
 }
 
-std::unique_ptr<Target> SharedRegion::TargetFor(uint32_t flow, const Content& content, bool reads, bool zero_copy_writes) {
+std::unique_ptr<Target> SharedRegion::TargetFor(uint32_t flow, const Content& content, bool reads,
+                                                bool zero_copy_writes) {
   has_readers_ |= reads;
   return std::make_unique<View>(*this, flow, content, zero_copy_writes);
 }
@@ -210,8 +216,9 @@ void SharedRegion::OnWrite(const NicWrite& write) {
   if (is_own) {
     return findings_.Add(
         Rule::kStray,
-        fmt::format("the NIC misplaced {} bytes at offset {} of the region of {}, whose owner may look",
-                    end - begin, begin, host_));
+        fmt::format(
+            "the NIC misplaced {} bytes at offset {} of the region of {}, whose owner may look",
+            end - begin, begin, host_));
   }
   findings_.Add(
       is_within ? Rule::kIsolation : Rule::kBounds,

@@ -76,7 +76,7 @@ class SharedRegion {
     Time ended_at = kNever;
     const std::byte* source = nullptr;
     ByteRanges in_place;
-    ByteRanges misplaced;  // From `begin`.
+    ByteRanges misplaced;         // From `begin`.
     std::vector<std::byte> tail;  // Empty if seeing it would prove nothing.
     std::vector<std::shared_ptr<Suspicion>> suspicions;
   };

@@ -237,7 +237,8 @@ void Host::InspectNowAndThen() {
 
 void Host::ScanNowAndThen() {
   scan_allowance_ += kScanBytesPerTurn;
-  for (size_t left = std::min(ends_.size(), kEndsPerScan); left > 0 && scan_allowance_ > 0; --left) {
+  for (size_t left = std::min(ends_.size(), kEndsPerScan); left > 0 && scan_allowance_ > 0;
+       --left) {
     scan_allowance_ -= static_cast<int64_t>(ends_[next_scanned_++ % ends_.size()]->Scan());
   }
 }

@@ -50,7 +50,8 @@ class MprudTransport final : public Transport {
     return endpoint_->Connect(dynamic_cast<MprudTransport&>(peer).endpoint_->address(), data,
                               options);
   }
-  Status Accept(ConnectionId id, std::span<const std::byte> data, const ConnectionOptions& options) override {
+  Status Accept(ConnectionId id, std::span<const std::byte> data,
+                const ConnectionOptions& options) override {
     return endpoint_->Accept(id, data, options);
   }
   Status Reject(ConnectionId id) override { return endpoint_->Reject(id); }

@@ -19,7 +19,8 @@ Receiver::Receiver(uint32_t flow, const FlowSpec& spec, Host& host, FlowChecker&
 
 void Receiver::OnPosted(uint32_t attempt, uint64_t message) {
   if (spec_.ops.of(message) == Op::kWrite) host_.KeepLooking(flow_, *this);
-  if (!checker_.NeedsReceive(message) || !spec_.receive_delay || !receiving_ || attempt != newest_attempt_) {
+  if (!checker_.NeedsReceive(message) || !spec_.receive_delay || !receiving_ ||
+      attempt != newest_attempt_) {
     return;
   }
   const Time due = host_.now() + *spec_.receive_delay;
@@ -43,7 +44,8 @@ void Receiver::OnProcessStart() {
   if (exposed == nullptr) return;
   const auto rights = static_cast<uint8_t>((is_written ? Exposure::kWrite : 0) |
                                            (spec_.ops.has(Op::kRead) ? Exposure::kRead : 0));
-  const Exposure exposure{exposed, KeyOf(flow_), BaseOf(flow_), rights, spec_.terms.zero_copy_writes};
+  const Exposure exposure{exposed, KeyOf(flow_), BaseOf(flow_), rights,
+                          spec_.terms.zero_copy_writes};
   host_.Took("Expose()", host_.endpoint()->Expose(exposure));
 }
 
@@ -129,7 +131,7 @@ void Receiver::Accept() {
   ConnectionOptions options;
   options.stops_at_failure = AsksToStop(flow_, spec_, /*is_sender=*/false);
   options.denied = static_cast<uint8_t>((spec_.terms.denies_writes ? Exposure::kWrite : 0) |
-(spec_.terms.denies_reads ? Exposure::kRead : 0));
+                                        (spec_.terms.denies_reads ? Exposure::kRead : 0));
   const Status accepted = host_.endpoint()->Accept(id, greeting.bytes(), options);
   if (!accepted.ok() && host_.Defers(accepted.code(), *this)) return;
   waiting_.reset();

@@ -395,9 +395,10 @@ Result<Outcome> RunScenario(const Scenario& scenario, const RunOptions& options)
                  "carry a file; remove that key"};
   }
   if (options.first_flow != nullptr && scenario.workload.front().terms.has_refusals()) {
-    return Error{Code::kInvalidArgument,
-                 "the first flow has `deny` or `invalid`, so some of its messages are refused and it "
-                 "cannot carry a file; remove that key"};
+    return Error{
+        Code::kInvalidArgument,
+        "the first flow has `deny` or `invalid`, so some of its messages are refused and it "
+        "cannot carry a file; remove that key"};
   }
   if (const Status fits = CheckBaseline(scenario); !fits.ok()) return fits.error();
   Topology topology = BuildTopology(scenario.fabric);

@@ -140,7 +140,8 @@ void Sender::OnCompleted(const Event& event) {
                  "completed an operation as another kind or size than was posted");
   }
   if (IsRefusal(event.code) && event.code != checker_.FateOf(event.tag)) {
-    host_.Object(Rule::kProgress, "said that the peer refused an operation for a fault that it did not have");
+    host_.Object(Rule::kProgress,
+                 "said that the peer refused an operation for a fault that it did not have");
   }
   checker_.CompleteSend(event.tag, success);
 }

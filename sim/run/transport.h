@@ -46,7 +46,8 @@ class Transport {
   // The peer must be of the same kind, and started.
   virtual Result<ConnectionId> Connect(Transport& peer, std::span<const std::byte> data,
                                        const ConnectionOptions& options) = 0;
-  virtual Status Accept(ConnectionId id, std::span<const std::byte> data, const ConnectionOptions& options) = 0;
+  virtual Status Accept(ConnectionId id, std::span<const std::byte> data,
+                        const ConnectionOptions& options) = 0;
   virtual Status Reject(ConnectionId id) = 0;
   virtual Status Close(ConnectionId id) = 0;
   virtual Status Abort(ConnectionId id) = 0;

@@ -192,9 +192,10 @@ Field DataFile::Cell(size_t column, std::string_view name, std::string_view unit
   Field field = SmallCell(column, name);
   if (cell_.text.empty() || !HasDigitAt(cell_.text, cell_.text.size() - 1)) return field;
   if (style_.MayHaveThousands(words_[column])) {
-    field.Fail(fmt::format("{} may have decimals or thousands; write a whole number as digits "
-                           "alone, or add a 0 to the decimals",
-                           Quote(words_[column])));
+    field.Fail(
+        fmt::format("{} may have decimals or thousands; write a whole number as digits "
+                    "alone, or add a 0 to the decimals",
+                    Quote(words_[column])));
   }
   cell_.text += unit;
   return field;

@@ -27,7 +27,8 @@ namespace {
 
 constexpr auto kWorkloadKeys = std::to_array<std::string_view>(
     {"from", "to", "size", "count", "depth", "start", "receive_delay", "op", "overlap", "priority",
-     "pattern", "file", "sizes_from", "load", "duration", "zero_copy_writes", "stop_at_failure", "deny", "invalid"});
+     "pattern", "file", "sizes_from", "load", "duration", "zero_copy_writes", "stop_at_failure",
+     "deny", "invalid"});
 constexpr auto kArrivalKeys = std::to_array<std::string_view>({"sizes_from", "load", "duration"});
 
 constexpr size_t kMaxEntries = 16'384;

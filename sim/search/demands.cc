@@ -76,8 +76,8 @@ Duration StopAndWait(const Scenario& scenario) {
   for (const FlowSpec& flow : scenario.workload) {
     time += flow.start;
     for (uint64_t message = 0; message < flow.count; ++message) {
-      time += round_trip * DatagramsOf(flow, message, mtu) +
-              flow.receive_delay.value_or(Duration{});
+      time +=
+          round_trip * DatagramsOf(flow, message, mtu) + flow.receive_delay.value_or(Duration{});
       if (lasting) time += milliseconds(1);  // Each message may try a bad path first.
     }
   }
@@ -153,7 +153,9 @@ Duration RoundTrip(const FabricSpec& fabric) {
 }
 
 Duration SafePeerTimeout(const Scenario& scenario) {
-  const Duration bound = 3 * (Healed(scenario) - Suspension(scenario)) + 200 * RoundTrip(scenario.fabric) + MtuSearchTime(scenario) + milliseconds(20);
+  const Duration bound = 3 * (Healed(scenario) - Suspension(scenario)) +
+                         200 * RoundTrip(scenario.fabric) + MtuSearchTime(scenario) +
+                         milliseconds(20);
   return std::chrono::ceil<milliseconds>(bound);
 }
 

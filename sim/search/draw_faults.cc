@@ -226,7 +226,8 @@ void AddSuspension(Dice& dice, const Extent& extent, Scenario& scenario) {
   const FlowSpec& flow = scenario.workload.front();
   const Duration at = flow.start + dice.UpTo(BusyTime(scenario.fabric, flow));
   const Duration skew = dice.Scale(microseconds(1), extent.longest_fault);
-  const Duration until = at + skew + dice.Pick({2, 3, 50}) * (SafePeerTimeout(scenario) + 3 * at + 6 * skew);
+  const Duration until =
+      at + skew + dice.Pick({2, 3, 50}) * (SafePeerTimeout(scenario) + 3 * at + 6 * skew);
   const auto add = [&](std::string node, Duration from, Duration to) {
     scenario.faults.push_back(
         {.kind = FaultKind::kPause, .node = std::move(node), .at = from, .until = to});

@@ -19,7 +19,8 @@ std::vector<FaultSpec> DrawFaults(Dice& dice, const Extent& extent, const Scenar
 // hardly ever does. It sets `peer_timeout`.
 void AddStragglers(Dice& dice, Scenario& scenario);
 
-// Silences a host for some milliseconds while it uses a region that another flow uses too, if any does.
+// Silences a host for some milliseconds while it uses a region that another flow uses too, if any
+// does.
 void AddStall(Dice& dice, Scenario& scenario);
 
 // Gives links on the way of a flow a smaller MTU than the fabric's, unless that is the least.

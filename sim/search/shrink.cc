@@ -131,7 +131,8 @@ class Shrinker {
     Try([=](Scenario& s) { s.workload[flow].overlap = false; });
     Try([=](Scenario& s) { s.workload[flow].priority = 0; });
     Try([=](Scenario& s) { s.workload[flow].terms.zero_copy_writes = true; });
-    for (const auto flag : {&Terms::stops_at_failure, &Terms::denies_writes, &Terms::denies_reads}) {
+    for (const auto flag :
+         {&Terms::stops_at_failure, &Terms::denies_writes, &Terms::denies_reads}) {
       Try([=](Scenario& s) { s.workload[flow].terms.*flag = false; });
     }
     RemoveEach([=](Scenario& s) -> auto& { return s.workload[flow].terms.invalid; });

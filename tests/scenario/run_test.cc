@@ -180,7 +180,8 @@ TEST(RunTest, WritesAreCopiedInUnlessTheOwnerPromisesNotToLook) {
   for (const std::string overlap : {"false", "true"}) {
     const std::string flow = R"(
 faults: [{kind: loss, link: "leaf0-spine*", probability: 2%}]
-workload: [{op: write, size: 256KiB, count: 8, depth: 2, overlap: )" + overlap;
+workload: [{op: write, size: 256KiB, count: 8, depth: 2, overlap: )" +
+                             overlap;
     ExpectPasses(flow + "}]\nexpect: {in_place_percent: {min: 30}}");
     ExpectPasses(flow + ", zero_copy_writes: false}]\nexpect: {in_place_percent: 0}");
   }
@@ -190,8 +191,9 @@ TEST(RunTest, ARefusedMessageFailsAloneOrWithAllBehindIt) {
   for (const std::string op : {"send", "write", "write-imm", "read"}) {
     // The count decides which end asks for the stop.
     for (const int count : {9, 10, 11}) {
-      const std::string flow = "workload: [{size: [40000, 8], depth: 4, invalid: 4, count: " +
-                               std::to_string(count) + ", op: [" + op + ", send, write, read]";
+      const std::string flow =
+          "workload: [{size: [40000, 8], depth: 4, invalid: 4, count: " + std::to_string(count) +
+          ", op: [" + op + ", send, write, read]";
       ExpectPasses(flow + "}]\nexpect: {messages_failed: 1, messages_delivered: " +
                    std::to_string(count - 1) + "}");
       ExpectPasses(flow + ", stop_at_failure: true}]\nexpect: {messages_delivered: 4, " +
@@ -223,7 +225,9 @@ faults: [{node: h0, at: 100us, )" + fault + R"(}]
 expect: {messages_failed: {max: 1}}
 workload:
   - {from: h1, to: h2, op: [write, read], size: 1MiB, count: 4, start: 200us, overlap: true}
-  - {from: h0, to: h2, size: 4MiB, overlap: true, op: )" + ops + "}", "test.yaml");
+  - {from: h0, to: h2, size: 4MiB, overlap: true, op: )" + ops +
+                                                             "}",
+                                                         "test.yaml");
       const Report report = Judge(*scenario, *RunScenario(*scenario));
       ASSERT_TRUE(report.passed()) << Summarize(report);
       EXPECT_EQ(report.outcome.flows[0].messages_delivered, 4);

@@ -163,7 +163,8 @@ class OneSidedTest : public CheckTest {
                                            findings_,
                                            *memory_,
                                            {std::move(ops)},
-                                           overlap ? &region_ : nullptr, std::move(terms)}));
+                                           overlap ? &region_ : nullptr,
+                                           std::move(terms)}));
     flows_.back()->OnAccepted(1);
     flows_.back()->OnResumed(1, 0);
     return *flows_.back();

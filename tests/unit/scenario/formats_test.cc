@@ -351,8 +351,15 @@ struct Spreadsheet {
 };
 
 std::vector<Spreadsheet> Spreadsheets() {
-  return {{","},           {", "},           {",", "", '.', 12}, {",", "\"", '.', 12}, {";"},
-          {";", "", ','},  {";", "", ',', 12}, {",", "\"", ','}, {"\t", "", ',', 12}};
+  return {{","},
+          {", "},
+          {",", "", '.', 12},
+          {",", "\"", '.', 12},
+          {";"},
+          {";", "", ','},
+          {";", "", ',', 12},
+          {",", "\"", ','},
+          {"\t", "", ',', 12}};
 }
 
 TEST(Tables, AsSpreadsheetsSaveThemGiveTheSameScenario) {
@@ -404,7 +411,8 @@ TEST(Tables, MarksOfThousandsAreReadOnlyWhereTheFileShowsWhatTheyAre) {
     EXPECT_TRUE(Read(kArrivals, text) == plain) << text;
   }
   Refused(kArrivals, "0;0\n1.500;50\n30.000;100", "data:2", "decimals or thousands");
-  Refused(kFabricFile, Spreadsheet{";"}.Save(CellsOf(With(kTwoTiers, "ns 1000", "ns 1.000"))), "data:10", "decimals or thousands");
+  Refused(kFabricFile, Spreadsheet{";"}.Save(CellsOf(With(kTwoTiers, "ns 1000", "ns 1.000"))),
+          "data:10", "decimals or thousands");
   Refused(kFlowFile, "1\n2,1,3,100,5,\"2,125\"", "data:2", "has a comma");
   EXPECT_EQ(Read(kFlowFile, "1\n2;1;3;100;5000;2,125").workload[0].start, microseconds(2'125'000));
 }
