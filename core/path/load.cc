@@ -16,6 +16,7 @@ constexpr double kWeightOfMarks = 4;
 // After so many, a delay that full datagrams have always had is put down to slow links.
 constexpr uint32_t kCalmRounds = 16;
 
+constexpr int kMostQueuedRoundTrips = 64;  // Any more was a process that stood still.
 constexpr double kMostDistance = 4;
 constexpr double kSlowedRate = 0.9;
 constexpr double kStarvedRate = 0.8;
@@ -80,9 +81,10 @@ void Load::EndRound(uint32_t path, const RoundTrip& round_trip, Time now) {
   // A probe may have met a queue too, so paths count as equally long unless it was much later.
   const bool is_longer =
       load.round.marks == 0 && load.gauge.probes().Above(least_probe_) > least_round_trip_ / 2;
-  const std::optional<Duration> queue = load.gauge.Read(
-      is_longer ? load.gauge.probes() : least_probe_, Forwarding(load), round_trip.least() / 2);
+  std::optional<Duration> queue = load.gauge.Read(is_longer ? load.gauge.probes() : least_probe_,
+                                                  Forwarding(load), round_trip.least() / 2);
   if (!queue) return;
+  queue = std::min(*queue, kMostQueuedRoundTrips * round_trip.smoothed());
   const Round round = std::exchange(load.round, {.start = now});
   heard_.Insert(path);
   CountCalm(path, *queue, round.marks > 0);

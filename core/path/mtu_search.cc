@@ -14,21 +14,13 @@ constexpr int kTimeoutsBeforeSearch = 8;
 constexpr uint32_t kPlainRounds = 4;
 constexpr uint32_t kRoundsForSizes = 3;
 constexpr uint32_t kLeastRounds = 16;
+constexpr uint32_t kUnansweredToSpace = 3;
 
 constexpr uint32_t kSteps = 7;
 constexpr uint32_t kFinestStep = 4;  // RoCE pads its payloads to this.
 
 uint32_t StepBetween(uint32_t low, uint32_t high) {
   return ((high - low - 1) / (kSteps * kFinestStep) + 1) * kFinestStep;
-}
-
-void Add(MtuSearch::Round& round, uint32_t size) {
-  round.sizes[round.count++] = static_cast<uint16_t>(size);
-}
-
-void AddBetween(MtuSearch::Round& round, uint32_t low, uint32_t high) {
-  const uint32_t step = StepBetween(low, high);
-  for (uint32_t size = low + step; size < high; size += step) Add(round, size);
 }
 
 }  // namespace
@@ -54,7 +46,7 @@ void MtuSearch::Watch(const Gaps& gaps, bool has_repaired, Duration timeout, Tim
       continue;
     }
     searching_ = true;
-    has_unsent_ = false;
+    sent_ = 0;
     stuck_ = kind;
     answered_ = unanswered_ = 0;
     carried_ = low_ = wire::kMinMtu;
@@ -64,47 +56,59 @@ void MtuSearch::Watch(const Gaps& gaps, bool has_repaired, Duration timeout, Tim
 }
 
 void MtuSearch::GiveUp() {
-  searching_ = has_unsent_ = false;
+  searching_ = is_spaced_ = false;
+  sent_ = 0;
   gaps_ = {};
   deadline_ = next_growth_;
 }
 
-void MtuSearch::BeginRound(Duration timeout, Time now) {
-  ++round_;
+void MtuSearch::Round::AddBetween(uint32_t low, uint32_t high) {
+  const uint32_t step = StepBetween(low, high);
+  for (uint32_t size = low + step; size < high; size += step) Add(size);
+}
+
+MtuSearch::Round MtuSearch::Plan() const {
+  Round round;
+  if (searching_) {
+    round.Add(mtu_);
+    if (answered_ >= kPlainRounds) round.AddBetween(low_, high_);
+    round.Add(wire::kMinMtu);
+  } else {
+    round.Add(most_);
+    round.AddBetween(mtu_, most_);
+  }
+  return round;
+}
+
+MtuSearch::Trial MtuSearch::Next() const {
+  return {Plan().sizes[sent_], static_cast<uint8_t>(round_ + 1)};
+}
+
+void MtuSearch::OnSent(Duration timeout, Time now) {
+  if (++sent_ < Plan().count) {
+    if (is_spaced_) deadline_ = now + timeout / 2;
+    return;
+  }
   sent_ = 0;
-  has_unsent_ = true;
+  ++round_;
   if (!searching_) {
     deadline_ = next_growth_ = now + interval_;
     return;
   }
-  const Duration backed_off = timeout * (2 << std::min(unanswered_++, 20U));
-  deadline_ = now + std::min(backed_off, std::max(2 * timeout, interval_ / 16));
+  deadline_ = now + timeout * (unanswered_++ == 0 ? 2 : 4);
+  is_spaced_ |= unanswered_ >= kUnansweredToSpace;
 }
 
-MtuSearch::Round MtuSearch::Unsent() const {
-  Round round{.number = round_};
-  if (searching_) {
-    Add(round, mtu_);
-    if (answered_ >= kPlainRounds) AddBetween(round, low_, high_);
-    Add(round, wire::kMinMtu);
-  } else {
-    Add(round, most_);
-    AddBetween(round, mtu_, most_);
-  }
-  std::shift_left(round.sizes.begin(), round.sizes.end(), sent_);
-  round.count -= sent_;
-  return round;
-}
-
-void MtuSearch::OnAnswer(uint32_t bytes, uint8_t round) {
+bool MtuSearch::OnAnswer(uint32_t bytes, uint8_t round) {
   if (bytes > mtu_ && bytes <= most_) found_ = std::max(found_.value_or(0), bytes);
-  if (!searching_) return;
-  if (bytes >= mtu_) return GiveUp();
+  if (searching_ && bytes >= mtu_) GiveUp();
+  if (!searching_) return false;
   if (bytes < high_) carried_ = std::max(carried_, bytes);
-  if (bytes != wire::kMinMtu || round != round_ || unanswered_ == 0 || has_unsent_) return;
-  unanswered_ = 0;
+  if (bytes != wire::kMinMtu || round != round_ || unanswered_ == 0) return false;
+  unanswered_ = sent_ = 0;
   deadline_ = kAtOnce;
   if (++answered_ > kPlainRounds && (answered_ - kPlainRounds) % kRoundsForSizes == 0) Narrow();
+  return true;
 }
 
 void MtuSearch::Narrow() {

@@ -19,35 +19,30 @@ namespace mprud {
 
 class MtuSearch {
  public:
-  struct Round {
-    std::array<uint16_t, 8> sizes{};
-    uint32_t count = 0;
-    uint8_t number = 0;
-  };
-
   // The lowest segment or chunk that has not arrived, if any has been sent or granted.
   using Gaps = std::array<std::optional<uint64_t>, 2>;
 
   // It tries for more than `mtu`, up to `most`, once in `interval`.
   MtuSearch(uint32_t mtu, uint32_t most, Duration interval, Time now);
 
-  bool is_active() const { return searching_ || has_unsent_; }
+  bool is_searching() const { return searching_; }
 
   // After a turn that sent repairs, and in every turn of a search. An answer takes up to `timeout`.
   void Watch(const Gaps& gaps, bool has_repaired, Duration timeout, Time now);
 
   Time deadline() const { return deadline_; }
-  void BeginRound(Duration timeout, Time now);
 
-  // What is left of the round, which a short send queue takes in parts.
-  bool has_unsent() const { return has_unsent_; }
-  Round Unsent() const;
-  void OnSent(bool is_last) {
-    ++sent_;
-    has_unsent_ = !is_last;
-  }
+  // The datagram to send, once the deadline has come.
+  struct Trial {
+    uint16_t bytes;
+    uint8_t round;
+  };
+  Trial Next() const;
+  void OnSent(Duration timeout, Time now);
+  void Postpone(Time until) { deadline_ = until; }
 
-  void OnAnswer(uint32_t bytes, uint8_t round);
+  // Returns whether that has brought the search nearer to a smaller MTU.
+  bool OnAnswer(uint32_t bytes, uint8_t round);
 
   // What the MTU should become.
   std::optional<uint32_t> found() const { return found_; }
@@ -59,13 +54,22 @@ class MtuSearch {
     Time since;
   };
 
+  struct Round {
+    void Add(uint32_t size) { sizes[count++] = static_cast<uint16_t>(size); }
+    void AddBetween(uint32_t low, uint32_t high);
+
+    std::array<uint16_t, 8> sizes{};
+    uint32_t count = 0;
+  };
+
+  Round Plan() const;
   void Narrow();
   void GiveUp();
 
   Time deadline_;
   std::optional<uint32_t> found_;
   bool searching_ = false;
-  bool has_unsent_ = false;
+  bool is_spaced_ = false;  // A short queue on the way may be dropping the end of each burst.
   uint8_t round_ = 0;
   uint8_t sent_ = 0;  // Of this round.
   uint32_t mtu_;

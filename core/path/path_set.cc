@@ -79,7 +79,10 @@ void PathSet::OnLoss(uint32_t path, uint32_t bytes, Time now) {
   load_.OnLoss(path, bytes);
   ++lossy.counters.datagrams_lost;
   // Probes are short, and cross a path that drops everything long, as a wrong MTU does.
-  if (!lossy.streak.OnLoss(bytes, now) || down_.Contains(path) || open().size() < 2) return;
+  if (!lossy.streak.OnLoss(bytes, now) || down_.Contains(path) ||
+      (all() - down_ - suspect_ - relabeller_.resting()).size() < 2) {
+    return;
+  }
   lossy.health.Shun(now, TimeoutOf(lossy));
   NoteState(path);
 }
@@ -93,6 +96,7 @@ void PathSet::OnArrival(uint32_t path, Time sent, uint32_t bytes, bool can_be_ti
   const bool is_late =
       timing > heard.timed_by ? lateness_ != Lateness::kNone : lateness_ == Lateness::kCertain;
   if (can_be_timed && !is_late) {
+    const Duration sample = SampleOf(heard.round_trip, sent, now);
     const bool crawls = Crawls(path, sent);
     if (crawls) {
       crawling_.Insert(path);
@@ -101,10 +105,10 @@ void PathSet::OnArrival(uint32_t path, Time sent, uint32_t bytes, bool can_be_ti
     if (crawls || timing > heard.timed_by) {
       heard.timed_by = std::max(heard.timed_by, timing);
       const Duration most = kMostTimesProbes * heard.round_trip.smoothed();
-      heard.round_trip.Restart(crawls ? now - sent : std::min(now - sent, most));
+      heard.round_trip.Restart(crawls ? sample : std::min(sample, most));
       ++revision_;
     } else {
-      heard.round_trip.Add(now - sent);
+      heard.round_trip.Add(sample);
     }
     heard.loaded_until = now + kLoadedRoundTrips * heard.round_trip.smoothed();
   }
@@ -128,8 +132,10 @@ bool PathSet::Crawls(uint32_t path, Time sent) const {
 
 void PathSet::OnEcho(uint32_t path, Time sent, uint32_t arrival_stamp, Time now) {
   Path& heard = paths_[path];
-  load_.OnProbeDelay(path, Corrected(arrival_stamp - wire::Stamp(sent)));
-  const Duration sample = now - sent;
+  if (HasSoundDelay(sent, now)) {
+    load_.OnProbeDelay(path, Corrected(arrival_stamp - wire::Stamp(sent)));
+  }
+  const Duration sample = SampleOf(heard.round_trip, sent, now);
   // After a spell of delay, an average would spend a long timeout on each step of its way down.
   const bool is_outdated =
       !chosen_.Contains(path) || kOutdatedFactor * sample < heard.round_trip.smoothed();

@@ -6,6 +6,7 @@
 #ifndef MPRUD_CORE_PATH_PATH_SET_H_
 #define MPRUD_CORE_PATH_PATH_SET_H_
 
+#include <chrono>
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -110,10 +111,19 @@ class PathSet {
     paths_[path].counters.ecn_marks += is_marked ? 1 : 0;
   }
   void OnSenders(uint32_t there, uint32_t here) { load_.OnSenders(there, here); }
-  void OnReportDelay(uint32_t path, uint32_t delay, Time now) { drift_.OnReport(path, delay, now); }
+  void OnReportDelay(uint32_t path, uint32_t delay, Time now) {
+    if (HasSoundDelay(now - kLongAbsence / 16, now)) drift_.OnReport(path, delay, now);
+  }
+
+  // A delay across a stopped process says nothing of queues, and one of seconds would even pass for
+  // negative in its 32 bits.
+  bool HasSoundDelay(Time sent, Time now) const {
+    return now - sent < kLongestDelay && (sent >= absence_.end || absence_.length < kLongAbsence);
+  }
 
   // Before the arrivals of a report.
   void OnReport(Lateness lateness) { lateness_ = lateness; }
+  void OnAbsence(const Absence& latest) { absence_ = latest; }
 
   // The latest datagram to arrive over the path left at `sent`. A second copy of one cannot be
   // timed, since the first may be what arrived.
@@ -152,6 +162,9 @@ class PathSet {
   }
 
  private:
+  static constexpr Duration kLongestDelay = std::chrono::seconds(2);
+  static constexpr Duration kLongAbsence = std::chrono::milliseconds(100);
+
   enum class Timing : uint8_t { kProbes, kShortDatagrams, kFullDatagrams };
 
   struct Path {
@@ -173,6 +186,11 @@ class PathSet {
     // Probes are short, and say too little of how long a full datagram takes.
     const int doubt = path.timed_by == Timing::kProbes ? 2 : 1;
     return std::max(doubt * (path.round_trip.timeout() + slack_), least_timeout_);
+  }
+  Duration SampleOf(const RoundTrip& round_trip, Time sent, Time now) const {
+    const Duration harmless = round_trip.known() ? 16 * round_trip.smoothed() : kLongAbsence / 8;
+    const bool lay_unread = sent < absence_.end && absence_.length > harmless;
+    return lay_unread ? round_trip.smoothed() : now - sent;
   }
   uint32_t Corrected(uint32_t delay) const {
     return delay + static_cast<uint32_t>(drift_.correction().count());
@@ -198,6 +216,7 @@ class PathSet {
   ClockDrift drift_;
   bool knows_rate_;
   Lateness lateness_ = Lateness::kNone;
+  Absence absence_;
   Duration jitter_;
   uint32_t datagram_bytes_;
   uint32_t full_size_bytes_;

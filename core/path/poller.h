@@ -13,6 +13,7 @@
 
 #include "core/base/index_set.h"
 #include "core/base/units.h"
+#include "core/path/round_trip.h"
 
 namespace mprud {
 
@@ -78,6 +79,14 @@ class Poller {
     rounds_ = 0;
   }
 
+  // Before a report or a round. Back-off grows with the peer's silence, and not with ours.
+  void OnAbsence(const Absence& latest) {
+    if (latest.end <= last_contact_) return;
+    last_progress_ += latest.length;
+    last_contact_ = latest.end;
+    absent_ += latest.length;
+  }
+
   // A new report came over `path`. Returns whether the reply path has moved.
   bool OnReport(uint32_t path, Time now) {
     const bool moves = unanswered_ > 0 && path != reply_path_;
@@ -90,7 +99,8 @@ class Poller {
   }
 
   Time Deadline(Need need, Duration timeout) const {
-    const Duration silence = unanswered_ > 0 ? last_contact_ - unanswered_since_ : Duration{};
+    const Duration silence =
+        unanswered_ > 0 ? last_contact_ - unanswered_since_ - absent_ : Duration{};
     const Duration often = std::clamp(silence, cadence_, kMostCadences * cadence_) / 32;
     Duration longest = std::max(often, timeout);
     // Where half of all datagrams are lost, it takes some sixty probes to be sure of a peer's
@@ -111,6 +121,7 @@ class Poller {
   // Begins a round, and returns its paths. The first tries two of `preferred`.
   IndexSet BeginRound(IndexSet preferred, Time now) {
     last_contact_ = now;
+    if (unanswered_ == 0) absent_ = {};
     unanswered_since_ = std::min(unanswered_since_, now);
     ++rounds_;
     if (++unanswered_ > 1 || preferred.empty()) return TakeTurns(all_, kMostPathsInRound, sweep_);
@@ -135,6 +146,7 @@ class Poller {
   Time last_contact_;
   Time last_progress_;
   Time unanswered_since_ = kNever;
+  Duration absent_{};  // Since then.
 };
 
 }  // namespace mprud

@@ -11,6 +11,12 @@
 
 namespace mprud {
 
+// A time for which this endpoint's turn was overdue, so that answers lay unread.
+struct Absence {
+  Time end = kAtOnce;
+  Duration length{};
+};
+
 class RoundTrip {
  public:
   bool known() const { return least_ != Duration::max(); }

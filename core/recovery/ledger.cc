@@ -51,7 +51,7 @@ bool Ledger::OnReport(const wire::ReportPart& part, SegmentNumber segments_end,
     if (part.lanes[i].lane < lanes_.size()) untold_lanes_.Erase(part.lanes[i].lane);
   }
   if (heard_.empty()) return arrivals > 0;
-  SampleDelays(part);
+  SampleDelays(part, now);
   if (!report.has_last_part()) return arrivals > 0;
   for (const uint32_t path : std::exchange(heard_, {})) {
     const Transmission& latest = flights_[path].latest;
@@ -213,11 +213,12 @@ void Ledger::Overtake(uint32_t path, Time now) {
 
 // Gives each path that was heard the one-way delay of its latest datagram, if the report has the
 // arrival time of that same one.
-void Ledger::SampleDelays(const wire::ReportPart& part) {
+void Ledger::SampleDelays(const wire::ReportPart& part, Time now) {
   const auto sample = [&](uint32_t path, Transmission::Kind kind, uint32_t name, uint32_t stamp,
                           uint8_t marked) {
     const Transmission& latest = flights_[path].latest;
-    if (latest.is_repair || latest.kind != kind || static_cast<uint32_t>(latest.name) != name) {
+    if (latest.is_repair || latest.kind != kind || static_cast<uint32_t>(latest.name) != name ||
+        !paths_.HasSoundDelay(latest.time, now)) {
       return;
     }
     paths_.OnDelay(path, stamp - wire::Stamp(latest.time), latest.bytes, marked != 0);

@@ -143,7 +143,7 @@ class Ledger {
   void RetireOvertakenThatArrived();
   void FindOvertaken(uint32_t path, Time now);
   void Overtake(uint32_t path, Time now);
-  void SampleDelays(const wire::ReportPart& part);
+  void SampleDelays(const wire::ReportPart& part, Time now);
   void OnDuplicates(uint8_t count);
   void Retire(Transmission* record);
   void Lose(Transmission* record, Time now);

@@ -7,11 +7,14 @@
 #ifndef MPRUD_CORE_TRANSPORT_ATTENTION_H_
 #define MPRUD_CORE_TRANSPORT_ATTENTION_H_
 
+#include <algorithm>
+#include <chrono>
 #include <cstdint>
 #include <utility>
 
 #include "core/base/ring.h"
 #include "core/base/units.h"
+#include "core/path/round_trip.h"
 
 namespace mprud {
 
@@ -24,14 +27,20 @@ class Attention {
   // A turn begins, which was due at `due`.
   void OnTurn(Time due, Time now) {
     const Time last = std::exchange(last_turn_, now);
-    // Nobody can say when the pause began, so it began with the end of the last turn.
-    if (now - grace_ <= due || now - grace_ <= last) [[likely]] {
+    const Time awaited = std::max(due, last);
+    if (now - slack_ <= awaited) [[likely]] {
       return;
     }
+    latest_ = {now, now - awaited - slack_};
+    if (now - grace_ <= awaited) return;
+    // Nobody can say when the pause began, so it began with the end of the last turn.
     if (absences_.full()) absences_.Pop();
     absences_.Push({now, now - last - grace_});
     resumed_at_ = now;
   }
+
+  // For round trips, which a far shorter pause would spoil.
+  const Absence& latest() const { return latest_; }
 
   // When the endpoint will have run for `span` after `since`, unless it pauses again.
   Time After(Time since, Duration span) const {
@@ -47,13 +56,11 @@ class Attention {
 
  private:
   static constexpr uint32_t kLateTurnsInTimeout = 32;
-
-  struct Absence {
-    Time end;
-    Duration length;
-  };
+  static constexpr Duration kMostSlack = std::chrono::milliseconds(4);
 
   Duration grace_;
+  Duration slack_ = std::min(grace_, kMostSlack);
+  Absence latest_;
   Time last_turn_ = kNever;
   Time resumed_at_ = kAtOnce;
   Ring<Absence, 2 * kLateTurnsInTimeout> absences_;  // Any older is more than a timeout ago.

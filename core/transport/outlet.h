@@ -29,7 +29,6 @@ class Outlet {
       : routes_(routes), paths_(paths), ledger_(ledger), mtu_(mtu), channel_(channel) {}
 
   // Whether something was held back by the endpoint's queues, rather than by a window.
-  void Block() { blocked_ = true; }
   bool TakeBlocked() { return std::exchange(blocked_, false); }
 
   // Whole chunks that the path may take now, within its share or within `bytes`.

@@ -14,6 +14,7 @@ constexpr uint32_t kGreetedOfMany = 4;
 
 constexpr uint32_t kBytesBetweenRounds = 65536;  // A round and its answers take up to 3,000.
 
+constexpr uint32_t kRoundsOfSilence = 8;
 constexpr uint64_t kVainRepairs = 32;
 constexpr uint64_t kArrivalsWorthReview = 8;
 
@@ -117,6 +118,7 @@ void Sender::CountAsHeld(uint32_t held) {
 
 bool Sender::OnReport(const wire::ReportPart& part, uint32_t path, Time now) {
   const bool is_newest = IsNewest(part.summary);
+  paths_.OnAbsence(resources_.attention.latest());
   if (is_newest && path == poller_.reply_path()) {
     paths_.OnReportDelay(path, wire::Stamp(now) - part.summary.stamp, now);
   }
@@ -130,6 +132,7 @@ bool Sender::OnReport(const wire::ReportPart& part, uint32_t path, Time now) {
     if (held_ != part.summary.held) CountAsHeld(part.summary.held);
     wish_.OnConfirmed(part.summary.wish);
     if ((part.summary.flags & wire::Summary::kNoWish) != 0 && wish_.is_confirmed()) TellReceiver();
+    poller_.OnAbsence(resources_.attention.latest());
     if (const uint32_t old = poller_.reply_path(); poller_.OnReport(path, now)) {
       paths_.OnWayBackSilent(old, now);
       TellReceiver();
@@ -219,8 +222,8 @@ void Sender::TakeEchoes(const wire::ReportPart& part, Time now) {
   }
 }
 
-void Sender::OnSizing(const wire::Sizing& answer) {
-  mtu_search_.OnAnswer(answer.bytes, answer.round);
+void Sender::OnSizing(const wire::Sizing& answer, Time now) {
+  if (mtu_search_.OnAnswer(answer.bytes, answer.round)) mark_.time = now;
   if (mtu_search_.found().value_or(mtu_) < mtu_) restart_mtu_ = mtu_search_.found();
 }
 
@@ -284,7 +287,7 @@ inline Time Sender::Transmit(Time now) {
   if (reports_.has_last_part()) feeder_.Transmit(now);
   const uint64_t repairs = counters_.retransmissions - before;
   repairs_ += repairs;
-  if (repairs > 0 || mtu_search_.is_active() || now >= mtu_search_.deadline()) {
+  if (repairs > 0 || mtu_search_.is_searching() || now >= mtu_search_.deadline()) {
     SearchMtu(repairs > 0, now);
   }
   const Time paced = paths_.load().window().NextPaced(now);
@@ -299,20 +302,18 @@ void Sender::SearchMtu(bool has_repaired, Time now) {
   mtu_search_.Watch({gap(ledger_.segments().base(), outbox_.sent_end()),
                      gap(ledger_.chunks().base(), feeder_.granted())},
                     has_repaired, paths_.timeout(), now);
-  if (now >= mtu_search_.deadline()) {
-    mtu_search_.BeginRound(paths_.timeout(), now);
-    // A path that is down may well be so for its MTU.
-    sized_path_ = paths_.all().After(sized_path_);
-  }
-  if (!mtu_search_.has_unsent()) return;
-  const MtuSearch::Round round = mtu_search_.Unsent();
-  for (uint32_t i = 0; i < round.count; ++i) {
-    const wire::Sizing sizing{round.sizes[i], round.number, 0};
-    if (!routes_.SendPadded({wire::Type::kSizing, channel_}, sized_path_, wire::BytesOf(sizing),
-                            sizing.bytes)) {
-      return outlet_.Block();
+  while (now >= mtu_search_.deadline()) {
+    if (poller_.unanswered() >= kRoundsOfSilence) {
+      return mtu_search_.Postpone(now + (now - poller_.unanswered_since()) / 2 + paths_.timeout());
     }
-    mtu_search_.OnSent(i + 1 == round.count);
+    const MtuSearch::Trial trial = mtu_search_.Next();
+    // Rounds take all paths in turn, since one that is down may well be so for its MTU.
+    if (!routes_.SendPadded({wire::Type::kSizing, channel_}, trial.round % paths_.size(),
+                            wire::BytesOf(wire::Sizing{trial.bytes, trial.round, 0}),
+                            trial.bytes)) {
+      return mtu_search_.Postpone(now + paths_.timeout() / 2);
+    }
+    mtu_search_.OnSent(paths_.timeout(), now);
   }
 }
 
@@ -405,6 +406,7 @@ void Sender::Probe(IndexSet due, Poller::Need need, Time now) {
   due |= std::exchange(greet_, {});
   const IndexSet trusted = paths_.open().empty() ? paths_.all() : paths_.open();
   if (now >= poller_.Deadline(need, paths_.timeout())) {
+    poller_.OnAbsence(resources_.attention.latest());
     due |= poller_.BeginRound(paths_.open(), now) | paths_.suspect();
     if (RelabelsInRound(poller_.unanswered())) Relabel(poller_.NextOf(paths_.all()), now);
   } else if (!(due & paths_.suspect()).empty() && !paths_.open().empty()) {

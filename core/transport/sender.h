@@ -90,7 +90,7 @@ class Sender {
 
   // False if the report makes no sense.
   bool OnReport(const wire::ReportPart& part, uint32_t path, Time now);
-  void OnSizing(const wire::Sizing& answer);
+  void OnSizing(const wire::Sizing& answer, Time now);
   void OnPortChanged(uint32_t port, bool up, Time now);
 
   // Returns when it must be called again.
@@ -209,7 +209,6 @@ class Sender {
 
   uint32_t held_ = 0;  // As in the latest report.
   uint32_t mtu_;
-  uint32_t sized_path_ = 0;
   std::optional<uint32_t> restart_mtu_;
   uint16_t mtu_cut_;
   uint16_t start_;

@@ -82,7 +82,7 @@ inline bool Streams::OnSenderDatagram(const wire::Header& header, wire::Bytes bo
   const std::optional<wire::Sizing> sizing = wire::Take<wire::Sizing>(body);
   if (header.type != wire::Type::kSizing || !sizing) return false;
   if (sizing->is_answer != 0) {
-    if (sender != nullptr) sender->OnSizing(*sizing);
+    if (sender != nullptr) sender->OnSizing(*sizing, now);
     return true;
   }
   if (bytes != sizing->bytes) return false;
