@@ -3,7 +3,7 @@ load("@rules_cc//cc:defs.bzl", "cc_binary")
 cc_binary(
     name = "mprud",
     visibility = ["//visibility:public"],
-    deps = ["//tools/host:main"],
+    deps = ["//tools/program:main"],
 )
 
 cc_binary(
@@ -28,14 +28,14 @@ cc_binary(
     features = BFD_FEATURES,
     linkopts = BFD + [
         "-Wl,-soname,libmprud.so.1",
-        "-Wl,--version-script=$(location //backends/library:mprud.lds)",
+        "-Wl,--version-script=$(location //frontends/c:mprud.lds)",
         "-Wl,--gc-sections",
     ],
     linkshared = True,
     visibility = ["//visibility:public"],
     deps = [
-        "//backends/library",
-        "//backends/library:mprud.lds",
+        "//frontends/c",
+        "//frontends/c:mprud.lds",
     ],
 )
 
@@ -44,14 +44,14 @@ cc_binary(
     features = BFD_FEATURES,
     linkopts = BFD + [
         "-Wl,-soname,libmprud_sim.so.1",
-        "-Wl,--version-script=$(location //backends/library:mprud.lds)",
+        "-Wl,--version-script=$(location //frontends/c:mprud.lds)",
         "-Wl,--version-script=$(location //sim/app:sim.lds)",
         "-Wl,--gc-sections",
     ],
     linkshared = True,
     visibility = ["//visibility:public"],
     deps = [
-        "//backends/library:mprud.lds",
+        "//frontends/c:mprud.lds",
         "//sim/app",
         "//sim/app:sim.lds",
     ],
@@ -61,7 +61,7 @@ cc_binary(
     name = "libmprud-fi.so",
     features = BFD_FEATURES,
     linkopts = BFD + [
-        "-Wl,--version-script=$(location //tools/adapters/fabric:exports.lds)",
+        "-Wl,--version-script=$(location //frontends/libfabric:exports.lds)",
         "-Wl,--gc-sections",
         # libfabric unloads providers at exit, when the thread of an open domain still runs.
         "-Wl,-z,nodelete",
@@ -69,8 +69,8 @@ cc_binary(
     linkshared = True,
     visibility = ["//visibility:public"],
     deps = [
-        "//tools/adapters/fabric",
-        "//tools/adapters/fabric:exports.lds",
+        "//frontends/libfabric",
+        "//frontends/libfabric:exports.lds",
     ],
 )
 
@@ -78,16 +78,16 @@ cc_binary(
     name = "libmprud-verbs.so",
     features = BFD_FEATURES,
     linkopts = BFD + [
-        "-Wl,--version-script=$(location //tools/adapters/verbs:exports.lds)",
+        "-Wl,--version-script=$(location //frontends/verbs:exports.lds)",
         "-Wl,--gc-sections",
-        # See adapters/verbs/forward.cc.
+        # See frontends/verbs/forward.cc.
         "-Wl,--wrap=ibv_get_device_list",
     ],
     linkshared = True,
     visibility = ["//visibility:public"],
     deps = [
-        "//tools/adapters/verbs",
-        "//tools/adapters/verbs:exports.lds",
+        "//frontends/verbs",
+        "//frontends/verbs:exports.lds",
     ],
 )
 

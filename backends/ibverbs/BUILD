@@ -3,13 +3,13 @@ load("//tools/bazel:cc.bzl", "cc_library")
 cc_library(
     name = "ibverbs",
     hdrs = ["ibverbs.h"],
-    visibility = ["//:project"],
+    visibility = ["//:backends_and_above"],
     deps = [
         ":unlinked",
-        "//backends/host",
-        "//backends/host:signals",
+        "//:ibverbs",
+        "//backends/os",
+        "//backends/os:signals",
         "//core/base",
-        "//tools/system:ibverbs",
     ],
 )
 
@@ -22,10 +22,10 @@ cc_library(
     linkstatic = True,
     visibility = ["//tests/unit/ibverbs:__pkg__"],
     deps = [
-        "//backends/host",
-        "//backends/host:signals",
+        "//:fmt",
+        "//backends/os",
+        "//backends/os:signals",
         "//core/base",
         "//core/verbs",
-        "//tools/system:fmt",
     ],
 )

@@ -18,16 +18,16 @@ size_t CountAddresses(std::span<const Choice> choices, GidKind kind) {
   return addresses.size();
 }
 
-host::Finding OfFixedPort(std::span<const Choice> own) {
+os::Finding OfFixedPort(std::span<const Choice> own) {
   const size_t ipv4 = CountAddresses(own, GidKind::kIpv4);
   const size_t addresses = ipv4 > 0 ? ipv4 : CountAddresses(own, GidKind::kIpv6);
-  host::Finding finding{host::Finding::Severity::kFine, own.front().port.name(),
-                        "the NIC sends every datagram from one UDP port, so "};
+  os::Finding finding{os::Finding::Severity::kFine, own.front().port.name(),
+                      "the NIC sends every datagram from one UDP port, so "};
   if (addresses > 1) {
     finding.fact += fmt::format("routes differ by its {} addresses", addresses);
     return finding;
   }
-  finding.severity = host::Finding::Severity::kWarning;
+  finding.severity = os::Finding::Severity::kWarning;
   finding.advice = "give its interface several addresses of one subnet, on both hosts";
   if (ipv4 > 0) {
     finding.fact +=
@@ -41,11 +41,11 @@ host::Finding OfFixedPort(std::span<const Choice> own) {
   return finding;
 }
 
-host::Finding OfRoutes(std::span<const Choice> own) {
+os::Finding OfRoutes(std::span<const Choice> own) {
   const FoundPort& port = own.front().port;
   const Entropy entropy = port.nic->driver.entropy;
   if (entropy == Entropy::kNone) return OfFixedPort(own);
-  return {host::Finding::Severity::kFine, port.name(),
+  return {os::Finding::Severity::kFine, port.name(),
           entropy == Entropy::kFlowLabel ? "each path has a UDP source port of its own"
           : entropy == Entropy::kQueuePair
               ? "each of up to four sending queue pairs has a UDP source port of its own"
@@ -55,12 +55,12 @@ host::Finding OfRoutes(std::span<const Choice> own) {
 
 // Only NVIDIA's own driver package has these files. A NIC takes a datagram's priority from its
 // DSCP or from its service level, as it has been set to.
-void AddEcn(const Choice& choice, const host::DeviceOptions& options,
-            std::vector<host::Finding>& findings) {
+void AddEcn(const Choice& choice, const os::DeviceOptions& options,
+            std::vector<os::Finding>& findings) {
   const Nic& nic = *choice.port.nic;
   if (!options.ecn) return;
   if (nic.driver.clears_ecn) {
-    findings.push_back({host::Finding::Severity::kFine, choice.port.name(),
+    findings.push_back({os::Finding::Severity::kFine, choice.port.name(),
                         "the NIC sends UD without ECN, so only delay and loss show congestion"});
     return;
   }
@@ -68,7 +68,7 @@ void AddEcn(const Choice& choice, const host::DeviceOptions& options,
     const std::string file = fmt::format("ecn/roce_rp/enable/{}", priority);
     if (nic.system->ReadInterface(choice.entry.interface, file).value_or(0) == 0) continue;
     findings.push_back(
-        {host::Finding::Severity::kWarning, choice.port.name(),
+        {os::Finding::Severity::kWarning, choice.port.name(),
          fmt::format("the NIC's own congestion control (DCQCN) is on for priority {}, so a marked "
                      "datagram slows the sender twice: in the NIC and in MPRUD",
                      priority),
@@ -81,8 +81,8 @@ void AddEcn(const Choice& choice, const host::DeviceOptions& options,
 
 }  // namespace
 
-void ExplainDriver(std::span<const Choice> own, const host::DeviceOptions& options,
-                   std::vector<host::Finding>& findings) {
+void ExplainDriver(std::span<const Choice> own, const os::DeviceOptions& options,
+                   std::vector<os::Finding>& findings) {
   if (own.front().kind == GidKind::kInfiniBand || own.front().is_last_resort()) return;
   findings.push_back(OfRoutes(own));
   AddEcn(own.front(), options, findings);
@@ -95,7 +95,7 @@ std::string WarnOfOneRoute(std::span<const Choice> chosen) {
   if (port.nic->driver.entropy != Entropy::kNone || !std::ranges::all_of(chosen, is_there)) {
     return {};
   }
-  const host::Finding finding = OfFixedPort(chosen);
+  const os::Finding finding = OfFixedPort(chosen);
   return fmt::format("{}: {}; {}", finding.subject, finding.fact, finding.advice);
 }
 

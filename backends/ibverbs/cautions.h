@@ -7,14 +7,14 @@
 #include <string>
 #include <vector>
 
-#include "backends/host/device.h"
 #include "backends/ibverbs/choice.h"
+#include "backends/os/device.h"
 
 namespace mprud::ibverbs {
 
 // `own` holds the choices on one port, at least one.
-void ExplainDriver(std::span<const Choice> own, const host::DeviceOptions& options,
-                   std::vector<host::Finding>& findings);
+void ExplainDriver(std::span<const Choice> own, const os::DeviceOptions& options,
+                   std::vector<os::Finding>& findings);
 
 // A sentence if the choices have one port, on which all paths over IPv4 take one route.
 std::string WarnOfOneRoute(std::span<const Choice> chosen);

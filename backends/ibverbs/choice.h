@@ -8,9 +8,9 @@
 #include <span>
 #include <vector>
 
-#include "backends/host/interfaces.h"
 #include "backends/ibverbs/inventory.h"
 #include "backends/ibverbs/nic.h"
+#include "backends/os/interfaces.h"
 
 namespace mprud::ibverbs {
 
@@ -24,12 +24,12 @@ struct Choice {
   GidEntry entry;
   GidKind kind = GidKind::kInfiniBand;
   uint32_t mtu = 0;  // The port's, or less if the interface carries less.
-  std::optional<host::Interface> interface;
+  std::optional<os::Interface> interface;
 };
 
 // The port's GIDs, best first. With `gid_index`, only that one.
 std::vector<Choice> RankGids(const FoundPort& port, std::optional<uint32_t> gid_index,
-                             std::span<const host::Interface> interfaces);
+                             std::span<const os::Interface> interfaces);
 
 }  // namespace mprud::ibverbs
 

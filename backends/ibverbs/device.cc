@@ -63,8 +63,8 @@ void ClearChannel(const Nic& nic) {
 
 }  // namespace
 
-Device::Device(std::span<const Choice> choices, const host::DeviceOptions& options)
-    : host::Device(options),
+Device::Device(std::span<const Choice> choices, const os::DeviceOptions& options)
+    : os::Device(options),
       nics_(NicsOf(choices)),
       ports_(LayOutPorts(choices, !options.addresses.empty())),
       info_{.ports = std::vector<verbs::PortInfo>(ports_.size()), .max_queue_depth = UINT32_MAX},
@@ -75,7 +75,7 @@ Device::Device(std::span<const Choice> choices, const host::DeviceOptions& optio
       next_reading_(nics_.size(), Duration::max()) {
   for (const std::shared_ptr<Nic>& nic : nics_) {
     info_.max_queue_depth = std::min<uint32_t>(info_.max_queue_depth, nic->limits.max_qp_wr);
-    if (nic->driver.is_software) host::DescribeAsSoftware(info_);
+    if (nic->driver.is_software) os::DescribeAsSoftware(info_);
   }
   for (const Port& port : ports_) reported_up_.push_back(port.up());
   Publish();
@@ -83,7 +83,7 @@ Device::Device(std::span<const Choice> choices, const host::DeviceOptions& optio
 
 Status Device::Start() {
   if (handles_.descriptor() < 0) return Unwatched(handles_.descriptor_error());
-  epoll_ = host::Descriptor(epoll_create1(EPOLL_CLOEXEC));
+  epoll_ = os::Descriptor(epoll_create1(EPOLL_CLOEXEC));
   bool watched = epoll_.valid() && Watch(handles_.descriptor(), kResolverTag);
   for (const std::shared_ptr<Nic>& nic : nics_) {
     watched = watched && Watch(nic->context->async_fd, 2 * nic->index);

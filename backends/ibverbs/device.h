@@ -10,22 +10,22 @@
 #include <span>
 #include <vector>
 
-#include "backends/host/descriptor.h"
-#include "backends/host/device.h"
 #include "backends/ibverbs/choice.h"
 #include "backends/ibverbs/completion_queue.h"
 #include "backends/ibverbs/handle_cache.h"
 #include "backends/ibverbs/nic.h"
 #include "backends/ibverbs/ports.h"
 #include "backends/ibverbs/regions.h"
+#include "backends/os/descriptor.h"
+#include "backends/os/device.h"
 #include "core/base/result.h"
 #include "core/base/units.h"
 
 namespace mprud::ibverbs {
 
-class Device final : public host::Device {
+class Device final : public os::Device {
  public:
-  Device(std::span<const Choice> choices, const host::DeviceOptions& options);
+  Device(std::span<const Choice> choices, const os::DeviceOptions& options);
 
   // Must succeed before any other call.
   Status Start();
@@ -57,7 +57,7 @@ class Device final : public host::Device {
   Regions regions_;
   HandleCache handles_;
   Queues queues_;
-  host::Descriptor epoll_;
+  os::Descriptor epoll_;
   bool can_sleep_;
 
   std::vector<bool> buried_;            // By NIC: its death has been dealt with.

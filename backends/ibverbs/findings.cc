@@ -10,7 +10,7 @@
 namespace mprud::ibverbs {
 namespace {
 
-using Severity = host::Finding::Severity;
+using Severity = os::Finding::Severity;
 
 constexpr const char* kAddAddress =
     "give the port's network interface an IP address with `ip address add`, and see that the NIC "
@@ -38,7 +38,7 @@ const char* Merit(GidKind kind) {
   return "";
 }
 
-host::Finding OfState(const FoundPort& port) {
+os::Finding OfState(const FoundPort& port) {
   const PortState& state = port.state;
   if (!state.active()) {
     const bool unmanaged = state.is_infiniband && state.state != IBV_PORT_DOWN;
@@ -57,16 +57,16 @@ host::Finding OfState(const FoundPort& port) {
   return {Severity::kFine, port.name(), fact};
 }
 
-host::Finding OfGid(const Choice& choice, const host::DeviceOptions& options) {
+os::Finding OfGid(const Choice& choice, const os::DeviceOptions& options) {
   const char* cause = "chosen:";
   if (options.gid_index || !options.addresses.empty()) {
     cause = "used as asked:";
   } else if (choice.is_last_resort()) {
     cause = "chosen for want of a routable RoCEv2 GID:";
   }
-  host::Finding finding{
+  os::Finding finding{
       Severity::kFine, choice.port.name(),
-      fmt::format("GID {} ({}{}) is {} {}", choice.entry.index, host::FormatGid(choice.entry.gid),
+      fmt::format("GID {} ({}{}) is {} {}", choice.entry.index, os::FormatGid(choice.entry.gid),
                   choice.interface ? " on " + choice.interface->name : "", cause,
                   Merit(choice.kind))};
   if (choice.is_last_resort()) {
@@ -79,9 +79,9 @@ host::Finding OfGid(const Choice& choice, const host::DeviceOptions& options) {
   return finding;
 }
 
-host::Finding OfMtu(const Choice& choice) {
+os::Finding OfMtu(const Choice& choice) {
   const PortState& state = choice.port.state;
-  host::Finding finding{Severity::kFine, choice.port.name(), fmt::format("MTU {}", choice.mtu)};
+  os::Finding finding{Severity::kFine, choice.port.name(), fmt::format("MTU {}", choice.mtu)};
   if (choice.mtu >= state.max_mtu) return finding;
   finding.severity = Severity::kWarning;
   finding.fact += fmt::format(", though the port can do {}", state.max_mtu);
@@ -101,7 +101,7 @@ host::Finding OfMtu(const Choice& choice) {
 }
 
 // Why an active port has no part.
-host::Finding OfUnused(const FoundPort& port, const host::DeviceOptions& options) {
+os::Finding OfUnused(const FoundPort& port, const os::DeviceOptions& options) {
   const std::vector<Choice> own = RankGids(port, options.gid_index, {});
   if (own.empty() && options.gid_index) {
     return {Severity::kWarning, port.name(),
@@ -123,7 +123,7 @@ host::Finding OfUnused(const FoundPort& port, const host::DeviceOptions& options
 }  // namespace
 
 void ExplainPort(const FoundPort& port, std::span<const Choice> chosen,
-                 const host::DeviceOptions& options, std::vector<host::Finding>& findings) {
+                 const os::DeviceOptions& options, std::vector<os::Finding>& findings) {
   findings.push_back(OfState(port));
   std::vector<Choice> own;
   std::ranges::copy_if(chosen, std::back_inserter(own),
@@ -142,7 +142,7 @@ std::string ListGids(const PortState& port) {
   gids.reserve(port.gids.size());
   for (const GidEntry& entry : port.gids) {
     gids.push_back(
-        fmt::format("{} ({}, {})", entry.index, host::FormatGid(entry.gid), TypeName(entry.type)));
+        fmt::format("{} ({}, {})", entry.index, os::FormatGid(entry.gid), TypeName(entry.type)));
   }
   return gids.empty() ? "none" : fmt::format("{}", fmt::join(gids, ", "));
 }

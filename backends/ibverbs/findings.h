@@ -7,15 +7,15 @@
 #include <string>
 #include <vector>
 
-#include "backends/host/device.h"
 #include "backends/ibverbs/choice.h"
 #include "backends/ibverbs/inventory.h"
+#include "backends/os/device.h"
 
 namespace mprud::ibverbs {
 
 // `chosen` holds the choices on all ports.
 void ExplainPort(const FoundPort& port, std::span<const Choice> chosen,
-                 const host::DeviceOptions& options, std::vector<host::Finding>& findings);
+                 const os::DeviceOptions& options, std::vector<os::Finding>& findings);
 
 // "0 (fe80::1, RoCEv1), 1 (10.0.0.1, RoCEv2)".
 std::string ListGids(const PortState& port);

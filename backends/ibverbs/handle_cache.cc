@@ -6,7 +6,7 @@
 #include <string>
 #include <utility>
 
-#include "backends/host/interfaces.h"
+#include "backends/os/interfaces.h"
 
 namespace mprud::ibverbs {
 namespace {
@@ -47,7 +47,7 @@ HandleCache::Handle::Handle(HandleCache& cache, Place& place, uint32_t flow_labe
 }
 
 HandleCache::HandleCache(std::span<const Port> ports, size_t nics,
-                         const host::TrafficClasses& classes, uint8_t service_level)
+                         const os::TrafficClasses& classes, uint8_t service_level)
     : ports_(ports),
       classes_(classes),
       service_level_(service_level),
@@ -60,10 +60,10 @@ HandleCache::HandleCache(std::span<const Port> ports, size_t nics,
 Result<std::unique_ptr<verbs::AddressHandle>> HandleCache::Create(const verbs::Route& route) {
   if (route.port >= ports_.size() || ports_[route.port].Find(route.source.gid) == nullptr) {
     return Error{Code::kInvalidArgument, "port " + std::to_string(route.port) + " has no address " +
-                                             host::FormatGid(route.source.gid) +
+                                             os::FormatGid(route.source.gid) +
                                              "; use one that the device lists"};
   }
-  if (const Status status = host::CheckPriority(route); !status.ok()) return status.error();
+  if (const Status status = os::CheckPriority(route); !status.ok()) return status.error();
   const Port& port = ports_[route.port];
   Collect();
   if (const Status status = MakeRoom(*port.nic); !status.ok()) return status.error();
@@ -75,8 +75,8 @@ Result<std::unique_ptr<verbs::AddressHandle>> HandleCache::Create(const verbs::R
   Resolve(place);
   if (is_new && place.ticket != 0) Await(place);
   if (handle->current() == nullptr && IsRefusal(place.error)) {
-    return port.nic->Refusal("an address handle from " + host::FormatGid(key.source) + " to " +
-                                 host::FormatGid(key.destination.gid),
+    return port.nic->Refusal("an address handle from " + os::FormatGid(key.source) + " to " +
+                                 os::FormatGid(key.destination.gid),
                              place.error);
   }
   return {std::move(handle)};

@@ -14,10 +14,10 @@
 #include <span>
 #include <vector>
 
-#include "backends/host/device.h"
 #include "backends/ibverbs/owned.h"
 #include "backends/ibverbs/ports.h"
 #include "backends/ibverbs/resolver.h"
+#include "backends/os/device.h"
 #include "core/base/result.h"
 #include "core/verbs/device.h"
 
@@ -53,7 +53,7 @@ class HandleCache {
     uint32_t flow_label_;
   };
 
-  HandleCache(std::span<const Port> ports, size_t nics, const host::TrafficClasses& classes,
+  HandleCache(std::span<const Port> ports, size_t nics, const os::TrafficClasses& classes,
               uint8_t service_level);
 
   // May wait briefly for the first handle to a place, so that the first datagram is not lost.
@@ -118,7 +118,7 @@ class HandleCache {
   void Install(Place& place, Resolver::Outcome& outcome);
 
   std::span<const Port> ports_;
-  const host::TrafficClasses& classes_;
+  const os::TrafficClasses& classes_;
   uint8_t service_level_;
   std::vector<Usage> usage_;  // By NIC.
 

@@ -1,16 +1,16 @@
 #include "backends/ibverbs/ibverbs.h"
 
-#include "backends/host/interfaces.h"
 #include "backends/ibverbs/plan.h"
+#include "backends/os/interfaces.h"
 
 namespace mprud::ibverbs {
 
-host::Survey Survey(const host::DeviceOptions& options) {
-  return Plan::Make(options, host::ListInterfaces(), System::OfHost()).survey();
+os::Survey Survey(const os::DeviceOptions& options) {
+  return Plan::Make(options, os::ListInterfaces(), System::OfHost()).survey();
 }
 
-Result<std::unique_ptr<host::Device>> Open(const host::DeviceOptions& options) {
-  return Plan::Make(options, host::ListInterfaces(), System::OfHost()).Open(options);
+Result<std::unique_ptr<os::Device>> Open(const os::DeviceOptions& options) {
+  return Plan::Make(options, os::ListInterfaces(), System::OfHost()).Open(options);
 }
 
 }  // namespace mprud::ibverbs

@@ -6,16 +6,16 @@
 
 #include <memory>
 
-#include "backends/host/device.h"
+#include "backends/os/device.h"
 #include "core/base/result.h"
 
 namespace mprud::ibverbs {
 
 // Every device, port and GID that `options` allows, and why each would be used or not.
-host::Survey Survey(const host::DeviceOptions& options);
+os::Survey Survey(const os::DeviceOptions& options);
 
 // With no addresses in `options`, it takes all of the survey's candidates.
-Result<std::unique_ptr<host::Device>> Open(const host::DeviceOptions& options);
+Result<std::unique_ptr<os::Device>> Open(const os::DeviceOptions& options);
 
 }  // namespace mprud::ibverbs
 

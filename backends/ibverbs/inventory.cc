@@ -10,7 +10,7 @@
 namespace mprud::ibverbs {
 namespace {
 
-using host::kMaxServiceLevel;
+using os::kMaxServiceLevel;
 
 void RefuseForNoDevice(Inventory& inventory, int error) {
   const std::string or_udp = ", or use `-d udp`, which needs no RDMA";
@@ -31,7 +31,7 @@ void RefuseForNoDevice(Inventory& inventory, int error) {
 }
 
 // Returns the device's name for a list of what exists.
-std::string Visit(ibv_device& device, const Selector& selector, const host::DeviceOptions& options,
+std::string Visit(ibv_device& device, const Selector& selector, const os::DeviceOptions& options,
                   const System& system, Inventory& inventory) {
   std::string name = ibv_get_device_name(&device);
   if (!selector.MayAllow(name)) return name;
@@ -39,7 +39,7 @@ std::string Visit(ibv_device& device, const Selector& selector, const host::Devi
   const Result<std::vector<PortState>> ports = nic.ok() ? (*nic)->ReadPorts() : nic.error();
   if (!ports.ok()) {
     inventory.findings.push_back(
-        {host::Finding::Severity::kWarning, name, ports.error().message,
+        {os::Finding::Severity::kWarning, name, ports.error().message,
          "if it is a RoCE or InfiniBand NIC, mend that or check its mode; otherwise use another "
          "device, or `-d udp`"});
     return name;
@@ -55,7 +55,7 @@ std::string Visit(ibv_device& device, const Selector& selector, const host::Devi
 
 }  // namespace
 
-Inventory Inventory::Take(const host::DeviceOptions& options, const System& system) {
+Inventory Inventory::Take(const os::DeviceOptions& options, const System& system) {
   Inventory inventory;
   if (options.service_level > kMaxServiceLevel) {
     inventory.Refuse(Code::kInvalidArgument, "service level",
@@ -92,7 +92,7 @@ Inventory Inventory::Take(const host::DeviceOptions& options, const System& syst
 
 void Inventory::Refuse(Code code, const std::string& subject, const std::string& fact,
                        const std::string& advice) {
-  findings.push_back({host::Finding::Severity::kProblem, subject, fact, advice});
+  findings.push_back({os::Finding::Severity::kProblem, subject, fact, advice});
   if (status.ok()) status = Error{code, fact + "; " + advice};
 }
 

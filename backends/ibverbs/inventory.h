@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "backends/host/device.h"
 #include "backends/ibverbs/nic.h"
+#include "backends/os/device.h"
 #include "core/base/result.h"
 
 namespace mprud::ibverbs {
@@ -22,14 +22,14 @@ struct FoundPort {
 };
 
 struct Inventory {
-  static Inventory Take(const host::DeviceOptions& options, const System& system);
+  static Inventory Take(const os::DeviceOptions& options, const System& system);
 
   // Notes a problem that leaves nothing to open.
   void Refuse(Code code, const std::string& subject, const std::string& fact,
               const std::string& advice);
 
   std::vector<FoundPort> ports;
-  std::vector<host::Finding> findings;
+  std::vector<os::Finding> findings;
   Status status;  // The first refusal.
 };
 

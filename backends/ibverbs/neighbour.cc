@@ -11,7 +11,7 @@
 #include <string>
 #include <string_view>
 
-#include "backends/host/descriptor.h"
+#include "backends/os/descriptor.h"
 
 namespace mprud::ibverbs {
 namespace {
@@ -47,7 +47,7 @@ int AskKernel(uint16_t type, Body& body, Attributes& attributes) {
   }
   text =
       Pack(nlmsghdr{static_cast<uint32_t>(NLMSG_LENGTH(text.size())), type, NLM_F_REQUEST}) + text;
-  const host::Descriptor kernel(socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE));
+  const os::Descriptor kernel(socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE));
   if (!kernel.valid() || send(kernel.get(), text.data(), text.size(), 0) < 0) return errno;
   text.resize(4096);
   const ssize_t size = recv(kernel.get(), text.data(), text.size(), MSG_DONTWAIT);
@@ -100,7 +100,7 @@ bool CallNeighbour(const Hop& hop) {
   };
   const std::string from = address_of(hop.source, 0);
   const std::string to = address_of(hop.destination, kDiscardPort);
-  const host::Descriptor caller(
+  const os::Descriptor caller(
       socket(FamilyOf(PackAddress(hop.source)), SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
   return caller.valid() &&
          setsockopt(caller.get(), SOL_SOCKET, SO_BINDTOIFINDEX, &hop.interface,

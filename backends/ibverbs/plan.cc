@@ -15,7 +15,7 @@
 namespace mprud::ibverbs {
 namespace {
 
-using Interfaces = std::span<const host::Interface>;
+using Interfaces = std::span<const os::Interface>;
 
 // Every routable GID of a RoCE port, since the peer may be on any of their subnets. Otherwise one.
 void AddUsable(std::vector<Choice> ranked, std::vector<Choice>& choices) {
@@ -27,7 +27,7 @@ void AddUsable(std::vector<Choice> ranked, std::vector<Choice>& choices) {
   }
 }
 
-std::vector<Choice> ChooseBest(const Inventory& inventory, const host::DeviceOptions& options,
+std::vector<Choice> ChooseBest(const Inventory& inventory, const os::DeviceOptions& options,
                                Interfaces interfaces) {
   std::vector<Choice> choices;
   for (const FoundPort& port : inventory.ports) {
@@ -48,7 +48,7 @@ std::vector<Choice> ChooseBest(const Inventory& inventory, const host::DeviceOpt
 }
 
 // An address that was asked for is taken even if its port is down: it may come back.
-std::vector<Choice> ChooseAsked(Inventory& inventory, const host::DeviceOptions& options,
+std::vector<Choice> ChooseAsked(Inventory& inventory, const os::DeviceOptions& options,
                                 Interfaces interfaces) {
   std::vector<Choice> all;
   std::string known;
@@ -67,20 +67,19 @@ std::vector<Choice> ChooseAsked(Inventory& inventory, const host::DeviceOptions&
     }
     const std::string where =
         options.gid_index ? " at GID index " + std::to_string(*options.gid_index) : "";
-    inventory.Refuse(
-        Code::kInvalidArgument, "address",
-        "none of the RDMA ports in use has the address " + host::FormatGid(gid) + where,
-        "choose another: " + known);
+    inventory.Refuse(Code::kInvalidArgument, "address",
+                     "none of the RDMA ports in use has the address " + os::FormatGid(gid) + where,
+                     "choose another: " + known);
   }
   return choices;
 }
 
 // Each port and device has had its say, so the error repeats them.
-void RefuseAll(Inventory& inventory, const host::DeviceOptions& options) {
+void RefuseAll(Inventory& inventory, const os::DeviceOptions& options) {
   std::string causes;
-  for (host::Finding& finding : inventory.findings) {
-    if (finding.severity == host::Finding::Severity::kFine) continue;
-    finding.severity = host::Finding::Severity::kProblem;
+  for (os::Finding& finding : inventory.findings) {
+    if (finding.severity == os::Finding::Severity::kFine) continue;
+    finding.severity = os::Finding::Severity::kProblem;
     causes += "\n  " + finding.subject + ": " + finding.fact + "; " + finding.advice;
   }
   const bool wrong_index =
@@ -92,7 +91,7 @@ void RefuseAll(Inventory& inventory, const host::DeviceOptions& options) {
 
 }  // namespace
 
-Plan Plan::Make(const host::DeviceOptions& options, Interfaces interfaces, const System& system) {
+Plan Plan::Make(const os::DeviceOptions& options, Interfaces interfaces, const System& system) {
   Inventory inventory = Inventory::Take(options, system);
   std::vector<Choice> choices;
   if (!inventory.ports.empty()) {
@@ -110,12 +109,11 @@ Plan Plan::Make(const host::DeviceOptions& options, Interfaces interfaces, const
   return {std::move(choices), std::move(inventory.findings), std::move(inventory.status)};
 }
 
-host::Survey Plan::survey() const {
+os::Survey Plan::survey() const {
   constexpr uint8_t kSubnetBits = 64;  // Of InfiniBand's prefix, and of fe80::/64.
-  host::Survey survey{.findings = findings, .one_route = WarnOfOneRoute(choices)};
+  os::Survey survey{.findings = findings, .one_route = WarnOfOneRoute(choices)};
   for (const Choice& choice : choices) {
-    host::Candidate candidate{
-        .gid = choice.entry.gid, .mtu = choice.mtu, .port = choice.port.name()};
+    os::Candidate candidate{.gid = choice.entry.gid, .mtu = choice.mtu, .port = choice.port.name()};
     if (choice.interface) {
       candidate.prefix_bits = choice.interface->prefix_bits;
     } else if (!verbs::Ipv4FromGid(candidate.gid)) {
@@ -126,7 +124,7 @@ host::Survey Plan::survey() const {
   return survey;
 }
 
-Result<std::unique_ptr<host::Device>> Plan::Open(const host::DeviceOptions& options) const {
+Result<std::unique_ptr<os::Device>> Plan::Open(const os::DeviceOptions& options) const {
   if (!status.ok()) return status.error();
   auto device = std::make_unique<Device>(choices, options);
   if (const Status started = device->Start(); !started.ok()) return started.error();

@@ -7,22 +7,22 @@
 #include <span>
 #include <vector>
 
-#include "backends/host/device.h"
-#include "backends/host/interfaces.h"
 #include "backends/ibverbs/choice.h"
+#include "backends/os/device.h"
+#include "backends/os/interfaces.h"
 #include "core/base/result.h"
 
 namespace mprud::ibverbs {
 
 struct Plan {
-  static Plan Make(const host::DeviceOptions& options, std::span<const host::Interface> interfaces,
+  static Plan Make(const os::DeviceOptions& options, std::span<const os::Interface> interfaces,
                    const System& system);
 
-  host::Survey survey() const;
-  Result<std::unique_ptr<host::Device>> Open(const host::DeviceOptions& options) const;
+  os::Survey survey() const;
+  Result<std::unique_ptr<os::Device>> Open(const os::DeviceOptions& options) const;
 
   std::vector<Choice> choices;  // Best first, or as the options list them.
-  std::vector<host::Finding> findings;
+  std::vector<os::Finding> findings;
   Status status;  // Why there is no choice.
 };
 

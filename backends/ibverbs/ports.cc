@@ -58,7 +58,7 @@ std::vector<const Port::Source*> Port::StandIns(const Source& own) const {
   for (size_t i = 1; i < sources.size(); ++i) {
     const Source& other = sources[(first + i) % sources.size()];
     if (other.present && other.entry.interface == own.entry.interface &&
-        host::InSubnet(other.entry.gid, own.entry.gid, own.prefix_bits)) {
+        os::InSubnet(other.entry.gid, own.entry.gid, own.prefix_bits)) {
       found.push_back(&other);
     }
   }

@@ -8,7 +8,7 @@
 #include <system_error>
 #include <utility>
 
-#include "backends/host/signals.h"
+#include "backends/os/signals.h"
 
 namespace mprud::ibverbs {
 
@@ -56,7 +56,7 @@ std::vector<Resolver::Outcome> Resolver::TakeOutcomes() {
 }
 
 void Resolver::StartThread() {
-  const host::SignalBlock block;
+  const os::SignalBlock block;
   try {
     threads_.emplace_back([this] { Work(); });
   } catch (const std::system_error&) {

@@ -18,10 +18,10 @@
 #include <thread>
 #include <vector>
 
-#include "backends/host/sleep.h"
 #include "backends/ibverbs/neighbour.h"
 #include "backends/ibverbs/nic.h"
 #include "backends/ibverbs/owned.h"
+#include "backends/os/sleep.h"
 
 namespace mprud::ibverbs {
 
@@ -74,7 +74,7 @@ class Resolver {
   bool StaysSilent(const Job& job) const;
   void Run(std::list<Job>::iterator queued, std::unique_lock<std::mutex>& lock);
 
-  host::Bell bell_;
+  os::Bell bell_;
   int bell_error_ = bell_.descriptor() < 0 ? errno : 0;
   std::atomic<bool> has_outcomes_ = false;
   std::atomic<bool> stopping_ = false;

@@ -1,38 +1,17 @@
 load("//tools/bazel:cc.bzl", "cc_library")
 
-package(default_visibility = ["//:project"])
-
-cc_library(
-    name = "environment",
-    srcs = [
-        "environment.cc",
-        "values.cc",
-    ],
-    hdrs = [
-        "environment.h",
-        "values.h",
-    ],
-    deps = [
-        "//backends/host",
-        "//core/base",
-        "//core/verbs",
-        "//core/wire",
-        "//tools/system:fmt",
-        "//tools/text",
-        "//tools/text:quantity",
-    ],
-)
+package(default_visibility = ["//:backends_and_above"])
 
 cc_library(
     name = "open",
     srcs = ["open.cc"],
     hdrs = ["open.h"],
     deps = [
-        "//backends/host",
+        "//:fmt",
         "//backends/ibverbs",
+        "//backends/os",
         "//backends/udp",
         "//core/base",
-        "//tools/system:fmt",
-        "//tools/text",
+        "//core/text",
     ],
 )

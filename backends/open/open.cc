@@ -7,45 +7,44 @@
 #include <string_view>
 #include <utility>
 
-#include "backends/host/interfaces.h"
-#include "backends/host/locked_memory.h"
 #include "backends/ibverbs/ibverbs.h"
+#include "backends/os/interfaces.h"
+#include "backends/os/locked_memory.h"
 #include "backends/udp/udp.h"
-#include "tools/text/text.h"
+#include "core/text/text.h"
 
 namespace mprud::backends {
 namespace {
 
 constexpr std::string_view kUdpName = "udp";
 
-bool NamesUdp(const host::DeviceOptions& options) { return Fold(options.name) == kUdpName; }
+bool NamesUdp(const os::DeviceOptions& options) { return Fold(options.name) == kUdpName; }
 
 // The survey's gravest findings, which say why it has too few candidates.
-std::string Causes(const host::Survey& survey) {
-  auto gravest = host::Finding::Severity::kWarning;
-  for (const host::Finding& finding : survey.findings) {
+std::string Causes(const os::Survey& survey) {
+  auto gravest = os::Finding::Severity::kWarning;
+  for (const os::Finding& finding : survey.findings) {
     gravest = std::max(gravest, finding.severity);
   }
   std::string causes;
-  for (const host::Finding& finding : survey.findings) {
+  for (const os::Finding& finding : survey.findings) {
     if (finding.severity != gravest) continue;
     causes += fmt::format("\n  {}: {}; {}", finding.subject, finding.fact, finding.advice);
   }
   return causes.empty() ? "; `mprud doctor` lists the devices and their addresses" : causes;
 }
 
-Result<std::vector<host::Candidate>> ListCandidates(Backend backend,
-                                                    const host::DeviceOptions& options,
-                                                    const host::Survey& survey) {
+Result<std::vector<os::Candidate>> ListCandidates(Backend backend, const os::DeviceOptions& options,
+                                                  const os::Survey& survey) {
   const std::string device = backend == Backend::kUdp ? "UDP"
                              : options.name.empty()   ? "RDMA"
                                                       : "device " + Quote(options.name);
-  std::vector<host::Candidate> named;
+  std::vector<os::Candidate> named;
   for (const verbs::Gid& gid : options.addresses) {
-    const auto found = std::ranges::find(survey.candidates, gid, &host::Candidate::gid);
+    const auto found = std::ranges::find(survey.candidates, gid, &os::Candidate::gid);
     if (found == survey.candidates.end()) {
       return Error{Code::kInvalidArgument, fmt::format("{} cannot use the address {}{}", device,
-                                                       host::FormatGid(gid), Causes(survey))};
+                                                       os::FormatGid(gid), Causes(survey))};
     }
     named.push_back(*found);
   }
@@ -56,7 +55,7 @@ Result<std::vector<host::Candidate>> ListCandidates(Backend backend,
                fmt::format("{} cannot be used{}", device, Causes(survey))};
 }
 
-std::string NicOf(const host::Candidate& candidate) {
+std::string NicOf(const os::Candidate& candidate) {
   return candidate.port.substr(0, candidate.port.rfind(':'));
 }
 
@@ -64,9 +63,9 @@ std::string NicOf(const host::Candidate& candidate) {
 size_t LeastPinnedBytes(size_t nics) { return nics * (size_t{1600} + nics * 256) * 1024; }
 
 void KeepWithinMemlock(Choices& choices) {
-  const std::optional<size_t> limit = host::RaiseMemlockLimit();
+  const std::optional<size_t> limit = os::RaiseMemlockLimit();
   std::set<std::string> kept;
-  const size_t dropped = std::erase_if(choices.rdma, [&](const host::Candidate& candidate) {
+  const size_t dropped = std::erase_if(choices.rdma, [&](const os::Candidate& candidate) {
     if (!limit || kept.empty() || LeastPinnedBytes(kept.size() + 1) <= *limit) {
       kept.insert(NicOf(candidate));
     }
@@ -80,23 +79,23 @@ void KeepWithinMemlock(Choices& choices) {
 
 }  // namespace
 
-bool Allows(const host::DeviceOptions& options, Backend backend) {
+bool Allows(const os::DeviceOptions& options, Backend backend) {
   if (NamesUdp(options)) return backend == Backend::kUdp;
   const bool names_rdma = !options.name.empty() || options.rdma_port || options.gid_index;
   return backend == Backend::kRdma || !names_rdma;
 }
 
-host::Survey Survey(Backend backend, const host::DeviceOptions& options) {
+os::Survey Survey(Backend backend, const os::DeviceOptions& options) {
   return backend == Backend::kUdp ? udp::Survey(options) : ibverbs::Survey(options);
 }
 
-Result<Choices> Choose(const host::DeviceOptions& options) {
+Result<Choices> Choose(const os::DeviceOptions& options) {
   Choices choices;
   choices.named = !Allows(options, Backend::kRdma) || !Allows(options, Backend::kUdp);
   Status failure;
   for (const Backend backend : {Backend::kRdma, Backend::kUdp}) {
     if (!Allows(options, backend)) continue;
-    const host::Survey survey = Survey(backend, options);
+    const os::Survey survey = Survey(backend, options);
     auto candidates = ListCandidates(backend, options, survey);
     if (candidates.ok()) {
       (backend == Backend::kUdp ? choices.udp : choices.rdma) = *std::move(candidates);
@@ -117,23 +116,23 @@ Result<Choices> Choose(const host::DeviceOptions& options) {
   return choices;
 }
 
-Result<std::unique_ptr<host::Device>> Open(Backend backend, const host::DeviceOptions& options) {
+Result<std::unique_ptr<os::Device>> Open(Backend backend, const os::DeviceOptions& options) {
   return backend == Backend::kUdp ? udp::Open(options) : ibverbs::Open(options);
 }
 
-std::string NameDevice(Backend backend, std::span<const host::Candidate> candidates) {
+std::string NameDevice(Backend backend, std::span<const os::Candidate> candidates) {
   if (backend == Backend::kUdp) return std::string(kUdpName);
   std::vector<std::string_view> ports;
-  for (const host::Candidate& candidate : candidates) {
+  for (const os::Candidate& candidate : candidates) {
     if (std::ranges::count(ports, candidate.port) == 0) ports.emplace_back(candidate.port);
   }
   return fmt::format("{}", fmt::join(ports, ","));
 }
 
-uint32_t CountPins(Backend backend, std::span<const host::Candidate> candidates) {
+uint32_t CountPins(Backend backend, std::span<const os::Candidate> candidates) {
   if (backend == Backend::kUdp) return 0;
   std::set<std::string> nics;
-  for (const host::Candidate& candidate : candidates) nics.insert(NicOf(candidate));
+  for (const os::Candidate& candidate : candidates) nics.insert(NicOf(candidate));
   return static_cast<uint32_t>(nics.size());
 }
 

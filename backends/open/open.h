@@ -11,7 +11,7 @@
 #include <string>
 #include <vector>
 
-#include "backends/host/device.h"
+#include "backends/os/device.h"
 #include "core/base/result.h"
 
 namespace mprud::backends {
@@ -23,28 +23,28 @@ enum class Backend : uint8_t { kRdma, kUdp };
 struct Choices {
   Backend best() const { return rdma.empty() ? Backend::kUdp : Backend::kRdma; }
 
-  std::vector<host::Candidate> rdma;
-  std::vector<host::Candidate> udp;
+  std::vector<os::Candidate> rdma;
+  std::vector<os::Candidate> udp;
   bool named = false;  // The user asked for one backend, and the other's list is empty.
   std::string notice;  // For the user, if the best is UDP for want of RDMA, or NICs are left out.
   std::string one_route;  // A warning, if all paths over RDMA would take one route.
 };
 
 // False if the options ask for the other backend, by its name or by an RDMA port or GID index.
-bool Allows(const host::DeviceOptions& options, Backend backend);
+bool Allows(const os::DeviceOptions& options, Backend backend);
 
-host::Survey Survey(Backend backend, const host::DeviceOptions& options);
+os::Survey Survey(Backend backend, const os::DeviceOptions& options);
 
 // Surveys the backends that are allowed. An error says why none can serve.
-Result<Choices> Choose(const host::DeviceOptions& options);
+Result<Choices> Choose(const os::DeviceOptions& options);
 
-Result<std::unique_ptr<host::Device>> Open(Backend backend, const host::DeviceOptions& options);
+Result<std::unique_ptr<os::Device>> Open(Backend backend, const os::DeviceOptions& options);
 
 // "udp", or the ports of these candidates: "mlx5_0:1,mlx5_1:1".
-std::string NameDevice(Backend backend, std::span<const host::Candidate> candidates);
+std::string NameDevice(Backend backend, std::span<const os::Candidate> candidates);
 
 // How many times over registered memory is pinned: once for each NIC, and never for UDP.
-uint32_t CountPins(Backend backend, std::span<const host::Candidate> candidates);
+uint32_t CountPins(Backend backend, std::span<const os::Candidate> candidates);
 
 // One for each pair of addresses, and enough to spread over a fabric.
 constexpr uint32_t DefaultPaths(uint32_t pairs) { return std::max<uint32_t>(pairs, 4); }

@@ -16,12 +16,12 @@ cc_library(
     ),
     hdrs = PUBLIC,
     visibility = [
-        "//backends:__subpackages__",
+        "//:backends_and_above",
         "//tests:__subpackages__",
         "//tools:__subpackages__",
     ],
     deps = [
-        "//backends/host",
+        "//backends/os",
         "//backends/soft",
         "//core/base",
         "//core/verbs",
@@ -32,5 +32,5 @@ cc_library(
 cc_library(
     name = "numbers",
     hdrs = ["numbers.h"],
-    visibility = ["//backends/library:__pkg__"],
+    visibility = ["//frontends/c:__pkg__"],
 )

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <memory>
 
-#include "backends/host/socket_address.h"
+#include "backends/os/socket_address.h"
 #include "backends/udp/source_ports.h"
 #include "core/base/units.h"
 #include "core/verbs/device.h"
@@ -15,7 +15,7 @@ namespace mprud::udp {
 
 struct AddressHandle final : verbs::AddressHandle {
   std::shared_ptr<SourcePort> source;
-  host::SocketAddress destination{};
+  os::SocketAddress destination{};
   uint8_t traffic_class = 0;
   bool stays_here = false;  // Its datagrams do not leave the host.
 

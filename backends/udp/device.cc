@@ -12,9 +12,9 @@
 #include <utility>
 #include <vector>
 
-#include "backends/host/fork.h"
-#include "backends/host/interfaces.h"
-#include "backends/host/system_error.h"
+#include "backends/os/fork.h"
+#include "backends/os/interfaces.h"
+#include "backends/os/system_error.h"
 #include "backends/soft/key_table.h"
 #include "backends/soft/queues.h"
 #include "backends/udp/mishaps.h"
@@ -41,15 +41,15 @@ int64_t Tick() {
 class CompletionQueue;
 class QueuePair;
 
-class Device final : public host::Device {
+class Device final : public os::Device {
  public:
-  explicit Device(const host::DeviceOptions& options)
-      : host::Device(options), options_(options), targets_(kFirstQueuePair) {
+  explicit Device(const os::DeviceOptions& options)
+      : os::Device(options), options_(options), targets_(kFirstQueuePair) {
     info_.max_queue_depth = soft::kMaxQueueDepth;
-    host::DescribeAsSoftware(info_);
+    os::DescribeAsSoftware(info_);
   }
 
-  Status AddPort(const host::Candidate& candidate);
+  Status AddPort(const os::Candidate& candidate);
 
   const verbs::DeviceInfo& info() const override { return info_; }
   Result<std::unique_ptr<verbs::MemoryRegion>> Register(std::span<const std::byte> bytes,
@@ -88,12 +88,12 @@ class Device final : public host::Device {
   void Receive();
   IndexSet Attend();
 
-  host::DeviceOptions options_;
+  os::DeviceOptions options_;
   verbs::DeviceInfo info_;
   soft::KeyTable keys_{soft::KeyTable::kMostRegions};
 
   // It names a receiving socket by its port's number, and a sending one by its SourcePort.
-  host::UnsharedDescriptor poller_{[] { return epoll_create1(EPOLL_CLOEXEC); }};
+  os::UnsharedDescriptor poller_{[] { return epoll_create1(EPOLL_CLOEXEC); }};
   Mishaps mishaps_;
   Sender sender_{mishaps_};
   std::vector<Port> ports_;
@@ -151,7 +151,7 @@ class QueuePair final : public soft::QueuePair {
   Device& device_;
 };
 
-Status Device::AddPort(const host::Candidate& candidate) {
+Status Device::AddPort(const os::Candidate& candidate) {
   const auto port = static_cast<uint32_t>(ports_.size());
   const Local local{candidate.gid, candidate.port};
   Result<std::unique_ptr<Socket>> socket = Socket::ForReceiving(local, options_.udp_port);
@@ -159,14 +159,14 @@ Status Device::AddPort(const host::Candidate& candidate) {
   epoll_event event{.events = EPOLLIN, .data = {.u64 = port}};
   if (epoll_ctl(poller_.get(), EPOLL_CTL_ADD, (*socket)->descriptor(), &event) != 0) {
     const int error = poller_.valid() ? errno : poller_.error();
-    return host::Cannot("watch a UDP socket", error);
+    return os::Cannot("watch a UDP socket", error);
   }
   Result<SourcePorts> sources = SourcePorts::Open(local, port, poller_);
   if (!sources.ok()) return sources.error();
 
   Here here{{local.gid}};
   if (verbs::IsWildcard(local.gid)) {
-    for (const host::Interface& interface : host::ListInterfaces()) {
+    for (const os::Interface& interface : os::ListInterfaces()) {
       here.own.push_back(interface.gid);
     }
   }
@@ -205,18 +205,18 @@ Result<std::unique_ptr<verbs::QueuePair>> Device::CreateQueuePair(
 Result<std::unique_ptr<verbs::AddressHandle>> Device::CreateAddressHandle(
     const verbs::Route& route) {
   if (const Status status = soft::CheckPort(route.port, info_); !status.ok()) return status.error();
-  if (const Status status = host::CheckPriority(route); !status.ok()) return status.error();
+  if (const Status status = os::CheckPriority(route); !status.ok()) return status.error();
   const verbs::Gid& local = info_.ports[route.port].addresses.front().gid;
   if (verbs::Ipv4FromGid(local).has_value() !=
       verbs::Ipv4FromGid(route.destination.gid).has_value()) {
-    return Error{Code::kInvalidArgument, host::FormatGid(local) + " cannot reach " +
-                                             host::FormatGid(route.destination.gid) +
+    return Error{Code::kInvalidArgument, os::FormatGid(local) + " cannot reach " +
+                                             os::FormatGid(route.destination.gid) +
                                              "; pair IPv4 with IPv4, and IPv6 with IPv6"};
   }
   Port& port = ports_[route.port];
   auto handle = std::make_unique<AddressHandle>();
   handle->source = port.sources.For(route.flow_label, route.priority);
-  handle->destination = host::SocketAddress::Of(route.destination);
+  handle->destination = os::SocketAddress::Of(route.destination);
   handle->traffic_class = traffic_classes().Of(route.priority);
   handle->stays_here = port.receiver->here().Has(route.destination.gid);
   return {std::move(handle)};
@@ -299,8 +299,8 @@ IndexSet Device::Attend() {
 
 }  // namespace
 
-Result<std::unique_ptr<host::Device>> Open(const host::DeviceOptions& options) {
-  Result<std::vector<host::Candidate>> candidates = ListCandidates(options);
+Result<std::unique_ptr<os::Device>> Open(const os::DeviceOptions& options) {
+  Result<std::vector<os::Candidate>> candidates = ListCandidates(options);
   if (!candidates.ok()) return candidates.error();
   if (candidates->empty()) {
     return Error{Code::kDeviceFailure, "no running interface has an IP address; bring one up"};
@@ -309,15 +309,15 @@ Result<std::unique_ptr<host::Device>> Open(const host::DeviceOptions& options) {
   return OpenOn(*candidates, options);
 }
 
-Result<std::unique_ptr<host::Device>> OpenOn(std::span<const host::Candidate> candidates,
-                                             const host::DeviceOptions& options) {
+Result<std::unique_ptr<os::Device>> OpenOn(std::span<const os::Candidate> candidates,
+                                           const os::DeviceOptions& options) {
   if (candidates.size() > kMostPorts) {
     return Error{Code::kInvalidArgument, std::to_string(candidates.size()) +
                                              " addresses were named; the most is " +
                                              std::to_string(kMostPorts)};
   }
   auto device = std::make_unique<Device>(options);
-  for (const host::Candidate& candidate : candidates) {
+  for (const os::Candidate& candidate : candidates) {
     if (const Status status = device->AddPort(candidate); !status.ok()) return status.error();
   }
   return {std::move(device)};

@@ -6,14 +6,14 @@
 #include <algorithm>
 #include <vector>
 
-#include "backends/host/interfaces.h"
+#include "backends/os/interfaces.h"
 #include "core/verbs/address.h"
 
 namespace mprud::udp {
 
 struct Here {
   bool Has(const verbs::Gid& gid) const {
-    return host::IsLoopback(gid) || std::ranges::find(own, gid) != own.end();
+    return os::IsLoopback(gid) || std::ranges::find(own, gid) != own.end();
   }
 
   std::vector<verbs::Gid> own;  // The port's address, or for the wildcard all of the host's.

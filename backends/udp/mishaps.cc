@@ -11,7 +11,7 @@
 // It needs <ctime> first.
 #include <linux/errqueue.h>
 
-#include "backends/host/socket_address.h"
+#include "backends/os/socket_address.h"
 #include "backends/udp/address_handle.h"
 #include "backends/udp/header.h"
 
@@ -38,11 +38,11 @@ bool Mishaps::Collect(const SourcePort& source) {
   for (int i = 0; i < kMostErrorsInCall; ++i) {
     verbs::DeviceEvent event{.kind = verbs::DeviceEvent::Kind::kRefused, .port = source.port()};
     Header header{};
-    host::SocketAddress destination{};
+    os::SocketAddress destination{};
     std::array<iovec, 2> quoted{
         {{&header, kHeaderBytes}, {event.quote.data(), event.quote.size()}}};
     alignas(cmsghdr)
-        std::array<std::byte, CMSG_SPACE(sizeof(sock_extended_err) + sizeof(host::SocketAddress))>
+        std::array<std::byte, CMSG_SPACE(sizeof(sock_extended_err) + sizeof(os::SocketAddress))>
             control{};
     msghdr message{.msg_name = &destination,
                    .msg_namelen = sizeof(destination),

@@ -35,8 +35,8 @@ bool IsForGuests(std::string_view name) {
           name.find_first_not_of("0123456789abcdef", 3) == std::string_view::npos);
 }
 
-Reach ReachOf(const host::Interface& interface) {
-  if (host::IsLoopback(interface.gid)) return Reach::kItself;
+Reach ReachOf(const os::Interface& interface) {
+  if (os::IsLoopback(interface.gid)) return Reach::kItself;
   if (IsForGuests(interface.name)) return Reach::kGuests;
   const bool is_overlay =
       interface.loopback || !interface.has_neighbours || BeginsWithAny(interface.name, kOverlays);
@@ -51,7 +51,7 @@ struct Ranked {
                       !has_default_route);
   }
 
-  host::Candidate candidate;
+  os::Candidate candidate;
   Reach reach;
   bool has_default_route;
   bool is_second;  // Its interface has an earlier address of the family.
@@ -69,13 +69,12 @@ std::string FindDefaultRoute() {
   return {};
 }
 
-Presence ChoosePresence(std::vector<host::Candidate> candidates,
-                        std::span<const host::Interface> interfaces,
-                        std::string_view default_route) {
+Presence ChoosePresence(std::vector<os::Candidate> candidates,
+                        std::span<const os::Interface> interfaces, std::string_view default_route) {
   std::vector<Ranked> ranked;
   std::set<std::pair<std::string, bool>> seen;
-  for (host::Candidate& candidate : candidates) {
-    const auto found = std::ranges::find(interfaces, candidate.gid, &host::Interface::gid);
+  for (os::Candidate& candidate : candidates) {
+    const auto found = std::ranges::find(interfaces, candidate.gid, &os::Interface::gid);
     Reach reach = found != interfaces.end() ? ReachOf(*found) : Reach::kOrdinary;
     const bool has_default_route = candidate.port == default_route;
     if (has_default_route && reach == Reach::kGuests) reach = Reach::kOrdinary;
@@ -103,23 +102,23 @@ Presence ChoosePresence(std::vector<host::Candidate> candidates,
 }
 
 std::vector<Contact> OrderByReach(std::vector<Contact> offered, std::span<const verbs::Gid> bound,
-                                  std::span<const host::Interface> interfaces) {
+                                  std::span<const os::Interface> interfaces) {
   const auto is_own = [&](const Contact& contact) {
-    return std::ranges::count(interfaces, contact.address.gid, &host::Interface::gid) > 0;
+    return std::ranges::count(interfaces, contact.address.gid, &os::Interface::gid) > 0;
   };
   // Unless the peer is on this host, an address that both have leads only back here.
   if (std::ranges::all_of(offered, is_own)) return {offered.front()};
   std::erase_if(offered, is_own);
 
-  const auto sends_from = [&](const host::Interface& interface) {
+  const auto sends_from = [&](const os::Interface& interface) {
     return std::ranges::any_of(bound, [&](const verbs::Gid& own) {
       return verbs::IsWildcard(own) || own == interface.gid;
     });
   };
   std::ranges::stable_partition(offered, [&](const Contact& contact) {
-    return std::ranges::any_of(interfaces, [&](const host::Interface& interface) {
+    return std::ranges::any_of(interfaces, [&](const os::Interface& interface) {
       return interface.running && ReachOf(interface) == Reach::kOrdinary && sends_from(interface) &&
-             host::InSubnet(contact.address.gid, interface.gid, interface.prefix_bits);
+             os::InSubnet(contact.address.gid, interface.gid, interface.prefix_bits);
     });
   });
   return offered;

@@ -11,15 +11,15 @@
 #include <string_view>
 #include <vector>
 
-#include "backends/host/device.h"
-#include "backends/host/interfaces.h"
+#include "backends/os/device.h"
+#include "backends/os/interfaces.h"
 #include "core/verbs/address.h"
 #include "core/wire/endpoint_address.h"
 
 namespace mprud::udp {
 
 struct Presence {
-  host::Candidate bound;            // An address, or the wildcard of a family.
+  os::Candidate bound;              // An address, or the wildcard of a family.
   std::vector<verbs::Gid> offered;  // The likeliest to be reached first.
 };
 
@@ -27,13 +27,12 @@ struct Presence {
 std::string FindDefaultRoute();
 
 // `candidates` are a survey's, at least one.
-Presence ChoosePresence(std::vector<host::Candidate> candidates,
-                        std::span<const host::Interface> interfaces,
-                        std::string_view default_route);
+Presence ChoosePresence(std::vector<os::Candidate> candidates,
+                        std::span<const os::Interface> interfaces, std::string_view default_route);
 
 // Those of a peer's offer that are worth trying from `bound`, best first, and at least one.
 std::vector<Contact> OrderByReach(std::vector<Contact> offered, std::span<const verbs::Gid> bound,
-                                  std::span<const host::Interface> interfaces);
+                                  std::span<const os::Interface> interfaces);
 
 }  // namespace mprud::udp
 

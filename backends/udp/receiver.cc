@@ -24,7 +24,7 @@ Receiver::Receiver(std::unique_ptr<Socket> socket, const verbs::Gid& local, Here
   for (size_t i = 0; i < kBundlesInCall; ++i) {
     bundles_[i].space = {&space_[i * kLongestBundle], kLongestBundle};
     reads_[i].msg_hdr = {.msg_name = &bundles_[i].source,
-                         .msg_namelen = sizeof(host::SocketAddress),
+                         .msg_namelen = sizeof(os::SocketAddress),
                          .msg_iov = &bundles_[i].space,
                          .msg_iovlen = 1,
                          .msg_control = bundles_[i].control.data(),
@@ -102,7 +102,7 @@ void Receiver::Digest(Bundle& bundle, mmsghdr& read) const {
   }
   if (bundle.datagram_bytes < kHeaderBytes) bundle.rest = {};
   verbs::WriteGrh(grh, std::max(bundle.datagram_bytes, kHeaderBytes) - kHeaderBytes, bundle.grh);
-  message.msg_namelen = sizeof(host::SocketAddress);
+  message.msg_namelen = sizeof(os::SocketAddress);
   message.msg_controllen = bundle.control.size();
 }
 

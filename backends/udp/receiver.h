@@ -20,7 +20,7 @@
 #include <span>
 #include <vector>
 
-#include "backends/host/socket_address.h"
+#include "backends/os/socket_address.h"
 #include "backends/soft/queues.h"
 #include "backends/udp/header.h"
 #include "backends/udp/here.h"
@@ -66,7 +66,7 @@ class Receiver {
   static constexpr uint32_t kPeeksInVain = 8;
 
   struct Bundle {
-    host::SocketAddress source;
+    os::SocketAddress source;
     alignas(cmsghdr) std::array<std::byte, 2 * CMSG_SPACE(sizeof(int))> control;
     iovec space;
     std::span<const std::byte> rest;  // What is still to be delivered.

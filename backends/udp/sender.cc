@@ -9,7 +9,7 @@
 #include <span>
 #include <utility>
 
-#include "backends/host/clock.h"
+#include "backends/os/clock.h"
 
 namespace mprud::udp {
 namespace {
@@ -31,7 +31,7 @@ bool MayBeOfBundling(int error) { return error == EIO || error == EINVAL || erro
 // ENOBUFS comes from a queue that is full, and also from a link that drops everything. Waiting is
 // of use only if this host still holds datagrams of ours, and only for a while.
 Obstacle AwaitQueue(const AddressHandle& handle, const SourcePorts& ports) {
-  const Time now = host::Now();
+  const Time now = os::Now();
   handle.crowded_since = std::min(handle.crowded_since, now);
   const Time until = handle.crowded_since + kLongestCrowding;
   if (now >= until) return {};
@@ -53,8 +53,7 @@ void AddControl(msghdr& message, int level, int type, Value value) {
 }  // namespace
 
 bool Obstacle::MayHaveGone() const {
-  return queued_bytes == 0 || source->socket().QueuedBytes() != queued_bytes ||
-         host::Now() >= until;
+  return queued_bytes == 0 || source->socket().QueuedBytes() != queued_bytes || os::Now() >= until;
 }
 
 Obstacle Sender::Drain(soft::QueuePair& queue_pair, const Source& source) {
@@ -153,7 +152,7 @@ size_t Sender::Gather(const soft::QueuePair& queue_pair, const Source& source, s
 
 void Sender::Describe(size_t bundle, const AddressHandle& handle) {
   msghdr& message = messages_[bundle].msg_hdr;
-  message.msg_name = const_cast<host::SocketAddress*>(&handle.destination);
+  message.msg_name = const_cast<os::SocketAddress*>(&handle.destination);
   message.msg_namelen = handle.destination.size();
   message.msg_control = bundles_[bundle].control.data();
   const bool is_ipv4 = handle.destination.is_ipv4();

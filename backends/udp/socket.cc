@@ -8,17 +8,17 @@
 
 #include <cerrno>
 
-#include "backends/host/interfaces.h"
-#include "backends/host/socket_address.h"
-#include "backends/host/system_error.h"
+#include "backends/os/interfaces.h"
+#include "backends/os/socket_address.h"
+#include "backends/os/system_error.h"
 
 namespace mprud::udp {
 namespace {
 
 Error SocketFailure(const char* deed, const Local& local) {
   const int error = errno;
-  const std::string address = host::FormatGid(local.gid);
-  if (error != EADDRNOTAVAIL) return host::Cannot(deed + (" a UDP socket on " + address), error);
+  const std::string address = os::FormatGid(local.gid);
+  if (error != EADDRNOTAVAIL) return os::Cannot(deed + (" a UDP socket on " + address), error);
   return {Code::kInvalidArgument, address + " is not an address of this host, or is not ready " +
                                       "yet; name one that `ip address` lists"};
 }
@@ -36,18 +36,18 @@ bool Socket::Set(int level, int name, const Value& value) {
 
 Result<std::unique_ptr<Socket>> Socket::Bind(const Local& local, uint16_t port) {
   uint32_t scope = 0;
-  if (host::IsLinkLocal(local.gid) && !local.interface.empty()) {
+  if (os::IsLinkLocal(local.gid) && !local.interface.empty()) {
     scope = if_nametoindex(local.interface.c_str());
     if (scope == 0) return SocketFailure("find the interface for", local);
   }
-  host::SocketAddress address = host::SocketAddress::Of({local.gid, port}, scope);
+  os::SocketAddress address = os::SocketAddress::Of({local.gid, port}, scope);
   auto made = std::make_unique<Socket>(address.any.sa_family);
   if (!made->descriptor_.valid()) return SocketFailure("open", local);
   if (!address.is_ipv4() && !made->Set(SOL_IPV6, IPV6_V6ONLY, 1)) {
     return SocketFailure("set up", local);
   }
   if (bind(made->descriptor(), &address.any, address.size()) != 0) {
-    address = host::SocketAddress::Of({local.gid, 0}, scope);
+    address = os::SocketAddress::Of({local.gid, 0}, scope);
     const bool is_for_the_port = port != 0 && (errno == EADDRINUSE || errno == EACCES);
     if (!is_for_the_port || bind(made->descriptor(), &address.any, address.size()) != 0) {
       return SocketFailure("bind", local);

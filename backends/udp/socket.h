@@ -7,7 +7,7 @@
 #include <memory>
 #include <string>
 
-#include "backends/host/fork.h"
+#include "backends/os/fork.h"
 #include "core/base/result.h"
 #include "core/verbs/address.h"
 
@@ -50,7 +50,7 @@ class Socket {
   template <typename Value>
   bool Set(int level, int name, const Value& value);
 
-  host::UnsharedDescriptor descriptor_;
+  os::UnsharedDescriptor descriptor_;
   uint16_t port_ = 0;
   uint32_t buffer_bytes_ = 0;
   bool can_bundle_ = false;

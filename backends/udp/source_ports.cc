@@ -9,7 +9,7 @@
 #include <functional>
 #include <utility>
 
-#include "backends/host/system_error.h"
+#include "backends/os/system_error.h"
 
 namespace mprud::udp {
 namespace {
@@ -19,7 +19,7 @@ constexpr size_t kMostSockets = 512;
 
 // In the whole process, beyond the first of each address.
 std::atomic<size_t> extra_sockets = 0;
-[[maybe_unused]] const bool kStartsAfresh = host::CallInChildren([] { extra_sockets = 0; });
+[[maybe_unused]] const bool kStartsAfresh = os::CallInChildren([] { extra_sockets = 0; });
 
 size_t DescriptorLimit() {
   rlimit limit{};
@@ -29,7 +29,7 @@ size_t DescriptorLimit() {
 }  // namespace
 
 SourcePort::SourcePort(std::unique_ptr<Socket> socket, uint32_t port,
-                       const host::UnsharedDescriptor& poller, bool is_extra)
+                       const os::UnsharedDescriptor& poller, bool is_extra)
     : socket_(std::move(socket)), port_(port), poller_(poller), is_extra_(is_extra) {
   if (is_extra_) ++extra_sockets;
 }
@@ -50,18 +50,18 @@ bool SourcePort::Watch(bool departures) {
   return true;
 }
 
-SourcePorts::SourcePorts(Local local, uint32_t port, const host::UnsharedDescriptor& poller)
+SourcePorts::SourcePorts(Local local, uint32_t port, const os::UnsharedDescriptor& poller)
     : local_(std::move(local)), port_(port), poller_(&poller) {}
 
 Result<SourcePorts> SourcePorts::Open(const Local& local, uint32_t port,
-                                      const host::UnsharedDescriptor& poller) {
+                                      const os::UnsharedDescriptor& poller) {
   SourcePorts ports(local, port, poller);
   Result<std::unique_ptr<Socket>> socket = Socket::ForSending(local);
   if (!socket.ok()) return socket.error();
   ports.first_ = ports.Add(*std::move(socket), 0);
   if (ports.first_ != nullptr) return ports;
   const int error = errno;
-  return host::Cannot("watch a UDP socket", error);
+  return os::Cannot("watch a UDP socket", error);
 }
 
 // Null, with errno set, if it cannot be watched.

@@ -13,7 +13,7 @@
 #include <memory>
 #include <vector>
 
-#include "backends/host/fork.h"
+#include "backends/os/fork.h"
 #include "backends/udp/socket.h"
 #include "core/base/result.h"
 #include "core/verbs/device.h"
@@ -23,7 +23,7 @@ namespace mprud::udp {
 // A sending socket. The device's epoll descriptor tells of its errors, and gives its address.
 class SourcePort {
  public:
-  SourcePort(std::unique_ptr<Socket> socket, uint32_t port, const host::UnsharedDescriptor& poller,
+  SourcePort(std::unique_ptr<Socket> socket, uint32_t port, const os::UnsharedDescriptor& poller,
              bool is_extra);
   SourcePort(const SourcePort&) = delete;
   SourcePort& operator=(const SourcePort&) = delete;
@@ -39,7 +39,7 @@ class SourcePort {
  private:
   std::unique_ptr<Socket> socket_;
   uint32_t port_;
-  const host::UnsharedDescriptor& poller_;
+  const os::UnsharedDescriptor& poller_;
   bool is_extra_;  // It counts towards the share of the process's descriptors.
   uint32_t events_ = 0;
 };
@@ -48,7 +48,7 @@ class SourcePorts {
  public:
   // It opens one socket at once and keeps it, so that there is always a way to send.
   static Result<SourcePorts> Open(const Local& local, uint32_t port,
-                                  const host::UnsharedDescriptor& poller);
+                                  const os::UnsharedDescriptor& poller);
 
   // A label keeps its socket for as long as that is open.
   std::shared_ptr<SourcePort> For(uint32_t flow_label, uint8_t priority);
@@ -62,14 +62,14 @@ class SourcePorts {
 
   using Weak = std::vector<std::weak_ptr<SourcePort>>;
 
-  SourcePorts(Local local, uint32_t port, const host::UnsharedDescriptor& poller);
+  SourcePorts(Local local, uint32_t port, const os::UnsharedDescriptor& poller);
 
   std::shared_ptr<SourcePort> Add(std::unique_ptr<Socket> socket, uint8_t priority);
   std::shared_ptr<SourcePort> Choose(uint8_t priority);
 
   Local local_;
   uint32_t port_;
-  const host::UnsharedDescriptor* poller_;
+  const os::UnsharedDescriptor* poller_;
   std::shared_ptr<SourcePort> first_;
   bool is_first_taken_ = false;
   Weak by_label_{verbs::kPriorities * kLabels};

@@ -5,7 +5,7 @@
 #include <string>
 #include <utility>
 
-#include "backends/host/interfaces.h"
+#include "backends/os/interfaces.h"
 #include "backends/udp/header.h"
 #include "backends/udp/socket.h"
 #include "backends/udp/udp.h"
@@ -13,39 +13,39 @@
 namespace mprud::udp {
 namespace {
 
-using Severity = host::Finding::Severity;
+using Severity = os::Finding::Severity;
 
 constexpr uint32_t kEthernetMtu = 1500;
 constexpr uint32_t kLeastMtu = 256;
 
-host::Candidate CandidateOn(const host::Interface& interface, const verbs::Gid& gid) {
+os::Candidate CandidateOn(const os::Interface& interface, const verbs::Gid& gid) {
   return {gid, interface.prefix_bits, MtuWithin(interface.mtu, gid), interface.name};
 }
 
-host::Candidate Named(const verbs::Gid& gid, const std::vector<host::Interface>& interfaces) {
-  auto found = std::ranges::find(interfaces, gid, &host::Interface::gid);
+os::Candidate Named(const verbs::Gid& gid, const std::vector<os::Interface>& interfaces) {
+  auto found = std::ranges::find(interfaces, gid, &os::Interface::gid);
   if (found == interfaces.end()) {
     // All of 127.0.0.0/8 is local, though only one address is listed.
-    found = std::ranges::find_if(interfaces, [&](const host::Interface& interface) {
-      return interface.loopback && host::InSubnet(gid, interface.gid, interface.prefix_bits);
+    found = std::ranges::find_if(interfaces, [&](const os::Interface& interface) {
+      return interface.loopback && os::InSubnet(gid, interface.gid, interface.prefix_bits);
     });
   }
   if (found != interfaces.end()) return CandidateOn(*found, gid);
   return {.gid = gid, .mtu = MtuWithin(kEthernetMtu, gid)};
 }
 
-host::Finding DescribeAddress(const host::Candidate& candidate) {
+os::Finding DescribeAddress(const os::Candidate& candidate) {
   return {Severity::kFine, candidate.port.empty() ? "udp" : candidate.port,
-          "UDP from " + host::FormatGid(candidate.gid) + ", with up to " +
+          "UDP from " + os::FormatGid(candidate.gid) + ", with up to " +
               std::to_string(candidate.mtu) + " bytes in a datagram"};
 }
 
 // Without privilege, a socket's buffer stops at this setting.
-void CheckBufferLimit(const std::string& name, std::vector<host::Finding>& findings) {
+void CheckBufferLimit(const std::string& name, std::vector<os::Finding>& findings) {
   int64_t bytes = 0;
   if (!(std::ifstream("/proc/sys/net/core/" + name) >> bytes)) return;
-  host::Finding finding{Severity::kFine, "socket buffers",
-                        "net.core." + name + " is " + std::to_string(bytes)};
+  os::Finding finding{Severity::kFine, "socket buffers",
+                      "net.core." + name + " is " + std::to_string(bytes)};
   if (bytes < kSocketBufferBytes) {
     finding.severity = Severity::kWarning;
     finding.fact += ", which slows UDP on fast or long links";
@@ -57,38 +57,38 @@ void CheckBufferLimit(const std::string& name, std::vector<host::Finding>& findi
 
 }  // namespace
 
-Result<std::vector<host::Candidate>> ListCandidates(const host::DeviceOptions& options) {
-  Result<std::vector<host::Interface>> found = host::FindInterfaces();
+Result<std::vector<os::Candidate>> ListCandidates(const os::DeviceOptions& options) {
+  Result<std::vector<os::Interface>> found = os::FindInterfaces();
   if (!found.ok() && options.addresses.empty()) return found.error();
   // Named addresses work without the list, with Ethernet's MTU.
-  auto interfaces = found.ok() ? *std::move(found) : std::vector<host::Interface>();
-  std::vector<host::Candidate> candidates;
+  auto interfaces = found.ok() ? *std::move(found) : std::vector<os::Interface>();
+  std::vector<os::Candidate> candidates;
   candidates.reserve(options.addresses.size());
   for (const verbs::Gid& gid : options.addresses) candidates.push_back(Named(gid, interfaces));
   if (!candidates.empty()) return candidates;
 
-  std::ranges::stable_sort(interfaces, {}, [](const host::Interface& interface) {
+  std::ranges::stable_sort(interfaces, {}, [](const os::Interface& interface) {
     return std::pair(interface.loopback, !verbs::Ipv4FromGid(interface.gid));
   });
-  for (const host::Interface& interface : interfaces) {
-    const host::Candidate candidate = CandidateOn(interface, interface.gid);
-    if (interface.running && !host::IsLinkLocal(interface.gid) && candidate.mtu >= kLeastMtu) {
+  for (const os::Interface& interface : interfaces) {
+    const os::Candidate candidate = CandidateOn(interface, interface.gid);
+    if (interface.running && !os::IsLinkLocal(interface.gid) && candidate.mtu >= kLeastMtu) {
       candidates.push_back(candidate);
     }
   }
   return candidates;
 }
 
-host::Survey Survey(const host::DeviceOptions& options) {
-  host::Survey survey;
-  const Result<std::vector<host::Candidate>> candidates = ListCandidates(options);
+os::Survey Survey(const os::DeviceOptions& options) {
+  os::Survey survey;
+  const Result<std::vector<os::Candidate>> candidates = ListCandidates(options);
   if (!candidates.ok()) {
     survey.findings.push_back({Severity::kProblem, "udp", candidates.error().message,
                                "mend that, or name the addresses to use"});
     return survey;
   }
   const bool are_named = !options.addresses.empty();
-  for (const host::Candidate& candidate : *candidates) {
+  for (const os::Candidate& candidate : *candidates) {
     const auto socket = Socket::ForReceiving({candidate.gid, candidate.port}, 0);
     const bool is_foreign = socket.code() == Code::kInvalidArgument;
     // If a named address is not to blame, opening the device will say what is.
@@ -96,9 +96,9 @@ host::Survey Survey(const host::DeviceOptions& options) {
     survey.findings.push_back(
         socket.ok()
             ? DescribeAddress(candidate)
-            : host::Finding{are_named ? Severity::kProblem : Severity::kWarning, "udp",
-                            socket.error().message,
-                            is_foreign ? "check the address" : "check this process's limits"});
+            : os::Finding{are_named ? Severity::kProblem : Severity::kWarning, "udp",
+                          socket.error().message,
+                          is_foreign ? "check the address" : "check this process's limits"});
   }
   if (survey.findings.empty()) {
     survey.findings.push_back({Severity::kProblem, "udp", "no running interface has an IP address",

@@ -6,13 +6,13 @@
 #include <cstdint>
 #include <vector>
 
-#include "backends/host/device.h"
+#include "backends/os/device.h"
 
 namespace mprud::udp {
 
 // The addresses named, or else those found, best first. One that no interface has is left for
 // the kernel to refuse.
-Result<std::vector<host::Candidate>> ListCandidates(const host::DeviceOptions& options);
+Result<std::vector<os::Candidate>> ListCandidates(const os::DeviceOptions& options);
 
 }  // namespace mprud::udp
 

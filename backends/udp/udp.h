@@ -10,21 +10,21 @@
 #include <memory>
 #include <span>
 
-#include "backends/host/device.h"
+#include "backends/os/device.h"
 #include "core/base/result.h"
 
 namespace mprud::udp {
 
 // The addresses in `options`, or else those of every running interface: IPv4 before IPv6, and
 // loopback last.
-host::Survey Survey(const host::DeviceOptions& options);
+os::Survey Survey(const os::DeviceOptions& options);
 
 // With no addresses in `options`, it takes the survey's best.
-Result<std::unique_ptr<host::Device>> Open(const host::DeviceOptions& options);
+Result<std::unique_ptr<os::Device>> Open(const os::DeviceOptions& options);
 
 // With a port for each of these, in place of the addresses in `options`. One may be a wildcard.
-Result<std::unique_ptr<host::Device>> OpenOn(std::span<const host::Candidate> candidates,
-                                             const host::DeviceOptions& options);
+Result<std::unique_ptr<os::Device>> OpenOn(std::span<const os::Candidate> candidates,
+                                           const os::DeviceOptions& options);
 
 }  // namespace mprud::udp
 

@@ -3,25 +3,16 @@ load("//tools/bazel:cc.bzl", "cc_library")
 cc_library(
     name = "path",
     srcs = glob(["*.cc"]),
-    hdrs = glob(
-        ["*.h"],
-        exclude = ["controller.h"],
-    ),
+    hdrs = glob(["*.h"]),
     visibility = [
         "//core/recovery:__pkg__",
         "//core/transport:__pkg__",
         "//tests/unit:__subpackages__",
     ],
     deps = [
-        ":controller",
         "//core/base",
+        "//core/congestion",
+        "//core/congestion:controller",
         "//core/wire",
     ],
-)
-
-cc_library(
-    name = "controller",
-    hdrs = ["controller.h"],
-    visibility = ["//:project"],
-    deps = ["//core/base"],
 )

@@ -15,12 +15,12 @@
 #include "core/base/index_set.h"
 #include "core/base/prefetch.h"
 #include "core/base/units.h"
-#include "core/path/clock_drift.h"
+#include "core/congestion/clock_drift.h"
+#include "core/congestion/load.h"
+#include "core/congestion/round_trip.h"
+#include "core/congestion/tuning.h"
 #include "core/path/health.h"
-#include "core/path/load.h"
 #include "core/path/relabeller.h"
-#include "core/path/round_trip.h"
-#include "core/path/tuning.h"
 
 namespace mprud {
 

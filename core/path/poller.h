@@ -13,7 +13,7 @@
 
 #include "core/base/index_set.h"
 #include "core/base/units.h"
-#include "core/path/round_trip.h"
+#include "core/congestion/round_trip.h"
 
 namespace mprud {
 

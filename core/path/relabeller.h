@@ -15,7 +15,7 @@
 
 #include "core/base/index_set.h"
 #include "core/base/units.h"
-#include "core/path/load.h"
+#include "core/congestion/load.h"
 
 namespace mprud {
 

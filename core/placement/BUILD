@@ -4,10 +4,9 @@ cc_library(
     name = "modes",
     hdrs = ["placement.h"],
     visibility = [
-        "//backends/setup:__pkg__",
         "//core:__subpackages__",
         "//sim/scenario:__pkg__",
-        "//tools/text:__pkg__",
+        "//tools/setup:__pkg__",
     ],
 )
 

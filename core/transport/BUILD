@@ -11,8 +11,8 @@ cc_library(
     name = "transport",
     srcs = glob(
         [
-            "*.cc",
-            "*.h",
+            "**/*.cc",
+            "**/*.h",
         ],
         exclude = SURFACE,
     ),
@@ -21,16 +21,12 @@ cc_library(
         "//tools/bazel:optimized": ["-O3"],
         "//conditions:default": [],
     }),
-    visibility = [
-        "//backends:__subpackages__",
-        "//sim:__subpackages__",
-        "//tests:__subpackages__",
-        "//tools:__subpackages__",
-    ],
+    visibility = ["//:frontends_and_above"],
     deps = [
         "//core/base",
+        "//core/congestion",
+        "//core/congestion:controller",
         "//core/path",
-        "//core/path:controller",
         "//core/placement",
         "//core/placement:modes",
         "//core/recovery",

@@ -14,7 +14,7 @@
 
 #include "core/base/ring.h"
 #include "core/base/units.h"
-#include "core/path/round_trip.h"
+#include "core/congestion/round_trip.h"
 
 namespace mprud {
 

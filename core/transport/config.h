@@ -8,7 +8,7 @@
 #include <optional>
 
 #include "core/base/units.h"
-#include "core/path/controller.h"
+#include "core/congestion/controller.h"
 #include "core/placement/placement.h"
 
 namespace mprud {

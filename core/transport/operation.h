@@ -11,8 +11,8 @@
 #include "core/base/fifo.h"
 #include "core/base/sequence.h"
 #include "core/placement/body.h"
-#include "core/transport/claims.h"
 #include "core/transport/event.h"
+#include "core/transport/receive/claims.h"
 #include "core/wire/message.h"
 
 namespace mprud {

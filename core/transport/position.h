@@ -8,8 +8,8 @@
 #include <cstdint>
 
 #include "core/base/counters.h"
-#include "core/transport/resources.h"
-#include "core/transport/routes.h"
+#include "core/transport/endpoint/resources.h"
+#include "core/transport/queues/routes.h"
 #include "core/wire/format.h"
 
 namespace mprud {

@@ -4,12 +4,7 @@ cc_library(
     name = "wire",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
-    visibility = [
-        "//backends:__subpackages__",
-        "//core:__subpackages__",
-        "//sim:__subpackages__",
-        "//tests:__subpackages__",
-    ],
+    visibility = ["//:project"],
     deps = [
         "//core/base",
         "//core/verbs",

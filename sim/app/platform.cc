@@ -1,6 +1,6 @@
 // The library's platform in a simulated process: that process's NIC, clock and random numbers.
 
-#include "backends/library/platform.h"
+#include "frontends/c/platform.h"
 
 #include <algorithm>
 #include <chrono>

@@ -14,14 +14,14 @@
 #include <string_view>
 #include <vector>
 
-#include "backends/library/errors.h"
+#include "core/text/quantity.h"
+#include "core/text/text.h"
+#include "frontends/c/errors.h"
 #include "sim/app/machine.h"
 #include "sim/app/process.h"
 #include "sim/fabric/fabric.h"
 #include "sim/scenario/reader.h"
 #include "sim/scenario/topology.h"
-#include "tools/text/quantity.h"
-#include "tools/text/text.h"
 
 namespace mprud::sim {
 namespace {

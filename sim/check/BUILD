@@ -10,10 +10,10 @@ cc_library(
         "//tests/unit/check:__pkg__",
     ],
     deps = [
+        "//:fmt",
         "//core/base",
+        "//sim/measure",
         "//sim/nic",
         "//sim/scenario",
-        "//tools/measure",
-        "//tools/system:fmt",
     ],
 )

@@ -18,8 +18,8 @@
 #include "sim/check/byte_ranges.h"
 #include "sim/check/findings.h"
 #include "sim/check/poisoned_memory.h"
+#include "sim/measure/content.h"
 #include "sim/nic/datagram.h"
-#include "tools/measure/content.h"
 
 namespace mprud::sim {
 

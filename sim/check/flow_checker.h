@@ -21,11 +21,11 @@
 #include "sim/check/memory_watch.h"
 #include "sim/check/shared_region.h"
 #include "sim/check/target.h"
+#include "sim/measure/content.h"
 #include "sim/nic/clock.h"
 #include "sim/nic/fifo.h"
 #include "sim/scenario/ops.h"
 #include "sim/scenario/terms.h"
-#include "tools/measure/content.h"
 
 namespace mprud::sim {
 

@@ -18,7 +18,7 @@
 
 #include "core/base/units.h"
 #include "sim/check/findings.h"
-#include "tools/measure/latencies.h"
+#include "sim/measure/latencies.h"
 
 namespace mprud::sim {
 

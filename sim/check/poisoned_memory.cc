@@ -11,7 +11,7 @@
 #include <system_error>
 #include <vector>
 
-#include "tools/measure/content.h"
+#include "sim/measure/content.h"
 
 namespace mprud::sim {
 namespace {

@@ -12,7 +12,7 @@
 #include "sim/check/findings.h"
 #include "sim/check/memory_watch.h"
 #include "sim/check/target.h"
-#include "tools/measure/content.h"
+#include "sim/measure/content.h"
 
 namespace mprud::sim {
 

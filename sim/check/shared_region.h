@@ -24,8 +24,8 @@
 #include "sim/check/findings.h"
 #include "sim/check/layers.h"
 #include "sim/check/target.h"
+#include "sim/measure/content.h"
 #include "sim/nic/observer.h"
-#include "tools/measure/content.h"
 
 namespace mprud::sim {
 

@@ -14,7 +14,7 @@
 #include "sim/check/buffer_ring.h"
 #include "sim/check/byte_ranges.h"
 #include "sim/check/findings.h"
-#include "tools/measure/content.h"
+#include "sim/measure/content.h"
 
 namespace mprud::sim {
 

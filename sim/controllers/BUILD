@@ -11,7 +11,7 @@ cc_library(
     ],
     deps = [
         "//core/base",
-        "//core/path:controller",
+        "//core/congestion:controller",
     ],
     alwayslink = True,
 )

@@ -8,7 +8,7 @@
 #include <memory>
 #include <string>
 
-#include "core/path/controller.h"
+#include "core/congestion/controller.h"
 
 namespace mprud::sim {
 

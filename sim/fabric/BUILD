@@ -20,10 +20,10 @@ cc_library(
         "//tests/unit/fabric:__pkg__",
     ],
     deps = [
+        "//:ns3",
         "//core/base",
         "//core/verbs",
         "//sim/nic",
         "//sim/scenario",
-        "//tools/system:ns3",
     ],
 )

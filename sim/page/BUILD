@@ -28,12 +28,12 @@ cc_library(
     hdrs = ["page.h"],
     visibility = ["//tools/sim:__pkg__"],
     deps = [
+        "//:fmt",
+        "//:json",
         "//core/base",
+        "//core/text:quantity",
         "//sim/report",
         "//sim/run:outcome",
         "//sim/scenario",
-        "//tools/system:fmt",
-        "//tools/system:json",
-        "//tools/text:quantity",
     ],
 )

@@ -3,9 +3,9 @@
 #include <map>
 #include <tuple>
 
+#include "core/text/quantity.h"
 #include "sim/report/wording.h"
 #include "sim/scenario/names.h"
-#include "tools/text/quantity.h"
 
 namespace mprud::sim {
 namespace {

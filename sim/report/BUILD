@@ -31,13 +31,13 @@ cc_library(
         "//tools/sim:__pkg__",
     ],
     deps = [
+        "//:fmt",
+        "//:json",
         "//core/base",
+        "//core/text",
         "//sim/check",
         "//sim/fabric",
         "//sim/run:outcome",
         "//sim/scenario",
-        "//tools/system:fmt",
-        "//tools/system:json",
-        "//tools/text",
     ],
 )

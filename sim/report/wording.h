@@ -10,9 +10,9 @@
 #include <vector>
 
 #include "core/base/units.h"
+#include "core/text/text.h"
 #include "sim/run/outcome.h"
 #include "sim/scenario/scenario.h"
-#include "tools/text/text.h"
 
 namespace mprud::sim {
 

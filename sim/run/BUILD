@@ -14,7 +14,7 @@ cc_library(
         "//core/base",
         "//sim/check",
         "//sim/fabric",
-        "//tools/measure",
+        "//sim/measure",
     ],
 )
 
@@ -23,10 +23,10 @@ cc_library(
     srcs = ["file_transfer.cc"],
     hdrs = ["file_transfer.h"],
     deps = [
+        "//:fmt",
         "//core/base",
         "//sim/check",
-        "//tools/measure",
-        "//tools/system:fmt",
+        "//sim/measure",
     ],
 )
 
@@ -108,15 +108,15 @@ cc_library(
         ":process_fault",
         ":spin_guard",
         ":transport",
+        "//:fmt",
         "//core/base",
         "//core/transport",
         "//core/wire",
         "//sim/baseline",
         "//sim/check",
         "//sim/fabric",
+        "//sim/measure",
         "//sim/nic",
         "//sim/scenario",
-        "//tools/measure",
-        "//tools/system:fmt",
     ],
 )

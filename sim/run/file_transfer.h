@@ -15,7 +15,7 @@
 #include <vector>
 
 #include "core/base/result.h"
-#include "tools/measure/content.h"
+#include "sim/measure/content.h"
 
 namespace mprud::sim {
 

@@ -9,8 +9,8 @@
 
 #include "core/base/result.h"
 #include "sim/check/poisoned_memory.h"
+#include "sim/measure/content.h"
 #include "sim/scenario/scenario.h"
-#include "tools/measure/content.h"
 
 namespace mprud::sim {
 

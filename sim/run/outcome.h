@@ -15,8 +15,8 @@
 #include "core/base/units.h"
 #include "sim/check/findings.h"
 #include "sim/fabric/figures.h"
+#include "sim/measure/latencies.h"
 #include "sim/nic/config.h"
-#include "tools/measure/latencies.h"
 
 namespace mprud::sim {
 

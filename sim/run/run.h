@@ -16,9 +16,9 @@
 
 #include "core/base/result.h"
 #include "core/base/units.h"
+#include "sim/measure/content.h"
 #include "sim/run/outcome.h"
 #include "sim/scenario/scenario.h"
-#include "tools/measure/content.h"
 
 namespace mprud::sim {
 

@@ -29,8 +29,8 @@ cc_library(
     deps = [
         "//core/base",
         "//core/placement:modes",
+        "//core/text:placement_names",
         "//core/wire",
-        "//tools/text:placement_names",
     ],
 )
 
@@ -57,13 +57,13 @@ cc_library(
     ],
     visibility = ["//visibility:private"],
     deps = [
+        "//:fmt",
+        "//:tokenizer",
+        "//:yaml",
         "//core/base",
-        "//tools/system:fmt",
-        "//tools/system:tokenizer",
-        "//tools/system:yaml",
-        "//tools/text",
-        "//tools/text:encoding",
-        "//tools/text:quantity",
+        "//core/text",
+        "//core/text:encoding",
+        "//core/text:quantity",
     ],
 )
 
@@ -91,13 +91,13 @@ cc_library(
     deps = [
         ":document",
         ":scenario",
+        "//:fmt",
         "//core/base",
+        "//core/text",
+        "//core/text:quantity",
         "//core/verbs",
         "//core/wire",
         "//sim/controllers",
-        "//tools/system:fmt",
-        "//tools/text",
-        "//tools/text:quantity",
     ],
 )
 
@@ -111,7 +111,7 @@ cc_library(
     hdrs = ["writer.h"],
     deps = [
         ":scenario",
-        "//tools/system:fmt",
-        "//tools/text:quantity",
+        "//:fmt",
+        "//core/text:quantity",
     ],
 )

@@ -15,9 +15,9 @@
 #include <tuple>
 #include <utility>
 
-#include "tools/text/encoding.h"
-#include "tools/text/quantity.h"
-#include "tools/text/text.h"
+#include "core/text/encoding.h"
+#include "core/text/quantity.h"
+#include "core/text/text.h"
 
 namespace mprud::sim {
 namespace {

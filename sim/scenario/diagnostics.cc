@@ -4,7 +4,7 @@
 
 #include <utility>
 
-#include "tools/text/text.h"
+#include "core/text/text.h"
 
 namespace mprud::sim {
 namespace {

@@ -14,9 +14,9 @@
 #include <sstream>
 #include <utility>
 
+#include "core/text/encoding.h"
+#include "core/text/text.h"
 #include "sim/scenario/syntax_error.h"
-#include "tools/text/encoding.h"
-#include "tools/text/text.h"
 
 namespace mprud::sim {
 namespace {

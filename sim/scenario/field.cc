@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <array>
 
-#include "tools/text/quantity.h"
+#include "core/text/quantity.h"
 
 namespace mprud::sim {
 namespace {

@@ -15,9 +15,9 @@
 
 #include "core/base/result.h"
 #include "core/base/units.h"
+#include "core/text/text.h"
 #include "sim/scenario/diagnostics.h"
 #include "sim/scenario/document.h"
-#include "tools/text/text.h"
 
 namespace mprud::sim {
 

@@ -9,9 +9,9 @@
 #include <set>
 #include <variant>
 
+#include "core/text/quantity.h"
 #include "sim/scenario/topology.h"
 #include "sim/scenario/triggers.h"
-#include "tools/text/quantity.h"
 
 namespace mprud::sim {
 namespace {

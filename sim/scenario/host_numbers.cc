@@ -4,9 +4,9 @@
 
 #include <span>
 
+#include "core/text/quantity.h"
+#include "core/text/text.h"
 #include "sim/scenario/node_advice.h"
-#include "tools/text/quantity.h"
-#include "tools/text/text.h"
 
 namespace mprud::sim {
 

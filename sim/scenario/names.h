@@ -10,8 +10,8 @@
 #include <optional>
 #include <string_view>
 
+#include "core/text/placement_names.h"
 #include "sim/scenario/scenario.h"
-#include "tools/text/placement_names.h"
 
 namespace mprud::sim {
 

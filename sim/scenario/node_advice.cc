@@ -7,9 +7,9 @@
 #include <optional>
 #include <vector>
 
+#include "core/text/quantity.h"
+#include "core/text/text.h"
 #include "sim/scenario/topology.h"
-#include "tools/text/quantity.h"
-#include "tools/text/text.h"
 
 namespace mprud::sim {
 namespace {

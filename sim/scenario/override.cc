@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "core/base/result.h"
-#include "tools/text/quantity.h"
-#include "tools/text/text.h"
+#include "core/text/quantity.h"
+#include "core/text/text.h"
 
 namespace mprud::sim {
 namespace {

@@ -6,9 +6,9 @@
 #include <string>
 #include <string_view>
 
+#include "core/text/quantity.h"
 #include "sim/scenario/metric_names.h"
 #include "sim/scenario/sections.h"
-#include "tools/text/quantity.h"
 
 namespace mprud::sim {
 namespace {

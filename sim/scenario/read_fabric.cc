@@ -9,11 +9,11 @@
 #include <utility>
 #include <variant>
 
+#include "core/text/quantity.h"
 #include "sim/scenario/bounds.h"
 #include "sim/scenario/formats.h"
 #include "sim/scenario/names.h"
 #include "sim/scenario/sections.h"
-#include "tools/text/quantity.h"
 
 namespace mprud::sim {
 namespace {

@@ -10,11 +10,11 @@
 #include <string_view>
 #include <vector>
 
+#include "core/text/quantity.h"
 #include "core/wire/format.h"
 #include "sim/scenario/names.h"
 #include "sim/scenario/node_advice.h"
 #include "sim/scenario/sections.h"
-#include "tools/text/quantity.h"
 
 namespace mprud::sim {
 namespace {

@@ -8,10 +8,10 @@
 #include <optional>
 #include <vector>
 
+#include "core/text/quantity.h"
 #include "sim/scenario/bounds.h"
 #include "sim/scenario/formats.h"
 #include "sim/scenario/topology.h"
-#include "tools/text/quantity.h"
 
 namespace mprud::sim {
 namespace {

@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "core/base/random.h"
+#include "core/text/quantity.h"
 #include "core/verbs/device.h"
 #include "sim/scenario/bounds.h"
 #include "sim/scenario/formats.h"
@@ -20,7 +21,6 @@
 #include "sim/scenario/sections.h"
 #include "sim/scenario/traffic.h"
 #include "sim/scenario/triggers.h"
-#include "tools/text/quantity.h"
 
 namespace mprud::sim {
 namespace {

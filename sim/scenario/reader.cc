@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "core/text/quantity.h"
 #include "sim/scenario/data_file.h"
 #include "sim/scenario/diagnostics.h"
 #include "sim/scenario/document.h"
@@ -14,7 +15,6 @@
 #include "sim/scenario/override.h"
 #include "sim/scenario/sections.h"
 #include "sim/scenario/topology.h"
-#include "tools/text/quantity.h"
 
 namespace mprud::sim {
 namespace {

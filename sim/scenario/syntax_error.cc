@@ -7,7 +7,7 @@
 #include <optional>
 #include <vector>
 
-#include "tools/text/text.h"
+#include "core/text/text.h"
 
 namespace mprud::sim {
 namespace {

@@ -6,7 +6,7 @@
 #include <cstddef>
 #include <set>
 
-#include "tools/text/text.h"
+#include "core/text/text.h"
 
 namespace mprud::sim {
 namespace {

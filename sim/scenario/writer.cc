@@ -11,11 +11,11 @@
 #include <string_view>
 #include <vector>
 
+#include "core/text/quantity.h"
 #include "sim/scenario/format_writers.h"
 #include "sim/scenario/names.h"
 #include "sim/scenario/topology.h"
 #include "sim/scenario/triggers.h"
-#include "tools/text/quantity.h"
 
 namespace mprud::sim {
 namespace {

@@ -2,7 +2,7 @@ load(":defs.bzl", "mprud_scenario_test")
 
 exports_files(
     glob(["*.yaml"]),
-    visibility = ["//:project"],
+    visibility = ["//:sim_and_above"],
 )
 
 filegroup(

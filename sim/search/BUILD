@@ -25,12 +25,12 @@ cc_library(
         "draw.h",
     ],
     deps = [
+        "//:fmt",
         "//core/base",
         "//core/verbs",
         "//core/wire",
         "//sim/controllers",
         "//sim/scenario",
-        "//tools/system:fmt",
     ],
 )
 
@@ -48,12 +48,12 @@ cc_library(
     ],
     deps = [
         ":draw",
+        "//:fmt",
         "//core/base",
         "//sim/report",
         "//sim/run",
         "//sim/scenario",
         "//sim/scenario:reader",
         "//sim/scenario:writer",
-        "//tools/system:fmt",
     ],
 )

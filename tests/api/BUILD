@@ -17,8 +17,8 @@ cc_test(
     ),
     deps = [
         "//:mprud",
-        "//backends/host",
-        "//tools/system:gtest",
+        "//backends/os",
+        "//:gtest",
     ],
 )
 
@@ -28,7 +28,7 @@ cc_test(
     deps = [
         "//:mprud",
         "//tools/bench/threads:workload",
-        "//tools/system:gtest",
+        "//:gtest",
     ],
 )
 
@@ -38,8 +38,8 @@ cc_test(
     tags = ["manual"],
     deps = [
         "//:mprud",
-        "//backends/host",
-        "//tools/system:gtest",
+        "//backends/os",
+        "//:gtest",
     ],
 )
 
@@ -60,7 +60,7 @@ sh_test(
     srcs = ["programs_test.sh"],
     data = [
         "//:manual",
-        "//core/api:headers",
+        "//frontends/include:headers",
         "//docs/examples:hello",
         "//docs/examples:key_value",
         "//docs/examples:read_file",

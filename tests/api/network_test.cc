@@ -13,7 +13,7 @@
 #include <string>
 #include <vector>
 
-#include "backends/host/descriptor.h"
+#include "backends/os/descriptor.h"
 
 namespace mprud::api_test {
 namespace {
@@ -33,8 +33,8 @@ void Shell(const std::string& commands) {
 
 // Its engine thread stays on the host.
 Endpoint OpenOn(const std::string& host, mprud_endpoint_options options) {
-  const host::Descriptor home(open("/proc/thread-self/ns/net", O_RDONLY | O_CLOEXEC));
-  const host::Descriptor there(open(("/run/netns/" + host).c_str(), O_RDONLY | O_CLOEXEC));
+  const os::Descriptor home(open("/proc/thread-self/ns/net", O_RDONLY | O_CLOEXEC));
+  const os::Descriptor there(open(("/run/netns/" + host).c_str(), O_RDONLY | O_CLOEXEC));
   if (setns(there.get(), CLONE_NEWNET) != 0) throw std::runtime_error("no host " + host);
   options.flags = MPRUD_ENGINE_THREAD;
   options.device = "udp";

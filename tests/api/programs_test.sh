@@ -5,7 +5,7 @@ set -u
 source tests/system/cases.sh
 
 export MPRUD_DEVICE=udp MPRUD_ADDRESS=127.0.0.1
-readonly HEADER=core/api/mprud/mprud.h EXAMPLES=docs/examples
+readonly HEADER=frontends/include/mprud/mprud.h EXAMPLES=docs/examples
 
 declared() { sed -nE 's/^[a-z].*[ *](mprud_[a-z_]+)\(.*/\1/p' "$HEADER" | sort; }
 
@@ -22,7 +22,7 @@ the_reference_names_all_of_the_api() {
 }
 
 the_headers_are_strict_c_and_cpp() {
-  local strict=(-fsyntax-only -Wall -Wextra -Wconversion -pedantic -Werror -Icore/api)
+  local strict=(-fsyntax-only -Wall -Wextra -Wconversion -pedantic -Werror -Ifrontends/include)
   cc -std=c99 "${strict[@]}" -x c - <<<'#include <mprud/mprud.h>'
   c++ -std=c++11 "${strict[@]}" -x c++ - <<<'#include <mprud/mprud.h>'
   c++ -std=c++20 "${strict[@]}" -x c++ - <<<'#include <mprud/mprud.hpp>'

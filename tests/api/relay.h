@@ -11,7 +11,7 @@
 #include <string>
 #include <thread>
 
-#include "backends/host/descriptor.h"
+#include "backends/os/descriptor.h"
 
 namespace mprud::api_test {
 
@@ -32,7 +32,7 @@ class Relay {
   std::string Take();
   void Pass(const std::string& datagram);
 
-  host::Descriptor socket_;
+  os::Descriptor socket_;
   sockaddr_in server_{};
   std::string address_;
   std::atomic<uint32_t> harmed_ = 0;

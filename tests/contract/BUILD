@@ -10,7 +10,7 @@ cc_test(
     ]),
     linkstatic = True,
     deps = [
-        "//backends/host",
+        "//backends/os",
         "//backends/ibverbs",
         "//backends/memory",
         "//backends/udp",
@@ -19,7 +19,7 @@ cc_test(
         "//core/verbs",
         "//sim/nic",
         "//tests/support",
-        "//tools/system:gtest",
+        "//:gtest",
     ],
 )
 

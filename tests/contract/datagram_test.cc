@@ -7,7 +7,7 @@
 #include <array>
 #include <set>
 
-#include "backends/host/device.h"
+#include "backends/os/device.h"
 #include "tests/contract/fixture.h"
 
 namespace mprud::contract {
@@ -325,7 +325,7 @@ class Sleep : public Contract {
     });
   }
 
-  host::Device& sleeper = dynamic_cast<host::Device&>(b.device);
+  os::Device& sleeper = dynamic_cast<os::Device&>(b.device);
 };
 MPRUD_CONTRACT_FOR(Sleep, kSleeps);
 
@@ -364,7 +364,7 @@ TEST_P(Sleep, ItNeverSleepsOnItsOwnSend) {
 
 TEST_P(Sleep, WithoutEventModeItNeverArms) {
   const std::unique_ptr<Rig> busy = Must(GetParam().make(/*can_sleep=*/false));
-  auto& device = dynamic_cast<host::Device&>(busy->device(0));
+  auto& device = dynamic_cast<os::Device&>(busy->device(0));
   EXPECT_FALSE(device.Arm());
   EXPECT_FALSE(device.Arm());
 }

@@ -10,11 +10,11 @@
 #include <thread>
 #include <utility>
 
-#include "backends/host/clock.h"
-#include "backends/host/device.h"
-#include "backends/host/interfaces.h"
 #include "backends/ibverbs/ibverbs.h"
 #include "backends/memory/network.h"
+#include "backends/os/clock.h"
+#include "backends/os/device.h"
+#include "backends/os/interfaces.h"
 #include "backends/udp/udp.h"
 #include "sim/nic/nic.h"
 
@@ -80,10 +80,10 @@ class MemoryRig final : public Rig {
 class HostRig : public Rig {
  public:
   verbs::Device& device(int side) override { return *devices[side]; }
-  Time now() const override { return host::Now(); }
+  Time now() const override { return os::Now(); }
   void Pump() override { std::this_thread::sleep_for(kTick); }
 
-  std::array<std::unique_ptr<host::Device>, 2> devices;
+  std::array<std::unique_ptr<os::Device>, 2> devices;
 };
 
 // The names and addresses are those of tests/system/guest.
@@ -105,9 +105,9 @@ template <typename RigType>
 MadeRig OpenBoth(decltype(&udp::Open) open, const std::array<Side, 2>& sides, bool can_sleep) {
   auto rig = std::make_unique<RigType>();
   for (const int side : {0, 1}) {
-    host::DeviceOptions options{.name = sides[side].device, .can_sleep = can_sleep};
+    os::DeviceOptions options{.name = sides[side].device, .can_sleep = can_sleep};
     for (const std::string_view address : sides[side].addresses) {
-      options.addresses.push_back(host::ParseGid(address).value_or(verbs::Gid{}));
+      options.addresses.push_back(os::ParseGid(address).value_or(verbs::Gid{}));
     }
     auto device = open(options);
     if (!device.ok()) return device.error();

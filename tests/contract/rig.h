@@ -35,7 +35,7 @@ class Rig {
 enum Trait : uint8_t {
   kAny = 0,
   kTwoPorts = 1,
-  kSleeps = 2,  // The devices are host::Devices.
+  kSleeps = 2,  // The devices are os::Devices.
   kLinks = 4,
   kTerse = 8,  // A receive that fails does not say why, and a send above the MTU succeeds.
 };

@@ -18,8 +18,8 @@ load("@rules_cc//cc:defs.bzl", "cc_binary")
         "datagram",
         [],
         [
+            "//:gtest",
             "//tests/support",
-            "//tools/system:gtest",
         ],
     ),
     (
@@ -35,11 +35,11 @@ load("@rules_cc//cc:defs.bzl", "cc_binary")
         "setup",
         [],
         [
-            "//backends/host",
-            "//backends/library:address",
             "//backends/memory",
-            "//backends/setup",
-            "//tools/host:channel",
+            "//backends/os",
+            "//frontends/c:address",
+            "//tools/program:channel",
+            "//tools/setup",
         ],
     ),
 ]]

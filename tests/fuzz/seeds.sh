@@ -22,10 +22,10 @@ seed_setup() {
   seed_scripts "$1"
   head -c 200 /dev/zero >"$1/seeds/server"
   { printf '\1' && head -c 200 /dev/zero; } >"$1/seeds/client"
-  grep -oE '(udp|rdma)://[0-9][^ ]*' backends/library/address.h | split -l 1 - "$1/seeds/address-"
+  grep -oE '(udp|rdma)://[0-9][^ ]*' frontends/c/address.h | split -l 1 - "$1/seeds/address-"
   # shellcheck disable=SC2046 # One argument for each key.
-  printf '{%s"":0}' "$(printf '%s:1,' $(words_in tools/host/request.cc))" >"$1/seeds/request"
-  words_in tools/host/request.cc >"$1/words"
+  printf '{%s"":0}' "$(printf '%s:1,' $(words_in tools/program/request.cc))" >"$1/seeds/request"
+  words_in tools/program/request.cc >"$1/words"
 }
 
 seed_files() {
@@ -52,5 +52,5 @@ seed_files() {
     $'0 0\n1000 50\n90000 100'
   with "$1/seeds/overrides" "$(<sim/scenarios/link-failure.yaml)" '' \
     $'workload[0].size=[1, 2]\nfaults.1={kind: down, node: h0}\nexpect.goodput_gbps.min=30'
-  words_in sim/scenario/*.{cc,h} tools/text/*.{cc,h} >"$1/words"
+  words_in sim/scenario/*.{cc,h} core/text/*.{cc,h} >"$1/words"
 }

@@ -15,13 +15,13 @@
 #include <utility>
 #include <vector>
 
-#include "backends/host/interfaces.h"
-#include "backends/library/address.h"
 #include "backends/memory/network.h"
-#include "backends/setup/exchange.h"
-#include "backends/setup/proof.h"
+#include "backends/os/interfaces.h"
+#include "frontends/c/address.h"
 #include "tests/fuzz/input.h"
-#include "tools/host/request.h"
+#include "tools/program/request.h"
+#include "tools/setup/exchange.h"
+#include "tools/setup/proof.h"
 
 namespace mprud::fuzz {
 namespace {
@@ -29,7 +29,7 @@ namespace {
 using setup::Kind;
 
 // Answers to all the addresses that it was opened with, and reaches no other.
-class LoneDevice final : public host::Device {
+class LoneDevice final : public os::Device {
  public:
   explicit LoneDevice(std::vector<verbs::Gid> addresses) : addresses_(std::move(addresses)) {
     info_.ports[0].addresses.clear();
@@ -68,21 +68,21 @@ class LoneDevice final : public host::Device {
   verbs::DeviceInfo info_ = device_->info();
 };
 
-Result<std::unique_ptr<host::Device>> OpenLoneDevice(backends::Backend /*backend*/,
-                                                     const host::DeviceOptions& options) {
+Result<std::unique_ptr<os::Device>> OpenLoneDevice(backends::Backend /*backend*/,
+                                                   const os::DeviceOptions& options) {
   return {std::make_unique<LoneDevice>(options.addresses)};
 }
 
 verbs::Gid DrawGid(Input& input) {
   verbs::Gid gid =
-      *host::ParseGid(input.OneOf({"10.0.0.1", "10.0.1.1", "127.0.0.1", "fd00::1", "fe80::1"}));
+      *os::ParseGid(input.OneOf({"10.0.0.1", "10.0.1.1", "127.0.0.1", "fd00::1", "fe80::1"}));
   gid.back() = static_cast<uint8_t>(gid.back() + input.Below(3));
   return gid;
 }
 
-std::vector<host::Candidate> DrawCandidates(Input& input, size_t least) {
-  std::vector<host::Candidate> list(least + input.Below(4));
-  for (host::Candidate& candidate : list) {
+std::vector<os::Candidate> DrawCandidates(Input& input, size_t least) {
+  std::vector<os::Candidate> list(least + input.Below(4));
+  for (os::Candidate& candidate : list) {
     candidate = {DrawGid(input), input.OneOf<uint8_t>({120, 128, 64, 0}), 1024,
                  input.OneOf({"eth0", "eth1", "mlx5_0:1", "mlx5_1:1"})};
   }

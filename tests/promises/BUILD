@@ -4,7 +4,7 @@ package(default_testonly = True)
 
 PARTS = glob(["*.*.*/**"]) + [
     "lists.sh",
-    "//core/api:headers",
+    "//frontends/include:headers",
     "//sim/app:mprud/sim.h",
     "//tests/system:harness",
     "//tools:libmprud-fi.so",

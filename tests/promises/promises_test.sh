@@ -5,7 +5,7 @@ set -uo pipefail
 source tests/system/cases.sh
 source tests/promises/lists.sh
 
-readonly TODAY=(-Icore/api -Isim/app)
+readonly TODAY=(-Ifrontends/include -Isim/app)
 
 # still_offers LIST RELEASE
 still_offers() {

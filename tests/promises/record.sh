@@ -13,5 +13,5 @@ release=$BUILD_WORKSPACE_DIRECTORY/tests/promises/${version#* }
 WORK=$(mktemp -d)
 trap 'rm -r "$WORK"' EXIT
 
-install -m 644 core/api/mprud/mprud.h sim/app/mprud/sim.h "$release/mprud"
+install -m 644 frontends/include/mprud/mprud.h sim/app/mprud/sim.h "$release/mprud"
 for list in "${LISTS[@]}"; do "list_$list" "$release" >"$release/$list.txt"; done

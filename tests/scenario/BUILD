@@ -8,7 +8,7 @@ cc_test(
         "//sim/run",
         "//sim/run:spin_guard",
         "//sim/scenario:reader",
-        "//tools/system:gtest",
+        "//:gtest",
     ],
 )
 
@@ -22,7 +22,7 @@ cc_test(
         "//sim/scenario",
         "//sim/scenario:reader",
         "//sim/search:draw",
-        "//tools/system:gtest",
+        "//:gtest",
     ],
 )
 
@@ -33,7 +33,7 @@ cc_test(
         "//sim/run",
         "//sim/scenario",
         "//sim/scenario:reader",
-        "//tools/system:gtest",
+        "//:gtest",
     ],
 )
 
@@ -43,7 +43,7 @@ cc_test(
     data = ["//sim/scenarios:link-failure.yaml"],
     deps = [
         "//:mprud_sim",
-        "//tools/system:gtest",
+        "//:gtest",
     ],
 )
 
@@ -52,7 +52,7 @@ cc_test(
     srcs = ["//docs/examples:upload_test.cc"],
     deps = [
         "//:mprud_sim",
-        "//tools/system:gtest",
+        "//:gtest",
     ],
 )
 
@@ -62,8 +62,8 @@ cc_test(
     data = ["//tools:mprud-sim"],
     deps = [
         "//core/base",
-        "//tools/system:gtest",
-        "//tools/system:json",
+        "//:gtest",
+        "//:json",
     ],
 )
 

@@ -7,11 +7,11 @@ cc_library(
     hdrs = glob(["*.h"]),
     visibility = ["//tests:__subpackages__"],
     deps = [
+        "//:gtest",
         "//core/base",
         "//core/transport",
         "//core/verbs",
         "//core/wire",
         "//sim/nic",
-        "//tools/system:gtest",
     ],
 )

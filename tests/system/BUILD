@@ -7,9 +7,9 @@ cc_test(
     srcs = ["footprint_test.cc"],
     tags = ["no-sanitizer"],
     deps = [
+        "//:gtest",
         "//core/base",
         "//tools/bench:transfer",
-        "//tools/system:gtest",
     ],
 )
 
@@ -18,8 +18,8 @@ cc_test(
     srcs = ["bench_test.cc"],
     data = ["//tools:mprud-bench"],
     deps = [
-        "//tools/system:gtest",
-        "//tools/system:json",
+        "//:gtest",
+        "//:json",
     ],
 )
 
@@ -27,9 +27,9 @@ sh_test(
     name = "instructions_test",
     srcs = ["instructions_test.sh"],
     data = [
+        "//:docs/performance.md",
         "//tools:mprud-bench",
         "//tools/bench:instructions",
-        "//:docs/performance.md",
     ],
     tags = ["no-sanitizer"],
     target_compatible_with = select({
@@ -99,8 +99,8 @@ cc_test(
     srcs = ["doctor_test.cc"],
     data = ["//tools:mprud"],
     deps = [
-        "//tools/system:gtest",
-        "//tools/system:json",
+        "//:gtest",
+        "//:json",
     ],
 )
 
@@ -119,8 +119,8 @@ cc_library(
     hdrs = ["program.h"],
     data = ["//tools:mprud"],
     deps = [
-        "//tools/system:gtest",
-        "//tools/system:json",
+        "//:gtest",
+        "//:json",
     ],
 )
 

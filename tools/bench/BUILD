@@ -34,10 +34,10 @@ cc_library(
     visibility = ["//tools:__pkg__"],
     deps = [
         ":transfer",
+        "//:cli11",
+        "//:fmt",
         "//backends/memory",
         "//tools/cli",
-        "//tools/system:cli11",
-        "//tools/system:fmt",
     ],
     alwayslink = True,
 )

@@ -8,12 +8,8 @@ cc_library(
         "program.h",
     ],
     visibility = ["//tools:__subpackages__"],
-    deps = ["//tools/system:cli11"],
-)
-
-# For kVersion alone.
-cc_library(
-    name = "version",
-    hdrs = ["program.h"],
-    visibility = ["//:project"],
+    deps = [
+        "//:cli11",
+        "//core/base",
+    ],
 )

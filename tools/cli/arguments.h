@@ -29,7 +29,7 @@ inline std::string NameOfCommand(const CLI::App& app) {
 inline std::optional<int> ParseArguments(
     CLI::App& app, int argc, char** argv,
     const std::function<int(std::string_view)>& refuse = Refuse) {
-  app.set_version_flag("--version", app.get_name() + " " + std::string(kVersion));
+  app.set_version_flag("--version", app.get_name() + " " + std::string(kRelease));
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {

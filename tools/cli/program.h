@@ -1,4 +1,4 @@
-// What every program has in common: one version, one meaning for each exit code, paths that mean
+// What every program has in common: one meaning for each exit code, paths that mean
 // the caller's folder, and a standard output that holds nothing but the result.
 
 #ifndef MPRUD_TOOLS_CLI_PROGRAM_H_
@@ -7,9 +7,9 @@
 #include <chrono>
 #include <string_view>
 
-namespace mprud::cli {
+#include "core/base/release.h"
 
-inline constexpr std::string_view kVersion = "0.1.0";
+namespace mprud::cli {
 
 inline constexpr int kExitSuccess = 0;
 inline constexpr int kExitFailure = 1;   // The work or a check failed.

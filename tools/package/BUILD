@@ -8,7 +8,7 @@ installed_tree(
     archive = "tree.tar",
     files = {
         "//:manual": "share/doc/mprud",
-        "//core/api:headers": "include",
+        "//frontends/include:headers": "include",
         "//docs/examples:sources": "share/mprud/examples",
         "//sim/app:mprud/sim.h": "include",
         "//sim/scenarios": "share/mprud/scenarios",

@@ -16,7 +16,10 @@ cc_library(
     visibility = ["//tools:__pkg__"],
     deps = [
         ":heap",
+        "//:cli11",
+        "//:fmt",
         "//core/base",
+        "//core/text:quantity",
         "//sim/page",
         "//sim/report",
         "//sim/run",
@@ -27,10 +30,7 @@ cc_library(
         "//sim/search",
         "//sim/search:draw",
         "//tools/cli",
-        "//tools/host:files",
-        "//tools/system:cli11",
-        "//tools/system:fmt",
-        "//tools/text:quantity",
+        "//tools/program:files",
     ],
     alwayslink = True,
 )

@@ -10,6 +10,7 @@
 #include <span>
 #include <utility>
 
+#include "core/text/quantity.h"
 #include "sim/page/page.h"
 #include "sim/report/comparison.h"
 #include "sim/report/json.h"
@@ -25,8 +26,7 @@
 #include "sim/search/isolate.h"
 #include "sim/search/search.h"
 #include "tools/cli/program.h"
-#include "tools/host/output_file.h"
-#include "tools/text/quantity.h"
+#include "tools/program/output_file.h"
 
 namespace mprud::sim {
 namespace {

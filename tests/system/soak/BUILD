@@ -13,8 +13,8 @@ cc_library(
     copts = ["-O1"],
     deps = [
         "//:mprud",
-        "//tools/measure",
-        "//tools/system:fmt",
+        "//sim/measure",
+        "//:fmt",
     ],
 )
 

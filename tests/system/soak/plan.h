@@ -15,7 +15,7 @@
 #include <utility>
 #include <vector>
 
-#include "tools/measure/content.h"
+#include "sim/measure/content.h"
 
 namespace soak {
 

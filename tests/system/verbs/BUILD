@@ -20,10 +20,10 @@ cc_test(
     ] + RIG,
     linkopts = ["-ldl"],
     deps = [
+        "//:gtest",
+        "//:ibverbs",
         "//:mprud",
-        "//tools/adapters/verbs:identity",
-        "//tools/system:gtest",
-        "//tools/system:ibverbs",
+        "//frontends/verbs:identity",
     ],
 )
 
@@ -36,8 +36,8 @@ cc_test(
     ] + RIG,
     tags = ["no-sanitizer"],
     deps = [
-        "//tools/system:gtest",
-        "//tools/system:ibverbs",
+        "//:gtest",
+        "//:ibverbs",
     ],
 )
 

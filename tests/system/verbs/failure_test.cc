@@ -12,7 +12,7 @@
 #include <thread>
 #include <utility>
 
-#include "core/api/mprud/mprud.h"
+#include "frontends/include/mprud/mprud.h"
 #include "tests/system/verbs/rig.h"
 
 namespace mprud::preload {

@@ -1,4 +1,4 @@
-#include "tools/adapters/verbs/identity.h"
+#include "frontends/verbs/identity.h"
 
 #include <gtest/gtest.h>
 

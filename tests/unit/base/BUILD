@@ -5,7 +5,7 @@ cc_test(
     size = "small",
     srcs = ["base_test.cc"],
     deps = [
+        "//:gtest",
         "//core/base",
-        "//tools/system:gtest",
     ],
 )

@@ -4,7 +4,7 @@ cc_test(
     name = "queue_pair_test",
     srcs = ["queue_pair_test.cc"],
     deps = [
+        "//:gtest",
         "//sim/baseline:queue_pair",
-        "//tools/system:gtest",
     ],
 )

@@ -9,12 +9,12 @@ cc_test(
         "fixture.h",
     ],
     deps = [
+        "//:gtest",
         "//core/base",
         "//core/verbs",
         "//sim/check",
+        "//sim/measure",
         "//sim/nic",
         "//sim/scenario",
-        "//tools/measure",
-        "//tools/system:gtest",
     ],
 )

@@ -15,9 +15,9 @@
 #include "core/base/random.h"
 #include "sim/check/byte_ranges.h"
 #include "sim/check/flow_checker.h"
+#include "sim/measure/latencies.h"
 #include "sim/nic/nic.h"
 #include "tests/unit/check/fixture.h"
-#include "tools/measure/latencies.h"
 
 namespace mprud::sim {
 namespace {

@@ -11,11 +11,11 @@ cc_test(
         "traffic.h",
     ],
     deps = [
+        "//:gtest",
         "//core/base",
         "//core/verbs",
         "//sim/fabric",
         "//sim/nic",
         "//sim/scenario",
-        "//tools/system:gtest",
     ],
 )

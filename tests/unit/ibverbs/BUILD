@@ -9,10 +9,10 @@ cc_library(
     copts = ["-O0"],
     linkstatic = True,
     deps = [
-        "//backends/host",
+        "//:gtest",
         "//backends/ibverbs:unlinked",
+        "//backends/os",
         "//core/verbs",
-        "//tools/system:gtest",
     ],
     alwayslink = True,
 )
@@ -27,7 +27,7 @@ cc_test(
     ],
     deps = [
         ":fake",
-        "//backends/host",
+        "//backends/os",
         "//core/base",
         "//core/transport",
     ],
@@ -40,10 +40,10 @@ cc_test(
     linkstatic = True,
     deps = [
         ":fake",
-        "//backends/library",
-        "//backends/setup",
-        "//core/api",
-        "//tools/host:session",
+        "//frontends/c",
+        "//frontends/include",
+        "//tools/program:session",
+        "//tools/setup",
     ],
 )
 
@@ -54,7 +54,7 @@ cc_test(
     target_compatible_with = NEEDS["namespaces"],
     deps = [
         ":fake",
-        "//backends/host",
         "//backends/ibverbs:unlinked",
+        "//backends/os",
     ],
 )

@@ -33,7 +33,7 @@ constexpr uint32_t kDepth = 256;
 // One device of two NICs, with a queue pair on each. Both complete on one queue.
 class DeviceTest : public FabricTest {
  protected:
-  void Open(host::DeviceOptions options = {}) {
+  void Open(os::DeviceOptions options = {}) {
     queue_pairs = {};
     completions = nullptr;
     region = nullptr;
@@ -122,7 +122,7 @@ class DeviceTest : public FabricTest {
   Nic& first = fabric.AddNic("own0", {"10.0.0.1"});
   Nic& second = fabric.AddNic("own1", {"10.0.1.1"});
   std::array<std::byte, 4096> memory{};
-  std::unique_ptr<host::Device> device;
+  std::unique_ptr<os::Device> device;
   std::unique_ptr<verbs::MemoryRegion> region;
   std::unique_ptr<verbs::CompletionQueue> completions;
   std::array<std::unique_ptr<verbs::QueuePair>, 2> queue_pairs;

@@ -24,8 +24,8 @@
 #include <utility>
 #include <vector>
 
-#include "backends/host/sleep.h"
 #include "backends/ibverbs/system.h"
+#include "backends/os/sleep.h"
 #include "core/verbs/address.h"
 
 namespace mprud::fake {
@@ -86,7 +86,7 @@ struct Mailbox {
   }
 
   std::deque<Event> events;
-  host::Bell bell;
+  os::Bell bell;
 };
 
 struct Nic : ibv_device {

@@ -4,7 +4,7 @@
 #include <bit>
 #include <cstring>
 
-#include "backends/host/interfaces.h"
+#include "backends/os/interfaces.h"
 #include "tests/unit/ibverbs/fake.h"
 
 namespace mprud::fake {
@@ -31,7 +31,7 @@ Handle& HandleOf(const QueuePair::Send& send) {
 
 }  // namespace
 
-verbs::Gid Gid(const std::string& text) { return host::ParseGid(text).value(); }
+verbs::Gid Gid(const std::string& text) { return os::ParseGid(text).value(); }
 
 Nic& Nic::Imitate(Vendor vendor) {
   switch (vendor) {
@@ -230,7 +230,7 @@ ibv_wc_status Fabric::Carry(QueuePair& from, const QueuePair::Send& send) {
   if (target == nullptr || to == queue_pairs.end()) return IBV_WC_SUCCESS;
   const uint32_t routers = port.routers + target->routers;
   const bool routable = source->second.type == IBV_GID_TYPE_ROCE_V2 &&
-                        !host::IsLinkLocal(handle.source) && handle.route.grh.hop_limit > routers;
+                        !os::IsLinkLocal(handle.source) && handle.route.grh.hop_limit > routers;
   QueuePair& receiver = *to->second;
   if ((routers == 0 || routable) && receiver.state == IBV_QPS_RTS && &PortOf(receiver) == target &&
       receiver.q_key == send.request.wr.ud.remote_qkey && !receiver.receives.empty()) {

@@ -15,8 +15,8 @@
 #include <utility>
 #include <vector>
 
-#include "backends/host/clock.h"
 #include "backends/ibverbs/plan.h"
+#include "backends/os/clock.h"
 #include "tests/unit/ibverbs/fake.h"
 
 namespace mprud::fake {
@@ -31,8 +31,8 @@ T Must(Result<T> result) {
 
 // The backend's threads and its look at events run on real time.
 inline bool Eventually(const std::function<bool()>& done) {
-  const Time deadline = host::Now() + std::chrono::seconds(20);
-  for (int turn = 0; host::Now() < deadline; ++turn) {
+  const Time deadline = os::Now() + std::chrono::seconds(20);
+  for (int turn = 0; os::Now() < deadline; ++turn) {
     if (done()) return true;
     if (turn % 16 == 15) std::this_thread::sleep_for(std::chrono::microseconds(50));
   }
@@ -49,10 +49,10 @@ class FabricTest : public testing::Test {
 
   void TearDown() override { Set(fabric.neighbours_block, false); }
 
-  ibverbs::Plan Plan(const host::DeviceOptions& options) const {
+  ibverbs::Plan Plan(const os::DeviceOptions& options) const {
     return ibverbs::Plan::Make(options, interfaces, fabric);
   }
-  Result<std::unique_ptr<host::Device>> OpenDevice(const host::DeviceOptions& options) const {
+  Result<std::unique_ptr<os::Device>> OpenDevice(const os::DeviceOptions& options) const {
     return Plan(options).Open(options);
   }
 
@@ -76,7 +76,7 @@ class FabricTest : public testing::Test {
   }
 
   Fabric fabric;
-  std::vector<host::Interface> interfaces;
+  std::vector<os::Interface> interfaces;
 };
 
 }  // namespace mprud::fake

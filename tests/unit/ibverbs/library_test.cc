@@ -11,9 +11,9 @@
 #include <string>
 #include <vector>
 
-#include "backends/setup/tcp.h"
 #include "tests/unit/ibverbs/fixture.h"
-#include "tools/host/session.h"
+#include "tools/program/session.h"
+#include "tools/setup/tcp.h"
 
 namespace mprud::fake {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "backends/host/interfaces.h"
+#include "backends/os/interfaces.h"
 #include "tests/unit/ibverbs/fixture.h"
 
 namespace mprud::fake {
@@ -15,23 +15,23 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 using testing::Not;
-using Severity = host::Finding::Severity;
+using Severity = os::Finding::Severity;
 
 class SurveyTest : public FabricTest {
  protected:
-  host::Survey Survey(const host::DeviceOptions& options = {}) { return Plan(options).survey(); }
+  os::Survey Survey(const os::DeviceOptions& options = {}) { return Plan(options).survey(); }
 
-  std::vector<std::string> Chosen(const host::DeviceOptions& options = {}) {
+  std::vector<std::string> Chosen(const os::DeviceOptions& options = {}) {
     std::vector<std::string> addresses;
-    for (const host::Candidate& candidate : Survey(options).candidates) {
-      addresses.push_back(host::FormatGid(candidate.gid));
+    for (const os::Candidate& candidate : Survey(options).candidates) {
+      addresses.push_back(os::FormatGid(candidate.gid));
     }
     return addresses;
   }
 
-  std::string Said(Severity severity, const host::DeviceOptions& options = {}) {
+  std::string Said(Severity severity, const os::DeviceOptions& options = {}) {
     std::string text;
-    for (const host::Finding& finding : Survey(options).findings) {
+    for (const os::Finding& finding : Survey(options).findings) {
       EXPECT_EQ(finding.advice.empty(), finding.severity == Severity::kFine) << finding.fact;
       if (finding.severity != severity) continue;
       text += finding.subject + ": " + finding.fact + "; " + finding.advice + "\n";
@@ -40,7 +40,7 @@ class SurveyTest : public FabricTest {
   }
 
   // The survey and Open() must agree.
-  std::string Refusal(Code code, const host::DeviceOptions& options = {}) {
+  std::string Refusal(Code code, const os::DeviceOptions& options = {}) {
     EXPECT_THAT(Chosen(options), IsEmpty());
     EXPECT_NE(Said(Severity::kProblem, options), "");
     const auto device = OpenDevice(options);
@@ -75,7 +75,7 @@ TEST_F(SurveyTest, FasterPortsComeFirstAndIpv4BeforeIpv6) {
 TEST_F(SurveyTest, LinkLocalAndRoceV1GidsAreALastResort) {
   Port& port = fabric.AddNic("mlx5_0", {"10.0.0.1"}).ports[0];
   port.gids.erase(3);
-  EXPECT_THAT(Chosen(), ElementsAre(host::FormatGid(port.gids[1].gid)));
+  EXPECT_THAT(Chosen(), ElementsAre(os::FormatGid(port.gids[1].gid)));
   EXPECT_THAT(Said(Severity::kWarning),
               AllOf(HasSubstr("link-local"), HasSubstr("ip address add")));
   port.gids.erase(1);

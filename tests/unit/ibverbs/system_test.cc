@@ -13,8 +13,8 @@
 #include <fstream>
 #include <string>
 
-#include "backends/host/descriptor.h"
-#include "backends/host/interfaces.h"
+#include "backends/os/descriptor.h"
+#include "backends/os/interfaces.h"
 #include "tests/unit/ibverbs/fixture.h"
 
 namespace mprud::ibverbs {
@@ -33,20 +33,20 @@ bool EnterNewNetwork() {
 
 TEST(SystemTest, ANeighbourIsKnownOnceItHasAnsweredACall) {
   ASSERT_TRUE(EnterNewNetwork());
-  const host::Descriptor near(open("/proc/self/ns/net", O_RDONLY));
+  const os::Descriptor near(open("/proc/self/ns/net", O_RDONLY));
   ASSERT_TRUE(EnterNewNetwork());
   ASSERT_TRUE(Ip("link add far type veth peer name near netns /proc/self/fd/" +
                  std::to_string(near.get()) +
                  "\naddress add 10.7.0.2/24 dev far\naddress add 10.7.0.3/24 dev far\n"
                  "address add fd07::2/64 dev far nodad\nlink set far up"));
-  const host::Descriptor far(open("/proc/self/ns/net", O_RDONLY));
+  const os::Descriptor far(open("/proc/self/ns/net", O_RDONLY));
   ASSERT_EQ(setns(near.get(), CLONE_NEWNET), 0);
   ASSERT_TRUE(Ip(
       "link set lo up\naddress add 10.7.0.1/24 dev near\naddress add fd07::1/64 dev near nodad\n"
       "link set near up\nroute add 10.8.0.0/24 via 10.7.0.3\nroute add 10.9.0.0/24 via 10.7.0.9"));
   const auto hop = [](const std::string& to) {
-    return Hop{if_nametoindex("near"),
-               *host::ParseGid(to.starts_with("fd") ? "fd07::1" : "10.7.0.1"), *host::ParseGid(to)};
+    return Hop{if_nametoindex("near"), *os::ParseGid(to.starts_with("fd") ? "fd07::1" : "10.7.0.1"),
+               *os::ParseGid(to)};
   };
   const System& system = System::OfHost();
 

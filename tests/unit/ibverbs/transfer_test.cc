@@ -31,7 +31,7 @@ struct Peer {
     return event;
   }
 
-  std::unique_ptr<host::Device> device;
+  std::unique_ptr<os::Device> device;
   std::vector<uint64_t> words = std::vector<uint64_t>(kMessageBytes / sizeof(uint64_t));
   std::unique_ptr<verbs::MemoryRegion> region;
   std::unique_ptr<Endpoint> endpoint;

@@ -5,8 +5,8 @@ cc_test(
     size = "small",
     srcs = ["memory_test.cc"],
     deps = [
+        "//:gtest",
         "//backends/memory",
         "//core/verbs",
-        "//tools/system:gtest",
     ],
 )

@@ -6,13 +6,13 @@ cc_test(
     srcs = ["mprud_test.cc"],
     linkstatic = True,  # Or mprud's libraries would be compiled a second time.
     deps = [
+        "//:gtest",
         "//tools/bench:transfer",
-        "//tools/host:channel",
-        "//tools/host:copy",
-        "//tools/host:files",
-        "//tools/host:perf",
-        "//tools/host:report",
-        "//tools/host:session",
-        "//tools/system:gtest",
+        "//tools/program:channel",
+        "//tools/program:copy",
+        "//tools/program:files",
+        "//tools/program:perf",
+        "//tools/program:report",
+        "//tools/program:session",
     ],
 )

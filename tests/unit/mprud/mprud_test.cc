@@ -20,10 +20,10 @@
 #include <vector>
 
 #include "tools/bench/pair.h"
-#include "tools/host/copy_ends.h"
-#include "tools/host/live_line.h"
-#include "tools/host/perf_round.h"
-#include "tools/host/request.h"
+#include "tools/program/copy_ends.h"
+#include "tools/program/live_line.h"
+#include "tools/program/perf_round.h"
+#include "tools/program/request.h"
 
 namespace mprud::tool {
 namespace {

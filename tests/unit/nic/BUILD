@@ -9,10 +9,10 @@ cc_test(
         "watching_test.cc",
     ],
     deps = [
+        "//:gtest",
         "//core/base",
         "//core/verbs",
         "//sim/nic",
         "//tests/support",
-        "//tools/system:gtest",
     ],
 )

@@ -5,9 +5,9 @@ cc_test(
     size = "small",
     srcs = glob(["*.cc"]),
     deps = [
+        "//:gtest",
         "//core/base",
+        "//core/congestion:controller",
         "//core/path",
-        "//core/path:controller",
-        "//tools/system:gtest",
     ],
 )

@@ -8,10 +8,10 @@
 #include <memory>
 #include <vector>
 
-#include "core/path/controller.h"
-#include "core/path/distance_trial.h"
-#include "core/path/weights.h"
-#include "core/path/window.h"
+#include "core/congestion/controller.h"
+#include "core/congestion/distance_trial.h"
+#include "core/congestion/weights.h"
+#include "core/congestion/window.h"
 
 namespace mprud {
 namespace {

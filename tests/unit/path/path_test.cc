@@ -8,9 +8,9 @@
 #include <optional>
 
 #include "core/base/random.h"
-#include "core/path/clock_drift.h"
+#include "core/congestion/clock_drift.h"
+#include "core/congestion/queue_gauge.h"
 #include "core/path/health.h"
-#include "core/path/queue_gauge.h"
 
 namespace mprud {
 namespace {

@@ -5,8 +5,8 @@ cc_test(
     size = "small",
     srcs = ["placement_test.cc"],
     deps = [
+        "//:gtest",
         "//core/base",
         "//core/placement",
-        "//tools/system:gtest",
     ],
 )

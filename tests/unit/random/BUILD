@@ -8,10 +8,10 @@ cc_test(
         "*.h",
     ]),
     deps = [
+        "//:gtest",
         "//core/base",
         "//core/transport",
         "//core/wire",
         "//tests/support",
-        "//tools/system:gtest",
     ],
 )

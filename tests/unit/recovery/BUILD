@@ -5,9 +5,9 @@ cc_test(
     size = "small",
     srcs = ["recovery_test.cc"],
     deps = [
+        "//:gtest",
         "//core/base",
         "//core/recovery",
         "//core/wire",
-        "//tools/system:gtest",
     ],
 )

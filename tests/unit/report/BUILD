@@ -5,9 +5,9 @@ cc_test(
     size = "small",
     srcs = ["report_test.cc"],
     deps = [
+        "//:gtest",
         "//sim/report",
         "//sim/run:outcome",
         "//sim/scenario",
-        "//tools/system:gtest",
     ],
 )

@@ -6,10 +6,10 @@ cc_test(
     srcs = ["reader_test.cc"],
     data = ["//sim/scenarios"],
     deps = [
+        "//:gtest",
         "//sim/scenario",
         "//sim/scenario:reader",
         "//sim/scenario:writer",
-        "//tools/system:gtest",
     ],
 )
 
@@ -18,8 +18,8 @@ cc_test(
     size = "small",
     srcs = ["refusal_test.cc"],
     deps = [
+        "//:gtest",
         "//sim/scenario:reader",
-        "//tools/system:gtest",
     ],
 )
 
@@ -28,10 +28,10 @@ cc_test(
     size = "small",
     srcs = ["formats_test.cc"],
     deps = [
+        "//:gtest",
         "//sim/scenario",
         "//sim/scenario:reader",
         "//sim/scenario:writer",
-        "//tools/system:gtest",
     ],
 )
 
@@ -40,9 +40,9 @@ cc_test(
     size = "small",
     srcs = ["parts_test.cc"],
     deps = [
+        "//:gtest",
         "//core/base",
+        "//core/text:quantity",
         "//sim/scenario",
-        "//tools/system:gtest",
-        "//tools/text:quantity",
     ],
 )

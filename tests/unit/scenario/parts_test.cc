@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "core/base/random.h"
+#include "core/text/quantity.h"
 #include "sim/scenario/topology.h"
-#include "tools/text/quantity.h"
 
 namespace mprud::sim {
 namespace {

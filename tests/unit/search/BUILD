@@ -5,12 +5,12 @@ cc_test(
     size = "small",
     srcs = ["search_test.cc"],
     deps = [
+        "//:gtest",
         "//sim/report",
         "//sim/scenario",
         "//sim/scenario:reader",
         "//sim/scenario:writer",
         "//sim/search",
         "//sim/search:draw",
-        "//tools/system:gtest",
     ],
 )

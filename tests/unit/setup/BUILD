@@ -5,11 +5,11 @@ cc_test(
     size = "small",
     srcs = ["choice_test.cc"],
     deps = [
-        "//backends/host",
+        "//:gtest",
         "//backends/open",
-        "//backends/open:environment",
-        "//backends/setup",
-        "//tools/system:gtest",
+        "//backends/os",
+        "//frontends/c:environment",
+        "//tools/setup",
     ],
 )
 
@@ -18,10 +18,10 @@ cc_test(
     size = "small",
     srcs = ["probe_test.cc"],
     deps = [
+        "//:gtest",
         "//backends/memory",
-        "//backends/setup",
         "//core/base",
-        "//tools/system:gtest",
+        "//tools/setup",
     ],
 )
 
@@ -29,10 +29,10 @@ cc_test(
     name = "exchange_test",
     srcs = ["exchange_test.cc"],
     deps = [
-        "//backends/host",
-        "//backends/setup",
-        "//tools/host:session",
-        "//tools/system:gtest",
+        "//:gtest",
+        "//backends/os",
+        "//tools/program:session",
+        "//tools/setup",
     ],
 )
 
@@ -41,8 +41,8 @@ cc_test(
     size = "small",
     srcs = ["proof_test.cc"],
     deps = [
-        "//backends/host",
-        "//backends/setup",
-        "//tools/system:gtest",
+        "//:gtest",
+        "//backends/os",
+        "//tools/setup",
     ],
 )

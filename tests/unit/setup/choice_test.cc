@@ -7,10 +7,10 @@
 #include <string>
 #include <vector>
 
-#include "backends/host/interfaces.h"
-#include "backends/open/environment.h"
 #include "backends/open/open.h"
-#include "backends/setup/pairing.h"
+#include "backends/os/interfaces.h"
+#include "frontends/c/environment.h"
+#include "tools/setup/pairing.h"
 
 namespace mprud::setup {
 namespace {
@@ -21,16 +21,16 @@ using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using Strings = std::vector<std::string>;
 
-verbs::Gid Gid(const std::string& text) { return host::ParseGid(text).value(); }
+verbs::Gid Gid(const std::string& text) { return os::ParseGid(text).value(); }
 
 TEST(EnvironmentTest, ReadsTheThreeDefaultsAndTakesAnEmptyOneAsUnset) {
-  const auto defaults = backends::ReadDefaults(
+  const auto defaults = library::ReadDefaults(
       Strings{"MPRUD_DEVICE==mlx5_0:1", "MPRUD_ADDRESS=10.0.0.1, fd00::1", "MPRUD_PATHS=08"});
   ASSERT_TRUE(defaults.ok());
   EXPECT_EQ(defaults->device, "=mlx5_0:1");
   EXPECT_THAT(defaults->addresses, ElementsAre(Gid("10.0.0.1"), Gid("fd00::1")));
   EXPECT_EQ(defaults->paths, 8);
-  EXPECT_FALSE(backends::ReadDefaults(Strings{"MPRUD_PATHS=", "MPRUD_ADDRESS="})->paths);
+  EXPECT_FALSE(library::ReadDefaults(Strings{"MPRUD_PATHS=", "MPRUD_ADDRESS="})->paths);
 }
 
 TEST(EnvironmentTest, EveryOtherVariableReachesTheDeviceOrTheEndpoint) {
@@ -44,12 +44,12 @@ TEST(EnvironmentTest, EveryOtherVariableReachesTheDeviceOrTheEndpoint) {
                              "MPRUD_PRIORITY_DSCP=8, 16,24,32,40,48,63",
                              "MPRUD_KEY=k",
                              "MPRUD_KEY_FILE=f"};
-  EXPECT_THAT(backends::WarnOfUnknown(variables), ElementsAre());
-  const auto defaults = backends::ReadDefaults(variables);
+  EXPECT_THAT(library::WarnOfUnknown(variables), ElementsAre());
+  const auto defaults = library::ReadDefaults(variables);
   ASSERT_TRUE(defaults.ok());
   EXPECT_EQ(defaults->mtu, 2048);
   EXPECT_EQ(defaults->peer_timeout, std::chrono::milliseconds(1500));
-  host::DeviceOptions options;
+  os::DeviceOptions options;
   defaults->ApplyTo(options);
   EXPECT_EQ(options.traffic_class, 104);
   EXPECT_EQ(options.service_level, 3);
@@ -60,8 +60,8 @@ TEST(EnvironmentTest, EveryOtherVariableReachesTheDeviceOrTheEndpoint) {
 }
 
 TEST(EnvironmentTest, WhatIsGivenWinsEvenIfItIsZeroOrTheVariableIsBad) {
-  const auto defaults = backends::ReadDefaults(Strings{"MPRUD_TCLASS=104", "MPRUD_MTU=wide"},
-                                               {.mtu = 512, .traffic_class = 0});
+  const auto defaults = library::ReadDefaults(Strings{"MPRUD_TCLASS=104", "MPRUD_MTU=wide"},
+                                              {.mtu = 512, .traffic_class = 0});
   ASSERT_TRUE(defaults.ok());
   EXPECT_EQ(defaults->traffic_class, 0);
   EXPECT_EQ(defaults->mtu, 512);
@@ -74,22 +74,21 @@ TEST(EnvironmentTest, ABadValueIsRefusedByName) {
         "MPRUD_TCLASS=256", "MPRUD_SL=16", "MPRUD_GID_INDEX=256", "MPRUD_MTU=255",
         "MPRUD_PEER_TIMEOUT=5", "MPRUD_PEER_TIMEOUT=0s", "MPRUD_ECN=maybe",
         "MPRUD_PRIORITY_DSCP=8,16"}) {
-    const auto defaults = backends::ReadDefaults(Strings{variable});
+    const auto defaults = library::ReadDefaults(Strings{variable});
     ASSERT_EQ(defaults.code(), Code::kInvalidArgument) << variable;
     const size_t equals = variable.find('=');
     EXPECT_THAT(defaults.error().message, AllOf(HasSubstr(variable.substr(0, equals)),
                                                 HasSubstr(variable.substr(equals + 1))));
   }
-  EXPECT_THAT(
-      backends::ReadDefaults(Strings{"MPRUD_PRIORITY_DSCP=1,2,3,104,5,6,7"}).error().message,
-      HasSubstr("'104' is out of range; write 0 to 63"));
-  EXPECT_THAT(backends::ParseAddresses("--address", "10.0.0.1,").error().message,
+  EXPECT_THAT(library::ReadDefaults(Strings{"MPRUD_PRIORITY_DSCP=1,2,3,104,5,6,7"}).error().message,
+              HasSubstr("'104' is out of range; write 0 to 63"));
+  EXPECT_THAT(library::ParseAddresses("--address", "10.0.0.1,").error().message,
               HasSubstr("--address has an empty entry"));
 }
 
 TEST(EnvironmentTest, AnUnknownVariableGetsAWarningWithTheNearestName) {
-  EXPECT_THAT(backends::WarnOfUnknown(Strings{"MPRUD_PATHS=4", "MPRUD_PATH=4", "MPRUD_DEVCIE=udp",
-                                              "MPRUD_address=", "MPRUD_COLOUR=1"}),
+  EXPECT_THAT(library::WarnOfUnknown(Strings{"MPRUD_PATHS=4", "MPRUD_PATH=4", "MPRUD_DEVCIE=udp",
+                                             "MPRUD_address=", "MPRUD_COLOUR=1"}),
               ElementsAre(HasSubstr("did you mean MPRUD_PATHS?"),
                           AllOf(HasSubstr("MPRUD_DEVCIE"), HasSubstr("did you mean MPRUD_DEVICE?")),
                           HasSubstr("did you mean MPRUD_ADDRESS?"), HasSubstr("the known ones")));
@@ -111,7 +110,7 @@ TEST(ChooseTest, ANamedDeviceNeverFallsBack) {
 }
 
 TEST(ChooseTest, MemoryIsPinnedOnceForEachNic) {
-  const std::vector<host::Candidate> all{
+  const std::vector<os::Candidate> all{
       {.port = "mlx5_0:1"}, {.port = "mlx5_1:1"}, {.port = "mlx5_0:2"}, {.port = "mlx5_0:1"}};
   EXPECT_EQ(backends::NameDevice(Backend::kRdma, all), "mlx5_0:1,mlx5_1:1,mlx5_0:2");
   EXPECT_EQ(backends::CountPins(Backend::kRdma, all), 2);
@@ -119,8 +118,8 @@ TEST(ChooseTest, MemoryIsPinnedOnceForEachNic) {
 }
 
 // "10.0.0.1 fd00::1@eth0": each a /24 or a /64, on a port of its own unless one is given.
-std::vector<host::Candidate> Candidates(const std::string& text) {
-  std::vector<host::Candidate> candidates;
+std::vector<os::Candidate> Candidates(const std::string& text) {
+  std::vector<os::Candidate> candidates;
   std::istringstream words(text);
   for (std::string word; words >> word;) {
     const verbs::Gid gid = Gid(word.substr(0, word.find('@')));
@@ -149,7 +148,7 @@ std::string Pairs(const Offer& client, const Offer& server) {
   if (!pairing.ok()) return pairing.error().message;
   std::string text;
   for (const auto& [a, b] : pairing->pairs) {
-    text += (text.empty() ? "" : " ") + host::FormatGid(a.gid) + ">" + host::FormatGid(b.gid);
+    text += (text.empty() ? "" : " ") + os::FormatGid(a.gid) + ">" + os::FormatGid(b.gid);
   }
   return text;
 }

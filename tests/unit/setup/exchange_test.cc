@@ -15,12 +15,12 @@
 #include <utility>
 #include <vector>
 
-#include "backends/host/clock.h"
-#include "backends/host/interfaces.h"
-#include "backends/host/pages.h"
-#include "backends/host/sleep.h"
-#include "backends/setup/lobby.h"
-#include "tools/host/session.h"
+#include "backends/os/clock.h"
+#include "backends/os/interfaces.h"
+#include "backends/os/pages.h"
+#include "backends/os/sleep.h"
+#include "tools/program/session.h"
+#include "tools/setup/lobby.h"
 
 namespace mprud::setup {
 namespace {
@@ -34,7 +34,7 @@ using namespace std::string_literals;  // NOLINT(google-build-using-namespace)
 const char* const kLoopback = "127.0.0.1";
 constexpr Duration kAmple = seconds(60);
 
-verbs::Gid Gid(const std::string& text) { return host::ParseGid(text).value(); }
+verbs::Gid Gid(const std::string& text) { return os::ParseGid(text).value(); }
 
 Channel Call(uint16_t port) {
   return {*Stream::Dial(kLoopback, port, kAmple, nullptr), Role::kClient, {.step = kAmple}};
@@ -153,7 +153,7 @@ TEST(ChannelTest, SilenceEndsInTimeAndARefusalOfAnyVersionIsUnderstood) {
   Channel client = Call(listener->port());
   EXPECT_EQ(client.Receive(Kind::kWelcome, std::chrono::milliseconds(10)).code(),
             Code::kPeerTimeout);
-  host::SleepOn(std::array{listener->descriptor()}, host::Now() + kAmple);
+  os::SleepOn(std::array{listener->descriptor()}, os::Now() + kAmple);
   const std::unique_ptr<Stream> server = *listener->Accept();
   server->Write("MPRD\0\7\0\0\0\0\0\10too old\033"s);
   EXPECT_EQ(Refusal(client), "the server at 127.0.0.1 says: too old?");
@@ -190,7 +190,7 @@ class SessionTest : public ::testing::Test {
   }
 
   static Event NextEvent(Session& session) {
-    for (const Time until = host::Now() + kAmple; host::Now() < until;) {
+    for (const Time until = os::Now() + kAmple; os::Now() < until;) {
       if (const auto events = session.Turn(until); !events.empty()) return events.front();
     }
     return {.code = Code::kPeerTimeout};
@@ -293,7 +293,7 @@ TEST_F(SessionTest, AClientWithAKeyCallsAgainIfItIsAskedTo) {
   client_options_.key = server_options_.key = {"what-both-ends-know"};
   std::unique_ptr<Listener> crowded = *Listener::Open(kLoopback, server_options_.port);
   const auto server = std::async(std::launch::async, [&] {
-    host::SleepOn(std::array{crowded->descriptor()}, host::Now() + kAmple);
+    os::SleepOn(std::array{crowded->descriptor()}, os::Now() + kAmple);
     Channel first(*crowded->Accept(), Role::kServer, {});
     crowded.reset();
     Serve();
@@ -312,8 +312,8 @@ TEST_F(SessionTest, EachSideLearnsWithNoDatagramThatTheOtherHasEnded) {
     Session& survivor = client_ends ? *server_ : *client_;
     EXPECT_FALSE(survivor.HasPeerEnded());
     (client_ends ? client_ : server_).reset();
-    const Time until = host::Now() + kAmple;
-    while (!survivor.HasPeerEnded() && host::Now() < until) std::this_thread::yield();
+    const Time until = os::Now() + kAmple;
+    while (!survivor.HasPeerEnded() && os::Now() < until) std::this_thread::yield();
     EXPECT_TRUE(survivor.HasPeerEnded());
     (client_ends ? server_ : client_).reset();
   }
@@ -338,22 +338,22 @@ TEST_F(SessionTest, ItsEndResetsThePeerAndThePortCanBeUsedAgainAtOnce) {
 }
 
 TEST(HostTest, ABellEndsASleep) {
-  host::Bell bell;
+  os::Bell bell;
   bell.Ring();
-  const Time until = host::Now() + kAmple;
-  host::SleepOn(std::array{bell.descriptor()}, until);
-  EXPECT_LT(host::Now(), until);
+  const Time until = os::Now() + kAmple;
+  os::SleepOn(std::array{bell.descriptor()}, until);
+  EXPECT_LT(os::Now(), until);
   bell.Silence();
-  const Time soon = host::Now() + std::chrono::milliseconds(5);
-  host::SleepOn(std::array{bell.descriptor()}, soon);
-  EXPECT_GE(host::Now(), soon);
+  const Time soon = os::Now() + std::chrono::milliseconds(5);
+  os::SleepOn(std::array{bell.descriptor()}, soon);
+  EXPECT_GE(os::Now(), soon);
 }
 
 TEST(HostTest, LargePagesAreZeroedAndAlignedAndTooManyAreRefused) {
-  const host::Pages pages = *host::Pages::Map((2 << 20) + 1);
+  const os::Pages pages = *os::Pages::Map((2 << 20) + 1);
   EXPECT_EQ(std::ranges::count(pages.bytes(), std::byte{0}), (2 << 20) + 1);
   EXPECT_EQ(reinterpret_cast<uintptr_t>(pages.bytes().data()) % (2 << 20), 0);
-  EXPECT_EQ(host::Pages::Map(size_t{1} << 60).code(), Code::kExhausted);
+  EXPECT_EQ(os::Pages::Map(size_t{1} << 60).code(), Code::kExhausted);
 }
 
 }  // namespace

@@ -11,9 +11,9 @@
 #include <vector>
 
 #include "backends/memory/network.h"
-#include "backends/setup/pools.h"
-#include "backends/setup/prober.h"
 #include "core/base/random.h"
+#include "frontends/c/pools.h"
+#include "tools/setup/prober.h"
 
 namespace mprud::setup {
 namespace {

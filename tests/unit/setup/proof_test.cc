@@ -1,6 +1,6 @@
 // The proof of the key, and the waits around it, over TCP on loopback.
 
-#include "backends/setup/proof.h"
+#include "tools/setup/proof.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -14,9 +14,9 @@
 #include <utility>
 #include <vector>
 
-#include "backends/host/interfaces.h"
-#include "backends/host/sleep.h"
-#include "backends/setup/lobby.h"
+#include "backends/os/interfaces.h"
+#include "backends/os/sleep.h"
+#include "tools/setup/lobby.h"
 
 namespace mprud::setup {
 namespace {
@@ -31,7 +31,7 @@ const char* const kKey = "what-both-ends-know";
 constexpr Duration kAmple = std::chrono::seconds(60);
 
 std::string HelloWith(const std::string& details) {
-  const verbs::Gid gid = *host::ParseGid(kLoopback);
+  const verbs::Gid gid = *os::ParseGid(kLoopback);
   return Encode(Hello{{"copy", details}, {.udp = {{gid, 104, 1024, "lo"}}, .tcp_address = gid}});
 }
 
@@ -81,7 +81,7 @@ class ProofTest : public ::testing::Test {
 
   // For a test that plays the server itself.
   Channel Answer() const {
-    host::SleepOn(std::array{listener_->descriptor()}, host::Now() + kAmple);
+    os::SleepOn(std::array{listener_->descriptor()}, os::Now() + kAmple);
     return {*listener_->Accept(), Role::kServer, {.step = kAmple}};
   }
 
@@ -234,7 +234,7 @@ TEST_F(ProofTest, AResetIsNamed) {
   client.Send(Kind::kHello);
   {
     const Channel server = Answer();
-    host::SleepOn(std::array{server.stream().descriptor()}, host::Now() + kAmple);
+    os::SleepOn(std::array{server.stream().descriptor()}, os::Now() + kAmple);
   }
   EXPECT_THAT(Refusal(client), HasSubstr("Connection reset by peer"));
 }

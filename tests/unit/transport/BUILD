@@ -8,13 +8,13 @@ cc_test(
         "*.h",
     ]),
     deps = [
+        "//:gtest",
         "//core/base",
-        "//core/path:controller",
+        "//core/congestion:controller",
         "//core/transport",
         "//core/verbs",
         "//core/wire",
         "//sim/nic",
         "//tests/support",
-        "//tools/system:gtest",
     ],
 )

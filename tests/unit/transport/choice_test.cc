@@ -1,6 +1,6 @@
 // Which of a peer's alternative addresses is asked, and for how long.
 
-#include "core/transport/choice.h"
+#include "core/transport/connection/choice.h"
 
 #include <gtest/gtest.h>
 

@@ -2,12 +2,12 @@ load("@machine//:needs.bzl", "NEEDS")
 load("//tools/bazel:cc.bzl", "cc_test")
 
 DEPS = [
-    "//backends/host",
+    "//backends/os",
     "//backends/udp",
     "//core/base",
     "//core/verbs",
     "//core/wire",
-    "//tools/system:gtest",
+    "//:gtest",
 ]
 
 cc_test(

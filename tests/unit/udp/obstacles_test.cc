@@ -71,7 +71,7 @@ TEST_P(Obstacles, AFirewallsRefusalIsNamed) {
 
 TEST_P(Obstacles, AMissingRouteIsNamed) {
   Station from(GetParam());
-  const verbs::Address nowhere{host::ParseGid(is_ipv4() ? "10.77.0.1" : "fd77::1").value(), 7};
+  const verbs::Address nowhere{os::ParseGid(is_ipv4() ? "10.77.0.1" : "fd77::1").value(), 7};
   from.Send(*from.WayTo(nowhere), {100});
   from.Poll();
   ASSERT_THAT(from.events, ElementsAre(IsUnsent(ENETUNREACH, 100)));

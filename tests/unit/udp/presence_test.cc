@@ -12,16 +12,16 @@ namespace mprud::udp {
 namespace {
 
 using testing::ElementsAre;
-using Interfaces = std::vector<host::Interface>;
+using Interfaces = std::vector<os::Interface>;
 using Texts = std::vector<std::string>;
 
-host::Interface Link(const std::string& name, const std::string& ip, uint32_t mtu = 1500) {
-  return {name, host::ParseGid(ip).value(), 120, mtu, true, name == "lo"};
+os::Interface Link(const std::string& name, const std::string& ip, uint32_t mtu = 1500) {
+  return {name, os::ParseGid(ip).value(), 120, mtu, true, name == "lo"};
 }
 
 Presence PresenceOf(const Interfaces& interfaces, const std::string& default_route = "") {
-  std::vector<host::Candidate> candidates;
-  for (const host::Interface& one : interfaces) {
+  std::vector<os::Candidate> candidates;
+  for (const os::Interface& one : interfaces) {
     candidates.push_back({one.gid, one.prefix_bits, one.mtu, one.name});
   }
   return ChoosePresence(candidates, interfaces, default_route);
@@ -30,18 +30,18 @@ Presence PresenceOf(const Interfaces& interfaces, const std::string& default_rou
 // The address that is bound, and then those offered.
 Texts Offer(const Interfaces& interfaces, const std::string& default_route = "") {
   const Presence presence = PresenceOf(interfaces, default_route);
-  Texts texts{host::FormatGid(presence.bound.gid)};
-  for (const verbs::Gid& gid : presence.offered) texts.push_back(host::FormatGid(gid));
+  Texts texts{os::FormatGid(presence.bound.gid)};
+  for (const verbs::Gid& gid : presence.offered) texts.push_back(os::FormatGid(gid));
   return texts;
 }
 
 Texts Tried(const Texts& offered, const Interfaces& own, const std::string& bound = "0.0.0.0") {
-  const auto contact = [](const std::string& ip) { return Contact{{host::ParseGid(ip).value()}}; };
+  const auto contact = [](const std::string& ip) { return Contact{{os::ParseGid(ip).value()}}; };
   std::vector<Contact> contacts;
   for (const std::string& ip : offered) contacts.push_back(contact(ip));
   Texts texts;
   for (const Contact& one : OrderByReach(contacts, std::vector{contact(bound).address.gid}, own)) {
-    texts.push_back(host::FormatGid(one.address.gid));
+    texts.push_back(os::FormatGid(one.address.gid));
   }
   return texts;
 }
@@ -55,7 +55,7 @@ TEST(Presence, OneAddressIsBoundAsItIs) {
 
 TEST(Presence, TheBridgesOfGuestsAreOfferedOnlyIfThereIsNothingElse) {
   for (const char* name : {"docker0", "virbr0", "cni0", "br-0123456789ab", "flannel.1"}) {
-    const host::Interface bridge = Link(name, "172.17.0.1");
+    const os::Interface bridge = Link(name, "172.17.0.1");
     EXPECT_THAT(Offer({bridge, Link("br-data", "10.0.0.1")}), ElementsAre("0.0.0.0", "10.0.0.1"));
     EXPECT_THAT(Offer({bridge, Link("eth0", "fd00::1")}), ElementsAre("fd00::1", "fd00::1"));
     EXPECT_THAT(Offer({bridge, Link("lo", "127.0.0.1")}), ElementsAre("172.17.0.1", "172.17.0.1"));

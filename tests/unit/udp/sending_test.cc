@@ -10,8 +10,8 @@
 #include <list>
 #include <set>
 
-#include "backends/host/descriptor.h"
-#include "backends/host/socket_address.h"
+#include "backends/os/descriptor.h"
+#include "backends/os/socket_address.h"
 #include "tests/unit/udp/station.h"
 
 namespace mprud::udp {
@@ -40,7 +40,7 @@ class Witness {
   Seen Next() const {
     pollfd watched{socket_.get(), POLLIN, 0};
     EXPECT_EQ(poll(&watched, 1, 20'000), 1);
-    host::SocketAddress from{};
+    os::SocketAddress from{};
     socklen_t size = sizeof(from);
     const ssize_t bytes =
         recvfrom(socket_.get(), nullptr, 0, MSG_TRUNC | MSG_DONTWAIT, &from.any, &size);
@@ -58,8 +58,8 @@ class Witness {
   }
 
  private:
-  host::Descriptor socket_{socket(AF_INET, SOCK_DGRAM, 0)};
-  host::SocketAddress own_ = host::SocketAddress::Of({verbs::GidFromIpv4(INADDR_LOOPBACK), 0});
+  os::Descriptor socket_{socket(AF_INET, SOCK_DGRAM, 0)};
+  os::SocketAddress own_ = os::SocketAddress::Of({verbs::GidFromIpv4(INADDR_LOOPBACK), 0});
 };
 
 TEST(UdpSending, ABundleHasAtMostSixtyThreeDatagrams) {
@@ -153,8 +153,8 @@ class UdpDescriptors : public testing::Test {
     return std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {});
   }
 
-  static std::vector<host::Descriptor> TakeAllBut(size_t spare) {
-    std::vector<host::Descriptor> taken;
+  static std::vector<os::Descriptor> TakeAllBut(size_t spare) {
+    std::vector<os::Descriptor> taken;
     while (taken.emplace_back(dup(STDERR_FILENO)).valid()) continue;
     taken.resize(taken.size() - 1 - spare);
     return taken;
@@ -204,8 +204,8 @@ TEST_F(UdpDescriptors, TheLastAreLeftToTheProgram) {
 
 TEST_F(UdpDescriptors, OpeningWithTooFewSaysSo) {
   for (const size_t spare : {0, 1, 2}) {
-    for (const host::DeviceOptions& options :
-         {host::DeviceOptions{}, {.addresses = {verbs::GidFromIpv4(INADDR_LOOPBACK)}}}) {
+    for (const os::DeviceOptions& options :
+         {os::DeviceOptions{}, {.addresses = {verbs::GidFromIpv4(INADDR_LOOPBACK)}}}) {
       auto taken = TakeAllBut(spare);
       const auto device = Open(options);
       taken.clear();

@@ -14,15 +14,15 @@
 #include <string_view>
 #include <vector>
 
-#include "backends/host/clock.h"
-#include "backends/host/interfaces.h"
+#include "backends/os/clock.h"
+#include "backends/os/interfaces.h"
 #include "backends/udp/udp.h"
 
 namespace mprud::udp {
 
 template <typename Done>
 bool Eventually(const Done& done) {
-  for (const Time end = host::Now() + std::chrono::seconds(20); host::Now() < end;) {
+  for (const Time end = os::Now() + std::chrono::seconds(20); os::Now() < end;) {
     if (done()) return true;
   }
   return false;
@@ -34,7 +34,7 @@ struct Station {
   static constexpr uint32_t kSlotBytes = 8192;
 
   explicit Station(std::string_view ip = "127.0.0.1")
-      : device(*Open({.addresses = {host::ParseGid(ip).value()}, .can_sleep = true})) {
+      : device(*Open({.addresses = {os::ParseGid(ip).value()}, .can_sleep = true})) {
     for (size_t i = 0; i < source.size(); ++i) source[i] = static_cast<std::byte>(i % 251);
     for (uint32_t slot = 0; slot < kSlots; ++slot) {
       const verbs::ReceiveRequest receive{slot, 1, {{{Slot(slot), kSlotBytes, slots_key->key()}}}};
@@ -82,7 +82,7 @@ struct Station {
     for (verbs::DeviceEvent event{}; device->PollEvents({&event, 1}) == 1;) events.push_back(event);
   }
 
-  std::unique_ptr<host::Device> device;
+  std::unique_ptr<os::Device> device;
   std::vector<std::byte> source = std::vector<std::byte>(kSlotBytes);
   std::vector<std::byte> slots = std::vector<std::byte>(size_t{kSlots} * kSlotBytes);
   std::unique_ptr<verbs::MemoryRegion> source_key =

@@ -17,9 +17,9 @@
 #include <thread>
 #include <vector>
 
-#include "backends/host/clock.h"
-#include "backends/host/descriptor.h"
-#include "backends/host/interfaces.h"
+#include "backends/os/clock.h"
+#include "backends/os/descriptor.h"
+#include "backends/os/interfaces.h"
 #include "core/base/random.h"
 #include "tests/unit/udp/station.h"
 
@@ -35,7 +35,7 @@ constexpr uint32_t kDepth = 64;
 constexpr uint32_t kPayload = 200;
 constexpr uint32_t kLoopback = 0x7f000001;
 
-host::DeviceOptions OnLoopback() { return {.addresses = {verbs::GidFromIpv4(kLoopback)}}; }
+os::DeviceOptions OnLoopback() { return {.addresses = {verbs::GidFromIpv4(kLoopback)}}; }
 
 // Its payload is its immediate's low byte, over and over.
 Bytes DatagramFor(uint32_t queue_pair, uint32_t q_key, uint32_t immediate,
@@ -89,8 +89,7 @@ class Udp : public testing::Test {
   std::vector<verbs::Completion> Await(size_t count) const {
     std::vector<verbs::Completion> got(count);
     size_t done = 0;
-    for (const Time end = host::Now() + std::chrono::seconds(20);
-         done < count && host::Now() < end;) {
+    for (const Time end = os::Now() + std::chrono::seconds(20); done < count && os::Now() < end;) {
       done += completions->Poll(std::span(got).subspan(done));
     }
     got.resize(done);
@@ -101,11 +100,11 @@ class Udp : public testing::Test {
     return std::ranges::count(bytes, static_cast<std::byte>(immediate)) == std::ssize(bytes);
   }
 
-  std::unique_ptr<host::Device> device = *Open(OnLoopback());
+  std::unique_ptr<os::Device> device = *Open(OnLoopback());
   Bytes memory = Bytes(size_t{4} * (kDepth + 1) * kPayload);
   std::unique_ptr<verbs::MemoryRegion> region = *device->Register(memory, verbs::Access::kWritable);
   std::unique_ptr<verbs::CompletionQueue> completions = *device->CreateCompletionQueue(4 * kDepth);
-  host::Descriptor socket{::socket(AF_INET, SOCK_DGRAM, 0)};
+  os::Descriptor socket{::socket(AF_INET, SOCK_DGRAM, 0)};
 };
 
 TEST_F(Udp, EachDatagramOfAMixedBundleReachesItsOwnQueuePairInOrder) {
@@ -293,16 +292,16 @@ TEST_F(Udp, EachPriorityHasItsOwnClassEvenWithOneLabel) {
 }
 
 TEST_F(Udp, APortInUseGivesWayToAnother) {
-  host::DeviceOptions options = OnLoopback();
+  os::DeviceOptions options = OnLoopback();
   options.udp_port = device->info().ports[0].addresses[0].lid;
-  const Result<std::unique_ptr<host::Device>> second = Open(options);
+  const Result<std::unique_ptr<os::Device>> second = Open(options);
   ASSERT_TRUE(second.ok());
   EXPECT_NE((*second)->info().ports[0].addresses[0].lid, options.udp_port);
 }
 
 TEST(UdpOpening, AnAddressOfAnotherHostIsRefusedByName) {
-  const host::DeviceOptions options{.addresses = {*host::ParseGid("203.0.113.77")}};
-  const Result<std::unique_ptr<host::Device>> device = Open(options);
+  const os::DeviceOptions options{.addresses = {*os::ParseGid("203.0.113.77")}};
+  const Result<std::unique_ptr<os::Device>> device = Open(options);
   ASSERT_EQ(device.code(), Code::kInvalidArgument);
   EXPECT_THAT(device.error().message, HasSubstr("203.0.113.77 is not an address of this host"));
   EXPECT_TRUE(Survey(options).candidates.empty());

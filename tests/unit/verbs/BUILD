@@ -5,7 +5,7 @@ cc_test(
     size = "small",
     srcs = ["address_test.cc"],
     deps = [
+        "//:gtest",
         "//core/verbs",
-        "//tools/system:gtest",
     ],
 )

@@ -5,8 +5,8 @@ cc_test(
     size = "small",
     srcs = ["wire_test.cc"],
     deps = [
+        "//:gtest",
         "//core/base",
         "//core/wire",
-        "//tools/system:gtest",
     ],
 )

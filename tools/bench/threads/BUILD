@@ -15,9 +15,9 @@ cc_binary(
     visibility = ["//tests/api:__pkg__"],
     deps = [
         ":workload",
+        "//:fmt",
         "//backends/memory",
         "//core/transport",
         "//tools/cli",
-        "//tools/system:fmt",
     ],
 )

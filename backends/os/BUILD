@@ -1,0 +1,21 @@
+load("//tools/bazel:cc.bzl", "cc_library")
+
+cc_library(
+    name = "os",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(
+        ["*.h"],
+        exclude = ["signals.h"],
+    ),
+    visibility = ["//:backends_and_above"],
+    deps = [
+        "//core/base",
+        "//core/verbs",
+    ],
+)
+
+cc_library(
+    name = "signals",
+    hdrs = ["signals.h"],
+    visibility = ["//:backends_and_above"],
+)

@@ -1,0 +1,60 @@
+// Corrects one-way delays for the drift between two hosts' clocks.
+//
+// Drift that lengthens the apparent delay one way shortens it as much the other way. Reports are
+// small and seldom queue, so the least delay that they see in an epoch tracks the drift. If they
+// do queue, the correction is no faster than a clock can drift, and errs towards slowing down.
+
+#ifndef MPRUD_CORE_CONGESTION_CLOCK_DRIFT_H_
+#define MPRUD_CORE_CONGESTION_CLOCK_DRIFT_H_
+
+#include <algorithm>
+#include <chrono>
+#include <cstdint>
+#include <optional>
+
+#include "core/base/units.h"
+
+namespace mprud {
+
+class ClockDrift {
+ public:
+  // To be added to a delay from here to the peer.
+  Duration correction() const { return correction_; }
+
+  // `delay` is a report's arrival here less the peer's stamp on it, modulo 2^32 ns.
+  void OnReport(uint32_t path, uint32_t delay, Time now) {
+    if (path != path_ || epoch_start_ == kNever) {
+      // Another path has another length, so measuring starts again from the present correction.
+      path_ = path;
+      reference_.reset();
+      BeginEpoch(delay, now);
+    }
+    if (static_cast<int32_t>(delay - least_) < 0) least_ = delay;
+    if (now - epoch_start_ < kEpoch) return;
+
+    const uint32_t level = least_ - static_cast<uint32_t>(correction_.count());
+    if (!reference_) reference_ = level;
+    const Duration most = (now - epoch_start_) / kSlowestPart;
+    correction_ += std::clamp(Duration(static_cast<int32_t>(level - *reference_)), -most, most);
+    BeginEpoch(delay, now);
+  }
+
+ private:
+  static constexpr Duration kEpoch = std::chrono::milliseconds(5);
+  static constexpr int kSlowestPart = 4000;  // 250 ppm; two Ethernet clocks may differ by 200.
+
+  void BeginEpoch(uint32_t delay, Time now) {
+    epoch_start_ = now;
+    least_ = delay;
+  }
+
+  Duration correction_{};
+  Time epoch_start_ = kNever;
+  std::optional<uint32_t> reference_;
+  uint32_t least_ = 0;
+  uint32_t path_ = 0;
+};
+
+}  // namespace mprud
+
+#endif  // MPRUD_CORE_CONGESTION_CLOCK_DRIFT_H_

@@ -1,0 +1,103 @@
+// Steers the window towards a small standing queue: a tolerance in time, plus a quota in bytes.
+//
+// Connections behind one bottleneck see one delay, so each keeps its quota there, and their rates
+// are equal whatever their round trips. A receiver's senders share a quota among them, so the
+// queue does not grow with an incast. ECN marks count as more delay. Loss with no queue is not
+// congestion; loss with one lowers the target, which suits a shallow buffer, and so do marks on
+// everything.
+
+#include <algorithm>
+#include <cmath>
+#include <memory>
+
+#include "core/congestion/controller.h"
+#include "core/congestion/tuning.h"
+
+namespace mprud {
+namespace {
+
+// In datagrams, of at least this size: small ones must not make the queue too short to measure.
+constexpr double kLeastUnitBytes = 4096;
+constexpr double kQuotaOfReceiver = 48;
+constexpr double kPriceOfMarks = 16;
+
+constexpr double kMostWant = 9;
+constexpr double kStartGrowth = 0.5;
+
+constexpr double kAllMarked = 0.99;  // The queue is past the end of the marking range.
+constexpr double kHeadroomLoss = 0.15;
+constexpr double kHeadroomRecovery = 0.02;
+constexpr double kLeastHeadroom = 1.0 / 16;
+
+class QueueController final : public Controller {
+ public:
+  explicit QueueController(const ControllerSetting& setting)
+      : setting_(setting), unit_(std::max(1.0, kLeastUnitBytes / setting.datagram_bytes)) {}
+
+  double Adjust(double window, const Feedback& feedback) override;
+  void OnMoreRoom() override { starting_ = true; }
+
+ private:
+  double Quota(const Feedback& feedback) const;
+  double ToleranceNs(const Feedback& feedback) const;
+
+  ControllerSetting setting_;
+  double unit_;  // In datagrams.
+  double marked_ = 0;
+  double headroom_ = 1;  // The part of the target that loss has left.
+  bool starting_ = true;
+};
+
+double QueueController::Quota(const Feedback& feedback) const {
+  const double datagrams = std::min(kQuotaDatagrams, kQuotaOfReceiver / feedback.senders);
+  return std::max(
+      datagrams * unit_ * setting_.datagram_bytes,
+      Batch(setting_.batch_bytes, setting_.datagram_bytes, feedback.rate) / feedback.senders);
+}
+
+// Connections differ in it, and the most tolerant would take a shared link. So it counts for less
+// among many senders, and a connection that has lost its rate puts up with more.
+double QueueController::ToleranceNs(const Feedback& feedback) const {
+  const double line_rate = setting_.datagram_bytes / Nanoseconds(setting_.datagram_time);
+  const double want = std::clamp(line_rate / feedback.senders / feedback.rate, 1.0, kMostWant);
+  return Nanoseconds(Tolerance(feedback.least_round_trip, setting_.paths)) * std::sqrt(want) /
+         feedback.senders;
+}
+
+double QueueController::Adjust(double window, const Feedback& feedback) {
+  const double part = feedback.bytes / window;
+  const double queue_ns = Nanoseconds(feedback.queue);
+  const double tolerance_ns = ToleranceNs(feedback);
+  const double quota = Quota(feedback);
+  marked_ +=
+      std::min(part, feedback.bytes / (8 * setting_.datagram_bytes)) * (feedback.marked - marked_);
+  const double price_ns =
+      queue_ns + marked_ * kPriceOfMarks * unit_ * Nanoseconds(setting_.datagram_time);
+
+  const bool overflowed = feedback.lost_bytes > 0 &&
+                          (price_ns > Nanoseconds(Tolerance(feedback.least_round_trip)) / 2 ||
+                           price_ns * feedback.rate > 4 * setting_.datagram_bytes);
+  headroom_ *=
+      overflowed || marked_ > kAllMarked ? 1 - kHeadroomLoss * part : 1 + kHeadroomRecovery * part;
+  headroom_ = std::clamp(headroom_, kLeastHeadroom, 1.0);
+  const double target_ns = headroom_ * (tolerance_ns + quota / feedback.rate);
+  if (overflowed || price_ns > std::max(tolerance_ns, target_ns / 2)) starting_ = false;
+
+  if (price_ns > target_ns) {
+    const double excess = kGain * (price_ns - target_ns) / Nanoseconds(feedback.round_trip);
+    return window - std::min(excess * feedback.bytes + (overflowed ? feedback.lost_bytes : 0),
+                             feedback.bytes / 2);
+  }
+  if (!feedback.was_full) return window;
+  if (starting_) return window + kStartGrowth * feedback.bytes;
+  const double step = std::min(quota, window) + kGrowth * window;
+  return window + part * kGain * step * (1 - price_ns / target_ns);
+}
+
+}  // namespace
+
+std::unique_ptr<Controller> MakeQueueController(const ControllerSetting& setting) {
+  return std::make_unique<QueueController>(setting);
+}
+
+}  // namespace mprud

@@ -1,0 +1,80 @@
+// How many bytes a connection may have in flight, on all its paths together.
+//
+// The controller moves it. The receiver paces it: each report says how many connections are
+// sending there, and when that rises the window falls at once to a share of what fills the link,
+// so an incast is met before it has built a queue.
+//
+// Whole datagrams are too coarse for a small window. So one that overshoots it is followed, once it
+// has arrived, by a pause that makes the average right. Timing that from the arrival keeps the
+// senders of a large incast clocked by its queue.
+
+#ifndef MPRUD_CORE_CONGESTION_WINDOW_H_
+#define MPRUD_CORE_CONGESTION_WINDOW_H_
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+#include "core/base/prefetch.h"
+#include "core/base/units.h"
+#include "core/congestion/controller.h"
+
+namespace mprud {
+
+class Window {
+ public:
+  Window(const ControllerSetting& setting, std::unique_ptr<Controller> controller);
+
+  double bytes() const { return bytes_; }
+  uint32_t senders() const { return senders_; }
+
+  // Bytes that may be added to `in_flight`. The last datagram may overshoot.
+  double Room(uint64_t in_flight, Time now) const {
+    const double room = bytes_ - static_cast<double>(in_flight);
+    return now < paced_until_ ? room - setting_.datagram_bytes + 1 : room;
+  }
+  Time NextPaced(Time now) const { return paced_until_ > now ? paced_until_ : kNever; }
+
+  void OnSent(uint64_t in_flight, Time now) {
+    if (static_cast<double>(in_flight) >= 0.75 * bytes_) full_at_ = now;
+    overshoot_ = static_cast<double>(in_flight) - bytes_;
+  }
+  void OnArrival(uint64_t in_flight, Duration round_trip, Time now) {
+    if (overshoot_ > 0 && bytes_ < kLeastUnpaced * setting_.datagram_bytes) {
+      Pace(in_flight, round_trip, now);
+    }
+  }
+
+  // Sizes the first window by what fills the local ports. Zero if that is unknown.
+  void Start(uint32_t datagrams_in_round_trip);
+  void OnSenders(uint32_t senders);
+
+  // Fills in the fields that the window knows. The round began at `since`.
+  void OnFeedback(Feedback feedback, Time since);
+  void OnMoreRoom() { controller_->OnMoreRoom(); }
+
+  void Prefetch() const { PrefetchObject(controller_.get()); }
+
+ private:
+  static constexpr double kLeastUnpaced = 4;  // Datagrams.
+
+  void Pace(uint64_t in_flight, Duration round_trip, Time now);
+  void Set(double bytes);
+
+  ControllerSetting setting_;
+  std::unique_ptr<Controller> controller_;
+  double bytes_;
+  double link_bytes_;  // Keeps the local ports busy, with some to spare.
+  double crowd_ = 1;   // The most senders of late.
+  uint32_t senders_ = 1;
+  Time paced_until_ = kAtOnce;
+  double pace_ns_ = 0;  // The round trip, smoothed more than a queue swings.
+  Duration least_round_trip_{};
+  uint32_t cut_pauses_ = 0;
+  double overshoot_ = 0;  // Of the latest send.
+  Time full_at_ = kAtOnce;
+};
+
+}  // namespace mprud
+
+#endif  // MPRUD_CORE_CONGESTION_WINDOW_H_

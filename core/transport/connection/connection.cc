@@ -1,0 +1,448 @@
+#include "core/transport/connection/connection.h"
+
+#include <algorithm>
+#include <chrono>
+#include <string>
+
+namespace mprud {
+namespace {
+
+constexpr Duration kLeastSeatTime = std::chrono::milliseconds(1);
+constexpr uint32_t kRequestsPerSeatTime = 256;
+
+static_assert(Endpoint::kMaxPrivateData == wire::kMaxPrivateData);
+
+Status CheckPrivateData(std::span<const std::byte> private_data) {
+  if (private_data.size() <= wire::kMaxPrivateData) return {};
+  return Error{Code::kInvalidArgument,
+               "the private data has " + std::to_string(private_data.size()) +
+                   " bytes; the most is " + std::to_string(wire::kMaxPrivateData) +
+                   ", so send the rest as a message"};
+}
+
+std::optional<verbs::Gid> SourceIn(const std::byte* grh) {
+  const auto parsed =
+      verbs::ParseGrh(std::span<const std::byte, verbs::kGrhBytes>(grh, verbs::kGrhBytes));
+  return parsed ? std::optional(parsed->source) : std::nullopt;
+}
+
+}  // namespace
+
+Connection::Connection(Resources& resources, ConnectionId id)
+    : resources_(resources),
+      id_(id),
+      closer_(resources.attention, resources.config.peer_timeout),
+      own_terms_{resources.config.first_sequence.value_or(resources.random.Next32()),
+                 static_cast<uint16_t>(resources.address.mtu),
+                 Inbox::FirstCredit(resources.config)} {}
+
+Connection::Connection(Resources& resources, IdleConnection& idle, Time now)
+    : resources_(resources),
+      id_(idle.id()),
+      state_(State::kOpen),
+      announced_(true),
+      is_confirmed_(true),
+      last_heard_(idle.last_heard()),
+      receives_(idle.receives()),
+      closer_(resources.attention, resources.config.peer_timeout) {
+  const auto [facts, contacts] = idle.Unpack();
+  counters_ = facts.counters;
+  options_ = facts.options;
+  routes_.emplace(resources_, id_, facts.paths, contacts, options_.priority);
+  routes_->set_peer(facts.peer);
+  routes_->OpenOnDemand(facts.labels);
+  seat_.emplace(resources_.peers, id_.index, contacts.front(), options_.priority);
+  mtu_ = counters_.mtu + facts.mtu_cut;
+  OpenStreams(facts.positions, now);
+  resources_.Note("idle_unpacked");
+  if (idle.is_unanswered()) {
+    resources_.Note("idle_ping_unanswered");
+    streams_->sender().ProbeAtOnce(now);
+    if (!receives_.empty()) waiting_since_ = last_heard_;
+  }
+}
+
+void Connection::OpenStreams(const Positions& positions, Time now) {
+  streams_ =
+      std::make_unique<Streams>(Ties{resources_, *routes_, counters_, options_, *seat_, mtu_},
+                                positions, receives_, options_.shares_receives, now);
+}
+
+std::unique_ptr<IdleConnection> Connection::Pack() {
+  counters_.mtu = streams_->mtu();
+  const IdleConnection::Contents contents{
+      {routes_->peer(), options_, routes_->size(), mtu_ - counters_.mtu, routes_->labels(),
+       counters_, streams_->positions()},
+      routes_->contacts()};
+  return std::make_unique<IdleConnection>(id_, contents, receives_, last_heard_);
+}
+
+ConnectionInfo Connection::Inspect() const {
+  ConnectionInfo info{
+      .counters = counters_, .priority = options_.priority, .private_data = private_data_};
+  if (streams_ == nullptr) return info;
+  info.counters.mtu = streams_->mtu();
+  for (const uint32_t path : routes_->all()) info.paths.push_back(streams_->counters(path));
+  return info;
+}
+
+Status Connection::Connect(const EndpointAddress& peer, std::span<const std::byte> private_data,
+                           const ConnectionOptions& options) {
+  if (Status status = CheckPrivateData(private_data); !status.ok()) return status;
+  if (peer.contacts.empty()) {
+    return Error{Code::kInvalidArgument,
+                 "the peer's address is empty; pass what its address() gave"};
+  }
+  if (peer.is_choice && peer.contacts.size() > wire::kMaxPaths) {
+    return Error{Code::kInvalidArgument, "the peer's address has more than " +
+                                             std::to_string(wire::kMaxPaths) + " alternatives"};
+  }
+  if (options.priority >= verbs::kPriorities) {
+    return Error{Code::kInvalidArgument, "the priority is " + std::to_string(options.priority) +
+                                             "; it must be from 0 to 7"};
+  }
+  if (Status status = resources_.transmitter.Open(options.priority); !status.ok()) return status;
+  options_ = options;
+  const uint32_t paths = resources_.config.paths;
+  const auto contacts = std::span(peer.contacts).first(peer.is_choice ? 1 : peer.contacts.size());
+  routes_.emplace(resources_, id_, paths, contacts, options.priority);
+  if (Status status = routes_->Open(routes_->all()); !status.ok()) return status;
+  seat_.emplace(resources_.peers, id_.index, peer.contacts.front(), options.priority);
+  if (options.stops_at_failure) own_terms_.flags |= wire::Terms::kStopsAtFailure;
+  wire::Offer offer{own_terms_,
+                    paths,
+                    resources_.address.contacts,
+                    {private_data.begin(), private_data.end()},
+                    options.priority};
+  offer.contacts.resize(std::min<size_t>(offer.contacts.size(), paths));
+  handshake_.Request(offer, resources_.random.Next(), peer);
+  state_ = State::kConnecting;
+  announced_ = true;
+  return {};
+}
+
+Status Connection::CheckAnswer(std::span<const std::byte> private_data) const {
+  if (state_ == State::kRequested) return CheckPrivateData(private_data);
+  return Error{Code::kNotConnected, "the connection has no request that waits for an answer"};
+}
+
+Status Connection::Accept(std::span<const std::byte> private_data,
+                          const ConnectionOptions& options) {
+  if (Status status = CheckAnswer(private_data); !status.ok()) return status;
+  // Without queue pairs for the peer's priority, this direction goes with the rest.
+  if (!resources_.transmitter.Open(options_.priority).ok()) options_.priority = 0;
+  const std::vector<Contact> contacts = routes_->contacts();
+  routes_->SetPriority(options_.priority);
+  if (Status status = routes_->Open(routes_->all()); !status.ok()) return status;
+  seat_.emplace(resources_.peers, id_.index, contacts.front(), options_.priority);
+  if (options.stops_at_failure) own_terms_.flags |= wire::Terms::kStopsAtFailure;
+  const wire::Origin origin = routes_->origin(handshake_.asked_path() % routes_->size());
+  handshake_.SetAnswer(wire::Type::kAccept, wire::BytesOf(wire::Accept{origin, own_terms_}),
+                       private_data);
+  options_ = options;
+  options_.priority = routes_->priority();
+  state_ = State::kAccepting;
+  return {};
+}
+
+Status Connection::Reject(std::span<const std::byte> private_data) {
+  if (Status status = CheckAnswer(private_data); !status.ok()) return status;
+  handshake_.SetAnswer(wire::Type::kReject,
+                       wire::BytesOf(wire::Reject{wire::Reject::Reason::kDeclined}), private_data);
+  state_ = State::kRejecting;
+  last_heard_ = kNever;  // The linger counts from now.
+  return {};
+}
+
+void Connection::Close() {
+  if (state_ == State::kRequested) static_cast<void>(Reject({}));
+  closer_.Begin();
+}
+
+void Connection::Abort() {
+  if (!is_listening()) return;
+  if (state_ != State::kConnecting) SendReset();
+  End(Code::kCancelled);
+}
+
+void Connection::Withdraw(Operation& operation, uint64_t& spare_bytes) {
+  if (streams_->Withdraw(operation, spare_bytes) || !is_listening()) return;
+  SendReset();
+  End(Code::kDeviceFailure);
+}
+
+void Connection::OnConnect(const wire::Connect& connect, wire::Bytes fragment, uint32_t path,
+                           const std::byte* grh, Time now) {
+  if (state_ > State::kAccepting) return;
+  last_heard_ = now;
+  if (state_ != State::kAssembling) resources_.Note("request_repeated");
+  if (!handshake_.OnConnect(connect, fragment, path)) ++counters_.malformed;
+  if (state_ == State::kAssembling && handshake_.offer().complete()) OnOffer(connect.origin, grh);
+}
+
+void Connection::OnOffer(const wire::Origin& origin, const std::byte* grh) {
+  std::optional<wire::Offer> offer = wire::DecodeOffer(handshake_.offer().bytes());
+  if (!offer) {
+    ++resources_.counters.malformed;
+    return End(Code::kProtocolError);
+  }
+  for (Contact& contact : offer->contacts) {
+    verbs::Gid& gid = contact.address.gid;
+    if (verbs::IsWildcard(gid)) gid = SourceIn(grh).value_or(gid);
+  }
+  // Anyone can ask, so queue pairs for its priority are made only once the caller has accepted.
+  options_.priority = offer->priority;
+  routes_.emplace(resources_, id_, offer->paths, offer->contacts, 0);
+  routes_->set_peer({origin.index, origin.token});
+  peer_terms_ = offer->terms;
+  private_data_ = std::move(offer->private_data);
+  state_ = State::kRequested;
+  announced_ = true;
+  Announce(opening_event_, Event::Kind::kConnectRequest, Code::kOk);
+}
+
+void Connection::OnDatagram(const wire::Header& header, wire::Bytes body, const std::byte* grh,
+                            Time now) {
+  if (!routes_ || header.path >= routes_->size()) {
+    ++counters_.malformed;
+    return;
+  }
+  bool made_sense = true;
+  if (header.type == wire::Type::kReset) {
+    OnReset();
+  } else if (header.type == wire::Type::kAccept) {
+    if (state_ == State::kConnecting) made_sense = OnAccept(body, header.path, grh, now);
+  } else if (header.type == wire::Type::kReject) {
+    if (state_ == State::kConnecting) made_sense = OnReject(body);
+  } else {
+    // Only our Accept can have told the peer our token.
+    if (state_ == State::kAccepting) Open(header.path, now);
+    if (state_ == State::kOpen) made_sense = OnOpenDatagram(header, body, grh, now);
+  }
+  if (!made_sense) ++counters_.malformed;
+}
+
+bool Connection::OnOpenDatagram(const wire::Header& header, wire::Bytes body, const std::byte* grh,
+                                Time now) {
+  last_heard_ = now;
+  is_confirmed_ = true;
+  heard_over_.Insert(header.path);
+  if (header.type == wire::Type::kClose) return OnClose(body);
+  if (header.type == wire::Type::kPing) return OnPing(body, header.path, now);
+  if (header.type != wire::Type::kProbe && header.type != wire::Type::kReport) last_active_ = now;
+  return streams_->OnDatagram(header, body, verbs::HasEcnMark(grh, routes_->is_ipv4(header.path)),
+                              now);
+}
+
+bool Connection::OnAccept(wire::Bytes body, uint32_t path, const std::byte* grh, Time now) {
+  const std::optional<wire::Accept> accept = wire::Take<wire::Accept>(body);
+  if (!accept || !wire::IsValid(accept->terms) || body.size() > wire::kMaxPrivateData) return false;
+  routes_->set_peer({accept->origin.index, accept->origin.token});
+  peer_terms_ = accept->terms;
+  private_data_.assign(body.begin(), body.end());
+  if (Choose(grh)) {
+    Open(path, now);
+  } else {
+    End(Code::kDeviceFailure);
+  }
+  return true;
+}
+
+// Keeps the address that the answer came from. False if the device has no handles for it.
+bool Connection::Choose(const std::byte* grh) {
+  if (handshake_.choice() == nullptr) return true;
+  verbs::Address chosen = routes_->destination(0);
+  chosen.gid = SourceIn(grh).value_or(chosen.gid);
+  if (!routes_->Aim(chosen).ok()) return false;
+  seat_.emplace(resources_.peers, id_.index, routes_->contacts().front(), options_.priority);
+  return true;
+}
+
+bool Connection::OnReject(wire::Bytes body) {
+  const std::optional<wire::Reject> reject = wire::Take<wire::Reject>(body);
+  if (!reject || body.size() > wire::kMaxPrivateData) return false;
+  private_data_.assign(body.begin(), body.end());
+  resources_.Note("request_rejected");
+  End(reject->reason == wire::Reject::Reason::kOtherVersion ? Code::kVersionMismatch
+                                                            : Code::kRejected);
+  return true;
+}
+
+bool Connection::OnClose(wire::Bytes body) {
+  const std::optional<wire::Close> close = wire::Take<wire::Close>(body);
+  if (!close) return false;
+  if (close->has_sends != 0) {
+    // Unless we are closing too, the caller still has receives to post.
+    if (closer_.is_closing()) streams_->CancelRequests(close->delivered);
+    return true;
+  }
+  closer_.OnClose(*close);
+  streams_->CancelReceives();
+  if (close->is_final != 0) streams_->CancelRequests(close->delivered);
+  return true;
+}
+
+void Connection::OnReset() {
+  // A peer that has finished closing has forgotten us, and that is no fault if nothing was cut off.
+  const bool was_done =
+      closer_.has_said() && (closer_.has_heard() || !streams_->receiver().has_receives());
+  if (!was_done) resources_.Note("peer_reset");
+  End(was_done ? Code::kOk : Code::kPeerReset);
+}
+
+void Connection::Open(uint32_t path, Time now) {
+  counters_.mtu = mtu_ = std::min(own_terms_.mtu, peer_terms_.mtu);
+  options_.stops_at_failure |= (peer_terms_.flags & wire::Terms::kStopsAtFailure) != 0;
+  OpenStreams(Positions::First(own_terms_, peer_terms_, path), now);
+  streams_->sender().Greet();
+  if (handshake_.started() != kNever) --resources_.connecting;
+  handshake_ = {};
+  if (!seat_->is_beginning()) seat_->Leave();
+  heard_over_.Insert(path);
+  state_ = State::kOpen;
+  last_heard_ = last_active_ = now;
+  holds_event_ = true;
+  Announce(opening_event_, Event::Kind::kConnected, Code::kOk);
+  while (!early_.empty()) Post(early_.Pop());
+}
+
+void Connection::OnPortChanged(uint32_t port, bool up, Time now) {
+  if (state_ == State::kOpen) streams_->OnPortChanged(port, up, now);
+}
+
+Time Connection::Service(Time now) {
+  Time deadline = is_listening() ? WatchPeer(now) : kNever;
+  if (state_ == State::kOpen) {
+    deadline = std::min(deadline, ServiceOpen(now));
+  } else if (state_ == State::kConnecting) {
+    deadline = std::min(deadline, ServiceRequest(now));
+  } else if (answers_repeats()) {
+    handshake_.AnswerIfAsked(*routes_, resources_.cadence, now);
+  }
+  if (state_ != State::kEnding) return deadline;
+
+  if (streams_ != nullptr) {
+    deadline = streams_->GiveBack(now);
+    if (streams_->holds_buffers()) return deadline;
+  }
+  state_ = State::kClosed;
+  if (announced_) Announce(closed_event_, Event::Kind::kClosed, end_code_);
+  if (end_code_ == Code::kDeviceFailure) closed_event_.event.value = unsent_error_;
+  return kNever;
+}
+
+// A listener may hold requests for as long as it likes, so one that is not answered soon gives up
+// its seat. The more of those there are, the longer the next ones keep theirs.
+Time Connection::ServiceRequest(Time now) {
+  if (!seat_->Take(false)) return kNever;
+  if (handshake_.started() == kNever) ++resources_.connecting;
+  const Time deadline = handshake_.Repeat(*routes_, resources_.connecting, resources_.cadence, now);
+  if (!seat_->is_beginning()) return deadline;
+  const Time settles =
+      handshake_.started() + (kLeastSeatTime + 2 * resources_.device.info().jitter) *
+                                 (1 + resources_.connecting / kRequestsPerSeatTime);
+  if (now < settles) return std::min(deadline, settles);
+  seat_->Settle();
+  return deadline;
+}
+
+Time Connection::ServiceOpen(Time now) {
+  Time deadline = streams_->Service(now);
+  if (const Code failure = streams_->failure(); failure != Code::kOk) {
+    if (failure == Code::kDataLost) resources_.Note("repairs_in_vain");
+    SendReset();
+    End(failure);
+    return kNever;
+  }
+  deadline = std::min(deadline, closer_.is_closing() ? ServiceClose(now) : IdleDeadline(now));
+  if (state_ != State::kOpen) return kNever;
+  const Time silence = SilenceDeadline(now);
+  if (silence == kNever && is_confirmed_) return deadline;
+  return std::min({deadline, silence, PullLifeline(now)});
+}
+
+// Whatever keeps it from being quiet when the time has come will also bring another turn.
+Time Connection::IdleDeadline(Time now) {
+  const std::optional<Duration> idle_after = resources_.config.idle_after;
+  if (!idle_after) return kNever;
+  if (streams_->is_active()) last_active_ = now;
+  if (now < last_active_ + *idle_after) return last_active_ + *idle_after;
+  // The search for a route back takes several of the peer's rounds, which packing would forget.
+  const Time searching_until = streams_->unheard_at() + resources_.cadence / 2;
+  if (now < searching_until) return searching_until;
+  may_pack_ = !holds_event_ && streams_->is_quiet();
+  return kNever;
+}
+
+Time Connection::ServiceClose(Time now) {
+  // A close that is starved, or waits for a seat, has not stalled.
+  const uint64_t progress = streams_->progress() + vouched_at_.time_since_epoch().count();
+  switch (closer_.Next({streams_->has_requests(), streams_->MayTakeRequests(), progress,
+                        streams_->sender().paths().timeout()},
+                       now)) {
+    case Closer::Step::kWait:
+      break;
+    case Closer::Step::kSay:
+      SayClose(false);
+      break;
+    case Closer::Step::kSayLast:
+      SayClose(true);
+      [[fallthrough]];
+    case Closer::Step::kOver:
+      End(Code::kOk);
+      break;
+    case Closer::Step::kGiveUp:
+      resources_.Note("close_given_up");
+      Abort();
+      break;
+  }
+  return closer_.deadline();
+}
+
+void Connection::SayClose(bool is_last) {
+  const bool is_final = !streams_->MayTakeRequests();
+  if (is_final) streams_->Seal();
+  IndexSet paths = IndexSet::Of(streams_->receiver().reply_path());
+  if (closer_.tries() > 1) {
+    resources_.Note("close_repeated");
+    paths = routes_->all();
+  }
+  for (const uint32_t path : paths) {
+    const wire::Close close{
+        routes_->origin(path),          streams_->receiver().delivered().wire(),
+        static_cast<uint8_t>(is_final), static_cast<uint8_t>(closer_.has_heard()),
+        static_cast<uint8_t>(is_last),  static_cast<uint8_t>(streams_->has_requests())};
+    routes_->Send(wire::Type::kClose, path, wire::BytesOf(close));
+  }
+}
+
+void Connection::SendReset() {
+  if (!routes_) return;
+  if (state_ == State::kRequested) {
+    static_cast<void>(routes_->Open(IndexSet::Of(handshake_.asked_path() % routes_->size())));
+  }
+  for (const uint32_t path : routes_->all()) routes_->Send(wire::Type::kReset, path);
+}
+
+void Connection::End(Code code) {
+  if (state_ == State::kConnecting && handshake_.started() != kNever) --resources_.connecting;
+  if (seat_) seat_->Leave();
+  state_ = State::kEnding;
+  end_code_ = code;
+  const Code failure = code == Code::kOk ? Code::kCancelled : code;
+  if (streams_ != nullptr) streams_->Cancel(failure);
+  while (!receives_.empty()) early_.Push(receives_.Pop());
+  while (!early_.empty()) {
+    Operation* operation = early_.Pop();
+    operation->event.code = failure;
+    if (operation->event.kind >= Event::Kind::kRead) resources_.Finish(operation->partner);
+    resources_.Finish(operation);
+  }
+}
+
+void Connection::Announce(Operation& node, Event::Kind kind, Code code) {
+  node.event = {.kind = kind, .code = code, .connection = id_, .tag = options_.tag};
+  resources_.events.Push(&node);
+}
+
+}  // namespace mprud

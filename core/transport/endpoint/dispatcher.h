@@ -1,0 +1,57 @@
+// Takes what has arrived off the device, and hands each datagram to its connection.
+//
+// A datagram that has none is counted and dropped. If it says where it came from, it is answered
+// too, so that a peer learns at once of a restart or of another version. Each such answer needs an
+// address handle, so they are rationed.
+
+#ifndef MPRUD_CORE_TRANSPORT_ENDPOINT_DISPATCHER_H_
+#define MPRUD_CORE_TRANSPORT_ENDPOINT_DISPATCHER_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "core/base/units.h"
+#include "core/transport/endpoint/connection_table.h"
+#include "core/transport/endpoint/resources.h"
+
+namespace mprud {
+
+class Dispatcher {
+ public:
+  Dispatcher(Resources& resources, ConnectionTable& connections)
+      : resources_(resources), connections_(connections) {}
+
+  struct Polled {
+    bool any = false;
+    bool more = false;
+  };
+  Polled Poll(Time now);
+
+  // The system said at `when` that nobody listens where a datagram went.
+  void OnRefused(const verbs::DeviceEvent& event, Time when);
+
+ private:
+  // A datagram on a shared queue.
+  struct Datagram {
+    const verbs::Completion& completion;
+    std::span<const std::byte, verbs::kGrhBytes> grh;
+    wire::Header header;
+    wire::Bytes body;
+  };
+
+  void Dispatch(std::span<const verbs::Completion> completions, Time now);
+  void OnShared(const verbs::Completion& completion, Time now);
+  void OnConnect(const Datagram& datagram, Time now);
+  void OnStale(const Datagram& datagram, Time now);
+  void Answer(const Datagram& datagram, const wire::Origin& origin, wire::Type type,
+              wire::Bytes body, Time now);
+
+  Resources& resources_;
+  ConnectionTable& connections_;
+  Time answers_paid_until_ = kAtOnce;
+};
+
+}  // namespace mprud
+
+#endif  // MPRUD_CORE_TRANSPORT_ENDPOINT_DISPATCHER_H_

@@ -1,0 +1,388 @@
+#include "core/transport/endpoint.h"
+
+#include <algorithm>
+#include <array>
+#include <string>
+#include <utility>
+
+#include "core/transport/endpoint/connection_table.h"
+#include "core/transport/endpoint/dispatcher.h"
+#include "core/transport/endpoint/posting.h"
+#include "core/transport/endpoint/resources.h"
+
+namespace mprud {
+namespace {
+
+// Bytes. Many reads of one range must not make a withdrawal copy it without bound.
+constexpr uint64_t kCopiesBeyondRegion = uint64_t{256} << 20;
+
+constexpr size_t kEventsInTurn = 8;
+constexpr uint32_t kMostTurnsWaited = 256;
+
+Error UnknownConnection() {
+  return {Code::kNotConnected, "the connection is unknown or has closed; use an open one"};
+}
+
+[[gnu::cold, gnu::noinline]] Error NotTaking(const Connection* connection) {
+  if (connection == nullptr) return UnknownConnection();
+  return {Code::kNotConnected, "the connection is closing, or has not been accepted"};
+}
+
+}  // namespace
+
+class Endpoint::Engine {
+ public:
+  explicit Engine(std::unique_ptr<Resources> opened)
+      : resources(std::move(opened)),
+        connections(*resources),
+        dispatcher(*resources, connections) {}
+
+  // Calls `act` on the connection, which then gets a turn.
+  template <typename Act>
+  Status With(ConnectionId id, const Act& act) {
+    connections.HandOverDeferred();
+    Connection* connection = connections.Find(id);
+    if (connection == nullptr) return UnknownConnection();
+    connections.Wake(id.index);
+    return act(*connection);
+  }
+
+  bool HasRoomFor(const Part& part) const {
+    return IsUsable(part) && resources->operations.available() > 0;
+  }
+
+  [[gnu::noinline]] Status Defer(Event::Kind kind, ConnectionId id, const Part& part,
+                                 uint64_t tag) {
+    if (!HasRoomFor(part)) return ExplainRefusal(*resources, part);
+    connections.Defer(MakeOperation(*resources, kind, id, part, tag));
+    return {};
+  }
+
+  bool PollDeviceEvents(Time now);
+  void SetPortUp(uint32_t port, bool up, Time now);
+  void TakeRefusals(bool has_read_all);
+  void DropLostPorts(Time now);
+  void Share(Operation* receive);
+  void Reconsider(Connection& connection);
+
+  std::unique_ptr<Resources> resources;
+  ConnectionTable connections;
+  Dispatcher dispatcher;
+  bool more_to_poll = false;
+
+  // A peer's last words must be read before the news that it has gone, so that waits here.
+  std::array<verbs::DeviceEvent, kEventsInTurn> events{};
+  size_t event_count = 0;
+  Time events_polled_at;
+  uint32_t turns_waited = 0;
+};
+
+// Returns whether there may be more.
+bool Endpoint::Engine::PollDeviceEvents(Time now) {
+  using enum verbs::DeviceEvent::Kind;
+  if (event_count > 0) return true;
+  event_count = resources->device.PollEvents(events);
+  events_polled_at = now;
+  for (const verbs::DeviceEvent& event : std::span(events).first(event_count)) {
+    if (event.kind != kPortUp && event.kind != kPortDown) continue;
+    const bool is_lost = resources->shared_queues[event.port].is_lost();
+    SetPortUp(event.port, event.kind == kPortUp && !is_lost, now);
+  }
+  return event_count == events.size();
+}
+
+void Endpoint::Engine::SetPortUp(uint32_t port, bool up, Time now) {
+  resources->port_up[port] = up;
+  resources->transmitter.SetPortUp(port, up);
+  for (uint32_t index = 0; index < connections.size(); ++index) {
+    if (connections.at(index) == nullptr) continue;
+    connections.at(index)->OnPortChanged(port, up, now);
+    connections.Wake(index);
+  }
+}
+
+void Endpoint::Engine::TakeRefusals(bool has_read_all) {
+  if (!has_read_all && ++turns_waited < kMostTurnsWaited) return;
+  turns_waited = 0;
+  for (const verbs::DeviceEvent& event : std::span(events).first(std::exchange(event_count, 0))) {
+    using enum verbs::DeviceEvent::Kind;
+    if (event.kind == kRefused || event.kind == kUnsent) {
+      dispatcher.OnRefused(event, events_polled_at);
+    }
+  }
+}
+
+// Peers know a port by the number of its shared queue. With none left, nothing can be waited for.
+void Endpoint::Engine::DropLostPorts(Time now) {
+  const std::vector<SharedQueue>& queues = resources->shared_queues;
+  for (uint32_t port = 0; port < queues.size(); ++port) {
+    if (queues[port].is_lost() && resources->port_up[port]) SetPortUp(port, false, now);
+  }
+  if (!std::ranges::all_of(queues, &SharedQueue::is_lost)) return;
+  for (uint32_t index = 0; index < connections.size(); ++index) {
+    Connection* connection = connections.Unpacked(index);
+    if (connection != nullptr && connection->OnDeviceLost()) connections.Wake(index);
+  }
+}
+
+void Endpoint::Engine::Share(Operation* receive) {
+  while (!resources->starved.empty()) {
+    const uint32_t index = resources->starved.front().index;
+    resources->starved.pop_front();
+    if (connections.at(index)->OnTurn(receive)) return connections.Wake(index);
+  }
+  receive->event.connection = {};
+  resources->shared_receives.Push(receive);
+}
+
+// Whatever message waits for a receive there is looked at afresh.
+void Endpoint::Engine::Reconsider(Connection& connection) {
+  if (Operation* unused = connection.Reconsider()) Share(unused);
+  connections.Wake(connection.id().index);
+}
+
+Result<std::unique_ptr<Endpoint>> Endpoint::Create(verbs::Device& device,
+                                                   const EndpointConfig& config) {
+  Result<std::unique_ptr<Resources>> resources = Resources::Open(device, config);
+  if (!resources.ok()) return resources.error();
+  return std::unique_ptr<Endpoint>(new Endpoint(std::make_unique<Engine>(*std::move(resources))));
+}
+
+Endpoint::Endpoint(std::unique_ptr<Engine> engine) : engine_(std::move(engine)) {}
+
+Endpoint::~Endpoint() = default;
+
+const EndpointAddress& Endpoint::address() const { return engine_->resources->address; }
+
+Result<ConnectionId> Endpoint::Connect(const EndpointAddress& peer,
+                                       std::span<const std::byte> private_data,
+                                       const ConnectionOptions& options) {
+  Connection* connection = engine_->connections.Add(std::nullopt);
+  if (connection == nullptr) {
+    return Error{Code::kExhausted, "all " + std::to_string(engine_->resources->config.connections) +
+                                       " connections are in use; close some, or configure more"};
+  }
+  if (const Status status = connection->Connect(peer, private_data, options); !status.ok()) {
+    engine_->connections.Remove(connection->id().index);
+    return status.error();
+  }
+  return connection->id();
+}
+
+Status Endpoint::Accept(ConnectionId id, std::span<const std::byte> private_data,
+                        const ConnectionOptions& options) {
+  return engine_->With(
+      id, [&](Connection& connection) { return connection.Accept(private_data, options); });
+}
+
+Status Endpoint::Reject(ConnectionId id, std::span<const std::byte> private_data) {
+  return engine_->With(id, [&](Connection& connection) { return connection.Reject(private_data); });
+}
+
+Status Endpoint::Change(ConnectionId id, bool patient, uint8_t denied) {
+  return engine_->With(id, [&](Connection& connection) {
+    connection.Change(patient, denied);
+    return Status();
+  });
+}
+
+Status Endpoint::Close(ConnectionId id) {
+  return engine_->With(id, [](Connection& connection) {
+    connection.Close();
+    return Status();
+  });
+}
+
+Status Endpoint::Abort(ConnectionId id) {
+  return engine_->With(id, [](Connection& connection) {
+    connection.Abort();
+    return Status();
+  });
+}
+
+[[gnu::flatten]] Status Endpoint::Send(ConnectionId id, std::span<const std::byte> message,
+                                       const verbs::MemoryRegion* region, uint64_t tag) {
+  Engine& engine = *engine_;
+  if (engine.connections.Defers(id)) {
+    return engine.Defer(Event::Kind::kSent, id, {message, region}, tag);
+  }
+  Connection* connection = engine.connections.Find(id);
+  if (connection == nullptr || !connection->takes_operations()) return NotTaking(connection);
+  const Part part{message, region};
+  if (!engine.HasRoomFor(part)) return ExplainRefusal(*engine.resources, part);
+  connection->Post(MakeOperation(*engine.resources, Event::Kind::kSent, id, part, tag));
+  engine.connections.Wake(id.index);
+  return {};
+}
+
+Status Endpoint::Post(ConnectionId id, const Work& work) {
+  ConnectionTable& connections = engine_->connections;
+  Fifo<Operation> made;
+  if (connections.Defers(id)) {
+    Status status = MakeWork(*engine_->resources, id, work, made);
+    while (!made.empty()) connections.Defer(made.Pop());
+    return status;
+  }
+  Connection* connection = connections.Find(id);
+  if (connection == nullptr || !connection->takes_operations()) return NotTaking(connection);
+  connections.Wake(id.index);
+  Status status = MakeWork(*engine_->resources, id, work, made);
+  while (!made.empty()) connection->Post(made.Pop());
+  return status;
+}
+
+[[gnu::flatten]] Status Endpoint::Receive(ConnectionId id, std::span<std::byte> buffer,
+                                          const verbs::MemoryRegion* region, uint64_t tag) {
+  Engine& engine = *engine_;
+  if (engine.connections.Defers(id)) {
+    return engine.Defer(Event::Kind::kReceived, id, {buffer, region}, tag);
+  }
+  Connection* connection = engine.connections.FindUnpacked(id);
+  IdleConnection* idle = connection == nullptr ? engine.connections.FindIdle(id) : nullptr;
+  if (idle == nullptr && (connection == nullptr || !connection->takes_operations())) {
+    return NotTaking(connection);
+  }
+  const Part part{buffer, region};
+  if (!engine.HasRoomFor(part)) return ExplainRefusal(*engine.resources, part);
+  (idle != nullptr ? idle->receives() : connection->receives())
+      .Push(MakeOperation(*engine.resources, Event::Kind::kReceived, id, part, tag));
+  engine.connections.Wake(id.index);
+  return {};
+}
+
+Status Endpoint::ReceiveShared(std::span<std::byte> buffer, const verbs::MemoryRegion* region,
+                               uint64_t tag) {
+  Resources& resources = *engine_->resources;
+  const Part part{buffer, region};
+  if (!engine_->HasRoomFor(part)) return ExplainRefusal(resources, part);
+  engine_->connections.HandOverDeferred();
+  engine_->Share(MakeOperation(resources, Event::Kind::kReceived, {}, part, tag));
+  return {};
+}
+
+bool Endpoint::CancelReceive(std::optional<ConnectionId> id, uint64_t tag) {
+  Resources& resources = *engine_->resources;
+  engine_->connections.HandOverDeferred();
+  Connection* connection = id ? engine_->connections.Find(*id) : nullptr;
+  if (id && connection == nullptr) return false;
+  if (id) engine_->Reconsider(*connection);
+  Operation* receive =
+      (id ? connection->receives() : resources.shared_receives).Remove([tag](const Operation& one) {
+        return one.event.tag == tag;
+      });
+  if (receive == nullptr) return false;
+  receive->event.code = Code::kCancelled;
+  resources.Finish(receive);
+  return true;
+}
+
+std::vector<ConnectionId> Endpoint::TakersOf(std::span<const uint64_t> tags) const {
+  std::vector<ConnectionId> takers;
+  for (const Operation* operation : engine_->resources->operations.ListInUse()) {
+    if (std::ranges::binary_search(tags, operation->event.tag)) {
+      takers.push_back(operation->event.connection);
+    }
+  }
+  return takers;
+}
+
+Status Endpoint::Expose(const Exposure& exposure) {
+  if (exposure.region == nullptr) return Error{Code::kInvalidArgument, "the region is null"};
+  if (exposure.key == 0 || !engine_->resources->exposures.emplace(exposure.key, exposure).second) {
+    return Error{Code::kInvalidArgument, "the key " + std::to_string(exposure.key) +
+                                             " is zero or names another region; choose another"};
+  }
+  return {};
+}
+
+void Endpoint::Withdraw(uint64_t key) {
+  Resources& resources = *engine_->resources;
+  const auto exposure = resources.exposures.extract(key);
+  if (exposure.empty()) return;
+  engine_->connections.HandOverDeferred();
+  uint64_t spare_bytes = exposure.mapped().region->bytes().size() + kCopiesBeyondRegion;
+  for (const uint32_t index : std::exchange(resources.notifying, {})) {
+    if (Connection* connection = engine_->connections.at(index)) engine_->Reconsider(*connection);
+  }
+  // From the back, since each takes its own claim out, and perhaps others.
+  const std::vector<Claim*>& claims = resources.claims.all();
+  for (size_t left = claims.size(); left > 0; left = std::min(left - 1, claims.size())) {
+    const Claim& claim = *claims[left - 1];
+    if (claim.operation->target.key != key) continue;
+    const uint32_t index = claim.claimant->connection;
+    engine_->connections.Wake(index);
+    engine_->connections.at(index)->Withdraw(*claim.operation, spare_bytes);
+  }
+}
+
+void Endpoint::Progress(Time now) {
+  Engine& engine = *engine_;
+  Resources& resources = *engine.resources;
+  engine.connections.SetTime(now);
+  engine.connections.HandOverDeferred();
+  const bool more_events = engine.PollDeviceEvents(now);
+  const Transmitter::Polled sent = resources.transmitter.Poll(now);
+  const Dispatcher::Polled received = engine.dispatcher.Poll(now);
+  engine.more_to_poll = more_events || sent.more || received.more;
+  if (engine.event_count > 0) engine.TakeRefusals(!received.more);
+  if (std::ranges::any_of(resources.shared_queues, &SharedQueue::is_lost)) [[unlikely]] {
+    engine.DropLostPorts(now);
+  }
+  if (sent.any || received.any) engine.connections.WakeBlocked();
+  engine.connections.Service(now);
+  resources.transmitter.Flush();
+  if (!received.any && now >= resources.lanes.deadline()) resources.lanes.OnDeadline(now);
+}
+
+size_t Endpoint::Poll(std::span<Event> out) {
+  Resources& resources = *engine_->resources;
+  size_t count = 0;
+  for (; count < out.size() && !resources.events.empty(); ++count) {
+    Operation* node = resources.events.Pop();
+    const Event& event = out[count] = node->event;
+    if (event.ends_operation()) {
+      resources.operations.Give(node);
+    } else if (event.kind == Event::Kind::kConnected) {
+      engine_->connections.HandOverDeferred();
+      engine_->connections.at(event.connection.index)->OnConnectedPolled();
+      engine_->connections.Wake(event.connection.index);
+    } else if (event.kind == Event::Kind::kClosed) {
+      engine_->connections.RemoveLater(event.connection.index);
+    }
+  }
+  return count;
+}
+
+Time Endpoint::next_deadline() const {
+  if (engine_->more_to_poll) return kAtOnce;
+  const Resources& resources = *engine_->resources;
+  Time deadline = std::min({engine_->connections.deadline(), resources.transmitter.deadline(),
+                            resources.lanes.deadline()});
+  for (const SharedQueue& queue : resources.shared_queues) {
+    deadline = std::min(deadline, queue.deadline());
+  }
+  return deadline;
+}
+
+Result<ConnectionInfo> Endpoint::Inspect(ConnectionId id) const {
+  if (const Connection* connection = engine_->connections.FindUnpacked(id)) {
+    return connection->Inspect();
+  }
+  const IdleConnection* idle = engine_->connections.FindIdle(id);
+  if (idle == nullptr) return UnknownConnection();
+  const IdleConnection::Facts facts = idle->Unpack().facts;
+  return ConnectionInfo{.counters = facts.counters, .priority = facts.options.priority};
+}
+
+ConnectionCounters Endpoint::totals() const { return engine_->connections.totals(); }
+
+EndpointCounters Endpoint::counters() const {
+  const Resources& resources = *engine_->resources;
+  EndpointCounters counters = resources.counters;
+  counters.buffers_in_use = resources.buffers->in_use();
+  counters.operations_in_use = resources.operations.in_use() + resources.served.in_use();
+  counters.transmissions_in_flight = resources.transmissions.in_use();
+  return counters;
+}
+
+}  // namespace mprud

@@ -1,0 +1,51 @@
+// Checks what the caller posts, and makes operations of it. Either all of it is taken or none.
+
+#ifndef MPRUD_CORE_TRANSPORT_ENDPOINT_POSTING_H_
+#define MPRUD_CORE_TRANSPORT_ENDPOINT_POSTING_H_
+
+#include <algorithm>
+#include <cstdint>
+#include <span>
+
+#include "core/base/fifo.h"
+#include "core/base/result.h"
+#include "core/transport/endpoint/resources.h"
+#include "core/transport/operation.h"
+#include "core/transport/work.h"
+
+namespace mprud {
+
+inline bool IsUsable(const Part& part) {
+  if (part.region == nullptr) return part.bytes.size() <= kMaxUnregistered;
+  const std::span<const std::byte> all = part.region->bytes();
+  const uintptr_t offset =
+      reinterpret_cast<uintptr_t>(part.bytes.data()) - reinterpret_cast<uintptr_t>(all.data());
+  return part.bytes.empty() || (part.bytes.size() <= std::min(all.size(), wire::kMaxMessageBytes) &&
+                                offset <= all.size() - part.bytes.size());
+}
+
+// Why a part is not usable, or else why there is no room for it.
+[[gnu::cold, gnu::noinline]] Error ExplainRefusal(const Resources& resources, const Part& part);
+
+// The caller has checked the part, and that the pool has room.
+inline Operation* MakeOperation(Resources& resources, Event::Kind kind, ConnectionId id,
+                                const Part& part, uint64_t tag) {
+  Operation* operation = resources.operations.Take();
+  operation->event = {kind, Code::kOk, false,
+                      id,   tag,       kind == Event::Kind::kReceived ? 0 : part.bytes.size()};
+  // All operations share one type, and only receives and reads are ever written to.
+  operation->data = const_cast<std::byte*>(part.bytes.data());
+  operation->bytes = part.bytes.size();
+  operation->key = part.region != nullptr ? part.region->key() : 0;
+  operation->record = {};
+  operation->role = Operation::Role::kCallers;
+  operation->partner = nullptr;
+  return operation;
+}
+
+// Adds what is to be posted, in its order, to `made`.
+Status MakeWork(Resources& resources, ConnectionId id, const Work& work, Fifo<Operation>& made);
+
+}  // namespace mprud
+
+#endif  // MPRUD_CORE_TRANSPORT_ENDPOINT_POSTING_H_

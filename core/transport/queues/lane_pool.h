@@ -1,0 +1,124 @@
+// The endpoint's lanes, and who holds each.
+//
+// The device writes before we can check, so a lane gets a new Q_Key before it serves another
+// connection. That call is slow. A lane therefore stays with its last holder until another needs
+// it, lanes of closed connections get their keys while the endpoint is quiet, and the calls that
+// cannot wait are spaced out: a connection that finds no lane is merely copied.
+
+#ifndef MPRUD_CORE_TRANSPORT_QUEUES_LANE_POOL_H_
+#define MPRUD_CORE_TRANSPORT_QUEUES_LANE_POOL_H_
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "core/base/counters.h"
+#include "core/base/random.h"
+#include "core/base/result.h"
+#include "core/base/units.h"
+#include "core/placement/lane.h"
+#include "core/transport/queues/receive_id.h"
+#include "core/verbs/device.h"
+#include "core/wire/format.h"
+
+namespace mprud {
+
+class LaneHolder {
+ public:
+  // The lane, which had no slot posted, now belongs to somebody else.
+  virtual void OnLaneTaken(uint32_t lane) = 0;
+
+ protected:
+  ~LaneHolder() = default;
+};
+
+struct Lease {
+  Lane lane;
+  ReceiveId id;
+  LaneHolder* holder = nullptr;
+  uint32_t connection = 0;  // The holder's index,
+  uint32_t number = 0;      // and its own number for this lane.
+  wire::Stream stream = wire::kRequests;
+  Time last_used;
+  uint32_t port = 0;
+  uint32_t q_key = 0;
+  bool needs_key = false;  // A peer that no longer holds it knows the key.
+  std::unique_ptr<verbs::QueuePair> queue_pair;
+};
+
+class LanePool {
+ public:
+  struct Shape {
+    uint32_t lanes;
+    uint32_t depth;
+    uint32_t slots;
+  };
+
+  LanePool(Random& random, EndpointCounters& counters) : random_(random), counters_(counters) {}
+
+  // Each lane has a cache line for its GRHs, in the region of the buffers.
+  static size_t ScratchBytes(uint32_t lanes) { return size_t{lanes} * 64; }
+  Status Open(verbs::Device& device, const Shape& shape, verbs::CompletionQueue& completions,
+              BufferPool& buffers, std::byte* scratch);
+
+  // The lease that a completion belongs to, or null if that lease is over.
+  Lease* Find(uint64_t id) {
+    Lease& lease = leases_[ReceiveId(id).index()];
+    return lease.id.value() == id && lease.lane.posted() > 0 ? &lease : nullptr;
+  }
+
+  // Null if none can be had just now.
+  Lease* Acquire(uint32_t port, LaneHolder& holder, Time now);
+
+  // For a lane with no slot posted.
+  void Release(Lease& lease);
+
+  // Slow. Takes the posted slots away from the device, and ends the lease. The caller then takes
+  // them off the lane.
+  void Flush(Lease& lease);
+
+  // Connections with chunks on their way.
+  void CountActive(int change) { active_ += change; }
+  uint32_t active() const { return active_; }
+
+  // Lanes for an active connection that has had `chunks` so far. They are slow to take
+  // back, so each connection's part is kept for it, though a long transfer may borrow a few.
+  uint32_t Share(uint64_t chunks) const {
+    const auto lanes = static_cast<uint32_t>(leases_.size());
+    const auto earned = static_cast<uint32_t>(std::min<uint64_t>(chunks / 64, kMostBorrowed));
+    const uint32_t due =
+        std::max(lanes / std::max(1U, counters_.connections - counters_.idle_connections), earned);
+    return std::max(1U, std::min(due, lanes / std::max(1U, active_)));
+  }
+
+  // The completion queue is sized for the slots, so they have a budget.
+  uint32_t depth() const { return shape_.depth; }
+  uint32_t slots_left() const { return shape_.slots - counters_.slots_posted; }
+  void OnSlotsPosted(uint32_t count) { counters_.slots_posted += count; }
+  void OnSlotsGone(uint32_t count) { counters_.slots_posted -= count; }
+
+  Time deadline() const {
+    return stale_keys_ > 0 && counters_.slots_posted == 0 ? next_key_change_ : kNever;
+  }
+  void OnDeadline(Time now);
+
+ private:
+  static constexpr uint32_t kMostBorrowed = 16;
+
+  Lease* Cheapest(uint32_t port, const LaneHolder& holder, Time now);
+  uint32_t DrawKey();
+  bool ChangeKey(Lease& lease, Time now);
+  void EndLease(Lease& lease, bool needs_key);
+
+  Random& random_;
+  EndpointCounters& counters_;
+  Shape shape_{};
+  std::vector<Lease> leases_;
+  uint32_t active_ = 0;
+  uint32_t stale_keys_ = 0;
+  Time next_key_change_ = kAtOnce;
+};
+
+}  // namespace mprud
+
+#endif  // MPRUD_CORE_TRANSPORT_QUEUES_LANE_POOL_H_

@@ -1,0 +1,68 @@
+// A port's shared queue. Its buffers form a ring, and each is posted again as soon as its
+// datagram has been read: whoever needs the bytes for longer copies them. So nothing that a peer
+// or the caller does can keep control datagrams out.
+
+#ifndef MPRUD_CORE_TRANSPORT_QUEUES_SHARED_QUEUE_H_
+#define MPRUD_CORE_TRANSPORT_QUEUES_SHARED_QUEUE_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "core/base/counters.h"
+#include "core/base/units.h"
+#include "core/placement/buffer_pool.h"
+#include "core/transport/queues/receive_id.h"
+#include "core/verbs/device.h"
+
+namespace mprud {
+
+class SharedQueue {
+ public:
+  static size_t MemoryBytes(uint32_t depth, uint32_t mtu) {
+    return depth * BufferPool::Stride(mtu);
+  }
+
+  SharedQueue(std::unique_ptr<verbs::QueuePair> queue_pair, uint32_t port, uint32_t mtu,
+              std::span<std::byte> memory, uint32_t key, EndpointCounters& counters);
+
+  uint32_t number() const { return number_; }
+
+  // It came out of a reset with another number than the one that peers know.
+  bool is_lost() const { return next_try_ == kNever; }
+
+  // The GRH and payload of a completion, good until the next Refill(). Nothing for a failure.
+  std::optional<std::span<const std::byte>> Take(const verbs::Completion& completion);
+
+  // Posts all free buffers, after a reset if the queue pair has broken.
+  void Refill(Time now) {
+    if (posted_ < depth_) PostFree(now);
+  }
+  Time deadline() const { return posted_ < depth_ ? next_try_ : kNever; }
+
+ private:
+  std::byte* BufferAt(uint32_t index) const {
+    return memory_ + index * stride_ + BufferPool::kHeadroom - verbs::kGrhBytes;
+  }
+  void PostFree(Time now);
+
+  std::unique_ptr<verbs::QueuePair> queue_pair_;
+  EndpointCounters& counters_;
+  ReceiveId id_;
+  std::byte* memory_;
+  size_t stride_;
+  uint32_t number_;
+  uint32_t key_;
+  uint32_t buffer_bytes_;
+  uint32_t depth_;
+  uint32_t oldest_ = 0;
+  uint32_t posted_ = 0;
+  bool broken_ = false;
+  Time next_try_ = kAtOnce;
+};
+
+}  // namespace mprud
+
+#endif  // MPRUD_CORE_TRANSPORT_QUEUES_SHARED_QUEUE_H_

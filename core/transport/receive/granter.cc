@@ -1,0 +1,373 @@
+#include "core/transport/receive/granter.h"
+
+#include <algorithm>
+
+namespace mprud {
+namespace {
+
+constexpr uint32_t kMostRun = 64;
+constexpr uint32_t kSlotsPerWindow = 3;
+constexpr uint32_t kFirstWanted = 12;  // Until the sender's wish has come.
+
+// A lane that has had no chunk names one that is too old to be open. After an idle time the sender
+// may still await news of the last, and would take the lane's empty stamp for its time of arrival.
+constexpr uint32_t kLongAgo = wire::kChunkWindow + 1;
+
+// With one scatter entry, each reverse run costs a copy.
+constexpr uint32_t kLeastRunWithBouncedEdge = 64;
+
+}  // namespace
+
+Granter::Granter(const Parts& parts, uint32_t first_chunk, uint32_t mtu)
+    : resources_(parts.resources),
+      routes_(parts.routes),
+      placer_(parts.placer),
+      reporter_(parts.reporter),
+      counters_(parts.counters),
+      mtu_(mtu),
+      choice_(resources_.config.placement, resources_.device.info().max_receive_entries >= 2),
+      least_run_(choice_.placement() == Placement::kReverse &&
+                         resources_.device.info().max_receive_entries < 2
+                     ? kLeastRunWithBouncedEdge
+                     : 1),
+      stream_(parts.stream),
+      lanes_(wire::LaneCount(routes_.size()), {.end = SlotNumber::First(first_chunk),
+                                               .wanted = kFirstWanted,
+                                               .latest_chunk = first_chunk - kLongAgo,
+                                               .fillers = static_cast<uint16_t>(first_chunk)}) {
+  const auto lanes = static_cast<uint32_t>(lanes_.size());
+  wanted_ = IndexSet::Below(lanes);
+  total_wanted_ = lanes * kFirstWanted;
+  // Connections that get only a few lanes should not all choose the same paths.
+  turn_ = static_cast<uint32_t>(resources_.random.Below(lanes));
+}
+
+size_t Granter::OnCompletions(std::span<const verbs::Completion> completions, Time now) {
+  LanePool& pool = resources_.lanes;
+  IndexSet touched;
+  Tally tally;
+  size_t handled = 0;
+  while (handled < completions.size() && !ReceiveId(completions[handled].id).is_shared()) {
+    const verbs::Completion& completion = completions[handled];
+    Lease* lease = pool.Find(completion.id);
+    if (lease == nullptr || lease->holder != this) break;
+    touched.Insert(lease->number);
+    const uint32_t in_place = TakeStreak(*lease, completions.subspan(handled), now);
+    tally.chunks += in_place;
+    handled += std::max(in_place, 1U);
+    if (in_place > 0) [[likely]] {
+      continue;
+    }
+    if (IsChunk(completion)) {
+      TakeChunk(*lease, completion.immediate, tally, now);
+    } else {
+      OnOther(lease->number, completion);
+    }
+  }
+  choice_.OnChunks(tally.chunks, tally.misses);
+  chunks_ += tally.chunks;
+  posted_ -= tally.chunks;
+  pool.OnSlotsGone(tally.chunks);
+  changed_[0] |= touched;
+  for (const uint32_t lane : touched& held_) lanes_[lane].lease->last_used = now;
+  reporter_.OnDatagrams(static_cast<uint32_t>(handled), now);
+  return handled;
+}
+
+// Takes the completions at the front that are chunks in their own slots of this lane, and returns
+// how many. That is nearly all of them, and they are accounted for together.
+inline uint32_t Granter::TakeStreak(Lease& lease, std::span<const verbs::Completion> completions,
+                                    Time now) {
+  if (!placer_.takes_streaks()) return 0;
+  Streak streak = lease.lane.NextStreak();
+  const auto candidates = completions.first(std::min<size_t>(completions.size(), streak.count));
+  uint32_t name = streak.chunk.wire();
+  auto next = candidates.begin();
+  for (; next != candidates.end(); ++next, name += streak.step) {
+    if (next->id != lease.id.value() || next->immediate != name || !IsChunk(*next)) break;
+  }
+  streak.count = static_cast<uint32_t>(next - candidates.begin());
+  if (streak.count == 0) return 0;
+  lease.lane.Skip(streak.count);
+  placer_.OnStreak(streak);
+  HeldLane& lane = lanes_[lease.number];
+  lane.is_missing = false;
+  lane.latest_chunk = name - streak.step;
+  lane.latest_stamp = wire::Stamp(now);
+  return streak.count;
+}
+
+void Granter::TakeChunk(Lease& lease, uint32_t name, Tally& tally, Time now) {
+  HeldLane& lane = lanes_[lease.number];
+  const Slot slot = lease.lane.Consume();
+  const uint64_t parked = counters_.parked;
+  const Placer::Outcome outcome = placer_.OnChunk(slot, name);
+  // Every datagram sent until the sender hears of a miss will miss too.
+  const bool missed = name != slot.chunk.wire();
+  if (missed) {
+    resources_.Note("chunk_misplaced");
+    if (counters_.parked != parked) resources_.Note("chunk_parked");
+  }
+  if (missed && !lane.is_missing && !choice_.mostly_misses()) reporter_.ReportAtOnce();
+  lane.is_missing = missed;
+  ++tally.chunks;
+  tally.misses += missed ? 1 : 0;
+  if (outcome != Placer::Outcome::kInPlace && outcome != Placer::Outcome::kCopied) {
+    return OnOutcome(outcome);
+  }
+  lane.latest_chunk = name;
+  lane.latest_stamp = wire::Stamp(now);
+}
+
+// A failure, a filler, or rubbish.
+void Granter::OnOther(uint32_t lane, const verbs::Completion& completion) {
+  if (completion.status != verbs::CompletionStatus::kOk) {
+    resources_.Note("lane_broke");
+    return Flush(lane);
+  }
+  placer_.Release(lanes_[lane].lease->lane.Consume());
+  --posted_;
+  resources_.lanes.OnSlotsGone(1);
+  if (completion.length != verbs::kGrhBytes || !completion.has_immediate) {
+    ++counters_.malformed;
+    return;
+  }
+  resources_.Note("filler_received");
+  lanes_[lane].fillers = static_cast<uint16_t>(completion.immediate + 1);
+}
+
+void Granter::OnOutcome(Placer::Outcome outcome) {
+  if (outcome == Placer::Outcome::kDuplicate) {
+    ++counters_.duplicates;
+    resources_.Note("chunk_doubled");
+    reporter_.OnDuplicate();
+  } else if (outcome == Placer::Outcome::kNoRoom) {
+    ++counters_.no_room;
+    resources_.Note("chunk_without_room");
+  } else if (outcome == Placer::Outcome::kInvalid) {
+    ++counters_.malformed;
+  }
+}
+
+void Granter::Flush(uint32_t lane) {
+  Lease& lease = *lanes_[lane].lease;
+  resources_.lanes.Flush(lease);
+  posted_ -= lease.lane.posted();
+  resources_.lanes.OnSlotsGone(lease.lane.posted());
+  while (lease.lane.posted() > 0) placer_.Release(lease.lane.Consume());
+  OnLaneTaken(lane);
+  changed_[0].Insert(lane);
+  ++counters_.lanes_flushed;
+  reporter_.ReportAtOnce();
+}
+
+void Granter::OnLaneTaken(uint32_t lane) {
+  lanes_[lane].lease = nullptr;
+  held_.Erase(lane);
+}
+
+void Granter::FlushAll() {
+  for (const uint32_t lane : held_) {
+    if (lanes_[lane].posted() > 0) Flush(lane);
+  }
+}
+
+void Granter::ReleaseAll() {
+  FlushAll();
+  for (const uint32_t lane : held_) {
+    resources_.lanes.Release(*lanes_[lane].lease);
+    OnLaneTaken(lane);
+  }
+  SetActive(false);
+}
+
+void Granter::OnWish(const wire::Records<uint16_t>& slots, uint32_t window) {
+  has_wish_ = true;
+  window_ = window;
+  wanted_ = {};
+  total_wanted_ = 0;
+  for (uint32_t lane = 0; lane < lanes_.size(); ++lane) {
+    lanes_[lane].wanted = slots[lane];
+    total_wanted_ += slots[lane];
+    if (slots[lane] > 0) {
+      wanted_.Insert(lane);
+    } else if (lanes_[lane].posted() > 0) {
+      resources_.Note("lane_unwished");
+      Flush(lane);
+    }
+  }
+}
+
+void Granter::OnProbe(ChunkNumber granted, bool wants_all) {
+  log_.Confirm(std::min(granted, placer_.granted()));
+  if (!wants_all) return;
+  log_.RepeatAll();
+  changed_[0] = all();
+}
+
+void Granter::SetActive(bool active) {
+  if (active == std::exchange(active_, active)) return;
+  resources_.lanes.CountActive(active ? 1 : -1);
+  if (!active) return;
+  placer_.Reserve();
+  log_.Reserve();
+}
+
+void Granter::TopUp(Time now) {
+  SetActive(!placer_.bodies().empty());
+  const int64_t grantable = placer_.grantable();
+  if (grantable == 0) return;
+  if (log_.full()) {
+    resources_.Note("grant_log_full");
+    log_.Confirm(placer_.arrived().base());
+  }
+
+  uint32_t lane = turn_;
+  IndexSet hungry = LanesToFill();
+  Round round{.grantable = grantable, .least_wanted = 0, .total_wanted = total_wanted_};
+  if (hungry != wanted_) {
+    round.least_wanted = kSlotsPerWindow * window_ / hungry.size() + kSlotsPerWindow;
+    round.total_wanted = 0;
+    for (const uint32_t one : hungry) {
+      round.total_wanted += std::max(lanes_[one].wanted, round.least_wanted);
+    }
+  }
+  while (!hungry.empty() && placer_.grantable() > 0) {
+    lane = hungry.After(lane);
+    if (PostRun(lane, round, now)) {
+      turn_ = lane;
+    } else {
+      hungry.Erase(lane);
+    }
+  }
+  if (posted_ == 0) GrantWithoutLane();
+}
+
+// Lanes beyond the connection's share are left to drain, so that others can take them.
+IndexSet Granter::LanesToFill() const {
+  const uint32_t share = resources_.lanes.Share(chunks_);
+  if (share >= lanes_.size()) return wanted_;
+  IndexSet lanes;
+  uint32_t count = 0;
+  for (const uint32_t lane : held_& wanted_) {
+    if (count++ < share) lanes.Insert(lane);
+  }
+  IndexSet others = wanted_ - held_;
+  for (uint32_t lane = turn_; count < share && !others.empty(); ++count, others.Erase(lane)) {
+    lane = others.After(lane);
+    lanes.Insert(lane);
+  }
+  return lanes;
+}
+
+bool Granter::PostRun(uint32_t lane, const Round& round, Time now) {
+  HeldLane& held = lanes_[lane];
+  LanePool& pool = resources_.lanes;
+  const uint32_t asked = std::max(held.wanted, round.least_wanted);
+  const uint32_t wanted = std::min(std::max(asked, 2 * least_run_), pool.depth());
+  const uint32_t usual = std::min(std::max(least_run_, std::min(wanted / 3, kMostRun)), wanted);
+  if (held.posted() + usual > wanted || log_.full()) return false;
+
+  const ChunkNumber lowest = placer_.granted();
+  const Body& body = placer_.bodies().Find(lowest);
+  const uint64_t offset = body.OffsetOf(lowest, mtu_);
+  // The last chunks are spread over the lanes, so that they all finish together.
+  const int64_t part = (round.grantable * asked + round.total_wanted - 1) / round.total_wanted;
+  const int64_t fitting =
+      offset < body.bytes ? static_cast<int64_t>((body.bytes - offset) / mtu_) : 0;
+  auto count =
+      static_cast<uint32_t>(std::min<int64_t>({usual, std::max<int64_t>(part, least_run_), fitting,
+                                               placer_.grantable(), pool.slots_left()}));
+  const uint32_t bounces = resources_.buffers->available(BufferPool::kBounce);
+  const Placement placement =
+      body.is_copy_only ? Placement::kCopy : choice_.PlacementOfRun(bounces >= count);
+  if (placement == Placement::kCopy) count = std::min(count, bounces);
+  if (count == 0 || (least_run_ > 1 && bounces == 0)) return false;
+  if (held.lease == nullptr) Acquire(lane, now);
+  if (held.lease == nullptr) return false;
+  Lease& lease = *held.lease;
+  if (!lease.lane.can_take_run()) {
+    resources_.Note("lane_out_of_runs");
+    return false;
+  }
+  if (placement == Placement::kCopy && choice_.placement() != placement) {
+    resources_.Note("placement_fell_back");
+  }
+
+  // A lane that is running low cannot wait for the next report.
+  if (2 * held.posted() < wanted) reporter_.ReportAtOnce();
+  reporter_.ReportSoon(now);
+  std::array<verbs::ReceiveRequest, kMostRun> requests;  // NOLINT(*-member-init): Post() fills it.
+  lease.lane.Post({lowest, body.data + offset, body.key, count, mtu_, placement}, lease.id.value(),
+                  requests);
+  placer_.Grant(count, placement != Placement::kCopy);
+  log_.Add({lowest.wire(), held.end.wire(), lease.queue_pair->number(), lease.q_key,
+            static_cast<uint16_t>(count), static_cast<uint8_t>(lane),
+            static_cast<uint8_t>(placement == Placement::kReverse ? 1 : 0)});
+  held.end += count;
+  posted_ += count;
+  pool.OnSlotsPosted(count);
+  if (lease.queue_pair->PostReceives(std::span(requests).first(count)) == count) return true;
+  resources_.Note("lane_post_refused");
+  Flush(lane);
+  return false;
+}
+
+void Granter::Acquire(uint32_t lane, Time now) {
+  const uint32_t port = routes_.local_port(lane % routes_.size());
+  Lease* lease = resources_.port_up[port] ? resources_.lanes.Acquire(port, *this, now) : nullptr;
+  if (lease == nullptr) return;
+  lease->connection = routes_.local().index;
+  lease->stream = stream_;
+  lease->number = lane;
+  lanes_[lane].lease = lease;
+  held_.Insert(lane);
+}
+
+void Granter::GrantWithoutLane() {
+  const int64_t ahead = std::max(kSlotsPerWindow * window_, 4 * kFirstWanted);
+  while (placer_.grantable() > 0 && !log_.full()) {
+    const ChunkNumber lowest = placer_.granted();
+    const int64_t room = ahead - (lowest - placer_.arrived().base());
+    if (4 * room < ahead) return;
+    const auto count = std::min<int64_t>(
+        {room, placer_.grantable(), placer_.bodies().Find(lowest).end - lowest, UINT16_MAX});
+    resources_.Note("granted_without_lane");
+    placer_.Grant(static_cast<uint32_t>(count), false);
+    log_.Add({.chunk = lowest.wire(),
+              .count = static_cast<uint16_t>(count),
+              .lane = wire::Grant::kNoLane});
+    reporter_.ReportAtOnce();
+  }
+}
+
+uint8_t Granter::LaneFlags() const {
+  if (changed_[0] == all()) return wire::Summary::kAllLanes;
+  const IndexSet repeats = (changed_[1] | changed_[2]) - changed_[0];
+  return repeats.size() <= wire::kMostRepeats ? wire::Summary::kRepeatsLanes : 0;
+}
+
+void Granter::WriteLanes(wire::ReportWriter& report) {
+  ChunkNumber known = placer_.arrived().base();
+  const IndexSet repeats = LaneFlags() != 0 ? changed_[1] | changed_[2] : IndexSet{};
+  for (const uint32_t index : changed_[0] | repeats) {
+    const HeldLane& lane = lanes_[index];
+    const std::byte* grh = lane.lease != nullptr ? lane.lease->lane.grh() : nullptr;
+    const bool is_marked =
+        grh != nullptr && verbs::HasEcnMark(grh, routes_.is_ipv4(index % routes_.size()));
+    const auto flags = static_cast<uint8_t>((is_marked ? wire::LaneState::kMarked : 0) |
+                                            (lane.posted() == 0 ? wire::LaneState::kEmpty : 0));
+    report.Add(wire::kLanes, wire::LaneState{static_cast<uint8_t>(index), flags, lane.fillers,
+                                             (lane.end - lane.posted()).wire(), lane.latest_chunk,
+                                             lane.latest_stamp});
+    // An idle lane's latest chunk can be laps old.
+    const ChunkNumber latest = known.Nearest(lane.latest_chunk);
+    if (latest >= known && latest < placer_.granted() && placer_.arrived().Contains(latest)) {
+      known = latest + 1;
+    }
+  }
+  changed_ = {IndexSet{}, changed_[0], changed_[1]};
+  log_.Confirm(known);
+}
+
+}  // namespace mprud

@@ -1,0 +1,142 @@
+// The lanes of one connection: leases them, keeps each posted with as many slots as the sender
+// wishes, and hands what lands there to the placer.
+//
+// Chunks are granted in order, in runs, to whichever lane has drained; so a faster path takes
+// more of a message. With no slot to be had, chunks are granted for the shared queue instead. A
+// flushed lane's slots count as consumed, which is all that the sender needs to know of it.
+
+#ifndef MPRUD_CORE_TRANSPORT_RECEIVE_GRANTER_H_
+#define MPRUD_CORE_TRANSPORT_RECEIVE_GRANTER_H_
+
+#include <array>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "core/base/counters.h"
+#include "core/base/index_set.h"
+#include "core/placement/placement_choice.h"
+#include "core/placement/placer.h"
+#include "core/recovery/grant_log.h"
+#include "core/recovery/reporter.h"
+#include "core/transport/endpoint/resources.h"
+#include "core/transport/queues/lane_pool.h"
+#include "core/transport/queues/routes.h"
+#include "core/wire/report.h"
+
+namespace mprud {
+
+class Granter final : public LaneHolder {
+ public:
+  struct Parts {
+    Resources& resources;
+    const Routes& routes;
+    Placer& placer;
+    Reporter& reporter;
+    ConnectionCounters& counters;
+    wire::Stream stream;
+  };
+
+  Granter(const Parts& parts, uint32_t first_chunk, uint32_t mtu);
+
+  // Handles completions from the front for as long as they are this connection's, and returns
+  // how many.
+  size_t OnCompletions(std::span<const verbs::Completion> completions, Time now);
+
+  // Counts a chunk or piece that did not simply arrive.
+  void OnOutcome(Placer::Outcome outcome);
+
+  void OnWish(const wire::Records<uint16_t>& slots, uint32_t window);
+
+  // The sender knows the grants below `granted`.
+  void OnProbe(ChunkNumber granted, bool wants_all);
+
+  // Chunks are coming, many in a round trip.
+  bool is_streaming() const { return active_ && window_ >= 16; }
+
+  void TopUp(Time now);
+
+  // For the Summary of the report that WriteLanes() is about to add to.
+  uint8_t LaneFlags() const;
+  void WriteLanes(wire::ReportWriter& report);
+  void WriteGrants(wire::ReportWriter& report) { log_.WriteTo(report); }
+
+  // Afterwards no slot is posted, and the chunks that had one go as pieces.
+  void FlushAll();
+
+  bool has_slots() const { return posted_ > 0; }
+  bool lacks_wish() const { return active_ && !has_wish_; }
+
+  // Gives all lanes back. Afterwards no slot points into any buffer.
+  void ReleaseAll();
+
+  void OnLaneTaken(uint32_t lane) override;
+
+ private:
+  struct HeldLane {
+    Lease* lease = nullptr;
+    SlotNumber end;  // One past the last slot ever posted.
+    uint32_t wanted = 0;
+    uint32_t latest_chunk = 0;
+    uint32_t latest_stamp = 0;
+    uint16_t fillers = 0;
+    bool is_missing = false;  // The latest chunk was not the one that its slot expected.
+
+    uint32_t posted() const { return lease != nullptr ? lease->lane.posted() : 0; }
+  };
+
+  // One topping up of the lanes.
+  struct Round {
+    int64_t grantable;      // When it began.
+    uint32_t least_wanted;  // On each lane, to make up for those that cannot be had.
+    uint32_t total_wanted;
+  };
+
+  struct Tally {
+    uint32_t chunks = 0;
+    uint32_t misses = 0;
+  };
+
+  bool IsChunk(const verbs::Completion& completion) const {
+    return completion.status == verbs::CompletionStatus::kOk &&
+           completion.length == mtu_ + verbs::kGrhBytes && completion.has_immediate;
+  }
+
+  IndexSet all() const { return IndexSet::Below(static_cast<uint32_t>(lanes_.size())); }
+  uint32_t TakeStreak(Lease& lease, std::span<const verbs::Completion> completions, Time now);
+  void TakeChunk(Lease& lease, uint32_t name, Tally& tally, Time now);
+  void OnOther(uint32_t lane, const verbs::Completion& completion);
+  void Flush(uint32_t lane);
+  IndexSet LanesToFill() const;
+  bool PostRun(uint32_t lane, const Round& round, Time now);
+
+  void Acquire(uint32_t lane, Time now);
+  void GrantWithoutLane();
+  void SetActive(bool active);
+
+  Resources& resources_;
+  const Routes& routes_;
+  Placer& placer_;
+  Reporter& reporter_;
+  ConnectionCounters& counters_;
+  uint32_t mtu_;
+  PlacementChoice choice_;
+  uint32_t least_run_;
+  uint32_t total_wanted_ = 0;
+  uint32_t window_ = 0;  // The sender's, in chunks.
+  uint32_t posted_ = 0;
+  uint64_t chunks_ = 0;  // That have come by lanes.
+  uint32_t turn_;
+  wire::Stream stream_;
+  bool active_ = false;
+  bool has_wish_ = false;
+  IndexSet held_;
+  IndexSet wanted_;
+  std::array<IndexSet, 3> changed_{};  // Lanes whose state has been in 0, 1 and 2 reports.
+  std::vector<HeldLane> lanes_;
+  GrantLog log_;
+};
+
+}  // namespace mprud
+
+#endif  // MPRUD_CORE_TRANSPORT_RECEIVE_GRANTER_H_

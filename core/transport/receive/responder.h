@@ -1,0 +1,112 @@
+// Carries out a peer's writes, reads and atomics.
+//
+// An operation is admitted in the order of its stream: its key is checked, and it claims its range.
+// It takes effect later, when all before it have: a write's tail lands, an atomic is applied, a
+// read's answer sets out. The stream gives each exactly once, so nothing is applied twice.
+
+#ifndef MPRUD_CORE_TRANSPORT_RECEIVE_RESPONDER_H_
+#define MPRUD_CORE_TRANSPORT_RECEIVE_RESPONDER_H_
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "core/base/fifo.h"
+#include "core/transport/operation.h"
+#include "core/transport/position.h"
+#include "core/transport/receive/matcher.h"
+#include "core/wire/message.h"
+
+namespace mprud {
+
+class Responder {
+ public:
+  Responder(const Ties& ties, Matcher& matcher)
+      : resources_(ties.resources),
+        counters_(ties.counters),
+        options_(ties.options),
+        matcher_(matcher),
+        claimant_{ties.seat.peer(), ties.routes.local().index} {}
+
+  // A connection takes only a part of what is left of the pool, so silent peers cannot fill it.
+  bool is_full() const {
+    return resources_.served.available() == 0 || open_ > resources_.served.available() / 3;
+  }
+  const Claimant& claimant() const { return claimant_; }
+  bool is_quiet() const { return open_ == 0; }
+
+  // Answers are still being read out of a region. Only others of their kind may begin meanwhile.
+  bool is_fetching() const { return fetching_ > 0; }
+
+  // A short read is copied at once, so it is in order with everything.
+  static bool Fetches(const Operation& operation) {
+    return operation.record.verb == wire::Verb::kRead && operation.event.size > wire::kTailBytes;
+  }
+
+  // Null if it must wait for room or for a receive. The operation's `bytes` are those that may be
+  // written before it takes effect, once its claim is granted.
+  Operation* Admit(const wire::Message& message, uint64_t size);
+
+  void Execute(Operation* operation);
+  void Drop(Operation* operation, Code code);
+
+  // As if it had never been admitted. The newest goes first.
+  void Undo(Operation* operation);
+
+  // Lets other connections have all its ranges. Writes must not go on, and nor must answers. If
+  // there are any of those, it returns the ticket of the last that went to the device.
+  std::optional<uint64_t> YieldClaims();
+
+  // Answers that have yielded queue up for their ranges again. They may be sent once they have
+  // them.
+  void RenewClaims();
+  bool AnswersHaveClaims() const;
+
+  // The device may read an answer's bytes until this has passed.
+  static uint64_t TicketOf(const Operation& answer) {
+    return std::max(answer.ticket, answer.body.ticket);
+  }
+
+  // To be sent, and then given to OnAnswered().
+  Fifo<Operation>& answers() { return answers_; }
+  void OnAnswered(Operation* answer);
+
+  // The region is going. An operation that has not taken effect will be refused. Slots may still
+  // point into a write's range.
+  void Refuse(Operation& operation);
+
+  // Likewise for an answer, which goes on from a copy. The device may still read the original.
+  // False if there is no memory for that.
+  bool Detach(Operation& answer, uint64_t& spare_bytes);
+
+ private:
+  struct Copy {
+    const Operation* answer;
+    std::unique_ptr<std::byte[]> bytes;  // NOLINT(*-avoid-c-arrays): it may fail to be allocated.
+    std::unique_ptr<verbs::MemoryRegion> region;
+  };
+
+  bool IsOwnAnswer(const Claim& claim) const {
+    return claim.claimant == &claimant_ && claim.operation->role == Operation::Role::kAnswer;
+  }
+  Code Locate(Operation& operation, uint64_t length);
+  void Answer(Operation* operation);
+  void Free(Operation* operation);
+
+  Resources& resources_;
+  ConnectionCounters& counters_;
+  const ConnectionOptions& options_;
+  Matcher& matcher_;
+  Claimant claimant_;
+  uint32_t open_ = 0;
+  uint32_t fetching_ = 0;
+  Fifo<Operation> answers_;
+  std::vector<Copy> copies_;
+};
+
+}  // namespace mprud
+
+#endif  // MPRUD_CORE_TRANSPORT_RECEIVE_RESPONDER_H_

@@ -1,0 +1,329 @@
+#include "core/transport/send/feeder.h"
+
+#include <algorithm>
+
+namespace mprud {
+namespace {
+
+// Slots cover the window in flight and the run being topped up. Spare ones let the window grow,
+// but a slow path gets fewer, or it would still be working through them when the others are done.
+constexpr double kLeastSlotsPerWindow = 1.5;
+constexpr double kSpareWindows = 1.5;
+constexpr double kSpareSlots = 2;
+
+constexpr double kFewSlots = 12;
+
+// What a lane may have in flight and still move, since a wrong guess misplaces it all.
+constexpr uint32_t kMostToMove = 2;
+
+}  // namespace
+
+Feeder::Feeder(const Parts& parts, wire::Stream stream, uint32_t first_chunk, uint32_t mtu)
+    : routes_(parts.routes),
+      paths_(parts.paths),
+      ledger_(parts.ledger),
+      outlet_(parts.outlet),
+      bodies_(parts.bodies),
+      counters_(parts.counters),
+      rare_(parts.rare),
+      mtu_(mtu),
+      stamps_bodies_(stream == wire::kAnswers),
+      granted_(ChunkNumber::First(first_chunk)),
+      lanes_at_home_(paths_.size()) {
+  const uint32_t lanes = wire::LaneCount(paths_.size());
+  lanes_.reserve(lanes);
+  while (lanes_.size() < lanes) lanes_.push_back({LaneFeed(SlotNumber::First(first_chunk), mtu)});
+}
+
+void Feeder::Reserve() {
+  ledger_.ReserveForChunks();
+  unsent_.Reserve();
+  for (FedLane& lane : lanes_) lane.feed.Reserve();
+}
+
+Feeder::GrantResult Feeder::OnGrant(const wire::Grant& grant) {
+  const ChunkNumber lowest = granted_.Nearest(grant.chunk);
+  if (lowest != granted_) return lowest < granted_ ? GrantResult::kKnown : GrantResult::kGap;
+  const ChunkNumber end = lowest + grant.count;
+  if (grant.count == 0 || end > bodies_.end()) return GrantResult::kInvalid;
+  // The report that made room for it has been overtaken or lost.
+  if (end > ledger_.chunks().limit()) return GrantResult::kGap;
+  const Body& body = bodies_.Find(lowest);
+  if (end > body.end) return GrantResult::kInvalid;
+  if (!std::exchange(has_reserved_, true)) Reserve();
+
+  if (grant.lane == wire::Grant::kNoLane) {
+    unsent_.Add(lowest, end);
+  } else {
+    if (grant.lane >= lanes_.size() || !wire::IsLaneKey(grant.q_key)) return GrantResult::kInvalid;
+    LaneFeed& feed = lanes_[grant.lane].feed;
+    if (grant.slot != feed.end().wire()) {
+      rare_.Note("slots_renumbered");
+      feed.Renumber(SlotNumber::First(grant.slot), Skipper());
+    }
+    const ChunkNumber first = grant.descending != 0 ? end - 1 : lowest;
+    feed.Add({feed.end(), first, body.data + body.OffsetOf(first, mtu_), body.key, grant.count,
+              static_cast<int16_t>(grant.descending != 0 ? -1 : 1)},
+             grant.queue_pair, grant.q_key, Skipper());
+    active_.Insert(grant.lane);
+  }
+  granted_ = end;
+  return GrantResult::kTaken;
+}
+
+void Feeder::OnLaneState(const wire::LaneState& state) {
+  if (state.lane >= lanes_.size()) return;
+  LaneFeed& feed = lanes_[state.lane].feed;
+  const bool is_empty = (state.flags & wire::LaneState::kEmpty) != 0;
+  feed.OnConsumed(is_empty ? feed.end() : feed.end().Nearest(state.consumed), Skipper());
+  if (feed.drained()) active_.Erase(state.lane);
+}
+
+void Feeder::OnMoved(const Body& body) {
+  for (FedLane& lane : lanes_) lane.feed.OnMoved(body.first, body.end, body.data, body.key);
+}
+
+void Feeder::Plan(std::span<uint16_t> slots) {
+  // With every path down there is nothing to choose between, and no reason to flush anything.
+  const IndexSet usable = paths_.chosen().empty() ? paths_.all() : paths_.chosen();
+  // With fewer lanes than paths, each takes more than a path's share at a time, and then moves on.
+  const bool lacks_lanes =
+      !active_.empty() && 2 * active_.size() <= usable.size() && bodies_.end() > granted_;
+  least_burst_bytes_ = lacks_lanes ? paths_.load().window().bytes() / active_.size() : 0;
+
+  std::ranges::fill(lanes_at_home_, IndexSet{});
+  std::ranges::fill(slots, 0);
+  uint32_t host = 0;
+  for (uint32_t lane = 0; lane < lanes_.size(); ++lane) {
+    const uint32_t own = lane % paths_.size();
+    const IndexSet reaching = usable & routes_.ToSamePortAs(own);
+    lanes_[lane].home = own;
+    if (reaching.empty()) continue;
+    if (!reaching.Contains(own)) lanes_[lane].home = host = reaching.After(host);
+    lanes_at_home_[lanes_[lane].home].Insert(lane);
+  }
+  const double usual = 1 + kSpareSlots +
+                       (kLeastSlotsPerWindow + kSpareWindows) * paths_.load().window().bytes() /
+                           (mtu_ + kDatagramOverhead) / static_cast<double>(lanes_.size());
+  for (const uint32_t path : usable) {
+    const IndexSet lanes = lanes_at_home_[path];
+    const double pace = paths_.Pace(path);
+    const double chunks = paths_.load().share(path) / (mtu_ + kDatagramOverhead) / lanes.size();
+    const double wanted =
+        1 + chunks * kLeastSlotsPerWindow + pace * (kSpareWindows * chunks + kSpareSlots);
+    // Lanes that hardly differ get the same, or the wish would change with every weight.
+    for (const uint32_t lane : lanes) {
+      slots[lane] = static_cast<uint16_t>(
+          wanted < kFewSlots && usual < kFewSlots && pace > 0.5 ? usual : wanted);
+    }
+  }
+}
+
+void Feeder::Transmit(Time now) {
+  IndexSet aligned;
+  for (const uint32_t lane : active_) {
+    LaneFeed& feed = lanes_[lane].feed;
+    // The report with its count of slots was lost, and an old count would look like a loss.
+    const int64_t behind = ledger_.untold_lanes().Contains(lane)
+                               ? 0
+                               : feed.Realign(ledger_.expected_on(lane), Skipper());
+    if ((behind == 0 || MakeUp(lane, behind, now)) && feed.has_unfed()) aligned.Insert(lane);
+  }
+  if (!unsent_.empty() || !ledger_.lost_chunks().empty()) SendOwedInPieces(now);
+  if (!aligned.empty()) FeedBeyondShares(FeedByShares(aligned, now), now);
+}
+
+// Fills the slots that losses have left behind, and returns whether the lane is aligned again.
+bool Feeder::MakeUp(uint32_t lane, int64_t behind, Time now) {
+  const std::optional<uint32_t> path = CarrierOf(lane, now);
+  if (!path) return false;
+  const LaneFeed& feed = lanes_[lane].feed;
+  lanes_[lane].path = *path;
+  lanes_[lane].fed_at = now;
+  for (; behind > 0; --behind) {
+    const ChunkNumber own = feed.ChunkBehind(behind);
+    if (const std::optional<ChunkNumber> chunk = IsOwed(own) ? own : LowestOwed()) {
+      if (outlet_.ChunksWithin(paths_.load().Room(now), *path) == 0) return false;
+      const auto [bytes, is_repair] = TakeOwed(*chunk);
+      rare_.Note("chunk_into_spare_slot");
+      outlet_.SendChunks(*path, lane, feed, {{}, *chunk, bytes.address, bytes.key, 1, 1}, is_repair,
+                         now);
+    } else {
+      if (outlet_.QueueRoom(*path) == 0) return false;
+      outlet_.SendFiller(*path, lane, feed, now);
+      ++counters_.fillers_sent;
+    }
+  }
+  return true;
+}
+
+void Feeder::SendOwedInPieces(Time now) {
+  while (const std::optional<ChunkNumber> chunk = LowestOwed()) {
+    const std::optional<uint32_t> path = outlet_.PickPath(paths_.open(), now);
+    if (!path) return;
+    const auto [bytes, is_repair] = TakeOwed(*chunk);
+    outlet_.SendPieces(*path, *chunk, bytes, is_repair, now);
+    ++counters_.chunks_split;
+    rare_.Note("chunk_in_pieces");
+  }
+}
+
+// Returns the lanes that still have slots to feed.
+IndexSet Feeder::FeedByShares(IndexSet lanes, Time now) {
+  const Load& load = paths_.load();
+  if (load.Room(now) <= 0) return lanes;
+  IndexSet strays;  // Those that their homes will not serve soon.
+  for (const uint32_t lane : lanes) {
+    if (ledger_.expected_on(lane) <= kMostToMove && IsBusy(lanes_[lane].home)) strays.Insert(lane);
+  }
+  IndexSet paths = paths_.open();
+  // Near the end, a chunk on a hot path would be the one that everything waits for.
+  if (IsNearTheEnd() && !(paths & load.cool()).empty()) paths = paths & load.cool();
+  for (; !paths.empty() && !lanes.empty();) {
+    const uint32_t path = load.Emptiest(paths);
+    paths.Erase(path);
+    const double bytes = load.Room(path, now);
+    if (bytes <= 0) break;
+    uint32_t room =
+        outlet_.ChunksWithin(std::max(bytes, std::min(least_burst_bytes_, load.Room(now))), path);
+    IndexSet own = LanesFor(path, lanes, strays, now);
+    while (room > 0 && !own.empty()) {
+      // The lane with least in flight goes first, so that a loss misplaces as little as it can.
+      uint32_t lane = *own.begin();
+      uint32_t sharing = 1;
+      for (const uint32_t other : own - IndexSet::Of(lane)) {
+        if (ledger_.expected_on(other) < ledger_.expected_on(lane)) lane = other;
+        ++sharing;
+      }
+      room -= Feed(lane, path, (room + sharing - 1) / sharing, now);
+      if (lanes_[lane].feed.has_unfed()) continue;
+      own.Erase(lane);
+      lanes.Erase(lane);
+    }
+  }
+  return lanes;
+}
+
+// The path's own lanes, unless a stray one has waited longer.
+IndexSet Feeder::LanesFor(uint32_t path, IndexSet lanes, IndexSet strays, Time now) const {
+  IndexSet own;
+  Time oldest = kNever;
+  for (const uint32_t lane : lanes& lanes_at_home_[path]) {
+    if (!CanTake(path, lane, now)) continue;
+    own.Insert(lane);
+    oldest = std::min(oldest, lanes_[lane].fed_at);
+  }
+  const IndexSet same_port = routes_.ToSamePortAs(path);
+  for (const uint32_t lane : lanes& strays) {
+    const FedLane& fed = lanes_[lane];
+    if (fed.fed_at >= oldest || !same_port.Contains(fed.home) || !CanTake(path, lane, now)) {
+      continue;
+    }
+    own = IndexSet::Of(lane);
+    oldest = fed.fed_at;
+  }
+  return own;
+}
+
+// The window has room that no path can use within its share, for want of a lane with slots.
+void Feeder::FeedBeyondShares(IndexSet lanes, Time now) {
+  const Load& load = paths_.load();
+  for (uint32_t left = lanes.size(); const uint32_t lane : lanes) {
+    const double bytes = load.Room(now) / left--;
+    if (bytes <= 0) return;
+    const std::optional<uint32_t> path = CarrierBeyondShare(lane, now);
+    if (const uint32_t room = path ? outlet_.ChunksWithin(bytes, *path) : 0) {
+      Feed(lane, *path, room, now);
+    }
+  }
+}
+
+std::optional<uint32_t> Feeder::CarrierBeyondShare(uint32_t lane, Time now) const {
+  const FedLane& fed = lanes_[lane];
+  const IndexSet good = paths_.open() & paths_.load().cool() & routes_.ToSamePortAs(fed.home);
+  // The last chunks must not wait for a lane to clear, even if a few are then misplaced.
+  if (IsNearTheEnd() && ledger_.expected_on(lane) <= 2 * kMostToMove && !good.empty()) {
+    const uint32_t path = paths_.load().Emptiest(good);
+    if (paths_.load().Shortfall(path) > 0) return path;
+  }
+  const uint32_t path = CanTake(fed.home, lane, now) ? fed.home : fed.path;
+  // A lane that is away stays there only while its home has no need of it.
+  if (path != fed.home && !IsBusy(fed.home)) return std::nullopt;
+  return (good & paths_.prompt()).Contains(path) ? std::optional(path) : std::nullopt;
+}
+
+// Whether a datagram sent over `path` now would reach the lane after all that it has in flight.
+bool Feeder::CanTake(uint32_t path, uint32_t lane, Time now) const {
+  const FedLane& fed = lanes_[lane];
+  const uint32_t expected = ledger_.expected_on(lane);
+  if (expected == 0 || path == fed.path) return true;
+  return expected <= kMostToMove && paths_.open().Contains(fed.path) &&
+         now + paths_.round_trip(path) >=
+             fed.fed_at + paths_.round_trip(fed.path) + paths_.round_trip() / 2;
+}
+
+bool Feeder::IsBusy(uint32_t path) const {
+  return !paths_.open().Contains(path) || 2 * paths_.load().Shortfall(path) < mtu_;
+}
+
+// Returns how many chunks it sent.
+uint32_t Feeder::Feed(uint32_t lane, uint32_t path, uint32_t most, Time now) {
+  LaneFeed& feed = lanes_[lane].feed;
+  const LaneFeed::Stretch chunks = feed.Feed(most);
+  // Only a peer that acknowledges what was never sent gets here, and the buffer may be gone.
+  if (chunks.highest() < ledger_.chunks().base()) [[unlikely]] {
+    return 0;
+  }
+  lanes_[lane].path = path;
+  lanes_[lane].fed_at = now;
+  if (stamps_bodies_) bodies_.Find(chunks.chunk).ticket = routes_.ticket();
+  outlet_.SendChunks(path, lane, feed, chunks, false, now);
+  return chunks.count;
+}
+
+// The path that may add to the lane now. An idle lane gets one with room in its window.
+std::optional<uint32_t> Feeder::CarrierOf(uint32_t lane, Time now) {
+  const FedLane& fed = lanes_[lane];
+  if (ledger_.expected_on(lane) > 0) {
+    const bool may_stay = fed.path == fed.home || IsBusy(fed.home);
+    if (!may_stay || !paths_.open().Contains(fed.path)) return std::nullopt;
+    return fed.path;
+  }
+  if (paths_.open().Contains(fed.home) && outlet_.CanSendShared(fed.home, now)) return fed.home;
+  return outlet_.PickPath(paths_.open() & routes_.ToSamePortAs(fed.home), now);
+}
+
+std::optional<ChunkNumber> Feeder::LowestOwed() {
+  // Something lost may have turned up since.
+  const auto lowest = [this](auto& backlog) -> std::optional<ChunkNumber> {
+    while (!backlog.empty()) {
+      const ChunkNumber chunk = backlog.Lowest();
+      if (!ledger_.chunks().Contains(chunk)) return chunk;
+      backlog.Remove(chunk);
+    }
+    return std::nullopt;
+  };
+  const std::optional<ChunkNumber> lost = lowest(ledger_.lost_chunks());
+  return lost ? lost : lowest(unsent_);
+}
+
+bool Feeder::IsOwed(ChunkNumber chunk) const {
+  return (ledger_.lost_chunks().Contains(chunk) || unsent_.Contains(chunk)) &&
+         !ledger_.chunks().Contains(chunk);
+}
+
+std::pair<verbs::SendEntry, bool> Feeder::TakeOwed(ChunkNumber chunk) {
+  Body& body = bodies_.Find(chunk);
+  body.ticket = routes_.ticket();
+  const bool is_repair = ledger_.lost_chunks().Contains(chunk);
+  if (is_repair) {
+    ledger_.lost_chunks().Remove(chunk);
+    body.is_repaired = true;
+    ++counters_.retransmissions;
+  } else {
+    unsent_.Remove(chunk);
+  }
+  return {{body.data + body.OffsetOf(chunk, mtu_), mtu_, body.key}, is_repair};
+}
+
+}  // namespace mprud

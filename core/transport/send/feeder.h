@@ -1,0 +1,115 @@
+// Sends the granted chunks of a connection, each to the slot that waits for it if it can.
+//
+// A lane has a home path, and is fed over one path at a time so that its datagrams stay in order.
+// It moves when it has nothing in flight, or so little, sent so long ago, that it cannot be
+// overtaken. With many paths that is most of the time, and each chunk takes the best of them.
+//
+// A chunk that is lost or passed over is owed. It takes a slot that a loss has left spare, or else
+// goes in pieces through the shared queue.
+
+#ifndef MPRUD_CORE_TRANSPORT_SEND_FEEDER_H_
+#define MPRUD_CORE_TRANSPORT_SEND_FEEDER_H_
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "core/base/counters.h"
+#include "core/base/index_set.h"
+#include "core/placement/body.h"
+#include "core/recovery/backlog.h"
+#include "core/recovery/lane_feed.h"
+#include "core/recovery/ledger.h"
+#include "core/transport/send/outlet.h"
+#include "core/wire/report.h"
+
+namespace mprud {
+
+class Feeder {
+ public:
+  struct Parts {
+    const Routes& routes;
+    const PathSet& paths;
+    Ledger& ledger;
+    Outlet& outlet;
+    BodyQueue& bodies;
+    ConnectionCounters& counters;
+    RarePathCounts& rare;
+  };
+
+  Feeder(const Parts& parts, wire::Stream stream, uint32_t first_chunk, uint32_t mtu);
+
+  ChunkNumber granted() const { return granted_; }
+  bool has_slots() const { return !active_.empty(); }
+
+  // After the ledger has taken a report, and before that report's grants and lanes.
+  void OnAcknowledged() { unsent_.DropBelow(ledger_.chunks().base()); }
+
+  enum class GrantResult : uint8_t { kTaken, kKnown, kGap, kInvalid };
+  GrantResult OnGrant(const wire::Grant& grant);
+  void OnLaneState(const wire::LaneState& state);
+  void OnMoved(const Body& body);
+
+  // Gives each lane a home among the chosen paths, and writes how many slots it should have.
+  void Plan(std::span<uint16_t> slots);
+
+  void Transmit(Time now);
+
+ private:
+  struct FedLane {
+    LaneFeed feed;
+    uint32_t home;
+    uint32_t path;  // Of what it has in flight.
+    Time fed_at;
+  };
+
+  auto Skipper() {
+    return [this](ChunkNumber from, ChunkNumber to) {
+      rare_.Note("chunks_passed_over");
+      unsent_.Add(std::max(from, ledger_.chunks().base()), to);
+    };
+  }
+
+  // Allocates all that chunks will need, at the first grant.
+  [[gnu::cold]] void Reserve();
+
+  bool MakeUp(uint32_t lane, int64_t behind, Time now);
+  void SendOwedInPieces(Time now);
+  IndexSet FeedByShares(IndexSet lanes, Time now);
+  IndexSet LanesFor(uint32_t path, IndexSet lanes, IndexSet strays, Time now) const;
+  void FeedBeyondShares(IndexSet lanes, Time now);
+  std::optional<uint32_t> CarrierBeyondShare(uint32_t lane, Time now) const;
+  bool CanTake(uint32_t path, uint32_t lane, Time now) const;
+  bool IsNearTheEnd() const { return granted_ == bodies_.end(); }
+  bool IsBusy(uint32_t path) const;
+  uint32_t Feed(uint32_t lane, uint32_t path, uint32_t most, Time now);
+  std::optional<uint32_t> CarrierOf(uint32_t lane, Time now);
+
+  std::optional<ChunkNumber> LowestOwed();
+  bool IsOwed(ChunkNumber chunk) const;
+  // Returns where its bytes are, and whether it was sent before.
+  std::pair<verbs::SendEntry, bool> TakeOwed(ChunkNumber chunk);
+
+  const Routes& routes_;
+  const PathSet& paths_;
+  Ledger& ledger_;
+  Outlet& outlet_;
+  BodyQueue& bodies_;
+  ConnectionCounters& counters_;
+  RarePathCounts& rare_;
+  uint32_t mtu_;
+  bool stamps_bodies_;  // Only an answer may have to be taken from the device before it ends.
+  bool has_reserved_ = false;
+  ChunkNumber granted_;
+  double least_burst_bytes_ = 0;
+
+  IndexSet active_;  // Lanes with slots not known to be consumed.
+  std::vector<FedLane> lanes_;
+  std::vector<IndexSet> lanes_at_home_;  // By path.
+  Backlog<ChunkNumber, wire::kChunkWindow> unsent_;
+};
+
+}  // namespace mprud
+
+#endif  // MPRUD_CORE_TRANSPORT_SEND_FEEDER_H_

@@ -1,0 +1,69 @@
+// What a sender asks of its receiver: slots for each lane, how often to report, and on which
+// path. It travels in probes, and is sent again until a report confirms its number.
+
+#ifndef MPRUD_CORE_TRANSPORT_SEND_WISH_H_
+#define MPRUD_CORE_TRANSPORT_SEND_WISH_H_
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <span>
+
+#include "core/base/sequence.h"
+#include "core/base/units.h"
+#include "core/wire/format.h"
+
+namespace mprud {
+
+class Wish {
+ public:
+  Wish(uint32_t first_sequence, uint32_t lanes)
+      : number_(WishNumber::First(first_sequence)), confirmed_(number_), lanes_(lanes) {}
+
+  uint32_t lanes() const { return lanes_; }
+  WishNumber number() const { return number_; }
+  bool is_confirmed() const { return confirmed_ >= number_; }
+  void OnConfirmed(uint32_t number) { confirmed_ = std::max(confirmed_, number_.Nearest(number)); }
+
+  // Something else that probes carry must get through.
+  void Renew() { ++number_; }
+
+  // Windows change all the time, so only a marked change makes a new wish. Returns whether it did.
+  bool Update(std::span<const uint16_t> slots, uint32_t window, Duration report_delay) {
+    const auto is_close = [](int64_t now, int64_t then) {
+      return (now == 0) == (then == 0) && 4 * now <= 5 * then + 4 && 5 * now + 5 >= 3 * then;
+    };
+    if (std::ranges::equal(slots, std::span(slots_).first(lanes_), is_close) &&
+        is_close(window, window_) && is_close(report_delay.count(), report_delay_.count())) {
+      return false;
+    }
+    std::ranges::copy(slots, slots_.begin());
+    window_ = window;
+    report_delay_ = report_delay;
+    Renew();
+    return true;
+  }
+
+  // Fills in this part's fields, and returns the bytes that follow them.
+  wire::Bytes Describe(wire::Probe& probe) const {
+    probe.wish = number_.wire();
+    probe.report_delay_ns = static_cast<uint32_t>(report_delay_.count());
+    probe.report_every = static_cast<uint8_t>(std::clamp(window_ / kReportsInWindow, 1U, 64U));
+    probe.window = static_cast<uint16_t>(window_);
+    return is_confirmed() ? wire::Bytes{} : std::as_bytes(std::span(slots_).first(lanes_));
+  }
+
+ private:
+  static constexpr uint32_t kReportsInWindow = 6;
+
+  WishNumber number_;
+  WishNumber confirmed_;
+  uint32_t lanes_;
+  uint32_t window_ = 0;  // In chunks.
+  Duration report_delay_{};
+  std::array<uint16_t, wire::kMaxPaths> slots_{};
+};
+
+}  // namespace mprud
+
+#endif  // MPRUD_CORE_TRANSPORT_SEND_WISH_H_

@@ -1,0 +1,118 @@
+# The library: the C API of frontends/include, on the core.
+
+load("//tools/bazel:cc.bzl", "cc_library")
+
+package(default_visibility = ["//:frontends_and_above"])
+
+SEAM = [
+    "errors.h",
+    "platform.h",
+]
+
+cc_library(
+    name = "address",
+    srcs = ["address.cc"],
+    hdrs = ["address.h"],
+    linkstatic = True,
+    deps = [
+        "//:fmt",
+        "//backends/os",
+        "//backends/udp:numbers",
+        "//core/base",
+        "//core/text",
+        "//core/wire",
+    ],
+)
+
+# All but OpenPlatform(), which whoever links this must define.
+cc_library(
+    name = "portable",
+    srcs = glob(
+        [
+            "*.cc",
+            "*.h",
+        ],
+        exclude = SEAM + [
+            "address.cc",
+            "address.h",
+            "environment.*",
+            "host_platform.cc",
+            "pools.*",
+            "values.*",
+        ],
+    ),
+    hdrs = SEAM,
+    linkopts = ["-pthread"],
+    linkstatic = True,
+    deps = [
+        ":address",
+        "//:fmt",
+        "//backends/os",
+        "//backends/os:signals",
+        "//backends/udp:numbers",
+        "//core/base",
+        "//core/text",
+        "//core/transport",
+        "//core/verbs",
+        "//core/wire",
+        "//frontends/include",
+    ],
+    alwayslink = True,
+)
+
+cc_library(
+    name = "c",
+    srcs = ["host_platform.cc"],
+    linkstatic = True,
+    deps = [
+        ":portable",
+        "//:fmt",
+        "//backends/open",
+        "//backends/os",
+        "//backends/udp",
+        "//core/wire",
+        "//frontends/c:environment",
+        "//frontends/c:pools",
+        "//frontends/include",
+    ],
+    alwayslink = True,
+)
+
+cc_library(
+    name = "environment",
+    srcs = [
+        "environment.cc",
+        "values.cc",
+    ],
+    hdrs = [
+        "environment.h",
+        "values.h",
+    ],
+    deps = [
+        "//:fmt",
+        "//backends/os",
+        "//core/base",
+        "//core/text",
+        "//core/text:quantity",
+        "//core/verbs",
+        "//core/wire",
+    ],
+)
+
+cc_library(
+    name = "pools",
+    srcs = ["pools.cc"],
+    hdrs = ["pools.h"],
+    deps = [
+        "//backends/os",
+        "//core/base",
+        "//core/transport",
+        "//core/verbs",
+        "//core/wire",
+    ],
+)
+
+exports_files(
+    ["mprud.lds"],
+    visibility = ["//tools:__pkg__"],
+)

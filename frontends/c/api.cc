@@ -1,0 +1,310 @@
+// The functions of mprud.h: each checks its arguments, and lets no exception out.
+
+#include <fmt/core.h>
+
+#include <cstddef>
+#include <exception>
+#include <initializer_list>
+#include <memory>
+#include <span>
+
+#include "core/base/release.h"
+#include "frontends/c/checks.h"
+#include "frontends/c/counters.h"
+#include "frontends/c/errors.h"
+#include "frontends/c/instance.h"
+#include "frontends/include/mprud/mprud.h"
+
+namespace mprud::library {
+namespace {
+
+Instance& OwnerOf(mprud_endpoint* endpoint) { return *reinterpret_cast<Instance*>(endpoint); }
+Instance& OwnerOf(mprud_queue* queue) { return reinterpret_cast<Queue*>(queue)->owner(); }
+Instance& OwnerOf(mprud_region* region) { return *RegionOf(region)->owner; }
+
+template <typename Handle>
+bool NeedsFreeing(Handle* handle) {
+  return handle != nullptr && !OwnerOf(handle).is_inherited();
+}
+
+template <typename Handle>
+Instance& Enter(Handle* handle) {
+  if (OwnerOf(handle).is_inherited()) [[unlikely]] {
+    throw Inherited();
+  }
+  return OwnerOf(handle);
+}
+
+Queue& Unwrap(mprud_queue* queue) { return *reinterpret_cast<Queue*>(queue); }
+
+struct Needed {
+  const char* name;
+  const void* pointer;
+};
+
+template <typename Body>
+auto Guard(std::initializer_list<Needed> arguments, const Body& body) -> decltype(body()) {
+  try {
+    for (const Needed& argument : arguments) {
+      if (argument.pointer != nullptr) continue;
+      return Fail(MPRUD_ERR_INVALID, fmt::format("`{}` is null; it is needed", argument.name));
+    }
+    return body();
+  } catch (const std::exception&) {
+    return FailWithException();
+  }
+}
+
+std::span<const std::byte> BytesOf(const void* data, size_t length) {
+  return {static_cast<const std::byte*>(data), length};
+}
+
+uint8_t DeniedBy(uint32_t flags) {
+  uint8_t rights = 0;
+  if ((flags & MPRUD_NO_READS) != 0) rights |= Exposure::kRead;
+  if ((flags & MPRUD_NO_WRITES) != 0) rights |= Exposure::kWrite;
+  if ((flags & MPRUD_NO_ATOMICS) != 0) rights |= Exposure::kAtomic;
+  return rights;
+}
+
+ConnectionOptions ForCore(const mprud_connection_options& options) {
+  return {.priority = static_cast<uint8_t>(options.priority),
+          .shares_receives = (options.flags & MPRUD_SHARE_RECEIVES) != 0,
+          .tag = options.context,
+          .stops_at_failure = (options.flags & MPRUD_STOP_AT_FAILURE) != 0,
+          .patient = (options.flags & MPRUD_PATIENT) != 0,
+          .denied = DeniedBy(options.flags)};
+}
+
+template <typename Handle, typename Object>
+mprud_status Hand(const Result<Object*>& made, Handle** handle) {
+  if (!made.ok()) return Fail(made.error());
+  *handle = reinterpret_cast<Handle*>(*made);
+  return MPRUD_OK;
+}
+
+mprud_status Free(mprud_region* region, IfBusy if_busy) {
+  return Guard({}, [&] {
+    if (!NeedsFreeing(region) || Enter(region).Free(*RegionOf(region), if_busy)) return MPRUD_OK;
+    return Fail(
+        MPRUD_ERR_BUSY,
+        "open operations use the region; poll until they end, or use mprud_region_destroy()");
+  });
+}
+
+mprud_status Free(mprud_queue* queue, IfBusy if_busy) {
+  return Guard({}, [&] {
+    if (!NeedsFreeing(queue) || Enter(queue).Free(Unwrap(queue), if_busy)) return MPRUD_OK;
+    return Fail(MPRUD_ERR_BUSY,
+                "the queue has open operations or connections; poll until they end, or use "
+                "mprud_queue_destroy()");
+  });
+}
+
+}  // namespace
+
+// With C linkage, these are the functions that the header declares outside the namespace.
+extern "C" {
+
+const char* mprud_version() { return kRelease.data(); }
+
+mprud_status mprud_endpoint_open(const mprud_endpoint_options* options, mprud_endpoint** endpoint) {
+  return Guard({{"endpoint", endpoint}}, [&] {
+    mprud_endpoint_options read;
+    if (const mprud_status status = Read(options, read)) return status;
+    Result<std::unique_ptr<Instance>> instance = Instance::Open(read);
+    if (!instance.ok()) return Fail(instance.error());
+    *endpoint = reinterpret_cast<mprud_endpoint*>(instance->release());
+    return MPRUD_OK;
+  });
+}
+
+void mprud_endpoint_close(mprud_endpoint* endpoint) {
+  if (!NeedsFreeing(endpoint)) return;
+  const std::unique_ptr<Instance> instance(&OwnerOf(endpoint));
+  Guard({}, [&] {
+    instance->TakeLeave();
+    return MPRUD_OK;
+  });
+}
+
+const char* mprud_endpoint_address(const mprud_endpoint* endpoint) {
+  return endpoint != nullptr ? reinterpret_cast<const Instance*>(endpoint)->address().c_str() : "";
+}
+
+mprud_status mprud_region_register(mprud_endpoint* endpoint, void* data, size_t length,
+                                   const mprud_region_options* options, mprud_region** region) {
+  return Guard({{"endpoint", endpoint}, {"region", region}}, [&] {
+    mprud_region_options read;
+    if (const mprud_status status = Read(options, data, length, read)) return status;
+    return Hand(Enter(endpoint).Register(BytesOf(data, length), read), region);
+  });
+}
+
+mprud_status mprud_region_deregister(mprud_region* region) { return Free(region, IfBusy::kRefuse); }
+
+void mprud_region_destroy(mprud_region* region) { Free(region, IfBusy::kEvict); }
+
+uint64_t mprud_region_key(const mprud_region* region) {
+  return region != nullptr ? reinterpret_cast<const Region*>(region)->key : 0;
+}
+
+mprud_status mprud_queue_open(mprud_endpoint* endpoint, uint32_t depth, mprud_queue** queue) {
+  return Guard({{"endpoint", endpoint}, {"queue", queue}}, [&] {
+    if (const mprud_status status = CheckRange("depth", depth, 0, 1 << 22)) return status;
+    return Hand(Enter(endpoint).OpenQueue(depth != 0 ? depth : 1024), queue);
+  });
+}
+
+mprud_status mprud_queue_close(mprud_queue* queue) { return Free(queue, IfBusy::kRefuse); }
+
+void mprud_queue_destroy(mprud_queue* queue) { Free(queue, IfBusy::kEvict); }
+
+int mprud_poll(mprud_queue* queue, mprud_event* events, int count, int64_t timeout_us) {
+  return Guard({{"queue", queue}}, [&]() -> int {
+    if (count < 0 || (count > 0 && events == nullptr)) {
+      return Fail(MPRUD_ERR_INVALID,
+                  fmt::format("count is {}; pass an array of events and its length", count));
+    }
+    return static_cast<int>(Enter(queue).Poll(Unwrap(queue), std::span(events, count), timeout_us));
+  });
+}
+
+mprud_status mprud_queue_descriptor(mprud_queue* queue, int* descriptor) {
+  return Guard({{"queue", queue}, {"descriptor", descriptor}}, [&] {
+    if (!Enter(queue).has_engine()) {
+      return Fail(MPRUD_ERR_INVALID,
+                  "the endpoint has no engine thread; open it with MPRUD_ENGINE_THREAD");
+    }
+    Unwrap(queue).Watch();
+    *descriptor = Unwrap(queue).descriptor();
+    return MPRUD_OK;
+  });
+}
+
+mprud_status mprud_listen(mprud_queue* queue) {
+  return Guard({{"queue", queue}}, [&] {
+    Instance& instance = Enter(queue);
+    return instance.Call([&] {
+      instance.router().Listen(&Unwrap(queue));
+      return MPRUD_OK;
+    });
+  });
+}
+
+mprud_status mprud_connect(mprud_queue* queue, const char* address,
+                           const mprud_connection_options* options, mprud_connection* connection) {
+  return Guard({{"queue", queue}, {"address", address}, {"connection", connection}}, [&] {
+    mprud_connection_options read;
+    if (const mprud_status status = Read(options, read)) return status;
+    Instance& instance = Enter(queue);
+    const Result<EndpointAddress> peer = instance.Resolve(address);
+    if (!peer.ok()) return Fail(peer.error());
+    const Result<ConnectionId> id = instance.Call([&] {
+      return instance.router().Connect(
+          Unwrap(queue), *peer, BytesOf(read.private_data, read.private_length), ForCore(read));
+    });
+    if (!id.ok()) return Fail(id.error());
+    *connection = NameOf(*id);
+    return MPRUD_OK;
+  });
+}
+
+mprud_status mprud_accept(mprud_queue* queue, mprud_connection connection,
+                          const mprud_connection_options* options) {
+  return Guard({{"queue", queue}}, [&] {
+    mprud_connection_options read;
+    if (const mprud_status status = Read(options, read)) return status;
+    Instance& instance = Enter(queue);
+    return Tell(instance.Call([&] {
+      return instance.router().Accept(Unwrap(queue), IdOf(connection),
+                                      BytesOf(read.private_data, read.private_length),
+                                      ForCore(read));
+    }),
+                connection);
+  });
+}
+
+mprud_status mprud_reject(mprud_endpoint* endpoint, mprud_connection connection,
+                          const void* private_data, size_t private_length) {
+  return Guard({{"endpoint", endpoint}}, [&] {
+    if (const mprud_status status = CheckPrivateData(private_data, private_length)) return status;
+    Instance& instance = Enter(endpoint);
+    return Tell(instance.Call([&] {
+      return instance.router().Reject(IdOf(connection), BytesOf(private_data, private_length));
+    }),
+                connection);
+  });
+}
+
+mprud_status mprud_set_traffic_class(mprud_endpoint* endpoint, uint32_t priority,
+                                     uint32_t traffic_class) {
+  return Guard({{"endpoint", endpoint}}, [&] {
+    if (CheckRange("priority", priority, 0, mprud::verbs::kPriorities - 1) != MPRUD_OK ||
+        CheckRange("traffic_class", traffic_class, 0, UINT8_MAX) != MPRUD_OK) {
+      return MPRUD_ERR_INVALID;
+    }
+    Enter(endpoint).SetTrafficClass(static_cast<uint8_t>(priority),
+                                    static_cast<uint8_t>(traffic_class));
+    return MPRUD_OK;
+  });
+}
+
+mprud_status mprud_set_flags(mprud_endpoint* endpoint, mprud_connection connection,
+                             uint32_t flags) {
+  return Guard({{"endpoint", endpoint}}, [&] {
+    if (const mprud_status status = CheckChangeableFlags(flags)) return status;
+    Instance& instance = Enter(endpoint);
+    return Tell(instance.Call([&] {
+      return instance.core().Change(IdOf(connection), (flags & MPRUD_PATIENT) != 0,
+                                    DeniedBy(flags));
+    }),
+                connection);
+  });
+}
+
+mprud_status mprud_disconnect(mprud_endpoint* endpoint, mprud_connection connection) {
+  return Guard({{"endpoint", endpoint}}, [&] {
+    Instance& instance = Enter(endpoint);
+    return Tell(instance.Call([&] { return instance.core().Close(IdOf(connection)); }), connection);
+  });
+}
+
+mprud_status mprud_abort(mprud_endpoint* endpoint, mprud_connection connection) {
+  return Guard({{"endpoint", endpoint}}, [&] {
+    Instance& instance = Enter(endpoint);
+    return Tell(instance.Call([&] { return instance.core().Abort(IdOf(connection)); }), connection);
+  });
+}
+
+mprud_status mprud_counter(mprud_endpoint* endpoint, mprud_connection connection, const char* name,
+                           uint64_t* value) {
+  return Guard({{"endpoint", endpoint}, {"name", name}, {"value", value}},
+               [&] { return ReadCounter(Enter(endpoint), connection, name, *value); });
+}
+
+mprud_status mprud_post(mprud_queue* queue, const mprud_operation* operation) {
+  return Guard({{"queue", queue}, {"operation", operation}}, [&] {
+    Instance& instance = Enter(queue);
+    mprud_operation read;
+    if (const mprud_status status = Read(*operation, instance, read)) return status;
+    return instance.Post(Unwrap(queue), read);
+  });
+}
+
+mprud_status mprud_cancel(mprud_queue* queue, mprud_connection connection, uint64_t context) {
+  return Guard({{"queue", queue}}, [&] {
+    Instance& instance = Enter(queue);
+    if (instance.Call(
+            [&] { return instance.router().Cancel(Unwrap(queue), connection, context); })) {
+      return MPRUD_OK;
+    }
+    return Fail(MPRUD_ERR_NOT_FOUND,
+                fmt::format("no receive with context {} waits for a message; if one was posted, "
+                            "poll for its event",
+                            context));
+  });
+}
+
+}  // extern "C"
+}  // namespace mprud::library

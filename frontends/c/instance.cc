@@ -1,0 +1,322 @@
+#include "frontends/c/instance.h"
+
+#include <fmt/core.h>
+#include <poll.h>
+#include <sched.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <chrono>
+#include <cstring>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include "backends/os/sleep.h"
+#include "frontends/c/errors.h"
+
+namespace mprud::library {
+namespace {
+
+using std::chrono::microseconds;
+using std::chrono::milliseconds;
+
+// A caller that is working through a backlog of events still turns the loop this often.
+constexpr Duration kLongestNeglect = microseconds(100);
+
+// A receiver holds a report back for up to half of this.
+constexpr Duration kTimeToReport = milliseconds(2);
+constexpr Duration kTimeToSend = microseconds(200);
+
+// For a message that has taken a shared receive whose region or queue is to go.
+constexpr Duration kTimeToFinish = milliseconds(500);
+
+constexpr size_t kAbortsInTurn = 8;  // So that their resets find room in the send queues.
+
+Time After(Time now, int64_t timeout_us) {
+  constexpr int64_t kCenturyUs = int64_t{100} * 365 * 24 * 3600 * 1'000'000;
+  return timeout_us < 0 || timeout_us > kCenturyUs ? kNever : now + microseconds(timeout_us);
+}
+
+uint8_t RightsOf(uint32_t flags) {
+  uint8_t rights = 0;
+  if ((flags & MPRUD_REMOTE_READ) != 0) rights |= Exposure::kRead;
+  if ((flags & MPRUD_REMOTE_WRITE) != 0) rights |= Exposure::kWrite;
+  if ((flags & MPRUD_REMOTE_ATOMIC) != 0) rights |= Exposure::kAtomic;
+  return rights;
+}
+
+int CountCores() {
+  cpu_set_t allowed;
+  return sched_getaffinity(0, sizeof(allowed), &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+}
+
+}  // namespace
+
+Result<std::unique_ptr<Instance>> Instance::Open(const mprud_endpoint_options& options) {
+  auto platform = OpenPlatform({.device = options.device != nullptr ? options.device : "",
+                                .addresses = options.addresses != nullptr ? options.addresses : "",
+                                .port = static_cast<uint16_t>(options.port),
+                                .paths = options.paths,
+                                .busy_poll = (options.flags & MPRUD_BUSY_POLL) != 0,
+                                .mtu = options.mtu,
+                                .peer_timeout_ms = options.peer_timeout_ms});
+  if (!platform.ok()) return platform.error();
+  const Result<uint64_t> seed = (*platform)->Random();
+  if (!seed.ok()) return seed.error();
+  EndpointConfig config;
+  config.seed = *seed;
+  if (options.mtu != 0) config.mtu = options.mtu;
+  if (options.peer_timeout_ms != 0) config.peer_timeout = milliseconds(options.peer_timeout_ms);
+  config.connections = options.max_connections;
+  config.operations = 2 * options.max_operations;
+  auto core = (*platform)->CreateEndpoint(config);
+  if (!core.ok()) return core.error();
+  return std::make_unique<Instance>(*std::move(platform), *std::move(core), options);
+}
+
+Instance::Instance(std::unique_ptr<Platform> platform, std::unique_ptr<Endpoint> core,
+                   const mprud_endpoint_options& options)
+    : platform_(std::move(platform)),
+      address_(FormatAddress(platform_->scheme(), platform_->Publish(core->address().contacts))),
+      mtu_(core->address().mtu),
+      patience_(platform_->patience()),
+      busy_poll_((options.flags & MPRUD_BUSY_POLL) != 0),
+      budget_(options.max_operations),
+      router_(std::move(core), budget_, options.max_connections, [this] { WakeQueues(); }) {
+  const auto turn = [this] {
+    return router_.Attempt([this] { router_.Turn(platform_->Now()); }) ? router_.deadline()
+                                                                       : kNever;
+  };
+  if ((options.flags & MPRUD_ENGINE_THREAD) == 0 || platform_->Adopt(turn)) return;
+  spare_cores_ = CountCores() - 1;
+  budget_.ShareAmongThreads();
+  engine_ = std::make_unique<Engine>(*platform_, router_, budget_.size());
+}
+
+Instance::~Instance() { engine_.reset(); }
+
+void Instance::TakeLeave() {
+  engine_.reset();
+  router_.Attempt([this] {
+    router_.Listen(nullptr);
+    if (core().counters().connections == 0) return;
+    // A peer's send succeeds only once it hears that our receive has completed.
+    WorkFor(kTimeToReport);
+    Abort(router_.ListConnections());
+    WorkFor(kTimeToSend);
+  });
+}
+
+void Instance::WakeQueues() {
+  const std::lock_guard lock(owned_mutex_);
+  for (const auto& [name, queue] : queues_) queue->Notify();
+}
+
+void Instance::Abort(std::vector<ConnectionId> ids) {
+  std::ranges::sort(ids);
+  ids.erase(std::unique(ids.begin(), ids.end()), ids.end());
+  size_t aborted = 0;
+  for (const ConnectionId id : ids) {
+    static_cast<void>(core().Abort(id));
+    if (++aborted % kAbortsInTurn == 0 || aborted == ids.size()) router_.Turn(platform_->Now());
+  }
+}
+
+void Instance::WorkFor(Duration time) {
+  router_.Turn(platform_->Now());
+  Time now = platform_->Now();
+  for (const Time until = now + time; now < until;) {
+    platform_->Wait(std::min(until, router_.deadline()));
+    now = platform_->Now();
+    router_.Turn(now);
+  }
+}
+
+Result<EndpointAddress> Instance::Resolve(std::string_view address) const {
+  Result<std::vector<Contact>> contacts = ParseAddress(platform_->scheme(), address);
+  if (!contacts.ok()) return contacts.error();
+  // The handshake tells the peer's MTU.
+  if (!verbs::IsWildcard(contacts->back().address.gid)) {
+    return EndpointAddress{mtu_, *std::move(contacts)};
+  }
+  contacts->pop_back();
+  for (Contact& contact : *contacts) contact.port = 0;
+  EndpointAddress choice{mtu_, platform_->OrderByReach(*std::move(contacts))};
+  choice.is_choice = choice.contacts.size() > 1;
+  return choice;
+}
+
+template <typename Object>
+Object* Instance::Keep(std::unique_ptr<Object> object, Owned<Object>& owned) {
+  const std::lock_guard lock(owned_mutex_);
+  Object* kept = object.get();
+  owned.emplace(kept, std::move(object));
+  return kept;
+}
+
+template <typename Object>
+void Instance::Destroy(const Object& object, Owned<Object>& owned) {
+  std::unique_lock lock(owned_mutex_);
+  const auto last = owned.extract(&object);
+  lock.unlock();
+}
+
+// Pinning a large region takes long, so the caller's thread does it, and unpins it too.
+Result<Region*> Instance::Register(std::span<const std::byte> bytes,
+                                   const mprud_region_options& options) {
+  const Result<uint64_t> key = options.key != 0 ? options.key : platform_->Random();
+  if (!key.ok()) return key.error();
+  const bool writable = (options.flags & MPRUD_READ_ONLY) == 0;
+  auto memory = platform_->device().Register(
+      bytes, writable ? verbs::Access::kWritable : verbs::Access::kReadOnly);
+  if (!memory.ok()) return memory.error();
+  Region* region =
+      Keep(std::make_unique<Region>(Region{this, *std::move(memory), *key, writable}), regions_);
+  Status status;
+  const bool works = TryCall([&] {
+    status = core().Expose({region->memory.get(), *key, options.base, RightsOf(options.flags),
+                            (options.flags & MPRUD_ZERO_COPY_WRITES) != 0});
+  });
+  if (works && status.ok()) return region;
+  Destroy(*region, regions_);
+  if (!works) throw Stopped();
+  return status.error();
+}
+
+Result<Queue*> Instance::OpenQueue(uint32_t depth) {
+  if (router_.has_stopped()) throw Stopped();
+  std::function<void()> catch_up;
+  if (has_engine()) catch_up = [this] { engine_->Call([] {}); };
+  auto made = std::make_unique<Queue>(*this, depth, std::move(catch_up));
+  if (has_engine() && made->descriptor() < 0) {
+    return Error{Code::kDeviceFailure,
+                 fmt::format("cannot make a descriptor for the queue: {}; check `ulimit -n`",
+                             std::strerror(errno))};
+  }
+  Queue* queue = Keep(std::move(made), queues_);
+  --spare_cores_;
+  return queue;
+}
+
+// A router that has stopped uses nothing.
+template <typename Release>
+bool Instance::Insist(IfBusy if_busy, const Release& release) {
+  Time waits_until = kNever;
+  Eviction eviction = Eviction::kGentle;
+  for (bool is_free = false; TryCall([&] { is_free = release(eviction); }) && !is_free;) {
+    if (if_busy == IfBusy::kRefuse) return false;
+    waits_until = std::min(waits_until, platform_->Now() + kTimeToFinish);
+    LetWork(kTimeToSend);
+    if (platform_->Now() >= waits_until) eviction = Eviction::kForced;
+  }
+  return true;
+}
+
+bool Instance::Free(Region& region, IfBusy if_busy) {
+  const bool is_free = Insist(if_busy, [&](Eviction eviction) {
+    if (if_busy == IfBusy::kEvict && region.uses > 0) Abort(router_.Evict(region, eviction));
+    if (region.uses == 0) core().Withdraw(region.key);
+    return region.uses == 0;
+  });
+  if (is_free) Destroy(region, regions_);
+  return is_free;
+}
+
+bool Instance::Free(Queue& queue, IfBusy if_busy) {
+  // As when the endpoint closes, peers are first told what has been received.
+  bool has_peers = false;
+  if (if_busy == IfBusy::kEvict) TryCall([&] { has_peers = queue.usage().connections > 0; });
+  if (has_peers) LetWork(kTimeToReport);
+  const bool is_free = Insist(if_busy, [&](Eviction eviction) {
+    if (if_busy == IfBusy::kEvict) Abort(router_.Evict(queue, eviction));
+    return router_.Release(queue);
+  });
+  if (!is_free) return false;
+  Destroy(queue, queues_);
+  ++spare_cores_;
+  return true;
+}
+
+void Instance::LetWork(Duration time) {
+  if (has_engine()) std::this_thread::sleep_for(time);
+  // An engine may not have had a processor meanwhile, so it gets one more turn.
+  TryCall([&] { WorkFor(has_engine() ? Duration{} : time); });
+}
+
+mprud_status Instance::Post(Queue& queue, const mprud_operation& operation) {
+  Entry* entry = queue.Prepare(operation);
+  if (entry == nullptr) [[unlikely]] {
+    return FailAsFull("the queue's depth", queue.depth());
+  }
+  if (!budget_.Take(CostOf(operation))) [[unlikely]] {
+    queue.Abandon(entry);
+    return FailAsFull("the endpoint's max_operations", budget_.size());
+  }
+  if (has_engine()) {
+    queue.OnSubmitted();
+    engine_->Submit(entry);
+  } else {
+    router_.Admit(entry);
+  }
+  return MPRUD_OK;
+}
+
+size_t Instance::Poll(Queue& queue, std::span<mprud_event> out, int64_t timeout_us) {
+  queue.ForgetTaken();
+  size_t count = 0;
+  if (has_engine()) {
+    if (!out.empty()) count = PollEngine(queue, out, timeout_us);
+  } else {
+    router_.Attempt([&] { PollAndWork(queue, out, out.empty() ? 0 : timeout_us, count); });
+  }
+  return count == 0 && router_.has_stopped() ? PollStopped(queue, out) : count;
+}
+
+size_t Instance::PollStopped(Queue& queue, std::span<mprud_event> out) {
+  if (has_engine()) engine_->Call([] {});
+  const size_t count = queue.Take(out);
+  if (count == 0) throw Stopped();
+  return count;
+}
+
+// What it has taken is in `count` even if a turn throws.
+void Instance::PollAndWork(Queue& queue, std::span<mprud_event> out, int64_t timeout_us,
+                           size_t& count) {
+  count = queue.Take(out);
+  Time now = platform_->Now();
+  if (count > 0 && count == out.size() && now - last_turn_ < kLongestNeglect) return;
+  const Time until = After(now, timeout_us);
+  for (Time busy_at = now;;) {
+    last_turn_ = now;
+    if (router_.Turn(now)) busy_at = now;
+    count += queue.Take(out.subspan(count));
+    if (count > 0 || now >= until) return;
+    const bool waits = now - busy_at >= patience_;
+    if (waits) platform_->Wait(std::min(until, router_.deadline()));
+    now = platform_->Now();
+    if (waits) busy_at = now;
+  }
+}
+
+size_t Instance::PollEngine(Queue& queue, std::span<mprud_event> out, int64_t timeout_us) {
+  size_t count = queue.Take(out);
+  if (count > 0 || (timeout_us == 0 && !queue.is_watched())) return count;
+  const Time start = platform_->Now();
+  const Time until = After(start, timeout_us);
+  // A thread that spins without a core of its own only keeps the engine from its work.
+  const bool has_core = spare_cores_.load(std::memory_order_relaxed) >= 0;
+  const Duration patience = has_core || busy_poll_ ? patience_ : Duration{};
+  for (Time now = start; count == 0; count = queue.Take(out), now = platform_->Now()) {
+    if (now < until && now - start < patience && !router_.has_stopped()) {
+      if (!has_core) std::this_thread::yield();
+    } else if (queue.Arm()) {
+      if (now >= until || router_.has_stopped()) break;
+      pollfd watched{queue.descriptor(), POLLIN, 0};
+      os::SleepOnEvents({&watched, 1}, until);
+    }
+  }
+  return count;
+}
+
+}  // namespace mprud::library

@@ -1,0 +1,101 @@
+// A caller's queue: the entries of its operations, and the events that wait for it.
+//
+// An operation's entry comes from the queue's pool and returns as its own event, so delivery never
+// allocates or finds the queue full. From an engine thread, events come through a lock-free list,
+// which also has room for those of any number of connections.
+
+#ifndef MPRUD_FRONTENDS_C_QUEUE_H_
+#define MPRUD_FRONTENDS_C_QUEUE_H_
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
+
+#include "core/base/fifo.h"
+#include "core/base/pool.h"
+#include "frontends/c/doorbell.h"
+#include "frontends/c/entry.h"
+#include "frontends/c/submission_ring.h"
+
+namespace mprud::library {
+
+class Queue {
+ public:
+  // The router's own.
+  struct Usage {
+    uint32_t operations = 0;
+    uint32_t connections = 0;
+    bool has_news = false;
+    Queue* next_with_news = nullptr;
+  };
+
+  // With an engine thread, `catch_up` returns once that has taken all that was submitted.
+  // Without one it is empty.
+  Queue(Instance& owner, uint32_t depth, std::function<void()> catch_up);
+  ~Queue();
+
+  // ---- The caller's side ----
+
+  Instance& owner() const { return owner_; }
+  uint32_t depth() const { return pool_.capacity(); }
+
+  // A copy of the operation, or null if the queue is full.
+  Entry* Prepare(const mprud_operation& operation);
+  void Abandon(Entry* entry) { pool_.Give(entry); }
+  void OnSubmitted() { ++submitted_; }
+
+  // Frees the private data of the events taken so far.
+  void ForgetTaken() {
+    while (!lent_.empty()) delete lent_.Pop();
+  }
+  size_t Take(std::span<mprud_event> out);
+
+  // These need an engine thread. Arm() is false if there is an event already. After Watch(), a poll
+  // that finds nothing must arm.
+  int descriptor() const { return bell_->descriptor(); }
+  bool Arm();
+  void Watch();
+  bool is_watched() const { return is_watched_; }
+
+  // ---- The router's side ----
+
+  Usage& usage() { return usage_; }
+  uint32_t unread_notices() const { return notices_.load(std::memory_order_relaxed); }
+
+  // An entry that is no operation's was made with `new`, and the queue deletes it.
+  void Deliver(Entry* entry);
+  void Notify() {
+    if (bell_) bell_->Ring();
+  }
+  void OnAdmitted() {
+    admitted_.store(admitted_.load(std::memory_order_relaxed) + 1, std::memory_order_release);
+  }
+
+ private:
+  void Collect();
+  void Keep(Entry* entry);
+  bool HasLateEvents(mprud_connection connection);
+
+  Instance& owner_;
+  std::function<void()> catch_up_;
+  Pool<Entry> pool_;
+  Fifo<Entry> ready_;
+  Fifo<Entry> lent_;
+  uint64_t submitted_ = 0;
+  uint32_t late_ = 0;  // Among `ready_`.
+  bool is_watched_ = false;
+
+  alignas(kCacheLine) std::atomic<Entry*> arrived_ = nullptr;  // The newest first.
+  std::optional<Doorbell> bell_;
+  std::atomic<uint32_t> notices_ = 0;
+
+  alignas(kCacheLine) std::atomic<uint64_t> admitted_ = 0;
+  Usage usage_;
+};
+
+}  // namespace mprud::library
+
+#endif  // MPRUD_FRONTENDS_C_QUEUE_H_

@@ -1,0 +1,346 @@
+#include "frontends/c/router.h"
+
+#include <algorithm>
+#include <array>
+#include <iterator>
+#include <memory>
+#include <optional>
+#include <utility>
+
+#include "frontends/c/errors.h"
+
+namespace mprud::library {
+namespace {
+
+static_assert(MPRUD_MAX_PARTS == kMaxParts && MPRUD_MAX_UNREGISTERED == kMaxUnregistered &&
+              MPRUD_MAX_PRIVATE_DATA == Endpoint::kMaxPrivateData);
+
+uint64_t TagOf(const Entry& entry) { return reinterpret_cast<uintptr_t>(&entry); }
+
+Part PartOf(const mprud_buffer& buffer) {
+  const bool has_region = buffer.region != nullptr && buffer.length > 0;
+  return {{static_cast<const std::byte*>(buffer.data), buffer.length},
+          has_region ? RegionOf(buffer.region)->memory.get() : nullptr};
+}
+
+Work::Kind WorkKindOf(uint16_t kind) {
+  switch (kind) {
+    case MPRUD_SEND:
+      return Work::Kind::kSend;
+    case MPRUD_WRITE:
+      return Work::Kind::kWrite;
+    case MPRUD_READ:
+      return Work::Kind::kRead;
+    case MPRUD_FETCH_ADD:
+      return Work::Kind::kFetchAdd;
+    default:
+      return Work::Kind::kCompareSwap;
+  }
+}
+
+void CountUses(const Entry& entry, int change) {
+  entry.queue->usage().operations += change;
+  for (const mprud_buffer& buffer : BuffersOf(entry.operation)) {
+    if (buffer.region != nullptr) RegionOf(buffer.region)->uses += change;
+  }
+}
+
+}  // namespace
+
+void Router::Admit(Entry* entry) {
+  Queue& queue = *entry->queue;
+  CountUses(*entry, 1);
+  entry->older = newest_;
+  entry->newer = nullptr;
+  (newest_ != nullptr ? newest_->newer : oldest_) = entry;
+  newest_ = entry;
+  Attempt([&] {
+    if (const Status status = Post(*entry); !status.ok()) Refuse(entry, status.code());
+  });
+  if (core_ == nullptr) [[unlikely]] {
+    FailOperations();
+    NotifyQueues();
+  }
+  queue.OnAdmitted();
+}
+
+Status Router::Post(const Entry& entry) {
+  const mprud_operation& operation = entry.operation;
+  const ConnectionId id = IdOf(operation.connection);
+  if (operation.kind == MPRUD_RECEIVE) {
+    const Part part = PartOf(operation.buffer);
+    const std::span buffer(const_cast<std::byte*>(part.bytes.data()), part.bytes.size());
+    return operation.connection == 0 ? core_->ReceiveShared(buffer, part.region, TagOf(entry))
+                                     : core_->Receive(id, buffer, part.region, TagOf(entry));
+  }
+  const auto post = [&](std::span<const Part> parts) {
+    const bool has_immediate = (operation.flags & MPRUD_IMMEDIATE) != 0;
+    return core_->Post(
+        id, {.kind = WorkKindOf(operation.kind),
+             .parts = parts,
+             .key = operation.key,
+             .address = operation.address,
+             .immediate = has_immediate ? std::optional(operation.immediate) : std::nullopt,
+             .operand = operation.operand,
+             .expected = operation.expected,
+             .tag = TagOf(entry)});
+  };
+  const std::span<const mprud_buffer> buffers = BuffersOf(operation);
+  if (buffers.empty()) return post({});
+  if (buffers.size() == 1) return post(std::array{PartOf(buffers.front())});
+  std::array<Part, kMaxParts> parts;
+  std::ranges::transform(buffers, parts.begin(), PartOf);
+  return post(std::span(parts).first(buffers.size()));
+}
+
+void Router::Refuse(Entry* entry, Code code) {
+  const ConnectionId id = IdOf(entry->operation.connection);
+  const Link* link = Find(id);
+  if (code == Code::kNotConnected && link != nullptr && link->role != Link::Role::kRequested) {
+    return refused_[id.index].Push(entry);
+  }
+  entry->is_late = link == nullptr;
+  Finish(entry, {.code = code, .connection = id});
+}
+
+void Router::Finish(Entry* entry, const Event& event) {
+  CountUses(*entry, -1);
+  (entry->older != nullptr ? entry->older->newer : oldest_) = entry->newer;
+  (entry->newer != nullptr ? entry->newer->older : newest_) = entry->older;
+  budget_.Give(CostOf(entry->operation));
+  const bool notified = event.kind == Event::Kind::kNotified;
+  entry->event = {.kind = notified ? uint16_t{MPRUD_NOTIFIED} : entry->operation.kind,
+                  .flags = static_cast<uint16_t>(event.has_immediate ? MPRUD_IMMEDIATE : 0),
+                  .status = StatusOf(event.code),
+                  .connection = NameOf(event.connection),
+                  .context = entry->operation.context,
+                  .length = event.size,
+                  .value = event.value};
+  Deliver(*entry->queue, entry);
+}
+
+void Router::Deliver(Queue& queue, Entry* entry) {
+  if (!entry->is_silent() && !std::exchange(queue.usage().has_news, true)) {
+    queue.usage().next_with_news = std::exchange(with_news_, &queue);
+  }
+  queue.Deliver(entry);
+}
+
+bool Router::Turn(Time now) {
+  core_->Progress(now);
+  return Dispatch();
+}
+
+bool Router::Dispatch() {
+  bool any = false;
+  std::array<Event, 16> events;
+  for (size_t count = core_->Poll(events); count > 0; count = core_->Poll(events)) {
+    any = true;
+    for (const Event& event : std::span(events).first(count)) {
+      if (event.ends_operation()) {
+        Finish(reinterpret_cast<Entry*>(event.tag), event);
+      } else if (event.kind == Event::Kind::kConnectRequest) {
+        OnRequest(event);
+      } else {
+        OnConnectionEvent(event);
+      }
+    }
+  }
+  NotifyQueues();
+  return any;
+}
+
+// Once for each queue, so that a sleeper wakes to all its events.
+void Router::NotifyQueues() {
+  while (Queue* queue = with_news_) {
+    with_news_ = queue->usage().next_with_news;
+    queue->usage().has_news = false;
+    queue->Notify();
+  }
+}
+
+void Router::FailOperations() {
+  while (Entry* entry = oldest_) {
+    Finish(entry, {.code = Code::kDeviceFailure, .connection = IdOf(entry->operation.connection)});
+  }
+}
+
+void Router::Stop() {
+  core_.reset();
+  refused_.clear();
+  FailOperations();
+  try {
+    for (uint32_t index = 0; index < links_.size(); ++index) {
+      const Link& link = links_[index];
+      if (link.role == Link::Role::kRequested) continue;
+      Announce(
+          *link.queue, MPRUD_CLOSED,
+          {.code = Code::kDeviceFailure, .connection = {index, link.token}, .tag = link.context},
+          false);
+    }
+  } catch (const std::bad_alloc&) {
+    // Even the core's memory was not enough. Polls will fail all the same.
+  }
+  NotifyQueues();
+  has_stopped_ = true;
+  on_stop_();
+}
+
+void Router::OnRequest(const Event& event) {
+  // Strangers must not be able to fill the memory of a listener that does not poll.
+  if (listener_ == nullptr || listener_->unread_notices() > most_notices_) {
+    static_cast<void>(core_->Reject(event.connection));
+    return;
+  }
+  Bind(event.connection, listener_, Link::Role::kRequested);
+  Announce(*listener_, MPRUD_CONNECT_REQUEST, event, true);
+}
+
+void Router::OnConnectionEvent(const Event& event) {
+  const Link* link = Find(event.connection);
+  if (link == nullptr) return;
+  const bool is_connecting = link->role == Link::Role::kConnecting;
+  if (event.kind == Event::Kind::kConnected) {
+    return Announce(*link->queue, MPRUD_CONNECTED, event, is_connecting);
+  }
+  if (auto refused = refused_.extract(event.connection.index)) {
+    while (!refused.mapped().empty()) {
+      Finish(refused.mapped().Pop(), {.code = Code::kNotConnected, .connection = event.connection});
+    }
+  }
+  Announce(*link->queue, MPRUD_CLOSED, event, is_connecting && event.code == Code::kRejected);
+  Bind(event.connection, nullptr, {});
+}
+
+void Router::Announce(Queue& queue, mprud_kind kind, const Event& event, bool with_private_data) {
+  auto entry = std::make_unique<Entry>();
+  if (with_private_data) {
+    Result<ConnectionInfo> info = core_->Inspect(event.connection);
+    if (info.ok()) entry->private_data = std::move(info->private_data);
+  }
+  entry->event = {.kind = static_cast<uint16_t>(kind),
+                  .status = StatusOf(event.code),
+                  .connection = NameOf(event.connection),
+                  .context = event.tag,
+                  .length = entry->private_data.size(),
+                  .value = event.value,
+                  .data = entry->private_data.data()};
+  Deliver(queue, entry.release());
+}
+
+Router::Link* Router::Find(ConnectionId id) {
+  if (id.index >= links_.size()) return nullptr;
+  Link& link = links_[id.index];
+  return link.queue != nullptr && link.token == id.token ? &link : nullptr;
+}
+
+// An unanswered request does not count as a use, or strangers could keep a queue from closing.
+void Router::Bind(ConnectionId id, Queue* queue, Link::Role role, uint64_t context) {
+  if (id.index >= links_.size()) links_.resize(id.index + 1);
+  Link& link = links_[id.index];
+  if (link.role != Link::Role::kRequested) --link.queue->usage().connections;
+  link = {queue, id.token, role, context};
+  if (link.role != Link::Role::kRequested) ++link.queue->usage().connections;
+}
+
+Result<ConnectionId> Router::Connect(Queue& queue, const EndpointAddress& peer,
+                                     std::span<const std::byte> private_data,
+                                     const ConnectionOptions& options) {
+  Result<ConnectionId> id = core_->Connect(peer, private_data, options);
+  if (id.ok()) Bind(*id, &queue, Link::Role::kConnecting, options.tag);
+  return id;
+}
+
+Status Router::Accept(Queue& queue, ConnectionId id, std::span<const std::byte> private_data,
+                      const ConnectionOptions& options) {
+  Status status = core_->Accept(id, private_data, options);
+  if (status.ok()) Bind(id, &queue, Link::Role::kAccepted, options.tag);
+  return status;
+}
+
+Status Router::Reject(ConnectionId id, std::span<const std::byte> private_data) {
+  Status status = core_->Reject(id, private_data);
+  if (status.ok()) Bind(id, nullptr, {});
+  return status;
+}
+
+bool Router::TryCancel(const Entry& entry) {
+  const mprud_connection connection = entry.operation.connection;
+  return entry.operation.kind == MPRUD_RECEIVE &&
+         core_->CancelReceive(connection != 0 ? std::optional(IdOf(connection)) : std::nullopt,
+                              TagOf(entry));
+}
+
+bool Router::Cancel(const Queue& queue, mprud_connection connection, uint64_t context) {
+  for (const Entry* entry = oldest_; entry != nullptr; entry = entry->newer) {
+    if (entry->queue == &queue && entry->operation.connection == connection &&
+        entry->operation.context == context && TryCancel(*entry)) {
+      Dispatch();
+      return true;
+    }
+  }
+  return false;
+}
+
+std::vector<ConnectionId> Router::EvictIf(Eviction eviction,
+                                          const std::function<bool(const Entry&)>& uses) {
+  Dispatch();
+  std::vector<ConnectionId> ids;
+  std::vector<uint64_t> taken;
+  for (const Entry* entry = oldest_; entry != nullptr; entry = entry->newer) {
+    if (!uses(*entry) || TryCancel(*entry)) continue;
+    if (entry->operation.connection != 0) {
+      ids.push_back(IdOf(entry->operation.connection));
+    } else if (eviction == Eviction::kForced) {
+      taken.push_back(TagOf(*entry));
+    }
+  }
+  if (!taken.empty()) {
+    std::ranges::sort(taken);
+    std::ranges::copy(core_->TakersOf(taken), std::back_inserter(ids));
+  }
+  Dispatch();
+  return ids;
+}
+
+std::vector<ConnectionId> Router::Evict(const Queue& queue, Eviction eviction) {
+  std::vector<ConnectionId> ids =
+      EvictIf(eviction, [&queue](const Entry& entry) { return entry.queue == &queue; });
+  for (uint32_t index = 0; index < links_.size(); ++index) {
+    const Link& link = links_[index];
+    if (link.queue == &queue && link.role != Link::Role::kRequested) {
+      ids.push_back({index, link.token});
+    }
+  }
+  return ids;
+}
+
+std::vector<ConnectionId> Router::Evict(const Region& region, Eviction eviction) {
+  return EvictIf(eviction, [&region](const Entry& entry) {
+    return std::ranges::any_of(BuffersOf(entry.operation), [&region](const mprud_buffer& buffer) {
+      return RegionOf(buffer.region) == &region;
+    });
+  });
+}
+
+bool Router::Release(Queue& queue) {
+  Dispatch();
+  if (queue.usage().operations > 0 || queue.usage().connections > 0) return false;
+  if (listener_ == &queue) listener_ = nullptr;
+  for (uint32_t index = 0; index < links_.size(); ++index) {
+    if (links_[index].queue != &queue) continue;
+    static_cast<void>(core_->Reject({index, links_[index].token}));
+    links_[index] = {};
+  }
+  return true;
+}
+
+std::vector<ConnectionId> Router::ListConnections() const {
+  std::vector<ConnectionId> ids;
+  for (uint32_t index = 0; index < links_.size(); ++index) {
+    if (links_[index].queue != nullptr) ids.push_back({index, links_[index].token});
+  }
+  return ids;
+}
+
+}  // namespace mprud::library

@@ -1,0 +1,52 @@
+# The libfabric provider. //tools:libmprud-fi.so links it.
+
+load("//tools/bazel:cc.bzl", "cc_library")
+
+cc_library(
+    name = "name",
+    srcs = ["name.cc"],
+    hdrs = ["name.h"],
+    visibility = ["//tests/system/libfabric:__pkg__"],
+)
+
+cc_library(
+    name = "protocol",
+    hdrs = ["protocol.h"],
+    visibility = ["//tests/system/libfabric:__pkg__"],
+    deps = [":name"],
+)
+
+cc_library(
+    name = "libfabric",
+    srcs = glob(
+        [
+            "*.cc",
+            "*.h",
+        ],
+        exclude = [
+            "name.*",
+            "protocol.h",
+        ],
+    ),
+    linkstatic = True,
+    visibility = ["//tools:__pkg__"],
+    deps = [
+        ":name",
+        ":protocol",
+        "//:fabric",
+        "//backends/open",
+        "//backends/os:signals",
+        "//frontends/c",
+        "//frontends/c:environment",
+        "//frontends/common:counters",
+        "//frontends/common:fork_watch",
+        "//frontends/common:uncancellable",
+        "//frontends/include",
+    ],
+    alwayslink = True,
+)
+
+exports_files(
+    ["exports.lds"],
+    visibility = ["//tools:__pkg__"],
+)

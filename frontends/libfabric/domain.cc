@@ -1,0 +1,122 @@
+#include "frontends/libfabric/domain.h"
+
+#include <charconv>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <system_error>
+#include <thread>
+
+#include "frontends/common/counters.h"
+#include "frontends/libfabric/address_vector.h"
+#include "frontends/libfabric/completion_queue.h"
+#include "frontends/libfabric/endpoint.h"
+#include "frontends/libfabric/info.h"
+#include "frontends/libfabric/memory_region.h"
+
+namespace mprud::fabric {
+namespace {
+
+// Zero if it is not set. libfabric would read "10s" as 10.
+std::optional<uint32_t> ReadPeerTimeout() {
+  char* value = nullptr;
+  if (fi_param_get_str(&Provider(), kPeerTimeoutParameter, &value) != 0 || *value == '\0') return 0;
+  const std::string_view text = value;
+  uint32_t timeout_ms = 0;
+  const auto [rest, error] = std::from_chars(text.begin(), text.end(), timeout_ms);
+  if (error == std::errc() && rest == text.end() && timeout_ms != 0) return timeout_ms;
+  Complain("FI_MPRUD_PEER_TIMEOUT_MS is '" + std::string(text) +
+           "'; set it to a number of milliseconds above 0, or unset it");
+  return std::nullopt;
+}
+
+}  // namespace
+
+int Domain::Open(fid_fabric* fabric, fi_info* info, fid_domain** domain, void* context) {
+  if (info == nullptr || info->domain_attr == nullptr) return -FI_EINVAL;
+  return Guarded([&] {
+    std::unique_ptr<Domain> made(new Domain(*fabric, *info, context));
+    const int error = made->Start(*info);
+    if (error == 0) *domain = made.release();
+    return error;
+  });
+}
+
+Domain::Domain(const fid_fabric& fabric, const fi_info& info, void* context)
+    : api_version_(fabric.api_version), regions_(transport_, info.domain_attr->mr_mode) {
+  static fi_ops basic = BasicCalls(Close);
+  static fi_ops_domain calls = {.size = sizeof calls,
+                                .av_open = AddressVector::Open,
+                                .cq_open = CompletionQueue::Open,
+                                .endpoint = Endpoint::Open,
+                                .scalable_ep = Unsupported,
+                                .cntr_open = Unsupported,
+                                .poll_open = Unsupported,
+                                .stx_ctx = Unsupported,
+                                .srx_ctx = Unsupported,
+                                .query_atomic = Unsupported,
+                                .query_collective = Unsupported,
+                                .endpoint2 = Unsupported};
+  fid = {FI_CLASS_DOMAIN, context, &basic};
+  ops = &calls;
+  mr = RegistrationCalls();
+}
+
+int Domain::Start(const fi_info& info) {
+  const std::optional<uint32_t> timeout_ms = ReadPeerTimeout();
+  if (!timeout_ms) return -FI_EINVAL;
+  if (const int error = transport_.Open(*timeout_ms); error != 0) return error;
+
+  const std::string address = mprud_endpoint_address(transport_.endpoint());
+  if (!Name::Pack(address, 0)) {
+    Complain("the address " + address +
+             " does not fit a libfabric name of 64 bytes; choose fewer with MPRUD_ADDRESS");
+    return -FI_EADDRNOTAVAIL;
+  }
+  try {
+    // Such a program may wait for its transfers without polling.
+    const bool is_automatic = info.domain_attr->data_progress == FI_PROGRESS_AUTO;
+    stand_in_.emplace(transport_, mutex_, is_automatic ? Program::kWaits : Program::kIsElsewhere);
+  } catch (const std::system_error& error) {
+    Complain(std::string("cannot start a thread: ") + error.what() +
+             "; check `ulimit -u` and `ulimit -v`");
+    return -FI_ENOMEM;
+  }
+  return 0;
+}
+
+int Domain::RefuseChild() {
+  used_in_child_.Complain(
+      "a forked child can only close the libfabric objects that it has inherited; open a domain of "
+      "its own");
+  return -FI_EOPBADSTATE;
+}
+
+void Domain::Nap(std::chrono::microseconds time) {
+  mutex_.unlock();
+  std::this_thread::sleep_for(time);
+  mutex_.lock();
+}
+
+Peer Domain::Intern(const Name& name) {
+  const auto entry = names_.try_emplace(name).first;
+  if (Peer known = entry->second.lock()) return known;
+  Peer peer(&entry->first, [this, entry](const Name*) { names_.erase(entry); });
+  entry->second = peer;
+  return peer;
+}
+
+int Domain::Close(fid_t handle) {
+  auto& domain = ObjectOf<Domain>(handle);
+  if (domain.is_inherited()) return 0;
+  const int error = domain.Locked([&] {
+    if (domain.children_ != 0) return -FI_EBUSY;
+    adapters::AppendCounters(domain.transport_.endpoint(), "libfabric");
+    return 0;
+  });
+  if (error == 0) delete &domain;
+  return error;
+}
+
+}  // namespace mprud::fabric

@@ -1,0 +1,99 @@
+// The memory that a program has registered with a domain, and a region for any buffer of a
+// transfer.
+//
+// An RDMA device pins the pages that it finds, and that takes long. Only the program knows when its
+// memory is unmapped, so nothing is cached, and a descriptor counts only under FI_MR_ALLOCATED.
+// Buffers of middling size are copied instead.
+
+#ifndef MPRUD_FRONTENDS_LIBFABRIC_REGION_TABLE_H_
+#define MPRUD_FRONTENDS_LIBFABRIC_REGION_TABLE_H_
+
+#include <rdma/fi_domain.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "frontends/libfabric/object.h"
+#include "frontends/libfabric/transport.h"
+
+namespace mprud::fabric {
+
+// A program's buffer, with what fi_mr_desc() gave for it or anything else.
+struct Buffer {
+  std::span<const std::byte> bytes() const { return {static_cast<const std::byte*>(data), length}; }
+
+  void* data = nullptr;
+  size_t length = 0;
+  void* descriptor = nullptr;
+};
+
+// Where a peer can read a buffer, for as long as this lasts. Nowhere if the region is null.
+struct Window {
+  std::shared_ptr<mprud_region> region;
+  uint64_t address = 0;
+};
+
+// Zero is a key to libfabric, but asks MPRUD for a random one. All ones is no key to libfabric.
+constexpr uint64_t MprudKey(uint64_t key) { return key + 1; }
+
+// Whether a program in that mr_mode leaves the pages of its regions in place.
+constexpr bool KeepsPages(int mode) { return (mode & (FI_MR_ALLOCATED | FI_MR_BASIC)) != 0; }
+
+class RegionTable {
+ public:
+  RegionTable(Transport& transport, int mode) : transport_(transport), mode_(mode) {}
+
+  // Sets the handle's key and descriptor.
+  int Add(const fi_mr_attr& attributes, fid_mr& handle);
+  int Remove(const fid_mr& handle);
+
+  // Whether the descriptor covers it.
+  bool IsRegistered(const Buffer& buffer, bool is_written) const;
+
+  // Makes it the job's buffer, registered for the job if the descriptor does not cover it.
+  mprud_status Lend(const Buffer& buffer, bool is_written, Job& job);
+
+  // Through the descriptor, where that spares pinning. Its key is a secret of the provider's.
+  Window Share(const Buffer& buffer);
+
+  // Registers it.
+  Window Expose(const Buffer& buffer);
+
+  // Whether a message is worth exposing before its receiver asks, which saves a round trip.
+  bool MayExposeAhead(const Buffer& buffer) const;
+
+  // Up to this size, copying a message costs less than registering it.
+  size_t most_copied() const;
+
+  // Whether a write is better made from a slot.
+  bool PrefersSlot(const Buffer& buffer) const;
+
+  // For a registration that has just failed.
+  void ExplainCopying();
+
+ private:
+  struct Entry {
+    Region region;  // Null if its pages may change.
+    Buffer buffer;
+    bool writable = false;
+    bool is_remote = false;
+    Window window;  // Made for the first long message that is sent from it.
+  };
+
+  const Entry* Find(const Buffer& buffer, bool is_written) const;
+
+  Transport& transport_;
+  int mode_;
+  size_t exposed_ = 0;
+  std::unordered_map<const void*, Entry> entries_;  // By descriptor.
+  std::unordered_set<uint64_t> keys_;               // Of those that peers may reach.
+  Once copies_;
+};
+
+}  // namespace mprud::fabric
+
+#endif  // MPRUD_FRONTENDS_LIBFABRIC_REGION_TABLE_H_

@@ -1,0 +1,246 @@
+#include "frontends/libfabric/sender.h"
+
+#include <algorithm>
+#include <list>
+#include <optional>
+#include <utility>
+
+#include "frontends/libfabric/info.h"
+
+namespace mprud::fabric {
+namespace {
+
+Header HeaderOf(Header::Type type, const Request& request) {
+  Header header = {.type = type, .tag = request.tag};
+  if ((request.kind & FI_TAGGED) != 0) header.flags |= Header::kTagged;
+  if (request.Has(FI_REMOTE_CQ_DATA)) {
+    header.flags |= Header::kHasData;
+    header.data = request.data;
+  }
+  return header;
+}
+
+Completion CompletionOf(const Request& request) {
+  return {.entry = {.op_context = request.context, .flags = request.kind},
+          .wanted = request.Has(FI_COMPLETION)};
+}
+
+bool NeedsReceive(const Request& request) {
+  return request.buffer.length > kMaxWhole || request.Has(FI_MATCH_COMPLETE);
+}
+
+bool IsOffered(const Request& request, const Link& link) {
+  return NeedsReceive(request) || (link.out.is_held && request.buffer.length > kMaxTiny);
+}
+
+size_t CostOn(const Link& link, const Request& request) {
+  return CostOf(IsOffered(request, link) ? 0 : request.buffer.length);
+}
+
+}  // namespace
+
+int Sender::Start(const Request& request, const Peer& peer) {
+  const size_t length = request.buffer.length;
+  if (length > (request.Has(FI_INJECT) ? kMaxWhole : kMaxMessage)) return -FI_EMSGSIZE;
+  Link* link = nullptr;
+  int error = links_.To(peer, link);
+  if (error != 0) return error;
+  if (open_ >= kMaxOpen) {
+    limit_met_.Complain(DescribeLimit("open sends"));
+    error = -FI_EAGAIN;
+  } else {
+    error = (request.kind & FI_RMA) != 0 ? Access(request, *link) : Send(request, *link);
+  }
+  was_refused_ = error == -FI_EAGAIN;
+  if (error != 0) return error;
+  ++open_;
+  if (!request.Has(FI_COMPLETION)) ++unawaited_;
+  return 0;
+}
+
+int Sender::Send(const Request& request, Link& link) {
+  if (link.out.backlog.empty()) {
+    if (TrySend(request, link)) return 0;
+    Stall(link);
+  }
+  if (request.Has(FI_INJECT)) return -FI_EAGAIN;
+  link.out.backlog.push_back(request);
+  return 0;
+}
+
+// If it cannot, or memory runs out, nothing has changed.
+bool Sender::TrySend(const Request& request, Link& link) {
+  const size_t cost = CostOn(link, request);
+  if (link.out.credit < cost) return false;
+  if (IsOffered(request, link)) {
+    Header header = HeaderOf(Header::Type::kOffer, request);
+    if (!NeedsReceive(request)) header.flags |= Header::kHeld;
+    if (!request.Has(FI_COMPLETION)) header.flags |= Header::kUnawaited;
+    offerer_.Open(link, header, request, CompletionOf(request));
+  } else if (!SendWhole(request, link)) {
+    return false;
+  }
+  link.out.credit -= cost;
+  return true;
+}
+
+bool Sender::SendWhole(const Request& request, Link& link) {
+  Header header = HeaderOf(Header::Type::kWhole, request);
+  // MPRUD's own word would come before the bytes have left the receiver's slot.
+  std::list<Completion> unconfirmed;
+  if (request.Has(FI_DELIVERY_COMPLETE) && request.Has(FI_COMPLETION)) {
+    header.flags |= Header::kConfirm;
+    unconfirmed.push_back(CompletionOf(request));
+  }
+  Job* job = links_.Compose(link, header, request.buffer.bytes());
+  if (job == nullptr) return false;
+  if (unconfirmed.empty()) {
+    Post(request, *job);
+  } else {
+    link.out.unconfirmed.splice(link.out.unconfirmed.end(), unconfirmed);
+    links_.Post(*job);
+  }
+  return true;
+}
+
+void Sender::Pump(Link& link) {
+  if (!Drain(link)) Stall(link);
+}
+
+// False if something has to wait for a slot.
+bool Sender::Drain(Link& link) {
+  std::list<Request>& backlog = link.out.backlog;
+  while (!backlog.empty() && TrySend(backlog.front(), link)) backlog.pop_front();
+  const bool needs_slot = !backlog.empty() && link.out.credit >= CostOn(link, backlog.front());
+  return offerer_.SendPieces(link) && !needs_slot;
+}
+
+void Sender::Stall(Link& link) {
+  if (link.out.is_stalled) return;
+  links_.AskForTurns();
+  stalled_.push_back(link.connection);
+  link.out.is_stalled = true;
+}
+
+bool Sender::Resume() {
+  std::erase_if(stalled_, [&](mprud_connection connection) {
+    Link* link = links_.Find(connection);
+    if (link == nullptr) return true;
+    link->out.is_stalled = !Drain(*link);
+    return !link->out.is_stalled;
+  });
+  return !stalled_.empty();
+}
+
+int Sender::Access(const Request& request, Link& link) {
+  const Buffer& buffer = request.buffer;
+  const bool is_read = (request.kind & FI_READ) != 0;
+  const bool notifies = !is_read && request.Has(FI_REMOTE_CQ_DATA);
+  if (link.out.accesses == kQueueSize || (notifies && link.out.notices == 0)) return -FI_EAGAIN;
+  RegionTable& regions = domain_.regions();
+  const bool is_copied = !is_read && (request.Has(FI_INJECT) || regions.PrefersSlot(buffer));
+  Job* job = links_.NewJob(link, is_copied ? buffer.length : 0);
+  if (job == nullptr) return -FI_EAGAIN;
+  if (is_copied) {
+    std::ranges::copy(buffer.bytes(), job->room());
+  } else if (const mprud_status status = regions.Lend(buffer, is_read, *job); status != MPRUD_OK) {
+    // Those that are open will give back what they have registered.
+    const int error =
+        registered_ != 0 && status != MPRUD_ERR_INVALID ? -FI_EAGAIN : Explain(status);
+    domain_.transport().Release(*job);
+    return error;
+  }
+  mprud_operation& operation = job->operation;
+  operation.kind = is_read ? MPRUD_READ : MPRUD_WRITE;
+  operation.key = MprudKey(request.key);
+  operation.address = request.remote_address;
+  if (notifies) {
+    operation.flags = MPRUD_IMMEDIATE;
+    operation.immediate = static_cast<uint32_t>(request.data);
+    --link.out.notices;
+  }
+  ++link.out.accesses;
+  Post(request, *job);
+  return 0;
+}
+
+void Sender::Post(const Request& request, Job& job) {
+  job.purpose = Job::Purpose::kTransmit;
+  job.completion = CompletionOf(request);
+  ++posted_;
+  job.had_region = job.region != nullptr;
+  if (job.had_region) ++registered_;
+  links_.Post(job);
+}
+
+bool Sender::OnAnswer(Link& link, const Header& header) {
+  Outbound& out = link.out;
+  switch (header.type) {
+    case Header::Type::kCredit:
+    case Header::Type::kHold:
+      out.credit += header.data;
+      out.is_held = header.type == Header::Type::kHold;
+      Pump(link);
+      return true;
+    case Header::Type::kNotices:
+      out.notices += header.data;
+      return true;
+    case Header::Type::kWantKey:
+      return offerer_.OnWantKey(link, header.tag);
+    case Header::Type::kWantBytes:
+      if (!Offerer::OnWantBytes(link, header.tag, header.data)) return false;
+      Pump(link);
+      return true;
+    case Header::Type::kTaken: {
+      std::optional<Completion> completion = offerer_.Close(link, header.tag);
+      if (!completion) return false;
+      if (header.data != 0) completion->error = FI_EREMOTEIO;
+      Complete(*completion);
+      return true;
+    }
+    case Header::Type::kDelivered: {
+      if (out.unconfirmed.empty()) return false;
+      const Completion completion = out.unconfirmed.front();
+      out.unconfirmed.pop_front();
+      Complete(completion);
+      return true;
+    }
+    default:
+      return false;
+  }
+}
+
+void Sender::OnDone(const Job& job, int status) {
+  --posted_;
+  if (job.had_region) --registered_;
+  const mprud_operation& operation = job.operation;
+  if (Link* link = operation.kind != MPRUD_SEND ? links_.Find(operation.connection) : nullptr) {
+    --link->out.accesses;
+    // The peer hears nothing of a write that it refuses.
+    if (status != MPRUD_OK && (operation.flags & MPRUD_IMMEDIATE) != 0) ++link->out.notices;
+  }
+  Complete(job.completion.After(status));
+}
+
+void Sender::OnClosed(Link& link, int status) {
+  Outbound& out = link.out;
+  for (const Completion& each : std::exchange(out.unconfirmed, {})) Complete(each.After(status));
+  while (!out.offers.empty()) {
+    if (const auto each = offerer_.Close(link, out.offers.begin()->first)) {
+      Complete(each->After(status));
+    }
+  }
+  for (const Request& each : std::exchange(out.backlog, {})) {
+    Complete(CompletionOf(each).After(status));
+  }
+}
+
+void Sender::Complete(Completion completion) {
+  --open_;
+  if (!completion.wanted) --unawaited_;
+  completion.is_bare =
+      !takes_null_contexts_ && !completion.wanted && completion.entry.op_context == nullptr;
+  if (queue_ != nullptr) queue_->Add(completion);
+}
+
+}  // namespace mprud::fabric

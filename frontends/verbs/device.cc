@@ -1,0 +1,173 @@
+#include "frontends/verbs/device.h"
+
+#include <endian.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cerrno>
+#include <cstdio>
+#include <cstring>
+#include <exception>
+#include <memory>
+
+#include "frontends/verbs/bell.h"
+#include "frontends/verbs/forward.h"
+#include "frontends/verbs/guard.h"
+#include "frontends/verbs/limits.h"
+#include "frontends/verbs/process.h"
+#include "frontends/verbs/refusals.h"
+#include "frontends/verbs/say.h"
+
+namespace mprud::preload {
+namespace {
+
+constinit PaddedDevice the_device{{.node_type = IBV_NODE_CA,
+                                   .transport_type = IBV_TRANSPORT_IB,
+                                   .name = "mprud0",
+                                   .dev_name = "mprud0"}};
+
+struct Context : verbs_context {
+  std::shared_ptr<Adapter> adapter;
+  Bell async_events;
+};
+
+Context& ContextOf(ibv_context* context) { return *static_cast<Context*>(verbs_get_ctx(context)); }
+
+int PollQueue(ibv_cq* queue, int count, ibv_wc* out) {
+  if (CheckOwner("ibv_poll_cq", queue->context) != 0) return -1;
+  return AdapterOf(queue->context)
+      .Poll(*static_cast<CompletionQueue*>(queue), {out, static_cast<size_t>(std::max(count, 0))});
+}
+
+int ArmQueue(ibv_cq* queue, int solicited_only) {
+  if (const int error = CheckOwner("ibv_req_notify_cq", queue->context)) return error;
+  if (solicited_only != 0) {
+    Say("ibv_req_notify_cq: the solicited bit is not carried, so every completion makes an event");
+  }
+  AdapterOf(queue->context).Arm(*static_cast<CompletionQueue*>(queue));
+  return 0;
+}
+
+template <typename WorkRequest>
+int Post(ibv_qp* queue_pair, WorkRequest* first, WorkRequest** bad) {
+  if (const int error = CheckOwner("posting a work request", queue_pair->context)) {
+    if (bad != nullptr) *bad = first;
+    return error;
+  }
+  return AdapterOf(queue_pair->context).Post(*static_cast<QueuePair*>(queue_pair), first, bad);
+}
+
+int CheckPort(uint32_t port) {
+  return port == kPort ? 0 : Fail(EINVAL, "mprud0 has no port {}; use 1", port);
+}
+
+}  // namespace
+
+ibv_device* TheDevice() { return &the_device.device; }
+
+// Locally administered, and the same for all processes of a host.
+__be64 DeviceGuid() {
+  std::array<char, 256> host{};
+  gethostname(host.data(), host.size() - 1);
+  return htobe64(uint64_t{2} << 56 | std::hash<std::string_view>()(host.data()) >> 8);
+}
+
+ibv_context* OpenContext() {
+  std::unique_ptr<Context> made;
+  try {
+    made = std::make_unique<Context>();
+    if (made->async_events.descriptor() >= 0) made->adapter = ShareAdapter();
+  } catch (const std::exception&) {
+    FailWithException("ibv_open_device");
+  }
+  if (made == nullptr || made->adapter == nullptr) return nullptr;
+  made->priv = RefusingOperations();
+  made->sz = sizeof(verbs_context);
+  made->context = {.device = TheDevice(),
+                   .ops = {.poll_cq = PollQueue,
+                           .req_notify_cq = ArmQueue,
+                           .post_send = Post<ibv_send_wr>,
+                           .post_recv = Post<ibv_recv_wr>},
+                   .cmd_fd = -1,
+                   .async_fd = made->async_events.descriptor(),
+                   .num_comp_vectors = 1,
+                   .mutex = PTHREAD_MUTEX_INITIALIZER,
+                   .abi_compat = __VERBS_ABI_IS_EXTENDED};
+  made->query_port = DescribePort;
+  RefuseExtensions(*made);
+  return &made.release()->context;
+}
+
+void CloseContext(ibv_context* context) {
+  if (!IsInherited(AdapterOf(context))) AdapterOf(context).Close(context);
+  delete &ContextOf(context);
+}
+
+Adapter& AdapterOf(ibv_context* context) { return *ContextOf(context).adapter; }
+
+void AwaitAsyncEvent(ibv_context* context) { ContextOf(context).async_events.Await(); }
+
+ibv_device_attr DescribeDevice() {
+  constexpr int kMany = 1 << 20;
+  constexpr int kReads = 128;  // Nothing is limited by it.
+  ibv_device_attr device{.node_guid = DeviceGuid(),
+                         .sys_image_guid = DeviceGuid(),
+                         .max_mr_size = kMaxRegionBytes,
+                         .page_size_cap = static_cast<uint64_t>(getpagesize()),
+                         .max_qp = kMaxQueuePairs,
+                         .max_qp_wr = kMaxRequests,
+                         .max_sge = kMaxEntries,
+                         .max_sge_rd = kMaxEntries,
+                         .max_cq = kMany,
+                         .max_cqe = kMaxCompletions,
+                         .max_mr = kMaxRegions,
+                         .max_pd = kMany,
+                         .max_qp_rd_atom = kReads,
+                         .max_res_rd_atom = kReads * kMaxQueuePairs,
+                         .max_qp_init_rd_atom = kReads,
+                         .atomic_cap = IBV_ATOMIC_HCA,
+                         .max_pkeys = 1,
+                         .phys_port_cnt = 1};
+  std::snprintf(device.fw_ver, sizeof device.fw_ver, "%s", mprud_version());
+  return device;
+}
+
+// It calls itself Ethernet, since on that programs exchange GIDs unasked.
+int DescribePort(ibv_context* context, uint8_t port, ibv_port_attr* out, size_t size) {
+  if (const int error = CheckPort(port)) return error;
+  constexpr uint8_t kLinkUp = 5;
+  const ibv_port_attr attributes{.state = IBV_PORT_ACTIVE,
+                                 .max_mtu = IBV_MTU_4096,
+                                 .active_mtu = IBV_MTU_4096,
+                                 .gid_tbl_len = 1,
+                                 .max_msg_sz = kMaxMessage,
+                                 .pkey_tbl_len = 1,
+                                 .lid = AdapterOf(context).identity().lid(),
+                                 .max_vl_num = 1,
+                                 .active_width = 1,
+                                 .active_speed = 1,
+                                 .phys_state = kLinkUp,
+                                 .link_layer = IBV_LINK_LAYER_ETHERNET};
+  std::memset(out, 0, size);
+  std::memcpy(out, &attributes, std::min(size, sizeof attributes));
+  return 0;
+}
+
+int DescribeSpeed(uint32_t port, uint64_t& out) {
+  if (const int error = CheckPort(port)) return error;
+  out = 25;  // As the port's width and speed say.
+  return 0;
+}
+
+int DescribeGid(ibv_context* context, uint32_t port, uint32_t index, ibv_gid_entry& out) {
+  if (const int error = CheckPort(port)) return error;
+  if (index != 0) return Fail(EINVAL, "mprud0 has no GID index {}; use 0", index);
+  out = {.gid = std::bit_cast<ibv_gid>(AdapterOf(context).identity().gid()),
+         .port_num = kPort,
+         .gid_type = IBV_GID_TYPE_ROCE_V2};
+  return 0;
+}
+
+}  // namespace mprud::preload

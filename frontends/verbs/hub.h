@@ -1,0 +1,77 @@
+// What all queue pairs of a process share. The adapter's lock guards it.
+
+#ifndef MPRUD_FRONTENDS_VERBS_HUB_H_
+#define MPRUD_FRONTENDS_VERBS_HUB_H_
+
+#include <chrono>
+#include <cstdint>
+#include <list>
+#include <map>
+
+#include "frontends/include/mprud/mprud.h"
+#include "frontends/verbs/bell.h"
+#include "frontends/verbs/identity.h"
+#include "frontends/verbs/memory.h"
+#include "frontends/verbs/staging.h"
+#include "frontends/verbs/traffic_class.h"
+
+namespace mprud::preload {
+
+using Clock = std::chrono::steady_clock;
+inline constexpr Clock::time_point kNever = Clock::time_point::max();
+
+class Link;
+
+// Another endpoint, for as long as some link leads to it.
+struct Peer {
+  std::list<Link*> queued;  // They wait their turn to make a connect request.
+  std::list<Link*> others;
+  uint32_t calls = 0;    // Connect requests that it has yet to answer.
+  bool answers = false;  // It answered the latest.
+
+  // It has let a close run out of time, so until then other closes hardly wait for it.
+  Clock::time_point slow_until;
+};
+
+struct Hub {
+  // The endpoint's pool. Programs post far more than that, so most requests wait in their queue
+  // pairs. Sends and receives each have a part for whoever comes first, and the rest keeps every
+  // work queue going.
+  static constexpr uint32_t kOperations = 65536;
+  static constexpr uint32_t kCommonOperations = 12288;
+
+  Hub(mprud_endpoint* opened, mprud_queue* events, const Identity& own)
+      : endpoint(opened),
+        queue(events),
+        identity(own),
+        memory(opened),
+        staging(opened),
+        priorities(opened) {}
+
+  // Every queue pair's Tick() is called then, or earlier.
+  void TickAt(Clock::time_point time) {
+    if (time >= next_tick) return;
+    next_tick = time;
+    alarm.Ring();
+  }
+
+  mprud_endpoint* const endpoint;
+  mprud_queue* const queue;
+  const Identity identity;
+  Memory memory;
+  StagingPool staging;
+  Priorities priorities;
+
+  // What they take of the pool.
+  uint32_t open_sends = 0;
+  uint32_t open_receives = 0;
+
+  std::map<Name, Peer> peers;  // By a name without a number.
+
+  Clock::time_point next_tick = kNever;
+  Bell alarm;  // Wakes the adapter's thread.
+};
+
+}  // namespace mprud::preload
+
+#endif  // MPRUD_FRONTENDS_VERBS_HUB_H_

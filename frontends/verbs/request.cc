@@ -1,0 +1,257 @@
+#include "frontends/verbs/request.h"
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <cstring>
+
+#include "frontends/verbs/limits.h"
+#include "frontends/verbs/say.h"
+
+namespace mprud::preload {
+namespace {
+
+constexpr uint32_t kKnownFlags =
+    IBV_SEND_FENCE | IBV_SEND_SIGNALED | IBV_SEND_SOLICITED | IBV_SEND_INLINE;
+
+int CheckEntryCount(int count, uint32_t limit, const char* limit_name) {
+  if (count >= 0 && static_cast<uint32_t>(count) <= limit) return 0;
+  return Fail(EINVAL, "a work request has {} entries, and its queue pair takes {}; raise {}", count,
+              limit, limit_name);
+}
+
+// Nothing if the status only says that the connection has ended.
+std::optional<ibv_wc_status> StatusOf(int status, bool is_receive, bool is_misaligned) {
+  switch (status) {
+    case MPRUD_OK:
+      return IBV_WC_SUCCESS;
+    case MPRUD_ERR_TRUNCATED:
+      return is_receive ? IBV_WC_LOC_LEN_ERR : IBV_WC_REM_INV_REQ_ERR;
+    case MPRUD_ERR_RANGE:
+      return is_misaligned ? IBV_WC_REM_INV_REQ_ERR : IBV_WC_REM_ACCESS_ERR;
+    case MPRUD_ERR_KEY:
+    case MPRUD_ERR_ACCESS:
+      return IBV_WC_REM_ACCESS_ERR;
+    default:
+      return std::nullopt;
+  }
+}
+
+}  // namespace
+
+int Request::Fill(const ibv_pd* domain, const ibv_qp_init_attr& shape, const ibv_send_wr& send) {
+  if (send.send_flags & ~kKnownFlags) {
+    return Refuse(Line("the send flags {:#x}", send.send_flags & ~kKnownFlags).text());
+  }
+  const uint32_t flags = send.send_flags | (shape.sq_sig_all != 0 ? IBV_SEND_SIGNALED : 0);
+  if (const int error = TakeOpcode(send, flags)) return error;
+  if (const int error = CheckEntryCount(send.num_sge, shape.cap.max_send_sge, "max_send_sge")) {
+    return error;
+  }
+  const std::span<const ibv_sge> entries(send.sg_list, send.num_sge);
+  if ((flags & IBV_SEND_INLINE) && !fetches()) {
+    return TakeInline(entries, shape.cap.max_inline_data);
+  }
+  return TakeEntries(domain, entries);
+}
+
+int Request::Fill(const ibv_pd* domain, const ibv_qp_init_attr& shape, const ibv_recv_wr& receive) {
+  if (const int error = CheckEntryCount(receive.num_sge, shape.cap.max_recv_sge, "max_recv_sge")) {
+    return error;
+  }
+  Start(receive.wr_id, MPRUD_RECEIVE, IBV_WC_RECV, IBV_SEND_SIGNALED);
+  return TakeEntries(domain, {receive.sg_list, static_cast<size_t>(receive.num_sge)});
+}
+
+void Request::Start(uint64_t id, mprud_kind kind, ibv_wc_opcode opcode, uint32_t flags) {
+  stage_ = Stage::kWaiting;
+  kind_ = kind;
+  flags_ = flags;
+  immediate_.reset();
+  length_ = 0;
+  completion_ = {.wr_id = id, .status = IBV_WC_SUCCESS, .opcode = opcode, .qp_num = number()};
+}
+
+int Request::TakeOpcode(const ibv_send_wr& send, uint32_t flags) {
+  switch (send.opcode) {
+    case IBV_WR_SEND:
+    case IBV_WR_SEND_WITH_IMM:
+      Start(send.wr_id, MPRUD_SEND, IBV_WC_SEND, flags);
+      break;
+    case IBV_WR_RDMA_WRITE:
+    case IBV_WR_RDMA_WRITE_WITH_IMM:
+      Start(send.wr_id, MPRUD_WRITE, IBV_WC_RDMA_WRITE, flags);
+      break;
+    case IBV_WR_RDMA_READ:
+      Start(send.wr_id, MPRUD_READ, IBV_WC_RDMA_READ, flags);
+      break;
+    case IBV_WR_ATOMIC_FETCH_AND_ADD:
+      Start(send.wr_id, MPRUD_FETCH_ADD, IBV_WC_FETCH_ADD, flags);
+      operand_ = send.wr.atomic.compare_add;
+      break;
+    case IBV_WR_ATOMIC_CMP_AND_SWP:
+      Start(send.wr_id, MPRUD_COMPARE_SWAP, IBV_WC_COMP_SWAP, flags);
+      operand_ = send.wr.atomic.swap;
+      expected_ = send.wr.atomic.compare_add;
+      break;
+    default:
+      return Refuse(Line("work requests with opcode {}", static_cast<int>(send.opcode)).text());
+  }
+  if (send.opcode == IBV_WR_SEND_WITH_IMM || send.opcode == IBV_WR_RDMA_WRITE_WITH_IMM) {
+    immediate_ = send.imm_data;
+  }
+  rkey_ = is_atomic() ? send.wr.atomic.rkey : send.wr.rdma.rkey;
+  address_ = is_atomic() ? send.wr.atomic.remote_addr : send.wr.rdma.remote_addr;
+  return 0;
+}
+
+int Request::TakeInline(std::span<const ibv_sge> entries, uint32_t limit) {
+  for (const ibv_sge& entry : entries) {
+    if (entry.length > 0) parts_.push_back({{reinterpret_cast<void*>(entry.addr), entry.length}});
+    length_ += entry.length;
+  }
+  if (length_ > limit) {
+    return Fail(EINVAL,
+                "a send has {} inline bytes, and its queue pair takes {}; raise max_inline_data",
+                length_, limit);
+  }
+  staged_ = hub_.staging.Take(length_);
+  if (!staged_) return errno = ENOMEM;
+  Gather();
+  parts_.clear();
+  return 0;
+}
+
+int Request::TakeEntries(const ibv_pd* domain, std::span<const ibv_sge> entries) {
+  parts_.reserve(entries.size());
+  for (const ibv_sge& entry : entries) {
+    if (entry.length == 0) continue;
+    length_ += entry.length;
+    if (Region* region = hub_.memory.Find(domain, entry, is_receive() || fetches())) {
+      Region::Users& users = is_receive() ? region->receivers : region->senders;
+      ++users[number()];
+      parts_.push_back({region->BufferOf(entry), &users});
+    } else {
+      completion_.status = IBV_WC_LOC_PROT_ERR;
+    }
+  }
+  if (is_atomic() ? length_ != sizeof(uint64_t) : !is_receive() && length_ > kMaxMessage) {
+    completion_.status = IBV_WC_LOC_LEN_ERR;
+  }
+  if (completion_.status != IBV_WC_SUCCESS) {
+    // A bad receive has no room, and fails only when a message's bytes meet it.
+    is_receive() ? Release() : End(completion_.status);
+  }
+  if (parts_.size() <= 1 || kind_ == MPRUD_SEND || is_atomic()) return 0;
+  length_ = std::min<uint64_t>(length_, kMaxMessage);
+  staged_ = hub_.staging.Take(length_);
+  return staged_ ? 0 : errno = ENOMEM;
+}
+
+// All but its connection and its buffers.
+mprud_operation Request::Describe(const Terms& peer) const {
+  mprud_operation operation{.struct_size = sizeof operation,
+                            .kind = static_cast<uint16_t>(kind_),
+                            .context = reinterpret_cast<uintptr_t>(this)};
+  if (immediate_) {
+    operation.flags = MPRUD_IMMEDIATE;
+    operation.immediate = *immediate_;
+  }
+  // RC checks no key when a write or read is empty, and nor does MPRUD when that key is zero.
+  if (kind_ != MPRUD_SEND && !is_receive() && length_ > 0) {
+    operation.key = KeyOf(peer.secret, rkey_);
+    operation.address = address_;
+  }
+  if (is_atomic()) {
+    operation.operand = operand_;
+    operation.expected = kind_ == MPRUD_COMPARE_SWAP ? expected_ : 0;
+  }
+  return operation;
+}
+
+bool Request::Issue(mprud_connection connection, const Terms& peer) {
+  mprud_operation operation = Describe(peer);
+  operation.connection = connection;
+  std::array<mprud_buffer, kMaxEntries> buffers;  // NOLINT(*-member-init): few are used.
+  if (staged_) {
+    // Not before now, since a fence may have waited for a read to fill the entries.
+    if (kind_ == MPRUD_WRITE) Gather();
+    operation.buffer = {staged_.bytes, length_, staged_.region()};
+  } else if (parts_.size() == 1 && !is_atomic()) {
+    operation.buffer = parts_.front().buffer;
+  } else if (!parts_.empty() && !is_atomic()) {
+    std::ranges::transform(parts_, buffers.begin(), &Part::buffer);
+    operation.parts = buffers.data();
+    operation.part_count = static_cast<uint32_t>(parts_.size());
+  }
+  if (mprud_post(hub_.queue, &operation) != MPRUD_OK) {
+    Say("a work request was refused: {}", mprud_last_error());
+    End(IBV_WC_LOC_QP_OP_ERR);
+    return false;
+  }
+  stage_ = Stage::kOpen;
+  return true;
+}
+
+void Request::OnEvent(const mprud_event& event) {
+  const std::optional<ibv_wc_status> status =
+      StatusOf(event.status, is_receive(), is_atomic() && address_ % sizeof(uint64_t) != 0);
+  if (!status) return Strand();
+  if (status != IBV_WC_SUCCESS) {
+    return End(completion_.status != IBV_WC_SUCCESS ? completion_.status : *status);
+  }
+  const bool is_notice = event.kind == MPRUD_NOTIFIED;
+  completion_.byte_len = static_cast<uint32_t>(is_receive() ? event.length : length_);
+  if (is_receive() && (is_notice || (event.flags & MPRUD_IMMEDIATE))) {
+    completion_.wc_flags = IBV_WC_WITH_IMM;
+    completion_.imm_data = static_cast<uint32_t>(event.value);
+  }
+  if (is_notice) {
+    completion_.opcode = IBV_WC_RECV_RDMA_WITH_IMM;
+  } else if (is_atomic()) {
+    Scatter(&event.value, sizeof event.value);
+  } else if (staged_ && (is_receive() || fetches())) {
+    Scatter(staged_.bytes, completion_.byte_len);
+  }
+  End(IBV_WC_SUCCESS);
+}
+
+void Request::Strand() {
+  if (stage_ != Stage::kEnded) stage_ = Stage::kStranded;
+  Release();
+}
+
+void Request::End(ibv_wc_status status) {
+  stage_ = Stage::kEnded;
+  completion_.status = status;
+  Release();
+}
+
+void Request::Release() {
+  for (const Part& part : parts_) {
+    if (part.users == nullptr) continue;
+    const auto user = part.users->find(number());
+    if (--user->second == 0) part.users->erase(user);
+  }
+  parts_.clear();
+  hub_.staging.Return(staged_);
+}
+
+void Request::Gather() {
+  std::byte* to = staged_.bytes;
+  for (const Part& part : parts_) {
+    std::memcpy(to, part.buffer.data, part.buffer.length);
+    to += part.buffer.length;
+  }
+}
+
+void Request::Scatter(const void* from, uint64_t length) {
+  std::span rest(static_cast<const std::byte*>(from), length);
+  for (const Part& part : parts_) {
+    const size_t count = std::min(part.buffer.length, rest.size());
+    std::memcpy(const_cast<void*>(part.buffer.data), rest.data(), count);
+    rest = rest.subspan(count);
+  }
+}
+
+}  // namespace mprud::preload

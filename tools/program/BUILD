@@ -1,0 +1,222 @@
+load("//tools/bazel:cc.bzl", "cc_library")
+
+cc_library(
+    name = "session",
+    srcs = [
+        "interrupt.cc",
+        "session.cc",
+        "session_meeting.cc",
+    ],
+    hdrs = [
+        "interrupt.h",
+        "session.h",
+        "session_meeting.h",
+    ],
+    visibility = ["//tests:__subpackages__"],
+    deps = [
+        "//:fmt",
+        "//backends/open",
+        "//backends/os",
+        "//core/base",
+        "//core/text",
+        "//core/text:quantity",
+        "//core/transport",
+        "//tools/setup",
+    ],
+)
+
+cc_library(
+    name = "files",
+    srcs = [
+        "input_file.cc",
+        "output_file.cc",
+        "permissions.cc",
+        "threads.cc",
+    ],
+    hdrs = [
+        "file_error.h",
+        "input_file.h",
+        "output_file.h",
+        "permissions.h",
+        "threads.h",
+    ],
+    linkopts = ["-pthread"],
+    visibility = [
+        "//tests/unit/mprud:__pkg__",
+        "//tools/sim:__pkg__",
+    ],
+    deps = [
+        "//:fmt",
+        "//backends/os",
+        "//backends/os:signals",
+        "//core/base",
+    ],
+)
+
+cc_library(
+    name = "report",
+    srcs = [
+        "counters.cc",
+        "figures.cc",
+        "live_line.cc",
+        "monitor.cc",
+        "report.cc",
+    ],
+    hdrs = [
+        "counters.h",
+        "figures.h",
+        "live_line.h",
+        "monitor.h",
+        "report.h",
+    ],
+    visibility = ["//tests/unit/mprud:__pkg__"],
+    deps = [
+        ":files",
+        ":session",
+        "//:fmt",
+        "//:json",
+        "//core/base",
+        "//tools/cli",
+    ],
+)
+
+cc_library(
+    name = "channel",
+    srcs = [
+        "channel.cc",
+        "request.cc",
+    ],
+    hdrs = [
+        "channel.h",
+        "meet.h",
+        "note.h",
+        "options.h",
+        "request.h",
+    ],
+    visibility = ["//tests:__subpackages__"],
+    deps = [
+        ":report",
+        ":session",
+        "//:fmt",
+        "//:json",
+        "//backends/os",
+        "//core/base",
+        "//core/text",
+        "//core/text:quantity",
+        "//tools/setup",
+    ],
+)
+
+cc_library(
+    name = "copy",
+    srcs = [
+        "checksum.h",
+        "copy.cc",
+        "copy_ends.cc",
+        "key.cc",
+    ],
+    hdrs = [
+        "copy.h",
+        "copy_ends.h",
+        "key.h",
+    ],
+    visibility = ["//tests/unit/mprud:__pkg__"],
+    deps = [
+        ":channel",
+        ":files",
+        ":report",
+        "//:fmt",
+        "//:xxhash",
+        "//backends/os",
+        "//core/base",
+        "//core/text",
+        "//core/text:encoding",
+        "//tools/setup",
+    ],
+)
+
+cc_library(
+    name = "perf",
+    srcs = [
+        "perf.cc",
+        "perf_memory.cc",
+        "perf_round.cc",
+        "perf_side.cc",
+        "perf_table.cc",
+        "perf_traffic.cc",
+    ],
+    hdrs = [
+        "perf.h",
+        "perf_memory.h",
+        "perf_round.h",
+        "perf_side.h",
+        "perf_table.h",
+        "perf_traffic.h",
+    ],
+    visibility = ["//tests/unit/mprud:__pkg__"],
+    deps = [
+        ":channel",
+        ":report",
+        ":session",
+        "//:fmt",
+        "//backends/os",
+        "//core/base",
+        "//core/text:placement_names",
+        "//sim/measure",
+    ],
+)
+
+cc_library(
+    name = "main",
+    srcs = [
+        "command.cc",
+        "flags.cc",
+        "main.cc",
+    ],
+    hdrs = [
+        "command.h",
+        "flags.h",
+    ],
+    visibility = ["//tools:__pkg__"],
+    deps = [
+        ":channel",
+        ":copy",
+        ":doctor",
+        ":files",
+        ":perf",
+        ":report",
+        ":session",
+        "//:cli11",
+        "//:fmt",
+        "//core/base",
+        "//core/text",
+        "//core/text:placement_names",
+        "//core/text:quantity",
+        "//frontends/c:environment",
+        "//tools/cli",
+    ],
+    alwayslink = True,
+)
+
+cc_library(
+    name = "doctor",
+    srcs = [
+        "doctor.cc",
+        "doctor_checks.cc",
+    ],
+    hdrs = [
+        "doctor.h",
+        "doctor_checks.h",
+    ],
+    visibility = ["//tests:__subpackages__"],
+    deps = [
+        ":session",
+        "//:fmt",
+        "//:json",
+        "//backends/open",
+        "//backends/os",
+        "//frontends/c:environment",
+        "//tools/cli",
+        "//tools/setup",
+    ],
+)

@@ -1,0 +1,188 @@
+// Data and notes over a session's connection, and the figures of the data.
+//
+// The first failure sticks, whether it is this side's, the peer's, the connection's or Ctrl-C, and
+// Finish() tells the peer its cause. Every receive must have room for a note.
+
+#ifndef MPRUD_TOOLS_PROGRAM_CHANNEL_H_
+#define MPRUD_TOOLS_PROGRAM_CHANNEL_H_
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+
+#include "backends/os/clock.h"
+#include "core/base/result.h"
+#include "tools/program/figures.h"
+#include "tools/program/monitor.h"
+#include "tools/program/note.h"
+#include "tools/program/session.h"
+
+namespace mprud::tool {
+
+class Channel {
+ public:
+  static constexpr size_t kOutgoingNotes = 20;  // The most that may be under way.
+
+  Channel(Session& session, Monitor& monitor, const NoteKey& key);
+
+  Channel(const Channel&) = delete;
+  Channel& operator=(const Channel&) = delete;
+
+  void Send(std::span<const std::byte> data, const verbs::MemoryRegion* region);
+  void Receive(std::span<std::byte> buffer, const verbs::MemoryRegion* region);
+  void Tell(Note note);
+
+  // A one-sided operation, which counts as data of this size.
+  void Post(Work work, uint64_t size);
+
+  // Posts a receive in a buffer of the channel's own. One at a time.
+  void ReceiveNote();
+
+  // An empty message that uses up a receive, and is not counted as data.
+  void SendBlank();
+
+  // One turn of the loop, which may sleep until `until`. Each receive that completes goes to
+  // listener.OnData(std::span<std::byte>) or listener.OnNote(const Note&). The events of one-sided
+  // operations go to listener.OnOneSided(const Event&), if it has that.
+  template <typename Listener>
+  void Turn(Time until, Listener& listener) {
+    for (const Event& event : TurnSession(until)) {
+      if (event.code != Code::kOk || event.kind == Event::Kind::kClosed) {
+        OnTrouble(event);
+      } else if (event.kind == Event::Kind::kSent) {
+        OnDone(event);
+      } else if (event.kind == Event::Kind::kReceived) {
+        --receives_open_;
+        const std::span bytes(reinterpret_cast<std::byte*>(event.tag), event.size);
+        if (!IsNote(bytes)) {
+          CountReceived(1, bytes.size());
+          listener.OnData(bytes);
+        } else if (const std::optional<Note> note = ReadNote(bytes)) {
+          listener.OnNote(*note);
+        }
+      } else if (event.ends_operation()) {
+        OnOneSided(event);
+        if constexpr (requires { listener.OnOneSided(event); }) listener.OnOneSided(event);
+      }
+    }
+  }
+
+  // Closes the connection, or after a failure says why and aborts it.
+  void Finish();
+
+  void Fail(const Error& error);
+  void FailOnNonsense();
+
+  // For when the work is done, and what went wrong meanwhile no longer matters.
+  void Succeed() { succeeded_ = true; }
+
+  // Leaves Ctrl-C to the caller.
+  void IgnoreInterrupts() { heeds_interrupts_ = false; }
+
+  bool ok() const { return status_.ok(); }
+  bool peer_failed() const { return peer_failed_; }  // And has said why.
+  Status status() const { return succeeded_ ? Status() : status_; }
+
+  // Starts the figures afresh. No data may be on its way in.
+  void ResetFigures();
+
+  // Of the data since then, as far as it has completed.
+  Figures figures() const;
+
+  // For data that takes no receive.
+  void CountReceived(uint64_t messages, uint64_t bytes) {
+    if (figures_.messages_received > 0) {
+      figures_.longest_gap = std::max(figures_.longest_gap, now_ - last_receipt_);
+    }
+    last_receipt_ = now_;
+    figures_.messages_received += messages;
+    figures_.bytes_received += bytes;
+  }
+
+  // What has been sent beside notes since the last call. No note may be on its way out.
+  uint64_t TakeBytesAnswered();
+
+  uint64_t data_sent() const { return figures_.messages_posted; }
+  uint64_t data_confirmed() const { return figures_.messages_confirmed; }
+  uint64_t data_received() const { return figures_.messages_received; }
+
+  // Of every kind, since the start. A one-sided operation is open like a send, but is among
+  // sends() only if it takes a receive.
+  uint64_t sends() const { return sends_; }
+  uint64_t receives() const { return receives_; }
+  uint64_t sends_open() const { return sends_open_; }
+  uint64_t receives_open() const { return receives_open_; }
+
+  Session& session() { return session_; }
+  Monitor& monitor() { return monitor_; }
+  uint32_t mtu() const { return mtu_; }
+  Time now() const { return now_; }  // When the last turn ended.
+
+ private:
+  // The tag of data is its size.
+  static constexpr uint64_t kNotData = UINT64_MAX;
+
+  std::span<const Event> TurnSession(Time until);
+  void CountPosted();
+  void PostSend(std::span<const std::byte> bytes, const verbs::MemoryRegion* region, uint64_t tag);
+  void OnRefusal(const Status& status);
+  void OnTrouble(const Event& event);
+  bool IsNote(std::span<const std::byte> bytes) const;
+  std::optional<Note> ReadNote(std::span<const std::byte> bytes);
+  std::span<std::byte> NoteBuffer(size_t index) const;
+  void SayWhy();
+  void AwaitClosed();
+  void WatchPeer();
+  void Show();
+  ConnectionInfo Inspect() const;
+
+  void OnDone(const Event& event) {
+    --sends_open_;
+    if (event.tag == kNotData) return;
+    ++figures_.messages_confirmed;
+    figures_.bytes_confirmed += event.tag;
+    figures_.duration = now_ - first_post_;
+  }
+
+  void OnOneSided(const Event& event) {
+    if (event.kind != Event::Kind::kNotified) return OnDone(event);
+    --receives_open_;
+    CountReceived(1, event.size);
+  }
+
+  Session& session_;
+  Endpoint& endpoint_;
+  const ConnectionId id_;
+  Monitor& monitor_;
+  const NoteKey key_;
+  const uint32_t mtu_;
+  Session::Buffer notes_{};
+  uint64_t notes_told_ = 0;
+
+  Time now_ = os::Now();
+  Time next_show_ = kAtOnce;
+  uint64_t sends_ = 0;
+  uint64_t receives_ = 0;
+  uint64_t sends_open_ = 0;
+  uint64_t receives_open_ = 0;
+
+  Figures figures_;
+  Time first_post_;
+  Time last_receipt_;
+  uint64_t chunks_in_place_before_ = 0;
+  uint64_t bytes_sent_before_ = 0;
+  uint64_t bytes_answered_ = 0;
+
+  Status status_;
+  bool succeeded_ = false;
+  bool heeds_interrupts_ = true;
+  bool peer_failed_ = false;
+  bool closed_ = false;  // Or the peer's process has ended.
+  uint32_t looks_since_end_ = 0;
+};
+
+}  // namespace mprud::tool
+
+#endif  // MPRUD_TOOLS_PROGRAM_CHANNEL_H_

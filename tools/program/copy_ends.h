@@ -1,0 +1,41 @@
+// The two ends of a copy, each with a worker for its disk and its checksum.
+//
+//   receiver  kReady, once its receives are posted
+//   sender    the blocks and a kHole for each long hole; once all are delivered, kEnd with their
+//             checksum
+//   receiver  compares and syncs; then kStored
+//   sender    checks that its file has not changed; then kKeep
+//   receiver  renames; then kResult
+//
+// So a sender that succeeds knows that the file is complete under its name.
+
+#ifndef MPRUD_TOOLS_PROGRAM_COPY_ENDS_H_
+#define MPRUD_TOOLS_PROGRAM_COPY_ENDS_H_
+
+#include <cstdint>
+#include <string>
+
+#include "core/base/result.h"
+#include "tools/program/channel.h"
+#include "tools/program/input_file.h"
+#include "tools/program/output_file.h"
+
+namespace mprud::tool {
+
+struct Copied {
+  Status status;
+  Figures figures;
+  Digest digest{};
+  uint64_t bytes_in_holes = 0;  // Those that did not cross, and are not among the figures.
+};
+
+// Each runs to the end, and finishes the channel.
+Copied Transfer(Channel& channel, InputFile& input);
+Copied Transfer(Channel& channel, OutputFile& output);
+
+// As `xxhsum -H2` prints it.
+std::string FormatDigest(const Digest& digest);
+
+}  // namespace mprud::tool
+
+#endif  // MPRUD_TOOLS_PROGRAM_COPY_ENDS_H_

@@ -1,0 +1,113 @@
+#include "tools/program/counters.h"
+
+#include <fmt/core.h>
+
+namespace mprud::tool {
+namespace {
+
+constexpr Reading::Kind kGauge = Reading::Kind::kGauge;
+
+struct Series {
+  std::string labels;
+  std::vector<Reading> readings;
+};
+
+std::string Label(std::string_view name, std::string_view value) {
+  std::string label = fmt::format("{}=\"", name);
+  for (const char letter : value) {
+    if (letter == '\\' || letter == '"' || letter == '\n') label += '\\';
+    label += letter == '\n' ? 'n' : letter;
+  }
+  return label + '"';
+}
+
+std::string ValueOf(const Reading& reading) {
+  if (const auto* time = std::get_if<Duration>(&reading.value)) {
+    return fmt::format("{}", Nanoseconds(*time) / 1e9);
+  }
+  if (const auto* flag = std::get_if<bool>(&reading.value)) return *flag ? "1" : "0";
+  return std::to_string(std::get<uint64_t>(reading.value));
+}
+
+// Every series has the same readings. The format wants those of one name together.
+std::string FormatFamilies(std::string_view prefix, const std::vector<Series>& all) {
+  std::string text;
+  for (size_t i = 0; !all.empty() && i < all.front().readings.size(); ++i) {
+    const Reading& first = all.front().readings[i];
+    const std::string name =
+        fmt::format("{}{}{}{}", prefix, first.name,
+                    std::holds_alternative<Duration>(first.value) ? "_seconds" : "",
+                    first.kind == kGauge ? "" : "_total");
+    text += fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", name, first.help,
+                        first.kind == kGauge ? "gauge" : "counter");
+    for (const Series& series : all) {
+      text += fmt::format("{}{{{}}} {}\n", name, series.labels, ValueOf(series.readings[i]));
+    }
+  }
+  return text;
+}
+
+}  // namespace
+
+std::vector<Reading> ReadingsOf(const ConnectionCounters& counters) {
+  return {
+      {"messages_sent", "Sends and one-sided operations that the peer carried out.",
+       counters.messages_sent},
+      {"bytes_sent", "Bytes of sends, writes, and answers to reads.", counters.bytes_sent},
+      {"retransmissions", "Datagrams sent again.", counters.retransmissions},
+      {"fillers_sent", "Empty datagrams that used up a slot.", counters.fillers_sent},
+      {"chunks_split", "Chunks sent in two pieces, with no slot.", counters.chunks_split},
+      {"messages_received", "The peer's sends and one-sided operations that were carried out.",
+       counters.messages_received},
+      {"bytes_received", "Bytes of receives, reads, and the peer's writes.",
+       counters.bytes_received},
+      {"chunks_in_place", "Chunks that landed in their own slot.", counters.chunks_in_place},
+      {"chunks_copied", "Chunks that were copied home.", counters.chunks_copied},
+      {"parked", "Datagrams that had to wait for their place.", counters.parked},
+      {"no_room", "Datagrams dropped because they could not be parked.", counters.no_room},
+      {"duplicates", "Datagrams that had arrived before.", counters.duplicates},
+      {"reports_sent", "Reports sent to the peer.", counters.reports_sent},
+      {"lanes_flushed", "Times that a lane's slots were taken back.", counters.lanes_flushed},
+      {"malformed", "Datagrams that made no sense.", counters.malformed},
+      {"mtu_bytes", "The most payload in a datagram.", uint64_t{counters.mtu}, kGauge},
+  };
+}
+
+std::vector<Reading> ReadingsOf(const PathCounters& counters) {
+  return {
+      {"up", "Whether the path is in use.", counters.up, kGauge},
+      {"datagrams_sent", "Segments, chunks and fillers sent.", counters.datagrams_sent},
+      {"bytes_sent", "Bytes of messages sent, with repairs.", counters.bytes_sent},
+      {"datagrams_lost", "Datagrams declared lost.", counters.datagrams_lost},
+      {"probes_sent", "Probes sent.", counters.probes_sent},
+      {"ecn_marks", "ECN marks among the datagrams that reports name.", counters.ecn_marks},
+      {"relabels", "New flow labels.", counters.relabels},
+      {"failures", "Times that the path was declared down.", counters.failures},
+      {"returns", "Times that the path came back.", counters.returns},
+      {"round_trip", "The path's round trip.", counters.round_trip, kGauge},
+      {"window_bytes", "The most that may be in flight.", counters.window_bytes, kGauge},
+  };
+}
+
+std::string FormatPrometheus(std::string_view command, RunState state, const Snapshot* snapshot) {
+  std::string labels = Label("command", command);
+  std::string text = FormatFamilies(
+      "mprud_",
+      {{labels,
+        {{"running", "Whether the command is still at work.", state == RunState::kRunning, kGauge},
+         {"failed", "Whether the command has failed.", state == RunState::kFailed, kGauge}}}});
+  if (snapshot == nullptr) return text;
+
+  labels += "," + Label("device", snapshot->device) + "," + Label("peer", snapshot->peer);
+  text += FormatFamilies("mprud_connection_", {{labels, ReadingsOf(snapshot->connection)}});
+  std::vector<Series> paths;
+  for (size_t path = 0; path < snapshot->paths.size(); ++path) {
+    const PathEnds& ends = snapshot->ends[path];
+    paths.push_back({fmt::format("{},path=\"{}\",{},{}", labels, path, Label("local", ends.local),
+                                 Label("remote", ends.remote)),
+                     ReadingsOf(snapshot->paths[path])});
+  }
+  return text + FormatFamilies("mprud_path_", paths);
+}
+
+}  // namespace mprud::tool

@@ -1,0 +1,116 @@
+// mprud: its commands, and their flags handed to the parser.
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tools/cli/arguments.h"
+#include "tools/cli/program.h"
+#include "tools/program/command.h"
+#include "tools/program/flags.h"
+#include "tools/program/report.h"
+
+namespace mprud::tool {
+namespace {
+
+constexpr const char* kName = "mprud";
+
+constexpr const char* kPerfExamples = R"(
+  mprud perf bw                                   # the server; the client's flags decide
+  mprud perf bw 10.0.0.2 -D 10 --report_gbits
+  mprud perf bw 10.0.0.2 -d udp -s 1MiB -b --verify --json
+  mprud perf bw 10.0.0.2 --op read -s 1MiB
+  mprud perf lat                                  # the server
+  mprud perf lat 10.0.0.2 -a)";
+
+constexpr const char* kCopyExamples = R"(
+  mprud copy --listen --output data.bin           # on 10.0.0.2; prints a key for one copy
+  MPRUD_KEY=THAT-KEY mprud copy data.bin 10.0.0.2 --paths 8
+  export MPRUD_KEY_FILE=~/.mprud-key              # or a lasting key, on both hosts
+  tar c folder | mprud copy - 10.0.0.2)";
+
+constexpr const char* kDoctorExamples = R"(
+  mprud doctor
+  mprud doctor --listen                           # on 10.0.0.2
+  mprud doctor 10.0.0.2)";
+
+std::string Footer(const std::string& examples) {
+  return "Examples:" + examples +
+         "\n\nExit code: 0 if it passed, 1 if the work or a check failed, 2 for bad input or "
+         "usage.";
+}
+
+void AddFlags(CLI::App& command, const std::vector<Flag>& flags) {
+  for (const Flag& flag : flags) {
+    const auto take = [flag](const std::string& text) {
+      const Status status = flag.take(text);
+      if (status.ok()) return;
+      const std::string& message = status.error().message;
+      if (message.starts_with(flag.names)) throw CLI::ValidationError(message);
+      throw CLI::ValidationError(flag.names, message);
+    };
+    const bool is_switch = flag.names.starts_with('-') && flag.value.empty();
+    CLI::Option* option =
+        is_switch ? command.add_flag_callback(
+                        flag.names, [take] { take(""); }, flag.help)
+                  : command.add_option_function<std::string>(flag.names, take, flag.help)
+                        ->type_name(flag.value);
+    // As with getopt, so that a script can add to a command line.
+    if (flag.names.starts_with('-')) option->take_last();
+    if (!flag.excludes.empty()) option->excludes(flag.excludes);
+  }
+}
+
+CLI::App& AddCommand(CLI::App& parent, const std::string& name, const std::string& help,
+                     const std::string& examples) {
+  CLI::App& command = *parent.add_subcommand(name, help);
+  command.footer(Footer(examples));
+  command.set_version_flag("--version", std::string(kName) + " " + std::string(kRelease));
+  return command;
+}
+
+int Main(int argc, char** argv) {
+  CLI::App app("Reliable multipath transfers over RoCE, InfiniBand or UDP.", kName);
+  app.footer(Footer(std::string(kDoctorExamples) + kPerfExamples + kCopyExamples));
+  app.require_subcommand(0, 1);
+
+  Arguments arguments;
+  const auto add_flags = [&arguments](CLI::App& command, const std::vector<Flag>& own) {
+    AddFlags(command, own);
+    AddFlags(command, SharedFlags(arguments));
+  };
+  CLI::App& perf = AddCommand(app, "perf", "Measure bandwidth or latency", kPerfExamples);
+  add_flags(AddCommand(perf, "bw", "Measure bandwidth, as ib_send_bw does", kPerfExamples),
+            PerfFlags(arguments, /*latency=*/false));
+  CLI::App& lat = AddCommand(perf, "lat", "Measure latency, as ib_send_lat does", kPerfExamples);
+  add_flags(lat, PerfFlags(arguments, /*latency=*/true));
+  lat.preparse_callback([&arguments](size_t /*remaining*/) {
+    arguments.plan = {.latency = true, .size = PerfPlan::kLatencySize};
+  });
+  add_flags(AddCommand(app, "copy", "Copy a file to another host", kCopyExamples),
+            CopyFlags(arguments));
+  add_flags(AddCommand(app, "doctor", "Check this host, and the paths to a peer", kDoctorExamples),
+            DoctorFlags(arguments));
+
+  // A mistake may stop the parser before it has come to --json.
+  const auto refuse = [&](std::string_view message) {
+    const bool json = std::ranges::count(std::span(argv, argc), std::string_view("--json")) > 0;
+    return RefuseUsage(cli::NameOfCommand(app), message, json);
+  };
+  if (const std::optional<int> code = cli::ParseArguments(app, argc, argv, refuse)) return *code;
+  const std::string command = cli::NameOfCommand(app);
+  if (command.empty()) return refuse("name a command: perf, copy or doctor; see `mprud --help`");
+  if (command == "perf") return refuse("name a test: bw or lat; see `mprud perf --help`");
+  return RunCommand(command, arguments);
+}
+
+}  // namespace
+}  // namespace mprud::tool
+
+int main(int argc, char** argv) {
+  return mprud::cli::RunProgram(mprud::tool::kName, mprud::tool::Main, argc, argv);
+}

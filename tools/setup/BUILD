@@ -1,0 +1,25 @@
+load("//tools/bazel:cc.bzl", "cc_library")
+
+cc_library(
+    name = "setup",
+    srcs = glob(["*.cc"]) + ["codec.h"],
+    hdrs = glob(
+        ["*.h"],
+        exclude = ["codec.h"],
+    ),
+    visibility = ["//:tools_and_tests"],
+    deps = [
+        "//:asio",
+        "//:fmt",
+        "//:sodium",
+        "//backends/open",
+        "//backends/os",
+        "//core/base",
+        "//core/placement:modes",
+        "//core/text",
+        "//core/transport",
+        "//core/verbs",
+        "//core/wire",
+        "//frontends/c:pools",
+    ],
+)

@@ -1,0 +1,307 @@
+#include "tools/setup/exchange.h"
+
+#include <fmt/format.h>
+#include <sched.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <chrono>
+#include <random>
+#include <utility>
+
+#include "backends/os/clock.h"
+#include "backends/os/interfaces.h"
+#include "backends/os/sleep.h"
+#include "core/text/text.h"
+#include "core/wire/format.h"
+#include "tools/setup/pairing.h"
+#include "tools/setup/prober.h"
+#include "tools/setup/running_clock.h"
+
+namespace mprud::setup {
+namespace {
+
+using backends::Backend;
+
+// Polls a device and the channel together, until this side's work is done and the peer has sent
+// its frame. The peer needs our answers until then.
+class Duet {
+ public:
+  Duet(Channel& channel, Kind last, Duration longest_work)
+      : channel_(channel), last_(last), limit_(longest_work + channel.patience().step) {}
+
+  Time Now() { return clock_.Now(); }
+  bool done() const { return finished_ && peers_frame_.has_value(); }
+  bool finished() const { return finished_; }
+  const std::string& peers_frame() const { return *peers_frame_; }
+
+  void Finish(std::string_view body = {}) {
+    channel_.Send(last_, body);
+    finished_ = true;
+  }
+
+  // Between turns. While the device is busy it only yields, so that round trips are timed well.
+  Status Rest(bool was_busy) {
+    constexpr Duration kAlert = std::chrono::microseconds(500);
+    constexpr Duration kNap = std::chrono::microseconds(200);
+    const Time now = clock_.Now();
+    if (was_busy) busy_at_ = now;
+    if (!peers_frame_) {
+      Result<std::optional<std::string>> frame = channel_.Poll(last_);
+      if (!frame.ok()) return frame.error();
+      peers_frame_ = *std::move(frame);
+    }
+    if (done()) return {};
+    if (channel_.cancelled()) return Cancellation();
+    if (channel_.patience().IsOver(clock_.Elapsed(), limit_)) {
+      return channel_.Blame(Code::kPeerTimeout, "did not finish the set-up in time");
+    }
+    if (now < busy_at_ + kAlert) {
+      sched_yield();
+    } else {
+      os::SleepOn({}, os::Now() + kNap);
+    }
+    return {};
+  }
+
+ private:
+  Channel& channel_;
+  Kind last_;
+  Duration limit_;
+  RunningClock clock_;
+  Time busy_at_ = clock_.Now();
+  bool finished_ = false;
+  std::optional<std::string> peers_frame_;
+};
+
+template <typename Message>
+Result<Message> Swap(Channel& channel, Kind kind, const Message& own) {
+  channel.Send(kind, Encode(own));
+  return Await<Message>(channel, kind, channel.patience().step);
+}
+
+// Datagrams go only to the addresses that were paired. Path i takes contact i mod their number.
+template <typename Contacts>
+Status CheckContacts(const Channel& channel, const Link& link, const Contacts& contacts) {
+  for (size_t i = 0; i < link.paths.size(); ++i) {
+    const verbs::Gid& due = link.paths[i].remote.gid;
+    const verbs::Gid& given = contacts[i % contacts.size()].address.gid;
+    if (given == due) continue;
+    return channel.Blame(Code::kProtocolError,
+                         fmt::format("gave {} for path {}, which was paired with {}",
+                                     os::FormatGid(given), i, os::FormatGid(due)));
+  }
+  return {};
+}
+
+Status CheckCount(const Channel& channel, const Link& link, size_t count) {
+  if (count == link.paths.size()) return {};
+  return channel.Blame(Code::kProtocolError,
+                       fmt::format("spoke of {} paths, not {}", count, link.paths.size()));
+}
+
+Offer MakeOffer(const Channel& channel, const Means& means) {
+  Offer offer{means.choices.rdma, means.choices.udp, means.choices.named,
+              !means.device.addresses.empty(), channel.stream().local()};
+  for (std::vector<os::Candidate>* list : {&offer.rdma, &offer.udp}) {
+    list->resize(std::min(list->size(), kMostCandidates));
+    for (os::Candidate& candidate : *list) {
+      candidate.port = ShowText(candidate.port.substr(0, kMostNameBytes));
+    }
+  }
+  return offer;
+}
+
+// The fewest addresses that, taken round and round, give each path its own.
+std::vector<os::Candidate> ShortestCycle(const std::vector<LinkPath>& paths) {
+  const auto repeats_after = [&paths](size_t length) {
+    return std::equal(
+        paths.begin() + length, paths.end(), paths.begin(),
+        [](const LinkPath& a, const LinkPath& b) { return a.local.gid == b.local.gid; });
+  };
+  std::vector<os::Candidate> cycle;
+  do {
+    cycle.push_back(paths[cycle.size()].local);
+  } while (!repeats_after(cycle.size()));
+  return cycle;
+}
+
+Result<Link> OpenLink(Role role, const Means& means, const Pairing& pairing, uint32_t paths) {
+  const auto pairs = static_cast<uint32_t>(pairing.pairs.size());
+  if (paths == 0) paths = backends::DefaultPaths(pairs);
+  Link link{.backend = pairing.backend, .notice = means.choices.rdma.empty() ? "" : pairing.notice};
+  for (uint32_t path = 0; path < paths; ++path) {
+    const auto& [client, server] = pairing.pairs[path % pairs];
+    link.paths.push_back(role == Role::kClient ? LinkPath{client, server}
+                                               : LinkPath{server, client});
+  }
+  const std::vector<os::Candidate> own = ShortestCycle(link.paths);
+  os::DeviceOptions options = means.device;
+  options.addresses.clear();
+  for (const os::Candidate& candidate : own) options.addresses.push_back(candidate.gid);
+  auto device = means.open(link.backend, options);
+  if (!device.ok()) return device.error();
+  link.device = *std::move(device);
+  link.device_name = backends::NameDevice(link.backend, own);
+  link.pins = backends::CountPins(link.backend, own);
+  return link;
+}
+
+Result<std::unique_ptr<Prober>> StartProber(Channel& channel, const Link& link, uint32_t mtu,
+                                            uint32_t samples) {
+  std::vector<verbs::Gid> sources;
+  sources.reserve(link.paths.size());
+  for (const LinkPath& path : link.paths) sources.push_back(path.local.gid);
+  auto prober = Prober::Create(*link.device, sources, mtu, DrawSeed());
+  if (!prober.ok()) return prober;
+  const Result<ProbeContacts> peer = Swap(channel, Kind::kProbeContacts, (*prober)->contacts());
+  if (!peer.ok()) return peer.error();
+  Status status = CheckCount(channel, link, peer->size());
+  if (status.ok()) status = CheckContacts(channel, link, *peer);
+  if (status.ok()) {
+    status = (*prober)->Aim(*peer,
+                            {.powers_of_two = link.backend == Backend::kRdma, .samples = samples});
+  }
+  if (!status.ok()) return status.error();
+  // Address handles can take long, and a peer that is not ready would make paths look dead.
+  channel.Send(Kind::kProbing);
+  if (const auto ready = channel.Receive(Kind::kProbing); !ready.ok()) return ready.error();
+  return prober;
+}
+
+Status Probe(Channel& channel, Link& link, uint32_t mtu, uint32_t samples) {
+  constexpr Duration kLongestProbe = std::chrono::seconds(10);
+  const auto started = StartProber(channel, link, mtu, samples);
+  if (!started.ok()) return started.error();
+  Prober& prober = **started;
+  Duet duet(channel, Kind::kSizes, kLongestProbe);
+  while (!duet.done()) {
+    const bool was_busy = prober.Turn(duet.Now());
+    if (prober.done() && !duet.finished()) {
+      Sizes sizes;
+      for (const ProbeResult& result : prober.results()) {
+        link.paths[sizes.size()].out = result;
+        sizes.push_back(result.largest);
+      }
+      duet.Finish(Encode(sizes));
+    }
+    if (Status status = duet.Rest(was_busy); !status.ok()) return status;
+  }
+  link.trouble = prober.trouble();
+  const Result<Sizes> sizes = Decode<Sizes>(channel, duet.peers_frame());
+  if (!sizes.ok()) return sizes.error();
+  if (Status status = CheckCount(channel, link, sizes->size()); !status.ok()) return status;
+  for (size_t i = 0; i < link.paths.size(); ++i) {
+    link.paths[i].largest_in = (*sizes)[i];
+    const uint32_t largest = link.paths[i].largest();
+    if (largest != 0 && (link.mtu == 0 || largest < link.mtu)) link.mtu = largest;
+  }
+  if (link.backend == Backend::kRdma) link.mtu = std::bit_floor(link.mtu);
+  return {};
+}
+
+Result<Link> Explore(Channel& channel, const Means& means, const Hello& hello,
+                     const Offer& server) {
+  const Result<Pairing> pairing = PairUp(hello.offer, server);
+  if (!pairing.ok()) return pairing.error();
+  Result<Link> link = OpenLink(channel.role(), means, *pairing, hello.terms.paths);
+  if (!link.ok()) return link;
+  link->named_addresses = hello.offer.named_addresses || server.named_addresses;
+  const Offer& peers = channel.role() == Role::kClient ? server : hello.offer;
+  link->is_direct = peers.tcp_address == channel.stream().remote();
+  const Status status =
+      Probe(channel, *link, means.mtu.value_or(wire::kMaxMtu), hello.terms.samples);
+  if (!status.ok()) return status.error();
+  return link;
+}
+
+// Takes only the request that bears the nonce.
+Status OnRequest(Endpoint& endpoint, ConnectionId id, std::span<const std::byte> nonce,
+                 std::optional<ConnectionId>& connection) {
+  const Result<ConnectionInfo> info = endpoint.Inspect(id);
+  if (connection || !info.ok() || !std::ranges::equal(info->private_data, nonce)) {
+    static_cast<void>(endpoint.Reject(id));
+    return {};
+  }
+  connection = id;
+  return endpoint.Accept(id);
+}
+
+}  // namespace
+
+uint64_t DrawSeed() {
+  std::random_device source;
+  return uint64_t{source()} << 32 | source();
+}
+
+Result<Link> Call(Channel& channel, const Means& means, const Terms& terms) {
+  const Hello hello{terms, MakeOffer(channel, means)};
+  channel.Send(Kind::kHello, Encode(hello));
+  const Result<Offer> server = Await<Offer>(channel, Kind::kWelcome, channel.patience().answer());
+  if (!server.ok()) return server.error();
+  return Explore(channel, means, hello, *server);
+}
+
+Result<Link> Answer(Channel& channel, const Means& means, const Hello& hello) {
+  const Offer offer = MakeOffer(channel, means);
+  channel.Send(Kind::kWelcome, Encode(offer));
+  return Explore(channel, means, hello, offer);
+}
+
+std::string AdviseOnDeadPath(Backend backend) {
+  return backend == Backend::kUdp
+             ? "check the routes, and that firewalls let UDP reach both hosts on the number of the "
+               "TCP port; or name other addresses with --address"
+             : "check the links and routes, and that firewalls let UDP port 4791 reach both hosts; "
+               "or name other addresses with --address, or use `-d udp`";
+}
+
+Status RequireLivePath(const Link& link) {
+  if (link.mtu != 0) return {};
+  std::vector<std::string> pairs;
+  for (const LinkPath& path : link.paths) {
+    const std::string pair =
+        os::FormatGid(path.local.gid) + " to " + os::FormatGid(path.remote.gid);
+    if (std::ranges::count(pairs, pair) == 0) pairs.push_back(pair);
+  }
+  return Error{Code::kPeerTimeout,
+               fmt::format("no datagram crossed any path and back on {} ({}); {}", link.device_name,
+                           fmt::join(pairs, ", "),
+                           link.trouble.empty() ? AdviseOnDeadPath(link.backend) : link.trouble)};
+}
+
+Result<ConnectionId> Join(Channel& channel, const Link& link, Endpoint& endpoint, uint64_t nonce) {
+  const Result<EndpointAddress> peer = Swap(channel, Kind::kEndpoint, endpoint.address());
+  if (!peer.ok()) return peer.error();
+  Status status = CheckContacts(channel, link, peer->contacts);
+  if (!status.ok()) return status.error();
+  const auto nonce_bytes = std::as_bytes(std::span(&nonce, 1));
+  std::optional<ConnectionId> connection;
+  if (channel.role() == Role::kClient) {
+    Result<ConnectionId> id = endpoint.Connect(*peer, nonce_bytes);
+    if (!id.ok()) return id;
+    connection = *id;
+  }
+  for (Duet duet(channel, Kind::kConnected, {}); status.ok() && !duet.done();) {
+    endpoint.Progress(os::Now());
+    // Events that follow kConnected are the caller's.
+    std::array<Event, 1> events;
+    const bool any = !duet.finished() && endpoint.Poll(events) != 0;
+    const Event& event = events[0];
+    if (any && event.kind == Event::Kind::kConnectRequest) {
+      status = OnRequest(endpoint, event.connection, nonce_bytes, connection);
+    } else if (any && event.connection == connection && event.kind == Event::Kind::kConnected) {
+      duet.Finish();
+    } else if (any && event.connection == connection) {
+      status = Error{event.code, fmt::format("cannot connect over {}: {}; `mprud doctor` probes "
+                                             "the paths",
+                                             link.device_name, Describe(event.code))};
+    }
+    if (status.ok()) status = duet.Rest(any);
+  }
+  if (!status.ok()) return status.error();
+  return *connection;
+}
+
+}  // namespace mprud::setup
