@@ -45,14 +45,15 @@ Result<std::unique_ptr<verbs::MemoryRegion>> KeyTable::Register(std::span<const 
   // The count is never zero, when it is new or when it wraps, so no key is.
   region = {.begin = reinterpret_cast<uintptr_t>(bytes.data()),
             .size = bytes.size(),
-            .key = region.key >= kMostRegions ? region.key : kMostRegions + place,
-            .writable = access == verbs::Access::kWritable};
+            .key = region.key >= kMostRegions ? region.key : kMostRegions + place};
+  region.write_key = access == verbs::Access::kWritable ? region.key : region.key + 1;
   return {std::make_unique<Registration>(bytes, region.key, *this)};
 }
 
 void KeyTable::Release(uint32_t key) {
   const std::lock_guard lock(mutex_);
-  regions_[key % kMostRegions] = {.key = key + kMostRegions, .next_free = first_free_};
+  regions_[key % kMostRegions] = {
+      .key = key + kMostRegions, .next_free = first_free_, .write_key = key + 1};
   first_free_ = key % kMostRegions;
 }
 

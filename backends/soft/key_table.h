@@ -42,7 +42,7 @@ class KeyTable {
     return Allows(second) ? int64_t{first.length} + second.length : kForbidden;
   }
 
-  bool IsWritable(uint32_t key) const { return regions_[key % kMostRegions].writable; }
+  bool IsWritable(uint32_t key) const { return regions_[key % kMostRegions].write_key == key; }
 
  private:
   class Registration;
@@ -53,23 +53,22 @@ class KeyTable {
     size_t size;
     uint32_t key;
     uint32_t next_free;
-    bool writable;
+    uint32_t write_key;  // The key if it is writable, and otherwise one of another place.
   };
 
   static constexpr size_t kBytes = kMostRegions * sizeof(Region);
 
   void Release(uint32_t key);
 
-  bool Allows(const verbs::SendEntry& entry) const { return Covers(entry); }
-  bool Allows(const verbs::ReceiveEntry& entry) const {
-    return Covers(entry) && IsWritable(entry.key);
-  }
+  bool Allows(const verbs::SendEntry& entry) const { return Covers(entry, &Region::key); }
+  bool Allows(const verbs::ReceiveEntry& entry) const { return Covers(entry, &Region::write_key); }
 
   template <typename Entry>
-  bool Covers(const Entry& entry) const {
+  bool Covers(const Entry& entry, uint32_t Region::*key) const {
     const Region& region = regions_[entry.key % kMostRegions];
     const uintptr_t offset = reinterpret_cast<uintptr_t>(entry.address) - region.begin;
-    return region.key == entry.key && offset <= region.size && entry.length <= region.size - offset;
+    return region.*key == entry.key && offset <= region.size &&
+           entry.length <= region.size - offset;
   }
 
   Region* regions_;

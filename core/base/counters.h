@@ -44,8 +44,9 @@ struct ConnectionCounters {
   uint64_t reports_sent = 0;
   uint64_t lanes_flushed = 0;
 
-  uint64_t malformed = 0;  // Datagrams of this connection that made no sense.
-  uint32_t mtu = 0;        // Gauge: the most payload in a datagram that it sends.
+  uint64_t malformed = 0;      // Datagrams of this connection that made no sense.
+  uint32_t mtu = 0;            // Gauge: the most payload in a datagram that it sends.
+  uint32_t round_trip_ns = 0;  // Gauge: of its quickest path. Zero until one has been timed.
 };
 
 struct EndpointCounters {

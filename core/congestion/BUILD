@@ -1,6 +1,6 @@
-load("//tools/bazel:cc.bzl", "cc_library")
+load("//tools/bazel:cc.bzl", "cc_library", "core_library")
 
-cc_library(
+core_library(
     name = "congestion",
     srcs = glob(["*.cc"]),
     hdrs = glob(

@@ -1,9 +1,12 @@
-load("//tools/bazel:cc.bzl", "cc_library")
+load("//tools/bazel:cc.bzl", "core_library")
 
-cc_library(
+core_library(
     name = "path",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
+    core_deps = [
+        "//core/congestion",
+    ],
     visibility = [
         "//core/recovery:__pkg__",
         "//core/transport:__pkg__",
@@ -11,7 +14,6 @@ cc_library(
     ],
     deps = [
         "//core/base",
-        "//core/congestion",
         "//core/congestion:controller",
         "//core/wire",
     ],

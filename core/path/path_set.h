@@ -135,6 +135,7 @@ class PathSet {
   void OnPortUp(uint32_t path);
   void OnRelabelled(uint32_t path, Time now);
 
+  Duration quickest_round_trip() const { return Quickest(all()).round_trip.smoothed(); }
   bool is_timed() const { return Quickest(all()).round_trip.known(); }
 
   // Sizes the first window by the round trips that probes have found.

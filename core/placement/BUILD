@@ -1,4 +1,4 @@
-load("//tools/bazel:cc.bzl", "cc_library")
+load("//tools/bazel:cc.bzl", "cc_library", "core_library")
 
 cc_library(
     name = "modes",
@@ -11,17 +11,36 @@ cc_library(
 )
 
 cc_library(
+    name = "copier",
+    srcs = ["copier.cc"],
+    hdrs = [
+        "copier.h",
+        "memory.h",
+    ],
+    visibility = ["//:project"],
+    deps = ["//core/verbs"],
+)
+
+core_library(
     name = "placement",
-    srcs = glob(["*.cc"]),
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["copier.cc"],
+    ),
     hdrs = glob(
         ["*.h"],
-        exclude = ["placement.h"],
+        exclude = [
+            "copier.h",
+            "memory.h",
+            "placement.h",
+        ],
     ),
     visibility = [
         "//core/transport:__pkg__",
         "//tests/unit:__subpackages__",
     ],
     deps = [
+        ":copier",
         ":modes",
         "//core/base",
         "//core/verbs",

@@ -10,6 +10,7 @@
 
 #include "core/base/fifo.h"
 #include "core/base/sequence.h"
+#include "core/placement/memory.h"
 
 namespace mprud {
 
@@ -17,15 +18,14 @@ struct Body {
   Body* next;
   ChunkNumber first;
   ChunkNumber end;
-  std::byte* data;    // The home of the first chunk.
+  Memory data;        // The home of the first chunk.
   uint64_t bytes;     // That the buffer has from there on. Short if the receive is too small.
   uint64_t ticket;    // Sending side: the transmitter's, when a part was last sent.
-  uint32_t key;       // Of the buffer's region.
   bool is_repaired;   // Sending side: a second copy of some part may still wait in the device.
   bool is_copy_only;  // Receiving side: no slot may point into it.
 
-  uint64_t OffsetOf(ChunkNumber chunk, uint32_t mtu) const {
-    return static_cast<uint64_t>(chunk - first) * mtu;
+  uint64_t OffsetOf(ChunkNumber chunk, uint32_t chunk_bytes) const {
+    return static_cast<uint64_t>(chunk - first) * chunk_bytes;
   }
 };
 

@@ -8,11 +8,13 @@
 
 #include <algorithm>
 #include <array>
+#include <cassert>
 #include <cstddef>
 #include <cstdint>
 #include <span>
 
 #include "core/base/pool.h"
+#include "core/placement/memory.h"
 #include "core/verbs/address.h"
 
 namespace mprud {
@@ -44,11 +46,13 @@ class BufferPool {
         quota_left_{(capacity() + 1) / 2, capacity(), capacity() - capacity() / 4} {}
 
   uint32_t key() const { return key_; }
+  Memory PayloadOf(const Buffer& buffer) const { return Memory(buffer.data, key_); }
   uint32_t capacity() const { return buffers_.capacity(); }
   uint32_t in_use() const { return buffers_.in_use(); }
   uint32_t available(Use use) const { return std::min(quota_left_[use], buffers_.available()); }
 
   Buffer* Take(Use use) {
+    assert(available(use) > 0);
     --quota_left_[use];
     Buffer* buffer = buffers_.Take();
     buffer->data = memory_ + buffers_.IndexOf(buffer) * stride_ + kHeadroom;

@@ -6,27 +6,27 @@ void Lane::Post(const Run& run, uint64_t id, std::span<verbs::ReceiveRequest> re
   assert(run.count > 0 && run.count <= requests.size() && run.placement != Placement::kAuto);
   const bool reverse = run.placement == Placement::kReverse;
   const uint32_t bounces = BouncesFor(run.placement, run.count);
-  const uint32_t with_grh = run.mtu + verbs::kGrhBytes;
+  const uint32_t with_grh = run.chunk_bytes + verbs::kGrhBytes;
   const uint32_t highest = run.count - 1;
 
   uint32_t slot = 0;
   if (reverse) {
     for (; slot < highest; ++slot) {
-      std::byte* home = run.home + size_t{highest - slot} * run.mtu;
+      const Memory home = run.home + size_t{highest - slot} * run.chunk_bytes;
       requests[slot].id = id;
       requests[slot].entry_count = 1;
-      requests[slot].entries[0] = {home - verbs::kGrhBytes, with_grh, run.key};
+      requests[slot].entries[0] = (home - verbs::kGrhBytes).ToReceive(with_grh);
     }
   }
   // What is left of a reverse run is its lowest chunk.
-  for (std::byte* home = run.home; slot < run.count - bounces; ++slot, home += run.mtu) {
-    requests[slot] = {id, 2, {scratch_, {home, run.mtu, run.key}}};
+  for (Memory home = run.home; slot < run.count - bounces; ++slot, home = home + run.chunk_bytes) {
+    requests[slot] = {id, 2, {scratch_, home.ToReceive(run.chunk_bytes)}};
   }
   for (; slot < run.count; ++slot) {
     Buffer* buffer = buffers_->Take(BufferPool::kBounce);
     bounces_.Push(buffer);
     if (scratch_.address != nullptr) {
-      requests[slot] = {id, 2, {scratch_, {buffer->data, run.mtu, buffers_->key()}}};
+      requests[slot] = {id, 2, {scratch_, {buffer->data, run.chunk_bytes, buffers_->key()}}};
     } else {
       requests[slot] = {id, 1, {{{buffer->data - verbs::kGrhBytes, with_grh, buffers_->key()}}}};
     }
@@ -35,9 +35,9 @@ void Lane::Post(const Run& run, uint64_t id, std::span<verbs::ReceiveRequest> re
   const int32_t step = reverse ? -1 : 1;
   const uint32_t first = reverse ? highest : 0;
   runs_.Push({.chunk = run.lowest + first,
-              .home = run.home + size_t{first} * run.mtu,
+              .home = run.home + size_t{first} * run.chunk_bytes,
               .chunk_step = step,
-              .home_step = step * static_cast<int32_t>(run.mtu),
+              .home_step = step * static_cast<int32_t>(run.chunk_bytes),
               .left = static_cast<uint16_t>(run.count),
               .bounces = static_cast<uint16_t>(bounces),
               .guards_home = run.placement != Placement::kCopy});

@@ -27,16 +27,15 @@ namespace mprud {
 // Consecutive chunks of one body.
 struct Run {
   ChunkNumber lowest;
-  std::byte* home;  // Of the lowest chunk.
-  uint32_t key;
+  Memory home;  // Of the lowest chunk.
   uint32_t count;
-  uint32_t mtu;
+  uint32_t chunk_bytes;
   Placement placement;  // Not kAuto.
 };
 
 struct Slot {
   ChunkNumber chunk;  // That it was posted for.
-  std::byte* home;    // Of that chunk.
+  Memory home;        // Of that chunk.
   Buffer* bounce;     // Where the payload went instead, or null. The taker gives it back.
   bool guards_home;   // The device could write to `home` until this slot was consumed.
 };
@@ -84,7 +83,7 @@ class Lane {
     // The home after the last may lie outside the buffer, so it is never formed.
     if (current_.left == 0) return;
     current_.chunk += int64_t{current_.chunk_step} * count;
-    current_.home += int64_t{current_.home_step} * count;
+    current_.home = current_.home + int64_t{current_.home_step} * count;
   }
 
   // Takes the oldest slot off the lane.
@@ -100,7 +99,7 @@ class Lane {
   // The unconsumed rest of a run.
   struct Cursor {
     ChunkNumber chunk;
-    std::byte* home;
+    Memory home;
     int32_t chunk_step;
     int32_t home_step;
     uint16_t left;

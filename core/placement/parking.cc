@@ -1,16 +1,14 @@
 #include "core/placement/parking.h"
 
-#include <cstring>
-
 namespace mprud {
 
-bool Parking::Park(uint64_t name, uint32_t offset, std::span<const std::byte> bytes) {
+bool Parking::Park(uint64_t name, uint32_t offset, Memory from, size_t bytes) {
   if (room() == 0) return false;
   Buffer* buffer = pool_.Take(use_);
   buffer->name = name;
   buffer->offset = offset;
-  buffer->length = static_cast<uint32_t>(bytes.size());
-  std::memcpy(buffer->data, bytes.data(), bytes.size());
+  buffer->length = static_cast<uint32_t>(bytes);
+  copier_.Copy(pool_.PayloadOf(*buffer), from, bytes);
   parked_.InsertAfter(Before(name), buffer);
   ++size_;
   return true;

@@ -8,21 +8,22 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <span>
 
 #include "core/base/fifo.h"
 #include "core/placement/buffer_pool.h"
+#include "core/placement/copier.h"
 
 namespace mprud {
 
 class Parking {
  public:
-  Parking(BufferPool& pool, BufferPool::Use use)
-      : pool_(pool), use_(use), quota_((pool.capacity() + 3) / 4) {}
+  Parking(BufferPool& pool, Copier& copier, BufferPool::Use use)
+      : pool_(pool), copier_(copier), use_(use), quota_((pool.capacity() + 3) / 4) {}
   Parking(const Parking&) = delete;
   Parking& operator=(const Parking&) = delete;
   ~Parking() { Clear(); }
 
+  Copier& copier() const { return copier_; }
   bool empty() const { return size_ == 0; }
   uint32_t size() const { return size_; }
   uint32_t room() const {
@@ -31,15 +32,15 @@ class Parking {
   }
 
   // False if there is no room.
-  bool Park(uint64_t name, uint32_t offset, std::span<const std::byte> bytes);
+  bool Park(uint64_t name, uint32_t offset, Memory from, size_t bytes);
 
-  // Calls `use(offset, bytes)` for each datagram parked under `name`, and frees it.
+  // Calls `use(buffer)` for each datagram parked under `name`, and frees it.
   template <typename Use>
   void Collect(uint64_t name, const Use& use) {
     Buffer* previous = Before(name);
     for (Buffer* buffer = After(previous); buffer != nullptr && buffer->name == name;
          buffer = After(previous)) {
-      use(buffer->offset, std::span<const std::byte>(buffer->data, buffer->length));
+      use(*buffer);
       Free(parked_.RemoveAfter(previous));
     }
   }
@@ -58,6 +59,7 @@ class Parking {
   void Free(Buffer* buffer);
 
   BufferPool& pool_;
+  Copier& copier_;
   BufferPool::Use use_;
   uint32_t quota_;
   uint32_t size_ = 0;

@@ -1,16 +1,16 @@
 #include "core/placement/placer.h"
 
 #include <algorithm>
-#include <cstring>
 #include <utility>
 
 namespace mprud {
 
-Placer::Placer(ChunkNumber first, uint32_t mtu, BufferPool& buffers, ConnectionCounters& counters)
-    : mtu_(mtu),
+Placer::Placer(ChunkNumber first, uint32_t chunk_bytes, BufferPool& buffers, Copier& copier,
+               ConnectionCounters& counters)
+    : chunk_bytes_(chunk_bytes),
       buffers_(buffers),
       counters_(counters),
-      parking_(buffers, BufferPool::kParkedChunk),
+      parking_(buffers, copier, BufferPool::kParkedChunk),
       bodies_(first),
       settled_(first),
       granted_(first),
@@ -19,6 +19,13 @@ Placer::Placer(ChunkNumber first, uint32_t mtu, BufferPool& buffers, ConnectionC
 void Placer::Reserve() {
   arrived_.Reserve();
   for (Bitmap* bitmap : {&guarded_, &front_piece_, &back_piece_}) bitmap->Reserve();
+}
+
+void Placer::CheckInvariants() const {
+  assert(settled_ <= arrived_.base() && "what is settled has arrived");
+  assert(arrived_.base() <= granted_ && "nothing arrives without a grant");
+  assert(granted_ <= bodies_.end() && "only chunks that have a buffer are granted");
+  assert(granted_ - settled_ <= wire::ChunkSet::kSpan && "the bitmaps cover all open chunks");
 }
 
 void Placer::Settle() {
@@ -31,8 +38,8 @@ void Placer::SetFence(ChunkNumber fence) {
   for (ChunkNumber chunk = std::exchange(fence_, fence); chunk < end && !parking_.empty();
        ++chunk) {
     if (guarded_.Test(chunk)) continue;
-    parking_.Collect(chunk.value(), [&](uint32_t offset, std::span<const std::byte> bytes) {
-      CopyHome(chunk, offset, bytes);
+    parking_.Collect(chunk.value(), [&](const Buffer& parked) {
+      CopyHome(chunk, parked.offset, buffers_.PayloadOf(parked), parked.length);
     });
   }
   for (Fifo<Buffer> kept = std::exchange(fenced_, {}); !kept.empty();) {
@@ -41,7 +48,7 @@ void Placer::SetFence(ChunkNumber fence) {
       fenced_.Push(buffer);
       continue;
     }
-    CopyHome(ChunkNumber(buffer->name), 0, {buffer->data, mtu_});
+    CopyHome(ChunkNumber(buffer->name), 0, buffers_.PayloadOf(*buffer), chunk_bytes_);
     buffers_.Give(BufferPool::kBounce, buffer);
   }
   Settle();
@@ -74,8 +81,8 @@ void Placer::Release(const Slot& slot) {
   if (slot.bounce != nullptr) buffers_.Give(BufferPool::kBounce, slot.bounce);
   if (!slot.guards_home) return;
   guarded_.Clear(slot.chunk);
-  parking_.Collect(slot.chunk.value(), [&](uint32_t offset, std::span<const std::byte> bytes) {
-    std::memcpy(slot.home + offset, bytes.data(), bytes.size());
+  parking_.Collect(slot.chunk.value(), [&](const Buffer& parked) {
+    parking_.copier().Copy(slot.home + parked.offset, buffers_.PayloadOf(parked), parked.length);
   });
 }
 
@@ -84,22 +91,24 @@ Placer::Outcome Placer::OnChunk(const Slot& slot, uint32_t name) {
   if (chunk >= fence_ && KeepBehindFence(slot, chunk)) return Outcome::kCopied;
   if (chunk == slot.chunk && !arrived_.Contains(chunk)) {
     const bool in_place = slot.bounce == nullptr;
-    if (!in_place) std::memcpy(slot.home, slot.bounce->data, mtu_);
+    if (!in_place)
+      parking_.copier().Copy(slot.home, buffers_.PayloadOf(*slot.bounce), chunk_bytes_);
     Release(slot);
     MarkArrived(chunk);
     ++(in_place ? counters_.chunks_in_place : counters_.chunks_copied);
     return in_place ? Outcome::kInPlace : Outcome::kCopied;
   }
   // The payload must leave the slot before the slot's own chunk is brought there.
-  const Outcome outcome = Rescue(chunk, slot.bounce != nullptr ? slot.bounce->data : slot.home);
+  const Outcome outcome =
+      Rescue(chunk, slot.bounce != nullptr ? buffers_.PayloadOf(*slot.bounce) : slot.home);
   Release(slot);
   return outcome;
 }
 
-Placer::Outcome Placer::Rescue(ChunkNumber chunk, const std::byte* payload) {
+Placer::Outcome Placer::Rescue(ChunkNumber chunk, Memory payload) {
   if (chunk >= granted_) return Outcome::kInvalid;
   if (arrived_.Contains(chunk)) return Outcome::kDuplicate;
-  if (!Store(chunk, 0, {payload, mtu_})) return Outcome::kNoRoom;
+  if (!Store(chunk, 0, payload, chunk_bytes_)) return Outcome::kNoRoom;
   MarkArrived(chunk);
   ++counters_.chunks_copied;
   return Outcome::kCopied;
@@ -107,14 +116,15 @@ Placer::Outcome Placer::Rescue(ChunkNumber chunk, const std::byte* payload) {
 
 Placer::Outcome Placer::OnPiece(uint32_t name, bool is_back, std::span<const std::byte> bytes) {
   const ChunkNumber chunk = granted_.Nearest(name);
-  const uint32_t front_bytes = mtu_ - wire::kPieceHeaderBytes;
-  if (chunk >= granted_ || bytes.size() != (is_back ? mtu_ - front_bytes : front_bytes)) {
+  const uint32_t front_bytes = chunk_bytes_ - wire::kPieceHeaderBytes;
+  if (chunk >= granted_ || bytes.size() != (is_back ? chunk_bytes_ - front_bytes : front_bytes)) {
     return Outcome::kInvalid;
   }
   Bitmap& pieces = is_back ? back_piece_ : front_piece_;
   if (arrived_.Contains(chunk)) return Outcome::kDuplicate;
   if (pieces.Test(chunk)) return Outcome::kCopied;
-  if (!Store(chunk, is_back ? front_bytes : 0, bytes)) return Outcome::kNoRoom;
+  if (!Store(chunk, is_back ? front_bytes : 0, Memory(bytes.data()), bytes.size()))
+    return Outcome::kNoRoom;
   pieces.Set(chunk);
   if (front_piece_.Test(chunk) && back_piece_.Test(chunk)) {
     MarkArrived(chunk);
@@ -123,21 +133,22 @@ Placer::Outcome Placer::OnPiece(uint32_t name, bool is_back, std::span<const std
   return Outcome::kCopied;
 }
 
-bool Placer::Store(ChunkNumber chunk, uint32_t offset, std::span<const std::byte> bytes) {
+bool Placer::Store(ChunkNumber chunk, uint32_t offset, Memory from, size_t bytes) {
   if (!guarded_.Test(chunk) && chunk < fence_) {
-    CopyHome(chunk, offset, bytes);
+    CopyHome(chunk, offset, from, bytes);
     return true;
   }
-  if (!parking_.Park(chunk.value(), offset, bytes)) return false;
+  if (!parking_.Park(chunk.value(), offset, from, bytes)) return false;
   ++counters_.parked;
   return true;
 }
 
-void Placer::CopyHome(ChunkNumber chunk, uint32_t offset, std::span<const std::byte> bytes) {
+void Placer::CopyHome(ChunkNumber chunk, uint32_t offset, Memory from, size_t bytes) {
+  assert(!guarded_.Test(chunk) && chunk >= settled_ && "a slot could overwrite it, or it is final");
   const Body& body = bodies_.Find(chunk);
-  const uint64_t at = body.OffsetOf(chunk, mtu_) + offset;
+  const uint64_t at = body.OffsetOf(chunk, chunk_bytes_) + offset;
   if (at >= body.bytes) return;
-  std::memcpy(body.data + at, bytes.data(), std::min<uint64_t>(bytes.size(), body.bytes - at));
+  parking_.copier().Copy(body.data + at, from, std::min<uint64_t>(bytes, body.bytes - at));
 }
 
 void Placer::MarkArrived(ChunkNumber chunk) {

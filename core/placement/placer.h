@@ -35,7 +35,8 @@ class Placer {
     kInvalid,    // It was never granted, or has the wrong length.
   };
 
-  Placer(ChunkNumber first, uint32_t mtu, BufferPool& buffers, ConnectionCounters& counters);
+  Placer(ChunkNumber first, uint32_t chunk_bytes, BufferPool& buffers, Copier& copier,
+         ConnectionCounters& counters);
 
   // Allocates all that chunks will need.
   void Reserve();
@@ -80,6 +81,8 @@ class Placer {
 
   Outcome OnPiece(uint32_t name, bool is_back, std::span<const std::byte> bytes);
 
+  void CheckInvariants() const;
+
   // Forgets what is parked, for a connection that will deliver no more.
   void Abandon();
 
@@ -87,12 +90,12 @@ class Placer {
   using Bitmap = RingBitmap<ChunkNumber, wire::kChunkWindow>;
 
   bool KeepBehindFence(const Slot& slot, ChunkNumber chunk);
-  Outcome Rescue(ChunkNumber chunk, const std::byte* payload);
-  bool Store(ChunkNumber chunk, uint32_t offset, std::span<const std::byte> bytes);
-  void CopyHome(ChunkNumber chunk, uint32_t offset, std::span<const std::byte> bytes);
+  Outcome Rescue(ChunkNumber chunk, Memory payload);
+  bool Store(ChunkNumber chunk, uint32_t offset, Memory from, size_t bytes);
+  void CopyHome(ChunkNumber chunk, uint32_t offset, Memory from, size_t bytes);
   void MarkArrived(ChunkNumber chunk);
 
-  uint32_t mtu_;
+  uint32_t chunk_bytes_;
   BufferPool& buffers_;
   ConnectionCounters& counters_;
   Parking parking_;

@@ -16,6 +16,7 @@
 
 #include "core/base/ring.h"
 #include "core/base/sequence.h"
+#include "core/placement/memory.h"
 #include "core/wire/format.h"
 
 namespace mprud {
@@ -26,8 +27,7 @@ class LaneFeed {
   struct Stretch {
     SlotNumber slot;
     ChunkNumber chunk;
-    const std::byte* data;  // Of `chunk`.
-    uint32_t key;
+    Memory data;  // Of `chunk`.
     uint16_t count;
     int16_t step;
 
@@ -36,8 +36,8 @@ class LaneFeed {
     ChunkNumber highest() const { return step > 0 ? chunk + (count - 1) : chunk; }
   };
 
-  LaneFeed(SlotNumber first, uint32_t mtu)
-      : consumed_(first), fed_(first), end_(first), mtu_(mtu) {}
+  LaneFeed(SlotNumber first, uint32_t chunk_bytes)
+      : consumed_(first), fed_(first), end_(first), chunk_bytes_(chunk_bytes) {}
 
   void Reserve() { runs_.Reserve(); }
 
@@ -67,12 +67,11 @@ class LaneFeed {
   }
 
   // The chunks in [first, end) are now at `data`.
-  void OnMoved(ChunkNumber first, ChunkNumber end, const std::byte* data, uint32_t key) {
+  void OnMoved(ChunkNumber first, ChunkNumber end, Memory data) {
     for (uint32_t i = 0; i < runs_.size(); ++i) {
       Stretch& run = runs_[i];
       if (run.chunk < first || run.chunk >= end) continue;
-      run.data = data + (run.chunk - first) * mtu_;
-      run.key = key;
+      run.data = data + (run.chunk - first) * chunk_bytes_;
     }
   }
 
@@ -108,8 +107,7 @@ class LaneFeed {
     const int64_t count = std::min(most, run.count - done);
     const Stretch fed{.slot = fed_,
                       .chunk = run.chunk + done * run.step,
-                      .data = run.data + done * run.step * mtu_,
-                      .key = run.key,
+                      .data = run.data + done * run.step * chunk_bytes_,
                       .count = static_cast<uint16_t>(count),
                       .step = run.step};
     fed_ += count;
@@ -130,7 +128,7 @@ class LaneFeed {
   SlotNumber fed_;
   SlotNumber end_;
   uint32_t current_ = 0;  // The run that holds fed_.
-  uint32_t mtu_;
+  uint32_t chunk_bytes_;
   uint32_t queue_pair_ = 0;
   uint32_t q_key_ = 0;
   Ring<Stretch, wire::kMaxRuns> runs_;  // Those not wholly consumed.

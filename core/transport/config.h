@@ -9,6 +9,7 @@
 
 #include "core/base/units.h"
 #include "core/congestion/controller.h"
+#include "core/placement/copier.h"
 #include "core/placement/placement.h"
 
 namespace mprud {
@@ -23,6 +24,13 @@ struct EndpointConfig {
 
   // The most payload in a datagram, for paths that carry less than the ports do.
   std::optional<uint32_t> mtu;
+
+  // A chunk is so many bytes shorter than the longest datagram, up to 64. That leaves room for a
+  // trailer, such as an authentication tag. The larger of the two ends' values holds.
+  uint32_t chunk_margin = 0;
+
+  // Does all copies of messages' bytes, and must outlive the endpoint. Null for a HostCopier.
+  Copier* copier = nullptr;
 
   // Makes the congestion controller of each connection.
   ControllerFactory controller = MakeQueueController;

@@ -40,6 +40,9 @@ struct ConnectionInfo {
   ConnectionCounters counters;
   uint8_t priority = 0;
 
+  // The peer's, once its request is whole. Path i leads to entry i, modulo their number.
+  std::vector<Contact> peer;
+
   // Both are forgotten when the connection has been idle for EndpointConfig::idle_after.
   std::vector<PathCounters> paths;
   std::vector<std::byte> private_data;  // What the peer gave to Connect(), Accept() or Reject().
@@ -93,13 +96,13 @@ class Endpoint {
   // One that the peer refuses fails alone, unless the connection stops at a failure.
   Status Post(ConnectionId id, const Work& work);
 
-  // For the next message on any connection that shares receives.
-  Status ReceiveShared(std::span<std::byte> buffer, const verbs::MemoryRegion* region,
-                       uint64_t tag);
+  // For the next message on any connection that shares the receives of that pool.
+  Status ReceiveShared(std::span<std::byte> buffer, const verbs::MemoryRegion* region, uint64_t tag,
+                       uint16_t pool = 0);
 
   // Ends the oldest receive with this tag that no message has taken, as kCancelled and out of its
-  // turn. With no id, a shared one. False if there is none.
-  bool CancelReceive(std::optional<ConnectionId> id, uint64_t tag);
+  // turn. With no id, one of that pool. False if there is none.
+  bool CancelReceive(std::optional<ConnectionId> id, uint64_t tag, uint16_t pool = 0);
 
   // Slow. The connections that hold the shared receives with these tags, which are sorted.
   std::vector<ConnectionId> TakersOf(std::span<const uint64_t> tags) const;

@@ -31,7 +31,9 @@ struct Event {
     kAtomic,
   };
 
-  bool ends_operation() const { return kind >= Kind::kSent; }
+  bool ends_operation() const {
+    return kind != Kind::kConnectRequest && kind != Kind::kConnected && kind != Kind::kClosed;
+  }
 
   Kind kind = Kind::kClosed;
   Code code = Code::kOk;  // For kClosed: kOk after a graceful close, otherwise the cause.

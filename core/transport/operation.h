@@ -9,10 +9,11 @@
 #include <cstdint>
 
 #include "core/base/fifo.h"
+#include "core/base/pool.h"
 #include "core/base/sequence.h"
 #include "core/placement/body.h"
+#include "core/transport/claims.h"
 #include "core/transport/event.h"
-#include "core/transport/receive/claims.h"
 #include "core/wire/message.h"
 
 namespace mprud {
@@ -21,20 +22,22 @@ namespace mprud {
 struct alignas(64) Operation {
   enum class Role : uint8_t {
     kCallers,  // It ends as an event.
-    kPart,     // Of a gathering send, but not the last.
+    kPart,     // Of a caller's operation that has several, but not the last.
     kAwaited,  // Receives the answer to its partner.
     kServed,   // A peer's one-sided operation, or a part of its send.
     kAnswer,   // What a served read or atomic becomes.
   };
 
+  bool is_peers() const { return role == Role::kServed || role == Role::kAnswer; }
+  Memory own_tail() { return Memory(tail.data()); }
+
   Operation* next;
   Event event;
-  std::byte* data;
+  Memory data;
   uint64_t bytes;  // To be sent, or that may be written.
 
   wire::Record record;
   uint32_t immediate;
-  uint32_t key;           // Of the buffer's region.
   uint32_t stream_bytes;  // The front of the message, which travels in segments.
   Role role;
   bool has_body;
@@ -49,6 +52,7 @@ struct alignas(64) Operation {
   Operation* partner;
 
   wire::Target target;
+  wire::Whole whole;
   uint64_t gathered;  // Receiving side: the bytes of the parts before it,
   uint64_t stepped;   // and how many of those the receive holds.
   Body body;
@@ -56,7 +60,20 @@ struct alignas(64) Operation {
   std::array<std::byte, wire::kTailBytes> tail;  // A write's end, operands, or a small answer.
 };
 
-using EventQueue = Fifo<Operation>;
+// An endpoint's operations, from their pools to its queue of events.
+struct Operations {
+  Operations(uint32_t of_caller, uint32_t of_peers) : posted(of_caller), served(of_peers) {}
+
+  // One of the caller's becomes its event, and any other goes back to its pool.
+  void Finish(Operation* operation) {
+    if (operation->role == Operation::Role::kCallers) return events.Push(operation);
+    (operation->is_peers() ? served : posted).Give(operation);
+  }
+
+  Pool<Operation> posted;
+  Pool<Operation> served;
+  Fifo<Operation> events;
+};
 
 // Receives that no message has taken.
 class ReceiveQueue {

@@ -70,7 +70,7 @@ class Seat {
 
   Peer& peer() const { return peer_; }
   bool is_waiting() const { return state_ == State::kWaiting; }
-  bool may_send() const { return state_ > State::kWaiting; }
+  bool may_send() const { return state_ != State::kAway && !is_waiting(); }
   bool is_beginning() const { return state_ == State::kAmongFew || is_seated(); }
   bool is_seated() const { return state_ == State::kSeated; }
 

@@ -8,8 +8,9 @@
 #include <cstdint>
 
 #include "core/base/counters.h"
-#include "core/transport/endpoint/resources.h"
+#include "core/transport/peer.h"
 #include "core/transport/queues/routes.h"
+#include "core/transport/work.h"
 #include "core/wire/format.h"
 
 namespace mprud {
@@ -31,6 +32,7 @@ struct Position {
   uint32_t reply_path;
   uint16_t mtu_cut = 0;  // How far the route's MTU lies below that of the handshake.
   uint8_t epoch = 0;
+  uint8_t unused = 0;  // So that it has no padding, and can be packed byte by byte.
 
   // Where a stream goes on from, in its next epoch.
   Position Restarted(uint16_t start, uint32_t cut) const {
@@ -58,13 +60,15 @@ struct Positions {
 // What all halves of one connection have in common.
 struct Ties {
   uint32_t MtuAt(const Position& position) const { return mtu - position.mtu_cut; }
+  uint32_t ChunkBytesAt(const Position& position) const { return MtuAt(position) - chunk_margin; }
 
-  Resources& resources;
   Routes& routes;
   ConnectionCounters& counters;
+  RarePathCounts& rare;
   const ConnectionOptions& options;
   Seat& seat;
-  uint32_t mtu;  // Of the handshake.
+  uint32_t mtu;  // Both are of the handshake.
+  uint32_t chunk_margin;
 };
 
 }  // namespace mprud

@@ -4,6 +4,7 @@
 #ifndef MPRUD_CORE_TRANSPORT_WORK_H_
 #define MPRUD_CORE_TRANSPORT_WORK_H_
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -28,13 +29,16 @@ struct Work {
 
   // How many of EndpointConfig::operations it takes.
   uint32_t cost() const {
-    return kind >= Kind::kRead ? 2 : static_cast<uint32_t>(parts.size() + (parts.empty() ? 1 : 0));
+    return static_cast<uint32_t>(std::max<size_t>(parts.size(), 1) * (is_answered() ? 2 : 1));
   }
+  bool is_answered() const { return kind != Kind::kSend && kind != Kind::kWrite; }
+  bool is_atomic() const { return kind == Kind::kFetchAdd || kind == Kind::kCompareSwap; }
 
   Kind kind = Kind::kSend;
 
-  // A send gathers up to kMaxParts. A write or read has at most one, and an atomic none. A read
-  // needs a writable region.
+  // Up to kMaxParts, and for an atomic none. A read needs writable regions. The parts of a write or
+  // read lie one after another at the peer, and another connection's operation may come between
+  // two.
   std::span<const Part> parts;
 
   uint64_t key = 0;  // Of the peer's region.
@@ -60,12 +64,15 @@ struct Exposure {
   // unless the owner promises that nobody looks at a write's range until the write is known to have
   // succeeded. The range may then hold other bytes of the same connection until it has.
   bool zero_copy_writes = false;
+
+  // What peers may reach of the region, and what `base` counts from. Empty for all of it.
+  std::span<const std::byte> part;
 };
 
 struct ConnectionOptions {
   uint8_t priority = 0;          // Below verbs::kPriorities. The connecting side's holds for both.
   bool shares_receives = false;  // With no receive of its own, it takes a shared one.
-  uint64_t tag = 0;              // For kConnected and kClosed.
+  uint16_t pool = 0;             // The pool that it takes those from.
 
   // If either side asks for it: nothing takes effect that was posted behind an operation that
   // fails. All of that ends as kCancelled, and so do the receives of the side that refused.
@@ -74,6 +81,9 @@ struct ConnectionOptions {
   // These two can be changed later.
   bool patient = false;  // Silence ends it only while a message is under way, or it is closing.
   uint8_t denied = 0;    // Rights, as in Exposure, that the peer has in no region.
+
+  uint8_t unused = 0;  // So that it has no padding, and can be packed byte by byte.
+  uint64_t tag = 0;    // For kConnected and kClosed.
 };
 
 }  // namespace mprud

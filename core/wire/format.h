@@ -78,6 +78,11 @@ enum class Type : uint8_t {
   kSizing,
 };
 
+// Whether it goes from the receiver of a stream to its sender, or may.
+constexpr bool IsForSender(Type type) {
+  return type == Type::kReport || type == Type::kRestart || type == Type::kSizing;
+}
+
 // Each direction of a connection has two, which share nothing but the paths. Answers to reads and
 // atomics have their own, so that none waits behind a send that has no receive.
 enum Stream : uint8_t { kRequests, kAnswers, kStreams };
@@ -126,15 +131,16 @@ struct Connect {
 
 // What each side says of itself in the handshake.
 struct Terms {
-  static constexpr uint32_t kStopsAtFailure = 1;
+  static constexpr uint16_t kStopsAtFailure = 1;
 
   uint32_t first_sequence;  // Of all that it sends.
   uint16_t mtu;
   uint16_t credit;  // Segments that it can take before its first report.
-  uint32_t flags;
+  uint16_t flags;
+  uint16_t extension_bytes;  // They precede the private data; see extensions.h.
 };
 
-// Followed by private data.
+// Followed by extensions and private data.
 struct Accept {
   Origin origin;
   Terms terms;
@@ -217,7 +223,6 @@ inline constexpr uint32_t kSegmentHeaderBytes = sizeof(Header) + sizeof(Segment)
 inline constexpr uint32_t kBundleHeaderBytes = sizeof(Header) + sizeof(Bundle);
 inline constexpr uint32_t kPieceHeaderBytes = sizeof(Header) + sizeof(Piece);
 
-static_assert(sizeof(Header) + sizeof(Accept) + kMaxPrivateData <= kMinMtu);
 static_assert(sizeof(Header) + sizeof(Probe) + kMaxPaths * sizeof(uint16_t) <= kMinMtu);
 
 template <typename T>

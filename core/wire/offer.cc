@@ -23,7 +23,7 @@ struct ContactRecord {
 };
 
 constexpr size_t kMaxOfferBytes =
-    sizeof(OfferHead) + kMaxPaths * sizeof(ContactRecord) + kMaxPrivateData;
+    sizeof(OfferHead) + kMaxPaths * sizeof(ContactRecord) + kMaxExtensionBytes + kMaxPrivateData;
 
 }  // namespace
 
@@ -31,12 +31,16 @@ std::vector<std::byte> EncodeOffer(const Offer& offer) {
   std::vector<std::byte> out;
   out.reserve(kMaxOfferBytes);
   const auto append = [&out](Bytes bytes) { std::ranges::copy(bytes, std::back_inserter(out)); };
-  append(BytesOf(OfferHead{offer.terms, static_cast<uint8_t>(offer.paths), offer.priority,
+  const std::vector<std::byte> extensions = EncodeExtensions(offer.extensions);
+  Terms terms = offer.terms;
+  terms.extension_bytes = static_cast<uint16_t>(extensions.size());
+  append(BytesOf(OfferHead{terms, static_cast<uint8_t>(offer.paths), offer.priority,
                            static_cast<uint16_t>(offer.contacts.size())}));
   for (const Contact& contact : offer.contacts) {
     append(BytesOf(ContactRecord{contact.address.gid, contact.shared_queue, contact.address.lid,
                                  contact.port, 0}));
   }
+  append(extensions);
   append(offer.private_data);
   return out;
 }
@@ -53,7 +57,9 @@ std::optional<Offer> DecodeOffer(Bytes bytes) {
     if (!record) return std::nullopt;
     offer.contacts.push_back({{record->gid, record->lid}, record->port, record->shared_queue});
   }
-  if (bytes.size() > kMaxPrivateData) return std::nullopt;
+  const std::optional<Extensions> extensions = TakeExtensions(head->terms, bytes);
+  if (!extensions || bytes.size() > kMaxPrivateData) return std::nullopt;
+  offer.extensions = *extensions;
   offer.private_data.assign(bytes.begin(), bytes.end());
   return offer;
 }

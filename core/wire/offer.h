@@ -11,6 +11,7 @@
 
 #include "core/base/index_set.h"
 #include "core/wire/endpoint_address.h"
+#include "core/wire/extensions.h"
 #include "core/wire/format.h"
 
 namespace mprud::wire {
@@ -23,6 +24,7 @@ struct Offer {
   std::vector<Contact> contacts;  // At least one, and no more than paths.
   std::vector<std::byte> private_data;
   uint8_t priority = 0;
+  Extensions extensions;
 };
 
 std::vector<std::byte> EncodeOffer(const Offer& offer);

@@ -70,10 +70,10 @@ uint8_t DeniedBy(uint32_t flags) {
 ConnectionOptions ForCore(const mprud_connection_options& options) {
   return {.priority = static_cast<uint8_t>(options.priority),
           .shares_receives = (options.flags & MPRUD_SHARE_RECEIVES) != 0,
-          .tag = options.context,
           .stops_at_failure = (options.flags & MPRUD_STOP_AT_FAILURE) != 0,
           .patient = (options.flags & MPRUD_PATIENT) != 0,
-          .denied = DeniedBy(options.flags)};
+          .denied = DeniedBy(options.flags),
+          .tag = options.context};
 }
 
 template <typename Handle, typename Object>

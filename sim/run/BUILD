@@ -59,7 +59,7 @@ cc_library(
     name = "configure",
     hdrs = ["configure.h"],
     deps = [
-        "//core/transport",
+        "//core/transport:checked",
         "//sim/controllers",
         "//sim/nic",
         "//sim/scenario",
@@ -71,7 +71,7 @@ cc_library(
     hdrs = ["transport.h"],
     deps = [
         "//core/base",
-        "//core/transport",
+        "//core/transport:checked",
         "//core/verbs",
         "//sim/nic",
     ],
@@ -110,7 +110,7 @@ cc_library(
         ":transport",
         "//:fmt",
         "//core/base",
-        "//core/transport",
+        "//core/transport:checked",
         "//core/wire",
         "//sim/baseline",
         "//sim/check",

@@ -46,7 +46,7 @@ FlowLayout FindLayout(DataFile& file, uint32_t declared) {
     has_full_row |= file.size() == kHpccColumns ||
                     (file.EndsInEmptyCell() && file.Number(4) >= kImplausibleSeconds);
     if (file.HasOneTabbedGap()) ++with_gaps;
-    if (file.size() == kHpccColumns && file.Number(4) && file.Number(4) < file.Number(5)) {
+    if (file.size() == kHpccColumns && file.Number(4) && file.Number(4) <= file.Number(5)) {
       ++with_spans;
       layout.cannot_be_hpcc |= file.Number(3) > UINT16_MAX || file.HasDecimals(4);
     }
@@ -55,7 +55,7 @@ FlowLayout FindLayout(DataFile& file, uint32_t declared) {
   // A gap in every row may be an empty column, and a short row of a table may end in an empty cell.
   const bool may_lack_cells = with_gaps == rows || (file.has_separators() && has_full_row);
   if (2 * short_rows > rows && !may_lack_cells) layout.columns = kConWeaveColumns;
-  layout.may_be_ns3_rdma = rows > 0 && with_spans == rows;
+  layout.may_be_ns3_rdma = 2 * with_spans > rows;
   return layout;
 }
 

@@ -9,7 +9,7 @@ cc_library(
     deps = [
         "//:gtest",
         "//core/base",
-        "//core/transport",
+        "//core/transport:checked",
         "//core/verbs",
         "//core/wire",
         "//sim/nic",

@@ -36,6 +36,15 @@ def _joined(name, srcs):
 def cc_library(name, srcs = [], **kwargs):
     _cc_library(name = name, srcs = _joined(name, srcs), **kwargs)
 
+def core_library(name, core_deps = [], deps = [], copts = [], **kwargs):
+    """A part of the core twice: NAME for programs, and `checked` with its assertions on.
+
+    Tests and the simulator link the second. `core_deps` names the packages of other such parts.
+    """
+    cc_library(name = name, deps = deps + core_deps, copts = copts, **kwargs)
+    checked_deps = [package + ":checked" for package in core_deps]
+    cc_library(name = "checked", deps = deps + checked_deps, copts = copts + ["-UNDEBUG"], **kwargs)
+
 def cc_test(name, srcs = [], copts = [], **kwargs):
     # Optimizing GoogleTest's assertions takes longer than running them.
-    _cc_test(name = name, srcs = _joined(name, srcs), copts = ["-O0"] + copts, **kwargs)
+    _cc_test(name = name, srcs = _joined(name, srcs), copts = ["-O0", "-UNDEBUG"] + copts, **kwargs)

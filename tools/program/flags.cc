@@ -46,7 +46,7 @@ Take NumberInto(Target& target, uint64_t least, uint64_t most,
 
 template <typename Target>
 Take TimeInto(Target& target, Result<Duration> (*parse)(std::string_view)) {
-  static_assert(backends::kLongestTime <= PerfPlan::kMaxDuration);
+  static_assert(library::kLongestTime <= PerfPlan::kMaxDuration);
   return [&target, parse](const std::string& text) {
     return Store(target, library::ParseInterval(text, parse));
   };
@@ -114,7 +114,7 @@ std::vector<Flag> SharedFlags(Arguments& arguments) {
        TextInto(session.bind)},
       {"-q,--paths,--qp", "N",
        "Paths; by default $MPRUD_PATHS, or one for each pair of addresses and at least 4",
-       NumberInto(given.paths, 1, backends::kMaxPaths)},
+       NumberInto(given.paths, 1, library::kMaxPaths)},
       {"--peer-timeout", "TIME",
        "Give up on a peer that is silent this long; by default $MPRUD_PEER_TIMEOUT, or 10min",
        TimeInto(given.peer_timeout, ParseTime)},
@@ -122,7 +122,7 @@ std::vector<Flag> SharedFlags(Arguments& arguments) {
        NameInto<Placement>(session.placement, kPlacementNames, "placement")},
       {"-m,--mtu", "BYTES",
        "The most payload in a datagram; by default $MPRUD_MTU, or what the paths carry",
-       NumberInto(given.mtu, backends::kMinMtu, backends::kMaxMtu, ParseBytes)},
+       NumberInto(given.mtu, library::kMinMtu, library::kMaxMtu, ParseBytes)},
       {"-i,--ib-port", "N", "Use only this port of each RDMA device",
        NumberInto(device.rdma_port, 1, UINT8_MAX)},
       {"-x,--gid-index", "N", "Use only this entry of each GID table; by default $MPRUD_GID_INDEX",

@@ -1,6 +1,7 @@
 #include "core/transport/connection/connection.h"
 
 #include <algorithm>
+#include <cassert>
 #include <chrono>
 #include <string>
 
@@ -28,60 +29,85 @@ std::optional<verbs::Gid> SourceIn(const std::byte* grh) {
 
 }  // namespace
 
-Connection::Connection(Resources& resources, ConnectionId id)
-    : resources_(resources),
+Connection::Connection(ConnectionSide& side, ConnectionId id)
+    : side_(side),
       id_(id),
-      closer_(resources.attention, resources.config.peer_timeout),
-      own_terms_{resources.config.first_sequence.value_or(resources.random.Next32()),
-                 static_cast<uint16_t>(resources.address.mtu),
-                 Inbox::FirstCredit(resources.config)} {}
+      closer_(side.attention, side.setting.config.peer_timeout),
+      own_terms_{side.setting.config.first_sequence.value_or(side.ports.random.Next32()),
+                 static_cast<uint16_t>(side.ports.address.mtu),
+                 Inbox::FirstCredit(side.setting.config)} {}
 
-Connection::Connection(Resources& resources, IdleConnection& idle, Time now)
-    : resources_(resources),
+Connection::Connection(ConnectionSide& side, IdleConnection& idle, Time now)
+    : side_(side),
       id_(idle.id()),
       state_(State::kOpen),
       announced_(true),
       is_confirmed_(true),
       last_heard_(idle.last_heard()),
       receives_(idle.receives()),
-      closer_(resources.attention, resources.config.peer_timeout) {
+      closer_(side.attention, side.setting.config.peer_timeout) {
   const auto [facts, contacts] = idle.Unpack();
   counters_ = facts.counters;
   options_ = facts.options;
-  routes_.emplace(resources_, id_, facts.paths, contacts, options_.priority);
+  routes_.emplace(side_.ports, id_, facts.paths, contacts, options_.priority);
   routes_->set_peer(facts.peer);
   routes_->OpenOnDemand(facts.labels);
-  seat_.emplace(resources_.peers, id_.index, contacts.front(), options_.priority);
+  seat_.emplace(side_.peers, id_.index, contacts.front(), options_.priority);
   mtu_ = counters_.mtu + facts.mtu_cut;
+  chunk_margin_ = facts.chunk_margin;
   OpenStreams(facts.positions, now);
-  resources_.Note("idle_unpacked");
+  side_.counters.rare.Note("idle_unpacked");
   if (idle.is_unanswered()) {
-    resources_.Note("idle_ping_unanswered");
+    side_.counters.rare.Note("idle_ping_unanswered");
     streams_->sender().ProbeAtOnce(now);
     if (!receives_.empty()) waiting_since_ = last_heard_;
   }
 }
 
 void Connection::OpenStreams(const Positions& positions, Time now) {
+  const Ties ties{*routes_, counters_, side_.counters.rare, options_, *seat_, mtu_, chunk_margin_};
   streams_ =
-      std::make_unique<Streams>(Ties{resources_, *routes_, counters_, options_, *seat_, mtu_},
-                                positions, receives_, options_.shares_receives, now);
+      std::make_unique<Streams>(side_.sending, side_.receiving, ties, positions, receives_, now);
+}
+
+void Connection::CheckInvariants() const {
+  assert((state_ != State::kOpen || streams_ != nullptr) && "an open connection has streams");
+  assert((streams_ == nullptr || (early_.empty() && !is_half_open() && seat_)));
+  assert((routes_ || state_ == State::kAssembling || !is_listening()) && "it knows its peer");
+  assert((is_listening() || (receives_.empty() && early_.empty())) &&
+         "its end ends all operations");
+  assert((state_ != State::kClosed || streams_ == nullptr || !streams_->holds_buffers()) &&
+         "kClosed comes after the device has let go of every buffer");
+  assert((!may_pack_ || !streams_->is_active()) && "packing forgets nothing that is under way");
+}
+
+ConnectionCounters Connection::CountersWithGauges() const {
+  ConnectionCounters counters = counters_;
+  if (streams_ == nullptr) return counters;
+  counters.mtu = streams_->mtu();
+  if (const PathSet& paths = streams_->sender().paths(); paths.is_timed()) {
+    counters.round_trip_ns =
+        static_cast<uint32_t>(std::min<int64_t>(paths.quickest_round_trip().count(), UINT32_MAX));
+  }
+  return counters;
 }
 
 std::unique_ptr<IdleConnection> Connection::Pack() {
-  counters_.mtu = streams_->mtu();
+  counters_ = CountersWithGauges();
   const IdleConnection::Contents contents{
-      {routes_->peer(), options_, routes_->size(), mtu_ - counters_.mtu, routes_->labels(),
-       counters_, streams_->positions()},
+      {routes_->peer(), options_, routes_->size(), static_cast<uint16_t>(chunk_margin_),
+       static_cast<uint16_t>(mtu_ - counters_.mtu), routes_->labels(), counters_,
+       streams_->positions()},
       routes_->contacts()};
   return std::make_unique<IdleConnection>(id_, contents, receives_, last_heard_);
 }
 
 ConnectionInfo Connection::Inspect() const {
-  ConnectionInfo info{
-      .counters = counters_, .priority = options_.priority, .private_data = private_data_};
+  ConnectionInfo info{.counters = CountersWithGauges(),
+                      .priority = options_.priority,
+                      .private_data = private_data_};
+  if (routes_) info.peer = routes_->contacts();
   if (streams_ == nullptr) return info;
-  info.counters.mtu = streams_->mtu();
   for (const uint32_t path : routes_->all()) info.paths.push_back(streams_->counters(path));
   return info;
 }
@@ -101,24 +127,31 @@ Status Connection::Connect(const EndpointAddress& peer, std::span<const std::byt
     return Error{Code::kInvalidArgument, "the priority is " + std::to_string(options.priority) +
                                              "; it must be from 0 to 7"};
   }
-  if (Status status = resources_.transmitter.Open(options.priority); !status.ok()) return status;
-  options_ = options;
-  const uint32_t paths = resources_.config.paths;
+  if (Status status = side_.ports.transmitter.Open(options.priority); !status.ok()) return status;
+  Adopt(options);
+  const uint32_t paths = side_.setting.config.paths;
   const auto contacts = std::span(peer.contacts).first(peer.is_choice ? 1 : peer.contacts.size());
-  routes_.emplace(resources_, id_, paths, contacts, options.priority);
+  routes_.emplace(side_.ports, id_, paths, contacts, options.priority);
   if (Status status = routes_->Open(routes_->all()); !status.ok()) return status;
-  seat_.emplace(resources_.peers, id_.index, peer.contacts.front(), options.priority);
-  if (options.stops_at_failure) own_terms_.flags |= wire::Terms::kStopsAtFailure;
+  seat_.emplace(side_.peers, id_.index, peer.contacts.front(), options.priority);
   wire::Offer offer{own_terms_,
                     paths,
-                    resources_.address.contacts,
+                    side_.ports.address.contacts,
                     {private_data.begin(), private_data.end()},
-                    options.priority};
+                    options.priority,
+                    OwnExtensions()};
   offer.contacts.resize(std::min<size_t>(offer.contacts.size(), paths));
-  handshake_.Request(offer, resources_.random.Next(), peer);
+  handshake_.Request(offer, side_.ports.random.Next(), peer);
   state_ = State::kConnecting;
   announced_ = true;
   return {};
+}
+
+void Connection::Adopt(const ConnectionOptions& options) {
+  options_ = options;
+  // Opening happens on a datagram's arrival, and should not have to make the pool.
+  if (options.shares_receives) side_.receiving.pools[options.pool];
+  if (options.stops_at_failure) own_terms_.flags |= wire::Terms::kStopsAtFailure;
 }
 
 Status Connection::CheckAnswer(std::span<const std::byte> private_data) const {
@@ -130,28 +163,32 @@ Status Connection::Accept(std::span<const std::byte> private_data,
                           const ConnectionOptions& options) {
   if (Status status = CheckAnswer(private_data); !status.ok()) return status;
   // Without queue pairs for the peer's priority, this direction goes with the rest.
-  if (!resources_.transmitter.Open(options_.priority).ok()) options_.priority = 0;
+  if (!side_.ports.transmitter.Open(options_.priority).ok()) options_.priority = 0;
   const std::vector<Contact> contacts = routes_->contacts();
   routes_->SetPriority(options_.priority);
   if (Status status = routes_->Open(routes_->all()); !status.ok()) return status;
-  seat_.emplace(resources_.peers, id_.index, contacts.front(), options_.priority);
-  if (options.stops_at_failure) own_terms_.flags |= wire::Terms::kStopsAtFailure;
-  const wire::Origin origin = routes_->origin(handshake_.asked_path() % routes_->size());
-  handshake_.SetAnswer(wire::Type::kAccept, wire::BytesOf(wire::Accept{origin, own_terms_}),
-                       private_data);
-  options_ = options;
+  seat_.emplace(side_.peers, id_.index, contacts.front(), options_.priority);
+  Adopt(options);
   options_.priority = routes_->priority();
+  const wire::Origin origin = routes_->origin(handshake_.asked_path() % routes_->size());
+  const std::vector<std::byte> extensions = wire::EncodeExtensions(OwnExtensions());
+  own_terms_.extension_bytes = static_cast<uint16_t>(extensions.size());
+  handshake_.SetAnswer(wire::Type::kAccept,
+                       {wire::BytesOf(wire::Accept{origin, own_terms_}), extensions, private_data});
   state_ = State::kAccepting;
   return {};
 }
 
 Status Connection::Reject(std::span<const std::byte> private_data) {
   if (Status status = CheckAnswer(private_data); !status.ok()) return status;
-  handshake_.SetAnswer(wire::Type::kReject,
-                       wire::BytesOf(wire::Reject{wire::Reject::Reason::kDeclined}), private_data);
+  Refuse(wire::Reject::Reason::kDeclined, private_data);
+  return {};
+}
+
+void Connection::Refuse(wire::Reject::Reason reason, std::span<const std::byte> private_data) {
+  handshake_.SetAnswer(wire::Type::kReject, {wire::BytesOf(wire::Reject{reason}), private_data});
   state_ = State::kRejecting;
   last_heard_ = kNever;  // The linger counts from now.
-  return {};
 }
 
 void Connection::Close() {
@@ -173,9 +210,9 @@ void Connection::Withdraw(Operation& operation, uint64_t& spare_bytes) {
 
 void Connection::OnConnect(const wire::Connect& connect, wire::Bytes fragment, uint32_t path,
                            const std::byte* grh, Time now) {
-  if (state_ > State::kAccepting) return;
+  if (!is_half_open()) return;
   last_heard_ = now;
-  if (state_ != State::kAssembling) resources_.Note("request_repeated");
+  if (state_ != State::kAssembling) side_.counters.rare.Note("request_repeated");
   if (!handshake_.OnConnect(connect, fragment, path)) ++counters_.malformed;
   if (state_ == State::kAssembling && handshake_.offer().complete()) OnOffer(connect.origin, grh);
 }
@@ -183,7 +220,7 @@ void Connection::OnConnect(const wire::Connect& connect, wire::Bytes fragment, u
 void Connection::OnOffer(const wire::Origin& origin, const std::byte* grh) {
   std::optional<wire::Offer> offer = wire::DecodeOffer(handshake_.offer().bytes());
   if (!offer) {
-    ++resources_.counters.malformed;
+    ++side_.counters.malformed;
     return End(Code::kProtocolError);
   }
   for (Contact& contact : offer->contacts) {
@@ -192,9 +229,11 @@ void Connection::OnOffer(const wire::Origin& origin, const std::byte* grh) {
   }
   // Anyone can ask, so queue pairs for its priority are made only once the caller has accepted.
   options_.priority = offer->priority;
-  routes_.emplace(resources_, id_, offer->paths, offer->contacts, 0);
+  routes_.emplace(side_.ports, id_, offer->paths, offer->contacts, 0);
   routes_->set_peer({origin.index, origin.token});
+  if (offer->extensions.requires_unknown) return Refuse(wire::Reject::Reason::kOtherVersion, {});
   peer_terms_ = offer->terms;
+  chunk_margin_ = offer->extensions.chunk_margin;
   private_data_ = std::move(offer->private_data);
   state_ = State::kRequested;
   announced_ = true;
@@ -236,11 +275,17 @@ bool Connection::OnOpenDatagram(const wire::Header& header, wire::Bytes body, co
 
 bool Connection::OnAccept(wire::Bytes body, uint32_t path, const std::byte* grh, Time now) {
   const std::optional<wire::Accept> accept = wire::Take<wire::Accept>(body);
-  if (!accept || !wire::IsValid(accept->terms) || body.size() > wire::kMaxPrivateData) return false;
+  if (!accept || !wire::IsValid(accept->terms)) return false;
+  const std::optional<wire::Extensions> extensions = wire::TakeExtensions(accept->terms, body);
+  if (!extensions || body.size() > wire::kMaxPrivateData) return false;
   routes_->set_peer({accept->origin.index, accept->origin.token});
   peer_terms_ = accept->terms;
   private_data_.assign(body.begin(), body.end());
-  if (Choose(grh)) {
+  chunk_margin_ = extensions->chunk_margin;
+  if (extensions->requires_unknown) {
+    SendReset();
+    End(Code::kVersionMismatch);
+  } else if (Choose(grh)) {
     Open(path, now);
   } else {
     End(Code::kDeviceFailure);
@@ -254,7 +299,7 @@ bool Connection::Choose(const std::byte* grh) {
   verbs::Address chosen = routes_->destination(0);
   chosen.gid = SourceIn(grh).value_or(chosen.gid);
   if (!routes_->Aim(chosen).ok()) return false;
-  seat_.emplace(resources_.peers, id_.index, routes_->contacts().front(), options_.priority);
+  seat_.emplace(side_.peers, id_.index, routes_->contacts().front(), options_.priority);
   return true;
 }
 
@@ -262,7 +307,7 @@ bool Connection::OnReject(wire::Bytes body) {
   const std::optional<wire::Reject> reject = wire::Take<wire::Reject>(body);
   if (!reject || body.size() > wire::kMaxPrivateData) return false;
   private_data_.assign(body.begin(), body.end());
-  resources_.Note("request_rejected");
+  side_.counters.rare.Note("request_rejected");
   End(reject->reason == wire::Reject::Reason::kOtherVersion ? Code::kVersionMismatch
                                                             : Code::kRejected);
   return true;
@@ -286,16 +331,17 @@ void Connection::OnReset() {
   // A peer that has finished closing has forgotten us, and that is no fault if nothing was cut off.
   const bool was_done =
       closer_.has_said() && (closer_.has_heard() || !streams_->receiver().has_receives());
-  if (!was_done) resources_.Note("peer_reset");
+  if (!was_done) side_.counters.rare.Note("peer_reset");
   End(was_done ? Code::kOk : Code::kPeerReset);
 }
 
 void Connection::Open(uint32_t path, Time now) {
   counters_.mtu = mtu_ = std::min(own_terms_.mtu, peer_terms_.mtu);
+  chunk_margin_ = std::max(chunk_margin_, side_.setting.config.chunk_margin);
   options_.stops_at_failure |= (peer_terms_.flags & wire::Terms::kStopsAtFailure) != 0;
   OpenStreams(Positions::First(own_terms_, peer_terms_, path), now);
   streams_->sender().Greet();
-  if (handshake_.started() != kNever) --resources_.connecting;
+  if (handshake_.started() != kNever) --side_.connecting;
   handshake_ = {};
   if (!seat_->is_beginning()) seat_->Leave();
   heard_over_.Insert(path);
@@ -317,8 +363,9 @@ Time Connection::Service(Time now) {
   } else if (state_ == State::kConnecting) {
     deadline = std::min(deadline, ServiceRequest(now));
   } else if (answers_repeats()) {
-    handshake_.AnswerIfAsked(*routes_, resources_.cadence, now);
+    handshake_.AnswerIfAsked(*routes_, side_.setting.cadence, now);
   }
+  CheckInvariants();
   if (state_ != State::kEnding) return deadline;
 
   if (streams_ != nullptr) {
@@ -328,6 +375,7 @@ Time Connection::Service(Time now) {
   state_ = State::kClosed;
   if (announced_) Announce(closed_event_, Event::Kind::kClosed, end_code_);
   if (end_code_ == Code::kDeviceFailure) closed_event_.event.value = unsent_error_;
+  CheckInvariants();
   return kNever;
 }
 
@@ -335,12 +383,11 @@ Time Connection::Service(Time now) {
 // its seat. The more of those there are, the longer the next ones keep theirs.
 Time Connection::ServiceRequest(Time now) {
   if (!seat_->Take(false)) return kNever;
-  if (handshake_.started() == kNever) ++resources_.connecting;
-  const Time deadline = handshake_.Repeat(*routes_, resources_.connecting, resources_.cadence, now);
+  if (handshake_.started() == kNever) ++side_.connecting;
+  const Time deadline = handshake_.Repeat(*routes_, side_.connecting, side_.setting.cadence, now);
   if (!seat_->is_beginning()) return deadline;
-  const Time settles =
-      handshake_.started() + (kLeastSeatTime + 2 * resources_.device.info().jitter) *
-                                 (1 + resources_.connecting / kRequestsPerSeatTime);
+  const Time settles = handshake_.started() + (kLeastSeatTime + 2 * side_.setting.device.jitter) *
+                                                  (1 + side_.connecting / kRequestsPerSeatTime);
   if (now < settles) return std::min(deadline, settles);
   seat_->Settle();
   return deadline;
@@ -349,7 +396,7 @@ Time Connection::ServiceRequest(Time now) {
 Time Connection::ServiceOpen(Time now) {
   Time deadline = streams_->Service(now);
   if (const Code failure = streams_->failure(); failure != Code::kOk) {
-    if (failure == Code::kDataLost) resources_.Note("repairs_in_vain");
+    if (failure == Code::kDataLost) side_.counters.rare.Note("repairs_in_vain");
     SendReset();
     End(failure);
     return kNever;
@@ -363,12 +410,12 @@ Time Connection::ServiceOpen(Time now) {
 
 // Whatever keeps it from being quiet when the time has come will also bring another turn.
 Time Connection::IdleDeadline(Time now) {
-  const std::optional<Duration> idle_after = resources_.config.idle_after;
+  const std::optional<Duration> idle_after = side_.setting.config.idle_after;
   if (!idle_after) return kNever;
   if (streams_->is_active()) last_active_ = now;
   if (now < last_active_ + *idle_after) return last_active_ + *idle_after;
   // The search for a route back takes several of the peer's rounds, which packing would forget.
-  const Time searching_until = streams_->unheard_at() + resources_.cadence / 2;
+  const Time searching_until = streams_->unheard_at() + side_.setting.cadence / 2;
   if (now < searching_until) return searching_until;
   may_pack_ = !holds_event_ && streams_->is_quiet();
   return kNever;
@@ -392,7 +439,7 @@ Time Connection::ServiceClose(Time now) {
       End(Code::kOk);
       break;
     case Closer::Step::kGiveUp:
-      resources_.Note("close_given_up");
+      side_.counters.rare.Note("close_given_up");
       Abort();
       break;
   }
@@ -404,7 +451,7 @@ void Connection::SayClose(bool is_last) {
   if (is_final) streams_->Seal();
   IndexSet paths = IndexSet::Of(streams_->receiver().reply_path());
   if (closer_.tries() > 1) {
-    resources_.Note("close_repeated");
+    side_.counters.rare.Note("close_repeated");
     paths = routes_->all();
   }
   for (const uint32_t path : paths) {
@@ -425,7 +472,7 @@ void Connection::SendReset() {
 }
 
 void Connection::End(Code code) {
-  if (state_ == State::kConnecting && handshake_.started() != kNever) --resources_.connecting;
+  if (state_ == State::kConnecting && handshake_.started() != kNever) --side_.connecting;
   if (seat_) seat_->Leave();
   state_ = State::kEnding;
   end_code_ = code;
@@ -435,14 +482,14 @@ void Connection::End(Code code) {
   while (!early_.empty()) {
     Operation* operation = early_.Pop();
     operation->event.code = failure;
-    if (operation->event.kind >= Event::Kind::kRead) resources_.Finish(operation->partner);
-    resources_.Finish(operation);
+    if (operation->partner != nullptr) side_.operations.Finish(operation->partner);
+    side_.operations.Finish(operation);
   }
 }
 
 void Connection::Announce(Operation& node, Event::Kind kind, Code code) {
   node.event = {.kind = kind, .code = code, .connection = id_, .tag = options_.tag};
-  resources_.events.Push(&node);
+  side_.operations.events.Push(&node);
 }
 
 }  // namespace mprud

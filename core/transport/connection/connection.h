@@ -16,11 +16,11 @@
 #include "core/base/counters.h"
 #include "core/base/prefetch.h"
 #include "core/transport/connection/closer.h"
+#include "core/transport/connection/connection_side.h"
 #include "core/transport/connection/handshake.h"
 #include "core/transport/connection/idle_connection.h"
 #include "core/transport/connection/streams.h"
 #include "core/transport/endpoint.h"
-#include "core/transport/endpoint/resources.h"
 #include "core/transport/operation.h"
 #include "core/transport/peer.h"
 #include "core/transport/queues/routes.h"
@@ -30,10 +30,10 @@ namespace mprud {
 class Connection {
  public:
   // It begins by waiting for the fragments of a request, unless Connect() is called.
-  Connection(Resources& resources, ConnectionId id);
+  Connection(ConnectionSide& side, ConnectionId id);
 
   // Unpacks an idle one. It ends as kDeviceFailure if it has data to send and no address handles.
-  Connection(Resources& resources, IdleConnection& idle, Time now);
+  Connection(ConnectionSide& side, IdleConnection& idle, Time now);
 
   // It has had nothing to do for idle_after.
   bool may_pack() const { return may_pack_; }
@@ -60,6 +60,7 @@ class Connection {
             state_ == State::kAccepting) &&
            !closer_.is_closing();
   }
+  uint16_t pool() const { return options_.pool; }
   ReceiveQueue& receives() { return receives_; }
   void Post(Operation* operation) {
     if (state_ == State::kOpen) return streams_->Post(operation);
@@ -87,7 +88,7 @@ class Connection {
   uint32_t paths() const { return routes_ ? routes_->size() : 0; }
 
   // Whether datagrams for it are still of any use.
-  bool is_listening() const { return state_ < State::kEnding; }
+  bool is_listening() const { return state_ != State::kEnding && state_ != State::kClosed; }
   void OnConnect(const wire::Connect& connect, wire::Bytes fragment, uint32_t path,
                  const std::byte* grh, Time now);
   void OnDatagram(const wire::Header& header, wire::Bytes body, const std::byte* grh, Time now);
@@ -136,6 +137,16 @@ class Connection {
     kClosed,
   };
 
+  bool is_half_open() const {
+    return state_ == State::kAssembling || state_ == State::kRequested || answers_repeats();
+  }
+  void CheckInvariants() const;
+  void Adopt(const ConnectionOptions& options);
+  void Refuse(wire::Reject::Reason reason, std::span<const std::byte> private_data);
+  wire::Extensions OwnExtensions() const {
+    return {static_cast<uint8_t>(side_.setting.config.chunk_margin)};
+  }
+  ConnectionCounters CountersWithGauges() const;
   Status CheckAnswer(std::span<const std::byte> private_data) const;
   void OnOffer(const wire::Origin& origin, const std::byte* grh);
   bool OnOpenDatagram(const wire::Header& header, wire::Bytes body, const std::byte* grh, Time now);
@@ -170,7 +181,7 @@ class Connection {
   void Announce(Operation& node, Event::Kind kind, Code code);
 
   // Every turn reads the members down to streams_.
-  Resources& resources_;
+  ConnectionSide& side_;
   ConnectionId id_;
   State state_ = State::kAssembling;
   Code end_code_ = Code::kOk;
@@ -194,7 +205,8 @@ class Connection {
   std::optional<Seat> seat_;  // Once the caller has connected or accepted.
   std::unique_ptr<Streams> streams_;
 
-  uint32_t mtu_ = 0;  // Of the handshake.
+  uint32_t mtu_ = 0;  // Both are of the handshake.
+  uint32_t chunk_margin_ = 0;
   uint32_t lifelines_pulled_ = 0;
   Time pulled_at_ = kAtOnce;  // Until it is confirmed.
   IndexSet refused_;          // Paths, since the peer was last heard.

@@ -47,11 +47,11 @@ Time Connection::WatchPeer(Time now) {
   const Time deadline = SilenceDeadline(now);
   if (now < deadline) {
     const bool has_no_probes = state_ != State::kOpen || seat_->is_waiting();
-    return has_no_probes ? std::min({deadline, verdict_at, now + resources_.cadence / kLookPart})
+    return has_no_probes ? std::min({deadline, verdict_at, now + side_.setting.cadence / kLookPart})
                          : deadline;
   }
   if (state_ == State::kOpen) SendReset();
-  if (state_ != State::kRejecting) resources_.Note("peer_timed_out");
+  if (state_ != State::kRejecting) side_.counters.rare.Note("peer_timed_out");
   const Code silence = IsBlocked(now) ? Code::kDeviceFailure : Code::kPeerTimeout;
   End(state_ == State::kRejecting ? Code::kRejected : silence);
   return kNever;
@@ -62,12 +62,12 @@ Time Connection::WatchRequest(Time now) {
   const Choice* choice = handshake_.choice();
   if (choice != nullptr && choice->refused_at() != kNever) {
     const Time due =
-        resources_.attention.After(choice->refused_at(), choice->Grace(resources_.cadence));
+        side_.attention.After(choice->refused_at(), choice->Grace(side_.setting.cadence));
     if (now < due) return due;
     if (choice->has_best_refused()) seat_->peer().refused_at = now;
     OnGone();
   } else if (const Time since = handshake_.blocked_since(); since != kNever) {
-    const Time due = since + resources_.cadence / kBlockedPart;
+    const Time due = since + side_.setting.cadence / kBlockedPart;
     if (now < due) return due;
     End(Code::kDeviceFailure);
   }
@@ -78,7 +78,7 @@ Time Connection::WatchRequest(Time now) {
 bool Connection::IsBlocked(Time now) const {
   if (state_ == State::kConnecting) return handshake_.blocked_since() != kNever;
   return routes_ && (routes_->all() - unsent_).empty() &&
-         unsent_at_ > now - resources_.config.peer_timeout / 2;
+         unsent_at_ > now - side_.setting.config.peer_timeout / 2;
 }
 
 void Connection::OnUnsent(uint32_t path, const verbs::DeviceEvent& event, Time when) {
@@ -104,7 +104,7 @@ inline void Connection::ReviewSeat(Time now) {
       peer.heard_at = std::max(peer.heard_at, last_heard_);
       const PathSet& paths = streams_->sender().paths();
       if (paths.is_timed()) {
-        const Duration distance = paths.round_trip() - resources_.device.info().jitter;
+        const Duration distance = paths.round_trip() - side_.setting.device.jitter;
         peer.least_round_trip = std::min(peer.least_round_trip, distance);
       }
     }
@@ -119,7 +119,7 @@ inline void Connection::ReviewSeat(Time now) {
     seated_at_ = now;
     arrived_when_seated_ = streams_->arrived();
   } else if (streams_->arrived() - arrived_when_seated_ >= kArrivalsToSettle ||
-             heard_at > seated_at_ + resources_.cadence / kSeatPart) {
+             heard_at > seated_at_ + side_.setting.cadence / kSeatPart) {
     seat_->Settle();
   }
 }
@@ -134,20 +134,19 @@ Time Connection::SilenceDeadline(Time now) {
   if (options_.patient) since = std::max(since, waiting_since_);
   if (since == kNever) return kNever;
   // What is held back leaves time to take the buffers from the device.
-  return resources_.attention.After(std::max(since, vouched_at_),
-                                    resources_.config.peer_timeout - resources_.cadence / 128);
+  return side_.attention.After(std::max(since, vouched_at_),
+                               side_.setting.config.peer_timeout - side_.setting.cadence / 128);
 }
 
 // Anyone can ask for a connection, so requests that fall silent must make room for others.
 Time Connection::HalfOpenDeadline() const {
-  Duration timeout = resources_.config.peer_timeout;
-  if (state_ == State::kAssembling ||
-      (state_ != State::kConnecting && resources_.has_many_half_open)) {
-    timeout = resources_.cadence;
+  Duration timeout = side_.setting.config.peer_timeout;
+  if (state_ == State::kAssembling || (state_ != State::kConnecting && side_.has_many_half_open)) {
+    timeout = side_.setting.cadence;
   }
-  if (state_ == State::kRejecting) timeout = resources_.cadence / kRejectLingerPart;
-  return resources_.attention.After(std::max(last_heard_, vouched_at_),
-                                    timeout - std::min(timeout, resources_.cadence) / 128);
+  if (state_ == State::kRejecting) timeout = side_.setting.cadence / kRejectLingerPart;
+  return side_.attention.After(std::max(last_heard_, vouched_at_),
+                               timeout - std::min(timeout, side_.setting.cadence) / 128);
 }
 
 // Probes have their connection's priority, and a higher one can starve them for any length of time.
@@ -158,7 +157,7 @@ inline Time Connection::PullLifeline(Time now) {
     since = std::max(streams_->unanswered_since(), vouched_at_);
     if (since == kNever || options_.priority == verbs::kPriorities - 1) return kNever;
   }
-  const Duration first = resources_.cadence / kLifelinePart;
+  const Duration first = side_.setting.cadence / kLifelinePart;
   if (now < since + first) return since + first;
   Time& pulled_at = is_confirmed_ ? seat_->peer().pulled_at : pulled_at_;
   const Duration interval = std::max(first, (now - since) / 2) / 4;
@@ -175,7 +174,7 @@ bool Connection::OnPing(wire::Bytes body, uint32_t path, Time now) {
   if (ping->is_answer == 0) {
     routes_->SendPing(is_lifeline ? path : streams_->receiver().reply_path(), true, is_lifeline);
   } else if (is_lifeline) {
-    resources_.Note("lifeline_answered");
+    side_.counters.rare.Note("lifeline_answered");
     vouched_at_ = seat_->peer().vouched_at = now;
     lifelines_pulled_ = path;
   }
@@ -198,7 +197,7 @@ void Connection::OnRefused(uint32_t path, const verbs::Address& destination, Tim
 }
 
 void Connection::OnGone() {
-  resources_.Note("peer_refused");
+  side_.counters.rare.Note("peer_refused");
   if (state_ == State::kConnecting) return End(Code::kRejected);
   OnReset();
 }

@@ -91,11 +91,10 @@ bool Handshake::OnConnect(const wire::Connect& connect, wire::Bytes fragment, ui
   return true;
 }
 
-void Handshake::SetAnswer(wire::Type type, wire::Bytes body,
-                          std::span<const std::byte> private_data) {
+void Handshake::SetAnswer(wire::Type type, std::initializer_list<wire::Bytes> parts) {
   answer_type_ = type;
-  bytes_.assign(body.begin(), body.end());
-  std::ranges::copy(private_data, std::back_inserter(bytes_));
+  bytes_.clear();
+  for (const wire::Bytes part : parts) std::ranges::copy(part, std::back_inserter(bytes_));
 }
 
 void Handshake::AnswerIfAsked(Routes& routes, Duration cadence, Time now) {

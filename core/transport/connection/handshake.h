@@ -11,8 +11,8 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <initializer_list>
 #include <memory>
-#include <span>
 #include <vector>
 
 #include "core/base/units.h"
@@ -39,7 +39,7 @@ class Handshake {
   // The other side. False if the fragment does not fit the others.
   bool OnConnect(const wire::Connect& connect, wire::Bytes fragment, uint32_t path);
   const wire::OfferAssembler& offer() const { return assembler_; }
-  void SetAnswer(wire::Type type, wire::Bytes body, std::span<const std::byte> private_data);
+  void SetAnswer(wire::Type type, std::initializer_list<wire::Bytes> parts);
   void AnswerIfAsked(Routes& routes, Duration cadence, Time now);
 
   uint32_t asked_path() const { return asked_path_; }

@@ -14,7 +14,7 @@
 #include <vector>
 
 #include "core/base/counters.h"
-#include "core/transport/endpoint/resources.h"
+#include "core/transport/connection/connection_side.h"
 #include "core/transport/operation.h"
 #include "core/transport/position.h"
 #include "core/transport/queues/routes.h"
@@ -29,7 +29,8 @@ class IdleConnection {
     ConnectionId peer;
     ConnectionOptions options;
     uint32_t paths;
-    uint32_t mtu_cut;  // How far the counters' MTU lies below that of the handshake.
+    uint16_t chunk_margin;
+    uint16_t mtu_cut;  // How far the counters' MTU lies below that of the handshake.
     Routes::Labels labels;
     ConnectionCounters counters;
     Positions positions;
@@ -48,14 +49,14 @@ class IdleConnection {
   Time last_heard() const { return last_heard_; }
   bool is_unanswered() const { return pinged_at_ != kNever; }
 
-  void OnPing(Resources& resources, const wire::Ping& ping, uint32_t path, Time now);
+  void OnPing(ConnectionSide& side, const wire::Ping& ping, uint32_t path, Time now);
 
   // Returns when it must be called again, or nothing if it must be unpacked.
-  std::optional<Time> Service(Resources& resources, Time now);
+  std::optional<Time> Service(ConnectionSide& side, Time now);
 
  private:
   // Over the lifeline of a path, if one is given.
-  void Ping(Resources& resources, bool is_answer, std::optional<uint32_t> lifeline) const;
+  void Ping(ConnectionSide& side, bool is_answer, std::optional<uint32_t> lifeline) const;
 
   ConnectionId id_;
   ReceiveQueue receives_;

@@ -5,16 +5,21 @@
 
 namespace mprud {
 
-Streams::Streams(const Ties& ties, const Positions& positions, ReceiveQueue& receives,
-                 bool shares_receives, Time now)
-    : ties_(ties),
+Streams::Streams(SendSide& sending, ReceiveSide& receiving, const Ties& ties,
+                 const Positions& positions, ReceiveQueue& receives, Time now)
+    : sending_(sending),
+      receiving_(receiving),
+      ties_(ties),
       answers_out_(positions.sending[wire::kAnswers]),
       answers_in_(positions.receiving[wire::kAnswers]),
-      matcher_(ties.resources, ties.routes.local(), receives, shares_receives),
-      responder_(ties, matcher_),
-      receiver_(std::in_place, ties, wire::kRequests, positions.receiving[wire::kRequests],
-                Inbox::Takers{matcher_, &responder_}),
-      sender_(std::in_place, ties, wire::kRequests, positions.sending[wire::kRequests], now) {}
+      matcher_(receiving.operations, ties.routes.local(), receives,
+               ties.options.shares_receives ? &receiving.pools[ties.options.pool] : nullptr),
+      responder_({receiving.operations.served, receiving.regions, receiving.copier}, ties,
+                 matcher_),
+      receiver_(std::in_place, receiving, ties, wire::kRequests,
+                positions.receiving[wire::kRequests], Inbox::Takers{matcher_, &responder_}),
+      sender_(std::in_place, sending, ties, wire::kRequests, positions.sending[wire::kRequests],
+              now) {}
 
 Positions Streams::positions() const {
   return {{sender_->position(), answering_ != nullptr ? answering_->position() : answers_out_},
@@ -38,7 +43,7 @@ PathCounters Streams::counters(uint32_t path) const {
 }
 
 Streams::Awaiting& Streams::awaiting() {
-  if (awaiting_ == nullptr) awaiting_ = std::make_unique<Awaiting>(ties_, answers_in_);
+  if (awaiting_ == nullptr) awaiting_ = std::make_unique<Awaiting>(receiving_, ties_, answers_in_);
   return *awaiting_;
 }
 
@@ -46,7 +51,7 @@ bool Streams::OnDatagram(const wire::Header& header, wire::Bytes body, bool is_m
   if (has_yielded_) [[unlikely]] {
     OnHeardAgain();
   }
-  if (header.type == wire::Type::kReport || header.type >= wire::Type::kRestart) {
+  if (wire::IsForSender(header.type)) {
     return OnSenderDatagram(header, body, now);
   }
   Receiver& receiver =
@@ -80,7 +85,7 @@ inline bool Streams::OnSenderDatagram(const wire::Header& header, wire::Bytes bo
   }
   const size_t bytes = sizeof(header) + body.size();
   const std::optional<wire::Sizing> sizing = wire::Take<wire::Sizing>(body);
-  if (header.type != wire::Type::kSizing || !sizing) return false;
+  if (!sizing) return false;
   if (sizing->is_answer != 0) {
     if (sender != nullptr) sender->OnSizing(*sizing, now);
     return true;
@@ -119,7 +124,7 @@ Time Streams::Service(Time now) {
 void Streams::PrepareAnswers(Time now) {
   if (answering_ == nullptr) {
     answers_out_.reply_path = sender_->position().reply_path;
-    answering_ = std::make_unique<Sender>(ties_, wire::kAnswers, answers_out_, now);
+    answering_ = std::make_unique<Sender>(sending_, ties_, wire::kAnswers, answers_out_, now);
   }
   while (!responder_.answers().empty()) answering_->Post(responder_.answers().Pop());
   if (answering_->is_suspended()) {
@@ -143,7 +148,7 @@ inline bool Streams::TakeSeat() {
   // Once only, or those that have not begun might never.
   const bool goes_on = (answers ? *answering_ : *sender_).has_begun() && !has_gone_on_;
   if (ties_.seat.Take(goes_on)) return true;
-  ties_.resources.Note("seat_awaited");
+  ties_.rare.Note("seat_awaited");
   has_gone_on_ |= goes_on && is_active();
   return false;
 }
@@ -177,13 +182,13 @@ Code Streams::failure() const {
 
 bool Streams::Withdraw(Operation& operation, uint64_t& spare_bytes) {
   if (operation.role != Operation::Role::kAnswer) {
-    if (operation.record.verb == wire::Verb::kWrite && operation.bytes >= ties_.mtu) {
+    if (operation.record.verb == wire::Verb::kWrite && operation.has_body) {
       receiver_->FlushLanes();
     }
     responder_.Refuse(operation);
     return true;
   }
-  ties_.resources.transmitter.Purge(Responder::TicketOf(operation), ties_.routes.priority());
+  ties_.routes.transmitter().Purge(Responder::TicketOf(operation), ties_.routes.priority());
   if (!responder_.Detach(operation, spare_bytes)) return false;
   if (answering_ != nullptr) answering_->OnMoved(operation);
   return true;
@@ -201,7 +206,7 @@ void Streams::CancelRequests(std::optional<uint32_t> delivered) {
 bool Streams::MayTakeRequests() const {
   if (receiver_->is_sealed()) return false;
   return receiver_->has_receives() ||
-         (!matcher_.is_starved() && (matcher_.shares() || !ties_.resources.exposures.empty()));
+         (!matcher_.is_starved() && (matcher_.shares() || !receiving_.regions.exposures.empty()));
 }
 
 void Streams::Cancel(Code code) {

@@ -24,8 +24,8 @@ namespace mprud {
 
 class Streams {
  public:
-  Streams(const Ties& ties, const Positions& positions, ReceiveQueue& receives,
-          bool shares_receives, Time now);
+  Streams(SendSide& sending, ReceiveSide& receiving, const Ties& ties, const Positions& positions,
+          ReceiveQueue& receives, Time now);
 
   // For a quiet connection.
   Positions positions() const;
@@ -119,10 +119,10 @@ class Streams {
 
  private:
   struct Awaiting {
-    Awaiting(const Ties& ties, const Position& position)
-        : matcher(ties.resources, ties.routes.local(), awaited, false),
-          receiver(std::in_place, ties, wire::kAnswers, position, Inbox::Takers{matcher, nullptr}) {
-    }
+    Awaiting(ReceiveSide& side, const Ties& ties, const Position& position)
+        : matcher(side.operations, ties.routes.local(), awaited, nullptr),
+          receiver(std::in_place, side, ties, wire::kAnswers, position,
+                   Inbox::Takers{matcher, nullptr}) {}
 
     ReceiveQueue awaited;
     Matcher matcher;
@@ -144,6 +144,8 @@ class Streams {
   Time ServiceSenders(Time now);
   bool CollectAnswered();
 
+  SendSide& sending_;
+  ReceiveSide& receiving_;
   Ties ties_;
   Position answers_out_;  // Until those halves are made.
   Position answers_in_;

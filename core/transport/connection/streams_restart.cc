@@ -9,16 +9,15 @@
 namespace mprud {
 
 void Streams::Restart(Sender& sender, uint32_t mtu, Time now) {
-  Resources& resources = ties_.resources;
-  resources.Note("stream_restarted");
-  if (mtu != sender.mtu()) resources.Note("mtu_changed");
+  ties_.rare.Note("stream_restarted");
+  if (mtu != sender.mtu()) ties_.rare.Note("mtu_changed");
   const Position first = sender.position().Restarted(
-      static_cast<uint16_t>(resources.random.Next32()), ties_.mtu - mtu);
+      static_cast<uint16_t>(receiving_.random.Next32()), ties_.mtu - mtu);
   const Outbox::Legacy legacy = sender.legacy();
   if (sender.channel().stream() == wire::kRequests) {
-    sender_.emplace(ties_, wire::kRequests, first, now).Inherit(legacy);
+    sender_.emplace(sending_, ties_, wire::kRequests, first, now).Inherit(legacy);
   } else {
-    answering_ = std::make_unique<Sender>(ties_, wire::kAnswers, first, now);
+    answering_ = std::make_unique<Sender>(sending_, ties_, wire::kAnswers, first, now);
     answering_->Inherit(legacy);
   }
 }
@@ -39,7 +38,7 @@ bool Streams::OnOtherEpoch(const wire::Header& header, wire::Bytes body, Time no
   const Position first = receiver->position().Restarted(probe->start, ties_.mtu - probe->mtu);
   const Inbox::Takers takers{is_request ? matcher_ : awaiting_->matcher,
                              is_request ? &responder_ : nullptr};
-  receiver.emplace(ties_, stream, first, takers).Inherit(legacy);
+  receiver.emplace(receiving_, ties_, stream, first, takers).Inherit(legacy);
   return receiver->OnProbe(body, header.path, now);
 }
 
@@ -48,7 +47,7 @@ Time Streams::WatchClaims(Time now) {
   const Stall::Status status{
       receiver_->progress() + (answering_ != nullptr ? answering_->progress() : 0),
       receiver_->delivered().wire() + answered, sender_->paths().timeout(),
-      ties_.resources.device.info().jitter};
+      sending_.setting.device.jitter};
   const Time deadline = stall_.Watch(status, now);
   Peer& peer = ties_.seat.peer();
   const bool obstructs = peer.obstructing > 0;
@@ -60,13 +59,13 @@ Time Streams::WatchClaims(Time now) {
     stall_.Reset();
     return kAtOnce;
   }
-  ties_.resources.Note("claims_yielded");
+  ties_.rare.Note("claims_yielded");
   stall_.OnYield();
   has_yielded_ = peer.has_stalled = true;
   receiver_->Yield();
   if (const std::optional<uint64_t> ticket = responder_.YieldClaims()) {
     answering_->Suspend();
-    ties_.resources.transmitter.Purge(*ticket, ties_.routes.priority());
+    ties_.routes.transmitter().Purge(*ticket, ties_.routes.priority());
   }
   return kAtOnce;
 }

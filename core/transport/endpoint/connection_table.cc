@@ -33,7 +33,7 @@ void ConnectionTable::Grow() {
 
 Connection* ConnectionTable::Add(std::optional<uint64_t> nonce) {
   if (free_.empty()) {
-    if (entries_.size() == resources_.config.connections) return nullptr;
+    if (entries_.size() == resources_.setting.config.connections) return nullptr;
     if (entries_.size() == entries_.capacity()) Grow();
     free_.push_back(size());
     entries_.emplace_back();
@@ -41,7 +41,7 @@ Connection* ConnectionTable::Add(std::optional<uint64_t> nonce) {
   const ConnectionId id{free_.front(), resources_.random.Next32() | 1};
   free_.pop_front();
   Entry& entry = entries_[id.index];
-  entry.connection = std::make_unique<Connection>(resources_, id);
+  entry.connection = std::make_unique<Connection>(resources_.connections, id);
   entry.token = id.token;
   entry.nonce = nonce.value_or(0);
   entry.has_nonce = nonce.has_value();
@@ -103,7 +103,7 @@ ConnectionCounters ConnectionTable::totals() const {
 }
 
 void ConnectionTable::Defer(Operation* operation) {
-  resources_.Note("post_deferred");
+  resources_.counters.rare.Note("post_deferred");
   entries_[operation->event.connection.index].Prefetch();
   deferred_.Push(operation);
 }
@@ -123,7 +123,7 @@ void ConnectionTable::HandOver() {
 
 Connection* ConnectionTable::Unpack(uint32_t index) {
   Entry& entry = entries_[index];
-  entry.connection = std::make_unique<Connection>(resources_, *entry.idle, now_);
+  entry.connection = std::make_unique<Connection>(resources_.connections, *entry.idle, now_);
   entry.idle.reset();
   --resources_.counters.idle_connections;
   Wake(index);
@@ -145,7 +145,7 @@ void ConnectionTable::WakeSomeBlocked() {
 void ConnectionTable::Serve(uint32_t index, Time now) {
   Entry& entry = entries_[index];
   if (entry.idle != nullptr) {
-    if (const std::optional<Time> deadline = entry.idle->Service(resources_, now)) {
+    if (const std::optional<Time> deadline = entry.idle->Service(resources_.connections, now)) {
       return timers_.RingBy(index, *deadline, now);
     }
     Unpack(index);
@@ -161,7 +161,8 @@ void ConnectionTable::Serve(uint32_t index, Time now) {
     entry.connection.reset();
     entry.streams = nullptr;
     ++resources_.counters.idle_connections;
-    return timers_.RingBy(index, entry.idle->Service(resources_, now).value_or(now), now);
+    return timers_.RingBy(index, entry.idle->Service(resources_.connections, now).value_or(now),
+                          now);
   }
   entry.streams = connection->open_streams();
   timers_.RingBy(index, deadline, now);
@@ -192,12 +193,13 @@ void ConnectionTable::Service(Time now) {
   const size_t blocked_before = blocked_.size();
   WakeSomeBlocked();
 
-  for (std::vector<uint32_t>* woken : {&resources_.claims.woken(), &resources_.peers.woken()}) {
+  for (std::vector<uint32_t>* woken :
+       {&resources_.receiving.regions.claims.woken(), &resources_.peers.woken()}) {
     for (const uint32_t index : *woken) Wake(index);
     woken->clear();
   }
-  resources_.has_many_half_open =
-      half_open_.has_many() || 2 * half_open_.requests() > resources_.config.connections;
+  resources_.connections.has_many_half_open =
+      half_open_.has_many() || 2 * half_open_.requests() > resources_.setting.config.connections;
   for (size_t turn = 0; turn < awake_.size(); ++turn) {
     if (turn + 1 < awake_.size()) PrefetchAfter(turn);
     const uint32_t index = awake_[turn];

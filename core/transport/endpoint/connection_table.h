@@ -17,6 +17,7 @@
 #include "core/base/timers.h"
 #include "core/transport/connection/connection.h"
 #include "core/transport/endpoint/half_open.h"
+#include "core/transport/endpoint/resources.h"
 
 namespace mprud {
 
@@ -94,7 +95,7 @@ class ConnectionTable {
 
   Time deadline() const {
     const bool has_work = !awake_.empty() || !deferred_.empty() || !doomed_.empty() ||
-                          owed_a_turn_ > 0 || resources_.claims.has_woken() ||
+                          owed_a_turn_ > 0 || resources_.receiving.regions.claims.has_woken() ||
                           resources_.peers.has_woken();
     return has_work ? kAtOnce : timers_.earliest();
   }
@@ -153,7 +154,8 @@ class ConnectionTable {
   static constexpr uint32_t kOver = UINT32_MAX;
   HalfOpen half_open_;
   // From nonce to index.
-  std::unordered_map<uint64_t, uint32_t, NonceHash> requests_{0, NonceHash{resources_.config.seed}};
+  std::unordered_map<uint64_t, uint32_t, NonceHash> requests_{
+      0, NonceHash{resources_.setting.config.seed}};
   std::deque<uint64_t> old_requests_;
 };
 

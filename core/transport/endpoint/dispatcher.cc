@@ -21,7 +21,7 @@ Dispatcher::Polled Dispatcher::Poll(Time now) {
   for (int i = 0; i < kBurstsInTurn; ++i) {
     const size_t count = resources_.receive_completions->Poll(burst);
     Dispatch(std::span(burst).first(count), now);
-    for (SharedQueue& queue : resources_.shared_queues) queue.Refill(now);
+    for (SharedQueue& queue : resources_.ports.shared_queues) queue.Refill(now);
     polled = {.any = polled.any || count > 0, .more = count == kBurst};
     if (!polled.more) break;
   }
@@ -40,7 +40,7 @@ void Dispatcher::Dispatch(std::span<const verbs::Completion> completions, Time n
       connections_.Wake(index);
     } else if (first.status == verbs::CompletionStatus::kOk) {
       ++resources_.counters.stale;
-      resources_.Note("completion_outlived_lease");
+      resources_.counters.rare.Note("completion_outlived_lease");
     }
     completions = completions.subspan(handled);
   }
@@ -48,7 +48,7 @@ void Dispatcher::Dispatch(std::span<const verbs::Completion> completions, Time n
 
 void Dispatcher::OnShared(const verbs::Completion& completion, Time now) {
   const std::optional<wire::Bytes> bytes =
-      resources_.shared_queues[ReceiveId(completion.id).index()].Take(completion);
+      resources_.ports.shared_queues[ReceiveId(completion.id).index()].Take(completion);
   if (!bytes) return;
   wire::Bytes body = bytes->subspan(std::min<size_t>(bytes->size(), verbs::kGrhBytes));
   const std::optional<wire::Header> header = wire::Take<wire::Header>(body);
@@ -66,7 +66,7 @@ void Dispatcher::OnShared(const verbs::Completion& completion, Time now) {
   if (IdleConnection* idle =
           header->type == wire::Type::kPing ? connections_.FindIdle(id) : nullptr) {
     if (const auto ping = wire::Take<wire::Ping>(body)) {
-      idle->OnPing(resources_, *ping, header->path, now);
+      idle->OnPing(resources_.connections, *ping, header->path, now);
     }
     return;
   }
@@ -121,7 +121,7 @@ void Dispatcher::OnConnect(const Datagram& datagram, Time now) {
     // The request is over, or there is no room for it.
     if (known) {
       ++resources_.counters.stale;
-      resources_.Note("request_outlived_connection");
+      resources_.counters.rare.Note("request_outlived_connection");
     }
     return Answer(datagram, connect->origin, wire::Type::kReject,
                   wire::BytesOf(wire::Reject{wire::Reject::Reason::kDeclined}), now);
@@ -152,21 +152,24 @@ void Dispatcher::Answer(const Datagram& datagram, const wire::Origin& origin, wi
   const Time paid_until = std::max(answers_paid_until_, now);
   if (!grh || paid_until >= now + kAnswerBurst * kAnswerInterval) return;
   const uint32_t port = ReceiveId(datagram.completion.id).index();
-  const std::vector<verbs::Address>& own = resources_.device.info().ports[port].addresses;
+  const std::vector<verbs::Address>& own = resources_.ports.device.info().ports[port].addresses;
   const auto source = std::ranges::find(own, grh->destination, &verbs::Address::gid);
-  SendQueue& queue = resources_.transmitter.queue(port, datagram.header.path, 0);
+  SendQueue& queue = resources_.ports.transmitter.queue(port, datagram.header.path, 0);
   if (source == own.end() || !queue.HasRoomForControl(sizeof(wire::Header) + body.size())) return;
 
   answers_paid_until_ = paid_until + kAnswerInterval;
-  auto handle = resources_.device.CreateAddressHandle(
-      {port, *source, {grh->source, datagram.completion.source_lid}, resources_.DrawFlowLabel()});
+  auto handle =
+      resources_.ports.device.CreateAddressHandle({port,
+                                                   *source,
+                                                   {grh->source, datagram.completion.source_lid},
+                                                   resources_.ports.DrawFlowLabel()});
   if (!handle.ok()) return;
-  resources_.Note("stranger_answered");
+  resources_.counters.rare.Note("stranger_answered");
   const Staged staged =
       StageDatagram(queue, {handle->get(), origin.shared_queue, origin.index},
                     {type, wire::kVersion, datagram.header.path, {}, origin.token}, body.size());
   std::ranges::copy(body, staged.body);
-  resources_.transmitter.Retire(*std::move(handle));
+  resources_.ports.transmitter.Retire(*std::move(handle));
 }
 
 }  // namespace mprud

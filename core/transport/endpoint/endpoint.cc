@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cassert>
 #include <string>
 #include <utility>
 
@@ -48,21 +49,22 @@ class Endpoint::Engine {
   }
 
   bool HasRoomFor(const Part& part) const {
-    return IsUsable(part) && resources->operations.available() > 0;
+    return IsUsable(part) && resources->operations.posted.available() > 0;
   }
 
   [[gnu::noinline]] Status Defer(Event::Kind kind, ConnectionId id, const Part& part,
                                  uint64_t tag) {
-    if (!HasRoomFor(part)) return ExplainRefusal(*resources, part);
-    connections.Defer(MakeOperation(*resources, kind, id, part, tag));
+    if (!HasRoomFor(part)) return ExplainRefusal(resources->operations.posted, part);
+    connections.Defer(MakeOperation(resources->operations.posted, kind, id, part, tag));
     return {};
   }
 
+  void CheckInvariants() const;
   bool PollDeviceEvents(Time now);
   void SetPortUp(uint32_t port, bool up, Time now);
   void TakeRefusals(bool has_read_all);
   void DropLostPorts(Time now);
-  void Share(Operation* receive);
+  void Share(Operation* receive, ReceivePool& pool);
   void Reconsider(Connection& connection);
 
   std::unique_ptr<Resources> resources;
@@ -77,23 +79,37 @@ class Endpoint::Engine {
   uint32_t turns_waited = 0;
 };
 
+inline void Endpoint::Engine::CheckInvariants() const {
+  const Resources& all = *resources;
+  assert(all.counters.idle_connections <= all.counters.connections);
+  assert(all.counters.slots_posted <= all.setting.config.slots && "the completion queue has room");
+  assert(all.counters.lanes_leased <= all.setting.config.lanes);
+  if (all.counters.connections > all.counters.idle_connections) return;
+  // Nothing outlives the connection that took it.
+  assert(all.counters.lanes_leased == 0 && all.counters.slots_posted == 0);
+  assert(all.buffers.in_use() == 0 && all.sending.transmissions.in_use() == 0);
+  assert(all.operations.served.in_use() == 0 && all.receiving.regions.claims.all().empty());
+  assert(all.sending.sending == 0 && all.sending.held == 0 && all.receiving.held == 0);
+  assert(all.connections.connecting == 0 && all.peers.sending() == 0);
+}
+
 // Returns whether there may be more.
 bool Endpoint::Engine::PollDeviceEvents(Time now) {
   using enum verbs::DeviceEvent::Kind;
   if (event_count > 0) return true;
-  event_count = resources->device.PollEvents(events);
+  event_count = resources->ports.device.PollEvents(events);
   events_polled_at = now;
   for (const verbs::DeviceEvent& event : std::span(events).first(event_count)) {
     if (event.kind != kPortUp && event.kind != kPortDown) continue;
-    const bool is_lost = resources->shared_queues[event.port].is_lost();
+    const bool is_lost = resources->ports.shared_queues[event.port].is_lost();
     SetPortUp(event.port, event.kind == kPortUp && !is_lost, now);
   }
   return event_count == events.size();
 }
 
 void Endpoint::Engine::SetPortUp(uint32_t port, bool up, Time now) {
-  resources->port_up[port] = up;
-  resources->transmitter.SetPortUp(port, up);
+  resources->ports.is_up[port] = up;
+  resources->ports.transmitter.SetPortUp(port, up);
   for (uint32_t index = 0; index < connections.size(); ++index) {
     if (connections.at(index) == nullptr) continue;
     connections.at(index)->OnPortChanged(port, up, now);
@@ -114,9 +130,9 @@ void Endpoint::Engine::TakeRefusals(bool has_read_all) {
 
 // Peers know a port by the number of its shared queue. With none left, nothing can be waited for.
 void Endpoint::Engine::DropLostPorts(Time now) {
-  const std::vector<SharedQueue>& queues = resources->shared_queues;
+  const std::vector<SharedQueue>& queues = resources->ports.shared_queues;
   for (uint32_t port = 0; port < queues.size(); ++port) {
-    if (queues[port].is_lost() && resources->port_up[port]) SetPortUp(port, false, now);
+    if (queues[port].is_lost() && resources->ports.is_up[port]) SetPortUp(port, false, now);
   }
   if (!std::ranges::all_of(queues, &SharedQueue::is_lost)) return;
   for (uint32_t index = 0; index < connections.size(); ++index) {
@@ -125,19 +141,19 @@ void Endpoint::Engine::DropLostPorts(Time now) {
   }
 }
 
-void Endpoint::Engine::Share(Operation* receive) {
-  while (!resources->starved.empty()) {
-    const uint32_t index = resources->starved.front().index;
-    resources->starved.pop_front();
+void Endpoint::Engine::Share(Operation* receive, ReceivePool& pool) {
+  while (!pool.starved.empty()) {
+    const uint32_t index = pool.starved.front().id.index;
     if (connections.at(index)->OnTurn(receive)) return connections.Wake(index);
   }
   receive->event.connection = {};
-  resources->shared_receives.Push(receive);
+  pool.receives.Push(receive);
 }
 
 // Whatever message waits for a receive there is looked at afresh.
 void Endpoint::Engine::Reconsider(Connection& connection) {
-  if (Operation* unused = connection.Reconsider()) Share(unused);
+  if (Operation* unused = connection.Reconsider())
+    Share(unused, resources->receiving.pools[connection.pool()]);
   connections.Wake(connection.id().index);
 }
 
@@ -152,15 +168,16 @@ Endpoint::Endpoint(std::unique_ptr<Engine> engine) : engine_(std::move(engine)) 
 
 Endpoint::~Endpoint() = default;
 
-const EndpointAddress& Endpoint::address() const { return engine_->resources->address; }
+const EndpointAddress& Endpoint::address() const { return engine_->resources->ports.address; }
 
 Result<ConnectionId> Endpoint::Connect(const EndpointAddress& peer,
                                        std::span<const std::byte> private_data,
                                        const ConnectionOptions& options) {
   Connection* connection = engine_->connections.Add(std::nullopt);
   if (connection == nullptr) {
-    return Error{Code::kExhausted, "all " + std::to_string(engine_->resources->config.connections) +
-                                       " connections are in use; close some, or configure more"};
+    return Error{Code::kExhausted,
+                 "all " + std::to_string(engine_->resources->setting.config.connections) +
+                     " connections are in use; close some, or configure more"};
   }
   if (const Status status = connection->Connect(peer, private_data, options); !status.ok()) {
     engine_->connections.Remove(connection->id().index);
@@ -209,8 +226,9 @@ Status Endpoint::Abort(ConnectionId id) {
   Connection* connection = engine.connections.Find(id);
   if (connection == nullptr || !connection->takes_operations()) return NotTaking(connection);
   const Part part{message, region};
-  if (!engine.HasRoomFor(part)) return ExplainRefusal(*engine.resources, part);
-  connection->Post(MakeOperation(*engine.resources, Event::Kind::kSent, id, part, tag));
+  if (!engine.HasRoomFor(part)) return ExplainRefusal(engine.resources->operations.posted, part);
+  connection->Post(
+      MakeOperation(engine.resources->operations.posted, Event::Kind::kSent, id, part, tag));
   engine.connections.Wake(id.index);
   return {};
 }
@@ -219,14 +237,14 @@ Status Endpoint::Post(ConnectionId id, const Work& work) {
   ConnectionTable& connections = engine_->connections;
   Fifo<Operation> made;
   if (connections.Defers(id)) {
-    Status status = MakeWork(*engine_->resources, id, work, made);
+    Status status = MakeWork(engine_->resources->operations.posted, id, work, made);
     while (!made.empty()) connections.Defer(made.Pop());
     return status;
   }
   Connection* connection = connections.Find(id);
   if (connection == nullptr || !connection->takes_operations()) return NotTaking(connection);
   connections.Wake(id.index);
-  Status status = MakeWork(*engine_->resources, id, work, made);
+  Status status = MakeWork(engine_->resources->operations.posted, id, work, made);
   while (!made.empty()) connection->Post(made.Pop());
   return status;
 }
@@ -243,42 +261,43 @@ Status Endpoint::Post(ConnectionId id, const Work& work) {
     return NotTaking(connection);
   }
   const Part part{buffer, region};
-  if (!engine.HasRoomFor(part)) return ExplainRefusal(*engine.resources, part);
+  if (!engine.HasRoomFor(part)) return ExplainRefusal(engine.resources->operations.posted, part);
   (idle != nullptr ? idle->receives() : connection->receives())
-      .Push(MakeOperation(*engine.resources, Event::Kind::kReceived, id, part, tag));
+      .Push(MakeOperation(engine.resources->operations.posted, Event::Kind::kReceived, id, part,
+                          tag));
   engine.connections.Wake(id.index);
   return {};
 }
 
 Status Endpoint::ReceiveShared(std::span<std::byte> buffer, const verbs::MemoryRegion* region,
-                               uint64_t tag) {
+                               uint64_t tag, uint16_t pool) {
   Resources& resources = *engine_->resources;
   const Part part{buffer, region};
-  if (!engine_->HasRoomFor(part)) return ExplainRefusal(resources, part);
+  if (!engine_->HasRoomFor(part)) return ExplainRefusal(resources.operations.posted, part);
   engine_->connections.HandOverDeferred();
-  engine_->Share(MakeOperation(resources, Event::Kind::kReceived, {}, part, tag));
+  ReceivePool& shared = resources.receiving.pools[pool];
+  engine_->Share(MakeOperation(resources.operations.posted, Event::Kind::kReceived, {}, part, tag),
+                 shared);
   return {};
 }
 
-bool Endpoint::CancelReceive(std::optional<ConnectionId> id, uint64_t tag) {
+bool Endpoint::CancelReceive(std::optional<ConnectionId> id, uint64_t tag, uint16_t pool) {
   Resources& resources = *engine_->resources;
   engine_->connections.HandOverDeferred();
   Connection* connection = id ? engine_->connections.Find(*id) : nullptr;
   if (id && connection == nullptr) return false;
   if (id) engine_->Reconsider(*connection);
-  Operation* receive =
-      (id ? connection->receives() : resources.shared_receives).Remove([tag](const Operation& one) {
-        return one.event.tag == tag;
-      });
+  Operation* receive = (id ? connection->receives() : resources.receiving.pools[pool].receives)
+                           .Remove([tag](const Operation& one) { return one.event.tag == tag; });
   if (receive == nullptr) return false;
   receive->event.code = Code::kCancelled;
-  resources.Finish(receive);
+  resources.operations.Finish(receive);
   return true;
 }
 
 std::vector<ConnectionId> Endpoint::TakersOf(std::span<const uint64_t> tags) const {
   std::vector<ConnectionId> takers;
-  for (const Operation* operation : engine_->resources->operations.ListInUse()) {
+  for (const Operation* operation : engine_->resources->operations.posted.ListInUse()) {
     if (std::ranges::binary_search(tags, operation->event.tag)) {
       takers.push_back(operation->event.connection);
     }
@@ -288,7 +307,13 @@ std::vector<ConnectionId> Endpoint::TakersOf(std::span<const uint64_t> tags) con
 
 Status Endpoint::Expose(const Exposure& exposure) {
   if (exposure.region == nullptr) return Error{Code::kInvalidArgument, "the region is null"};
-  if (exposure.key == 0 || !engine_->resources->exposures.emplace(exposure.key, exposure).second) {
+  if (!IsUsable({exposure.part, exposure.region})) {
+    return Error{Code::kInvalidArgument, "the part to expose is not within the region"};
+  }
+  Exposure kept = exposure;
+  if (kept.part.empty()) kept.part = exposure.region->bytes();
+  if (exposure.key == 0 ||
+      !engine_->resources->receiving.regions.exposures.emplace(exposure.key, kept).second) {
     return Error{Code::kInvalidArgument, "the key " + std::to_string(exposure.key) +
                                              " is zero or names another region; choose another"};
   }
@@ -297,15 +322,16 @@ Status Endpoint::Expose(const Exposure& exposure) {
 
 void Endpoint::Withdraw(uint64_t key) {
   Resources& resources = *engine_->resources;
-  const auto exposure = resources.exposures.extract(key);
+  const auto exposure = resources.receiving.regions.exposures.extract(key);
   if (exposure.empty()) return;
   engine_->connections.HandOverDeferred();
-  uint64_t spare_bytes = exposure.mapped().region->bytes().size() + kCopiesBeyondRegion;
-  for (const uint32_t index : std::exchange(resources.notifying, {})) {
-    if (Connection* connection = engine_->connections.at(index)) engine_->Reconsider(*connection);
+  uint64_t spare_bytes = exposure.mapped().part.size() + kCopiesBeyondRegion;
+  for (Waiters& notifying = resources.receiving.regions.notifying; !notifying.empty();
+       notifying.pop_front()) {
+    engine_->Reconsider(*engine_->connections.at(notifying.front().id.index));
   }
   // From the back, since each takes its own claim out, and perhaps others.
-  const std::vector<Claim*>& claims = resources.claims.all();
+  const std::vector<Claim*>& claims = resources.receiving.regions.claims.all();
   for (size_t left = claims.size(); left > 0; left = std::min(left - 1, claims.size())) {
     const Claim& claim = *claims[left - 1];
     if (claim.operation->target.key != key) continue;
@@ -321,27 +347,28 @@ void Endpoint::Progress(Time now) {
   engine.connections.SetTime(now);
   engine.connections.HandOverDeferred();
   const bool more_events = engine.PollDeviceEvents(now);
-  const Transmitter::Polled sent = resources.transmitter.Poll(now);
+  const Transmitter::Polled sent = resources.ports.transmitter.Poll(now);
   const Dispatcher::Polled received = engine.dispatcher.Poll(now);
   engine.more_to_poll = more_events || sent.more || received.more;
   if (engine.event_count > 0) engine.TakeRefusals(!received.more);
-  if (std::ranges::any_of(resources.shared_queues, &SharedQueue::is_lost)) [[unlikely]] {
+  if (std::ranges::any_of(resources.ports.shared_queues, &SharedQueue::is_lost)) [[unlikely]] {
     engine.DropLostPorts(now);
   }
   if (sent.any || received.any) engine.connections.WakeBlocked();
   engine.connections.Service(now);
-  resources.transmitter.Flush();
+  resources.ports.transmitter.Flush();
+  engine.CheckInvariants();
   if (!received.any && now >= resources.lanes.deadline()) resources.lanes.OnDeadline(now);
 }
 
 size_t Endpoint::Poll(std::span<Event> out) {
   Resources& resources = *engine_->resources;
   size_t count = 0;
-  for (; count < out.size() && !resources.events.empty(); ++count) {
-    Operation* node = resources.events.Pop();
+  for (; count < out.size() && !resources.operations.events.empty(); ++count) {
+    Operation* node = resources.operations.events.Pop();
     const Event& event = out[count] = node->event;
     if (event.ends_operation()) {
-      resources.operations.Give(node);
+      resources.operations.posted.Give(node);
     } else if (event.kind == Event::Kind::kConnected) {
       engine_->connections.HandOverDeferred();
       engine_->connections.at(event.connection.index)->OnConnectedPolled();
@@ -356,9 +383,9 @@ size_t Endpoint::Poll(std::span<Event> out) {
 Time Endpoint::next_deadline() const {
   if (engine_->more_to_poll) return kAtOnce;
   const Resources& resources = *engine_->resources;
-  Time deadline = std::min({engine_->connections.deadline(), resources.transmitter.deadline(),
+  Time deadline = std::min({engine_->connections.deadline(), resources.ports.transmitter.deadline(),
                             resources.lanes.deadline()});
-  for (const SharedQueue& queue : resources.shared_queues) {
+  for (const SharedQueue& queue : resources.ports.shared_queues) {
     deadline = std::min(deadline, queue.deadline());
   }
   return deadline;
@@ -370,8 +397,8 @@ Result<ConnectionInfo> Endpoint::Inspect(ConnectionId id) const {
   }
   const IdleConnection* idle = engine_->connections.FindIdle(id);
   if (idle == nullptr) return UnknownConnection();
-  const IdleConnection::Facts facts = idle->Unpack().facts;
-  return ConnectionInfo{.counters = facts.counters, .priority = facts.options.priority};
+  const auto [facts, contacts] = idle->Unpack();
+  return ConnectionInfo{facts.counters, facts.options.priority, contacts};
 }
 
 ConnectionCounters Endpoint::totals() const { return engine_->connections.totals(); }
@@ -379,9 +406,10 @@ ConnectionCounters Endpoint::totals() const { return engine_->connections.totals
 EndpointCounters Endpoint::counters() const {
   const Resources& resources = *engine_->resources;
   EndpointCounters counters = resources.counters;
-  counters.buffers_in_use = resources.buffers->in_use();
-  counters.operations_in_use = resources.operations.in_use() + resources.served.in_use();
-  counters.transmissions_in_flight = resources.transmissions.in_use();
+  counters.buffers_in_use = resources.buffers.in_use();
+  counters.operations_in_use =
+      resources.operations.posted.in_use() + resources.operations.served.in_use();
+  counters.transmissions_in_flight = resources.sending.transmissions.in_use();
   return counters;
 }
 

@@ -9,7 +9,6 @@
 
 #include "core/base/fifo.h"
 #include "core/base/result.h"
-#include "core/transport/endpoint/resources.h"
 #include "core/transport/operation.h"
 #include "core/transport/work.h"
 
@@ -25,18 +24,16 @@ inline bool IsUsable(const Part& part) {
 }
 
 // Why a part is not usable, or else why there is no room for it.
-[[gnu::cold, gnu::noinline]] Error ExplainRefusal(const Resources& resources, const Part& part);
+[[gnu::cold, gnu::noinline]] Error ExplainRefusal(const Pool<Operation>& pool, const Part& part);
 
 // The caller has checked the part, and that the pool has room.
-inline Operation* MakeOperation(Resources& resources, Event::Kind kind, ConnectionId id,
+inline Operation* MakeOperation(Pool<Operation>& pool, Event::Kind kind, ConnectionId id,
                                 const Part& part, uint64_t tag) {
-  Operation* operation = resources.operations.Take();
+  Operation* operation = pool.Take();
   operation->event = {kind, Code::kOk, false,
                       id,   tag,       kind == Event::Kind::kReceived ? 0 : part.bytes.size()};
-  // All operations share one type, and only receives and reads are ever written to.
-  operation->data = const_cast<std::byte*>(part.bytes.data());
+  operation->data = Memory(part.bytes.data(), part.region != nullptr ? part.region->key() : 0);
   operation->bytes = part.bytes.size();
-  operation->key = part.region != nullptr ? part.region->key() : 0;
   operation->record = {};
   operation->role = Operation::Role::kCallers;
   operation->partner = nullptr;
@@ -44,7 +41,7 @@ inline Operation* MakeOperation(Resources& resources, Event::Kind kind, Connecti
 }
 
 // Adds what is to be posted, in its order, to `made`.
-Status MakeWork(Resources& resources, ConnectionId id, const Work& work, Fifo<Operation>& made);
+Status MakeWork(Pool<Operation>& pool, ConnectionId id, const Work& work, Fifo<Operation>& made);
 
 }  // namespace mprud
 

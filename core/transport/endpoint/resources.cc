@@ -5,12 +5,13 @@
 #include <string>
 #include <utility>
 
+#include "core/wire/extensions.h"
+
 namespace mprud {
 namespace {
 
 constexpr size_t kCacheLine = 64;
 constexpr uint32_t kMaxPorts = 64;
-constexpr Duration kLongestCadence = std::chrono::seconds(5);
 
 Status CheckRange(const char* name, uint64_t value, uint64_t least, uint64_t most) {
   if (value >= least && value <= most) return {};
@@ -27,6 +28,7 @@ Status Check(const EndpointConfig& config, const verbs::DeviceInfo& info) {
            CheckRange("peer_timeout in ns", std::max<int64_t>(config.peer_timeout.count(), 0), 1,
                       kLongestTimeout.count()),
            CheckRange("mtu", config.mtu.value_or(wire::kMinMtu), wire::kMinMtu, UINT32_MAX),
+           CheckRange("chunk_margin", config.chunk_margin, 0, wire::kMaxChunkMargin),
            CheckRange("lanes", config.lanes, 0, 1 << 16),
            CheckRange("lane_depth", config.lane_depth, 1, 1 << 16),
            CheckRange("slots", config.slots, 1, kMany),
@@ -84,43 +86,30 @@ std::vector<Contact> ListContacts(const verbs::DeviceInfo& info,
   return contacts;
 }
 
-// Hands out stretches of one allocation, each on a cache line.
-class Carver {
- public:
-  static size_t Padded(size_t bytes) { return (bytes + kCacheLine - 1) / kCacheLine * kCacheLine; }
+constexpr size_t Padded(size_t bytes) { return (bytes + kCacheLine - 1) / kCacheLine * kCacheLine; }
 
-  explicit Carver(std::byte* memory)
-      : next_(memory + (-reinterpret_cast<uintptr_t>(memory) % kCacheLine)) {}
-
-  std::span<std::byte> Take(size_t bytes) {
-    return {std::exchange(next_, next_ + Padded(bytes)), bytes};
-  }
-
- private:
-  std::byte* next_;
-};
-
-Status OpenSharedQueues(Resources& resources, Carver& carver) {
-  const std::vector<verbs::PortInfo>& ports = resources.device.info().ports;
-  const uint32_t depth = resources.config.shared_depth;
-  resources.shared_queues.reserve(ports.size());
+Status OpenSharedQueues(Resources& resources) {
+  const std::vector<verbs::PortInfo>& ports = resources.ports.device.info().ports;
+  const uint32_t depth = resources.setting.config.shared_depth;
+  resources.ports.shared_queues.reserve(ports.size());
   for (uint32_t port = 0; port < ports.size(); ++port) {
-    auto queue_pair = resources.device.CreateQueuePair(
+    auto queue_pair = resources.ports.device.CreateQueuePair(
         {.port = port,
          .q_key = wire::kSharedQKey,
          .receive_depth = depth,
          .send_completions = resources.receive_completions.get(),
          .receive_completions = resources.receive_completions.get()});
     if (!queue_pair.ok()) return queue_pair.error();
-    resources.shared_queues
+    resources.ports.shared_queues
         .emplace_back(*std::move(queue_pair), port, ports[port].mtu,
-                      carver.Take(SharedQueue::MemoryBytes(depth, ports[port].mtu)),
-                      resources.region->key(), resources.counters)
+                      resources.arena.Take(SharedQueue::MemoryBytes(depth, ports[port].mtu)),
+                      resources.buffers.key(), resources.counters)
         .Refill(Time{});
-    resources.port_up.push_back(ports[port].active);
-    resources.transmitter.SetPortUp(port, ports[port].active);
+    resources.ports.is_up.push_back(ports[port].active);
+    resources.ports.transmitter.SetPortUp(port, ports[port].active);
   }
-  resources.address.contacts = ListContacts(resources.device.info(), resources.shared_queues);
+  resources.ports.address.contacts =
+      ListContacts(resources.ports.device.info(), resources.ports.shared_queues);
   return {};
 }
 
@@ -129,71 +118,77 @@ uint32_t MtuOf(const verbs::DeviceInfo& info, const EndpointConfig& config) {
                   config.mtu.value_or(UINT32_MAX));
 }
 
-Status OpenAll(Resources& resources) {
-  verbs::Device& device = resources.device;
-  const EndpointConfig& config = resources.config;
-  const verbs::DeviceInfo& info = device.info();
-  const auto ports = static_cast<uint32_t>(info.ports.size());
-  const uint32_t mtu = resources.address.mtu;
-
-  const size_t buffer_bytes = config.buffers * BufferPool::Stride(mtu);
-  size_t bytes =
-      kCacheLine + LanePool::ScratchBytes(config.lanes) + buffer_bytes + Carver::Padded(mtu);
-  for (const verbs::PortInfo& port : info.ports) {
+Result<Resources::Arena> OpenArena(verbs::Device& device, const EndpointConfig& config) {
+  const uint32_t mtu = MtuOf(device.info(), config);
+  size_t bytes = kCacheLine + LanePool::ScratchBytes(config.lanes) +
+                 config.buffers * BufferPool::Stride(mtu) + Padded(mtu);
+  for (const verbs::PortInfo& port : device.info().ports) {
     bytes += SharedQueue::MemoryBytes(config.shared_depth, port.mtu);
   }
-  // NOLINTNEXTLINE(*-avoid-c-arrays)
-  resources.memory = std::make_unique_for_overwrite<std::byte[]>(bytes);
-  auto region = device.Register({resources.memory.get(), bytes}, verbs::Access::kWritable);
+  auto memory = std::make_unique_for_overwrite<std::byte[]>(bytes);  // NOLINT(*-avoid-c-arrays)
+  auto region = device.Register({memory.get(), bytes}, verbs::Access::kWritable);
   if (!region.ok()) return region.error();
-  resources.region = *std::move(region);
-  const uint32_t key = resources.region->key();
-  Carver carver(resources.memory.get());
-  resources.buffers = std::make_unique<BufferPool>(carver.Take(buffer_bytes), key, mtu);
-  const std::span<std::byte> padding = carver.Take(mtu);
-  std::ranges::fill(padding, std::byte{0});
-  resources.padding = padding.data();
+  std::byte* first = memory.get() + (-reinterpret_cast<uintptr_t>(memory.get()) % kCacheLine);
+  return Resources::Arena{std::move(memory), *std::move(region), first};
+}
+
+std::byte* TakeZeros(Resources::Arena& arena, size_t bytes) {
+  const std::span<std::byte> zeros = arena.Take(bytes);
+  std::ranges::fill(zeros, std::byte{0});
+  return zeros.data();
+}
+
+Status OpenQueues(Resources& resources) {
+  Ports& ports = resources.ports;
+  const EndpointConfig& config = resources.setting.config;
+  ports.padding = Memory(TakeZeros(resources.arena, ports.address.mtu), resources.buffers.key());
 
   // Twice over, for completions from before a reset that have not yet been polled.
-  auto completions = device.CreateCompletionQueue(2 * (config.slots + ports * config.shared_depth));
+  const auto count = static_cast<uint32_t>(resources.setting.device.ports.size());
+  auto completions =
+      ports.device.CreateCompletionQueue(2 * (config.slots + count * config.shared_depth));
   if (!completions.ok()) return completions.error();
   resources.receive_completions = *std::move(completions);
 
   // The shared queues come first, so that a software device numbers them alike in every endpoint.
-  Status status = OpenSharedQueues(resources, carver);
-  if (status.ok()) status = resources.transmitter.Open(0);
+  Status status = OpenSharedQueues(resources);
+  if (status.ok()) status = ports.transmitter.Open(0);
   if (!status.ok()) return status;
-
-  const std::span<std::byte> scratch = carver.Take(LanePool::ScratchBytes(config.lanes));
-  std::ranges::fill(scratch, std::byte{0});
-  return resources.lanes.Open(device, {config.lanes, config.lane_depth, config.slots},
-                              *resources.receive_completions, *resources.buffers, scratch.data());
+  return resources.lanes.Open(ports.device, {config.lanes, config.lane_depth, config.slots},
+                              *resources.receive_completions, resources.buffers,
+                              TakeZeros(resources.arena, LanePool::ScratchBytes(config.lanes)));
 }
 
 }  // namespace
 
-Resources::Resources(verbs::Device& opened, const EndpointConfig& checked)
-    : device(opened),
-      config(checked),
-      cadence(std::min(config.peer_timeout, kLongestCadence)),
-      attention(config.peer_timeout),
-      address{.mtu = MtuOf(device.info(), config)},
-      random(config.seed),
-      operations(config.operations),
-      served(config.served),
-      transmissions(config.transmissions),
-      claims(config.served),
-      transmitter(device,
-                  {static_cast<uint32_t>(device.info().ports.size()), config.paths,
-                   config.send_depth, address.mtu},
-                  counters),
-      lanes(random, counters) {}
+// Each stretch begins on a cache line.
+std::span<std::byte> Resources::Arena::Take(size_t bytes) {
+  return {std::exchange(next, next + Padded(bytes)), bytes};
+}
+
+Resources::Resources(verbs::Device& device, const EndpointConfig& checked, Arena registered)
+    : setting{checked, device.info()},
+      arena(std::move(registered)),
+      buffers(arena.Take(checked.buffers * BufferPool::Stride(MtuOf(device.info(), checked))),
+              arena.region->key(), MtuOf(device.info(), checked)),
+      ports{device,
+            random,
+            {.mtu = MtuOf(device.info(), checked)},
+            Transmitter(device,
+                        {static_cast<uint32_t>(device.info().ports.size()), checked.paths,
+                         checked.send_depth, MtuOf(device.info(), checked)},
+                        counters)},
+      receiving{setting, counters, random, operations,
+                copier,  buffers,  lanes,  Regions{device, Claims(checked.served)}} {}
 
 Result<std::unique_ptr<Resources>> Resources::Open(verbs::Device& device,
                                                    const EndpointConfig& config) {
   if (const Status status = Check(config, device.info()); !status.ok()) return status.error();
-  auto resources = std::make_unique<Resources>(device, FitTo(device.info(), config));
-  if (const Status status = OpenAll(*resources); !status.ok()) return status.error();
+  const EndpointConfig fitted = FitTo(device.info(), config);
+  Result<Arena> arena = OpenArena(device, fitted);
+  if (!arena.ok()) return arena.error();
+  auto resources = std::make_unique<Resources>(device, fitted, *std::move(arena));
+  if (const Status status = OpenQueues(*resources); !status.ok()) return status.error();
   return resources;
 }
 

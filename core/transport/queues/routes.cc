@@ -5,12 +5,12 @@
 
 namespace mprud {
 
-Routes::Routes(Resources& resources, ConnectionId local, uint32_t paths,
-               std::span<const Contact> peer, uint8_t priority)
-    : resources_(resources),
+Routes::Routes(Ports& ports, ConnectionId local, uint32_t paths, std::span<const Contact> peer,
+               uint8_t priority)
+    : ports_(ports),
       local_(local),
       contacts_(static_cast<uint8_t>(std::min<size_t>(paths, peer.size()))) {
-  const std::vector<Contact>& own = resources.address.contacts;
+  const std::vector<Contact>& own = ports.address.contacts;
   routes_.reserve(paths);
   for (uint32_t path = 0; path < paths; ++path) {
     const Contact& from = own[path % own.size()];
@@ -31,20 +31,20 @@ Routes::Routes(Resources& resources, ConnectionId local, uint32_t paths,
 void Routes::SetPriority(uint8_t priority) {
   for (const uint32_t path : all()) {
     PathRoute& route = routes_[path];
-    route.queue = &resources_.transmitter.queue(route.route.port, path, priority);
-    route.report_queue = &resources_.transmitter.report_queue(route.route.port, path, priority);
+    route.queue = &ports_.transmitter.queue(route.route.port, path, priority);
+    route.report_queue = &ports_.transmitter.report_queue(route.route.port, path, priority);
     route.route.priority = priority;
   }
 }
 
 Routes::~Routes() {
-  for (PathRoute& route : routes_) resources_.transmitter.Retire(std::move(route.handle));
+  for (PathRoute& route : routes_) ports_.transmitter.Retire(std::move(route.handle));
 }
 
 Status Routes::Open(IndexSet paths) {
   for (const uint32_t path : paths) {
     if (routes_[path].handle != nullptr) continue;
-    if (Status status = MakeHandle(routes_[path], resources_.DrawFlowLabel()); !status.ok()) {
+    if (Status status = MakeHandle(routes_[path], ports_.DrawFlowLabel()); !status.ok()) {
       return status;
     }
   }
@@ -53,15 +53,15 @@ Status Routes::Open(IndexSet paths) {
 
 void Routes::Relabel(uint32_t path) {
   // If the device has no handle to spare, the old one is still the best there is.
-  if (resources_.port_up[local_port(path)]) {
-    static_cast<void>(MakeHandle(routes_[path], resources_.DrawFlowLabel()));
+  if (is_port_up(path)) {
+    static_cast<void>(MakeHandle(routes_[path], ports_.DrawFlowLabel()));
   }
 }
 
 Status Routes::Aim(const verbs::Address& destination) {
   for (PathRoute& route : routes_) {
     if (std::exchange(route.route.destination, destination) == destination) continue;
-    resources_.transmitter.Retire(std::move(route.handle));
+    ports_.transmitter.Retire(std::move(route.handle));
   }
   return Open(all());
 }
@@ -103,10 +103,10 @@ std::vector<Contact> Routes::contacts() const {
 Status Routes::MakeHandle(PathRoute& route, uint32_t flow_label) {
   verbs::Route labelled = route.route;
   labelled.flow_label = flow_label;
-  auto handle = resources_.device.CreateAddressHandle(labelled);
+  auto handle = ports_.device.CreateAddressHandle(labelled);
   if (!handle.ok()) return handle.error();
   route.route = labelled;
-  resources_.transmitter.Retire(std::exchange(route.handle, *std::move(handle)));
+  ports_.transmitter.Retire(std::exchange(route.handle, *std::move(handle)));
   return {};
 }
 
@@ -125,17 +125,17 @@ IndexSet Routes::ToSameContactAs(uint32_t path) const {
 }
 
 Rate Routes::local_rate() const {
-  IndexSet ports;
-  for (const PathRoute& route : routes_) ports.Insert(route.route.port);
+  IndexSet used;
+  for (const PathRoute& route : routes_) used.Insert(route.route.port);
   Rate rate;
-  for (const uint32_t port : ports) {
-    rate.bits_per_second += resources_.device.info().ports[port].rate.bits_per_second;
+  for (const uint32_t port : used) {
+    rate.bits_per_second += ports_.device.info().ports[port].rate.bits_per_second;
   }
   return rate;
 }
 
 wire::Origin Routes::origin(uint32_t path) const {
-  return {local_.index, local_.token, resources_.shared_queues[local_port(path)].number()};
+  return {local_.index, local_.token, ports_.shared_queues[local_port(path)].number()};
 }
 
 bool Routes::HasRoom(Kind kind, uint32_t path, size_t bytes) {
@@ -160,25 +160,24 @@ bool Routes::SendPadded(Kind kind, uint32_t path, wire::Bytes body, uint32_t byt
   if (!HasRoom(kind, path, body.size())) return false;
   verbs::SendRequest& request = Stage(kind, path, body);
   request.entry_count = 2;
-  request.entries[1] = {resources_.padding, bytes - request.entries[0].length,
-                        resources_.region->key()};
+  request.entries[1] = ports_.padding.ToSend(bytes - request.entries[0].length);
   return true;
 }
 
 void Routes::SendOverLifeline(wire::Type type, uint32_t path, wire::Bytes body, wire::Bytes tail) {
   const size_t bytes = body.size() + tail.size();
-  SendQueue& queue = resources_.transmitter.lifeline(local_port(path));
+  SendQueue& queue = ports_.transmitter.lifeline(local_port(path));
   if (!queue.HasRoomForControl(sizeof(wire::Header) + bytes)) return;
   verbs::Route route = routes_[path].route;
   route.priority = verbs::kPriorities - 1;
-  if (route.flow_label == 0) route.flow_label = resources_.DrawFlowLabel();
-  auto handle = resources_.device.CreateAddressHandle(route);
+  if (route.flow_label == 0) route.flow_label = ports_.DrawFlowLabel();
+  auto handle = ports_.device.CreateAddressHandle(route);
   if (!handle.ok()) return;
   const Staged staged =
       StageDatagram(queue, {handle->get(), routes_[path].shared_queue, peer_.index},
                     {type, wire::kVersion, static_cast<uint8_t>(path), {}, peer_.token}, bytes);
   std::ranges::copy(tail, std::ranges::copy(body, staged.body).out);
-  resources_.transmitter.Retire(*std::move(handle));
+  ports_.transmitter.Retire(*std::move(handle));
 }
 
 }  // namespace mprud

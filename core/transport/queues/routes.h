@@ -15,8 +15,8 @@
 #include "core/base/prefetch.h"
 #include "core/base/result.h"
 #include "core/base/units.h"
-#include "core/transport/endpoint/resources.h"
 #include "core/transport/event.h"
+#include "core/transport/queues/ports.h"
 #include "core/wire/endpoint_address.h"
 #include "core/wire/format.h"
 
@@ -33,7 +33,7 @@ class Routes {
     bool is_urgent = type == wire::Type::kReport;  // It takes the queue that data does not.
   };
 
-  Routes(Resources& resources, ConnectionId local, uint32_t paths, std::span<const Contact> peer,
+  Routes(Ports& ports, ConnectionId local, uint32_t paths, std::span<const Contact> peer,
          uint8_t priority);
   Routes(const Routes&) = delete;
   Routes& operator=(const Routes&) = delete;
@@ -70,10 +70,12 @@ class Routes {
   ConnectionId peer() const { return peer_; }
   std::vector<Contact> contacts() const;  // The peer's.
   uint8_t priority() const { return routes_.front().route.priority; }
-  uint64_t ticket() const { return resources_.transmitter.ticket(); }
+  Transmitter& transmitter() const { return ports_.transmitter; }
+  uint64_t ticket() const { return transmitter().ticket(); }
   uint32_t size() const { return static_cast<uint32_t>(routes_.size()); }
   IndexSet all() const { return IndexSet::Below(size()); }
   uint32_t local_port(uint32_t path) const { return routes_[path].route.port; }
+  bool is_port_up(uint32_t path) const { return ports_.is_up[local_port(path)]; }
   IndexSet OnLocalPort(uint32_t port) const;
   IndexSet ToSamePortAs(uint32_t path) const { return routes_[path].siblings; }
   IndexSet ToSameContactAs(uint32_t path) const;
@@ -129,7 +131,7 @@ class Routes {
   bool HasRoom(Kind kind, uint32_t path, size_t bytes);
   Status MakeHandle(PathRoute& route, uint32_t flow_label);
 
-  Resources& resources_;
+  Ports& ports_;
   ConnectionId local_;
   ConnectionId peer_;
   std::vector<PathRoute> routes_;

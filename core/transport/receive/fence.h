@@ -9,7 +9,6 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <cstring>
 
 #include "core/placement/parking.h"
 #include "core/placement/placer.h"
@@ -18,16 +17,16 @@
 namespace mprud {
 
 // Puts bytes of a message in their place, as far as that has room.
-inline void CopyIn(const Operation& operation, uint64_t offset, wire::Bytes bytes) {
+inline void CopyIn(Copier& copier, const Operation& operation, uint64_t offset, wire::Bytes bytes) {
   if (offset >= operation.bytes) return;
-  std::memcpy(operation.data + offset, bytes.data(),
+  copier.Copy(operation.data + offset, Memory(bytes.data()),
               std::min<uint64_t>(bytes.size(), operation.bytes - offset));
 }
 
 class Fence {
  public:
-  Fence(BufferPool& buffers, Placer& placer)
-      : placer_(placer), kept_(buffers, BufferPool::kParkedSegment) {}
+  Fence(BufferPool& buffers, Copier& copier, Placer& placer)
+      : placer_(placer), kept_(buffers, copier, BufferPool::kParkedSegment) {}
 
   bool has_room() const { return kept_.room() > 0 && kept_.size() < 1U << kPartBits; }
 
@@ -35,7 +34,8 @@ class Fence {
 
   // False if there is no room.
   bool Keep(MessageNumber message, uint32_t offset, wire::Bytes bytes) {
-    return has_room() && kept_.Park(message.value() << kPartBits | kept_.size(), offset, bytes);
+    return has_room() && kept_.Park(message.value() << kPartBits | kept_.size(), offset,
+                                    Memory(bytes.data()), bytes.size());
   }
 
   // For a write that has others before it.
@@ -48,7 +48,8 @@ class Fence {
   void Release(const Operation& front, MessageNumber message) {
     for (; !kept_.empty() && kept_.lowest().name >> kPartBits == message.value();
          kept_.FreeLowest()) {
-      CopyIn(front, kept_.lowest().offset, {kept_.lowest().data, kept_.lowest().length});
+      CopyIn(kept_.copier(), front, kept_.lowest().offset,
+             {kept_.lowest().data, kept_.lowest().length});
     }
   }
 

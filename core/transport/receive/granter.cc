@@ -1,6 +1,7 @@
 #include "core/transport/receive/granter.h"
 
 #include <algorithm>
+#include <cassert>
 
 namespace mprud {
 namespace {
@@ -18,16 +19,19 @@ constexpr uint32_t kLeastRunWithBouncedEdge = 64;
 
 }  // namespace
 
-Granter::Granter(const Parts& parts, uint32_t first_chunk, uint32_t mtu)
-    : resources_(parts.resources),
+Granter::Granter(const Parts& parts, const Setting& setting, Random& random, uint32_t first_chunk,
+                 uint32_t chunk_bytes)
+    : pool_(parts.pool),
+      buffers_(parts.buffers),
+      rare_(parts.rare),
       routes_(parts.routes),
       placer_(parts.placer),
       reporter_(parts.reporter),
       counters_(parts.counters),
-      mtu_(mtu),
-      choice_(resources_.config.placement, resources_.device.info().max_receive_entries >= 2),
+      chunk_bytes_(chunk_bytes),
+      choice_(setting.config.placement, setting.device.max_receive_entries >= 2),
       least_run_(choice_.placement() == Placement::kReverse &&
-                         resources_.device.info().max_receive_entries < 2
+                         setting.device.max_receive_entries < 2
                      ? kLeastRunWithBouncedEdge
                      : 1),
       stream_(parts.stream),
@@ -39,17 +43,26 @@ Granter::Granter(const Parts& parts, uint32_t first_chunk, uint32_t mtu)
   wanted_ = IndexSet::Below(lanes);
   total_wanted_ = lanes * kFirstWanted;
   // Connections that get only a few lanes should not all choose the same paths.
-  turn_ = static_cast<uint32_t>(resources_.random.Below(lanes));
+  turn_ = static_cast<uint32_t>(random.Below(lanes));
+}
+
+void Granter::CheckInvariants() const {
+  [[maybe_unused]] uint32_t posted = 0;
+  for (const uint32_t lane : held_) {
+    assert(lanes_[lane].lease->holder == this && lanes_[lane].lease->number == lane);
+    assert(!lanes_[lane].lease->needs_key && "no other peer knows a held lane's Q_Key");
+    posted += lanes_[lane].posted();
+  }
+  assert(posted == posted_ && "every slot is on a lane that it holds");
 }
 
 size_t Granter::OnCompletions(std::span<const verbs::Completion> completions, Time now) {
-  LanePool& pool = resources_.lanes;
   IndexSet touched;
   Tally tally;
   size_t handled = 0;
   while (handled < completions.size() && !ReceiveId(completions[handled].id).is_shared()) {
     const verbs::Completion& completion = completions[handled];
-    Lease* lease = pool.Find(completion.id);
+    Lease* lease = pool_.Find(completion.id);
     if (lease == nullptr || lease->holder != this) break;
     touched.Insert(lease->number);
     const uint32_t in_place = TakeStreak(*lease, completions.subspan(handled), now);
@@ -67,7 +80,7 @@ size_t Granter::OnCompletions(std::span<const verbs::Completion> completions, Ti
   choice_.OnChunks(tally.chunks, tally.misses);
   chunks_ += tally.chunks;
   posted_ -= tally.chunks;
-  pool.OnSlotsGone(tally.chunks);
+  pool_.OnSlotsGone(tally.chunks);
   changed_[0] |= touched;
   for (const uint32_t lane : touched& held_) lanes_[lane].lease->last_used = now;
   reporter_.OnDatagrams(static_cast<uint32_t>(handled), now);
@@ -105,8 +118,8 @@ void Granter::TakeChunk(Lease& lease, uint32_t name, Tally& tally, Time now) {
   // Every datagram sent until the sender hears of a miss will miss too.
   const bool missed = name != slot.chunk.wire();
   if (missed) {
-    resources_.Note("chunk_misplaced");
-    if (counters_.parked != parked) resources_.Note("chunk_parked");
+    rare_.Note("chunk_misplaced");
+    if (counters_.parked != parked) rare_.Note("chunk_parked");
   }
   if (missed && !lane.is_missing && !choice_.mostly_misses()) reporter_.ReportAtOnce();
   lane.is_missing = missed;
@@ -122,28 +135,28 @@ void Granter::TakeChunk(Lease& lease, uint32_t name, Tally& tally, Time now) {
 // A failure, a filler, or rubbish.
 void Granter::OnOther(uint32_t lane, const verbs::Completion& completion) {
   if (completion.status != verbs::CompletionStatus::kOk) {
-    resources_.Note("lane_broke");
+    rare_.Note("lane_broke");
     return Flush(lane);
   }
   placer_.Release(lanes_[lane].lease->lane.Consume());
   --posted_;
-  resources_.lanes.OnSlotsGone(1);
+  pool_.OnSlotsGone(1);
   if (completion.length != verbs::kGrhBytes || !completion.has_immediate) {
     ++counters_.malformed;
     return;
   }
-  resources_.Note("filler_received");
+  rare_.Note("filler_received");
   lanes_[lane].fillers = static_cast<uint16_t>(completion.immediate + 1);
 }
 
 void Granter::OnOutcome(Placer::Outcome outcome) {
   if (outcome == Placer::Outcome::kDuplicate) {
     ++counters_.duplicates;
-    resources_.Note("chunk_doubled");
+    rare_.Note("chunk_doubled");
     reporter_.OnDuplicate();
   } else if (outcome == Placer::Outcome::kNoRoom) {
     ++counters_.no_room;
-    resources_.Note("chunk_without_room");
+    rare_.Note("chunk_without_room");
   } else if (outcome == Placer::Outcome::kInvalid) {
     ++counters_.malformed;
   }
@@ -151,9 +164,9 @@ void Granter::OnOutcome(Placer::Outcome outcome) {
 
 void Granter::Flush(uint32_t lane) {
   Lease& lease = *lanes_[lane].lease;
-  resources_.lanes.Flush(lease);
+  pool_.Flush(lease);
   posted_ -= lease.lane.posted();
-  resources_.lanes.OnSlotsGone(lease.lane.posted());
+  pool_.OnSlotsGone(lease.lane.posted());
   while (lease.lane.posted() > 0) placer_.Release(lease.lane.Consume());
   OnLaneTaken(lane);
   changed_[0].Insert(lane);
@@ -175,7 +188,7 @@ void Granter::FlushAll() {
 void Granter::ReleaseAll() {
   FlushAll();
   for (const uint32_t lane : held_) {
-    resources_.lanes.Release(*lanes_[lane].lease);
+    pool_.Release(*lanes_[lane].lease);
     OnLaneTaken(lane);
   }
   SetActive(false);
@@ -192,7 +205,7 @@ void Granter::OnWish(const wire::Records<uint16_t>& slots, uint32_t window) {
     if (slots[lane] > 0) {
       wanted_.Insert(lane);
     } else if (lanes_[lane].posted() > 0) {
-      resources_.Note("lane_unwished");
+      rare_.Note("lane_unwished");
       Flush(lane);
     }
   }
@@ -207,7 +220,7 @@ void Granter::OnProbe(ChunkNumber granted, bool wants_all) {
 
 void Granter::SetActive(bool active) {
   if (active == std::exchange(active_, active)) return;
-  resources_.lanes.CountActive(active ? 1 : -1);
+  pool_.CountActive(active ? 1 : -1);
   if (!active) return;
   placer_.Reserve();
   log_.Reserve();
@@ -218,7 +231,7 @@ void Granter::TopUp(Time now) {
   const int64_t grantable = placer_.grantable();
   if (grantable == 0) return;
   if (log_.full()) {
-    resources_.Note("grant_log_full");
+    rare_.Note("grant_log_full");
     log_.Confirm(placer_.arrived().base());
   }
 
@@ -245,7 +258,7 @@ void Granter::TopUp(Time now) {
 
 // Lanes beyond the connection's share are left to drain, so that others can take them.
 IndexSet Granter::LanesToFill() const {
-  const uint32_t share = resources_.lanes.Share(chunks_);
+  const uint32_t share = pool_.Share(chunks_);
   if (share >= lanes_.size()) return wanted_;
   IndexSet lanes;
   uint32_t count = 0;
@@ -262,23 +275,22 @@ IndexSet Granter::LanesToFill() const {
 
 bool Granter::PostRun(uint32_t lane, const Round& round, Time now) {
   HeldLane& held = lanes_[lane];
-  LanePool& pool = resources_.lanes;
   const uint32_t asked = std::max(held.wanted, round.least_wanted);
-  const uint32_t wanted = std::min(std::max(asked, 2 * least_run_), pool.depth());
+  const uint32_t wanted = std::min(std::max(asked, 2 * least_run_), pool_.depth());
   const uint32_t usual = std::min(std::max(least_run_, std::min(wanted / 3, kMostRun)), wanted);
   if (held.posted() + usual > wanted || log_.full()) return false;
 
   const ChunkNumber lowest = placer_.granted();
   const Body& body = placer_.bodies().Find(lowest);
-  const uint64_t offset = body.OffsetOf(lowest, mtu_);
+  const uint64_t offset = body.OffsetOf(lowest, chunk_bytes_);
   // The last chunks are spread over the lanes, so that they all finish together.
   const int64_t part = (round.grantable * asked + round.total_wanted - 1) / round.total_wanted;
   const int64_t fitting =
-      offset < body.bytes ? static_cast<int64_t>((body.bytes - offset) / mtu_) : 0;
+      offset < body.bytes ? static_cast<int64_t>((body.bytes - offset) / chunk_bytes_) : 0;
   auto count =
       static_cast<uint32_t>(std::min<int64_t>({usual, std::max<int64_t>(part, least_run_), fitting,
-                                               placer_.grantable(), pool.slots_left()}));
-  const uint32_t bounces = resources_.buffers->available(BufferPool::kBounce);
+                                               placer_.grantable(), pool_.slots_left()}));
+  const uint32_t bounces = buffers_.available(BufferPool::kBounce);
   const Placement placement =
       body.is_copy_only ? Placement::kCopy : choice_.PlacementOfRun(bounces >= count);
   if (placement == Placement::kCopy) count = std::min(count, bounces);
@@ -287,18 +299,18 @@ bool Granter::PostRun(uint32_t lane, const Round& round, Time now) {
   if (held.lease == nullptr) return false;
   Lease& lease = *held.lease;
   if (!lease.lane.can_take_run()) {
-    resources_.Note("lane_out_of_runs");
+    rare_.Note("lane_out_of_runs");
     return false;
   }
   if (placement == Placement::kCopy && choice_.placement() != placement) {
-    resources_.Note("placement_fell_back");
+    rare_.Note("placement_fell_back");
   }
 
   // A lane that is running low cannot wait for the next report.
   if (2 * held.posted() < wanted) reporter_.ReportAtOnce();
   reporter_.ReportSoon(now);
   std::array<verbs::ReceiveRequest, kMostRun> requests;  // NOLINT(*-member-init): Post() fills it.
-  lease.lane.Post({lowest, body.data + offset, body.key, count, mtu_, placement}, lease.id.value(),
+  lease.lane.Post({lowest, body.data + offset, count, chunk_bytes_, placement}, lease.id.value(),
                   requests);
   placer_.Grant(count, placement != Placement::kCopy);
   log_.Add({lowest.wire(), held.end.wire(), lease.queue_pair->number(), lease.q_key,
@@ -306,16 +318,17 @@ bool Granter::PostRun(uint32_t lane, const Round& round, Time now) {
             static_cast<uint8_t>(placement == Placement::kReverse ? 1 : 0)});
   held.end += count;
   posted_ += count;
-  pool.OnSlotsPosted(count);
+  pool_.OnSlotsPosted(count);
   if (lease.queue_pair->PostReceives(std::span(requests).first(count)) == count) return true;
-  resources_.Note("lane_post_refused");
+  rare_.Note("lane_post_refused");
   Flush(lane);
   return false;
 }
 
 void Granter::Acquire(uint32_t lane, Time now) {
-  const uint32_t port = routes_.local_port(lane % routes_.size());
-  Lease* lease = resources_.port_up[port] ? resources_.lanes.Acquire(port, *this, now) : nullptr;
+  const uint32_t path = lane % routes_.size();
+  Lease* lease =
+      routes_.is_port_up(path) ? pool_.Acquire(routes_.local_port(path), *this, now) : nullptr;
   if (lease == nullptr) return;
   lease->connection = routes_.local().index;
   lease->stream = stream_;
@@ -332,7 +345,7 @@ void Granter::GrantWithoutLane() {
     if (4 * room < ahead) return;
     const auto count = std::min<int64_t>(
         {room, placer_.grantable(), placer_.bodies().Find(lowest).end - lowest, UINT16_MAX});
-    resources_.Note("granted_without_lane");
+    rare_.Note("granted_without_lane");
     placer_.Grant(static_cast<uint32_t>(count), false);
     log_.Add({.chunk = lowest.wire(),
               .count = static_cast<uint16_t>(count),

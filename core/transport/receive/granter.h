@@ -19,9 +19,9 @@
 #include "core/placement/placer.h"
 #include "core/recovery/grant_log.h"
 #include "core/recovery/reporter.h"
-#include "core/transport/endpoint/resources.h"
 #include "core/transport/queues/lane_pool.h"
 #include "core/transport/queues/routes.h"
+#include "core/transport/setting.h"
 #include "core/wire/report.h"
 
 namespace mprud {
@@ -29,15 +29,18 @@ namespace mprud {
 class Granter final : public LaneHolder {
  public:
   struct Parts {
-    Resources& resources;
+    LanePool& pool;
+    const BufferPool& buffers;
     const Routes& routes;
     Placer& placer;
     Reporter& reporter;
     ConnectionCounters& counters;
+    RarePathCounts& rare;
     wire::Stream stream;
   };
 
-  Granter(const Parts& parts, uint32_t first_chunk, uint32_t mtu);
+  Granter(const Parts& parts, const Setting& setting, Random& random, uint32_t first_chunk,
+          uint32_t chunk_bytes);
 
   // Handles completions from the front for as long as they are this connection's, and returns
   // how many.
@@ -72,6 +75,8 @@ class Granter final : public LaneHolder {
 
   void OnLaneTaken(uint32_t lane) override;
 
+  void CheckInvariants() const;
+
  private:
   struct HeldLane {
     Lease* lease = nullptr;
@@ -99,7 +104,7 @@ class Granter final : public LaneHolder {
 
   bool IsChunk(const verbs::Completion& completion) const {
     return completion.status == verbs::CompletionStatus::kOk &&
-           completion.length == mtu_ + verbs::kGrhBytes && completion.has_immediate;
+           completion.length == chunk_bytes_ + verbs::kGrhBytes && completion.has_immediate;
   }
 
   IndexSet all() const { return IndexSet::Below(static_cast<uint32_t>(lanes_.size())); }
@@ -114,12 +119,14 @@ class Granter final : public LaneHolder {
   void GrantWithoutLane();
   void SetActive(bool active);
 
-  Resources& resources_;
+  LanePool& pool_;
+  const BufferPool& buffers_;
+  RarePathCounts& rare_;
   const Routes& routes_;
   Placer& placer_;
   Reporter& reporter_;
   ConnectionCounters& counters_;
-  uint32_t mtu_;
+  uint32_t chunk_bytes_;
   PlacementChoice choice_;
   uint32_t least_run_;
   uint32_t total_wanted_ = 0;

@@ -1,6 +1,7 @@
 #include "core/transport/receive/inbox.h"
 
 #include <algorithm>
+#include <cassert>
 #include <optional>
 
 namespace mprud {
@@ -20,16 +21,19 @@ uint16_t Inbox::FirstCredit(const EndpointConfig& config) {
                                                    1, wire::SegmentSet::kSpan));
 }
 
-Inbox::Inbox(const Ties& ties, const Position& first, Placer& placer, const Takers& takers)
+Inbox::Inbox(const Means& means, const Ties& ties, const Position& first, Placer& placer,
+             const Takers& takers)
     : mtu_(ties.MtuAt(first)),
-      most_credit_(MostCredit(ties.resources.config)),
-      resources_(ties.resources),
+      chunk_bytes_(ties.ChunkBytesAt(first)),
+      most_credit_(MostCredit(means.config)),
+      served_(means.served),
+      rare_(ties.rare),
       placer_(placer),
       matcher_(takers.matcher),
       responder_(takers.responder),
       counters_(ties.counters),
-      parking_(*ties.resources.buffers, BufferPool::kParkedSegment),
-      fence_(*ties.resources.buffers, placer),
+      parking_(means.buffers, means.copier, BufferPool::kParkedSegment),
+      fence_(means.buffers, means.copier, placer),
       stops_(ties.options.stops_at_failure && takers.responder != nullptr),
       begun_(MessageNumber::First(first.numbers.message)),
       delivered_(begun_),
@@ -38,12 +42,23 @@ Inbox::Inbox(const Ties& ties, const Position& first, Placer& placer, const Take
   arrived_.Reserve();
 }
 
+void Inbox::CheckInvariants() const {
+  assert(applied_ <= arrived_.base() && "segments are applied in order, once they have arrived");
+  assert(delivered_ <= begun_ && "only what has begun is delivered");
+  assert((sealed_ || open_.empty() == (delivered_ == begun_)) && "the rest is open");
+  assert((sealed_ || applied_ == arrived_.base() || !parking_.empty()) && "the rest is parked");
+  assert((filling_ == nullptr || filling_ == open_.back()) && "segments go to the last message");
+  assert((!refusing_ || open_.front()->event.code != Code::kOk) && "a refusal has a cause");
+  assert((!open_.empty() || (fence_.empty() && placer_.bodies().empty())) &&
+         "nothing is left over");
+}
+
 // Whether the next message has been seen, and could not be given a place now.
 bool Inbox::IsStuck() const {
   return sealed_ || lacked_fence_ || (is_doomed_ && filling_ == nullptr) || matcher_.is_starved() ||
          (waiting_ != nullptr && !waiting_->claim.is_granted) ||
          (lacked_room_ &&
-          (responder_ != nullptr ? responder_->is_full() : resources_.served.available() == 0));
+          (responder_ != nullptr ? responder_->is_full() : served_.available() == 0));
 }
 
 SegmentNumber Inbox::limit() const {
@@ -76,11 +91,12 @@ Inbox::Outcome Inbox::OnSegment(wire::Type type, uint32_t wire_number, wire::Byt
   if (number > arrived_.base()) disordered_until_ = number + wire::SegmentSet::kSpan;
 
   if (number != applied_ || !Apply(type, datagram)) {
-    if (!parking_.Park(number.value(), static_cast<uint32_t>(type), datagram)) {
+    if (!parking_.Park(number.value(), static_cast<uint32_t>(type), Memory(datagram.data()),
+                       datagram.size())) {
       return Outcome::kNoRoom;
     }
     ++counters_.parked;
-    resources_.Note("segment_parked");
+    rare_.Note("segment_parked");
   }
   if (number == arrived_.base()) {
     arrived_.InsertBelow(number + 1);
@@ -118,7 +134,7 @@ bool Inbox::ApplyBundle(wire::Bytes datagram) {
   // An earlier try may have taken some.
   int64_t taken = begun_ - begun_.Nearest(bundle->first_message);
   if (taken < 0) return Break();
-  if (taken > 0) resources_.Note("bundle_resumed");
+  if (taken > 0) rare_.Note("bundle_resumed");
 
   wire::Message message;  // NOLINT(*-member-init): TakeMessage() fills it.
   while (!datagram.empty()) {
@@ -137,7 +153,7 @@ inline bool Inbox::DeliverAtOnce(const wire::Message& message) {
     return false;
   }
   Operation* receive = matcher_.Match(message, message.record.length);
-  CopyIn(*receive, 0, {message.last, message.record.length});
+  CopyIn(parking_.copier(), *receive, 0, {message.last, message.record.length});
   Succeed(receive);
   delivered_ = ++begun_;
   has_news_ = true;
@@ -152,7 +168,7 @@ bool Inbox::ApplySegment(wire::Bytes datagram) {
     wire::Message message;  // NOLINT(*-member-init): TakeMessage() fills it.
     if (!wire::TakeMessage(datagram, message) || segment->front_bytes > wire::kMaxMessageBytes ||
         segment->stream_bytes > segment->front_bytes ||
-        (segment->front_bytes - segment->stream_bytes) % mtu_ != 0) {
+        (segment->front_bytes - segment->stream_bytes) % chunk_bytes_ != 0) {
       return Break();
     }
     if (!Begin(message, segment->stream_bytes, segment->front_bytes)) return false;
@@ -185,14 +201,14 @@ inline bool Inbox::Land(const Operation& operation, uint64_t offset, wire::Bytes
     const bool lands_now =
         offset + bytes.size() >= operation.bytes && &operation == open_.front() && !IsHeldByReads();
     if (is_fenced || (!operation.has_body && operation.body.is_copy_only && !lands_now)) {
-      if (is_fenced) resources_.Note("held_by_order");
+      if (is_fenced) rare_.Note("held_by_order");
       if (offset <= UINT32_MAX && fence_.Keep(begun_ - 1, static_cast<uint32_t>(offset), bytes)) {
         return true;
       }
       if (is_fenced) return false;
     }
   }
-  CopyIn(operation, offset, bytes);
+  CopyIn(parking_.copier(), operation, offset, bytes);
   return true;
 }
 
@@ -221,9 +237,8 @@ inline bool Inbox::Begin(const wire::Message& message, uint32_t stream_bytes,
   const uint64_t skipped = std::min<uint64_t>(stream_bytes, operation->bytes);
   body.data = operation->data + skipped;
   body.bytes = std::min(front_bytes - stream_bytes, operation->bytes - skipped);
-  body.key = operation->key;
   body.is_copy_only = IsOneSided(*operation) && body.is_copy_only;
-  placer_.bodies().Push(&body, (front_bytes - stream_bytes) / mtu_);
+  placer_.bodies().Push(&body, (front_bytes - stream_bytes) / chunk_bytes_);
   if (IsFenced(*operation)) fence_.KeepBody(*operation);
   return true;
 }
@@ -242,13 +257,12 @@ inline void Inbox::Deliver() {
   while (!open_.empty() && open_.front() != filling_ && !refusing_) {
     const Operation& front = *open_.front();
     if (front.has_body && front.body.end > placer_.settled()) return;
-    if (IsHeldByReads() && !Responder::Fetches(front)) return resources_.Note("held_by_reads");
+    if (IsHeldByReads() && !Responder::Fetches(front)) return rare_.Note("held_by_reads");
     has_news_ = true;
     if (!fence_.empty()) fence_.Release(front, delivered_);
     // The count of delivered messages means success, so it waits until the sender knows better.
     // A read or atomic is refused in its answer, if the stream goes on.
-    refusing_ =
-        front.event.code != Code::kOk && (stops_ || front.record.verb <= wire::Verb::kWrite);
+    refusing_ = front.event.code != Code::kOk && (stops_ || !wire::IsAnswered(front.record.verb));
     if (refusing_) return;
     Succeed(PopOpen());
     ++delivered_;
@@ -258,7 +272,7 @@ inline void Inbox::Deliver() {
   }
 }
 
-inline void Inbox::Succeed(Operation* operation) {
+[[gnu::always_inline]] inline void Inbox::Succeed(Operation* operation) {
   if (IsOneSided(*operation)) return responder_->Execute(operation);
   counters_.messages_received += operation->role == Operation::Role::kCallers ? 1 : 0;
   counters_.bytes_received += operation->event.size;

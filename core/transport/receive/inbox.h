@@ -14,6 +14,7 @@
 #include "core/base/fifo.h"
 #include "core/placement/parking.h"
 #include "core/placement/placer.h"
+#include "core/transport/config.h"
 #include "core/transport/operation.h"
 #include "core/transport/position.h"
 #include "core/transport/receive/fence.h"
@@ -37,7 +38,15 @@ class Inbox {
   // What a new connection can take before its first report.
   static uint16_t FirstCredit(const EndpointConfig& config);
 
-  Inbox(const Ties& ties, const Position& first, Placer& placer, const Takers& takers);
+  struct Means {
+    const EndpointConfig& config;
+    const Pool<Operation>& served;
+    BufferPool& buffers;
+    Copier& copier;
+  };
+
+  Inbox(const Means& means, const Ties& ties, const Position& first, Placer& placer,
+        const Takers& takers);
 
   // `datagram` follows the Header of a segment or bundle, and begins with its `number`.
   Outcome OnSegment(wire::Type type, uint32_t number, wire::Bytes datagram);
@@ -85,6 +94,8 @@ class Inbox {
   const wire::SegmentSet& arrived() const { return arrived_; }
   SegmentNumber limit() const;
 
+  void CheckInvariants() const;
+
  private:
   bool IsStuck() const;
   void ApplyParked();
@@ -110,8 +121,10 @@ class Inbox {
   Operation* PopOpen();
 
   uint32_t mtu_;
+  uint32_t chunk_bytes_;
   uint32_t most_credit_;
-  Resources& resources_;
+  const Pool<Operation>& served_;
+  RarePathCounts& rare_;
   Placer& placer_;
   Matcher& matcher_;
   Responder* responder_;

@@ -2,26 +2,25 @@
 
 #include <algorithm>
 #include <cstring>
-#include <deque>
 #include <utility>
 
 namespace mprud {
 
 Operation* Matcher::TakeShared() {
-  found_none_ = !shares_ || resources_.shared_receives.empty();
+  found_none_ = !shares() || pool_->receives.empty();
   if (found_none_) {
-    if (shares_ && !std::exchange(is_queued_, true)) resources_.starved.push_back(id_);
+    if (shares() && !waiter_.is_linked()) pool_->starved.push_back(waiter_);
     return nullptr;
   }
-  Operation* receive = resources_.shared_receives.Pop();
-  receive->event.connection = id_;
+  Operation* receive = pool_->receives.Pop();
+  receive->event.connection = waiter_.id;
   return receive;
 }
 
 bool Matcher::OnTurn(Operation* receive) {
-  is_queued_ = false;
+  waiter_.unlink();
   if (!is_starved() || receive == nullptr) return false;
-  receive->event.connection = id_;
+  receive->event.connection = waiter_.id;
   own_.Push(handed_ = receive);
   return true;
 }
@@ -34,10 +33,10 @@ Operation* Matcher::Reconsider() {
 Operation* Matcher::MatchPart(const wire::Message& message, uint64_t size) {
   if (gathering_ == nullptr) gathering_ = Take();
   const bool is_last = (message.record.flags & wire::Record::kMore) == 0;
-  if (gathering_ == nullptr || (!is_last && resources_.served.available() == 0)) return nullptr;
+  if (gathering_ == nullptr || (!is_last && operations_.served.available() == 0)) return nullptr;
 
   const Operation& receive = *gathering_;
-  Operation* part = is_last ? std::exchange(gathering_, nullptr) : resources_.served.Take();
+  Operation* part = is_last ? std::exchange(gathering_, nullptr) : operations_.served.Take();
   const uint64_t skipped = std::min(gathered_, receive.bytes);
   part->gathered = gathered_;
   part->continues = std::exchange(has_parts_, !is_last);
@@ -48,7 +47,6 @@ Operation* Matcher::MatchPart(const wire::Message& message, uint64_t size) {
     part->role = Operation::Role::kServed;
     part->event = {.kind = Event::Kind::kReceived};
     part->record = message.record;
-    part->key = receive.key;
   }
   part->stepped = skipped;
   part->data = receive.data + skipped;
@@ -76,11 +74,11 @@ void Matcher::UndoMatch(Operation* operation) {
   if (is_last) {
     gathering_ = operation;
     if (has_parts_) {
-      operation->data -= operation->stepped;
+      operation->data = operation->data - operation->stepped;
       operation->bytes += operation->stepped;
     }
   } else {
-    resources_.served.Give(operation);
+    operations_.served.Give(operation);
   }
   if (!has_parts_) UndoTake(std::exchange(gathering_, nullptr));
 }
@@ -103,11 +101,7 @@ void Matcher::Cancel(Code code) {
   while (!own_.empty()) Finish(own_.Pop(), code);
   found_none_ = false;
   handed_ = nullptr;
-  LeaveQueue();
-}
-
-void Matcher::LeaveQueue() {
-  if (std::exchange(is_queued_, false)) std::erase(resources_.starved, id_);
+  waiter_.unlink();
 }
 
 }  // namespace mprud

@@ -8,24 +8,24 @@
 
 #include <cstdint>
 
-#include "core/transport/endpoint/resources.h"
 #include "core/transport/operation.h"
+#include "core/transport/receive/receive_pools.h"
 #include "core/wire/message.h"
 
 namespace mprud {
 
 class Matcher {
  public:
-  Matcher(Resources& resources, ConnectionId id, ReceiveQueue& own, bool shares)
-      : resources_(resources), own_(own), id_(id), shares_(shares) {}
-  ~Matcher() { LeaveQueue(); }
+  // `pool` is null if the connection shares no receives.
+  Matcher(Operations& operations, ConnectionId id, ReceiveQueue& own, ReceivePool* pool)
+      : operations_(operations), own_(own), pool_(pool), waiter_(id) {}
 
   Matcher(const Matcher&) = delete;
   Matcher& operator=(const Matcher&) = delete;
 
   uint32_t posted() const { return own_.size(); }
   bool has_receives() const { return !own_.empty() || gathering_ != nullptr; }
-  bool shares() const { return shares_; }
+  bool shares() const { return pool_ != nullptr; }
   bool is_gathering() const { return gathering_ != nullptr; }
 
   // The next message needs a receive, and there is none.
@@ -46,7 +46,7 @@ class Matcher {
   }
 
   // Where a send of `size` bytes goes. Null if it must wait.
-  Operation* Match(const wire::Message& message, uint64_t size) {
+  [[gnu::always_inline]] Operation* Match(const wire::Message& message, uint64_t size) {
     if (gathering_ != nullptr || (message.record.flags & wire::Record::kMore) != 0) [[unlikely]] {
       return MatchPart(message, size);
     }
@@ -66,7 +66,7 @@ class Matcher {
   void Finish(Operation* receive, Code code) {
     receive->event.code = code;
     if (receive->role == Operation::Role::kAwaited) TellPartner(*receive);
-    resources_.Finish(receive);
+    operations_.Finish(receive);
   }
 
   // Its turn for a shared receive has come. Returns whether it takes this one.
@@ -91,18 +91,16 @@ class Matcher {
   static void TellPartner(const Operation& awaited);
   Operation* TakeShared();
   Operation* MatchPart(const wire::Message& message, uint64_t size);
-  void LeaveQueue();
 
-  Resources& resources_;
+  Operations& operations_;
   ReceiveQueue& own_;
+  ReceivePool* pool_;
   Operation* handed_ = nullptr;  // A shared receive at the front of own_.
   Operation* gathering_ = nullptr;
   uint64_t gathered_ = 0;
-  ConnectionId id_;
-  bool shares_;
+  Waiter waiter_;
   bool has_parts_ = false;  // gathering_ has been given one.
   bool found_none_ = false;
-  bool is_queued_ = false;
 };
 
 }  // namespace mprud

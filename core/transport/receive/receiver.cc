@@ -1,6 +1,7 @@
 #include "core/transport/receive/receiver.h"
 
 #include <algorithm>
+#include <cassert>
 #include <chrono>
 #include <utility>
 
@@ -19,9 +20,10 @@ uint16_t Saturated(uint32_t count) {
 
 }  // namespace
 
-Receiver::Receiver(const Ties& ties, wire::Stream stream, const Position& first,
+Receiver::Receiver(ReceiveSide& side, const Ties& ties, wire::Stream stream, const Position& first,
                    const Inbox::Takers& takers)
-    : resources_(ties.resources),
+    : side_(side),
+      rare_(ties.rare),
       routes_(ties.routes),
       counters_(ties.counters),
       mtu_(ties.MtuAt(first)),
@@ -29,10 +31,12 @@ Receiver::Receiver(const Ties& ties, wire::Stream stream, const Position& first,
       channel_(stream, first.epoch),
       told_limit_(SegmentNumber::First(first.numbers.segment).Nearest(first.segment_limit)),
       reporter_({first.numbers.report, first.numbers.wish, first.reply_path}, routes_.size()),
-      placer_(ChunkNumber::First(first.numbers.chunk), mtu_, *resources_.buffers, counters_),
-      inbox_(ties, first, placer_, takers),
-      granter_({resources_, routes_, placer_, reporter_, counters_, stream}, first.numbers.chunk,
-               mtu_) {}
+      placer_(ChunkNumber::First(first.numbers.chunk), ties.ChunkBytesAt(first), side.buffers,
+              side.copier, counters_),
+      inbox_({side.setting.config, side.operations.served, side.buffers, side.copier}, ties, first,
+             placer_, takers),
+      granter_({side.lanes, side.buffers, routes_, placer_, reporter_, counters_, rare_, stream},
+               side.setting, side.random, first.numbers.chunk, ties.ChunkBytesAt(first)) {}
 
 Position Receiver::position() const {
   const Reporter::Latest latest = reporter_.latest();
@@ -84,12 +88,12 @@ bool Receiver::OnSegment(const wire::Header& header, wire::Bytes body, bool is_m
       break;
     case Inbox::Outcome::kDuplicate:
       ++counters_.duplicates;
-      resources_.Note("segment_doubled");
+      rare_.Note("segment_doubled");
       reporter_.OnDuplicate();
       break;
     case Inbox::Outcome::kNoRoom:
       ++counters_.no_room;
-      resources_.Note("segment_without_room");
+      rare_.Note("segment_without_room");
       break;
     case Inbox::Outcome::kInvalid:
       return false;
@@ -106,7 +110,7 @@ bool Receiver::OnPiece(wire::Bytes body, uint32_t path, bool is_marked, Time now
   const bool is_back = piece->is_back != 0;
   const uint64_t parked = counters_.parked;
   const Placer::Outcome outcome = placer_.OnPiece(piece->chunk, is_back, body);
-  if (counters_.parked != parked) resources_.Note("piece_parked");
+  if (counters_.parked != parked) rare_.Note("piece_parked");
   if (outcome == Placer::Outcome::kInvalid) return false;
   // A chunk counts once, by the piece that is usually sent last.
   if (is_back) granter_.OnOutcome(outcome);
@@ -144,6 +148,11 @@ Time Receiver::Service(Time now) {
     CountAsHeld(false);
     if (inbox_.stopped() != Code::kOk) inbox_.Cancel(Code::kCancelled);
   }
+  inbox_.CheckInvariants();
+  placer_.CheckInvariants();
+  granter_.CheckInvariants();
+  assert((takes_data() || !granter_.has_slots()) &&
+         "no slot points into a buffer that was given up");
   const Time rest = granter_.has_slots() ? RestIfSilent(now) : kNever;
   blocked_ = false;
   if (now < reporter_.deadline()) return std::min(reporter_.deadline(), rest);
@@ -160,7 +169,7 @@ inline void Receiver::TakeTurn(Time now) {
   inbox_.Advance();
   if (inbox_.TakeNews()) OnNews();
   if (inbox_.must_stop()) [[unlikely]] {
-    resources_.Note("stream_stopped");
+    rare_.Note("stream_stopped");
     inbox_.Stop(inbox_.refusal());
     return Cancel(Code::kCancelled);
   }
@@ -179,16 +188,16 @@ inline void Receiver::TakeTurn(Time now) {
 }
 
 void Receiver::CountAsHeld(bool held) {
-  if (held != std::exchange(is_held_, held)) resources_.held_here += held ? 1 : -1;
+  if (held != std::exchange(is_held_, held)) side_.held += held ? 1 : -1;
 }
 
 // Lanes, slots and bounce buffers would stay with a silent sender for the whole timeout.
 Time Receiver::RestIfSilent(Time now) {
-  const Duration patience = std::max(kLeastBeforeRest, resources_.cadence / kRestsInCadence);
+  const Duration patience = std::max(kLeastBeforeRest, side_.setting.cadence / kRestsInCadence);
   if (now < heard_at_ + patience) return heard_at_ + patience;
-  const EndpointConfig& config = resources_.config;
-  const EndpointCounters& used = resources_.counters;
-  if (2 * resources_.buffers->in_use() <= config.buffers && 2 * used.lanes_leased <= config.lanes &&
+  const EndpointConfig& config = side_.setting.config;
+  const EndpointCounters& used = side_.counters;
+  if (2 * side_.buffers.in_use() <= config.buffers && 2 * used.lanes_leased <= config.lanes &&
       2 * used.slots_posted <= config.slots) {
     return now + patience;
   }
@@ -200,7 +209,7 @@ Time Receiver::RestIfSilent(Time now) {
 void Receiver::OnNews() {
   reporter_.ReportAtOnce();
   // A stream of chunks is waiting for its grants.
-  if (resources_.config.answers_first && !holds_report() && !blocked_ &&
+  if (side_.setting.config.answers_first && !holds_report() && !blocked_ &&
       channel_.stream() == wire::kRequests && !granter_.is_streaming()) {
     hold_ = Hold::kForTheCaller;
   }
@@ -219,28 +228,27 @@ void Receiver::Report(bool follows_answer, Time now) {
   const SendQueue& queue = routes_.report_queue(reply_path());
   blocked_ = reporter_.paths() == IndexSet::Of(reply_path()) &&
              (!queue.HasPassed(report_ticket_) || !queue.HasRoomForControl(mtu_));
-  if (blocked_) return resources_.Note("report_blocked");
+  if (blocked_) return rare_.Note("report_blocked");
   SendReport(follows_answer, now);
 }
 
 void Receiver::SendReport(bool follows_answer, Time now) {
   told_limit_ = takes_data() ? inbox_.limit() : inbox_.arrived().base();
   // A first window goes round the slots, which would not be the placement that was asked for.
-  const bool takes_first_windows = resources_.config.placement == Placement::kAuto;
-  wire::Summary summary{
-      .segments = inbox_.arrived().base().wire(),
-      .segment_limit = told_limit_.wire(),
-      .chunks = placer_.arrived().base().wire(),
-      .granted = placer_.granted().wire(),
-      .delivered = inbox_.delivered().wire(),
-      .held = is_held_ ? resources_.held_here : 0,
-      .senders = Saturated(resources_.lanes.active()),
-      .peers = Saturated(takes_first_windows ? resources_.counters.connections : 0),
-      .flags = granter_.LaneFlags()};
+  const bool takes_first_windows = side_.setting.config.placement == Placement::kAuto;
+  wire::Summary summary{.segments = inbox_.arrived().base().wire(),
+                        .segment_limit = told_limit_.wire(),
+                        .chunks = placer_.arrived().base().wire(),
+                        .granted = placer_.granted().wire(),
+                        .delivered = inbox_.delivered().wire(),
+                        .held = is_held_ ? side_.held : 0,
+                        .senders = Saturated(side_.lanes.active()),
+                        .peers = Saturated(takes_first_windows ? side_.counters.connections : 0),
+                        .flags = granter_.LaneFlags()};
   summary.flags |= wire::RefusalFlags(inbox_.refusal());
   if (granter_.lacks_wish()) summary.flags |= wire::Summary::kNoWish;
   reporter_.Describe(summary, now);
-  wire::ReportWriter& report = resources_.report;
+  wire::ReportWriter& report = side_.report;
   const bool is_asked = std::exchange(is_asked_for_all_, false);
   if (is_asked && asked_for_all_ < kAsksForShortReports) ++asked_for_all_;
   report.Begin(summary, is_asked && asked_for_all_ == kAsksForShortReports ? wire::kMinMtu : mtu_);
@@ -250,7 +258,7 @@ void Receiver::SendReport(bool follows_answer, Time now) {
   reporter_.WriteArrivals(report);
   granter_.WriteGrants(report);
   report.Finish();
-  if (report.parts() > 1) resources_.Note("report_in_parts");
+  if (report.parts() > 1) rare_.Note("report_in_parts");
 
   // One that finds no room is as good as lost, and the sender will ask again.
   IndexSet paths = reporter_.paths();
@@ -263,7 +271,7 @@ void Receiver::SendReport(bool follows_answer, Time now) {
     }
     if (yielded_ && !cancelled_) routes_.Send({wire::Type::kRestart, channel_}, path);
   }
-  report_ticket_ = resources_.transmitter.ticket();
+  report_ticket_ = routes_.ticket();
   ++counters_.reports_sent;
   reporter_.OnReportSent();
 }

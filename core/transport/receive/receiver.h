@@ -11,17 +11,17 @@
 #include "core/base/counters.h"
 #include "core/placement/placer.h"
 #include "core/recovery/reporter.h"
-#include "core/transport/endpoint/resources.h"
 #include "core/transport/position.h"
 #include "core/transport/queues/routes.h"
 #include "core/transport/receive/granter.h"
 #include "core/transport/receive/inbox.h"
+#include "core/transport/receive/receive_side.h"
 
 namespace mprud {
 
 class Receiver {
  public:
-  Receiver(const Ties& ties, wire::Stream stream, const Position& first,
+  Receiver(ReceiveSide& side, const Ties& ties, wire::Stream stream, const Position& first,
            const Inbox::Takers& takers);
   // With slots still posted, it goes only when the whole endpoint does.
   ~Receiver() {
@@ -119,7 +119,8 @@ class Receiver {
   void Report(bool follows_answer, Time now);
   void SendReport(bool follows_answer, Time now);
 
-  Resources& resources_;
+  ReceiveSide& side_;
+  RarePathCounts& rare_;
   Routes& routes_;
   ConnectionCounters& counters_;
   uint32_t mtu_;

@@ -1,7 +1,7 @@
 #include "core/transport/receive/responder.h"
 
 #include <algorithm>
-#include <atomic>
+#include <cassert>
 #include <cstring>
 #include <new>
 #include <span>
@@ -14,40 +14,27 @@ using wire::Verb;
 
 constexpr size_t kWord = sizeof(uint64_t);
 
-bool IsAligned(const std::byte* address) {
-  return reinterpret_cast<uintptr_t>(address) % kWord == 0;
-}
-
 uint64_t WordAt(const std::byte* address) {
   uint64_t word = 0;
   std::memcpy(&word, address, kWord);
   return word;
 }
 
-std::atomic_ref<uint64_t> AtomicAt(std::byte* address) {
-  return std::atomic_ref(*reinterpret_cast<uint64_t*>(address));
-}
-
-// Programs poll the last byte or word from another thread, and then read the rest.
-void LandTail(std::byte* home, std::span<const std::byte> tail) {
-  if (tail.empty()) return;
-  const bool ends_in_word = tail.size() >= kWord && IsAligned(home + tail.size());
-  const size_t before = tail.size() - (ends_in_word ? kWord : 1);
-  std::memcpy(home, tail.data(), before);
-  if (ends_in_word) {
-    AtomicAt(home + before).store(WordAt(&tail[before]), std::memory_order_release);
-  } else {
-    std::atomic_ref(home[before]).store(tail.back(), std::memory_order_release);
-  }
-}
-
-// Atomic for the owner's threads too, and for other endpoints that expose the same memory.
-uint64_t Apply(const Operation& atomic) {
+uint64_t Apply(Copier& copier, const Operation& atomic) {
   const uint64_t operand = WordAt(atomic.tail.data());
-  if (atomic.record.verb == Verb::kFetchAdd) return AtomicAt(atomic.data).fetch_add(operand);
-  uint64_t found = WordAt(&atomic.tail[kWord]);
-  AtomicAt(atomic.data).compare_exchange_strong(found, operand);
-  return found;
+  return atomic.record.verb == Verb::kFetchAdd
+             ? copier.FetchAdd(atomic.data, operand)
+             : copier.CompareSwap(atomic.data, WordAt(&atomic.tail[kWord]), operand);
+}
+
+bool Holds(const Exposure& exposure, uint64_t address, uint64_t length) {
+  const uint64_t offset = address - exposure.base;
+  return offset <= exposure.part.size() && length <= exposure.part.size() - offset &&
+         length <= wire::kMaxMessageBytes;
+}
+
+bool HasMore(const Operation& operation) {
+  return wire::IsPart(operation.record) && (operation.record.flags & wire::Record::kMore) != 0;
 }
 
 uint8_t RightFor(Verb verb) {
@@ -59,11 +46,11 @@ uint8_t RightFor(Verb verb) {
 
 Operation* Responder::Admit(const wire::Message& message, uint64_t size) {
   if (is_full()) {
-    resources_.Note("served_full");
+    rare_.Note("served_full");
     return nullptr;
   }
   const Verb verb = message.record.verb;
-  Operation* operation = resources_.served.Take();
+  Operation* operation = served_.Take();
   operation->role = Operation::Role::kServed;
   operation->record = message.record;
   operation->target = message.target;
@@ -77,63 +64,67 @@ Operation* Responder::Admit(const wire::Message& message, uint64_t size) {
 
   uint64_t length = size;
   if (verb != Verb::kWrite) length = verb == Verb::kRead ? WordAt(operation->tail.data()) : kWord;
-  const Code code = Locate(*operation, length);
+  const wire::Whole whole = operation->whole =
+      wire::IsPart(message.record) ? message.whole : wire::Whole{message.target.address, length};
+  const Code code = Locate(*operation, length, whole);
   operation->event = {.code = code, .size = length, .value = message.immediate};
   operation->bytes = verb == Verb::kWrite && code == Code::kOk ? size - kept : 0;
 
   if (verb == Verb::kWrite && message.has_immediate() && code == Code::kOk) {
     operation->partner = matcher_.Take();
     if (operation->partner == nullptr) {
-      resources_.Note("immediate_without_receive");
-      resources_.notifying.insert(claimant_.connection);
-      resources_.served.Give(operation);
+      rare_.Note("immediate_without_receive");
+      if (!notifying_.is_linked()) regions_.notifying.push_back(notifying_);
+      served_.Give(operation);
       return nullptr;
     }
   }
   ++open_;
-  const auto begin = reinterpret_cast<uintptr_t>(operation->data);
+  refused_part_ = HasMore(*operation) ? code : Code::kOk;
+  const uintptr_t begin = operation->data.address();
   operation->claim = {.begin = begin,
                       .end = code == Code::kOk ? begin + length : begin,
                       .operation = operation,
                       .claimant = &claimant_,
                       .is_exclusive = verb != Verb::kRead,
                       .is_granted = true};
-  if (operation->claim.end > begin) resources_.claims.Add(operation->claim);
-  if (!operation->claim.is_granted) resources_.Note("claim_waited");
+  if (operation->claim.end > begin) regions_.claims.Add(operation->claim);
+  if (!operation->claim.is_granted) rare_.Note("claim_waited");
   return operation;
 }
 
 // Points the operation at its range, or says why not.
-Code Responder::Locate(Operation& operation, uint64_t length) {
-  operation.data = nullptr;
+Code Responder::Locate(Operation& operation, uint64_t length, const wire::Whole& whole) {
+  operation.data = Memory(nullptr);
   operation.body.is_copy_only = false;
   const auto [key, address] = operation.target;
   const uint8_t right = RightFor(operation.record.verb);
+  if (refused_part_ != Code::kOk) return refused_part_;
   if ((options_.denied & right) != 0) return Code::kNotAllowed;
-  if (key == 0 && length == 0) return Code::kOk;  // A bare immediate needs no region.
-  const auto found = resources_.exposures.find(key);
-  if (found == resources_.exposures.end()) return Code::kWrongKey;
+  if (key == 0 && length == 0 && whole.length == 0)
+    return Code::kOk;  // A bare immediate needs no region.
+  const auto found = regions_.exposures.find(key);
+  if (found == regions_.exposures.end()) return Code::kWrongKey;
 
   const Exposure& exposure = found->second;
   if ((exposure.rights & right) == 0) return Code::kNotAllowed;
-  const std::span<const std::byte> bytes = exposure.region->bytes();
-  const uint64_t offset = address - exposure.base;
-  if (offset > bytes.size() || length > bytes.size() - offset || length > wire::kMaxMessageBytes ||
-      (right == Exposure::kAtomic && !IsAligned(bytes.data() + offset))) {
+  if (!Holds(exposure, address, length) || !Holds(exposure, whole.address, whole.length)) {
     return Code::kOutOfRange;
   }
-  operation.data = const_cast<std::byte*>(bytes.data() + offset);
-  operation.key = exposure.region->key();
+  const Memory data(exposure.part.data() + (address - exposure.base), exposure.region->key());
+  if (right == Exposure::kAtomic && data.address() % kWord != 0) return Code::kOutOfRange;
+  operation.data = data;
   operation.body.is_copy_only = !exposure.zero_copy_writes;
   return Code::kOk;
 }
 
 void Responder::Execute(Operation* operation) {
-  if (operation->event.code == Code::kOk) ++counters_.messages_received;
+  assert(operation->claim.is_granted && "nothing takes effect while another has its range");
+  if (operation->event.code == Code::kOk && !HasMore(*operation)) ++counters_.messages_received;
   if (operation->record.verb != Verb::kWrite) return Answer(operation);
   counters_.bytes_received += operation->event.size;
-  LandTail(operation->data + operation->bytes,
-           std::span(operation->tail).first(operation->record.length));
+  copier_.Publish(operation->data + operation->bytes, operation->own_tail(),
+                  operation->record.length);
   Drop(operation, Code::kOk);
 }
 
@@ -144,13 +135,13 @@ void Responder::Answer(Operation* operation) {
     ++fetching_;
   } else {
     if (operation->bytes > 0 && operation->record.verb == Verb::kRead) {
-      std::memcpy(operation->tail.data(), operation->data, operation->bytes);
+      copier_.Copy(operation->own_tail(), operation->data, operation->bytes);
     } else if (operation->bytes > 0) {
-      const uint64_t found = Apply(*operation);
+      const uint64_t found = Apply(copier_, *operation);
       std::memcpy(operation->tail.data(), &found, kWord);
     }
-    operation->data = operation->tail.data();
-    resources_.claims.Release(operation->claim);
+    operation->data = operation->own_tail();
+    regions_.claims.Release(operation->claim);
   }
   operation->role = Operation::Role::kAnswer;
   operation->has_body = false;
@@ -163,7 +154,7 @@ void Responder::Drop(Operation* operation, Code code) {
   if (Operation* receive = operation->partner) {
     receive->event.kind = code == Code::kOk ? Event::Kind::kNotified : Event::Kind::kReceived;
     receive->event.has_immediate = true;
-    receive->event.size = operation->event.size;
+    receive->event.size = operation->whole.length;
     receive->event.value = operation->event.value;
     matcher_.Finish(receive, code);
   }
@@ -171,21 +162,22 @@ void Responder::Drop(Operation* operation, Code code) {
 }
 
 void Responder::Undo(Operation* operation) {
+  refused_part_ = Code::kOk;
   if (operation->partner != nullptr) matcher_.UndoTake(operation->partner);
   Free(operation);
 }
 
 std::optional<uint64_t> Responder::YieldClaims() {
   std::optional<uint64_t> ticket;
-  for (Claim* claim : resources_.claims.all()) {
-    if (claim->claimant == &claimant_) resources_.claims.Yield(*claim);
+  for (Claim* claim : regions_.claims.all()) {
+    if (claim->claimant == &claimant_) regions_.claims.Yield(*claim);
     if (IsOwnAnswer(*claim)) ticket = std::max(ticket.value_or(0), TicketOf(*claim->operation));
   }
   return ticket;
 }
 
 void Responder::RenewClaims() {
-  Claims& claims = resources_.claims;
+  Claims& claims = regions_.claims;
   for (size_t i = 0; i < claims.all().size();) {
     Claim& claim = *claims.all()[i];
     if (!IsOwnAnswer(claim) || !claim.is_yielded) {
@@ -198,7 +190,7 @@ void Responder::RenewClaims() {
 }
 
 bool Responder::AnswersHaveClaims() const {
-  return std::ranges::none_of(resources_.claims.all(), [this](const Claim* claim) {
+  return std::ranges::none_of(regions_.claims.all(), [this](const Claim* claim) {
     return IsOwnAnswer(*claim) && !claim->is_granted;
   });
 }
@@ -213,19 +205,20 @@ void Responder::OnAnswered(Operation* answer) {
 }
 
 void Responder::Free(Operation* operation) {
-  resources_.claims.Release(operation->claim);
-  resources_.served.Give(operation);
+  regions_.claims.Release(operation->claim);
+  served_.Give(operation);
+  assert(open_ > fetching_ && "each operation is freed once, and no fetch is left counted");
   --open_;
 }
 
 void Responder::Refuse(Operation& operation) {
   operation.event.code = Code::kWrongKey;
   operation.bytes = operation.body.bytes = 0;
-  resources_.claims.Release(operation.claim);
+  regions_.claims.Release(operation.claim);
 }
 
 bool Responder::Detach(Operation& answer, uint64_t& spare_bytes) {
-  resources_.claims.Release(answer.claim);
+  regions_.claims.Release(answer.claim);
   --fetching_;
   if (answer.bytes > spare_bytes) return false;
   spare_bytes -= answer.bytes;
@@ -233,12 +226,11 @@ bool Responder::Detach(Operation& answer, uint64_t& spare_bytes) {
   copy.bytes.reset(new (std::nothrow) std::byte[answer.bytes]);
   if (copy.bytes == nullptr) return false;
   auto region =
-      resources_.device.Register({copy.bytes.get(), answer.bytes}, verbs::Access::kReadOnly);
+      regions_.device.Register({copy.bytes.get(), answer.bytes}, verbs::Access::kReadOnly);
   if (!region.ok()) return false;
   copy.region = *std::move(region);
-  std::memcpy(copy.bytes.get(), answer.data, answer.bytes);
-  answer.data = copy.bytes.get();
-  answer.key = copy.region->key();
+  const Memory original = std::exchange(answer.data, Memory(copy.bytes.get(), copy.region->key()));
+  copier_.Copy(answer.data, original, answer.bytes);
   copies_.push_back(std::move(copy));
   return true;
 }

@@ -15,28 +15,38 @@
 #include <vector>
 
 #include "core/base/fifo.h"
+#include "core/placement/copier.h"
 #include "core/transport/operation.h"
 #include "core/transport/position.h"
 #include "core/transport/receive/matcher.h"
+#include "core/transport/receive/regions.h"
 #include "core/wire/message.h"
 
 namespace mprud {
 
 class Responder {
  public:
-  Responder(const Ties& ties, Matcher& matcher)
-      : resources_(ties.resources),
+  struct Means {
+    Pool<Operation>& served;
+    Regions& regions;
+    Copier& copier;
+  };
+
+  Responder(const Means& means, const Ties& ties, Matcher& matcher)
+      : served_(means.served),
+        regions_(means.regions),
+        copier_(means.copier),
         counters_(ties.counters),
+        rare_(ties.rare),
         options_(ties.options),
         matcher_(matcher),
-        claimant_{ties.seat.peer(), ties.routes.local().index} {}
+        claimant_{ties.seat.peer(), ties.routes.local().index},
+        notifying_(ties.routes.local()) {}
 
   // A connection takes only a part of what is left of the pool, so silent peers cannot fill it.
-  bool is_full() const {
-    return resources_.served.available() == 0 || open_ > resources_.served.available() / 3;
-  }
+  bool is_full() const { return served_.available() == 0 || open_ > served_.available() / 3; }
   const Claimant& claimant() const { return claimant_; }
-  bool is_quiet() const { return open_ == 0; }
+  bool is_quiet() const { return open_ == 0 && refused_part_ == Code::kOk; }
 
   // Answers are still being read out of a region. Only others of their kind may begin meanwhile.
   bool is_fetching() const { return fetching_ > 0; }
@@ -92,15 +102,20 @@ class Responder {
   bool IsOwnAnswer(const Claim& claim) const {
     return claim.claimant == &claimant_ && claim.operation->role == Operation::Role::kAnswer;
   }
-  Code Locate(Operation& operation, uint64_t length);
+  Code Locate(Operation& operation, uint64_t length, const wire::Whole& whole);
   void Answer(Operation* operation);
   void Free(Operation* operation);
 
-  Resources& resources_;
+  Pool<Operation>& served_;
+  Regions& regions_;
+  Copier& copier_;
   ConnectionCounters& counters_;
+  RarePathCounts& rare_;
   const ConnectionOptions& options_;
   Matcher& matcher_;
   Claimant claimant_;
+  Waiter notifying_;
+  Code refused_part_ = Code::kOk;  // The later parts of its operation are refused with it.
   uint32_t open_ = 0;
   uint32_t fetching_ = 0;
   Fifo<Operation> answers_;

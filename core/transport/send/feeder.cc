@@ -18,7 +18,7 @@ constexpr uint32_t kMostToMove = 2;
 
 }  // namespace
 
-Feeder::Feeder(const Parts& parts, wire::Stream stream, uint32_t first_chunk, uint32_t mtu)
+Feeder::Feeder(const Parts& parts, wire::Stream stream, uint32_t first_chunk, uint32_t chunk_bytes)
     : routes_(parts.routes),
       paths_(parts.paths),
       ledger_(parts.ledger),
@@ -26,13 +26,14 @@ Feeder::Feeder(const Parts& parts, wire::Stream stream, uint32_t first_chunk, ui
       bodies_(parts.bodies),
       counters_(parts.counters),
       rare_(parts.rare),
-      mtu_(mtu),
+      chunk_bytes_(chunk_bytes),
       stamps_bodies_(stream == wire::kAnswers),
       granted_(ChunkNumber::First(first_chunk)),
       lanes_at_home_(paths_.size()) {
   const uint32_t lanes = wire::LaneCount(paths_.size());
   lanes_.reserve(lanes);
-  while (lanes_.size() < lanes) lanes_.push_back({LaneFeed(SlotNumber::First(first_chunk), mtu)});
+  while (lanes_.size() < lanes)
+    lanes_.push_back({LaneFeed(SlotNumber::First(first_chunk), chunk_bytes)});
 }
 
 void Feeder::Reserve() {
@@ -62,7 +63,7 @@ Feeder::GrantResult Feeder::OnGrant(const wire::Grant& grant) {
       feed.Renumber(SlotNumber::First(grant.slot), Skipper());
     }
     const ChunkNumber first = grant.descending != 0 ? end - 1 : lowest;
-    feed.Add({feed.end(), first, body.data + body.OffsetOf(first, mtu_), body.key, grant.count,
+    feed.Add({feed.end(), first, body.data + body.OffsetOf(first, chunk_bytes_), grant.count,
               static_cast<int16_t>(grant.descending != 0 ? -1 : 1)},
              grant.queue_pair, grant.q_key, Skipper());
     active_.Insert(grant.lane);
@@ -80,7 +81,7 @@ void Feeder::OnLaneState(const wire::LaneState& state) {
 }
 
 void Feeder::OnMoved(const Body& body) {
-  for (FedLane& lane : lanes_) lane.feed.OnMoved(body.first, body.end, body.data, body.key);
+  for (FedLane& lane : lanes_) lane.feed.OnMoved(body.first, body.end, body.data);
 }
 
 void Feeder::Plan(std::span<uint16_t> slots) {
@@ -104,11 +105,12 @@ void Feeder::Plan(std::span<uint16_t> slots) {
   }
   const double usual = 1 + kSpareSlots +
                        (kLeastSlotsPerWindow + kSpareWindows) * paths_.load().window().bytes() /
-                           (mtu_ + kDatagramOverhead) / static_cast<double>(lanes_.size());
+                           (chunk_bytes_ + kDatagramOverhead) / static_cast<double>(lanes_.size());
   for (const uint32_t path : usable) {
     const IndexSet lanes = lanes_at_home_[path];
     const double pace = paths_.Pace(path);
-    const double chunks = paths_.load().share(path) / (mtu_ + kDatagramOverhead) / lanes.size();
+    const double chunks =
+        paths_.load().share(path) / (chunk_bytes_ + kDatagramOverhead) / lanes.size();
     const double wanted =
         1 + chunks * kLeastSlotsPerWindow + pace * (kSpareWindows * chunks + kSpareSlots);
     // Lanes that hardly differ get the same, or the wish would change with every weight.
@@ -146,8 +148,7 @@ bool Feeder::MakeUp(uint32_t lane, int64_t behind, Time now) {
       if (outlet_.ChunksWithin(paths_.load().Room(now), *path) == 0) return false;
       const auto [bytes, is_repair] = TakeOwed(*chunk);
       rare_.Note("chunk_into_spare_slot");
-      outlet_.SendChunks(*path, lane, feed, {{}, *chunk, bytes.address, bytes.key, 1, 1}, is_repair,
-                         now);
+      outlet_.SendChunks(*path, lane, feed, {{}, *chunk, bytes, 1, 1}, is_repair, now);
     } else {
       if (outlet_.QueueRoom(*path) == 0) return false;
       outlet_.SendFiller(*path, lane, feed, now);
@@ -263,7 +264,7 @@ bool Feeder::CanTake(uint32_t path, uint32_t lane, Time now) const {
 }
 
 bool Feeder::IsBusy(uint32_t path) const {
-  return !paths_.open().Contains(path) || 2 * paths_.load().Shortfall(path) < mtu_;
+  return !paths_.open().Contains(path) || 2 * paths_.load().Shortfall(path) < chunk_bytes_;
 }
 
 // Returns how many chunks it sent.
@@ -312,7 +313,7 @@ bool Feeder::IsOwed(ChunkNumber chunk) const {
          !ledger_.chunks().Contains(chunk);
 }
 
-std::pair<verbs::SendEntry, bool> Feeder::TakeOwed(ChunkNumber chunk) {
+std::pair<Memory, bool> Feeder::TakeOwed(ChunkNumber chunk) {
   Body& body = bodies_.Find(chunk);
   body.ticket = routes_.ticket();
   const bool is_repair = ledger_.lost_chunks().Contains(chunk);
@@ -323,7 +324,7 @@ std::pair<verbs::SendEntry, bool> Feeder::TakeOwed(ChunkNumber chunk) {
   } else {
     unsent_.Remove(chunk);
   }
-  return {{body.data + body.OffsetOf(chunk, mtu_), mtu_, body.key}, is_repair};
+  return {body.data + body.OffsetOf(chunk, chunk_bytes_), is_repair};
 }
 
 }  // namespace mprud

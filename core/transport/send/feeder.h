@@ -38,7 +38,7 @@ class Feeder {
     RarePathCounts& rare;
   };
 
-  Feeder(const Parts& parts, wire::Stream stream, uint32_t first_chunk, uint32_t mtu);
+  Feeder(const Parts& parts, wire::Stream stream, uint32_t first_chunk, uint32_t chunk_bytes);
 
   ChunkNumber granted() const { return granted_; }
   bool has_slots() const { return !active_.empty(); }
@@ -89,7 +89,7 @@ class Feeder {
   std::optional<ChunkNumber> LowestOwed();
   bool IsOwed(ChunkNumber chunk) const;
   // Returns where its bytes are, and whether it was sent before.
-  std::pair<verbs::SendEntry, bool> TakeOwed(ChunkNumber chunk);
+  std::pair<Memory, bool> TakeOwed(ChunkNumber chunk);
 
   const Routes& routes_;
   const PathSet& paths_;
@@ -98,7 +98,7 @@ class Feeder {
   BodyQueue& bodies_;
   ConnectionCounters& counters_;
   RarePathCounts& rare_;
-  uint32_t mtu_;
+  uint32_t chunk_bytes_;
   bool stamps_bodies_;  // Only an answer may have to be taken from the device before it ends.
   bool has_reserved_ = false;
   ChunkNumber granted_;

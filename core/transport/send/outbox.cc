@@ -1,6 +1,7 @@
 #include "core/transport/send/outbox.h"
 
 #include <algorithm>
+#include <cassert>
 #include <chrono>
 #include <utility>
 
@@ -12,10 +13,15 @@ constexpr Duration kLeastPatience = std::chrono::microseconds(200);
 
 }  // namespace
 
-Outbox::Outbox(const Ties& ties, const Position& first)
-    : resources_(ties.resources),
+Outbox::Outbox(const Means& means, const Ties& ties, const Position& first)
+    : operations_(means.operations),
+      copier_(means.copier),
+      transmitter_(ties.routes.transmitter()),
       counters_(ties.counters),
+      rare_(ties.rare),
+      patience_(std::max(kLeastPatience, means.cadence / 256)),
       mtu_(ties.MtuAt(first)),
+      chunk_bytes_(ties.ChunkBytesAt(first)),
       priority_(ties.routes.priority()),
       unsent_number_(MessageNumber::First(first.numbers.message)),
       bodies_(ChunkNumber::First(first.numbers.chunk)),
@@ -24,7 +30,16 @@ Outbox::Outbox(const Ties& ties, const Position& first)
       end_segment_(next_segment_),
       limit_(next_segment_.Nearest(first.segment_limit)) {}
 
+void Outbox::CheckInvariants() const {
+  assert(open_.empty() <= (backlog_bytes_ == 0 && bodies_.empty()) && "only open sends count");
+  assert(next_segment_ <= end_segment_ && "only segments that were cut are sent");
+  assert((unsent_ == nullptr || (!open_.empty() && completed_ <= unsent_number_)) &&
+         "what is unsent is open");
+  assert((unsent_ == nullptr || unsent_->end_segment > next_segment_));
+}
+
 void Outbox::Inherit(Legacy legacy) {
+  part_failure_ = legacy.part_failure;
   finished_ = legacy.finished;
   answered_ = legacy.answered;
   for (inherited_end_ = completed_; !legacy.open.empty(); ++inherited_end_) Push(legacy.open.Pop());
@@ -62,7 +77,9 @@ void Outbox::Cut(Operation& send, uint32_t leading) {
   send.record.length = send.record.verb == wire::Verb::kWrite ? wire::kTailBytes : 0;
   const uint64_t front = send.bytes - send.record.length;
   send.stream_bytes = static_cast<uint32_t>(
-      front <= kMaxSmallMessage ? front : std::min(front, front % mtu_ + uint64_t{leading} * mtu_));
+      front <= kMaxSmallMessage
+          ? front
+          : std::min(front, front % chunk_bytes_ + uint64_t{leading} * chunk_bytes_));
   const uint32_t per_segment = mtu_ - wire::kSegmentHeaderBytes;
   send.first_segment = end_segment_;
   end_segment_ +=
@@ -75,13 +92,12 @@ void Outbox::Cut(Operation& send, uint32_t leading) {
   send.body.is_repaired = false;
   send.body.bytes = front - send.stream_bytes;
   OnMoved(send);
-  bodies_.Push(&send.body, send.body.bytes / mtu_);
+  bodies_.Push(&send.body, send.body.bytes / chunk_bytes_);
 }
 
 void Outbox::OnMoved(Operation& send) {
   if (!send.has_body) return;
   send.body.data = send.data + send.stream_bytes;
-  send.body.key = send.key;
 }
 
 bool Outbox::SetLimit(uint32_t limit) {
@@ -111,7 +127,7 @@ void Outbox::Transmit(Outlet& outlet, Ledger& ledger, const PathSet& paths, Time
       repair.send->is_repaired = !IsTiny(*repair.send);
       repair.segment = number;
       ++counters_.retransmissions;
-      resources_.Note("segment_repaired");
+      rare_.Note("segment_repaired");
       Send(repair, {path.value_or(0), true, now}, outlet);
     }
     lost.Remove(number);
@@ -127,11 +143,17 @@ void Outbox::Transmit(Outlet& outlet, Ledger& ledger, const PathSet& paths, Time
   next_segment_ = at.segment;
 }
 
+inline std::byte* Outbox::PutMessage(std::byte* out, const Operation& send, Memory last) const {
+  out = wire::PutHead(out, send.record, send.target, send.whole, send.immediate);
+  copier_.Copy(Memory(out), last, send.record.length);
+  return out + send.record.length;
+}
+
 void Outbox::Send(Cursor& at, const Outlet::Departure& departure, Outlet& outlet) const {
   const Operation& send = *at.send;
   if (IsTiny(send)) return SendBundle(at, departure, outlet);
 
-  at.send->ticket = resources_.transmitter.ticket();
+  at.send->ticket = transmitter_.ticket();
   // The record comes first in the stream, and always fits the first segment.
   const uint32_t per_segment = mtu_ - wire::kSegmentHeaderBytes;
   const uint32_t record_bytes = wire::EncodedBytes(send.record);
@@ -144,10 +166,10 @@ void Outbox::Send(Cursor& at, const Outlet::Departure& departure, Outlet& outlet
                                        sizeof(wire::Segment) + wire::kLongestRecord);
   end = wire::Put(end, wire::Segment{at.segment.wire(), send.stream_bytes, front});
   if (start == 0) {
-    end = wire::PutMessage(end, send.record, send.target, send.immediate, send.data + front);
+    end = PutMessage(end, send, send.data + front);
   }
   outlet.EndSegment(departure, at.segment, end, start == 0 ? send.record.length : 0,
-                    {send.data + from, to - from, send.key});
+                    (send.data + from).ToSend(to - from));
   if (++at.segment < send.end_segment) return;
   at.send = send.next;
   ++at.message;
@@ -160,8 +182,8 @@ void Outbox::SendBundle(Cursor& at, const Outlet::Departure& departure, Outlet& 
   uint32_t payload = 0;
   for (; at.send != nullptr && at.send->first_segment == at.segment; ++at.message) {
     const Operation& send = *at.send;
-    end = wire::PutMessage(end, send.record, send.target, send.immediate, send.data);
-    if (send.record.verb <= wire::Verb::kWrite) payload += send.record.length;
+    end = PutMessage(end, send, send.data);
+    if (!wire::IsAnswered(send.record.verb)) payload += send.record.length;
     at.send = send.next;
   }
   outlet.EndSegment(departure, at.segment, end, payload, {});
@@ -197,7 +219,7 @@ inline void Outbox::Finish(Code code, bool device_may_hold_it) {
   if (send->has_body) bodies_.Pop();
   backlog_bytes_ -= send->bytes;
   ++completed_;
-  const bool is_answered = send->record.verb >= wire::Verb::kRead;
+  const bool is_answered = wire::IsAnswered(send->record.verb);
   if (code == Code::kOk) {
     counters_.messages_sent += send->role == Operation::Role::kCallers ? 1 : 0;
     counters_.bytes_sent += is_answered ? 0 : send->bytes;
@@ -207,25 +229,28 @@ inline void Outbox::Finish(Code code, bool device_may_hold_it) {
     send->partner->event.code = code;
   }
   if (!device_may_hold_it && finished_.empty() && send->partner == nullptr) return HandOver(send);
-  send->ticket = device_may_hold_it ? resources_.transmitter.ticket() : 0;
+  send->ticket = device_may_hold_it ? transmitter_.ticket() : 0;
   finished_.Push(send);
 }
 
 inline void Outbox::HandOver(Operation* send) {
+  if (send->role == Operation::Role::kCallers && part_failure_ == Code::kOk) [[likely]] {
+    return operations_.events.Push(send);
+  }
   if (send->role == Operation::Role::kAnswer) return answered_.Push(send);
-  resources_.Finish(send);
+  if (part_failure_ != Code::kOk) send->event.code = std::exchange(part_failure_, Code::kOk);
+  if (send->role == Operation::Role::kPart) part_failure_ = send->event.code;
+  operations_.Finish(send);
 }
 
 Time Outbox::GiveBackFinished(Time now) {
-  Transmitter& transmitter = resources_.transmitter;
-  if (now >= patience_ends_) transmitter.Expedite(finished_.front()->ticket, priority_);
+  if (now >= patience_ends_) transmitter_.Expedite(finished_.front()->ticket, priority_);
   for (uint64_t passed = 0; is_waiting_for_device(); patience_ends_ = kNever) {
     const uint64_t ticket = finished_.front()->ticket;
-    if (ticket > passed && !transmitter.HasPassed(ticket, priority_)) {
-      resources_.Note("send_held_by_device");
+    if (ticket > passed && !transmitter_.HasPassed(ticket, priority_)) {
+      rare_.Note("send_held_by_device");
       // A queue that has stopped must not keep the caller's buffer for ever.
-      const Duration patience = std::max(kLeastPatience, resources_.cadence / 256);
-      return patience_ends_ = std::min(patience_ends_, now + patience);
+      return patience_ends_ = std::min(patience_ends_, now + patience_);
     }
     passed = std::max(passed, ticket);
     HandOver(finished_.Pop());

@@ -11,6 +11,7 @@
 #include "core/base/counters.h"
 #include "core/base/fifo.h"
 #include "core/placement/body.h"
+#include "core/placement/copier.h"
 #include "core/recovery/ledger.h"
 #include "core/transport/operation.h"
 #include "core/transport/position.h"
@@ -23,15 +24,22 @@ class Outbox {
   // Up to here a copy costs less than the round trip that a grant takes.
   static constexpr uint64_t kMaxSmallMessage = 16384;
 
-  Outbox(const Ties& ties, const Position& first);
+  struct Means {
+    Operations& operations;
+    Copier& copier;
+    Duration cadence;
+  };
+
+  Outbox(const Means& means, const Ties& ties, const Position& first);
 
   // What an outbox leaves to that of the next epoch.
   struct Legacy {
     Fifo<Operation> open;
     Fifo<Operation> finished;
     Fifo<Operation> answered;
+    Code part_failure;
   };
-  Legacy legacy() const { return {open_, finished_, answered_}; }
+  Legacy legacy() const { return {open_, finished_, answered_, part_failure_}; }
   void Inherit(Legacy legacy);
 
   // The first report of that epoch says which of those were delivered in the last. Until then there
@@ -89,6 +97,8 @@ class Outbox {
   // Hands out the events of finished sends, and returns when to be called again at the latest.
   Time GiveBack(Time now) { return finished_.empty() ? kNever : GiveBackFinished(now); }
 
+  void CheckInvariants() const;
+
  private:
   static bool IsTiny(const Operation& send) { return send.bytes <= wire::kMaxTinyBytes; }
 
@@ -121,15 +131,22 @@ class Outbox {
   void Send(Cursor& at, const Outlet::Departure& departure, Outlet& outlet) const;
   void SendBundle(Cursor& at, const Outlet::Departure& departure, Outlet& outlet) const;
 
+  std::byte* PutMessage(std::byte* out, const Operation& send, Memory last) const;
   void Finish(Code code, bool device_may_hold_it);
   void HandOver(Operation* send);
   Time GiveBackFinished(Time now);
 
-  Resources& resources_;
+  Operations& operations_;
+  Copier& copier_;
+  Transmitter& transmitter_;
   ConnectionCounters& counters_;
+  RarePathCounts& rare_;
+  Duration patience_;  // With a device that holds a finished send.
   uint32_t mtu_;
+  uint32_t chunk_bytes_;
   uint8_t priority_;
-  uint32_t bundle_room_ = 0;  // In the last segment.
+  Code part_failure_ = Code::kOk;  // Of an operation whose last part has not been handed over.
+  uint32_t bundle_room_ = 0;       // In the last segment.
   Fifo<Operation> open_;
   Fifo<Operation> finished_;
   Fifo<Operation> answered_;

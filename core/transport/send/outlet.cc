@@ -26,7 +26,8 @@ void Outlet::SendChunks(uint32_t path, uint32_t lane, const LaneFeed& feed,
   const verbs::AddressHandle* handle = routes_.handle(path);
   const uint32_t queue_pair = feed.queue_pair();
   const uint32_t q_key = feed.q_key();
-  const verbs::SendEntry first{chunks.data, mtu_, chunks.key};
+  const Memory first = chunks.data;
+  const uint32_t length = chunk_bytes_;
   const int64_t step = chunks.step;
   uint32_t name = chunks.chunk.wire();
   int64_t offset = 0;
@@ -39,12 +40,12 @@ void Outlet::SendChunks(uint32_t path, uint32_t lane, const LaneFeed& feed,
       request.remote_q_key = q_key;
       request.immediate = name;
       request.entry_count = 1;
-      request.entries[0] = {first.address + offset, first.length, first.key};
+      request.entries[0] = (first + offset).ToSend(length);
       name += static_cast<uint32_t>(step);
-      offset += step * first.length;
+      offset += step * length;
     }
   }
-  const uint32_t bytes = mtu_ + kDatagramOverhead;
+  const uint32_t bytes = length + kDatagramOverhead;
   ledger_.Record({.time = now,
                   .name = chunks.chunk.value(),
                   .bytes = static_cast<uint16_t>(bytes),
@@ -54,7 +55,7 @@ void Outlet::SendChunks(uint32_t path, uint32_t lane, const LaneFeed& feed,
                   .is_repair = is_repair,
                   .step = static_cast<int8_t>(step),
                   .count = chunks.count});
-  paths_.OnSent(path, chunks.count, chunks.count * bytes, chunks.count * mtu_, now);
+  paths_.OnSent(path, chunks.count, chunks.count * bytes, chunks.count * length, now);
 }
 
 void Outlet::SendFiller(uint32_t path, uint32_t lane, const LaneFeed& feed, Time now) {
@@ -68,9 +69,8 @@ void Outlet::SendFiller(uint32_t path, uint32_t lane, const LaneFeed& feed, Time
   Enter(Transmission::Kind::kFiller, path, lane, number, kDatagramOverhead, 0, false, now);
 }
 
-void Outlet::SendPieces(uint32_t path, ChunkNumber chunk, const verbs::SendEntry& whole,
-                        bool is_repair, Time now) {
-  const uint32_t front = whole.length - wire::kPieceHeaderBytes;
+void Outlet::SendPieces(uint32_t path, ChunkNumber chunk, Memory home, bool is_repair, Time now) {
+  const uint32_t front = chunk_bytes_ - wire::kPieceHeaderBytes;
   // A full queue drops the second of two datagrams every time, so repairs vary their order.
   const bool back_leads = is_repair && (Mix(wire::Stamp(now)) & 1) != 0;
   for (const bool is_back : {back_leads, !back_leads}) {
@@ -78,11 +78,10 @@ void Outlet::SendPieces(uint32_t path, ChunkNumber chunk, const verbs::SendEntry
         routes_.Stage({wire::Type::kPiece, channel_}, path,
                       wire::BytesOf(wire::Piece{chunk.wire(), is_back ? 1U : 0U}));
     request.entry_count = 2;
-    request.entries[1] = {whole.address + (is_back ? front : 0),
-                          is_back ? whole.length - front : front, whole.key};
+    request.entries[1] = is_back ? (home + front).ToSend(chunk_bytes_ - front) : home.ToSend(front);
   }
   Enter(Transmission::Kind::kChunk, path, Transmission::kNoLane, chunk.value(),
-        whole.length + 2 * (wire::kPieceHeaderBytes + kDatagramOverhead), whole.length, is_repair,
+        chunk_bytes_ + 2 * (wire::kPieceHeaderBytes + kDatagramOverhead), chunk_bytes_, is_repair,
         now);
 }
 

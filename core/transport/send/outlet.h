@@ -25,8 +25,14 @@ class Outlet {
     Time now;
   };
 
-  Outlet(Routes& routes, wire::Channel channel, PathSet& paths, Ledger& ledger, uint32_t mtu)
-      : routes_(routes), paths_(paths), ledger_(ledger), mtu_(mtu), channel_(channel) {}
+  Outlet(Routes& routes, wire::Channel channel, PathSet& paths, Ledger& ledger, uint32_t mtu,
+         uint32_t chunk_bytes)
+      : routes_(routes),
+        paths_(paths),
+        ledger_(ledger),
+        mtu_(mtu),
+        chunk_bytes_(chunk_bytes),
+        channel_(channel) {}
 
   // Whether something was held back by the endpoint's queues, rather than by a window.
   bool TakeBlocked() { return std::exchange(blocked_, false); }
@@ -37,7 +43,8 @@ class Outlet {
   }
   uint32_t ChunksWithin(double bytes, uint32_t path) {
     if (bytes <= 0) return 0;
-    return std::min(1 + static_cast<uint32_t>(bytes) / (mtu_ + kDatagramOverhead), QueueRoom(path));
+    return std::min(1 + static_cast<uint32_t>(bytes) / (chunk_bytes_ + kDatagramOverhead),
+                    QueueRoom(path));
   }
 
   // Datagrams that the queues have room for, whatever the window.
@@ -55,8 +62,7 @@ class Outlet {
   void SendChunks(uint32_t path, uint32_t lane, const LaneFeed& feed,
                   const LaneFeed::Stretch& chunks, bool is_repair, Time now);
   void SendFiller(uint32_t path, uint32_t lane, const LaneFeed& feed, Time now);
-  void SendPieces(uint32_t path, ChunkNumber chunk, const verbs::SendEntry& whole, bool is_repair,
-                  Time now);
+  void SendPieces(uint32_t path, ChunkNumber chunk, Memory home, bool is_repair, Time now);
 
   // Returns room for up to `most` bytes after the Header. They end at `end`, `copied` of them are
   // users' bytes, and `payload` follows them.
@@ -72,6 +78,7 @@ class Outlet {
   PathSet& paths_;
   Ledger& ledger_;
   uint32_t mtu_;
+  uint32_t chunk_bytes_;
   uint32_t turn_ = 0;
   verbs::SendRequest* segment_ = nullptr;  // Begun, and not ended.
   wire::Channel channel_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cassert>
 
 #include "core/path/crowd.h"
 
@@ -24,25 +25,26 @@ constexpr uint32_t kMostInFirstWindows = 160;  // Datagrams. A switch must hold 
 
 }  // namespace
 
-Sender::Sender(const Ties& ties, wire::Stream stream, const Position& first, Time now)
-    : resources_(ties.resources),
+Sender::Sender(SendSide& side, const Ties& ties, wire::Stream stream, const Position& first,
+               Time now)
+    : side_(side),
+      rare_(ties.rare),
       counters_(ties.counters),
       routes_(ties.routes),
-      paths_(routes_.size(), ties.MtuAt(first),
-             {routes_.local_rate(), resources_.device.info().batch_bytes,
-              resources_.device.info().jitter},
-             resources_.config.controller),
-      ledger_(first.numbers.segment, first.numbers.chunk, paths_, resources_.transmissions),
-      outlet_(routes_, {stream, first.epoch}, paths_, ledger_, ties.MtuAt(first)),
-      outbox_(ties, first),
-      feeder_({routes_, paths_, ledger_, outlet_, outbox_.bodies(), ties.counters,
-               resources_.counters.rare},
-              stream, first.numbers.chunk, ties.MtuAt(first)),
-      poller_(routes_.size(), first.reply_path, resources_.cadence,
+      paths_(routes_.size(), ties.ChunkBytesAt(first),
+             {routes_.local_rate(), side_.setting.device.batch_bytes, side_.setting.device.jitter},
+             side_.setting.config.controller),
+      ledger_(first.numbers.segment, first.numbers.chunk, paths_, side_.transmissions),
+      outlet_(routes_, {stream, first.epoch}, paths_, ledger_, ties.MtuAt(first),
+              ties.ChunkBytesAt(first)),
+      outbox_({side.operations, side.copier, side.setting.cadence}, ties, first),
+      feeder_({routes_, paths_, ledger_, outlet_, outbox_.bodies(), ties.counters, ties.rare},
+              stream, first.numbers.chunk, ties.ChunkBytesAt(first)),
+      poller_(routes_.size(), first.reply_path, side_.setting.cadence,
               paths_.TimeToSend(kBytesBetweenRounds), now),
       wish_(first.numbers.wish, wire::LaneCount(routes_.size())),
       reports_(first.numbers.report),
-      mtu_search_(ties.MtuAt(first), ties.mtu, resources_.cadence, now),
+      mtu_search_(ties.MtuAt(first), ties.mtu, side_.setting.cadence, now),
       probed_at_(now),
       granted_(feeder_.granted()),
       mtu_(ties.MtuAt(first)),
@@ -51,7 +53,7 @@ Sender::Sender(const Ties& ties, wire::Stream stream, const Position& first, Tim
       channel_(stream, first.epoch),
       stops_(ties.options.stops_at_failure && stream == wire::kRequests) {
   for (const uint32_t path : routes_.all()) {
-    if (!resources_.port_up[routes_.local_port(path)]) paths_.OnPortDown(path, now);
+    if (!routes_.is_port_up(path)) paths_.OnPortDown(path, now);
   }
 }
 
@@ -81,7 +83,7 @@ void Sender::Greet() {
 // If no path has been timed yet, the window is sized again when one has.
 void Sender::Start() {
   if (!routes_.Reopen(routes_.all())) {
-    resources_.Note("idle_unpack_refused");
+    rare_.Note("idle_unpack_refused");
     cancelled_ = true;
     failure_ = Code::kDeviceFailure;
     return;
@@ -108,17 +110,17 @@ uint32_t Sender::FirstWindow(Time now) const {
 }
 
 void Sender::CountAsSending(bool sending) {
-  if (sending != std::exchange(is_sending_, sending)) resources_.sending += sending ? 1 : -1;
+  if (sending != std::exchange(is_sending_, sending)) side_.sending += sending ? 1 : -1;
 }
 
 void Sender::CountAsHeld(uint32_t held) {
-  resources_.held_there += (held > 0 ? 1 : 0) - (std::exchange(held_, held) > 0 ? 1 : 0);
+  side_.held += (held > 0 ? 1 : 0) - (std::exchange(held_, held) > 0 ? 1 : 0);
   was_held_ |= held > 0;
 }
 
 bool Sender::OnReport(const wire::ReportPart& part, uint32_t path, Time now) {
   const bool is_newest = IsNewest(part.summary);
-  paths_.OnAbsence(resources_.attention.latest());
+  paths_.OnAbsence(side_.attention.latest());
   if (is_newest && path == poller_.reply_path()) {
     paths_.OnReportDelay(path, wire::Stamp(now) - part.summary.stamp, now);
   }
@@ -126,20 +128,20 @@ bool Sender::OnReport(const wire::ReportPart& part, uint32_t path, Time now) {
     paths_.OnReport(LatenessOf(part, path));
     if (!cancelled_ && !TakeSnapshot(part, now)) return false;
 
-    paths_.OnSenders(part.summary.senders, resources_.sending);
+    paths_.OnSenders(part.summary.senders, side_.sending);
     peers_ = part.summary.peers;
     if (held_ == 0 && part.summary.held > 0) probed_at_ = now;
     if (held_ != part.summary.held) CountAsHeld(part.summary.held);
     wish_.OnConfirmed(part.summary.wish);
     if ((part.summary.flags & wire::Summary::kNoWish) != 0 && wish_.is_confirmed()) TellReceiver();
-    poller_.OnAbsence(resources_.attention.latest());
+    poller_.OnAbsence(side_.attention.latest());
     if (const uint32_t old = poller_.reply_path(); poller_.OnReport(path, now)) {
       paths_.OnWayBackSilent(old, now);
       TellReceiver();
-      resources_.Note("reply_path_moved");
+      rare_.Note("reply_path_moved");
     }
   } else {
-    resources_.Note("report_outdated");
+    rare_.Note("report_outdated");
   }
   if (cancelled_) return true;
   // Grants and echoes hold however old their report is.
@@ -202,7 +204,7 @@ bool Sender::TakeGrants(const wire::ReportPart& part, Time now) {
       case Feeder::GrantResult::kKnown:
         break;
       case Feeder::GrantResult::kGap:
-        resources_.Note("grant_after_gap");
+        rare_.Note("grant_after_gap");
         return true;
       case Feeder::GrantResult::kInvalid:
         return false;
@@ -264,6 +266,7 @@ Time Sender::Service(bool expects_messages, Time now) {
     was_held_ = false;
   }
   blocked_ = outlet_.TakeBlocked();
+  CheckInvariants();
 
   const Poller::Need idle = expects_messages ? Poller::Need::kPeer : Poller::Need::kNothing;
   const Poller::Need need = is_busy() ? Poller::Need::kReport : idle;
@@ -272,6 +275,17 @@ Time Sender::Service(bool expects_messages, Time now) {
   if (is_busy()) next_probe = std::min(next_probe, paths_.deadline());
   if (has_news()) next_probe = std::min(next_probe, next_ask_);
   return std::min({deadline, ledger_.deadline(), std::max(next_probe, NextProbeAllowed(is_held))});
+}
+
+inline void Sender::CheckInvariants() const {
+  outbox_.CheckInvariants();
+  if (cancelled_) return;
+  assert(ledger_.segments().base() <= outbox_.sent_end() && "only what was sent has arrived");
+  assert(ledger_.chunks().base() <= feeder_.granted() && "only what was granted has arrived");
+  assert(feeder_.granted() <= outbox_.bodies().end() && "grants are for chunks that exist");
+  assert((paths_.open() - paths_.all()).empty() && poller_.reply_path() < paths_.size());
+  assert(paths_.load().window().bytes() > 0 && "the window never closes");
+  assert(side_.sending >= (is_sending_ ? 1 : 0) && side_.held >= (held_ > 0 ? 1 : 0));
 }
 
 Time Sender::Wait(Time now) {
@@ -319,19 +333,19 @@ void Sender::SearchMtu(bool has_repaired, Time now) {
 
 inline Time Sender::NextProbeAllowed(bool is_held) const {
   const bool sends = !is_held && is_busy();
-  uint32_t count = resources_.counters.connections - resources_.counters.idle_connections;
-  if (is_held) count = std::max(held_, resources_.held_there);
-  if (sends) count = std::max(paths_.load().window().senders(), resources_.peers.sending());
+  uint32_t count = side_.counters.connections - side_.counters.idle_connections;
+  if (is_held) count = std::max(held_, side_.held);
+  if (sends) count = std::max(paths_.load().window().senders(), side_.peers.sending());
   if (count <= Crowd::kHarmless) return kAtOnce;
-  const Crowd crowd(poller_.sparse(), resources_.device.info().jitter);
-  const Duration most = resources_.config.peer_timeout / (poller_.unanswered() > 0 ? 32 : 4);
+  const Crowd crowd(poller_.sparse(), side_.setting.device.jitter);
+  const Duration most = side_.setting.config.peer_timeout / (poller_.unanswered() > 0 ? 32 : 4);
   return probed_at_ + std::min(sends ? crowd.AmongSenders(count) : crowd.AmongWaiters(count), most);
 }
 
 // What is in flight to silent peers must not use up the records that the others need.
 void Sender::ForgetFlightIfSilent(Time now) {
-  const Pool<Transmission>& records = resources_.transmissions;
-  if (now - resources_.cadence / 16 < poller_.unanswered_since() ||
+  const Pool<Transmission>& records = side_.transmissions;
+  if (now - side_.setting.cadence / 16 < poller_.unanswered_since() ||
       records.in_use() <= records.capacity() / 2) {
     return;
   }
@@ -350,7 +364,7 @@ void Sender::Resume(Time now) {
 IndexSet Sender::RunPathTimers(Time now) {
   const PathSet::Due due = paths_.OnDeadline(now);
   for (const uint32_t path : due.failed) {
-    resources_.Note("path_failed");
+    rare_.Note("path_failed");
     ledger_.OnPathFailed(path, now);
   }
   // A silent peer says nothing about any one route; the poller tries labels then, more slowly.
@@ -361,12 +375,12 @@ IndexSet Sender::RunPathTimers(Time now) {
 }
 
 void Sender::WatchForVainRepairs(Time now) {
-  const Duration timeout = resources_.config.peer_timeout;
+  const Duration timeout = side_.setting.config.peer_timeout;
   const Time silent_since = std::min(poller_.unanswered_since(), now);
   if (repairs_ == 0 || progress() != mark_.progress || now - silent_since > timeout / 4) {
     mark_ = {now, progress()};
     repairs_ = 0;
-  } else if (now >= resources_.attention.After(std::min(mark_.time, now), timeout)) {
+  } else if (now >= side_.attention.After(std::min(mark_.time, now), timeout)) {
     // A few repairs and then a long wait are a receiver that is late.
     if (std::exchange(repairs_, 0) >= kVainRepairs) failure_ = Code::kDataLost;
     mark_ = {now, progress()};
@@ -374,7 +388,7 @@ void Sender::WatchForVainRepairs(Time now) {
 }
 
 void Sender::Relabel(uint32_t path, Time now) {
-  resources_.Note("path_relabelled");
+  rare_.Note("path_relabelled");
   routes_.Relabel(path);
   paths_.OnRelabelled(path, now);
 }
@@ -388,7 +402,7 @@ void Sender::TellReceiver() {
 void Sender::Plan(Time now) {
   // What crawls along a path that is too slow to use would hold up everything behind it.
   for (const uint32_t path : paths_.Review(outbox_.backlog_bytes())) {
-    resources_.Note("path_crawled");
+    rare_.Note("path_crawled");
     ledger_.OnPathFailed(path, now);
   }
   planned_revision_ = paths_.revision();
@@ -406,7 +420,7 @@ void Sender::Probe(IndexSet due, Poller::Need need, Time now) {
   due |= std::exchange(greet_, {});
   const IndexSet trusted = paths_.open().empty() ? paths_.all() : paths_.open();
   if (now >= poller_.Deadline(need, paths_.timeout())) {
-    poller_.OnAbsence(resources_.attention.latest());
+    poller_.OnAbsence(side_.attention.latest());
     due |= poller_.BeginRound(paths_.open(), now) | paths_.suspect();
     if (RelabelsInRound(poller_.unanswered())) Relabel(poller_.NextOf(paths_.all()), now);
   } else if (!(due & paths_.suspect()).empty() && !paths_.open().empty()) {

@@ -13,19 +13,19 @@
 #include "core/path/poller.h"
 #include "core/recovery/ledger.h"
 #include "core/recovery/report_tracker.h"
-#include "core/transport/endpoint/resources.h"
 #include "core/transport/position.h"
 #include "core/transport/queues/routes.h"
 #include "core/transport/send/feeder.h"
 #include "core/transport/send/outbox.h"
 #include "core/transport/send/outlet.h"
+#include "core/transport/send/send_side.h"
 #include "core/transport/send/wish.h"
 
 namespace mprud {
 
 class Sender {
  public:
-  Sender(const Ties& ties, wire::Stream stream, const Position& first, Time now);
+  Sender(SendSide& side, const Ties& ties, wire::Stream stream, const Position& first, Time now);
   ~Sender() {
     CountAsSending(false);
     CountAsHeld(0);
@@ -154,6 +154,7 @@ class Sender {
   }
 
   [[gnu::noinline]] void Start();
+  void CheckInvariants() const;
   void CountAsHeld(uint32_t held);
   Time Transmit(Time now);
   Time NextProbeAllowed(bool is_held) const;
@@ -181,7 +182,8 @@ class Sender {
     uint64_t progress = 0;
   };
 
-  Resources& resources_;
+  SendSide& side_;
+  RarePathCounts& rare_;
   const ConnectionCounters& counters_;
   Routes& routes_;
   PathSet paths_;

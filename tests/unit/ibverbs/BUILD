@@ -29,7 +29,7 @@ cc_test(
         ":fake",
         "//backends/os",
         "//core/base",
-        "//core/transport",
+        "//core/transport:checked",
     ],
 )
 

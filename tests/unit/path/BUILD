@@ -8,6 +8,6 @@ cc_test(
         "//:gtest",
         "//core/base",
         "//core/congestion:controller",
-        "//core/path",
+        "//core/path:checked",
     ],
 )

@@ -7,6 +7,6 @@ cc_test(
     deps = [
         "//:gtest",
         "//core/base",
-        "//core/placement",
+        "//core/placement:checked",
     ],
 )

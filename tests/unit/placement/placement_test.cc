@@ -36,6 +36,7 @@ struct Buffers {
 
   std::vector<std::byte> memory;
   BufferPool pool{memory, kOwnKey, kMtu};
+  HostCopier copier;
 };
 
 // The receiving end of one lane, with one message to receive.
@@ -47,7 +48,7 @@ class Receiver {
         lane_(buffers_.pool, {two_entries ? scratch_.data() : nullptr, verbs::kGrhBytes, kOwnKey}) {
     Random random(0);
     for (std::byte& byte : message_) byte = static_cast<std::byte>(random.Next());
-    body_ = {.data = &memory_[kMargin], .bytes = message_.size(), .key = kUserKey};
+    body_ = {.data = Memory(&memory_[kMargin], kUserKey), .bytes = message_.size()};
     placer_.bodies().Push(&body_, kChunks);
   }
 
@@ -65,9 +66,8 @@ class Receiver {
     }
     const ChunkNumber lowest = placer_.granted();
     std::vector<verbs::ReceiveRequest> requests(count);
-    lane_.Post(
-        {lowest, body_.data + body_.OffsetOf(lowest, kMtu), kUserKey, count, kMtu, placement_}, 0,
-        requests);
+    lane_.Post({lowest, body_.data + body_.OffsetOf(lowest, kMtu), count, kMtu, placement_}, 0,
+               requests);
     placer_.Grant(count, placement_ != Placement::kCopy);
     slots_.insert(slots_.end(), requests.begin(), requests.end());
     std::vector<ChunkNumber> chunks;
@@ -117,7 +117,7 @@ class Receiver {
   // Every settled byte is right, and none outside the buffer has changed.
   bool IsIntact() const {
     const auto settled = std::span(message_).first((placer_.settled() - kFirst) * kMtu);
-    return std::equal(settled.begin(), settled.end(), body_.data) &&
+    return std::equal(settled.begin(), settled.end(), &memory_[kMargin]) &&
            std::ranges::count(std::span(memory_).first(kMargin), kUntouched) == kMargin &&
            std::ranges::count(std::span(memory_).last(kMargin), kUntouched) == kMargin;
   }
@@ -135,7 +135,7 @@ class Receiver {
   ConnectionCounters counters_;
   Body body_{};
   Lane lane_;
-  Placer placer_{kFirst, kMtu, buffers_.pool, counters_};
+  Placer placer_{kFirst, kMtu, buffers_.pool, buffers_.copier, counters_};
   std::deque<verbs::ReceiveRequest> slots_;
   std::vector<std::optional<ChunkNumber>> completions_;
 };
@@ -236,7 +236,7 @@ TEST(PlacerTest, SaysWhatBecameOfEachChunk) {
 }
 
 uint32_t ParkAll(Parking& parking) {
-  while (parking.Park(parking.size(), 0, std::array<std::byte, 1>())) {
+  while (parking.Park(parking.size(), 0, Memory(&kUntouched), 1)) {
   }
   return parking.size();
 }
@@ -244,7 +244,7 @@ uint32_t ParkAll(Parking& parking) {
 TEST(ParkingTest, OneConnectionTakesAQuarterOfThePoolAndGivesItBack) {
   Buffers buffers(16);
   {
-    Parking parking(buffers.pool, BufferPool::kParkedChunk);
+    Parking parking(buffers.pool, buffers.copier, BufferPool::kParkedChunk);
     EXPECT_EQ(ParkAll(parking), 4);
   }
   EXPECT_EQ(buffers.pool.in_use(), 0);
@@ -253,24 +253,27 @@ TEST(ParkingTest, OneConnectionTakesAQuarterOfThePoolAndGivesItBack) {
 TEST(ParkingTest, LateReceiversLeaveRoomForTheRepairsOfOthers) {
   Buffers buffers(16);
   std::deque<Parking> late;
-  for (int i = 0; i < 8; ++i) ParkAll(late.emplace_back(buffers.pool, BufferPool::kParkedSegment));
-  Parking repairs(buffers.pool, BufferPool::kParkedChunk);
+  for (int i = 0; i < 8; ++i)
+    ParkAll(late.emplace_back(buffers.pool, buffers.copier, BufferPool::kParkedSegment));
+  Parking repairs(buffers.pool, buffers.copier, BufferPool::kParkedChunk);
   EXPECT_EQ(ParkAll(repairs), 4);
 }
 
 TEST(ParkingTest, CollectsAllThatHasOneNameAndNothingElse) {
   Buffers buffers(32);
-  Parking parking(buffers.pool, BufferPool::kParkedChunk);
+  Parking parking(buffers.pool, buffers.copier, BufferPool::kParkedChunk);
   uint32_t offset = 0;
   for (const uint64_t name : {5, 9, 1, 5, 7, 5}) {
-    ASSERT_TRUE(parking.Park(name, offset, std::vector(3, static_cast<std::byte>(offset))));
+    ASSERT_TRUE(parking.Park(name, offset,
+                             Memory(std::vector(3, static_cast<std::byte>(offset)).data()), 3));
     ++offset;
   }
   std::vector<uint32_t> offsets;
   for (const uint64_t name : {6, 5, 5}) {
-    parking.Collect(name, [&](uint32_t at, std::span<const std::byte> bytes) {
-      offsets.push_back(at);
-      EXPECT_TRUE(std::ranges::equal(bytes, std::vector(3, static_cast<std::byte>(at))));
+    parking.Collect(name, [&](const Buffer& parked) {
+      offsets.push_back(parked.offset);
+      EXPECT_TRUE(std::ranges::equal(std::span(parked.data, parked.length),
+                                     std::vector(3, static_cast<std::byte>(parked.offset))));
     });
   }
   EXPECT_THAT(offsets, ::testing::UnorderedElementsAre(0, 3, 5));

@@ -10,7 +10,7 @@ cc_test(
     deps = [
         "//:gtest",
         "//core/base",
-        "//core/transport",
+        "//core/transport:checked",
         "//core/wire",
         "//tests/support",
     ],

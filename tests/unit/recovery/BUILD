@@ -7,7 +7,7 @@ cc_test(
     deps = [
         "//:gtest",
         "//core/base",
-        "//core/recovery",
+        "//core/recovery:checked",
         "//core/wire",
     ],
 )

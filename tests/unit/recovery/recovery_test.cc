@@ -61,7 +61,7 @@ class LaneFeedTest : public ::testing::Test {
 
   void Grant(uint16_t count, int16_t step, uint32_t q_key = 1) {
     const int64_t first = step > 0 ? granted_ : granted_ + count - 1;
-    feed_.Add({feed_.end(), kChunk + first, &message_[first * kMtu], 0, count, step}, 1, q_key,
+    feed_.Add({feed_.end(), kChunk + first, Memory(&message_[first * kMtu]), count, step}, 1, q_key,
               Skip());
     granted_ += count;
   }
@@ -70,7 +70,7 @@ class LaneFeedTest : public ::testing::Test {
     std::vector<int64_t> chunks;
     while (std::ssize(chunks) < most && feed_.has_unfed()) {
       const LaneFeed::Stretch fed = feed_.Feed(most - std::ssize(chunks));
-      EXPECT_EQ(fed.data, &message_[(fed.chunk - kChunk) * kMtu]);
+      EXPECT_EQ(fed.data.address(), Memory(&message_[(fed.chunk - kChunk) * kMtu]).address());
       for (int64_t i = 0; i < fed.count; ++i) chunks.push_back(fed.chunk + i * fed.step - kChunk);
     }
     return chunks;

@@ -284,6 +284,7 @@ TEST(FlowRows, OfNs3RdmaAreNotTakenForFlowsOfAFewBytes) {
   // This one is a sound row of both.
   const Scenario doubtful = Read(kFlowFile, "1\n2 1 3 900 2 9");
   ExpectWarning(doubtful, "data:2", "a flow of 2 bytes");
+  ExpectWarning(Read(kFlowFile, "2\n1 0 3 10000 2 2.5\n2 0 3 10000 3 3"), "data:2", "of 2 bytes");
   EXPECT_EQ(Read(kFlowFile, "2\n2 1 3 100 1.0 2\n2 1 3 100 500.0 2").warnings, Strings());
 }
 

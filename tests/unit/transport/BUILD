@@ -11,7 +11,7 @@ cc_test(
         "//:gtest",
         "//core/base",
         "//core/congestion:controller",
-        "//core/transport",
+        "//core/transport:checked",
         "//core/verbs",
         "//core/wire",
         "//sim/nic",

@@ -4,8 +4,8 @@
 // granted when no older one conflicts with it, so none starves, and none that is granted ever waits
 // for another. Each that waits is linked to one in its way, so a release looks only at those.
 
-#ifndef MPRUD_CORE_TRANSPORT_RECEIVE_CLAIMS_H_
-#define MPRUD_CORE_TRANSPORT_RECEIVE_CLAIMS_H_
+#ifndef MPRUD_CORE_TRANSPORT_CLAIMS_H_
+#define MPRUD_CORE_TRANSPORT_CLAIMS_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -83,4 +83,4 @@ class Claims {
 
 }  // namespace mprud
 
-#endif  // MPRUD_CORE_TRANSPORT_RECEIVE_CLAIMS_H_
+#endif  // MPRUD_CORE_TRANSPORT_CLAIMS_H_

@@ -1,4 +1,4 @@
-#include "core/transport/receive/claims.h"
+#include "core/transport/claims.h"
 
 #include <algorithm>
 #include <utility>

@@ -1,0 +1,38 @@
+// What the receivers of all an endpoint's connections share.
+
+#ifndef MPRUD_CORE_TRANSPORT_RECEIVE_RECEIVE_SIDE_H_
+#define MPRUD_CORE_TRANSPORT_RECEIVE_RECEIVE_SIDE_H_
+
+#include <cstdint>
+
+#include "core/base/counters.h"
+#include "core/base/random.h"
+#include "core/placement/buffer_pool.h"
+#include "core/placement/copier.h"
+#include "core/transport/operation.h"
+#include "core/transport/queues/lane_pool.h"
+#include "core/transport/receive/receive_pools.h"
+#include "core/transport/receive/regions.h"
+#include "core/transport/setting.h"
+#include "core/wire/report.h"
+
+namespace mprud {
+
+struct ReceiveSide {
+  const Setting& setting;
+  const EndpointCounters& counters;
+  Random& random;
+  Operations& operations;
+  Copier& copier;
+  BufferPool& buffers;
+  LanePool& lanes;
+
+  Regions regions;
+  ReceivePools pools;
+  wire::ReportWriter report;
+  uint32_t held = 0;  // Streams that wait for a receive, a range or room.
+};
+
+}  // namespace mprud
+
+#endif  // MPRUD_CORE_TRANSPORT_RECEIVE_RECEIVE_SIDE_H_

@@ -1,0 +1,34 @@
+// What the senders of all an endpoint's connections share.
+
+#ifndef MPRUD_CORE_TRANSPORT_SEND_SEND_SIDE_H_
+#define MPRUD_CORE_TRANSPORT_SEND_SEND_SIDE_H_
+
+#include <cstdint>
+
+#include "core/base/counters.h"
+#include "core/base/pool.h"
+#include "core/placement/copier.h"
+#include "core/recovery/ledger.h"
+#include "core/transport/attention.h"
+#include "core/transport/operation.h"
+#include "core/transport/peer.h"
+#include "core/transport/setting.h"
+
+namespace mprud {
+
+struct SendSide {
+  const Setting& setting;
+  const Attention& attention;
+  const EndpointCounters& counters;
+  const Peers& peers;
+  Operations& operations;
+  Copier& copier;
+
+  Pool<Transmission> transmissions{setting.config.transmissions};
+  uint32_t sending = 0;  // Streams with messages on their way out,
+  uint32_t held = 0;     // and those whose receiver has no receive, range or room for them.
+};
+
+}  // namespace mprud
+
+#endif  // MPRUD_CORE_TRANSPORT_SEND_SEND_SIDE_H_
