@@ -157,6 +157,13 @@ void PathSet::OnWayBackSilent(uint32_t path, Time now) {
   NoteState(path);
 }
 
+void PathSet::OnFlightForgotten(uint32_t path, Time now) {
+  Path& idle = paths_[path];
+  if (idle.health.state() != Health::State::kUp) return;
+  idle.health.OnEcho(now, false, now, TimeoutOf(idle));
+  Watch(path);
+}
+
 void PathSet::OnPortDown(uint32_t path, Time now) {
   paths_[path].health.Fail(now);
   NoteState(path);

@@ -131,6 +131,8 @@ class PathSet {
   void OnEcho(uint32_t path, Time sent, uint32_t arrival_stamp, Time now);
   // Reports over it have stopped, and a link seldom fails in one direction only.
   void OnWayBackSilent(uint32_t path, Time now);
+  // Nothing is awaited over it any more.
+  void OnFlightForgotten(uint32_t path, Time now);
   void OnPortDown(uint32_t path, Time now);
   void OnPortUp(uint32_t path);
   void OnRelabelled(uint32_t path, Time now);

@@ -49,7 +49,10 @@ void Claims::StepAside(Claim& claim) {
   while (Claim* waiter = claim.first_waiter) {
     Unlink(*waiter);
     WaitOrGrant(*waiter);
-    if (waiter->is_granted) woken_.push_back(waiter->claimant->connection);
+    if (!waiter->is_granted) continue;
+    woken_.push_back(waiter->claimant->connection);
+    // The next in line may have had no room for its first segment, and can now ask for it in time.
+    if (const Claim* next = waiter->first_waiter) woken_.push_back(next->claimant->connection);
   }
 }
 

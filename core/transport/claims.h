@@ -48,7 +48,7 @@ class Claims {
  public:
   explicit Claims(uint32_t capacity) {
     by_begin_.reserve(capacity);
-    woken_.reserve(capacity);
+    woken_.reserve(2 * size_t{capacity});
   }
 
   // The caller has filled in the range, the operation, the claimant and is_exclusive.

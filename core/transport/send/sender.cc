@@ -132,6 +132,7 @@ bool Sender::OnReport(const wire::ReportPart& part, uint32_t path, Time now) {
     peers_ = part.summary.peers;
     if (held_ == 0 && part.summary.held > 0) probed_at_ = now;
     if (held_ != part.summary.held) CountAsHeld(part.summary.held);
+    if (held_ > 0 && outbox_.limit() <= ledger_.segments().base()) ForgetRefusedFlight(now);
     wish_.OnConfirmed(part.summary.wish);
     if ((part.summary.flags & wire::Summary::kNoWish) != 0 && wish_.is_confirmed()) TellReceiver();
     poller_.OnAbsence(side_.attention.latest());
@@ -350,6 +351,15 @@ void Sender::ForgetFlightIfSilent(Time now) {
     return;
   }
   for (const uint32_t path : paths_.suspect()) ledger_.OnPathFailed(path, now);
+}
+
+// The receiver has no room for any segment, so it drops those in flight. No probe need ask.
+void Sender::ForgetRefusedFlight(Time now) {
+  for (const uint32_t path : paths_.all()) {
+    if (paths_.load().in_flight(path) == 0) continue;
+    ledger_.OnPathFailed(path, now);
+    paths_.OnFlightForgotten(path, now);
+  }
 }
 
 // A review reads every path, which is too much for each of a sparse series of small messages.

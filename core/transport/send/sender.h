@@ -160,6 +160,7 @@ class Sender {
   Time NextProbeAllowed(bool is_held) const;
   [[gnu::noinline]] void SearchMtu(bool has_repaired, Time now);
   void ForgetFlightIfSilent(Time now);
+  [[gnu::cold]] void ForgetRefusedFlight(Time now);
   uint32_t FirstWindow(Time now) const;
   void CountAsSending(bool sending);
   bool IsNewest(const wire::Summary& summary);
