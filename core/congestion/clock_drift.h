@@ -1,8 +1,9 @@
 // Corrects one-way delays for the drift between two hosts' clocks.
 //
-// Drift that lengthens the apparent delay one way shortens it as much the other way. Reports are
-// small and seldom queue, so the least delay that they see in an epoch tracks the drift. If they
-// do queue, the correction is no faster than a clock can drift, and errs towards slowing down.
+// Queues are measured as growth in one-way delay, and two clocks that differ by 200 ppm would fake
+// 200 us of queue each second. Drift that lengthens the delay one way shortens it as much the other
+// way. Reports are small and seldom queue, so the least delay that they see tracks the drift. If
+// they do queue, the correction is no faster than a clock can drift, and errs towards slowing down.
 
 #ifndef MPRUD_CORE_CONGESTION_CLOCK_DRIFT_H_
 #define MPRUD_CORE_CONGESTION_CLOCK_DRIFT_H_

@@ -1,8 +1,9 @@
-// What a connection has in flight on each path, and how much more each may take.
+// What a stream has in flight on each path, and how much more each may take.
 //
-// It joins the parts of congestion control. Each path's gauge gives a reading once a round trip,
-// which moves both the connection's window and that path's weight. A path may take its share of
-// the window; when the window is short, the path furthest below its share goes first.
+// Congestion may lie on one path or on all of them. So there is one window for the stream, and a
+// weight for each path that gives its share. Once a round trip, each path's gauge reads its queue,
+// and that reading moves both. When the window is short, the path furthest below its share goes
+// first.
 
 #ifndef MPRUD_CORE_CONGESTION_LOAD_H_
 #define MPRUD_CORE_CONGESTION_LOAD_H_

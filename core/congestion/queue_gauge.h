@@ -1,11 +1,13 @@
-// How long a path's datagrams wait in queues on their way out: their one-way delay above that of
-// the empty path. The two clocks need not agree, since their offset cancels.
+// How long a path's datagrams wait in queues on their way out.
 //
-// A round's reading is its least sample, which is the standing queue and ignores bursts. Short
-// datagrams cross store-and-forward switches sooner, so they are measured apart, less finely.
+// A round trip would also count the queues on the way back, which the sender cannot relieve. So the
+// gauge takes the one-way delay, less that of the empty path. The two clocks need not agree, since
+// their offset cancels. A round's reading is its least sample, which is the standing queue and
+// ignores bursts. Short datagrams cross store-and-forward switches sooner, so they are measured
+// apart.
 //
-// The empty path's delay is the least ever seen, unless full datagrams have only ever met a
-// queue. Probes crossed before the connection loaded the path, and bound it in that case.
+// The empty path's delay is the least ever seen. A connection that starts behind a queue never sees
+// that with data, so the probes that it sent first bound it too.
 
 #ifndef MPRUD_CORE_CONGESTION_QUEUE_GAUGE_H_
 #define MPRUD_CORE_CONGESTION_QUEUE_GAUGE_H_

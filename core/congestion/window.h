@@ -1,12 +1,12 @@
-// How many bytes a connection may have in flight, on all its paths together.
+// How many bytes a stream may have in flight, on all its paths together.
 //
-// The controller moves it. The receiver paces it: each report says how many connections are
-// sending there, and when that rises the window falls at once to a share of what fills the link,
-// so an incast is met before it has built a queue.
+// The controller moves it by the queues that are measured, which takes round trips. An incast
+// overflows a switch sooner than that. So each report says how many connections are sending to that
+// receiver, and when that count rises, the window falls at once to its share.
 //
-// Whole datagrams are too coarse for a small window. So one that overshoots it is followed, once it
-// has arrived, by a pause that makes the average right. Timing that from the arrival keeps the
-// senders of a large incast clocked by its queue.
+// In a large incast even one datagram from each sender overfills the queue. So a window can be a
+// fraction of a datagram: one that overshoots it is followed, once it has arrived, by a pause that
+// makes the average right.
 
 #ifndef MPRUD_CORE_CONGESTION_WINDOW_H_
 #define MPRUD_CORE_CONGESTION_WINDOW_H_

@@ -1,6 +1,9 @@
-// How far apart each of many connections must keep its probes, so that all together stay a small
-// part of what the links and the two ends can do. Otherwise they delay the answers that they ask
-// for, and bring on more probes.
+// How far apart each of many connections must keep its probes.
+//
+// A connection probes when an answer is late. With thousands of busy connections the probes
+// themselves make answers late, and bring on more. So the interval grows with the number of
+// connections, and all probes together stay a small part of what the link and the processors can
+// do.
 
 #ifndef MPRUD_CORE_PATH_CROWD_H_
 #define MPRUD_CORE_PATH_CROWD_H_

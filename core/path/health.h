@@ -1,9 +1,9 @@
 // Whether one path carries datagrams from here to the peer. The way back is not its concern.
 //
-// A path whose datagrams are overdue becomes suspect: it gets a probe and no more data. It is
-// only declared down once the peer has confirmed something sent after that probe on another path,
-// so a slow or stopped peer condemns nothing and causes no retransmission. A path that is down is
-// probed until a probe sent since then is confirmed.
+// A dead path and a stopped peer look alike, and only the first calls for sending again. So a path
+// whose datagrams are overdue is at first only suspect: it gets a probe, and no more data. It is
+// declared down once the peer has confirmed something that was sent later on another path. A path
+// that is down is probed until one of those probes is confirmed.
 
 #ifndef MPRUD_CORE_PATH_HEALTH_H_
 #define MPRUD_CORE_PATH_HEALTH_H_

@@ -1,10 +1,13 @@
-// Finds how long a datagram the route carries, from what arrives alone: routers' own word of it is
-// often filtered, and never reaches a UD queue pair.
+// Finds how long a datagram the route carries, from what arrives alone.
 //
-// It costs nothing while data gets through. When repairs are in vain it sends rounds of padded
-// datagrams, one path after another: the present MTU, six sizes below it, and last the smallest,
-// whose answer ends the round. An answer at the present MTU, or any progress, ends the search, so
-// mere loss changes nothing. A route that has shrunk is tried with longer ones now and then.
+// A router's word that a datagram is too long is often filtered, and never reaches a UD queue pair.
+// What shows is that short probes pass while one datagram is lost again and again. The sender then
+// sends rounds of padded datagrams, over one path after another: the present MTU, six sizes below
+// it, and last the smallest, whose answer ends the round. The longest size answered narrows the
+// next rounds.
+//
+// An answer at the present MTU, or any progress, ends the search, so mere loss changes nothing. A
+// route that has shrunk is tried with longer datagrams now and then.
 
 #ifndef MPRUD_CORE_PATH_MTU_SEARCH_H_
 #define MPRUD_CORE_PATH_MTU_SEARCH_H_

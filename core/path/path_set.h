@@ -1,7 +1,12 @@
-// The outgoing paths of one connection: how long each takes, and which may be used now.
+// The outgoing paths of one stream: how long each takes, and which may be used now.
 //
-// A path that is up is still left out while its round trip is so long that the messages behind
-// its chunks would wait for it, and is probed instead.
+// Messages are delivered in order, so one chunk on a very slow path holds up all behind it. A path
+// that is up is therefore still left out while the open messages are too few to hide its round
+// trip, and is probed instead.
+//
+// From most to fewest: all() paths, those chosen() as worth using, those open() because they are
+// not suspect, and the prompt() ones, which are about as quick as the quickest and take small
+// messages.
 
 #ifndef MPRUD_CORE_PATH_PATH_SET_H_
 #define MPRUD_CORE_PATH_PATH_SET_H_

@@ -1,8 +1,9 @@
 // When to ask a quiet peer for a report, on which paths, and on which it should answer.
 //
-// The sender drives all recovery: whatever was lost, in either direction, the next round of
-// probes brings a full report. Rounds back off, and widen to take all paths in turn. The receiver
-// keeps its reports to one path, the reply path, which moves to whichever answers a round first.
+// The receiver has no timers for loss. Whatever went missing, in either direction, the sender's
+// next round of probes brings a full report. Rounds back off, and widen until they have tried every
+// path. The receiver keeps its reports to one path, the reply path, and that moves to whichever
+// answers a round first. So one working path in each direction is enough.
 
 #ifndef MPRUD_CORE_PATH_POLLER_H_
 #define MPRUD_CORE_PATH_POLLER_H_

@@ -1,9 +1,9 @@
 // Gives live paths new flow labels, when the network holds the connection back.
 //
-// ECMP may have put two paths on one route and left another unused. Paths that share a route
-// share its rate, so the one with the least weight moves. It rests first, so that nothing is
-// overtaken. A new label stalls the endpoint and may be of no use, so tries that bring no gain
-// come ever more seldom.
+// Switches choose a route by a hash, which may put two paths on one route and leave another unused.
+// Paths that share a route share its rate, so the one with the least weight takes a new label. It
+// drains first, so that nothing is overtaken. A new label needs a new address handle, which is
+// slow, and may hash no better. So tries that bring no gain come ever more seldom.
 
 #ifndef MPRUD_CORE_PATH_RELABELLER_H_
 #define MPRUD_CORE_PATH_RELABELLER_H_

@@ -1,5 +1,8 @@
-// The part of a large message that travels as chunks. It is always a whole number of them: the
-// odd bytes of a message come first, and travel with its announcement.
+// The part of a large message that travels as chunks.
+//
+// A datagram on a lane has no header, so nothing could say that it is shorter than its slot
+// expects. A body is therefore a whole number of chunks. The odd bytes of a message come first, and
+// travel with its announcement.
 
 #ifndef MPRUD_CORE_PLACEMENT_BODY_H_
 #define MPRUD_CORE_PLACEMENT_BODY_H_

@@ -1,7 +1,8 @@
-// The endpoint's spare datagram buffers, shared by all connections.
+// The endpoint's spare buffers, each the size of a datagram, shared by all connections.
 //
-// Each use has a quota below the whole, so that none can starve the others: messages waiting for
-// a late receiver may stay for good, and must not stop the repair of somebody else's chunk.
+// They hold datagrams that came before their place was ready, and take the chunks that may not land
+// in a caller's buffer. A message whose receive is late can keep its buffers for good, and that
+// must not stop the repair of another's chunk. So each of the three uses has a quota.
 
 #ifndef MPRUD_CORE_PLACEMENT_BUFFER_POOL_H_
 #define MPRUD_CORE_PLACEMENT_BUFFER_POOL_H_

@@ -1,9 +1,14 @@
-// The slots posted on one lane, in the order in which the device will fill them.
+// The receives posted on one lane, in the order in which the NIC will fill them.
 //
-// Any datagram can land in any slot, so every slot takes a GRH and a whole chunk. A slot writes
-// only to its own chunk's home, to the endpoint's own memory, or (in reverse placement) to the
-// end of the next slot's home. The last slot of a reverse run has no next, so it is posted like a
-// scatter or bounce slot: its GRH would hit a neighbouring run, or the bytes before the buffer.
+// A UD queue pair puts the next datagram into its oldest receive, whatever that datagram is, and
+// writes 40 bytes of GRH in front of it. We call such a receive a slot. Each slot is posted for one
+// chunk and points at that chunk's place in the caller's buffer, its home. If chunks arrive in the
+// expected order, they need no copy.
+//
+// The GRH must not land on good data. A `scatter` slot has a second entry that sends it to scratch
+// memory. A `reverse` slot lets it fall on the end of the chunk below, which arrives next and
+// overwrites it; the lowest slot of a run has none to follow, so it is posted in one of the other
+// ways. A `copy` slot points at a spare buffer.
 
 #ifndef MPRUD_CORE_PLACEMENT_LANE_H_
 #define MPRUD_CORE_PLACEMENT_LANE_H_

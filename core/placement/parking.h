@@ -1,6 +1,8 @@
-// Copies of one connection's datagrams that have arrived before their place was ready, in the
-// order of their names. No connection may take more than a quarter of the pool, nor more than
-// it leaves free, so there is still room for the next when several are stuck.
+// Datagrams of one connection that have arrived before their place was ready, in order.
+//
+// Dropping one would cost a round trip, so it is copied to a spare buffer until its turn. One stuck
+// connection must not take all of those. So each may have a quarter of the pool, and never more
+// than it leaves free.
 
 #ifndef MPRUD_CORE_PLACEMENT_PARKING_H_
 #define MPRUD_CORE_PLACEMENT_PARKING_H_

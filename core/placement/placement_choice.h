@@ -1,8 +1,9 @@
-// Which placement a connection's next run gets.
+// Chooses between landing in place and copying, for a connection's next run of slots.
 //
-// A wrong guess costs up to two copies, and a bounce buffer always one. So `auto` copies while
-// most guesses miss, as when switches spray packets. Bounce slots still say which chunk they
-// expected, which shows when guessing would pay again.
+// A chunk in a wrong slot costs up to two copies, and one in a spare buffer always costs one. Where
+// switches spray packets, most chunks take a wrong slot. So `auto` goes over to spare buffers when
+// 65% miss, and back below 40%. It can tell, since a spare buffer's slot still names the chunk that
+// it expected.
 
 #ifndef MPRUD_CORE_PLACEMENT_PLACEMENT_CHOICE_H_
 #define MPRUD_CORE_PLACEMENT_PLACEMENT_CHOICE_H_

@@ -1,12 +1,13 @@
-// Brings every chunk of a connection to its home, wherever the device put it.
+// Brings every chunk of a stream to its home in the caller's buffer, wherever the NIC put it.
 //
-// Placement is a guess, and the immediate is the truth. While a slot that can write to a chunk's
-// home is posted, that home is guarded: whatever we copied there could be overwritten. A chunk
-// that turns up elsewhere meanwhile is parked, and goes home when the guard is lifted. So a chunk
-// is home for good once it has arrived and is unguarded, and settled() says how far that holds.
+// After a loss or reordering, a chunk lands in a slot that was posted for another. Its immediate
+// says which chunk it is, so it can be copied home. But its own slot may still be posted, and the
+// NIC would then overwrite the copy with the next datagram. We say that such a home is guarded. A
+// chunk whose home is guarded is parked, and copied when that slot has been used up or flushed.
 //
-// A chunk is granted once, before the sender may send it, so a guard is never put on a home that
-// already holds data.
+// So a chunk is home for good once it has arrived and is unguarded, and settled() says how far that
+// holds. A chunk is granted only once, before the sender may send it, so no guard is ever put on a
+// home that already has its data.
 
 #ifndef MPRUD_CORE_PLACEMENT_PLACER_H_
 #define MPRUD_CORE_PLACEMENT_PLACER_H_

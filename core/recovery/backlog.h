@@ -1,4 +1,5 @@
-// Numbers that are waiting to be sent out of their turn, lowest first.
+// The segments or chunks that must be sent out of their turn, because they were lost or passed
+// over. The lowest goes first, since the receiver can deliver nothing behind it.
 
 #ifndef MPRUD_CORE_RECOVERY_BACKLOG_H_
 #define MPRUD_CORE_RECOVERY_BACKLOG_H_

@@ -1,7 +1,8 @@
 // The grants that the sender is not known to have.
 //
-// Each goes out in up to three reports in a row. A sender that still finds a gap says in a probe
-// how far it knows them, and the rest are sent again.
+// A grant tells the sender that slots are posted for some chunks, and without it the sender waits.
+// Reports can be lost, so each grant goes out in up to three in a row. A sender that still finds a
+// gap says in a probe how far it knows them, and the rest are sent again.
 
 #ifndef MPRUD_CORE_RECOVERY_GRANT_LOG_H_
 #define MPRUD_CORE_RECOVERY_GRANT_LOG_H_

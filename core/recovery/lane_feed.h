@@ -1,10 +1,13 @@
-// The sender's picture of one lane: which chunk each granted slot is posted for, and which slot
-// the next datagram will consume.
+// The sender's picture of one lane: which chunk each granted slot waits for, and which slot the
+// next datagram will take.
 //
-// That slot is the receiver's count of consumed slots plus the datagrams still expected there.
-// After a loss it falls behind the first slot not yet fed, and the gap is made up with a repair
-// or a filler. After a stray it runs ahead, and the chunks passed over must go some other way.
-// A wrong picture only ever costs copies.
+// The NIC fills slots in order, so after one loss every later chunk would land one slot too early.
+// The sender can prevent that. The next slot is the receiver's count of used slots, plus the
+// datagrams still on their way. After a loss that falls behind the first slot not yet fed, and the
+// sender makes up the gap with a repair or an empty filler. After a doubled datagram it runs ahead,
+// and the chunks passed over go another way.
+//
+// A wrong picture costs copies, and never a wrong byte.
 
 #ifndef MPRUD_CORE_RECOVERY_LANE_FEED_H_
 #define MPRUD_CORE_RECOVERY_LANE_FEED_H_

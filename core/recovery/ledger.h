@@ -1,9 +1,13 @@
-// The sender's account of what is in flight, what has arrived and what is lost.
+// The sender's account of what is in flight, what has arrived and what is lost. Loss is decided
+// here and nowhere else.
 //
-// A path keeps its datagrams in order, give or take, so each path has a queue of transmissions.
-// One that is overtaken by a later one on its path, or by a probe, is lost unless it turns up
-// within the reorder window. That window starts at nothing, and widens when the receiver says
-// that it got a repair twice. Time alone never declares a loss, so a stalled peer causes none.
+// Datagrams on different paths overtake each other all the time, so a gap in the numbers proves
+// nothing. Within one path they keep their order, give or take. So each path has a queue of
+// transmissions, and one that is overtaken on its own path, by later data or by a probe, counts as
+// lost unless it turns up within the reorder window. That window starts at nothing, and widens when
+// the receiver says that it got a repair twice.
+//
+// Time alone never declares a loss, so a slow or stopped peer causes no retransmission.
 
 #ifndef MPRUD_CORE_RECOVERY_LEDGER_H_
 #define MPRUD_CORE_RECOVERY_LEDGER_H_

@@ -1,6 +1,8 @@
-// Which report is the newest, and how much of it has come. Reports and their parts arrive in any
-// order or not at all, and what is absent from a report means something only if no part that
-// could have named it is missing.
+// Which of the receiver's reports is the newest, and how much of it has come.
+//
+// A long report takes several datagrams, and those arrive in any order or not at all. The sender
+// reads a loss from what a report leaves out. It may do so only if no part is missing that could
+// have named the datagram.
 
 #ifndef MPRUD_CORE_RECOVERY_REPORT_TRACKER_H_
 #define MPRUD_CORE_RECOVERY_REPORT_TRACKER_H_

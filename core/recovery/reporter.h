@@ -1,7 +1,9 @@
 // When the receiver owes a report, over which paths it goes, and which arrivals it names.
 //
-// Reports wait for several datagrams or a short delay, as the sender wishes, unless something
-// has happened that the sender can act on at once.
+// A report for each datagram would double the work of both ends. So one waits for several datagrams
+// or a short delay, as the sender has asked. It goes at once if the sender can act on it: after a
+// misplaced chunk, a delivery or a probe. It names the latest arrival on each path with its time,
+// from which the sender measures queues.
 
 #ifndef MPRUD_CORE_RECOVERY_REPORTER_H_
 #define MPRUD_CORE_RECOVERY_REPORTER_H_

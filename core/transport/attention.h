@@ -1,8 +1,9 @@
-// The times for which the caller kept the endpoint from running, so that none counts as a peer's
-// silence: the process computed, or was stopped, and could neither ask nor listen.
+// The times for which this endpoint did not run, so that none counts as a peer's silence.
 //
-// A turn that comes late still counts for a small part of the timeout, so a caller that polls only
-// now and then does find a dead peer in the end.
+// A process that computes, or is suspended, can neither ask nor listen. When it goes on, its peers
+// seem to have been silent for all that time. So a turn that comes late is noted as an absence, and
+// deadlines are moved by it. A late turn still counts for 1/32 of the timeout, so a caller that
+// polls only now and then does find a dead peer in the end.
 
 #ifndef MPRUD_CORE_TRANSPORT_ATTENTION_H_
 #define MPRUD_CORE_TRANSPORT_ATTENTION_H_

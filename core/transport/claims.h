@@ -1,8 +1,9 @@
 // The ranges of memory that peers' one-sided operations are using, or waiting for.
 //
-// Nothing else may read or write the range of a write until it is done. Reads share. A claim is
-// granted when no older one conflicts with it, so none starves, and none that is granted ever waits
-// for another. Each that waits is linked to one in its way, so a release looks only at those.
+// The chunks of a write arrive in any order, so two writes to one range would mix, and a read could
+// see half of one. Each operation therefore claims its range first. Reads share, and writes and
+// atomics do not. A claim is granted when no older one conflicts with it, so none starves. One that
+// waits is linked to a claim in its way, so a release looks only at those.
 
 #ifndef MPRUD_CORE_TRANSPORT_CLAIMS_H_
 #define MPRUD_CORE_TRANSPORT_CLAIMS_H_

@@ -1,5 +1,8 @@
-// An operation from the moment it is posted until its event is polled, or one of a peer's while it
-// is under way here. It is the node of every queue that it passes through, so none can overflow.
+// An operation from its post until its event is polled, or one of a peer's while it is under way
+// here.
+//
+// Nothing may allocate or overflow while datagrams flow. So an operation comes from a pool, is
+// itself the node of every queue that it passes through, and in the end is its own event.
 
 #ifndef MPRUD_CORE_TRANSPORT_OPERATION_H_
 #define MPRUD_CORE_TRANSPORT_OPERATION_H_

@@ -1,8 +1,11 @@
 // What the connections to one endpoint, at one priority, have in common while they are unpacked.
 //
-// Each connection begins with a burst, before it has heard how the peer copes. Thousands at once
-// would overflow its queues, and then drown their own data in probes. So only so many may be
-// beginning at a time: those have a seat, and the others wait for one without sending anything.
+// A connection begins with a burst, before it has heard how its peer copes. Thousands at once would
+// overflow the peer's queues. So only so many may be beginning at a time. Those have a seat, and
+// the others wait for one in order, without sending anything. A connection gives its seat up when
+// it has found its pace, or has nothing left to send.
+//
+// They also share what they learn of the peer's life, so that not each has to ask.
 
 #ifndef MPRUD_CORE_TRANSPORT_PEER_H_
 #define MPRUD_CORE_TRANSPORT_PEER_H_

@@ -1,5 +1,8 @@
-// Where the halves of a connection stand when nothing is under way. Each can be built from its
-// position alone, whether the connection is new or has been idle.
+// What a half of a connection is built from.
+//
+// A half holds much while data flows, and next to nothing between messages: its Position, which is
+// the next number of each kind. So a new connection, one that has been idle and one that begins
+// again all start alike. Its Ties are what it shares with the connection's other halves.
 
 #ifndef MPRUD_CORE_TRANSPORT_POSITION_H_
 #define MPRUD_CORE_TRANSPORT_POSITION_H_

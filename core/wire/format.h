@@ -1,6 +1,7 @@
 // The datagrams of the protocol; docs/protocol.md tells how they are used.
 //
-// A datagram on a lane has no header. It is either a whole chunk, whose immediate is its number,
+// A header in front of a chunk would land in the caller's buffer, so a datagram on a lane has none.
+// It is either a whole chunk, whose immediate is its number,
 // or an empty filler, whose immediate counts the lane's fillers.
 //
 // A datagram on a shared queue begins with a Header, and its immediate is the index of the

@@ -1,7 +1,8 @@
 // The alternative addresses of a peer, while it is not known which of them can be reached.
 //
-// The best has a head start, and then requests go to each in turn. A refusal rules out only the
-// one that it came from, since that address may be another host's, or walled off.
+// A host with several networks cannot tell which one its peer is on, so it offers them all. The
+// likeliest has a head start, and then requests go to each in turn. A refusal rules out only the
+// address that it came from, since that may be another host's, or walled off.
 
 #ifndef MPRUD_CORE_TRANSPORT_CONNECTION_CHOICE_H_
 #define MPRUD_CORE_TRANSPORT_CONNECTION_CHOICE_H_

@@ -1,9 +1,11 @@
 // The graceful end of a connection.
 //
-// A side says Close once its own sends are over, and repeats it until the peer has said the same
-// and heard it. (One that has no receive left says so sooner, or two sides could each wait for
-// the other to take a message.) By then no operation depends on the outcome, so a side that has
-// said and heard it gives up on the last confirmation after a few tries.
+// Neither side may forget the connection while the other still needs a report from it. So a side
+// says Close once its own sends are over, and repeats that until the peer has said the same and has
+// heard it. The last confirmation can always be lost, but by then no operation depends on it, so it
+// is given up after a few tries.
+//
+// A side with no receive left says so sooner, or each could wait for the other to take a message.
 
 #ifndef MPRUD_CORE_TRANSPORT_CONNECTION_CLOSER_H_
 #define MPRUD_CORE_TRANSPORT_CONNECTION_CLOSER_H_

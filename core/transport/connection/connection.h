@@ -1,7 +1,11 @@
-// The life of one connection: handshake, streams, and an end by close, reset or silence.
+// The life of one connection: its handshake, its streams, and an end by close, reset or silence.
 //
-// However it ends, each operation gets one event after the device has let go of its buffer, and
-// kClosed comes last.
+//   connecting side:  kConnecting ----------------------------> kOpen -> kEnding -> kClosed
+//   listening side:   kAssembling -> kRequested -> kAccepting -> kOpen
+//                                               -> kRejecting ---------> kEnding
+//
+// However it ends, each operation gets one event, after the NIC has let go of its buffer, and the
+// event kClosed comes last.
 
 #ifndef MPRUD_CORE_TRANSPORT_CONNECTION_CONNECTION_H_
 #define MPRUD_CORE_TRANSPORT_CONNECTION_CONNECTION_H_

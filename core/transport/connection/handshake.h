@@ -1,10 +1,12 @@
 // The datagrams that open a connection, or refuse to.
 //
-// The connecting side repeats its request over changing paths until it is answered. The other
-// side never repeats by itself: it answers every repeat, over changing paths too, so the two meet
-// as long as one path works in each direction. The more requests an endpoint has open, the less
-// often each is repeated, or the repeats would crowd out the answers. When it takes long, both also
-// use the lifeline, in case a higher priority starves theirs.
+// Nothing is known of the paths yet, and any may be dead. So the connecting side repeats its
+// request over changing paths. The other side keeps no timer: it answers every repeat, over
+// changing paths too. The two meet as long as one path works in each direction.
+//
+// The more requests an endpoint has open, the less often each is repeated, or the repeats would
+// crowd out the answers. When it takes long, both also use the lifeline, in case a higher priority
+// starves theirs.
 
 #ifndef MPRUD_CORE_TRANSPORT_CONNECTION_HANDSHAKE_H_
 #define MPRUD_CORE_TRANSPORT_CONNECTION_HANDSHAKE_H_

@@ -1,8 +1,9 @@
-// An open connection that has nothing under way, packed into as few bytes as will hold it.
+// An open connection that has nothing under way, packed into a few hundred bytes.
 //
-// Each side packs and unpacks without telling the other. Meanwhile it holds no lane or address
-// handle, and only pings its peer twice in the endpoint's cadence, unless the peer has just done
-// so. If no answer comes it is unpacked, to probe all its paths.
+// An active connection takes kilobytes and an address handle for each path, and most of an
+// endpoint's peers are quiet at any time. So each side packs a connection that has been idle, and
+// unpacks it at the next operation or datagram, without telling the other. Meanwhile it only pings
+// its peer every few seconds. If no answer comes it is unpacked, to probe all its paths.
 
 #ifndef MPRUD_CORE_TRANSPORT_CONNECTION_IDLE_CONNECTION_H_
 #define MPRUD_CORE_TRANSPORT_CONNECTION_IDLE_CONNECTION_H_

@@ -1,7 +1,9 @@
 // The halves of an open connection, and the way of each operation and datagram to the right one.
 //
-// Requests go out through one half and come in through another. The two halves for answers are made
-// when the first read or atomic needs them. A half is made anew for each epoch of its stream.
+// A stream delivers in order, so the answer to a read must not share one with a send that waits for
+// its receive. Each direction therefore has two streams, for requests and for answers, and a
+// connection has up to four halves. Those for answers are made when the first read or atomic needs
+// them. A half is made anew for each epoch of its stream.
 
 #ifndef MPRUD_CORE_TRANSPORT_CONNECTION_STREAMS_H_
 #define MPRUD_CORE_TRANSPORT_CONNECTION_STREAMS_H_

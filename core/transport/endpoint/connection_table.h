@@ -1,5 +1,7 @@
-// The endpoint's connections by index, and which of them have work to do. A connection that has
-// none costs a turn of the loop nothing, and after a while is packed away. Whoever finds one
+// The endpoint's connections by index, and which of them have work to do.
+//
+// A turn of the loop must not cost more with more peers. So it serves only the connections that a
+// datagram, a post or a timer has woken. One that stays quiet is packed away, and whoever finds it
 // here gets it unpacked.
 
 #ifndef MPRUD_CORE_TRANSPORT_ENDPOINT_CONNECTION_TABLE_H_

@@ -1,9 +1,13 @@
 // The endpoint's lanes, and who holds each.
 //
-// The device writes before we can check, so a lane gets a new Q_Key before it serves another
-// connection. That call is slow. A lane therefore stays with its last holder until another needs
-// it, lanes of closed connections get their keys while the endpoint is quiet, and the calls that
-// cannot wait are spaced out: a connection that finds no lane is merely copied.
+// A lane is a receiving queue pair whose slots point into one connection's buffers. A lane for
+// every peer would cost what RC costs, so they are leased. The NIC writes before anyone can check,
+// and a late datagram of the last holder would land in the next one's buffer. So a lane gets a new
+// Q_Key before it changes hands.
+//
+// That call is slow. A lane therefore stays with its last holder until another needs it, those of
+// closed connections get their keys while the endpoint is quiet, and calls that cannot wait are
+// spaced out. A connection that finds no lane has its chunks copied.
 
 #ifndef MPRUD_CORE_TRANSPORT_QUEUES_LANE_POOL_H_
 #define MPRUD_CORE_TRANSPORT_QUEUES_LANE_POOL_H_

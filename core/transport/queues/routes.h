@@ -1,5 +1,8 @@
-// How one connection's datagrams get to its peer: for each path a sending queue pair, an address
-// handle and the peer's shared queue. Both ends number the paths alike.
+// How one connection's datagrams get to its peer.
+//
+// With UD the route is in each work request, and not in the queue pair. So a path is only a sending
+// queue pair of the endpoint's, an address handle with a flow label, and the number of the peer's
+// shared queue. Both ends number the paths alike.
 
 #ifndef MPRUD_CORE_TRANSPORT_QUEUES_ROUTES_H_
 #define MPRUD_CORE_TRANSPORT_QUEUES_ROUTES_H_

@@ -1,5 +1,8 @@
-// One sending queue pair. Requests are staged and posted in bursts, of which only the last
-// request is signalled. Headers live in a ring of registered bytes until their burst completes.
+// One sending queue pair.
+//
+// A doorbell and a completion for each datagram would cost more than the datagram. So requests are
+// staged during a turn and posted as one burst, of which only the last is signalled. Their headers
+// lie in a ring of registered bytes until that burst completes.
 
 #ifndef MPRUD_CORE_TRANSPORT_QUEUES_SEND_QUEUE_H_
 #define MPRUD_CORE_TRANSPORT_QUEUES_SEND_QUEUE_H_

@@ -1,6 +1,9 @@
-// A port's shared queue. Its buffers form a ring, and each is posted again as soon as its
-// datagram has been read: whoever needs the bytes for longer copies them. So nothing that a peer
-// or the caller does can keep control datagrams out.
+// A port's shared queue: the receiving queue pair that takes all datagrams with a header, for every
+// connection.
+//
+// If a stuck connection could keep its buffers, nobody's reports or probes would get in. So the
+// buffers form a ring, and each is posted again as soon as its datagram has been read. Whoever
+// needs the bytes for longer copies them.
 
 #ifndef MPRUD_CORE_TRANSPORT_QUEUES_SHARED_QUEUE_H_
 #define MPRUD_CORE_TRANSPORT_QUEUES_SHARED_QUEUE_H_

@@ -1,10 +1,13 @@
-// The endpoint's sending queue pairs, shared by all connections. Each port has a few for its paths,
-// and as many for reports, which must not wait behind data going the same way. Each priority
-// gets such a set of its own when it is first used. And each port has one lifeline, at the highest
-// priority, by which a connection that others starve can tell that its peer lives.
+// The endpoint's sending queue pairs, shared by all connections.
 //
-// Memory and address handles belong to the device until the requests that name them are done. A
-// ticket stands for every request staged so far, and has passed when all of those are.
+// Each port has a few for data, and as many for reports, which must not wait behind data that goes
+// the same way. Each priority gets such a set when it is first used. Each port also has one
+// lifeline, at the highest priority, by which a connection that others starve can tell that its
+// peer lives.
+//
+// A buffer or an address handle belongs to the NIC until every request that names it is done, and
+// tracking each request would be slow. So whoever wants one back takes a ticket, which stands for
+// all requests staged so far, and waits until that has passed.
 
 #ifndef MPRUD_CORE_TRANSPORT_QUEUES_TRANSMITTER_H_
 #define MPRUD_CORE_TRANSPORT_QUEUES_TRANSMITTER_H_

@@ -1,8 +1,9 @@
 // Keeps the bytes of writes out of their regions for a while.
 //
-// In a stream that stops at a failure, that is until every message before has succeeded. Any of
-// those can still fail, since its region can be withdrawn and its connection can break. And in any
-// stream a write with no body waits until it can land whole, so that none is ever seen in part.
+// Bytes arrive long before their message's turn. In a stream that stops at a failure, a write must
+// change nothing if an earlier message fails, and any of those still can. So its bytes wait in
+// spare buffers until all before it have succeeded. In every stream, a write of up to 16 KiB waits
+// until it can land whole, so that a silent peer leaves none half done.
 
 #ifndef MPRUD_CORE_TRANSPORT_RECEIVE_FENCE_H_
 #define MPRUD_CORE_TRANSPORT_RECEIVE_FENCE_H_

@@ -1,9 +1,13 @@
-// The lanes of one connection: leases them, keeps each posted with as many slots as the sender
-// wishes, and hands what lands there to the placer.
+// The lanes of one incoming stream: leases them, keeps slots posted there, and hands what lands to
+// the Placer.
 //
-// Chunks are granted in order, in runs, to whichever lane has drained; so a faster path takes
-// more of a message. With no slot to be had, chunks are granted for the shared queue instead. A
-// flushed lane's slots count as consumed, which is all that the sender needs to know of it.
+// A datagram that finds no receive is dropped, so the sender may send a chunk only once it has been
+// granted. The granter posts a run of slots on whichever lane has drained, and logs the grant for
+// the next report. So a faster path gets more of a message. With no lane to be had, it grants
+// chunks for the shared queue.
+//
+// Posted receives cannot be cancelled one by one. To take a buffer back, the whole lane is flushed.
+// Its slots then count as used, which is all that the sender needs to know.
 
 #ifndef MPRUD_CORE_TRANSPORT_RECEIVE_GRANTER_H_
 #define MPRUD_CORE_TRANSPORT_RECEIVE_GRANTER_H_

@@ -1,5 +1,9 @@
-// One incoming stream: puts its segments in order, gives each message a place, and lets the
-// messages take effect in that order.
+// The messages of one incoming stream, from their first segment until they take effect.
+//
+// Segments come over many paths, in any order, and messages must take effect in the order posted.
+// The inbox puts segments in order, and gives each message its place: a receive from the Matcher,
+// or a range of a region from the Responder. Several messages can be filling at once, and each is
+// delivered when it is whole and all before it are.
 //
 // A segment that is early, or whose message has no place yet, is parked. The sender is told no
 // higher a limit than there are receives and parking for, so a late receiver stops it.

@@ -1,7 +1,8 @@
-// Finds the receive for each message of a stream: the connection's own oldest, or else a shared
-// one. The parts of a gathering send fill one receive, each from where the last ended.
+// Finds the receive for each message of a stream: the connection's own oldest, or else one of its
+// pool. With none there, it waits in the pool's line and is handed one in its turn.
 //
-// A connection that finds no shared receive joins a queue, and is handed one in its turn.
+// The parts of a gathering send travel as separate messages. They fill one receive, each from where
+// the last ended.
 
 #ifndef MPRUD_CORE_TRANSPORT_RECEIVE_MATCHER_H_
 #define MPRUD_CORE_TRANSPORT_RECEIVE_MATCHER_H_

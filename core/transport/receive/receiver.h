@@ -1,5 +1,8 @@
-// The receiving half of a stream. It only joins its parts: segments, chunks and probes go in,
-// and deliveries and reports come out.
+// The receiving half of a stream. Segments, chunks and probes go in, and deliveries and reports
+// come out.
+//
+// It joins these parts. The Inbox orders messages and gives each a place. The Granter posts slots
+// there, and the Placer brings chunks home. The Reporter says when the sender must be told.
 
 #ifndef MPRUD_CORE_TRANSPORT_RECEIVE_RECEIVER_H_
 #define MPRUD_CORE_TRANSPORT_RECEIVE_RECEIVER_H_

@@ -1,8 +1,10 @@
-// Carries out a peer's writes, reads and atomics.
+// Carries out a peer's writes, reads and atomics. A UD queue pair has none of those, so the
+// target's processor does what an RC NIC would.
 //
-// An operation is admitted in the order of its stream: its key is checked, and it claims its range.
-// It takes effect later, when all before it have: a write's tail lands, an atomic is applied, a
-// read's answer sets out. The stream gives each exactly once, so nothing is applied twice.
+// An operation is admitted in the order of its stream: its key, range and rights are checked, and
+// it claims its range. It takes effect later, when all before it have: a write's last bytes land,
+// an atomic is applied, or a read's answer sets out. The stream delivers each message once, so a
+// repeated datagram repeats nothing.
 
 #ifndef MPRUD_CORE_TRANSPORT_RECEIVE_RESPONDER_H_
 #define MPRUD_CORE_TRANSPORT_RECEIVE_RESPONDER_H_

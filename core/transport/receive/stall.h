@@ -1,7 +1,9 @@
-// When a connection whose claims keep others waiting has stood still for too long.
+// When a connection that keeps others waiting has stood still for too long.
 //
-// What it then yields has to be sent again, so each time in a row it gets twice as long. A peer
-// that is slow thus finishes in the end, and one that is gone costs the others milliseconds.
+// A client that dies in mid-write would hold its range until the peer timeout, which is minutes. So
+// after some milliseconds with no arrival its connection yields its claims. What it had begun must
+// then be sent again, so each time in a row it gets twice as long, and a peer that is only slow
+// finishes in the end.
 
 #ifndef MPRUD_CORE_TRANSPORT_RECEIVE_STALL_H_
 #define MPRUD_CORE_TRANSPORT_RECEIVE_STALL_H_

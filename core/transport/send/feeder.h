@@ -1,11 +1,12 @@
-// Sends the granted chunks of a connection, each to the slot that waits for it if it can.
+// Sends the granted chunks of a stream, each to the slot that waits for it if it can.
 //
-// A lane has a home path, and is fed over one path at a time so that its datagrams stay in order.
-// It moves when it has nothing in flight, or so little, sent so long ago, that it cannot be
-// overtaken. With many paths that is most of the time, and each chunk takes the best of them.
+// A lane's slots are filled in order of arrival, and only one path keeps datagrams in order. So a
+// lane is fed over one path at a time, usually its home path. It may move to another when it has so
+// little in flight, sent so long ago, that nothing can be overtaken. With many paths that is most
+// of the time, and each chunk then takes the best of them.
 //
-// A chunk that is lost or passed over is owed. It takes a slot that a loss has left spare, or else
-// goes in pieces through the shared queue.
+// A chunk that was lost or passed over is owed. It takes a slot that a loss has left spare. If
+// there is none, it goes through the shared queue, in two pieces since it needs a header there.
 
 #ifndef MPRUD_CORE_TRANSPORT_SEND_FEEDER_H_
 #define MPRUD_CORE_TRANSPORT_SEND_FEEDER_H_

@@ -1,6 +1,11 @@
-// The open messages of one outgoing stream: cuts each into segments and a body, or bundles it with
-// its tiny neighbours; sends the segments in order; and gives each message back once it is
-// delivered, answered if it asks something, and the device has let go of it.
+// The open messages of one outgoing stream, from their post until they are given back.
+//
+// Waiting a round trip for slots would cost a small message more than a copy does. So one of up to
+// 16 KiB goes at once, in segments to the peer's shared queue, and tiny ones share a datagram. A
+// larger one sends only its announcement that way, and leaves its body to the Feeder.
+//
+// A message is given back once it is delivered, answered if it asks something, and no repair of it
+// is left in the NIC.
 
 #ifndef MPRUD_CORE_TRANSPORT_SEND_OUTBOX_H_
 #define MPRUD_CORE_TRANSPORT_SEND_OUTBOX_H_

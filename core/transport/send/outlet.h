@@ -1,5 +1,7 @@
-// The one door through which a connection's data leaves. A datagram needs room in its path's
-// window, its send queue and the ledger, and whatever is sent is entered in all three.
+// The one door through which a stream's data leaves.
+//
+// A datagram needs room in its path's share of the window, in the send queue and in the ledger.
+// Whatever is sent must be entered in all three, so that is done in one place.
 
 #ifndef MPRUD_CORE_TRANSPORT_SEND_OUTLET_H_
 #define MPRUD_CORE_TRANSPORT_SEND_OUTLET_H_

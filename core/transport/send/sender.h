@@ -1,5 +1,9 @@
-// The sending half of a stream. It only joins its parts: reports go in, and segments, chunks
-// and probes come out. It exists on a side that never sends too, to learn that the peer has died.
+// The sending half of a stream. Reports go in, and segments, chunks and probes come out.
+//
+// It joins these parts. The Outbox holds the messages and sends their segments, and the Feeder
+// sends their chunks, both through the Outlet. The Ledger finds what is lost, the PathSet what each
+// path may take, and the Poller when to ask. A side that never sends has one too, to learn that its
+// peer has died.
 
 #ifndef MPRUD_CORE_TRANSPORT_SEND_SENDER_H_
 #define MPRUD_CORE_TRANSPORT_SEND_SENDER_H_

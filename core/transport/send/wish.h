@@ -1,5 +1,8 @@
-// What a sender asks of its receiver: slots for each lane, how often to report, and on which
-// path. It travels in probes, and is sent again until a report confirms its number.
+// What a sender asks of its receiver: how many slots on each lane, how often to report, and on
+// which path.
+//
+// Only the sender knows its window and which paths work, and only the receiver can post slots. So
+// probes carry a numbered wish, until a report confirms that number.
 
 #ifndef MPRUD_CORE_TRANSPORT_SEND_WISH_H_
 #define MPRUD_CORE_TRANSPORT_SEND_WISH_H_
