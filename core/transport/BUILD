@@ -58,7 +58,7 @@ cc_library(
     name = "parts",
     testonly = True,
     hdrs = glob(["**/*.h"]),
-    visibility = ["//tests/unit:__subpackages__"],
+    visibility = ["//tests:__subpackages__"],
     deps = [
         ":checked",
         "//core/congestion:checked",

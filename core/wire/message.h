@@ -1,8 +1,8 @@
 // How a message describes itself: a send, a one-sided operation, or the answer to one.
 //
 // A Record is followed by a Target unless it is a send, by a Whole if it is a part, by an immediate
-// if it has one, and then by the last `length` bytes of the message. A tiny message is all there. A read's bytes are
-// its length, and an atomic's its operand and the value expected.
+// if it has one, and then by the last `length` bytes of the message. A tiny message is all there. A
+// read's bytes are its length, and an atomic's its operand and the value expected.
 
 #ifndef MPRUD_CORE_WIRE_MESSAGE_H_
 #define MPRUD_CORE_WIRE_MESSAGE_H_

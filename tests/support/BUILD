@@ -4,7 +4,10 @@ cc_library(
     name = "support",
     testonly = True,
     srcs = glob(["*.cc"]),
-    hdrs = glob(["*.h"]),
+    hdrs = glob(
+        ["*.h"],
+        exclude = ["half.h"],
+    ),
     visibility = ["//tests:__subpackages__"],
     deps = [
         "//:gtest",
@@ -13,5 +16,16 @@ cc_library(
         "//core/verbs",
         "//core/wire",
         "//sim/nic",
+    ],
+)
+
+cc_library(
+    name = "half",
+    testonly = True,
+    hdrs = ["half.h"],
+    visibility = ["//tests/unit:__subpackages__"],
+    deps = [
+        ":support",
+        "//core/transport:parts",
     ],
 )
