@@ -25,7 +25,7 @@ class HalfTest : public testing::Test, public sim::Clock {
   static constexpr uint32_t kFirst = 0xfffffffe;  // Every number soon wraps.
   static constexpr uint32_t kCredit = 8;
   static constexpr uint32_t kPaths = 2;
-  static constexpr Position kStart{Numbers::From(kFirst), kFirst + kCredit, 0};
+  static inline const Position kStart{Numbers::From(kFirst), kFirst + kCredit, 0};
 
   HalfTest() { EXPECT_TRUE(routes_.Open(routes_.all()).ok()); }
 

@@ -8,9 +8,9 @@
 #define MPRUD_CORE_TRANSPORT_SEND_WISH_H_
 
 #include <algorithm>
-#include <array>
 #include <cstdint>
 #include <span>
+#include <vector>
 
 #include "core/base/sequence.h"
 #include "core/base/units.h"
@@ -21,9 +21,9 @@ namespace mprud {
 class Wish {
  public:
   Wish(uint32_t first_sequence, uint32_t lanes)
-      : number_(WishNumber::First(first_sequence)), confirmed_(number_), lanes_(lanes) {}
+      : number_(WishNumber::First(first_sequence)), confirmed_(number_), slots_(lanes) {}
 
-  uint32_t lanes() const { return lanes_; }
+  uint32_t lanes() const { return static_cast<uint32_t>(slots_.size()); }
   WishNumber number() const { return number_; }
   bool is_confirmed() const { return confirmed_ >= number_; }
   void OnConfirmed(uint32_t number) { confirmed_ = std::max(confirmed_, number_.Nearest(number)); }
@@ -36,8 +36,8 @@ class Wish {
     const auto is_close = [](int64_t now, int64_t then) {
       return (now == 0) == (then == 0) && 4 * now <= 5 * then + 4 && 5 * now + 5 >= 3 * then;
     };
-    if (std::ranges::equal(slots, std::span(slots_).first(lanes_), is_close) &&
-        is_close(window, window_) && is_close(report_delay.count(), report_delay_.count())) {
+    if (std::ranges::equal(slots, slots_, is_close) && is_close(window, window_) &&
+        is_close(report_delay.count(), report_delay_.count())) {
       return false;
     }
     std::ranges::copy(slots, slots_.begin());
@@ -53,7 +53,7 @@ class Wish {
     probe.report_delay_ns = static_cast<uint32_t>(report_delay_.count());
     probe.report_every = static_cast<uint8_t>(std::clamp(window_ / kReportsInWindow, 1U, 64U));
     probe.window = static_cast<uint16_t>(window_);
-    return is_confirmed() ? wire::Bytes{} : std::as_bytes(std::span(slots_).first(lanes_));
+    return is_confirmed() ? wire::Bytes{} : std::as_bytes(std::span(slots_));
   }
 
  private:
@@ -61,10 +61,9 @@ class Wish {
 
   WishNumber number_;
   WishNumber confirmed_;
-  uint32_t lanes_;
   uint32_t window_ = 0;  // In chunks.
   Duration report_delay_{};
-  std::array<uint16_t, wire::kMaxPaths> slots_{};
+  std::vector<uint16_t> slots_;  // By lane.
 };
 
 }  // namespace mprud
