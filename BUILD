@@ -113,7 +113,18 @@ cc_library(
     linkopts = ["-libverbs"],
 )
 
+cc_library(name = "icl")
+
 cc_library(name = "json")
+
+# The C++ library comes first, because its `new` throws where mimalloc's would abort.
+cc_library(
+    name = "mimalloc",
+    linkopts = [
+        "-lstdc++",
+        "-lmimalloc",
+    ],
+)
 
 # ns-3 is GPL-2.0: only the simulated fabric may link it.
 cc_library(
@@ -130,6 +141,11 @@ cc_library(name = "tokenizer")
 cc_library(
     name = "sodium",
     linkopts = ["-lsodium"],
+)
+
+cc_library(
+    name = "unistring",
+    linkopts = ["-lunistring"],
 )
 
 cc_library(

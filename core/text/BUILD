@@ -15,6 +15,7 @@ cc_library(
     name = "encoding",
     srcs = ["encoding.cc"],
     hdrs = ["encoding.h"],
+    deps = ["//:unistring"],
 )
 
 cc_library(

@@ -29,7 +29,6 @@ cc_library(
         "baseline.cc",
         "connection.cc",
         "connection.h",
-        "ranges.h",
         "rc_nic.cc",
         "rc_nic.h",
     ],

@@ -46,7 +46,7 @@ void Connection::Send(std::span<const std::byte> message, uint64_t tag) {
 }
 
 void Connection::Receive(std::span<std::byte> buffer, uint64_t tag) {
-  nic_.receives().Add(buffer);
+  nic_.receives() += AddressesOf(buffer);
   receives_.push_back({.buffer = buffer, .tag = tag});
 }
 
@@ -102,7 +102,7 @@ void Connection::CompleteSends() {
 
 void Connection::CompleteReceive(Code code) {
   const PostedReceive& receive = receives_.front();
-  nic_.receives().Remove(receive.buffer);
+  nic_.receives() -= AddressesOf(receive.buffer);
   Emit(Event::Kind::kReceived, code, receive.tag, receive.size);
   receives_.pop_front();
   ++first_receive_;

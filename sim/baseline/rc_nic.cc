@@ -55,7 +55,7 @@ void RcNic::Create(QueuePairOwner& owner, const RcNic& peer, uint32_t peer_numbe
 
 void RcNic::Destroy(uint32_t number) {
   while (const auto request = queue_pairs_[number]->requester.PopAny()) {
-    sends_.Remove(request->bytes);
+    sends_ -= AddressesOf(request->bytes);
   }
   turns_[queue_pairs_[number]->priority].Cancel(number);
   timeouts_.Cancel(number);
@@ -64,7 +64,7 @@ void RcNic::Destroy(uint32_t number) {
 }
 
 void RcNic::Post(uint32_t number, const Request& request) {
-  sends_.Add(request.bytes);
+  sends_ += AddressesOf(request.bytes);
   queue_pairs_[number]->requester.Post(request, fabric_.now());
   Schedule(*queue_pairs_[number]);
 }
@@ -186,7 +186,7 @@ bool RcNic::OnRequest(QueuePair& queue_pair, const Headers& headers, const Datag
 void RcNic::OnResponse(QueuePair& queue_pair, const Headers& headers) {
   queue_pair.requester.OnResponse(headers, fabric_.now());
   while (const auto request = queue_pair.requester.PopDone()) {
-    sends_.Remove(request->bytes);
+    sends_ -= AddressesOf(request->bytes);
     queue_pair.owner.OnAcknowledged(request->message);
   }
   Schedule(queue_pair);

@@ -22,10 +22,10 @@
 #include "core/base/timer_heap.h"
 #include "core/verbs/device.h"
 #include "sim/baseline/dcqcn.h"
-#include "sim/baseline/ranges.h"
 #include "sim/baseline/requester.h"
 #include "sim/baseline/responder.h"
 #include "sim/fabric/fabric.h"
+#include "sim/nic/byte_ranges.h"
 #include "sim/nic/fifo.h"
 #include "sim/nic/network_side.h"
 #include "sim/nic/observer.h"
@@ -78,7 +78,7 @@ class RcNic final : public NetworkSide, public ObservedNic {
   const NicCounters& counters() const { return counters_; }
 
   // Receives belong to connections, which keep this up to date.
-  Ranges& receives() { return receives_; }
+  ByteRanges& receives() { return receives_; }
 
   void set_on_send_posted(std::function<void(uint32_t port)> callback) override {
     on_send_posted_ = std::move(callback);
@@ -90,10 +90,10 @@ class RcNic final : public NetworkSide, public ObservedNic {
 
   void set_observer(NicObserver* observer) override { observer_ = observer; }
   bool ReceivePointsInto(std::span<const std::byte> bytes) const override {
-    return receives_.Overlaps(bytes);
+    return Overlaps(receives_, bytes);
   }
   bool SendPointsInto(std::span<const std::byte> bytes) const override {
-    return sends_.Overlaps(bytes);
+    return Overlaps(sends_, bytes);
   }
 
  private:
@@ -131,8 +131,9 @@ class RcNic final : public NetworkSide, public ObservedNic {
   NicObserver* observer_ = nullptr;
   std::function<void(uint32_t port)> on_send_posted_;
   NicCounters counters_;
-  Ranges sends_;
-  Ranges receives_;
+  // The addresses that it may still touch. No two buffers overlap.
+  ByteRanges sends_;
+  ByteRanges receives_;
 
   std::vector<std::unique_ptr<QueuePair>> queue_pairs_;  // By number; null once destroyed.
   Fifo<uint32_t> answering_;

@@ -132,8 +132,8 @@ Buffer& BufferRing::Lend(uint64_t message, uint32_t connection, bool is_sink) {
   buffer.connection = connection;
   buffer.covered = content_->SizeOf(message);
   buffer.is_forbidden = false;
-  buffer.in_place.Clear();
-  buffer.misplaced.Clear();
+  buffer.in_place.clear();
+  buffer.misplaced.clear();
   return buffer;
 }
 
@@ -147,8 +147,8 @@ void BufferRing::TakeBack(Buffer& buffer) {
   }
   if (content_->count() - buffer.message <= buffers_.size()) {
     source_->Restore(buffer.room);  // No later message needs it.
-    buffer.in_place.Clear();
-    buffer.misplaced.Clear();
+    buffer.in_place.clear();
+    buffer.misplaced.clear();
   } else {
     FillWithPoison(guarded);
   }

@@ -15,10 +15,10 @@
 #include <vector>
 
 #include "core/base/result.h"
-#include "sim/check/byte_ranges.h"
 #include "sim/check/findings.h"
 #include "sim/check/poisoned_memory.h"
 #include "sim/measure/content.h"
+#include "sim/nic/byte_ranges.h"
 #include "sim/nic/datagram.h"
 
 namespace mprud::sim {

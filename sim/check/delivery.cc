@@ -31,10 +31,9 @@ ByteFigures CheckDelivery(Content& content, const Buffer& buffer, uint64_t size,
   const uint64_t right_size = content.SizeOf(buffer.message);
   const auto bytes = buffer.bytes.first(std::min(size, right_size));
   const Difference difference = Compare(content, buffer.message, bytes);
-  const ByteFigures figures{
-      .delivered = bytes.size(),
-      .wrong = difference.bytes + (right_size - bytes.size()),
-      .in_place = std::min<uint64_t>(buffer.in_place.CountBytes(), bytes.size())};
+  const ByteFigures figures{.delivered = bytes.size(),
+                            .wrong = difference.bytes + (right_size - bytes.size()),
+                            .in_place = std::min<uint64_t>(length(buffer.in_place), bytes.size())};
   if (size == right_size && difference.bytes == 0) {
     content.OnDelivered(buffer.message, bytes);
     return figures;

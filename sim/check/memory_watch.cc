@@ -126,8 +126,8 @@ void MemoryWatch::JudgeWrite(const NicWrite& write, Buffer& sink) {
                   fmt::format("the NIC misplaced {} bytes at offset {} of {}, whose owner may look",
                               write.destination.size(), offset, Describe(sink)));
   }
-  (home ? sink.in_place : sink.misplaced).Add(offset, end);
-  (home ? sink.misplaced : sink.in_place).Remove(offset, end);
+  (home ? sink.in_place : sink.misplaced) += ByteRange(offset, end);
+  (home ? sink.misplaced : sink.in_place) -= ByteRange(offset, end);
 }
 
 void MemoryWatch::OnViolation(const Violation& violation) {

@@ -23,7 +23,7 @@ void RingTarget::BeginWrite(const Buffer& source, uint64_t /*offset*/) {
   sink.awaited = source.bytes.back();
   if (sink.awaited != kPoison) return;
   sink.bytes.back() = ~kPoison;  // A file may hold any byte.
-  sink.misplaced.Add(sink.bytes.size() - 1, sink.bytes.size());
+  sink.misplaced += ByteRange(sink.bytes.size() - 1, sink.bytes.size());
 }
 
 void RingTarget::Forbid(const Buffer& source, uint64_t /*offset*/) {

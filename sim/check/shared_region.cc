@@ -114,18 +114,17 @@ class SharedRegion::View final : public Target {
     sink.source = memory().data() + offset;
     sink.source_tag = kSharedTag;
     sink.target = this;
-    asked_.Add(offset, offset + sink.bytes.size());
+    asked_ += ByteRange(offset, offset + sink.bytes.size());
   }
 
   bool WasAskedFor(const std::byte* address) const override {
     if (!region_.Contains(address)) return false;
     const auto offset = static_cast<uint64_t>(address - region_.bytes_.data());
-    return !asked_.Within(offset, offset + 1).empty();
+    return contains(asked_, offset);
   }
 
   ByteFigures CheckRead(const Buffer& sink) override {
-    return {sink.bytes.size(), region_.Check(reads_.at(sink.message), sink),
-            sink.in_place.CountBytes()};
+    return {sink.bytes.size(), region_.Check(reads_.at(sink.message), sink), length(sink.in_place)};
   }
 
   void EndRead(uint64_t message) override {
@@ -166,8 +165,7 @@ SharedRegion::SharedRegion(std::string host, std::span<std::byte> memory, uint64
                                                    .end = bytes_.size(),
                                                    .state = Write::State::kInPlace,
                                                    .ended = 0});
-  writes_.ForEach(0, bytes_.size(),
-                  [&](uint64_t, uint64_t, Writes::List& list) { list = {first}; });
+  writes_.add({ByteRange(0, bytes_.size()), {first}});
 }
 
 std::unique_ptr<Target> SharedRegion::TargetFor(uint32_t flow, const Content& content, bool reads,
@@ -201,16 +199,16 @@ void SharedRegion::OnWrite(const NicWrite& write) {
   bool is_within = false;
   bool is_own = false;
   bool may_lie_here = false;
-  for (const std::shared_ptr<Write>& open : writes_.At(begin)) {
+  for (const std::shared_ptr<Write>& open : writes_(begin)) {
     if (open->state != Write::State::kOpen || open->end < end) continue;
     is_within = true;
     const bool home = label.user_payload && label.tag == TagOf(open->flow, open->message) &&
                       static_cast<uint64_t>(write.source - open->source) == begin - open->begin;
-    home ? open->in_place.Add(begin, end) : open->in_place.Remove(begin, end);
+    home ? open->in_place.add({begin, end}) : open->in_place.subtract({begin, end});
     if (IsForeign(label, open->flow, open->connection)) continue;
     is_own = true;
     may_lie_here |= home || open->is_zero_copy;
-    if (!home && open->is_zero_copy) open->misplaced.Add(begin - open->begin, end - open->begin);
+    if (!home && open->is_zero_copy) open->misplaced.add({begin - open->begin, end - open->begin});
   }
   if (may_lie_here) return;
   if (is_own) {
@@ -243,26 +241,23 @@ uint64_t SharedRegion::Aim(uint64_t size) {
   return end - size;
 }
 
-void SharedRegion::DropPreceding(const Write& write, Writes::List& list) {
-  std::erase_if(list, [&write](const std::shared_ptr<Write>& other) {
-    return other->ended < write.posted ||
-           (other->flow == write.flow && other->posted < write.posted);
-  });
+bool SharedRegion::Precedes(const Write& other, const Write& write) {
+  return other.ended < write.posted || (other.flow == write.flow && other.posted < write.posted);
 }
 
 // Against the write that `bytes` resemble most.
-uint64_t SharedRegion::CountWrong(const Writes::List& list, uint64_t begin,
+uint64_t SharedRegion::CountWrong(const Writes& list, uint64_t begin,
                                   std::span<const std::byte> bytes) {
   uint64_t least = bytes.size();
-  for (auto at = list.rbegin(); at != list.rend() && least > 0; ++at) {
-    const Write& write = **at;
-    least =
-        std::min(least, CountDifferent(*write.content, write.message, begin - write.begin, bytes));
+  for (const std::shared_ptr<Write>& write : list) {
+    least = std::min(least,
+                     CountDifferent(*write->content, write->message, begin - write->begin, bytes));
+    if (least == 0) break;
   }
   return least;
 }
 
-uint64_t SharedRegion::CountStraysAmong(const Writes::List& list, uint64_t since, uint64_t begin,
+uint64_t SharedRegion::CountStraysAmong(const Writes& list, uint64_t since, uint64_t begin,
                                         std::span<const std::byte> bytes) {
   std::vector<Layer> layers;
   layers.reserve(list.size());
@@ -274,40 +269,44 @@ uint64_t SharedRegion::CountStraysAmong(const Writes::List& list, uint64_t since
   return CountStrays(layers, bytes);
 }
 
-bool SharedRegion::Has(const Writes::List& list, Write::State state) {
+bool SharedRegion::Has(const Writes& list, Write::State state) {
   return std::ranges::any_of(list, [state](const auto& write) { return write->state == state; });
 }
 
 void SharedRegion::Scan(uint64_t begin, uint64_t end) {
-  writes_.ForEach(begin, end, [this](uint64_t from, uint64_t to, const Writes::List& list) {
-    CheckStretch(from, to, list);
-  });
+  for (const auto& [range, list] : writes_& ByteRange(begin, end)) CheckStretch(range, list);
 }
 
-void SharedRegion::CheckStretch(uint64_t begin, uint64_t end, const Writes::List& list) {
-  const uint64_t strays = CountStraysAmong(list, tick_, begin, bytes_.subspan(begin, end - begin));
+void SharedRegion::CheckStretch(ByteRange range, const Writes& list) {
+  const uint64_t begin = range.lower();
+  const uint64_t strays =
+      CountStraysAmong(list, tick_, begin, bytes_.subspan(begin, length(range)));
   if (strays == 0) return;
   findings_.Add(Rule::kStray,
                 fmt::format("{} of the {} bytes at offset {} of the region of {} were neither old "
                             "nor new",
-                            strays, end - begin, begin, host_));
+                            strays, length(range), begin, host_));
 }
 
 uint64_t SharedRegion::CheckRange(uint64_t begin, uint64_t end, Rule rule,
                                   const std::string& when) {
   uint64_t all_wrong = 0;
-  writes_.ForEach(begin, end, [&](uint64_t from, uint64_t to, const Writes::List& list) {
-    if (Has(list, Write::State::kOpen)) return;
-    if (Has(list, Write::State::kFailed)) return CheckStretch(from, to, list);
-    const uint64_t wrong = CountWrong(list, from, bytes_.subspan(from, to - from));
+  for (const auto& [range, list] : writes_& ByteRange(begin, end)) {
+    if (Has(list, Write::State::kOpen)) continue;
+    if (Has(list, Write::State::kFailed)) {
+      CheckStretch(range, list);
+      continue;
+    }
+    const uint64_t from = range.lower();
+    const uint64_t wrong = CountWrong(list, from, bytes_.subspan(from, length(range)));
     if (wrong > 0 && all_wrong == 0) {
       findings_.Add(rule,
                     fmt::format("{}, {} of the {} bytes at offset {} of the region of {} were "
                                 "not those of the latest write there",
-                                when, wrong, to - from, from, host_));
+                                when, wrong, length(range), from, host_));
     }
     all_wrong += wrong;
-  });
+  }
   return all_wrong;
 }
 
@@ -316,11 +315,11 @@ void SharedRegion::Begin(const std::shared_ptr<Write>& write) {
   write->posted = ++tick_;
   write->posted_at = findings_.now();
   if (ShowsTail(*write)) write->tail.clear();  // An earlier life of its process has written it.
-  const auto add = [&write](uint64_t, uint64_t, Writes::List& list) { list.push_back(write); };
-  writes_.ForEach(write->begin, write->end, add);
+  const ByteRange range(write->begin, write->end);
+  writes_.add({range, {write}});
   for (Read* read : reads_) {
     if (read->flow == write->flow) continue;
-    read->writes.ForEach(std::max(read->begin, write->begin), std::min(read->end, write->end), add);
+    read->writes.add({range & ByteRange(read->begin, read->end), {write}});
   }
 }
 
@@ -336,20 +335,21 @@ ByteFigures SharedRegion::Finish(Write& write) {
   for (const std::shared_ptr<Suspicion>& suspicion : std::exchange(write.suspicions, {})) {
     if (--suspicion->excuses == 0) findings_.Add(Rule::kContent, suspicion->text);
   }
-  writes_.ForEach(write.begin, write.end,
-                  [&](uint64_t, uint64_t, Writes::List& list) { DropPreceding(write, list); });
+  for (const auto& [range, list] : writes_& ByteRange(write.begin, write.end)) {
+    for (const std::shared_ptr<Write>& other : list) {
+      if (Precedes(*other, write)) writes_.subtract({range, {other}});
+    }
+  }
   const uint64_t wrong =
       CheckRange(write.begin, write.end, Rule::kContent,
                  fmt::format("when flow {}, message {} was delivered", write.flow, write.message));
-  return {write.end - write.begin, wrong, std::exchange(write.in_place, {}).CountBytes()};
+  return {write.end - write.begin, wrong, length(std::exchange(write.in_place, {}))};
 }
 
 void SharedRegion::Begin(Read& read) {
   read.posted = tick_;
   reads_.push_back(&read);
-  writes_.ForEach(read.begin, read.end, [&](uint64_t from, uint64_t to, const Writes::List& list) {
-    read.writes.ForEach(from, to, [&](uint64_t, uint64_t, Writes::List& copy) { copy = list; });
-  });
+  read.writes = Within(writes_, read.begin, read.end);
 }
 
 bool SharedRegion::MayHavePassed(const Read& read, const Write& write) const {
@@ -359,32 +359,35 @@ bool SharedRegion::MayHavePassed(const Read& read, const Write& write) const {
 
 uint64_t SharedRegion::Check(Read& read, const Buffer& sink) {
   uint64_t all_wrong = 0;
-  read.writes.ForEach(read.begin, read.end, [&](uint64_t from, uint64_t to, Writes::List list) {
+  for (const auto& [range, seen] : read.writes) {
     // The flow's own earlier writes came before the read, whatever was known when it was posted.
-    for (const std::shared_ptr<Write>& own : Writes::List(list)) {
-      if (own->flow == read.flow && own->state == Write::State::kInPlace) DropPreceding(*own, list);
+    Writes list = seen;
+    for (const std::shared_ptr<Write>& own : seen) {
+      if (own->flow != read.flow || own->state != Write::State::kInPlace) continue;
+      std::erase_if(list, [&own](const auto& other) { return Precedes(*other, *own); });
     }
-    const auto bytes = sink.bytes.subspan(from - read.begin, to - from);
+    const uint64_t from = range.lower();
+    const auto bytes = sink.bytes.subspan(from - read.begin, length(range));
     const uint64_t wrong = CountWrong(list, from, bytes);
-    if (wrong == 0) return;
+    if (wrong == 0) continue;
     const bool is_mixture = CountStraysAmong(list, read.posted, from, bytes) == 0;
     const auto excuses = [&](const std::shared_ptr<Write>& write) {
       return write->state == Write::State::kFailed || MayHavePassed(read, *write);
     };
-    if (is_mixture && std::ranges::any_of(list, excuses)) return;
+    if (is_mixture && std::ranges::any_of(list, excuses)) continue;
     const auto suspicion = std::make_shared<Suspicion>(Suspicion{fmt::format(
         "flow {}, message {} read {} wrong bytes among the {} at offset {} of the region "
         "of {}: they were not those of the latest write there",
-        read.flow, sink.message, wrong, to - from, from, host_)});
+        read.flow, sink.message, wrong, length(range), from, host_)});
     for (const std::shared_ptr<Write>& write : list) {
       if (!is_mixture || write->state != Write::State::kOpen) continue;
       write->suspicions.push_back(suspicion);
       ++suspicion->excuses;
     }
-    if (suspicion->excuses > 0) return;
+    if (suspicion->excuses > 0) continue;
     if (all_wrong == 0) findings_.Add(Rule::kContent, suspicion->text);
     all_wrong += wrong;
-  });
+  }
   return all_wrong;
 }
 

@@ -15,16 +15,16 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "core/base/random.h"
-#include "sim/check/byte_ranges.h"
 #include "sim/check/findings.h"
-#include "sim/check/layers.h"
 #include "sim/check/target.h"
 #include "sim/measure/content.h"
+#include "sim/nic/byte_ranges.h"
 #include "sim/nic/observer.h"
 
 namespace mprud::sim {
@@ -81,23 +81,22 @@ class SharedRegion {
     std::vector<std::shared_ptr<Suspicion>> suspicions;
   };
 
-  using Writes = Layers<std::shared_ptr<Write>>;
+  using Writes = std::set<std::shared_ptr<Write>>;
 
   struct Read {
     uint32_t flow = 0;
     uint64_t begin = 0;
     uint64_t end = 0;
     uint64_t posted = 0;
-    Writes writes;  // Those that it could see.
+    ByteMap<Writes> writes;  // Those that it could see.
   };
 
-  static void DropPreceding(const Write& write, Writes::List& list);
-  static uint64_t CountWrong(const Writes::List& list, uint64_t begin,
-                             std::span<const std::byte> bytes);
+  static bool Precedes(const Write& other, const Write& write);
+  static uint64_t CountWrong(const Writes& list, uint64_t begin, std::span<const std::byte> bytes);
   // What the NIC misplaced counts only for writes that were not in place by the tick `since`.
-  static uint64_t CountStraysAmong(const Writes::List& list, uint64_t since, uint64_t begin,
+  static uint64_t CountStraysAmong(const Writes& list, uint64_t since, uint64_t begin,
                                    std::span<const std::byte> bytes);
-  static bool Has(const Writes::List& list, Write::State state);
+  static bool Has(const Writes& list, Write::State state);
 
   uint64_t Aim(uint64_t size);
   void Begin(const std::shared_ptr<Write>& write);
@@ -108,7 +107,7 @@ class SharedRegion {
   uint64_t Check(Read& read, const Buffer& sink);
   void CheckResting();
   void Scan(uint64_t begin, uint64_t end);
-  void CheckStretch(uint64_t begin, uint64_t end, const Writes::List& list);
+  void CheckStretch(ByteRange range, const Writes& list);
 
   // Returns how many bytes are wrong.
   uint64_t CheckRange(uint64_t begin, uint64_t end, Rule rule, const std::string& when);
@@ -119,7 +118,7 @@ class SharedRegion {
   Findings& findings_;
   Random random_;
   Pattern first_content_;
-  Writes writes_;  // Those that are, or may become, the latest.
+  ByteMap<Writes> writes_;  // Those that are, or may become, the latest.
   std::vector<Read*> reads_;
   uint64_t tick_ = 0;
   uint64_t last_begin_ = 0;  // Of the latest range.

@@ -41,8 +41,8 @@ uint64_t CountStraysInBlock(std::span<const Layer> layers, uint64_t skipped,
     for (size_t i = 0; i < bytes.size(); ++i) is_stray[i] = bytes[i] == right[i] ? 0 : is_stray[i];
     if (layer.misplaced == nullptr) continue;
     const uint64_t first = layer.offset + skipped;
-    for (const auto [begin, end] : layer.misplaced->Within(first, first + bytes.size())) {
-      std::fill_n(&is_stray[begin - first], end - begin, 0);
+    for (const ByteRange& range : Within(*layer.misplaced, first, first + bytes.size())) {
+      std::fill_n(&is_stray[range.lower() - first], length(range), 0);
     }
   }
   return std::ranges::count(std::span(is_stray).first(bytes.size()), 1);

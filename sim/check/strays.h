@@ -12,9 +12,9 @@
 #include <span>
 
 #include "sim/check/buffer_ring.h"
-#include "sim/check/byte_ranges.h"
 #include "sim/check/findings.h"
 #include "sim/measure/content.h"
+#include "sim/nic/byte_ranges.h"
 
 namespace mprud::sim {
 

@@ -1,6 +1,7 @@
 load("//tools/bazel:cc.bzl", "cc_library")
 
 PUBLIC_HEADERS = [
+    "byte_ranges.h",
     "clock.h",
     "config.h",
     "datagram.h",
@@ -25,6 +26,7 @@ cc_library(
         "//tests:__subpackages__",
     ],
     deps = [
+        "//:icl",
         "//core/base",
         "//core/verbs",
     ],

@@ -2,7 +2,8 @@
 //
 // Ranges are chained by a hash of the block in which they begin. So adding or removing one takes
 // constant time, and a query looks only at chains that could hold an overlapping range. Addresses
-// affect how long a query takes, never its answer.
+// affect how long a query takes, never its answer. It changes with every packet, where a ByteMap
+// of counts makes a simulation a tenth slower or more.
 
 #ifndef MPRUD_SIM_NIC_RANGE_INDEX_H_
 #define MPRUD_SIM_NIC_RANGE_INDEX_H_

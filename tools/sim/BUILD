@@ -1,12 +1,6 @@
 load("//tools/bazel:cc.bzl", "cc_library")
 
 cc_library(
-    name = "heap",
-    srcs = ["heap.cc"],
-    alwayslink = True,
-)
-
-cc_library(
     name = "main",
     srcs = [
         "commands.cc",
@@ -15,9 +9,9 @@ cc_library(
     ],
     visibility = ["//tools:__pkg__"],
     deps = [
-        ":heap",
         "//:cli11",
         "//:fmt",
+        "//:mimalloc",
         "//core/base",
         "//core/text:quantity",
         "//sim/page",

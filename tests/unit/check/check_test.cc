@@ -12,8 +12,6 @@
 #include <string>
 #include <vector>
 
-#include "core/base/random.h"
-#include "sim/check/byte_ranges.h"
 #include "sim/check/flow_checker.h"
 #include "sim/measure/latencies.h"
 #include "sim/nic/nic.h"
@@ -335,20 +333,6 @@ TEST(PatternTest, OffsetsFourGibibytesApartDiffer) {
   std::array<std::byte, 64> far{};
   pattern.Fill(0, uint64_t{1} << 32, far);
   EXPECT_GT(Compare(pattern, 0, far).bytes, 32);
-}
-
-TEST(ByteRangesTest, AgreesWithABitmap) {
-  Random random(1);
-  ByteRanges ranges;
-  std::array<bool, 64> bitmap{};
-  for (int step = 0; step < 5000; ++step) {
-    const uint64_t begin = random.Below(48);
-    const uint64_t end = begin + random.Below(16);
-    const bool add = random.Chance(0.5);
-    add ? ranges.Add(begin, end) : ranges.Remove(begin, end);
-    std::fill_n(&bitmap[begin], end - begin, add);
-    ASSERT_EQ(ranges.CountBytes(), std::ranges::count(bitmap, true)) << step;
-  }
 }
 
 TEST(LatenciesTest, PercentilesAreByNearestRankAcrossMergedSets) {
