@@ -1,4 +1,4 @@
-# What each release has promised its users. docs/compatibility.md says how to add one.
+# The two promises. docs/compatibility.md says how to add a release.
 
 package(default_testonly = True)
 

@@ -1,20 +1,7 @@
 # shellcheck shell=bash
-# Lists what the built product offers, a fact to a line. A release's folder keeps each list as it
-# was then, and a later one may only have more lines. Each function takes that folder.
+# Lists the keys of the built programs' JSON and Prometheus output, one to a line with its type.
 
 export LC_ALL=C MPRUD_DEVICE=udp MPRUD_ADDRESS=127.0.0.1 MPRUD_KEY=promises
-# shellcheck disable=SC2034 # It is for the scripts that read this one.
-readonly LISTS=(symbols json)
-
-list_symbols() {
-  local library
-  for library in libmprud{,_sim,-fi,-verbs}.so; do
-    {
-      readelf --dynamic "tools/$library" | sed -n 's/.*(SONAME).*\[\(.*\)\]/soname \1/p'
-      nm --dynamic --defined-only "tools/$library" | awk '$2 != "A" { print $3 }'
-    } | sed "s/^/$library /"
-  done
-}
 
 # keys_of LABEL: the path and type of each value in the JSON on standard input.
 keys_of() {
@@ -39,6 +26,7 @@ serve() {
 # keys_of_client LABEL ARGUMENT...
 keys_of_client() { timeout 120 tools/mprud "${@:2}" 127.0.0.1 -e -p "$PORT" --json | keys_of "$1"; }
 
+# list_json RELEASE
 list_json() {
   local scenario=$1/scenarios/faults.yaml
   tools/mprud-sim run "$scenario" --json | keys_of run

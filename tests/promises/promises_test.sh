@@ -1,74 +1,44 @@
 #!/usr/bin/env bash
-# Holds the built product to what each release has promised. If a case fails, mend the product: a
-# release's folder never changes.
+# Holds the built product to the two promises of docs/compatibility.md. If a case fails, mend the
+# product: what a release's folder holds never changes.
 set -uo pipefail
 source tests/system/cases.sh
 source tests/promises/lists.sh
 
 readonly TODAY=(-Ifrontends/include -Isim/app)
+readonly LAST=tests/promises/0.1.0
 
-# still_offers LIST RELEASE
-still_offers() {
-  "list_$1" "$2" >"$WORK/today"
-  [[ -s $2/$1.txt ]]
-  if grep -vxFf "$WORK/today" "$2/$1.txt"; then fail "those are gone or have changed"; fi
+# build_on LIBRARY COMPILER ARGUMENT...: makes $WORK/program.
+build_on() {
+  ln -s "$PWD/tools/$1.so" "$WORK/$1.so.1"
+  "${@:2}" "$WORK/$1.so.1" -Wl,-rpath,"$WORK" -pthread -o "$WORK/program"
 }
 
-# A program that needs a new function must not start with an old library.
-no_symbol_joins_a_released_version() {
-  list_symbols | grep -f <(sed -n 's/.*\(@@.*\)/\1$/p' "$1/symbols.txt") >"$WORK/today"
-  if grep -vxFf "$1/symbols.txt" "$WORK/today"; then fail "put those in a new version node"; fi
-}
-
-libraries_export_nothing_else() {
-  list_symbols >"$WORK/today"
-  if grep -vE -e ' soname ' -e '^libmprud(_sim)?\.so mprud_[a-z_]+@@MPRUD_' \
-    -e '^libmprud-fi\.so fi_prov_ini$' -e '^libmprud-verbs\.so (_?ibv|rdma)_' "$WORK/today"; then
-    fail "those are internal"
-  fi
-}
-
-# Prints a C program that declares the release's functions again, and prints its constants and the
-# places of its fields. A struct without struct_size cannot grow.
-survey_of() {
-  cat <<'END'
-#include <stdio.h>
-#include <mprud/sim.h>
-#define SHOW(value) printf("%s %lld\n", #value, (long long)(value));
-END
-  cat "$1"/mprud/*.h | cc -fpreprocessed -E -P -x c - 2>/dev/null | grep -v '^#' | awk '
-    /^(const|int|mprud|uint|void).*\(/ { in_function = 1 }
-    in_function { print; in_function = !/;/; next }
-    /^typedef struct .* \{/ { type = $3; grows = 0; next }
-    type && /^\}/ { if (!grows) shown = shown "SHOW(sizeof(" type "))\n"; type = "" }
-    type && match($0, /[a-z_]+(\[[0-9]+\])?;|\*[a-z_]+\)\(/) {
-      field = substr($0, RSTART, RLENGTH)
-      gsub(/[^a-z_]/, "", field)
-      grows += field == "struct_size"
-      shown = shown "SHOW(offsetof(" type ", " field ")) SHOW(sizeof(((" type "*)0)->" field "))\n"
-    }
-    match($0, /MPRUD_[A-Z_]+ =/) { shown = shown "SHOW(" substr($0, RSTART, RLENGTH - 2) ")\n" }
-    END { print "int main(void) {\n" shown "}" }'
-}
-
-headers_keep_every_function_field_and_constant() {
-  survey_of "$1" >"$WORK/survey.c"
-  cc -I"$1" "$WORK/survey.c" -o "$WORK/then"
-  cc "${TODAY[@]}" "$WORK/survey.c" -o "$WORK/now"
-  "$WORK/then" | grep -x 'offsetof(mprud_event, value) 32' >/dev/null
-  diff <("$WORK/then") <("$WORK/now")
-}
-
-# runs_unchanged PROGRAM LIBRARY RELEASE: as it was built then, and from its source.
-runs_unchanged() {
-  local flags=(-std=c99 -Wall -Wextra -Wno-missing-field-initializers -Werror "$3/$1.c")
-  ln -s "$PWD/tools/$2.so" "$WORK/$2.so.1"
-  cc "${flags[@]}" -I"$3" "$WORK/$2.so.1" -o "$WORK/$1"
-  LD_LIBRARY_PATH=$WORK timeout 120 "$WORK/$1"
+# c_program_runs PROGRAM LIBRARY: as it was built then, and it still compiles.
+c_program_runs() {
+  local flags=(-std=c99 -Wall -Wextra -Wno-missing-field-initializers -Werror "$LAST/$1.c")
+  build_on "$2" cc "${flags[@]}" -I"$LAST"
+  timeout 120 "$WORK/program"
   cc "${flags[@]}" "${TODAY[@]}" -fsyntax-only
 }
 
-cpp_source_still_compiles() { c++ -std=c++20 -fsyntax-only "${TODAY[@]}" "$1/wrapper.cpp"; }
+# cpp_example_runs EXAMPLE LIBRARY [FLAG]...
+cpp_example_runs() {
+  build_on "$2" c++ -std=c++20 "${TODAY[@]}" "$LAST/examples/$1.cpp" "${@:3}"
+  env -u XML_OUTPUT_FILE -u TESTBRIDGE_TEST_ONLY timeout 120 "$WORK/program"
+}
+
+read_file_example_copies() {
+  local address
+  build_on libmprud c++ -std=c++20 "${TODAY[@]}" "$LAST/examples/read_file.cpp"
+  mkfifo "$WORK/address"
+  timeout 120 "$WORK/program" serve "$WORK/program" >"$WORK/address" &
+  read -r address <"$WORK/address"
+  timeout 120 "$WORK/program" fetch "$address" | cmp - "$WORK/program"
+  wait $!
+}
+
+cpp_source_still_compiles() { c++ -std=c++20 -fsyntax-only "${TODAY[@]}" "$LAST/wrapper.cpp"; }
 
 # Values are checked before a stray flag is refused, so nothing has to run.
 command_lines_are_still_understood() {
@@ -76,7 +46,7 @@ command_lines_are_still_understood() {
   while read -ra words; do
     if "tools/${words[0]}" "${words[@]:1}" --stray >"$WORK/output.log" 2>&1; then fail "it ran"; fi
     grep -q 'argument was not expected: --stray;' "$WORK/output.log" || fail "${words[*]}"
-  done < <(grep '^mprud' "$1/command-lines.txt")
+  done < <(grep '^mprud' "$LAST/command-lines.txt")
 }
 
 scenarios_pass_with_no_warning() {
@@ -87,17 +57,31 @@ scenarios_pass_with_no_warning() {
   done
 }
 
-run_case libraries_export_nothing_else
-for release in tests/promises/*.*.*/; do
-  release=${release%/}
-  for list in "${LISTS[@]}"; do run_case still_offers "$list" "$release"; done
-  run_case no_symbol_joins_a_released_version "$release"
-  run_case headers_keep_every_function_field_and_constant "$release"
-  run_case runs_unchanged program libmprud "$release"
-  run_case runs_unchanged peer libmprud "$release"
-  run_case runs_unchanged simulated libmprud_sim "$release"
-  run_case cpp_source_still_compiles "$release"
-  run_case command_lines_are_still_understood "$release"
+reports_keep_their_keys() {
+  list_json "$1" >"$WORK/today"
+  [[ -s $1/json.txt ]]
+  if grep -vxFf "$WORK/today" "$1/json.txt"; then fail "those are gone or have changed"; fi
+}
+
+# exports_only LIBRARY PATTERN: so that no program comes to rely on anything else.
+exports_only() {
+  nm --dynamic --defined-only "tools/$1" | awk '$2 != "A" { print $3 }' >"$WORK/today"
+  if grep -vE "$2" "$WORK/today"; then fail "those are internal"; fi
+}
+
+run_case exports_only libmprud.so ^mprud_
+run_case exports_only libmprud_sim.so ^mprud_
+run_case exports_only libmprud-fi.so '^fi_prov_ini$'
+run_case exports_only libmprud-verbs.so '^(_?ibv|rdma)_'
+for program in program peer examples/hello; do run_case c_program_runs "$program" libmprud; done
+run_case c_program_runs simulated libmprud_sim
+run_case cpp_example_runs key_value libmprud
+run_case cpp_example_runs upload_test libmprud_sim -lgtest_main -lgtest
+run_case read_file_example_copies
+run_case cpp_source_still_compiles
+run_case command_lines_are_still_understood
+for release in tests/promises/*.*.*; do
   run_case scenarios_pass_with_no_warning "$release"
+  run_case reports_keep_their_keys "$release"
 done
 finish

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Freezes this build's headers and lists in the folder of its version, which must hold the programs
+# Freezes this build's headers and JSON keys in the folder of its version, which must hold the programs
 # and scenarios already:
 #
 #   bazel run //tests/promises:record
@@ -14,4 +14,4 @@ WORK=$(mktemp -d)
 trap 'rm -r "$WORK"' EXIT
 
 install -m 644 frontends/include/mprud/mprud.h sim/app/mprud/sim.h "$release/mprud"
-for list in "${LISTS[@]}"; do "list_$list" "$release" >"$release/$list.txt"; done
+list_json "$release" >"$release/json.txt"
