@@ -110,7 +110,7 @@ TEST_F(SenderTest, AChunkThatIsGrantedNoLaneGoesInTwoPieces) {
   EXPECT_EQ(Only(Kind::kPiece, Turn()).size(), 4);
 }
 
-TEST_F(SenderTest, SilenceBringsProbesAndNoRepair) {
+TEST_F(SenderTest, SilenceBringsFewerAndFewerProbesAndNoRepair) {
   Send(kOneSegment);
   Turn();
   size_t probes = 0;
@@ -120,7 +120,8 @@ TEST_F(SenderTest, SilenceBringsProbesAndNoRepair) {
     probes += Only(Kind::kProbe, sent).size();
     EXPECT_TRUE(Only(Kind::kSegment, sent).empty());
   }
-  EXPECT_GE(probes, 20);
+  EXPECT_GE(probes, 4 * kPaths);
+  EXPECT_LT(probes, 20 * kPaths) << "rounds back off";
 }
 
 TEST_F(SenderTest, ASegmentThatIsOvertakenOnItsOwnPathIsSentAgain) {
