@@ -91,8 +91,9 @@ Placer::Outcome Placer::OnChunk(const Slot& slot, uint32_t name) {
   if (chunk >= fence_ && KeepBehindFence(slot, chunk)) return Outcome::kCopied;
   if (chunk == slot.chunk && !arrived_.Contains(chunk)) {
     const bool in_place = slot.bounce == nullptr;
-    if (!in_place)
+    if (!in_place) {
       parking_.copier().Copy(slot.home, buffers_.PayloadOf(*slot.bounce), chunk_bytes_);
+    }
     Release(slot);
     MarkArrived(chunk);
     ++(in_place ? counters_.chunks_in_place : counters_.chunks_copied);
@@ -123,8 +124,9 @@ Placer::Outcome Placer::OnPiece(uint32_t name, bool is_back, std::span<const std
   Bitmap& pieces = is_back ? back_piece_ : front_piece_;
   if (arrived_.Contains(chunk)) return Outcome::kDuplicate;
   if (pieces.Test(chunk)) return Outcome::kCopied;
-  if (!Store(chunk, is_back ? front_bytes : 0, Memory(bytes.data()), bytes.size()))
+  if (!Store(chunk, is_back ? front_bytes : 0, Memory(bytes.data()), bytes.size())) {
     return Outcome::kNoRoom;
+  }
   pieces.Set(chunk);
   if (front_piece_.Test(chunk) && back_piece_.Test(chunk)) {
     MarkArrived(chunk);

@@ -78,8 +78,9 @@ class Front final : public verbs::Device {
   }
   size_t PollEvents(std::span<verbs::DeviceEvent> out) override {
     size_t count = device_.PollEvents(out);
-    for (; count < out.size() && !events_.empty(); events_.pop_front())
+    for (; count < out.size() && !events_.empty(); events_.pop_front()) {
       out[count++] = events_.front();
+    }
     return count;
   }
 

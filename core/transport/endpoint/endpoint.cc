@@ -152,8 +152,9 @@ void Endpoint::Engine::Share(Operation* receive, ReceivePool& pool) {
 
 // Whatever message waits for a receive there is looked at afresh.
 void Endpoint::Engine::Reconsider(Connection& connection) {
-  if (Operation* unused = connection.Reconsider())
+  if (Operation* unused = connection.Reconsider()) {
     Share(unused, resources->receiving.pools[connection.pool()]);
+  }
   connections.Wake(connection.id().index);
 }
 

@@ -101,8 +101,9 @@ Code Responder::Locate(Operation& operation, uint64_t length, const wire::Whole&
   const uint8_t right = RightFor(operation.record.verb);
   if (refused_part_ != Code::kOk) return refused_part_;
   if ((options_.denied & right) != 0) return Code::kNotAllowed;
-  if (key == 0 && length == 0 && whole.length == 0)
+  if (key == 0 && length == 0 && whole.length == 0) {
     return Code::kOk;  // A bare immediate needs no region.
+  }
   const auto found = regions_.exposures.find(key);
   if (found == regions_.exposures.end()) return Code::kWrongKey;
 

@@ -32,8 +32,9 @@ Feeder::Feeder(const Parts& parts, wire::Stream stream, uint32_t first_chunk, ui
       lanes_at_home_(paths_.size()) {
   const uint32_t lanes = wire::LaneCount(paths_.size());
   lanes_.reserve(lanes);
-  while (lanes_.size() < lanes)
+  while (lanes_.size() < lanes) {
     lanes_.push_back({LaneFeed(SlotNumber::First(first_chunk), chunk_bytes)});
+  }
 }
 
 void Feeder::Reserve() {

@@ -103,8 +103,9 @@ TEST_F(HandshakeTest, ARequestIsRepeatedOverAllPathsAndEverMoreSeldom) {
   for (int round = 0; round < 40; ++round) {
     const Time next = handshake_.Repeat(routes_, 1, kCadence, now_);
     waits.push_back(next - now_);
-    for (const Packet& packet : Only(Kind::kConnect, TakeSent()))
+    for (const Packet& packet : Only(Kind::kConnect, TakeSent())) {
       paths.insert(packet.header().path);
+    }
     now_ = std::max(now_, next);
   }
   EXPECT_EQ(paths.size(), kPaths);

@@ -40,9 +40,9 @@ struct Buffers {
 };
 
 // The receiving end of one lane, with one message to receive.
-class Receiver {
+class LaneEnd {
  public:
-  Receiver(Placement placement, bool two_entries, uint32_t buffers)
+  LaneEnd(Placement placement, bool two_entries, uint32_t buffers)
       : placement_(placement),
         buffers_(buffers),
         lane_(buffers_.pool, {two_entries ? scratch_.data() : nullptr, verbs::kGrhBytes, kOwnKey}) {
@@ -142,7 +142,7 @@ class Receiver {
 
 // Sends the whole message. Each datagram is lost, doubled or late by `chance`, and several land
 // before any completion is handled.
-void Carry(Receiver& receiver, double chance, uint64_t seed) {
+void Carry(LaneEnd& receiver, double chance, uint64_t seed) {
   Random random(seed);
   const Placer& placer = receiver.placer();
   std::deque<ChunkNumber> path;
@@ -180,7 +180,7 @@ class LaneTest : public ::testing::TestWithParam<std::tuple<Placement, bool>> {
 };
 
 TEST_P(LaneTest, ChunksInOrderAreCopiedOnlyFromBounceSlots) {
-  Receiver receiver(placement_, two_entries_, 64);
+  LaneEnd receiver(placement_, two_entries_, 64);
   for (uint32_t run = 0; run < kChunks / 10; ++run) {
     for (const ChunkNumber chunk : receiver.PostRun(10)) receiver.Land(chunk);
     receiver.HandleCompletions();
@@ -195,7 +195,7 @@ TEST_P(LaneTest, EveryByteEndsRightUnderLossDuplicationAndLateness) {
   for (uint64_t seed = 0; seed < 24; ++seed) {
     SCOPED_TRACE(seed);
     // The small pool often leaves no room to park.
-    Receiver receiver(placement_, two_entries_, seed % 2 == 0 ? 8 : 256);
+    LaneEnd receiver(placement_, two_entries_, seed % 2 == 0 ? 8 : 256);
     ASSERT_NO_FATAL_FAILURE(Carry(receiver, std::array{0.01, 0.1, 0.4}[seed % 3], seed));
     EXPECT_EQ(receiver.counters().chunks_in_place + receiver.counters().chunks_copied, kChunks);
     EXPECT_EQ(receiver.buffers_in_use(), 0);
@@ -209,7 +209,7 @@ INSTANTIATE_TEST_SUITE_P(Placements, LaneTest,
                                            std::tuple(Placement::kCopy, true)));
 
 TEST(PlacerTest, AChunkIsNotSettledWhileASlotPointsAtItsHome) {
-  Receiver receiver(Placement::kScatter, true, 8);
+  LaneEnd receiver(Placement::kScatter, true, 8);
   receiver.PostRun(1);
   receiver.TakePiece(kFirst, true);
   receiver.TakePiece(kFirst, false);
@@ -224,7 +224,7 @@ TEST(PlacerTest, AChunkIsNotSettledWhileASlotPointsAtItsHome) {
 }
 
 TEST(PlacerTest, SaysWhatBecameOfEachChunk) {
-  Receiver receiver(Placement::kScatter, true, 4);
+  LaneEnd receiver(Placement::kScatter, true, 4);
   receiver.PostRun(10);
   for (const int chunk : {0, 0, 9, 8, 10, 1}) receiver.Land(kFirst + chunk);
   EXPECT_THAT(receiver.HandleCompletions(),
@@ -253,8 +253,9 @@ TEST(ParkingTest, OneConnectionTakesAQuarterOfThePoolAndGivesItBack) {
 TEST(ParkingTest, LateReceiversLeaveRoomForTheRepairsOfOthers) {
   Buffers buffers(16);
   std::deque<Parking> late;
-  for (int i = 0; i < 8; ++i)
+  for (int i = 0; i < 8; ++i) {
     ParkAll(late.emplace_back(buffers.pool, buffers.copier, BufferPool::kParkedSegment));
+  }
   Parking repairs(buffers.pool, buffers.copier, BufferPool::kParkedChunk);
   EXPECT_EQ(ParkAll(repairs), 4);
 }

@@ -68,8 +68,10 @@ TEST(CrowdTest, ThoseThatWaitForReceivesOrASilentPeerHoldUpNoOthers) {
   Pair pair(ForCrowd());
   Host& silent = pair.AddHost(ForCrowd());
   std::vector<End*> ends;
-  for (int i = 0; i < 400; ++i)
+  ends.reserve(400);
+  for (int i = 0; i < 400; ++i) {
     ends.push_back(&pair.client.Connect(i % 2 == 0 ? pair.server : silent));
+  }
   for (const End* end : ends) ASSERT_TRUE(pair.RunUntil([&] { return end->connected(); }));
   silent.Pause();
   for (End* end : ends) end->Send(kWriteBytes);

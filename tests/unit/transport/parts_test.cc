@@ -38,8 +38,9 @@ struct Vectored : Pair {
 
   Bytes Joined() const {
     Bytes joined;
-    for (const Part& part : parts)
+    for (const Part& part : parts) {
       joined.insert(joined.end(), part.bytes.begin(), part.bytes.end());
+    }
     return joined;
   }
 
