@@ -3,6 +3,12 @@ load("@rules_cc//cc:defs.bzl", "cc_binary")
 package(default_visibility = ["//:project"])
 
 cc_binary(
+    name = "epoll_store",
+    srcs = ["epoll_store.c"],
+    deps = ["//:mprud"],
+)
+
+cc_binary(
     name = "hello",
     srcs = ["hello.c"],
     deps = ["//:mprud"],

@@ -11,8 +11,8 @@ SEAM = [
 
 cc_library(
     name = "address",
-    srcs = ["address.cc"],
-    hdrs = ["address.h"],
+    srcs = glob(["*address.cc"]),
+    hdrs = glob(["*address.h"]),
     linkstatic = True,
     deps = [
         "//:fmt",
@@ -24,7 +24,7 @@ cc_library(
     ],
 )
 
-# All but OpenPlatform(), which whoever links this must define.
+# All but the functions of platform.h, which whoever links this must define.
 cc_library(
     name = "portable",
     srcs = glob(
@@ -33,8 +33,7 @@ cc_library(
             "*.h",
         ],
         exclude = SEAM + [
-            "address.cc",
-            "address.h",
+            "*address.*",
             "environment.*",
             "host_platform.cc",
             "pools.*",
@@ -46,6 +45,7 @@ cc_library(
     linkstatic = True,
     deps = [
         ":address",
+        ":environment",
         "//:fmt",
         "//backends/os",
         "//backends/os:signals",
@@ -70,6 +70,7 @@ cc_library(
         "//backends/open",
         "//backends/os",
         "//backends/udp",
+        "//core/text",
         "//core/transport",
         "//core/wire",
         "//frontends/c:environment",
@@ -94,6 +95,7 @@ cc_library(
         "//backends/os",
         "//core/base",
         "//core/text",
+        "//core/text:placement_names",
         "//core/text:quantity",
         "//core/verbs",
         "//core/wire",

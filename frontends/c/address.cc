@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cctype>
 #include <charconv>
 #include <optional>
 
@@ -34,6 +35,27 @@ std::optional<uint32_t> TakeNumber(std::string_view& text, char separator, uint3
   if (error != std::errc() || number > most) return std::nullopt;
   text = {end, text.end()};
   return number;
+}
+
+// No top-level domain begins with a digit, so a mistyped IP address is never looked up.
+bool IsHostName(std::string_view text) {
+  const auto is_letter = [](unsigned char letter) { return letter < 128 && std::isalpha(letter); };
+  const auto is_allowed = [&](char letter) {
+    return is_letter(letter) || std::string_view("0123456789-._").find(letter) != text.npos;
+  };
+  if (text.ends_with('.')) text.remove_suffix(1);
+  const size_t dot = text.rfind('.');
+  return std::ranges::all_of(text, is_allowed) && std::ranges::any_of(text, is_letter) &&
+         (dot == text.npos || !HasDigitAt(text, dot + 1));
+}
+
+// The entry, with an IP address in place of any name.
+Result<std::string> LookUpHost(std::string_view entry, const Resolver& resolver) {
+  const std::string host(entry.substr(0, entry.find(':')));
+  if (!resolver || host.size() == entry.size() || !IsHostName(host)) return std::string(entry);
+  const Result<verbs::Gid> gid = resolver(host);
+  if (!gid.ok()) return gid.error();
+  return fmt::format("[{}]{}", os::FormatGid(*gid), entry.substr(host.size()));
 }
 
 bool EndsChoice(const verbs::Address& last, std::span<const Contact> earlier) {
@@ -80,7 +102,12 @@ std::string FormatAddress(Scheme scheme, std::span<const Contact> contacts) {
   return text;
 }
 
-Result<std::vector<Contact>> ParseAddress(Scheme scheme, std::string_view text) {
+Scheme SchemeOf(std::string_view text) {
+  return Trim(text).starts_with(PrefixOf(Scheme::kRdma)) ? Scheme::kRdma : Scheme::kUdp;
+}
+
+Result<std::vector<Contact>> ParseAddress(Scheme scheme, std::string_view text,
+                                          const Resolver& resolver) {
   const bool is_udp = scheme == Scheme::kUdp;
   const auto refuse = [text](const std::string& why) {
     return Error{Code::kInvalidArgument, fmt::format("the address {} {}", Quote(text), why)};
@@ -101,12 +128,15 @@ Result<std::vector<Contact>> ParseAddress(Scheme scheme, std::string_view text) 
     const size_t comma = std::min(rest.find(',', first), rest.size());
     const std::string_view entry = Trim(rest.substr(first, comma - first));
     first = comma + 1;
-    const std::optional<Contact> contact = ParseContact(scheme, entry, contacts);
+    const Result<std::string> numeric = LookUpHost(entry, resolver);
+    if (!numeric.ok()) return numeric.error();
+    const std::optional<Contact> contact = ParseContact(scheme, *numeric, contacts);
     if (!contact) {
       return refuse(fmt::format(
           "has the entry {}; write {}", Quote(entry),
-          is_udp ? "one host's IP address and a port, such as 10.0.0.1:7000 or [fd00::1]:7000"
-                 : "GID:LID/PORT/QUEUE, such as 10.0.0.1:0/0/17 or [fe80::2]:4/0/17"));
+          is_udp
+              ? "one host's name or IP address and a port, such as 10.0.0.1:7000 or [fd00::1]:7000"
+              : "GID:LID/PORT/QUEUE, such as 10.0.0.1:0/0/17 or [fe80::2]:4/0/17"));
     }
     contacts.push_back(*contact);
   }

@@ -11,6 +11,7 @@
 #define MPRUD_FRONTENDS_C_ADDRESS_H_
 
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -25,8 +26,15 @@ enum class Scheme : uint8_t { kRdma, kUdp };
 
 std::string FormatAddress(Scheme scheme, std::span<const Contact> contacts);
 
-// An address of another scheme is an error.
-Result<std::vector<Contact>> ParseAddress(Scheme scheme, std::string_view text);
+// The one that the text begins with, or else UDP.
+Scheme SchemeOf(std::string_view text);
+
+using Resolver = std::function<Result<verbs::Gid>(const std::string& host)>;
+
+// An address of another scheme is an error. With a resolver, a host's name may stand for an IP
+// address.
+Result<std::vector<Contact>> ParseAddress(Scheme scheme, std::string_view text,
+                                          const Resolver& resolver = {});
 
 }  // namespace mprud::library
 

@@ -2,17 +2,22 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cstddef>
 #include <exception>
 #include <initializer_list>
 #include <memory>
 #include <span>
+#include <string>
+#include <vector>
 
+#include "backends/os/interfaces.h"
 #include "core/base/release.h"
 #include "frontends/c/checks.h"
 #include "frontends/c/counters.h"
 #include "frontends/c/errors.h"
 #include "frontends/c/instance.h"
+#include "frontends/c/short_address.h"
 #include "frontends/include/mprud/mprud.h"
 
 namespace mprud::library {
@@ -70,10 +75,48 @@ uint8_t DeniedBy(uint32_t flags) {
 ConnectionOptions ForCore(const mprud_connection_options& options) {
   return {.priority = static_cast<uint8_t>(options.priority),
           .shares_receives = (options.flags & MPRUD_SHARE_RECEIVES) != 0,
+          .pool = static_cast<uint16_t>(options.pool),
           .stops_at_failure = (options.flags & MPRUD_STOP_AT_FAILURE) != 0,
           .patient = (options.flags & MPRUD_PATIENT) != 0,
           .denied = DeniedBy(options.flags),
           .tag = options.context};
+}
+
+mprud_device ForCaller(const Offered& offered) {
+  mprud_device device{.is_rdma = offered.device != "udp", .mtu = offered.candidate.mtu};
+  offered.device.copy(device.name, sizeof device.name - 1);
+  os::FormatGid(offered.candidate.gid).copy(device.address, sizeof device.address - 1);
+  return device;
+}
+
+mprud_path ForCaller(const PathCounters& path) {
+  return {.up = path.up,
+          .round_trip_ns = static_cast<uint64_t>(path.round_trip.count()),
+          .window_bytes = path.window_bytes,
+          .datagrams_sent = path.datagrams_sent,
+          .bytes_sent = path.bytes_sent,
+          .datagrams_lost = path.datagrams_lost,
+          .probes_sent = path.probes_sent,
+          .ecn_marks = path.ecn_marks,
+          .relabels = path.relabels,
+          .failures = path.failures,
+          .returns = path.returns};
+}
+
+template <typename Item, typename Out>
+int HandList(const std::vector<Item>& items, Out* out, int count) {
+  const int known = static_cast<int>(items.size());
+  for (int i = 0; i < std::min(count, known); ++i) out[i] = ForCaller(items[i]);
+  return known;
+}
+
+mprud_status HandAddress(const std::string& text, char* address) {
+  address[text.copy(address, MPRUD_MAX_ADDRESS - 1)] = '\0';
+  return MPRUD_OK;
+}
+
+Result<ConnectionInfo> Inspect(Instance& instance, mprud_connection connection) {
+  return instance.Call([&] { return instance.core().Inspect(IdOf(connection)); });
 }
 
 template <typename Handle, typename Object>
@@ -108,6 +151,18 @@ extern "C" {
 
 const char* mprud_version() { return kRelease.data(); }
 
+int mprud_list_devices(const mprud_endpoint_options* options, mprud_device* devices, int count) {
+  return Guard({}, [&]() -> int {
+    mprud_endpoint_options read;
+    if (const mprud_status status = Read(options, read)) return status;
+    if (const mprud_status status = CheckArray("devices", devices, count)) return status;
+    const Result<PlatformOptions> wanted = ForPlatform(read);
+    if (!wanted.ok()) return Fail(wanted.error());
+    const Result<std::vector<Offered>> offered = ListOffered(*wanted);
+    return offered.ok() ? HandList(*offered, devices, count) : Fail(offered.error());
+  });
+}
+
 mprud_status mprud_endpoint_open(const mprud_endpoint_options* options, mprud_endpoint** endpoint) {
   return Guard({{"endpoint", endpoint}}, [&] {
     mprud_endpoint_options read;
@@ -122,6 +177,7 @@ mprud_status mprud_endpoint_open(const mprud_endpoint_options* options, mprud_en
 void mprud_endpoint_close(mprud_endpoint* endpoint) {
   if (!NeedsFreeing(endpoint)) return;
   const std::unique_ptr<Instance> instance(&OwnerOf(endpoint));
+  mprud_append_counters(endpoint);
   Guard({}, [&] {
     instance->TakeLeave();
     return MPRUD_OK;
@@ -132,12 +188,51 @@ const char* mprud_endpoint_address(const mprud_endpoint* endpoint) {
   return endpoint != nullptr ? reinterpret_cast<const Instance*>(endpoint)->address().c_str() : "";
 }
 
+int mprud_endpoint_is_inherited(const mprud_endpoint* endpoint) {
+  return endpoint != nullptr && reinterpret_cast<const Instance*>(endpoint)->is_inherited();
+}
+
+int mprud_address_pack(const char* address, void* bytes, size_t size) {
+  return Guard({{"address", address}, {"bytes", bytes}}, [&]() -> int {
+    const Result<std::vector<uint8_t>> packed = ShortenAddress(address);
+    if (!packed.ok()) return Fail(packed.error());
+    if (packed->size() > size) {
+      return Fail(MPRUD_ERR_FULL,
+                  fmt::format("the short form of {} has {} bytes, not {}; make room, "
+                              "or use fewer addresses",
+                              address, packed->size(), size));
+    }
+    std::fill_n(std::ranges::copy(*packed, static_cast<uint8_t*>(bytes)).out, size - packed->size(),
+                0);
+    return static_cast<int>(packed->size());
+  });
+}
+
+mprud_status mprud_address_unpack(const void* bytes, size_t size, char address[MPRUD_MAX_ADDRESS]) {
+  return Guard({{"bytes", bytes}, {"address", address}}, [&] {
+    const Result<std::string> text = ExpandAddress({static_cast<const uint8_t*>(bytes), size});
+    return text.ok() ? HandAddress(*text, address) : Fail(text.error());
+  });
+}
+
 mprud_status mprud_region_register(mprud_endpoint* endpoint, void* data, size_t length,
                                    const mprud_region_options* options, mprud_region** region) {
   return Guard({{"endpoint", endpoint}, {"region", region}}, [&] {
     mprud_region_options read;
     if (const mprud_status status = Read(options, data, length, read)) return status;
     return Hand(Enter(endpoint).Register(BytesOf(data, length), read), region);
+  });
+}
+
+mprud_status mprud_region_expose(mprud_region* whole, void* data, size_t length,
+                                 const mprud_region_options* options, mprud_region** part) {
+  return Guard({{"whole", whole}, {"part", part}}, [&] {
+    mprud_region_options read;
+    if (Read(options, data, length, read) != MPRUD_OK ||
+        CheckPart(*RegionOf(whole), data, length, read.flags) != MPRUD_OK) {
+      return MPRUD_ERR_INVALID;
+    }
+    return Hand(Enter(whole).Register(BytesOf(data, length), read, RegionOf(whole)), part);
   });
 }
 
@@ -162,22 +257,24 @@ void mprud_queue_destroy(mprud_queue* queue) { Free(queue, IfBusy::kEvict); }
 
 int mprud_poll(mprud_queue* queue, mprud_event* events, int count, int64_t timeout_us) {
   return Guard({{"queue", queue}}, [&]() -> int {
-    if (count < 0 || (count > 0 && events == nullptr)) {
-      return Fail(MPRUD_ERR_INVALID,
-                  fmt::format("count is {}; pass an array of events and its length", count));
-    }
+    if (const mprud_status status = CheckArray("events", events, count)) return status;
     return static_cast<int>(Enter(queue).Poll(Unwrap(queue), std::span(events, count), timeout_us));
   });
 }
 
 mprud_status mprud_queue_descriptor(mprud_queue* queue, int* descriptor) {
   return Guard({{"queue", queue}, {"descriptor", descriptor}}, [&] {
-    if (!Enter(queue).has_engine()) {
-      return Fail(MPRUD_ERR_INVALID,
-                  "the endpoint has no engine thread; open it with MPRUD_ENGINE_THREAD");
+    if (const Status status = Enter(queue).Watch(Unwrap(queue)); !status.ok()) {
+      return Fail(status.error());
     }
-    Unwrap(queue).Watch();
     *descriptor = Unwrap(queue).descriptor();
+    return MPRUD_OK;
+  });
+}
+
+mprud_status mprud_queue_wake(mprud_queue* queue) {
+  return Guard({{"queue", queue}}, [&] {
+    Enter(queue).Wake(Unwrap(queue));
     return MPRUD_OK;
   });
 }
@@ -277,10 +374,38 @@ mprud_status mprud_abort(mprud_endpoint* endpoint, mprud_connection connection) 
   });
 }
 
+mprud_status mprud_peer_address(mprud_endpoint* endpoint, mprud_connection connection,
+                                char address[MPRUD_MAX_ADDRESS]) {
+  return Guard({{"endpoint", endpoint}, {"address", address}}, [&] {
+    Instance& instance = Enter(endpoint);
+    const Result<ConnectionInfo> info = Inspect(instance, connection);
+    if (!info.ok()) return Tell(info.error(), connection);
+    if (info->peer.empty()) {
+      return Tell(Error{Code::kNotConnected, "it has no peer yet, or none any more"}, connection);
+    }
+    return HandAddress(FormatAddress(instance.platform().scheme(), info->peer), address);
+  });
+}
+
 mprud_status mprud_counter(mprud_endpoint* endpoint, mprud_connection connection, const char* name,
                            uint64_t* value) {
   return Guard({{"endpoint", endpoint}, {"name", name}, {"value", value}},
                [&] { return ReadCounter(Enter(endpoint), connection, name, *value); });
+}
+
+const char* mprud_counter_name(uint32_t index) { return NameOfCounter(index); }
+
+int mprud_paths(mprud_endpoint* endpoint, mprud_connection connection, mprud_path* paths,
+                int count) {
+  return Guard({{"endpoint", endpoint}}, [&]() -> int {
+    if (const mprud_status status = CheckArray("paths", paths, count)) return status;
+    const Result<ConnectionInfo> info = Inspect(Enter(endpoint), connection);
+    return info.ok() ? HandList(info->paths, paths, count) : Tell(info.error(), connection);
+  });
+}
+
+mprud_status mprud_append_counters(mprud_endpoint* endpoint) {
+  return Guard({{"endpoint", endpoint}}, [&] { return AppendCounters(Enter(endpoint)); });
 }
 
 mprud_status mprud_post(mprud_queue* queue, const mprud_operation* operation) {

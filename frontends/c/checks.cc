@@ -8,8 +8,10 @@
 #include <cstdint>
 #include <cstring>
 #include <span>
+#include <string_view>
 #include <utility>
 
+#include "core/text/text.h"
 #include "core/transport/config.h"
 #include "core/wire/format.h"
 #include "frontends/c/errors.h"
@@ -36,15 +38,18 @@ struct Layout {
   const char* flag_names;
 };
 
-constexpr std::array kEndpointPointers = {offsetof(mprud_endpoint_options, device),
-                                          offsetof(mprud_endpoint_options, addresses)};
+constexpr std::array kEndpointPointers = {
+    offsetof(mprud_endpoint_options, device), offsetof(mprud_endpoint_options, addresses),
+    offsetof(mprud_endpoint_options, settings), offsetof(mprud_endpoint_options, adapter)};
 constexpr std::array kConnectionPointers = {offsetof(mprud_connection_options, private_data)};
 constexpr std::array kOperationPointers = {offsetof(mprud_operation, buffer.data),
                                            offsetof(mprud_operation, buffer.region),
                                            offsetof(mprud_operation, parts)};
 constexpr Layout kEndpointLayout{"mprud_endpoint_options", kEndpointPointers,
-                                 MPRUD_ENGINE_THREAD | MPRUD_BUSY_POLL,
-                                 "MPRUD_ENGINE_THREAD and MPRUD_BUSY_POLL"};
+                                 MPRUD_ENGINE_THREAD | MPRUD_BUSY_POLL | MPRUD_YIELD_WHEN_IDLE |
+                                     MPRUD_ANSWERS_FIRST | MPRUD_PORT_IF_FREE,
+                                 "MPRUD_ENGINE_THREAD, MPRUD_BUSY_POLL, MPRUD_YIELD_WHEN_IDLE, "
+                                 "MPRUD_ANSWERS_FIRST and MPRUD_PORT_IF_FREE"};
 constexpr Layout kConnectionLayout{"mprud_connection_options", kConnectionPointers,
                                    MPRUD_SHARE_RECEIVES | MPRUD_STOP_AT_FAILURE | kChangeableFlags,
                                    "MPRUD_SHARE_RECEIVES, MPRUD_STOP_AT_FAILURE, MPRUD_PATIENT, "
@@ -56,7 +61,8 @@ constexpr Layout kRegionLayout{"mprud_region_options",
                                "MPRUD_REMOTE_READ, MPRUD_REMOTE_WRITE, MPRUD_REMOTE_ATOMIC, "
                                "MPRUD_COPY_ONLY, MPRUD_READ_ONLY and MPRUD_ZERO_COPY_WRITES"};
 constexpr Layout kOperationLayout{"mprud_operation", kOperationPointers,
-                                  MPRUD_IMMEDIATE | MPRUD_QUIET, "MPRUD_IMMEDIATE and MPRUD_QUIET"};
+                                  MPRUD_IMMEDIATE | MPRUD_QUIET | MPRUD_INJECT,
+                                  "MPRUD_IMMEDIATE, MPRUD_QUIET and MPRUD_INJECT"};
 
 mprud_status CopyOtherVersion(const Layout& layout, const void* given, uint32_t size,
                               std::span<std::byte> out) {
@@ -96,10 +102,37 @@ mprud_status Copy(const Layout& layout, const Struct* given, Struct& out) {
                  layout.name, out.flags & ~layout.flags, mprud_version(), layout.flag_names);
 }
 
-mprud_status CheckBuffer(const mprud_buffer& buffer, const Instance& instance, bool is_written) {
+mprud_status CheckWithin(const Region& region, const void* data, size_t length) {
+  const std::span<const std::byte> all = region.bytes;
+  const uintptr_t offset =
+      reinterpret_cast<uintptr_t>(data) - reinterpret_cast<uintptr_t>(all.data());
+  if (length <= all.size() && offset <= all.size() - length) return MPRUD_OK;
+  return Invalid(
+      "a buffer of {} bytes at offset {} is not within its region of {}; register all of it",
+      length, static_cast<intptr_t>(offset), all.size());
+}
+
+mprud_status CheckPool(uint64_t pool, bool is_allowed, const char* needed) {
+  if (pool == 0) return MPRUD_OK;
+  if (!is_allowed) return Invalid("pool is {}, which needs {}; leave it 0", pool, needed);
+  return pool <= UINT16_MAX ? MPRUD_OK : Invalid("pool is {}; it must be from 0 to 65535", pool);
+}
+
+// It goes into JSON as it is.
+mprud_status CheckAdapter(const char* name) {
+  const auto is_plain = [](char letter) {
+    return letter >= ' ' && letter <= '~' && letter != '"' && letter != '\\';
+  };
+  if (name == nullptr || std::ranges::all_of(std::string_view(name), is_plain)) return MPRUD_OK;
+  return Invalid("adapter is {}; use plain ASCII, with no quote or backslash", Quote(name));
+}
+
+mprud_status CheckBuffer(const mprud_buffer& buffer, const Instance& instance,
+                         const mprud_operation& operation) {
   if (buffer.data == nullptr && buffer.length > 0) {
     return Invalid("a buffer of {} bytes is null; point it at the bytes", buffer.length);
   }
+  if ((operation.flags & MPRUD_INJECT) != 0) return MPRUD_OK;
   const Region* region = RegionOf(buffer.region);
   if (region == nullptr) {
     if (buffer.length <= MPRUD_MAX_UNREGISTERED) return MPRUD_OK;
@@ -110,15 +143,8 @@ mprud_status CheckBuffer(const mprud_buffer& buffer, const Instance& instance, b
     return Invalid("a buffer's region is another endpoint's; register it with this one too");
   }
   if (buffer.length == 0) return MPRUD_OK;
-  const std::span<const std::byte> all = region->memory->bytes();
-  const uintptr_t offset =
-      reinterpret_cast<uintptr_t>(buffer.data) - reinterpret_cast<uintptr_t>(all.data());
-  if (buffer.length > all.size() || offset > all.size() - buffer.length) {
-    return Invalid(
-        "a buffer of {} bytes at offset {} is not within its region of {}; register all "
-        "of it",
-        buffer.length, static_cast<intptr_t>(offset), all.size());
-  }
+  if (const mprud_status status = CheckWithin(*region, buffer.data, buffer.length)) return status;
+  const bool is_written = operation.kind == MPRUD_RECEIVE || operation.kind == MPRUD_READ;
   if (is_written && !region->writable) {
     return Invalid("a receive or read cannot fill a region that is MPRUD_READ_ONLY; use another");
   }
@@ -133,19 +159,23 @@ mprud_status CheckShape(const mprud_operation& operation) {
   if (operation.connection == 0 && kind != MPRUD_RECEIVE) {
     return Invalid("connection is 0, which only a shared receive may have; name a connection");
   }
-  if ((operation.flags & MPRUD_IMMEDIATE) != 0 && kind != MPRUD_SEND && kind != MPRUD_WRITE) {
-    return Invalid("only a send or a write can carry MPRUD_IMMEDIATE; leave it out");
+  if ((operation.flags & (MPRUD_IMMEDIATE | MPRUD_INJECT)) != 0 && kind != MPRUD_SEND &&
+      kind != MPRUD_WRITE) {
+    return Invalid("only a send or a write can carry {}; leave it out",
+                   (operation.flags & MPRUD_INJECT) != 0 ? "MPRUD_INJECT" : "MPRUD_IMMEDIATE");
+  }
+  if (CheckPool(operation.pool, operation.connection == 0, "a shared receive") != MPRUD_OK) {
+    return MPRUD_ERR_INVALID;
   }
   if ((operation.flags & MPRUD_QUIET) != 0 && kind == MPRUD_RECEIVE) {
     return Invalid("a receive cannot be MPRUD_QUIET; leave it out");
   }
-  if (kind >= MPRUD_FETCH_ADD && operation.buffer.length > 0) {
+  if (kind >= MPRUD_FETCH_ADD && (operation.buffer.length > 0 || operation.part_count > 0)) {
     return Invalid("an atomic takes no buffer; what it finds is its event's value");
   }
   if (operation.part_count == 0) return MPRUD_OK;
-  if (kind != MPRUD_SEND || operation.buffer.length > 0 || operation.parts == nullptr) {
-    return Invalid("part_count is {}, which needs a send with `parts` and no `buffer`",
-                   operation.part_count);
+  if (operation.buffer.length > 0 || operation.parts == nullptr) {
+    return Invalid("part_count is {}, which needs `parts` and no `buffer`", operation.part_count);
   }
   return CheckRange("part_count", operation.part_count, 0, MPRUD_MAX_PARTS);
 }
@@ -185,6 +215,9 @@ mprud_status Read(const mprud_endpoint_options* given, mprud_endpoint_options& o
       CheckRange("port", options.port, 0, UINT16_MAX) != MPRUD_OK ||
       CheckRange("paths", options.paths, 0, wire::kMaxPaths) != MPRUD_OK ||
       (options.mtu != 0 && CheckRange("mtu", options.mtu, wire::kMinMtu, UINT32_MAX) != MPRUD_OK) ||
+      CheckAdapter(options.adapter) != MPRUD_OK ||
+      CheckRange("bulk_connections", static_cast<int64_t>(options.bulk_connections), 0, 1 << 24) !=
+          MPRUD_OK ||
       CheckRange("max_connections", options.max_connections, 1, 1 << 24) != MPRUD_OK ||
       CheckRange("max_operations", options.max_operations, MPRUD_MAX_PARTS / 2, 1 << 22) !=
           MPRUD_OK;
@@ -195,6 +228,8 @@ mprud_status Read(const mprud_connection_options* given, mprud_connection_option
   const bool is_wrong =
       Copy(kConnectionLayout, given, options) != MPRUD_OK ||
       CheckRange("priority", options.priority, 0, verbs::kPriorities - 1) != MPRUD_OK ||
+      CheckPool(options.pool, (options.flags & MPRUD_SHARE_RECEIVES) != 0,
+                "MPRUD_SHARE_RECEIVES") != MPRUD_OK ||
       CheckPrivateData(options.private_data, options.private_length) != MPRUD_OK;
   return is_wrong ? MPRUD_ERR_INVALID : MPRUD_OK;
 }
@@ -224,16 +259,29 @@ mprud_status Read(const mprud_region_options* given, const void* data, size_t le
   return MPRUD_OK;
 }
 
+mprud_status CheckPart(const Region& whole, const void* data, size_t length, uint32_t flags) {
+  if (whole.writable || (flags & MPRUD_READ_ONLY) != 0) return CheckWithin(whole, data, length);
+  return Invalid("the whole region is MPRUD_READ_ONLY; give its part that flag too");
+}
+
+mprud_status CheckArray(const char* items, const void* array, int count) {
+  if (count == 0 || (count > 0 && array != nullptr)) return MPRUD_OK;
+  return Invalid("count is {}; pass an array of {} and its length", count, items);
+}
+
 mprud_status Read(const mprud_operation& given, const Instance& instance,
                   mprud_operation& operation) {
   if (Copy(kOperationLayout, &given, operation) != MPRUD_OK || CheckShape(operation) != MPRUD_OK) {
     return MPRUD_ERR_INVALID;
   }
-  const bool is_written = operation.kind == MPRUD_RECEIVE || operation.kind == MPRUD_READ;
   uint64_t total = 0;
   for (const mprud_buffer& buffer : BuffersOf(operation)) {
-    if (const mprud_status status = CheckBuffer(buffer, instance, is_written)) return status;
-    total += buffer.length;
+    if (const mprud_status status = CheckBuffer(buffer, instance, operation)) return status;
+    if (__builtin_add_overflow(total, buffer.length, &total)) total = UINT64_MAX;
+  }
+  if ((operation.flags & MPRUD_INJECT) != 0 && total > MPRUD_MAX_INJECT) {
+    return Invalid("MPRUD_INJECT takes up to {} bytes, not {}; register the buffer in its place",
+                   int{MPRUD_MAX_INJECT}, total);
   }
   if (total <= wire::kMaxMessageBytes) return MPRUD_OK;
   return Invalid("the operation has {} bytes; the most is {}, so split it", total,

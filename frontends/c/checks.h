@@ -20,6 +20,8 @@ mprud_status Read(const mprud_region_options* given, const void* data, size_t le
 mprud_status Read(const mprud_operation& given, const Instance& instance,
                   mprud_operation& operation);
 
+mprud_status CheckPart(const Region& whole, const void* data, size_t length, uint32_t flags);
+mprud_status CheckArray(const char* items, const void* array, int count);
 mprud_status CheckChangeableFlags(uint32_t flags);
 mprud_status CheckPrivateData(const void* data, size_t length);
 mprud_status CheckRange(const char* name, int64_t value, int64_t least, int64_t most);

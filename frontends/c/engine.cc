@@ -18,8 +18,8 @@ constexpr std::chrono::milliseconds kNapWhenStopped(1);
 
 }  // namespace
 
-Engine::Engine(Platform& platform, Router& router, uint32_t operations)
-    : platform_(platform), router_(router), ring_(operations + 1) {
+Engine::Engine(Platform& platform, Router& router, uint32_t operations, bool yields)
+    : platform_(platform), router_(router), yields_(yields), ring_(operations + 1) {
   const os::SignalBlock block;
   thread_ = std::thread([this] { Run(); });
 }
@@ -59,6 +59,7 @@ void Engine::Run() {
   while (!stopping_) {
     const bool any_submission = TakeSubmissions();
     const bool works = router_.Attempt([&] {
+      if (yields_) router_.YieldIfIdle();
       const Time now = platform_.Now();
       if (router_.Turn(now) || any_submission) busy_at = now;
       if (now - busy_at <= patience) return;

@@ -24,7 +24,7 @@ namespace mprud::library {
 class Engine {
  public:
   // No more than `operations` may be open at once.
-  Engine(Platform& platform, Router& router, uint32_t operations);
+  Engine(Platform& platform, Router& router, uint32_t operations, bool yields);
 
   // Afterwards the router is the caller's, and has all that was submitted.
   ~Engine();
@@ -45,6 +45,7 @@ class Engine {
 
   Platform& platform_;
   Router& router_;
+  bool yields_;
   SubmissionRing<Entry> ring_;
   alignas(kCacheLine) std::atomic<bool> asleep_ = false;
 

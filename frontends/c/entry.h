@@ -11,32 +11,35 @@
 #include <span>
 #include <vector>
 
-#include "core/verbs/device.h"
+#include "frontends/c/region.h"
+#include "frontends/c/staging.h"
 #include "frontends/include/mprud/mprud.h"
 
 namespace mprud::library {
 
-class Instance;
 class Queue;
-
-struct Region {
-  Instance* owner = nullptr;
-  std::unique_ptr<verbs::MemoryRegion> memory;
-  uint64_t key = 0;
-  bool writable = false;
-  uint32_t uses = 0;  // By open operations. The router's.
-};
-
-inline Region* RegionOf(mprud_region* region) { return reinterpret_cast<Region*>(region); }
 
 inline std::span<const mprud_buffer> BuffersOf(const mprud_operation& operation) {
   if (operation.part_count > 0) return {operation.parts, operation.part_count};
   return {&operation.buffer, operation.buffer.length > 0 ? size_t{1} : 0};
 }
 
+inline uint64_t LengthOf(const mprud_operation& operation) {
+  uint64_t length = 0;
+  for (const mprud_buffer& buffer : BuffersOf(operation)) length += buffer.length;
+  return length;
+}
+
+// Whether the core is given a staging buffer in place of the caller's.
+inline bool IsStaged(const mprud_operation& operation) {
+  return (operation.flags & MPRUD_INJECT) != 0 ||
+         (operation.part_count > 1 && operation.kind == MPRUD_RECEIVE);
+}
+
 // Its share of max_operations. The core has two of its own for each.
 inline uint32_t CostOf(const mprud_operation& operation) {
-  return operation.part_count > 2 ? (operation.part_count + 1) / 2 : 1;
+  if (operation.part_count <= 1 || IsStaged(operation)) return 1;
+  return operation.kind == MPRUD_READ ? operation.part_count : (operation.part_count + 1) / 2;
 }
 
 struct Entry {
@@ -52,7 +55,9 @@ struct Entry {
   Entry* older = nullptr;  // Among the open operations.
   Entry* newer = nullptr;
 
-  // Made at the entry's first gathering send, and kept.
+  StagingPool::Buffer staged;
+
+  // Made at the entry's first operation with parts, and kept.
   std::unique_ptr<std::array<mprud_buffer, MPRUD_MAX_PARTS>> parts;
   std::vector<std::byte> private_data;
 };

@@ -5,9 +5,11 @@
 
 #include <algorithm>
 #include <array>
+#include <sstream>
 #include <utility>
 
 #include "backends/os/interfaces.h"
+#include "core/text/placement_names.h"
 #include "core/text/text.h"
 #include "core/wire/format.h"
 
@@ -17,7 +19,27 @@ namespace {
 constexpr std::string_view kPrefix = "MPRUD_";
 constexpr auto kNames = std::to_array<std::string_view>(
     {"DEVICE", "ADDRESS", "PATHS", "MTU", "PEER_TIMEOUT", "GID_INDEX", "TCLASS", "SL",
-     "PRIORITY_DSCP", "ECN", "RELAXED_ORDERING", "COUNTERS", "KEY", "KEY_FILE"});
+     "PRIORITY_DSCP", "ECN", "RELAXED_ORDERING", "IB_PORT", "PLACEMENT", "IDLE_AFTER", "WARNINGS",
+     "COUNTERS", "KEY", "KEY_FILE"});
+
+// Those that TakeValue() knows.
+constexpr Words kSettings(std::ranges::find(kNames, "PATHS"),
+                          std::ranges::find(kNames, "COUNTERS"));
+
+std::string Capitals(std::string_view name) {
+  std::string capitals(name);
+  for (char& letter : capitals) {
+    if (letter >= 'a' && letter <= 'z') letter = static_cast<char>(letter - 'a' + 'A');
+  }
+  return capitals;
+}
+
+Result<Placement> ParsePlacement(std::string_view text) {
+  const auto* name = std::ranges::find(kPlacementNames, Fold(text));
+  if (name != kPlacementNames.end()) return static_cast<Placement>(name - kPlacementNames.begin());
+  return Error{Code::kInvalidArgument,
+               fmt::format("{} is no placement; {}", Quote(text), Suggest(text, kPlacementNames))};
+}
 
 // The name without its prefix, and the value.
 std::pair<std::string_view, std::string_view> Split(std::string_view variable) {
@@ -45,6 +67,12 @@ Status TakeValue(std::string_view name, std::string_view text, Defaults& into) {
   if (name == "PRIORITY_DSCP") return Fill(into.priority_dscp, ParsePriorityDscp(text));
   if (name == "ECN") return Fill(into.ecn, ParseSwitch(text));
   if (name == "RELAXED_ORDERING") return Fill(into.relaxed_ordering, ParseSwitch(text));
+  if (name == "IB_PORT") return Fill(into.rdma_port, ParseWithin(text, 1, UINT8_MAX));
+  if (name == "PLACEMENT") return Fill(into.placement, ParsePlacement(text));
+  if (name == "IDLE_AFTER") {
+    return Fill(into.idle_after, Fold(text) == "never" ? Duration::max() : ParseInterval(text));
+  }
+  if (name == "WARNINGS") return Fill(into.warnings, ParseSwitch(text));
   return {};
 }
 
@@ -59,6 +87,7 @@ void Defaults::ApplyTo(os::DeviceOptions& options) const {
   options.priority_dscp = priority_dscp.value_or(options.priority_dscp);
   options.ecn = ecn.value_or(options.ecn);
   options.relaxed_ordering = relaxed_ordering.value_or(options.relaxed_ordering);
+  if (rdma_port) options.rdma_port = rdma_port;
 }
 
 std::vector<std::string> ListVariables() {
@@ -88,16 +117,32 @@ Result<Defaults> ReadDefaults(std::span<const std::string> variables, Defaults g
   return given;
 }
 
+Result<Defaults> ReadSettings(std::string_view settings, Defaults given) {
+  std::istringstream words{std::string(settings)};
+  for (std::string word; words >> word;) {
+    const size_t equals = word.find('=');
+    const std::string name = Capitals(word.substr(0, equals));
+    Status status;
+    if (std::ranges::count(kSettings, name) == 0) {
+      status = Error{Code::kInvalidArgument, "it is unknown; " + Fold(Suggest(name, kSettings))};
+    } else if (equals == std::string::npos) {
+      status = Error{Code::kInvalidArgument, "it has no value; write name=value, with no spaces"};
+    } else {
+      status = TakeValue(name, word.substr(equals + 1), given);
+    }
+    if (status.ok()) continue;
+    return Error{Code::kInvalidArgument,
+                 fmt::format("the setting {}: {}", Quote(word), status.error().message)};
+  }
+  return given;
+}
+
 std::vector<std::string> WarnOfUnknown(std::span<const std::string> variables) {
   std::vector<std::string> warnings;
   for (const std::string& variable : variables) {
     const std::string_view name = Split(variable).first;
     if (std::ranges::count(kNames, name) != 0) continue;
-    std::string capitals(name);
-    for (char& letter : capitals) {
-      if (letter >= 'a' && letter <= 'z') letter = static_cast<char>(letter - 'a' + 'A');
-    }
-    const std::optional<std::string_view> meant = Nearest(capitals, kNames);
+    const std::optional<std::string_view> meant = Nearest(Capitals(name), kNames);
     warnings.push_back(fmt::format(
         "{}{} is not a known variable, and is ignored; {}", kPrefix, name,
         meant ? fmt::format("did you mean {}{}?", kPrefix, *meant)

@@ -14,6 +14,7 @@
 #include "backends/os/device.h"
 #include "core/base/result.h"
 #include "core/base/units.h"
+#include "core/placement/placement.h"
 #include "core/verbs/address.h"
 #include "frontends/c/values.h"
 
@@ -35,6 +36,10 @@ struct Defaults {
   std::optional<os::PriorityDscp> priority_dscp;
   std::optional<bool> ecn;
   std::optional<bool> relaxed_ordering;
+  std::optional<uint32_t> rdma_port;
+  std::optional<Placement> placement;
+  std::optional<Duration> idle_after;  // Duration::max() for never.
+  std::optional<bool> warnings;
 };
 
 // Every MPRUD_* variable of this process, as "NAME=value".
@@ -43,6 +48,9 @@ std::vector<std::string> ListVariables();
 // Fills in what `given` leaves open. A variable that it overrides is not read, so a bad one does no
 // harm. An error names the variable with the bad value.
 Result<Defaults> ReadDefaults(std::span<const std::string> variables, Defaults given = {});
+
+// The same from an endpoint's settings, such as "tclass=104 ecn=off". An unknown name is an error.
+Result<Defaults> ReadSettings(std::string_view settings, Defaults given);
 
 // A sentence for each variable that means nothing, with the name that was probably meant.
 std::vector<std::string> WarnOfUnknown(std::span<const std::string> variables = ListVariables());

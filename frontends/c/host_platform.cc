@@ -1,8 +1,10 @@
 // The library's platform on a host: a real device, chosen by the options and by MPRUD_* variables.
 
 #include <fmt/core.h>
+#include <netdb.h>
 #include <poll.h>
 #include <sys/random.h>
+#include <sys/timerfd.h>
 
 #include <algorithm>
 #include <array>
@@ -21,8 +23,11 @@
 #include "backends/os/interfaces.h"
 #include "backends/os/locked_memory.h"
 #include "backends/os/sleep.h"
+#include "backends/os/socket_address.h"
+#include "backends/os/system_error.h"
 #include "backends/udp/presence.h"
 #include "backends/udp/udp.h"
+#include "core/text/text.h"
 #include "core/wire/format.h"
 #include "frontends/c/environment.h"
 #include "frontends/c/platform.h"
@@ -36,15 +41,16 @@ using backends::Backend;
 // About what it costs to sleep and be woken.
 constexpr Duration kPatience = std::chrono::microseconds(20);
 
+bool IsIpv4(const verbs::Gid& gid) { return verbs::Ipv4FromGid(gid).has_value(); }
+
 class HostPlatform final : public Platform {
  public:
   struct Shape {
     Backend backend;
-    uint32_t paths;
     uint32_t pins;
     bool busy_poll;
-    std::optional<uint32_t> mtu;
-    std::optional<Duration> peer_timeout;
+    uint32_t bulk_connections;
+    Defaults chosen;
     std::vector<verbs::Gid> offered;  // Over UDP, if no address was named.
     std::vector<os::Interface> interfaces;
   };
@@ -58,11 +64,8 @@ class HostPlatform final : public Platform {
   }
 
   Result<std::unique_ptr<Endpoint>> CreateEndpoint(EndpointConfig config) override {
-    config.paths = shape_.paths;
-    config.mtu = shape_.mtu;
-    config.peer_timeout = shape_.peer_timeout.value_or(config.peer_timeout);
-    return CreateSharedEndpoint(*device_, shape_.pins,
-                                shape_.pins > 0 ? os::RaiseMemlockLimit() : std::nullopt, config);
+    Apply(shape_.chosen, config);
+    return CreateWithinLimit(*device_, shape_.pins, memlock_, shape_.bulk_connections, config);
   }
 
   std::vector<Contact> Publish(std::vector<Contact> own) const override {
@@ -85,6 +88,23 @@ class HostPlatform final : public Platform {
     device_->traffic_classes().Set(priority, traffic_class);
   }
 
+  Result<verbs::Gid> LookUp(const std::string& host) const override {
+    const bool is_ipv4 = IsIpv4(device_->info().ports.front().addresses.front().gid);
+    const addrinfo wanted{.ai_family = is_ipv4 ? AF_INET : AF_INET6, .ai_socktype = SOCK_DGRAM};
+    addrinfo* found = nullptr;
+    if (const int error = getaddrinfo(host.c_str(), nullptr, &wanted, &found)) {
+      return Error{Code::kInvalidArgument,
+                   fmt::format("cannot find an IPv{} address of the host {}: {}; check the name",
+                               is_ipv4 ? 4 : 6, Quote(host), gai_strerror(error))};
+    }
+    os::SocketAddress address{};
+    std::memcpy(&address, found->ai_addr, std::min<size_t>(found->ai_addrlen, sizeof address));
+    freeaddrinfo(found);
+    return address.gid();
+  }
+
+  size_t RoomToRegister() const override { return library::RoomToRegister(shape_.pins, memlock_); }
+
   Time Now() override { return os::Now(); }
   Duration patience() const override { return shape_.busy_poll ? Duration::max() : kPatience; }
   void Wake() override { bell_.Ring(); }
@@ -95,6 +115,28 @@ class HostPlatform final : public Platform {
         {{bell_.descriptor(), POLLIN, 0}, {device_->descriptor(), POLLIN, 0}}};
     os::SleepOnEvents(watched, until);
     if (watched[0].revents != 0) bell_.Silence();
+  }
+
+  Result<std::vector<int>> Watch() override {
+    if (!timer_.valid()) timer_ = os::Descriptor(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC));
+    if (!timer_.valid()) return os::Cannot("make a timer", errno);
+    if (shape_.busy_poll) return std::vector{timer_.get()};
+    return std::vector{timer_.get(), device_->descriptor()};
+  }
+
+  // Deadlines move with every message, and setting the timer takes a system call. So one that is
+  // set too early is left to ring in vain.
+  void Arm(Time until) override {
+    const Time now = Now();
+    if (until <= now || !device_->Arm()) until = now;
+    if (rings_at_ <= until && (rings_at_ > now || until == now)) return;
+    rings_at_ = until;
+    itimerspec setting{};
+    if (until != kNever) {
+      const auto seconds = std::chrono::floor<std::chrono::seconds>(until.time_since_epoch());
+      setting.it_value = {seconds.count(), (until.time_since_epoch() - seconds).count()};
+    }
+    timerfd_settime(timer_.get(), TFD_TIMER_ABSTIME, &setting, nullptr);
   }
 
   Result<uint64_t> Random() override {
@@ -111,10 +153,13 @@ class HostPlatform final : public Platform {
  private:
   std::unique_ptr<os::Device> device_;
   Shape shape_;
+  std::optional<size_t> memlock_ = shape_.pins > 0 ? os::RaiseMemlockLimit() : std::nullopt;
   os::Bell bell_;
+  os::Descriptor timer_;
+  Time rings_at_ = kNever;
 };
 
-// This and the next are all that the library ever prints.
+// Each warning is printed once in a process.
 void WarnOfUnknownVariables() {
   static std::once_flag once;
   std::call_once(once, [] {
@@ -130,19 +175,54 @@ void WarnOfOneRoute(const std::string& warning) {
   std::call_once(once, [&] { std::fprintf(stderr, "mprud: warning: %s\n", warning.c_str()); });
 }
 
-Result<Defaults> Choose(const PlatformOptions& options) {
-  Defaults given{.device = std::string(options.device)};
-  if (options.paths != 0) given.paths = options.paths;
-  if (options.mtu != 0) given.mtu = options.mtu;
-  if (options.peer_timeout_ms != 0) {
-    given.peer_timeout = std::chrono::milliseconds(options.peer_timeout_ms);
-  }
-  if (!options.addresses.empty()) {
+// What the options and the variables come to.
+struct Decision {
+  Defaults chosen;
+  os::DeviceOptions wanted;
+  std::optional<verbs::Gid> wildcard;  // In place of addresses in `wanted`.
+  backends::Choices choices;
+};
+
+Result<Defaults> ReadOptions(const PlatformOptions& options) {
+  Defaults given = options.given;
+  if (const auto gid = os::ParseGid(Trim(options.addresses)); gid && verbs::IsWildcard(*gid)) {
+    given.addresses = {*gid};
+  } else if (!options.addresses.empty()) {
     auto addresses = ParseAddresses("the option `addresses`", options.addresses);
     if (!addresses.ok()) return addresses.error();
     given.addresses = *std::move(addresses);
   }
   return ReadDefaults(ListVariables(), std::move(given));
+}
+
+Result<Decision> Decide(const PlatformOptions& options) {
+  const Result<Defaults> chosen = ReadOptions(options);
+  if (!chosen.ok() || chosen->warnings.value_or(true)) WarnOfUnknownVariables();
+  if (!chosen.ok()) return chosen.error();
+  os::DeviceOptions wanted{.udp_port = options.port, .can_sleep = !options.busy_poll};
+  chosen->ApplyTo(wanted);
+  if (chosen->placement == Placement::kReverse) wanted.relaxed_ordering = false;
+  std::optional<verbs::Gid> wildcard;
+  if (!wanted.addresses.empty() && verbs::IsWildcard(wanted.addresses.front())) {
+    if (!backends::Allows(wanted, Backend::kUdp)) {
+      return Error{
+          Code::kInvalidArgument,
+          "an RDMA device cannot receive on a wildcard; leave `addresses` out, or use udp"};
+    }
+    wildcard = std::exchange(wanted.addresses, {}).front();
+    wanted.name = "udp";
+  }
+  Result<backends::Choices> choices = backends::Choose(wanted);
+  if (!choices.ok()) return choices.error();
+  if (wildcard) {
+    std::erase_if(choices->udp, [&](auto& one) { return IsIpv4(one.gid) != IsIpv4(*wildcard); });
+    if (choices->udp.empty()) {
+      return Error{Code::kDeviceFailure,
+                   fmt::format("no running interface has an address for {}; bring one up",
+                               os::FormatGid(*wildcard))};
+    }
+  }
+  return Decision{*chosen, std::move(wanted), wildcard, *std::move(choices)};
 }
 
 // The device falls back to any free port, which no peer would know of.
@@ -159,20 +239,16 @@ Status CheckPort(const verbs::DeviceInfo& info, uint16_t wanted) {
 }  // namespace
 
 Result<std::unique_ptr<Platform>> OpenPlatform(const PlatformOptions& options) {
-  WarnOfUnknownVariables();
-  const Result<Defaults> chosen = Choose(options);
-  if (!chosen.ok()) return chosen.error();
-  os::DeviceOptions wanted{.udp_port = options.port, .can_sleep = !options.busy_poll};
-  chosen->ApplyTo(wanted);
-  const Result<backends::Choices> choices = backends::Choose(wanted);
-  if (!choices.ok()) return choices.error();
-  const Backend backend = choices->best();
-  std::vector<os::Candidate> own = backend == Backend::kUdp ? choices->udp : choices->rdma;
+  Result<Decision> decision = Decide(options);
+  if (!decision.ok()) return decision.error();
+  auto& [chosen, wanted, wildcard, choices] = *decision;
+  const Backend backend = choices.best();
+  std::vector<os::Candidate> own = backend == Backend::kUdp ? choices.udp : choices.rdma;
   std::vector<os::Interface> interfaces = os::ListInterfaces();
   udp::Presence presence;
   if (backend == Backend::kUdp && wanted.addresses.empty()) {
     presence = udp::ChoosePresence(own, interfaces, udp::FindDefaultRoute());
-    own = {presence.bound};
+    own = {wildcard ? os::Candidate{.gid = *wildcard, .mtu = presence.bound.mtu} : presence.bound};
   }
   own.resize(std::min<size_t>(own.size(), wire::kMaxPaths));
   wanted.addresses.clear();
@@ -181,26 +257,30 @@ Result<std::unique_ptr<Platform>> OpenPlatform(const PlatformOptions& options) {
   Result<std::unique_ptr<os::Device>> device =
       backend == Backend::kUdp ? udp::OpenOn(own, wanted) : backends::Open(backend, wanted);
   if (!device.ok()) return device.error();
-  if (backend == Backend::kUdp) {
+  if (backend == Backend::kUdp && !options.port_if_free) {
     if (Status status = CheckPort((*device)->info(), options.port); !status.ok()) {
       return status.error();
     }
   }
-  const uint32_t paths =
-      chosen->paths.value_or(backends::DefaultPaths(static_cast<uint32_t>(own.size())));
-  if (paths > 1) WarnOfOneRoute(choices->one_route);
+  if (!chosen.paths) chosen.paths = backends::DefaultPaths(static_cast<uint32_t>(own.size()));
+  if (chosen.paths > 1U && chosen.warnings.value_or(true)) WarnOfOneRoute(choices.one_route);
   os::Bell bell;
-  if (bell.descriptor() < 0) {
-    const int error = errno;
-    return Error{Code::kDeviceFailure, fmt::format("eventfd() failed: {}{}", std::strerror(error),
-                                                   error == EMFILE ? "; raise `ulimit -n`" : "")};
-  }
+  if (bell.descriptor() < 0) return os::Cannot("make an eventfd", errno);
   auto platform = std::make_unique<HostPlatform>(
       *std::move(device), std::move(bell),
-      HostPlatform::Shape{backend, paths, backends::CountPins(backend, own), options.busy_poll,
-                          chosen->mtu, chosen->peer_timeout, std::move(presence.offered),
+      HostPlatform::Shape{backend, backends::CountPins(backend, own), options.busy_poll,
+                          options.bulk_connections, std::move(chosen), std::move(presence.offered),
                           std::move(interfaces)});
   return {std::move(platform)};
+}
+
+Result<std::vector<Offered>> ListOffered(const PlatformOptions& options) {
+  const Result<Decision> decision = Decide(options);
+  if (!decision.ok()) return decision.error();
+  std::vector<Offered> offered;
+  for (const os::Candidate& one : decision->choices.rdma) offered.push_back({one.port, one});
+  for (const os::Candidate& one : decision->choices.udp) offered.push_back({"udp", one});
+  return offered;
 }
 
 }  // namespace mprud::library

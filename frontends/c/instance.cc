@@ -1,18 +1,16 @@
 #include "frontends/c/instance.h"
 
-#include <fmt/core.h>
 #include <poll.h>
 #include <sched.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <chrono>
-#include <cstring>
 #include <thread>
 #include <utility>
 #include <vector>
 
 #include "backends/os/sleep.h"
+#include "frontends/c/checks.h"
 #include "frontends/c/errors.h"
 
 namespace mprud::library {
@@ -33,6 +31,8 @@ constexpr Duration kTimeToFinish = milliseconds(500);
 
 constexpr size_t kAbortsInTurn = 8;  // So that their resets find room in the send queues.
 
+static_assert(EndpointConfig().peer_timeout == milliseconds(MPRUD_DEFAULT_PEER_TIMEOUT_MS));
+
 Time After(Time now, int64_t timeout_us) {
   constexpr int64_t kCenturyUs = int64_t{100} * 365 * 24 * 3600 * 1'000'000;
   return timeout_us < 0 || timeout_us > kCenturyUs ? kNever : now + microseconds(timeout_us);
@@ -46,6 +46,8 @@ uint8_t RightsOf(uint32_t flags) {
   return rights;
 }
 
+const char* TextOf(const char* text) { return text != nullptr ? text : ""; }
+
 int CountCores() {
   cpu_set_t allowed;
   return sched_getaffinity(0, sizeof(allowed), &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
@@ -53,21 +55,31 @@ int CountCores() {
 
 }  // namespace
 
+Result<PlatformOptions> ForPlatform(const mprud_endpoint_options& options) {
+  Defaults given{.device = TextOf(options.device)};
+  if (options.paths != 0) given.paths = options.paths;
+  if (options.mtu != 0) given.mtu = options.mtu;
+  if (options.peer_timeout_ms != 0) given.peer_timeout = milliseconds(options.peer_timeout_ms);
+  Result<Defaults> with_settings = ReadSettings(TextOf(options.settings), std::move(given));
+  if (!with_settings.ok()) return with_settings.error();
+  return PlatformOptions{.given = *std::move(with_settings),
+                         .addresses = TextOf(options.addresses),
+                         .port = static_cast<uint16_t>(options.port),
+                         .port_if_free = (options.flags & MPRUD_PORT_IF_FREE) != 0,
+                         .busy_poll = (options.flags & MPRUD_BUSY_POLL) != 0,
+                         .bulk_connections = static_cast<uint32_t>(options.bulk_connections)};
+}
+
 Result<std::unique_ptr<Instance>> Instance::Open(const mprud_endpoint_options& options) {
-  auto platform = OpenPlatform({.device = options.device != nullptr ? options.device : "",
-                                .addresses = options.addresses != nullptr ? options.addresses : "",
-                                .port = static_cast<uint16_t>(options.port),
-                                .paths = options.paths,
-                                .busy_poll = (options.flags & MPRUD_BUSY_POLL) != 0,
-                                .mtu = options.mtu,
-                                .peer_timeout_ms = options.peer_timeout_ms});
+  const Result<PlatformOptions> wanted = ForPlatform(options);
+  if (!wanted.ok()) return wanted.error();
+  auto platform = OpenPlatform(*wanted);
   if (!platform.ok()) return platform.error();
   const Result<uint64_t> seed = (*platform)->Random();
   if (!seed.ok()) return seed.error();
   EndpointConfig config;
   config.seed = *seed;
-  if (options.mtu != 0) config.mtu = options.mtu;
-  if (options.peer_timeout_ms != 0) config.peer_timeout = milliseconds(options.peer_timeout_ms);
+  config.answers_first = (options.flags & MPRUD_ANSWERS_FIRST) != 0;
   config.connections = options.max_connections;
   config.operations = 2 * options.max_operations;
   auto core = (*platform)->CreateEndpoint(config);
@@ -79,9 +91,11 @@ Instance::Instance(std::unique_ptr<Platform> platform, std::unique_ptr<Endpoint>
                    const mprud_endpoint_options& options)
     : platform_(std::move(platform)),
       address_(FormatAddress(platform_->scheme(), platform_->Publish(core->address().contacts))),
+      adapter_(TextOf(options.adapter)),
       mtu_(core->address().mtu),
       patience_(platform_->patience()),
       busy_poll_((options.flags & MPRUD_BUSY_POLL) != 0),
+      yields_((options.flags & MPRUD_YIELD_WHEN_IDLE) != 0),
       budget_(options.max_operations),
       router_(std::move(core), budget_, options.max_connections, [this] { WakeQueues(); }) {
   const auto turn = [this] {
@@ -91,7 +105,7 @@ Instance::Instance(std::unique_ptr<Platform> platform, std::unique_ptr<Endpoint>
   if ((options.flags & MPRUD_ENGINE_THREAD) == 0 || platform_->Adopt(turn)) return;
   spare_cores_ = CountCores() - 1;
   budget_.ShareAmongThreads();
-  engine_ = std::make_unique<Engine>(*platform_, router_, budget_.size());
+  engine_ = std::make_unique<Engine>(*platform_, router_, budget_.size(), yields_);
 }
 
 Instance::~Instance() { engine_.reset(); }
@@ -134,7 +148,9 @@ void Instance::WorkFor(Duration time) {
 }
 
 Result<EndpointAddress> Instance::Resolve(std::string_view address) const {
-  Result<std::vector<Contact>> contacts = ParseAddress(platform_->scheme(), address);
+  Result<std::vector<Contact>> contacts =
+      ParseAddress(platform_->scheme(), address,
+                   [this](const std::string& host) { return platform_->LookUp(host); });
   if (!contacts.ok()) return contacts.error();
   // The handshake tells the peer's MTU.
   if (!verbs::IsWildcard(contacts->back().address.gid)) {
@@ -164,19 +180,23 @@ void Instance::Destroy(const Object& object, Owned<Object>& owned) {
 
 // Pinning a large region takes long, so the caller's thread does it, and unpins it too.
 Result<Region*> Instance::Register(std::span<const std::byte> bytes,
-                                   const mprud_region_options& options) {
+                                   const mprud_region_options& options, const Region* whole) {
   const Result<uint64_t> key = options.key != 0 ? options.key : platform_->Random();
   if (!key.ok()) return key.error();
   const bool writable = (options.flags & MPRUD_READ_ONLY) == 0;
-  auto memory = platform_->device().Register(
-      bytes, writable ? verbs::Access::kWritable : verbs::Access::kReadOnly);
-  if (!memory.ok()) return memory.error();
-  Region* region =
-      Keep(std::make_unique<Region>(Region{this, *std::move(memory), *key, writable}), regions_);
+  std::shared_ptr<verbs::MemoryRegion> memory = whole != nullptr ? whole->memory : nullptr;
+  if (memory == nullptr) {
+    auto pinned = platform_->device().Register(
+        bytes, writable ? verbs::Access::kWritable : verbs::Access::kReadOnly);
+    if (!pinned.ok()) return pinned.error();
+    memory = *std::move(pinned);
+  }
+  Region* region = Keep(
+      std::make_unique<Region>(Region{this, std::move(memory), bytes, *key, writable}), regions_);
   Status status;
   const bool works = TryCall([&] {
     status = core().Expose({region->memory.get(), *key, options.base, RightsOf(options.flags),
-                            (options.flags & MPRUD_ZERO_COPY_WRITES) != 0});
+                            (options.flags & MPRUD_ZERO_COPY_WRITES) != 0, bytes});
   });
   if (works && status.ok()) return region;
   Destroy(*region, regions_);
@@ -188,11 +208,9 @@ Result<Queue*> Instance::OpenQueue(uint32_t depth) {
   if (router_.has_stopped()) throw Stopped();
   std::function<void()> catch_up;
   if (has_engine()) catch_up = [this] { engine_->Call([] {}); };
-  auto made = std::make_unique<Queue>(*this, depth, std::move(catch_up));
-  if (has_engine() && made->descriptor() < 0) {
-    return Error{Code::kDeviceFailure,
-                 fmt::format("cannot make a descriptor for the queue: {}; check `ulimit -n`",
-                             std::strerror(errno))};
+  auto made = std::make_unique<Queue>(*this, platform_->device(), depth, std::move(catch_up));
+  if (const Status status = has_engine() ? made->MakeBell() : Status(); !status.ok()) {
+    return status.error();
   }
   Queue* queue = Keep(std::move(made), queues_);
   --spare_cores_;
@@ -233,6 +251,7 @@ bool Instance::Free(Queue& queue, IfBusy if_busy) {
     return router_.Release(queue);
   });
   if (!is_free) return false;
+  if (queue.is_watched() && !has_engine() && --watched_ == 0) is_armed_ = false;
   Destroy(queue, queues_);
   ++spare_cores_;
   return true;
@@ -249,8 +268,14 @@ mprud_status Instance::Post(Queue& queue, const mprud_operation& operation) {
   if (entry == nullptr) [[unlikely]] {
     return FailAsFull("the queue's depth", queue.depth());
   }
+  if (IsStaged(operation)) {
+    if (const Status status = queue.Stage(entry); !status.ok()) return Fail(status.error());
+  }
   if (!budget_.Take(CostOf(operation))) [[unlikely]] {
-    queue.Abandon(entry);
+    queue.Give(entry);
+    if (CostOf(operation) > budget_.size()) {
+      return CheckRange("this read's part_count", operation.part_count, 0, budget_.size());
+    }
     return FailAsFull("the endpoint's max_operations", budget_.size());
   }
   if (has_engine()) {
@@ -258,6 +283,10 @@ mprud_status Instance::Post(Queue& queue, const mprud_operation& operation) {
     engine_->Submit(entry);
   } else {
     router_.Admit(entry);
+    if (is_armed_) [[unlikely]] {
+      is_armed_ = false;
+      platform_->Arm(kAtOnce);
+    }
   }
   return MPRUD_OK;
 }
@@ -268,9 +297,41 @@ size_t Instance::Poll(Queue& queue, std::span<mprud_event> out, int64_t timeout_
   if (has_engine()) {
     if (!out.empty()) count = PollEngine(queue, out, timeout_us);
   } else {
-    router_.Attempt([&] { PollAndWork(queue, out, out.empty() ? 0 : timeout_us, count); });
+    router_.Attempt([&] {
+      PollAndWork(queue, out, out.empty() ? 0 : timeout_us, count);
+      if (watched_ > 0) ArmAfterPoll(queue, count);
+    });
   }
   return count == 0 && router_.has_stopped() ? PollStopped(queue, out) : count;
+}
+
+// Whoever has been given events from a watched queue polls it again before waiting.
+void Instance::ArmAfterPoll(Queue& queue, size_t count) {
+  is_armed_ = false;
+  if (queue.is_watched() && count > 0) return;
+  if (queue.is_watched() && !queue.Arm()) queue.Notify();
+  ArmPlatform();
+}
+
+void Instance::ArmPlatform() {
+  platform_->Arm(router_.deadline());
+  is_armed_ = true;
+}
+
+Status Instance::Watch(Queue& queue) {
+  if (queue.is_watched()) return {};
+  if (has_engine()) return queue.Watch({});
+  Result<std::vector<int>> others = platform_->Watch();
+  if (!others.ok()) return others.error();
+  if (Status status = queue.Watch(*std::move(others)); !status.ok()) return status;
+  ++watched_;
+  router_.Attempt([this] { ArmPlatform(); });
+  return {};
+}
+
+void Instance::Wake(Queue& queue) {
+  queue.Wake();
+  if (!has_engine() && !busy_poll_) platform_->Wake();
 }
 
 size_t Instance::PollStopped(Queue& queue, std::span<mprud_event> out) {
@@ -284,16 +345,17 @@ size_t Instance::PollStopped(Queue& queue, std::span<mprud_event> out) {
 void Instance::PollAndWork(Queue& queue, std::span<mprud_event> out, int64_t timeout_us,
                            size_t& count) {
   count = queue.Take(out);
+  if (yields_ && count == 0) router_.YieldIfIdle();
   Time now = platform_->Now();
-  if (count > 0 && count == out.size() && now - last_turn_ < kLongestNeglect) return;
+  if (count > 0 && count == out.size() && now - router_.turned_at() < kLongestNeglect) return;
   const Time until = After(now, timeout_us);
   for (Time busy_at = now;;) {
-    last_turn_ = now;
     if (router_.Turn(now)) busy_at = now;
     count += queue.Take(out.subspan(count));
-    if (count > 0 || now >= until) return;
+    if (count > 0 || (!out.empty() && queue.TakeWake()) || now >= until) return;
     const bool waits = now - busy_at >= patience_;
     if (waits) platform_->Wait(std::min(until, router_.deadline()));
+    if (yields_) router_.YieldIfIdle();
     now = platform_->Now();
     if (waits) busy_at = now;
   }
@@ -301,13 +363,16 @@ void Instance::PollAndWork(Queue& queue, std::span<mprud_event> out, int64_t tim
 
 size_t Instance::PollEngine(Queue& queue, std::span<mprud_event> out, int64_t timeout_us) {
   size_t count = queue.Take(out);
-  if (count > 0 || (timeout_us == 0 && !queue.is_watched())) return count;
+  if (count > 0) return count;
+  if (queue.TakeWake()) timeout_us = 0;
+  if (timeout_us == 0 && !queue.is_watched()) return 0;
   const Time start = platform_->Now();
-  const Time until = After(start, timeout_us);
+  Time until = After(start, timeout_us);
   // A thread that spins without a core of its own only keeps the engine from its work.
   const bool has_core = spare_cores_.load(std::memory_order_relaxed) >= 0;
   const Duration patience = has_core || busy_poll_ ? patience_ : Duration{};
   for (Time now = start; count == 0; count = queue.Take(out), now = platform_->Now()) {
+    if (queue.TakeWake()) until = now;
     if (now < until && now - start < patience && !router_.has_stopped()) {
       if (!has_core) std::this_thread::yield();
     } else if (queue.Arm()) {

@@ -32,6 +32,9 @@ namespace mprud::library {
 // What to do about a queue or region that is still in use.
 enum class IfBusy : uint8_t { kRefuse, kEvict };
 
+// The options have been checked.
+Result<PlatformOptions> ForPlatform(const mprud_endpoint_options& options);
+
 class Instance {
  public:
   // The options have been checked, and hold their defaults.
@@ -50,6 +53,13 @@ class Instance {
 
   const std::string& address() const { return address_; }
   Result<EndpointAddress> Resolve(std::string_view address) const;
+  const std::string& adapter() const { return adapter_; }
+  const Platform& platform() const { return *platform_; }
+  uint32_t mtu() const { return mtu_; }
+
+  // True the first time, for whoever is to write the line of MPRUD_COUNTERS.
+  bool TakeDutyToCount() { return !is_counted_.exchange(true); }
+
   bool has_engine() const { return engine_ != nullptr; }
   void SetTrafficClass(uint8_t priority, uint8_t traffic_class) {
     platform_->SetTrafficClass(priority, traffic_class);
@@ -66,7 +76,9 @@ class Instance {
   Router& router() { return router_; }
   Endpoint& core() { return router_.core(); }
 
-  Result<Region*> Register(std::span<const std::byte> bytes, const mprud_region_options& options);
+  // With `whole`, which holds the bytes, it shares that one's registration.
+  Result<Region*> Register(std::span<const std::byte> bytes, const mprud_region_options& options,
+                           const Region* whole = nullptr);
   Result<Queue*> OpenQueue(uint32_t depth);
 
   // False if it is in use and stays.
@@ -78,6 +90,12 @@ class Instance {
   // A negative timeout never ends.
   size_t Poll(Queue& queue, std::span<mprud_event> out, int64_t timeout_us);
 
+  // Makes the queue's descriptor ready for the caller to wait on.
+  Status Watch(Queue& queue);
+
+  // From any thread.
+  void Wake(Queue& queue);
+
  private:
   template <typename Object>
   using Owned = std::unordered_map<const Object*, std::unique_ptr<Object>>;
@@ -85,7 +103,12 @@ class Instance {
   // False if the router has stopped. It allocates nothing, so that freeing always works.
   template <typename Function>
   bool TryCall(const Function& function) {
-    if (engine_ == nullptr) return router_.Attempt(function);
+    if (engine_ == nullptr) {
+      return router_.Attempt([&] {
+        function();
+        if (is_armed_) ArmPlatform();
+      });
+    }
     bool has_run = false;
     const auto attempt = [&] { has_run = router_.Attempt(function); };
     engine_->Call(std::cref(attempt));
@@ -102,6 +125,8 @@ class Instance {
   size_t PollStopped(Queue& queue, std::span<mprud_event> out);
   void PollAndWork(Queue& queue, std::span<mprud_event> out, int64_t timeout_us, size_t& count);
   size_t PollEngine(Queue& queue, std::span<mprud_event> out, int64_t timeout_us);
+  void ArmAfterPoll(Queue& queue, size_t count);
+  void ArmPlatform();
   void WakeQueues();
   void Abort(std::vector<ConnectionId> ids);
   void LetWork(Duration time);
@@ -113,12 +138,20 @@ class Instance {
   Owned<Region> regions_;
   Owned<Queue> queues_;
   std::string address_;
+  std::string adapter_;
   uint32_t mtu_;
   std::unique_ptr<Engine> engine_;
   Duration patience_;
   bool busy_poll_;
+  bool yields_;
   os::Birthmark birthmark_;
-  Time last_turn_{};
+  std::atomic<bool> is_counted_ = false;
+
+  // Without an engine thread: how many queues have a descriptor, and whether the caller may be
+  // about to wait on one. Whatever makes work for the endpoint must then make them readable.
+  uint32_t watched_ = 0;
+  bool is_armed_ = false;
+
   std::atomic<int> spare_cores_ = 0;  // After one for the engine and one for each queue.
   Budget budget_;
   Router router_;

@@ -30,6 +30,16 @@ MPRUD_1.0 {
 };
 MPRUD_1.1 {
   global:
+    mprud_address_pack;
+    mprud_address_unpack;
+    mprud_append_counters;
+    mprud_counter_name;
+    mprud_endpoint_is_inherited;
+    mprud_list_devices;
+    mprud_paths;
+    mprud_peer_address;
+    mprud_queue_wake;
+    mprud_region_expose;
     mprud_set_flags;
     mprud_set_traffic_class;
 } MPRUD_1.0;

@@ -2,7 +2,7 @@
 //
 // Without an engine thread, the library reaches the world through nothing else, so the same code
 // runs on a host and in simulated time. The choice is made when linking: `:portable` is all of the
-// library but OpenPlatform(), and `:library` adds the one for the operating system.
+// library but the two functions at the end, and `:c` adds those for the operating system.
 
 #ifndef MPRUD_FRONTENDS_C_PLATFORM_H_
 #define MPRUD_FRONTENDS_C_PLATFORM_H_
@@ -19,19 +19,29 @@
 #include "core/transport/endpoint.h"
 #include "core/verbs/device.h"
 #include "frontends/c/address.h"
+#include "frontends/c/environment.h"
 
 namespace mprud::library {
 
 // The caller's options. Empty and zero stand for the platform's defaults.
 struct PlatformOptions {
-  std::string device;
+  Defaults given;  // All but the addresses, which only a host reads.
   std::string addresses;
   uint16_t port = 0;
-  uint32_t paths = 0;
+  bool port_if_free = false;
   bool busy_poll = false;
-  uint32_t mtu = 0;
-  uint32_t peer_timeout_ms = 0;
+  uint32_t bulk_connections = 0;
 };
+
+// Changes only what was asked for.
+inline void Apply(const Defaults& chosen, EndpointConfig& config) {
+  config.paths = chosen.paths.value_or(config.paths);
+  config.mtu = chosen.mtu;
+  config.peer_timeout = chosen.peer_timeout.value_or(config.peer_timeout);
+  config.placement = chosen.placement.value_or(config.placement);
+  if (chosen.idle_after) config.idle_after = chosen.idle_after;
+  if (chosen.idle_after == Duration::max()) config.idle_after.reset();
+}
 
 // Serves one endpoint, and outlives it. Without an engine thread, Now() is not called once the
 // endpoint has gone.
@@ -58,6 +68,12 @@ class Platform {
   // Those of a peer's choice that are worth trying, best first. Any thread may call it.
   virtual std::vector<Contact> OrderByReach(std::vector<Contact> offered) const { return offered; }
 
+  // The host's address in the family of the device's. It may block, and any thread may call it.
+  virtual Result<verbs::Gid> LookUp(const std::string& host) const = 0;
+
+  // How many more bytes the memlock limit lets be registered.
+  virtual size_t RoomToRegister() const { return SIZE_MAX; }
+
   // A poll with no timeout reads the clock and never waits, so a simulated clock must let some
   // time pass here too.
   virtual Time Now() = 0;
@@ -65,6 +81,12 @@ class Platform {
   // Returns when the device has work, at Wake(), or at `until`, which may be kNever or have passed.
   // It may return sooner.
   virtual void Wait(Time until) = 0;
+
+  // For a caller that waits by itself: descriptors, of which one is readable when a turn is due.
+  virtual Result<std::vector<int>> Watch() = 0;
+
+  // After Watch(). A turn is due when the device has work, or at `until`.
+  virtual void Arm(Time /*until*/) {}
 
   // How long an idle loop goes on turning before it calls Wait().
   virtual Duration patience() const { return {}; }
@@ -77,11 +99,19 @@ class Platform {
   // whenever the device has work, and at the time that `turn` last returned.
   virtual bool Adopt(const std::function<Time()>& /*turn*/) { return false; }
 
-  // Only used with an engine thread, when any thread may call it, and Now() and patience() too.
+  // Any thread may call it. With an engine thread, that holds for Now() and patience() too.
   virtual void Wake() {}
 };
 
 Result<std::unique_ptr<Platform>> OpenPlatform(const PlatformOptions& options);
+
+struct Offered {
+  std::string device;
+  os::Candidate candidate;
+};
+
+// What an endpoint with these options could use, best first.
+Result<std::vector<Offered>> ListOffered(const PlatformOptions& options);
 
 }  // namespace mprud::library
 

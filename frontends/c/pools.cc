@@ -10,10 +10,7 @@ namespace {
 
 constexpr uint32_t kMostHalvings = 5;
 
-// One for the connection, and some for requests that it refuses.
-constexpr uint32_t kConnections = 8;
-
-// Twice what the connection can hold on any port, so that one is ready when another is flushed.
+// Twice what one connection can hold on any port, so that one is ready when another is flushed.
 uint32_t CountLanes(const verbs::DeviceInfo& info, uint32_t paths) {
   size_t contacts = 0;
   size_t most_on_a_port = 0;
@@ -32,21 +29,33 @@ uint32_t Halve(uint32_t size, uint32_t halvings, uint32_t least) {
   return std::max(size >> halvings, least);
 }
 
-void SizePools(uint32_t halvings, EndpointConfig& config) {
+void SizePools(const verbs::DeviceInfo& info, uint32_t bulk_connections, uint32_t halvings,
+               EndpointConfig& config) {
   const EndpointConfig full;
+  const uint32_t least_lanes = CountLanes(info, config.paths);
+  config.lanes = Halve(full.lanes, halvings, least_lanes);
   config.lane_depth = Halve(full.lane_depth, halvings, 64);
   config.slots = Halve(full.slots, halvings, 512);
   config.shared_depth = Halve(full.shared_depth, halvings, 32);
   config.send_depth = Halve(full.send_depth, halvings, 32);
   config.buffers = Halve(full.buffers, halvings, 64);
+  if (bulk_connections == 0 || bulk_connections >= full.lanes) return;
+  config.lanes = std::min(config.lanes, bulk_connections * least_lanes);
+  config.slots =
+      std::min(config.slots, bulk_connections * config.lane_depth * wire::LaneCount(config.paths));
 }
 
-// What a NIC pins for its queues is known only by trying. `resize` takes a number of halvings.
-template <typename Resize>
-Result<std::unique_ptr<Endpoint>> CreateWithin(verbs::Device& device, uint32_t pins,
-                                               std::optional<size_t> limit, EndpointConfig& config,
-                                               const Resize& resize) {
+}  // namespace
+
+// What a NIC pins for its queues is known only by trying.
+Result<std::unique_ptr<Endpoint>> CreateWithinLimit(verbs::Device& device, uint32_t pins,
+                                                    std::optional<size_t> limit,
+                                                    uint32_t bulk_connections,
+                                                    EndpointConfig& config) {
   const verbs::DeviceInfo& info = device.info();
+  const auto resize = [&](uint32_t halvings) {
+    SizePools(info, bulk_connections, halvings, config);
+  };
   resize(0);
   if (pins == 0 || !limit) return Endpoint::Create(device, config);
 
@@ -59,29 +68,6 @@ Result<std::unique_ptr<Endpoint>> CreateWithin(verbs::Device& device, uint32_t p
     if (endpoint.ok() && os::PinnedBytes() <= budget) return endpoint;
   }
   return Endpoint::Create(device, config);
-}
-
-}  // namespace
-
-Result<std::unique_ptr<Endpoint>> CreateLoneEndpoint(verbs::Device& device, uint32_t pins,
-                                                     std::optional<size_t> limit,
-                                                     EndpointConfig& config) {
-  config.connections = kConnections;
-  config.lanes = CountLanes(device.info(), config.paths);
-  return CreateWithin(device, pins, limit, config, [&config](uint32_t halvings) {
-    SizePools(halvings, config);
-    config.slots = std::min(config.slots, config.lane_depth * wire::LaneCount(config.paths));
-  });
-}
-
-Result<std::unique_ptr<Endpoint>> CreateSharedEndpoint(verbs::Device& device, uint32_t pins,
-                                                       std::optional<size_t> limit,
-                                                       EndpointConfig& config) {
-  const uint32_t least_lanes = CountLanes(device.info(), config.paths);
-  return CreateWithin(device, pins, limit, config, [&](uint32_t halvings) {
-    SizePools(halvings, config);
-    config.lanes = Halve(EndpointConfig().lanes, halvings, least_lanes);
-  });
 }
 
 size_t RoomToRegister(uint32_t pins, std::optional<size_t> limit) {

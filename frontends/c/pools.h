@@ -15,16 +15,13 @@
 
 namespace mprud::library {
 
-// For one connection. Sets the pools' sizes in `config`, whose paths and MTU are given. `pins` is
-// how many times over the device pins what is registered, and `limit` the memlock limit.
-Result<std::unique_ptr<Endpoint>> CreateLoneEndpoint(verbs::Device& device, uint32_t pins,
-                                                     std::optional<size_t> limit,
-                                                     EndpointConfig& config);
-
-// The same for many connections.
-Result<std::unique_ptr<Endpoint>> CreateSharedEndpoint(verbs::Device& device, uint32_t pins,
-                                                       std::optional<size_t> limit,
-                                                       EndpointConfig& config);
+// Sets the pools' sizes in `config`, whose paths and MTU are given. `pins` is how many times over
+// the device pins what is registered, and `limit` the memlock limit. `bulk_connections` is how many
+// need lanes at once, or zero for many.
+Result<std::unique_ptr<Endpoint>> CreateWithinLimit(verbs::Device& device, uint32_t pins,
+                                                    std::optional<size_t> limit,
+                                                    uint32_t bulk_connections,
+                                                    EndpointConfig& config);
 
 // Slow. How many more bytes can be registered. SIZE_MAX if nothing limits it.
 size_t RoomToRegister(uint32_t pins, std::optional<size_t> limit);

@@ -1,16 +1,19 @@
 #include "frontends/c/queue.h"
 
+#include <sys/epoll.h>
+
 #include <algorithm>
+#include <cerrno>
+#include <new>
 #include <utility>
 
+#include "backends/os/system_error.h"
 #include "frontends/c/errors.h"
 
 namespace mprud::library {
 
-Queue::Queue(Instance& owner, uint32_t depth, std::function<void()> catch_up)
-    : owner_(owner), catch_up_(std::move(catch_up)), pool_(depth) {
-  if (catch_up_) bell_.emplace();
-}
+Queue::Queue(Instance& owner, verbs::Device& device, uint32_t depth, std::function<void()> catch_up)
+    : owner_(owner), catch_up_(std::move(catch_up)), staging_(device), pool_(depth) {}
 
 Queue::~Queue() {
   Collect();
@@ -39,6 +42,30 @@ Entry* Queue::Prepare(const mprud_operation& operation) {
   return entry;
 }
 
+Status Queue::Stage(Entry* entry) {
+  mprud_operation& operation = entry->operation;
+  try {
+    const Result<StagingPool::Buffer> staged = staging_.Take(LengthOf(operation));
+    if (!staged.ok()) {
+      Status failure = staged.error();
+      Give(entry);
+      return failure;
+    }
+    entry->staged = *staged;
+  } catch (const std::bad_alloc&) {
+    Give(entry);
+    throw;
+  }
+  if (operation.kind == MPRUD_RECEIVE) return {};
+  std::byte* to = entry->staged.bytes;
+  for (const mprud_buffer& buffer : BuffersOf(operation)) {
+    to = std::copy_n(static_cast<const std::byte*>(buffer.data), buffer.length, to);
+  }
+  operation.buffer = {};
+  operation.part_count = 0;
+  return {};
+}
+
 size_t Queue::Take(std::span<mprud_event> out) {
   Collect();
   size_t count = 0;
@@ -51,7 +78,7 @@ size_t Queue::Take(std::span<mprud_event> out) {
     out[count++] = entry->event;
     if (entry->is_operation()) {
       late_ -= entry->is_late ? 1 : 0;
-      pool_.Give(entry);
+      Give(entry);
     } else {
       if (entry->event.value != 0) TellOfBlockage(entry->event);
       notices_.fetch_sub(1, std::memory_order_relaxed);
@@ -72,19 +99,39 @@ bool Queue::HasLateEvents(mprud_connection connection) {
   return false;
 }
 
+Status Queue::MakeBell() {
+  if (has_bell_) return {};
+  if (bell_.emplace().descriptor() < 0) return os::Cannot("make a descriptor for the queue", errno);
+  has_bell_ = true;
+  return {};
+}
+
 bool Queue::Arm() {
   bell_->Arm();
   Collect();
-  return ready_.empty();
+  return ready_.empty() && !is_woken_;
 }
 
-void Queue::Watch() {
-  if (!std::exchange(is_watched_, true) && !Arm()) bell_->Ring();
+Status Queue::Watch(std::vector<int> others) {
+  if (Status status = MakeBell(); !status.ok()) return status;
+  if (!others.empty()) {
+    others.push_back(bell_->descriptor());
+    os::Descriptor poller(epoll_create1(EPOLL_CLOEXEC));
+    for (const int other : others) {
+      epoll_event event{.events = EPOLLIN};
+      if (poller.valid() && epoll_ctl(poller.get(), EPOLL_CTL_ADD, other, &event) == 0) continue;
+      return os::Cannot("make a descriptor for the queue", errno);
+    }
+    poller_ = std::move(poller);
+  }
+  is_watched_ = true;
+  if (!Arm()) Notify();
+  return {};
 }
 
 void Queue::Deliver(Entry* entry) {
   if (!entry->is_operation()) notices_.fetch_add(1, std::memory_order_relaxed);
-  if (!bell_) return Keep(entry);
+  if (!catch_up_) return Keep(entry);
   entry->next = arrived_.load(std::memory_order_relaxed);
   while (!arrived_.compare_exchange_weak(entry->next, entry)) {
   }
@@ -101,7 +148,7 @@ void Queue::Collect() {
 }
 
 void Queue::Keep(Entry* entry) {
-  if (entry->is_silent()) return pool_.Give(entry);
+  if (entry->is_silent()) return Give(entry);
   late_ += entry->is_late ? 1 : 0;
   ready_.Push(entry);
 }

@@ -13,9 +13,12 @@
 #include <functional>
 #include <optional>
 #include <span>
+#include <vector>
 
+#include "backends/os/descriptor.h"
 #include "core/base/fifo.h"
 #include "core/base/pool.h"
+#include "core/base/result.h"
 #include "frontends/c/doorbell.h"
 #include "frontends/c/entry.h"
 #include "frontends/c/submission_ring.h"
@@ -34,7 +37,7 @@ class Queue {
 
   // With an engine thread, `catch_up` returns once that has taken all that was submitted.
   // Without one it is empty.
-  Queue(Instance& owner, uint32_t depth, std::function<void()> catch_up);
+  Queue(Instance& owner, verbs::Device& device, uint32_t depth, std::function<void()> catch_up);
   ~Queue();
 
   // ---- The caller's side ----
@@ -44,7 +47,14 @@ class Queue {
 
   // A copy of the operation, or null if the queue is full.
   Entry* Prepare(const mprud_operation& operation);
-  void Abandon(Entry* entry) { pool_.Give(entry); }
+
+  // For one that IsStaged(). If it fails or throws, the entry has been given back.
+  Status Stage(Entry* entry);
+
+  void Give(Entry* entry) {
+    if (entry->staged) staging_.Return(entry->staged);
+    pool_.Give(entry);
+  }
   void OnSubmitted() { ++submitted_; }
 
   // Frees the private data of the events taken so far.
@@ -53,12 +63,22 @@ class Queue {
   }
   size_t Take(std::span<mprud_event> out);
 
-  // These need an engine thread. Arm() is false if there is an event already. After Watch(), a poll
-  // that finds nothing must arm.
-  int descriptor() const { return bell_->descriptor(); }
-  bool Arm();
-  void Watch();
+  // The bell rings at an event or a Wake(). The next two need it.
+  Status MakeBell();
+  int descriptor() const { return poller_.valid() ? poller_.get() : bell_->descriptor(); }
+  bool Arm();  // False if there is such news already.
+
+  // From now on descriptor() is also readable when one of `others` is, and a poll that finds
+  // nothing must arm.
+  Status Watch(std::vector<int> others);
   bool is_watched() const { return is_watched_; }
+
+  // Any thread may call Wake().
+  void Wake() {
+    is_woken_ = true;
+    Notify();
+  }
+  bool TakeWake() { return is_woken_ && is_woken_.exchange(false); }
 
   // ---- The router's side ----
 
@@ -68,7 +88,7 @@ class Queue {
   // An entry that is no operation's was made with `new`, and the queue deletes it.
   void Deliver(Entry* entry);
   void Notify() {
-    if (bell_) bell_->Ring();
+    if (has_bell_) bell_->Ring();
   }
   void OnAdmitted() {
     admitted_.store(admitted_.load(std::memory_order_relaxed) + 1, std::memory_order_release);
@@ -81,15 +101,19 @@ class Queue {
 
   Instance& owner_;
   std::function<void()> catch_up_;
+  StagingPool staging_;
   Pool<Entry> pool_;
   Fifo<Entry> ready_;
   Fifo<Entry> lent_;
   uint64_t submitted_ = 0;
   uint32_t late_ = 0;  // Among `ready_`.
   bool is_watched_ = false;
+  os::Descriptor poller_;  // Joins the bell and the other descriptors, if there are any.
 
   alignas(kCacheLine) std::atomic<Entry*> arrived_ = nullptr;  // The newest first.
   std::optional<Doorbell> bell_;
+  std::atomic<bool> has_bell_ = false;
+  std::atomic<bool> is_woken_ = false;
   std::atomic<uint32_t> notices_ = 0;
 
   alignas(kCacheLine) std::atomic<uint64_t> admitted_ = 0;

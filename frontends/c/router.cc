@@ -1,7 +1,10 @@
 #include "frontends/c/router.h"
 
+#include <sched.h>
+
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <iterator>
 #include <memory>
 #include <optional>
@@ -15,6 +18,9 @@ namespace {
 static_assert(MPRUD_MAX_PARTS == kMaxParts && MPRUD_MAX_UNREGISTERED == kMaxUnregistered &&
               MPRUD_MAX_PRIVATE_DATA == Endpoint::kMaxPrivateData);
 
+// A peer on a core of its own has mostly answered by then.
+constexpr Duration kSpinBeforeYield = std::chrono::microseconds(20);
+
 uint64_t TagOf(const Entry& entry) { return reinterpret_cast<uintptr_t>(&entry); }
 
 Part PartOf(const mprud_buffer& buffer) {
@@ -22,6 +28,23 @@ Part PartOf(const mprud_buffer& buffer) {
   return {{static_cast<const std::byte*>(buffer.data), buffer.length},
           has_region ? RegionOf(buffer.region)->memory.get() : nullptr};
 }
+
+// Of an operation that the core takes in one piece.
+Part OnlyPartOf(const Entry& entry) {
+  if (entry.staged) return {{entry.staged.bytes, entry.staged.length}, entry.staged.memory};
+  const mprud_operation& operation = entry.operation;
+  return PartOf(operation.part_count > 0 ? *operation.parts : operation.buffer);
+}
+
+void Scatter(std::span<const std::byte> bytes, std::span<const mprud_buffer> parts) {
+  for (const mprud_buffer& part : parts) {
+    const size_t count = std::min(part.length, bytes.size());
+    std::copy_n(bytes.data(), count, static_cast<std::byte*>(const_cast<void*>(part.data)));
+    bytes = bytes.subspan(count);
+  }
+}
+
+uint16_t PoolOf(const Entry& entry) { return static_cast<uint16_t>(entry.operation.pool); }
 
 Work::Kind WorkKindOf(uint16_t kind) {
   switch (kind) {
@@ -68,10 +91,11 @@ Status Router::Post(const Entry& entry) {
   const mprud_operation& operation = entry.operation;
   const ConnectionId id = IdOf(operation.connection);
   if (operation.kind == MPRUD_RECEIVE) {
-    const Part part = PartOf(operation.buffer);
+    const Part part = OnlyPartOf(entry);
     const std::span buffer(const_cast<std::byte*>(part.bytes.data()), part.bytes.size());
-    return operation.connection == 0 ? core_->ReceiveShared(buffer, part.region, TagOf(entry))
-                                     : core_->Receive(id, buffer, part.region, TagOf(entry));
+    return operation.connection == 0
+               ? core_->ReceiveShared(buffer, part.region, TagOf(entry), PoolOf(entry))
+               : core_->Receive(id, buffer, part.region, TagOf(entry));
   }
   const auto post = [&](std::span<const Part> parts) {
     const bool has_immediate = (operation.flags & MPRUD_IMMEDIATE) != 0;
@@ -86,8 +110,8 @@ Status Router::Post(const Entry& entry) {
              .tag = TagOf(entry)});
   };
   const std::span<const mprud_buffer> buffers = BuffersOf(operation);
+  if (entry.staged || buffers.size() == 1) return post(std::array{OnlyPartOf(entry)});
   if (buffers.empty()) return post({});
-  if (buffers.size() == 1) return post(std::array{PartOf(buffers.front())});
   std::array<Part, kMaxParts> parts;
   std::ranges::transform(buffers, parts.begin(), PartOf);
   return post(std::span(parts).first(buffers.size()));
@@ -104,6 +128,9 @@ void Router::Refuse(Entry* entry, Code code) {
 }
 
 void Router::Finish(Entry* entry, const Event& event) {
+  if (entry->staged && event.kind == Event::Kind::kReceived && event.code == Code::kOk) {
+    Scatter({entry->staged.bytes, event.size}, BuffersOf(entry->operation));
+  }
   CountUses(*entry, -1);
   (entry->older != nullptr ? entry->older->newer : oldest_) = entry->newer;
   (entry->newer != nullptr ? entry->newer->older : newest_) = entry->older;
@@ -128,7 +155,20 @@ void Router::Deliver(Queue& queue, Entry* entry) {
 
 bool Router::Turn(Time now) {
   core_->Progress(now);
-  return Dispatch();
+  turned_at_ = now;
+  const bool any = Dispatch();
+  if (any) busy_at_ = now;
+  return any;
+}
+
+// A yield can cost a whole time slice on a busy machine, so there is none while data moves.
+void Router::YieldIfIdle() {
+  if (busy_at_ == turned_at_) return;
+  const Time due = deadline();
+  const EndpointCounters counters = core_->counters();
+  const std::tuple pulse(due, counters.transmissions_in_flight, counters.slots_posted);
+  if (std::exchange(pulse_, pulse) != pulse || due <= turned_at_) busy_at_ = turned_at_;
+  if (turned_at_ >= busy_at_ + kSpinBeforeYield) sched_yield();
 }
 
 bool Router::Dispatch() {
@@ -218,13 +258,15 @@ void Router::Announce(Queue& queue, mprud_kind kind, const Event& event, bool wi
     Result<ConnectionInfo> info = core_->Inspect(event.connection);
     if (info.ok()) entry->private_data = std::move(info->private_data);
   }
-  entry->event = {.kind = static_cast<uint16_t>(kind),
-                  .status = StatusOf(event.code),
-                  .connection = NameOf(event.connection),
-                  .context = event.tag,
-                  .length = entry->private_data.size(),
-                  .value = event.value,
-                  .data = entry->private_data.data()};
+  entry->event = {
+      .kind = static_cast<uint16_t>(kind),
+      .flags = static_cast<uint16_t>(event.code == Code::kDataLost ? MPRUD_DATA_LOST : 0),
+      .status = StatusOf(event.code),
+      .connection = NameOf(event.connection),
+      .context = event.tag,
+      .length = entry->private_data.size(),
+      .value = event.value,
+      .data = entry->private_data.data()};
   Deliver(queue, entry.release());
 }
 
@@ -268,7 +310,7 @@ bool Router::TryCancel(const Entry& entry) {
   const mprud_connection connection = entry.operation.connection;
   return entry.operation.kind == MPRUD_RECEIVE &&
          core_->CancelReceive(connection != 0 ? std::optional(IdOf(connection)) : std::nullopt,
-                              TagOf(entry));
+                              TagOf(entry), PoolOf(entry));
 }
 
 bool Router::Cancel(const Queue& queue, mprud_connection connection, uint64_t context) {

@@ -17,6 +17,7 @@
 #include <memory>
 #include <new>
 #include <span>
+#include <tuple>
 #include <unordered_map>
 #include <utility>
 #include <vector>
@@ -73,6 +74,10 @@ class Router {
   // Returns whether there was any event.
   bool Turn(Time now);
   Time deadline() const { return core_->next_deadline(); }
+  Time turned_at() const { return turned_at_; }
+
+  // Between turns.
+  void YieldIfIdle();
 
   void Listen(Queue* queue) { listener_ = queue; }
   Result<ConnectionId> Connect(Queue& queue, const EndpointAddress& peer,
@@ -133,6 +138,9 @@ class Router {
   Entry* oldest_ = nullptr;  // The open operations.
   Entry* newest_ = nullptr;
   Queue* with_news_ = nullptr;
+  Time turned_at_;
+  Time busy_at_;
+  std::tuple<Time, uint32_t, uint32_t> pulse_;  // Changes as datagrams come and go.
 
   // By index: what a closing connection refused. It must not end before what was posted earlier.
   std::unordered_map<uint32_t, Fifo<Entry>> refused_;

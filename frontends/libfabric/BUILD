@@ -6,7 +6,9 @@ cc_library(
     name = "name",
     srcs = ["name.cc"],
     hdrs = ["name.h"],
+    linkstatic = True,
     visibility = ["//tests/system/libfabric:__pkg__"],
+    deps = ["//frontends/include"],
 )
 
 cc_library(
@@ -34,12 +36,8 @@ cc_library(
         ":name",
         ":protocol",
         "//:fabric",
-        "//backends/open",
         "//backends/os:signals",
         "//frontends/c",
-        "//frontends/c:environment",
-        "//frontends/common:counters",
-        "//frontends/common:fork_watch",
         "//frontends/common:uncancellable",
         "//frontends/include",
     ],

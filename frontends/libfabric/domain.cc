@@ -8,7 +8,6 @@
 #include <system_error>
 #include <thread>
 
-#include "frontends/common/counters.h"
 #include "frontends/libfabric/address_vector.h"
 #include "frontends/libfabric/completion_queue.h"
 #include "frontends/libfabric/endpoint.h"
@@ -110,11 +109,7 @@ Peer Domain::Intern(const Name& name) {
 int Domain::Close(fid_t handle) {
   auto& domain = ObjectOf<Domain>(handle);
   if (domain.is_inherited()) return 0;
-  const int error = domain.Locked([&] {
-    if (domain.children_ != 0) return -FI_EBUSY;
-    adapters::AppendCounters(domain.transport_.endpoint(), "libfabric");
-    return 0;
-  });
+  const int error = domain.Locked([&] { return domain.children_ != 0 ? -FI_EBUSY : 0; });
   if (error == 0) delete &domain;
   return error;
 }

@@ -14,7 +14,6 @@
 #include <mutex>
 #include <optional>
 
-#include "frontends/common/fork_watch.h"
 #include "frontends/libfabric/name.h"
 #include "frontends/libfabric/object.h"
 #include "frontends/libfabric/region_table.h"
@@ -51,7 +50,7 @@ class Domain : public fid_domain {
   Transport& transport() { return transport_; }
   RegionTable& regions() { return regions_; }
   uint32_t api_version() const { return api_version_; }
-  bool is_inherited() const { return fork_watch_.is_inherited(); }
+  bool is_inherited() const { return mprud_endpoint_is_inherited(transport_.endpoint()) != 0; }
 
  private:
   friend class Child;
@@ -63,7 +62,6 @@ class Domain : public fid_domain {
   static int Close(fid_t handle);
 
   uint32_t api_version_;
-  adapters::ForkWatch fork_watch_;
   Once used_in_child_;
   std::mutex mutex_;
   size_t children_ = 0;

@@ -10,7 +10,6 @@
 #include <initializer_list>
 #include <memory>
 
-#include "frontends/libfabric/device_kind.h"
 #include "frontends/libfabric/object.h"
 #include "frontends/libfabric/protocol.h"
 #include "frontends/libfabric/region_table.h"
@@ -202,6 +201,15 @@ void Fill(uint32_t version, const fi_info& hints, fi_info& info) {
       .rx_ctx_cnt = 1};
   *info.domain_attr = DomainFor(version, OrBlank(hints.domain_attr));
   info.fabric_attr->name = strdup(kProviderName);
+}
+
+// Whether a domain would run on RDMA. False if it could not open at all, which fi_domain()
+// explains.
+bool WouldPinMemory() {
+  const mprud_endpoint_options options = {.struct_size = sizeof options,
+                                          .settings = "warnings=off"};
+  mprud_device best{};
+  return mprud_list_devices(&options, &best, 1) > 0 && best.is_rdma != 0;
 }
 
 // An RDMA device pins the pages that a region has when it is registered. So a program can be the

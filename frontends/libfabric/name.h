@@ -12,13 +12,12 @@
 #include <memory>
 #include <optional>
 #include <string>
-#include <string_view>
 
 namespace mprud::fabric {
 
 struct Name {
   // Nothing if the address is too long.
-  static std::optional<Name> Pack(std::string_view address, uint16_t endpoint);
+  static std::optional<Name> Pack(const std::string& address, uint16_t endpoint);
 
   // Nothing if these bytes are no name.
   std::optional<std::string> Address() const;

@@ -98,14 +98,14 @@ mprud_status RegionTable::Lend(const Buffer& buffer, bool is_written, Job& job) 
 Window RegionTable::Share(const Buffer& buffer) {
   if (!transport_.pins_memory() || !IsRegistered(buffer, false)) return {};
   Entry& entry = entries_.at(buffer.descriptor);
-  if (entry.window.region == nullptr) entry.window = Expose(entry.buffer);
+  if (entry.window.region == nullptr) entry.window = Expose(entry.buffer, entry.region.get());
   return {.region = entry.window.region, .address = OffsetOf(buffer, entry.buffer)};
 }
 
-Window RegionTable::Expose(const Buffer& buffer) {
+Window RegionTable::Expose(const Buffer& buffer, mprud_region* whole) {
   Region region;
   const mprud_region_options options = {.flags = MPRUD_REMOTE_READ | MPRUD_READ_ONLY};
-  if (transport_.Register(buffer.bytes(), options, region) != MPRUD_OK) {
+  if (transport_.Register(buffer.bytes(), options, region, whole) != MPRUD_OK) {
     ExplainCopying();
     return {};
   }

@@ -60,8 +60,8 @@ class RegionTable {
   // Through the descriptor, where that spares pinning. Its key is a secret of the provider's.
   Window Share(const Buffer& buffer);
 
-  // Registers it.
-  Window Expose(const Buffer& buffer);
+  // Registers it, unless `whole` holds it.
+  Window Expose(const Buffer& buffer, mprud_region* whole = nullptr);
 
   // Whether a message is worth exposing before its receiver asks, which saves a round trip.
   bool MayExposeAhead(const Buffer& buffer) const;

@@ -72,7 +72,8 @@ int Transport::Open(uint32_t peer_timeout_ms) {
 mprud_status Transport::Prepare(uint32_t peer_timeout_ms) {
   const mprud_endpoint_options options = {.struct_size = sizeof options,
                                           .peer_timeout_ms = peer_timeout_ms,
-                                          .max_operations = kMaxStarted + kReceiveSlots};
+                                          .max_operations = kMaxStarted + kReceiveSlots,
+                                          .adapter = "libfabric"};
   mprud_endpoint* opened = nullptr;
   mprud_status status = mprud_endpoint_open(&options, &opened);
   if (status != MPRUD_OK) return status;
@@ -115,11 +116,13 @@ void Transport::Abandon(mprud_connection connection) {
 }
 
 mprud_status Transport::Register(std::span<const std::byte> bytes, mprud_region_options options,
-                                 Region& region) const {
+                                 Region& region, mprud_region* whole) const {
   options.struct_size = sizeof options;
   mprud_region* made = nullptr;
-  const mprud_status status = mprud_region_register(
-      endpoint(), const_cast<std::byte*>(bytes.data()), bytes.size(), &options, &made);
+  void* data = const_cast<std::byte*>(bytes.data());
+  const mprud_status status =
+      whole != nullptr ? mprud_region_expose(whole, data, bytes.size(), &options, &made)
+                       : mprud_region_register(endpoint(), data, bytes.size(), &options, &made);
   region.reset(made);
   return status;
 }

@@ -123,8 +123,9 @@ class Transport {
   // Aborts one that has no jobs, with no word to its owner.
   void Abandon(mprud_connection connection);
 
+  // With `whole`, as a part of that.
   mprud_status Register(std::span<const std::byte> bytes, mprud_region_options options,
-                        Region& region) const;
+                        Region& region, mprud_region* whole = nullptr) const;
 
   // A job whose buffer has room for `bytes`, at most kSlotBytes. Null if the connection may take no
   // slot now, which never happens for up to MPRUD_MAX_UNREGISTERED.

@@ -29,7 +29,6 @@ cc_library(
         "//backends/os:signals",
         "//core/base",
         "//frontends/c",
-        "//frontends/common:counters",
         "//frontends/common:uncancellable",
         "//frontends/include",
     ],

@@ -7,13 +7,11 @@
 #include <array>
 #include <cerrno>
 #include <chrono>
-#include <exception>
 #include <optional>
 #include <random>
 #include <utility>
 
 #include "backends/os/signals.h"
-#include "frontends/common/counters.h"
 #include "frontends/verbs/attributes.h"
 #include "frontends/verbs/limits.h"
 #include "frontends/verbs/say.h"
@@ -51,16 +49,15 @@ void Adapter::Await(Lock& lock, const Done& done, Clock::time_point limit) {
   --sleepers_;
 }
 
-std::unique_ptr<Adapter> Adapter::Open(uint16_t port, uint32_t generation) {
-  mprud_endpoint_options options{.struct_size = sizeof options,
-                                 .flags = MPRUD_ENGINE_THREAD,
-                                 .port = port,
-                                 .max_connections = kConnections,
-                                 .max_operations = Hub::kOperations};
+std::unique_ptr<Adapter> Adapter::Open(uint16_t port) {
+  const mprud_endpoint_options options{.struct_size = sizeof options,
+                                       .flags = MPRUD_ENGINE_THREAD | MPRUD_PORT_IF_FREE,
+                                       .port = port,
+                                       .max_connections = kConnections,
+                                       .max_operations = Hub::kOperations,
+                                       .adapter = "verbs"};
   mprud_endpoint* opened = nullptr;
-  while (mprud_endpoint_open(&options, &opened) != MPRUD_OK) {
-    if (std::exchange(options.port, 0) == 0) return CannotOpen(mprud_last_error());
-  }
+  if (mprud_endpoint_open(&options, &opened) != MPRUD_OK) return CannotOpen(mprud_last_error());
   Endpoint endpoint(opened, mprud_endpoint_close);
   mprud_queue* queue = nullptr;
   int descriptor = -1;
@@ -72,7 +69,7 @@ std::unique_ptr<Adapter> Adapter::Open(uint16_t port, uint32_t generation) {
   const std::optional<Identity> identity = Identity::Of(address);
   if (!identity) return CannotOpen(Line("no GID and LID can stand for {}", address).text());
 
-  std::unique_ptr<Adapter> adapter(new Adapter(std::move(endpoint), queue, *identity, generation));
+  std::unique_ptr<Adapter> adapter(new Adapter(std::move(endpoint), queue, *identity));
   if (adapter->hub_.alarm.descriptor() < 0) return nullptr;
   const os::SignalBlock block;
   adapter->thread_ = std::thread(&Adapter::Serve, adapter.get(), descriptor);
@@ -80,10 +77,8 @@ std::unique_ptr<Adapter> Adapter::Open(uint16_t port, uint32_t generation) {
 }
 
 // Numbers start at random, or a peer on another host that gave no GID might pass for a local one.
-Adapter::Adapter(Endpoint endpoint, mprud_queue* queue, const Identity& identity,
-                 uint32_t generation)
-    : generation_(generation),
-      endpoint_(std::move(endpoint)),
+Adapter::Adapter(Endpoint endpoint, mprud_queue* queue, const Identity& identity)
+    : endpoint_(std::move(endpoint)),
       hub_(endpoint_.get(), queue, identity),
       next_index_(static_cast<uint16_t>(std::random_device()())) {}
 
@@ -107,6 +102,7 @@ void Adapter::Leave() {
   }
   // The program's other threads still run, and what they connect meanwhile never becomes quiet.
   Finish(lock, Clock::now() + 2 * Link::kGrace);
+  mprud_append_counters(hub_.endpoint);
 }
 
 void Adapter::Close(const ibv_context* context) {
@@ -128,11 +124,6 @@ void Adapter::Finish(Lock& lock, Clock::time_point limit) {
   const auto is_quiet = [](auto& entry) { return entry.second->quiet(); };
   Await(
       lock, [&] { return std::ranges::all_of(queue_pairs_, is_quiet); }, limit);
-  try {
-    if (!std::exchange(has_counted_, true)) adapters::AppendCounters(hub_.endpoint, "verbs");
-  } catch (const std::exception&) {
-    FailWithException("cannot append to MPRUD_COUNTERS");
-  }
 }
 
 ibv_pd* Adapter::NewDomain(ibv_context* context) {

@@ -30,7 +30,7 @@ namespace mprud::preload {
 class Adapter {
  public:
   // It takes the UDP port if that is free, and with zero any.
-  static std::unique_ptr<Adapter> Open(uint16_t port, uint32_t generation);
+  static std::unique_ptr<Adapter> Open(uint16_t port);
   ~Adapter();
 
   // In place of the destructor, in a forked child.
@@ -43,7 +43,10 @@ class Adapter {
   void Close(const ibv_context* context);
 
   const Identity& identity() const { return hub_.identity; }
-  uint32_t generation() const { return generation_; }
+
+  // Whether it was opened before this process was forked. Then it has no threads here, and its lock
+  // and its objects may be in the middle of anything.
+  bool is_inherited() const { return mprud_endpoint_is_inherited(hub_.endpoint) != 0; }
 
   // The endpoint has run out of memory, and every queue pair has failed.
   bool has_stopped() const { return has_stopped_; }
@@ -79,7 +82,7 @@ class Adapter {
   };
   using Endpoint = std::unique_ptr<mprud_endpoint, decltype(&mprud_endpoint_close)>;
 
-  Adapter(Endpoint endpoint, mprud_queue* queue, const Identity& identity, uint32_t generation);
+  Adapter(Endpoint endpoint, mprud_queue* queue, const Identity& identity);
 
   QueuePair* Find(uint32_t number);
   void Pump();
@@ -91,7 +94,6 @@ class Adapter {
   void Await(Lock& lock, const Done& done, Clock::time_point limit = kNever);
   void Finish(Lock& lock, Clock::time_point limit = kNever);
 
-  const uint32_t generation_;
   std::atomic<bool> has_stopped_ = false;
 
   std::mutex mutex_;
@@ -105,7 +107,6 @@ class Adapter {
   uint32_t empty_polls_ = 0;
   bool polled_ = false;   // Since the thread last looked.
   bool napping_ = false;  // The thread leaves the events to those who poll.
-  bool has_counted_ = false;
   bool stopping_ = false;
   std::thread thread_;
 };

@@ -101,7 +101,7 @@ ibv_context* OpenContext() {
 }
 
 void CloseContext(ibv_context* context) {
-  if (!IsInherited(AdapterOf(context))) AdapterOf(context).Close(context);
+  if (!AdapterOf(context).is_inherited()) AdapterOf(context).Close(context);
   delete &ContextOf(context);
 }
 

@@ -180,7 +180,7 @@ ibv_comp_channel* ibv_create_comp_channel(ibv_context* context) {
 
 int ibv_destroy_comp_channel(ibv_comp_channel* channel) {
   MPRUD_FORWARD(ibv_destroy_comp_channel, channel);
-  if (IsInherited(AdapterOf(channel->context))) static_cast<Channel*>(channel)->bell().Close();
+  if (AdapterOf(channel->context).is_inherited()) static_cast<Channel*>(channel)->bell().Close();
   return DestroyAs<Channel>(channel);
 }
 

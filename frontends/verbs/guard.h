@@ -10,14 +10,13 @@
 #include <type_traits>
 
 #include "frontends/verbs/device.h"
-#include "frontends/verbs/process.h"
 #include "frontends/verbs/say.h"
 
 namespace mprud::preload {
 
 // Returns an errno.
 inline int CheckOwner(const char* call, ibv_context* context) {
-  if (!IsInherited(AdapterOf(context))) return 0;
+  if (!AdapterOf(context).is_inherited()) return 0;
   return Fail(EPERM, "{}: a forked child can only destroy what it inherited; open the device again",
               call);
 }
@@ -43,7 +42,7 @@ auto Guarded(const char* call, ibv_context* context, const Function& function) {
 template <typename Own, typename Face>
 int DestroyAs(Face* object) {
   Adapter& adapter = AdapterOf(object->context);
-  return IsInherited(adapter) ? 0 : adapter.Destroy(static_cast<Own*>(object));
+  return adapter.is_inherited() ? 0 : adapter.Destroy(static_cast<Own*>(object));
 }
 
 inline ibv_mr* Register(ibv_pd* domain, void* data, size_t length, uint64_t iova, uint32_t access) {

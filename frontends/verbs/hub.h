@@ -12,7 +12,6 @@
 #include "frontends/verbs/bell.h"
 #include "frontends/verbs/identity.h"
 #include "frontends/verbs/memory.h"
-#include "frontends/verbs/staging.h"
 #include "frontends/verbs/traffic_class.h"
 
 namespace mprud::preload {
@@ -37,16 +36,11 @@ struct Hub {
   // The endpoint's pool. Programs post far more than that, so most requests wait in their queue
   // pairs. Sends and receives each have a part for whoever comes first, and the rest keeps every
   // work queue going.
-  static constexpr uint32_t kOperations = 65536;
+  static constexpr uint32_t kOperations = 98304;
   static constexpr uint32_t kCommonOperations = 12288;
 
   Hub(mprud_endpoint* opened, mprud_queue* events, const Identity& own)
-      : endpoint(opened),
-        queue(events),
-        identity(own),
-        memory(opened),
-        staging(opened),
-        priorities(opened) {}
+      : endpoint(opened), queue(events), identity(own), memory(opened), priorities(opened) {}
 
   // Every queue pair's Tick() is called then, or earlier.
   void TickAt(Clock::time_point time) {
@@ -59,7 +53,6 @@ struct Hub {
   mprud_queue* const queue;
   const Identity identity;
   Memory memory;
-  StagingPool staging;
   Priorities priorities;
 
   // What they take of the pool.

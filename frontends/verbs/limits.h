@@ -14,10 +14,11 @@ inline constexpr uint32_t kMaxQueuePairs = 4096;
 inline constexpr uint32_t kMaxRequests = 16384;  // In one work queue.
 inline constexpr uint32_t kMaxEntries = MPRUD_MAX_PARTS;
 inline constexpr uint32_t kMaxInline = 1024;
+static_assert(kMaxInline <= MPRUD_MAX_INJECT);
 inline constexpr uint32_t kMaxMessage = uint32_t{1} << 31;
 inline constexpr int kMaxCompletions = (1 << 22) - 1;
 
-// Well below the devices' own limits, since the endpoint and the staging pool need some too.
+// Well below the devices' own limits, since the endpoint needs some too.
 inline constexpr int kMaxRegions = 1 << 17;
 inline constexpr uint64_t kMaxRegionBytes = uint64_t{1} << 46;
 

@@ -27,15 +27,11 @@ union Lasting {
 };
 
 constinit Lasting lasting;
-constinit uint32_t forks = 0;  // Between the first process and this one.
 
-void StartAfresh() {
-  ++forks;
-  std::construct_at(&lasting.process);
-}
+void StartAfresh() { std::construct_at(&lasting.process); }
 
 void Dispose(Adapter* adapter) {
-  if (IsInherited(*adapter)) return adapter->CloseInChild();
+  if (adapter->is_inherited()) return adapter->CloseInChild();
   delete adapter;
 }
 
@@ -60,7 +56,7 @@ std::shared_ptr<Adapter> ShareAdapter() {
   const std::lock_guard lock(process.mutex);
   std::shared_ptr<Adapter> adapter = process.owner == getpid() ? process.adapter.lock() : nullptr;
   if (adapter != nullptr && !adapter->has_stopped()) return adapter;
-  std::unique_ptr<Adapter> opened = Adapter::Open(process.port, forks);
+  std::unique_ptr<Adapter> opened = Adapter::Open(process.port);
   if (opened == nullptr) return nullptr;
   adapter.reset(opened.release(), Dispose);
   process.adapter = adapter;
@@ -68,7 +64,5 @@ std::shared_ptr<Adapter> ShareAdapter() {
   process.port = adapter->identity().is_udp() ? adapter->identity().lid() : 0;
   return adapter;
 }
-
-bool IsInherited(const Adapter& adapter) { return adapter.generation() != forks; }
 
 }  // namespace mprud::preload

@@ -12,10 +12,6 @@ namespace mprud::preload {
 // It is opened if no context holds one. Null, with errno, if that fails.
 std::shared_ptr<Adapter> ShareAdapter();
 
-// Whether it was opened before this process was forked. Then it has no threads here, and its lock
-// and its objects may be in the middle of anything.
-bool IsInherited(const Adapter& adapter);
-
 }  // namespace mprud::preload
 
 #endif  // MPRUD_FRONTENDS_VERBS_PROCESS_H_

@@ -106,19 +106,16 @@ int Request::TakeOpcode(const ibv_send_wr& send, uint32_t flags) {
 }
 
 int Request::TakeInline(std::span<const ibv_sge> entries, uint32_t limit) {
-  for (const ibv_sge& entry : entries) {
-    if (entry.length > 0) parts_.push_back({{reinterpret_cast<void*>(entry.addr), entry.length}});
-    length_ += entry.length;
-  }
+  for (const ibv_sge& entry : entries) length_ += entry.length;
   if (length_ > limit) {
     return Fail(EINVAL,
                 "a send has {} inline bytes, and its queue pair takes {}; raise max_inline_data",
                 length_, limit);
   }
-  staged_ = hub_.staging.Take(length_);
-  if (!staged_) return errno = ENOMEM;
-  Gather();
-  parts_.clear();
+  for (const ibv_sge& entry : entries) {
+    const auto* bytes = reinterpret_cast<const std::byte*>(entry.addr);
+    inline_.insert(inline_.end(), bytes, bytes + entry.length);
+  }
   return 0;
 }
 
@@ -142,10 +139,10 @@ int Request::TakeEntries(const ibv_pd* domain, std::span<const ibv_sge> entries)
     // A bad receive has no room, and fails only when a message's bytes meet it.
     is_receive() ? Release() : End(completion_.status);
   }
-  if (parts_.size() <= 1 || kind_ == MPRUD_SEND || is_atomic()) return 0;
-  length_ = std::min<uint64_t>(length_, kMaxMessage);
-  staged_ = hub_.staging.Take(length_);
-  return staged_ ? 0 : errno = ENOMEM;
+  // No message is longer, and a receive with several entries is given a buffer of their size.
+  uint64_t room = kMaxMessage;
+  for (Part& part : parts_) room -= part.buffer.length = std::min(part.buffer.length, room);
+  return 0;
 }
 
 // All but its connection and its buffers.
@@ -173,10 +170,9 @@ bool Request::Issue(mprud_connection connection, const Terms& peer) {
   mprud_operation operation = Describe(peer);
   operation.connection = connection;
   std::array<mprud_buffer, kMaxEntries> buffers;  // NOLINT(*-member-init): few are used.
-  if (staged_) {
-    // Not before now, since a fence may have waited for a read to fill the entries.
-    if (kind_ == MPRUD_WRITE) Gather();
-    operation.buffer = {staged_.bytes, length_, staged_.region()};
+  if (!inline_.empty()) {
+    operation.flags |= MPRUD_INJECT;
+    operation.buffer = {inline_.data(), inline_.size()};
   } else if (parts_.size() == 1 && !is_atomic()) {
     operation.buffer = parts_.front().buffer;
   } else if (!parts_.empty() && !is_atomic()) {
@@ -209,9 +205,7 @@ void Request::OnEvent(const mprud_event& event) {
   if (is_notice) {
     completion_.opcode = IBV_WC_RECV_RDMA_WITH_IMM;
   } else if (is_atomic()) {
-    Scatter(&event.value, sizeof event.value);
-  } else if (staged_ && (is_receive() || fetches())) {
-    Scatter(staged_.bytes, completion_.byte_len);
+    Scatter(event.value);
   }
   End(IBV_WC_SUCCESS);
 }
@@ -229,24 +223,15 @@ void Request::End(ibv_wc_status status) {
 
 void Request::Release() {
   for (const Part& part : parts_) {
-    if (part.users == nullptr) continue;
     const auto user = part.users->find(number());
     if (--user->second == 0) part.users->erase(user);
   }
   parts_.clear();
-  hub_.staging.Return(staged_);
+  inline_.clear();
 }
 
-void Request::Gather() {
-  std::byte* to = staged_.bytes;
-  for (const Part& part : parts_) {
-    std::memcpy(to, part.buffer.data, part.buffer.length);
-    to += part.buffer.length;
-  }
-}
-
-void Request::Scatter(const void* from, uint64_t length) {
-  std::span rest(static_cast<const std::byte*>(from), length);
+void Request::Scatter(uint64_t found) {
+  std::span<const std::byte> rest = std::as_bytes(std::span(&found, 1));
   for (const Part& part : parts_) {
     const size_t count = std::min(part.buffer.length, rest.size());
     std::memcpy(const_cast<void*>(part.buffer.data), rest.data(), count);

@@ -5,6 +5,7 @@
 
 #include <infiniband/verbs.h>
 
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -14,7 +15,6 @@
 #include "frontends/include/mprud/mprud.h"
 #include "frontends/verbs/call.h"
 #include "frontends/verbs/hub.h"
-#include "frontends/verbs/staging.h"
 
 namespace mprud::preload {
 
@@ -53,7 +53,7 @@ class Request {
   bool Issue(mprud_connection connection, const Terms& peer);
   void OnEvent(const mprud_event& event);
 
-  // After either, it holds no region and no staging buffer.
+  // After either, it holds no region.
   void Strand();
   void End(ibv_wc_status status);
 
@@ -68,8 +68,9 @@ class Request {
 
   // Its share of the endpoint's max_operations.
   uint32_t cost() const {
-    return kind_ == MPRUD_SEND && parts_.size() > 2 ? static_cast<uint32_t>(parts_.size() + 1) / 2
-                                                    : 1;
+    const auto parts = static_cast<uint32_t>(parts_.size());
+    if (parts <= 1 || is_receive() || is_atomic()) return 1;
+    return kind_ == MPRUD_READ ? parts : (parts + 1) / 2;
   }
 
   Request* next = nullptr;
@@ -77,7 +78,7 @@ class Request {
  private:
   struct Part {
     mprud_buffer buffer;
-    Region::Users* users = nullptr;  // Null for inline data.
+    Region::Users* users;
   };
 
   bool is_atomic() const { return kind_ == MPRUD_FETCH_ADD || kind_ == MPRUD_COMPARE_SWAP; }
@@ -88,8 +89,7 @@ class Request {
   int TakeEntries(const ibv_pd* domain, std::span<const ibv_sge> entries);
   mprud_operation Describe(const Terms& peer) const;
   void Release();
-  void Gather();
-  void Scatter(const void* from, uint64_t length);
+  void Scatter(uint64_t found);
 
   Hub& hub_;
   Home& home_;
@@ -103,8 +103,8 @@ class Request {
   uint64_t expected_ = 0;
 
   uint64_t length_ = 0;
-  std::vector<Part> parts_;     // Of the program's memory. None is empty.
-  StagingPool::Buffer staged_;  // Stands in for them, if there is one.
+  std::vector<Part> parts_;        // Of the program's memory. None is empty.
+  std::vector<std::byte> inline_;  // In their place. It may have to wait here for its turn.
   ibv_wc completion_;
 };
 

@@ -6,10 +6,10 @@ namespace mprud::preload {
 namespace {
 
 // What a work queue may always take of the endpoint's pool, and what it may at most. One request
-// may always be open, though a send that gathers takes more.
+// may always be open, though one with many entries takes more.
 constexpr uint32_t kLeastOpen = 2;
 constexpr uint32_t kMostOpen = 512;
-static_assert(2 * Hub::kCommonOperations + kMaxQueuePairs * (kLeastOpen + kMaxEntries / 2) <=
+static_assert(2 * Hub::kCommonOperations + kMaxQueuePairs * (kLeastOpen + kMaxEntries) <=
               Hub::kOperations);
 
 }  // namespace

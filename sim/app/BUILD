@@ -14,6 +14,7 @@ cc_library(
     visibility = ["//:sim_and_above"],
     deps = [
         "//:fmt",
+        "//backends/os",
         "//core/base",
         "//core/text",
         "//core/text:quantity",

@@ -2,11 +2,17 @@
 
 #include "frontends/c/platform.h"
 
+#include <sys/eventfd.h>
+
 #include <algorithm>
+#include <cerrno>
 #include <chrono>
 #include <memory>
 #include <utility>
 
+#include "backends/os/descriptor.h"
+#include "backends/os/system_error.h"
+#include "core/text/text.h"
 #include "sim/app/process.h"
 #include "sim/run/configure.h"
 
@@ -23,10 +29,7 @@ constexpr Duration kLongestStep = std::chrono::milliseconds(1);
 class SimPlatform final : public library::Platform {
  public:
   SimPlatform(Process& process, const library::PlatformOptions& options)
-      : process_(process.shared_from_this()),
-        paths_(options.paths),
-        peer_timeout_(options.peer_timeout_ms),
-        silent_since_(process.now()) {}
+      : process_(process.shared_from_this()), given_(options.given), silent_since_(process.now()) {}
   ~SimPlatform() override { process_->CloseEndpoint(); }
 
   SimPlatform(const SimPlatform&) = delete;
@@ -38,8 +41,7 @@ class SimPlatform final : public library::Platform {
   // It takes no time, as in a run of mprud-sim, so that faults can be timed from 0.
   Result<std::unique_ptr<Endpoint>> CreateEndpoint(EndpointConfig own) override {
     EndpointConfig config = Configure(process_->transport(), own);
-    if (paths_ != 0) config.paths = paths_;
-    if (peer_timeout_.count() != 0) config.peer_timeout = peer_timeout_;
+    Apply(given_, config);
     Nic& nic = process_->nic();
     nic.set_costs(SlowCallCosts::Free());
     Result<std::unique_ptr<Endpoint>> endpoint = Endpoint::Create(nic, config);
@@ -65,6 +67,20 @@ class SimPlatform final : public library::Platform {
     silent_since_ = process_->now();
   }
 
+  // A process that slept in the kernel would stop the simulation. So its descriptor is always
+  // readable, and time passes in the polls that follow.
+  Result<std::vector<int>> Watch() override {
+    if (!readable_.valid()) readable_ = os::Descriptor(eventfd(1, EFD_CLOEXEC));
+    if (!readable_.valid()) return os::Cannot("make an eventfd", errno);
+    return std::vector{readable_.get()};
+  }
+
+  Result<verbs::Gid> LookUp(const std::string& host) const override {
+    return Error{Code::kInvalidArgument,
+                 "the simulated fabric cannot look up the name " + Quote(host) +
+                     "; pass what the peer's mprud_endpoint_address() gave"};
+  }
+
   Result<uint64_t> Random() override { return process_->random().Next() | 1; }
 
   bool Adopt(const std::function<Time()>& turn) override {
@@ -79,13 +95,19 @@ class SimPlatform final : public library::Platform {
   }
 
   std::shared_ptr<Process> process_;
-  uint32_t paths_;  // This and the next are 0 unless the caller has given them.
-  std::chrono::milliseconds peer_timeout_;
+  library::Defaults given_;
+  os::Descriptor readable_;
   const Endpoint* endpoint_ = nullptr;
   Time silent_since_;
   Time woken_at_;
   bool has_waited_ = false;
 };
+
+Error NotAProcess() {
+  return {Code::kInvalidArgument,
+          "this thread is not a simulated process; open the endpoint in a function that "
+          "mprud_sim_run() calls, or link libmprud to use a real device"};
+}
 
 }  // namespace
 }  // namespace mprud::sim
@@ -94,17 +116,25 @@ namespace mprud::library {
 
 Result<std::unique_ptr<Platform>> OpenPlatform(const PlatformOptions& options) {
   sim::Process* process = sim::Process::Current();
-  if (process == nullptr) {
-    return Error{Code::kInvalidArgument,
-                 "this thread is not a simulated process; open the endpoint in a function that "
-                 "mprud_sim_run() calls, or link libmprud to use a real device"};
-  }
+  if (process == nullptr) return sim::NotAProcess();
   if (!process->OpenEndpoint()) {
     return Error{
         Code::kInvalidArgument,
         "a simulated process has one endpoint at a time; close the other, or use another host"};
   }
   return {std::make_unique<sim::SimPlatform>(*process, options)};
+}
+
+Result<std::vector<Offered>> ListOffered(const PlatformOptions& /*options*/) {
+  sim::Process* process = sim::Process::Current();
+  if (process == nullptr) return sim::NotAProcess();
+  std::vector<Offered> offered;
+  for (const verbs::PortInfo& port : process->nic().info().ports) {
+    for (const verbs::Address& address : port.addresses) {
+      offered.push_back({"sim", {.gid = address.gid, .mtu = port.mtu}});
+    }
+  }
+  return offered;
 }
 
 }  // namespace mprud::library

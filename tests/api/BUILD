@@ -12,6 +12,7 @@ cc_test(
         ],
         exclude = [
             "network_test.cc",
+            "simulated_test.cc",
             "threads_test.cc",
         ],
     ),
@@ -19,6 +20,15 @@ cc_test(
         "//:mprud",
         "//backends/os",
         "//:gtest",
+    ],
+)
+
+cc_test(
+    name = "simulated_test",
+    srcs = ["simulated_test.cc"],
+    deps = [
+        "//:gtest",
+        "//:mprud_sim",
     ],
 )
 
@@ -61,6 +71,7 @@ sh_test(
     data = [
         "//:manual",
         "//frontends/include:headers",
+        "//docs/examples:epoll_store",
         "//docs/examples:hello",
         "//docs/examples:key_value",
         "//docs/examples:read_file",

@@ -20,6 +20,7 @@ static_assert(std::has_unique_object_representations_v<mprud_endpoint_options> &
 // Programs that have been compiled rely on these.
 static_assert(sizeof(mprud_event) == 64 && offsetof(mprud_event, data) == 40);
 static_assert(sizeof(mprud_buffer) == 24 && sizeof(mprud_status) == 4);
+static_assert(sizeof(mprud_device) == 192 && sizeof(mprud_path) == 128);
 static_assert(offsetof(mprud_endpoint_options, max_operations) == 44);
 static_assert(offsetof(mprud_region_options, key) == 16);
 static_assert(offsetof(mprud_connection_options, priority) == 28);
@@ -226,7 +227,7 @@ TEST_P(Arguments, AWrongOperationIsRefusedAtOnceAndMakesNoEvent) {
   EXPECT_TRUE(IsInvalid(post({.kind = MPRUD_SEND, .buffer = {nullptr, 1}}), "null"));
   EXPECT_TRUE(IsInvalid(post({.kind = MPRUD_SEND, .part_count = 1}), "`parts`"));
   EXPECT_TRUE(
-      IsInvalid(post({.kind = MPRUD_WRITE, .parts = parts.data(), .part_count = 1}), "a send"));
+      IsInvalid(post({.kind = MPRUD_FETCH_ADD, .parts = parts.data(), .part_count = 1}), "atomic"));
   EXPECT_TRUE(IsInvalid(post({.kind = MPRUD_FETCH_ADD, .buffer = {bytes.data(), 8}}), "no buffer"));
   EXPECT_TRUE(StaysEmpty(client_.queue));
 }

@@ -52,6 +52,7 @@ TEST_P(Children, FreeWhatTheyInheritAndLeaveTheParentAlone) {
 }
 
 TEST_P(Children, AreToldWhyOtherCallsFail) {
+  EXPECT_EQ(mprud_endpoint_is_inherited(client_.endpoint.get()), 0);
   EXPECT_TRUE(Succeeds(Fork([&] {
     mprud_endpoint* endpoint = client_.endpoint.get();
     mprud_queue* queue = client_.queue.get();
@@ -62,8 +63,9 @@ TEST_P(Children, AreToldWhyOtherCallsFail) {
     mprud_region* region = nullptr;
     uint64_t value = 0;
     const auto is_refused = [](int status) -> bool { return IsInvalid(status, "fork"); };
-    return is_refused(mprud_post(queue, &send)) && is_refused(mprud_poll(queue, &event, 1, -1)) &&
-           is_refused(mprud_listen(queue)) && is_refused(mprud_cancel(queue, connection, 0)) &&
+    return mprud_endpoint_is_inherited(endpoint) != 0 && is_refused(mprud_post(queue, &send)) &&
+           is_refused(mprud_poll(queue, &event, 1, -1)) && is_refused(mprud_listen(queue)) &&
+           is_refused(mprud_cancel(queue, connection, 0)) &&
            is_refused(mprud_connect(queue, "udp://127.0.0.1:9", nullptr, &value)) &&
            is_refused(mprud_abort(endpoint, connection)) &&
            is_refused(mprud_disconnect(endpoint, connection)) &&

@@ -155,6 +155,26 @@ TEST(Networks, ALinkThatShrinksIsFollowedWithoutFragments) {
   Shell("on b nstat --ignore --zeros --noupdate IpFragOKs | grep -qE 'OKs +0 '");
 }
 
+TEST(Networks, AWildcardReceivesOnEveryAddress) {
+  MakeHosts("cable 1500 a eth0 10.9.0.1/24 b eth0 10.9.0.2/24");
+  Process a("a");
+  Process b("b", {.addresses = "0.0.0.0", .port = 7000});
+  EXPECT_EQ(b.endpoint.address(), "udp://10.9.0.2:7000");
+  Talk(a, b);
+  const Process local("b", {.addresses = "127.0.0.1"});
+  static_cast<void>(local.queue.Connect("udp://localhost:7000"));
+  const Connection request = b.Await(MPRUD_CONNECT_REQUEST).connection;
+  EXPECT_EQ(b.endpoint.PeerAddress(request), local.endpoint.address());
+  b.queue.Accept(request);
+  local.Await(MPRUD_CONNECTED);
+
+  // The peer is told the address that the request came from, and not the wildcard.
+  const Process c("b", {.addresses = "0.0.0.0"});
+  static_cast<void>(c.queue.Connect(a.endpoint.address()));
+  EXPECT_EQ(a.endpoint.PeerAddress(a.Await(MPRUD_CONNECT_REQUEST).connection),
+            c.endpoint.address());
+}
+
 TEST(Networks, AHostThatWillNotSendIsBlamedAndNotThePeer) {
   MakeHosts("cable 1500 a eth0 10.9.0.1/24 b eth0 10.9.0.2/24");
   const Process patient("a");

@@ -73,6 +73,21 @@ key_value_counts_every_request() {
   timeout 120 "$EXAMPLES/key_value" | grep '^16 threads stored and fetched 8000 values$'
 }
 
+epoll_store_keeps_values_between_clients() {
+  local address server long
+  long=$(printf '%0900d' 7)
+  mkfifo "$WORK/address"
+  timeout 120 "$EXAMPLES/epoll_store" serve 127.0.0.1 0 >"$WORK/address" 2>"$WORK/server.log" &
+  server=$!
+  read -r address <"$WORK/address"
+  timeout 120 "$EXAMPLES/epoll_store" "$address" colour=red colour=blue "long=$long"
+  diff <(printf 'blue\n\n%s\n' "$long") \
+    <(timeout 120 "$EXAMPLES/epoll_store" "udp://localhost:${address##*:}" colour col long)
+  kill "$server"
+  wait "$server"
+  (($(grep -c '^udp://127.0.0.1:.* has connected$' "$WORK/server.log") == 2))
+}
+
 the_benchmark_gives_a_row_for_each_shape() {
   timeout 200 tools/bench/threads/threads 500 >"$WORK/table.log"
   (($(grep -cE '^( +[1-9][0-9]*){5} +[0-9.]+$' "$WORK/table.log") == 19))
@@ -86,5 +101,6 @@ for bytes in 0 1 9000001; do run_case read_file_copies "$bytes"; done
 run_case read_file_serves_a_second_client_beside_the_first
 run_case read_file_names_a_missing_file
 run_case key_value_counts_every_request
+run_case epoll_store_keeps_values_between_clients
 run_case the_benchmark_gives_a_row_for_each_shape
 finish

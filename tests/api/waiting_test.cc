@@ -104,14 +104,90 @@ TEST_P(Waiting, ABusyEndpointWorksAndKeepsTimeouts) {
   EXPECT_TRUE(StaysEmpty(busy.queue));
 }
 
-TEST_P(Waiting, TheDescriptorIsReadableFromAnEventUntilAPollFindsNone) {
-  int descriptor = -1;
-  if (GetParam() == 0) {
-    EXPECT_TRUE(
-        IsInvalid(mprud_queue_descriptor(client_.queue.get(), &descriptor), "MPRUD_ENGINE_THREAD"));
-    return;
+// Polls only when the descriptor says so. Returns the first event, and adds up the wakings.
+mprud_event AwaitByDescriptor(const Queue& queue, int& wakings) {
+  mprud_event event{};
+  do {
+    if (!IsReadable(queue.Descriptor(), 30'000)) throw std::runtime_error("it stays unreadable");
+    ++wakings;
+  } while (queue.Poll({&event, 1}).empty());
+  return event;
+}
+
+void Drain(const Queue& queue) {
+  for (mprud_event event{}; !queue.Poll({&event, 1}).empty();) continue;
+}
+
+TEST_P(Waiting, TheDescriptorTellsOfPostsAndOfThePeersDatagrams) {
+  const Memory& from = Register(client_, Pattern(kMiB, 1));
+  const Memory& into = Register(server_, Bytes(kMiB));
+  const auto side = [](const Side& own, const Operation& operation) {
+    int wakings = 0;
+    own.queue.Descriptor();
+    for (int round = 0; round < 20; ++round) {
+      Drain(own.queue);
+      own.queue.Post(operation);
+      EXPECT_EQ(AwaitByDescriptor(own.queue, wakings).length, kMiB);
+    }
+  };
+  const std::jthread sender([&] {
+    side(client_, Send(client_.connection, from.bytes).In(from.region));
+    client_.endpoint.Abort(client_.connection);
+    Drain(client_.queue);
+  });
+  side(server_, Receive(server_.connection, into.bytes).In(into.region));
+  int wakings = 0;
+  EXPECT_EQ(AwaitByDescriptor(server_.queue, wakings).kind, MPRUD_CLOSED);
+  EXPECT_TRUE(into.Copy() == from.Copy());
+}
+
+TEST_P(Waiting, TheDescriptorTellsOfTimersAndOtherwiseRests) {
+  const Endpoint never_polled(OnLoopback({}));
+  const Side& side = Add({.peer_timeout_ms = 300});
+  side.queue.Descriptor();
+  Drain(side.queue);
+  static_cast<void>(side.queue.Connect(never_polled.address()));
+  int wakings = 0;
+  EXPECT_EQ(AwaitByDescriptor(side.queue, wakings).status, MPRUD_ERR_TIMEOUT);
+  EXPECT_LT(wakings, 300);
+}
+
+TEST_P(Waiting, TheDescriptorTellsOfAnEventThatAnotherQueuesPollBrought) {
+  const Queue other(client_.endpoint);
+  other.Descriptor();
+  other.Post(Write(client_.connection, {}, {}).WithContext(4));
+  Do(client_, Write(client_.connection, {}, {}));
+  EXPECT_TRUE(IsReadable(other.Descriptor(), 30'000));
+  EXPECT_EQ(Next(other).context, 4);
+}
+
+TEST_P(Waiting, AnotherThreadEndsAWaitOnceAndNoWakeIsLost) {
+  const Side& side = Add();
+  mprud_event event{};
+  {
+    const std::jthread waker([&] {
+      std::this_thread::sleep_for(milliseconds(20));
+      side.queue.Wake();
+    });
+    EXPECT_TRUE(side.queue.Poll({&event, 1}, Queue::kForever).empty());
   }
-  descriptor = client_.queue.Descriptor();
+  side.queue.Wake();
+  EXPECT_TRUE(side.queue.Poll({&event, 1}, Queue::kForever).empty());
+  const auto start = std::chrono::steady_clock::now();
+  EXPECT_TRUE(side.queue.Poll({&event, 1}, milliseconds(20)).empty());
+  EXPECT_GE(std::chrono::steady_clock::now() - start, milliseconds(20));
+
+  const int descriptor = side.queue.Descriptor();
+  WorkUntil([&] { return side.queue.Poll({&event, 1}).empty() && !IsReadable(descriptor, 5); });
+  side.queue.Wake();
+  EXPECT_TRUE(IsReadable(descriptor, 0));
+}
+
+using WaitingForEngine = Joined;
+INSTANTIATE_TEST_SUITE_P(, WaitingForEngine, testing::Values(MPRUD_ENGINE_THREAD), NameOfMode);
+
+TEST_P(WaitingForEngine, TheDescriptorIsReadableFromAnEventUntilAPollFindsNone) {
+  const int descriptor = client_.queue.Descriptor();
   mprud_event event{};
   // A late ring may leave it readable for nothing, until the next poll.
   const auto settles = [&] {

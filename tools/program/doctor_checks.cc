@@ -55,7 +55,7 @@ Finding TryEndpoint(const os::DeviceOptions& options, const backends::Choices& c
   }
   const uint32_t pins = backends::CountPins(Backend::kRdma, choices.rdma);
   EndpointConfig config{.seed = setup::DrawSeed()};
-  const auto endpoint = library::CreateLoneEndpoint(**device, pins, limit, config);
+  const auto endpoint = library::CreateWithinLimit(**device, pins, limit, 1, config);
   if (!endpoint.ok()) {
     return {Severity::kProblem, "endpoint", endpoint.error().message,
             "mend that, name fewer devices with -d, or use `-d udp`"};

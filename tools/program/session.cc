@@ -90,7 +90,8 @@ Status OpenSession::Connect(setup::Channel& channel, const SessionOptions& optio
   config_.seed = setup::DrawSeed();
   config_.placement = options.placement.value_or(terms.placement);
   config_.peer_timeout = PeerTimeoutOf(options, terms);
-  auto endpoint = library::CreateLoneEndpoint(*link_.device, link_.pins, memlock_, config_);
+  config_.connections = 8;
+  auto endpoint = library::CreateWithinLimit(*link_.device, link_.pins, memlock_, 1, config_);
   if (!endpoint.ok()) return endpoint.error();
   endpoint_ = *std::move(endpoint);
   config_.mtu = endpoint_->address().mtu;

@@ -75,8 +75,17 @@ enum {
   /* A thread of the library's does the work, and sleeps when idle. */
   MPRUD_ENGINE_THREAD = 1 << 24,
   /* Nothing ever sleeps: the least latency, for a whole core. */
-  MPRUD_BUSY_POLL = 1 << 25
+  MPRUD_BUSY_POLL = 1 << 25,
+  /* With nothing to do for 20 us, each turn of the loop offers its core to other threads. */
+  MPRUD_YIELD_WHEN_IDLE = 1 << 23,
+  /* A promise to poll again as soon as the events are handled. The acknowledgement of a message
+   * then leaves behind the answer to it, and does not delay that. */
+  MPRUD_ANSWERS_FIRST = 1 << 26,
+  /* If `port` is taken, any free one is used. */
+  MPRUD_PORT_IF_FREE = 1 << 27
 };
+
+enum { MPRUD_DEFAULT_PEER_TIMEOUT_MS = 600000 };
 
 typedef struct mprud_endpoint_options {
   uint32_t struct_size;
@@ -86,7 +95,7 @@ typedef struct mprud_endpoint_options {
   const char* device;
 
   /* Local IP addresses, "10.0.0.1,10.0.1.1". Entry i pairs with the peer's entry i. By default
-   * $MPRUD_ADDRESS, or they are found. */
+   * $MPRUD_ADDRESS, or they are found. "0.0.0.0" or "::" receives UDP on all of that family. */
   const char* addresses;
 
   uint32_t port;            /* Over UDP, the port to receive on. By default any free one. */
@@ -95,7 +104,29 @@ typedef struct mprud_endpoint_options {
   uint32_t peer_timeout_ms; /* By default $MPRUD_PEER_TIMEOUT, or ten minutes. */
   uint32_t max_connections; /* By default 16384. */
   uint32_t max_operations;  /* Open at once, over all queues. By default 8192. */
+
+  /* Values that win over MPRUD_* variables, named in lower case: "tclass=104 ecn=off". */
+  const char* settings;
+
+  /* For a layer that runs other programs: its name in the line of $MPRUD_COUNTERS. */
+  const char* adapter;
+
+  /* How many connections receive large messages at once. Fewer pin less memory. By default many. */
+  uint64_t bulk_connections;
 } mprud_endpoint_options;
+
+/* An address that an endpoint could use. Its size never changes. */
+typedef struct mprud_device {
+  char name[80];    /* For the option `device`: "udp", or an RDMA port such as "mlx5_0:1". */
+  char address[48]; /* For the option `addresses`. */
+  uint32_t is_rdma; /* Then registering memory pins its pages. */
+  uint32_t mtu;     /* The most payload in a datagram. */
+  uint64_t reserved[7];
+} mprud_device;
+
+/* Lists what `options` and the MPRUD_* variables allow, best first. Fills in up to `count`, and
+ * returns how many there are, or a negative mprud_status if there is none. */
+int mprud_list_devices(const mprud_endpoint_options* options, mprud_device* devices, int count);
 
 /* `options` may be null. */
 mprud_status mprud_endpoint_open(const mprud_endpoint_options* options, mprud_endpoint** endpoint);
@@ -107,6 +138,21 @@ void mprud_endpoint_close(mprud_endpoint* endpoint);
 /* What peers give to mprud_connect(), such as "udp://10.0.0.1:7000". It lasts as long as the
  * endpoint. */
 const char* mprud_endpoint_address(const mprud_endpoint* endpoint);
+
+/* Not zero in a forked child, if the endpoint is its parent's. It makes no system call. */
+int mprud_endpoint_is_inherited(const mprud_endpoint* endpoint);
+
+/* ---- Addresses ---- */
+
+/* Room for any address, with its final zero. */
+enum { MPRUD_MAX_ADDRESS = 4352 };
+
+/* Writes the short form of an address that has no host name, and zeros after it. Returns its
+ * length, which is 13 for one IPv4 address over UDP, or MPRUD_ERR_FULL if that is above `size`. */
+int mprud_address_pack(const char* address, void* bytes, size_t size);
+
+/* The reverse. An address has only one short form, so those can be compared as bytes. */
+mprud_status mprud_address_unpack(const void* bytes, size_t size, char address[MPRUD_MAX_ADDRESS]);
 
 /* ---- Regions ---- */
 
@@ -138,6 +184,11 @@ typedef struct mprud_region_options {
 /* With null `options`, peers have no rights. */
 mprud_status mprud_region_register(mprud_endpoint* endpoint, void* data, size_t length,
                                    const mprud_region_options* options, mprud_region** region);
+
+/* Makes a region of part of `whole`, with its own key, base and rights, and pins nothing anew. The
+ * two may be freed in either order. */
+mprud_status mprud_region_expose(mprud_region* whole, void* data, size_t length,
+                                 const mprud_region_options* options, mprud_region** part);
 
 /* Afterwards nothing touches the memory, and peers' unfinished writes fail with MPRUD_ERR_KEY.
  * Their reads that have begun are answered from a copy. If that cannot be made, or the copies would
@@ -185,8 +236,15 @@ enum {
   MPRUD_IMMEDIATE = 1 << 8,
   /* No event on success. It has ended once a later operation of the connection has, other than a
    * receive. So make one in every so many an ordinary one, or a full queue has nothing to tell. */
-  MPRUD_QUIET = 1 << 9
+  MPRUD_QUIET = 1 << 9,
+  /* The bytes of a send or write are copied in the call. They need no region, and are free at once.
+   */
+  MPRUD_INJECT = 1 << 10,
+  /* On MPRUD_CLOSED with MPRUD_ERR_TIMEOUT: the peer answered probes, but all data was lost. */
+  MPRUD_DATA_LOST = 1 << 11
 };
+
+enum { MPRUD_MAX_INJECT = 16384 };
 
 /* Its size never changes. */
 typedef struct mprud_event {
@@ -219,16 +277,21 @@ void mprud_queue_destroy(mprud_queue* queue);
  * `timeout_us` for the first: zero for not at all, negative for ever. */
 int mprud_poll(mprud_queue* queue, mprud_event* events, int count, int64_t timeout_us);
 
-/* For poll() and epoll, given an engine thread: once mprud_poll() has found no event, it becomes
- * readable at the next event. Do not read or close it. */
+/* For poll() and level-triggered epoll. Once mprud_poll() has found no event, it becomes readable
+ * when the queue should be polled again: at an event, and without an engine thread also when the
+ * endpoint has work or a timer is due. Do not read or close it. */
 mprud_status mprud_queue_descriptor(mprud_queue* queue, int* descriptor);
+
+/* Ends the wait of the queue's poll, or else of its next that finds no event, and until then makes
+ * its descriptor readable. Any thread may call it, also without an engine thread. */
+mprud_status mprud_queue_wake(mprud_queue* queue);
 
 /* ---- Connections ---- */
 
 enum { MPRUD_MAX_PRIVATE_DATA = 196 };
 
 enum {
-  /* With no receive of its own, the connection takes one of the endpoint's shared ones. */
+  /* With no receive of its own, the connection takes a shared one from its `pool`. */
   MPRUD_SHARE_RECEIVES = 1 << 28,
   /* If either side sets it, nothing takes effect that was posted behind an operation that fails.
    * All of that ends with MPRUD_ERR_CANCELLED, as do the receives of the side that refused. */
@@ -248,6 +311,7 @@ typedef struct mprud_connection_options {
   const void* private_data;
   uint32_t private_length;
   uint32_t priority; /* 0 to 7, higher first. The connecting side's holds in both directions. */
+  uint64_t pool;     /* With MPRUD_SHARE_RECEIVES, 0 to 65535. */
 } mprud_connection_options;
 
 /* Requests come to this queue from now on, in place of any other. Until then they are rejected. */
@@ -277,9 +341,44 @@ mprud_status mprud_disconnect(mprud_endpoint* endpoint, mprud_connection connect
 /* Ends it at once, and cancels its operations. */
 mprud_status mprud_abort(mprud_endpoint* endpoint, mprud_connection connection);
 
+/* The peer's address, as mprud_connect() takes it. It is known from MPRUD_CONNECT_REQUEST on. */
+mprud_status mprud_peer_address(mprud_endpoint* endpoint, mprud_connection connection,
+                                char address[MPRUD_MAX_ADDRESS]);
+
+/* ---- Counters ---- */
+
 /* A counter such as "bytes_sent". With connection zero, the sum over all that there have been. */
 mprud_status mprud_counter(mprud_endpoint* endpoint, mprud_connection connection, const char* name,
                            uint64_t* value);
+
+/* The name of each counter in turn, from 0. Null after the last. */
+const char* mprud_counter_name(uint32_t index);
+
+/* The outgoing direction of one path. Its size never changes. */
+typedef struct mprud_path {
+  uint64_t up; /* Zero while it is not used because it carries nothing. */
+  uint64_t round_trip_ns;
+  uint64_t window_bytes; /* The most that may be in flight on it. */
+  uint64_t datagrams_sent;
+  uint64_t bytes_sent; /* Of messages, with repairs. */
+  uint64_t datagrams_lost;
+  uint64_t probes_sent;
+  uint64_t ecn_marks;
+  uint64_t relabels; /* Times that it took a new flow label, in search of another route. */
+  uint64_t failures; /* Times that it was declared down, */
+  uint64_t returns;  /* and came back. */
+  uint64_t reserved[5];
+} mprud_path;
+
+enum { MPRUD_MAX_PATHS = 64 };
+
+/* Fills in up to `count`, and returns how many paths there are, or a negative mprud_status. A
+ * connection that is not open yet has none, and nor has one that has been idle for a second. */
+int mprud_paths(mprud_endpoint* endpoint, mprud_connection connection, mprud_path* paths,
+                int count);
+
+/* Appends the endpoint's line to $MPRUD_COUNTERS now, and not when it closes. */
+mprud_status mprud_append_counters(mprud_endpoint* endpoint);
 
 /* ---- Operations ---- */
 
@@ -300,7 +399,7 @@ typedef struct mprud_operation {
   uint64_t context;
   mprud_buffer buffer;
 
-  /* In place of `buffer`, a send may gather parts. The array is needed only during the call. */
+  /* In place of `buffer`, parts that follow one another. The array is needed only in the call. */
   const mprud_buffer* parts;
   uint32_t part_count;
 
@@ -309,6 +408,7 @@ typedef struct mprud_operation {
   uint64_t address;  /* and where in it: its base, plus the offset. */
   uint64_t operand;  /* To add, or to swap in */
   uint64_t expected; /* if this is found. */
+  uint64_t pool;     /* Of a shared receive. */
 } mprud_operation;
 
 /* The Nth send of a connection meets the peer's Nth receive. All but receives take effect at the

@@ -23,6 +23,7 @@
 #include <span>
 #include <stdexcept>
 #include <string>
+#include <vector>
 
 #include "mprud.h"
 
@@ -70,6 +71,29 @@ using Owned = std::unique_ptr<Handle, Destroy<Handle, destroy>>;
 
 }  // namespace detail
 
+inline std::vector<mprud_device> ListDevices(mprud_endpoint_options options = {}) {
+  options.struct_size = sizeof options;
+  for (std::vector<mprud_device> devices;;) {
+    const size_t room = devices.size();
+    const int count = mprud_list_devices(&options, devices.data(), static_cast<int>(room));
+    devices.resize(static_cast<size_t>(detail::Check(count)));
+    if (devices.size() <= room) return devices;
+  }
+}
+
+inline std::vector<std::byte> PackAddress(const std::string& address) {
+  std::vector<std::byte> bytes(MPRUD_MAX_ADDRESS);
+  const int length = mprud_address_pack(address.c_str(), bytes.data(), bytes.size());
+  bytes.resize(static_cast<size_t>(detail::Check(length)));
+  return bytes;
+}
+
+inline std::string UnpackAddress(std::span<const std::byte> bytes) {
+  char address[MPRUD_MAX_ADDRESS];
+  detail::Check(mprud_address_unpack(bytes.data(), bytes.size(), address));
+  return address;
+}
+
 class Endpoint {
  public:
   explicit Endpoint(mprud_endpoint_options options = {}) {
@@ -110,6 +134,19 @@ class Endpoint {
     return value;
   }
 
+  // These two are empty if the connection has gone.
+  std::string PeerAddress(Connection connection) const {
+    char address[MPRUD_MAX_ADDRESS];
+    const mprud_status status = mprud_peer_address(get(), connection, address);
+    return detail::CheckUnless(MPRUD_ERR_NOT_CONNECTED, status) ? address : "";
+  }
+  std::vector<mprud_path> Paths(Connection connection) const {
+    std::vector<mprud_path> paths(MPRUD_MAX_PATHS);
+    const int count = mprud_paths(get(), connection, paths.data(), MPRUD_MAX_PATHS);
+    paths.resize(count == MPRUD_ERR_NOT_CONNECTED ? 0 : static_cast<size_t>(detail::Check(count)));
+    return paths;
+  }
+
  private:
   friend class Queue;
   friend class Region;
@@ -129,6 +166,15 @@ class Region {
     handle_.reset(handle);
   }
 
+  // Part of `whole`, as by mprud_region_expose().
+  Region(const Region& whole, std::span<std::byte> bytes, mprud_region_options options)
+      : handle_(nullptr, whole.handle_.get_deleter()) {
+    options.struct_size = sizeof options;
+    mprud_region* handle = nullptr;
+    detail::Check(mprud_region_expose(whole.get(), bytes.data(), bytes.size(), &options, &handle));
+    handle_.reset(handle);
+  }
+
   // Adds MPRUD_READ_ONLY.
   static Region ReadOnly(const Endpoint& endpoint, std::span<const std::byte> bytes,
                          mprud_region_options options = {}) {
@@ -139,7 +185,7 @@ class Region {
   mprud_region* get() const noexcept { return handle_.get(); }
   uint64_t key() const noexcept { return mprud_region_key(get()); }
 
-  // For Gather().
+  // For Gather() and WithParts().
   mprud_buffer Part(std::span<const std::byte> bytes) const noexcept {
     return {bytes.data(), bytes.size(), get()};
   }
@@ -177,6 +223,24 @@ struct [[nodiscard]] Operation : mprud_operation {
     changed.flags |= MPRUD_QUIET;
     return changed;
   }
+  Operation Injected() const noexcept {
+    Operation changed = *this;
+    changed.flags |= MPRUD_INJECT;
+    return changed;
+  }
+  Operation InPool(uint64_t number) const noexcept {
+    Operation changed = *this;
+    changed.pool = number;
+    return changed;
+  }
+
+  // For an operation that was made with no bytes.
+  Operation WithParts(std::span<const mprud_buffer> buffers) const noexcept {
+    Operation changed = *this;
+    changed.parts = buffers.data();
+    changed.part_count = static_cast<uint32_t>(std::min<size_t>(buffers.size(), UINT32_MAX));
+    return changed;
+  }
 };
 
 namespace detail {
@@ -200,10 +264,7 @@ inline Operation Send(Connection connection, std::span<const std::byte> message)
 }
 
 inline Operation Gather(Connection connection, std::span<const mprud_buffer> parts) noexcept {
-  Operation operation = detail::Make(MPRUD_SEND, connection, {});
-  operation.parts = parts.data();
-  operation.part_count = static_cast<uint32_t>(std::min<size_t>(parts.size(), UINT32_MAX));
-  return operation;
+  return Send(connection, {}).WithParts(parts);
 }
 
 // With connection zero, a shared receive.
@@ -253,6 +314,8 @@ class Queue {
     detail::Check(mprud_queue_descriptor(get(), &descriptor));
     return descriptor;
   }
+
+  void Wake() const { detail::Check(mprud_queue_wake(get())); }
 
   void Listen() const { detail::Check(mprud_listen(get())); }
 

@@ -21,6 +21,7 @@ cc_test(
         "//:gtest",
         "//backends/memory",
         "//core/base",
+        "//frontends/c:pools",
         "//tools/setup",
     ],
 )

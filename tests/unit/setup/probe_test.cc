@@ -232,12 +232,12 @@ TEST(PoolsTest, PoolsShrinkToLeaveRoomUnderTheMemlockLimit) {
   Hosts hosts;
   for (const uint32_t pins : {1, 4}) {
     EndpointConfig config{.paths = 3};
-    ASSERT_TRUE(library::CreateLoneEndpoint(hosts.a, pins, kLimit, config).ok());
+    ASSERT_TRUE(library::CreateWithinLimit(hosts.a, pins, kLimit, 1, config).ok());
     EXPECT_LE(hosts.a.registered * pins, kLimit - (2 << 20));
     EXPECT_EQ(config.lanes, 12);
   }
   EndpointConfig config;
-  ASSERT_TRUE(library::CreateLoneEndpoint(hosts.a, 0, kLimit, config).ok());
+  ASSERT_TRUE(library::CreateWithinLimit(hosts.a, 0, kLimit, 1, config).ok());
   EXPECT_EQ(config.buffers, EndpointConfig().buffers);
   EXPECT_EQ(library::RoomToRegister(0, kLimit), SIZE_MAX);
   EXPECT_LE(library::RoomToRegister(4, kLimit), kLimit / 4);
@@ -247,9 +247,9 @@ TEST(PoolsTest, ARefusedRegistrationIsTriedSmallerAndThenReported) {
   Hosts hosts;
   EndpointConfig config;
   hosts.a.most_registered = 1 << 20;
-  EXPECT_TRUE(library::CreateLoneEndpoint(hosts.a, 1, 64 << 20, config).ok());
+  EXPECT_TRUE(library::CreateWithinLimit(hosts.a, 1, 64 << 20, 1, config).ok());
   hosts.a.most_registered = 1 << 16;
-  EXPECT_EQ(library::CreateLoneEndpoint(hosts.a, 1, 1 << 16, config).error().message, "memlock");
+  EXPECT_EQ(library::CreateWithinLimit(hosts.a, 1, 1 << 16, 1, config).error().message, "memlock");
 }
 
 }  // namespace
