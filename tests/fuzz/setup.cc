@@ -18,6 +18,7 @@
 #include "backends/memory/network.h"
 #include "backends/os/interfaces.h"
 #include "frontends/c/address.h"
+#include "frontends/c/short_address.h"
 #include "tests/fuzz/input.h"
 #include "tools/program/request.h"
 #include "tools/setup/exchange.h"
@@ -195,6 +196,9 @@ void ReadAddress(library::Scheme scheme, std::string_view text) {
   if (!contacts.ok()) return RequirePlain(contacts.error().message);
   const auto again = ParseAddress(scheme, FormatAddress(scheme, *contacts));
   Require(again.ok() && *again == *contacts, "it reads back as another address", text);
+  const Result<std::string> expanded = library::ExpandAddress(*library::ShortenAddress(text));
+  Require(expanded.ok() && *expanded == FormatAddress(scheme, *contacts),
+          "its short form leads to another address", text);
 }
 
 // The peer has no key, so this must fail.
@@ -228,20 +232,12 @@ Status Meet(Input& input, setup::Channel& channel) {
       serves ? Answer(channel, means, *hello) : Call(channel, means, hello->terms);
   if (!link.ok()) return link.error();
   if (Status status = RequireLivePath(*link); !status.ok()) return status;
-  const auto endpoint =
-      Endpoint::Create(*link->device, {.paths = static_cast<uint32_t>(link->paths.size()),
-                                       .mtu = link->mtu,
-                                       .lanes = 0,
-                                       .shared_depth = 8,
-                                       .send_depth = 8,
-                                       .buffers = 0,
-                                       .operations = 8,
-                                       .served = 8,
-                                       .transmissions = 64,
-                                       .connections = 8});
-  Require(endpoint.ok(), "the link suits no endpoint");
-  const Result<ConnectionId> id = Join(channel, *link, **endpoint, hello->terms.nonce);
-  return id.ok() ? Status() : id.error();
+  std::vector<Contact> own;
+  for (const verbs::Gid& gid : link->device.addresses) own.push_back({{gid, 7000}, 0, 2});
+  const library::Scheme scheme =
+      link->backend == backends::Backend::kUdp ? library::Scheme::kUdp : library::Scheme::kRdma;
+  const Result<std::string> peer = SwapAddresses(channel, *link, FormatAddress(scheme, own));
+  return peer.ok() ? Status() : peer.error();
 }
 
 }  // namespace

@@ -20,7 +20,7 @@ cc_library(
         "//core/base",
         "//core/text",
         "//core/text:quantity",
-        "//core/transport",
+        "//frontends/include",
         "//tools/setup",
     ],
 )
@@ -76,6 +76,7 @@ cc_library(
         "//:fmt",
         "//:json",
         "//core/base",
+        "//frontends/include",
         "//tools/cli",
     ],
 )

@@ -25,9 +25,9 @@ constexpr uint32_t kLooksAfterEnd = 3;
 
 constexpr size_t kIncomingNote = Channel::kOutgoingNotes;
 
-uint64_t BytesSent(const ConnectionInfo& info) {
+uint64_t BytesSent(const std::vector<mprud_path>& paths) {
   uint64_t bytes = 0;
-  for (const PathCounters& path : info.paths) bytes += path.bytes_sent;
+  for (const mprud_path& path : paths) bytes += path.bytes_sent;
   return bytes;
 }
 
@@ -46,7 +46,7 @@ std::string Explain(Code code, const Session& session) {
       return fmt::format(
           "the peer {} was silent for {}: it has died or no path reaches it; check it and the "
           "network, or raise --peer-timeout",
-          peer, FormatTime(session.config().peer_timeout));
+          peer, FormatTime(session.agreed().peer_timeout));
     case Code::kOk:
     case Code::kPeerReset:
       return fmt::format(
@@ -69,11 +69,12 @@ struct Deaf {
 Channel::Channel(Session& session, Monitor& monitor, const NoteKey& key)
     : session_(session),
       endpoint_(session.endpoint()),
+      queue_(session.queue()),
       id_(session.connection()),
       monitor_(monitor),
       key_(key),
-      mtu_(Inspect().counters.mtu) {
-  const Result<Session::Buffer> notes = session.Allocate((kIncomingNote + 1) * sizeof(Note));
+      mtu_(static_cast<uint32_t>(Counter("mtu"))) {
+  const Result<Session::Buffer> notes = session.Allocate((kIncomingNote + 1) * sizeof(Note), 0);
   if (notes.ok()) {
     notes_ = *notes;
   } else {
@@ -88,21 +89,21 @@ std::span<std::byte> Channel::NoteBuffer(size_t index) const {
 
 void Channel::CountPosted() {
   if (figures_.messages_posted++ > 0) return;
-  bytes_sent_before_ = BytesSent(Inspect());
+  bytes_sent_before_ = BytesSent(Paths());
   first_post_ = os::Now();
 }
 
-void Channel::Send(std::span<const std::byte> data, const verbs::MemoryRegion* region) {
+void Channel::Send(std::span<const std::byte> data, mprud_region* region) {
   CountPosted();
   PostSend(data, region, data.size());
 }
 
-void Channel::Post(Work work, uint64_t size) {
+void Channel::Post(mprud_operation operation, uint64_t size) {
   CountPosted();
-  if (work.immediate) ++sends_;
+  if ((operation.flags & MPRUD_IMMEDIATE) != 0) ++sends_;
   ++sends_open_;
-  work.tag = size;
-  if (const Status status = endpoint_.Post(id_, work); !status.ok()) OnRefusal(status);
+  operation.context = size;
+  Submit(operation);
 }
 
 void Channel::SendBlank() { PostSend({}, nullptr, kNotData); }
@@ -115,35 +116,37 @@ void Channel::Tell(Note note) {
   PostSend(buffer, notes_.region, kNotData);
 }
 
-void Channel::PostSend(std::span<const std::byte> bytes, const verbs::MemoryRegion* region,
-                       uint64_t tag) {
+void Channel::PostSend(std::span<const std::byte> bytes, mprud_region* region, uint64_t context) {
   ++sends_;
   ++sends_open_;
-  if (const Status status = endpoint_.Send(id_, bytes, region, tag); !status.ok()) {
-    OnRefusal(status);
-  }
+  mprud_operation send{
+      .kind = MPRUD_SEND, .context = context, .buffer = {bytes.data(), bytes.size(), region}};
+  Submit(send);
 }
 
-void Channel::Receive(std::span<std::byte> buffer, const verbs::MemoryRegion* region) {
+void Channel::Receive(std::span<std::byte> buffer, mprud_region* region) {
   ++receives_;
   ++receives_open_;
-  const auto tag = reinterpret_cast<uintptr_t>(buffer.data());
-  if (const Status status = endpoint_.Receive(id_, buffer, region, tag); !status.ok()) {
-    OnRefusal(status);
-  }
+  mprud_operation receive{.kind = MPRUD_RECEIVE,
+                          .context = reinterpret_cast<uintptr_t>(buffer.data()),
+                          .buffer = {buffer.data(), buffer.size(), region}};
+  Submit(receive);
 }
 
 void Channel::ReceiveNote() {
   if (!notes_.bytes.empty()) Receive(NoteBuffer(kIncomingNote), notes_.region);
 }
 
-// A connection that takes no operations is ending, and its last events will give the cause.
-void Channel::OnRefusal(const Status& status) {
-  if (status.code() != Code::kNotConnected) Fail(status.error());
+void Channel::Submit(mprud_operation& operation) {
+  operation.struct_size = sizeof operation;
+  operation.connection = id_;
+  if (const mprud_status status = mprud_post(queue_, &operation)) {
+    Fail(setup::StatusOfCall(status).error());
+  }
 }
 
-std::span<const Event> Channel::TurnSession(Time until) {
-  const std::span<const Event> events = session_.Turn(std::min(until, next_show_));
+std::span<const mprud_event> Channel::TurnSession(Time until) {
+  const std::span<const mprud_event> events = session_.Turn(std::min(until, next_show_));
   now_ = os::Now();
   if (!events.empty()) looks_since_end_ = 0;
   if (now_ >= next_show_) {
@@ -162,20 +165,20 @@ void Channel::WatchPeer() {
   Fail({Code::kPeerReset, Explain(Code::kPeerReset, session_)});
 }
 
-// Unless the peer has refused it, an operation that fails is followed by a note or a kClosed, which
-// know more.
-void Channel::OnTrouble(const Event& event) {
-  if (event.kind == Event::Kind::kReceived || event.kind == Event::Kind::kNotified) {
+// Unless the peer has refused it, an operation that fails is followed by a note or MPRUD_CLOSED,
+// which know more.
+void Channel::OnTrouble(const mprud_event& event) {
+  const Code code = setup::CodeOf(event);
+  if (event.kind == MPRUD_RECEIVE || event.kind == MPRUD_NOTIFIED) {
     --receives_open_;
-    if (event.code == Code::kTruncated) FailOnNonsense();
-  } else if (event.ends_operation()) {
+    if (code == Code::kTruncated) FailOnNonsense();
+  } else if (event.kind != MPRUD_CLOSED) {
     --sends_open_;
-    if (IsRefusal(event.code)) Fail({event.code, Explain(event.code, session_)});
-  }
-  if (event.kind == Event::Kind::kClosed) {
+    if (IsRefusal(code)) Fail({code, Explain(code, session_)});
+  } else {
     Show();
     closed_ = true;
-    Fail({event.code == Code::kOk ? Code::kPeerReset : event.code, Explain(event.code, session_)});
+    Fail({code == Code::kOk ? Code::kPeerReset : code, Explain(code, session_)});
   }
 }
 
@@ -207,11 +210,11 @@ void Channel::FailOnNonsense() {
 
 void Channel::Finish() {
   if (status().ok()) {
-    static_cast<void>(endpoint_.Close(id_));
+    mprud_disconnect(endpoint_, id_);
     succeeded_ = true;
   } else {
     if (!closed_ && !peer_failed_ && !notes_.bytes.empty()) SayWhy();
-    static_cast<void>(endpoint_.Abort(id_));
+    mprud_abort(endpoint_, id_);
   }
   AwaitClosed();
   monitor_.Wipe();
@@ -241,41 +244,42 @@ void Channel::AwaitClosed() {
   }
 }
 
-ConnectionInfo Channel::Inspect() const {
-  Result<ConnectionInfo> info = endpoint_.Inspect(id_);
-  return info.ok() ? *std::move(info) : ConnectionInfo{};
+std::vector<mprud_path> Channel::Paths() const {
+  std::vector<mprud_path> paths(session_.paths().size());
+  const int count = mprud_paths(endpoint_, id_, paths.data(), static_cast<int>(paths.size()));
+  paths.resize(std::min<size_t>(std::max(count, 0), paths.size()));
+  return paths;
 }
 
 void Channel::Show() {
   next_show_ = now_ + kShowInterval;
   if (closed_) return;
-  ConnectionInfo info = Inspect();
-  Snapshot snapshot{session_.device_name(), session_.peer_name(), info.counters,
-                    std::move(info.paths), session_.paths()};
+  Snapshot snapshot{session_.device_name(), session_.peer_name(), ReadCounters(endpoint_, id_),
+                    Paths(), session_.paths()};
   snapshot.ends.resize(snapshot.paths.size());
   monitor_.Show(std::move(snapshot), now_);
 }
 
 void Channel::ResetFigures() {
   figures_ = {};
-  chunks_in_place_before_ = Inspect().counters.chunks_in_place;
+  chunks_in_place_before_ = Counter("chunks_in_place");
 }
 
 uint64_t Channel::TakeBytesAnswered() {
   const uint64_t accounted = notes_told_ * sizeof(Note) + bytes_answered_;
-  const uint64_t answered = std::max(BytesSent(Inspect()), accounted) - accounted;
+  const uint64_t answered = std::max(BytesSent(Paths()), accounted) - accounted;
   bytes_answered_ += answered;
   return answered;
 }
 
 Figures Channel::figures() const {
   Figures figures = figures_;
-  const ConnectionInfo info = Inspect();
-  if (info.paths.empty()) return figures;
-  if (figures.messages_posted > 0) figures.bytes_sent = BytesSent(info) - bytes_sent_before_;
+  const std::vector<mprud_path> paths = Paths();
+  if (paths.empty()) return figures;
+  if (figures.messages_posted > 0) figures.bytes_sent = BytesSent(paths) - bytes_sent_before_;
   // After a failure, some chunks are of messages that never completed.
-  figures.bytes_in_place = std::min(
-      (info.counters.chunks_in_place - chunks_in_place_before_) * mtu_, figures.bytes_received);
+  figures.bytes_in_place = std::min((Counter("chunks_in_place") - chunks_in_place_before_) * mtu_,
+                                    figures.bytes_received);
   return figures;
 }
 

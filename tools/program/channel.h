@@ -11,6 +11,7 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <vector>
 
 #include "backends/os/clock.h"
 #include "core/base/result.h"
@@ -30,12 +31,12 @@ class Channel {
   Channel(const Channel&) = delete;
   Channel& operator=(const Channel&) = delete;
 
-  void Send(std::span<const std::byte> data, const verbs::MemoryRegion* region);
-  void Receive(std::span<std::byte> buffer, const verbs::MemoryRegion* region);
+  void Send(std::span<const std::byte> data, mprud_region* region);
+  void Receive(std::span<std::byte> buffer, mprud_region* region);
   void Tell(Note note);
 
   // A one-sided operation, which counts as data of this size.
-  void Post(Work work, uint64_t size);
+  void Post(mprud_operation operation, uint64_t size);
 
   // Posts a receive in a buffer of the channel's own. One at a time.
   void ReceiveNote();
@@ -45,24 +46,24 @@ class Channel {
 
   // One turn of the loop, which may sleep until `until`. Each receive that completes goes to
   // listener.OnData(std::span<std::byte>) or listener.OnNote(const Note&). The events of one-sided
-  // operations go to listener.OnOneSided(const Event&), if it has that.
+  // operations go to listener.OnOneSided(const mprud_event&), if it has that.
   template <typename Listener>
   void Turn(Time until, Listener& listener) {
-    for (const Event& event : TurnSession(until)) {
-      if (event.code != Code::kOk || event.kind == Event::Kind::kClosed) {
+    for (const mprud_event& event : TurnSession(until)) {
+      if (event.status != MPRUD_OK || event.kind == MPRUD_CLOSED) {
         OnTrouble(event);
-      } else if (event.kind == Event::Kind::kSent) {
+      } else if (event.kind == MPRUD_SEND) {
         OnDone(event);
-      } else if (event.kind == Event::Kind::kReceived) {
+      } else if (event.kind == MPRUD_RECEIVE) {
         --receives_open_;
-        const std::span bytes(reinterpret_cast<std::byte*>(event.tag), event.size);
+        const std::span bytes(reinterpret_cast<std::byte*>(event.context), event.length);
         if (!IsNote(bytes)) {
           CountReceived(1, bytes.size());
           listener.OnData(bytes);
         } else if (const std::optional<Note> note = ReadNote(bytes)) {
           listener.OnNote(*note);
         }
-      } else if (event.ends_operation()) {
+      } else if (event.kind < MPRUD_CONNECT_REQUEST) {
         OnOneSided(event);
         if constexpr (requires { listener.OnOneSided(event); }) listener.OnOneSided(event);
       }
@@ -121,14 +122,14 @@ class Channel {
   Time now() const { return now_; }  // When the last turn ended.
 
  private:
-  // The tag of data is its size.
+  // The context of data is its size.
   static constexpr uint64_t kNotData = UINT64_MAX;
 
-  std::span<const Event> TurnSession(Time until);
+  std::span<const mprud_event> TurnSession(Time until);
   void CountPosted();
-  void PostSend(std::span<const std::byte> bytes, const verbs::MemoryRegion* region, uint64_t tag);
-  void OnRefusal(const Status& status);
-  void OnTrouble(const Event& event);
+  void PostSend(std::span<const std::byte> bytes, mprud_region* region, uint64_t context);
+  void Submit(mprud_operation& operation);
+  void OnTrouble(const mprud_event& event);
   bool IsNote(std::span<const std::byte> bytes) const;
   std::optional<Note> ReadNote(std::span<const std::byte> bytes);
   std::span<std::byte> NoteBuffer(size_t index) const;
@@ -136,25 +137,27 @@ class Channel {
   void AwaitClosed();
   void WatchPeer();
   void Show();
-  ConnectionInfo Inspect() const;
+  uint64_t Counter(const char* name) const { return setup::CounterOf(endpoint_, id_, name); }
+  std::vector<mprud_path> Paths() const;  // None if the connection has gone.
 
-  void OnDone(const Event& event) {
+  void OnDone(const mprud_event& event) {
     --sends_open_;
-    if (event.tag == kNotData) return;
+    if (event.context == kNotData) return;
     ++figures_.messages_confirmed;
-    figures_.bytes_confirmed += event.tag;
+    figures_.bytes_confirmed += event.context;
     figures_.duration = now_ - first_post_;
   }
 
-  void OnOneSided(const Event& event) {
-    if (event.kind != Event::Kind::kNotified) return OnDone(event);
+  void OnOneSided(const mprud_event& event) {
+    if (event.kind != MPRUD_NOTIFIED) return OnDone(event);
     --receives_open_;
-    CountReceived(1, event.size);
+    CountReceived(1, event.length);
   }
 
   Session& session_;
-  Endpoint& endpoint_;
-  const ConnectionId id_;
+  mprud_endpoint* const endpoint_;
+  mprud_queue* const queue_;
+  const mprud_connection id_;
   Monitor& monitor_;
   const NoteKey key_;
   const uint32_t mtu_;

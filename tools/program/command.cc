@@ -67,6 +67,7 @@ Status TakeDefaults(Arguments& arguments) {
   chosen->ApplyTo(session.device);
   session.paths = chosen->paths;
   session.mtu = chosen->mtu;
+  session.placement = chosen->placement;
   session.peer_timeout = chosen->peer_timeout;
   // A server that has none takes its client's.
   if (!session.peer_timeout && !arguments.common.host.empty()) session.peer_timeout = kPeerTimeout;

@@ -24,7 +24,7 @@ class Blocks {
   explicit Blocks(Channel& channel)
       : size_(kBlockBytes - kBlockBytes % std::max(channel.mtu(), 1U)),
         count_(std::clamp<size_t>(channel.session().memory_left() / size_, 1, kMaxBlocks)) {
-    const Result<Session::Buffer> memory = channel.session().Allocate(count_ * size_);
+    const Result<Session::Buffer> memory = channel.session().Allocate(count_ * size_, 0);
     if (memory.ok()) {
       memory_ = *memory;
     } else {
@@ -36,7 +36,7 @@ class Blocks {
     return memory_.bytes.subspan(block % count_ * size_, size_);
   }
   size_t count() const { return count_; }
-  const verbs::MemoryRegion* region() const { return memory_.region; }
+  mprud_region* region() const { return memory_.region; }
 
  private:
   size_t size_;

@@ -2,10 +2,31 @@
 
 #include <fmt/core.h>
 
+#include <array>
+#include <utility>
+
 namespace mprud::tool {
 namespace {
 
 constexpr Reading::Kind kGauge = Reading::Kind::kGauge;
+
+constexpr auto kCounts = std::to_array<std::pair<const char*, const char*>>({
+    {"messages_sent", "Sends and one-sided operations that the peer carried out."},
+    {"bytes_sent", "Bytes of sends, writes, and answers to reads."},
+    {"retransmissions", "Datagrams sent again."},
+    {"fillers_sent", "Empty datagrams that used up a slot."},
+    {"chunks_split", "Chunks sent in two pieces, with no slot."},
+    {"messages_received", "The peer's sends and one-sided operations that were carried out."},
+    {"bytes_received", "Bytes of receives, reads, and the peer's writes."},
+    {"chunks_in_place", "Chunks that landed in their own slot."},
+    {"chunks_copied", "Chunks that were copied home."},
+    {"parked", "Datagrams that had to wait for their place."},
+    {"no_room", "Datagrams dropped because they could not be parked."},
+    {"duplicates", "Datagrams that had arrived before."},
+    {"reports_sent", "Reports sent to the peer."},
+    {"lanes_flushed", "Times that a lane's slots were taken back."},
+    {"malformed", "Datagrams that made no sense."},
+});
 
 struct Series {
   std::string labels;
@@ -49,33 +70,25 @@ std::string FormatFamilies(std::string_view prefix, const std::vector<Series>& a
 
 }  // namespace
 
-std::vector<Reading> ReadingsOf(const ConnectionCounters& counters) {
-  return {
-      {"messages_sent", "Sends and one-sided operations that the peer carried out.",
-       counters.messages_sent},
-      {"bytes_sent", "Bytes of sends, writes, and answers to reads.", counters.bytes_sent},
-      {"retransmissions", "Datagrams sent again.", counters.retransmissions},
-      {"fillers_sent", "Empty datagrams that used up a slot.", counters.fillers_sent},
-      {"chunks_split", "Chunks sent in two pieces, with no slot.", counters.chunks_split},
-      {"messages_received", "The peer's sends and one-sided operations that were carried out.",
-       counters.messages_received},
-      {"bytes_received", "Bytes of receives, reads, and the peer's writes.",
-       counters.bytes_received},
-      {"chunks_in_place", "Chunks that landed in their own slot.", counters.chunks_in_place},
-      {"chunks_copied", "Chunks that were copied home.", counters.chunks_copied},
-      {"parked", "Datagrams that had to wait for their place.", counters.parked},
-      {"no_room", "Datagrams dropped because they could not be parked.", counters.no_room},
-      {"duplicates", "Datagrams that had arrived before.", counters.duplicates},
-      {"reports_sent", "Reports sent to the peer.", counters.reports_sent},
-      {"lanes_flushed", "Times that a lane's slots were taken back.", counters.lanes_flushed},
-      {"malformed", "Datagrams that made no sense.", counters.malformed},
-      {"mtu_bytes", "The most payload in a datagram.", uint64_t{counters.mtu}, kGauge},
-  };
+Counters ReadCounters(mprud_endpoint* endpoint, mprud_connection connection) {
+  Counters counters{{"mtu", setup::CounterOf(endpoint, connection, "mtu")}};
+  for (const auto& [name, help] : kCounts) {
+    counters[name] = setup::CounterOf(endpoint, connection, name);
+  }
+  return counters;
 }
 
-std::vector<Reading> ReadingsOf(const PathCounters& counters) {
+std::vector<Reading> ReadingsOf(const Counters& counters) {
+  std::vector<Reading> readings;
+  readings.reserve(kCounts.size() + 1);
+  for (const auto& [name, help] : kCounts) readings.push_back({name, help, counters.Of(name)});
+  readings.push_back({"mtu_bytes", "The most payload in a datagram.", counters.Of("mtu"), kGauge});
+  return readings;
+}
+
+std::vector<Reading> ReadingsOf(const mprud_path& counters) {
   return {
-      {"up", "Whether the path is in use.", counters.up, kGauge},
+      {"up", "Whether the path is in use.", counters.up != 0, kGauge},
       {"datagrams_sent", "Segments, chunks and fillers sent.", counters.datagrams_sent},
       {"bytes_sent", "Bytes of messages sent, with repairs.", counters.bytes_sent},
       {"datagrams_lost", "Datagrams declared lost.", counters.datagrams_lost},
@@ -84,7 +97,7 @@ std::vector<Reading> ReadingsOf(const PathCounters& counters) {
       {"relabels", "New flow labels.", counters.relabels},
       {"failures", "Times that the path was declared down.", counters.failures},
       {"returns", "Times that the path came back.", counters.returns},
-      {"round_trip", "The path's round trip.", counters.round_trip, kGauge},
+      {"round_trip", "The path's round trip.", Duration(counters.round_trip_ns), kGauge},
       {"window_bytes", "The most that may be in flight.", counters.window_bytes, kGauge},
   };
 }

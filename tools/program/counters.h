@@ -5,21 +5,31 @@
 #define MPRUD_TOOLS_PROGRAM_COUNTERS_H_
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <string_view>
 #include <variant>
 #include <vector>
 
-#include "core/base/counters.h"
+#include "frontends/include/mprud/mprud.h"
 #include "tools/program/session.h"
 
 namespace mprud::tool {
 
+// By the library's names.
+struct Counters : std::map<std::string_view, uint64_t> {
+  using map::map;
+
+  uint64_t Of(std::string_view name) const { return contains(name) ? at(name) : 0; }
+};
+
+Counters ReadCounters(mprud_endpoint* endpoint, mprud_connection connection);
+
 struct Snapshot {
   std::string device;
   std::string peer;
-  ConnectionCounters connection;
-  std::vector<PathCounters> paths;
+  Counters connection;
+  std::vector<mprud_path> paths;
   std::vector<PathEnds> ends;  // One for each path.
 };
 
@@ -32,8 +42,8 @@ struct Reading {
   Kind kind = Kind::kCount;
 };
 
-std::vector<Reading> ReadingsOf(const ConnectionCounters& counters);
-std::vector<Reading> ReadingsOf(const PathCounters& counters);
+std::vector<Reading> ReadingsOf(const Counters& counters);
+std::vector<Reading> ReadingsOf(const mprud_path& counters);
 
 enum class RunState : uint8_t { kRunning, kPassed, kFailed };
 

@@ -10,7 +10,7 @@
 #include "backends/os/kernel_files.h"
 #include "backends/os/locked_memory.h"
 #include "frontends/c/environment.h"
-#include "frontends/c/pools.h"
+#include "tools/setup/endpoint.h"
 
 namespace mprud::tool {
 namespace {
@@ -47,20 +47,13 @@ Finding CheckMemlock(std::optional<size_t> limit, bool uses_rdma) {
 }
 
 // Only making one shows that the queues can be had, and fit under the memlock limit.
-Finding TryEndpoint(const os::DeviceOptions& options, const backends::Choices& choices,
-                    std::optional<size_t> limit) {
-  const auto device = backends::Open(Backend::kRdma, options);
-  if (!device.ok()) {
-    return {Severity::kProblem, "endpoint", device.error().message, "mend that, or use `-d udp`"};
-  }
-  const uint32_t pins = backends::CountPins(Backend::kRdma, choices.rdma);
-  EndpointConfig config{.seed = setup::DrawSeed()};
-  const auto endpoint = library::CreateWithinLimit(**device, pins, limit, 1, config);
+Finding TryEndpoint(const os::DeviceOptions& options) {
+  const Result<setup::OwnedEndpoint> endpoint = setup::OpenEndpoint(options, {});
   if (!endpoint.ok()) {
     return {Severity::kProblem, "endpoint", endpoint.error().message,
             "mend that, name fewer devices with -d, or use `-d udp`"};
   }
-  const size_t room = library::RoomToRegister(pins, limit);
+  const size_t room = setup::CounterOf(endpoint->get(), 0, "registrable_bytes");
   return {Severity::kFine, "endpoint",
           room == SIZE_MAX
               ? "one can be made"
@@ -149,7 +142,7 @@ HostCheck CheckHost(const os::DeviceOptions& options) {
                         "mend what is listed above, or choose another with -d or --address"});
     return check;
   }
-  if (uses_rdma) findings.push_back(TryEndpoint(options, *choices, limit));
+  if (uses_rdma) findings.push_back(TryEndpoint(options));
   check.device = backends::NameDevice(choices->best(), choices->rdma);
   findings.push_back({Severity::kFine, "device", "transfers will use " + check.device});
   return check;

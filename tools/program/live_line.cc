@@ -28,7 +28,7 @@ std::string Digits(double value) {
 }
 
 uint64_t Moved(const Snapshot& snapshot) {
-  return snapshot.connection.bytes_sent + snapshot.connection.bytes_received;
+  return snapshot.connection.Of("bytes_sent") + snapshot.connection.Of("bytes_received");
 }
 
 std::string Bar(uint64_t done, uint64_t total) {
@@ -56,11 +56,11 @@ std::string FormatLiveLine(const Snapshot& before, const Snapshot& now, Duration
                       Rounded(rate(Moved(now) - Moved(before)), "b/s"));
 
   // A side that only receives still sends a few notes.
-  const bool sends = now.connection.bytes_sent * 16 >= now.connection.bytes_received;
+  const bool sends = now.connection.Of("bytes_sent") * 16 >= now.connection.Of("bytes_received");
   for (size_t path = 0; path < now.paths.size(); ++path) {
-    const PathCounters& counters = now.paths[path];
-    line += counters.up ? " up" : " down";
-    if (!counters.up || !sends || path >= before.paths.size()) continue;
+    const mprud_path& counters = now.paths[path];
+    line += counters.up != 0 ? " up" : " down";
+    if (counters.up == 0 || !sends || path >= before.paths.size()) continue;
     const double bits = rate(counters.bytes_sent - before.paths[path].bytes_sent);
     const Scale scale = ScaleOf(bits);
     line += fmt::format(":{}{}", Digits(bits / scale.factor), scale.prefix);

@@ -37,7 +37,7 @@ std::string FormatHeading(const PerfSide& side, Channel& channel) {
       : plan.both_ways ? "Bidirectional BW"
                        : "BW",
       session.device_name(), session.peer_name(), session.paths().size(), channel.mtu(),
-      NameOf(session.config().placement), FormatColumns(plan), TitleOf(plan));
+      NameOf(session.agreed().placement), FormatColumns(plan), TitleOf(plan));
 }
 
 void RunRounds(Channel& channel, Monitor& monitor, const PerfSide& side, bool json,

@@ -125,7 +125,7 @@ void PerfRound::OnData(std::span<std::byte> bytes) {
   }
 }
 
-void PerfRound::OnOneSided(const Event& event) {
+void PerfRound::OnOneSided(const mprud_event& event) {
   if (!traffic_->OnEvent(event)) channel_.FailOnNonsense();
 }
 

@@ -38,7 +38,7 @@ class PerfRound {
   // For the channel.
   void OnData(std::span<std::byte> bytes);
   void OnNote(const Note& note);
-  void OnOneSided(const Event& event);
+  void OnOneSided(const mprud_event& event);
 
  private:
   void Advance();

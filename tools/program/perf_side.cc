@@ -7,7 +7,6 @@
 
 #include "sim/measure/content.h"
 #include "tools/program/perf_memory.h"
-#include "tools/program/request.h"
 
 namespace mprud::tool {
 namespace {
@@ -19,9 +18,9 @@ size_t HalfOfMemory() {
   return static_cast<size_t>(sysconf(_SC_PHYS_PAGES)) / 2 * sysconf(_SC_PAGESIZE);
 }
 
-uint8_t RightsFor(const PerfPlan& plan) {
-  if (plan.is_atomic()) return Exposure::kAtomic;
-  return plan.writes() ? Exposure::kWrite : Exposure::kRead;
+uint32_t RightsFor(const PerfPlan& plan) {
+  if (plan.is_atomic()) return MPRUD_REMOTE_ATOMIC;
+  return plan.writes() ? MPRUD_REMOTE_WRITE : MPRUD_REMOTE_READ;
 }
 
 // In a region of its own, so that the peer reaches nothing else.
@@ -29,17 +28,15 @@ Status Expose(PerfSide& side, Session& session, uint64_t size, size_t available)
   const uint64_t least = side.plan.writes() && !side.plan.latency ? 2 : 1;
   const Result<size_t> bytes = AreaFor(size, side.exposed_depth(), available, least);
   if (!bytes.ok()) return bytes.error();
-  const Result<Session::Buffer> memory = session.Allocate(*bytes);
+  // In a ping-pong of plain writes it watches the memory, and otherwise looks only when told.
+  const bool watches = side.plan.latency && side.plan.op == PerfOp::kWrite;
+  const Result<Session::Buffer> memory =
+      session.Allocate(*bytes, RightsFor(side.plan) | (watches ? 0 : MPRUD_ZERO_COPY_WRITES));
   if (!memory.ok()) return memory.error();
   std::ranges::fill(memory->bytes, kPoison);
   side.exposed_area = memory->bytes;
-  side.key = DrawNoteKey().front();
-  // In a ping-pong of plain writes it watches the memory, and otherwise looks only when told.
-  const bool watches = side.plan.latency && side.plan.op == PerfOp::kWrite;
-  return session.endpoint().Expose({.region = memory->region,
-                                    .key = side.key,
-                                    .rights = RightsFor(side.plan),
-                                    .zero_copy_writes = !watches});
+  side.key = mprud_region_key(memory->region);
+  return {};
 }
 
 }  // namespace
@@ -66,8 +63,8 @@ Status CheckPlan(const PerfPlan& plan) {
 Status Equip(PerfSide& side, Session& session) {
   PerfPlan& plan = side.plan;
   if (Status status = CheckPlan(plan); !status.ok()) return status;
-  // Receives, the others, of which some count twice, and unpolled events share one pool.
-  const uint64_t deepest = session.config().operations / 4;
+  // Receives, the others, the blanks that follow some of those, and notes share one queue.
+  const uint64_t deepest = setup::kOperations / 4;
   plan.tx_depth = std::min(plan.tx_depth, plan.latency && !plan.is_ping_pong() ? 1 : deepest);
   // A receive is posted again before the send that it met has completed, so more would only wait.
   plan.rx_depth = std::min({plan.rx_depth, deepest, plan.latency ? 2 : plan.tx_depth + 1});
@@ -91,7 +88,7 @@ Status Equip(PerfSide& side, Session& session) {
       side.sends() ? AreaFor(size, plan.tx_depth, available) : size_t{0};
   if (!send_bytes.ok()) return send_bytes.error();
 
-  const Result<Session::Buffer> memory = session.Allocate(*send_bytes + *receive_bytes);
+  const Result<Session::Buffer> memory = session.Allocate(*send_bytes + *receive_bytes, 0);
   if (!memory.ok()) return memory.error();
   std::ranges::fill(memory->bytes, kPoison);  // Takes the page faults before the clock starts.
   side.send_area = memory->bytes.first(*send_bytes);

@@ -30,8 +30,8 @@ struct PerfSide {
   bool is_client = false;
   std::span<std::byte> send_area;  // The local end of every operation, and so where reads land.
   std::span<std::byte> receive_area;
-  const verbs::MemoryRegion* region = nullptr;  // Of those two.
-  std::span<std::byte> exposed_area;            // Its first byte is the peer's address 0.
+  mprud_region* region = nullptr;     // Of those two.
+  std::span<std::byte> exposed_area;  // Its first byte is the peer's address 0.
   uint64_t key = 0;
 };
 

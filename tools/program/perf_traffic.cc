@@ -65,13 +65,13 @@ class Writes final : public Outgoing {
 
   void Post() override {
     const uint64_t number = channel_.data_sent();
-    const Part part{staged_, side_.region};
-    Work work{.kind = Work::Kind::kWrite,
-              .parts = {&part, 1},
-              .key = peer_key_,
-              .address = AddressOf(number)};
-    if (has_immediate_) work.immediate = static_cast<uint32_t>(number);
-    channel_.Post(work, size_);
+    channel_.Post({.kind = MPRUD_WRITE,
+                   .flags = static_cast<uint16_t>(has_immediate_ ? MPRUD_IMMEDIATE : 0),
+                   .buffer = {staged_.data(), staged_.size(), side_.region},
+                   .immediate = static_cast<uint32_t>(number),
+                   .key = peer_key_,
+                   .address = AddressOf(number)},
+                  size_);
     if (has_blank()) channel_.SendBlank();
   }
 
@@ -82,10 +82,10 @@ class Writes final : public Outgoing {
     return true;
   }
 
-  bool OnEvent(const Event& event) override {
-    if (event.kind != Event::Kind::kNotified) return true;
+  bool OnEvent(const mprud_event& event) override {
+    if (event.kind != MPRUD_NOTIFIED) return true;
     const auto number = static_cast<uint32_t>(channel_.data_received() - 1);
-    if (!has_immediate_ || !side_.receives() || event.size != size_ || event.value != number) {
+    if (!has_immediate_ || !side_.receives() || event.length != size_ || event.value != number) {
       return false;
     }
     CheckSlot();
@@ -130,16 +130,15 @@ class Reads final : public Traffic {
 
   void Post() override {
     const uint64_t number = channel_.data_sent();
-    const Part part{BufferOf(number), side_.region};
-    channel_.Post({.kind = Work::Kind::kRead,
-                   .parts = {&part, 1},
+    channel_.Post({.kind = MPRUD_READ,
+                   .buffer = {BufferOf(number).data(), size_, side_.region},
                    .key = peer_key_,
                    .address = AddressOf(number)},
                   size_);
   }
 
-  bool OnEvent(const Event& event) override {
-    if (event.kind != Event::Kind::kRead) return false;
+  bool OnEvent(const mprud_event& event) override {
+    if (event.kind != MPRUD_READ) return false;
     const uint64_t number = channel_.data_confirmed() - 1;
     channel_.CountReceived(1, size_);
     if (verify_) bytes_wrong_ += Compare(incoming_, number % peer_slots_, BufferOf(number)).bytes;
@@ -160,16 +159,14 @@ class Atomics final : public Traffic {
 
   void Post() override {
     const uint64_t number = channel_.data_sent();
-    const bool adds = side_.plan.op == PerfOp::kFetchAdd;
-    channel_.Post({.kind = adds ? Work::Kind::kFetchAdd : Work::Kind::kCompareSwap,
-                   .key = peer_key_,
-                   .operand = adds ? 1 : number + 1,
-                   .expected = number},
-                  size_);
+    const bool adds = kind_ == MPRUD_FETCH_ADD;
+    channel_.Post(
+        {.kind = kind_, .key = peer_key_, .operand = adds ? 1 : number + 1, .expected = number},
+        size_);
   }
 
-  bool OnEvent(const Event& event) override {
-    if (event.kind != Event::Kind::kAtomic) return false;
+  bool OnEvent(const mprud_event& event) override {
+    if (event.kind != kind_) return false;
     Check(event.value, channel_.data_confirmed() - 1);
     return true;
   }
@@ -185,6 +182,8 @@ class Atomics final : public Traffic {
   void Check(uint64_t found, uint64_t right) {
     if (verify_ && found != right) bytes_wrong_ += size_;
   }
+
+  const uint16_t kind_ = side_.plan.op == PerfOp::kFetchAdd ? MPRUD_FETCH_ADD : MPRUD_COMPARE_SWAP;
 };
 
 }  // namespace

@@ -38,7 +38,7 @@ class Traffic {
   virtual void Post() = 0;
 
   virtual bool OnMessage(std::span<std::byte> /*bytes*/) { return false; }
-  virtual bool OnEvent(const Event& /*event*/) { return true; }
+  virtual bool OnEvent(const mprud_event& /*event*/) { return true; }
   virtual void Watch() {}  // For what arrives with no event.
   virtual void OnPeerEnd(const Figures& /*peer*/) {}
 

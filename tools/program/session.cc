@@ -1,19 +1,16 @@
 #include "tools/program/session.h"
 
-#include <sched.h>
+#include <poll.h>
 
 #include <algorithm>
 #include <array>
 #include <chrono>
-#include <tuple>
 #include <utility>
 
 #include "backends/os/clock.h"
 #include "backends/os/interfaces.h"
-#include "backends/os/locked_memory.h"
 #include "backends/os/pages.h"
 #include "backends/os/sleep.h"
-#include "frontends/c/pools.h"
 #include "tools/program/session_meeting.h"
 #include "tools/setup/exchange.h"
 #include "tools/setup/running_clock.h"
@@ -21,82 +18,76 @@
 namespace mprud::tool {
 namespace {
 
-// A peer on a core of its own has mostly answered by then.
-constexpr Duration kSpinBeforeYield = std::chrono::microseconds(20);
-
 // For the Reset to leave the device, and for the abort to run its course.
 constexpr Duration kLeastFarewell = std::chrono::milliseconds(2);
 constexpr Duration kLongestFarewell = std::chrono::milliseconds(200);
 
 class OpenSession final : public Session {
  public:
-  OpenSession(setup::Link link, bool can_sleep) : link_(std::move(link)), can_sleep_(can_sleep) {}
+  explicit OpenSession(setup::Link link) : link_(std::move(link)) {}
   ~OpenSession() override;
 
   Status Connect(setup::Channel& channel, const SessionOptions& options, const setup::Terms& terms);
 
-  Endpoint& endpoint() override { return *endpoint_; }
-  ConnectionId connection() const override { return connection_; }
-  Result<Buffer> Allocate(size_t bytes) override;
-  size_t memory_left() const override { return library::RoomToRegister(link_.pins, memlock_); }
-  std::span<const Event> Turn(Time until) override;
+  mprud_endpoint* endpoint() const override { return endpoint_.get(); }
+  mprud_queue* queue() const override { return queue_; }
+  mprud_connection connection() const override { return connection_; }
+  Result<Buffer> Allocate(size_t bytes, uint32_t region_flags) override;
+  size_t memory_left() const override {
+    return setup::CounterOf(endpoint(), 0, "registrable_bytes");
+  }
+  std::span<const mprud_event> Turn(Time until) override;
   bool HasPeerEnded() override;
   void Wake() override {
-    if (can_sleep_) bell_.Ring();
+    if (descriptor_ >= 0) mprud_queue_wake(queue_);
   }
 
   const std::string& device_name() const override { return link_.device_name; }
   const std::string& peer_name() const override { return peer_name_; }
   const std::vector<PathEnds>& paths() const override { return paths_; }
-  const EndpointConfig& config() const override { return config_; }
+  const setup::Agreed& agreed() const override { return agreed_; }
 
  private:
-  struct Allocation {
-    os::Pages pages;
-    std::unique_ptr<verbs::MemoryRegion> region;
-  };
+  Status Open();
 
-  void Sleep(Time until);
-  void YieldIfIdle();
-
-  // Destroyed in reverse: the endpoint, then the regions, then the device.
+  // Destroyed in reverse: the endpoint, and then the memory that it may touch.
   std::unique_ptr<setup::Stream> lifeline_;
-  setup::Link link_;
-  std::vector<Allocation> allocations_;
-  std::unique_ptr<Endpoint> endpoint_;
+  std::vector<os::Pages> allocations_;
+  setup::OwnedEndpoint endpoint_;
 
-  bool can_sleep_;
-  std::optional<size_t> memlock_ = os::RaiseMemlockLimit();
-  EndpointConfig config_;
-  ConnectionId connection_;
+  setup::Link link_;
+  setup::Agreed agreed_;
+  mprud_queue* queue_ = nullptr;
+  int descriptor_ = -1;  // Only in event mode.
+  mprud_connection connection_ = 0;
   bool open_ = false;
   std::string peer_name_;
   std::vector<PathEnds> paths_;
-  os::Bell bell_;
-  std::array<Event, 256> events_;
+
+  // A poll takes all that there are, so the connection's counters can still be read at its last.
+  std::vector<mprud_event> events_ = std::vector<mprud_event>(setup::kOperations + 64);
   bool had_events_ = true;
-  std::tuple<Time, uint32_t, uint32_t> pulse_;  // Changes as datagrams come and go.
-  Time now_;
-  Time idle_since_;
 };
+
+Status OpenSession::Open() {
+  Result<setup::OwnedEndpoint> opened = setup::OpenEndpoint(link_.device, agreed_);
+  if (!opened.ok()) return opened.error();
+  endpoint_ = *std::move(opened);
+  Status status = setup::StatusOfCall(mprud_queue_open(endpoint(), setup::kOperations, &queue_));
+  if (!status.ok() || !link_.device.can_sleep) return status;
+  os::TightenTimers();
+  return setup::StatusOfCall(mprud_queue_descriptor(queue_, &descriptor_));
+}
 
 Status OpenSession::Connect(setup::Channel& channel, const SessionOptions& options,
                             const setup::Terms& terms) {
   if (Status status = setup::RequireLivePath(link_); !status.ok()) return status;
-  config_.paths = static_cast<uint32_t>(link_.paths.size());
-  config_.mtu = link_.mtu;
-  config_.idle_after = std::nullopt;  // Or the counters of its paths would be forgotten.
-  config_.answers_first = true;
-  config_.seed = setup::DrawSeed();
-  config_.placement = options.placement.value_or(terms.placement);
-  config_.peer_timeout = PeerTimeoutOf(options, terms);
-  config_.connections = 8;
-  auto endpoint = library::CreateWithinLimit(*link_.device, link_.pins, memlock_, 1, config_);
-  if (!endpoint.ok()) return endpoint.error();
-  endpoint_ = *std::move(endpoint);
-  config_.mtu = endpoint_->address().mtu;
-
-  const Result<ConnectionId> connection = setup::Join(channel, link_, *endpoint_, terms.nonce);
+  agreed_ = {.paths = static_cast<uint32_t>(link_.paths.size()),
+             .mtu = link_.mtu,
+             .placement = options.placement.value_or(terms.placement),
+             .peer_timeout = PeerTimeoutOf(options, terms)};
+  if (Status status = Open(); !status.ok()) return status;
+  const auto connection = setup::Join(channel, link_, endpoint(), queue_, terms.nonce);
   if (!connection.ok()) return connection.error();
   connection_ = *connection;
   open_ = true;
@@ -105,13 +96,12 @@ Status OpenSession::Connect(setup::Channel& channel, const SessionOptions& optio
     paths_.push_back({os::FormatGid(path.local.gid), os::FormatGid(path.remote.gid)});
   }
   if (link_.is_direct) lifeline_ = channel.TakeStream();
-  if (can_sleep_) os::TightenTimers();
   return {};
 }
 
 OpenSession::~OpenSession() {
-  if (endpoint_ == nullptr) return;
-  if (open_) static_cast<void>(endpoint_->Abort(connection_));
+  if (queue_ == nullptr) return;
+  if (open_) mprud_abort(endpoint(), connection_);
   setup::RunningClock clock;
   do {
     Turn(os::Now() + kLeastFarewell);
@@ -125,58 +115,43 @@ bool OpenSession::HasPeerEnded() {
   return !lifeline_->Read(dropped).has_value() && !lifeline_->failure();
 }
 
-Result<Session::Buffer> OpenSession::Allocate(size_t bytes) {
+Result<Session::Buffer> OpenSession::Allocate(size_t bytes, uint32_t region_flags) {
   // A device registers no empty region.
   Result<os::Pages> pages = os::Pages::Map(std::max<size_t>(bytes, 1));
   if (!pages.ok()) return pages.error();
-  auto region = link_.device->Register(pages->bytes(), verbs::Access::kWritable);
-  if (!region.ok()) return region.error();
-  const Buffer buffer{pages->bytes().first(bytes), region->get()};
-  allocations_.push_back({*std::move(pages), *std::move(region)});
+  const std::span<std::byte> all = allocations_.emplace_back(*std::move(pages)).bytes();
+  const mprud_region_options options{.struct_size = sizeof options, .flags = region_flags};
+  Buffer buffer{all.first(bytes)};
+  const Status status = setup::StatusOfCall(
+      mprud_region_register(endpoint(), all.data(), all.size(), &options, &buffer.region));
+  if (!status.ok()) return status.error();
   return buffer;
 }
 
-std::span<const Event> OpenSession::Turn(Time until) {
-  if (!had_events_ && can_sleep_) Sleep(until);
-  if (!had_events_ && !can_sleep_ && until > now_) YieldIfIdle();
-  now_ = os::Now();
-  endpoint_->Progress(now_);
-  const size_t polled = endpoint_->Poll(events_);
-  had_events_ = polled != 0;
-  if (had_events_) idle_since_ = now_;
+// It sleeps outside the poll, since a peer's write and a signal must end the sleep too.
+std::span<const mprud_event> OpenSession::Turn(Time until) {
+  if (!had_events_ && descriptor_ >= 0) {
+    // A signal that comes just before the sleep does not end it, so no sleep is long.
+    pollfd watched{descriptor_, POLLIN, 0};
+    os::SleepOnEvents({&watched, 1}, std::min(until, os::Now() + setup::kLongestSleep));
+  }
+  const int polled = mprud_poll(queue_, events_.data(), static_cast<int>(events_.size()), 0);
+  had_events_ = polled > 0;
   size_t kept = 0;
-  for (const Event& event : std::span(events_).first(polled)) {
-    if (event.kind == Event::Kind::kConnectRequest) {
-      static_cast<void>(endpoint_->Reject(event.connection));
+  for (const mprud_event& event : std::span(events_).first(std::max(polled, 0))) {
+    if (event.kind == MPRUD_CONNECT_REQUEST) {
+      mprud_reject(endpoint(), event.connection, nullptr, 0);
     } else if (event.connection == connection_) {
-      open_ = open_ && event.kind != Event::Kind::kClosed;
+      open_ = open_ && event.kind != MPRUD_CLOSED;
       events_[kept++] = event;
     }
   }
   return std::span(events_).first(kept);
 }
 
-void OpenSession::Sleep(Time until) {
-  // A signal that comes just before the sleep does not end it, so no sleep is long.
-  const Time now = os::Now();
-  until = std::min({until, endpoint_->next_deadline(), now + setup::kLongestSleep});
-  if (until <= now || !link_.device->Arm()) return;
-  os::SleepOn(std::array{link_.device->descriptor(), bell_.descriptor()}, until);
-  bell_.Silence();
-}
-
-// A yield can cost a whole time slice on a busy machine, so there is none while data moves.
-void OpenSession::YieldIfIdle() {
-  const Time deadline = endpoint_->next_deadline();
-  const EndpointCounters counters = endpoint_->counters();
-  const std::tuple pulse(deadline, counters.transmissions_in_flight, counters.slots_posted);
-  if (std::exchange(pulse_, pulse) != pulse || deadline <= now_) idle_since_ = now_;
-  if (now_ >= idle_since_ + kSpinBeforeYield) sched_yield();
-}
-
 OnLink OpenInto(std::unique_ptr<Session>& opened, const SessionOptions& options) {
   return [&](setup::Channel& channel, const setup::Terms& terms, setup::Link link) {
-    auto session = std::make_unique<OpenSession>(std::move(link), options.device.can_sleep);
+    auto session = std::make_unique<OpenSession>(std::move(link));
     Status status = session->Connect(channel, options, terms);
     if (status.ok()) opened = std::move(session);
     return status;

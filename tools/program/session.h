@@ -18,8 +18,8 @@
 #include "backends/os/device.h"
 #include "core/base/result.h"
 #include "core/base/units.h"
-#include "core/transport/config.h"
-#include "core/transport/endpoint.h"
+#include "frontends/include/mprud/mprud.h"
+#include "tools/setup/endpoint.h"
 
 namespace mprud::tool {
 
@@ -71,16 +71,17 @@ class Session {
   Session& operator=(const Session&) = delete;
   virtual ~Session() = default;
 
-  virtual Endpoint& endpoint() = 0;
-  virtual ConnectionId connection() const = 0;
+  virtual mprud_endpoint* endpoint() const = 0;
+  virtual mprud_queue* queue() const = 0;
+  virtual mprud_connection connection() const = 0;
 
   // Zeroed and registered for writing, on huge pages where there are any. Both live as long as the
   // session, and so outlive every operation.
   struct Buffer {
     std::span<std::byte> bytes;
-    const verbs::MemoryRegion* region;
+    mprud_region* region;
   };
-  virtual Result<Buffer> Allocate(size_t bytes) = 0;
+  virtual Result<Buffer> Allocate(size_t bytes, uint32_t region_flags) = 0;
 
   // How many more bytes the memlock limit lets Allocate() have.
   virtual size_t memory_left() const = 0;
@@ -88,7 +89,7 @@ class Session {
   // One turn of the loop, and the connection's events that it brought, which stay good until the
   // next. If there is nothing to do it may first sleep (in event mode) or yield, until `until` at
   // the latest; a signal or Wake() ends that.
-  virtual std::span<const Event> Turn(Time until) = 0;
+  virtual std::span<const mprud_event> Turn(Time until) = 0;
 
   // Takes a system call. True once the peer's system has said that its process is gone.
   virtual bool HasPeerEnded() { return false; }
@@ -99,7 +100,7 @@ class Session {
   virtual const std::string& device_name() const = 0;  // "udp", or "mlx5_0:1,mlx5_1:1".
   virtual const std::string& peer_name() const = 0;    // Its IP address.
   virtual const std::vector<PathEnds>& paths() const = 0;
-  virtual const EndpointConfig& config() const = 0;
+  virtual const setup::Agreed& agreed() const = 0;
 };
 
 }  // namespace mprud::tool

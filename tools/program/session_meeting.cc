@@ -41,7 +41,6 @@ Result<setup::Means> FindMeans(const SessionOptions& options, uint16_t port) {
   Result<backends::Choices> choices = backends::Choose(options.device);
   if (!choices.ok()) return choices.error();
   setup::Means means{options.device, *std::move(choices), options.mtu};
-  if (options.placement == Placement::kReverse) means.device.relaxed_ordering = false;
   if (means.device.udp_port == 0) means.device.udp_port = port;
   return means;
 }
@@ -117,7 +116,7 @@ void NoteRefusal(const Error& error, uint64_t count) {
 Duration PeerTimeoutOf(const SessionOptions& options, const setup::Terms& terms) {
   const Duration clients(terms.peer_timeout_ns);
   return options.peer_timeout.value_or(clients != Duration::zero() ? clients
-                                                                   : EndpointConfig().peer_timeout);
+                                                                   : setup::kDefaultPeerTimeout);
 }
 
 Status MeetServer(const SessionOptions& options, const std::string& host, const Request& request,
@@ -171,11 +170,8 @@ Status MeetClients(const SessionOptions& options, const std::string& command,
   const auto serve = [&](setup::Channel& channel, const setup::Hello& hello) -> Status {
     if (Status status = vet ? vet(hello.terms.details) : Status(); !status.ok()) return status;
     // Addresses may have come and gone during the wait.
-    Result<setup::Means> means = FindMeans(options, port);
+    const Result<setup::Means> means = FindMeans(options, port);
     if (!means.ok()) return means.error();
-    if (!options.placement && hello.terms.placement == Placement::kReverse) {
-      means->device.relaxed_ordering = false;
-    }
     return HandOver(channel, hello.terms, setup::Answer(channel, *means, hello), on_link);
   };
   uint64_t refusals = 0;

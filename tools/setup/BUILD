@@ -17,9 +17,11 @@ cc_library(
         "//core/base",
         "//core/placement:modes",
         "//core/text",
-        "//core/transport",
+        "//core/text:placement_names",
         "//core/verbs",
         "//core/wire",
-        "//frontends/c:pools",
+        "//frontends/c",
+        "//frontends/c:address",
+        "//frontends/include",
     ],
 )

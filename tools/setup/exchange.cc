@@ -4,9 +4,10 @@
 #include <sched.h>
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <chrono>
+#include <cstring>
+#include <memory>
 #include <random>
 #include <utility>
 
@@ -15,6 +16,8 @@
 #include "backends/os/sleep.h"
 #include "core/text/text.h"
 #include "core/wire/format.h"
+#include "frontends/c/address.h"
+#include "tools/setup/endpoint.h"
 #include "tools/setup/pairing.h"
 #include "tools/setup/prober.h"
 #include "tools/setup/running_clock.h"
@@ -127,7 +130,7 @@ std::vector<os::Candidate> ShortestCycle(const std::vector<LinkPath>& paths) {
   return cycle;
 }
 
-Result<Link> OpenLink(Role role, const Means& means, const Pairing& pairing, uint32_t paths) {
+Link PlanLink(Role role, const Means& means, const Pairing& pairing, uint32_t paths) {
   const auto pairs = static_cast<uint32_t>(pairing.pairs.size());
   if (paths == 0) paths = backends::DefaultPaths(pairs);
   Link link{.backend = pairing.backend, .notice = means.choices.rdma.empty() ? "" : pairing.notice};
@@ -137,23 +140,20 @@ Result<Link> OpenLink(Role role, const Means& means, const Pairing& pairing, uin
                                                : LinkPath{server, client});
   }
   const std::vector<os::Candidate> own = ShortestCycle(link.paths);
-  os::DeviceOptions options = means.device;
-  options.addresses.clear();
-  for (const os::Candidate& candidate : own) options.addresses.push_back(candidate.gid);
-  auto device = means.open(link.backend, options);
-  if (!device.ok()) return device.error();
-  link.device = *std::move(device);
+  link.device = means.device;
+  if (link.backend == Backend::kUdp) link.device.name = "udp";
+  link.device.addresses.clear();
+  for (const os::Candidate& candidate : own) link.device.addresses.push_back(candidate.gid);
   link.device_name = backends::NameDevice(link.backend, own);
-  link.pins = backends::CountPins(link.backend, own);
   return link;
 }
 
-Result<std::unique_ptr<Prober>> StartProber(Channel& channel, const Link& link, uint32_t mtu,
-                                            uint32_t samples) {
+Result<std::unique_ptr<Prober>> StartProber(Channel& channel, const Link& link,
+                                            verbs::Device& device, uint32_t mtu, uint32_t samples) {
   std::vector<verbs::Gid> sources;
   sources.reserve(link.paths.size());
   for (const LinkPath& path : link.paths) sources.push_back(path.local.gid);
-  auto prober = Prober::Create(*link.device, sources, mtu, DrawSeed());
+  auto prober = Prober::Create(device, sources, mtu, DrawSeed());
   if (!prober.ok()) return prober;
   const Result<ProbeContacts> peer = Swap(channel, Kind::kProbeContacts, (*prober)->contacts());
   if (!peer.ok()) return peer.error();
@@ -170,9 +170,13 @@ Result<std::unique_ptr<Prober>> StartProber(Channel& channel, const Link& link, 
   return prober;
 }
 
-Status Probe(Channel& channel, Link& link, uint32_t mtu, uint32_t samples) {
+// The device is open only meanwhile, since the endpoint opens it anew.
+Status Probe(Channel& channel, Link& link, const Means& means, uint32_t samples) {
   constexpr Duration kLongestProbe = std::chrono::seconds(10);
-  const auto started = StartProber(channel, link, mtu, samples);
+  const auto device = means.open(link.backend, link.device);
+  if (!device.ok()) return device.error();
+  const auto started =
+      StartProber(channel, link, **device, means.mtu.value_or(wire::kMaxMtu), samples);
   if (!started.ok()) return started.error();
   Prober& prober = **started;
   Duet duet(channel, Kind::kSizes, kLongestProbe);
@@ -205,27 +209,25 @@ Result<Link> Explore(Channel& channel, const Means& means, const Hello& hello,
                      const Offer& server) {
   const Result<Pairing> pairing = PairUp(hello.offer, server);
   if (!pairing.ok()) return pairing.error();
-  Result<Link> link = OpenLink(channel.role(), means, *pairing, hello.terms.paths);
-  if (!link.ok()) return link;
-  link->named_addresses = hello.offer.named_addresses || server.named_addresses;
+  Link link = PlanLink(channel.role(), means, *pairing, hello.terms.paths);
+  link.named_addresses = hello.offer.named_addresses || server.named_addresses;
   const Offer& peers = channel.role() == Role::kClient ? server : hello.offer;
-  link->is_direct = peers.tcp_address == channel.stream().remote();
-  const Status status =
-      Probe(channel, *link, means.mtu.value_or(wire::kMaxMtu), hello.terms.samples);
+  link.is_direct = peers.tcp_address == channel.stream().remote();
+  const Status status = Probe(channel, link, means, hello.terms.samples);
   if (!status.ok()) return status.error();
   return link;
 }
 
 // Takes only the request that bears the nonce.
-Status OnRequest(Endpoint& endpoint, ConnectionId id, std::span<const std::byte> nonce,
-                 std::optional<ConnectionId>& connection) {
-  const Result<ConnectionInfo> info = endpoint.Inspect(id);
-  if (connection || !info.ok() || !std::ranges::equal(info->private_data, nonce)) {
-    static_cast<void>(endpoint.Reject(id));
+Status OnRequest(mprud_endpoint* endpoint, mprud_queue* queue, const mprud_event& request,
+                 uint64_t nonce, mprud_connection& connection) {
+  if (connection != 0 || request.length != sizeof nonce ||
+      std::memcmp(request.data, &nonce, sizeof nonce) != 0) {
+    mprud_reject(endpoint, request.connection, nullptr, 0);
     return {};
   }
-  connection = id;
-  return endpoint.Accept(id);
+  connection = request.connection;
+  return StatusOfCall(mprud_accept(queue, connection, nullptr));
 }
 
 }  // namespace
@@ -271,37 +273,48 @@ Status RequireLivePath(const Link& link) {
                            link.trouble.empty() ? AdviseOnDeadPath(link.backend) : link.trouble)};
 }
 
-Result<ConnectionId> Join(Channel& channel, const Link& link, Endpoint& endpoint, uint64_t nonce) {
-  const Result<EndpointAddress> peer = Swap(channel, Kind::kEndpoint, endpoint.address());
+Result<std::string> SwapAddresses(Channel& channel, const Link& link, const std::string& own) {
+  Result<std::string> peer = Swap(channel, Kind::kEndpoint, own);
+  if (!peer.ok()) return peer;
+  const auto contacts = library::ParseAddress(library::SchemeOf(own), *peer);
+  // A choice would make the endpoint try entries that were never paired.
+  if (!contacts.ok() || verbs::IsWildcard(contacts->back().address.gid)) {
+    return channel.Blame(Code::kProtocolError, "gave " + Quote(*peer) + " as its address");
+  }
+  const Status status = CheckContacts(channel, link, *contacts);
+  if (!status.ok()) return status.error();
+  return peer;
+}
+
+Result<mprud_connection> Join(Channel& channel, const Link& link, mprud_endpoint* endpoint,
+                              mprud_queue* queue, uint64_t nonce) {
+  const Result<std::string> peer = SwapAddresses(channel, link, mprud_endpoint_address(endpoint));
   if (!peer.ok()) return peer.error();
-  Status status = CheckContacts(channel, link, peer->contacts);
-  if (!status.ok()) return status.error();
-  const auto nonce_bytes = std::as_bytes(std::span(&nonce, 1));
-  std::optional<ConnectionId> connection;
-  if (channel.role() == Role::kClient) {
-    Result<ConnectionId> id = endpoint.Connect(*peer, nonce_bytes);
-    if (!id.ok()) return id;
-    connection = *id;
-  }
+  const mprud_connection_options options{
+      .struct_size = sizeof options, .private_data = &nonce, .private_length = sizeof nonce};
+  mprud_connection connection = 0;
+  Status status = StatusOfCall(channel.role() == Role::kClient
+                                   ? mprud_connect(queue, peer->c_str(), &options, &connection)
+                                   : mprud_listen(queue));
   for (Duet duet(channel, Kind::kConnected, {}); status.ok() && !duet.done();) {
-    endpoint.Progress(os::Now());
-    // Events that follow kConnected are the caller's.
-    std::array<Event, 1> events;
-    const bool any = !duet.finished() && endpoint.Poll(events) != 0;
-    const Event& event = events[0];
-    if (any && event.kind == Event::Kind::kConnectRequest) {
-      status = OnRequest(endpoint, event.connection, nonce_bytes, connection);
-    } else if (any && event.connection == connection && event.kind == Event::Kind::kConnected) {
+    // Events that follow MPRUD_CONNECTED are the caller's.
+    mprud_event event{};
+    const int count = mprud_poll(queue, &event, duet.finished() ? 0 : 1, 0);
+    const bool is_ours = count > 0 && event.connection == connection;
+    status = StatusOfCall(count);
+    if (event.kind == MPRUD_CONNECT_REQUEST) {
+      status = OnRequest(endpoint, queue, event, nonce, connection);
+    } else if (is_ours && event.kind == MPRUD_CONNECTED) {
       duet.Finish();
-    } else if (any && event.connection == connection) {
-      status = Error{event.code, fmt::format("cannot connect over {}: {}; `mprud doctor` probes "
-                                             "the paths",
-                                             link.device_name, Describe(event.code))};
+    } else if (is_ours) {
+      status = Error{CodeOf(event), fmt::format("cannot connect over {}: {}; `mprud doctor` probes "
+                                                "the paths",
+                                                link.device_name, Describe(CodeOf(event)))};
     }
-    if (status.ok()) status = duet.Rest(any);
+    if (status.ok()) status = duet.Rest(count > 0);
   }
   if (!status.ok()) return status.error();
-  return *connection;
+  return connection;
 }
 
 }  // namespace mprud::setup

@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -14,7 +13,7 @@
 #include "backends/open/open.h"
 #include "backends/os/device.h"
 #include "core/base/result.h"
-#include "core/transport/endpoint.h"
+#include "frontends/include/mprud/mprud.h"
 #include "tools/setup/channel.h"
 #include "tools/setup/messages.h"
 #include "tools/setup/path_probe.h"
@@ -39,12 +38,11 @@ struct LinkPath {
   uint32_t largest() const { return std::min(out.largest, largest_in); }
 };
 
-// An open device, and what its paths to the peer were found to carry.
+// A device, and what its paths to the peer were found to carry.
 struct Link {
   backends::Backend backend = backends::Backend::kUdp;
-  std::unique_ptr<os::Device> device;
+  os::DeviceOptions device;  // With the addresses that were paired.
   std::string device_name;
-  uint32_t pins = 0;  // How many times over registered memory counts against the memlock limit.
   std::vector<LinkPath> paths;
   bool named_addresses = false;  // By either side.
   bool is_direct = false;        // No proxy has passed the TCP connection on.
@@ -64,9 +62,13 @@ Result<Link> Answer(Channel& channel, const Means& means, const Hello& hello);
 std::string AdviseOnDeadPath(backends::Backend backend);
 Status RequireLivePath(const Link& link);
 
-// Connects the two endpoints, each made on its side's link. Returns when both have seen
-// kConnected, and the channel is needed no more.
-Result<ConnectionId> Join(Channel& channel, const Link& link, Endpoint& endpoint, uint64_t nonce);
+// Gives the peer the address of this side's endpoint, and returns that of the peer's.
+Result<std::string> SwapAddresses(Channel& channel, const Link& link, const std::string& own);
+
+// Connects the two endpoints, each opened on its side's link. Returns when both have seen
+// MPRUD_CONNECTED, and the channel is needed no more.
+Result<mprud_connection> Join(Channel& channel, const Link& link, mprud_endpoint* endpoint,
+                              mprud_queue* queue, uint64_t nonce);
 
 }  // namespace mprud::setup
 

@@ -45,16 +45,6 @@ void Fields(Codec& codec, ProbeContact& contact) {
   codec(contact.address, contact.queue_pair, contact.q_key, contact.mtu);
 }
 
-template <typename Codec>
-void Fields(Codec& codec, Contact& contact) {
-  codec(contact.address, contact.port, contact.shared_queue);
-}
-
-template <typename Codec>
-void Fields(Codec& codec, EndpointAddress& address) {
-  codec(address.mtu, address.contacts);
-}
-
 namespace {
 
 constexpr uint32_t kLastQueuePair = 0xfffffe;  // The next is for multicast.
@@ -66,7 +56,8 @@ class Checker {
   const std::string& fault() const { return fault_; }
 
   void Check(const Greeting& greeting) { Name("command", greeting.command); }
-  void Check(const Share& /*share*/) {}  // Whoever uses it finds out.
+  void Check(const Share& /*share*/) {}          // Whoever uses it finds out.
+  void Check(const std::string& /*address*/) {}  // Likewise.
 
   void Check(const Hello& hello) {
     const Terms& terms = hello.terms;
@@ -107,16 +98,6 @@ class Checker {
   void Check(const Sizes& sizes) {
     for (const uint32_t size : sizes) {
       if (size != 0) Range("datagram size", size, wire::kMinMtu, wire::kMaxMtu);
-    }
-  }
-
-  void Check(const EndpointAddress& address) {
-    Range("MTU", address.mtu, wire::kMinMtu, wire::kMaxMtu);
-    Range("number of contacts", address.contacts.size(), 1, wire::kMaxPaths);
-    for (const Contact& contact : address.contacts) {
-      Check(contact.address.gid);
-      Range("port", contact.port, 0, wire::kMaxPaths - 1);
-      Range("queue pair", contact.shared_queue, 2, kLastQueuePair);
     }
   }
 
@@ -172,13 +153,13 @@ template std::string Encode(const Hello&);
 template std::string Encode(const Offer&);
 template std::string Encode(const ProbeContacts&);
 template std::string Encode(const Sizes&);
-template std::string Encode(const EndpointAddress&);
+template std::string Encode(const std::string&);
 template Result<Greeting> Decode(const Channel&, std::string_view);
 template Result<Share> Decode(const Channel&, std::string_view);
 template Result<Hello> Decode(const Channel&, std::string_view);
 template Result<Offer> Decode(const Channel&, std::string_view);
 template Result<ProbeContacts> Decode(const Channel&, std::string_view);
 template Result<Sizes> Decode(const Channel&, std::string_view);
-template Result<EndpointAddress> Decode(const Channel&, std::string_view);
+template Result<std::string> Decode(const Channel&, std::string_view);
 
 }  // namespace mprud::setup

@@ -12,7 +12,6 @@
 #include "core/base/result.h"
 #include "core/placement/placement.h"
 #include "core/verbs/address.h"
-#include "core/wire/endpoint_address.h"
 #include "tools/setup/channel.h"
 #include "tools/setup/secrets.h"
 
@@ -66,7 +65,7 @@ using ProbeContacts = std::vector<ProbeContact>;
 // For each path, the largest datagram that crossed from the sender of this message. Zero for none.
 using Sizes = std::vector<uint32_t>;
 
-// For Greeting, Share, Hello, Offer, ProbeContacts, Sizes and EndpointAddress.
+// For Greeting, Share, Hello, Offer, ProbeContacts, Sizes, and an endpoint's address as text.
 template <typename Message>
 std::string Encode(const Message& message);
 

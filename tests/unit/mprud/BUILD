@@ -7,12 +7,13 @@ cc_test(
     linkstatic = True,  # Or mprud's libraries would be compiled a second time.
     deps = [
         "//:gtest",
-        "//tools/bench:transfer",
+        "//backends/os",
         "//tools/program:channel",
         "//tools/program:copy",
         "//tools/program:files",
         "//tools/program:perf",
         "//tools/program:report",
         "//tools/program:session",
+        "//tools/setup",
     ],
 )

@@ -9,21 +9,21 @@
 
 #include <array>
 #include <chrono>
-#include <deque>
 #include <filesystem>
 #include <fstream>
 #include <functional>
-#include <mutex>
+#include <memory>
 #include <set>
 #include <string>
 #include <thread>
 #include <vector>
 
-#include "tools/bench/pair.h"
+#include "backends/os/interfaces.h"
 #include "tools/program/copy_ends.h"
 #include "tools/program/live_line.h"
 #include "tools/program/perf_round.h"
 #include "tools/program/request.h"
+#include "tools/setup/tcp.h"
 
 namespace mprud::tool {
 namespace {
@@ -152,69 +152,59 @@ TEST_F(FilesTest, AnInputThatIsRewrittenAtTheSameSizeIsAnError) {
   EXPECT_THAT(input->Read(buffer, cancellation_).error().message, HasSubstr("changed"));
 }
 
-// One end of an in-memory pair, which flips a bit in every long message that it receives, and
-// misreports one atomic. The two ends run on threads that take turns.
+// A session that flips a bit in every long message that it receives, and misreports one atomic.
 class FaultySession final : public Session {
  public:
-  FaultySession(bench::Pair& pair, bench::Pair::End& end, std::mutex& turn)
-      : pair_(pair), end_(end), turn_(turn) {}
+  explicit FaultySession(std::unique_ptr<Session> sound) : sound_(std::move(sound)) {}
 
-  Endpoint& endpoint() override { return *end_.endpoint; }
-  ConnectionId connection() const override { return end_.connections.front(); }
+  mprud_endpoint* endpoint() const override { return sound_->endpoint(); }
+  mprud_queue* queue() const override { return sound_->queue(); }
+  mprud_connection connection() const override { return sound_->connection(); }
   size_t memory_left() const override { return 2 * kMiB; }
-  void Wake() override {}
-  const std::string& device_name() const override { return name_; }
-  const std::string& peer_name() const override { return name_; }
-  const std::vector<PathEnds>& paths() const override { return paths_; }
-  const EndpointConfig& config() const override { return config_; }
-
-  Result<Buffer> Allocate(size_t bytes) override {
-    const std::span<std::byte> memory = memory_.emplace_back(bytes);
-    regions_.push_back(*end_.device->Register(memory, verbs::Access::kWritable));
-    return Buffer{memory, regions_.back().get()};
+  void Wake() override { sound_->Wake(); }
+  const std::string& device_name() const override { return sound_->device_name(); }
+  const std::string& peer_name() const override { return sound_->peer_name(); }
+  const std::vector<PathEnds>& paths() const override { return sound_->paths(); }
+  const setup::Agreed& agreed() const override { return sound_->agreed(); }
+  Result<Buffer> Allocate(size_t bytes, uint32_t flags) override {
+    return sound_->Allocate(bytes, flags);
   }
 
-  std::span<const Event> Turn(Time /*until*/) override {
-    turn_.unlock();
-    std::this_thread::sleep_for(std::chrono::microseconds(10));
-    turn_.lock();
-    end_.endpoint->Progress(pair_.now());
-    pair_.EndTurn();
-    const std::span events(events_.data(), end_.endpoint->Poll(events_));
-    for (Event& event : events) {
-      if (event.kind == Event::Kind::kAtomic && event.value == 3) event.value = 2;
-      if (event.kind != Event::Kind::kReceived || event.size <= sizeof(Note)) continue;
-      reinterpret_cast<std::byte*>(event.tag)[event.size - 1] ^= std::byte{4};
+  std::span<const mprud_event> Turn(Time until) override {
+    const std::span<const mprud_event> events = sound_->Turn(until);
+    events_.assign(events.begin(), events.end());
+    for (mprud_event& event : events_) {
+      const bool is_atomic = event.kind == MPRUD_FETCH_ADD || event.kind == MPRUD_COMPARE_SWAP;
+      if (is_atomic && event.value == 3) event.value = 2;
+      if (event.kind != MPRUD_RECEIVE || event.length <= sizeof(Note)) continue;
+      reinterpret_cast<std::byte*>(event.context)[event.length - 1] ^= std::byte{4};
     }
-    return events;
+    return events_;
   }
 
  private:
-  bench::Pair& pair_;
-  bench::Pair::End& end_;
-  std::mutex& turn_;
-  std::string name_ = "memory";
-  std::vector<PathEnds> paths_;
-  EndpointConfig config_;
-  std::deque<std::vector<std::byte>> memory_;
-  std::vector<std::unique_ptr<verbs::MemoryRegion>> regions_;
-  std::array<Event, 64> events_;
+  std::unique_ptr<Session> sound_;
+  std::vector<mprud_event> events_;
 };
 
+// Over UDP on loopback.
 void RunFaultyPair(const std::function<void(Channel&, bool is_client)>& side) {
-  bench::Pair pair(memory::Bulk::kCopy);
-  ASSERT_TRUE(pair.Connect({.peer_timeout = std::chrono::hours(1)}).ok());
-  std::mutex turn;
-  FaultySession client(pair, pair.sender(), turn);
-  FaultySession server(pair, pair.receiver(), turn);
-  const auto run = [&](FaultySession* session) {
-    const std::lock_guard lock(turn);
+  const SessionOptions options{
+      .device = {.name = "udp", .addresses = {*os::ParseGid("127.0.0.1")}, .can_sleep = true},
+      .port = (*setup::Listener::Open("127.0.0.1", 0))->port(),
+      .bind = "127.0.0.1"};
+  const auto run = [&](bool is_client) {
+    Result<std::unique_ptr<Session>> sound = is_client
+                                                 ? Session::Dial(options, options.bind, {"test"})
+                                                 : Session::Serve(options, "test", nullptr);
+    ASSERT_TRUE(sound.ok()) << sound.error().message;
+    FaultySession session(*std::move(sound));
     Monitor monitor("test", "");
-    Channel channel(*session, monitor, {1, 2});
-    side(channel, session == &client);
+    Channel channel(session, monitor, {1, 2});
+    side(channel, is_client);
   };
-  const std::jthread other(run, &server);
-  run(&client);
+  const std::jthread other(run, false);
+  run(true);
 }
 
 TEST_F(FilesTest, OneWrongBitFailsACopyOnBothSidesAndKeepsTheOldFile) {
@@ -232,7 +222,7 @@ TEST_F(FilesTest, OneWrongBitFailsACopyOnBothSidesAndKeepsTheOldFile) {
 
 TEST(PerfRoundTest, EveryWrongByteIsCountedOnBothSidesIfEitherVerifies) {
   RunFaultyPair([](Channel& channel, bool is_client) {
-    const Session::Buffer memory = *channel.session().Allocate(2 * kMiB);
+    const Session::Buffer memory = *channel.session().Allocate(2 * kMiB, 0);
     const PerfSide side{{.iterations = 25, .both_ways = true, .verify = !is_client},
                         is_client,
                         memory.bytes.first(kMiB),
@@ -259,7 +249,6 @@ TEST(PerfRoundTest, EveryOneSidedOperationIsChecked) {
           EXPECT_GT(figures.bytes_wrong, figures.bytes_delivered() / 100 * 98);
         }
         channel.Finish();
-        channel.session().endpoint().Withdraw(side.key);
       });
     }
   }
@@ -294,8 +283,8 @@ TEST(RequestTest, AServerTakesNothingBeyondItsLimits) {
 TEST(CountersTest, PrometheusGetsEscapedLabelsAndBaseUnits) {
   const Snapshot snapshot{"a\"b\\c\nd",
                           "peer",
-                          {.retransmissions = 7},
-                          {{.round_trip = std::chrono::milliseconds(250)}},
+                          {{"retransmissions", 7}},
+                          {{.round_trip_ns = 250'000'000}},
                           {{"here", "there"}}};
   const std::string labels = R"({command="copy",device="a\"b\\c\nd",peer="peer")";
   EXPECT_THAT(FormatPrometheus("copy", RunState::kRunning, &snapshot),
@@ -308,8 +297,8 @@ TEST(CountersTest, PrometheusGetsEscapedLabelsAndBaseUnits) {
 
 TEST(LiveLineTest, ShowsProgressAndEachPathsRateAndState) {
   const Snapshot before{.paths = {{}, {}}};
-  const Snapshot now{.connection = {.bytes_sent = 25'000'000},
-                     .paths = {{.bytes_sent = 12'500'000}, {.up = false}}};
+  const Snapshot now{.connection = {{"bytes_sent", 25'000'000}},
+                     .paths = {{.up = 1, .bytes_sent = 12'500'000}, {.up = 0}}};
   EXPECT_EQ(FormatLiveLine(before, now, std::chrono::seconds(1), 100'000'000),
             "[###.........]  25% 25.0 MB 200 Mb/s  paths: up:100M down");
 }

@@ -189,24 +189,34 @@ class SessionTest : public ::testing::Test {
     server_ = *served_.get();
   }
 
-  static Event NextEvent(Session& session) {
+  static mprud_event NextEvent(Session& session) {
     for (const Time until = os::Now() + kAmple; os::Now() < until;) {
       if (const auto events = session.Turn(until); !events.empty()) return events.front();
     }
-    return {.code = Code::kPeerTimeout};
+    return {.status = MPRUD_ERR_TIMEOUT};
+  }
+
+  static void Post(const Session& session, uint16_t kind, const Session::Buffer& buffer) {
+    const mprud_operation operation{
+        .struct_size = sizeof operation,
+        .kind = kind,
+        .connection = session.connection(),
+        .context = kind,
+        .buffer = {buffer.bytes.data(), buffer.bytes.size(), buffer.region}};
+    ASSERT_EQ(mprud_post(session.queue(), &operation), MPRUD_OK);
   }
 
   void ExpectAMessageCrosses() {
-    const Session::Buffer from = *client_->Allocate(3 << 20);
-    const Session::Buffer to = *server_->Allocate(3 << 20);
+    const Session::Buffer from = *client_->Allocate(3 << 20, 0);
+    const Session::Buffer to = *server_->Allocate(3 << 20, 0);
     std::ranges::generate(from.bytes,
                           [i = 0]() mutable { return static_cast<std::byte>(++i % 251); });
-    ASSERT_TRUE(server_->endpoint().Receive(server_->connection(), to.bytes, to.region, 1).ok());
-    ASSERT_TRUE(client_->endpoint().Send(client_->connection(), from.bytes, from.region, 2).ok());
+    Post(*server_, MPRUD_RECEIVE, to);
+    Post(*client_, MPRUD_SEND, from);
     auto sent = std::async(std::launch::async, [this] { return NextEvent(*client_); });
-    EXPECT_EQ(NextEvent(*server_).code, Code::kOk);
+    EXPECT_EQ(NextEvent(*server_).status, MPRUD_OK);
     while (sent.wait_for(seconds(0)) != std::future_status::ready) server_->Turn(kAtOnce);
-    EXPECT_EQ(sent.get().tag, 2);
+    EXPECT_EQ(sent.get().context, MPRUD_SEND);
     EXPECT_TRUE(std::ranges::equal(from.bytes, to.bytes));
   }
 
@@ -226,10 +236,10 @@ TEST_F(SessionTest, TheServerTakesTheClientsTermsAndTheSmallerMtu) {
   server_options_.peer_timeout.reset();
   Serve();
   ASSERT_NO_FATAL_FAILURE(Connect());
-  EXPECT_EQ(server_->config().placement, Placement::kReverse);
-  EXPECT_EQ(server_->config().peer_timeout, kAmple);
-  EXPECT_EQ(client_->config().mtu, 1401);
-  EXPECT_NE(client_->config().seed, server_->config().seed);
+  EXPECT_EQ(server_->agreed().placement, Placement::kReverse);
+  EXPECT_EQ(server_->agreed().peer_timeout, kAmple);
+  EXPECT_EQ(CounterOf(client_->endpoint(), client_->connection(), "mtu"), 1401);
+  EXPECT_NE(client_->connection(), server_->connection());  // Each has its own seed.
   ASSERT_EQ(server_->paths().size(), 7);
   EXPECT_EQ(server_->paths()[4].local, "127.0.0.6");
   EXPECT_EQ(server_->paths()[4].remote, "127.0.0.3");
@@ -332,7 +342,7 @@ TEST_F(SessionTest, ItsEndResetsThePeerAndThePortCanBeUsedAgainAtOnce) {
     ASSERT_NO_FATAL_FAILURE(Connect());
     ExpectAMessageCrosses();
     client_.reset();
-    EXPECT_EQ(NextEvent(*server_).code, Code::kPeerReset);
+    EXPECT_EQ(NextEvent(*server_).status, MPRUD_ERR_RESET);
     server_.reset();
   }
 }
