@@ -96,7 +96,7 @@ TEST_F(Pinning, IsSparedByDescriptorsAndForMessagesOfMiddlingSize) {
   EXPECT_EQ(Move(5, 128 << 10), 0);
   void* from = fi_mr_desc(a.Register(sent, FI_SEND));
   void* into = fi_mr_desc(b.Register(buffer, FI_RECV));
-  EXPECT_EQ(Move(7, 300'000, from, into), 1);
+  EXPECT_EQ(Move(7, 300'000, from, into), 0);
   EXPECT_EQ(Move(99'999, 300'000, from, into), 0);
   EXPECT_EQ(Move(333, 20'000, from, into), 0);
   EXPECT_EQ(Move(333, 20'000, from, nullptr), 0);
@@ -115,7 +115,7 @@ TEST_F(Pinning, WaitsForTheReceiveOnceManyLongMessagesAreOpen) {
 
 TEST_F(Pinning, ThatFailsMakesAMessageBeCopied) {
   void* from = fi_mr_desc(a.Register(sent, FI_SEND));
-  EXPECT_EQ(Move(0, 300'000, from), 2);
+  EXPECT_EQ(Move(0, 300'000, from), 1);
   refuses_registrations = true;
   EXPECT_EQ(Move(1, 300'000, from), 0);
   EXPECT_EQ(Move(2, 300'000), 0);
