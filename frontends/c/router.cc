@@ -70,7 +70,7 @@ void CountUses(const Entry& entry, int change) {
 
 }  // namespace
 
-void Router::Admit(Entry* entry) {
+[[gnu::flatten]] void Router::Admit(Entry* entry) {
   Queue& queue = *entry->queue;
   CountUses(*entry, 1);
   entry->older = newest_;
@@ -97,8 +97,12 @@ Status Router::Post(const Entry& entry) {
                ? core_->ReceiveShared(buffer, part.region, TagOf(entry), PoolOf(entry))
                : core_->Receive(id, buffer, part.region, TagOf(entry));
   }
+  const bool has_immediate = (operation.flags & MPRUD_IMMEDIATE) != 0;
+  if (operation.kind == MPRUD_SEND && operation.part_count <= 1 && !has_immediate) [[likely]] {
+    const Part part = OnlyPartOf(entry);
+    return core_->Send(id, part.bytes, part.region, TagOf(entry));
+  }
   const auto post = [&](std::span<const Part> parts) {
-    const bool has_immediate = (operation.flags & MPRUD_IMMEDIATE) != 0;
     return core_->Post(
         id, {.kind = WorkKindOf(operation.kind),
              .parts = parts,
@@ -117,7 +121,7 @@ Status Router::Post(const Entry& entry) {
   return post(std::span(parts).first(buffers.size()));
 }
 
-void Router::Refuse(Entry* entry, Code code) {
+[[gnu::noinline]] void Router::Refuse(Entry* entry, Code code) {
   const ConnectionId id = IdOf(entry->operation.connection);
   const Link* link = Find(id);
   if (code == Code::kNotConnected && link != nullptr && link->role != Link::Role::kRequested) {
@@ -171,7 +175,7 @@ void Router::YieldIfIdle() {
   if (turned_at_ >= busy_at_ + kSpinBeforeYield) sched_yield();
 }
 
-bool Router::Dispatch() {
+[[gnu::flatten]] bool Router::Dispatch() {
   bool any = false;
   std::array<Event, 16> events;
   for (size_t count = core_->Poll(events); count > 0; count = core_->Poll(events)) {
@@ -199,13 +203,13 @@ void Router::NotifyQueues() {
   }
 }
 
-void Router::FailOperations() {
+[[gnu::noinline]] void Router::FailOperations() {
   while (Entry* entry = oldest_) {
     Finish(entry, {.code = Code::kDeviceFailure, .connection = IdOf(entry->operation.connection)});
   }
 }
 
-void Router::Stop() {
+[[gnu::noinline]] void Router::Stop() {
   core_.reset();
   refused_.clear();
   FailOperations();
@@ -226,7 +230,7 @@ void Router::Stop() {
   on_stop_();
 }
 
-void Router::OnRequest(const Event& event) {
+[[gnu::noinline]] void Router::OnRequest(const Event& event) {
   // Strangers must not be able to fill the memory of a listener that does not poll.
   if (listener_ == nullptr || listener_->unread_notices() > most_notices_) {
     static_cast<void>(core_->Reject(event.connection));
@@ -236,7 +240,7 @@ void Router::OnRequest(const Event& event) {
   Announce(*listener_, MPRUD_CONNECT_REQUEST, event, true);
 }
 
-void Router::OnConnectionEvent(const Event& event) {
+[[gnu::noinline]] void Router::OnConnectionEvent(const Event& event) {
   const Link* link = Find(event.connection);
   if (link == nullptr) return;
   const bool is_connecting = link->role == Link::Role::kConnecting;
