@@ -82,3 +82,14 @@ sh_test(
     data = ["//tools:mprud-sim"],
     tags = ["no-sanitizer"],
 )
+
+# The sanitizers reserve terabytes.
+sh_test(
+    name = "out_of_memory_test",
+    srcs = ["out_of_memory_test.sh"],
+    data = [
+        "//sim/scenarios:clean.yaml",
+        "//tools:mprud-sim",
+    ],
+    tags = ["no-sanitizer"],
+)
