@@ -151,7 +151,7 @@ Time Connection::HalfOpenDeadline() const {
 
 // Probes have their connection's priority, and a higher one can starve them for any length of time.
 // One lifeline speaks for all connections to a peer, but a half-open end there must hear its own.
-inline Time Connection::PullLifeline(Time now) {
+Time Connection::PullLifeline(Time now) {
   Time since = last_heard_;
   if (is_confirmed_) {
     since = std::max(streams_->unanswered_since(), vouched_at_);
