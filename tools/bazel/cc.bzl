@@ -40,10 +40,16 @@ def core_library(name, core_deps = [], deps = [], copts = [], **kwargs):
     """A part of the core twice: NAME for programs, and `checked` with its assertions on.
 
     Tests and the simulator link the second. `core_deps` names the packages of other such parts.
+    Only an optimized build turns assertions off, so in any other the two are one.
     """
     cc_library(name = name, deps = deps + core_deps, copts = copts, **kwargs)
     checked_deps = [package + ":checked" for package in core_deps]
-    cc_library(name = "checked", deps = deps + checked_deps, copts = copts + ["-UNDEBUG"], **kwargs)
+    cc_library(name = "asserting", deps = deps + checked_deps, copts = copts + ["-UNDEBUG"], **kwargs)
+    native.alias(
+        name = "checked",
+        actual = select({"//tools/bazel:optimized": "asserting", "//conditions:default": name}),
+        visibility = kwargs.get("visibility"),
+    )
 
 def cc_test(name, srcs = [], copts = [], **kwargs):
     # Optimizing GoogleTest's assertions takes longer than running them.
