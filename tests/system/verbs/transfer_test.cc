@@ -81,6 +81,9 @@ TEST_F(Transfer, AWriteLandsWithItsLastByteLastWhileNobodyPolls) {
   Connect();
   ASSERT_EQ(a_.Post(b_.Aim(IBV_WR_RDMA_WRITE), {a_.Entry(0, Side::kBytes)}), 0);
   while (std::atomic_ref(b_.memory.back()).load() != 1) std::this_thread::yield();
+  // The whole last word is stored at once, and TSan pairs a load with a store only at its address.
+  auto& last_word = *reinterpret_cast<uint64_t*>(&b_.memory[Side::kBytes - sizeof(uint64_t)]);
+  EXPECT_NE(std::atomic_ref(last_word).load(), 0U);
   EXPECT_TRUE(b_.memory == a_.memory);
   EXPECT_EQ(a_.Next().opcode, IBV_WC_RDMA_WRITE);
   EXPECT_TRUE(b_.IsEmpty());
