@@ -71,7 +71,8 @@ TEST_P(Description, AConnectionTellsItsRoundTripAndPaths) {
 }
 
 TEST_P(Description, AConnectionIsIdleAfterTheTimeThatASettingGives) {
-  Side& side = Add({.settings = "idle_after=5ms"});
+  // Once a slow peer has missed its reports, a connection stays awake for half the peer timeout.
+  Side& side = Add({.peer_timeout_ms = 1200, .settings = "idle_after=5ms"});
   Join(side);
   Do(side, Write(side.connection, {}, {}));
   const auto start = std::chrono::steady_clock::now();
