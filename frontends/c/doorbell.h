@@ -8,6 +8,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <utility>
 
 #include "backends/os/descriptor.h"
 
@@ -20,13 +21,18 @@ class Doorbell {
 
   // Makes the descriptor unreadable until the next Ring(). Look for news once more afterwards.
   void Arm() {
-    if (was_armed_ && !armed_.exchange(false)) ++unread_;
+    Disarm();
     // A ring that has been decided on may not have been written yet. It is read next time.
     if (eventfd_t rings = 0; unread_ > 0 && eventfd_read(descriptor(), &rings) == 0) {
       unread_ -= rings;
     }
     was_armed_ = true;
     armed_.store(true);
+  }
+
+  // For a listener that is awake, and will look for news itself. It spares two system calls.
+  void Disarm() {
+    if (std::exchange(was_armed_, false) && !armed_.exchange(false)) ++unread_;
   }
 
   // After the news has been published.

@@ -297,6 +297,7 @@ size_t Instance::Poll(Queue& queue, std::span<mprud_event> out, int64_t timeout_
   if (has_engine()) {
     if (!out.empty()) count = PollEngine(queue, out, timeout_us);
   } else {
+    if (queue.is_watched()) queue.Disarm();
     router_.Attempt([&] {
       PollAndWork(queue, out, out.empty() ? 0 : timeout_us, count);
       if (watched_ > 0) ArmAfterPoll(queue, count);

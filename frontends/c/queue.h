@@ -63,10 +63,11 @@ class Queue {
   }
   size_t Take(std::span<mprud_event> out);
 
-  // The bell rings at an event or a Wake(). The next two need it.
+  // The bell rings at an event or a Wake(). The next three need it.
   Status MakeBell();
   int descriptor() const { return poller_.valid() ? poller_.get() : bell_->descriptor(); }
   bool Arm();  // False if there is such news already.
+  void Disarm() { bell_->Disarm(); }
 
   // From now on descriptor() is also readable when one of `others` is, and a poll that finds
   // nothing must arm.
