@@ -144,6 +144,15 @@ mprud_status Free(mprud_queue* queue, IfBusy if_busy) {
   });
 }
 
+[[gnu::noinline]] mprud_status PostAny(mprud_queue* queue, const mprud_operation* operation) {
+  return Guard({{"queue", queue}, {"operation", operation}}, [&] {
+    Instance& instance = Enter(queue);
+    mprud_operation read;
+    if (const mprud_status status = Read(*operation, instance, read)) return status;
+    return instance.Post(Unwrap(queue), read);
+  });
+}
+
 }  // namespace
 
 // With C linkage, these are the functions that the header declares outside the namespace.
@@ -408,12 +417,14 @@ mprud_status mprud_append_counters(mprud_endpoint* endpoint) {
   return Guard({{"endpoint", endpoint}}, [&] { return AppendCounters(Enter(endpoint)); });
 }
 
-mprud_status mprud_post(mprud_queue* queue, const mprud_operation* operation) {
-  return Guard({{"queue", queue}, {"operation", operation}}, [&] {
-    Instance& instance = Enter(queue);
-    mprud_operation read;
-    if (const mprud_status status = Read(*operation, instance, read)) return status;
-    return instance.Post(Unwrap(queue), read);
+[[gnu::flatten]] mprud_status mprud_post(mprud_queue* queue, const mprud_operation* operation) {
+  if (queue == nullptr || operation == nullptr || OwnerOf(queue).is_inherited() ||
+      !IsPlain(*operation, OwnerOf(queue))) [[unlikely]] {
+    return PostAny(queue, operation);
+  }
+  return Guard({}, [&] {
+    const bool is_taken = OwnerOf(queue).TryPostPlain(Unwrap(queue), *operation);
+    return is_taken ? MPRUD_OK : PostAny(queue, operation);
   });
 }
 

@@ -23,7 +23,7 @@ class alignas(kCacheLine) Budget {
   bool Take(uint32_t amount) {
     uint32_t left = left_.load(std::memory_order_relaxed);
     while (left >= amount) {
-      if (!is_shared_) {
+      if (!is_shared_) [[likely]] {
         left_.store(left - amount, std::memory_order_relaxed);
         return true;
       }
@@ -33,7 +33,7 @@ class alignas(kCacheLine) Budget {
   }
 
   void Give(uint32_t amount) {
-    if (is_shared_) {
+    if (is_shared_) [[unlikely]] {
       left_.fetch_add(amount);
     } else {
       left_.store(left_.load(std::memory_order_relaxed) + amount, std::memory_order_relaxed);

@@ -102,14 +102,21 @@ mprud_status Copy(const Layout& layout, const Struct* given, Struct& out) {
                  layout.name, out.flags & ~layout.flags, mprud_version(), layout.flag_names);
 }
 
+uintptr_t OffsetIn(const Region& region, const void* data) {
+  return reinterpret_cast<uintptr_t>(data) - reinterpret_cast<uintptr_t>(region.bytes.data());
+}
+
+bool IsWithin(const Region& region, const void* data, size_t length) {
+  return length <= region.bytes.size() && OffsetIn(region, data) <= region.bytes.size() - length;
+}
+
+bool FillsBuffer(uint16_t kind) { return kind == MPRUD_RECEIVE || kind == MPRUD_READ; }
+
 mprud_status CheckWithin(const Region& region, const void* data, size_t length) {
-  const std::span<const std::byte> all = region.bytes;
-  const uintptr_t offset =
-      reinterpret_cast<uintptr_t>(data) - reinterpret_cast<uintptr_t>(all.data());
-  if (length <= all.size() && offset <= all.size() - length) return MPRUD_OK;
+  if (IsWithin(region, data, length)) return MPRUD_OK;
   return Invalid(
       "a buffer of {} bytes at offset {} is not within its region of {}; register all of it",
-      length, static_cast<intptr_t>(offset), all.size());
+      length, static_cast<intptr_t>(OffsetIn(region, data)), region.bytes.size());
 }
 
 mprud_status CheckPool(uint64_t pool, bool is_allowed, const char* needed) {
@@ -144,8 +151,7 @@ mprud_status CheckBuffer(const mprud_buffer& buffer, const Instance& instance,
   }
   if (buffer.length == 0) return MPRUD_OK;
   if (const mprud_status status = CheckWithin(*region, buffer.data, buffer.length)) return status;
-  const bool is_written = operation.kind == MPRUD_RECEIVE || operation.kind == MPRUD_READ;
-  if (is_written && !region->writable) {
+  if (FillsBuffer(operation.kind) && !region->writable) {
     return Invalid("a receive or read cannot fill a region that is MPRUD_READ_ONLY; use another");
   }
   return MPRUD_OK;
@@ -267,6 +273,21 @@ mprud_status CheckPart(const Region& whole, const void* data, size_t length, uin
 mprud_status CheckArray(const char* items, const void* array, int count) {
   if (count == 0 || (count > 0 && array != nullptr)) return MPRUD_OK;
   return Invalid("count is {}; pass an array of {} and its length", count, items);
+}
+
+bool IsPlain(const mprud_operation& operation, const Instance& instance) {
+  if (operation.struct_size != sizeof operation) return false;
+  const uint16_t kind = operation.kind;
+  if (kind < MPRUD_SEND || kind > MPRUD_READ || (operation.part_count | operation.pool) != 0 ||
+      (operation.flags != 0 && (operation.flags != MPRUD_QUIET || kind == MPRUD_RECEIVE)) ||
+      (operation.connection == 0 && kind != MPRUD_RECEIVE)) {
+    return false;
+  }
+  const auto& [data, length, handle] = operation.buffer;
+  if (handle == nullptr) return length <= MPRUD_MAX_UNREGISTERED && data != nullptr;
+  const Region& region = *RegionOf(handle);
+  return region.owner == &instance && length <= wire::kMaxMessageBytes &&
+         IsWithin(region, data, length) && (region.writable || !FillsBuffer(kind));
 }
 
 mprud_status Read(const mprud_operation& given, const Instance& instance,

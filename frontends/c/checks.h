@@ -1,7 +1,7 @@
 // Reads what callers pass in. All that can be wrong with it is found here, in the caller's thread,
 // so that a mistake gets the same answer with and without an engine thread.
 //
-// Each function copies a struct of any version, fills in its defaults and checks it.
+// Each Read() copies a struct of any version, fills in its defaults and checks it.
 
 #ifndef MPRUD_FRONTENDS_C_CHECKS_H_
 #define MPRUD_FRONTENDS_C_CHECKS_H_
@@ -19,6 +19,10 @@ mprud_status Read(const mprud_region_options* given, const void* data, size_t le
                   mprud_region_options& options);
 mprud_status Read(const mprud_operation& given, const Instance& instance,
                   mprud_operation& operation);
+
+// A short cut for most operations: true if it has one buffer and no more flags than MPRUD_QUIET,
+// and Read() would find nothing wrong with it.
+bool IsPlain(const mprud_operation& operation, const Instance& instance);
 
 mprud_status CheckPart(const Region& whole, const void* data, size_t length, uint32_t flags);
 mprud_status CheckArray(const char* items, const void* array, int count);

@@ -79,7 +79,9 @@ bool Engine::TakeSubmissions() {
     if (entry == &call_marker_) {
       Answer();
     } else {
+      Queue& queue = *entry->queue;  // The entry may be the caller's again at once.
       router_.Admit(entry);
+      queue.OnAdmitted();
     }
   }
   return count > 0;

@@ -278,6 +278,17 @@ mprud_status Instance::Post(Queue& queue, const mprud_operation& operation) {
     }
     return FailAsFull("the endpoint's max_operations", budget_.size());
   }
+  Submit(queue, entry);
+  return MPRUD_OK;
+}
+
+bool Instance::TryPostPlain(Queue& queue, const mprud_operation& operation) {
+  if (!queue.has_room() || !budget_.Take(1)) return false;
+  Submit(queue, queue.Copy(operation));
+  return true;
+}
+
+void Instance::Submit(Queue& queue, Entry* entry) {
   if (has_engine()) {
     queue.OnSubmitted();
     engine_->Submit(entry);
@@ -288,7 +299,6 @@ mprud_status Instance::Post(Queue& queue, const mprud_operation& operation) {
       platform_->Arm(kAtOnce);
     }
   }
-  return MPRUD_OK;
 }
 
 size_t Instance::Poll(Queue& queue, std::span<mprud_event> out, int64_t timeout_us) {

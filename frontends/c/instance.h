@@ -87,6 +87,9 @@ class Instance {
 
   mprud_status Post(Queue& queue, const mprud_operation& operation);
 
+  // For one that IsPlain(). If it finds no room it does nothing, and Post() looks further.
+  bool TryPostPlain(Queue& queue, const mprud_operation& operation);
+
   // A negative timeout never ends.
   size_t Poll(Queue& queue, std::span<mprud_event> out, int64_t timeout_us);
 
@@ -122,6 +125,7 @@ class Instance {
   template <typename Object>
   void Destroy(const Object& object, Owned<Object>& owned);
 
+  void Submit(Queue& queue, Entry* entry);
   size_t PollStopped(Queue& queue, std::span<mprud_event> out);
   void PollAndWork(Queue& queue, std::span<mprud_event> out, int64_t timeout_us, size_t& count);
   size_t PollEngine(Queue& queue, std::span<mprud_event> out, int64_t timeout_us);

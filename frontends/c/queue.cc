@@ -24,21 +24,17 @@ Queue::~Queue() {
 }
 
 Entry* Queue::Prepare(const mprud_operation& operation) {
-  if (pool_.available() == 0) Collect();  // Quiet operations may have ended.
-  if (pool_.available() == 0) return nullptr;
-  Entry* entry = pool_.Take();
-  if (operation.part_count > 0 && entry->parts == nullptr) [[unlikely]] {
+  if (!has_room()) Collect();  // Quiet operations may have ended.
+  if (!has_room()) return nullptr;
+  Entry* entry = Copy(operation);
+  if (operation.part_count == 0) return entry;
+  if (entry->parts == nullptr) [[unlikely]] {
     pool_.Give(entry);  // In case there is no memory.
     entry->parts = std::make_unique<std::array<mprud_buffer, MPRUD_MAX_PARTS>>();
     entry = pool_.Take();
   }
-  entry->queue = this;
-  entry->operation = operation;
-  entry->is_late = false;
-  if (operation.part_count > 0) {
-    std::ranges::copy(BuffersOf(operation), entry->parts->begin());
-    entry->operation.parts = entry->parts->data();
-  }
+  std::ranges::copy(BuffersOf(operation), entry->parts->begin());
+  entry->operation.parts = entry->parts->data();
   return entry;
 }
 
@@ -68,33 +64,32 @@ Status Queue::Stage(Entry* entry) {
 
 size_t Queue::Take(std::span<mprud_event> out) {
   Collect();
-  size_t count = 0;
-  while (count < out.size() && !ready_.empty()) {
+  auto next = out.begin();
+  while (next != out.end() && !ready_.empty()) {
     Entry* entry = ready_.Pop();
-    if (entry->event.kind == MPRUD_CLOSED && HasLateEvents(entry->event.connection)) {
-      ready_.Push(entry);
-      continue;
-    }
-    out[count++] = entry->event;
-    if (entry->is_operation()) {
-      late_ -= entry->is_late ? 1 : 0;
+    if (entry->is_operation()) [[likely]] {
+      *next++ = entry->event;
       Give(entry);
+    } else if (entry->event.kind == MPRUD_CLOSED && HasLateEvents(entry->event.connection)) {
+      ready_.Push(entry);
     } else {
+      *next++ = entry->event;
       if (entry->event.value != 0) TellOfBlockage(entry->event);
       notices_.fetch_sub(1, std::memory_order_relaxed);
       lent_.Push(entry);
     }
   }
-  return count;
+  if (ready_.empty()) has_late_ = false;
+  return next - out.begin();
 }
 
 // The caller may have posted to a connection whose end it had not yet been told of.
 bool Queue::HasLateEvents(mprud_connection connection) {
   if (catch_up_ && admitted_.load(std::memory_order_acquire) != submitted_) catch_up_();
   Collect();
-  if (late_ == 0) return false;
+  if (!has_late_) return false;
   for (const Entry* entry = ready_.front(); entry != nullptr; entry = entry->next) {
-    if (entry->event.connection == connection) return true;
+    if (entry->is_operation() && entry->event.connection == connection) return true;
   }
   return false;
 }
@@ -130,8 +125,8 @@ Status Queue::Watch(std::vector<int> others) {
 }
 
 void Queue::Deliver(Entry* entry) {
-  if (!entry->is_operation()) notices_.fetch_add(1, std::memory_order_relaxed);
-  if (!catch_up_) return Keep(entry);
+  if (!catch_up_) [[likely]]
+    return Keep(entry);
   entry->next = arrived_.load(std::memory_order_relaxed);
   while (!arrived_.compare_exchange_weak(entry->next, entry)) {
   }
@@ -149,7 +144,10 @@ void Queue::Collect() {
 
 void Queue::Keep(Entry* entry) {
   if (entry->is_silent()) return Give(entry);
-  late_ += entry->is_late ? 1 : 0;
+  if (entry->is_late) [[unlikely]] {
+    entry->is_late = false;
+    has_late_ = true;
+  }
   ready_.Push(entry);
 }
 

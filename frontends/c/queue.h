@@ -45,14 +45,25 @@ class Queue {
   Instance& owner() const { return owner_; }
   uint32_t depth() const { return pool_.capacity(); }
 
-  // A copy of the operation, or null if the queue is full.
+  bool has_room() const { return pool_.available() > 0; }
+
+  // A copy of the operation, but not of its parts. There must be room.
+  Entry* Copy(const mprud_operation& operation) {
+    Entry* entry = pool_.Take();
+    entry->queue = this;
+    entry->operation = operation;
+    return entry;
+  }
+
+  // A copy of all of it, or null if the queue is full.
   Entry* Prepare(const mprud_operation& operation);
 
   // For one that IsStaged(). If it fails or throws, the entry has been given back.
   Status Stage(Entry* entry);
 
   void Give(Entry* entry) {
-    if (entry->staged) staging_.Return(entry->staged);
+    if (entry->staged) [[unlikely]]
+      staging_.Return(entry->staged);
     pool_.Give(entry);
   }
   void OnSubmitted() { ++submitted_; }
@@ -88,6 +99,7 @@ class Queue {
 
   // An entry that is no operation's was made with `new`, and the queue deletes it.
   void Deliver(Entry* entry);
+  void OnNotice() { notices_.fetch_add(1, std::memory_order_relaxed); }
   void Notify() {
     if (has_bell_) bell_->Ring();
   }
@@ -107,7 +119,7 @@ class Queue {
   Fifo<Entry> ready_;
   Fifo<Entry> lent_;
   uint64_t submitted_ = 0;
-  uint32_t late_ = 0;  // Among `ready_`.
+  bool has_late_ = false;  // `ready_` may hold an entry that came late.
   bool is_watched_ = false;
   os::Descriptor poller_;  // Joins the bell and the other descriptors, if there are any.
 

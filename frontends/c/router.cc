@@ -63,15 +63,19 @@ Work::Kind WorkKindOf(uint16_t kind) {
 
 void CountUses(const Entry& entry, int change) {
   entry.queue->usage().operations += change;
-  for (const mprud_buffer& buffer : BuffersOf(entry.operation)) {
+  const auto count = [change](const mprud_buffer& buffer) {
     if (buffer.region != nullptr) RegionOf(buffer.region)->uses += change;
+  };
+  if (entry.operation.part_count > 0) [[unlikely]] {
+    std::ranges::for_each(BuffersOf(entry.operation), count);
+  } else if (entry.operation.buffer.length > 0) {
+    count(entry.operation.buffer);
   }
 }
 
 }  // namespace
 
 [[gnu::flatten]] void Router::Admit(Entry* entry) {
-  Queue& queue = *entry->queue;
   CountUses(*entry, 1);
   entry->older = newest_;
   entry->newer = nullptr;
@@ -84,24 +88,30 @@ void CountUses(const Entry& entry, int change) {
     FailOperations();
     NotifyQueues();
   }
-  queue.OnAdmitted();
 }
 
 Status Router::Post(const Entry& entry) {
   const mprud_operation& operation = entry.operation;
+  const bool is_receive = operation.kind == MPRUD_RECEIVE;
+  if (!is_receive && (operation.kind != MPRUD_SEND || operation.part_count > 1 ||
+                      (operation.flags & MPRUD_IMMEDIATE) != 0)) {
+    return PostWork(entry);
+  }
   const ConnectionId id = IdOf(operation.connection);
-  if (operation.kind == MPRUD_RECEIVE) {
-    const Part part = OnlyPartOf(entry);
+  const Part part = OnlyPartOf(entry);
+  if (is_receive) {
     const std::span buffer(const_cast<std::byte*>(part.bytes.data()), part.bytes.size());
     return operation.connection == 0
                ? core_->ReceiveShared(buffer, part.region, TagOf(entry), PoolOf(entry))
                : core_->Receive(id, buffer, part.region, TagOf(entry));
   }
+  return core_->Send(id, part.bytes, part.region, TagOf(entry));
+}
+
+[[gnu::noinline, gnu::flatten]] Status Router::PostWork(const Entry& entry) {
+  const mprud_operation& operation = entry.operation;
+  const ConnectionId id = IdOf(operation.connection);
   const bool has_immediate = (operation.flags & MPRUD_IMMEDIATE) != 0;
-  if (operation.kind == MPRUD_SEND && operation.part_count <= 1 && !has_immediate) [[likely]] {
-    const Part part = OnlyPartOf(entry);
-    return core_->Send(id, part.bytes, part.region, TagOf(entry));
-  }
   const auto post = [&](std::span<const Part> parts) {
     return core_->Post(
         id, {.kind = WorkKindOf(operation.kind),
@@ -131,14 +141,23 @@ Status Router::Post(const Entry& entry) {
   Finish(entry, {.code = code, .connection = id});
 }
 
-void Router::Finish(Entry* entry, const Event& event) {
-  if (entry->staged && event.kind == Event::Kind::kReceived && event.code == Code::kOk) {
-    Scatter({entry->staged.bytes, event.size}, BuffersOf(entry->operation));
+[[gnu::noinline]] void Router::FinishParts(const Entry& entry, const Event& event) {
+  if (entry.staged && event.kind == Event::Kind::kReceived && event.code == Code::kOk) {
+    Scatter({entry.staged.bytes, event.size}, BuffersOf(entry.operation));
   }
-  CountUses(*entry, -1);
+  CountUses(entry, -1);
+  budget_.Give(CostOf(entry.operation));
+}
+
+void Router::Finish(Entry* entry, const Event& event) {
+  if (entry->operation.part_count == 0) [[likely]] {
+    CountUses(*entry, -1);
+    budget_.Give(1);
+  } else {
+    FinishParts(*entry, event);
+  }
   (entry->older != nullptr ? entry->older->newer : oldest_) = entry->newer;
   (entry->newer != nullptr ? entry->newer->older : newest_) = entry->older;
-  budget_.Give(CostOf(entry->operation));
   const bool notified = event.kind == Event::Kind::kNotified;
   entry->event = {.kind = notified ? uint16_t{MPRUD_NOTIFIED} : entry->operation.kind,
                   .flags = static_cast<uint16_t>(event.has_immediate ? MPRUD_IMMEDIATE : 0),
@@ -151,7 +170,8 @@ void Router::Finish(Entry* entry, const Event& event) {
 }
 
 void Router::Deliver(Queue& queue, Entry* entry) {
-  if (!entry->is_silent() && !std::exchange(queue.usage().has_news, true)) {
+  if (!queue.usage().has_news && !entry->is_silent()) {
+    queue.usage().has_news = true;
     queue.usage().next_with_news = std::exchange(with_news_, &queue);
   }
   queue.Deliver(entry);
@@ -177,11 +197,10 @@ void Router::YieldIfIdle() {
 
 [[gnu::flatten]] bool Router::Dispatch() {
   bool any = false;
-  std::array<Event, 16> events;
-  for (size_t count = core_->Poll(events); count > 0; count = core_->Poll(events)) {
+  for (size_t count = core_->Poll(events_); count > 0; count = core_->Poll(events_)) {
     any = true;
-    for (const Event& event : std::span(events).first(count)) {
-      if (event.ends_operation()) {
+    for (const Event& event : std::span(events_).first(count)) {
+      if (event.ends_operation()) [[likely]] {
         Finish(reinterpret_cast<Entry*>(event.tag), event);
       } else if (event.kind == Event::Kind::kConnectRequest) {
         OnRequest(event);
@@ -271,6 +290,7 @@ void Router::Announce(Queue& queue, mprud_kind kind, const Event& event, bool wi
       .length = entry->private_data.size(),
       .value = event.value,
       .data = entry->private_data.data()};
+  queue.OnNotice();
   Deliver(queue, entry.release());
 }
 

@@ -9,6 +9,7 @@
 #ifndef MPRUD_FRONTENDS_C_ROUTER_H_
 #define MPRUD_FRONTENDS_C_ROUTER_H_
 
+#include <array>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
@@ -110,8 +111,10 @@ class Router {
   };
 
   Status Post(const Entry& entry);
+  Status PostWork(const Entry& entry);
   void Refuse(Entry* entry, Code code);
   void Finish(Entry* entry, const Event& event);
+  void FinishParts(const Entry& entry, const Event& event);
   bool TryCancel(const Entry& entry);
   std::vector<ConnectionId> EvictIf(Eviction eviction,
                                     const std::function<bool(const Entry&)>& uses);
@@ -141,6 +144,7 @@ class Router {
   Time turned_at_;
   Time busy_at_;
   std::tuple<Time, uint32_t, uint32_t> pulse_;  // Changes as datagrams come and go.
+  std::array<Event, 64> events_;  // Dispatch()'s, kept so that no turn has to clear it.
 
   // By index: what a closing connection refused. It must not end before what was posted earlier.
   std::unordered_map<uint32_t, Fifo<Entry>> refused_;

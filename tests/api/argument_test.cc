@@ -204,6 +204,10 @@ TEST_P(Arguments, AWrongOperationIsRefusedAtOnceAndMakesNoEvent) {
   const Region foreign(server_.endpoint, bytes);
   const Region constant = Region::ReadOnly(client_.endpoint, bytes);
   EXPECT_TRUE(IsInvalid(Post(Send(0, {})), "connection is 0"));
+  EXPECT_TRUE(IsInvalid(Post(Send(0, bytes.first(8))), "connection is 0"));
+  EXPECT_TRUE(IsInvalid(Post(Receive(peer, bytes.first(8)).InPool(1)), "pool is 1"));
+  EXPECT_TRUE(IsInvalid(Post(Receive(peer, bytes.first(8)).Quiet()), "MPRUD_QUIET"));
+  EXPECT_TRUE(IsInvalid(Post(Read(peer, bytes.first(8), {}).WithImmediate(1)), "MPRUD_IMMEDIATE"));
   EXPECT_TRUE(IsInvalid(Post(Send(peer, bytes.first(129))), "no region"));
   EXPECT_TRUE(IsInvalid(Post(Send(peer, bytes.subspan(99, 2)).In(middle)), "offset -1"));
   EXPECT_TRUE(IsInvalid(Post(Send(peer, bytes.subspan(101, 800)).In(middle)), "offset 1"));

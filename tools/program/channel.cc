@@ -87,8 +87,7 @@ std::span<std::byte> Channel::NoteBuffer(size_t index) const {
   return notes_.bytes.subspan(index * sizeof(Note), sizeof(Note));
 }
 
-void Channel::CountPosted() {
-  if (figures_.messages_posted++ > 0) return;
+[[gnu::noinline]] void Channel::StartSending() {
   bytes_sent_before_ = BytesSent(Paths());
   first_post_ = os::Now();
 }
@@ -119,18 +118,17 @@ void Channel::Tell(Note note) {
 void Channel::PostSend(std::span<const std::byte> bytes, mprud_region* region, uint64_t context) {
   ++sends_;
   ++sends_open_;
-  mprud_operation send{
-      .kind = MPRUD_SEND, .context = context, .buffer = {bytes.data(), bytes.size(), region}};
-  Submit(send);
+  send_.context = context;
+  send_.buffer = {bytes.data(), bytes.size(), region};
+  Submit(send_);
 }
 
 void Channel::Receive(std::span<std::byte> buffer, mprud_region* region) {
   ++receives_;
   ++receives_open_;
-  mprud_operation receive{.kind = MPRUD_RECEIVE,
-                          .context = reinterpret_cast<uintptr_t>(buffer.data()),
-                          .buffer = {buffer.data(), buffer.size(), region}};
-  Submit(receive);
+  receive_.context = reinterpret_cast<uintptr_t>(buffer.data());
+  receive_.buffer = {buffer.data(), buffer.size(), region};
+  Submit(receive_);
 }
 
 void Channel::ReceiveNote() {
@@ -140,9 +138,11 @@ void Channel::ReceiveNote() {
 void Channel::Submit(mprud_operation& operation) {
   operation.struct_size = sizeof operation;
   operation.connection = id_;
-  if (const mprud_status status = mprud_post(queue_, &operation)) {
-    Fail(setup::StatusOfCall(status).error());
-  }
+  if (const mprud_status status = mprud_post(queue_, &operation)) FailOnCall(status);
+}
+
+[[gnu::noinline]] void Channel::FailOnCall(mprud_status status) {
+  Fail(setup::StatusOfCall(status).error());
 }
 
 std::span<const mprud_event> Channel::TurnSession(Time until) {

@@ -126,9 +126,13 @@ class Channel {
   static constexpr uint64_t kNotData = UINT64_MAX;
 
   std::span<const mprud_event> TurnSession(Time until);
-  void CountPosted();
+  void CountPosted() {
+    if (figures_.messages_posted++ == 0) StartSending();
+  }
+  void StartSending();
   void PostSend(std::span<const std::byte> bytes, mprud_region* region, uint64_t context);
   void Submit(mprud_operation& operation);
+  void FailOnCall(mprud_status status);
   void OnTrouble(const mprud_event& event);
   bool IsNote(std::span<const std::byte> bytes) const;
   std::optional<Note> ReadNote(std::span<const std::byte> bytes);
@@ -163,6 +167,10 @@ class Channel {
   const uint32_t mtu_;
   Session::Buffer notes_{};
   uint64_t notes_told_ = 0;
+
+  // Kept, since filling in a whole operation for each message would show in the figures.
+  mprud_operation send_{.kind = MPRUD_SEND};
+  mprud_operation receive_{.kind = MPRUD_RECEIVE};
 
   Time now_ = os::Now();
   Time next_show_ = kAtOnce;

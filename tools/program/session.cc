@@ -137,16 +137,16 @@ std::span<const mprud_event> OpenSession::Turn(Time until) {
   }
   const int polled = mprud_poll(queue_, events_.data(), static_cast<int>(events_.size()), 0);
   had_events_ = polled > 0;
-  size_t kept = 0;
-  for (const mprud_event& event : std::span(events_).first(std::max(polled, 0))) {
-    if (event.kind == MPRUD_CONNECT_REQUEST) {
-      mprud_reject(endpoint(), event.connection, nullptr, 0);
-    } else if (event.connection == connection_) {
-      open_ = open_ && event.kind != MPRUD_CLOSED;
-      events_[kept++] = event;
+  const auto is_foreign = [this](const mprud_event& event) {
+    if (event.connection == connection_) {
+      if (event.kind == MPRUD_CLOSED) open_ = false;
+      return false;
     }
-  }
-  return std::span(events_).first(kept);
+    if (event.kind == MPRUD_CONNECT_REQUEST) mprud_reject(endpoint(), event.connection, nullptr, 0);
+    return true;
+  };
+  const auto first = events_.begin();
+  return {first, std::remove_if(first, first + std::max(polled, 0), is_foreign)};
 }
 
 OnLink OpenInto(std::unique_ptr<Session>& opened, const SessionOptions& options) {
