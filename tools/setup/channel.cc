@@ -35,8 +35,6 @@ struct Header {
 
 bool IsRefusal(Kind kind) { return kind == Kind::kRefusal || kind == Kind::kCallAgain; }
 
-uint16_t VersionOf(Kind kind) { return kind < Kind::kGreeting ? kVersion : kProofVersion; }
-
 }  // namespace
 
 Channel::Channel(std::unique_ptr<Stream> stream, Role role, Patience patience)
@@ -45,7 +43,7 @@ Channel::Channel(std::unique_ptr<Stream> stream, Role role, Patience patience)
 void Channel::Send(Kind kind, std::string_view body) {
   const bool seals = seal_ && !IsRefusal(kind);
   Writer fields;
-  fields(VersionOf(kind), kind, static_cast<uint32_t>(body.size() + (seals ? Seal::kTagBytes : 0)));
+  fields(kVersion, kind, static_cast<uint32_t>(body.size() + (seals ? Seal::kTagBytes : 0)));
   const std::string header = std::string(kMagic) + fields.Finish();
   stream_->Write(header + (seals ? seal_->Close(header, body) : std::string(body)));
 }
@@ -59,11 +57,11 @@ Result<size_t> Channel::FrameBytes(Kind expected, Kind other) const {
   }
   if (frame_.size() < kHeaderBytes) return kHeaderBytes;
   const Header header = Header::Of(frame_);
-  if (header.kind != Kind::kRefusal && header.version != VersionOf(header.kind)) {
+  if (header.kind != Kind::kRefusal && header.version != kVersion) {
     return Blame(Code::kVersionMismatch,
                  fmt::format("speaks version {} of the set-up protocol, and the other side version "
                              "{}; run the same release at both ends",
-                             header.version, VersionOf(header.kind)));
+                             header.version, kVersion));
   }
   if (header.length > kMostFrameBytes) {
     return Blame(Code::kProtocolError, fmt::format("began a frame of {} bytes; the most is {}",

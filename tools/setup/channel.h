@@ -23,8 +23,7 @@
 
 namespace mprud::setup {
 
-inline constexpr uint16_t kVersion = 1;
-inline constexpr uint16_t kProofVersion = 2;  // Of the frames from kGreeting on.
+inline constexpr uint16_t kVersion = 2;
 inline constexpr uint32_t kMostFrameBytes = 65536;
 
 // In the order of the exchange, and then those of the proof that may go before it.
