@@ -34,8 +34,16 @@ sh_test(
     tags = ["no-sanitizer"],
     target_compatible_with = select({
         "//tools/bazel:optimized": [],
-        "//conditions:default": ["@platforms//:incompatible"],
+        "//conditions:default": [":skipped_because_the_build_is_not_optimized"],
     }),
+)
+
+# No platform has it. Debian's Bazel lacks `@platforms//:incompatible`.
+constraint_setting(name = "optimizer")
+
+constraint_value(
+    name = "skipped_because_the_build_is_not_optimized",
+    constraint_setting = ":optimizer",
 )
 
 filegroup(
