@@ -22,7 +22,7 @@ void Must(ssize_t result, const char* what) {
 
 }  // namespace
 
-Info Ask(const Adjust& adjust) {
+Info Ask(const Adjust& adjust, uint32_t version) {
   setenv("FI_PROVIDER_PATH", "tools", 0);
   setenv("FI_PROVIDER", "mprud", 1);
   setenv("MPRUD_DEVICE", "udp", 0);
@@ -36,7 +36,7 @@ Info Ask(const Adjust& adjust) {
   hints->domain_attr->mr_mode = FI_MR_ALLOCATED;
   if (adjust) adjust(*hints);
   fi_info* info = nullptr;
-  const int result = fi_getinfo(FI_VERSION(1, 17), nullptr, nullptr, 0, hints.get(), &info);
+  const int result = fi_getinfo(version, nullptr, nullptr, 0, hints.get(), &info);
   if (result != -FI_ENODATA) Must(result, "fi_getinfo");
   return {info, fi_freeinfo};
 }

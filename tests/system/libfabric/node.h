@@ -27,7 +27,7 @@ using Info = std::unique_ptr<fi_info, decltype(&fi_freeinfo)>;
 using Adjust = std::function<void(fi_info& hints)>;
 
 // What fi_getinfo() answers to the usual hints once they are adjusted. Null for -FI_ENODATA.
-Info Ask(const Adjust& adjust = {});
+Info Ask(const Adjust& adjust = {}, uint32_t version = FI_VERSION(1, 17));
 
 // A completion, whether it told of success or of an error.
 struct Outcome : fi_cq_err_entry {

@@ -21,6 +21,13 @@ TEST(Offer, NeedsNoModeAndNoRegistration) {
   EXPECT_EQ(info->domain_attr->mr_mode, 0);
 }
 
+TEST(Offer, AProgramOfAnApiBefore15GetsARegistrationModeThatItKnows) {
+  const Info info =
+      Ask([](fi_info& hints) { hints.domain_attr->mr_mode = FI_MR_UNSPEC; }, FI_VERSION(1, 4));
+  ASSERT_NE(info, nullptr);
+  EXPECT_EQ(info->domain_attr->mr_mode, FI_MR_SCALABLE);
+}
+
 TEST(Offer, IsWithheldFromAProgramThatNeedsMore) {
   EXPECT_EQ(Ask([](fi_info& hints) { hints.caps |= FI_ATOMIC; }), nullptr);
   EXPECT_EQ(Ask([](fi_info& hints) { hints.caps |= FI_RMA_EVENT; }), nullptr);
