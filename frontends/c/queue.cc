@@ -125,8 +125,9 @@ Status Queue::Watch(std::vector<int> others) {
 }
 
 void Queue::Deliver(Entry* entry) {
-  if (!catch_up_) [[likely]]
+  if (!catch_up_) [[likely]] {
     return Keep(entry);
+  }
   entry->next = arrived_.load(std::memory_order_relaxed);
   while (!arrived_.compare_exchange_weak(entry->next, entry)) {
   }

@@ -62,8 +62,9 @@ class Queue {
   Status Stage(Entry* entry);
 
   void Give(Entry* entry) {
-    if (entry->staged) [[unlikely]]
+    if (entry->staged) [[unlikely]] {
       staging_.Return(entry->staged);
+    }
     pool_.Give(entry);
   }
   void OnSubmitted() { ++submitted_; }
