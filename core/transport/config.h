@@ -5,6 +5,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <memory_resource>
 #include <optional>
 
 #include "core/base/units.h"
@@ -31,6 +32,10 @@ struct EndpointConfig {
 
   // Does all copies of messages' bytes, and must outlive the endpoint. Null for a HostCopier.
   Copier* copier = nullptr;
+
+  // For the buffers into which the device receives, and must outlive the endpoint. The endpoint
+  // reads only bytes of them that the device or the copier has written.
+  std::pmr::memory_resource* memory = std::pmr::new_delete_resource();
 
   // Makes the congestion controller of each connection.
   ControllerFactory controller = MakeQueueController;

@@ -15,6 +15,7 @@ Machine::Machine(const Scenario& scenario, Fabric& fabric, uint32_t host,
       on_end_(std::move(on_end)),
       config_{.ports = fabric.nic(host).info().ports,
               .max_receive_entries = scenario.fabric.scatter_entries,
+              .costs = CostsOf(scenario.hosts),
               .seed = Mix(scenario.seed) + host},
       alarm_(fabric, [this] { Turn(); }) {
   fabric.Plug(host, *this);
@@ -67,7 +68,7 @@ void Machine::Turn() {
     on_end_();
     return;
   }
-  on_send_posted_(0);
+  for (uint32_t port = 0; port < config_.ports.size(); ++port) on_send_posted_(port);
   Arm();
 }
 

@@ -7,8 +7,12 @@
 #include <algorithm>
 #include <cerrno>
 #include <chrono>
+#include <cstdint>
+#include <functional>
 #include <memory>
+#include <string>
 #include <utility>
+#include <vector>
 
 #include "backends/os/descriptor.h"
 #include "backends/os/system_error.h"
@@ -43,9 +47,11 @@ class SimPlatform final : public library::Platform {
     EndpointConfig config = Configure(process_->transport(), own);
     Apply(given_, config);
     Nic& nic = process_->nic();
-    nic.set_costs(SlowCallCosts::Free());
+    config.copier = &nic.copier();
+    const HostCosts costs = nic.costs();
+    nic.set_costs(HostCosts::Free());
     Result<std::unique_ptr<Endpoint>> endpoint = Endpoint::Create(nic, config);
-    nic.set_costs({});
+    nic.set_costs(costs);
     if (endpoint.ok()) endpoint_ = endpoint->get();
     return endpoint;
   }

@@ -8,13 +8,18 @@ cc_library(
         "headers.cc",
         "requester.cc",
         "responder.cc",
+        "selective.cc",
+        "send_half.cc",
     ],
     hdrs = [
         "dcqcn.h",
         "headers.h",
         "parameters.h",
+        "receive_half.h",
         "requester.h",
         "responder.h",
+        "selective.h",
+        "send_half.h",
     ],
     visibility = ["//tests/unit/baseline:__pkg__"],
     deps = [

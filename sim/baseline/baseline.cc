@@ -1,8 +1,11 @@
 #include "sim/baseline/baseline.h"
 
 #include <algorithm>
+#include <cstddef>
+#include <functional>
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -20,26 +23,34 @@ namespace {
 constexpr uint32_t kFlowLabels = (1 << 20) - 1;
 
 uint32_t CountQueuePairs(const Scenario& scenario) {
-  if (scenario.transport.kind == TransportKind::kRc) return 1;
+  if (scenario.transport.kind != TransportKind::kRcMulti) return 1;
   if (scenario.fabric.routing == Routing::kPinned) return scenario.transport.paths;
   return std::min(scenario.transport.paths, rc::kMaxStripes);
 }
 
 Error NotConnected() { return {Code::kNotConnected, "the connection is not open"}; }
-Error OnlySends() { return {Code::kInvalidArgument, "a baseline only sends and receives"}; }
 
 Error NoModel(const Scenario& scenario, const std::string& what, const char* advice) {
   return {Code::kInvalidArgument, "the baseline '" + std::string(NameOf(scenario.transport.kind)) +
                                       "' has no model of `" + what + "`; " + advice};
 }
 
-class RcTransport final : public Transport {
+struct RcSetting {
+  uint32_t queue_pairs = 1;  // Of each connection.
+  // Moves on, so that connections spread over the NICs, and with pinned routing over the spines.
+  uint32_t next_path = 0;
+  bool is_selective = false;
+  std::optional<uint32_t> first_sequence;
+  Duration per_request{};
+  uint32_t token = 0;  // Tells its connections from those of the host's other transport.
+};
+
+class RcTransport final : public Transport, public rc::ConnectionOwner {
  public:
-  RcTransport(const Scenario& scenario, Fabric& fabric, uint32_t host)
-      : nic_(fabric, host),
-        queue_pairs_(CountQueuePairs(scenario)),
-        first_sequence_(scenario.transport.first_sequence),
-        next_path_(host * queue_pairs_) {}
+  RcTransport(Fabric& fabric, const std::vector<verbs::PortInfo>& ports, const RcSetting& setting)
+      : fabric_(fabric), nic_(fabric, ports), setting_(setting) {}
+
+  NetworkSide& network_side() { return nic_; }
 
   ObservedNic& nic() override { return nic_; }
   const NicCounters& nic_counters() const override { return nic_.counters(); }
@@ -49,8 +60,8 @@ class RcTransport final : public Transport {
   bool pollable() const override { return !events_.empty(); }
 
   // A baseline's slow calls are free, and its NIC checks no memory keys.
-  Time busy_until() const override { return kAtOnce; }
-  void set_timed(bool /*timed*/) override {}
+  const Processor& processor() const override { return processor_; }
+  void set_timed(bool timed) override { is_timed_ = timed; }
   Result<std::unique_ptr<verbs::MemoryRegion>> Register(std::span<const std::byte> bytes,
                                                         verbs::Access /*access*/) override {
     return std::make_unique<verbs::MemoryRegion>(bytes, /*key=*/0);
@@ -69,16 +80,19 @@ class RcTransport final : public Transport {
     connections_.clear();
     closed_.clear();
     events_ = {};
+    exposures_.clear();
+    processor_.Interrupt(fabric_.now());
   }
 
   Result<ConnectionId> Connect(Transport& peer, std::span<const std::byte> data,
                                const ConnectionOptions& options) override {
-    std::vector<rc::Agreement> agreements(queue_pairs_);
+    std::vector<rc::Agreement> agreements(setting_.queue_pairs);
     for (rc::Agreement& agreement : agreements) {
-      agreement = {.path = next_path_++,
+      agreement = {.path = setting_.next_path++,
                    .flow_label = 1 + random_.Next32() % kFlowLabels,
-                   .first_sequence = first_sequence_.value_or(random_.Next32()),
-                   .priority = options.priority};
+                   .first_sequence = setting_.first_sequence.value_or(random_.Next32()),
+                   .priority = options.priority,
+                   .is_selective = setting_.is_selective};
     }
     rc::Connection& connection = Add();
     connection.Connect(dynamic_cast<RcTransport&>(peer).Add(), agreements, data);
@@ -94,15 +108,21 @@ class RcTransport final : public Transport {
   Status Abort(ConnectionId id) override { return End(id, Code::kCancelled, Code::kPeerReset); }
 
   Status Send(ConnectionId id, std::span<const std::byte> message,
-              const verbs::MemoryRegion* /*region*/, uint64_t tag) override {
-    return IfOpen(id, [&](rc::Connection& connection) { connection.Send(message, tag); });
+              const verbs::MemoryRegion* region, uint64_t tag) override {
+    const Part part{message, region};
+    return Post(id, {.parts = {&part, 1}, .tag = tag});
   }
   Status Receive(ConnectionId id, std::span<std::byte> buffer,
                  const verbs::MemoryRegion* /*region*/, uint64_t tag) override {
     return IfOpen(id, [&](rc::Connection& connection) { connection.Receive(buffer, tag); });
   }
-  Status Post(ConnectionId /*id*/, const Work& /*work*/) override { return OnlySends(); }
-  Status Expose(const Exposure& /*exposure*/) override { return OnlySends(); }
+  Status Post(ConnectionId id, const Work& work) override {
+    return IfOpen(id, [&](rc::Connection& connection) { connection.Post(work); });
+  }
+  Status Expose(const Exposure& exposure) override {
+    exposures_[exposure.key] = exposure;
+    return {};
+  }
 
   // The NIC does all the work.
   Time next_deadline() const override { return kNever; }
@@ -114,7 +134,9 @@ class RcTransport final : public Transport {
     const size_t count = std::min(out.size(), events_.size());
     for (Event& event : out.first(count)) {
       event = events_.Pop();
-      if (event.kind == Event::Kind::kReceived) connections_.at(event.connection).OnReceivePolled();
+      if (event.kind == Event::Kind::kReceived || event.kind == Event::Kind::kNotified) {
+        connections_.at(event.connection).OnReceivePolled();
+      }
       if (event.kind == Event::Kind::kClosed) closed_.push_back(event.connection);
     }
     return count;
@@ -130,14 +152,27 @@ class RcTransport final : public Transport {
     return {.connections = static_cast<uint32_t>(connections_.size() - closed_.size())};
   }
 
+  void Emit(const Event& event) override {
+    events_.Push(event);
+    OnWritten();
+  }
+  void OnWritten() override {
+    if (on_pollable_) on_pollable_();
+  }
+  std::span<std::byte> Resolve(uint64_t key, uint64_t address, uint64_t size) override {
+    const Exposure& exposure = exposures_.at(key);
+    return {const_cast<std::byte*>(exposure.region->bytes().data()) + (address - exposure.base),
+            size};
+  }
+  Time PayForRequest() override {
+    if (is_timed_) processor_.Spend(fabric_.now(), setting_.per_request);
+    return processor_.busy_until();
+  }
+
  private:
   rc::Connection& Add() {
-    const ConnectionId id{.index = next_index_++};
-    const auto emit = [this](const Event& event) {
-      events_.Push(event);
-      if (on_pollable_) on_pollable_();
-    };
-    return connections_.try_emplace(id, id, nic_, emit).first->second;
+    const ConnectionId id{.index = next_index_++, .token = setting_.token};
+    return connections_.try_emplace(id, id, nic_, *this).first->second;
   }
 
   template <typename Action>
@@ -152,10 +187,11 @@ class RcTransport final : public Transport {
     return IfOpen(id, [&](rc::Connection& connection) { connection.Close(own, peers); });
   }
 
+  Fabric& fabric_;
   rc::RcNic nic_;
-  uint32_t queue_pairs_;  // Of each connection.
-  std::optional<uint32_t> first_sequence_;
-  uint32_t next_path_;  // Moves on, so that pinned routing spreads connections over the spines.
+  RcSetting setting_;
+  Processor processor_;
+  bool is_timed_ = false;
   Random random_{0};
   std::function<void()> on_pollable_;
 
@@ -163,18 +199,27 @@ class RcTransport final : public Transport {
   std::map<ConnectionId, rc::Connection> connections_;
   std::vector<ConnectionId> closed_;  // Their last event has been polled.
   Fifo<Event> events_;
+  std::map<uint64_t, Exposure> exposures_;  // By key.
 };
 
 }  // namespace
 
+std::string FindUnmodelled(const FlowSpec& flow) {
+  if (!flow.terms.invalid.empty()) return "invalid";
+  if (flow.overlap) return "overlap";
+  if (flow.shared_receives > 0) return "shared_receives";
+  for (const Op op : flow.ops.turns) {
+    if (IsAtomic(op)) return "op: " + std::string(NameOf(op));
+    if (flow.terms.Denies(op)) return "deny";
+  }
+  return {};
+}
+
 Status CheckBaseline(const Scenario& scenario) {
   if (scenario.transport.kind == TransportKind::kMprud) return {};
   for (const FlowSpec& flow : scenario.workload) {
-    if (!flow.terms.invalid.empty()) return NoModel(scenario, "invalid", "remove that key");
-    for (const Op op : flow.ops.turns) {
-      if (op == Op::kSend) continue;
-      return NoModel(scenario, "op: " + std::string(NameOf(op)), "use op: send");
-    }
+    if (const std::string what = FindUnmodelled(flow); !what.empty())
+      return NoModel(scenario, what, "remove that key");
   }
   for (const FaultSpec& fault : scenario.faults) {
     if (!HitsNics(fault.kind)) continue;
@@ -184,7 +229,25 @@ Status CheckBaseline(const Scenario& scenario) {
 }
 
 std::unique_ptr<Transport> MakeBaseline(const Scenario& scenario, Fabric& fabric, uint32_t host) {
-  return std::make_unique<RcTransport>(scenario, fabric, host);
+  const uint32_t queue_pairs = CountQueuePairs(scenario);
+  auto transport = std::make_unique<RcTransport>(
+      fabric, fabric.nic(host).info().ports,
+      RcSetting{.queue_pairs = queue_pairs,
+                .next_path = host * queue_pairs,
+                .is_selective = scenario.transport.kind == TransportKind::kRcModern,
+                .first_sequence = scenario.transport.first_sequence,
+                .per_request = scenario.hosts.per_datagram});
+  fabric.Plug(host, transport->network_side());
+  return transport;
+}
+
+std::unique_ptr<Transport> MakeInsideTransport(Fabric& fabric, uint32_t host) {
+  const std::vector<verbs::PortInfo> ports = fabric.InsidePorts(host);
+  auto transport = std::make_unique<RcTransport>(
+      fabric, ports,
+      RcSetting{.queue_pairs = static_cast<uint32_t>(ports.size()), .token = UINT32_MAX});
+  fabric.PlugInside(host, transport->network_side());
+  return transport;
 }
 
 }  // namespace mprud::sim

@@ -1,8 +1,8 @@
 // RoCEv2's RC headers, with their true opcodes and sizes. All that one NIC learns of a packet from
 // another passes through them.
 //
-// A whole message is a SEND. A stripe is an RDMA WRITE with immediate, whose RETH names the message
-// (as the key) and the offset in it (as the address), and whose immediate counts the stripes.
+// A whole message is a SEND. A stripe of one is an RDMA WRITE with immediate. The RETH of any WRITE
+// or READ names the operation (as the key) and the offset in it (as the address).
 
 #ifndef MPRUD_SIM_BASELINE_HEADERS_H_
 #define MPRUD_SIM_BASELINE_HEADERS_H_
@@ -15,23 +15,41 @@ namespace mprud::sim::rc {
 
 inline constexpr uint64_t kSequenceSpace = 1 << 24;
 
+// Set in the number of an operation for the WRITEs that answer it, if it is a read.
+inline constexpr uint32_t kAnswerBit = 1U << 31;
+
 struct Headers {
-  enum class Kind : uint8_t { kSend, kWrite, kAck, kSequenceNak, kRnrNak, kCnp };
+  enum class Kind : uint8_t {
+    kSend,
+    kWrite,
+    kRead,
+    kAck,
+    kSequenceNak,
+    kRnrNak,
+    kSelectiveAck,
+    kCnp
+  };
+
+  bool is_request() const {
+    return kind == Kind::kSend || kind == Kind::kWrite || kind == Kind::kRead;
+  }
 
   Kind kind = Kind::kSend;
   uint64_t sequence = 0;  // Only 24 bits travel. An ACK names the last taken, a NAK the next.
 
-  // Of a SEND or WRITE.
+  // Of a request.
   bool first = false;
   bool last = false;
   bool ack_request = false;
 
-  // Of the first packet of a WRITE.
+  // Of a READ, and of the first packet of a WRITE.
   uint32_t message = 0;
   uint64_t offset = 0;
+  // With selective repeat a WRITE is one packet, and this counts the transmissions of its queue
+  // pair. A selective ACK returns the highest that has arrived.
   uint32_t length = 0;
 
-  // Of its last.
+  // Of its last: the immediate, or zero for none.
   uint32_t stripes = 0;
 
   friend bool operator==(const Headers&, const Headers&) = default;

@@ -19,6 +19,12 @@ inline constexpr Duration kNakInterval = std::chrono::microseconds(500);
 // The most queue pairs of a striped connection, where they are not pinned to paths.
 inline constexpr uint32_t kMaxStripes = 16;
 
+// Selective repeat. The timeout is a power of two times NVIDIA's least, and doubles each time it
+// expires. The rest are guesses, since NVIDIA does not publish how its NICs find a loss.
+inline constexpr Duration kLeastTimeout = std::chrono::microseconds(4);
+inline constexpr Duration kFirstTimeout = 256 * kLeastTimeout;  // Before any round trip is known.
+inline constexpr uint32_t kPacketsPerSelectiveAck = 8;          // While there is a gap.
+
 // DCQCN, with the timers of its paper. The shorter ones of later NICs do far worse here.
 inline constexpr Duration kCnpInterval = std::chrono::microseconds(50);
 inline constexpr Duration kCutInterval = std::chrono::microseconds(50);

@@ -3,6 +3,10 @@
 #include <algorithm>
 #include <optional>
 
+#include "sim/baseline/requester.h"
+#include "sim/baseline/responder.h"
+#include "sim/baseline/selective.h"
+#include "sim/nic/hollow.h"
 #include "sim/scenario/graph.h"
 
 namespace mprud::sim::rc {
@@ -13,12 +17,9 @@ constexpr uint32_t kFirstNumber = 2;                    // 0 and 1 are for manag
 
 }  // namespace
 
-RcNic::RcNic(Fabric& fabric, uint32_t host)
-    : fabric_(fabric),
-      port_(fabric.nic(host).info().ports.front()),
-      queue_pairs_(kFirstNumber),
-      alarm_(fabric, [this] { RunTimers(); }) {
-  fabric.Plug(host, *this);
+RcNic::RcNic(Fabric& fabric, const std::vector<verbs::PortInfo>& ports)
+    : fabric_(fabric), queue_pairs_(kFirstNumber), alarm_(fabric, [this] { RunTimers(); }) {
+  for (const verbs::PortInfo& info : ports) ports_.push_back({.info = info});
 }
 
 std::pair<uint32_t, uint32_t> RcNic::Join(QueuePairOwner& owner, RcNic& peer,
@@ -31,70 +32,102 @@ std::pair<uint32_t, uint32_t> RcNic::Join(QueuePairOwner& owner, RcNic& peer,
 }
 
 const verbs::Gid& RcNic::AddressOf(uint32_t path) const {
-  return port_.addresses[path % port_.addresses.size()].gid;
+  const std::vector<verbs::Address>& addresses = ports_[path % ports_.size()].info.addresses;
+  return addresses[path / ports_.size() % addresses.size()].gid;
 }
 
 void RcNic::Create(QueuePairOwner& owner, const RcNic& peer, uint32_t peer_number,
                    const Agreement& agreement) {
-  turns_[agreement.priority].MakeRoomFor(next_number());
+  const auto port = static_cast<uint32_t>(agreement.path % ports_.size());
+  ports_[port].turns[agreement.priority].MakeRoomFor(next_number());
   timeouts_.MakeRoomFor(next_number());
-  queue_pairs_.push_back(std::make_unique<QueuePair>(
-      QueuePair{.owner = owner,
-                .number = next_number(),
-                .peer_number = peer_number,
-                .source = AddressOf(agreement.path),
-                .destination = peer.AddressOf(agreement.path),
-                .flow_label = agreement.flow_label,
-                .priority = agreement.priority,
-                .requester = Requester{port_.mtu, agreement.first_sequence},
-                .responder = Responder{agreement.first_sequence},
-                .dcqcn = Dcqcn{port_.rate}}));
+  queue_pairs_.push_back(
+      std::make_unique<QueuePair>(QueuePair{.owner = owner,
+                                            .number = next_number(),
+                                            .peer_number = peer_number,
+                                            .port = port,
+                                            .source = AddressOf(agreement.path),
+                                            .destination = peer.AddressOf(agreement.path),
+                                            .flow_label = agreement.flow_label,
+                                            .priority = agreement.priority,
+                                            .dcqcn = Dcqcn{ports_[port].info.rate}}));
+  QueuePair& made = *queue_pairs_.back();
+  if (agreement.is_selective) {
+    made.requester = std::make_unique<SelectiveRequester>(mtu(), agreement.first_sequence);
+    made.responder = std::make_unique<SelectiveResponder>(mtu(), agreement.first_sequence);
+  } else {
+    made.requester = std::make_unique<Requester>(mtu(), agreement.first_sequence);
+    made.responder = std::make_unique<Responder>(agreement.first_sequence);
+  }
   Census& census = counters_.queue_pairs;
   census.peak = std::max(census.peak, ++census.live);
 }
 
 void RcNic::Destroy(uint32_t number) {
-  while (const auto request = queue_pairs_[number]->requester.PopAny()) {
-    sends_ -= AddressesOf(request->bytes);
+  const QueuePair& queue_pair = *queue_pairs_[number];
+  while (const auto request = queue_pair.requester->PopAny()) Release(*request);
+  for (size_t i = 0; i < postings_.size(); ++i) {
+    if (postings_[i].number == number) Release(postings_[i].request);
   }
-  turns_[queue_pairs_[number]->priority].Cancel(number);
+  ports_[queue_pair.port].turns[queue_pair.priority].Cancel(number);
   timeouts_.Cancel(number);
   queue_pairs_[number].reset();
   --counters_.queue_pairs.live;
 }
 
-void RcNic::Post(uint32_t number, const Request& request) {
-  sends_ += AddressesOf(request.bytes);
-  queue_pairs_[number]->requester.Post(request, fabric_.now());
+// The source of a read is not given back at any time that its owner could know.
+void RcNic::Release(const Request& request) {
+  if (request.message < kAnswerBit) sends_ -= AddressesOf(request.bytes);
+}
+
+void RcNic::Write(std::span<std::byte> destination, std::span<const std::byte> bytes,
+                  const Source& source) {
+  if (destination.empty()) return;
+  if (observer_ != nullptr)
+    observer_->OnWrite(
+        {.destination = destination, .source = source.address, .label = source.label});
+  if (!IsHollow(destination)) std::copy_n(bytes.begin(), destination.size(), destination.begin());
+}
+
+void RcNic::Post(uint32_t number, const Request& request, Time due) {
+  if (request.message < kAnswerBit) sends_ += AddressesOf(request.bytes);
+  if (due > fabric_.now() || (request.message < kAnswerBit && !postings_.empty())) {
+    postings_.Push({number, request, due});
+    return alarm_.Set(due);
+  }
+  queue_pairs_[number]->requester->Post(request, fabric_.now());
   Schedule(*queue_pairs_[number]);
 }
 
 void RcNic::Inspect(uint32_t number, ConnectionCounters& counters,
                     std::vector<PathCounters>& paths) const {
   const QueuePair& queue_pair = *queue_pairs_[number];
-  counters.retransmissions += queue_pair.requester.retransmissions();
-  counters.duplicates += queue_pair.responder.duplicates();
+  counters.retransmissions += queue_pair.requester->retransmissions();
+  counters.duplicates += queue_pair.responder->duplicates();
   paths.push_back(queue_pair.sent);
 }
 
-Time RcNic::NextTransmit(uint32_t /*port*/) const {
-  if (!port_.active) return kNever;
-  if (!answering_.empty()) return fabric_.now();
+Time RcNic::NextTransmit(uint32_t port) const {
+  if (!ports_[port].info.active) return kNever;
+  if (!ports_[port].answering.empty()) return fabric_.now();
   Time earliest = kNever;
-  for (const TimerHeap& turns : turns_) earliest = std::min(earliest, turns.earliest());
+  for (const TimerHeap& turns : ports_[port].turns) earliest = std::min(earliest, turns.earliest());
   return std::max(earliest, fabric_.now());
 }
 
-bool RcNic::Transmit(uint32_t /*port*/, Datagram& out) {
-  if (!port_.active) return false;
-  while (!answering_.empty()) {
-    QueuePair* queue_pair = queue_pairs_[answering_.Pop()].get();
+bool RcNic::Transmit(uint32_t port, Datagram& out) {
+  auto& [info, answering, by_priority] = ports_[port];
+  if (!info.active) return false;
+  while (!answering.empty()) {
+    QueuePair* queue_pair = queue_pairs_[answering.Pop()].get();
     if (queue_pair == nullptr) continue;
-    Fill(*queue_pair, {queue_pair->responder.Next()}, out);
-    if (queue_pair->responder.owes()) answering_.Push(queue_pair->number);
+    std::vector<std::byte> list;
+    Fill(*queue_pair, {queue_pair->responder->Next(list)}, out);
+    out.payload.assign(list.begin(), list.end());
+    if (queue_pair->responder->owes()) answering.Push(queue_pair->number);
     return true;
   }
-  return std::any_of(turns_.rbegin(), turns_.rend(),
+  return std::any_of(by_priority.rbegin(), by_priority.rend(),
                      [&](TimerHeap& turns) { return TransmitRequest(turns, out); });
 }
 
@@ -104,10 +137,15 @@ bool RcNic::TransmitRequest(TimerHeap& turns, Datagram& out) {
     QueuePair& queue_pair = *queue_pairs_[turns.Pop()];
     const bool due = queue_pair.next_send() <= now;
     if (due) {
-      Fill(queue_pair, queue_pair.requester.Next(now), out);
-      queue_pair.dcqcn.OnSent(out.payload.size() + kHeaderBytes, now);
+      const Time deadline = queue_pair.requester->deadline();
+      Fill(queue_pair, queue_pair.requester->Next(now), out);
+      if (queue_pair.requester->deadline() < deadline) {
+        timeouts_.RingBy(queue_pair.number, queue_pair.requester->deadline());
+        alarm_.Set(timeouts_.earliest());
+      }
+      queue_pair.dcqcn.OnSent(out.size() + kHeaderBytes, now);
       ++queue_pair.sent.datagrams_sent;
-      queue_pair.sent.bytes_sent += out.payload.size();
+      queue_pair.sent.bytes_sent += out.size();
     }
     // Behind all that are waiting now.
     turns.RingBy(queue_pair.number, std::max(queue_pair.next_send(), now + Duration(1)));
@@ -125,10 +163,11 @@ void RcNic::Fill(const QueuePair& queue_pair, const Outgoing& packet, Datagram& 
          .destination_queue_pair = queue_pair.peer_number,
          .payload = std::move(out.payload)};
   Encode(packet.headers, out);
-  out.payload.assign(packet.payload.begin(), packet.payload.end());
+  const auto length = static_cast<uint32_t>(packet.payload.size());
+  out.hollow_bytes = IsHollow(packet.payload) ? length : 0;
+  out.payload.assign(packet.payload.begin(), packet.payload.end() - out.hollow_bytes);
   ++counters_.sent;
   if (packet.payload.empty() || observer_ == nullptr) return;
-  const auto length = static_cast<uint32_t>(packet.payload.size());
   out.sources[0] = {packet.payload.data(), length, observer_->OnRead(packet.payload)};
   if (out.sources[0].label.user_payload) out.user_bytes = length;
 }
@@ -144,7 +183,7 @@ Arrival RcNic::Receive(uint32_t /*port*/, const Datagram& datagram) {
     return Arrival::kUnknownQueuePair;
   }
   const Headers headers = Decode(datagram);
-  if (headers.kind == Headers::Kind::kSend || headers.kind == Headers::Kind::kWrite) {
+  if (headers.is_request()) {
     if (!OnRequest(*queue_pair, headers, datagram)) {
       ++counters_.no_receive;  // Out of sequence, or ahead of its receive.
       return Arrival::kNoReceive;
@@ -152,65 +191,63 @@ Arrival RcNic::Receive(uint32_t /*port*/, const Datagram& datagram) {
   } else if (headers.kind == Headers::Kind::kCnp) {
     queue_pair->dcqcn.OnCnp(fabric_.now());
   } else {
-    OnResponse(*queue_pair, headers);
+    OnResponse(*queue_pair, headers, datagram);
   }
   ++counters_.delivered;
   return Arrival::kDelivered;
 }
 
 bool RcNic::OnRequest(QueuePair& queue_pair, const Headers& headers, const Datagram& datagram) {
-  Responder& responder = queue_pair.responder;
+  ReceiveHalf& responder = *queue_pair.responder;
   const bool owed = responder.owes();
   if ((datagram.traffic_class & kEcnCongested) == kEcnCongested) {
     responder.OnCongestion(fabric_.now());
   }
   const std::optional<Landing> landing = responder.OnRequest(
-      headers, datagram.payload.size(), queue_pair.owner.receives_posted(), fabric_.now());
+      headers, datagram.size(), queue_pair.owner.first_unready(), fabric_.now());
   if (!owed && responder.owes()) {
-    answering_.Push(queue_pair.number);
-    WakePort();
+    ports_[queue_pair.port].answering.Push(queue_pair.number);
+    WakePort(queue_pair.port);
   }
-  if (!landing) return false;
-
-  std::span<std::byte> room = queue_pair.owner.Room(landing->message, landing->offset);
-  room = room.first(std::min(room.size(), datagram.payload.size()));
-  if (!room.empty() && observer_ != nullptr) {
-    const Source& source = datagram.sources[0];
-    observer_->OnWrite({.destination = room, .source = source.address, .label = source.label});
-  }
-  std::copy_n(datagram.payload.begin(), room.size(), room.begin());
-  queue_pair.owner.OnLanded(*landing, datagram.payload.size());
-  return true;
+  if (landing) queue_pair.owner.OnLanded(*landing, datagram);
+  return landing.has_value();
 }
 
-void RcNic::OnResponse(QueuePair& queue_pair, const Headers& headers) {
-  queue_pair.requester.OnResponse(headers, fabric_.now());
-  while (const auto request = queue_pair.requester.PopDone()) {
-    sends_ -= AddressesOf(request->bytes);
-    queue_pair.owner.OnAcknowledged(request->message);
+void RcNic::OnResponse(QueuePair& queue_pair, const Headers& headers, const Datagram& datagram) {
+  queue_pair.requester->OnResponse(headers, fabric_.now(), datagram.payload);
+  while (const auto request = queue_pair.requester->PopDone()) {
+    Release(*request);
+    queue_pair.owner.OnAcknowledged(*request);
   }
   Schedule(queue_pair);
 }
 
 // A port that is down keeps its packets, so a short outage costs only those under way.
-void RcNic::SetPortActive(uint32_t /*port*/, bool active) {
-  port_.active = active;
-  WakePort();
+void RcNic::SetPortActive(uint32_t port, bool active) {
+  ports_[port].info.active = active;
+  WakePort(port);
 }
 
 void RcNic::Schedule(const QueuePair& queue_pair) {
-  turns_[queue_pair.priority].RingBy(queue_pair.number,
-                                     std::max(queue_pair.next_send(), fabric_.now()));
-  timeouts_.RingBy(queue_pair.number, queue_pair.requester.deadline());
+  ports_[queue_pair.port].turns[queue_pair.priority].RingBy(
+      queue_pair.number, std::max(queue_pair.next_send(), fabric_.now()));
+  timeouts_.RingBy(queue_pair.number, queue_pair.requester->deadline());
   alarm_.Set(timeouts_.earliest());
-  WakePort();
+  WakePort(queue_pair.port);
 }
 
 void RcNic::RunTimers() {
   const Time now = fabric_.now();
+  while (!postings_.empty() && postings_[0].due <= now) {
+    const Posting posting = postings_.Pop();
+    if (queue_pairs_[posting.number] == nullptr) continue;
+    queue_pairs_[posting.number]->requester->Post(posting.request, now);
+    Schedule(*queue_pairs_[posting.number]);
+  }
+  if (!postings_.empty()) alarm_.Set(postings_[0].due);
   while (timeouts_.earliest() <= now) {
     QueuePair& queue_pair = *queue_pairs_[timeouts_.Pop()];
-    if (queue_pair.requester.deadline() > now || queue_pair.requester.OnTimeout(now)) {
+    if (queue_pair.requester->deadline() > now || queue_pair.requester->OnTimeout(now)) {
       Schedule(queue_pair);
     } else {
       ++counters_.queue_pair_errors;
@@ -220,8 +257,8 @@ void RcNic::RunTimers() {
   alarm_.Set(timeouts_.earliest());
 }
 
-void RcNic::WakePort() const {
-  if (on_send_posted_) on_send_posted_(0);
+void RcNic::WakePort(uint32_t port) const {
+  if (on_send_posted_) on_send_posted_(port);
 }
 
 }  // namespace mprud::sim::rc

@@ -22,8 +22,8 @@
 #include "core/base/timer_heap.h"
 #include "core/verbs/device.h"
 #include "sim/baseline/dcqcn.h"
-#include "sim/baseline/requester.h"
-#include "sim/baseline/responder.h"
+#include "sim/baseline/receive_half.h"
+#include "sim/baseline/send_half.h"
 #include "sim/fabric/fabric.h"
 #include "sim/nic/byte_ranges.h"
 #include "sim/nic/fifo.h"
@@ -38,28 +38,27 @@ class QueuePairOwner {
  public:
   virtual ~QueuePairOwner() = default;
 
-  virtual uint64_t receives_posted() const = 0;
-
-  // The part of a posted receive from `offset` on.
-  virtual std::span<std::byte> Room(uint64_t message, uint64_t offset) = 0;
-
-  virtual void OnLanded(const Landing& landing, uint64_t bytes) = 0;
-  virtual void OnAcknowledged(uint64_t message) = 0;
+  // The first of the peer's operations that needs a receive and has none.
+  virtual uint64_t first_unready() const = 0;
+  // The packet has been taken, and its payload belongs there.
+  virtual void OnLanded(const Landing& landing, const Datagram& datagram) = 0;
+  virtual void OnAcknowledged(const Request& request) = 0;
   virtual void OnRetriesExceeded() = 0;
 };
 
 // What the two ends of a queue pair agree on. Both have one 5-tuple for good.
 struct Agreement {
-  uint32_t path = 0;  // Picks the address at each end.
+  uint32_t path = 0;  // Picks the port and the address at each end.
   uint32_t flow_label = 0;
   uint32_t first_sequence = 0;
   uint8_t priority = 0;
+  bool is_selective = false;
 };
 
 class RcNic final : public NetworkSide, public ObservedNic {
  public:
-  // Takes the place of the host's UD NIC.
-  RcNic(Fabric& fabric, uint32_t host);
+  // The caller plugs it into the fabric.
+  RcNic(Fabric& fabric, const std::vector<verbs::PortInfo>& ports);
 
   RcNic(const RcNic&) = delete;
   RcNic& operator=(const RcNic&) = delete;
@@ -68,13 +67,18 @@ class RcNic final : public NetworkSide, public ObservedNic {
   std::pair<uint32_t, uint32_t> Join(QueuePairOwner& owner, RcNic& peer, QueuePairOwner& peer_owner,
                                      const Agreement& agreement);
   void Destroy(uint32_t number);
-  void Post(uint32_t number, const Request& request);
+  // It takes effect at `due`, which is never earlier than that of the one before.
+  void Post(uint32_t number, const Request& request, Time due);
+
+  // Writes `bytes`, which are empty if `source` is hollow, to the host's memory.
+  void Write(std::span<std::byte> destination, std::span<const std::byte> bytes,
+             const Source& source);
 
   // Adds the queue pair to the counters as one more path.
   void Inspect(uint32_t number, ConnectionCounters& counters,
                std::vector<PathCounters>& paths) const;
 
-  uint32_t mtu() const { return port_.mtu; }
+  uint32_t mtu() const { return ports_.front().info.mtu; }
   const NicCounters& counters() const { return counters_; }
 
   // Receives belong to connections, which keep this up to date.
@@ -98,19 +102,32 @@ class RcNic final : public NetworkSide, public ObservedNic {
 
  private:
   struct QueuePair {
-    Time next_send() const { return std::max(requester.next_send(), dcqcn.next_send()); }
+    Time next_send() const { return std::max(requester->next_send(), dcqcn.next_send()); }
 
     QueuePairOwner& owner;
     uint32_t number;
     uint32_t peer_number;
+    uint32_t port;
     verbs::Gid source;
     verbs::Gid destination;
     uint32_t flow_label;
     uint8_t priority;
-    Requester requester;
-    Responder responder;
+    std::unique_ptr<SendHalf> requester;
+    std::unique_ptr<ReceiveHalf> responder;
     Dcqcn dcqcn;
     PathCounters sent;
+  };
+
+  struct Port {
+    verbs::PortInfo info;
+    Fifo<uint32_t> answering;
+    std::array<TimerHeap, verbs::kPriorities> turns;
+  };
+
+  struct Posting {
+    uint32_t number = 0;
+    Request request;
+    Time due;
   };
 
   uint32_t next_number() const { return static_cast<uint32_t>(queue_pairs_.size()); }
@@ -121,13 +138,14 @@ class RcNic final : public NetworkSide, public ObservedNic {
   void Fill(const QueuePair& queue_pair, const Outgoing& packet, Datagram& out);
   // Returns whether the packet was taken.
   bool OnRequest(QueuePair& queue_pair, const Headers& headers, const Datagram& datagram);
-  void OnResponse(QueuePair& queue_pair, const Headers& headers);
+  void OnResponse(QueuePair& queue_pair, const Headers& headers, const Datagram& datagram);
+  void Release(const Request& request);
   void Schedule(const QueuePair& queue_pair);
   void RunTimers();
-  void WakePort() const;
+  void WakePort(uint32_t port) const;
 
   Fabric& fabric_;
-  verbs::PortInfo port_;
+  std::vector<Port> ports_;
   NicObserver* observer_ = nullptr;
   std::function<void(uint32_t port)> on_send_posted_;
   NicCounters counters_;
@@ -136,8 +154,7 @@ class RcNic final : public NetworkSide, public ObservedNic {
   ByteRanges receives_;
 
   std::vector<std::unique_ptr<QueuePair>> queue_pairs_;  // By number; null once destroyed.
-  Fifo<uint32_t> answering_;
-  std::array<TimerHeap, verbs::kPriorities> turns_;
+  Fifo<Posting> postings_;                               // That are not yet due.
   TimerHeap timeouts_;
   Alarm alarm_;
 };

@@ -1,6 +1,7 @@
 #include "sim/check/buffer_ring.h"
 
 #include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <memory>
@@ -132,6 +133,7 @@ Buffer& BufferRing::Lend(uint64_t message, uint32_t connection, bool is_sink) {
   buffer.connection = connection;
   buffer.covered = content_->SizeOf(message);
   buffer.is_forbidden = false;
+  buffer.has_last_byte = false;
   buffer.in_place.clear();
   buffer.misplaced.clear();
   return buffer;

@@ -58,7 +58,8 @@ struct Buffer {
   uint64_t source_tag = 0;
   ByteRanges in_place;
   ByteRanges misplaced;
-  std::byte awaited{};  // Of a write: its last byte.
+  std::byte awaited{};         // Of a write: its last byte.
+  bool has_last_byte = false;  // The same for a hollow one, whose bytes cannot be looked at.
 };
 
 // What the NIC's reads of a message are labelled with.

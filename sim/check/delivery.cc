@@ -1,11 +1,15 @@
 #include "sim/check/delivery.h"
 
 #include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
+#include <cstddef>
 #include <optional>
 #include <span>
 #include <string>
+
+#include "sim/nic/hollow.h"
 
 namespace mprud::sim {
 namespace {
@@ -30,7 +34,8 @@ ByteFigures CheckDelivery(Content& content, const Buffer& buffer, uint64_t size,
                           Findings& findings) {
   const uint64_t right_size = content.SizeOf(buffer.message);
   const auto bytes = buffer.bytes.first(std::min(size, right_size));
-  const Difference difference = Compare(content, buffer.message, bytes);
+  const bool is_hollow = IsHollow(bytes);
+  const Difference difference = is_hollow ? Difference() : Compare(content, buffer.message, bytes);
   const ByteFigures figures{.delivered = bytes.size(),
                             .wrong = difference.bytes + (right_size - bytes.size()),
                             .in_place = std::min<uint64_t>(length(buffer.in_place), bytes.size())};
@@ -39,8 +44,9 @@ ByteFigures CheckDelivery(Content& content, const Buffer& buffer, uint64_t size,
     return figures;
   }
   const std::optional<uint64_t> other =
-      size <= buffer.bytes.size() ? FindNeighbour(content, buffer.message, buffer.bytes.first(size))
-                                  : std::nullopt;
+      size <= buffer.bytes.size() && !is_hollow
+          ? FindNeighbour(content, buffer.message, buffer.bytes.first(size))
+          : std::nullopt;
   if (other) {
     findings.Add(
         Rule::kOrder,
@@ -58,7 +64,7 @@ ByteFigures CheckDelivery(Content& content, const Buffer& buffer, uint64_t size,
 }
 
 void CheckUnchanged(const Content& content, const Buffer& buffer, Findings& findings) {
-  if (Compare(content, buffer.message, buffer.bytes).bytes == 0) return;
+  if (IsHollow(buffer.bytes) || Compare(content, buffer.message, buffer.bytes).bytes == 0) return;
   findings.Add(Rule::kOwnership, Describe(buffer) + " was changed while it was posted");
 }
 

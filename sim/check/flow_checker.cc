@@ -1,6 +1,7 @@
 #include "sim/check/flow_checker.h"
 
 #include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <optional>
@@ -9,6 +10,7 @@
 #include "core/base/random.h"
 #include "sim/check/ring_target.h"
 #include "sim/check/strays.h"
+#include "sim/nic/hollow.h"
 
 namespace mprud::sim {
 namespace {
@@ -94,8 +96,9 @@ bool FlowChecker::Post(Role role, uint64_t message, const Poster& post) {
 
 bool FlowChecker::PostSend(uint64_t message, const Poster& post) {
   const Op op = OpOf(message);
+  if (IsAtomic(op)) return PostAtomic(message, post);
   Buffer& buffer = sends_.Lend(message, senders_connection_, /*is_sink=*/op == Op::kRead);
-  if (op != Op::kRead) setting_.content.Fill(message, 0, buffer.bytes);
+  if (op != Op::kRead && !IsHollow(buffer.bytes)) setting_.content.Fill(message, 0, buffer.bytes);
   const uint64_t offset = op == Op::kSend ? 0 : target_->Aim(message);
   if (!post(buffer.bytes, offset)) {
     sends_.TakeBack(buffer);
@@ -122,6 +125,16 @@ bool FlowChecker::PostSend(uint64_t message, const Poster& post) {
   return true;
 }
 
+bool FlowChecker::PostAtomic(uint64_t message, const Poster& post) {
+  const uint64_t guess = least_count_ + guesses_.size();
+  if (!post({}, guess)) return false;
+  open_sends_.Push(message);
+  guesses_[message] = guess;
+  if (FateOf(message) == Code::kOk) setting_.counter->OnPosted();
+  ledger_.PostAside(message, setting_.clock.now());
+  return true;
+}
+
 bool FlowChecker::PostReceive(uint64_t message, const Poster& post) {
   if (OpOf(message) == Op::kSend) {
     Buffer& buffer = receives_->Lend(message, receivers_connection_, /*is_sink=*/true);
@@ -142,11 +155,11 @@ bool FlowChecker::PostReceive(uint64_t message, const Poster& post) {
   return true;
 }
 
-void FlowChecker::CompleteSend(uint64_t message, bool success) {
+void FlowChecker::CompleteSend(uint64_t message, bool success, uint64_t found) {
   if (!IsDue(Role::kSend, message)) return;
   success = success && MaySucceed(message);
   if (success) {
-    Succeed(message);
+    Succeed(message, found);
   } else {
     ledger_.Fail(message);
   }
@@ -163,8 +176,15 @@ bool FlowChecker::MaySucceed(uint64_t message) {
   return false;
 }
 
-void FlowChecker::Succeed(uint64_t message) {
+void FlowChecker::Succeed(uint64_t message, uint64_t found) {
   const Op op = OpOf(message);
+  if (IsAtomic(op)) {
+    ledger_.Deliver(message, setting_.clock.now());
+    const bool has_counted = op == Op::kFetchAdd || found == guesses_[message];
+    least_count_ =
+        setting_.counter->OnSucceeded(setting_.flow, message, found, has_counted, least_count_);
+    return;
+  }
   if (op == Op::kRead) {
     ledger_.Deliver(message, setting_.clock.now());
     bytes_ += target_->CheckRead(sends_.BufferOf(message));
@@ -203,6 +223,15 @@ void FlowChecker::CompleteReceive(uint64_t message, bool success, uint64_t size)
     }
   }
   ReleaseOldestReceive(success);
+}
+
+void FlowChecker::CompleteShared(uint64_t message, bool success, uint64_t size, ReceivePool& pool,
+                                 size_t index) {
+  PostReceive(message, [&](std::span<std::byte> bytes, uint64_t /*offset*/) {
+    pool.Move(index, bytes.first(std::min(bytes.size(), SizeOf(message))));
+    return true;
+  });
+  CompleteReceive(message, success, size);
 }
 
 uint64_t FlowChecker::Scan(Role role) {
@@ -314,7 +343,9 @@ void FlowChecker::CheckSink(const Buffer& sink, bool is_whole) {
 }
 
 void FlowChecker::ReleaseOldestSend(bool is_whole) {
-  Buffer& buffer = sends_.BufferOf(open_sends_.Pop());
+  const uint64_t message = open_sends_.Pop();
+  if (guesses_.erase(message) > 0) return;
+  Buffer& buffer = sends_.BufferOf(message);
   setting_.sender.CheckReleased(buffer);
   if (buffer.is_sink) {
     CheckSink(buffer, is_whole);

@@ -9,16 +9,19 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <set>
 #include <span>
 
 #include "core/base/result.h"
 #include "sim/check/buffer_ring.h"
+#include "sim/check/counter.h"
 #include "sim/check/delivery.h"
 #include "sim/check/findings.h"
 #include "sim/check/ledger.h"
 #include "sim/check/memory_watch.h"
+#include "sim/check/receive_pool.h"
 #include "sim/check/shared_region.h"
 #include "sim/check/target.h"
 #include "sim/measure/content.h"
@@ -44,10 +47,11 @@ class FlowChecker {
     Ops ops;
     SharedRegion* shared = nullptr;  // For a flow with `overlap`.
     Terms terms;
+    Counter* counter = nullptr;  // For a flow with atomics.
   };
 
-  // Is given a buffer and, for a one-sided operation, its offset in memory(Role::kExposed). Says
-  // whether the transport took the operation.
+  // Is given a buffer and, for a write or read, its offset in memory(Role::kExposed). For an atomic
+  // it is given no buffer, and the value to expect. Says whether the transport took the operation.
   using Poster = std::function<bool(std::span<std::byte>, uint64_t)>;
 
   // The memory that a flow takes, with its part of a SharedRegion.
@@ -63,8 +67,11 @@ class FlowChecker {
   bool Post(Role role, uint64_t message, const Poster& post);
 
   // Each takes the message as the completion names it, however wrong that may be.
-  void CompleteSend(uint64_t message, bool success);
+  void CompleteSend(uint64_t message, bool success, uint64_t found = 0);
   void CompleteReceive(uint64_t message, bool success, uint64_t size);
+  // For a receive that came from the pool, and that the flow has not posted.
+  void CompleteShared(uint64_t message, bool success, uint64_t size, ReceivePool& pool,
+                      size_t index);
 
   // Delivers the writes whose last bytes show. The receiver must have taken all its events.
   void LookForWrites();
@@ -116,12 +123,13 @@ class FlowChecker {
   Op OpOf(uint64_t message) const { return setting_.ops.of(message); }
 
   bool PostSend(uint64_t message, const Poster& post);
+  bool PostAtomic(uint64_t message, const Poster& post);
   bool PostReceive(uint64_t message, const Poster& post);
 
   // Whether `message` is the one whose turn it is to complete. Objects if not.
   bool IsDue(Role role, uint64_t message);
 
-  void Succeed(uint64_t message);
+  void Succeed(uint64_t message, uint64_t found);
   bool DeliverLatestVisible(size_t lookahead);
   void DeliverWritesBelow(uint64_t end);
   void DeliverWrite(uint64_t message);
@@ -137,7 +145,9 @@ class FlowChecker {
   std::unique_ptr<Target> target_;        // and in one with nothing else.
   Fifo<uint64_t> open_sends_;
   Fifo<uint64_t> open_receives_;
-  std::set<uint64_t> writes_;  // That the target awaits.
+  std::set<uint64_t> writes_;             // That the target awaits.
+  std::map<uint64_t, uint64_t> guesses_;  // Of the open atomics.
+  uint64_t least_count_ = 0;
   bool accepted_ = false;
   uint32_t senders_connection_ = 0;
   uint32_t receivers_connection_ = 0;

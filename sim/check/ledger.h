@@ -5,8 +5,8 @@
 // A send that dies with its process has no completion and has not failed: it is posted again,
 // unless it was delivered, and counts as posted once.
 //
-// A read is delivered at the other end, as it completes, and a message that must be refused never
-// is. So those stand aside, and later messages may come before them.
+// A read or an atomic is delivered at the other end, as it completes, and a message that must be
+// refused never is. So those stand aside, and later messages may come before them.
 
 #ifndef MPRUD_SIM_CHECK_LEDGER_H_
 #define MPRUD_SIM_CHECK_LEDGER_H_

@@ -1,14 +1,17 @@
 #include "sim/check/memory_watch.h"
 
 #include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <functional>
 #include <memory>
 #include <utility>
 
+#include "sim/check/receive_pool.h"
 #include "sim/check/shared_region.h"
 #include "sim/check/target.h"
+#include "sim/nic/hollow.h"
 
 namespace mprud::sim {
 namespace {
@@ -37,11 +40,20 @@ std::string DescribeOwner(const Label& label, const Buffer& buffer) {
 }  // namespace
 
 MemoryWatch::MemoryWatch(std::string host, ObservedNic& nic, Findings& findings)
-    : host_(std::move(host)), nic_(nic), findings_(findings) {
-  nic_.set_observer(this);
+    : host_(std::move(host)), findings_(findings) {
+  Observe(nic);
 }
 
-MemoryWatch::~MemoryWatch() { nic_.set_observer(nullptr); }
+MemoryWatch::~MemoryWatch() {
+  for (ObservedNic* nic : nics_) nic->set_observer(nullptr);
+}
+
+void MemoryWatch::Observe(ObservedNic& nic) { nics_.emplace_back(&nic)->set_observer(this); }
+
+bool MemoryWatch::ReceivePointsInto(std::span<const std::byte> bytes) const {
+  return std::ranges::any_of(
+      nics_, [bytes](const ObservedNic* nic) { return nic->ReceivePointsInto(bytes); });
+}
 
 void MemoryWatch::Watch(std::span<Buffer> buffers) { rings_[EndOf(buffers.back())] = buffers; }
 
@@ -57,11 +69,12 @@ Buffer* MemoryWatch::Find(const std::byte* address) const {
 }
 
 void MemoryWatch::CheckReleased(const Buffer& buffer) {
-  if (buffer.is_sink && nic_.ReceivePointsInto(buffer.bytes)) {
+  if (buffer.is_sink && ReceivePointsInto(buffer.bytes)) {
     findings_.Add(Rule::kOwnership,
                   Describe(buffer) + " was given back with a receive still posted into it");
   }
-  if (!buffer.is_sink && nic_.SendPointsInto(buffer.bytes)) {
+  const auto may_read = [&](const ObservedNic* nic) { return nic->SendPointsInto(buffer.bytes); };
+  if (!buffer.is_sink && std::ranges::any_of(nics_, may_read)) {
     findings_.Add(Rule::kOwnership,
                   Describe(buffer) + " was given back while the NIC had yet to read it");
   }
@@ -89,6 +102,7 @@ void MemoryWatch::OnWrite(const NicWrite& write) {
   if (shared_ != nullptr && shared_->Contains(write.destination.data())) {
     return shared_->OnWrite(write);
   }
+  if (pool_ != nullptr && pool_->Note(write)) return;
   Buffer* buffer = Find(write.destination.data());
   if (buffer == nullptr) return;
   if (!buffer->lent || !buffer->is_sink) {
@@ -126,8 +140,22 @@ void MemoryWatch::JudgeWrite(const NicWrite& write, Buffer& sink) {
                   fmt::format("the NIC misplaced {} bytes at offset {} of {}, whose owner may look",
                               write.destination.size(), offset, Describe(sink)));
   }
+  if (end == sink.covered) sink.has_last_byte = home;
   (home ? sink.in_place : sink.misplaced) += ByteRange(offset, end);
   (home ? sink.misplaced : sink.in_place) -= ByteRange(offset, end);
+}
+
+void MemoryWatch::OnHollowCopy(std::span<const std::byte> destination) {
+  Buffer* buffer = Find(destination.data());
+  if (buffer == nullptr || !buffer->lent || !buffer->is_sink || !Holds(*buffer, destination)) {
+    return findings_.Add(
+        Rule::kBounds,
+        fmt::format(
+            "the transport of {} copied {} bytes to where no buffer is posted for receiving", host_,
+            destination.size()));
+  }
+  if (destination.data() + destination.size() == buffer->bytes.data() + buffer->covered)
+    buffer->has_last_byte = true;
 }
 
 void MemoryWatch::OnViolation(const Violation& violation) {

@@ -14,6 +14,7 @@
 #include <span>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "sim/check/buffer_ring.h"
 #include "sim/check/findings.h"
@@ -21,6 +22,7 @@
 
 namespace mprud::sim {
 
+class ReceivePool;
 class SharedRegion;
 
 class MemoryWatch final : public NicObserver {
@@ -29,12 +31,16 @@ class MemoryWatch final : public NicObserver {
   MemoryWatch(std::string host, ObservedNic& nic, Findings& findings);
   ~MemoryWatch() override;
 
+  // The same for the links inside the host's server.
+  void Observe(ObservedNic& nic);
+
   MemoryWatch(const MemoryWatch&) = delete;
   MemoryWatch& operator=(const MemoryWatch&) = delete;
 
   // The rooms must be consecutive, and stay for as long as the NIC moves datagrams.
   void Watch(std::span<Buffer> buffers);
   void Watch(SharedRegion& region) { shared_ = &region; }
+  void Watch(ReceivePool& pool) { pool_ = &pool; }
 
   // Says what the NIC has read from the transport's own memory. May be empty.
   void set_label_own(std::function<Label(std::span<const std::byte>)> label) {
@@ -43,9 +49,11 @@ class MemoryWatch final : public NicObserver {
 
   // Objects if the NIC could still touch a buffer that its owner is getting back.
   void CheckReleased(const Buffer& buffer);
+  bool ReceivePointsInto(std::span<const std::byte> bytes) const;
 
   Label OnRead(std::span<const std::byte> bytes) override;
   void OnWrite(const NicWrite& write) override;
+  void OnHollowCopy(std::span<const std::byte> destination) override;
   void OnViolation(const Violation& violation) override;
 
  private:
@@ -56,10 +64,11 @@ class MemoryWatch final : public NicObserver {
   void JudgeWrite(const NicWrite& write, Buffer& sink);
 
   std::string host_;
-  ObservedNic& nic_;
+  std::vector<ObservedNic*> nics_;
   Findings& findings_;
   std::function<Label(std::span<const std::byte>)> label_own_;
   SharedRegion* shared_ = nullptr;
+  ReceivePool* pool_ = nullptr;
   std::map<const std::byte*, std::span<Buffer>> rings_;  // By the end of the last room.
 };
 

@@ -1,6 +1,7 @@
 #include "sim/check/poisoned_memory.h"
 
 #include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -12,6 +13,7 @@
 #include <vector>
 
 #include "sim/measure/content.h"
+#include "sim/nic/hollow.h"
 
 namespace mprud::sim {
 namespace {
@@ -59,12 +61,14 @@ Error Refused(uint64_t bytes) {
 }  // namespace
 
 void FillWithPoison(std::span<std::byte> bytes) {
+  if (IsHollow(bytes)) return;
   std::memset(bytes.data(), std::to_integer<int>(kPoison), bytes.size());
 }
 
 bool IsPoison(std::span<const std::byte> bytes) {
-  return bytes.empty() || (bytes[0] == kPoison &&
-                           std::memcmp(bytes.data(), bytes.data() + 1, bytes.size() - 1) == 0);
+  return bytes.empty() || IsHollow(bytes) ||
+         (bytes[0] == kPoison &&
+          std::memcmp(bytes.data(), bytes.data() + 1, bytes.size() - 1) == 0);
 }
 
 uint64_t PoisonedMemory::InPages(uint64_t bytes) {
@@ -73,7 +77,9 @@ uint64_t PoisonedMemory::InPages(uint64_t bytes) {
 
 Result<std::unique_ptr<PoisonedMemory>> PoisonedMemory::Create(uint64_t bytes, Backing backing) {
   bytes = InPages(std::max<uint64_t>(bytes, 1));
-  void* place = backing == Backing::kSolid ? AllocateSolid(bytes) : ReserveAddresses(bytes);
+  void* place = reinterpret_cast<void*>(kFirstHollowAddress);  // NOLINT(performance-no-int-to-ptr)
+  if (backing == Backing::kSolid) place = AllocateSolid(bytes);
+  if (backing == Backing::kSparse) place = ReserveAddresses(bytes);
   if (place == nullptr) return Refused(bytes);
   std::unique_ptr<PoisonedMemory> memory(
       new PoisonedMemory({static_cast<std::byte*>(place), bytes}, backing));
@@ -84,7 +90,7 @@ Result<std::unique_ptr<PoisonedMemory>> PoisonedMemory::Create(uint64_t bytes, B
 PoisonedMemory::~PoisonedMemory() {
   if (backing_ == Backing::kSolid) {
     std::free(all_.data());  // NOLINT(*-no-malloc)
-  } else {
+  } else if (backing_ == Backing::kSparse) {
     munmap(all_.data(), all_.size());
   }
 }
@@ -114,13 +120,13 @@ std::span<std::byte> PoisonedMemory::Take(uint64_t bytes) {
 
 void PoisonedMemory::Prepare(std::span<std::byte> bytes) const {
   const std::span<std::byte> pages = WholePages(bytes);
-  if (backing_ == Backing::kSolid || pages.empty()) return;
+  if (backing_ != Backing::kSparse || pages.empty()) return;
   madvise(pages.data(), pages.size(), MADV_POPULATE_WRITE);  // Spares a fault for each.
 }
 
 void PoisonedMemory::Restore(std::span<std::byte> bytes) const {
   const std::span<std::byte> pages = WholePages(bytes);
-  if (backing_ == Backing::kSolid || pages.empty() ||
+  if (backing_ != Backing::kSparse || pages.empty() ||
       madvise(pages.data(), pages.size(), MADV_DONTNEED) != 0) {
     return FillWithPoison(bytes);
   }

@@ -24,6 +24,8 @@ class PoisonedMemory {
     // A page costs nothing until it is written, so flows that have not begun or have ended take no
     // memory. It is many private mappings of one small file of poison.
     kSparse,
+    // Addresses alone, as sim/nic/hollow.h describes. Such bytes always pass for poison.
+    kHollow,
   };
 
   // Rounds up to whole pages.

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "sim/check/strays.h"
+#include "sim/nic/hollow.h"
 
 namespace mprud::sim {
 
@@ -19,7 +20,7 @@ RingTarget::RingTarget(BufferRing ring, bool serves_reads, bool zero_copy_writes
 void RingTarget::BeginWrite(const Buffer& source, uint64_t /*offset*/) {
   Buffer& sink = ring_.Lend(source.message, source.connection, /*is_sink=*/true);
   sink.source = source.bytes.data();
-  if (sink.bytes.empty()) return;
+  if (sink.bytes.empty() || IsHollow(sink.bytes)) return;
   sink.awaited = source.bytes.back();
   if (sink.awaited != kPoison) return;
   sink.bytes.back() = ~kPoison;  // A file may hold any byte.
@@ -37,7 +38,9 @@ uint64_t RingTarget::Scan(uint64_t message) {
 Target::Sight RingTarget::LookAtLastByte(uint64_t message) {
   const Buffer& sink = ring_.BufferOf(message);
   if (sink.bytes.empty()) return Sight::kCannotTell;
-  return sink.bytes.back() == sink.awaited ? Sight::kThere : Sight::kMissing;
+  const bool is_there =
+      IsHollow(sink.bytes) ? sink.has_last_byte : sink.bytes.back() == sink.awaited;
+  return is_there ? Sight::kThere : Sight::kMissing;
 }
 
 ByteFigures RingTarget::FinishWrite(uint64_t message) {
@@ -59,7 +62,7 @@ void RingTarget::TakeBack(Buffer& sink) {
 
 void RingTarget::BeginRead(Buffer& sink, uint64_t /*offset*/) {
   const Buffer& source = ring_.Lend(sink.message, sink.connection, /*is_sink=*/false);
-  content_.Fill(sink.message, 0, source.bytes);
+  if (!IsHollow(source.bytes)) content_.Fill(sink.message, 0, source.bytes);
   sink.source = source.bytes.data();
 }
 

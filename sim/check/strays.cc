@@ -1,12 +1,14 @@
 #include "sim/check/strays.h"
 
 #include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
 #include <cstring>
 
 #include "sim/check/poisoned_memory.h"
+#include "sim/nic/hollow.h"
 
 namespace mprud::sim {
 namespace {
@@ -72,7 +74,8 @@ void CheckUntouched(const Buffer& sink, Findings& findings) {
 uint64_t CheckForStrays(const Content& content, const Buffer& sink, Findings& findings) {
   CheckUntouched(sink, findings);
   // The bytes of a shared region are known only to the region.
-  if (sink.is_forbidden || sink.source_tag == kSharedTag) return sink.bytes.size();
+  if (sink.is_forbidden || sink.source_tag == kSharedTag || IsHollow(sink.bytes))
+    return sink.bytes.size();
   const std::array layers = {Layer{}, Layer{&content, sink.message, 0, &sink.misplaced}};
   if (const uint64_t strays = CountStrays(layers, sink.bytes.first(sink.covered))) {
     findings.Add(Rule::kStray, fmt::format("{} held {} bytes that were neither old nor new",

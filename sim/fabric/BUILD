@@ -3,6 +3,7 @@ load("//tools/bazel:cc.bzl", "cc_library")
 PUBLIC_HEADERS = [
     "fabric.h",
     "figures.h",
+    "reducer.h",
 ]
 
 cc_library(

@@ -56,12 +56,11 @@ void PutUdpAndTransport(std::vector<uint8_t>& frame, const Packet& packet) {
   constexpr uint16_t kDefaultPartition = 0xffff;
   constexpr uint32_t kLow24Bits = 0xffffff;
   const Datagram& datagram = packet.datagram;
-  const size_t pad = (4 - datagram.payload.size() % 4) % 4;
+  const size_t pad = (4 - datagram.size() % 4) % 4;
 
   Put(frame, packet.udp_source_port, 2);
   Put(frame, kRoceV2Port, 2);
-  Put(frame,
-      kUdpBytes + kBthBytes + packet.extension_bytes() + datagram.payload.size() + pad + kIcrcBytes,
+  Put(frame, kUdpBytes + kBthBytes + packet.extension_bytes() + datagram.size() + pad + kIcrcBytes,
       2);
   Put(frame, 0, 2);  // RoCEv2 leaves the UDP checksum out.
 
@@ -80,6 +79,7 @@ void PutUdpAndTransport(std::vector<uint8_t>& frame, const Packet& packet) {
     Put(frame, datagram.immediate, 4);
   }
   Put(frame, datagram.payload);
+  frame.resize(frame.size() + datagram.hollow_bytes);
   Put(frame, 0, pad);
 }
 

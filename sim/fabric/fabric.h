@@ -12,11 +12,14 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
+#include <vector>
 
 #include "core/base/result.h"
 #include "core/base/units.h"
 #include "sim/fabric/figures.h"
+#include "sim/fabric/reducer.h"
 #include "sim/nic/nic.h"
 #include "sim/scenario/scenario.h"
 #include "sim/scenario/topology.h"
@@ -42,12 +45,21 @@ class Fabric {
   Fabric(const Fabric&) = delete;
   Fabric& operator=(const Fabric&) = delete;
 
-  // It has one port. The fabric drives its network side; the rest is the caller's.
+  // It has a port for each of the host's NICs. The fabric drives its network side; the rest is the
+  // caller's.
   Nic& nic(uint32_t host);
 
   // Puts another NIC, with the same addresses, in the place of nic(host). Call it before the first
   // run, and keep that NIC until after the last.
   void Plug(uint32_t host, NetworkSide& nic);
+
+  // The host's links inside its server, as ports of their own, and the same for them.
+  std::optional<uint32_t> ServerOf(uint32_t host) const;
+  std::vector<verbs::PortInfo> InsidePorts(uint32_t host) const;
+  void PlugInside(uint32_t host, NetworkSide& nic);
+
+  // Sets up a tree of switches for the first NICs of those hosts. It lasts as long as the fabric.
+  Reducer& AddReduction(const Topology& topology, const JobSpec& job, ReductionUser& user);
 
   // The hosts' clock, which runs on through both phases and never goes back.
   Time now() const;

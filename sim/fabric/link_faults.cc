@@ -8,13 +8,17 @@
 
 namespace mprud::sim {
 
+TimeSpan SpanOf(const FaultSpec& spec, Picoseconds origin) {
+  return {origin + ToPicoseconds(spec.at),
+          spec.until ? origin + ToPicoseconds(*spec.until) : kForever};
+}
+
 void LinkFaults::Add(const FaultSpec& spec, Picoseconds origin, uint64_t seed) {
-  const TimeSpan span{origin + ToPicoseconds(spec.at),
-                      spec.until ? origin + ToPicoseconds(*spec.until) : kForever};
+  const TimeSpan span = SpanOf(spec, origin);
   if (spec.kind == FaultKind::kDown) {
     outages_.Add(span, Picoseconds::zero());
   } else if (spec.kind == FaultKind::kFlap) {
-    outages_.Add(span, ToPicoseconds(spec.period));
+    outages_.Add(span, ToPicoseconds(spec.period), spec.duty);
   } else if (spec.kind == FaultKind::kRate) {
     rate_faults_.push_back({span, spec.rate});
   } else {

@@ -26,6 +26,9 @@ struct Fate {
   Picoseconds hold{};   // Added for the packet alone.
 };
 
+// `origin` is time 0 of the scenario.
+TimeSpan SpanOf(const FaultSpec& spec, Picoseconds origin);
+
 class LinkFaults {
  public:
   LinkFaults(uint32_t link, Rate rate) : link_(link), rate_(rate) {}

@@ -1,6 +1,8 @@
 #include "sim/fabric/outages.h"
 
 #include <algorithm>
+#include <cmath>
+#include <cstdint>
 
 namespace mprud::sim {
 
@@ -9,13 +11,15 @@ std::optional<TimeSpan> Outages::Fault::StretchAfter(Picoseconds time) const {
   if (period == Picoseconds::zero()) return span;
   Picoseconds from = span.from;
   if (time > from) from += (time - from) / period * period;
-  if (time >= from + period / 2) from += period;
+  if (time >= from + down) from += period;
   if (from >= span.until) return std::nullopt;
-  return TimeSpan{from, std::min(from + period / 2, span.until)};
+  return TimeSpan{from, std::min(from + down, span.until)};
 }
 
-void Outages::Add(TimeSpan span, Picoseconds period) {
-  if (span.from < span.until) faults_.push_back({span, period});
+void Outages::Add(TimeSpan span, Picoseconds period, double duty) {
+  const Picoseconds down(
+      std::max<int64_t>(1, std::llround(static_cast<double>(period.count()) * duty)));
+  if (span.from < span.until) faults_.push_back({span, period, down});
 }
 
 Picoseconds Outages::NextDown(Picoseconds time) const {

@@ -21,8 +21,8 @@ struct TimeSpan {
 
 class Outages {
  public:
-  // Down for the first half of each period within `span`, or for all of it if `period` is zero.
-  void Add(TimeSpan span, Picoseconds period);
+  // Down for the first `duty` of each period within `span`, or for all of it if `period` is zero.
+  void Add(TimeSpan span, Picoseconds period, double duty = 0.5);
 
   // The first instant from `time` on at which the link is down, or kForever.
   Picoseconds NextDown(Picoseconds time) const;
@@ -44,6 +44,7 @@ class Outages {
 
     TimeSpan span;
     Picoseconds period;
+    Picoseconds down;  // Of each period.
   };
 
   std::vector<Fault> faults_;

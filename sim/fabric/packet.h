@@ -33,11 +33,13 @@ struct Forks {
   uint32_t count = 0;
 };
 
+class Reduction;
+
 struct alignas(64) Packet {
   uint32_t extension_bytes() const {
     return datagram.rc ? datagram.rc->extension_bytes : kUdExtensionBytes;
   }
-  uint64_t wire_bytes() const { return kRoceBytes + extension_bytes() + datagram.payload.size(); }
+  uint64_t wire_bytes() const { return kRoceBytes + extension_bytes() + datagram.size(); }
 
   void Prefetch() const {
     constexpr size_t kCacheLine = 64;
@@ -57,6 +59,7 @@ struct alignas(64) Packet {
   uint32_t routes_passed = 1;  // The product of the choices at the forks so far, if pinned.
   bool counted = false;        // It entered its present link after the set-up phase.
   Forks forks;
+  Reduction* reduction = nullptr;  // That it belongs to, in place of a NIC.
 };
 
 // Owns every packet, so those under way when a run ends need no care.

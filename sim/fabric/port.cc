@@ -38,7 +38,7 @@ void Port::Serve() {
 }
 
 void Port::Transmit(Packet* packet) {
-  const Fate fate = faults_.Judge(now(), packet->datagram.payload.size());
+  const Fate fate = faults_.Judge(now(), packet->datagram.size());
   const Picoseconds next_down = faults_.outages().NextDown(now());
   if (next_down == now()) {
     world_->Discard(link_, packet, PacketEvent::kFoundDown);

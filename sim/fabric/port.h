@@ -95,6 +95,7 @@ class Port : public ns3::NetDevice {
   World& world() const { return *world_; }
   uint32_t link() const { return link_; }
   Picoseconds now() const { return world_->now(); }
+  Picoseconds free_at() const { return free_at_; }
   bool ready() const { return free_at_ <= now() && paused_until_ <= now(); }
 
   // Puts a packet on the link. The port must be ready.

@@ -1,5 +1,5 @@
-// The hosts' addresses, and every shortest way to them through the graph. Routes never change:
-// switches do not route round a fault.
+// The hosts' addresses, and every shortest way to them through the graph. A host's
+// addresses take turns among its links: first the NICs, then those inside its server.
 
 #ifndef MPRUD_SIM_FABRIC_ROUTES_H_
 #define MPRUD_SIM_FABRIC_ROUTES_H_
@@ -32,18 +32,18 @@ constexpr uint32_t Reverse(uint32_t link) { return link ^ 1U; }
 struct NextHops {
   std::span<const uint32_t> links;
   uint32_t switches = 1;  // That they lead to.
+  uint32_t route = 0;     // Counts the address among those of its NIC.
 };
 
 class Routes {
  public:
-  // Each host must have exactly one cable, to a switch.
   explicit Routes(const Topology& topology);
 
-  // No links if the address is no host's, or out of reach.
-  NextHops Next(uint32_t node, uint32_t destination_ipv4) const;
+  // No links if the address is no host's, or out of reach. They are good until the next call.
+  NextHops Next(uint32_t node, uint32_t destination_ipv4);
 
-  // The most shortest routes between any two hosts, counted up to kMaxAddresses.
-  uint32_t most_routes() const { return most_routes_; }
+  // A link between switches is left out for as long as any caller wants it avoided.
+  void SetAvoided(std::span<const uint32_t> links, bool avoided);
 
  private:
   // A stretch of `links_`.
@@ -52,23 +52,31 @@ class Routes {
     uint16_t count = 0;
     uint16_t switches = 0;
   };
-
   struct Attachment {
-    uint32_t node = 0;  // The host's switch.
+    uint32_t node = 0;  // A switch of the host.
     uint32_t link = 0;  // From there to the host.
   };
+  // Switches are counted from the first one.
+  struct Exit {
+    uint32_t link;
+    uint32_t to;
+    uint32_t rank;  // Among the cables that join the same two switches.
+  };
 
-  class Graph;
-
-  void AddTable(const Graph& graph, uint32_t target, std::vector<Choice>& latest);
+  std::vector<uint32_t> CountHopsTo(uint32_t target) const;
+  void AddTable(uint32_t target);
 
   uint32_t hosts_;
-  uint32_t most_routes_ = 1;
-  std::vector<Attachment> attachments_;  // By host.
-  std::vector<uint32_t> links_;
+  std::vector<Attachment> attachments_;
+  std::vector<uint32_t> first_attachments_;  // By host, and then their number.
+  std::vector<std::vector<Exit>> exits_;
+  std::vector<uint32_t> avoiders_;  // By link.
 
-  // By the destination's switch and then by the asking switch, both counted from the first one.
+  // By the destination's switch and then by the asking switch. Each is made when first needed.
   std::vector<std::vector<Choice>> tables_;
+  std::vector<uint32_t> links_;
+  // A leaf has the same choice for all other leaves, and sharing it keeps large fabrics small.
+  std::vector<Choice> latest_;
 };
 
 }  // namespace mprud::sim

@@ -3,6 +3,7 @@
 #include <ns3/object.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "sim/fabric/streams.h"
 
@@ -10,10 +11,24 @@ namespace mprud::sim {
 
 SwitchPort::SwitchPort(World& shared, uint32_t number, const Link& spec)
     : Port(shared, number, spec),
+      rate_(spec.rate),
+      is_inside_(spec.is_inside),
       buffer_bytes_(spec.buffer_bytes.value_or(shared.spec.buffer_bytes)),
       ecn_(StreamSeed(shared.seed, Stream::kEcn, number)) {}
 
+Picoseconds SwitchPort::TimeFor(uint64_t bytes) const {
+  const double picoseconds = 1000 * static_cast<double>(bytes) / rate_.BytesIn(Duration(1));
+  return Picoseconds(std::llround(std::min(picoseconds, static_cast<double>(kForever.count()))));
+}
+
+Picoseconds SwitchPort::Backlog() const {
+  return std::max({free_at(), seems_busy_until_, now()}) - now() + TimeFor(queue_.bytes());
+}
+
 void SwitchPort::Forward(Packet* packet) {
+  if (world().spec.routing == Routing::kAdaptive && !IsLinkUp()) {
+    seems_busy_until_ = std::max(seems_busy_until_, now()) + TimeFor(packet->wire_bytes());
+  }
   if (queue_.empty() && ready()) {
     Transmit(packet);
   } else if (!Admit(*packet)) {
@@ -26,6 +41,7 @@ void SwitchPort::Forward(Packet* packet) {
 }
 
 bool SwitchPort::Admit(const Packet& packet) {
+  if (is_inside_) return true;
   if (world().pfc) return world().pfc->Hold(packet);
   const uint64_t kept = queue_.bytes() - queue_.BytesBelow(packet.datagram.priority());
   if (kept + packet.wire_bytes() > buffer_bytes_) return false;
@@ -39,6 +55,7 @@ bool SwitchPort::Admit(const Packet& packet) {
 Packet* SwitchPort::Take() {
   if (queue_.empty()) return nullptr;
   Packet* packet = queue_.PopFirst();
+  if (is_inside_) return packet;
   if (world().pfc) world().pfc->Release(*packet);
   if ((packet->datagram.traffic_class & kEcnCongested) != 0 &&
       ShouldMark(queue_.bytes_at(packet->datagram.priority()))) {
@@ -68,6 +85,8 @@ Port& Switch::AddPort(uint32_t link, const Link& spec) {
 }
 
 void Switch::Accept(uint32_t link, Packet* packet) {
+  if (packet->reduction != nullptr) return packet->reduction->AtSwitch(node_, link, packet);
+  world_->detours.Update(world_->now(), world_->routes);
   const NextHops hops = world_->routes.Next(node_, packet->destination_ipv4);
   if (hops.links.empty()) {
     world_->Discard(link, packet, PacketEvent::kNoRoute);
@@ -76,14 +95,30 @@ void Switch::Accept(uint32_t link, Packet* packet) {
   SwitchPortOf(*world_, Choose(hops, *packet)).Forward(packet);
 }
 
+// Any of equals is as likely.
+size_t Switch::FindLeastLoaded(std::span<const uint32_t> links) {
+  size_t best = 0;
+  Picoseconds least = Picoseconds::max();
+  uint64_t equals = 0;
+  for (size_t i = 0; i < links.size(); ++i) {
+    const Picoseconds backlog = SwitchPortOf(*world_, links[i]).Backlog();
+    if (backlog > least) continue;
+    equals = backlog < least ? 1 : equals + 1;
+    least = backlog;
+    if (spray_.Below(equals) == 0) best = i;
+  }
+  return best;
+}
+
 uint32_t Switch::Choose(const NextHops& hops, Packet& packet) {
   if (hops.links.size() == 1) return hops.links.front();
   uint64_t draw = 0;
   switch (world_->spec.routing) {
     case Routing::kPinned:
       // The address is read as digits, one for each fork, so each names a route of its own.
-      draw = AddressIndex(packet.destination_ipv4) / packet.routes_passed;
-      packet.routes_passed = std::min(packet.routes_passed * hops.switches, kMaxAddresses);
+      draw = hops.route / packet.routes_passed;
+      packet.routes_passed =
+          std::min(packet.routes_passed * std::max(hops.switches, 1U), kMaxAddresses);
       break;
     case Routing::kEcmp:
       // The rest of the 5-tuple is the same for all of RoCEv2.
@@ -92,6 +127,9 @@ uint32_t Switch::Choose(const NextHops& hops, Packet& packet) {
       break;
     case Routing::kSpray:
       draw = spray_.Next();
+      break;
+    case Routing::kAdaptive:
+      draw = FindLeastLoaded(hops.links);
       break;
   }
   const uint32_t link = hops.links[draw % hops.links.size()];

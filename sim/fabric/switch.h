@@ -5,6 +5,7 @@
 #define MPRUD_SIM_FABRIC_SWITCH_H_
 
 #include <cstdint>
+#include <span>
 
 #include "core/base/random.h"
 #include "sim/fabric/packet.h"
@@ -25,6 +26,9 @@ class SwitchPort final : public Port {
 
   const PacketQueue& queue() const { return queue_; }
 
+  // How long a packet would wait here, which is what adaptive routing goes by.
+  Picoseconds Backlog() const;
+
  private:
   Packet* Take() override;
   Picoseconds NextDue() const override { return queue_.empty() ? kForever : now(); }
@@ -33,6 +37,12 @@ class SwitchPort final : public Port {
   bool Admit(const Packet& packet);
   bool ShouldMark(uint64_t queued_bytes);
 
+  Picoseconds TimeFor(uint64_t bytes) const;
+
+  Rate rate_;
+  bool is_inside_;  // Of a server, where nothing is dropped or marked.
+  // A switch that has not learnt of an outage goes on sending, and its port seems busy until then.
+  Picoseconds seems_busy_until_{};
   uint64_t buffer_bytes_;
   Random ecn_;
   PacketQueue queue_;
@@ -52,6 +62,7 @@ class Switch final : public Station {
 
  private:
   uint32_t Choose(const NextHops& hops, Packet& packet);
+  size_t FindLeastLoaded(std::span<const uint32_t> links);
 
   World* world_;
   uint32_t node_;

@@ -63,13 +63,12 @@ void Tally::Record(Picoseconds now, uint32_t link, const Packet& packet, PacketE
       }
       break;
     case PacketEvent::kLost:
+    case PacketEvent::kNoRoute:
       ++figures.drops;
       break;
     case PacketEvent::kNicFull:
       ++figures.drops;
       ++figures.nic_drops;
-      break;
-    case PacketEvent::kNoRoute:
       break;
   }
 }

@@ -4,12 +4,15 @@
 #define MPRUD_SIM_FABRIC_WORLD_H_
 
 #include <cstdint>
+#include <deque>
 #include <optional>
 #include <vector>
 
+#include "sim/fabric/detours.h"
 #include "sim/fabric/event_loop.h"
 #include "sim/fabric/packet.h"
 #include "sim/fabric/pfc.h"
+#include "sim/fabric/reduction.h"
 #include "sim/fabric/routes.h"
 #include "sim/fabric/tally.h"
 #include "sim/scenario/scenario.h"
@@ -21,7 +24,10 @@ class Port;
 
 struct World {
   World(const Scenario& scenario, const Topology& topology)
-      : spec(scenario.fabric), seed(scenario.seed), routes(topology) {
+      : spec(scenario.fabric),
+        entropy(scenario.hosts.entropy),
+        seed(scenario.seed),
+        routes(topology) {
     if (spec.pfc) pfc.emplace(*this, topology);
   }
 
@@ -33,16 +39,20 @@ struct World {
 
   void Discard(uint32_t link, Packet* packet, PacketEvent why) {
     Record(link, *packet, why);
+    if (packet->reduction != nullptr) packet->reduction->OnLost(link, why);
     packets.Give(packet);
   }
 
   FabricSpec spec;
+  Entropy entropy;
   uint64_t seed;
   Routes routes;
+  Detours detours;
   PacketPool packets;
   Tally tally;
   std::optional<Pfc> pfc;
   std::vector<uint32_t> deadlock;
+  std::deque<Reduction> reductions;
   std::vector<Port*> ports;  // By the link that they feed.
   EventLoop loop;            // Last, so that the nodes go before what they use.
 };

@@ -6,9 +6,11 @@ PUBLIC_HEADERS = [
     "config.h",
     "datagram.h",
     "fifo.h",
+    "hollow.h",
     "network_side.h",
     "nic.h",
     "observer.h",
+    "processor.h",
 ]
 
 cc_library(
@@ -28,6 +30,7 @@ cc_library(
     deps = [
         "//:icl",
         "//core/base",
+        "//core/placement:copier",
         "//core/verbs",
     ],
 )

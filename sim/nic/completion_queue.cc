@@ -23,6 +23,7 @@ size_t CompletionRing::Take(std::span<verbs::Completion> out) {
   const size_t count = std::min(out.size(), completions_.size());
   for (verbs::Completion& completion : out.first(count)) completion = completions_.Pop();
   nic_->waiting_completions -= count;
+  nic_->SpendHalves(std::ranges::count(out.first(count), true, &verbs::Completion::has_immediate));
   return count;
 }
 

@@ -14,9 +14,10 @@
 
 namespace mprud::sim {
 
-// How long each slow call keeps the calling process busy. The defaults are assumptions of the
-// right order for a system call and a firmware command, not measurements of a device.
-struct SlowCallCosts {
+// How long each kind of work keeps the calling process busy. The defaults of the slow calls are
+// assumptions of the right order for a system call and a firmware command, not measurements of a
+// device.
+struct HostCosts {
   Duration create_address_handle = std::chrono::microseconds(10);
   Duration set_q_key = std::chrono::microseconds(10);          // One change of a queue pair.
   Duration reset = std::chrono::microseconds(40);              // To RESET, INIT, RTR and RTS.
@@ -24,8 +25,10 @@ struct SlowCallCosts {
   Duration create_completion_queue = std::chrono::microseconds(20);
   Duration register_region = std::chrono::microseconds(10);
   Duration register_mebibyte = std::chrono::microseconds(10);  // More, for each whole MiB.
+  Duration per_datagram{};  // To send one. For a receive, half to post it and half to poll it.
+  std::optional<Rate> copy_rate;
 
-  static constexpr SlowCallCosts Free() { return {{}, {}, {}, {}, {}, {}, {}}; }
+  static constexpr HostCosts Free() { return {{}, {}, {}, {}, {}, {}, {}}; }
 };
 
 // What a port that is down does with a send. Soft-RoCE does the first when its own link is taken
@@ -56,7 +59,7 @@ struct NicConfig {
   uint32_t max_receive_entries = verbs::kMaxEntries;
   uint32_t max_queue_depth = 32768;  // Of a send or receive queue.
   uint32_t max_address_handles = std::numeric_limits<uint32_t>::max();  // Alive at one time.
-  SlowCallCosts costs;
+  HostCosts costs;
   std::optional<Outage> outage;  // Otherwise drawn for each outage.
   std::vector<NicFault> faults;
   uint64_t seed = 0;  // Of all draws, and of the rubbish in front of an IPv4 header.

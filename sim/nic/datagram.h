@@ -47,6 +47,7 @@ struct RcHeaders {
 
 struct Datagram {
   uint8_t priority() const { return traffic_class >> 5; }
+  size_t size() const { return payload.size() + hollow_bytes; }
 
   verbs::Gid source{};
   verbs::Gid destination{};
@@ -61,6 +62,7 @@ struct Datagram {
   uint32_t immediate = 0;
   std::optional<RcHeaders> rc;  // Only between the NICs of a baseline.
   std::vector<std::byte> payload;
+  uint32_t hollow_bytes = 0;  // Of its hollow sources, which `payload` leaves out.
 
   // Not on the wire. The sources cover the payload in order, and unused ones have no length.
   std::array<Source, verbs::kMaxEntries> sources{};

@@ -80,7 +80,7 @@ std::shared_ptr<CompletionRing> RingOf(const NicState& nic, const verbs::Complet
 
 Arrival Deliver(NicState& nic, uint32_t port, const Datagram& datagram) {
   if (datagram.corrupt) return Arrival::kBadCrc;
-  if (datagram.payload.size() > nic.info.ports[port].mtu) return Arrival::kOverMtu;
+  if (datagram.size() > nic.info.ports[port].mtu) return Arrival::kOverMtu;
   if (!HasAddress(nic.info.ports[port], datagram.destination)) return Arrival::kWrongAddress;
   const uint32_t number = datagram.destination_queue_pair;
   SimQueuePair* queue_pair = number < nic.queue_pairs.size() ? nic.queue_pairs[number] : nullptr;
@@ -219,17 +219,23 @@ void Nic::set_on_pollable(std::function<void()> callback) {
 
 bool Nic::pollable() const { return state_->waiting_completions > 0 || !state_->events.empty(); }
 
-Time Nic::busy_until() const { return std::max(state_->busy_until, state_->clock->now()); }
+Time Nic::busy_until() const { return std::max(processor().busy_until(), state_->clock->now()); }
 
-const SlowCallCosts& Nic::costs() const { return state_->costs; }
+const Processor& Nic::processor() const { return state_->processor; }
 
-void Nic::set_costs(const SlowCallCosts& costs) { state_->costs = costs; }
+Copier& Nic::copier() { return state_->copier; }
+
+std::pmr::memory_resource& Nic::lazy_memory() { return state_->memory; }
+
+const HostCosts& Nic::costs() const { return state_->costs; }
+
+void Nic::set_costs(const HostCosts& costs) { state_->costs = costs; }
 
 void Nic::AddFault(const NicFault& fault) { state_->faults.push_back(fault); }
 
 void Nic::ForgetProcess() {
   state_->events = {};
-  state_->busy_until = kAtOnce;
+  state_->processor.Interrupt(state_->clock->now());
 }
 
 void Nic::set_on_send_posted(std::function<void(uint32_t port)> callback) {

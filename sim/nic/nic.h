@@ -4,9 +4,9 @@
 // It touches host memory only in Transmit() and Receive(), only inside a registered region, and
 // never without telling its observer. Misuse is reported as a Violation, and is otherwise harmless.
 //
-// A slow call returns at once and moves busy_until() on. The process is taken to be inside the
-// call until then: requests posted after it take effect only at that time, and whoever runs the
-// process must not let it poll earlier.
+// A call that takes time, as HostCosts says, returns at once and moves busy_until() on. The process
+// is taken to be inside the call until then: requests posted with or after it take effect only at
+// that time, and whoever runs the process must not let it poll earlier.
 
 #ifndef MPRUD_SIM_NIC_NIC_H_
 #define MPRUD_SIM_NIC_NIC_H_
@@ -15,16 +15,19 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <memory_resource>
 #include <span>
 
 #include "core/base/result.h"
 #include "core/base/units.h"
+#include "core/placement/copier.h"
 #include "core/verbs/device.h"
 #include "sim/nic/clock.h"
 #include "sim/nic/config.h"
 #include "sim/nic/datagram.h"
 #include "sim/nic/network_side.h"
 #include "sim/nic/observer.h"
+#include "sim/nic/processor.h"
 
 namespace mprud::sim {
 
@@ -58,12 +61,17 @@ class Nic final : public verbs::Device, public NetworkSide, public ObservedNic {
   // Whether any completion or event is waiting to be polled.
   bool pollable() const;
 
-  // The end of the slow calls made so far, or now if that has passed.
+  // The end of the work done so far, or now if that has passed.
   Time busy_until() const;
+  const Processor& processor() const;
+
+  // For the endpoint's configuration. Only this NIC and this copier can reach that memory.
+  Copier& copier();
+  std::pmr::memory_resource& lazy_memory();
 
   // For work that a run does not mean to time, such as registering the users' buffers.
-  const SlowCallCosts& costs() const;
-  void set_costs(const SlowCallCosts& costs);
+  const HostCosts& costs() const;
+  void set_costs(const HostCosts& costs);
 
   void AddFault(const NicFault& fault);
 

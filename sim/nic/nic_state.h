@@ -27,8 +27,11 @@
 #include "sim/nic/config.h"
 #include "sim/nic/datagram.h"
 #include "sim/nic/fifo.h"
+#include "sim/nic/lazy_memory.h"
 #include "sim/nic/observer.h"
+#include "sim/nic/processor.h"
 #include "sim/nic/range_index.h"
+#include "sim/nic/sim_copier.h"
 
 namespace mprud::sim {
 
@@ -65,8 +68,11 @@ struct NicState {
         fault_draws(Mix(config.seed)),
         ports(config.ports.size()) {}
 
+  void Spend(Processor::Work work) { processor.Spend(clock->now(), work); }
+  void SpendHalves(size_t count) { Spend(Processor::Work(costs.per_datagram) * count / 2); }
+
   void SlowCall(Duration cost) {
-    busy_until = std::max(busy_until, clock->now()) + cost;
+    Spend(cost);
     ++counters.slow_calls;
   }
 
@@ -94,7 +100,7 @@ struct NicState {
 
   verbs::DeviceInfo info;
   uint32_t max_address_handles;
-  SlowCallCosts costs;
+  HostCosts costs;
   const Clock* clock;
   std::optional<Outage> outage;
   std::vector<NicFault> faults;
@@ -106,7 +112,9 @@ struct NicState {
   std::function<void()> on_pollable;
   std::function<void(uint32_t port)> on_send_posted;
 
-  Time busy_until = kAtOnce;
+  Processor processor;
+  SimCopier copier{*this};
+  LazyMemory memory;
   NicCounters counters;
   Fifo<verbs::DeviceEvent> events;
   size_t waiting_completions = 0;  // In all completion queues.

@@ -50,6 +50,9 @@ class NicObserver {
   // The NIC is about to write. The pieces of a datagram come in order, the GRH first.
   virtual void OnWrite(const NicWrite& /*write*/) {}
 
+  // The processor has copied to a hollow buffer, where no bytes can show it.
+  virtual void OnHollowCopy(std::span<const std::byte> /*destination*/) {}
+
   virtual void OnViolation(const Violation& /*violation*/) {}
 };
 

@@ -7,6 +7,7 @@
 #include <type_traits>
 
 #include "core/verbs/address.h"
+#include "sim/nic/hollow.h"
 
 namespace mprud::sim {
 namespace {
@@ -41,8 +42,7 @@ std::shared_ptr<const RegionRecord> FindRegion(NicState& nic, std::span<const st
 // Fills a scatter list from the front, as far as it goes.
 class ScatterCursor {
  public:
-  ScatterCursor(const ScatterList& list, NicObserver* observer)
-      : list_(&list), observer_(observer) {}
+  ScatterCursor(const ScatterList& list, NicState& nic) : list_(&list), nic_(&nic) {}
 
   // `write` says where `bytes` came from.
   void Write(std::span<const std::byte> bytes, NicWrite write) {
@@ -51,8 +51,9 @@ class ScatterCursor {
       if (room_.empty()) room_ = (*list_)[next_entry_++];
       const size_t length = std::min(bytes.size(), room_.size());
       write.destination = room_.first(length);
-      if (observer_ != nullptr) observer_->OnWrite(write);
-      std::memcpy(room_.data(), bytes.data(), length);
+      if (nic_->observer != nullptr) nic_->observer->OnWrite(write);
+      nic_->memory.Touch(write.destination);
+      if (!IsHollow(room_) && !IsHollow(bytes)) std::memcpy(room_.data(), bytes.data(), length);
       room_ = room_.subspan(length);
       bytes = bytes.subspan(length);
       if (write.source != nullptr) write.source += length;
@@ -61,7 +62,7 @@ class ScatterCursor {
 
  private:
   const ScatterList* list_;
-  NicObserver* observer_;
+  NicState* nic_;
   std::span<std::byte> room_;
   size_t next_entry_ = 0;
 };
@@ -73,7 +74,7 @@ std::array<std::byte, verbs::kGrhBytes> MakeGrh(const Datagram& datagram, Random
   verbs::WriteGrh({.source = datagram.source,
                    .destination = datagram.destination,
                    .traffic_class = datagram.traffic_class},
-                  static_cast<uint32_t>(datagram.payload.size()), area);
+                  static_cast<uint32_t>(datagram.size()), area);
   return area;
 }
 
@@ -116,26 +117,36 @@ template class PostedEntries<std::byte>;
 
 void Gather(NicState& nic, const GatherList& list, Datagram& out) {
   out.payload.clear();
-  out.payload.reserve(list.total_bytes());
+  out.hollow_bytes = 0;
   out.sources = {};
   out.user_bytes = 0;
   for (size_t i = 0; i < list.size(); ++i) {
     const std::span<const std::byte> bytes = list[i];
     const auto length = static_cast<uint32_t>(bytes.size());
     const Label label = nic.observer != nullptr ? nic.observer->OnRead(bytes) : Label{};
-    out.payload.insert(out.payload.end(), bytes.data(), bytes.data() + length);
+    if (IsHollow(bytes)) {
+      out.hollow_bytes += length;
+    } else {
+      out.payload.reserve(out.payload.size() + length);
+      out.payload.insert(out.payload.end(), bytes.data(), bytes.data() + length);
+    }
     out.sources[i] = {.address = bytes.data(), .length = length, .label = label};
     out.user_bytes += label.user_payload ? length : label.copied;
   }
 }
 
 void Scatter(NicState& nic, const Datagram& datagram, const ScatterList& list) {
-  ScatterCursor cursor(list, nic.observer);
+  ScatterCursor cursor(list, nic);
   cursor.Write(MakeGrh(datagram, nic.rubbish), {.grh = true});
 
   // A test's network may have made the payload shorter or longer than its sources.
   std::span<const std::byte> rest = datagram.payload;
   for (const Source& source : datagram.sources) {
+    if (IsHollow(source.address)) {
+      cursor.Write({source.address, source.length},
+                   {.source = source.address, .label = source.label});
+      continue;
+    }
     const size_t length = std::min<size_t>(source.length, rest.size());
     cursor.Write(rest.first(length), {.source = source.address, .label = source.label});
     rest = rest.subspan(length);

@@ -66,6 +66,7 @@ SimQueuePair::~SimQueuePair() {
 }
 
 size_t SimQueuePair::PostSends(std::span<const verbs::SendRequest> requests) {
+  nic_->SpendHalves(2 * requests.size());
   const bool was_idle = sends_.empty();
   size_t posted = 0;
   while (posted < requests.size() && PostSend(requests[posted])) ++posted;
@@ -80,6 +81,7 @@ size_t SimQueuePair::PostSends(std::span<const verbs::SendRequest> requests) {
 }
 
 size_t SimQueuePair::PostReceives(std::span<const verbs::ReceiveRequest> requests) {
+  nic_->SpendHalves(requests.size());
   size_t posted = 0;
   while (posted < requests.size() && PostReceive(requests[posted])) ++posted;
   if (in_error_) Drain();
@@ -105,7 +107,7 @@ bool SimQueuePair::PostSend(const verbs::SendRequest& request) {
   if (!CheckQKey(*nic_, request.remote_q_key).ok()) return false;
 
   PostedSend send{.id = request.id,
-                  .due = nic_->busy_until,
+                  .due = nic_->processor.busy_until(),
                   .route = route->second,
                   .remote_queue_pair = request.remote_queue_pair,
                   .remote_q_key = request.remote_q_key,
@@ -125,7 +127,7 @@ bool SimQueuePair::PostReceive(const verbs::ReceiveRequest& request) {
     return Refuse("a receive with " + std::to_string(request.entry_count) +
                   " entries; use at most " + std::to_string(nic_->info.max_receive_entries));
   }
-  PostedReceive receive{.id = request.id, .due = nic_->busy_until};
+  PostedReceive receive{.id = request.id, .due = nic_->processor.busy_until()};
   for (const verbs::ReceiveEntry& entry : std::span(request.entries).first(request.entry_count)) {
     receive.entries.Add(*nic_, {entry.address, entry.length}, entry.key);
   }
@@ -191,6 +193,7 @@ bool SimQueuePair::Transmit(Datagram& out) {
   out.traffic_class = verbs::TrafficClassOf(send.route->priority, kEcnCapable);
   out.corrupt = false;
   out.held = false;
+  out.rc.reset();
   out.source_queue_pair = number_;
   out.destination_queue_pair = send.remote_queue_pair;
   out.q_key = send.remote_q_key;
@@ -206,8 +209,8 @@ bool SimQueuePair::Transmit(Datagram& out) {
   }
   // The specification has such a send succeed, and go nowhere.
   const uint32_t mtu = nic_->info.ports[port_].mtu;
-  return out.payload.size() <= mtu || Refuse("a send of " + std::to_string(out.payload.size()) +
-                                             " bytes; keep to the MTU of " + std::to_string(mtu));
+  return out.size() <= mtu || Refuse("a send of " + std::to_string(out.size()) +
+                                     " bytes; keep to the MTU of " + std::to_string(mtu));
 }
 
 Arrival SimQueuePair::Receive(const Datagram& datagram) {
@@ -216,7 +219,7 @@ Arrival SimQueuePair::Receive(const Datagram& datagram) {
   if (receives_.empty() || receives_[0].due > nic_->clock->now()) return Arrival::kNoReceive;
 
   PostedReceive receive = receives_.Pop();
-  const auto length = static_cast<uint32_t>(verbs::kGrhBytes + datagram.payload.size());
+  const auto length = static_cast<uint32_t>(verbs::kGrhBytes + datagram.size());
   const bool fits = length <= receive.entries.total_bytes();
   const bool accessible = receive.entries.accessible();
   // A device learns that a receive is too short by reaching its end.

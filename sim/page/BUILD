@@ -1,29 +1,39 @@
 load("//tools/bazel:cc.bzl", "cc_library")
 
-genrule(
-    name = "frame",
-    srcs = [
-        "charts.js",
-        "page.css",
-        "page.html",
-        "page.js",
-        "@chart_js",
-    ],
-    outs = ["frame.cc"],
-    cmd = "$(location embed.sh) $(location page.html) $(SRCS) >$@",
-    tools = ["embed.sh"],
-)
+[
+    genrule(
+        name = page + "_frame",
+        srcs = [
+            "charts.js",
+            "elements.js",
+            "page.css",
+            page + ".html",
+            page + ".js",
+            "@chart_js",
+        ],
+        outs = [page + "_frame.cc"],
+        cmd = "$(location embed.sh) %s $(location %s.html) $(SRCS) >$@" % (frame, page),
+        tools = ["embed.sh"],
+    )
+    for page, frame in [
+        ("page", "kRunFrame"),
+        ("sweep", "kSweepFrame"),
+    ]
+]
 
 cc_library(
     name = "page",
     srcs = [
         "fault_marks.cc",
         "fault_marks.h",
-        "frame.cc",
+        
         "frame.h",
         "link_loads.cc",
         "link_loads.h",
         "page.cc",
+        "page_frame.cc",
+        "sweep_frame.cc",
+        "sweep_page.cc",
     ],
     hdrs = ["page.h"],
     visibility = ["//tools/sim:__pkg__"],
@@ -32,6 +42,7 @@ cc_library(
         "//:json",
         "//core/base",
         "//core/text:quantity",
+        "//core/text",
         "//sim/report",
         "//sim/run:outcome",
         "//sim/scenario",

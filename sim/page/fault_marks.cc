@@ -14,6 +14,7 @@ std::string ShowEffect(const FaultSpec& fault) {
   const FaultKeys keys = KeysOf(fault.kind);
   std::string text(NameOf(fault.kind));
   if (keys.period) text += " every " + ShowTime(fault.period);
+  if (fault.duty != FaultSpec().duty) text += ", down for " + FormatProbability(fault.duty);
   if (keys.probability) text += " " + FormatProbability(fault.probability);
   if (keys.delay) text += " by " + ShowTime(fault.delay);
   if (keys.rate) text += " " + FormatRate(fault.rate);

@@ -3,8 +3,10 @@
 #include "sim/page/page.h"
 
 #include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
+#include <cstdint>
 #include <functional>
 #include <nlohmann/json.hpp>
 #include <optional>
@@ -178,15 +180,14 @@ Json PageData(std::span<const Report> reports) {
   const Report& judged = reports.front();
   const Scenario& scenario = judged.scenario;
   const Topology topology = BuildTopology(scenario.fabric);
-  Json data = {
-      {"name", ShowText(scenario.name)},
-      {"passed", judged.passed()},
-      {"setting", fmt::format("seed {}, {}, {}", scenario.seed, ShowTransport(scenario.transport),
-                              ShowFabric(scenario.fabric))},
-      {"failures", FirstLines(judged.failures, &Failure::text)},
-      {"warnings", FirstLines(scenario.warnings, std::identity())},
-      {"notes", NotesOn(reports)},
-      {"expectations", Expectations(judged)}};
+  Json data = {{"name", ShowText(scenario.name)},
+               {"passed", judged.passed()},
+               {"setting", fmt::format("seed {}, {}, {}", scenario.seed,
+                                       ShowTransport(scenario.transport), ShowSetting(scenario))},
+               {"failures", FirstLines(judged.failures, &Failure::text)},
+               {"warnings", FirstLines(scenario.warnings, std::identity())},
+               {"notes", NotesOn(reports)},
+               {"expectations", Expectations(judged)}};
   if (judged.baseline()) {
     data["notes"].push_back(
         "expectations bind mprud only, so failed messages do not fail this run");
@@ -202,14 +203,8 @@ Json PageData(std::span<const Report> reports) {
 }
 
 std::string Render(std::span<const Report> reports) {
-  std::string page(kPageBeforeData);
-  const std::string data =
-      PageData(reports).dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
-  // With no '<' in it, nothing can end the element that holds the data.
-  for (const char letter : data) {
-    page += letter == '<' ? std::string_view("\\u003c") : std::string_view(&letter, 1);
-  }
-  return page.append(kPageAfterData);
+  return kRunFrame.Fill(
+      PageData(reports).dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace));
 }
 
 }  // namespace

@@ -1,7 +1,9 @@
 #include "sim/report/comparison.h"
 
 #include <fmt/core.h>
+#include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 #include <functional>
 #include <optional>
@@ -18,9 +20,13 @@ struct MetricRow {
   std::string_view label;
   std::string_view metric;
   int decimals;
+  bool is_optional = false;  // Left out if no run has it.
 };
 
 constexpr auto kRows = std::to_array<MetricRow>({
+    {"training step, us", "step_us", 1, true},
+    {"bus bandwidth, Gb/s", "bus_gbps", 2, true},
+    {"collective, us", "collective_us", 1, true},
     {"goodput, Gb/s", "goodput_gbps", 2},
     {"message, median, us", "message_p50_us", 1},
     {"message, 99th percentile, us", "message_p99_us", 1},
@@ -58,14 +64,27 @@ std::vector<FigureRow> Tabulate(std::span<const Report> reports) {
     rows.push_back({std::string(label)});
     for (const Report& report : reports) rows.back().cells.push_back(cell(report));
   };
-  for (const MetricRow& row : kRows) {
+  const auto add_metric = [&](const MetricRow& row) {
+    const auto has_value = [&row](const Report& report) {
+      return ValueOf(report.metrics, row.metric).has_value();
+    };
+    if (row.is_optional && std::ranges::none_of(reports, has_value)) return;
     add(row.label, [&](const Report& report) {
       const std::optional<double> value = ValueOf(report.metrics, row.metric);
       return value ? fmt::format("{:.{}f}", *value, row.decimals) : "-";
     });
-  }
+  };
+  std::ranges::for_each(kRows, add_metric);
+  if (!reports.front().scenario.hosts.is_free())
+    add_metric({"busiest host's cores, %", "cpu_percent", 1});
   const FabricSpec& fabric = reports.front().scenario.fabric;
-  if (fabric.pfc) {
+  if (reports.back().scenario.fabric != fabric ||
+      reports[reports.size() / 2].scenario.fabric != fabric) {
+    add("routing",
+        [](const Report& report) { return std::string(NameOf(report.scenario.fabric.routing)); });
+    add("PFC", [](const Report& report) { return report.scenario.fabric.pfc ? "on" : "off"; });
+  }
+  if (reports.back().scenario.fabric.pfc) {
     add("PFC pauses",
         [](const Report& report) { return std::to_string(report.outcome.fabric.pauses); });
   }
@@ -87,15 +106,21 @@ Lines NotesOn(std::span<const Report> reports) {
       lines.push_back(fmt::format("{}: goodput and times cover only what it delivered", name));
     }
     if (!report.baseline()) continue;
-    dropped |= report.outcome.fabric.switch_drops > 0;
+    for (const JobOutcome& job : report.outcome.jobs) {
+      if (!job.failure.empty() && report.passed())
+        lines.push_back(fmt::format("{}: a collective {}", name, job.failure));
+    }
+    dropped |= report.outcome.fabric.switch_drops > 0 && !report.scenario.fabric.pfc;
     if (report.passed()) continue;
     lines.push_back(fmt::format("{}: {}", name, ShowText(report.failures.front().text)));
     if (report.failures.size() > 1) {
       lines.back() += fmt::format(" (and {} more)", report.failures.size() - 1);
     }
   }
-  if (dropped && !reports.front().scenario.fabric.pfc) {
-    lines.emplace_back("RC is usually run on a lossless fabric; try --set fabric.pfc=true");
+  if (dropped) {
+    lines.emplace_back(
+        "RC is usually run on a lossless fabric; try --set fabric.pfc=true, or compare with "
+        "--own-ground");
   }
   return lines;
 }
@@ -104,7 +129,7 @@ std::string Summarize(const Comparison& comparison) {
   const Report& own = comparison.reports.front();
   return fmt::format("{}: {} (simulated, seed {}, {})\n", ShowText(own.scenario.name),
                      comparison.passed() ? "PASSED" : "FAILED", own.scenario.seed,
-                     ShowFabric(own.scenario.fabric)) +
+                     ShowSetting(own.scenario)) +
          Section("Side by side; the verdict is on mprud alone", Table(comparison)) +
          Section("Notes", NotesOn(comparison.reports)) +
          Section("Failures of mprud", FailureLines(own));

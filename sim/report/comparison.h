@@ -1,4 +1,4 @@
-// One scenario, run with each transport on the same fabric, faults and seed.
+// One scenario, run with each transport on the same links, faults and seed.
 
 #ifndef MPRUD_SIM_REPORT_COMPARISON_H_
 #define MPRUD_SIM_REPORT_COMPARISON_H_

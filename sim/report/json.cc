@@ -1,13 +1,16 @@
 #include "sim/report/json.h"
 
 #include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
+#include <cstdint>
 #include <nlohmann/json.hpp>
 #include <optional>
 #include <span>
 #include <utility>
 #include <variant>
+#include <vector>
 
 #include "sim/report/links.h"
 #include "sim/report/timeline.h"
@@ -119,6 +122,7 @@ Json HostJson(const HostOutcome& host, const Topology& topology) {
           {"queue_pairs_max", nic.queue_pairs.peak},
           {"queue_pair_errors", nic.queue_pair_errors},
           {"slow_calls", nic.slow_calls},
+          {"cpu_percent", 100 * host.busy_share},
           {"sent", nic.sent},
           {"received", nic.delivered},
           {"dropped",
@@ -184,6 +188,7 @@ Json ReportJson(const Report& report) {
   Json json = Verdict(report);
   json["transport"] = NameOf(report.scenario.transport.kind);
   json["pfc"] = report.scenario.fabric.pfc;
+  json["payload"] = report.scenario.has_payload ? "checked" : "none";
   if (const auto& cache = report.scenario.fabric.queue_pair_cache) {
     json["queue_pair_cache"] = {{"model", true},
                                 {"entries", cache->entries},
@@ -238,6 +243,22 @@ std::string ToJson(const SearchReport& report) {
     json["rare_paths"][kRarePaths[path]] = {{"runs", report.rare_runs[path]},
                                             {"times", report.rare[path]}};
   }
+  return Dump(json);
+}
+
+std::string ToJson(const SweepReport& sweep) {
+  Json json = Header(sweep.passed());
+  json["warnings"] = sweep.warnings;
+  json["name"] = sweep.name;
+  json["keys"] = sweep.keys;
+  json["runs"] = ArrayOf(sweep.runs, [&sweep](const SweepRun& run) {
+    Json values = Json::object();
+    for (size_t key = 0; key < sweep.keys.size(); ++key) values[sweep.keys[key]] = run.values[key];
+    return Json{{"values", values},
+                {"passed", run.failures.empty()},
+                {"failures", run.failures},
+                {"metrics", MetricsJson(run.metrics)}};
+  });
   return Dump(json);
 }
 

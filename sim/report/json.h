@@ -10,12 +10,14 @@
 #include "sim/report/comparison.h"
 #include "sim/report/report.h"
 #include "sim/report/search_report.h"
+#include "sim/report/sweep_report.h"
 
 namespace mprud::sim {
 
 std::string ToJson(const Report& report);
 std::string ToJson(const Comparison& comparison);
 std::string ToJson(const SearchReport& report);
+std::string ToJson(const SweepReport& sweep);
 
 // For a command that was refused before it ran.
 std::string ErrorToJson(std::string_view message);

@@ -34,6 +34,29 @@ FlowOutcome Total(const std::vector<FlowOutcome>& flows) {
   return total;
 }
 
+struct JobMetrics {
+  MetricValue collective_us;
+  MetricValue bus_gbps;
+  MetricValue step_us;
+};
+
+// Nothing unless every job is complete: the collectives before a failure would flatter it.
+JobMetrics MeasureJobs(const std::vector<JobOutcome>& jobs) {
+  CollectiveFigures all;
+  uint64_t steps = 0;
+  Duration training{};
+  for (const JobOutcome& job : jobs) {
+    if (!job.is_complete) return {};
+    all += job.collectives;
+    steps += job.is_training ? job.repeats : 0;
+    training += job.is_training ? job.time : Duration();
+  }
+  JobMetrics metrics{.collective_us = Ratio(all.time.count(), all.count, 1e-3),
+                     .step_us = Ratio(training.count(), steps, 1e-3)};
+  if (all.time > Duration::zero()) metrics.bus_gbps = 8 * all.bus_bytes / Nanoseconds(all.time);
+  return metrics;
+}
+
 // Jain's index. A flow of empty messages has no goodput to be fair about; a starved one counts.
 MetricValue Fairness(const std::vector<FlowOutcome>& flows) {
   double sum = 0;
@@ -73,9 +96,12 @@ std::vector<Metric> ComputeMetrics(const Outcome& outcome) {
     slowest_flow = std::max(slowest_flow, DurationOf(flow));
   }
   uint64_t queue_pairs = 0;
+  double busy_share = 0;
   for (const HostOutcome& host : outcome.hosts) {
     queue_pairs = std::max<uint64_t>(queue_pairs, host.nic.queue_pairs.peak);
+    busy_share = std::max(busy_share, host.busy_share);
   }
+  const JobMetrics jobs = MeasureJobs(outcome.jobs);
   return {
       {"messages_posted", total.messages_posted},
       {"messages_delivered", total.messages_delivered},
@@ -96,6 +122,10 @@ std::vector<Metric> ComputeMetrics(const Outcome& outcome) {
       {"switch_drops", fabric.switch_drops},
       {"queue_pairs_max", queue_pairs},
       {"packets", fabric.packets},
+      {"collective_us", jobs.collective_us},
+      {"bus_gbps", jobs.bus_gbps},
+      {"step_us", jobs.step_us},
+      {"cpu_percent", 100 * busy_share},
   };
 }
 

@@ -1,11 +1,14 @@
 #include "sim/report/report.h"
 
 #include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>
+#include <variant>
 
 #include "sim/report/wording.h"
+#include "sim/scenario/names.h"
 
 namespace mprud::sim {
 namespace {
@@ -43,8 +46,44 @@ void AddUnfinishedFlows(Report& report) {
   }
 }
 
+std::string ShowJob(const JobSpec& job) {
+  const auto* collective = std::get_if<Collective>(&job.work);
+  return fmt::format("the {} of {} ranks",
+                     collective != nullptr ? NameOf(collective->kind) : "training",
+                     job.hosts.size());
+}
+
+void AddUnfinishedJobs(Report& report) {
+  for (size_t number = 0; number < report.outcome.jobs.size(); ++number) {
+    const JobOutcome& job = report.outcome.jobs[number];
+    if (job.is_complete || !job.failure.empty()) continue;
+    report.failures.push_back(
+        {"limit", fmt::format("{} is unfinished at the limit of {}, after {} collectives",
+                              ShowJob(report.scenario.jobs[number]),
+                              ShowTime(report.scenario.limit), job.collectives.count)});
+  }
+}
+
+// No transport is to blame for a failure in the switches, so that counts beside a baseline too.
+void AddFailedJobs(Report& report) {
+  for (size_t number = 0; number < report.outcome.jobs.size(); ++number) {
+    const JobSpec& spec = report.scenario.jobs[number];
+    const auto* collective = std::get_if<Collective>(&spec.work);
+    const bool is_in_switches =
+        collective != nullptr && collective->algorithm == Algorithm::kSwitch;
+    const std::string& failure = report.outcome.jobs[number].failure;
+    if (failure.empty() || (report.baseline() && !is_in_switches)) continue;
+    report.failures.push_back({kMessagesFailed, fmt::format("{} {}", ShowJob(spec), failure)});
+  }
+}
+
 void AddFailedFlows(Report& report) {
-  for (size_t number = 0; number < report.outcome.flows.size(); ++number) {
+  // A job that fails takes all its flows with it.
+  const bool has_failed_job = std::ranges::any_of(
+      report.outcome.jobs, [](const JobOutcome& job) { return !job.failure.empty(); });
+  const size_t flows =
+      has_failed_job ? report.scenario.workload.size() : report.outcome.flows.size();
+  for (size_t number = 0; number < flows; ++number) {
     const FlowOutcome& flow = report.outcome.flows[number];
     if (flow.messages_failed == 0) continue;
     report.failures.push_back(
@@ -69,12 +108,15 @@ Report Judge(Scenario scenario, Outcome outcome) {
                                fmt::format("the {} checker objects at {}: {}", Name(objection.rule),
                                            ShowTime(objection.at), objection.text)});
   }
-  if (report.outcome.reached_limit) AddUnfinishedFlows(report);
+  if (report.outcome.reached_limit) {
+    AddUnfinishedJobs(report);
+    AddUnfinishedFlows(report);
+  }
 
   const std::vector<Expectation>& expect = report.scenario.expect;
-  if (!report.baseline() &&
-      std::ranges::find(expect, kMessagesFailed, &Expectation::metric) == expect.end()) {
-    AddFailedFlows(report);
+  if (std::ranges::find(expect, kMessagesFailed, &Expectation::metric) == expect.end()) {
+    AddFailedJobs(report);
+    if (!report.baseline()) AddFailedFlows(report);
   }
   for (const std::string& error : report.outcome.file_errors) {
     report.failures.push_back({"file", error});

@@ -1,12 +1,15 @@
 #include "sim/report/summary.h"
 
 #include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
+#include <cstdint>
 #include <functional>
 #include <numeric>
 #include <optional>
+#include <span>
 #include <string_view>
 #include <tuple>
 #include <vector>
@@ -45,11 +48,22 @@ Lines Figures(const Report& report) {
   add("messages", fmt::format("{} posted, {} delivered, {} failed", count("messages_posted"),
                               count("messages_delivered"), count("messages_failed")));
   if (value("duration_us")) {
-    add("goodput", fmt::format("{:.2f} Gb/s ({} in {}, {} bytes wrong)", *value("goodput_gbps"),
+    add("goodput", fmt::format("{:.2f} Gb/s ({} in {}, {})", *value("goodput_gbps"),
                                ShowBytes(count("bytes_delivered")), time("duration_us"),
-                               count("bytes_wrong")));
+                               report.scenario.has_payload
+                                   ? fmt::format("{} bytes wrong", count("bytes_wrong"))
+                                   : "not compared"));
     add("latency", fmt::format("median {}, 99th percentile {}, longest {}", time("message_p50_us"),
                                time("message_p99_us"), time("message_max_us")));
+  }
+  if (value("step_us")) add("training", time("step_us") + " a step");
+  if (value("bus_gbps")) {
+    add("bus", fmt::format("{:.2f} Gb/s ({:.2f} GB/s), {} a collective", *value("bus_gbps"),
+                           *value("bus_gbps") / 8, time("collective_us")));
+  }
+  if (!report.scenario.hosts.is_free()) {
+    add("CPU", fmt::format("{:.1f}% of the busiest host's cores, of which it has {}",
+                           *value("cpu_percent"), report.scenario.hosts.cores));
   }
   if (value("in_place_percent")) {
     add("in place", fmt::format("{:.2f}% of the bytes, written by the NIC to their final address",
@@ -121,10 +135,14 @@ std::string SpineChart(const Report& report, const Topology& topology) {
     const uint64_t bytes = std::accumulate(load.begin(), load.end(), uint64_t{0});
     const size_t first = lines.size() * group;
     const size_t last = std::min<size_t>(first + group, topology.spines) - 1;
-    const std::string name = group == 1
-                                 ? fmt::format("spine{:<3}", first)
-                                 : fmt::format("spine{:<10}", fmt::format("{}..{}", first, last));
-    lines.push_back(fmt::format("{}{:5.1f}% |{}|", name, Percent(bytes, total), chart));
+    const std::span names = std::span(topology.nodes).last(topology.spines);
+    const std::string name =
+        group == 1 ? names[first]
+                   : fmt::format("{}..{}", names[first],
+                                 names[last].substr(names[last].starts_with('s') ? 5 : 0));
+    const size_t width = group == 1 ? std::max<size_t>(8, names.back().size() + 1)
+                                    : std::max<size_t>(15, 2 * names.back().size() - 1);
+    lines.push_back(fmt::format("{:<{}}{:5.1f}% |{}|", name, width, Percent(bytes, total), chart));
   }
   const Duration end = fabric.series_start + fabric.series_step * fabric.series_steps;
   return Section(fmt::format("Payload through each spine, from {} to {}",
@@ -241,7 +259,7 @@ std::string Summarize(const Report& report) {
   const Topology topology = BuildTopology(scenario.fabric);
   return fmt::format("{}: {} (simulated, seed {}, {}, {})\n", ShowText(scenario.name),
                      report.passed() ? "PASSED" : "FAILED", scenario.seed,
-                     ShowTransport(scenario.transport), ShowFabric(scenario.fabric)) +
+                     ShowTransport(scenario.transport), ShowSetting(scenario)) +
          Section(fmt::format("After {} of simulated time", ShowTime(report.outcome.end)),
                  Figures(report)) +
          SpineChart(report, topology) +

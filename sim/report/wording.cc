@@ -1,6 +1,7 @@
 #include "sim/report/wording.h"
 
 #include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -39,6 +40,8 @@ std::string ShowNumber(std::optional<double> number, int decimals) {
 }
 
 std::string ShowFlow(const FabricSpec& fabric, size_t number, const FlowOutcome& flow) {
+  if (flow.from == flow.to)
+    return fmt::format("flow {} ({} in the switches)", number, HostName(fabric, flow.from));
   return fmt::format("flow {} ({} to {})", number, HostName(fabric, flow.from),
                      HostName(fabric, flow.to));
 }
@@ -46,6 +49,11 @@ std::string ShowFlow(const FabricSpec& fabric, size_t number, const FlowOutcome&
 std::string ShowFabric(const FabricSpec& fabric) {
   return fmt::format("{} routing, {}{}", NameOf(fabric.routing), fabric.pfc ? "PFC" : "no PFC",
                      fabric.queue_pair_cache ? ", with a model of the queue-pair cache" : "");
+}
+
+std::string ShowSetting(const Scenario& scenario) {
+  return ShowFabric(scenario.fabric) + (scenario.hosts.is_free() ? "" : ", hosts that cost time") +
+         (scenario.has_payload ? "" : ", no payload");
 }
 
 std::string ShowTransport(const TransportSpec& transport) {

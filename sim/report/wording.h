@@ -31,6 +31,9 @@ std::string ShowFlow(const FabricSpec& fabric, size_t number, const FlowOutcome&
 // "ecmp routing, PFC". It names the queue-pair cache, as a model, if that is on.
 std::string ShowFabric(const FabricSpec& fabric);
 
+// "ecmp routing, PFC, hosts that cost time, no payload".
+std::string ShowSetting(const Scenario& scenario);
+
 // "mprud, 4 paths, auto placement", or "rc".
 std::string ShowTransport(const TransportSpec& transport);
 

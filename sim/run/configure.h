@@ -29,6 +29,13 @@ inline EndpointConfig Configure(const TransportSpec& transport, EndpointConfig c
   return config;
 }
 
+inline HostCosts CostsOf(const HostsSpec& hosts) {
+  HostCosts costs{.per_datagram = hosts.per_datagram, .copy_rate = hosts.copy_rate};
+  if (hosts.control_call)
+    costs.create_address_handle = costs.set_q_key = costs.reset = *hosts.control_call;
+  return costs;
+}
+
 // For a kind that HitsNics().
 inline NicFault ToNicFault(const FaultSpec& fault, Time origin) {
   return {fault.kind == FaultKind::kRefuse ? NicFault::Kind::kRefuse : NicFault::Kind::kBreak,

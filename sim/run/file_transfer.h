@@ -39,6 +39,8 @@ class FileTransfer final : public Content {
   // Gives the copy its name. Fails, and says what became of the output, if a byte is missing.
   Status Finish();
 
+  const std::string& temporary_path() const { return temporary_path_; }
+
  private:
   FileTransfer() = default;
 

@@ -3,6 +3,8 @@
 #include <optional>
 #include <utility>
 
+#include "sim/nic/hollow.h"
+
 namespace mprud::sim {
 namespace {
 
@@ -13,15 +15,19 @@ std::optional<Duration> Since(Time origin, std::optional<Time> time) {
 
 }  // namespace
 
-Flow::Flow(uint32_t number, const FlowSpec& spec, std::unique_ptr<FlowChecker> checker, Host& from,
-           Host& to, Workload& workload)
+Flow::Flow(uint32_t number, const FlowSpec& spec, std::unique_ptr<FlowChecker> checker,
+           const Ends& ends, Pace* pace, Workload& workload)
     : number_(number),
       spec_(spec),
       checker_(std::move(checker)),
-      receiver_(number, spec, to, *checker_, [this] { OnChange(); }),
+      receiver_(number, spec, ends.to, ends.is_inside, *checker_, [this] { OnChange(); }),
       sender_(
-          number, spec, from, receiver_, *checker_, [this] { return ClaimBuffers(); },
+          number, spec, ends.from, ends.is_inside, receiver_, *checker_,
+          [this](uint64_t message) {
+            return (pace_ == nullptr || pace_->MayPost(message)) && ClaimBuffers();
+          },
           [this] { OnChange(); }),
+      pace_(pace),
       workload_(workload),
       send_trigger_(spec.send_done_trigger),
       receive_trigger_(spec.recv_done_trigger) {
@@ -32,7 +38,7 @@ Flow::Flow(uint32_t number, const FlowSpec& spec, std::unique_ptr<FlowChecker> c
     gate.waiting.Push(&sender_);
   }
   if (!spec.after) return;
-  workload.triggers.Wait(*spec.after, [this, &from] { sender_.Start(from.now()); });
+  workload.triggers.Wait(*spec.after, [this] { sender_.Start(sender_.host().clock().now()); });
 }
 
 void Flow::Start(Time origin) {
@@ -42,7 +48,8 @@ void Flow::Start(Time origin) {
 }
 
 bool Flow::ClaimBuffers() {
-  if (claimed_bytes_ > 0) return workload_.budget.status().ok();
+  if (claimed_bytes_ > 0 || IsHollow(checker_->memory(Role::kSend)))
+    return workload_.budget.status().ok();
   const uint64_t bytes = checker_->bytes_needed();
   if (!workload_.budget.Claim(number_, bytes)) return false;
   claimed_bytes_ = bytes;
@@ -58,6 +65,10 @@ void Flow::OnChange() {
   }
   const uint64_t delivered = checker_->messages().delivered;
   workload_.messages_delivered += delivered - std::exchange(delivered_, delivered);
+  if (pace_ != nullptr &&
+      (sender_.first_error() != Code::kOk || receiver_.has_lost_a_connection())) {
+    pace_->OnBroken(sender_.first_error());
+  }
   if (!started_) return;
   if (finished()) workload_.budget.Release(std::exchange(claimed_bytes_, 0));
 
@@ -66,6 +77,11 @@ void Flow::OnChange() {
   };
   if (delivered == count() || sender_.finished()) raise(receive_trigger_);
   if (sender_.finished()) raise(send_trigger_);
+}
+
+void Flow::Abandon() {
+  sender_.Abandon();
+  receiver_.Abandon();
 }
 
 void Flow::OnRestart(uint32_t host) {

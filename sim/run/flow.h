@@ -37,10 +37,28 @@ struct Workload {
   uint64_t messages_delivered = 0;
 };
 
+// What decides when the messages of a collective's flow are sent.
+class Pace {
+ public:
+  virtual ~Pace() = default;
+
+  // It may be asked again. After a no it calls Flow::Wake() when the answer may have changed.
+  virtual bool MayPost(uint64_t message) = 0;
+  // The flow has lost its connection. It may be told again.
+  virtual void OnBroken(Code cause) = 0;
+};
+
 class Flow {
  public:
-  Flow(uint32_t number, const FlowSpec& spec, std::unique_ptr<FlowChecker> checker, Host& from,
-       Host& to, Workload& workload);
+  struct Ends {
+    Host& from;
+    Host& to;
+    bool is_inside;  // They use the links inside their server.
+  };
+
+  // `pace` may be null.
+  Flow(uint32_t number, const FlowSpec& spec, std::unique_ptr<FlowChecker> checker,
+       const Ends& ends, Pace* pace, Workload& workload);
 
   Flow(const Flow&) = delete;
   Flow& operator=(const Flow&) = delete;
@@ -49,6 +67,10 @@ class Flow {
   void Start(Time origin);
   void OnRestart(uint32_t host);
   void Close();
+
+  // For its Pace. Abandon() fails all that has not completed.
+  void Wake(Time at) { sender_.host().Wake(sender_, at); }
+  void Abandon();
   void CheckResting() { checker_->CheckResting(); }
 
   // The set-up has nothing more to do for it.
@@ -70,6 +92,7 @@ class Flow {
   std::unique_ptr<FlowChecker> checker_;
   Receiver receiver_;
   Sender sender_;
+  Pace* pace_;
 
   // What the workload has been told.
   Workload& workload_;

@@ -37,6 +37,7 @@ struct Greeting {
 
 // What both ends know of a flow's one-sided operations without being told.
 constexpr uint64_t KeyOf(uint32_t flow) { return uint64_t{flow} << 32 | 0x6b6579; }
+inline constexpr uint64_t kCounterKey = 0x776f7264;  // Of the word for atomics, whose address is 0.
 constexpr uint64_t BaseOf(uint32_t flow) { return uint64_t{flow} << 12; }
 inline uint32_t ImmediateOf(uint64_t message) { return static_cast<uint32_t>(Mix(message)); }
 

@@ -1,6 +1,7 @@
 #include "sim/run/host.h"
 
 #include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <chrono>
@@ -26,46 +27,84 @@ constexpr size_t kEndsPerScan = 4;
 
 }  // namespace
 
-Host::Host(uint32_t number, const std::string& name, Fabric& fabric,
-           std::unique_ptr<Transport> transport, uint64_t seed, Findings& findings, WireTap& tap,
-           std::function<void()> after_turn)
+Host::Host(uint32_t number, const std::string& name, std::unique_ptr<Transport> transport,
+           const Setting& setting)
     : number_(number),
       name_(name),
-      fabric_(fabric),
-      transport_(std::move(transport)),
-      seed_(seed),
-      findings_(findings),
-      tap_(tap),
-      after_turn_(std::move(after_turn)),
-      watch_(name, transport_->nic(), findings),
-      alarm_(fabric, [this] { Turn(); }),
+      fabric_(setting.fabric),
+      clock_(setting.clock),
+      seed_(setting.seed),
+      findings_(setting.findings),
+      tap_(setting.tap),
+      after_turn_(setting.after_turn),
+      watch_(name, transport->nic(), findings_),
+      alarm_(fabric_, [this] { Turn(); }),
       scan_allowance_(kFirstScanBytes),
       events_(kEventBurst) {
-  transport_->set_on_pollable([this] { alarm_.Set(kAtOnce); });
-  watch_.set_label_own([&tap](std::span<const std::byte> bytes) { return tap.Read(bytes); });
+  transports_.emplace_back(std::move(transport))->set_on_pollable([this] { alarm_.Set(kAtOnce); });
+  watch_.set_label_own([this](std::span<const std::byte> bytes) { return tap_.Read(bytes); });
 }
 
-Host::~Host() { transport_->set_on_pollable(nullptr); }
+Host::~Host() {
+  for (const auto& transport : transports_) transport->set_on_pollable(nullptr);
+}
+
+void Host::AddInside(std::unique_ptr<Transport> transport) {
+  watch_.Observe(transport->nic());
+  transports_.emplace_back(std::move(transport))->set_on_pollable([this] { alarm_.Set(kAtOnce); });
+}
+
+void Host::AddPool(uint32_t count, uint64_t buffer_bytes, std::span<std::byte> memory) {
+  pool_ = std::make_unique<ReceivePool>(count, buffer_bytes, memory, watch_, findings_);
+}
+
+Counter& Host::MakeCounter() {
+  if (counter_ == nullptr) counter_ = std::make_unique<Counter>(name_, findings_);
+  return *counter_;
+}
 
 Status Host::StartProcess() {
-  transport_->set_timed(false);
-  if (const Status started = transport_->Start(Mix(Mix(Mix(seed_) + number_) + ++life_));
-      !started.ok()) {
-    return Error{started.code(),
-                 fmt::format("cannot make the endpoint of {}: {}", name_, started.error().message)};
+  const uint64_t seed = Mix(Mix(Mix(seed_) + number_) + ++life_);
+  for (const auto& transport : transports_) {
+    transport->set_timed(false);
+    if (const Status started = transport->Start(seed); !started.ok()) {
+      return Error{started.code(), fmt::format("cannot make the endpoint of {}: {}", name_,
+                                               started.error().message)};
+    }
   }
-  endpoint_ = transport_.get();
+  is_running_ = true;
   for (FlowEnd* end : ends_) end->OnProcessStart();
-  transport_->set_timed(timed_);
+  StartShared();
+  set_timed(timed_);
   alarm_.Set(kAtOnce);
   return {};
 }
 
+void Host::StartShared() {
+  Transport& endpoint = *transports_.front();
+  if (counter_ != nullptr) {
+    const verbs::MemoryRegion* word =
+        Register(endpoint, counter_->memory(), verbs::Access::kWritable);
+    Took("Expose()", endpoint.Expose({word, kCounterKey, 0, Exposure::kAtomic}));
+  }
+  if (pool_ == nullptr) return;
+  pool_->Clear();
+  pool_region_ = Register(endpoint, pool_->memory(), verbs::Access::kWritable);
+  for (size_t index = 0; index < pool_->size(); ++index) PostShared(index);
+}
+
+void Host::PostShared(size_t index) {
+  if (is_closing_) return;
+  Took("ReceiveShared()",
+       transports_.front()->ReceiveShared(pool_->BufferAt(index), pool_region_, index));
+}
+
 void Host::EndProcess() {
-  if (endpoint_ == nullptr) return;
+  if (!is_running_) return;
   for (FlowEnd* end : ends_) end->Inspect();
-  rare_ += endpoint_->counters().rare;
-  std::exchange(endpoint_, nullptr)->Stop();
+  rare_ += transports_.front()->counters().rare;
+  is_running_ = false;
+  for (const auto& transport : transports_) transport->Stop();
   owners_.clear();
   wakes_.clear();
   for (FlowEnd* end : ends_) end->OnProcessEnd();
@@ -81,7 +120,7 @@ void Host::EndProcess() {
 
 void Host::set_timed(bool timed) {
   timed_ = timed;
-  transport_->set_timed(timed);
+  transports_.front()->set_timed(timed);
 }
 
 void Host::BeginPause(bool for_ever) {
@@ -94,9 +133,17 @@ void Host::EndPause() {
   alarm_.Set(kAtOnce);
 }
 
-void Host::LiftPauses() {
+void Host::BeginClosing() {
   pauses_ = 0;
+  is_closing_ = true;
+  for (size_t index = 0; is_running_ && pool_ != nullptr && index < pool_->size(); ++index) {
+    transports_.front()->CancelShared(index);
+  }
   alarm_.Set(kAtOnce);
+}
+
+void Host::CheckResting() {
+  if (counter_ != nullptr) counter_->CheckResting();
 }
 
 void Host::BeginRestart(bool for_ever) {
@@ -112,8 +159,8 @@ void Host::EndRestart() {
 }
 
 bool Host::Drained() const {
-  if (endpoint_ == nullptr) return true;
-  const EndpointCounters held = endpoint_->counters();
+  if (!is_running_) return true;
+  const EndpointCounters held = transports_.front()->counters();
   return owners_.empty() &&
          (held.connections | held.lanes_leased | held.slots_posted | held.buffers_in_use |
           held.operations_in_use | held.transmissions_in_flight) == 0;
@@ -121,7 +168,7 @@ bool Host::Drained() const {
 
 void Host::ObjectToLeftovers() {
   if (Drained()) return;
-  const EndpointCounters held = endpoint_->counters();
+  const EndpointCounters held = transports_.front()->counters();
   Object(
       Rule::kLeak,
       fmt::format("still holds {} connections, {} lanes, {} slots, {} buffers, {} operations and "
@@ -140,9 +187,10 @@ void Host::Bind(ConnectionId id, const Greeting& greeting, FlowEnd& end) {
   tap_.Name(id, greeting.flow, greeting.attempt);
 }
 
-const verbs::MemoryRegion* Host::Register(std::span<const std::byte> bytes, verbs::Access access) {
+const verbs::MemoryRegion* Host::Register(Transport& transport, std::span<const std::byte> bytes,
+                                          verbs::Access access) {
   if (bytes.empty()) return nullptr;
-  Result<std::unique_ptr<verbs::MemoryRegion>> region = transport_->Register(bytes, access);
+  Result<std::unique_ptr<verbs::MemoryRegion>> region = transport.Register(bytes, access);
   if (!region.ok()) {
     findings_.Add(Rule::kDevice, region.error().message);
     return nullptr;
@@ -151,13 +199,13 @@ const verbs::MemoryRegion* Host::Register(std::span<const std::byte> bytes, verb
 }
 
 void Host::Wake(FlowEnd& end, Time at) {
-  if (endpoint_ == nullptr) return;
+  if (!is_running_) return;
   wakes_.emplace(at, &end);
   alarm_.Set(at);
 }
 
-std::optional<Greeting> Host::GreetingOn(ConnectionId id) {
-  const Result<ConnectionInfo> info = endpoint_->Inspect(id);
+std::optional<Greeting> Host::GreetingOn(Transport& transport, ConnectionId id) {
+  const Result<ConnectionInfo> info = transport.Inspect(id);
   std::optional<Greeting> greeting = info.ok() ? Greeting::From(info->private_data) : std::nullopt;
   if (!greeting) Object(Rule::kContent, "lost or changed the private data of a connection");
   return greeting;
@@ -175,25 +223,30 @@ bool Host::Defers(Code code, FlowEnd& end) {
   return code == Code::kDeviceFailure;
 }
 
+bool Host::pollable() const {
+  return std::ranges::any_of(transports_,
+                             [](const auto& transport) { return transport->pollable(); });
+}
+
 void Host::Turn() {
-  if (endpoint_ == nullptr || pauses_ > 0) return;
-  if (transport_->busy_until() > now()) {
-    alarm_.Set(transport_->busy_until());
-    return;
-  }
-  if (spin_guard_.Spins(now(), transport_->pollable())) {
+  if (!is_running_ || pauses_ > 0) return;
+  const Processor& processor = transports_.front()->processor();
+  if (processor.busy_until() > now()) return alarm_.Set(processor.busy_until());
+  if (spin_guard_.Spins(now(), pollable())) {
     Object(Rule::kProgress,
            fmt::format("spins: it took {} turns while next to no time passed", SpinGuard::kTurns));
   }
   AdvanceDueEnds();
-  endpoint_->Progress(now());
-  HandleEvents();
+  for (const auto& transport : transports_) transport->Progress(now());
+  clock_.AwaitWork(processor.busy_until());
+  for (const auto& transport : transports_) HandleEvents(*transport);
   std::erase_if(lookers_, [](const auto& entry) { return !entry.second->Look(); });
   InspectNowAndThen();
   ScanNowAndThen();
 
+  clock_.EndTurn();
   const Time next_wake = wakes_.empty() ? kNever : wakes_.begin()->first;
-  alarm_.Set(transport_->pollable() ? kAtOnce : std::min(endpoint_->next_deadline(), next_wake));
+  alarm_.Set(pollable() ? kAtOnce : std::min(transports_.front()->next_deadline(), next_wake));
   after_turn_();
 }
 
@@ -204,10 +257,14 @@ void Host::AdvanceDueEnds() {
 }
 
 // Nothing may wait for a later turn: the peer may already have been told of a delivery.
-void Host::HandleEvents() {
-  while (const size_t count = endpoint_->Poll(events_)) {
+void Host::HandleEvents(Transport& transport) {
+  while (const size_t count = transport.Poll(events_)) {
     for (const Event& event : std::span(events_).first(count)) {
-      FlowEnd* end = OwnerOf(event);
+      // A shared receive that was taken back unused.
+      if (pool_ != nullptr && is_closing_ && event.code == Code::kCancelled &&
+          event.connection == ConnectionId())
+        continue;
+      FlowEnd* end = OwnerOf(transport, event);
       if (end == nullptr) return;
       end->OnEvent(event);
       if (event.kind == Event::Kind::kClosed) owners_.erase(event.connection);
@@ -216,9 +273,9 @@ void Host::HandleEvents() {
   }
 }
 
-FlowEnd* Host::OwnerOf(const Event& event) {
+FlowEnd* Host::OwnerOf(Transport& transport, const Event& event) {
   if (event.kind == Event::Kind::kConnectRequest) {
-    const std::optional<Greeting> greeting = GreetingOn(event.connection);
+    const std::optional<Greeting> greeting = GreetingOn(transport, event.connection);
     if (greeting && listeners_.contains(greeting->flow)) {
       Bind(event.connection, *greeting, *listeners_[greeting->flow]);
     }

@@ -1,7 +1,7 @@
 // A host that takes part in a run, and the process on it: one endpoint and its poll loop.
 //
 // The process takes a turn only when the NIC has news or something is due, so idle time is free.
-// It takes none while it is paused, gone, or inside a slow call.
+// It takes none while it is paused, gone, or still busy with the last.
 
 #ifndef MPRUD_SIM_RUN_HOST_H_
 #define MPRUD_SIM_RUN_HOST_H_
@@ -17,11 +17,14 @@
 #include <string_view>
 #include <vector>
 
+#include "sim/check/counter.h"
 #include "sim/check/findings.h"
 #include "sim/check/memory_watch.h"
+#include "sim/check/receive_pool.h"
 #include "sim/fabric/fabric.h"
 #include "sim/run/alarm.h"
 #include "sim/run/flow_end.h"
+#include "sim/run/run_clock.h"
 #include "sim/run/spin_guard.h"
 #include "sim/run/transport.h"
 #include "sim/run/wire_tap.h"
@@ -30,10 +33,18 @@ namespace mprud::sim {
 
 class Host {
  public:
-  // Each life gets a seed of its own, drawn from `seed`.
-  Host(uint32_t number, const std::string& name, Fabric& fabric,
-       std::unique_ptr<Transport> transport, uint64_t seed, Findings& findings, WireTap& tap,
-       std::function<void()> after_turn);
+  // What the hosts of a run share.
+  struct Setting {
+    Fabric& fabric;
+    RunClock& clock;
+    Findings& findings;
+    WireTap& tap;
+    uint64_t seed;  // Each life gets a seed of its own, drawn from it.
+    std::function<void()> after_turn;
+  };
+
+  Host(uint32_t number, const std::string& name, std::unique_ptr<Transport> transport,
+       const Setting& setting);
   ~Host();
 
   Host(const Host&) = delete;
@@ -41,11 +52,16 @@ class Host {
 
   // For the run.
 
+  // These three come before the process starts. The first is for flows within its server.
+  void AddInside(std::unique_ptr<Transport> transport);
+  void AddPool(uint32_t count, uint64_t buffer_bytes, std::span<std::byte> memory);
+  Counter& MakeCounter();
+
   // Starting takes no simulated time: a restart's `until` is when the process is ready.
   Status StartProcess();
   void EndProcess();
 
-  // Whether slow calls take time. At first they do not.
+  // Whether its work takes time. At first it does not.
   void set_timed(bool timed);
 
   // Faults may overlap, and the host recovers when the last has ended.
@@ -53,7 +69,9 @@ class Host {
   void EndPause();
   void BeginRestart(bool for_ever);
   void EndRestart();
-  void LiftPauses();
+  // For the end of a run: lifts the pauses, and takes back the shared receives.
+  void BeginClosing();
+  void CheckResting();
 
   // Whether the endpoint holds nothing, as it must once every connection has closed.
   bool Drained() const;
@@ -71,13 +89,18 @@ class Host {
 
   // The region lasts as long as the process. Null for no bytes, and with an objection if the NIC
   // refuses.
-  const verbs::MemoryRegion* Register(std::span<const std::byte> bytes, verbs::Access access);
+  const verbs::MemoryRegion* Register(Transport& transport, std::span<const std::byte> bytes,
+                                      verbs::Access access);
 
   // Has the end advanced at `at` or as soon after as the process runs.
   void Wake(FlowEnd& end, Time at = kAtOnce);
 
   // What the peer said on a connection. Objects if that is no greeting.
-  std::optional<Greeting> GreetingOn(ConnectionId id);
+  std::optional<Greeting> GreetingOn(Transport& transport, ConnectionId id);
+
+  // For a shared receive that has completed and been checked.
+  ReceivePool& pool() { return *pool_; }
+  void PostShared(size_t index);
 
   // Whether the call was taken. A connection may end at any time; any other refusal is a fault.
   bool Took(std::string_view call, const Status& status);
@@ -91,11 +114,15 @@ class Host {
   uint32_t number() const { return number_; }
   Time now() const { return fabric_.now(); }
   Time origin() const { return fabric_.origin(); }
-  const NicCounters& nic_counters() const { return transport_->nic_counters(); }
+  const NicCounters& nic_counters() const { return transports_.front()->nic_counters(); }
   const RarePathCounts& rare() const { return rare_; }  // Of the processes that have ended.
   MemoryWatch& watch() { return watch_; }
-  Transport* endpoint() { return endpoint_; }  // Null while there is no process.
-  uint32_t life() const { return life_; }      // Of the latest process.
+  Transport& transport(bool inside) { return *transports_[inside ? 1 : 0]; }
+  bool has_inside() const { return transports_.size() > 1; }
+  bool running() const { return is_running_; }  // Whether there is a process.
+  const Clock& clock() const { return clock_; }
+  Duration BusyBy(Time time) const { return transports_.front()->processor().BusyBy(time); }
+  uint32_t life() const { return life_; }  // Of the latest process.
   bool timed() const { return timed_; }
   bool gone_for_ever() const { return gone_for_ever_; }
   bool paused_for_ever() const { return paused_for_ever_; }
@@ -103,15 +130,19 @@ class Host {
  private:
   void Turn();
   void AdvanceDueEnds();
-  void HandleEvents();
-  FlowEnd* OwnerOf(const Event& event);
+  void StartShared();
+  bool pollable() const;
+  void HandleEvents(Transport& transport);
+  FlowEnd* OwnerOf(Transport& transport, const Event& event);
   void InspectNowAndThen();
   void ScanNowAndThen();
 
   uint32_t number_;
   std::string name_;
   Fabric& fabric_;
-  std::unique_ptr<Transport> transport_;
+  RunClock& clock_;
+  std::vector<std::unique_ptr<Transport>>
+      transports_;  // That of its NICs, and perhaps the inside one.
   uint64_t seed_;
   Findings& findings_;
   WireTap& tap_;
@@ -120,6 +151,8 @@ class Host {
   Alarm alarm_;
   SpinGuard spin_guard_;
   RarePathCounts rare_;
+  std::unique_ptr<ReceivePool> pool_;
+  std::unique_ptr<Counter> counter_;
 
   std::vector<FlowEnd*> ends_;
   std::vector<FlowEnd*> detailed_ends_;
@@ -135,10 +168,12 @@ class Host {
   bool timed_ = false;
   bool paused_for_ever_ = false;
   bool gone_for_ever_ = false;
+  bool is_closing_ = false;
 
   // The process.
   std::vector<std::unique_ptr<verbs::MemoryRegion>> regions_;
-  Transport* endpoint_ = nullptr;
+  const verbs::MemoryRegion* pool_region_ = nullptr;
+  bool is_running_ = false;
   std::map<ConnectionId, FlowEnd*> owners_;
   std::multimap<Time, FlowEnd*> wakes_;
   std::vector<Event> events_;

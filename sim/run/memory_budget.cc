@@ -1,6 +1,7 @@
 #include "sim/run/memory_budget.h"
 
 #include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -10,6 +11,8 @@
 #include <tuple>
 
 #include "sim/check/flow_checker.h"
+#include "sim/nic/hollow.h"
+#include "sim/run/cast.h"
 
 namespace mprud::sim {
 namespace {
@@ -45,24 +48,33 @@ bool BufferBudget::Claim(uint32_t flow, uint64_t bytes) {
             fmt::format(
                 "when flow {} starts, the buffers of the flows under way need {:.1f} GiB of "
                 "memory, and this machine can spare {:.1f} GiB; lower size, depth or the load, or "
-                "start the flows further apart",
+                "start the flows further apart, or set payload: none",
                 flow, static_cast<double>(claimed_bytes_) / kGibibyte,
                 static_cast<double>(usable_bytes_) / kGibibyte)};
   return false;
 }
 
-Result<std::unique_ptr<PoisonedMemory>> BudgetBuffers(std::span<const FlowSpec> workload,
-                                                      std::span<Content* const> contents,
-                                                      uint64_t usable_bytes) {
+Result<std::unique_ptr<PoisonedMemory>> BudgetBuffers(const Cast& cast, uint64_t usable_bytes) {
   const auto usable = static_cast<double>(usable_bytes);
   uint64_t all = 0;
   std::map<std::tuple<Duration, uint32_t, uint32_t>, double> by_start;
-  for (size_t flow = 0; flow < workload.size(); ++flow) {
-    const FlowSpec& spec = workload[flow];
+  for (const auto& [host, pool] : cast.Pools()) {
+    all += ReceivePool::BytesNeeded(pool.count, pool.buffer_bytes);
+    if (all <= usable_bytes) continue;
+    return Error{Code::kExhausted,
+                 fmt::format("the shared receives need at least {:.1f} GiB of memory, and this "
+                             "machine can spare {:.1f} "
+                             "GiB; lower size or shared_receives",
+                             static_cast<double>(all) / kGibibyte, usable / kGibibyte)};
+  }
+  for (size_t flow = 0; flow < cast.flows().size(); ++flow) {
+    const FlowPart& part = cast.flows()[flow];
+    if (part.is_hollow) continue;
+    const FlowSpec& spec = *part.spec;
     const TriggerWait wait = spec.after.value_or(TriggerWait{.count = 0});
     double& total = by_start[{spec.start, wait.trigger, wait.count}];
     const uint64_t bytes =
-        FlowChecker::BytesNeeded(*contents[flow], spec.depth, spec.ops, spec.overlap);
+        FlowChecker::BytesNeeded(*part.content, spec.depth, spec.ops, spec.overlap);
     all += bytes;
     total += static_cast<double>(bytes);
     if (total <= usable) continue;
@@ -70,9 +82,9 @@ Result<std::unique_ptr<PoisonedMemory>> BudgetBuffers(std::span<const FlowSpec> 
         Code::kExhausted,
         fmt::format("the buffers of the workload, up to flow {} (size {}, depth {}), need at least "
                     "{:.1f} GiB of memory, and this machine can spare {:.1f} GiB; every posted "
-                    "message is held at both ends, so lower size or depth",
-                    flow, std::ranges::max(workload[flow].sizes), workload[flow].depth,
-                    total / kGibibyte, usable / kGibibyte)};
+                    "message is held at both ends, so lower size or depth, or set payload: none",
+                    flow, std::ranges::max(spec.sizes), spec.depth, total / kGibibyte,
+                    usable / kGibibyte)};
   }
   const bool solid = all <= (by_start.size() == 1 ? kMostSolidTogether : kMostSolidApart);
   return PoisonedMemory::Create(

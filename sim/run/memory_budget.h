@@ -5,14 +5,13 @@
 
 #include <cstdint>
 #include <memory>
-#include <span>
 
 #include "core/base/result.h"
 #include "sim/check/poisoned_memory.h"
-#include "sim/measure/content.h"
-#include "sim/scenario/scenario.h"
 
 namespace mprud::sim {
+
+class Cast;
 
 // What this machine can spare for a run.
 uint64_t UsableBytes();
@@ -35,11 +34,9 @@ class BufferBudget {
   Status status_;
 };
 
-// The memory for all flows' buffers. Only flows under way take memory, so it fails only if those
-// that start together do not fit. `contents` has one entry for each flow of `workload`.
-Result<std::unique_ptr<PoisonedMemory>> BudgetBuffers(std::span<const FlowSpec> workload,
-                                                      std::span<Content* const> contents,
-                                                      uint64_t usable_bytes);
+// The memory for the buffers of all flows that are not hollow. Only flows under
+// way take memory, so it fails only if those that start together do not fit.
+Result<std::unique_ptr<PoisonedMemory>> BudgetBuffers(const Cast& cast, uint64_t usable_bytes);
 
 // Fails if the process has grown to all that the machine can spare.
 Status CheckMemoryInUse();

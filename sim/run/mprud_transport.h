@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <utility>
 
@@ -18,7 +19,10 @@ namespace mprud::sim {
 
 class MprudTransport final : public Transport {
  public:
-  MprudTransport(Nic& nic, const EndpointConfig& config) : nic_(nic), config_(config) {}
+  MprudTransport(Nic& nic, const EndpointConfig& config, const HostCosts& costs)
+      : nic_(nic), config_(config), costs_(costs) {
+    config_.copier = &nic.copier();
+  }
 
   ObservedNic& nic() override { return nic_; }
   const NicCounters& nic_counters() const override { return nic_.counters(); }
@@ -26,14 +30,12 @@ class MprudTransport final : public Transport {
     nic_.set_on_pollable(std::move(callback));
   }
   bool pollable() const override { return nic_.pollable(); }
-  Time busy_until() const override { return nic_.busy_until(); }
+  const Processor& processor() const override { return nic_.processor(); }
   Result<std::unique_ptr<verbs::MemoryRegion>> Register(std::span<const std::byte> bytes,
                                                         verbs::Access access) override {
     return nic_.Register(bytes, access);
   }
-  void set_timed(bool timed) override {
-    nic_.set_costs(timed ? SlowCallCosts() : SlowCallCosts::Free());
-  }
+  void set_timed(bool timed) override { nic_.set_costs(timed ? costs_ : HostCosts::Free()); }
 
   Status Start(uint64_t seed) override {
     config_.seed = seed;
@@ -65,6 +67,11 @@ class MprudTransport final : public Transport {
                  uint64_t tag) override {
     return endpoint_->Receive(id, buffer, region, tag);
   }
+  Status ReceiveShared(std::span<std::byte> buffer, const verbs::MemoryRegion* region,
+                       uint64_t tag) override {
+    return endpoint_->ReceiveShared(buffer, region, tag);
+  }
+  void CancelShared(uint64_t tag) override { endpoint_->CancelReceive(std::nullopt, tag); }
   Status Post(ConnectionId id, const Work& work) override { return endpoint_->Post(id, work); }
   Status Expose(const Exposure& exposure) override { return endpoint_->Expose(exposure); }
   void Progress(Time now) override { endpoint_->Progress(now); }
@@ -76,6 +83,7 @@ class MprudTransport final : public Transport {
  private:
   Nic& nic_;
   EndpointConfig config_;
+  HostCosts costs_;
   std::unique_ptr<Endpoint> endpoint_;
 };
 

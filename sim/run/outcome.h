@@ -72,13 +72,41 @@ struct HostOutcome {
   uint32_t host = 0;
   NicCounters nic;
   uint64_t buffer_drops = 0;  // While its NIC was stalled.
+  double busy_share = 0;      // Of its cores, over the run.
+};
+
+// Collectives that have ended, each from the last rank's arrival to the last result.
+struct CollectiveFigures {
+  CollectiveFigures& operator+=(const CollectiveFigures& more) {
+    count += more.count;
+    time += more.time;
+    bus_bytes += more.bus_bytes;
+    return *this;
+  }
+
+  uint64_t count = 0;
+  Duration time{};
+  double bus_bytes = 0;
+};
+
+struct JobOutcome {
+  CollectiveFigures collectives;
+  bool is_training = false;
+  uint64_t repeats = 0;  // That have ended,
+  Duration time{};       // and how long they took.
+  bool is_complete = false;
+
+  std::string failure;  // Goes on from "the all-reduce".
 };
 
 struct Outcome {
   Duration end{};
   bool reached_limit = false;
   std::vector<Objection> objections;
+  // Those of the workload, then the connections of each job. An all-reduce in the switches has one
+  // for each rank, from and to that host.
   std::vector<FlowOutcome> flows;
+  std::vector<JobOutcome> jobs;
   std::vector<HostOutcome> hosts;  // Those that take part.
   FabricFigures fabric;
   RarePathCounts rare;  // Of every life of every endpoint, closing included.

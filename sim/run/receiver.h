@@ -1,6 +1,6 @@
 // The receiving end of a flow: it accepts the flow's newest connection, and keeps receives posted
 // on it, either `depth` ahead or each `receive_delay` after its message was posted. It exposes
-// the memory that the flow writes and reads.
+// the memory that the flow writes and reads. With shared receives it posts none of its own.
 //
 // A new connection is accepted only once the old one has closed, so that the answer can say for
 // good which messages were delivered.
@@ -25,7 +25,7 @@ namespace mprud::sim {
 class Receiver final : public FlowEnd {
  public:
   // `on_change` is called whenever it may have taken a message.
-  Receiver(uint32_t flow, const FlowSpec& spec, Host& host, FlowChecker& checker,
+  Receiver(uint32_t flow, const FlowSpec& spec, Host& host, bool is_inside, FlowChecker& checker,
            std::function<void()> on_change);
 
   // The sender has posted a message on its connection number `attempt`. Only the simulator could
@@ -34,6 +34,8 @@ class Receiver final : public FlowEnd {
 
   // Accepts no more connections. Unless told to close the open one, it leaves that to the sender.
   void Close(bool actively);
+  // The same, at once and in the host's next turn.
+  void Abandon();
 
   void OnProcessStart() override;
   void OnProcessEnd() override;
@@ -44,6 +46,8 @@ class Receiver final : public FlowEnd {
   void Inspect() override;
 
   Host& host() { return host_; }
+  Transport& transport() { return transport_; }
+  bool has_lost_a_connection() const { return has_lost_a_connection_; }
   bool connected() const { return connected_; }
   const TransportView& view() const { return keeper_.view(); }
 
@@ -57,7 +61,7 @@ class Receiver final : public FlowEnd {
   };
 
   void OnRequest(ConnectionId id);
-  void OnReceived(const Event& event);
+  void OnReceived(Event event);
   void Accept();
   void ForgetConnection();
   void PostReceives();
@@ -65,17 +69,20 @@ class Receiver final : public FlowEnd {
   uint32_t flow_;
   const FlowSpec& spec_;
   Host& host_;
+  Transport& transport_;
   FlowChecker& checker_;
   std::function<void()> on_change_;
 
   uint32_t newest_attempt_ = 0;
   bool closed_ = false;
+  bool must_abort_ = false;
   ViewKeeper keeper_;
 
   const verbs::MemoryRegion* region_ = nullptr;
   std::optional<Request> waiting_;
   std::optional<ConnectionId> connection_;
   bool connected_ = false;
+  bool has_lost_a_connection_ = false;
   bool receiving_ = false;  // The connection has shown no sign of ending.
   uint64_t next_ = 0;       // To post.
   Fifo<Time> due_;          // Of the delayed receives, from `next_` on.

@@ -8,17 +8,21 @@
 #include <optional>
 #include <string>
 #include <utility>
+#include <variant>
 #include <vector>
 
 #include "core/base/random.h"
 #include "sim/baseline/baseline.h"
 #include "sim/fabric/fabric.h"
+#include "sim/nic/hollow.h"
+#include "sim/run/cast.h"
 #include "sim/run/configure.h"
 #include "sim/run/flow.h"
 #include "sim/run/host.h"
 #include "sim/run/make_transport.h"
 #include "sim/run/memory_budget.h"
 #include "sim/run/process_fault.h"
+#include "sim/run/run_clock.h"
 #include "sim/scenario/names.h"
 #include "sim/scenario/topology.h"
 
@@ -35,49 +39,8 @@ constexpr uint64_t kClosingTurns = 20'000;
 // Under way at one time during the set-up, shared out among the hosts.
 constexpr size_t kHandshakes = 128;
 
-// Leaves room for an old connection, its successor and requests that the network has held back.
-constexpr uint32_t kConnectionsPerEnd = 64;
-
-// A connection that is not packed away sends more while it waits, which costs wall time.
-constexpr Duration kLongestWaitUnpacked = std::chrono::hours(1);
-
-class FabricClock final : public Clock {
- public:
-  explicit FabricClock(const Fabric& fabric) : fabric_(fabric) {}
-  Time now() const override { return fabric_.now(); }
-
- private:
-  const Fabric& fabric_;
-};
-
-// Connections are made before time 0, and should not all be packed away before the first is used.
-std::optional<Duration> DefaultIdleAfter(const std::vector<FlowSpec>& workload) {
-  Duration wait = kLongestWaitUnpacked;
-  for (const FlowSpec& flow : workload) {
-    if (!flow.after) wait = std::min(wait, flow.start);
-  }
-  const std::optional<Duration> usual = EndpointConfig().idle_after;
-  return usual ? std::optional(*usual + wait) : std::nullopt;
-}
-
-// By host, for those that take part.
-std::map<uint32_t, EndpointConfig> ConfigureEndpoints(const Scenario& scenario,
-                                                      std::span<Content* const> contents) {
-  EndpointConfig defaults{.seed = scenario.seed, .operations = 0, .connections = 0};
-  defaults.idle_after = DefaultIdleAfter(scenario.workload);
-  const EndpointConfig common = Configure(scenario.transport, defaults);
-  std::map<uint32_t, EndpointConfig> configs;
-  for (size_t flow = 0; flow < scenario.workload.size(); ++flow) {
-    const FlowSpec& spec = scenario.workload[flow];
-    const uint64_t open = std::clamp<uint64_t>(contents[flow]->count(), 1, spec.depth);
-    for (const uint32_t host : {spec.from, spec.to}) {
-      EndpointConfig& config = configs.try_emplace(host, common).first->second;
-      config.operations += static_cast<uint32_t>(open) * (spec.ops.has(Op::kRead) ? 2 : 1);
-      config.connections += kConnectionsPerEnd;
-    }
-  }
-  return configs;
-}
+// With fewer hosts their endpoints' buffers come from the heap, which is quicker for a small run.
+constexpr size_t kManyHosts = 24;
 
 // Far longer than it takes a connection to be made, to close, or to give up.
 Duration Patience(const Scenario& scenario) {
@@ -111,8 +74,10 @@ class Simulation {
         options_(options),
         topology_(std::move(topology)),
         fabric_(std::move(fabric)),
-        clock_(*fabric_),
+        clock_(*fabric_, !scenario.hosts.is_free()),
         findings_(clock_),
+        cast_(scenario, options.first_flow,
+              {*fabric_, topology_, clock_, findings_, [this] { AfterTurn(); }}),
         workload_{.budget =
                       BufferBudget(options.memory_bytes ? *options.memory_bytes : UsableBytes())} {}
 
@@ -129,12 +94,13 @@ class Simulation {
 
   using Stage = RunProgress::Stage;
 
-  void BuildSharedRegions(std::span<Content* const> contents);
-  Status BuildFlows(std::span<Content* const> contents);
+  void BuildHosts();
+  void BuildSharedRegions();
+  Status BuildFlows();
   void Connect();
   void Start();
-  void ScheduleHostFault(const FaultSpec& fault, Host& host);
-  void ApplyHostFault(const FaultSpec& fault, Host& host, bool begins);
+  void ScheduleHostFault(const FaultSpec& fault, uint32_t host);
+  void ApplyHostFault(const FaultSpec& fault, uint32_t number, bool begins);
   Outcome Observe();
   void Close();
   void EndProcesses();
@@ -142,6 +108,7 @@ class Simulation {
   void RunPhase(Phase phase, Time limit);
   bool PhaseIsOver();
   bool AllFlows(bool (Flow::*test)() const);
+  bool AllHasEnded();
   void AfterTurn();
   void Report(Stage stage, double done, double all);
 
@@ -149,10 +116,11 @@ class Simulation {
   const RunOptions& options_;
   Topology topology_;
   std::unique_ptr<Fabric> fabric_;
-  FabricClock clock_;
+  RunClock clock_;
   Findings findings_;
-  std::deque<Pattern> patterns_;
+  Cast cast_;
   std::unique_ptr<PoisonedMemory> memory_;
+  std::unique_ptr<PoisonedMemory> hollow_memory_;
   std::map<uint32_t, SharedRegion> shared_regions_;  // By host.
   WireTap tap_;
   Workload workload_;
@@ -170,26 +138,15 @@ class Simulation {
 };
 
 Status Simulation::Build() {
-  const std::vector<FlowSpec>& workload = scenario_.workload;
-  std::vector<Content*> contents;
-  for (uint32_t flow = 0; flow < workload.size(); ++flow) {
-    const bool given = flow == 0 && options_.first_flow != nullptr;
-    contents.push_back(
-        given ? options_.first_flow
-              : &patterns_.emplace_back(flow, workload[flow].sizes, workload[flow].count));
-  }
   Result<std::unique_ptr<PoisonedMemory>> memory =
-      BudgetBuffers(workload, contents, workload_.budget.usable_bytes());
+      BudgetBuffers(cast_, workload_.budget.usable_bytes());
   if (!memory.ok()) return memory.error();
   memory_ = *std::move(memory);
+  hollow_memory_ = *PoisonedMemory::Create(kHollowBytes, PoisonedMemory::Backing::kHollow);
 
-  for (const auto& [host, config] : ConfigureEndpoints(scenario_, contents)) {
-    hosts_.try_emplace(host, host, topology_.nodes[host], *fabric_,
-                       MakeTransport(scenario_, *fabric_, host, config), scenario_.seed, findings_,
-                       tap_, [this] { AfterTurn(); });
-  }
-  BuildSharedRegions(contents);
-  if (Status built = BuildFlows(contents); !built.ok()) return built;
+  BuildHosts();
+  BuildSharedRegions();
+  if (Status built = BuildFlows(); !built.ok()) return built;
   auto done = static_cast<double>(flows_.size());
   for (auto& [number, host] : hosts_) {
     if (Status started = host.StartProcess(); !started.ok()) return started;
@@ -197,14 +154,38 @@ Status Simulation::Build() {
     if (!memory_status_.ok()) return memory_status_;
   }
   if (options_.pcap_path.empty()) return {};
-  return fabric_->StartCapture(workload.front().to, options_.pcap_path);
+  const uint32_t host = scenario_.workload.empty() ? scenario_.jobs.front().hosts.front()
+                                                   : scenario_.workload.front().to;
+  return fabric_->StartCapture(host, options_.pcap_path);
 }
 
-void Simulation::BuildSharedRegions(std::span<Content* const> contents) {
+void Simulation::BuildHosts() {
+  const Host::Setting setting{*fabric_, clock_,         findings_,
+                              tap_,     scenario_.seed, [this] { AfterTurn(); }};
+  std::map<uint32_t, EndpointConfig> configs = cast_.ConfigureEndpoints();
+  for (auto& [host, config] : configs) {
+    if (configs.size() >= kManyHosts) config.memory = &fabric_->nic(host).lazy_memory();
+    hosts_.try_emplace(host, host, topology_.nodes[host],
+                       MakeTransport(scenario_, *fabric_, host, config), setting);
+  }
+  for (const auto& [host, pool] : cast_.Pools()) {
+    hosts_.at(host).AddPool(pool.count, pool.buffer_bytes,
+                            memory_->Take(ReceivePool::BytesNeeded(pool.count, pool.buffer_bytes)));
+  }
+  for (const FlowPart& flow : cast_.flows()) {
+    for (const uint32_t number : {flow.spec->from, flow.spec->to}) {
+      Host& host = hosts_.at(number);
+      if (flow.is_inside && !host.has_inside())
+        host.AddInside(MakeInsideTransport(*fabric_, number));
+    }
+  }
+}
+
+void Simulation::BuildSharedRegions() {
   std::map<uint32_t, uint64_t> bytes;
-  for (uint32_t flow = 0; flow < contents.size(); ++flow) {
-    const FlowSpec& spec = scenario_.workload[flow];
-    if (spec.overlap) bytes[spec.to] += SharedRegion::BytesNeeded(*contents[flow], spec.depth);
+  for (const FlowPart& flow : cast_.flows()) {
+    if (flow.spec->overlap)
+      bytes[flow.spec->to] += SharedRegion::BytesNeeded(*flow.content, flow.spec->depth);
   }
   for (const auto& [host, size] : bytes) {
     shared_regions_.try_emplace(host, topology_.nodes[host], memory_->Take(size),
@@ -212,20 +193,32 @@ void Simulation::BuildSharedRegions(std::span<Content* const> contents) {
   }
 }
 
-Status Simulation::BuildFlows(std::span<Content* const> contents) {
-  workload_.gate_width = static_cast<uint32_t>(std::max<size_t>(1, kHandshakes / hosts_.size()));
-  for (uint32_t flow = 0; flow < contents.size(); ++flow) {
-    const FlowSpec& spec = scenario_.workload[flow];
+Status Simulation::BuildFlows() {
+  workload_.gate_width =
+      static_cast<uint32_t>(kHandshakes / std::clamp<size_t>(hosts_.size(), 1, kHandshakes));
+  for (const FlowPart& part : cast_.flows()) {
+    const auto flow = static_cast<uint32_t>(flows_.size());
+    const FlowSpec& spec = *part.spec;
     Host& from = hosts_.at(spec.from);
     Host& to = hosts_.at(spec.to);
-    Result<std::unique_ptr<FlowChecker>> checker = FlowChecker::Create(
-        {flow, spec.depth, *contents[flow], from.watch(), to.watch(), clock_, findings_, *memory_,
-         spec.ops, spec.overlap ? &shared_regions_.at(spec.to) : nullptr, spec.terms});
+    Result<std::unique_ptr<FlowChecker>> checker =
+        FlowChecker::Create({flow, spec.depth, *part.content, from.watch(), to.watch(), clock_,
+                             findings_, part.is_hollow ? *hollow_memory_ : *memory_, spec.ops,
+                             spec.overlap ? &shared_regions_.at(spec.to) : nullptr, spec.terms,
+                             spec.ops.has_atomics() ? &to.MakeCounter() : nullptr});
     if (!checker.ok()) return checker.error();
-    flows_.emplace_back(flow, spec, *std::move(checker), from, to, workload_);
-    messages_ += contents[flow]->count();
-    bytes_ += BytesOf(*contents[flow]);
-    Report(Stage::kBuilding, flow + 1, static_cast<double>(contents.size() + hosts_.size()));
+    Flow& made = flows_.emplace_back(flow, spec, *std::move(checker),
+                                     Flow::Ends{from, to, part.is_inside}, part.route, workload_);
+    if (part.route != nullptr) part.route->set_flow(made);
+    messages_ += part.content->count();
+    bytes_ += BytesOf(*part.content);
+    Report(Stage::kBuilding, flow + 1, static_cast<double>(cast_.flows().size() + hosts_.size()));
+  }
+  for (const JobSpec& job : scenario_.jobs) {
+    const auto* collective = std::get_if<Collective>(&job.work);
+    if (collective == nullptr || collective->algorithm != Algorithm::kSwitch) continue;
+    bytes_ +=
+        static_cast<double>(collective->bytes) * static_cast<double>(job.count * job.hosts.size());
   }
   return {};
 }
@@ -243,7 +236,10 @@ Result<Outcome> Simulation::Run() {
 
   if (!outcome.reached_limit && findings_.empty()) Close();
   EndProcesses();
-  for (const auto& [number, host] : hosts_) outcome.rare += host.rare();
+  for (auto& [number, host] : hosts_) {
+    outcome.rare += host.rare();
+    host.CheckResting();
+  }
   double done = 0;
   for (Flow& flow : flows_) {
     flow.CheckResting();
@@ -255,7 +251,7 @@ Result<Outcome> Simulation::Run() {
   return outcome;
 }
 
-// Slow calls are free here, or making many connections at once could outlast a short peer_timeout.
+// Work takes no time here, or making many connections at once could outlast a short peer_timeout.
 void Simulation::Connect() {
   const Time begin = fabric_->now();
   for (std::optional<uint64_t> before; before != workload_.flows_set_up;) {
@@ -274,24 +270,31 @@ void Simulation::Start() {
   fabric_->StartScenario();
   for (const FaultSpec& fault : scenario_.faults) {
     for (const uint32_t host : HostsHit(topology_, fault)) {
-      if (hosts_.contains(host)) ScheduleHostFault(fault, hosts_.at(host));
+      ScheduleHostFault(fault, host);
     }
   }
   for (Flow& flow : flows_) flow.Start(fabric_->origin());
+  for (Job& job : cast_.jobs()) job.Start(fabric_->origin());
 }
 
-void Simulation::ScheduleHostFault(const FaultSpec& fault, Host& host) {
+void Simulation::ScheduleHostFault(const FaultSpec& fault, uint32_t host) {
+  if (!hosts_.contains(host) && scenario_.jobs.empty()) return;
   if (HitsNics(fault.kind)) {
-    return fabric_->nic(host.number()).AddFault(ToNicFault(fault, fabric_->origin()));
+    return fabric_->nic(host).AddFault(ToNicFault(fault, fabric_->origin()));
   }
-  ScheduleProcessFault(*fabric_, fault, [this, &fault, &host](bool begins) {
+  ScheduleProcessFault(*fabric_, fault, [this, &fault, host](bool begins) {
     if (phase_ == Phase::kClosing) return;
     ApplyHostFault(fault, host, begins);
     if (phase_ == Phase::kRunning) AfterTurn();
   });
 }
 
-void Simulation::ApplyHostFault(const FaultSpec& fault, Host& host, bool begins) {
+void Simulation::ApplyHostFault(const FaultSpec& fault, uint32_t number, bool begins) {
+  for (Job& job : cast_.jobs()) {
+    if (fault.kind == FaultKind::kRestart && begins) job.OnProcessLost(number);
+  }
+  if (!hosts_.contains(number)) return;
+  Host& host = hosts_.at(number);
   if (fault.kind == FaultKind::kPause) {
     begins ? host.BeginPause(/*for_ever=*/!fault.until) : host.EndPause();
     return;
@@ -302,21 +305,36 @@ void Simulation::ApplyHostFault(const FaultSpec& fault, Host& host, bool begins)
 
 Outcome Simulation::Observe() {
   Outcome outcome{.end = fabric_->elapsed(), .fabric = fabric_->Figures()};
-  outcome.reached_limit = findings_.empty() && !AllFlows(&Flow::finished);
+  outcome.reached_limit = findings_.empty() && !AllHasEnded();
+  const Time origin = fabric_->origin();
+  for (Flow& flow : flows_) {
+    outcome.flows.push_back(flow.Observe(origin));
+    outcome.end = std::max(outcome.end, outcome.flows.back().last_delivery.value_or(Duration()));
+  }
+  for (const Job& job : cast_.jobs()) {
+    outcome.jobs.push_back(job.Observe(origin, outcome.flows));
+    if (!outcome.jobs.back().is_complete) continue;
+    // It may have computed on, after its last message.
+    outcome.end = std::max(outcome.end, job.ended() - origin);
+    outcome.jobs.back().is_complete = job.ended() - origin <= scenario_.limit;
+    outcome.reached_limit |= !outcome.jobs.back().is_complete;
+  }
   if (outcome.reached_limit) outcome.end = scenario_.limit;
-  for (Flow& flow : flows_) outcome.flows.push_back(flow.Observe(fabric_->origin()));
   std::vector<uint64_t> nic_drops(topology_.nodes.size());
   for (size_t link = 0; link < topology_.links.size(); ++link) {
     nic_drops[topology_.links[link].to] += outcome.fabric.links[link].nic_drops;
   }
   for (auto& [number, host] : hosts_) {
-    outcome.hosts.push_back({number, host.nic_counters(), nic_drops[number]});
+    const double available =
+        Nanoseconds(std::max(outcome.end, Duration(1))) * scenario_.hosts.cores;
+    outcome.hosts.push_back({number, host.nic_counters(), nic_drops[number],
+                             Nanoseconds(host.BusyBy(origin + outcome.end)) / available});
   }
   return outcome;
 }
 
 void Simulation::Close() {
-  for (auto& [number, host] : hosts_) host.LiftPauses();
+  for (auto& [number, host] : hosts_) host.BeginClosing();
   for (Flow& flow : flows_) flow.Close();
   RunPhase(Phase::kClosing, fabric_->now() + Patience(scenario_));
   if (PhaseIsOver()) return;
@@ -342,12 +360,16 @@ bool Simulation::PhaseIsOver() {
     case Phase::kSettling:
       return false;
     case Phase::kRunning:
-      return AllFlows(&Flow::finished);
+      return AllHasEnded();
     case Phase::kClosing:
       return turns_ >= kClosingTurns ||
              std::ranges::all_of(hosts_, [](const auto& entry) { return entry.second.Drained(); });
   }
   return true;
+}
+
+bool Simulation::AllHasEnded() {
+  return AllFlows(&Flow::finished) && std::ranges::all_of(cast_.jobs(), &Job::is_over);
 }
 
 // Asked after every turn, so it begins with the flow that failed the test last time.
@@ -389,6 +411,10 @@ void Simulation::Report(Stage stage, double done, double all) {
 }  // namespace
 
 Result<Outcome> RunScenario(const Scenario& scenario, const RunOptions& options) {
+  if (options.first_flow != nullptr && scenario.workload.front().ops.has_atomics()) {
+    return Error{Code::kInvalidArgument,
+                 "the first flow has atomics, which cannot carry a file; use another op"};
+  }
   if (options.first_flow != nullptr && scenario.workload.front().overlap) {
     return Error{Code::kInvalidArgument,
                  "the first flow has `overlap: true`, so its messages cover each other and cannot "

@@ -8,17 +8,19 @@ namespace {
 
 Event::Kind CompletionOf(Op op) {
   if (op == Op::kSend) return Event::Kind::kSent;
+  if (IsAtomic(op)) return Event::Kind::kAtomic;
   return op == Op::kRead ? Event::Kind::kRead : Event::Kind::kWritten;
 }
 
 }  // namespace
 
-Sender::Sender(uint32_t flow, const FlowSpec& spec, Host& host, Receiver& receiver,
-               FlowChecker& checker, std::function<bool()> may_post,
+Sender::Sender(uint32_t flow, const FlowSpec& spec, Host& host, bool is_inside, Receiver& receiver,
+               FlowChecker& checker, std::function<bool(uint64_t)> may_post,
                std::function<void()> on_change)
     : flow_(flow),
       spec_(spec),
       host_(host),
+      transport_(host.transport(is_inside)),
       receiver_(receiver),
       checker_(checker),
       may_post_(std::move(may_post)),
@@ -38,7 +40,7 @@ void Sender::Start(Time start) {
 }
 
 void Sender::OnRestart() {
-  if (host_.gone_for_ever()) FailRest();
+  if (host_.gone_for_ever() || (!admitted_ && attempts_ > 0 && !connection_)) FailRest();
   host_.Wake(*this);
   on_change_();
 }
@@ -46,14 +48,22 @@ void Sender::OnRestart() {
 void Sender::Close() {
   closed_ = true;
   sending_ = false;
-  if (connection_) host_.Took("Close()", host_.endpoint()->Close(*connection_));
+  if (connection_) host_.Took("Close()", transport_.Close(*connection_));
+  host_.Wake(*this);
+}
+
+void Sender::Abandon() {
+  sending_ = false;
+  admitted_ = false;
+  must_abort_ = connection_.has_value();
+  if (!must_abort_) FailRest();
   host_.Wake(*this);
 }
 
 void Sender::OnProcessStart() {
-  region_ = host_.Register(checker_.memory(Role::kSend), spec_.ops.has(Op::kRead)
-                                                             ? verbs::Access::kWritable
-                                                             : verbs::Access::kReadOnly);
+  region_ = host_.Register(
+      transport_, checker_.memory(Role::kSend),
+      spec_.ops.has(Op::kRead) ? verbs::Access::kWritable : verbs::Access::kReadOnly);
   host_.Wake(*this);
   if (start_ != kNever) host_.Wake(*this, start_);
 }
@@ -77,6 +87,7 @@ void Sender::OnEvent(const Event& event) {
     case Event::Kind::kSent:
     case Event::Kind::kWritten:
     case Event::Kind::kRead:
+    case Event::Kind::kAtomic:
       OnCompleted(event);
       break;
     case Event::Kind::kClosed:
@@ -89,15 +100,17 @@ void Sender::OnEvent(const Event& event) {
 }
 
 void Sender::Advance() {
+  if (std::exchange(must_abort_, false) && connection_)
+    host_.Took("Abort()", transport_.Abort(*connection_));
   if (admitted_ && !closed_ && !finished()) {
     if (!connection_) Connect();
-    if (host_.now() >= start_ && sending_ && may_post_()) PostSends();
+    if (host_.now() >= start_) PostSends();
   }
   on_change_();
 }
 
 void Sender::Inspect() {
-  if (connection_) keeper_.Inspect(host_, *connection_);
+  if (connection_) keeper_.Inspect(host_, transport_, *connection_);
 }
 
 void Sender::Connect() {
@@ -105,13 +118,13 @@ void Sender::Connect() {
   if (peer.gone_for_ever()) FailRest();
   // The failure that stopped the flow was on an earlier connection, and a new one would go on.
   if (checker_.FateOf(next_) == Code::kCancelled) return FailRest();
-  if (peer.endpoint() == nullptr) return;
+  if (!peer.running()) return;
 
   const Greeting greeting{.flow = flow_, .attempt = attempts_ + 1, .first_message = next_};
   ConnectionOptions options{.priority = spec_.priority};
   options.stops_at_failure = AsksToStop(flow_, spec_, /*is_sender=*/true);
   const Result<ConnectionId> id =
-      host_.endpoint()->Connect(*peer.endpoint(), greeting.bytes(), options);
+      transport_.Connect(receiver_.transport(), greeting.bytes(), options);
   if (!id.ok()) {
     if (host_.Defers(id.code(), *this)) return;
     host_.Object(Rule::kProgress, "refused a valid Connect(): " + id.error().message);
@@ -125,8 +138,8 @@ void Sender::Connect() {
 }
 
 void Sender::OnConnected() {
-  const std::optional<Greeting> answer = host_.GreetingOn(*connection_);
-  if (!answer || closed_) return;
+  const std::optional<Greeting> answer = host_.GreetingOn(transport_, *connection_);
+  if (!answer || closed_ || !admitted_) return;
   next_ = std::clamp(answer->first_message, next_, checker_.count());
   sending_ = true;
   checker_.OnResumed(attempts_, next_);
@@ -134,8 +147,9 @@ void Sender::OnConnected() {
 
 void Sender::OnCompleted(const Event& event) {
   const bool success = event.code == Code::kOk;
-  if (event.kind != CompletionOf(spec_.ops.of(event.tag)) ||
-      (success && event.size != checker_.SizeOf(event.tag))) {
+  const Op op = spec_.ops.of(event.tag);
+  if (event.kind != CompletionOf(op) ||
+      (success && !IsAtomic(op) && event.size != checker_.SizeOf(event.tag))) {
     host_.Object(Rule::kCompletion,
                  "completed an operation as another kind or size than was posted");
   }
@@ -143,7 +157,7 @@ void Sender::OnCompleted(const Event& event) {
     host_.Object(Rule::kProgress,
                  "said that the peer refused an operation for a fault that it did not have");
   }
-  checker_.CompleteSend(event.tag, success);
+  checker_.CompleteSend(event.tag, success, event.value);
 }
 
 void Sender::OnClosed() {
@@ -152,8 +166,8 @@ void Sender::OnClosed() {
   connection_.reset();
   sending_ = false;
   Host& peer = receiver_.host();
-  const bool restarted = peer.life() != peer_life_ || peer.endpoint() == nullptr;
-  if (!restarted && !closed_) FailRest();
+  const bool restarted = peer.life() != peer_life_ || !peer.running();
+  if ((!restarted && !closed_) || !admitted_) FailRest();
 }
 
 void Sender::FailRest() {
@@ -162,7 +176,8 @@ void Sender::FailRest() {
 }
 
 void Sender::PostSends() {
-  while (sending_ && next_ < checker_.count() && checker_.HasRoom(Role::kSend, next_)) {
+  while (sending_ && next_ < checker_.count() && checker_.HasRoom(Role::kSend, next_) &&
+         may_post_(next_)) {
     sending_ =
         checker_.Post(Role::kSend, next_, [this](std::span<std::byte> bytes, uint64_t offset) {
           return host_.Took("operation", PostNext(bytes, offset));
@@ -174,7 +189,18 @@ void Sender::PostSends() {
 
 Status Sender::PostNext(std::span<std::byte> bytes, uint64_t offset) {
   const Op op = spec_.ops.of(next_);
-  if (op == Op::kSend) return host_.endpoint()->Send(*connection_, bytes, region_, next_);
+  if (op == Op::kSend) return transport_.Send(*connection_, bytes, region_, next_);
+  if (IsAtomic(op)) {
+    const bool adds = op == Op::kFetchAdd;
+    return transport_.Post(
+        *connection_,
+        {.kind = adds ? Work::Kind::kFetchAdd : Work::Kind::kCompareSwap,
+         .key = kCounterKey + (checker_.FateOf(next_) == Code::kWrongKey ? 1 : 0),
+         .address = checker_.FateOf(next_) == Code::kOutOfRange ? sizeof(uint64_t) : 0,
+         .operand = adds ? 1 : offset + 1,
+         .expected = offset,
+         .tag = next_});
+  }
   const Part part{bytes, region_};
   Work work{.kind = op == Op::kRead ? Work::Kind::kRead : Work::Kind::kWrite,
             .parts = {&part, 1},
@@ -186,7 +212,7 @@ Status Sender::PostNext(std::span<std::byte> bytes, uint64_t offset) {
     work.address = BaseOf(flow_) + checker_.memory(Role::kExposed).size() - bytes.size() + 1;
   }
   if (op == Op::kWriteImm) work.immediate = ImmediateOf(next_);
-  return host_.endpoint()->Post(*connection_, work);
+  return transport_.Post(*connection_, work);
 }
 
 }  // namespace mprud::sim

@@ -26,10 +26,11 @@ namespace mprud::sim {
 
 class Sender final : public FlowEnd {
  public:
-  // `may_post` is asked before it posts. `on_change` is called whenever it may have connected or
-  // finished.
-  Sender(uint32_t flow, const FlowSpec& spec, Host& host, Receiver& receiver, FlowChecker& checker,
-         std::function<bool()> may_post, std::function<void()> on_change);
+  // `may_post` is asked before it posts each message. `on_change` is called whenever it may have
+  // connected or finished.
+  Sender(uint32_t flow, const FlowSpec& spec, Host& host, bool is_inside, Receiver& receiver,
+         FlowChecker& checker, std::function<bool(uint64_t)> may_post,
+         std::function<void()> on_change);
 
   // Until this call it does not connect.
   void Admit();
@@ -43,6 +44,9 @@ class Sender final : public FlowEnd {
   // Closes the connection, and opens no other.
   void Close();
 
+  // Fails the rest of the flow, and aborts the connection in the host's next turn.
+  void Abandon();
+
   void OnProcessStart() override;
   void OnProcessEnd() override;
   void OnEvent(const Event& event) override;
@@ -51,7 +55,11 @@ class Sender final : public FlowEnd {
   void Inspect() override;
 
   bool connected() const { return sending_; }
-  bool finished() const { return next_ == checker_.count() && checker_.open(Role::kSend) == 0; }
+  bool finished() const {
+    return (next_ == checker_.count() && checker_.open(Role::kSend) == 0) ||
+           (must_abort_ && host_.paused_for_ever());
+  }
+  Host& host() { return host_; }
   uint32_t connections() const { return attempts_; }
   Code first_error() const { return first_error_; }
   const TransportView& view() const { return keeper_.view(); }
@@ -68,9 +76,10 @@ class Sender final : public FlowEnd {
   uint32_t flow_;
   const FlowSpec& spec_;
   Host& host_;
+  Transport& transport_;
   Receiver& receiver_;
   FlowChecker& checker_;
-  std::function<bool()> may_post_;
+  std::function<bool(uint64_t)> may_post_;
   std::function<void()> on_change_;
   Time start_ = kNever;
 
@@ -78,6 +87,7 @@ class Sender final : public FlowEnd {
   uint32_t attempts_ = 0;
   bool admitted_ = false;
   bool closed_ = false;
+  bool must_abort_ = false;
   Code first_error_ = Code::kOk;
   ViewKeeper keeper_;
 

@@ -18,6 +18,7 @@
 #include "core/verbs/device.h"
 #include "sim/nic/config.h"
 #include "sim/nic/observer.h"
+#include "sim/nic/processor.h"
 
 namespace mprud::sim {
 
@@ -31,11 +32,11 @@ class Transport {
   virtual const NicCounters& nic_counters() const = 0;
   virtual void set_on_pollable(std::function<void()> callback) = 0;
   virtual bool pollable() const = 0;
-  virtual Time busy_until() const = 0;
+  virtual const Processor& processor() const = 0;
   virtual Result<std::unique_ptr<verbs::MemoryRegion>> Register(std::span<const std::byte> bytes,
                                                                 verbs::Access access) = 0;
 
-  // Whether slow calls take time.
+  // Whether its work takes time.
   virtual void set_timed(bool timed) = 0;
 
   // The endpoint, with the meanings of core/transport/endpoint.h.
@@ -55,6 +56,12 @@ class Transport {
                       const verbs::MemoryRegion* region, uint64_t tag) = 0;
   virtual Status Receive(ConnectionId id, std::span<std::byte> buffer,
                          const verbs::MemoryRegion* region, uint64_t tag) = 0;
+  // Only MPRUD has these two.
+  virtual Status ReceiveShared(std::span<std::byte> /*buffer*/,
+                               const verbs::MemoryRegion* /*region*/, uint64_t /*tag*/) {
+    return Error{Code::kInvalidArgument, "a baseline has no shared receives"};
+  }
+  virtual void CancelShared(uint64_t /*tag*/) {}
   virtual Status Post(ConnectionId id, const Work& work) = 0;
   virtual Status Expose(const Exposure& exposure) = 0;
   virtual void Progress(Time now) = 0;

@@ -19,8 +19,8 @@ class ViewKeeper {
 
   void OnNewConnection() { view_.paths.clear(); }
 
-  void Inspect(Host& host, ConnectionId id) {
-    Result<ConnectionInfo> info = host.endpoint()->Inspect(id);
+  void Inspect(const Host& host, const Transport& transport, ConnectionId id) {
+    Result<ConnectionInfo> info = transport.Inspect(id);
     if (!info.ok()) return;
     for (uint32_t path = 0; path < std::min(info->paths.size(), view_.paths.size()); ++path) {
       const bool up = info->paths[path].up;

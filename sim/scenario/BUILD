@@ -9,6 +9,8 @@ package(default_visibility = [
 cc_library(
     name = "scenario",
     srcs = [
+        "job.cc",
+        "shapes.cc",
         "terms.cc",
         "topology.cc",
         "traffic.cc",
@@ -17,6 +19,7 @@ cc_library(
     hdrs = [
         "bounds.h",
         "graph.h",
+        "job.h",
         "metric_names.h",
         "names.h",
         "ops.h",
@@ -80,8 +83,13 @@ cc_library(
         "read_faults.cc",
         "read_flow_rows.cc",
         "read_graph.cc",
+        "read_hosts.cc",
+        "read_jobs.cc",
+        "read_jobs.h",
         "read_matrix.cc",
+        "read_shape.cc",
         "read_tiers.cc",
+        "read_training.cc",
         "read_transport.cc",
         "read_workload.cc",
         "reader.cc",

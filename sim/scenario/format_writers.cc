@@ -1,6 +1,7 @@
 #include "sim/scenario/format_writers.h"
 
 #include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstddef>
@@ -8,8 +9,10 @@
 #include <map>
 #include <set>
 #include <variant>
+#include <vector>
 
 #include "core/text/quantity.h"
+#include "sim/scenario/names.h"
 #include "sim/scenario/topology.h"
 #include "sim/scenario/triggers.h"
 
@@ -50,14 +53,27 @@ std::string WriteTiers(const Tree& tree) {
 
 std::string WriteGraph(const Topology& graph) {
   const auto id = [&graph](size_t node) { return graph.nodes[node].substr(1); };
+  std::vector<bool> is_inside(graph.nodes.size());
+  for (const Link& link : graph.links) {
+    if (link.is_inside && link.from >= graph.hosts) is_inside[link.from] = true;
+  }
   uint64_t ids = 0;
   std::string switches;
-  for (size_t node = 0; node < graph.nodes.size(); ++node) {
-    ids = std::max(ids, *ParseCount(id(node)) + 1);
-    if (node >= graph.hosts) switches.append(switches.empty() ? "" : " ").append(id(node));
+  for (const bool inside : {true, false}) {
+    for (size_t node = 0; node < graph.nodes.size(); ++node) {
+      ids = std::max(ids, *ParseCount(id(node)) + 1);
+      if (node < graph.hosts || is_inside[node] != inside) continue;
+      switches.append(switches.empty() ? "" : " ").append(id(node));
+    }
   }
-  std::string text = fmt::format("{} {} {}\n{}\n", ids, graph.nodes.size() - graph.hosts,
-                                 graph.links.size() / 2, switches);
+  const auto servers = static_cast<size_t>(std::ranges::count(is_inside, true));
+  const std::string counts =
+      fmt::format("{} {}", graph.nodes.size() - graph.hosts - servers, graph.links.size() / 2);
+  std::string text = servers == 0
+                         ? fmt::format("{} {}\n", ids, counts)
+                         : fmt::format("{} {} {} {} GPU\n", ids,
+                                       (graph.hosts + servers - 1) / servers, servers, counts);
+  if (!switches.empty()) text += switches + "\n";
   for (size_t i = 0; i < graph.links.size(); i += 2) {
     const Link& link = graph.links[i];
     text += fmt::format("{} {} {} {} {}\n", id(link.from), id(link.to), FormatRate(link.rate),
@@ -79,6 +95,26 @@ std::string WriteFabricFile(const FabricFile& file) {
   if (const auto* tree = std::get_if<Tree>(&file)) return WriteTiers(*tree);
   if (const auto* graph = std::get_if<Topology>(&file)) return WriteGraph(*graph);
   return "";
+}
+
+std::string WriteTraining(const Training& training, size_t ranks) {
+  std::string text =
+      fmt::format("HYBRID_TRANSFORMER model_parallel_NPU_group: {} ep: {} all_gpus: {}\n{}\n",
+                  training.tensor_ranks, training.expert_ranks, ranks, training.layers.size());
+  for (const ModelLayer& layer : training.layers) {
+    text += "layer -1";
+    for (const Pass& pass : {layer.forward, layer.input_gradient, layer.weight_gradient}) {
+      text += fmt::format(" {} ", pass.compute.count());
+      text +=
+          pass.collective
+              ? fmt::format(
+                    "{}{} {}", kSimAiCollectiveNames.at(static_cast<size_t>(pass.collective->kind)),
+                    kSimAiSuffixes.at(static_cast<size_t>(pass.group)), pass.collective->bytes)
+              : "none 0";
+    }
+    text += fmt::format(" {}\n", layer.update.count());
+  }
+  return text;
 }
 
 std::string WriteMatrix(std::span<const FlowSpec> flows, const FabricSpec& fabric) {

@@ -12,6 +12,8 @@ namespace mprud::sim {
 
 std::string WriteFabricFile(const FabricFile& file);
 
+std::string WriteTraining(const Training& training, size_t ranks);
+
 // Each flow is one message with no receive_delay, and shares no trigger with a flow left out.
 std::string WriteMatrix(std::span<const FlowSpec> flows, const FabricSpec& fabric);
 

@@ -1,5 +1,5 @@
-// A fabric as nodes and links, and the tiers from which a tree is built. Every host has exactly one
-// cable, to a switch, and can reach every other host.
+// A fabric as nodes and links, and the tiers from which a tree is built. Each cable of a host leads
+// to a switch and is a NIC of its own. Every host can reach every other, and none forwards packets.
 
 #ifndef MPRUD_SIM_SCENARIO_GRAPH_H_
 #define MPRUD_SIM_SCENARIO_GRAPH_H_
@@ -29,6 +29,8 @@ struct Link {
   Duration delay{};                      // With the latency of the switch that it leads to.
   double error_rate = 0;                 // The chance that a packet arrives corrupt.
   std::optional<uint64_t> buffer_bytes;  // Of its switch port, in place of the fabric's.
+  bool is_inside =
+      false;  // It joins a GPU to the switch in its server, which is no part of the fabric.
 
   friend bool operator==(const Link&, const Link&) = default;
 };
@@ -41,6 +43,9 @@ struct Topology {
   uint32_t spines = 0;             // The last nodes. None in a graph that has no tiers.
   std::vector<std::string> nodes;  // Names. That of host 0 need not be "h0".
   std::vector<Link> links;
+  // Hosts that a file has forward packets. Each has a switch of its own, and those are the last
+  // nodes.
+  std::vector<uint32_t> forwarders;
 
   friend bool operator==(const Topology&, const Topology&) = default;
 };

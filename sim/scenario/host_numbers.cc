@@ -1,12 +1,14 @@
 #include "sim/scenario/host_numbers.h"
 
 #include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <span>
 
 #include "core/text/quantity.h"
 #include "core/text/text.h"
 #include "sim/scenario/node_advice.h"
+#include "sim/scenario/topology.h"
 
 namespace mprud::sim {
 
@@ -21,6 +23,33 @@ uint32_t HostNumbers::ReadName(const Field& field) const {
   field.Fail(fmt::format("unknown host {}; {}", Quote(field.Text()),
                          AdviseOnNode(name, std::span(topology_.nodes).first(topology_.hosts))));
   return 0;
+}
+
+std::vector<uint32_t> HostNumbers::ReadNames(const Field& field) const {
+  std::vector<uint32_t> hosts;
+  std::vector<bool> is_named(topology_.hosts);
+  const auto add = [&](uint32_t host) {
+    if (!is_named[host]) hosts.push_back(host);
+    is_named[host] = true;
+  };
+  for (const Field& item : field.OneOrMore()) {
+    if (field.failed()) break;
+    const std::string pattern = Fold(item.Text());
+    bool has_match = false;
+    if (pattern.find('*') != std::string::npos &&
+        (comparisons_ += topology_.hosts) > kMaxComparisons) {
+      item.Fail("is one pattern too many for a fabric of this size; use fewer, or name the hosts");
+    } else if (pattern.find('*') != std::string::npos) {
+      for (uint32_t host = 0; host < topology_.hosts; ++host) {
+        if (!NameMatches(pattern, topology_.nodes[host])) continue;
+        has_match = true;
+        add(host);
+      }
+    }
+    if (!has_match) add(ReadName(item));
+  }
+  if (hosts.size() < 2) field.Fail("names only one host; name at least two");
+  return hosts;
 }
 
 void HostNumbers::ReadEnds(DataFile& file, std::string_view from, std::string_view to,

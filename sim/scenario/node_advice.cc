@@ -1,6 +1,7 @@
 #include "sim/scenario/node_advice.h"
 
 #include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstddef>
@@ -16,9 +17,9 @@ namespace {
 
 constexpr size_t kMaxRanges = 8;
 
-// "spine" of "spine12" or "spine*".
+// "spine" of "spine12" or "spine*", and "p1.leaf" of "p1.leaf3".
 std::string_view TierOf(std::string_view name) {
-  return name.substr(0, name.find_first_of("0123456789*"));
+  return name.substr(0, name.find_first_of("0123456789*", name.find('.') + 1));
 }
 
 bool Follows(std::string_view name, std::string_view next) {

@@ -1,4 +1,5 @@
 #include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -8,83 +9,42 @@
 #include <string_view>
 #include <utility>
 #include <variant>
+#include <vector>
 
 #include "core/text/quantity.h"
 #include "sim/scenario/bounds.h"
-#include "sim/scenario/formats.h"
 #include "sim/scenario/names.h"
 #include "sim/scenario/sections.h"
 
 namespace mprud::sim {
 namespace {
 
-constexpr auto kFabricKeys =
-    std::to_array<std::string_view>({"kind", "leaves", "spines", "hosts_per_leaf", "k", "file",
-                                     "host_rate", "link_rate", "link_delay", "buffer", "ecn", "pfc",
-                                     "mtu", "routing", "scatter_entries", "queue_pair_cache"});
+constexpr auto kFabricKeys = std::to_array<std::string_view>(
+    {"kind",      "leaves",     "spines",          "hosts_per_leaf",   "k",       "file",
+     "host_rate", "link_rate",  "link_delay",      "buffer",           "ecn",     "pfc",
+     "mtu",       "routing",    "scatter_entries", "queue_pair_cache", "servers", "rails",
+     "groups",    "dimensions", "planes",          "inside_rate",      "reroute"});
 constexpr auto kCacheKeys = std::to_array<std::string_view>({"entries", "miss"});
-constexpr auto kShapeKeys = std::to_array<std::pair<std::string_view, FabricKind>>({
-    {"leaves", FabricKind::kLeafSpine},
-    {"spines", FabricKind::kLeafSpine},
-    {"hosts_per_leaf", FabricKind::kLeafSpine},
-    {"k", FabricKind::kFatTree},
-    {"file", FabricKind::kFile},
-});
 
-constexpr uint32_t kMaxSwitchesInTier = 256;
-constexpr uint32_t kMaxK = 24;
-static_assert(kMaxK * kMaxK * kMaxK / 4 <= kMaxScenarioHosts);
 constexpr uint32_t kMinMtu = 256;
 constexpr uint32_t kMaxMtu = 4096;
 constexpr uint32_t kMaxCacheEntries = 1 << 24;
-
-FabricKind ReadKind(const Field& section) {
-  FabricKind kind = FabricKind::kLeafSpine;
-  if (section.Find("k")) kind = FabricKind::kFatTree;
-  if (section.Find("file")) kind = FabricKind::kFile;
-  if (const auto field = section.Find("kind")) {
-    kind = static_cast<FabricKind>(field->Choice(kFabricKindNames));
-  }
-  // Not an error, so that one override can change the kind.
-  for (const auto& [key, owner] : kShapeKeys) {
-    if (const auto field = section.Find(key); field && owner != kind) {
-      field->Warn(fmt::format("is not used, as the kind is {}", NameOf(kind)));
-    }
-  }
-  return kind;
-}
-
-void ReadFatTree(const Field& section, FabricSpec& fabric) {
-  const std::optional<Field> field = section.Find("k");
-  if (!field) {
-    section.Fail("a fat-tree needs the key 'k'; add it, like k: 8 for 128 hosts");
-    return;
-  }
-  fabric.k = field->Count32(2, kMaxK);
-  if (fabric.k % 2 != 0) {
-    field->Fail(fmt::format("{} is odd, but a switch has as many ports up as down; write {} or {}",
-                            fabric.k, fabric.k - 1, fabric.k + 1));
-  }
-}
-
-void ReadFile(const Field& section, FabricSpec& fabric) {
-  const std::optional<Field> field = section.Find("file");
-  if (!field) {
-    section.Fail("this kind needs the key 'file'; name an htsim .topo or an HPCC topology");
-    return;
-  }
-  DataFile file(*field);
-  file.SkipHeadings();
-  const bool is_graph = file.IsNumber(0) || file.Keyword(0).empty();
-  FabricFile content = is_graph ? FabricFile(ReadGraph(file)) : ReadTiers(file);
-  if (!file.failed()) fabric.file = std::move(content);
-}
 
 // What the scenario says of links holds over what its topology file says.
 void ReadLinks(const Field& section, FabricSpec& fabric) {
   std::optional<Rate> host_rate;
   std::optional<Rate> link_rate;
+  std::optional<Rate> inside_rate;
   std::optional<Duration> link_delay;
+  if (const auto field = section.Find("inside_rate")) {
+    inside_rate = field->Speed();
+    const auto* graph = std::get_if<Topology>(&fabric.file);
+    if (fabric.kind == FabricKind::kRails) {
+      fabric.inside_rate = *inside_rate;
+    } else if (graph == nullptr || std::ranges::none_of(graph->links, &Link::is_inside)) {
+      field->Warn("is not used, as the fabric has no servers");
+    }
+  }
   if (const auto field = section.Find("host_rate")) host_rate = field->Speed();
   if (const auto field = section.Find("link_rate")) link_rate = field->Speed();
   if (const auto field = section.Find("link_delay")) link_delay = field->Interval();
@@ -99,7 +59,11 @@ void ReadLinks(const Field& section, FabricSpec& fabric) {
     }
   } else if (auto* graph = std::get_if<Topology>(&fabric.file)) {
     for (Link& link : graph->links) {
-      read(link.rate, link.delay, std::min(link.from, link.to) < graph->hosts);
+      if (link.is_inside) {
+        link.rate = inside_rate.value_or(link.rate);
+      } else {
+        read(link.rate, link.delay, std::min(link.from, link.to) < graph->hosts);
+      }
     }
   } else {
     read(fabric.host_rate, fabric.link_delay, true);
@@ -133,25 +97,6 @@ QueuePairCache ReadCache(const Field& section) {
   return cache;
 }
 
-void ReadLeafSpine(const Field& section, FabricSpec& fabric) {
-  if (const auto field = section.Find("leaves")) {
-    fabric.leaves = field->Count32(1, kMaxSwitchesInTier);
-  }
-  if (const auto field = section.Find("spines")) {
-    fabric.spines = field->Count32(fabric.leaves == 1 ? 0 : 1, kMaxSwitchesInTier);
-  }
-  if (const auto field = section.Find("hosts_per_leaf")) {
-    fabric.hosts_per_leaf = field->Count32(1, kMaxScenarioHosts);
-  }
-  if (const uint32_t hosts = fabric.leaves * fabric.hosts_per_leaf;
-      hosts < 2 || hosts > kMaxScenarioHosts) {
-    section.FailBetween("leaves", "hosts_per_leaf",
-                        fmt::format("leaves times hosts_per_leaf is {}; make it from 2 to {} hosts",
-                                    hosts, kMaxScenarioHosts));
-    fabric.hosts_per_leaf = 1;
-  }
-}
-
 uint32_t ReadMtu(const Field& field) {
   const uint64_t mtu = field.Parse(ParseSize);
   if (mtu >= kMinMtu && mtu <= kMaxMtu && std::has_single_bit(mtu)) {
@@ -183,10 +128,7 @@ void ReadEcn(const Field& field, FabricSpec& fabric) {
 
 FabricSpec ReadFabric(const Field& section) {
   section.AllowKeys(kFabricKeys);
-  FabricSpec fabric{.kind = ReadKind(section)};
-  if (fabric.kind == FabricKind::kLeafSpine) ReadLeafSpine(section, fabric);
-  if (fabric.kind == FabricKind::kFatTree) ReadFatTree(section, fabric);
-  if (fabric.kind == FabricKind::kFile) ReadFile(section, fabric);
+  FabricSpec fabric = ReadShape(section);
   ReadLinks(section, fabric);
   if (const auto field = section.Find("mtu")) fabric.mtu = ReadMtu(*field);
   if (const auto field = section.Find("buffer")) {
@@ -197,6 +139,7 @@ FabricSpec ReadFabric(const Field& section) {
   if (const auto field = section.Find("routing")) {
     fabric.routing = static_cast<Routing>(field->Choice(kRoutingNames));
   }
+  if (const auto field = section.Find("reroute")) fabric.reroute = field->Interval();
   if (const auto field = section.Find("scatter_entries")) {
     fabric.scatter_entries = field->Count32(1, 2);
   }

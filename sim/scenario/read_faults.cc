@@ -1,4 +1,5 @@
 #include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -19,9 +20,9 @@
 namespace mprud::sim {
 namespace {
 
-constexpr auto kFaultKeys =
-    std::to_array<std::string_view>({"kind", "link", "node", "one_way", "at", "until", "period",
-                                     "probability", "delay", "rate", "packets", "mtu"});
+constexpr auto kFaultKeys = std::to_array<std::string_view>(
+    {"kind", "link", "node", "one_way", "at", "until", "period", "probability", "delay", "rate",
+     "packets", "mtu", "duty", "reroute"});
 
 constexpr size_t kMaxFaults = 4096;
 constexpr size_t kMaxTargetLength = 64;
@@ -53,6 +54,21 @@ void ReadParameters(const Field& entry, FaultSpec& fault) {
   const FaultKeys keys = KeysOf(kind);
   if (const auto field = FindParameter(entry, kind, "period", keys.period, "1ms")) {
     fault.period = field->Interval(kMinPeriod);
+  }
+  // These two may be left out.
+  if (const auto field =
+          FindParameter(entry, kind, "duty", keys.period && entry.Find("duty"), "")) {
+    fault.duty = field->Parse(ParseProbability);
+    if (fault.duty == 0 || fault.duty == 1) {
+      field->Fail(
+          "leaves the link always up or always down; write the share of a period that it is down, "
+          "like 10%");
+    }
+  }
+  const bool is_outage = kind == FaultKind::kDown || kind == FaultKind::kFlap;
+  if (const auto field =
+          FindParameter(entry, kind, "reroute", is_outage && entry.Find("reroute"), "")) {
+    fault.reroute = field->Interval();
   }
   if (const auto field = FindParameter(entry, kind, "probability", keys.probability, "1%")) {
     fault.probability = field->Parse(ParseProbability);
@@ -107,7 +123,8 @@ std::string DescribeLinks(std::string_view pattern, const Topology& topology) {
   std::vector<std::string> neighbours;
   for (const Link& link : topology.links) {
     const std::string& name = topology.nodes[link.to];
-    if (topology.nodes[link.from] == *node && (neighbours.empty() || neighbours.back() != name)) {
+    if (topology.nodes[link.from] == *node && !link.is_inside &&
+        (neighbours.empty() || neighbours.back() != name)) {
       neighbours.push_back(name);
     }
   }
@@ -149,7 +166,15 @@ size_t ReadLinkTarget(const Field& entry, const Topology& topology, FaultSpec& f
   } else if (node) {
     fault.node = ReadPattern(*node);
     CheckMatchesNode(*node, fault.node, topology);
-    return LinksHit(topology, fault).size();
+    const size_t hits = LinksHit(topology, fault).size();
+    const auto is_inside = [&](const Link& own) {
+      return own.is_inside && NameMatches(fault.node, topology.nodes[own.from]);
+    };
+    if (hits == 0 && std::ranges::any_of(topology.links, is_inside)) {
+      node->Fail(
+          "is inside a server, where no fault strikes; name a host or a switch of the fabric");
+    }
+    return hits;
   } else {
     entry.Fail("needs the key 'link' or 'node'; add one, like link: leaf0-spine1");
   }

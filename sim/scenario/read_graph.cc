@@ -1,11 +1,14 @@
-// The topologies of HPCC and ConWeave: three counts, the ids of the switches, then a row for each
-// cable. Prose may follow.
+// The topologies of HPCC, ConWeave and astra-sim: three counts, the ids of the switches, then a row
+// for each cable. Prose may follow. Those of SimAI have a longer header, and list first the
+// switches that are inside servers.
 
 #include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <string_view>
 #include <vector>
 
 #include "core/text/quantity.h"
@@ -21,13 +24,23 @@ class GraphReader {
   explicit GraphReader(DataFile& file) : file_(file), header_(file.origin()) {}
 
   Topology Read() {
-    if (!file_.CheckSize(3, "NODES SWITCHES LINKS")) return {};
-    const uint32_t nodes = file_.Cell(0, "nodes").Count32(3, kMaxScenarioHosts + kMaxSwitches);
-    const uint32_t switches = file_.Cell(1, "switches").Count32(1, kMaxSwitches);
-    const uint32_t cables = file_.Cell(2, "links").Count32(2, kMaxCables);
-    nodes_.resize(nodes);
+    const bool has_servers = file_.size() >= 5;
+    if (!(has_servers
+              ? file_.CheckSize(6, "NODES GPUS_PER_SERVER NVSWITCHES SWITCHES LINKS GPU_TYPE")
+              : file_.CheckSize(3, "NODES SWITCHES LINKS"))) {
+      return {};
+    }
+    nodes_.resize(file_.Cell(0, "nodes").Count32(2, kMaxScenarioHosts + kMaxSwitches));
+    uint32_t inside = 0;
+    if (has_servers) {
+      file_.Cell(1, "GPUs of a server").Count32(1, kMaxScenarioHosts);
+      inside = file_.Cell(2, "NVSwitches").Count32(0, kMaxSwitches);
+    }
+    const size_t column = has_servers ? 3 : 1;
+    const uint32_t switches = file_.Cell(column, "switches").Count32(0, kMaxSwitches - inside);
+    const uint32_t cables = file_.Cell(column + 1, "links").Count32(1, kMaxCables);
     file_.NextRow();
-    ReadSwitches(switches);
+    ReadSwitches(inside + switches, inside);
     ReadCables(cables);
     if (!file_.failed()) NumberNodes();
     if (!file_.failed()) CheckConnected();
@@ -37,7 +50,8 @@ class GraphReader {
  private:
   struct Node {
     bool is_switch = false;
-    std::optional<Origin> cable;  // Of a host.
+    bool is_inside = false;
+    std::optional<Origin> cable;  // A host's first.
     uint32_t number = 0;          // In the graph.
   };
 
@@ -50,7 +64,7 @@ class GraphReader {
     return file_.has_row() && (file_.Keyword(2).empty() || file_.Number(2));
   }
 
-  void ReadSwitches(uint32_t declared) {
+  void ReadSwitches(uint32_t declared, uint32_t inside) {
     uint32_t found = 0;
     Origin last = header_;
     for (; found < declared && AtSwitchIds(); file_.NextRow()) {
@@ -61,6 +75,7 @@ class GraphReader {
           file_.Fail(fmt::format("switch {} is listed twice; keep one", id));
         }
         nodes_[id].is_switch = true;
+        nodes_[id].is_inside = found < inside;
       }
     }
     if (found == declared) return;
@@ -86,27 +101,25 @@ class GraphReader {
 
   void ReadCable() {
     if (!file_.CheckSize(5, "NODE NODE RATE DELAY ERROR_RATE")) return;
-    const Link link{.from = ReadId(0, "node"),
-                    .to = ReadId(1, "node"),
-                    .rate = file_.Cell(2, "rate").Speed(),
-                    .delay = file_.Cell(3, "delay").Interval(),
-                    .error_rate = file_.Cell(4, "error rate").Parse(ParseProbability)};
+    Link link{.from = ReadId(0, "node"),
+              .to = ReadId(1, "node"),
+              .rate = file_.Cell(2, "rate").Speed(),
+              .delay = file_.Cell(3, "delay").Interval(),
+              .error_rate = file_.Cell(4, "error rate").Parse(ParseProbability)};
     if (link.from == link.to) {
       file_.Fail(fmt::format("the link joins node {} to itself; name two nodes", link.to));
-    } else if (!nodes_[link.from].is_switch && !nodes_[link.to].is_switch) {
-      file_.Fail(fmt::format("the link joins two hosts, {} and {}; put a switch between them",
-                             link.from, link.to));
+    }
+    const Node& from = nodes_[link.from];
+    const Node& to = nodes_[link.to];
+    link.is_inside = from.is_inside || to.is_inside;
+    if (from.is_switch && to.is_switch && from.is_inside != to.is_inside) {
+      file_.Fail(
+          fmt::format("the link joins an NVSwitch to a switch of the fabric, {} and {}; "
+                      "join it only to GPUs",
+                      link.from, link.to));
     }
     for (const uint32_t id : {link.from, link.to}) {
-      Node& node = nodes_[id];
-      if (node.is_switch) continue;
-      if (node.cable) {
-        file_.Fail(
-            fmt::format("host {} has a link already, on line {}; give a host one link, or "
-                        "list the node as a switch",
-                        id, node.cable->line));
-      }
-      node.cable = file_.origin();
+      if (!nodes_[id].is_switch && !nodes_[id].cable) nodes_[id].cable = file_.origin();
     }
     AddCable(graph_, link);
   }
@@ -140,7 +153,13 @@ class GraphReader {
   }
 
   void CheckConnected() const {
-    const std::vector<Reach> reach = ReachFrom(graph_, 0);
+    const Topology built = BuildTopology({.kind = FabricKind::kFile, .file = graph_});
+    if (built.nodes.size() - built.hosts > kMaxSwitches) {
+      return file_.FailAt(header_, fmt::format("with the {} hosts that forward packets, the file "
+                                               "has more than {} switches; use fewer",
+                                               built.forwarders.size(), kMaxSwitches));
+    }
+    const std::vector<Reach> reach = ReachFrom(built, 0);
     for (const Node& node : nodes_) {
       if (!node.cable || reach[node.number].routes > 0) continue;
       file_.FailAt(*node.cable,

@@ -1,6 +1,8 @@
-// htsim's .cm: a header of counts, a row for each connection, and a row for each trigger.
+// htsim's .cm: a header of counts, a row for each connection, and a row for each trigger and
+// failure.
 
 #include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -12,7 +14,9 @@
 #include <set>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <utility>
+#include <vector>
 
 #include "sim/scenario/bounds.h"
 #include "sim/scenario/formats.h"
@@ -21,10 +25,15 @@
 namespace mprud::sim {
 namespace {
 
-constexpr auto kRowWords =
-    std::to_array<std::string_view>({"nodes", "connections", "triggers", "failures", "trigger"});
+constexpr auto kRowWords = std::to_array<std::string_view>(
+    {"nodes", "connections", "triggers", "failures", "trigger", "failure"});
 constexpr auto kFlowKeys = std::to_array<std::string_view>(
-    {"id", "start", "size", "trigger", "send_done_trigger", "recv_done_trigger", "prio"});
+    {"id", "start", "size", "trigger", "send_done_trigger", "recv_done_trigger", "prio", "msg"});
+constexpr auto kFailureKeys =
+    std::to_array<std::string_view>({"switch_type", "switch_id", "link_id"});
+constexpr auto kSwitchTypes = std::to_array<std::string_view>({"tor", "agg", "core"});
+constexpr size_t kMaxFailures = 128;  // Each is held against every link.
+constexpr size_t kMaxMessagesOfConnection = 65'536;
 constexpr auto kTriggerKinds = std::to_array<std::string_view>({"oneshot", "multishot", "barrier"});
 
 constexpr size_t kMaxTriggerWords = 6;
@@ -43,7 +52,8 @@ struct Declared {
 
 class MatrixReader {
  public:
-  MatrixReader(DataFile& file, const HostNumbers& hosts) : file_(file), hosts_(hosts) {}
+  MatrixReader(DataFile& file, const HostNumbers& hosts, std::vector<FaultSpec>& faults)
+      : file_(file), hosts_(hosts), faults_(faults) {}
 
   std::vector<FlowSpec> Read() && {
     const Origin first = file_.origin();
@@ -87,12 +97,11 @@ class MatrixReader {
       file_.Fail("a second header begins here; give each matrix a file and a workload entry");
     } else if (word == "triggers") {
       declared_triggers_ = ReadCount(kMaxFlows);
-    } else if (word == "failure" || (word == "failures" && ReadCount(UINT32_MAX).count > 0)) {
-      file_.Fail(
-          fmt::format("{} cannot be used, as switches here do not route round a failure; "
-                      "remove it, and write a fault like {{kind: down, link: agg0-spine0}}",
-                      file_.QuoteRow()));
-    } else if (word != "failures") {
+    } else if (word == "failure") {
+      ReadFailure();
+    } else if (word == "failures") {
+      ReadCount(UINT32_MAX);
+    } else {
       file_.Fail(fmt::format("{} is no line of an htsim matrix; {}", file_.QuoteRow(),
                              Suggest(word, kRowWords)));
     }
@@ -125,17 +134,86 @@ class MatrixReader {
       const std::string_view key = kFlowKeys.at(file_.Cell(column, "").Choice(kFlowKeys));
       if (has(key)) file_.Fail(fmt::format("the row has '{}' twice; keep one", key));
       keys.push_back(key);
-      ReadFlowKey(key, column + 1, flow);
+      if (key == "msg" && !file_.IsNumber(column + 1)) {
+        --column;  // Its number is optional.
+      } else {
+        ReadFlowKey(key, column + 1, flow);
+      }
     }
     if (!has("size")) file_.Fail("the connection has no size; add one, like 'size 4096'");
     if (has("start") == has("trigger")) {
       file_.Fail("the connection needs either 'start MICROSECONDS' or 'trigger ID'; write one");
     }
+    if (has("msg") && has("id") && !file_.failed()) ShareConnection();
+  }
+
+  // Rows with `msg` and one id are messages of one connection, which is a flow if they start
+  // together.
+  void ShareConnection() {
+    const auto [known, is_new] = by_id_.try_emplace(id_, flows_.size() - 1);
+    if (is_new) return;
+    FlowSpec& first = flows_[known->second];
+    const FlowSpec& row = flows_.back();
+    if (std::tie(first.from, first.to, first.start) != std::tie(row.from, row.to, row.start) ||
+        !TriggersOf(first).empty() || !TriggersOf(row).empty() ||
+        first.count == kMaxMessagesOfConnection) {
+      known->second = flows_.size() - 1;
+      return WarnOnce("messages with triggers, or that start apart, get a connection each");
+    }
+    first.sizes.push_back(row.sizes.front());
+    first.count = ++first.depth;
+    flows_.pop_back();
+    origins_.pop_back();
+  }
+
+  // A link that is down from the start, and that the switches know of.
+  void ReadFailure() {
+    if (!file_.CheckSize(7, "failure switch_type AGG switch_id NUMBER link_id NUMBER")) return;
+    std::array<std::optional<uint64_t>, kFailureKeys.size()> values;
+    for (size_t column = 1; column < file_.size(); column += 2) {
+      const size_t key = file_.Cell(column, "failure").Choice(kFailureKeys);
+      const Field value = file_.Cell(column + 1, kFailureKeys.at(key));
+      if (values.at(key))
+        file_.Fail(fmt::format("the row has '{}' twice; keep one", kFailureKeys.at(key)));
+      values.at(key) = key == 0 ? value.Choice(kSwitchTypes) : value.Count(0, UINT32_MAX);
+    }
+    if (faults_.size() == kMaxFailures) {
+      file_.Fail(fmt::format(
+          "the workload has more than {} failure rows; use faults, with * for many links",
+          kMaxFailures));
+    }
+    if (file_.failed()) return;
+    const uint64_t type = values[0].value_or(0);
+    const std::string name =
+        fmt::format("{}{}", std::array{"leaf", "agg", "spine"}.at(type), values[1].value_or(0));
+    AddFailure(name, /*goes_up=*/type != 2, values[2].value_or(0));
+  }
+
+  void AddFailure(const std::string& name, bool goes_up, uint64_t place) {
+    const Topology& topology = hosts_.topology();
+    const auto node =
+        static_cast<uint32_t>(std::ranges::find(topology.nodes, name) - topology.nodes.begin());
+    std::map<uint32_t, uint32_t> cables;  // By the switch that they lead to.
+    for (const Link& link : topology.links) {
+      if (link.from == node && link.to >= topology.hosts && (link.to > node) == goes_up)
+        ++cables[link.to];
+    }
+    if (place >= cables.size()) {
+      return file_.Fail(fmt::format(
+          "{} names link {} of {}, but the fabric has {}; correct the row, or use its topology",
+          file_.QuoteRow(), place, name,
+          node == topology.nodes.size() ? "no such switch"
+                                        : fmt::format("{} there", cables.size())));
+    }
+    const auto [other, count] = *std::next(cables.begin(), static_cast<ptrdiff_t>(place));
+    if (count > 1) WarnOnce("a failure takes down all cables of a bundle here, not only the first");
+    faults_.push_back({.link = name + "-" + topology.nodes[other], .reroute = Duration::zero()});
   }
 
   void ReadFlowKey(std::string_view key, size_t column, FlowSpec& flow) {
     const Field value = file_.Cell(column, key);
-    if (key == "id") value.Count(0, UINT32_MAX);
+    if (key == "id") id_ = value.Count(0, UINT32_MAX);
+    if (key == "msg") value.Count(0, UINT32_MAX);
     if (key == "trigger") flow.after = {.trigger = value.Count32(1, UINT32_MAX)};
     if (key == "send_done_trigger") flow.send_done_trigger = ReadRaised(value);
     if (key == "recv_done_trigger") flow.recv_done_trigger = ReadRaised(value);
@@ -214,6 +292,9 @@ class MatrixReader {
 
   DataFile& file_;
   const HostNumbers& hosts_;
+  std::vector<FaultSpec>& faults_;
+  uint64_t id_ = 0;                   // Of the present row.
+  std::map<uint64_t, size_t> by_id_;  // The flows of rows with `msg`.
   std::optional<Declared> connections_;
   Declared declared_triggers_;
   uint64_t rows_ = 0;
@@ -225,8 +306,9 @@ class MatrixReader {
 
 }  // namespace
 
-std::vector<FlowSpec> ReadMatrix(DataFile& file, const HostNumbers& hosts) {
-  return MatrixReader(file, hosts).Read();
+std::vector<FlowSpec> ReadMatrix(DataFile& file, const HostNumbers& hosts,
+                                 std::vector<FaultSpec>& faults) {
+  return MatrixReader(file, hosts, faults).Read();
 }
 
 }  // namespace mprud::sim

@@ -1,4 +1,5 @@
 #include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -10,6 +11,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "core/base/random.h"
 #include "core/text/quantity.h"
@@ -18,6 +20,7 @@
 #include "sim/scenario/formats.h"
 #include "sim/scenario/host_numbers.h"
 #include "sim/scenario/names.h"
+#include "sim/scenario/read_jobs.h"
 #include "sim/scenario/sections.h"
 #include "sim/scenario/traffic.h"
 #include "sim/scenario/triggers.h"
@@ -25,10 +28,31 @@
 namespace mprud::sim {
 namespace {
 
-constexpr auto kWorkloadKeys = std::to_array<std::string_view>(
-    {"from", "to", "size", "count", "depth", "start", "receive_delay", "op", "overlap", "priority",
-     "pattern", "file", "sizes_from", "load", "duration", "zero_copy_writes", "stop_at_failure",
-     "deny", "invalid"});
+constexpr auto kWorkloadKeys = std::to_array<std::string_view>({"from",
+                                                                "to",
+                                                                "size",
+                                                                "count",
+                                                                "depth",
+                                                                "start",
+                                                                "receive_delay",
+                                                                "op",
+                                                                "overlap",
+                                                                "priority",
+                                                                "pattern",
+                                                                "file",
+                                                                "sizes_from",
+                                                                "load",
+                                                                "duration",
+                                                                "zero_copy_writes",
+                                                                "stop_at_failure",
+                                                                "deny",
+                                                                "invalid",
+                                                                "shared_receives",
+                                                                "hosts",
+                                                                "collective",
+                                                                "algorithm",
+                                                                "order",
+                                                                "slice"});
 constexpr auto kArrivalKeys = std::to_array<std::string_view>({"sizes_from", "load", "duration"});
 
 constexpr size_t kMaxEntries = 16'384;
@@ -36,6 +60,7 @@ constexpr uint64_t kDefaultMessageBytes = 1 << 20;
 constexpr uint64_t kMaxMessages = 1'000'000'000;
 constexpr uint32_t kMaxDepth = 65'536;
 constexpr size_t kMaxOps = 64;
+constexpr uint32_t kMaxSharedReceives = 4096;
 constexpr size_t kMaxInvalid = 16;
 
 // Each costs a pass over the whole fabric.
@@ -68,7 +93,15 @@ Terms ReadTerms(const Field& entry, uint64_t count) {
   return terms;
 }
 
-// The keys that go with every sort of entry.
+void RefuseBeside(const Field& entry, std::string_view key,
+                  std::initializer_list<std::string_view> others) {
+  for (const std::string_view other : others) {
+    if (!entry.Find(other)) continue;
+    entry.FailBetween(key, other, fmt::format("'{}' does not go with '{}'; keep one", other, key));
+  }
+}
+
+// The keys that go with every sort of entry that makes flows.
 void ReadManner(const Field& entry, std::span<FlowSpec> flows) {
   FlowSpec model;
   if (const auto field = entry.Find("op")) {
@@ -90,19 +123,17 @@ void ReadManner(const Field& entry, std::span<FlowSpec> flows) {
     model.priority = static_cast<uint8_t>(field->Count(0, verbs::kPriorities - 1));
   }
   model.terms = ReadTerms(entry, flows.empty() ? 1 : flows.front().count);
+  if (const auto field = entry.Find("shared_receives")) {
+    model.shared_receives = field->Count32(0, kMaxSharedReceives);
+    if (model.shared_receives > 0)
+      RefuseBeside(entry, "shared_receives", {"receive_delay", "deny", "invalid"});
+  }
   for (FlowSpec& flow : flows) {
     flow.terms = model.terms;
+    flow.shared_receives = model.shared_receives;
     flow.ops = model.ops;
     flow.overlap = model.overlap;
     flow.priority = model.priority;
-  }
-}
-
-void RefuseBeside(const Field& entry, std::string_view key,
-                  std::initializer_list<std::string_view> others) {
-  for (const std::string_view other : others) {
-    if (!entry.Find(other)) continue;
-    entry.FailBetween(key, other, fmt::format("'{}' does not go with '{}'; keep one", other, key));
   }
 }
 
@@ -130,23 +161,28 @@ FlowSpec ReadMessages(const Field& entry, uint64_t flows) {
 
 class WorkloadReader {
  public:
-  WorkloadReader(const Topology& topology, uint64_t seed)
-      : topology_(topology), hosts_(topology), seeds_(Mix(~seed)) {}
+  WorkloadReader(const Topology& topology, Scenario& scenario)
+      : topology_(topology),
+        hosts_(topology),
+        seeds_(Mix(~scenario.seed)),
+        workload_(scenario.workload),
+        jobs_(scenario.jobs),
+        faults_(scenario.faults) {}
 
-  std::vector<FlowSpec> Read(const Field& section) && {
+  void Read(const Field& section) {
     const std::vector<Field> entries = section.Items(kMaxEntries);
     for (const Field& entry : entries) {
       if (section.failed()) break;
+      const size_t jobs = jobs_.size();
       std::vector<FlowSpec> flows = ReadEntry(entry);
-      ReadManner(entry, flows);
+      if (jobs_.size() == jobs) ReadManner(entry, flows);
       Append(entry, std::move(flows));
     }
     if (entries.empty()) {
       section.Fail("is empty; add a flow like - {from: h0, to: h1, size: 1MiB}");
-    } else if (workload_.empty()) {
+    } else if (workload_.empty() && jobs_.empty()) {
       entries.back().Fail("makes no flow; raise load or duration, or name a file that has flows");
     }
-    return std::move(workload_);
   }
 
  private:
@@ -154,7 +190,12 @@ class WorkloadReader {
     Random random(seeds_.Next());
     if (entry.node().absent()) entry.Fail("is empty; write it like {from: h0, to: h1, size: 1MiB}");
     entry.AllowKeys(kWorkloadKeys);
-    if (const auto field = entry.Find("file")) return ReadFile(entry, *field);
+    if (entry.Find("collective")) {
+      jobs_.push_back(job_reader_.ReadCollective(entry, random));
+      return {};
+    }
+    if (const auto field = entry.Find("file")) return ReadFile(entry, *field, random);
+    RefuseKeysOfJobs(entry);
     for (const std::string_view key : kArrivalKeys) {
       if (entry.Find(key)) return ReadArrivals(entry, key, random);
     }
@@ -162,8 +203,19 @@ class WorkloadReader {
     return {ReadFlow(entry)};
   }
 
+  static void RefuseKeysOfJobs(const Field& entry) {
+    for (const std::string_view key : {"algorithm", "order", "slice", "hosts"}) {
+      const std::optional<Field> field = entry.Find(key);
+      if (!field || (key == "hosts" && entry.Find("pattern"))) continue;
+      field->Fail(fmt::format("goes only with 'collective'{}; add that, or remove it",
+                              key == "hosts" ? " or 'pattern'" : ""));
+    }
+  }
+
   bool CheckRoom(const Field& entry, double flows) const {
-    if (const double total = static_cast<double>(workload_.size()) + flows; total > kMaxFlows) {
+    if (const double total =
+            static_cast<double>(workload_.size()) + job_reader_.connections() + flows;
+        total > kMaxFlows) {
       entry.Fail(
           fmt::format("brings the workload to {:.0f} flows, and the most is {}; use fewer "
                       "hosts, or less load or time",
@@ -200,12 +252,19 @@ class WorkloadReader {
 
   std::vector<FlowSpec> ReadPattern(const Field& entry, const Field& name, Random& random) {
     const auto pattern = static_cast<TrafficPattern>(name.Choice(kPatternNames));
-    const uint64_t flows = CountFlows(pattern, topology_.hosts);
+    std::vector<uint32_t> members = ReadMembers(entry, hosts_);
+    const std::optional<Field> to = entry.Find("to");
+    uint32_t target = 0;  // Among the members.
+    if (to && pattern == TrafficPattern::kIncast) {
+      const uint32_t host = hosts_.ReadName(*to);
+      target = static_cast<uint32_t>(std::ranges::find(members, host) - members.begin());
+      if (target == members.size()) members.push_back(host);
+    }
+    const uint64_t flows = CountFlows(pattern, members.size());
     FlowSpec model = ReadMessages(entry, flows);
     RefuseBeside(entry, "pattern", {"from"});
-    const std::optional<Field> to = entry.Find("to");
     if (to && pattern == TrafficPattern::kIncast) {
-      model.to = hosts_.ReadName(*to);
+      model.to = target;
     } else if (to) {
       entry.FailBetween("pattern", "to", "of the patterns only incast takes 'to'; remove it");
     } else if (pattern == TrafficPattern::kIncast) {
@@ -218,7 +277,13 @@ class WorkloadReader {
                              model.sizes.size(), flows));
       return {};
     }
-    return ExpandPattern(pattern, model, topology_.hosts, random);
+    std::vector<FlowSpec> made =
+        ExpandPattern(pattern, model, static_cast<uint32_t>(members.size()), random);
+    for (FlowSpec& flow : made) {
+      flow.from = members[flow.from];
+      flow.to = members[flow.to];
+    }
+    return made;
   }
 
   std::vector<FlowSpec> ReadArrivals(const Field& entry, std::string_view key, Random& random) {
@@ -245,20 +310,29 @@ class WorkloadReader {
     return ExpandArrivals(arrivals, ReadMessages(entry, 1), topology_, random);
   }
 
-  std::vector<FlowSpec> ReadFile(const Field& entry, const Field& path) const {
+  std::vector<FlowSpec> ReadFile(const Field& entry, const Field& path, Random& random) {
     RefuseBeside(entry, "file",
-                 {"from", "to", "size", "count", "depth", "start", "receive_delay", "pattern",
-                  "sizes_from", "load", "duration"});
+                 {"from", "to", "size", "depth", "receive_delay", "pattern", "sizes_from", "load",
+                  "duration"});
     DataFile file(path);
+    if (IsTraining(file)) {
+      jobs_.push_back(job_reader_.ReadTrainingFile(entry, file, random));
+      return {};
+    }
+    RefuseBeside(entry, "file", {"count", "start"});
+    RefuseKeysOfJobs(entry);
     file.SkipHeadings();
     const bool matrix = !file.IsNumber(0) || file.Keyword(0).find("->") != std::string::npos;
-    return matrix ? ReadMatrix(file, hosts_) : ReadFlowRows(file, hosts_);
+    return matrix ? ReadMatrix(file, hosts_, faults_) : ReadFlowRows(file, hosts_);
   }
 
   const Topology& topology_;
   const HostNumbers hosts_;
+  JobReader job_reader_{hosts_};
   Random seeds_;  // Gives one to each entry, so that changing an entry leaves the others be.
-  std::vector<FlowSpec> workload_;
+  std::vector<FlowSpec>& workload_;
+  std::vector<JobSpec>& jobs_;
+  std::vector<FaultSpec>& faults_;
   uint32_t triggers_ = 0;
   uint32_t arrival_entries_ = 0;
   uint64_t pattern_sizes_ = 0;
@@ -266,8 +340,8 @@ class WorkloadReader {
 
 }  // namespace
 
-std::vector<FlowSpec> ReadWorkload(const Field& section, const Topology& topology, uint64_t seed) {
-  return WorkloadReader(topology, seed).Read(section);
+void ReadWorkload(const Field& section, const Topology& topology, Scenario& scenario) {
+  WorkloadReader(topology, scenario).Read(section);
 }
 
 }  // namespace mprud::sim

@@ -1,11 +1,14 @@
 #include "sim/scenario/reader.h"
 
 #include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
+#include <vector>
 
 #include "core/text/quantity.h"
 #include "sim/scenario/data_file.h"
@@ -19,8 +22,10 @@
 namespace mprud::sim {
 namespace {
 
-constexpr auto kTopKeys = std::to_array<std::string_view>(
-    {"version", "name", "seed", "limit", "fabric", "transport", "workload", "faults", "expect"});
+constexpr auto kTopKeys =
+    std::to_array<std::string_view>({"version", "name", "seed", "limit", "fabric", "transport",
+                                     "workload", "faults", "expect", "hosts", "payload"});
+constexpr auto kPayloadNames = std::to_array<std::string_view>({"checked", "none"});
 
 constexpr uint64_t kVersion = 1;
 constexpr size_t kMaxFileBytes = 2 << 20;
@@ -50,6 +55,10 @@ void WarnOfTimes(const Field& root, const Scenario& scenario) {
     if (!flow.after) first = std::min(first, flow.start);
     last = std::max(last, flow.start);
   }
+  for (const JobSpec& job : scenario.jobs) {
+    first = std::min(first, job.start);
+    last = std::max(last, job.start);
+  }
   if (last >= scenario.limit) {
     root.Find("limit").value_or(root).Warn(
         fmt::format("a flow starts at {}, but the run ends at {}; raise limit, which counts from 0",
@@ -74,16 +83,20 @@ Scenario ReadScenario(const Field& root, WorkloadIs workload) {
   }
   if (const auto field = root.Find("seed")) scenario.seed = field->Parse(ParseCount);
   if (const auto field = root.Find("limit")) scenario.limit = field->Interval(Duration(1));
+  if (const auto field = root.Find("payload"))
+    scenario.has_payload = field->Choice(kPayloadNames) == 0;
+  if (const auto field = root.Find("hosts")) scenario.hosts = ReadHosts(*field);
   if (const auto field = root.Find("fabric")) scenario.fabric = ReadFabric(*field);
   scenario.transport.paths = DefaultPaths(scenario.fabric);
   if (const auto field = root.Find("transport")) ReadTransport(*field, scenario.transport);
 
   if (root.failed()) return scenario;
   const Topology topology = BuildTopology(scenario.fabric);
-  if (const auto field = root.Find("workload")) {
-    scenario.workload = ReadWorkload(*field, topology, scenario.seed);
+  if (const auto field = root.Find("workload")) ReadWorkload(*field, topology, scenario);
+  if (const auto field = root.Find("faults")) {
+    const std::vector<FaultSpec> faults = ReadFaults(*field, topology);
+    scenario.faults.insert(scenario.faults.begin(), faults.begin(), faults.end());
   }
-  if (const auto field = root.Find("faults")) scenario.faults = ReadFaults(*field, topology);
   if (const auto field = root.Find("expect")) scenario.expect = ReadExpectations(*field);
   if (!root.failed()) WarnOfTimes(root, scenario);
   scenario.warnings = root.diagnostics().warnings();

@@ -14,15 +14,44 @@
 #include "core/base/units.h"
 #include "core/placement/placement.h"
 #include "sim/scenario/graph.h"
+#include "sim/scenario/job.h"
 #include "sim/scenario/ops.h"
 #include "sim/scenario/terms.h"
 
 namespace mprud::sim {
 
-enum class Routing : uint8_t { kPinned, kEcmp, kSpray };
+enum class Routing : uint8_t { kPinned, kEcmp, kSpray, kAdaptive };
 
-enum class FabricKind : uint8_t { kLeafSpine, kFatTree, kFile };
-enum class TransportKind : uint8_t { kMprud, kRc, kRcMulti };
+enum class FabricKind : uint8_t {
+  kLeafSpine,
+  kFatTree,
+  kFile,
+  kRails,
+  kTorus,
+  kHypercube,
+  kHyperX,
+  kDragonflyPlus
+};
+enum class TransportKind : uint8_t { kMprud, kRc, kRcMulti, kRcModern };
+
+// What varies the UDP source port of a NIC's packets.
+enum class Entropy : uint8_t { kLabel, kQueuePair, kNone };
+
+// What the transport's work costs each host.
+struct HostsSpec {
+  static constexpr HostsSpec Typical() {
+    return {std::chrono::nanoseconds(50), Rate::Gbps(80), std::chrono::microseconds(100)};
+  }
+  bool is_free() const { return per_datagram == Duration::zero() && !copy_rate && !control_call; }
+
+  Duration per_datagram{};
+  std::optional<Rate> copy_rate;         // Without it, copies take no time.
+  std::optional<Duration> control_call;  // Without it, each kind of call takes its own time.
+  uint32_t cores = 1;
+  Entropy entropy = Entropy::kLabel;
+
+  friend bool operator==(const HostsSpec&, const HostsSpec&) = default;
+};
 
 // A model: a NIC holds the state of so many queue pairs, and using any other costs it time.
 struct QueuePairCache {
@@ -42,9 +71,15 @@ struct FabricSpec {
   uint32_t spines = 4;
   uint32_t hosts_per_leaf = 1;
   uint32_t k = 4;
+  uint32_t servers = 2;
+  uint32_t rails = 8;
+  uint32_t groups = 3;
+  std::vector<uint32_t> dimensions;  // Switches along each. Those of a hypercube are all 2.
   FabricFile file;
+  uint32_t planes = 1;
   Rate host_rate = Rate::Gbps(40);
   Rate link_rate = Rate::Gbps(40);
+  Rate inside_rate = Rate::Gbps(3600);
   Duration link_delay = std::chrono::microseconds(1);
 
   uint64_t buffer_bytes = 1 << 20;
@@ -53,7 +88,8 @@ struct FabricSpec {
   bool pfc = false;
   uint32_t mtu = 4096;
   Routing routing = Routing::kEcmp;
-  uint32_t scatter_entries = 2;  // Of a receive on the hosts' NICs: 1 or 2.
+  std::optional<Duration> reroute;  // How long switches go on using a link that is down.
+  uint32_t scatter_entries = 2;     // Of a receive on the hosts' NICs: 1 or 2.
   std::optional<QueuePairCache> queue_pair_cache;
 
   friend bool operator==(const FabricSpec&, const FabricSpec&) = default;
@@ -103,6 +139,8 @@ struct FlowSpec {
   bool overlap =
       false;  // Its one-sided operations use the one region that `to` has for such flows.
   uint8_t priority = 0;
+  uint32_t shared_receives =
+      0;  // If not zero, it takes them from a pool of `to` with at least so many.
   Terms terms;
 
   // Triggers are numbered from 0 as the workload first names them, and every wait can be met. A
@@ -144,6 +182,8 @@ struct FaultSpec {
 
   // Each has a meaning only for the kinds that take it.
   Duration period{};
+  double duty = 0.5;                // The share of a period for which the link is down.
+  std::optional<Duration> reroute;  // In place of the fabric's.
   double probability = 0;
   Duration delay{};
   Rate rate;
@@ -166,15 +206,28 @@ struct Scenario {
   std::string name;
   uint64_t seed = 1;
   Duration limit = std::chrono::seconds(10);
+  bool has_payload = true;
+  HostsSpec hosts;
   FabricSpec fabric;
   TransportSpec transport;
   std::vector<FlowSpec> workload;
+  std::vector<JobSpec> jobs;  // The rest of the workload.
   std::vector<FaultSpec> faults;
   std::vector<Expectation> expect;
   std::vector<std::string> warnings;  // For the user, each "FILE:LINE: cause".
 
   friend bool operator==(const Scenario&, const Scenario&) = default;
 };
+
+// Gives a baseline the fabric that it is made for: a lossless one, and for go-back-N one that keeps
+// its packets in order.
+inline void GiveOwnGround(Scenario& scenario) {
+  const TransportKind kind = scenario.transport.kind;
+  if (kind == TransportKind::kMprud) return;
+  scenario.fabric.pfc = true;
+  if (kind != TransportKind::kRcModern && scenario.fabric.routing != Routing::kPinned)
+    scenario.fabric.routing = Routing::kEcmp;
+}
 
 }  // namespace mprud::sim
 

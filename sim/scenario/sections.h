@@ -13,12 +13,17 @@
 
 namespace mprud::sim {
 
+HostsSpec ReadHosts(const Field& section);
 FabricSpec ReadFabric(const Field& section);
+
+// The part of ReadFabric() that reads the kind and its shape.
+FabricSpec ReadShape(const Field& section);
 
 // Changes only what the section names.
 void ReadTransport(const Field& section, TransportSpec& transport);
 
-std::vector<FlowSpec> ReadWorkload(const Field& section, const Topology& topology, uint64_t seed);
+// Adds flows and jobs, and the faults that flow files name. It uses the scenario's seed.
+void ReadWorkload(const Field& section, const Topology& topology, Scenario& scenario);
 std::vector<FaultSpec> ReadFaults(const Field& section, const Topology& topology);
 std::vector<Expectation> ReadExpectations(const Field& section);
 

@@ -4,6 +4,7 @@
 #define MPRUD_SIM_SCENARIO_TOPOLOGY_H_
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -18,7 +19,18 @@ Topology BuildTopology(const FabricSpec& fabric);
 // Adds `link`, and its like in the other direction.
 void AddCable(Topology& topology, Link link);
 
-// The shortest routes from one node to another.
+// By node: the lowest of the switches that it is joined to, by links between switches alone.
+std::vector<uint32_t> FindParts(const Topology& topology);
+
+// The links that leave a host, each kind in the order of the parts that they lead to.
+struct HostLinks {
+  std::vector<uint32_t> nics;
+  std::vector<uint32_t> inside;
+  std::optional<uint32_t> server;  // The same for hosts that their inside links join.
+};
+std::vector<HostLinks> LinksOfHosts(const Topology& topology);
+
+// The shortest routes from one node to another, through switches of the fabric alone.
 struct Reach {
   uint32_t hops = 0;
   uint32_t routes = 0;  // None if it is out of reach. The count stops at 65,536.
@@ -33,6 +45,7 @@ class RouteFinder {
   std::vector<Reach> From(uint32_t origin) const;
 
  private:
+  uint32_t hosts_;
   std::vector<std::vector<uint32_t>> neighbours_;
 };
 
@@ -42,6 +55,10 @@ inline std::vector<Reach> ReachFrom(const Topology& topology, uint32_t origin) {
 
 // As in the topology, without building it.
 std::string HostName(const FabricSpec& fabric, uint32_t host);
+
+// The most shortest routes between the switches of any two NICs, or at least as many as there can
+// be paths.
+uint32_t CountRoutes(const FabricSpec& fabric);
 
 // The paths of a connection when a scenario names no number.
 uint32_t DefaultPaths(const FabricSpec& fabric);
@@ -53,7 +70,8 @@ bool NameMatches(std::string_view pattern, std::string_view name);
 std::string LinkName(const Topology& topology, uint32_t link);
 
 // The links that a fault hits, ascending and each once. A fault on a node hits all of that node's
-// links, or with `one_way` those that leave it. Empty for pause and restart.
+// links, or with `one_way` those that leave it. Empty for pause and restart. No fault
+// hits a link inside a server.
 std::vector<uint32_t> LinksHit(const Topology& topology, const FaultSpec& fault);
 
 // The hosts that a pause or restart hits, ascending. Empty for the other kinds.

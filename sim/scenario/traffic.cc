@@ -40,8 +40,8 @@ std::vector<double> ArrivalRates(const Arrivals& arrivals, const Topology& topol
   const double flow_bits = 8 * std::max(1.0, MeanBytes(arrivals.sizes));
   std::vector<double> rates(topology.hosts);
   for (const Link& link : topology.links) {
-    if (link.from >= topology.hosts) continue;
-    rates[link.from] =
+    if (link.from >= topology.hosts || link.is_inside) continue;
+    rates[link.from] +=
         arrivals.load * static_cast<double>(link.rate.bits_per_second) / 1e9 / flow_bits;
   }
   return rates;

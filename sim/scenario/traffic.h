@@ -29,7 +29,7 @@ struct SizePoint {
 
 struct Arrivals {
   std::vector<SizePoint> sizes;  // Neither column falls, and the last share is 1.
-  double load = 0;               // Of each host's own link.
+  double load = 0;               // Of each host's NICs.
   Duration duration{};
 };
 

@@ -1,6 +1,7 @@
 #include "sim/scenario/writer.h"
 
 #include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstddef>
@@ -9,6 +10,7 @@
 #include <optional>
 #include <span>
 #include <string_view>
+#include <variant>
 #include <vector>
 
 #include "core/text/quantity.h"
@@ -91,18 +93,34 @@ std::string WriteContent(std::string_view content, std::string_view indent) {
   return text;
 }
 
+InlineMap WriteHosts(const HostsSpec& hosts) {
+  const HostsSpec defaults;
+  InlineMap map;
+  map.AddUnlessDefault("per_datagram", hosts.per_datagram, defaults.per_datagram, FormatTime);
+  map.AddIfSet("copy_rate", hosts.copy_rate, FormatRate);
+  map.AddIfSet("control_call", hosts.control_call, FormatTime);
+  map.AddUnlessDefault("cores", hosts.cores, defaults.cores, FormatCount);
+  if (hosts.entropy != defaults.entropy) map.Add("entropy", NameOf(hosts.entropy));
+  return map;
+}
+
 InlineMap WriteFabric(const FabricSpec& fabric) {
   const FabricSpec defaults;
   InlineMap map;
-  if (fabric.kind == FabricKind::kLeafSpine) {
-    map.AddUnlessDefault("leaves", fabric.leaves, defaults.leaves, FormatCount);
-    map.AddUnlessDefault("spines", fabric.spines, defaults.spines, FormatCount);
-    map.AddUnlessDefault("hosts_per_leaf", fabric.hosts_per_leaf, defaults.hosts_per_leaf,
-                         FormatCount);
-  } else {
-    map.Add("kind", NameOf(fabric.kind));
+  if (fabric.kind != defaults.kind) map.Add("kind", NameOf(fabric.kind));
+  for (const ShapeKey& key : kShapeCounts) {
+    if (!Shapes(key.name, fabric.kind)) continue;
+    map.AddUnlessDefault(key.name, fabric.*key.count, defaults.*key.count, FormatCount);
   }
-  if (fabric.kind == FabricKind::kFatTree) map.Add("k", FormatCount(fabric.k));
+  if (Shapes("k", fabric.kind)) map.Add("k", FormatCount(fabric.k));
+  if (Shapes("dimensions", fabric.kind)) {
+    map.Add("dimensions", fabric.kind == FabricKind::kHypercube
+                              ? FormatCount(fabric.dimensions.size())
+                              : FormatList(fabric.dimensions, FormatCount));
+  }
+  map.AddUnlessDefault("planes", fabric.planes, defaults.planes, FormatCount);
+  map.AddUnlessDefault("inside_rate", fabric.inside_rate, defaults.inside_rate, FormatRate);
+  map.AddIfSet("reroute", fabric.reroute, FormatTime);
   map.AddUnlessDefault("host_rate", fabric.host_rate, defaults.host_rate, FormatRate);
   map.AddUnlessDefault("link_rate", fabric.link_rate, defaults.link_rate, FormatRate);
   map.AddUnlessDefault("link_delay", fabric.link_delay, defaults.link_delay, FormatTime);
@@ -144,6 +162,7 @@ void AddManner(const FlowSpec& flow, InlineMap& map) {
   if (flow.ops != Ops()) map.Add("op", ops.size() == 1 ? name(ops[0]) : FormatList(ops, name));
   if (flow.overlap) map.Add("overlap", "true");
   if (flow.priority != 0) map.Add("priority", FormatCount(flow.priority));
+  if (flow.shared_receives > 0) map.Add("shared_receives", FormatCount(flow.shared_receives));
   const Terms& terms = flow.terms;
   if (!terms.zero_copy_writes) map.Add("zero_copy_writes", "false");
   if (terms.stops_at_failure) map.Add("stop_at_failure", "true");
@@ -195,6 +214,27 @@ std::string WriteWorkload(std::span<const FlowSpec> flows, const FabricSpec& fab
   return text;
 }
 
+std::string WriteJob(const JobSpec& job, const FabricSpec& fabric) {
+  const JobSpec defaults;
+  InlineMap map;
+  if (const auto* collective = std::get_if<Collective>(&job.work)) {
+    map.Add("collective", NameOf(collective->kind));
+    if (collective->algorithm != Algorithm::kRing)
+      map.Add("algorithm", NameOf(collective->algorithm));
+    map.Add("size", FormatSize(collective->bytes));
+  }
+  map.Add("hosts", FormatList(job.hosts, [&](uint32_t host) { return HostName(fabric, host); }));
+  if (!job.is_near) map.Add("order", "listed");
+  map.AddUnlessDefault("count", job.count, defaults.count, FormatCount);
+  map.AddUnlessDefault("slice", job.slice_bytes, defaults.slice_bytes, FormatSize);
+  map.AddUnlessDefault("start", job.start, defaults.start, FormatTime);
+  map.AddUnlessDefault("priority", job.priority, defaults.priority, FormatCount);
+  const auto* training = std::get_if<Training>(&job.work);
+  if (training == nullptr) return map.text() + "\n";
+  return map.Join("\n    ") + "\n    " +
+         WriteContent(WriteTraining(*training, job.hosts.size()), "    ");
+}
+
 std::string WriteFault(const FaultSpec& fault) {
   InlineMap map;
   map.Add("kind", NameOf(fault.kind));
@@ -203,6 +243,8 @@ std::string WriteFault(const FaultSpec& fault) {
   if (fault.one_way && !HitsHosts(fault.kind)) map.Add("one_way", "true");
   const FaultKeys keys = KeysOf(fault.kind);
   if (keys.period) map.Add("period", FormatTime(fault.period));
+  map.AddUnlessDefault("duty", fault.duty, FaultSpec().duty, FormatProbability);
+  map.AddIfSet("reroute", fault.reroute, FormatTime);
   if (keys.probability) map.Add("probability", FormatProbability(fault.probability));
   if (keys.delay) map.Add("delay", FormatTime(fault.delay));
   if (keys.rate) map.Add("rate", FormatRate(fault.rate));
@@ -233,6 +275,10 @@ std::string WriteScenario(const Scenario& scenario) {
   if (scenario.limit != defaults.limit) {
     text += fmt::format("limit: {}\n", FormatTime(scenario.limit));
   }
+  if (!scenario.has_payload) text += "payload: none\n";
+  if (const InlineMap map = WriteHosts(scenario.hosts); !map.empty()) {
+    text += fmt::format("hosts: {}\n", map.text());
+  }
   if (const InlineMap map = WriteFabric(scenario.fabric);
       scenario.fabric.kind == FabricKind::kFile) {
     text += fmt::format("fabric:\n  {}\n  {}", map.Join("\n  "),
@@ -244,6 +290,7 @@ std::string WriteScenario(const Scenario& scenario) {
     text += fmt::format("transport: {}\n", map.text());
   }
   text += "workload:\n" + WriteWorkload(scenario.workload, scenario.fabric);
+  for (const JobSpec& job : scenario.jobs) text += "  - " + WriteJob(job, scenario.fabric);
   if (!scenario.faults.empty()) text += "faults:\n";
   for (const FaultSpec& fault : scenario.faults) text += fmt::format("  - {}\n", WriteFault(fault));
   if (!scenario.expect.empty()) text += "expect:\n";

@@ -12,6 +12,8 @@ cc_library(
         "demands.cc",
         "dice.h",
         "draw.cc",
+        "draw_cluster.cc",
+        "draw_cluster.h",
         "draw_fabric.cc",
         "draw_fabric.h",
         "draw_faults.cc",
@@ -35,19 +37,33 @@ cc_library(
 )
 
 cc_library(
+    name = "isolate",
+    srcs = ["isolate.cc"],
+    hdrs = ["isolate.h"],
+    visibility = [
+        "//sim/sweep:__pkg__",
+        "//tests/unit/search:__pkg__",
+        "//tools/sim:__pkg__",
+    ],
+    deps = [
+        "//:fmt",
+        "//core/base",
+    ],
+)
+
+cc_library(
     name = "search",
     srcs = [
-        "isolate.cc",
         "search.cc",
         "shrink.cc",
     ],
     hdrs = [
-        "isolate.h",
         "search.h",
         "shrink.h",
     ],
     deps = [
         ":draw",
+        ":isolate",
         "//:fmt",
         "//core/base",
         "//sim/report",

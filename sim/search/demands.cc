@@ -5,6 +5,7 @@
 #include <chrono>
 #include <cstdint>
 #include <optional>
+#include <variant>
 #include <vector>
 
 #include "sim/scenario/topology.h"
@@ -57,7 +58,7 @@ int64_t DatagramsOf(const FlowSpec& flow, uint64_t message, uint32_t mtu) {
 // Some tens of rounds of probes, where many may be lost.
 Duration MtuSearchTime(const Scenario& scenario) {
   if (SmallestMtu(scenario) == scenario.fabric.mtu) return {};
-  return 200 * RoundTrip(scenario.fabric) + milliseconds(100);
+  return 200 * RoundTrip(scenario) + milliseconds(100);
 }
 
 // How long the workload would take with one datagram in flight at a time.
@@ -66,9 +67,10 @@ Duration StopAndWait(const Scenario& scenario) {
       std::ranges::any_of(scenario.faults, [](auto& fault) { return !fault.until; }) ||
       std::ranges::any_of(BuildTopology(scenario.fabric).links,
                           [](auto& link) { return link.error_rate > 0; });
-  Duration round_trip = RoundTrip(scenario.fabric);
+  Duration round_trip = RoundTrip(scenario);
   // Switches that spray lose up to half of all datagrams and answers, and no path avoids that.
-  if (lasting && scenario.fabric.routing == Routing::kSpray) {
+  const Routing routing = scenario.fabric.routing;
+  if (lasting && (routing == Routing::kSpray || routing == Routing::kAdaptive)) {
     round_trip = 4 * round_trip + milliseconds(1);
   }
   const uint32_t mtu = SmallestMtu(scenario);
@@ -80,6 +82,17 @@ Duration StopAndWait(const Scenario& scenario) {
           round_trip * DatagramsOf(flow, message, mtu) + flow.receive_delay.value_or(Duration{});
       if (lasting) time += milliseconds(1);  // Each message may try a bad path first.
     }
+  }
+  for (const JobSpec& job : scenario.jobs) {
+    const auto ranks = static_cast<int64_t>(job.hosts.size());
+    Duration repeat = (round_trip + milliseconds(lasting ? 1 : 0)) *
+                      static_cast<int64_t>(2 * SizeOf(job, 1).messages);
+    for (const Step& step : StepsOf(job)) {
+      repeat += step.compute + step.update;
+      if (step.collective)
+        repeat += round_trip * 2 * ranks * static_cast<int64_t>(step.collective->bytes / mtu + 1);
+    }
+    time += job.start + repeat * static_cast<int64_t>(job.count);
   }
   return time;
 }
@@ -118,6 +131,12 @@ uint64_t FailuresAskedFor(const Scenario& scenario) {
 std::optional<uint64_t> FailuresAllowed(const Scenario& scenario) {
   if (scenario.transport.peer_timeout < SafePeerTimeout(scenario)) return std::nullopt;
   const Topology topology = BuildTopology(scenario.fabric);
+  // A job ends with any of its processes, and in the switches with any packet.
+  for (const JobSpec& job : scenario.jobs) {
+    const auto* collective = std::get_if<Collective>(&job.work);
+    if (collective != nullptr && collective->algorithm == Algorithm::kSwitch) return std::nullopt;
+    if (std::ranges::any_of(scenario.faults, LosesAPeer)) return std::nullopt;
+  }
   uint64_t allowed = 0;
   for (const FaultSpec& fault : scenario.faults) {
     // A connection that is packed away ends if it cannot have its address handles back.
@@ -130,8 +149,9 @@ std::optional<uint64_t> FailuresAllowed(const Scenario& scenario) {
           if (flow.to == host) allowed += flow.count;
           continue;
         }
-        // A read is not posted again once a later message has been delivered.
-        const bool skips = flow.ops.has(Op::kRead) && !flow.ops.has_only(Op::kRead);
+        // A read or atomic is not posted again once a later message has been delivered.
+        const bool skips =
+            flow.ops.has_answers() && !std::ranges::all_of(flow.ops.turns, IsAnswered);
         if (flow.to == host || (skips && flow.from == host)) allowed += flow.depth;
       }
     }
@@ -152,10 +172,18 @@ Duration RoundTrip(const FabricSpec& fabric) {
   return CountHops(topology) * (2 * delay + FrameTime(fabric, topology)) + 4 * miss;
 }
 
+Duration RoundTrip(const Scenario& scenario) {
+  const HostsSpec& hosts = scenario.hosts;
+  const double copy =
+      hosts.copy_rate ? scenario.fabric.mtu / hosts.copy_rate->BytesIn(Duration(1)) : 0;
+  // Each end may be probing all its paths.
+  return RoundTrip(scenario.fabric) + 4 * scenario.transport.paths * hosts.per_datagram +
+         2 * Duration(static_cast<int64_t>(copy)) + hosts.control_call.value_or(Duration());
+}
+
 Duration SafePeerTimeout(const Scenario& scenario) {
-  const Duration bound = 3 * (Healed(scenario) - Suspension(scenario)) +
-                         200 * RoundTrip(scenario.fabric) + MtuSearchTime(scenario) +
-                         milliseconds(20);
+  const Duration bound = 3 * (Healed(scenario) - Suspension(scenario)) + 200 * RoundTrip(scenario) +
+                         MtuSearchTime(scenario) + milliseconds(20);
   return std::chrono::ceil<milliseconds>(bound);
 }
 
@@ -170,12 +198,16 @@ bool LeavesAPath(const Scenario& scenario) {
     if (fault.until || fault.kind == FaultKind::kDrop || fault.kind == FaultKind::kMtu) continue;
     for (const uint32_t link : LinksHit(topology, fault)) {
       const uint32_t upper = std::max(topology.links[link].from, topology.links[link].to);
-      if (upper < first_spine) return false;
+      // Every connection has a path in the first plane.
+      if (fabric.planes > 1 && topology.nodes[upper].starts_with('p')) continue;
+      if (upper < first_spine || fabric.planes > 1 || fabric.kind == FabricKind::kDragonflyPlus)
+        return false;
       whole[upper - first_spine] = false;
       any_hit = true;
     }
   }
   if (!any_hit) return true;
+  if (scenario.hosts.entropy != Entropy::kLabel) return false;
   // A new flow label, or the next packet, must stand a fair chance.
   if (fabric.routing != Routing::kPinned) {
     return 2 * std::ranges::count(whole, true) >= std::ssize(whole);
@@ -190,7 +222,11 @@ bool LosesAPeer(const FaultSpec& fault) {
 
 bool HitsASender(const Scenario& scenario, const FaultSpec& fault) {
   return std::ranges::any_of(HostsHit(BuildTopology(scenario.fabric), fault), [&](uint32_t host) {
-    return std::ranges::count(scenario.workload, host, &FlowSpec::from) > 0;
+    const auto has_rank = [host](const JobSpec& job) {
+      return std::ranges::count(job.hosts, host) > 0;
+    };
+    return std::ranges::count(scenario.workload, host, &FlowSpec::from) > 0 ||
+           std::ranges::any_of(scenario.jobs, has_rank);
   });
 }
 

@@ -16,6 +16,9 @@ Rate SlowestRate(const Topology& topology);
 // Across the fabric and back, for a full datagram and empty queues.
 Duration RoundTrip(const FabricSpec& fabric);
 
+// The same with the work that it costs the hosts.
+Duration RoundTrip(const Scenario& scenario);
+
 // The shortest peer_timeout that the scenario's passing faults give no excuse to reach.
 Duration SafePeerTimeout(const Scenario& scenario);
 

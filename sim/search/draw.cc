@@ -1,6 +1,7 @@
 #include "sim/search/draw.h"
 
 #include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <chrono>
@@ -12,6 +13,7 @@
 #include "sim/scenario/topology.h"
 #include "sim/search/demands.h"
 #include "sim/search/dice.h"
+#include "sim/search/draw_cluster.h"
 #include "sim/search/draw_fabric.h"
 #include "sim/search/draw_faults.h"
 #include "sim/search/draw_workload.h"
@@ -80,6 +82,9 @@ Scenario DrawScenario(uint64_t seed) {
   Scenario scenario{.name = fmt::format("seed-{}", seed), .seed = seed};
   const Extent extent = DrawExtent(dice);
   scenario.fabric = DrawFabric(dice);
+  Dice cluster_dice(Mix(~seed));
+  VaryFabric(cluster_dice, scenario.fabric);
+  VaryHosts(cluster_dice, scenario);
   scenario.transport = DrawTransport(dice, extent, scenario.fabric);
   scenario.workload = DrawWorkload(dice, extent, scenario.fabric);
   if (dice.OneIn(250)) AddLongMessage(dice, scenario);
@@ -92,6 +97,8 @@ Scenario DrawScenario(uint64_t seed) {
   const bool has_stragglers = dice.OneIn(32);
   if (has_stragglers) AddStragglers(dice, scenario);
   DrawTerms(dice, scenario.workload);
+  VaryWorkload(cluster_dice, extent, scenario);
+  VaryFaults(cluster_dice, scenario);
   if (!has_stragglers && dice.OneIn(24)) AddSuspension(dice, extent, scenario);
   SetDemands(scenario);
   return scenario;

@@ -1,4 +1,4 @@
-// Random fabrics of every kind, with at most 16 hosts.
+// Random fabrics of every kind, with few hosts. draw_cluster.h adds the kinds of AI clusters.
 
 #ifndef MPRUD_SIM_SEARCH_DRAW_FABRIC_H_
 #define MPRUD_SIM_SEARCH_DRAW_FABRIC_H_

@@ -1,10 +1,12 @@
 #include "sim/search/draw_faults.h"
 
 #include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <bit>
 #include <chrono>
+#include <cstdint>
 #include <string>
 #include <utility>
 
@@ -60,7 +62,10 @@ std::vector<std::string> DrawRoute(Dice& dice, const Topology& topology, uint32_
   for (uint32_t node = from; node != to;) {
     std::vector<uint32_t> nearer;
     for (const Link& link : topology.links) {
-      if (link.from == node && reach[link.to].hops < reach[node].hops) nearer.push_back(link.to);
+      const bool leads_on =
+          link.to == to || (link.to >= topology.hosts && reach[link.to].routes > 0);
+      if (link.from == node && leads_on && reach[link.to].hops < reach[node].hops)
+        nearer.push_back(link.to);
     }
     node = nearer[dice.Below(nearer.size())];
     route.push_back(topology.nodes[node]);
@@ -70,7 +75,7 @@ std::vector<std::string> DrawRoute(Dice& dice, const Topology& topology, uint32_
 
 // "spine*" of "spine2".
 std::string WholeTier(const std::string& name) {
-  return name.substr(0, name.find_first_of("0123456789")) + "*";
+  return name.substr(0, name.find_first_of("0123456789", name.find('.') + 1)) + "*";
 }
 
 void DrawTarget(Dice& dice, const FabricSpec& fabric, const FlowSpec& flow, FaultSpec& fault) {
@@ -157,12 +162,23 @@ FaultSpec DrawDeadSpine(Dice& dice, const Scenario& scenario, const Topology& to
   return fault;
 }
 
+// The first plane is spared, since every connection has a path in it.
+void DrawDeadNic(Dice& dice, const Scenario& scenario, const Topology& topology,
+                 std::vector<FaultSpec>& faults) {
+  const FlowSpec& flow = scenario.workload.front();
+  const uint32_t host = dice.Pick({flow.from, flow.to});
+  const Link& link = topology.links[LinksOfHosts(topology)[host].nics.back()];
+  FaultSpec& fault = faults.emplace_back(FaultSpec{.at = DrawOnset(dice, scenario)});
+  AimAtLink(dice, topology.nodes[host], topology.nodes[link.to], fault);
+}
+
 void DrawLastingFaults(Dice& dice, const Extent& extent, const Scenario& scenario,
                        std::vector<FaultSpec>& faults) {
   using enum FaultKind;
   const Topology topology = BuildTopology(scenario.fabric);
   const uint32_t spines = topology.spines;
-  if (spines < 2) return;
+  if (scenario.fabric.planes > 1) return DrawDeadNic(dice, scenario, topology, faults);
+  if (spines < 2 || scenario.fabric.kind == FabricKind::kDragonflyPlus) return;
   if (scenario.fabric.routing != Routing::kPinned) {
     return faults.push_back(DrawDeadSpine(dice, scenario, topology));
   }

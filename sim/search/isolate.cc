@@ -1,6 +1,7 @@
 #include "sim/search/isolate.h"
 
 #include <fmt/core.h>
+#include <fmt/format.h>
 #include <poll.h>
 #include <sched.h>
 #include <sys/resource.h>
@@ -126,6 +127,10 @@ class Crew {
   }
 
   static JobResult Explain(int status) {
+    if (WIFEXITED(status) && WEXITSTATUS(status) == kWorkerOutOfMemory) {
+      return {JobResult::End::kCrashed,
+              "ran out of memory; ask for less work, or for fewer --jobs"};
+    }
     if (WIFEXITED(status)) {
       return {JobResult::End::kCrashed, fmt::format("exited with code {}", WEXITSTATUS(status))};
     }

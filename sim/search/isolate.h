@@ -32,6 +32,9 @@ struct Isolation {
   std::optional<std::chrono::seconds> time_limit;
 };
 
+// A worker that exits with this has run out of memory.
+inline constexpr int kWorkerOutOfMemory = 99;
+
 // The cores that this process may use.
 uint32_t CountCores();
 

@@ -27,7 +27,8 @@ void DropTriggers(FlowSpec& flow) {
 // if `link` says where to.
 void MoveToTwoHosts(Scenario& scenario, std::string_view link) {
   FabricSpec& fabric = scenario.fabric;
-  if (fabric.kind == FabricKind::kLeafSpine && fabric.leaves == 2 && fabric.hosts_per_leaf == 1) {
+  if (!scenario.jobs.empty() ||
+      (fabric.kind == FabricKind::kLeafSpine && fabric.leaves == 2 && fabric.hosts_per_leaf == 1)) {
     return;
   }
   const uint32_t first = scenario.workload.front().from;
@@ -46,6 +47,7 @@ void MoveToTwoHosts(Scenario& scenario, std::string_view link) {
   }
   fabric.kind = FabricKind::kLeafSpine;
   fabric.file = {};
+  fabric.dimensions.clear();
   fabric.leaves = 2;
   fabric.hosts_per_leaf = 1;
 }
@@ -61,6 +63,11 @@ class Shrinker {
     for (Scenario before; before != best_;) {
       before = best_;
       RemoveEach([](Scenario& s) -> auto& { return s.faults; });
+      RemoveEach([](Scenario& s) -> auto& { return s.jobs; });
+      for (size_t job = 0; job < best_.jobs.size(); ++job) ShrinkJob(job);
+      Try([](Scenario& s) { s.has_payload = true; });
+      ResetEach(&Scenario::hosts, &HostsSpec::per_datagram, &HostsSpec::copy_rate,
+                &HostsSpec::control_call, &HostsSpec::entropy);
       Try([](Scenario& s) { std::ranges::for_each(s.workload, DropTriggers); });
       RemoveEach([](Scenario& s) -> auto& { return s.workload; }, /*keep=*/1);
       for (size_t flow = 0; flow < best_.workload.size(); ++flow) ShrinkFlow(flow);
@@ -130,6 +137,7 @@ class Shrinker {
     RemoveEach([=](Scenario& s) -> auto& { return s.workload[flow].ops.turns; }, /*keep=*/1);
     Try([=](Scenario& s) { s.workload[flow].overlap = false; });
     Try([=](Scenario& s) { s.workload[flow].priority = 0; });
+    Try([=](Scenario& s) { s.workload[flow].shared_receives = 0; });
     Try([=](Scenario& s) { s.workload[flow].terms.zero_copy_writes = true; });
     for (const auto flag :
          {&Terms::stops_at_failure, &Terms::denies_writes, &Terms::denies_reads}) {
@@ -141,7 +149,15 @@ class Shrinker {
     }
   }
 
+  void ShrinkJob(size_t job) {
+    Lower([=](Scenario& s) -> auto& { return s.jobs[job].count; }, 1);
+    RemoveEach([=](Scenario& s) -> auto& { return s.jobs[job].hosts; }, /*keep=*/2);
+    if (!std::holds_alternative<Collective>(best_.jobs[job].work)) return;
+    Lower([=](Scenario& s) -> auto& { return std::get<Collective>(s.jobs[job].work).bytes; }, 1);
+  }
+
   void ShrinkFault(size_t fault) {
+    Try([=](Scenario& s) { s.faults[fault].reroute.reset(); });
     Try([=](Scenario& s) { s.faults[fault].at = {}; });
     Try([=](Scenario& s) { s.faults[fault].one_way = false; });
     RemoveEach([=](Scenario& s) -> auto& { return s.faults[fault].packets; }, /*keep=*/1);
@@ -177,7 +193,8 @@ class Shrinker {
     ResetEach(&Scenario::fabric, &FabricSpec::buffer_bytes, &FabricSpec::ecn_min_bytes,
               &FabricSpec::ecn_max_bytes, &FabricSpec::scatter_entries, &FabricSpec::routing,
               &FabricSpec::host_rate, &FabricSpec::link_rate, &FabricSpec::link_delay,
-              &FabricSpec::mtu, &FabricSpec::pfc, &FabricSpec::queue_pair_cache);
+              &FabricSpec::mtu, &FabricSpec::pfc, &FabricSpec::queue_pair_cache,
+              &FabricSpec::planes, &FabricSpec::reroute);
   }
 
   Scenario best_;

@@ -31,8 +31,8 @@ T ValueOf(Result<T> result) {
 // Setting a test up takes no simulated time.
 template <typename Call>
 auto Untimed(sim::Nic& nic, const Call& call) {
-  const sim::SlowCallCosts costs = nic.costs();
-  nic.set_costs(sim::SlowCallCosts::Free());
+  const sim::HostCosts costs = nic.costs();
+  nic.set_costs(sim::HostCosts::Free());
   auto value = ValueOf(call());
   nic.set_costs(costs);
   return value;

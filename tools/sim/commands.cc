@@ -1,6 +1,7 @@
 #include "tools/sim/commands.h"
 
 #include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -25,8 +26,10 @@
 #include "sim/search/draw.h"
 #include "sim/search/isolate.h"
 #include "sim/search/search.h"
+#include "sim/sweep/sweep.h"
 #include "tools/cli/program.h"
 #include "tools/program/output_file.h"
+#include "tools/sim/out_of_memory.h"
 
 namespace mprud::sim {
 namespace {
@@ -42,7 +45,7 @@ Result<uint64_t> ParseSeed(std::string_view flag, std::string_view text) {
   return BadInput(fmt::format("{}: {}", flag, seed.error().message));
 }
 
-Result<Scenario> LoadScenario(const ScenarioArguments& arguments) {
+Result<std::vector<std::string>> OverridesOf(const ScenarioArguments& arguments) {
   std::vector<std::string> overrides = arguments.overrides;
   // The reader needs the seed, to draw the workload.
   if (arguments.seed) {
@@ -50,12 +53,20 @@ Result<Scenario> LoadScenario(const ScenarioArguments& arguments) {
     if (!seed.ok()) return seed.error();
     overrides.push_back(fmt::format("seed={}", *seed));
   }
-  Result<Scenario> scenario = ReadScenarioFile(arguments.scenario, overrides);
+  return overrides;
+}
+
+void Warn(const std::vector<std::string>& warnings) {
+  for (const std::string& warning : warnings) std::cerr << "warning: " << ShowText(warning) << '\n';
+}
+
+Result<Scenario> LoadScenario(const ScenarioArguments& arguments) {
+  const Result<std::vector<std::string>> overrides = OverridesOf(arguments);
+  if (!overrides.ok()) return overrides.error();
+  Result<Scenario> scenario = ReadScenarioFile(arguments.scenario, *overrides);
   if (!scenario.ok()) return scenario;
   if (scenario->name.empty()) scenario->name = std::filesystem::path(arguments.scenario).stem();
-  for (const std::string& warning : scenario->warnings) {
-    std::cerr << "warning: " << ShowText(warning) << '\n';
-  }
+  Warn(scenario->warnings);
   return scenario;
 }
 
@@ -104,10 +115,11 @@ Status CheckFiles(const RunArguments& arguments) {
                    {arguments.scenario, arguments.input, arguments.output});
 }
 
-// Null if no page is wanted.
-Result<PageFile> OpenPage(const std::optional<std::string>& name, const FileNames& others) {
+// Null if none is wanted.
+Result<PageFile> OpenPage(const std::optional<std::string>& name, const FileNames& others,
+                          std::string_view flag = "--html") {
   if (!name) return PageFile();
-  if (const Status free = CheckName("--html", *name, others); !free.ok()) return free.error();
+  if (const Status free = CheckName(flag, *name, others); !free.ok()) return free.error();
   return tool::OutputFile::Open(*name);
 }
 
@@ -120,12 +132,18 @@ Result<Report> RunAndJudge(const RunArguments& arguments) {
   if (const Status files = CheckFiles(arguments); !files.ok()) return files.error();
   Result<Scenario> scenario = LoadScenario(arguments);
   if (!scenario.ok()) return scenario.error();
+  if (arguments.own_ground) GiveOwnGround(*scenario);
+  if (arguments.input && scenario->workload.empty()) {
+    return BadInput(
+        "--input needs a flow to carry it, and the workload has only collectives; add one");
+  }
   std::unique_ptr<FileTransfer> transfer;
   if (arguments.input) {
     auto opened =
         FileTransfer::Open(*arguments.input, arguments.output, scenario->workload.front().sizes);
     if (!opened.ok()) return opened.error();
     transfer = *std::move(opened);
+    RemoveWhenOutOfMemory(transfer->temporary_path());
   }
 
   Result<Outcome> outcome =
@@ -144,27 +162,49 @@ Result<Comparison> RunEachTransport(const ScenarioArguments& arguments) {
   Comparison comparison;
   // The baselines go first, since they may refuse the scenario.
   for (size_t kind = kTransportKindNames.size(); kind-- > 0;) {
-    scenario->transport.kind = static_cast<TransportKind>(kind);
-    Result<Outcome> outcome = RunWithProgress(arguments.scenario, *scenario, {});
+    Scenario own = *scenario;
+    own.transport.kind = static_cast<TransportKind>(kind);
+    if (arguments.own_ground) GiveOwnGround(own);
+    Result<Outcome> outcome = RunWithProgress(arguments.scenario, own, {});
     if (!outcome.ok()) return outcome.error();
-    comparison.reports.push_back(Judge(*scenario, *std::move(outcome)));
+    comparison.reports.push_back(Judge(std::move(own), *std::move(outcome)));
   }
   std::ranges::reverse(comparison.reports);
   return comparison;
 }
 
-std::vector<Failure>& FailuresOf(Report& report) { return report.failures; }
-std::vector<Failure>& FailuresOf(Comparison& all) { return all.reports.front().failures; }
+void AddFailure(Report& report, const std::string& text) {
+  report.failures.push_back({"file", text});
+}
+void AddFailure(Comparison& all, const std::string& text) { AddFailure(all.reports.front(), text); }
+void AddFailure(SweepReport& sweep, const std::string& text) {
+  sweep.runs.front().failures.push_back(text);
+}
 
 // A page that cannot be written fails the run, whose figures are printed all the same.
 template <typename Verdict>
 int Publish(Result<Verdict> verdict, const PageFile& page, bool json) {
   if (!verdict.ok()) return Refuse(verdict.error().message, json);
   if (const Status written = page ? WritePage(ToHtml(*verdict), *page) : Status(); !written.ok()) {
-    FailuresOf(*verdict).push_back({"file", written.error().message});
+    AddFailure(*verdict, written.error().message);
   }
   std::cout << (json ? ToJson(*verdict) : Summarize(*verdict));
   return verdict->passed() ? cli::kExitSuccess : cli::kExitFailure;
+}
+
+Result<SweepReport> RunSweep(const SweepArguments& arguments) {
+  Result<std::vector<std::string>> overrides = OverridesOf(arguments);
+  if (!overrides.ok()) return overrides.error();
+  cli::ProgressLine line;
+  return Sweep({.file = arguments.scenario,
+                .overrides = *std::move(overrides),
+                .variations = arguments.variations,
+                .metrics = arguments.metrics,
+                .own_ground = arguments.own_ground,
+                .workers = arguments.jobs.value_or(CountCores()),
+                .on_progress = [&line](uint64_t done, uint64_t all) {
+                  line.Show(fmt::format("{} of {} runs done", done, all));
+                }});
 }
 
 Status ParseSeeds(std::string_view text, SearchOptions& options) {
@@ -217,6 +257,20 @@ int CompareCommand(const ScenarioArguments& arguments) {
   const Result<PageFile> page = OpenPage(arguments.html, {arguments.scenario});
   if (!page.ok()) return Refuse(page.error().message, arguments.json);
   return Publish(RunEachTransport(arguments), *page, arguments.json);
+}
+
+int SweepCommand(const SweepArguments& arguments) {
+  const Result<PageFile> page = OpenPage(arguments.html, {arguments.scenario, arguments.csv});
+  if (!page.ok()) return Refuse(page.error().message, arguments.json);
+  const Result<PageFile> csv = OpenPage(arguments.csv, {arguments.scenario}, "--csv");
+  if (!csv.ok()) return Refuse(csv.error().message, arguments.json);
+  Result<SweepReport> sweep = RunSweep(arguments);
+  if (!sweep.ok()) return Refuse(sweep.error().message, arguments.json);
+  Warn(sweep->warnings);
+  if (const Status written = *csv ? WritePage(ToCsv(*sweep), **csv) : Status(); !written.ok()) {
+    AddFailure(*sweep, written.error().message);
+  }
+  return Publish(std::move(sweep), *page, arguments.json);
 }
 
 int SearchCommand(const SearchArguments& arguments) {

@@ -12,12 +12,13 @@
 
 namespace mprud::sim {
 
-// What `run` and `compare` both take.
+// What `run`, `compare` and `sweep` all take.
 struct ScenarioArguments {
   std::string scenario;
   std::optional<std::string> seed;
   std::vector<std::string> overrides;
   std::optional<std::string> html;
+  bool own_ground = false;
   bool json = false;
 };
 
@@ -25,6 +26,13 @@ struct RunArguments : ScenarioArguments {
   std::optional<std::string> input;
   std::optional<std::string> output;
   std::optional<std::string> pcap;
+};
+
+struct SweepArguments : ScenarioArguments {
+  std::vector<std::string> variations;
+  std::vector<std::string> metrics;
+  std::optional<std::string> csv;
+  std::optional<uint32_t> jobs;
 };
 
 struct SearchArguments {
@@ -37,6 +45,7 @@ struct SearchArguments {
 
 int RunCommand(const RunArguments& arguments);
 int CompareCommand(const ScenarioArguments& arguments);
+int SweepCommand(const SweepArguments& arguments);
 int SearchCommand(const SearchArguments& arguments);
 int DrawCommand(const std::string& seed);
 

@@ -1,12 +1,15 @@
 // mprud-sim: the flags of each command.
 
 #include <CLI/CLI.hpp>
+#include <cstdint>
 #include <optional>
 #include <string>
 
+#include "sim/report/json.h"
 #include "tools/cli/arguments.h"
 #include "tools/cli/program.h"
 #include "tools/sim/commands.h"
+#include "tools/sim/out_of_memory.h"
 
 namespace mprud::sim {
 namespace {
@@ -18,6 +21,7 @@ constexpr const char* kExamples = R"(Examples:
   mprud-sim run sim/scenarios/link-failure.yaml
   mprud-sim run my.yaml --seed 7 --set transport.placement=reverse --json
   mprud-sim compare sim/scenarios/link-failure.yaml
+  mprud-sim sweep my.yaml --vary workload.0.size=4KiB,1MiB --vary transport.kind=mprud,rc
   mprud-sim search --seeds 1..5000 --out failures
 
 Exit code: 0 if it passed, 1 if the work or a check failed, 2 for bad input or usage.)";
@@ -33,9 +37,15 @@ constexpr const char* kRunExamples = R"(Examples:
 constexpr const char* kCompareExamples = R"(Examples:
   mprud-sim compare sim/scenarios/link-failure.yaml
   mprud-sim compare my.yaml --set fabric.pfc=true --seed 7 --json
-  mprud-sim compare my.yaml --html report.html
+  mprud-sim compare my.yaml --own-ground --html report.html
 
-All three run on the same fabric, faults and seed. The exit code follows mprud's verdict.)";
+All four run on the same links, faults and seed. The exit code follows mprud's verdict.)";
+
+constexpr const char* kSweepExamples = R"(Examples:
+  mprud-sim sweep my.yaml --vary workload.0.size=4KiB,64KiB,1MiB --csv sizes.csv
+  mprud-sim sweep my.yaml --vary faults.0.probability=0.1%,1% --vary transport.kind=mprud,rc \
+      --own-ground --html loss.html
+  mprud-sim sweep my.yaml --vary 'fabric.dimensions=[4,4],[2,8]' --metric flow_max_us)";
 
 constexpr const char* kSearchExamples = R"(Examples:
   mprud-sim search --seeds 1..5000 --out failures
@@ -61,6 +71,8 @@ void AddScenario(CLI::App& command, ScenarioArguments& arguments) {
   command.add_option("--set", arguments.overrides, "Override one key of the file; may be repeated")
       ->type_name("KEY=VALUE")
       ->allow_extra_args(false);
+  command.add_flag("--own-ground", arguments.own_ground,
+                   "Give baselines PFC, and go-back-N ones a route that keeps order");
   command.add_flag("--json", arguments.json, "Print the report as one JSON object");
   AddText(command, "--html", "FILE", arguments.html, "Also write it as one page with charts");
 }
@@ -78,10 +90,36 @@ CLI::App* AddRun(CLI::App& app, RunArguments& arguments) {
 
 CLI::App* AddCompare(CLI::App& app, ScenarioArguments& arguments) {
   CLI::App& compare =
-      *app.add_subcommand("compare", "Run a scenario with mprud, rc and rc-multi, side by side");
+      *app.add_subcommand("compare", "Run a scenario with mprud and each baseline, side by side");
   compare.footer(kCompareExamples);
   AddScenario(compare, arguments);
   return &compare;
+}
+
+void AddJobs(CLI::App& command, std::optional<uint32_t>& jobs) {
+  command.add_option("--jobs", jobs, "Runs at a time; by default one for each core")
+      ->type_name("N")
+      ->check(CLI::Range(1U, kMaxJobs).description(""));
+}
+
+CLI::App* AddSweep(CLI::App& app, SweepArguments& arguments) {
+  CLI::App& sweep =
+      *app.add_subcommand("sweep", "Run a scenario for each combination of some keys' values");
+  sweep.footer(kSweepExamples);
+  AddScenario(sweep, arguments);
+  sweep.add_option("--vary", arguments.variations, "A key and its values; may be repeated")
+      ->type_name("KEY=A,B,...")
+      ->allow_extra_args(false)
+      ->required();
+  sweep
+      .add_option("--metric", arguments.metrics,
+                  "One to show in the table; the page plots the first")
+      ->type_name("NAME")
+      ->allow_extra_args(false);
+  AddText(sweep, "--csv", "FILE", arguments.csv,
+          "Also write a row for each run, with every metric");
+  AddJobs(sweep, arguments.jobs);
+  return &sweep;
 }
 
 CLI::App* AddSearch(CLI::App& app, SearchArguments& arguments) {
@@ -92,9 +130,7 @@ CLI::App* AddSearch(CLI::App& app, SearchArguments& arguments) {
       ->required();
   AddText(search, "--out", "DIR", arguments.folder,
           "Write each failure there as a minimal scenario");
-  search.add_option("--jobs", arguments.jobs, "Runs at a time; by default one for each core")
-      ->type_name("N")
-      ->check(CLI::Range(1U, kMaxJobs).description(""));
+  AddJobs(search, arguments.jobs);
   search.add_flag("--no-shrink", arguments.no_shrink,
                   "Report failing scenarios as they were drawn");
   search.add_flag("--json", arguments.json, "Print the result as one JSON object");
@@ -112,6 +148,8 @@ int Main(int argc, char** argv) {
   ScenarioArguments compare_arguments;
   const CLI::App* compare = AddCompare(app, compare_arguments);
 
+  SweepArguments sweep_arguments;
+  const CLI::App* sweep = AddSweep(app, sweep_arguments);
   SearchArguments search_arguments;
   const CLI::App* search = AddSearch(app, search_arguments);
 
@@ -121,11 +159,15 @@ int Main(int argc, char** argv) {
   draw->footer(kDrawExamples)->add_option("SEED", seed, "The seed")->type_name("N")->required();
 
   if (const std::optional<int> code = cli::ParseArguments(app, argc, argv)) return *code;
+  const bool json =
+      run_arguments.json || compare_arguments.json || sweep_arguments.json || search_arguments.json;
+  ExitWhenOutOfMemory(json ? ErrorToJson(kOutOfMemory) : "");
   if (run->parsed()) return RunCommand(run_arguments);
   if (compare->parsed()) return CompareCommand(compare_arguments);
+  if (sweep->parsed()) return SweepCommand(sweep_arguments);
   if (search->parsed()) return SearchCommand(search_arguments);
   if (draw->parsed()) return DrawCommand(seed);
-  return cli::Refuse("name a command: run, compare, search or draw; see `mprud-sim --help`");
+  return cli::Refuse("name a command: run, compare, sweep, search or draw; see `mprud-sim --help`");
 }
 
 }  // namespace

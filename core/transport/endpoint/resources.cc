@@ -1,9 +1,12 @@
 #include "core/transport/endpoint/resources.h"
 
 #include <algorithm>
+#include <array>
 #include <chrono>
+#include <cstdint>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "core/wire/extensions.h"
 
@@ -120,28 +123,33 @@ uint32_t MtuOf(const verbs::DeviceInfo& info, const EndpointConfig& config) {
 
 Result<Resources::Arena> OpenArena(verbs::Device& device, const EndpointConfig& config) {
   const uint32_t mtu = MtuOf(device.info(), config);
-  size_t bytes = kCacheLine + LanePool::ScratchBytes(config.lanes) +
+  size_t bytes = Padded(LanePool::ScratchBytes(config.lanes)) +
                  config.buffers * BufferPool::Stride(mtu) + Padded(mtu);
   for (const verbs::PortInfo& port : device.info().ports) {
     bytes += SharedQueue::MemoryBytes(config.shared_depth, port.mtu);
   }
-  auto memory = std::make_unique_for_overwrite<std::byte[]>(bytes);  // NOLINT(*-avoid-c-arrays)
+  auto* first = static_cast<std::byte*>(config.memory->allocate(bytes, kCacheLine));
+  std::unique_ptr<std::byte, Resources::Arena::Deleter> memory(first, {config.memory, bytes});
   auto region = device.Register({memory.get(), bytes}, verbs::Access::kWritable);
   if (!region.ok()) return region.error();
-  std::byte* first = memory.get() + (-reinterpret_cast<uintptr_t>(memory.get()) % kCacheLine);
+
   return Resources::Arena{std::move(memory), *std::move(region), first};
 }
 
-std::byte* TakeZeros(Resources::Arena& arena, size_t bytes) {
-  const std::span<std::byte> zeros = arena.Take(bytes);
-  std::ranges::fill(zeros, std::byte{0});
-  return zeros.data();
+std::byte* TakeZeros(Resources& resources, size_t bytes) {
+  static constexpr std::array<std::byte, 1024> kZeros{};
+  std::byte* zeros = resources.arena.Take(bytes).data();
+  for (size_t done = 0; done < bytes; done += kZeros.size()) {
+    resources.copier.Copy(Memory(zeros + done), Memory(kZeros.data()),
+                          std::min(kZeros.size(), bytes - done));
+  }
+  return zeros;
 }
 
 Status OpenQueues(Resources& resources) {
   Ports& ports = resources.ports;
   const EndpointConfig& config = resources.setting.config;
-  ports.padding = Memory(TakeZeros(resources.arena, ports.address.mtu), resources.buffers.key());
+  ports.padding = Memory(TakeZeros(resources, ports.address.mtu), resources.buffers.key());
 
   // Twice over, for completions from before a reset that have not yet been polled.
   const auto count = static_cast<uint32_t>(resources.setting.device.ports.size());
@@ -156,10 +164,14 @@ Status OpenQueues(Resources& resources) {
   if (!status.ok()) return status;
   return resources.lanes.Open(ports.device, {config.lanes, config.lane_depth, config.slots},
                               *resources.receive_completions, resources.buffers,
-                              TakeZeros(resources.arena, LanePool::ScratchBytes(config.lanes)));
+                              TakeZeros(resources, LanePool::ScratchBytes(config.lanes)));
 }
 
 }  // namespace
+
+void Resources::Arena::Deleter::operator()(std::byte* first) const {
+  source->deallocate(first, bytes, kCacheLine);
+}
 
 // Each stretch begins on a cache line.
 std::span<std::byte> Resources::Arena::Take(size_t bytes) {

@@ -9,6 +9,8 @@
 
 #include <cstddef>
 #include <memory>
+#include <memory_resource>
+#include <span>
 
 #include "core/base/counters.h"
 #include "core/base/random.h"
@@ -24,9 +26,16 @@ namespace mprud {
 struct Resources {
   // One registered allocation, for all buffers of the endpoint's own.
   struct Arena {
+    struct Deleter {
+      void operator()(std::byte* first) const;
+
+      std::pmr::memory_resource* source;
+      size_t bytes;
+    };
+
     std::span<std::byte> Take(size_t bytes);
 
-    std::unique_ptr<std::byte[]> memory;  // NOLINT(*-avoid-c-arrays): untouched until it is used.
+    std::unique_ptr<std::byte, Deleter> memory;
     std::unique_ptr<verbs::MemoryRegion> region;
     std::byte* next;
   };

@@ -36,8 +36,7 @@ struct ManualClock : Clock {
 struct Station {
   Station(uint32_t host, const Clock& clock, Findings& findings)
       : address{.gid = verbs::GidFromIpv4(0x0a000001 + host)},
-        nic({.ports = {{.mtu = 4096, .addresses = {address}}}, .costs = SlowCallCosts::Free()},
-            clock),
+        nic({.ports = {{.mtu = 4096, .addresses = {address}}}, .costs = HostCosts::Free()}, clock),
         watch(std::string("h").append(std::to_string(host)), nic, findings),
         completions(*nic.CreateCompletionQueue(1024)),
         queue_pair(*nic.CreateQueuePair({0, kQKey, 256, 256, &*completions, &*completions})) {}

@@ -18,7 +18,7 @@ class Traffic::Process final : public NicObserver {
   Process(Fabric& fabric, uint32_t host) : fabric_(&fabric), nic_(&fabric.nic(host)) {
     for (size_t i = 0; i < payload_.size(); ++i) payload_[i] = static_cast<std::byte>(i % 251);
     control_ = payload_;
-    nic_->set_costs(SlowCallCosts::Free());
+    nic_->set_costs(HostCosts::Free());
     nic_->set_observer(this);
     nic_->set_on_pollable([this] { fabric_->Schedule(fabric_->now(), [this] { Poll(); }); });
     payload_region_ = *nic_->Register(payload_, verbs::Access::kReadOnly);

@@ -42,7 +42,7 @@ class NicTest : public testing::Test, public Clock, public NicObserver {
     return {.ports = {{.mtu = kMtu, .addresses = {AddressOf(1), AddressOf(2)}},
                       {.mtu = kMtu, .addresses = {AddressOf(3)}}},
             .max_address_handles = kHandles,
-            .costs = SlowCallCosts::Free(),
+            .costs = HostCosts::Free(),
             .outage = outage};
   }
 

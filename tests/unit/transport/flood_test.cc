@@ -134,7 +134,7 @@ TEST_F(FloodTest, PeersThatAnswerAreNotRationed) {
   HostConfig config = Roomy();
   config.endpoint.paths = wire::kMaxPaths;
   Host& busy = AddHost(config);
-  for (Host* host : {&busy, &server}) host->nic().set_costs(sim::SlowCallCosts::Free());
+  for (Host* host : {&busy, &server}) host->nic().set_costs(sim::HostCosts::Free());
   for (int i = 0; i < 100; ++i) {
     const End& end = busy.Connect(server);
     ASSERT_TRUE(RunUntil([&] { return end.connected(); }, std::chrono::microseconds(200))) << i;

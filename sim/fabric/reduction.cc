@@ -1,0 +1,190 @@
+#include "sim/fabric/reduction.h"
+
+#include <algorithm>
+#include <cstring>
+#include <set>
+#include <utility>
+
+#include "core/verbs/address.h"
+#include "sim/fabric/host_port.h"
+#include "sim/fabric/switch.h"
+#include "sim/fabric/world.h"
+#include "sim/scenario/topology.h"
+
+namespace mprud::sim {
+namespace {
+
+// A switch from which the farthest of those leaves is as near as can be.
+uint32_t ChooseRoot(const Topology& topology, const RouteFinder& finder,
+                    const std::set<uint32_t>& leaves, uint32_t number) {
+  std::vector<uint32_t> farthest(topology.nodes.size());
+  for (const uint32_t leaf : leaves) {
+    const std::vector<Reach> reach = finder.From(leaf);
+    for (uint32_t node = 0; node < farthest.size(); ++node) {
+      const bool may_be_root = node >= topology.hosts && reach[node].routes > 0;
+      farthest[node] = std::max(farthest[node], may_be_root ? reach[node].hops : UINT32_MAX);
+    }
+  }
+  const uint32_t least = std::ranges::min(farthest);
+  std::vector<uint32_t> best;
+  for (uint32_t node = 0; node < farthest.size(); ++node) {
+    if (farthest[node] == least) best.push_back(node);
+  }
+  return best[number % best.size()];
+}
+
+void AddElements(std::span<std::byte> sum, std::span<const std::byte> more) {
+  for (size_t at = 0; at < more.size(); at += sizeof(uint32_t)) {
+    uint32_t one = 0;
+    uint32_t other = 0;
+    std::memcpy(&one, &sum[at], sizeof(one));
+    std::memcpy(&other, &more[at], sizeof(other));
+    one += other;
+    std::memcpy(&sum[at], &one, sizeof(one));
+  }
+}
+
+}  // namespace
+
+Reduction::Reduction(World& world, const Topology& topology, std::span<const uint32_t> uplinks,
+                     uint32_t number, uint8_t priority, bool has_payload, ReductionUser& user)
+    : world_(&world),
+      user_(&user),
+      priority_(priority),
+      has_payload_(has_payload),
+      window_(kWindowBytes / world.spec.mtu) {
+  std::set<uint32_t> leaves;
+  for (const uint32_t link : uplinks) leaves.insert(topology.links[link].to);
+  const RouteFinder finder(topology);
+  const std::vector<Reach> reach = finder.From(ChooseRoot(topology, finder, leaves, number));
+  std::unordered_map<uint32_t, uint32_t> ways_up;  // By switch.
+  for (uint32_t link = 0; link < topology.links.size(); ++link) {
+    const uint32_t from = topology.links[link].from;
+    const uint32_t to = topology.links[link].to;
+    if (std::min(from, to) >= topology.hosts && reach[to].hops < reach[from].hops)
+      ways_up.try_emplace(from, link);
+  }
+
+  for (const uint32_t uplink : uplinks) {
+    const auto rank = static_cast<uint32_t>(ranks_.size());
+    rank_of_[Reverse(uplink)] = rank;
+    ranks_.push_back({.uplink = uplink, .has_result = std::vector<bool>(window_)});
+    HostPortOf(world, uplink).Attach(*this, rank);
+    for (std::optional<uint32_t> link = uplink; link;) {
+      const uint32_t parent = topology.links[*link].to;
+      const bool was_in_tree = nodes_.contains(parent);
+      Join(*link, parent);
+      link.reset();
+      if (!was_in_tree && ways_up.contains(parent)) link = nodes_[parent].up = ways_up[parent];
+    }
+  }
+}
+
+void Reduction::Join(uint32_t uplink, uint32_t parent) {
+  Node& node = nodes_[parent];
+  places_[uplink] = static_cast<uint32_t>(node.down.size());
+  node.down.push_back(Reverse(uplink));
+  while (node.slots.size() < window_)
+    node.slots.push_back({.piece = static_cast<uint32_t>(node.slots.size())});
+}
+
+void Reduction::Begin(Time at, uint64_t bytes) {
+  begins_at_ = ToPicoseconds(at.time_since_epoch());
+  bytes_ = bytes;
+  first_piece_ = end_piece_;
+  end_piece_ += static_cast<uint32_t>((bytes + world_->spec.mtu - 1) / world_->spec.mtu);
+  for (const Rank& rank : ranks_) HostPortOf(*world_, rank.uplink).Wake();
+}
+
+Picoseconds Reduction::NextDue(uint32_t rank) const {
+  const Rank& own = ranks_[rank];
+  return is_stopped_ || own.next == end_piece_ || own.next - own.awaited == window_ ? kForever
+                                                                                    : begins_at_;
+}
+
+Packet* Reduction::Take(uint32_t rank) {
+  if (NextDue(rank) > world_->now()) return nullptr;
+  const uint32_t piece = ranks_[rank].next++;
+  const uint64_t offset = uint64_t{piece - first_piece_} * world_->spec.mtu;
+  const auto size = static_cast<uint32_t>(std::min<uint64_t>(world_->spec.mtu, bytes_ - offset));
+  Packet* packet = world_->packets.Take();
+  *packet = {.datagram = {.traffic_class = verbs::TrafficClassOf(priority_, 0),
+                          .immediate = piece,
+                          .payload = std::move(packet->datagram.payload),
+                          .hollow_bytes = has_payload_ ? 0 : size,
+                          .user_bytes = size},
+             .reduction = this};
+  packet->datagram.payload.resize(has_payload_ ? size : 0);
+  user_->Fill(rank, offset, packet->datagram.payload);
+  return packet;
+}
+
+bool Reduction::DiscardIfCorrupt(Packet* packet) {
+  if (!packet->datagram.corrupt && !is_stopped_) return false;
+  if (!std::exchange(is_stopped_, true))
+    user_->OnLost(packet->link, "was found corrupt at the end of");
+  world_->packets.Give(packet);
+  return true;
+}
+
+void Reduction::AtSwitch(uint32_t node, uint32_t link, Packet* packet) {
+  if (DiscardIfCorrupt(packet)) return;
+  Node& here = nodes_.at(node);
+  const bool is_result = here.up == Reverse(link);
+  if (!is_result && !Add(here, places_.at(link), *packet)) return world_->packets.Give(packet);
+  if (is_result || !here.up) return SendDown(here, packet);
+  SwitchPortOf(*world_, *here.up).Forward(packet);
+}
+
+bool Reduction::Add(Node& node, uint32_t child, Packet& packet) const {
+  Slot& slot = node.slots[packet.datagram.immediate % window_];
+  slot.is_heard.resize(node.down.size());
+  if (slot.piece != packet.datagram.immediate || slot.is_heard[child])
+    return false;  // A duplicate.
+  slot.is_heard[child] = true;
+  if (slot.children_heard++ == 0) {
+    slot.sum = packet.datagram.payload;
+  } else {
+    AddElements(slot.sum, packet.datagram.payload);
+  }
+  if (slot.children_heard < node.down.size()) return false;
+  packet.datagram.payload.swap(slot.sum);
+  slot.piece += window_;
+  slot.children_heard = 0;
+  slot.is_heard.clear();
+  return true;
+}
+
+void Reduction::SendDown(const Node& node, Packet* packet) {
+  for (const uint32_t link : node.down) {
+    Packet* copy = world_->packets.Take();
+    *copy = *packet;
+    SwitchPortOf(*world_, link).Forward(copy);
+  }
+  world_->packets.Give(packet);
+}
+
+void Reduction::AtHost(Packet* packet) {
+  if (DiscardIfCorrupt(packet)) return;
+  const uint32_t number = rank_of_.at(packet->link);
+  Rank& rank = ranks_[number];
+  const Datagram& datagram = packet->datagram;
+  const uint32_t piece = datagram.immediate;
+  if (piece - rank.awaited < window_ && !rank.has_result[piece % window_]) {
+    rank.has_result[piece % window_] = true;
+    while (rank.has_result[rank.awaited % window_])
+      rank.has_result[rank.awaited++ % window_] = false;
+    world_->tally.RecordArrival(world_->now(), *packet, Arrival::kDelivered);
+    user_->OnResult(number, uint64_t{piece - first_piece_} * world_->spec.mtu, datagram.user_bytes,
+                    datagram.payload);
+    HostPortOf(*world_, rank.uplink).Wake();
+  }
+  world_->packets.Give(packet);
+}
+
+void Reduction::OnLost(uint32_t link, PacketEvent why) {
+  if (std::exchange(is_stopped_, true)) return;
+  user_->OnLost(link, why == PacketEvent::kBufferFull ? "met a full buffer before" : "was lost on");
+}
+
+}  // namespace mprud::sim

@@ -1,0 +1,18 @@
+load("//tools/bazel:cc.bzl", "cc_library")
+
+cc_library(
+    name = "sweep",
+    srcs = ["sweep.cc"],
+    hdrs = ["sweep.h"],
+    visibility = ["//tools/sim:__pkg__"],
+    deps = [
+        "//:fmt",
+        "//core/base",
+        "//core/text",
+        "//sim/report",
+        "//sim/run",
+        "//sim/scenario",
+        "//sim/scenario:reader",
+        "//sim/search:isolate",
+    ],
+)
