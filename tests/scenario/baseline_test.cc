@@ -6,6 +6,7 @@
 #include <chrono>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "sim/report/links.h"
@@ -172,16 +173,17 @@ workload:
 }
 
 TEST(BaselineTest, NoCheckerObjectsInRandomScenarios) {
-  for (uint64_t seed = 1; seed <= 12; ++seed) {
+  for (uint64_t seed = 1; seed <= 18; ++seed) {
     SCOPED_TRACE(seed);
     Scenario scenario = DrawScenario(seed);
     for (FlowSpec& flow : scenario.workload) {
-      flow.ops = {};
+      std::ranges::replace_if(flow.ops.turns, IsAtomic, Op::kRead);
+      flow.shared_receives = 0;
       flow.overlap = false;
       flow.terms = {};
     }
     std::erase_if(scenario.faults, [](const FaultSpec& fault) { return HitsNics(fault.kind); });
-    RunAs(seed % 2 == 0 ? TransportKind::kRc : TransportKind::kRcMulti, scenario);
+    RunAs(static_cast<TransportKind>(1 + seed % 3), scenario);
   }
 }
 
@@ -191,11 +193,16 @@ TEST(BaselineTest, AHigherPriorityHasTheWireFirst) {
   EXPECT_LT(*report.outcome.flows[1].last_delivery * 1.8, *report.outcome.flows[0].last_delivery);
 }
 
-TEST(BaselineTest, OneSidedOperationsAreRefusedByName) {
-  const Result<Outcome> outcome = RunScenario(*ReadScenarioText(
-      "fabric: {}\ntransport: {kind: rc}\nworkload: [{op: [send, read]}]", "test.yaml"));
-  ASSERT_FALSE(outcome.ok());
-  EXPECT_NE(outcome.error().message.find("`op: read`"), std::string::npos);
+TEST(BaselineTest, WhatTheModelLacksIsRefusedByName) {
+  for (const auto& [keys, name] : {std::pair("op: [send, fetch-add]", "`op: fetch-add`"),
+                                   std::pair("op: write, overlap: true", "`overlap`"),
+                                   std::pair("op: read, deny: read", "`deny`"),
+                                   std::pair("shared_receives: 2", "`shared_receives`")}) {
+    const Result<Outcome> outcome = RunScenario(*ReadScenarioText(
+        std::string("fabric: {}\ntransport: {kind: rc}\nworkload: [{") + keys + "}]", "test.yaml"));
+    ASSERT_FALSE(outcome.ok()) << keys;
+    EXPECT_NE(outcome.error().message.find(name), std::string::npos) << outcome.error().message;
+  }
 }
 
 }  // namespace

@@ -89,7 +89,7 @@ class ProgramTest : public ::testing::Test {
 };
 
 TEST_F(ProgramTest, HelpHasExamplesAndVersionHasTheNumber) {
-  for (const std::string command : {"", "run", "compare", "search", "draw"}) {
+  for (const std::string command : {"", "run", "compare", "sweep", "search", "draw"}) {
     const Ending help = Sim(command + " --help");
     EXPECT_EQ(help.code, 0);
     EXPECT_THAT(help.out, HasSubstr("Examples:\n  mprud-sim " + command));
@@ -156,7 +156,7 @@ TEST_F(ProgramTest, CompareHoldsTheReportThatRunGivesForEachTransport) {
   EXPECT_EQ(all.at("version"), 1);
   EXPECT_EQ(all.at("simulated"), true);
   const std::string run = "run" + flags + " --set transport.kind=";
-  for (const std::string kind : {"mprud", "rc", "rc-multi"}) {
+  for (const std::string kind : {"mprud", "rc", "rc-multi", "rc-modern"}) {
     EXPECT_EQ(all.at(kind).at("transport"), kind);
     EXPECT_EQ(all.at(kind), json::parse(Sim(run + kind).out));
   }
@@ -165,9 +165,9 @@ TEST_F(ProgramTest, CompareHoldsTheReportThatRunGivesForEachTransport) {
 TEST_F(ProgramTest, CompareExitsWithTheVerdictOnMprudAlone) {
   const Ending ending = Sim("compare s.yaml");
   EXPECT_EQ(ending.code, 0);
-  EXPECT_THAT(ending.out,
-              AllOf(HasSubstr("s: PASSED (simulated"), ContainsRegex("mprud +rc +rc-multi\n"),
-                    ContainsRegex("messages failed +0 +[1-9][0-9]* +[1-9][0-9]*\n")));
+  EXPECT_THAT(ending.out, AllOf(HasSubstr("s: PASSED (simulated"),
+                                ContainsRegex("mprud +rc +rc-multi +rc-modern\n"),
+                                ContainsRegex("messages failed +0( +[1-9][0-9]*){3}\n")));
   EXPECT_EQ(Sim("compare s.yaml --set expect.messages_delivered=61").code, 1);
 }
 

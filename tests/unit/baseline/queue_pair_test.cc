@@ -38,6 +38,10 @@ TEST(HeadersTest, EachKindHasItsTrueOpcodeAndSizeAndComesBackTheSame) {
       {{.kind = Kind::kWrite}, 0x07, 0},
       {{.kind = Kind::kWrite, .last = true, .stripes = 4}, 0x09, 4},
       {{.kind = Kind::kWrite, .first = true, .last = true, .message = 1, .stripes = 2}, 0x0b, 20},
+      {{.kind = Kind::kWrite, .last = true}, 0x08, 0},
+      {{.kind = Kind::kWrite, .first = true, .last = true, .message = 1}, 0x0a, 16},
+      {{.kind = Kind::kRead, .first = true, .last = true, .message = 3}, 0x0c, 16},
+      {{.kind = Kind::kSelectiveAck, .sequence = 5, .length = 9}, 0x11, 8},
       {{.kind = Kind::kAck, .sequence = 5}, 0x11, 4},
       {{.kind = Kind::kSequenceNak}, 0x11, 4},
       {{.kind = Kind::kRnrNak}, 0x11, 4},
@@ -71,10 +75,15 @@ class QueuePairTest : public ::testing::Test {
   }
   bool Carry() { return Arrive(Lose()); }
 
+  Headers Owed() {
+    std::vector<std::byte> payload;
+    return responder_.Next(payload);
+  }
+
   Kind Answer() {
     EXPECT_TRUE(responder_.owes());
-    const Headers answer = OverTheWire(responder_.Next());
-    requester_.OnResponse(answer, now_);
+    const Headers answer = OverTheWire(Owed());
+    requester_.OnResponse(answer, now_, {});
     return answer.kind;
   }
 
@@ -113,11 +122,11 @@ TEST_F(QueuePairTest, AGapGetsOneNakAndEverythingAfterItIsSentAgain) {
   EXPECT_TRUE(Carry());
   Lose();
   EXPECT_FALSE(Carry());
-  const Headers nak = responder_.Next();
+  const Headers nak = Owed();
   EXPECT_FALSE(Carry());
   EXPECT_FALSE(responder_.owes());
 
-  requester_.OnResponse(OverTheWire(nak), now_);
+  requester_.OnResponse(OverTheWire(nak), now_, {});
   for (int packet = 1; packet < 5; ++packet) EXPECT_TRUE(Carry());
   EXPECT_EQ(Answer(), Kind::kAck);
   EXPECT_TRUE(requester_.PopDone());
@@ -128,7 +137,7 @@ TEST_F(QueuePairTest, ALostNakIsRepeatedAfterItsInterval) {
   Post(4);
   Lose();
   Carry();
-  responder_.Next();
+  Owed();
   now_ += kNakInterval;
   Carry();
   EXPECT_EQ(Answer(), Kind::kSequenceNak);
@@ -139,7 +148,7 @@ TEST_F(QueuePairTest, AStaleNakIsIgnored) {
   Carry();
   Carry();
   Answer();
-  requester_.OnResponse({.kind = Kind::kSequenceNak, .sequence = kFirst}, now_);
+  requester_.OnResponse({.kind = Kind::kSequenceNak, .sequence = kFirst}, now_, {});
   EXPECT_EQ(requester_.next_send(), kNever);
 }
 
@@ -147,7 +156,7 @@ TEST_F(QueuePairTest, AfterALostAckTheDuplicateIsAcknowledgedAndNotTakenAgain) {
   receives_ = 2;
   Post(1);
   EXPECT_TRUE(Carry());
-  responder_.Next();
+  Owed();
   now_ = requester_.deadline();
   EXPECT_EQ(now_ - kStart, Duration(67'108'864));
   EXPECT_TRUE(requester_.OnTimeout(now_));
@@ -181,7 +190,7 @@ TEST_F(QueuePairTest, WithNoReceiveTheSenderWaitsAndRetriesWithoutLimit) {
 
 TEST_F(QueuePairTest, MarksGetAtMostOneCnpInAnInterval) {
   responder_.OnCongestion(now_);
-  EXPECT_EQ(responder_.Next().kind, Kind::kCnp);
+  EXPECT_EQ(Owed().kind, Kind::kCnp);
   responder_.OnCongestion(now_ + kCnpInterval - Duration(1));
   EXPECT_FALSE(responder_.owes());
   responder_.OnCongestion(now_ + kCnpInterval);

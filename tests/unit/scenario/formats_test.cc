@@ -204,8 +204,7 @@ TEST(Graph, ThatCannotCarryTrafficIsRefused) {
   refused("5 2 4", "5 2 3", "data:5", "no route leads from h1 to h3");
   refused("5 2 4", "5 3 4", "data:1", "declares 3 switches, but the next line lists 2");
   refused("5 2 4", "5 2 999999999999", "data:1", "out of range");
-  refused("3 4 100", "3 2 100", "data:5", "two hosts, 3 and 2");
-  refused("3 4 100", "2 4 100", "data:5", "host 2 has a link already, on line 4");
+  refused("3 4 100", "3 3 100", "data:5", "joins node 3 to itself");
   refused("25Gbps", "25", "data:4", "'25' has no unit");
   Refused(kFabricFile, "3 1 3\n2\n0 2 1Gbps 1us 0\n1 2 1Gbps 1us 0\n", "data:1", "file holds 2");
 }
@@ -251,7 +250,7 @@ TEST(Matrix, ThatCannotRunIsRefused) {
   refused("Connections 6", "Connections 90", "data:2", "90 connections, but the file holds 6");
   refused("Connections 6", "Connections 1e15", "data:2", "out of range");
   refused("Triggers 3", "Triggers 4", "data:3", "4 triggers, but the file holds 3");
-  refused("Triggers 3", "Failures 1", "data:3", "write a fault");
+  refused("Triggers 3", "failure switch_type AGG switch_id 0 link_id 2", "data:3", "has 2 there");
   refused("5->6", "5->16", "data:9", "node 16 is not in the topology; the hosts are h0 to h15");
   refused("5->6", "5->5", "data:9", "to itself");
   refused("id 70", "id 71", "data:4", "trigger 70 is not defined");

@@ -72,7 +72,7 @@ TEST(Refusal, SuggestsWhatAMisspeltWordWasMeantToBe) {
 }
 
 TEST(Refusal, ListsTheChoicesWhenNoneIsNear) {
-  FabricRefused("routing: adaptive", {"use pinned, ecmp or spray"});
+  FabricRefused("routing: flowlet", {"use pinned, ecmp, spray or adaptive"});
   FlowRefused("to: h2", {"'h2'", "choose from h0 to h1"});
   FlowRefused("to: leaf0", {"unknown host 'leaf0'"});
 }
@@ -87,7 +87,7 @@ TEST(Refusal, OperationsAndPriorities) {
 
 TEST(Refusal, AKindOfFabricNeedsItsOwnKey) {
   FabricRefused("k: 5", {"5 is odd", "4 or 6"});
-  FabricRefused("k: 1000", {"'1000'", "from 2 to 24"});
+  FabricRefused("k: 1000", {"'1000'", "from 2 to 40"});
   FabricRefused("file: absent.topo", {"cannot read 'absent.topo'", "No such file"});
   FabricRefused("file: /dev/null", {"is empty"});
   FabricRefused("queue_pair_cache: {miss: 1us}", {"'entries'"});
@@ -100,7 +100,8 @@ TEST(Refusal, AWorkloadEntryIsOfOneSort) {
   FlowRefused("pattern: ring, to: h1", {"only incast"});
   FlowRefused("pattern: ring, from: h1", {"'from' does not go with 'pattern'"});
   FlowRefused("pattern: alltoall", {"did you mean 'all-to-all'"});
-  FlowRefused("file: a.cm, count: 2", {"'count' does not go with 'file'"});
+  FlowRefused("file: a.cm, size: 2", {"'size' does not go with 'file'"});
+  FlowRefused(R"(file: "1\n0 1 3 9 0\n", count: 2)", {"'count' does not go with 'file'"});
   FlowRefused("load: 30%, size: 1", {"'size' does not go with 'load'"});
   FlowRefused("load: 30%", {"sizes_from, load and duration"});
   FlowRefused("sizes_from: a, load: 30, duration: 1ms", {"load", "'30'", "100%"});
@@ -165,8 +166,8 @@ TEST(Refusal, GivesTheRangeOfAValueOutsideIt) {
   TopRefused("transport: {peer_timeout: 0}", {"out of range"});
   TopRefused("limit: 1e9s", {"out of range"});
   FabricRefused("spines: 0", {"1 to 256"});
-  FabricRefused("leaves: 1", {"2 to 4096 hosts"});
-  FabricRefused("hosts_per_leaf: 4096", {"is 8192"});
+  FabricRefused("leaves: 1", {"2 to 16384 hosts"});
+  FabricRefused("hosts_per_leaf: 8193", {"is 16386"});
   FabricRefused("link_rate: 0Gbps", {"out of range"});
   FabricRefused("buffer: 4096", {"out of range"});
   FabricRefused("mtu: 1500", {"256, 512, 1024, 2048 or 4096"});

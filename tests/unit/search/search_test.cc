@@ -17,6 +17,7 @@
 #include "sim/report/summary.h"
 #include "sim/scenario/names.h"
 #include "sim/scenario/reader.h"
+#include "sim/scenario/topology.h"
 #include "sim/scenario/writer.h"
 #include "sim/search/demands.h"
 #include "sim/search/draw.h"
@@ -107,7 +108,12 @@ TEST(DrawTest, TwoThousandSeedsReachEveryKindOfFabricAndWorkload) {
     note(fabric.pfc, "pfc");
     note(fabric.ecn_min_bytes != FabricSpec().ecn_min_bytes, "ecn");
     if (const auto* graph = std::get_if<Topology>(&fabric.file)) {
-      const bool has_ring = graph->links.size() / 2 >= graph->nodes.size();
+      // A ring that packets can go round: a host with two NICs closes none.
+      const Topology built = BuildTopology(fabric);
+      const auto links = std::ranges::count_if(built.links, [graph](const Link& link) {
+        return std::min(link.from, link.to) >= graph->hosts;
+      });
+      const bool has_ring = links / 2 >= std::ssize(built.nodes) - graph->hosts;
       note(has_ring, "ring");
       EXPECT_FALSE(has_ring && fabric.pfc) << seed;
     }
@@ -124,9 +130,9 @@ TEST(DrawTest, TwoThousandSeedsReachEveryKindOfFabricAndWorkload) {
     }
   }
   EXPECT_THAT(smallest_pools, SizeIs(kPoolKeys.size()));
-  EXPECT_THAT(seen,
-              ElementsAre("arrivals", "ecn", "fat-tree", "idle", "overlap", "pattern", "pfc",
-                          "priority", "read", "ring", "tiers", "triggers", "write", "write-imm"));
+  EXPECT_THAT(seen, ElementsAre("arrivals", "compare-swap", "ecn", "fat-tree", "fetch-add", "idle",
+                                "overlap", "pattern", "pfc", "priority", "read", "ring", "tiers",
+                                "triggers", "write", "write-imm"));
 }
 
 TEST(DrawTest, TwoThousandSeedsReachTheEdgesOfWhatAScenarioCanSay) {
