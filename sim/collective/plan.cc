@@ -4,6 +4,7 @@
 #include <bit>
 #include <optional>
 #include <utility>
+#include <vector>
 
 namespace mprud::sim {
 namespace {
@@ -20,21 +21,25 @@ struct Range {
   uint64_t end = 0;
 };
 
-// A pipeline is idle while it fills, so its slices are a small share of the data, as far as eight
-// of them still keep a link busy.
+// A chain is idle while it fills, so its slices are a small share of the data.
 constexpr uint64_t kSlicesPerStage = 64;
-constexpr uint64_t kLeastPipelinedBytes = 32 << 10;
+
+// In each turn of a tree a rank takes up to four slices. Two turns then fill a route and the third
+// waits: enough to keep the link busy, and too little to build a queue that ECN would mark.
+constexpr uint64_t kOpenTurns = 3;
+constexpr uint64_t kTreeSlicesPerRoute = 7;
 
 // Lanes, beside those of the rings.
 constexpr uint32_t kFirstTreeLane = 1 << 16;
 
 class Planner {
  public:
-  Planner(const Collective& collective, std::span<const Ring> rings, uint64_t slice_bytes)
+  Planner(const Collective& collective, std::span<const Ring> rings, Slicing slicing)
       : rings_(rings),
         ranks_(static_cast<uint32_t>(rings.front().size())),
         all_{0, BytesOf(collective, ranks_)},
-        slice_bytes_(slice_bytes) {}
+        slice_bytes_(slicing.most_bytes),
+        route_bytes_(slicing.route_bytes) {}
 
   Plan Make(const Collective& collective) && {
     using enum CollectiveKind;
@@ -55,6 +60,12 @@ class Planner {
   }
 
  private:
+  struct Turn {
+    uint64_t number;
+    Channel channel;
+    size_t index;  // Among its transfers.
+  };
+
   void Send(Channel channel, Range range, uint32_t needs, bool adds,
             std::optional<uint64_t> to_offset = std::nullopt) {
     for (uint64_t at = range.begin; at < range.end; at += slice_bytes_) {
@@ -63,9 +74,36 @@ class Planner {
     }
   }
 
-  void Pipeline(uint64_t bytes, uint64_t stages, uint64_t least) {
-    slice_bytes_ =
-        std::min(slice_bytes_, std::max(least, std::bit_floor(bytes / stages / kSlicesPerStage)));
+  // The first slice has that turn, and each further one is `stride` turns later.
+  void SendInTurn(Channel channel, Range range, uint32_t needs, bool adds, uint64_t turn,
+                  uint64_t stride) {
+    const size_t first = plan_.contains(channel) ? plan_[channel].size() : 0;
+    Send(channel, range, needs, adds);
+    for (uint64_t at = range.begin, index = first; at < range.end; at += slice_bytes_) {
+      turns_.push_back({turn, channel, index++});
+      turn += stride;
+    }
+  }
+
+  // A transfer waits until both its ranks have been given all that is `open` or more turns earlier.
+  void KeepInStep(uint64_t open) {
+    std::ranges::sort(turns_, {}, &Turn::number);
+    std::vector<uint64_t> given(ranks_);
+    auto earlier = turns_.begin();
+    for (const Turn& turn : turns_) {
+      for (; earlier->number + open <= turn.number; ++earlier) {
+        given[earlier->channel.to] += plan_[earlier->channel][earlier->index].bytes;
+      }
+      Transfer& transfer = plan_[turn.channel][turn.index];
+      transfer.sender_has = given[turn.channel.from];
+      transfer.receiver_has = given[turn.channel.to];
+    }
+  }
+
+  // Cuts `bytes` into slices of about that size.
+  void Pipeline(uint64_t bytes, uint64_t wanted) {
+    wanted = std::max({wanted, bytes / kMostPipelinedSlices, kLeastPipelinedBytes});
+    slice_bytes_ = std::min(slice_bytes_, wanted / kElementBytes * kElementBytes);
   }
 
   // Each rank passes on the share that it has just been given. Adding ends at the share's owner,
@@ -84,7 +122,8 @@ class Planner {
   }
 
   void Broadcast() {
-    Pipeline(all_.end / rings_.size(), ranks_, 2 * kLeastPipelinedBytes);
+    const uint64_t bytes = all_.end / rings_.size();
+    Pipeline(bytes, std::max(route_bytes_ / 2, bytes / ranks_ / kSlicesPerStage));
     for (uint32_t lane = 0; lane < rings_.size(); ++lane) {
       Ring chain = rings_[lane];
       std::ranges::rotate(chain, std::ranges::find(chain, 0));
@@ -109,7 +148,7 @@ class Planner {
   // the data.
   void DoubleTree() {
     const uint32_t root = std::bit_floor(ranks_);
-    Pipeline(all_.end / 2, std::bit_width(ranks_), kLeastPipelinedBytes);
+    Pipeline(all_.end / 2, route_bytes_ / kTreeSlicesPerRoute);
     for (uint32_t tree = 0; tree < 2; ++tree) {
       for (uint32_t place = 1; place <= ranks_; ++place) {
         if (place == root) continue;
@@ -119,11 +158,14 @@ class Planner {
         const uint32_t below = std::min(ranks_, place + reach - 1) - (place - reach);
         const uint32_t child = (place - 1 + tree) % ranks_;
         const uint32_t above = (parent - 1 + tree) % ranks_;
-        Send({child, above, kFirstTreeLane + 2 * tree}, all_.Part(tree, 2), below, /*adds=*/true);
-        Send({above, child, kFirstTreeLane + 2 * tree + 1}, all_.Part(tree, 2), ranks_,
-             /*adds=*/false);
+        const uint64_t height = std::countr_zero(place);
+        SendInTurn({child, above, kFirstTreeLane + 2 * tree}, all_.Part(tree, 2), below,
+                   /*adds=*/true, kOpenTurns * height, 1);
+        SendInTurn({above, child, kFirstTreeLane + 2 * tree + 1}, all_.Part(tree, 2), ranks_,
+                   /*adds=*/false, kOpenTurns * (2 * std::countr_zero(root) - 1 - height), 1);
       }
     }
+    KeepInStep(kOpenTurns);
   }
 
   static uint32_t ParentOf(uint32_t place) {
@@ -141,33 +183,40 @@ class Planner {
     for (uint32_t player = 0; player < players; ++player) {
       const uint32_t rank = rank_of(player);
       std::vector<Range> kept = {all_};
+      uint64_t turn = 0;
+      const auto step = [&](uint32_t to, Range range, uint32_t needs, bool adds) {
+        SendInTurn({rank, to}, range, needs, adds, ++turn, 0);
+      };
       for (uint32_t bit = 1; bit < players; bit *= 2) {
         const uint32_t half = (player & bit) != 0 ? 1 : 0;
         const uint32_t first = player / bit * bit;  // Of those whose sum it has.
         const uint32_t needs = bit + std::min(extra, first + bit) - std::min(extra, first);
-        Send({rank, rank_of(player ^ bit)}, kept.back().Part(1 - half, 2), needs, /*adds=*/true);
+        step(rank_of(player ^ bit), kept.back().Part(1 - half, 2), needs, /*adds=*/true);
         kept.push_back(kept.back().Part(half, 2));
       }
       for (uint32_t bit = players / 2; bit > 0; bit /= 2, kept.pop_back()) {
-        Send({rank, rank_of(player ^ bit)}, kept.back(), ranks_, /*adds=*/false);
+        step(rank_of(player ^ bit), kept.back(), ranks_, /*adds=*/false);
       }
       if (player >= extra) continue;
-      Send({rank - 1, rank}, all_, 1, /*adds=*/true);
-      Send({rank, rank - 1}, all_, ranks_, /*adds=*/false);
+      SendInTurn({rank - 1, rank}, all_, 1, /*adds=*/true, 0, 0);
+      step(rank - 1, all_, ranks_, /*adds=*/false);
     }
+    KeepInStep(1);
   }
 
   std::span<const Ring> rings_;
   uint32_t ranks_;
   Range all_;
   uint64_t slice_bytes_;
+  uint64_t route_bytes_;
   Plan plan_;
+  std::vector<Turn> turns_;
 };
 
 }  // namespace
 
-Plan MakePlan(const Collective& collective, std::span<const Ring> rings, uint64_t slice_bytes) {
-  return Planner(collective, rings, slice_bytes).Make(collective);
+Plan MakePlan(const Collective& collective, std::span<const Ring> rings, Slicing slicing) {
+  return Planner(collective, rings, slicing).Make(collective);
 }
 
 }  // namespace mprud::sim

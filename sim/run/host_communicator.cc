@@ -5,8 +5,32 @@
 #include <algorithm>
 
 #include "sim/scenario/names.h"
+#include "sim/scenario/topology.h"
 
 namespace mprud::sim {
+namespace {
+
+// Takes every hop to be like the first rank's own links.
+uint64_t RouteBytes(const Group& group) {
+  constexpr double kPacketBytes = 4096;  // That each switch stores before it forwards.
+  const std::vector<Reach> reach = ReachFrom(group.topology, group.hosts.front());
+  uint32_t hops = 0;
+  for (const uint32_t host : group.hosts) hops = std::max(hops, reach[host].hops);
+  double bytes = 0;
+  for (const Link& link : group.topology.links) {
+    if (link.from != group.hosts.front() || link.is_inside) continue;
+    bytes += hops * link.rate.BytesIn(link.delay) + (hops - 1.0) * kPacketBytes;
+  }
+  return static_cast<uint64_t>(std::min(bytes, static_cast<double>(group.job.slice_bytes) * 8));
+}
+
+Slicing SlicingOf(const Group& group, const Collective& collective) {
+  const bool is_pipelined =
+      collective.kind == CollectiveKind::kBroadcast || collective.algorithm == Algorithm::kTree;
+  return {group.job.slice_bytes, is_pipelined ? RouteBytes(group) : 0};
+}
+
+}  // namespace
 
 FlowSpec HostCommunicator::Route::Describe() const {
   const Group& group = owner_.group();
@@ -41,11 +65,16 @@ bool HostCommunicator::Route::MayPost(uint64_t message) {
   if (number != owner_.current() || values == nullptr ||
       owner_.group().clock.now() < owner_.began())
     return false;
-  if (const std::optional<uint32_t> factor = values->Read(channel_.from, transfer)) {
+  const std::optional<uint32_t> factor = owner_.given_[channel_.from] >= transfer.sender_has
+                                             ? values->Read(channel_.from, transfer)
+                                             : std::nullopt;
+  if (factor && owner_.given_[channel_.to] >= transfer.receiver_has) {
     factors_[ready_++ % factors_.size()] = *factor;
     return true;
   }
-  if (!std::exchange(is_waiting_, true)) owner_.waiting_[channel_.from].push_back(this);
+  // Only a delivery to that rank can change the answer.
+  std::vector<Route*>& waiting = owner_.waiting_[factor ? channel_.to : channel_.from];
+  if (std::ranges::count(waiting, this) == 0) waiting.push_back(this);
   return false;
 }
 
@@ -67,7 +96,7 @@ HostCommunicator::HostCommunicator(Group members, std::span<const std::optional<
   std::map<Channel, Route*> by_channel;
   for (uint64_t number = 0; number < group().collectives.size(); ++number) {
     const auto [plan, is_new] = plans_.try_emplace(group().collectives[number]);
-    if (is_new) plan->second = MakePlan(plan->first, rings, group().job.slice_bytes);
+    if (is_new) plan->second = MakePlan(plan->first, rings, SlicingOf(group(), plan->first));
     for (const auto& [channel, transfers] : plan->second) {
       Route*& route = by_channel[channel];
       if (route == nullptr) route = &routes_.emplace_back(*this, channel);
@@ -79,6 +108,7 @@ HostCommunicator::HostCommunicator(Group members, std::span<const std::optional<
 
 void HostCommunicator::Begin() {
   last_delivery_ = began();
+  given_.assign(ranks(), 0);
   const Plan& plan = plans_.at(collective());
   for (Route& route : routes_) {
     const auto transfers = plan.find(route.channel_);
@@ -91,10 +121,8 @@ void HostCommunicator::Begin() {
 void HostCommunicator::Deliver(uint32_t rank, const Transfer& transfer, uint32_t factor) {
   values()->Write(rank, transfer, factor);
   last_delivery_ = std::max(last_delivery_, group().clock.now());
-  for (Route* route : std::exchange(waiting_[rank], {})) {
-    route->is_waiting_ = false;
-    route->flow_->Wake(kAtOnce);
-  }
+  given_[rank] += transfer.bytes;
+  for (Route* route : std::exchange(waiting_[rank], {})) route->flow_->Wake(group().clock.now());
   if (--undelivered_ > 0) return;
   for (uint32_t each = 0; each < ranks(); ++each) {
     const std::optional<uint64_t> wrong = values()->FindWrong(each);

@@ -62,7 +62,6 @@ class HostCommunicator final : public Communicator {
     std::vector<uint64_t> sizes_;
     uint64_t ready_ = 0;                                  // Messages whose factors are known.
     std::array<uint32_t, size_t{2} * kDepth> factors_{};  // Of the latest of them.
-    bool is_waiting_ = false;
   };
 
   // `servers` is by rank, as MakeRings() takes it.
@@ -78,7 +77,9 @@ class HostCommunicator final : public Communicator {
 
   std::map<Collective, Plan> plans_;
   std::deque<Route> routes_;
-  std::vector<std::vector<Route*>> waiting_;  // By rank: those whose next message is not ready.
+  // By rank: the routes that wait for its next delivery, and its bytes of this collective so far.
+  std::vector<std::vector<Route*>> waiting_;
+  std::vector<uint64_t> given_;
   uint64_t undelivered_ = 0;
   Time last_delivery_;
 };

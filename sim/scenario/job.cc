@@ -61,7 +61,6 @@ double BusBytesOf(const Collective& collective, uint32_t ranks) {
 }
 
 JobSize SizeOf(const JobSpec& job, uint32_t rings) {
-  constexpr double kMostPipelined = 1024;  // Slices that fill a tree or a chain.
   const auto ranks = static_cast<double>(job.hosts.size());
   std::map<std::pair<Grouping, bool>, double> peers;  // Of a rank, for all-to-all and for the rest.
   JobSize size;
@@ -75,8 +74,9 @@ JobSize SizeOf(const JobSpec& job, uint32_t rings) {
     if (kind == CollectiveKind::kAllToAll) {
       connections = messages = others;
     } else if (kind == CollectiveKind::kBroadcast || algorithm == Algorithm::kTree) {
-      connections = std::max(connections, 4.0);
-      messages = kMostPipelined * connections;
+      if (algorithm == Algorithm::kTree) connections = 4;
+      const double units = static_cast<double>(bytes) / kLeastPipelinedBytes + 1;
+      messages = std::min(2 * units + connections, kMostPipelinedSlices * connections);
     } else if (algorithm == Algorithm::kHalvingDoubling) {
       connections = depth;
       messages = 2 * depth;

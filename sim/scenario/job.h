@@ -15,6 +15,10 @@ namespace mprud::sim {
 // Sizes are whole elements, as with the floats of nccl-tests.
 inline constexpr uint64_t kElementBytes = 4;
 
+// Bounds on how a tree or a chain cuts its data, unless the job's own slice is smaller.
+inline constexpr uint64_t kMostPipelinedSlices = 8192;
+inline constexpr uint64_t kLeastPipelinedBytes = 4096;
+
 enum class CollectiveKind : uint8_t {
   kAllReduce,
   kAllGather,
