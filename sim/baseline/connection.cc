@@ -4,6 +4,7 @@
 #include <utility>
 
 namespace mprud::sim::rc {
+
 void Connection::Connect(Connection& peer, std::span<const Agreement> agreements,
                          std::span<const std::byte> data) {
   peer_ = &peer;
@@ -78,7 +79,7 @@ void Connection::Close(Code own, Code peers) {
 void Connection::OnReceivePolled() {
   if (!open()) return;
   peer_->PostedAt(unpolled_.Pop()).has_taken_effect = true;
-  peer_->CompleteInOrder();
+  TakeEffectInOrder();
 }
 
 ConnectionInfo Connection::Inspect() const {
@@ -135,6 +136,8 @@ void Connection::TakeEffectInOrder() {
     const uint64_t size = operation.bytes.size();
     const Work::Kind kind = operation.work.kind;
     if (kind == Work::Kind::kRead ? !operation.is_asked : operation.landed != size) break;
+    // To the checkers a message takes effect when it is polled, and no write may come before that.
+    if (kind == Work::Kind::kWrite && !operation.takes_receive() && !unpolled_.empty()) break;
     const std::span<std::byte> target = TargetOf(operation);
     if (kind == Work::Kind::kRead) {
       Stripe({.bytes = target, .message = next_effect_ + kAnswerBit, .kind = Headers::Kind::kWrite},

@@ -21,8 +21,7 @@ struct Request {
   std::span<const std::byte> bytes;
   uint64_t message = 0;
   uint64_t offset = 0;
-  uint32_t stripes =
-      0;  // Of the operation if it takes a receive by an immediate, and otherwise zero.
+  uint32_t stripes = 0;  // Of the operation, if it takes a receive by an immediate.
   Headers::Kind kind = stripes == 0 ? Headers::Kind::kSend : Headers::Kind::kWrite;
 };
 

@@ -1,7 +1,6 @@
 #include "sim/check/buffer_ring.h"
 
 #include <fmt/core.h>
-#include <fmt/format.h>
 
 #include <algorithm>
 #include <memory>

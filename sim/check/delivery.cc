@@ -1,7 +1,6 @@
 #include "sim/check/delivery.h"
 
 #include <fmt/core.h>
-#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstddef>

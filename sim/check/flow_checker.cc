@@ -1,7 +1,6 @@
 #include "sim/check/flow_checker.h"
 
 #include <fmt/core.h>
-#include <fmt/format.h>
 
 #include <algorithm>
 #include <optional>

@@ -1,7 +1,6 @@
 #include "sim/check/memory_watch.h"
 
 #include <fmt/core.h>
-#include <fmt/format.h>
 
 #include <algorithm>
 #include <functional>

@@ -1,7 +1,6 @@
 #include "sim/check/poisoned_memory.h"
 
 #include <fmt/core.h>
-#include <fmt/format.h>
 #include <sys/mman.h>
 #include <unistd.h>
 

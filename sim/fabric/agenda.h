@@ -1,6 +1,8 @@
-// The scheduler that ns-3 is given: a binary heap, like its own, that also fetches into the cache
-// what the next event will need. On a large fabric an event's data has left the cache by the time
-// it is due, and waiting for it would cost more than running it.
+// The scheduler that ns-3 is given. On a large fabric an event's data has left the cache by the
+// time it is due, and waiting for it would cost more than running it.
+//
+// So events wait unsorted, in the buckets of a radix heap, until their slice of time comes. That
+// slice is sorted, which shows what the next few events will need in time to fetch it.
 
 #ifndef MPRUD_SIM_FABRIC_AGENDA_H_
 #define MPRUD_SIM_FABRIC_AGENDA_H_
@@ -8,54 +10,38 @@
 #include <ns3/scheduler.h>
 #include <ns3/type-id.h>
 
-#include <algorithm>
-#include <cstddef>
-#include <utility>
+#include <array>
+#include <cstdint>
 #include <vector>
 
 #include "sim/fabric/packet.h"
 
 namespace mprud::sim {
 
+class Port;
+
 class Agenda final : public ns3::Scheduler {
  public:
-  static ns3::TypeId GetTypeId() {
-    static const ns3::TypeId type =
-        ns3::TypeId("mprud::Agenda").SetParent<ns3::Scheduler>().AddConstructor<Agenda>();
-    return type;
+  static ns3::TypeId GetTypeId();
+
+  // What the event inserted next is likely to handle. Either may be null.
+  static void Expect(const Port* port, const Packet* packet) {
+    expected_port_ = port;
+    expected_packet_ = packet;
   }
 
-  // The packet that the event inserted next is likely to handle. May be null.
-  static void Expect(const Packet* packet) { expected_ = packet; }
-
-  void Insert(const Event& event) override {
-    heap_.push_back({event, std::exchange(expected_, nullptr)});
-    std::push_heap(heap_.begin(), heap_.end(), IsLater());
-  }
-
-  bool IsEmpty() const override { return heap_.empty(); }
-  Event PeekNext() const override { return heap_.front().event; }
-
-  Event RemoveNext() override {
-    const Event event = PeekNext();
-    std::pop_heap(heap_.begin(), heap_.end(), IsLater());
-    heap_.pop_back();
-    // The next, and the two that may follow it.
-    for (size_t i = 0; i < std::min<size_t>(3, heap_.size()); ++i) {
-      __builtin_prefetch(heap_[i].event.impl);
-      if (heap_[i].packet != nullptr) heap_[i].packet->Prefetch();
-    }
-    return event;
-  }
-
-  void Remove(const Event& event) override {
-    std::erase_if(heap_, [&](const Entry& entry) { return entry.event.impl == event.impl; });
-    std::make_heap(heap_.begin(), heap_.end(), IsLater());
-  }
+  void Insert(const Event& event) override;
+  bool IsEmpty() const override { return front_.empty() && late_.empty() && occupied_ == 0; }
+  Event PeekNext() const override;
+  Event RemoveNext() override;
+  void Remove(const Event& event) override;
 
  private:
   struct Entry {
+    uint64_t slice() const { return event.key.m_ts >> 14; }  // 16 ns.
+
     Event event;
+    const Port* port;
     const Packet* packet;
   };
 
@@ -65,9 +51,23 @@ class Agenda final : public ns3::Scheduler {
     }
   };
 
-  static inline const Packet* expected_ = nullptr;
+  void AddToBucket(const Entry& entry);
+  void OpenNextSlice();
+  bool IsLateNext() const {
+    return !late_.empty() && (front_.empty() || IsLater()(front_.back(), late_.front()));
+  }
+  [[gnu::always_inline]] inline void Prefetch() const;
 
-  std::vector<Entry> heap_;
+  static inline const Port* expected_port_ = nullptr;
+  static inline const Packet* expected_packet_ = nullptr;
+
+  uint64_t slice_ = 0;
+  std::vector<Entry> front_;  // Of the present slice, with the next at the back.
+  std::vector<Entry> late_;   // A heap of those inserted since it was sorted.
+
+  // By the highest bit in which an entry's slice differs from the present one.
+  std::array<std::vector<Entry>, 64> buckets_;
+  uint64_t occupied_ = 0;  // A bit for each.
 };
 
 }  // namespace mprud::sim

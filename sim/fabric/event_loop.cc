@@ -65,10 +65,11 @@ void EventLoop::At(Picoseconds time, std::function<void()> callback, Weight weig
   ns3::Simulator::Schedule(Delay(time - now_), ns3::Ptr<ns3::EventImpl>(event));
 }
 
-void EventLoop::At(Picoseconds time, const Packet* packet, std::function<void()> callback) {
-  Agenda::Expect(packet);
+void EventLoop::At(Picoseconds time, const Port* port, const Packet* packet,
+                   std::function<void()> callback) {
+  Agenda::Expect(port, packet);
   At(time, std::move(callback));
-  Agenda::Expect(nullptr);
+  Agenda::Expect(nullptr, nullptr);
 }
 
 void EventLoop::Fire(Event& event) {

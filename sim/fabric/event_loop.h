@@ -17,6 +17,8 @@
 
 namespace mprud::sim {
 
+class Port;
+
 class EventLoop final : public Clock {
  public:
   // Whether an event that is still to come keeps Run() from ending as idle.
@@ -36,8 +38,8 @@ class EventLoop final : public Clock {
 
   // A time that has passed means now, and kForever means never.
   void At(Picoseconds time, std::function<void()> callback, Weight weight = Weight::kWork);
-  // The same, but quicker if the callback then handles that packet. It may be null.
-  void At(Picoseconds time, const Packet* packet, std::function<void()> callback);
+  // The same, but quicker if the callback then handles that port and packet. Either may be null.
+  void At(Picoseconds time, const Port* port, const Packet* packet, std::function<void()> callback);
 
   RunEnd Run(Picoseconds limit);
   // From a callback: Run() returns `end` when that callback has.

@@ -41,13 +41,6 @@ struct alignas(64) Packet {
   }
   uint64_t wire_bytes() const { return kRoceBytes + extension_bytes() + datagram.size(); }
 
-  void Prefetch() const {
-    constexpr size_t kCacheLine = 64;
-    for (size_t offset = 0; offset < sizeof(Packet); offset += kCacheLine) {
-      __builtin_prefetch(reinterpret_cast<const char*>(this) + offset);
-    }
-  }
-
   Datagram datagram;
 
   // What switches look at. An address is zero if the datagram's is not IPv4.

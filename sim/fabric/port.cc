@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "sim/fabric/prefetch.h"
+
 namespace mprud::sim {
 
 Cable::Cable(Station& first_station, Port& first, Station& second_station, Port& second)
@@ -17,11 +19,16 @@ void Port::Plug(Station& station, Cable& cable) {
 
 ns3::Ptr<ns3::Channel> Port::GetChannel() const { return cable_; }
 
+void Port::PrefetchBeyond() const {
+  PrefetchObject(*cable_);
+  world_->tally.Prefetch(link_);
+}
+
 void Port::Wake() {
   const Picoseconds at = std::max({NextDue(), free_at_, paused_until_, now()});
   if (at >= wake_at_) return;
   wake_at_ = at;
-  world_->loop.At(at, Waiting(), [this] {
+  world_->loop.At(at, this, Waiting(), [this] {
     if (wake_at_ <= now()) Serve();  // Otherwise an earlier wake-up has replaced this one.
   });
 }
@@ -66,7 +73,7 @@ void Port::Launch(Packet* packet, Picoseconds flight, Picoseconds next_down) {
   const Picoseconds sent = faults_.EndOfTransmission(free_at_, packet->wire_bytes());
   free_at_ = std::min(sent, next_down);
   if (sent + flight <= next_down) {
-    world_->loop.At(sent + flight, packet, [this, packet] { Land(packet); });
+    world_->loop.At(sent + flight, this, packet, [this, packet] { Land(packet); });
   } else {
     world_->loop.At(next_down,
                     [this, packet] { world_->Discard(link_, packet, PacketEvent::kLost); });

@@ -47,6 +47,9 @@ class Port : public ns3::NetDevice {
 
   void Plug(Station& station, Cable& cable);
 
+  // Fetches into the cache what its next event needs, beside the port itself.
+  void PrefetchBeyond() const;
+
   LinkFaults& faults() { return faults_; }
 
   // Pauses or resumes the port at the other end. The frame goes ahead of all that is queued, even

@@ -16,6 +16,7 @@
 #include "sim/fabric/outages.h"
 #include "sim/fabric/packet.h"
 #include "sim/fabric/picoseconds.h"
+#include "sim/fabric/prefetch.h"
 #include "sim/nic/config.h"
 
 namespace mprud::sim {
@@ -50,6 +51,9 @@ class Tally {
 
   void RecordQueue(uint32_t link, uint64_t bytes);
   void RecordCacheMiss(uint32_t link);
+  [[gnu::always_inline]] void Prefetch(uint32_t link) const {
+    if (open_) PrefetchObject(accounts_[link]);
+  }
 
   FabricFigures Figures(Picoseconds now, size_t links) const;
 

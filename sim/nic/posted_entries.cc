@@ -52,7 +52,7 @@ class ScatterCursor {
       const size_t length = std::min(bytes.size(), room_.size());
       write.destination = room_.first(length);
       if (nic_->observer != nullptr) nic_->observer->OnWrite(write);
-      nic_->memory.Touch(write.destination);
+      nic_->memory.OnReceived((*list_)[next_entry_ - 1].data(), write.destination);
       if (!IsHollow(room_) && !IsHollow(bytes)) std::memcpy(room_.data(), bytes.data(), length);
       room_ = room_.subspan(length);
       bytes = bytes.subspan(length);

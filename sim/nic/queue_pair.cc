@@ -130,6 +130,7 @@ bool SimQueuePair::PostReceive(const verbs::ReceiveRequest& request) {
   PostedReceive receive{.id = request.id, .due = nic_->processor.busy_until()};
   for (const verbs::ReceiveEntry& entry : std::span(request.entries).first(request.entry_count)) {
     receive.entries.Add(*nic_, {entry.address, entry.length}, entry.key);
+    nic_->memory.OnPosted({entry.address, entry.length});
   }
   receives_.Push(std::move(receive));
   return true;

@@ -18,8 +18,7 @@ bool SimCopier::Account(Memory to, Memory from, size_t bytes) {
   }
   const std::span<const std::byte> destination(to.ToSend(0).address, bytes);
   const std::span<const std::byte> source(from.ToSend(0).address, bytes);
-  nic_->memory.Touch(destination);
-  nic_->memory.Touch(source);
+  nic_->memory.Keep(destination);
   if (IsHollow(destination) && nic_->observer != nullptr) nic_->observer->OnHollowCopy(destination);
   return !IsHollow(destination) && !IsHollow(source);
 }

@@ -26,7 +26,6 @@ cc_library(
     srcs = [
         "fault_marks.cc",
         "fault_marks.h",
-        
         "frame.h",
         "link_loads.cc",
         "link_loads.h",
@@ -41,8 +40,8 @@ cc_library(
         "//:fmt",
         "//:json",
         "//core/base",
-        "//core/text:quantity",
         "//core/text",
+        "//core/text:quantity",
         "//sim/report",
         "//sim/run:outcome",
         "//sim/scenario",

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Usage: embed.sh NAME TEMPLATE FILE...
-# Prints the C++ that defines the frame NAME of frame.h. In the template, a line "@NAME" stands for the FILE of that
-# name, or for nothing if there is none, and "@data" marks the place of the data.
+# Prints the C++ that defines the frame NAME of frame.h. In the template, a line "@NAME" stands for
+# the FILE of that name, or for nothing if there is none, and "@data" marks the place of the data.
 set -euo pipefail
 
 name=$1

@@ -3,7 +3,6 @@
 #include "sim/page/page.h"
 
 #include <fmt/core.h>
-#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstdint>

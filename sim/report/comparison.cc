@@ -1,7 +1,6 @@
 #include "sim/report/comparison.h"
 
 #include <fmt/core.h>
-#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

@@ -1,7 +1,6 @@
 #include "sim/report/json.h"
 
 #include <fmt/core.h>
-#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstdint>

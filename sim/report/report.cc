@@ -1,7 +1,6 @@
 #include "sim/report/report.h"
 
 #include <fmt/core.h>
-#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>

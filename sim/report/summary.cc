@@ -1,7 +1,6 @@
 #include "sim/report/summary.h"
 
 #include <fmt/core.h>
-#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,7 +1,6 @@
 #include "sim/report/wording.h"
 
 #include <fmt/core.h>
-#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

@@ -14,6 +14,11 @@ namespace {
 // Leaves room for an old connection, its successor and requests that the network has held back.
 constexpr uint32_t kConnectionsPerEnd = 64;
 
+// More records of datagrams in flight than a flow can use. The default sets aside 1.3 MB for them.
+constexpr double kTransmissionsPerEnd = 512;
+constexpr double kTransmissionsPerDatagram = 4;
+constexpr uint32_t kLeastMtu = 256;
+
 // A connection that is not packed away sends more while it waits, which costs wall time.
 constexpr Duration kLongestWaitUnpacked = std::chrono::hours(1);
 
@@ -58,16 +63,28 @@ std::map<uint32_t, EndpointConfig> Cast::ConfigureEndpoints() const {
   defaults.idle_after = DefaultIdleAfter(flows_);
   const EndpointConfig common = Configure(scenario_.transport, defaults);
   std::map<uint32_t, EndpointConfig> configs;
+  std::map<uint32_t, double> transmissions;
+  uint32_t mtu = scenario_.fabric.mtu;
+  for (const FaultSpec& fault : scenario_.faults) {
+    if (fault.kind == FaultKind::kMtu) mtu = kLeastMtu;
+  }
   for (const FlowPart& flow : flows_) {
     const FlowSpec& spec = *flow.spec;
     const uint64_t open = std::clamp<uint64_t>(flow.content->count(), 1, spec.depth);
+    const double datagrams =
+        static_cast<double>(open) * (static_cast<double>(std::ranges::max(spec.sizes)) / mtu + 1);
     for (const uint32_t host : {spec.from, spec.to}) {
       EndpointConfig& config = configs.try_emplace(host, common).first->second;
       config.operations += static_cast<uint32_t>(open) * (spec.ops.has_answers() ? 2 : 1);
       config.connections += kConnectionsPerEnd;
+      transmissions[host] += kTransmissionsPerEnd + kTransmissionsPerDatagram * datagrams;
       if (!spec.ops.has_only(Op::kSend))
         config.served = scenario_.transport.served.value_or(EndpointConfig().served);
     }
+  }
+  for (auto& [host, config] : configs) {
+    config.transmissions = scenario_.transport.transmissions.value_or(
+        static_cast<uint32_t>(std::min<double>(transmissions[host], common.transmissions)));
   }
   for (const auto& [host, pool] : Pools()) configs[host].operations += pool.count;
   return configs;

@@ -1,7 +1,6 @@
 #include "sim/run/host.h"
 
 #include <fmt/core.h>
-#include <fmt/format.h>
 
 #include <algorithm>
 #include <chrono>

@@ -141,8 +141,8 @@ class Host {
   std::string name_;
   Fabric& fabric_;
   RunClock& clock_;
-  std::vector<std::unique_ptr<Transport>>
-      transports_;  // That of its NICs, and perhaps the inside one.
+  // That of its NICs, and perhaps the inside one.
+  std::vector<std::unique_ptr<Transport>> transports_;
   uint64_t seed_;
   Findings& findings_;
   WireTap& tap_;

@@ -1,7 +1,6 @@
 #include "sim/run/memory_budget.h"
 
 #include <fmt/core.h>
-#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>

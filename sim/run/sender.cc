@@ -55,6 +55,7 @@ void Sender::Close() {
 void Sender::Abandon() {
   sending_ = false;
   admitted_ = false;
+  is_abandoned_ = true;
   must_abort_ = connection_.has_value();
   if (!must_abort_) FailRest();
   host_.Wake(*this);

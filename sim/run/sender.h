@@ -57,7 +57,7 @@ class Sender final : public FlowEnd {
   bool connected() const { return sending_; }
   bool finished() const {
     return (next_ == checker_.count() && checker_.open(Role::kSend) == 0) ||
-           (must_abort_ && host_.paused_for_ever());
+           (is_abandoned_ && host_.paused_for_ever());
   }
   Host& host() { return host_; }
   uint32_t connections() const { return attempts_; }
@@ -87,6 +87,7 @@ class Sender final : public FlowEnd {
   uint32_t attempts_ = 0;
   bool admitted_ = false;
   bool closed_ = false;
+  bool is_abandoned_ = false;
   bool must_abort_ = false;
   Code first_error_ = Code::kOk;
   ViewKeeper keeper_;

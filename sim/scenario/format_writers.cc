@@ -1,7 +1,6 @@
 #include "sim/scenario/format_writers.h"
 
 #include <fmt/core.h>
-#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstddef>

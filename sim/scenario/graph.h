@@ -29,8 +29,8 @@ struct Link {
   Duration delay{};                      // With the latency of the switch that it leads to.
   double error_rate = 0;                 // The chance that a packet arrives corrupt.
   std::optional<uint64_t> buffer_bytes;  // Of its switch port, in place of the fabric's.
-  bool is_inside =
-      false;  // It joins a GPU to the switch in its server, which is no part of the fabric.
+  // It joins a GPU to the switch in its server, which is no part of the fabric.
+  bool is_inside = false;
 
   friend bool operator==(const Link&, const Link&) = default;
 };

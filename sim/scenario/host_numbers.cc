@@ -1,7 +1,6 @@
 #include "sim/scenario/host_numbers.h"
 
 #include <fmt/core.h>
-#include <fmt/format.h>
 
 #include <span>
 

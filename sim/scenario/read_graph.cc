@@ -3,7 +3,6 @@
 // switches that are inside servers.
 
 #include <fmt/core.h>
-#include <fmt/format.h>
 
 #include <cstddef>
 #include <cstdint>

@@ -2,7 +2,6 @@
 // failure.
 
 #include <fmt/core.h>
-#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

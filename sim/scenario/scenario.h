@@ -139,8 +139,8 @@ struct FlowSpec {
   bool overlap =
       false;  // Its one-sided operations use the one region that `to` has for such flows.
   uint8_t priority = 0;
-  uint32_t shared_receives =
-      0;  // If not zero, it takes them from a pool of `to` with at least so many.
+  // If not zero, it takes its receives from a pool of `to` with at least so many.
+  uint32_t shared_receives = 0;
   Terms terms;
 
   // Triggers are numbered from 0 as the workload first names them, and every wait can be met. A

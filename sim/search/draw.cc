@@ -1,7 +1,6 @@
 #include "sim/search/draw.h"
 
 #include <fmt/core.h>
-#include <fmt/format.h>
 
 #include <algorithm>
 #include <chrono>

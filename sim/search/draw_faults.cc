@@ -1,7 +1,6 @@
 #include "sim/search/draw_faults.h"
 
 #include <fmt/core.h>
-#include <fmt/format.h>
 
 #include <algorithm>
 #include <bit>

@@ -1,7 +1,6 @@
 #include "sim/search/isolate.h"
 
 #include <fmt/core.h>
-#include <fmt/format.h>
 #include <poll.h>
 #include <sched.h>
 #include <sys/resource.h>

@@ -16,8 +16,8 @@ namespace mprud::sim {
 struct SweepOptions {
   std::string file;
   std::vector<std::string> overrides;  // For every run, before the values that vary.
-  std::vector<std::string>
-      variations;  // Each is KEY=A,B,... A comma in brackets or quotes parts nothing.
+  // Each is KEY=A,B,... A comma in brackets or quotes parts nothing.
+  std::vector<std::string> variations;
   std::vector<std::string> metrics;  // To show. If empty, those that suit the workload.
   bool own_ground = false;
   uint32_t workers = 1;

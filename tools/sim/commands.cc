@@ -1,7 +1,6 @@
 #include "tools/sim/commands.h"
 
 #include <fmt/core.h>
-#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
