@@ -19,7 +19,7 @@ std::optional<TimeSpan> Outages::Fault::StretchAfter(Picoseconds time) const {
 void Outages::Add(TimeSpan span, Picoseconds period, double duty) {
   const Picoseconds down(
       std::max<int64_t>(1, std::llround(static_cast<double>(period.count()) * duty)));
-  if (span.from < span.until) faults_.push_back({span, period, down});
+  if (span.from < span.until && duty > 0) faults_.push_back({span, period, down});
 }
 
 Picoseconds Outages::NextDown(Picoseconds time) const {

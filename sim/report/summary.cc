@@ -60,6 +60,11 @@ Lines Figures(const Report& report) {
     add("bus", fmt::format("{:.2f} Gb/s ({:.2f} GB/s), {} a collective", *value("bus_gbps"),
                            *value("bus_gbps") / 8, time("collective_us")));
   }
+  for (const JobOutcome& job : report.outcome.jobs) {
+    if (job.failure.empty()) continue;
+    add("bus", "none, as a collective " + job.failure);
+    break;
+  }
   if (!report.scenario.hosts.is_free()) {
     add("CPU", fmt::format("{:.1f}% of the busiest host's cores, of which it has {}",
                            *value("cpu_percent"), report.scenario.hosts.cores));

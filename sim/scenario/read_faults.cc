@@ -58,10 +58,8 @@ void ReadParameters(const Field& entry, FaultSpec& fault) {
   if (const auto field =
           FindParameter(entry, kind, "duty", keys.period && entry.Find("duty"), "")) {
     fault.duty = field->Parse(ParseProbability);
-    if (fault.duty == 0 || fault.duty == 1) {
-      field->Fail(
-          "leaves the link always up or always down; write the share of a period that it is down, "
-          "like 10%");
+    if (fault.duty == 1) {
+      field->Fail("leaves the link always down; use kind: down, or a smaller share like 10%");
     }
   }
   const bool is_outage = kind == FaultKind::kDown || kind == FaultKind::kFlap;

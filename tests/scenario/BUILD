@@ -27,6 +27,18 @@ cc_test(
 )
 
 cc_test(
+    name = "cluster_test",
+    srcs = ["cluster_test.cc"],
+    deps = [
+        "//:gtest",
+        "//sim/report",
+        "//sim/run",
+        "//sim/scenario",
+        "//sim/scenario:reader",
+    ],
+)
+
+cc_test(
     name = "large_run_test",
     srcs = ["large_run_test.cc"],
     deps = [

@@ -205,5 +205,41 @@ TEST(BaselineTest, WhatTheModelLacksIsRefusedByName) {
   }
 }
 
+TEST(BaselineTest, EachTakesWritesAndReadsUnderLoss) {
+  for (const TransportKind kind :
+       {TransportKind::kRc, TransportKind::kRcMulti, TransportKind::kRcModern}) {
+    const Report report = RunAs(kind, std::string(kPinned) + R"(
+workload: [{op: [write, read, write-imm, send], size: [50000, 0, 1], count: 24, depth: 8}]
+faults: [{kind: loss, node: "spine*", probability: 2%}])");
+    EXPECT_EQ(Value(report, "messages_delivered"), 24);
+    EXPECT_EQ(Value(report, "in_place_percent"), 100);
+  }
+}
+
+TEST(BaselineTest, AWriteDoesNotShowAheadOfAMessageThatADeadProcessNeverPolled) {
+  const Report report = Rc(std::string(kPinned) + R"(
+workload: [{op: [write-imm, write], size: 100, count: 2, depth: 2}]
+faults: [{kind: pause, node: h1, at: 1us, until: 1ms}, {kind: restart, node: h1, at: 500us}])");
+  EXPECT_EQ(Value(report, "messages_delivered"), 0);
+}
+
+TEST(BaselineTest, RcModernResendsOnlyWhatIsLostAndDoesNotMindSpraying) {
+  const Report report = RunAs(TransportKind::kRcModern, std::string(kStream) + R"(
+fabric: {routing: spray}
+faults:
+  - {kind: loss, link: "leaf0-spine*", one_way: true, probability: 2%}
+  - {kind: delay, node: spine0, delay: 1us})");
+  EXPECT_LT(Value(report, "sent_per_needed"), 1.04);
+  EXPECT_GT(Value(report, "goodput_gbps"), 34);
+}
+
+TEST(BaselineTest, RcModernIsBackSoonAfterAnOutageButCannotLeaveItsPath) {
+  const std::string down = "{kind: down, link: leaf0-spine0, at: 200us";
+  EXPECT_LT(
+      Value(RunAs(TransportKind::kRcModern, Stream(down + ", until: 1ms}")), "message_max_us"),
+      2000);
+  EXPECT_GE(Value(RunAs(TransportKind::kRcModern, Stream(down + "}")), "messages_failed"), 65);
+}
+
 }  // namespace
 }  // namespace mprud::sim

@@ -253,5 +253,42 @@ TEST_F(ProgramTest, SearchCountsItsRunsAndADrawnScenarioCanBeRun) {
   EXPECT_THAT(Sim("run drawn.yaml").out, HasSubstr("PASSED (simulated, seed 18446744073709551615"));
 }
 
+TEST_F(ProgramTest, ASweepGivesWhatEachRunWouldInEveryForm) {
+  const std::string sweep =
+      "sweep s.yaml --vary 'workload.0.size=1KB,[1, 2]' --vary transport.kind=mprud,rc-modern";
+  const Ending ending = Sim(sweep + " --json --csv t.csv --html t.html --jobs 3");
+  EXPECT_EQ(ending.code, 0);
+  const json runs = json::parse(ending.out).at("runs");
+  ASSERT_EQ(runs.size(), 4);
+  EXPECT_EQ(runs[2].at("values"),
+            json({{"workload.0.size", "[1, 2]"}, {"transport.kind", "mprud"}}));
+  EXPECT_EQ(runs[2].at("metrics"),
+            json::parse(Sim("run s.yaml --set 'workload.0.size=[1, 2]' --json").out).at("metrics"));
+  EXPECT_THAT(Read("t.csv"),
+              AllOf(HasSubstr("workload.0.size,transport.kind,passed,messages_posted,"),
+                    HasSubstr("\n\"[1, 2]\",mprud,true,60,60,0,90,")));
+  EXPECT_THAT(Read("t.html"), HasSubstr("rc-modern"));
+  EXPECT_THAT(Sim(sweep + " --metric bytes_delivered --jobs 1").out,
+              ContainsRegex("bytes_delivered\n  1KB +mprud +60000\n"));
+}
+
+TEST_F(ProgramTest, ASweepIsRefusedWholeAndFailsWithAnyOfItsRuns) {
+  ExpectRefused("sweep s.yaml --vary seed", "lacks its key or a value");
+  ExpectRefused("sweep s.yaml --vary seed=1 --vary seed=2", "twice");
+  ExpectRefused("sweep s.yaml --vary fabric.mtu=256,300 --csv t.csv", "fabric.mtu=300");
+  ExpectRefused("sweep s.yaml --vary seed=1 --metric goodput", "goodput_gbps");
+  ExpectRefused("sweep s.yaml --vary seed=1 --csv s.yaml", "would overwrite");
+  EXPECT_FALSE(Files().contains("t.csv"));
+  const Ending ending = Sim("sweep s.yaml --vary expect.messages_delivered=60,61");
+  EXPECT_EQ(ending.code, 1);
+  EXPECT_THAT(ending.out, HasSubstr("61: messages_delivered is 60"));
+}
+
+TEST_F(ProgramTest, OwnGroundGivesBaselinesPfcAndGoBackNItsOrder) {
+  EXPECT_THAT(Sim("compare s.yaml --own-ground --set fabric.routing=spray --set faults=[]").out,
+              AllOf(ContainsRegex("routing +spray +ecmp +ecmp +spray\n"),
+                    ContainsRegex("PFC +off +on +on +on\n")));
+}
+
 }  // namespace
 }  // namespace mprud::sim

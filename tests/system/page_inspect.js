@@ -62,7 +62,7 @@ addEventListener('load', () => {
     scripts: all('script').length,
     table: all('#figures tr').map((row) => [...row.cells].map((cell) => cell.textContent)),
   };
-  for (const part of ['paths', 'total', 'times', 'links']) {
+  for (const part of ['paths', 'total', 'times', 'links', 'chart']) {
     seen[`${part}_figures`] = all(`#${part} figure`).map(inspectFigure);
   }
   document.documentElement.textContent = btoa(JSON.stringify(seen).replace(

@@ -59,14 +59,25 @@ a_run_shows_each_route_and_its_fault() {
   grep -q 'Chart.js Contributors' "$WORK/page.html"
 }
 
-a_comparison_shows_three_transports() {
+a_comparison_shows_four_transports() {
   simulate 0 compare <<<"$LINK_FAILURE"
   browse
-  expect page '.table[0][1:] == ["mprud", "rc", "rc-multi"]'
+  expect page '.table[0][1:] == ["mprud", "rc", "rc-multi", "rc-modern"]'
   expect page ".table[] | select(.[0] == \"messages delivered\")[1:] | map(tonumber)
-    == $(metric '[.mprud, .rc, ."rc-multi"] | map(.metrics.messages_delivered)')"
-  expect page '[.paths_figures[].lines | length] == [4, 1, 4]'
-  expect page '[.times_figures[0], .links_figures[0] | .lines | length] == [3, 3]'
+    == $(metric '[.mprud, .rc, ."rc-multi", ."rc-modern"] | map(.metrics.messages_delivered)')"
+  expect page '[.paths_figures[].lines | length] == [4, 1, 4, 1]'
+  expect page '[.times_figures[0], .links_figures[0] | .lines | length] == [4, 4]'
+}
+
+a_sweep_draws_a_line_for_each_transport() {
+  echo '{fabric: {routing: pinned}, workload: [{count: 4}]}' >"$WORK/s.yaml"
+  tools/mprud-sim sweep "$WORK/s.yaml" --vary transport.kind=mprud,rc \
+    --vary workload.0.size=1KiB,64KiB,1MiB --html "$WORK/page.html" --json >"$WORK/report"
+  browse
+  expect page '.title == "s: PASSED (simulated)"'
+  expect page '.table[0] == ["workload.0.size", "1KiB", "64KiB", "1MiB"]'
+  expect page '[.chart_figures[0].lines[].name] == ["mprud", "rc"]'
+  expect page "[.chart_figures[0].lines[].data[].y] == $(metric '[.runs[].metrics.goodput_gbps]')"
 }
 
 a_run_that_delivered_nothing_says_so() {
@@ -129,7 +140,8 @@ END
 }
 
 run_case a_run_shows_each_route_and_its_fault
-run_case a_comparison_shows_three_transports
+run_case a_comparison_shows_four_transports
+run_case a_sweep_draws_a_line_for_each_transport
 run_case a_run_that_delivered_nothing_says_so
 run_case failed_messages_keep_the_curve_low
 run_case a_late_flow_counts_time_from_its_start

@@ -7,6 +7,7 @@ cc_test(
         "bytes_test.cc",
         "check_test.cc",
         "fixture.h",
+        "shared_test.cc",
     ],
     deps = [
         "//:gtest",

@@ -7,6 +7,7 @@ cc_test(
         "fabric_test.cc",
         "faults_test.cc",
         "graph_test.cc",
+        "routing_test.cc",
         "traffic.cc",
         "traffic.h",
     ],

@@ -4,6 +4,7 @@ cc_test(
     name = "nic_test",
     size = "small",
     srcs = [
+        "host_test.cc",
         "nic_fixture.h",
         "nic_test.cc",
         "watching_test.cc",

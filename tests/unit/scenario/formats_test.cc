@@ -525,5 +525,116 @@ TEST(Paths, ContentInPlaceOfOneIsBlamedByTheScenariosLines) {
           "node 7");
 }
 
+FabricSpec Shape(const std::string& keys) {
+  return Read("fabric: {" + keys + "}\nworkload: [{}]").fabric;
+}
+
+TEST(Shapes, AreWiredAsTheirNamesSay) {
+  const FabricSpec rails = Shape("kind: rails, servers: 2, rails: 3, spines: 2");
+  EXPECT_EQ(Neighbours(rails, "h4"), "leaf1 server1");
+  EXPECT_EQ(Neighbours(rails, "leaf1"), "h1 h4 spine0 spine1");
+  EXPECT_EQ(Neighbours(Shape("kind: torus, dimensions: [4, 2]"), "leaf0"), "h0 leaf1 leaf3 leaf4");
+  EXPECT_EQ(Neighbours(Shape("kind: hyperx, dimensions: [4, 2]"), "leaf0"),
+            "h0 leaf1 leaf2 leaf3 leaf4");
+  EXPECT_EQ(Neighbours(Shape("kind: hypercube, dimensions: 3, hosts_per_leaf: 2"), "leaf5"),
+            "h10 h11 leaf4 leaf7 leaf1");
+  EXPECT_EQ(Neighbours(Shape("kind: dragonfly+, groups: 3, spines: 2"), "spine3"),
+            "leaf2 leaf3 spine1 spine5");
+}
+
+TEST(Shapes, PlanesAreSeparateCopiesThatEachGetPaths) {
+  const Scenario scenario = Read("fabric: {planes: 2, spines: 2, routing: pinned}\nworkload: [{}]");
+  EXPECT_EQ(Neighbours(scenario.fabric, "h1"), "leaf1 p1.leaf1");
+  EXPECT_EQ(Neighbours(scenario.fabric, "p1.leaf1"), "h1 p1.spine0 p1.spine1");
+  EXPECT_EQ(scenario.transport.paths, 4U);
+}
+
+TEST(Graph, GivesAHostANicForEachLinkOrElseASwitchOfItsOwn) {
+  const FabricSpec homed = Read(kFabricFile,
+                                "4 2 4\n2 3\n0 2 1G 1us 0\n0 3 1G 1us 0\n"
+                                "1 2 1G 1us 0\n1 3 1G 1us 0\n")
+                               .fabric;
+  EXPECT_EQ(Neighbours(homed, "h0"), "s2 s3");
+  const FabricSpec chain = Read(kFabricFile, "3 0 2\n\n0 1 1G 1us 0\n1 2 1G 1us 0\n").fabric;
+  EXPECT_EQ(Neighbours(chain, "s1"), "s0 s2 h1");
+  EXPECT_EQ(LinkOf(chain, "h1-s1").rate, Rate::Gbps(2));
+}
+
+TEST(Graph, OfSimAiListsTheSwitchesInsideServersFirst) {
+  const std::string data =
+      "4 2 1 1 4 H100\n2 3\n0 2 900G 20ns 0\n0 3 1G 1us 0\n1 2 900G 20ns 0\n1 3 1G 1us 0\n";
+  const std::vector<HostLinks> hosts = LinksOfHosts(BuildTopology(Read(kFabricFile, data).fabric));
+  EXPECT_EQ(hosts[0].nics.size(), 1U);
+  EXPECT_TRUE(hosts[0].server && hosts[0].server == hosts[1].server);
+  Refused(kFabricFile, With(data, "1 2 900G", "3 2 900G"), "data:5", "joins an NVSwitch");
+  Refused(std::string(kFabricFile) + "faults: [{kind: down, node: s2}]", data, "s.yaml:3",
+          "inside a server");
+}
+
+TEST(Matrix, AFailureIsALinkThatIsDownAndRoutedRound) {
+  const Scenario scenario = Read(kFlowFile,
+                                 "Nodes 16\nConnections 1\nFailures 1\n0->9 start 0 size 1\n"
+                                 "failure switch_type AGG switch_id 1 link_id 1\n");
+  EXPECT_EQ(scenario.faults,
+            (std::vector<FaultSpec>{{.link = "agg1-spine3", .reroute = Duration::zero()}}));
+}
+
+TEST(Matrix, MessagesWithOneIdShareAConnection) {
+  const Scenario scenario = Read(kFlowFile,
+                                 "Connections 3\n0->1 id 1 msg 1 start 0 size 5\n"
+                                 "0->1 id 1 msg 2 start 0 size 7\n0->1 id 2 msg start 0 size 9\n");
+  ASSERT_EQ(Pairs(scenario), "0>1 0>1");
+  EXPECT_EQ(scenario.workload[0].sizes, (std::vector<uint64_t>{5, 7}));
+}
+
+constexpr const char* kTraining =
+    "HYBRID_TRANSFORMER_FWD_IN_BCKWD model_parallel_NPU_group: 2 ep: 2 pp: 1 all_gpus: 8\n2\n"
+    "one\t-1\t10\tALLGATHER\t64\t20\tNONE\t0\t30\tREDUCESCATTER\t128\t5\n"
+    "two\t-1\t40\tALLTOALL_EP\t256\t50\tNONE\t0\t60\tALLREDUCE_DP_EP\t512\t5\n";
+
+TEST(Training, GoesForwardAndThenBackInTheGroupsThatItNames) {
+  const JobSpec job = Read(kFlowFile, kTraining).jobs.at(0);
+  EXPECT_EQ(job.hosts.size(), 8U);
+  std::ostringstream steps;
+  for (const Step& step : StepsOf(job)) {
+    steps << step.compute.count() << (step.blocks ? "" : "&");
+    if (step.collective) {
+      steps << ':' << step.collective->bytes << '/' << step.grouping.size << 'x'
+            << step.grouping.stride;
+    }
+    steps << ' ';
+  }
+  EXPECT_EQ(steps.str(), "10:64/2x1 40:256/2x2 50 60&:512/2x4 20 30&:128/4x2 ");
+}
+
+TEST(Training, SaysWhatItCannotUse) {
+  ExpectWarning(Read(kFlowFile, With(kTraining, "pp: 1", "pp: 2")), "data:1", "pp is not used");
+  Refused(kFlowFile, With(kTraining, "gpus: 8", "gpus: 32"), "data:1", "there are 16 hosts");
+  Refused(kFlowFile, With(kTraining, "ep: 2", "ep: 3"), "data:1", "do not divide");
+  Refused(kFlowFile, With(kTraining, "\n2\n", "\n3\n"), "data:2", "the file holds 2");
+  Refused(kFlowFile, With(kTraining, "ALLGATHER", "ALLGETHER"), "data:3", "'allgather'");
+}
+
+TEST(Collectives, TakeTheirHostsInTheOrderAskedFor) {
+  const auto hosts = [](const std::string& order) {
+    return Read("fabric: {k: 4}\nworkload: [{collective: broadcast, hosts: [h3, h1*], order: " +
+                order + "}]")
+        .jobs.at(0)
+        .hosts;
+  };
+  EXPECT_EQ(hosts("near"), (std::vector<uint32_t>{1, 3, 10, 11, 12, 13, 14, 15}));
+  EXPECT_EQ(hosts("listed"), (std::vector<uint32_t>{3, 1, 10, 11, 12, 13, 14, 15}));
+  EXPECT_NE(hosts("shuffled"), hosts("near"));
+  EXPECT_TRUE(std::ranges::is_permutation(hosts("shuffled"), hosts("near")));
+  EXPECT_EQ(Pairs(Read("fabric: {k: 4}\nworkload: [{pattern: ring, hosts: [h2, h7, h9]}]")),
+            "2>7 7>9 9>2");
+}
+
+TEST(Hosts, TypicalGivesThreeCostsThatEachKeyOverrides) {
+  const Scenario scenario =
+      Read("hosts: {cost: typical, copy_rate: 5Gbps, cores: 2}\nfabric: {}\nworkload: [{}]");
+  EXPECT_EQ(scenario.hosts, (HostsSpec{Duration(50), Rate::Gbps(5), microseconds(100), 2}));
+}
+
 }  // namespace
 }  // namespace mprud::sim

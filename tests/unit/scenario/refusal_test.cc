@@ -300,5 +300,23 @@ TEST(Refusal, ExplainsAMalformedOverride) {
   OverrideRefused("fabric.leaves.x=1", {"single value"});
 }
 
+TEST(Refusal, CoversTheKeysOfClusters) {
+  TopRefused("hosts: {per_datagram: 2s}", {"hosts.per_datagram", "0 to 1s"});
+  TopRefused("payload: no", {"checked", "none"});
+  FabricRefused("dimensions: [4, 4]", {"needs the key 'kind'"});
+  FabricRefused("planes: 17", {"1 to 16"});
+  Refused("fabric: {kind: torus}\nworkload: [{}]", 1, {"needs the key 'dimensions'"});
+  Refused("fabric: {kind: hyperx, dimensions: [4096]}\nworkload: [{}]", 1, {"links; keep to"});
+  FlowRefused("collective: allreduce", {"did you mean 'all-reduce'"});
+  FlowRefused("collective: broadcast, algorithm: tree", {"only an all-reduce"});
+  FlowRefused("collective: broadcast, depth: 2", {"'depth' does not go with 'collective'"});
+  FlowRefused("collective: broadcast, hosts: [h1, h1]", {"at least two"});
+  FlowRefused("collective: broadcast, size: 1TiB, slice: 256", {"a larger slice"});
+  FlowRefused("order: near", {"goes only with 'collective'"});
+  FlowRefused("shared_receives: 2, receive_delay: 1us", {"does not go with 'shared_receives'"});
+  FaultRefused("kind: flap, node: h0, period: 1ms, duty: 100%", {"use kind: down"});
+  FaultRefused("kind: loss, node: h0, probability: 1%, reroute: 1ms", {"reroute"});
+}
+
 }  // namespace
 }  // namespace mprud::sim

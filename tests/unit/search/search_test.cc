@@ -201,6 +201,36 @@ TEST(DrawTest, TwoThousandSeedsReachEveryPromiseAndRefusal) {
   }
 }
 
+TEST(DrawTest, TwoThousandSeedsReachAllThatAClusterHas) {
+  std::set<std::string_view> seen;
+  const auto note = [&seen](bool holds, std::string_view what) {
+    if (holds) seen.insert(what);
+  };
+  for (uint64_t seed = 0; seed < 2000; ++seed) {
+    const Scenario scenario = DrawScenario(seed);
+    seen.insert({NameOf(scenario.fabric.kind), NameOf(scenario.hosts.entropy)});
+    note(scenario.fabric.planes > 1, "planes");
+    note(scenario.fabric.reroute.has_value(), "reroute");
+    note(!scenario.hosts.is_free(), "costs");
+    note(!scenario.has_payload, "no payload");
+    note(scenario.workload.front().shared_receives > 0, "shared receives");
+    for (const FaultSpec& fault : scenario.faults) note(fault.duty != FaultSpec().duty, "duty");
+    for (const JobSpec& job : scenario.jobs) {
+      const auto* collective = std::get_if<Collective>(&job.work);
+      note(collective == nullptr, "training");
+      if (collective != nullptr) {
+        seen.insert({NameOf(collective->kind), NameOf(collective->algorithm)});
+      }
+    }
+  }
+  EXPECT_THAT(seen, IsSupersetOf(kFabricKindNames));
+  EXPECT_THAT(seen, IsSupersetOf(kEntropyNames));
+  EXPECT_THAT(seen, IsSupersetOf(kCollectiveNames));
+  EXPECT_THAT(seen, IsSupersetOf(kAlgorithmNames));
+  EXPECT_THAT(seen, IsSupersetOf({"planes", "reroute", "costs", "no payload", "shared receives",
+                                  "duty", "training"}));
+}
+
 TEST(DemandsTest, FaultsWithoutAnEndMustLetEveryFlowFinish) {
   const auto can_finish = [](const std::string& fault) {
     return CanFinish(Read("fabric: {spines: 2}\nworkload: [{}]\nfaults: [{" + fault + "}]"));

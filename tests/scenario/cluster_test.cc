@@ -1,0 +1,176 @@
+// Collectives, hosts that cost time, and runs without payload, from a file's text to its metrics.
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "sim/report/json.h"
+#include "sim/report/report.h"
+#include "sim/report/summary.h"
+#include "sim/run/run.h"
+#include "sim/scenario/names.h"
+#include "sim/scenario/reader.h"
+
+namespace mprud::sim {
+namespace {
+
+using ::testing::HasSubstr;
+using Overrides = std::vector<std::string>;
+
+Report RunText(const std::string& text, const Overrides& overrides = {}) {
+  const Result<Scenario> scenario = ReadScenarioText(text, "test.yaml", overrides);
+  EXPECT_TRUE(scenario.ok()) << scenario.error().message;
+  const Result<Outcome> outcome = RunScenario(*scenario);
+  EXPECT_TRUE(outcome.ok()) << outcome.error().message;
+  return Judge(*scenario, *outcome);
+}
+
+double Measure(std::string_view metric, const std::string& text, const Overrides& overrides = {}) {
+  const Report report = RunText(text, overrides);
+  EXPECT_TRUE(report.passed()) << Summarize(report);
+  return ValueOf(report.metrics, metric).value_or(-1);
+}
+
+std::string FirstFailure(const std::string& text, const Overrides& overrides) {
+  const Report report = RunText(text, overrides);
+  EXPECT_FALSE(report.outcome.reached_limit) << Summarize(report);
+  EXPECT_FALSE(ValueOf(report.metrics, "bus_gbps"));
+  return report.passed() ? "none" : report.failures.front().text;
+}
+
+TEST(CollectiveTest, OnACleanFabricRcAgreesWithTheTextbook) {
+  constexpr double kSize = 2 << 20;
+  constexpr double kRate = 12'500.0 * 4096 / 4178;  // Bytes of payload in a microsecond.
+  constexpr double kStep = 2 + 4096 / kRate;
+  constexpr double kWhole = kStep + kSize / kRate;
+  for (const int ranks : {4, 6}) {
+    const auto expect = [ranks](const std::string& collective, double time) {
+      const double simulated =
+          Measure("collective_us",
+                  "payload: none\ntransport: {kind: rc}\nworkload: [{size: 2MiB, collective: " +
+                      collective + "}]\nfabric: {leaves: 1, host_rate: 100Gbps}",
+                  {"fabric.hosts_per_leaf=" + std::to_string(ranks)});
+      EXPECT_NEAR(simulated / time, 1, 0.05) << collective << " of " << ranks;
+    };
+    const double round = (ranks - 1) * (kStep + kSize / ranks / kRate);
+    expect("all-reduce", 2 * round);
+    expect("all-gather", round);
+    expect("reduce-scatter", round);
+    expect("all-to-all", kStep + kSize * (ranks - 1) / ranks / kRate);
+    expect("broadcast", (ranks - 2) * kStep + kWhole);
+    expect("all-reduce, algorithm: tree", 2 * kStep * std::log2(ranks) + 2 * kSize / kRate);
+    expect("all-reduce, algorithm: switch", kWhole);
+    expect("all-reduce, algorithm: halving-doubling",
+           4 * kStep + 1.5 * kSize / kRate + (ranks == 4 ? 0 : 2 * kWhole));
+  }
+}
+
+TEST(CollectiveTest, RingsOnRailsUseEveryNicOfAServer) {
+  const std::string text = R"(
+payload: none
+transport: {kind: rc}
+fabric: {servers: 2, rails: 4, host_rate: 100Gbps}
+workload: [{collective: all-reduce, size: 4MiB}])";
+  EXPECT_GT(Measure("bus_gbps", text), 300);
+  EXPECT_LT(Measure("bus_gbps", text, {"workload.0.order=listed"}), 100);
+}
+
+TEST(CollectiveTest, APauseHoldsItUpAndALostProcessOrPeerFailsIt) {
+  const std::string text = R"(
+transport: {peer_timeout: 5ms}
+fabric: {servers: 2, rails: 2}
+workload: [{collective: all-reduce, size: 256KiB}]
+faults: [{kind: pause, node: h1, at: 10us}])";
+  EXPECT_GT(Measure("collective_us", text, {"faults.0.until=1ms"}), 1000);
+  EXPECT_THAT(FirstFailure(text, {}), HasSubstr("the all-reduce of 4 ranks lost its connection"));
+  EXPECT_THAT(FirstFailure(text, {"faults.1={kind: restart, node: h2, at: 9us, until: 1ms}"}),
+              HasSubstr("lost the process of h2"));
+}
+
+TEST(CollectiveTest, AStepOfTrainingHidesOnlyTheWeightGradientsBehindItsComputing) {
+  const auto step = [](const std::string& layer) {
+    return Measure("step_us",
+                   "transport: {kind: rc}\nfabric: {leaves: 4}\nworkload: [{count: 2, file: \""
+                   "HYBRID_TRANSFORMER model_parallel_NPU_group: 2\\n2\\n"
+                   "first -1 0 NONE 0 500000 NONE 0 0 NONE 0 0\\nlast -1 " +
+                       layer + " 0\"}]");
+  };
+  EXPECT_EQ(step("100000 NONE 0 0 NONE 0 0 NONE 0"), 600);
+  EXPECT_EQ(step("100000 NONE 0 0 NONE 0 0 ALLREDUCE 490000"), 600);
+  EXPECT_NEAR(step("100000 ALLREDUCE 490000 0 NONE 0 0 NONE 0"), 713, 5);
+}
+
+constexpr const char* kInTheSwitches = R"(
+fabric: {hosts_per_leaf: 2, spines: 1, pfc: true}
+workload: [{collective: all-reduce, algorithm: switch, size: 1200KiB}]
+)";
+
+TEST(ReductionTest, TheSwitchesSumRightlyThoughPacketsAreDoubledOrLate) {
+  EXPECT_EQ(Measure("bytes_delivered", kInTheSwitches,
+                    {"faults=[{kind: duplicate, node: '*', probability: 10%},"
+                     "{kind: reorder, node: '*', probability: 10%, delay: 300us}]"}),
+            4 * 1200 * 1024);
+}
+
+TEST(ReductionTest, AnyLossEndsItAndNamesTheLink) {
+  for (const std::string fault :
+       {"down", "flap, period: 10us", "loss, probability: 5%", "corrupt, probability: 5%",
+        "drop, packets: 9", "mtu, mtu: 256"}) {
+    EXPECT_THAT(FirstFailure(kInTheSwitches, {"faults=[{link: leaf1-spine0, one_way: true, at: "
+                                              "9us, kind: " +
+                                              fault + "}]"}),
+                ::testing::ContainsRegex("failed in the switches: .* leaf1-spine0"));
+  }
+}
+
+constexpr const char* kFastStream = R"(
+payload: none
+fabric: {host_rate: 400Gbps, link_rate: 400Gbps}
+workload: [{size: 1MiB, count: 8, depth: 8}]
+)";
+
+TEST(HostsTest, ACoreThatIsAlwaysBusySetsTheRate) {
+  const Overrides slow = {"hosts.per_datagram=1us"};
+  EXPECT_THAT(Measure("goodput_gbps", kFastStream, slow),
+              ::testing::AllOf(::testing::Gt(16), ::testing::Lt(8 * 4.096)));
+  EXPECT_GT(Measure("cpu_percent", kFastStream, slow), 70);
+  EXPECT_EQ(Measure("cpu_percent", kFastStream, {"hosts={per_datagram: 1us, cores: 2}"}),
+            Measure("cpu_percent", kFastStream, slow) / 2);
+  EXPECT_THAT(
+      Measure("goodput_gbps", kFastStream, {"hosts.copy_rate=10Gbps", "transport.placement=copy"}),
+      ::testing::AllOf(::testing::Gt(7), ::testing::Le(10)));
+}
+
+TEST(HostsTest, ABaselinePaysForEachRequestAndNotForEachPacket) {
+  Overrides slow = {"hosts.per_datagram=1us", "transport.kind=rc"};
+  EXPECT_GT(Measure("goodput_gbps", kFastStream, slow), 350);
+  slow.emplace_back("workload.0={size: 1000, count: 500, depth: 64}");
+  EXPECT_NEAR(Measure("goodput_gbps", kFastStream, slow), 8, 0.2);
+}
+
+TEST(PayloadTest, WithoutItEveryTransportGivesTheSameReport) {
+  const std::string text = R"(
+hosts: {cost: typical}
+fabric: {leaves: 3}
+workload:
+  - {op: [send, write, read, write-imm], size: [0, 100, 70000], count: 12, depth: 6}
+  - {collective: all-reduce, algorithm: tree, size: 50000, count: 2}
+  - {collective: all-to-all, size: 50000}
+faults: [{kind: loss, node: "spine*", probability: 2%}])";
+  for (const std::string_view transport : kTransportKindNames) {
+    const std::string kind = "transport.kind=" + std::string(transport);
+    const Report checked = RunText(text, {kind});
+    EXPECT_TRUE(checked.passed()) << Summarize(checked);
+    EXPECT_EQ(ValueOf(checked.metrics, "messages_failed"), 0) << kind;
+    Report hollow = RunText(text, {kind, "payload=none"});
+    hollow.scenario.has_payload = true;
+    EXPECT_EQ(ToJson(hollow), ToJson(checked));
+  }
+}
+
+}  // namespace
+}  // namespace mprud::sim
