@@ -40,7 +40,8 @@ class SelectiveTest : public ::testing::Test {
     const auto landing = responder_.OnRequest(headers, kPacketBytes, receives_, now_);
     if (responder_.owes()) {
       std::vector<std::byte> runs;
-      requester_.OnResponse(OverTheWire(responder_.Next(runs)), now_, runs);
+      const Headers answer = OverTheWire(responder_.Next(runs));
+      requester_.OnResponse(answer, now_, runs);
     }
     return landing ? std::optional(landing->offset / kPacketBytes) : std::nullopt;
   }
