@@ -43,6 +43,8 @@ inline constexpr auto kRarePaths = std::to_array<std::string_view>({
     "filler_received",
     "completion_outlived_lease",
     "granted_without_lane",
+    "forecast_missed",
+    "forecast_dropped",
     "grant_log_full",
     "lane_out_of_runs",
     "lane_unwished",
@@ -63,6 +65,7 @@ inline constexpr auto kRarePaths = std::to_array<std::string_view>({
     // Sending.
     "report_outdated",
     "grant_after_gap",
+    "grant_before_message",
     "slots_renumbered",
     "chunks_passed_over",
     "chunk_into_spare_slot",

@@ -9,6 +9,7 @@
 #define MPRUD_CORE_CONGESTION_LOAD_H_
 
 #include <algorithm>
+#include <chrono>
 #include <cstdint>
 #include <memory>
 #include <vector>
@@ -87,6 +88,8 @@ class Load {
   }
 
   void Start(uint32_t datagrams_in_round_trip) { window_.Start(datagrams_in_round_trip); }
+  void LimitFirstFlight(uint32_t datagrams) { window_.LimitFirstFlight(datagrams); }
+
   // A path is back, with a round trip that is `distance` times the quickest's.
   void OnReturn(uint32_t path, double distance);
   void OnCrawl(uint32_t path);

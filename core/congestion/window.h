@@ -11,6 +11,7 @@
 #ifndef MPRUD_CORE_CONGESTION_WINDOW_H_
 #define MPRUD_CORE_CONGESTION_WINDOW_H_
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -30,7 +31,7 @@ class Window {
 
   // Bytes that may be added to `in_flight`. The last datagram may overshoot.
   double Room(uint64_t in_flight, Time now) const {
-    const double room = bytes_ - static_cast<double>(in_flight);
+    const double room = std::min(bytes_, first_flight_) - static_cast<double>(in_flight);
     return now < paced_until_ ? room - setting_.datagram_bytes + 1 : room;
   }
   Time NextPaced(Time now) const { return paced_until_ > now ? paced_until_ : kNever; }
@@ -40,6 +41,7 @@ class Window {
     overshoot_ = static_cast<double>(in_flight) - bytes_;
   }
   void OnArrival(uint64_t in_flight, Duration round_trip, Time now) {
+    first_flight_ = kNoLimit;
     if (overshoot_ > 0 && bytes_ < kLeastUnpaced * setting_.datagram_bytes) {
       Pace(in_flight, round_trip, now);
     }
@@ -47,6 +49,9 @@ class Window {
 
   // Sizes the first window by what fills the local ports. Zero if that is unknown.
   void Start(uint32_t datagrams_in_round_trip);
+  void LimitFirstFlight(uint32_t datagrams) {
+    first_flight_ = std::max(datagrams, 1U) * setting_.datagram_bytes;
+  }
   void OnSenders(uint32_t senders);
 
   // Fills in the fields that the window knows. The round began at `since`.
@@ -56,6 +61,7 @@ class Window {
   void Prefetch() const { PrefetchObject(controller_.get()); }
 
  private:
+  static constexpr double kNoLimit = 1e18;
   static constexpr double kLeastUnpaced = 4;  // Datagrams.
 
   void Pace(uint64_t in_flight, Duration round_trip, Time now);
@@ -64,8 +70,9 @@ class Window {
   ControllerSetting setting_;
   std::unique_ptr<Controller> controller_;
   double bytes_;
-  double link_bytes_;  // Keeps the local ports busy, with some to spare.
-  double crowd_ = 1;   // The most senders of late.
+  double first_flight_ = kNoLimit;  // Holds until something arrives.
+  double link_bytes_;               // Keeps the local ports busy, with some to spare.
+  double crowd_ = 1;                // The most senders of late.
   uint32_t senders_ = 1;
   Time paced_until_ = kAtOnce;
   double pace_ns_ = 0;  // The round trip, smoothed more than a queue swings.

@@ -11,6 +11,7 @@
 #ifndef MPRUD_CORE_PATH_PATH_SET_H_
 #define MPRUD_CORE_PATH_PATH_SET_H_
 
+#include <algorithm>
 #include <chrono>
 #include <cstdint>
 #include <optional>
@@ -147,6 +148,9 @@ class PathSet {
 
   // Sizes the first window by the round trips that probes have found.
   void Start();
+
+  // Until something has arrived, no more than so many datagrams leave.
+  void LimitFirstFlight(uint32_t datagrams) { load_.LimitFirstFlight(datagrams); }
 
   // Chooses paths for a connection with `backlog_bytes` of messages open.
   // Returns those that were dropped as too slow, and whose few datagrams should be sent again.

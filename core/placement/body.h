@@ -35,17 +35,38 @@ struct Body {
 // The bodies of a connection's open messages. Their chunks follow each other with no gap.
 class BodyQueue {
  public:
-  explicit BodyQueue(ChunkNumber first) : end_(first) {}
+  explicit BodyQueue(ChunkNumber first) : announced_(first), end_(first) {}
 
   bool empty() const { return bodies_.empty(); }
   ChunkNumber end() const { return end_; }
 
+  // The bodies from there on are only foreseen.
+  ChunkNumber announced() const { return announced_; }
+  bool has_announced() const { return !empty() && bodies_.front()->first < announced_; }
+
   // Numbers the body's chunks.
   void Push(Body* body, uint64_t chunks) {
+    assert(announced_ == end_ && "what is foreseen comes last");
+    Foresee(body, chunks);
+    announced_ = end_;
+  }
+
+  // The same for a message that is expected, until it is confirmed in its turn or dropped.
+  void Foresee(Body* body, uint64_t chunks) {
     body->first = end_;
     end_ += static_cast<int64_t>(chunks);
     body->end = end_;
     bodies_.Push(body);
+  }
+  void Confirm(const Body& body) {
+    assert(body.first == announced_);
+    announced_ = body.end;
+  }
+  void DropForeseen() {
+    Fifo<Body> kept;
+    while (has_announced()) kept.Push(bodies_.Pop());
+    bodies_ = kept;
+    recent_ = nullptr;
   }
 
   void Pop() {
@@ -63,6 +84,7 @@ class BodyQueue {
  private:
   Fifo<Body> bodies_;
   Body* recent_ = nullptr;
+  ChunkNumber announced_;
   ChunkNumber end_;
 };
 

@@ -84,6 +84,7 @@ class ReceiveQueue {
   bool empty() const { return size_ == 0; }
   uint32_t size() const { return size_; }
   const Operation& front() const { return *receives_.front(); }
+  Operation* oldest() const { return receives_.front(); }  // Null if there is none.
 
   void Push(Operation* receive) {
     receives_.Push(receive);

@@ -35,7 +35,7 @@ struct Position {
   uint32_t reply_path;
   uint16_t mtu_cut = 0;  // How far the route's MTU lies below that of the handshake.
   uint8_t epoch = 0;
-  uint8_t unused = 0;  // So that it has no padding, and can be packed byte by byte.
+  bool is_forecast = false;  // The receiver may grant chunks before they are announced.
 
   // Where a stream goes on from, in its next epoch.
   Position Restarted(uint16_t start, uint32_t cut) const {
@@ -44,7 +44,8 @@ struct Position {
             first,
             reply_path,
             static_cast<uint16_t>(cut),
-            static_cast<uint8_t>(epoch + 1)};
+            static_cast<uint8_t>(epoch + 1),
+            is_forecast};
   }
 };
 
@@ -53,7 +54,12 @@ struct Positions {
   static Positions First(const wire::Terms& own, const wire::Terms& peer, uint32_t path) {
     const Position out{Numbers::From(own.first_sequence), own.first_sequence + peer.credit, path};
     const Position in{Numbers::From(peer.first_sequence), peer.first_sequence + own.credit, 0};
-    return {{out, out}, {in, in}};
+    Positions first{{out, out}, {in, in}};
+    for (const wire::Stream stream : {wire::kRequests, wire::kAnswers}) {
+      first.sending[stream].is_forecast = peer.Forecasts(stream);
+      first.receiving[stream].is_forecast = own.Forecasts(stream);
+    }
+    return first;
   }
 
   std::array<Position, wire::kStreams> sending;

@@ -82,8 +82,12 @@ struct ConnectionOptions {
   bool patient = false;  // Silence ends it only while a message is under way, or it is closing.
   uint8_t denied = 0;    // Rights, as in Exposure, that the peer has in no region.
 
-  uint8_t unused = 0;  // So that it has no padding, and can be packed byte by byte.
-  uint64_t tag = 0;    // For kConnected and kClosed.
+  // The owner lets all of a receive's or read's buffer be overwritten, even past the end of its
+  // message and even if it fails. Messages then need not wait a round trip for their slots, as long
+  // as they fill their buffers or keep to one size.
+  bool whole_buffers = false;
+
+  uint64_t tag = 0;  // For kConnected and kClosed.
 };
 
 }  // namespace mprud

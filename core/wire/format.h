@@ -30,7 +30,7 @@ namespace mprud::wire {
 
 static_assert(std::endian::native == std::endian::little);
 
-inline constexpr uint8_t kVersion = 2;
+inline constexpr uint8_t kVersion = 3;
 
 // Every shared queue has this key, so that a restarted endpoint hears its old peers and can tell
 // them so. Tokens keep lives and connections apart there.
@@ -133,6 +133,13 @@ struct Connect {
 // What each side says of itself in the handshake.
 struct Terms {
   static constexpr uint16_t kStopsAtFailure = 1;
+  static constexpr uint16_t kForecastsRequests =
+      2;  // It may grant chunks before they are announced.
+  static constexpr uint16_t kForecastsAnswers = 4;
+
+  constexpr bool Forecasts(Stream stream) const {
+    return (flags & (stream == kRequests ? kForecastsRequests : kForecastsAnswers)) != 0;
+  }
 
   uint32_t first_sequence;  // Of all that it sends.
   uint16_t mtu;

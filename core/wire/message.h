@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstddef>
 #include <cstdint>
 #include <cstring>
 
@@ -18,6 +19,9 @@
 namespace mprud::wire {
 
 inline constexpr uint32_t kMaxTinyBytes = 128;
+
+// Up to here a copy costs less than the round trip that a grant takes.
+inline constexpr uint32_t kMaxSmallBytes = 16384;
 
 // The end of a write, which lands after all the rest.
 inline constexpr uint32_t kTailBytes = 64;

@@ -111,8 +111,9 @@ std::span<std::byte> BufferRing::BytesOf(uint64_t message) const {
   const Buffer& buffer = buffers_[message % buffers_.size()];
   Random random(Mix(message) + 2 * uint64_t{buffer.flow} + static_cast<uint64_t>(buffer.role));
   const uint64_t offset = kGuardBytes + random.Below(kAlignments);
-  const uint64_t slack =
-      random.Below(3) == 0 ? random.Below(MaxSlack(buffer.role, buffers_.size()) + 1) : 0;
+  const uint64_t slack = buffer.receives != Receives::kExact && random.Below(3) == 0
+                             ? random.Below(MaxSlack(buffer.role, buffers_.size()) + 1)
+                             : 0;
   return buffer.room.subspan(offset, content_->SizeOf(message) + slack);
 }
 

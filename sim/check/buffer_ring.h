@@ -20,6 +20,7 @@
 #include "sim/measure/content.h"
 #include "sim/nic/byte_ranges.h"
 #include "sim/nic/datagram.h"
+#include "sim/scenario/terms.h"
 
 namespace mprud::sim {
 
@@ -39,6 +40,8 @@ struct Buffer {
 
   // Its owner may look at any time, so the NIC must put no byte in the wrong place.
   bool is_watched = false;
+
+  Receives receives = Receives::kGuarded;  // How it is posted, if it is for a receive or a read.
 
   const Target* target = nullptr;  // That the flow reads from, if the buffer is one of its reads'.
 

@@ -38,8 +38,12 @@ uint64_t FlowChecker::BytesNeeded(const Content& content, uint32_t depth, const 
 
 Result<std::unique_ptr<FlowChecker>> FlowChecker::Create(const Setting& setting) {
   const auto make_ring = [&](Role role) {
-    return BufferRing::Create(setting.flow, setting.content, setting.depth, role, setting.memory,
-                              setting.findings);
+    Result<BufferRing> ring = BufferRing::Create(setting.flow, setting.content, setting.depth, role,
+                                                 setting.memory, setting.findings);
+    if (ring.ok() && role != Role::kExposed) {
+      for (Buffer& buffer : ring->buffers()) buffer.receives = setting.terms.posted();
+    }
+    return ring;
   };
   Result<BufferRing> sends = make_ring(Role::kSend);
   if (!sends.ok()) return sends.error();

@@ -127,6 +127,8 @@ void MemoryWatch::JudgeWrite(const NicWrite& write, Buffer& sink) {
   if (!is_answer && IsForeign(label, sink.flow, sink.connection)) {
     findings_.Add(Rule::kIsolation, fmt::format("the NIC wrote bytes of {} into {}",
                                                 DescribeOwner(label, sink), Describe(sink)));
+  } else if (sink.receives == Receives::kRoomy) {
+    // Its owner has allowed anything of its own connection.
   } else if (sink.is_forbidden) {
     findings_.Add(Rule::kRefusal, "the NIC wrote into " + Describe(sink) +
                                       ", though that message must not take effect");

@@ -61,6 +61,7 @@ uint64_t CountStrays(std::span<const Layer> layers, std::span<const std::byte> b
 }
 
 void CheckUntouched(const Buffer& sink, Findings& findings) {
+  if (sink.receives == Receives::kRoomy) return;
   if (sink.is_forbidden && !IsPoison(sink.bytes)) {
     findings.Add(Rule::kRefusal,
                  Describe(sink) + " was written, though that message must not take effect");

@@ -150,6 +150,7 @@ void Receiver::Accept() {
   auto [id, greeting] = *waiting_;
   greeting.first_message = std::max(greeting.first_message, checker_.next_delivery());
   ConnectionOptions options{.shares_receives = spec_.shared_receives > 0};
+  options.whole_buffers = spec_.terms.posted() != Receives::kGuarded;
   options.stops_at_failure = AsksToStop(flow_, spec_, /*is_sender=*/false);
   options.denied = static_cast<uint8_t>((spec_.terms.denies_writes ? Exposure::kWrite : 0) |
                                         (spec_.terms.denies_reads ? Exposure::kRead : 0));

@@ -123,6 +123,7 @@ void Sender::Connect() {
 
   const Greeting greeting{.flow = flow_, .attempt = attempts_ + 1, .first_message = next_};
   ConnectionOptions options{.priority = spec_.priority};
+  options.whole_buffers = spec_.terms.posted() != Receives::kGuarded;
   options.stops_at_failure = AsksToStop(flow_, spec_, /*is_sender=*/true);
   const Result<ConnectionId> id =
       transport_.Connect(receiver_.transport(), greeting.bytes(), options);

@@ -44,6 +44,7 @@ constexpr auto kWorkloadKeys = std::to_array<std::string_view>({"from",
                                                                 "duration",
                                                                 "zero_copy_writes",
                                                                 "stop_at_failure",
+                                                                "receives",
                                                                 "deny",
                                                                 "invalid",
                                                                 "shared_receives",
@@ -74,6 +75,9 @@ constexpr uint64_t kMaxPatternSizes = 1 << 24;
 Terms ReadTerms(const Field& entry, uint64_t count) {
   Terms terms;
   if (const auto field = entry.Find("zero_copy_writes")) terms.zero_copy_writes = field->Flag();
+  if (const auto field = entry.Find("receives")) {
+    terms.receives = static_cast<Receives>(field->Choice(kReceivesNames));
+  }
   if (const auto field = entry.Find("stop_at_failure")) terms.stops_at_failure = field->Flag();
   if (const auto field = entry.Find("deny")) {
     for (const Field& name : field->OneOrMore()) {

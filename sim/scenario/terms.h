@@ -4,8 +4,10 @@
 #ifndef MPRUD_SIM_SCENARIO_TERMS_H_
 #define MPRUD_SIM_SCENARIO_TERMS_H_
 
+#include <array>
 #include <cstdint>
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "core/base/result.h"
@@ -13,9 +15,23 @@
 
 namespace mprud::sim {
 
+// How the buffers of a flow's receives and reads are posted.
+enum class Receives : uint8_t {
+  kExact,    // Each has its message's size, and all of it may be overwritten.
+  kRoomy,    // Some are longer, and still all of each may be overwritten, however it ends.
+  kGuarded,  // Some are longer, and only the bytes of a message that succeeds may be touched.
+};
+inline constexpr auto kReceivesNames =
+    std::to_array<std::string_view>({"exact", "roomy", "guarded"});
+
 struct Terms {
   bool Denies(Op op) const { return op == Op::kRead ? denies_reads : IsWrite(op) && denies_writes; }
   bool has_refusals() const { return denies_writes || denies_reads || !invalid.empty(); }
+
+  // A buffer whose message is refused has no size to be exact with.
+  Receives posted() const {
+    return receives == Receives::kExact && has_refusals() ? Receives::kGuarded : receives;
+  }
 
   friend bool operator==(const Terms&, const Terms&) = default;
 
@@ -24,6 +40,7 @@ struct Terms {
   bool denies_writes = false;
   bool denies_reads = false;
   std::vector<uint64_t> invalid;  // Messages, in rising order.
+  Receives receives = Receives::kExact;
 };
 
 // Whether the peer has turned an operation down, on a connection that works.

@@ -164,6 +164,9 @@ void AddManner(const FlowSpec& flow, InlineMap& map) {
   if (flow.shared_receives > 0) map.Add("shared_receives", FormatCount(flow.shared_receives));
   const Terms& terms = flow.terms;
   if (!terms.zero_copy_writes) map.Add("zero_copy_writes", "false");
+  if (terms.receives != Receives::kExact) {
+    map.Add("receives", std::string(kReceivesNames.at(static_cast<size_t>(terms.receives))));
+  }
   if (terms.stops_at_failure) map.Add("stop_at_failure", "true");
   std::vector<Op> denied = {Op::kWrite, Op::kRead};
   std::erase_if(denied, [&terms](Op op) { return !terms.Denies(op); });

@@ -203,6 +203,7 @@ void DrawTerms(Dice& dice, std::vector<FlowSpec>& workload) {
       continue;
     }
     flow.terms.zero_copy_writes = !flow.ops.has_writes() || dice.Below(2) < promises;
+    flow.terms.receives = dice.Pick({Receives::kExact, Receives::kRoomy, Receives::kGuarded});
     if (has_refusals && !dice.OneIn(4)) DrawRefusals(dice, flow, flow.terms);
   }
 }

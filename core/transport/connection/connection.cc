@@ -4,6 +4,7 @@
 #include <cassert>
 #include <chrono>
 #include <string>
+#include <utility>
 
 namespace mprud {
 namespace {
@@ -152,6 +153,9 @@ void Connection::Adopt(const ConnectionOptions& options) {
   // Opening happens on a datagram's arrival, and should not have to make the pool.
   if (options.shares_receives) side_.receiving.pools[options.pool];
   if (options.stops_at_failure) own_terms_.flags |= wire::Terms::kStopsAtFailure;
+  if (!options.whole_buffers) return;
+  own_terms_.flags |= wire::Terms::kForecastsAnswers;
+  if (!options.shares_receives) own_terms_.flags |= wire::Terms::kForecastsRequests;
 }
 
 Status Connection::CheckAnswer(std::span<const std::byte> private_data) const {
@@ -417,6 +421,7 @@ Time Connection::IdleDeadline(Time now) {
   // The search for a route back takes several of the peer's rounds, which packing would forget.
   const Time searching_until = streams_->unheard_at() + side_.setting.cadence / 2;
   if (now < searching_until) return searching_until;
+  if (streams_->DropForecast()) return kAtOnce;
   may_pack_ = !holds_event_ && streams_->is_quiet();
   return kNever;
 }

@@ -75,6 +75,11 @@ class Connection {
   bool OnTurn(Operation* receive) {
     return streams_->matcher().OnTurn(takes_operations() ? receive : nullptr);
   }
+  // For when a receive has been taken out of receives().
+  void DropForecast() {
+    if (streams_ != nullptr) streams_->DropForecast();
+  }
+
   Operation* Reconsider() {
     return streams_ != nullptr ? streams_->matcher().Reconsider() : nullptr;
   }

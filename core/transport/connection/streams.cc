@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <utility>
 
 namespace mprud {
 
@@ -73,6 +74,11 @@ bool Streams::OnDatagram(const wire::Header& header, wire::Bytes body, bool is_m
 }
 
 inline bool Streams::OnSenderDatagram(const wire::Header& header, wire::Bytes body, Time now) {
+  // The grants for an answer may come before its request.
+  if (header.channel.stream() == wire::kAnswers && answering_ == nullptr &&
+      answers_out_.is_forecast) {
+    MakeAnswering(now);
+  }
   Sender* sender = header.channel.stream() == wire::kRequests ? &*sender_ : answering_.get();
   if (sender != nullptr && sender->channel() != header.channel) sender = nullptr;
   if (header.type == wire::Type::kReport) [[likely]] {
@@ -121,11 +127,13 @@ Time Streams::Service(Time now) {
                                    : deadline;
 }
 
+void Streams::MakeAnswering(Time now) {
+  answers_out_.reply_path = sender_->position().reply_path;
+  answering_ = std::make_unique<Sender>(sending_, ties_, wire::kAnswers, answers_out_, now);
+}
+
 void Streams::PrepareAnswers(Time now) {
-  if (answering_ == nullptr) {
-    answers_out_.reply_path = sender_->position().reply_path;
-    answering_ = std::make_unique<Sender>(sending_, ties_, wire::kAnswers, answers_out_, now);
-  }
+  if (answering_ == nullptr) MakeAnswering(now);
   while (!responder_.answers().empty()) answering_->Post(responder_.answers().Pop());
   if (answering_->is_suspended()) {
     if (has_yielded_ || !responder_.AnswersHaveClaims()) return;
@@ -199,6 +207,7 @@ void Streams::CancelRequests(std::optional<uint32_t> delivered) {
   if (awaiting_ == nullptr) return;
   const auto is_marked = [](const Operation& one) { return one.event.code != Code::kOk; };
   while (Operation* awaited = awaiting_->awaited.Remove(is_marked)) {
+    awaiting_->receiver->DropForecast();
     awaiting_->matcher.Finish(awaited, awaited->event.code);
   }
 }

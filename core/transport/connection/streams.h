@@ -68,6 +68,9 @@ class Streams {
   bool MayTakeRequests() const;
   void Seal() { receiver_->Seal(); }
 
+  // Returns whether any receive had slots in advance.
+  bool DropForecast() { return receiver_->DropForecast(); }
+
   // Ends everything. GiveBack() must follow for as long as it holds buffers.
   void Cancel(Code code);
   Time GiveBack(Time now);
@@ -141,6 +144,7 @@ class Streams {
   [[gnu::cold]] void Restart(Sender& sender, uint32_t mtu, Time now);
   [[gnu::noinline]] Time WatchClaims(Time now);
   [[gnu::cold]] void OnHeardAgain();
+  [[gnu::noinline]] void MakeAnswering(Time now);
   void PrepareAnswers(Time now);
   bool TakeSeat();
   Time ServiceSenders(Time now);

@@ -3,8 +3,14 @@
 #include <algorithm>
 #include <array>
 #include <cassert>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "core/transport/endpoint/connection_table.h"
 #include "core/transport/endpoint/dispatcher.h"
@@ -291,6 +297,7 @@ bool Endpoint::CancelReceive(std::optional<ConnectionId> id, uint64_t tag, uint1
   Operation* receive = (id ? connection->receives() : resources.receiving.pools[pool].receives)
                            .Remove([tag](const Operation& one) { return one.event.tag == tag; });
   if (receive == nullptr) return false;
+  if (id) connection->DropForecast();
   receive->event.code = Code::kCancelled;
   resources.operations.Finish(receive);
   return true;

@@ -41,13 +41,14 @@ Status LanePool::Open(verbs::Device& device, const Shape& shape,
   return {};
 }
 
-Lease* LanePool::Acquire(uint32_t port, LaneHolder& holder, Time now) {
+Lease* LanePool::Acquire(uint32_t port, LaneHolder& holder, bool is_urgent, Time now) {
+  const bool may_change_key = is_urgent && now >= next_key_change_;
   const bool any_clean = counters_.lanes_leased + stale_keys_ < leases_.size();
-  if (!any_clean && now < next_key_change_) return nullptr;
+  if (!any_clean && !may_change_key) return nullptr;
   Lease* lease = Cheapest(port, holder, now);
   if (lease == nullptr) return nullptr;
   if (lease->holder != nullptr || lease->needs_key) {
-    if (now < next_key_change_) return nullptr;
+    if (!may_change_key) return nullptr;
     if (lease->holder != nullptr) {
       counters_.rare.Note("lane_taken_from_holder");
       lease->holder->OnLaneTaken(lease->number);

@@ -12,6 +12,8 @@
 #ifndef MPRUD_CORE_TRANSPORT_QUEUES_LANE_POOL_H_
 #define MPRUD_CORE_TRANSPORT_QUEUES_LANE_POOL_H_
 
+#include <algorithm>
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <vector>
@@ -71,8 +73,8 @@ class LanePool {
     return lease.id.value() == id && lease.lane.posted() > 0 ? &lease : nullptr;
   }
 
-  // Null if none can be had just now.
-  Lease* Acquire(uint32_t port, LaneHolder& holder, Time now);
+  // Null if none can be had just now. Only an urgent need is worth a new Q_Key.
+  Lease* Acquire(uint32_t port, LaneHolder& holder, bool is_urgent, Time now);
 
   // For a lane with no slot posted.
   void Release(Lease& lease);
@@ -95,6 +97,16 @@ class LanePool {
     return std::max(1U, std::min(due, lanes / std::max(1U, active_)));
   }
 
+  // The same for one that has `posted` slots, and only expects messages. Nobody can take those
+  // lanes from it meanwhile.
+  uint32_t ShareInAdvance(uint64_t chunks, uint32_t posted) const {
+    const uint32_t awake = std::max(1U, counters_.connections - counters_.idle_connections);
+    if (posted > shape_.slots / 2 / awake) return 0;
+    const uint64_t due = chunks == 0 ? std::min<uint64_t>(leases_.size() / awake, kFirstInAdvance)
+                                     : leases_.size() / awake;
+    return static_cast<uint32_t>(due);
+  }
+
   // The completion queue is sized for the slots, so they have a budget.
   uint32_t depth() const { return shape_.depth; }
   uint32_t slots_left() const { return shape_.slots - counters_.slots_posted; }
@@ -108,6 +120,7 @@ class LanePool {
 
  private:
   static constexpr uint32_t kMostBorrowed = 16;
+  static constexpr uint32_t kFirstInAdvance = 16;
 
   Lease* Cheapest(uint32_t port, const LaneHolder& holder, Time now);
   uint32_t DrawKey();

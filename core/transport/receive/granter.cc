@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cassert>
+#include <cstddef>
+#include <utility>
 
 namespace mprud {
 namespace {
@@ -221,15 +223,14 @@ void Granter::OnProbe(ChunkNumber granted, bool wants_all) {
 void Granter::SetActive(bool active) {
   if (active == std::exchange(active_, active)) return;
   pool_.CountActive(active ? 1 : -1);
-  if (!active) return;
-  placer_.Reserve();
-  log_.Reserve();
 }
 
 void Granter::TopUp(Time now) {
-  SetActive(!placer_.bodies().empty());
+  SetActive(placer_.bodies().has_announced());
   const int64_t grantable = placer_.grantable();
   if (grantable == 0) return;
+  placer_.Reserve();
+  log_.Reserve();
   if (log_.full()) {
     rare_.Note("grant_log_full");
     log_.Confirm(placer_.arrived().base());
@@ -238,7 +239,7 @@ void Granter::TopUp(Time now) {
   uint32_t lane = turn_;
   IndexSet hungry = LanesToFill();
   Round round{.grantable = grantable, .least_wanted = 0, .total_wanted = total_wanted_};
-  if (hungry != wanted_) {
+  if (hungry != wanted_ && !hungry.empty()) {
     round.least_wanted = kSlotsPerWindow * window_ / hungry.size() + kSlotsPerWindow;
     round.total_wanted = 0;
     for (const uint32_t one : hungry) {
@@ -258,7 +259,7 @@ void Granter::TopUp(Time now) {
 
 // Lanes beyond the connection's share are left to drain, so that others can take them.
 IndexSet Granter::LanesToFill() const {
-  const uint32_t share = pool_.Share(chunks_);
+  const uint32_t share = active_ ? pool_.Share(chunks_) : pool_.ShareInAdvance(chunks_, posted_);
   if (share >= lanes_.size()) return wanted_;
   IndexSet lanes;
   uint32_t count = 0;
@@ -327,8 +328,9 @@ bool Granter::PostRun(uint32_t lane, const Round& round, Time now) {
 
 void Granter::Acquire(uint32_t lane, Time now) {
   const uint32_t path = lane % routes_.size();
-  Lease* lease =
-      routes_.is_port_up(path) ? pool_.Acquire(routes_.local_port(path), *this, now) : nullptr;
+  Lease* lease = routes_.is_port_up(path)
+                     ? pool_.Acquire(routes_.local_port(path), *this, active_, now)
+                     : nullptr;
   if (lease == nullptr) return;
   lease->connection = routes_.local().index;
   lease->stream = stream_;
@@ -343,8 +345,12 @@ void Granter::GrantWithoutLane() {
     const ChunkNumber lowest = placer_.granted();
     const int64_t room = ahead - (lowest - placer_.arrived().base());
     if (4 * room < ahead) return;
-    const auto count = std::min<int64_t>(
-        {room, placer_.grantable(), placer_.bodies().Find(lowest).end - lowest, UINT16_MAX});
+    const Body& body = placer_.bodies().Find(lowest);
+
+    // By the time that a large message is announced, there may be a lane for it.
+    if (lowest >= placer_.bodies().announced() && body.bytes > wire::kMaxSmallBytes) return;
+    const auto count =
+        std::min<int64_t>({room, placer_.grantable(), body.end - lowest, UINT16_MAX});
     rare_.Note("granted_without_lane");
     placer_.Grant(static_cast<uint32_t>(count), false);
     log_.Add({.chunk = lowest.wire(),

@@ -12,6 +12,7 @@
 #ifndef MPRUD_CORE_TRANSPORT_RECEIVE_GRANTER_H_
 #define MPRUD_CORE_TRANSPORT_RECEIVE_GRANTER_H_
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <span>
@@ -62,6 +63,9 @@ class Granter final : public LaneHolder {
   bool is_streaming() const { return active_ && window_ >= 16; }
 
   void TopUp(Time now);
+
+  // About as many chunks as it would grant if it had them.
+  int64_t appetite() const { return std::max<int64_t>(int64_t{total_wanted_} - posted_, 1); }
 
   // For the Summary of the report that WriteLanes() is about to add to.
   uint8_t LaneFlags() const;

@@ -34,6 +34,8 @@ Inbox::Inbox(const Means& means, const Ties& ties, const Position& first, Placer
       counters_(ties.counters),
       parking_(means.buffers, means.copier, BufferPool::kParkedSegment),
       fence_(means.buffers, means.copier, placer),
+      forecast_(first.is_forecast, first.epoch == 0, chunk_bytes_, matcher_.history(),
+                matcher_.receives(), placer.bodies()),
       stops_(ties.options.stops_at_failure && takers.responder != nullptr),
       begun_(MessageNumber::First(first.numbers.message)),
       delivered_(begun_),
@@ -49,13 +51,14 @@ void Inbox::CheckInvariants() const {
   assert((sealed_ || applied_ == arrived_.base() || !parking_.empty()) && "the rest is parked");
   assert((filling_ == nullptr || filling_ == open_.back()) && "segments go to the last message");
   assert((!refusing_ || open_.front()->event.code != Code::kOk) && "a refusal has a cause");
-  assert((!open_.empty() || (fence_.empty() && placer_.bodies().empty())) &&
+  assert((!open_.empty() || (fence_.empty() && !placer_.bodies().has_announced())) &&
          "nothing is left over");
 }
 
 // Whether the next message has been seen, and could not be given a place now.
 bool Inbox::IsStuck() const {
-  return sealed_ || lacked_fence_ || (is_doomed_ && filling_ == nullptr) || matcher_.is_starved() ||
+  return sealed_ || lacked_fence_ || forecast_.has_missed() ||
+         (is_doomed_ && filling_ == nullptr) || matcher_.is_starved() ||
          (waiting_ != nullptr && !waiting_->claim.is_granted) ||
          (lacked_room_ &&
           (responder_ != nullptr ? responder_->is_full() : served_.available() == 0));
@@ -117,7 +120,7 @@ void Inbox::ApplyParked() {
 }
 
 bool Inbox::Apply(wire::Type type, wire::Bytes datagram) {
-  if (sealed_) return false;
+  if (sealed_ || forecast_.has_missed()) return false;
   if (!(type == wire::Type::kBundle ? ApplyBundle(datagram) : ApplySegment(datagram))) return false;
   ++applied_;
   return true;
@@ -149,7 +152,7 @@ bool Inbox::ApplyBundle(wire::Bytes datagram) {
 // The common case of a tiny message: a send that fits its receive, with nothing open before it.
 inline bool Inbox::DeliverAtOnce(const wire::Message& message) {
   if (message.record.verb != wire::Verb::kSend || has_open() || is_doomed_ || IsHeldByReads() ||
-      !matcher_.Fits(message)) {
+      !matcher_.Fits(message) || forecast_.is_watching()) {
     return false;
   }
   Operation* receive = matcher_.Match(message, message.record.length);
@@ -216,6 +219,10 @@ inline bool Inbox::Begin(const wire::Message& message, uint32_t stream_bytes,
                          uint64_t front_bytes) {
   const uint64_t size = front_bytes + message.record.length;
   if (stops_ && !MayBegin(message, size)) return false;
+  const Forecast::Verdict verdict = forecast_.is_on()
+                                        ? forecast_.Check(message, stream_bytes, front_bytes)
+                                        : Forecast::Verdict::kUnforeseen;
+  if (verdict == Forecast::Verdict::kMissed) return false;
   Operation* operation = message.record.verb == wire::Verb::kSend && waiting_ == nullptr
                              ? matcher_.Match(message, size)
                              : Admit(message, size);
@@ -231,7 +238,7 @@ inline bool Inbox::Begin(const wire::Message& message, uint32_t stream_bytes,
     operation->has_body = false;
     return Break();
   }
-  if (!operation->has_body) return true;
+  if (!operation->has_body || verdict == Forecast::Verdict::kForeseen) return true;
 
   Body& body = operation->body;
   const uint64_t skipped = std::min<uint64_t>(stream_bytes, operation->bytes);
@@ -304,6 +311,7 @@ void Inbox::OnSenderKnows(uint32_t completed) {
 }
 
 void Inbox::Cancel(Code code) {
+  forecast_.Drop();
   while (!open_.empty()) {
     const Code cause = refusing_ ? refusal() : code;
     refusing_ = false;
@@ -319,6 +327,7 @@ void Inbox::Cancel(Code code) {
 }
 
 void Inbox::Undo() {
+  forecast_.Drop();
   Fifo<Operation> newest_first;
   while (!open_.empty()) newest_first.PushFront(PopOpen());
   matcher_.BeginUndoing();

@@ -58,6 +58,15 @@ class Inbox {
   // Lets the messages that are whole take effect, and takes in what is parked if it now can.
   void Advance();
 
+  // Expects further messages, until their chunks reach `end`.
+  void Foresee(ChunkNumber end) {
+    if (forecast_.is_on() && !IsStuck() && waiting_ == nullptr && !matcher_.is_gathering()) {
+      forecast_.Extend(end);
+    }
+  }
+  const Forecast& forecast() const { return forecast_; }
+  void DropForecast() { forecast_.Drop(); }
+
   // Whether something has been delivered or refused since the last call.
   bool TakeNews() { return std::exchange(has_news_, false); }
 
@@ -80,13 +89,14 @@ class Inbox {
   Code stopped() const { return stopped_; }
 
   // The sender can do nothing until the caller or another connection has done something.
-  bool is_held() const { return placer_.bodies().empty() && IsStuck() && !sealed_; }
+  bool is_held() const { return !placer_.bodies().has_announced() && IsStuck() && !sealed_; }
 
   bool has_open() const { return !open_.empty() || waiting_ != nullptr; }
   bool has_receives() const { return has_open() || matcher_.has_receives(); }
   bool is_sealed() const { return sealed_; }
   bool is_quiet() const {
-    return !has_open() && parking_.empty() && !matcher_.is_gathering() && !IsStuck();
+    return !has_open() && parking_.empty() && !matcher_.is_gathering() && !IsStuck() &&
+           forecast_.empty();
   }
   bool waits_for_pool() const { return lacked_room_; }
   bool is_broken() const { return broken_; }  // The stream contradicted itself.
@@ -135,6 +145,7 @@ class Inbox {
   ConnectionCounters& counters_;
   Parking parking_;
   Fence fence_;
+  Forecast forecast_;
   Fifo<Operation> open_;          // They have a place, and have not taken effect.
   Operation* waiting_ = nullptr;  // The next, whose claim was not granted at once.
   Operation* filling_ = nullptr;  // The last of open_, if it lacks segments,

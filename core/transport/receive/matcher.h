@@ -10,6 +10,7 @@
 #include <cstdint>
 
 #include "core/transport/operation.h"
+#include "core/transport/receive/forecast.h"
 #include "core/transport/receive/receive_pools.h"
 #include "core/wire/message.h"
 
@@ -26,6 +27,8 @@ class Matcher {
 
   uint32_t posted() const { return own_.size(); }
   bool has_receives() const { return !own_.empty() || gathering_ != nullptr; }
+  const ReceiveQueue& receives() const { return own_; }
+  Forecast::History& history() { return history_; }
   bool shares() const { return pool_ != nullptr; }
   bool is_gathering() const { return gathering_ != nullptr; }
 
@@ -100,6 +103,7 @@ class Matcher {
   Operation* gathering_ = nullptr;
   uint64_t gathered_ = 0;
   Waiter waiter_;
+  Forecast::History history_;
   bool has_parts_ = false;  // gathering_ has been given one.
   bool found_none_ = false;
 };

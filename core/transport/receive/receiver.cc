@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cassert>
 #include <chrono>
+#include <optional>
 #include <utility>
 
 namespace mprud {
@@ -45,7 +46,8 @@ Position Receiver::position() const {
           told_limit_.wire(),
           latest.reply_path,
           mtu_cut_,
-          channel_.epoch()};
+          channel_.epoch(),
+          inbox_.forecast().is_on()};
 }
 
 Receiver::Legacy Receiver::Abandon(uint32_t completed) {
@@ -69,6 +71,7 @@ void Receiver::Yield() {
   yielded_ = true;
   placer_.Abandon();
   granter_.ReleaseAll();
+  inbox_.DropForecast();
   reporter_.ReportAtOnce();
 }
 
@@ -173,7 +176,14 @@ inline void Receiver::TakeTurn(Time now) {
     inbox_.Stop(inbox_.refusal());
     return Cancel(Code::kCancelled);
   }
-  if (!is_resting_) granter_.TopUp(now);
+  if (inbox_.forecast().has_missed()) [[unlikely]] {
+    rare_.Note("forecast_missed");
+    return Yield();
+  }
+  if (!is_resting_) {
+    inbox_.Foresee(placer_.granted() + granter_.appetite());
+    granter_.TopUp(now);
+  }
   // The sender may be waiting for credit that has since doubled.
   const SegmentNumber next = inbox_.arrived().base();
   const int64_t credit = inbox_.limit() - next;
@@ -202,6 +212,7 @@ Time Receiver::RestIfSilent(Time now) {
     return now + patience;
   }
   is_resting_ = true;
+  if (DropForecast()) return kAtOnce;
   granter_.ReleaseAll();
   return kNever;
 }

@@ -58,6 +58,13 @@ class Receiver {
 
   // Touches no buffer or region any more, and asks the sender to begin again.
   void Yield();
+  // Takes the slots out of buffers that no message has taken. Returns whether there were any.
+  bool DropForecast() {
+    if (inbox_.forecast().empty()) return false;
+    rare_.Note("forecast_dropped");
+    Yield();
+    return true;
+  }
   void ReportAgain() { reporter_.ReportAtOnce(); }
 
   // Each takes what follows the Header, and returns false if that makes no sense.

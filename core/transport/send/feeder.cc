@@ -18,7 +18,8 @@ constexpr uint32_t kMostToMove = 2;
 
 }  // namespace
 
-Feeder::Feeder(const Parts& parts, wire::Stream stream, uint32_t first_chunk, uint32_t chunk_bytes)
+Feeder::Feeder(const Parts& parts, wire::Stream stream, uint32_t first_chunk, uint32_t chunk_bytes,
+               bool is_forecast)
     : routes_(parts.routes),
       paths_(parts.paths),
       ledger_(parts.ledger),
@@ -28,7 +29,9 @@ Feeder::Feeder(const Parts& parts, wire::Stream stream, uint32_t first_chunk, ui
       rare_(parts.rare),
       chunk_bytes_(chunk_bytes),
       stamps_bodies_(stream == wire::kAnswers),
+      is_forecast_(is_forecast),
       granted_(ChunkNumber::First(first_chunk)),
+      known_(granted_),
       lanes_at_home_(paths_.size()) {
   const uint32_t lanes = wire::LaneCount(paths_.size());
   lanes_.reserve(lanes);
@@ -40,24 +43,46 @@ Feeder::Feeder(const Parts& parts, wire::Stream stream, uint32_t first_chunk, ui
 void Feeder::Reserve() {
   ledger_.ReserveForChunks();
   unsent_.Reserve();
+  if (is_forecast_) early_.Reserve();
   for (FedLane& lane : lanes_) lane.feed.Reserve();
 }
 
 Feeder::GrantResult Feeder::OnGrant(const wire::Grant& grant) {
-  const ChunkNumber lowest = granted_.Nearest(grant.chunk);
-  if (lowest != granted_) return lowest < granted_ ? GrantResult::kKnown : GrantResult::kGap;
-  const ChunkNumber end = lowest + grant.count;
-  if (grant.count == 0 || end > bodies_.end()) return GrantResult::kInvalid;
-  // The report that made room for it has been overtaken or lost.
-  if (end > ledger_.chunks().limit()) return GrantResult::kGap;
-  const Body& body = bodies_.Find(lowest);
-  if (end > body.end) return GrantResult::kInvalid;
-  if (!std::exchange(has_reserved_, true)) Reserve();
+  const ChunkNumber lowest = known_.Nearest(grant.chunk);
+  if (lowest != known_) return lowest < known_ ? GrantResult::kKnown : GrantResult::kGap;
+  const bool has_lane = grant.lane != wire::Grant::kNoLane;
+  if (grant.count == 0 ||
+      (has_lane && (grant.lane >= lanes_.size() || !wire::IsLaneKey(grant.q_key)))) {
+    return GrantResult::kInvalid;
+  }
+  const bool is_early = !early_.empty() || !Fits(grant);
+  if (is_early && !is_forecast_) return GrantResult::kInvalid;
 
+  // The report that made room for it has been overtaken or lost.
+  if (lowest + grant.count > ledger_.chunks().limit() || early_.full()) return GrantResult::kGap;
+  if (!std::exchange(has_reserved_, true)) Reserve();
+  known_ += grant.count;
+  if (is_early) {
+    rare_.Note("grant_before_message");
+    early_.Push(grant);
+  } else {
+    Take(grant);
+  }
+  return GrantResult::kTaken;
+}
+
+// One for a message that was guessed wrong may never fit. The receiver then asks for a new epoch.
+bool Feeder::Fits(const wire::Grant& grant) {
+  return granted_ < bodies_.end() && granted_ + grant.count <= bodies_.Find(granted_).end;
+}
+
+void Feeder::Take(const wire::Grant& grant) {
+  const ChunkNumber lowest = granted_;
+  const ChunkNumber end = lowest + grant.count;
   if (grant.lane == wire::Grant::kNoLane) {
     unsent_.Add(lowest, end);
   } else {
-    if (grant.lane >= lanes_.size() || !wire::IsLaneKey(grant.q_key)) return GrantResult::kInvalid;
+    const Body& body = bodies_.Find(lowest);
     LaneFeed& feed = lanes_[grant.lane].feed;
     if (grant.slot != feed.end().wire()) {
       rare_.Note("slots_renumbered");
@@ -70,7 +95,6 @@ Feeder::GrantResult Feeder::OnGrant(const wire::Grant& grant) {
     active_.Insert(grant.lane);
   }
   granted_ = end;
-  return GrantResult::kTaken;
 }
 
 void Feeder::OnLaneState(const wire::LaneState& state) {
@@ -123,6 +147,7 @@ void Feeder::Plan(std::span<uint16_t> slots) {
 }
 
 void Feeder::Transmit(Time now) {
+  for (; !early_.empty() && Fits(early_.front()); early_.Pop()) Take(early_.front());
   IndexSet aligned;
   for (const uint32_t lane : active_) {
     LaneFeed& feed = lanes_[lane].feed;

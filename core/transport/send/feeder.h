@@ -11,9 +11,11 @@
 #ifndef MPRUD_CORE_TRANSPORT_SEND_FEEDER_H_
 #define MPRUD_CORE_TRANSPORT_SEND_FEEDER_H_
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "core/base/counters.h"
@@ -39,9 +41,11 @@ class Feeder {
     RarePathCounts& rare;
   };
 
-  Feeder(const Parts& parts, wire::Stream stream, uint32_t first_chunk, uint32_t chunk_bytes);
+  Feeder(const Parts& parts, wire::Stream stream, uint32_t first_chunk, uint32_t chunk_bytes,
+         bool is_forecast);
 
   ChunkNumber granted() const { return granted_; }
+  ChunkNumber known() const { return known_; }  // Includes grants whose messages are yet to come.
   bool has_slots() const { return !active_.empty(); }
 
   // After the ledger has taken a report, and before that report's grants and lanes.
@@ -75,6 +79,8 @@ class Feeder {
   // Allocates all that chunks will need, at the first grant.
   [[gnu::cold]] void Reserve();
 
+  bool Fits(const wire::Grant& grant);
+  void Take(const wire::Grant& grant);
   bool MakeUp(uint32_t lane, int64_t behind, Time now);
   void SendOwedInPieces(Time now);
   IndexSet FeedByShares(IndexSet lanes, Time now);
@@ -101,8 +107,11 @@ class Feeder {
   RarePathCounts& rare_;
   uint32_t chunk_bytes_;
   bool stamps_bodies_;  // Only an answer may have to be taken from the device before it ends.
+  bool is_forecast_;
   bool has_reserved_ = false;
   ChunkNumber granted_;
+  ChunkNumber known_;
+  Ring<wire::Grant, wire::ReportWriter::kMaxGrants> early_;  // Those between the two.
   double least_burst_bytes_ = 0;
 
   IndexSet active_;  // Lanes with slots not known to be consumed.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cassert>
 #include <chrono>
+#include <optional>
 #include <utility>
 
 namespace mprud {
@@ -23,6 +24,7 @@ Outbox::Outbox(const Means& means, const Ties& ties, const Position& first)
       mtu_(ties.MtuAt(first)),
       chunk_bytes_(ties.ChunkBytesAt(first)),
       priority_(ties.routes.priority()),
+      is_forecast_(first.is_forecast),
       unsent_number_(MessageNumber::First(first.numbers.message)),
       bodies_(ChunkNumber::First(first.numbers.chunk)),
       completed_(unsent_number_),
@@ -76,8 +78,12 @@ void Outbox::LayAgain(ChunkNumber first_chunk, uint32_t leading) {
 void Outbox::Cut(Operation& send, uint32_t leading) {
   send.record.length = send.record.verb == wire::Verb::kWrite ? wire::kTailBytes : 0;
   const uint64_t front = send.bytes - send.record.length;
+
+  // Where slots are likely to be waiting, no chunk is worth a copy.
+  const bool is_awaited = is_forecast_ && send.record.verb == wire::Verb::kSend &&
+                          (send.record.flags & wire::Record::kMore) == 0;
   send.stream_bytes = static_cast<uint32_t>(
-      front <= kMaxSmallMessage
+      front <= wire::kMaxSmallBytes && !is_awaited
           ? front
           : std::min(front, front % chunk_bytes_ + uint64_t{leading} * chunk_bytes_));
   const uint32_t per_segment = mtu_ - wire::kSegmentHeaderBytes;

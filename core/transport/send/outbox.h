@@ -11,6 +11,7 @@
 #define MPRUD_CORE_TRANSPORT_SEND_OUTBOX_H_
 
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
 
 #include "core/base/counters.h"
@@ -26,9 +27,6 @@ namespace mprud {
 
 class Outbox {
  public:
-  // Up to here a copy costs less than the round trip that a grant takes.
-  static constexpr uint64_t kMaxSmallMessage = 16384;
-
   struct Means {
     Operations& operations;
     Copier& copier;
@@ -70,6 +68,7 @@ class Outbox {
   bool is_waiting_for_device() const {
     return has_finished() && finished_.front()->partner == nullptr;
   }
+  bool is_forecast() const { return is_forecast_; }
   uint64_t backlog_bytes() const { return backlog_bytes_; }
   BodyQueue& bodies() { return bodies_; }
   const BodyQueue& bodies() const { return bodies_; }
@@ -150,6 +149,7 @@ class Outbox {
   uint32_t mtu_;
   uint32_t chunk_bytes_;
   uint8_t priority_;
+  bool is_forecast_;
   Code part_failure_ = Code::kOk;  // Of an operation whose last part has not been handed over.
   uint32_t bundle_room_ = 0;       // In the last segment.
   Fifo<Operation> open_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cassert>
+#include <span>
 
 #include "core/path/crowd.h"
 
@@ -39,7 +40,7 @@ Sender::Sender(SendSide& side, const Ties& ties, wire::Stream stream, const Posi
               ties.ChunkBytesAt(first)),
       outbox_({side.operations, side.copier, side.setting.cadence}, ties, first),
       feeder_({routes_, paths_, ledger_, outlet_, outbox_.bodies(), ties.counters, ties.rare},
-              stream, first.numbers.chunk, ties.ChunkBytesAt(first)),
+              stream, first.numbers.chunk, ties.ChunkBytesAt(first), first.is_forecast),
       poller_(routes_.size(), first.reply_path, side_.setting.cadence,
               paths_.TimeToSend(kBytesBetweenRounds), now),
       wish_(first.numbers.wish, wire::LaneCount(routes_.size())),
@@ -63,7 +64,8 @@ Position Sender::position() const {
           outbox_.limit().wire(),
           poller_.reply_path(),
           mtu_cut_,
-          channel_.epoch()};
+          channel_.epoch(),
+          outbox_.is_forecast()};
 }
 
 void Sender::Inherit(const Outbox::Legacy& legacy) {
@@ -148,7 +150,11 @@ bool Sender::OnReport(const wire::ReportPart& part, uint32_t path, Time now) {
   // Grants and echoes hold however old their report is.
   if (!TakeGrants(part, now)) return false;
   TakeEchoes(part, now);
-  if (has_posted_ && !has_sized_window_ && paths_.is_timed()) Start();
+  if (!has_sized_window_ && paths_.is_timed() &&
+      (has_posted_ || (outbox_.is_forecast() && has_greeted_))) {
+    Start();
+    Plan(now);
+  }
   if (is_newest) {
     granted_ = feeder_.granted().Nearest(part.summary.granted);
     for (size_t i = 0; i < part.lanes.size(); ++i) feeder_.OnLaneState(part.lanes[i]);
@@ -246,7 +252,11 @@ Time Sender::Service(bool expects_messages, Time now) {
   if (busy && !was_busy_) Resume(now);
   was_busy_ = busy;
   if (!is_sending_ && !outbox_.bodies().empty() && has_undelivered()) {
-    outbox_.LeadWith(FirstWindow(now));
+    if (!outbox_.is_forecast()) {
+      outbox_.LeadWith(FirstWindow(now));
+    } else if (peers_ > 2 && now >= idle_since_ + kIdleRoundTrips * paths_.round_trip()) {
+      paths_.LimitFirstFlight(FirstWindow(now));
+    }
   }
   if (has_undelivered() || is_sending_) idle_since_ = now;
   CountAsSending(has_undelivered());
@@ -417,7 +427,9 @@ void Sender::Plan(Time now) {
   }
   planned_revision_ = paths_.revision();
   next_plan_ = now + 2 * paths_.round_trip();
-  if (outbox_.bodies().empty() && !feeder_.has_slots() && greet_.empty()) return;
+  const bool needs_slots =
+      !outbox_.bodies().empty() || feeder_.has_slots() || (outbox_.is_forecast() && !has_posted_);
+  if (!needs_slots && greet_.empty()) return;
   std::array<uint16_t, wire::kMaxPaths> slots;  // NOLINT(*-member-init): Plan() fills it.
   const std::span<uint16_t> wanted = std::span(slots).first(wish_.lanes());
   feeder_.Plan(wanted);

@@ -10,6 +10,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <utility>
 
 #include "core/base/counters.h"
 #include "core/path/mtu_search.h"
@@ -145,7 +146,7 @@ class Sender {
 
   // Whether reports have been lost, and later ones have not made up for it.
   bool misses_news() const {
-    return reports_.has_last_part() && (feeder_.granted() < granted_ || reports_.misses_lanes());
+    return reports_.has_last_part() && (feeder_.known() < granted_ || reports_.misses_lanes());
   }
 
   // Whether a probe is owed outside the poller's rounds, which carry the news while they last.
