@@ -102,6 +102,7 @@ class RarePathCounts {
 
   void Note(Name name) { ++counts_[name.index]; }
 
+  uint64_t Count(Name name) const { return counts_[name.index]; }
   uint64_t operator[](size_t index) const { return counts_[index]; }
 
   RarePathCounts& operator+=(const RarePathCounts& other) {

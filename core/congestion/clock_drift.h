@@ -36,12 +36,19 @@ class ClockDrift {
     const uint32_t level = least_ - static_cast<uint32_t>(correction_.count());
     if (!reference_) reference_ = level;
     const Duration most = (now - epoch_start_) / kSlowestPart;
-    correction_ += std::clamp(Duration(static_cast<int32_t>(level - *reference_)), -most, most);
+    const Duration error(static_cast<int32_t>(level - *reference_));
+
+    // No clock falls so far behind. The route has changed its length.
+    epochs_astray_ = std::chrono::abs(error) > kMostAstray * most ? epochs_astray_ + 1 : 0;
+    if (epochs_astray_ == 0) correction_ += std::clamp(error, -most, most);
+    if (epochs_astray_ >= kEpochsToSettle) reference_ = level;
     BeginEpoch(delay, now);
   }
 
  private:
   static constexpr Duration kEpoch = std::chrono::milliseconds(5);
+  static constexpr int kMostAstray = 3;
+  static constexpr uint32_t kEpochsToSettle = 2;
   static constexpr int kSlowestPart = 4000;  // 250 ppm; two Ethernet clocks may differ by 200.
 
   void BeginEpoch(uint32_t delay, Time now) {
@@ -53,6 +60,7 @@ class ClockDrift {
   Time epoch_start_ = kNever;
   std::optional<uint32_t> reference_;
   uint32_t least_ = 0;
+  uint32_t epochs_astray_ = 0;
   uint32_t path_ = 0;
 };
 

@@ -33,9 +33,11 @@ struct Feedback {
 
   // Of the whole connection.
   Duration least_round_trip{};
-  double rate = 0;        // What the window allows, in bytes a nanosecond.
-  uint32_t senders = 1;   // Connections that share the receiver, or if more, this endpoint.
-  bool was_full = false;  // The window has held data back lately.
+  double rate = 0;            // What the window allows, in bytes a nanosecond.
+  uint32_t senders = 1;       // Connections that share the receiver, or if more, this endpoint.
+  uint32_t senders_here = 1;  // Those of this endpoint.
+  bool was_full = false;      // The window has held data back lately.
+  bool was_measured = false;  // The window has just been set from the rate of a burst.
 };
 
 class Controller {

@@ -12,6 +12,12 @@ namespace {
 constexpr int kMostForwarding = 8;
 constexpr int kMarkedQueue = 24;
 constexpr double kWeightOfMarks = 4;
+constexpr double kJammed = 8;  // Tolerances.
+
+// A burst finds a thin path empty, so only its last datagram shows how thin it is.
+constexpr double kWeightOfSpread = 0.5;
+
+constexpr double kAlike = 0.05;  // Of a share.
 
 // After so many, a delay that full datagrams have always had is put down to slow links.
 constexpr uint32_t kCalmRounds = 16;
@@ -27,13 +33,19 @@ Load::Load(uint32_t paths, const ControllerSetting& setting, ControllerFactory c
     : setting_(setting), window_(setting, controller(setting)), weights_(paths), paths_(paths) {}
 
 uint32_t Load::Emptiest(IndexSet among) const {
-  uint32_t emptiest = *among.begin();
-  double most = Shortfall(emptiest);
-  for (const uint32_t path : among - IndexSet::Of(emptiest)) {
-    const double shortfall = Shortfall(path);
-    if (shortfall <= most) continue;
-    most = shortfall;
-    emptiest = path;
+  // Paths that hardly differ take turns, or a small window would keep to a few of them.
+  const double margin =
+      kAlike * std::min(window_.bytes() / setting_.paths, setting_.datagram_bytes);
+  uint32_t emptiest = among.After(latest_path_);
+  double most = Shortfall(emptiest) + margin;
+  const IndexSet wrapped = among & IndexSet::Below(emptiest);
+  for (const IndexSet part : {among - wrapped, wrapped}) {
+    for (const uint32_t path : part) {
+      const double shortfall = Shortfall(path);
+      if (shortfall <= most) continue;
+      most = shortfall + margin;
+      emptiest = path;
+    }
   }
   return emptiest;
 }
@@ -81,6 +93,7 @@ void Load::EndRound(uint32_t path, const RoundTrip& round_trip, Time now) {
   // A probe may have met a queue too, so paths count as equally long unless it was much later.
   const bool is_longer =
       load.round.marks == 0 && load.gauge.probes().Above(least_probe_) > least_round_trip_ / 2;
+  const Duration spread = load.gauge.spread();
   std::optional<Duration> queue = load.gauge.Read(is_longer ? load.gauge.probes() : least_probe_,
                                                   Forwarding(load), round_trip.least() / 2);
   if (!queue) return;
@@ -94,14 +107,17 @@ void Load::EndRound(uint32_t path, const RoundTrip& round_trip, Time now) {
   const auto lost_bytes = static_cast<double>(round.lost_bytes);
   const double marked = static_cast<double>(round.marks) / round.samples;
   const Weights::Reading reading{
-      .price_ns =
-          Nanoseconds(*queue) + marked * kWeightOfMarks * Nanoseconds(setting_.datagram_time),
+      .price_ns = Nanoseconds(*queue) + kWeightOfSpread * Nanoseconds(spread) +
+                  marked * kWeightOfMarks * Nanoseconds(setting_.datagram_time),
       .tolerance_ns = Nanoseconds(Tolerance(least_round_trip_)) + 1,
       .round_trip_ns = Nanoseconds(round_trip.smoothed()),
       .part = bytes / window_.bytes(),
       .lost = lost_bytes / bytes,
       .pull = Pull()};
   hot_.Erase(path);
+  jammed_.Erase(path);
+  if (reading.price_ns > weights_.usual_price_ns() + kJammed * reading.tolerance_ns)
+    jammed_.Insert(path);
   if (reading.price_ns > weights_.usual_price_ns() + reading.tolerance_ns) hot_.Insert(path);
   weights_.OnReading(path, reading);
   window_.OnFeedback({.now = now,
@@ -112,7 +128,8 @@ void Load::EndRound(uint32_t path, const RoundTrip& round_trip, Time now) {
                       .round_trip = round_trip.smoothed(),
                       .least_round_trip = least_round_trip_,
                       .rate = window_.bytes() / Nanoseconds(round_trip_),
-                      .senders = senders_here_},
+                      .senders = senders_here_,
+                      .senders_here = senders_here_},
                      now - 2 * round_trip.smoothed());
 }
 
@@ -165,6 +182,13 @@ void Load::Lengthen(uint32_t path, Duration distance) {
   window_.OnMoreRoom();
 }
 
+bool Load::FollowTrain(uint32_t stamp) {
+  const std::optional<double> rate =
+      train_.OnReport(stamp, left_flight_, setting_.datagram_bytes, least_round_trip_);
+  if (rate) window_.OnCapacity(std::min(*rate, PortRate()) * Nanoseconds(least_round_trip_));
+  return rate.has_value();
+}
+
 void Load::SumExtraBytes() {
   extra_bytes_ = 0;
   for (const PathLoad& path : paths_) extra_bytes_ += path.trial.extra_bytes();
@@ -188,7 +212,9 @@ void Load::OnCrawl(uint32_t path) {
   weights_.Set(path, weight(path) * std::min(1.0, setting_.datagram_bytes / share(path)));
 }
 
-void Load::Review(IndexSet chosen, Duration round_trip, Duration least_round_trip) {
+void Load::Review(IndexSet chosen, Duration round_trip, Duration least_round_trip, bool is_far) {
+  is_far_ = is_far;
+  window_.SpreadOver(is_far ? round_trip : Duration::zero());
   round_trip_ = round_trip;
   least_round_trip_ = least_round_trip;
   IndexSet idle;

@@ -21,6 +21,7 @@
 #include "core/congestion/distance_trial.h"
 #include "core/congestion/queue_gauge.h"
 #include "core/congestion/round_trip.h"
+#include "core/congestion/train.h"
 #include "core/congestion/weights.h"
 #include "core/congestion/window.h"
 
@@ -50,6 +51,9 @@ class Load {
   // `among` is not empty.
   uint32_t Emptiest(IndexSet among) const;
 
+  IndexSet jammed() const { return jammed_ & hot_; }  // By two round trips.
+  bool is_crowded() const { return is_crowded_; }
+
   // Those that may take what other paths cannot use just now.
   IndexSet cool() const { return IndexSet::Below(IndexSet::kCapacity) - hot_; }
 
@@ -59,16 +63,26 @@ class Load {
   void OnSent(uint32_t path, uint32_t bytes, Time now) {
     paths_[path].in_flight += bytes;
     in_flight_ += bytes;
-    window_.OnSent(in_flight_, now);
+    latest_path_ = path;
+    window_.OnSent(bytes, in_flight_, now);
   }
+
+  Time EndTurn(Time now) { return window_.EndTurn(in_flight_, now); }
 
   // The bytes have arrived, or been overtaken or given up.
   void OnLeftFlight(uint32_t path, uint64_t bytes) {
     paths_[path].in_flight -= bytes;
     paths_[path].round.bytes += bytes;
     in_flight_ -= bytes;
+    left_flight_ += bytes;
   }
-  void OnLoss(uint32_t path, uint32_t bytes) { paths_[path].round.lost_bytes += bytes; }
+  void OnLoss(uint32_t path, uint32_t bytes) {
+    paths_[path].round.lost_bytes += bytes;
+    train_.OnLoss();
+  }
+
+  // After the arrivals of a report that has this stamp. Returns whether the window has leapt.
+  bool OnReported(uint32_t stamp) { return is_far_ && FollowTrain(stamp); }
 
   // Delays are one-way, in nanoseconds modulo 2^32.
   void OnDelay(uint32_t path, uint32_t delay, bool is_full_size, bool is_marked);
@@ -82,7 +96,7 @@ class Load {
 
   // Connections that send to the same receiver, and from this endpoint; this one included.
   void OnSenders(uint32_t there, uint32_t here) {
-    window_.OnSenders(there);
+    window_.OnSenders(there, here);
     senders_here_ = here;
     is_crowded_ = there > 1 || here > 1;
   }
@@ -95,7 +109,7 @@ class Load {
   void OnCrawl(uint32_t path);
 
   // The window goes to `chosen`, whose round trips average `round_trip`, by rate.
-  void Review(IndexSet chosen, Duration round_trip, Duration least_round_trip);
+  void Review(IndexSet chosen, Duration round_trip, Duration least_round_trip, bool is_far);
 
   void Prefetch(uint32_t path) const {
     PrefetchObject(&paths_[path]);
@@ -126,6 +140,7 @@ class Load {
   bool TryDistance(uint32_t path, Duration queue, bool is_marked);
   bool IsStarved(uint32_t path, Duration queue) const;
   void Lengthen(uint32_t path, Duration distance);
+  bool FollowTrain(uint32_t stamp);
   void SumExtraBytes();
   double Pull() const;
   double PortRate() const { return setting_.datagram_bytes / Nanoseconds(setting_.datagram_time); }
@@ -136,10 +151,14 @@ class Load {
   Weights weights_;
   std::vector<PathLoad> paths_;
   uint64_t in_flight_ = 0;
+  uint64_t left_flight_ = 0;
+  Train train_;
+  bool is_far_ = false;
   double extra_bytes_ = 0;  // Of all trials.
   LeastDelay least_full_;   // On any path.
   LeastDelay least_probe_;
   IndexSet hot_;
+  IndexSet jammed_;
   IndexSet lengthened_;       // Since the connection last had a fair rate.
   Duration proved_{};         // By the latest trial in that time.
   uint32_t calm_rounds_ = 0;  // Of any path, likewise but for being hot.
@@ -150,6 +169,7 @@ class Load {
   double rate_ = 1;
   double usual_rate_ = 0;
   uint32_t senders_here_ = 1;
+  uint32_t latest_path_ = 0;
   bool is_crowded_ = false;
 };
 

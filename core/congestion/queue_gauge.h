@@ -47,7 +47,14 @@ class QueueGauge {
     Scale& scale = is_full_size ? full_ : short_;
     scale.ever.Add(delay);
     scale.round.Add(delay);
+    if (is_full_size) {
+      latest_ = {};
+      latest_.Add(delay);
+    }
   }
+  // How much longer the latest full datagram took than the quickest of its round.
+  Duration spread() const { return latest_.Above(full_.round); }
+
   void AddProbe(uint32_t delay) { probes_.Add(delay); }
   const LeastDelay& probes() const { return probes_; }
 
@@ -79,6 +86,7 @@ class QueueGauge {
   Scale full_;
   Scale short_;
   LeastDelay probes_;
+  LeastDelay latest_;
 };
 
 }  // namespace mprud

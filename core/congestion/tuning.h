@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cstdint>
 
 #include "core/base/units.h"
 
@@ -23,11 +24,9 @@ inline constexpr double kGain = 0.5;
 // With no queue at all, as a part of the window in a round trip, before the gain.
 inline constexpr double kGrowth = 0.25;
 
-// The queue that is no cause to slow down: a quarter of the round trip. Datagrams sprayed over many
-// paths meet at random at every hop, and need up to a whole one to keep all those links busy.
-inline Duration Tolerance(Duration least_round_trip, uint32_t paths = 1) {
-  return std::min<Duration>(least_round_trip / 4, std::chrono::microseconds(25)) *
-         std::clamp(paths / 8, 1U, 4U);
+// A difference in queues that means nothing: a quarter of the round trip.
+inline Duration Tolerance(Duration least_round_trip) {
+  return std::min<Duration>(least_round_trip / 4, std::chrono::microseconds(25));
 }
 
 // What is kept queued for a device made of software, at a rate in bytes a nanosecond. A slow one

@@ -2,14 +2,13 @@
 
 #include <algorithm>
 
-#include "core/congestion/tuning.h"
-
 namespace mprud {
 namespace {
 
 constexpr double kLeastWeight = 1.0 / 1024;
 constexpr double kMostFall = 0.5;
 constexpr double kWeightGain = 1;
+
 constexpr double kWeightGrowth = 0.25;
 
 }  // namespace

@@ -19,7 +19,15 @@ constexpr int kLongestQueue = 32;
 
 constexpr uint32_t kMostCutPauses = 24;
 constexpr double kFirstRoundTrips = 2;
+
 constexpr double kDamp = 2;
+
+// A burst spreads out less than others' traffic would make it, if it lasted.
+constexpr double kPartOfCapacity = 0.85;
+
+// Of the share of a crowd, for a sender whose own port is shared too, and takes part of the queue.
+constexpr double kMostOverShare = 1.5;
+
 constexpr double kCrowdMemory = 16;  // Round trips.
 
 }  // namespace
@@ -28,6 +36,7 @@ Window::Window(const ControllerSetting& setting, std::unique_ptr<Controller> con
     : setting_(setting),
       controller_(std::move(controller)),
       bytes_(kLeastFirst * setting.datagram_bytes),
+      pacer_(setting.datagram_bytes),
       link_bytes_(bytes_) {}
 
 void Window::Start(uint32_t datagrams_in_round_trip) {
@@ -36,12 +45,18 @@ void Window::Start(uint32_t datagrams_in_round_trip) {
   Set(link_bytes_ / crowd_);
 }
 
-void Window::OnSenders(uint32_t senders) {
+void Window::OnCapacity(double bytes) {
+  link_bytes_ = std::max(link_bytes_, bytes);
+  was_measured_ = kPartOfCapacity * bytes / crowd_ > bytes_;
+  if (was_measured_) Set(kPartOfCapacity * bytes / crowd_);
+}
+
+void Window::OnSenders(uint32_t senders, uint32_t here) {
   senders = std::max(senders, 1U);
   if (senders == senders_) return;
   if (senders > crowd_) {
     crowd_ = senders;
-    Set(std::min(bytes_, link_bytes_ / senders));
+    Set(std::min(bytes_, link_bytes_ * (here > 1 && senders > 1 ? kMostOverShare : 1) / senders));
   } else if (senders < senders_ && bytes_ < setting_.datagram_bytes && senders_ >= crowd_ * 0.9) {
     Set(bytes_ * senders_ / senders);
     crowd_ = senders;
@@ -55,6 +70,7 @@ void Window::OnFeedback(Feedback feedback, Time since) {
   feedback.lost_bytes = std::min(feedback.lost_bytes, feedback.bytes);
   feedback.senders = std::max(feedback.senders, senders_);
   feedback.was_full = full_at_ >= since;
+  feedback.was_measured = std::exchange(was_measured_, false);
   crowd_ = std::max<double>(senders_, crowd_ * (1 - feedback.bytes / bytes_ / kCrowdMemory));
   // Below one datagram, a change acts for many round trips before the next feedback.
   const double damping = std::clamp(bytes_ / setting_.datagram_bytes / kDamp, 1.0 / 16, 1.0);
@@ -85,7 +101,9 @@ void Window::Pace(uint64_t in_flight, Duration round_trip, Time now) {
 void Window::Set(double bytes) {
   // Written so that a controller's NaN gives the least.
   bytes_ = std::min(std::max(kLeast * setting_.datagram_bytes, bytes),
-                    wire::kChunkWindow * setting_.datagram_bytes);
+                    wire::ChunkSet::kSpan * setting_.datagram_bytes);
+  pacer_.Set(bytes_,
+             bytes_ < kLeastFirst * setting_.datagram_bytes ? Duration::zero() : spread_over_);
 }
 
 }  // namespace mprud

@@ -19,6 +19,7 @@
 #include "core/base/prefetch.h"
 #include "core/base/units.h"
 #include "core/congestion/controller.h"
+#include "core/congestion/pacer.h"
 
 namespace mprud {
 
@@ -32,13 +33,19 @@ class Window {
   // Bytes that may be added to `in_flight`. The last datagram may overshoot.
   double Room(uint64_t in_flight, Time now) const {
     const double room = std::min(bytes_, first_flight_) - static_cast<double>(in_flight);
-    return now < paced_until_ ? room - setting_.datagram_bytes + 1 : room;
+    if (now < paced_until_) return room - setting_.datagram_bytes + 1;
+    return pacer_.is_on() ? std::min(room, pacer_.Room(in_flight, now)) : room;
   }
-  Time NextPaced(Time now) const { return paced_until_ > now ? paced_until_ : kNever; }
+  // After all that may leave has left. Returns when a pause ends.
+  Time EndTurn(uint64_t in_flight, Time now) {
+    if (paced_until_ > now) return paced_until_;
+    return pacer_.is_on() ? pacer_.EndTurn(static_cast<double>(in_flight) < bytes_, now) : kNever;
+  }
 
-  void OnSent(uint64_t in_flight, Time now) {
+  void OnSent(uint32_t bytes, uint64_t in_flight, Time now) {
     if (static_cast<double>(in_flight) >= 0.75 * bytes_) full_at_ = now;
     overshoot_ = static_cast<double>(in_flight) - bytes_;
+    if (pacer_.is_on()) pacer_.OnSent(bytes, in_flight - bytes, now);
   }
   void OnArrival(uint64_t in_flight, Duration round_trip, Time now) {
     first_flight_ = kNoLimit;
@@ -49,10 +56,19 @@ class Window {
 
   // Sizes the first window by what fills the local ports. Zero if that is unknown.
   void Start(uint32_t datagrams_in_round_trip);
+  // For a long path, its round trip; otherwise zero.
+  void SpreadOver(Duration round_trip) {
+    spread_over_ = round_trip;
+    Set(bytes_);
+  }
+
+  // The path has turned out to hold so many bytes.
+  void OnCapacity(double bytes);
+
   void LimitFirstFlight(uint32_t datagrams) {
     first_flight_ = std::max(datagrams, 1U) * setting_.datagram_bytes;
   }
-  void OnSenders(uint32_t senders);
+  void OnSenders(uint32_t senders, uint32_t here);
 
   // Fills in the fields that the window knows. The round began at `since`.
   void OnFeedback(Feedback feedback, Time since);
@@ -70,6 +86,9 @@ class Window {
   ControllerSetting setting_;
   std::unique_ptr<Controller> controller_;
   double bytes_;
+  Pacer pacer_;
+  Duration spread_over_{};
+  bool was_measured_ = false;       // Since the last feedback.
   double first_flight_ = kNoLimit;  // Holds until something arrives.
   double link_bytes_;               // Keeps the local ports busy, with some to spare.
   double crowd_ = 1;                // The most senders of late.

@@ -17,6 +17,8 @@ constexpr Rate kRateIfUnknown = Rate::Gbps(10);
 // Beyond it, the local rate says too little about that of the path.
 constexpr Duration kLongestInFabric = microseconds(500);
 
+constexpr Duration kShortestPaced = microseconds(40);
+constexpr uint32_t kFirstWhenFar = 32;  // Half a first window: enough to find the rate from.
 constexpr Duration kRefreshInterval = microseconds(1000);
 constexpr uint32_t kMostRefreshed = 4;  // Paths, each time.
 constexpr int kLoadedRoundTrips = 32;
@@ -62,7 +64,9 @@ uint32_t PathSet::datagrams_in_round_trip() const {
 
 void PathSet::Start() {
   Review(0);
-  load_.Start(datagrams_in_round_trip());
+  const bool is_beyond = knows_rate_ && jitter_ == Duration::zero() && is_timed() &&
+                         Quickest(all()).round_trip.least() > kLongestInFabric;
+  load_.Start(is_beyond ? kFirstWhenFar : datagrams_in_round_trip());
   Review(0);
 }
 
@@ -78,6 +82,7 @@ void PathSet::OnLoss(uint32_t path, uint32_t bytes, Time now) {
   Path& lossy = paths_[path];
   load_.OnLoss(path, bytes);
   ++lossy.counters.datagrams_lost;
+  if (size() > kManyPaths && lossy.probation.OnLoss(lossy.round_trip.least(), now)) ++revision_;
   // Probes are short, and cross a path that drops everything long, as a wrong MTU does.
   if (!lossy.streak.OnLoss(bytes, now) || down_.Contains(path) ||
       (all() - down_ - suspect_ - relabeller_.resting()).size() < 2) {
@@ -115,6 +120,7 @@ void PathSet::OnArrival(uint32_t path, Time sent, uint32_t bytes, bool can_be_ti
   latest_arrived_ = std::max(latest_arrived_, sent);
   ++arrivals_;
   heard.streak.OnArrival(bytes);
+  heard.probation.OnArrival();
   load_.OnArrival(path, sent, heard.round_trip, now);
   const bool was_up = heard.health.state() == Health::State::kUp;
   heard.health.OnArrival(load_.in_flight(path) > 0, now, TimeoutOf(heard));
@@ -210,6 +216,9 @@ IndexSet PathSet::Review(uint64_t backlog_bytes) {
       std::clamp<Duration>(quickest.round_trip.least() / 4, microseconds(1), microseconds(200));
   slack_ = report_delay_ + 2 * datagram_time_;
   least_timeout_ = 2 * (quickest.round_trip.least() + load_.usual_queue()) + slack_;
+
+  // Others can fill a queue before this connection has had a reading of it.
+  if (load_.is_crowded()) least_timeout_ += 2 * quickest.round_trip.least();
   timeout_ = AnswerTimeOf(quickest);
   if (quickest.round_trip.known()) {
     for (const uint32_t path : untimed_) {
@@ -219,7 +228,14 @@ IndexSet PathSet::Review(uint64_t backlog_bytes) {
   }
 
   Choose(alive, backlog_bytes);
-  load_.Review(chosen_, MeanRoundTrip(), quickest.round_trip.least());
+  const Duration mean = MeanRoundTrip();
+  usual_ = {};
+  for (const uint32_t path : chosen_) {
+    if (round_trip(path) <= mean * 3 / 2) usual_.Insert(path);
+  }
+  const bool is_far = knows_rate_ && jitter_ == Duration::zero() && quickest.round_trip.known() &&
+                      quickest.round_trip.least() > kShortestPaced;
+  load_.Review(chosen_, mean, quickest.round_trip.least(), is_far);
   if (prompt_ != alive) deadline_ = std::min(deadline_, next_refresh_);
   return std::exchange(crawling_, {}) - chosen_;
 }
@@ -259,6 +275,10 @@ void PathSet::Choose(IndexSet alive, uint64_t backlog_bytes) {
 
   const IndexSet before = std::exchange(chosen_, {});
   prompt_ = {};
+  IndexSet steady;
+  for (const uint32_t index : alive) {
+    if (!paths_[index].probation.holds(latest_arrived_)) steady.Insert(index);
+  }
   for (const uint32_t index : alive) {
     const Path& path = paths_[index];
     // A queue that a smaller window would drain is no reason to leave a path out.
@@ -268,6 +288,9 @@ void PathSet::Choose(IndexSet alive, uint64_t backlog_bytes) {
     if (best_ns <= (before.Contains(index) ? kLeniencyToStay : 1) * most_ns) chosen_.Insert(index);
     if (path.round_trip.smoothed() <= round_trip_ * 3 / 2) prompt_.Insert(index);
   }
+
+  // Where most paths lose data, the fault is not theirs.
+  if (3 * (chosen_ & steady).size() >= chosen_.size()) chosen_ = chosen_ & steady;
 }
 
 PathSet::Due PathSet::OnDeadline(Time now) {
@@ -282,8 +305,9 @@ PathSet::Due PathSet::OnDeadline(Time now) {
       if (actions.relabel) due.relabel.Insert(index);
       NoteState(index);
       // Among many paths one is often dead, and its few datagrams cost less to resend than to
-      // await.
-      const bool holds_few = size() > kManyPaths && arrivals_ >= kLeastArrivals &&
+      // await. But where there are queues, they are more likely to be late.
+      const bool is_calm = !load_.is_crowded() && 4 * load_.usual_queue() < round_trip_;
+      const bool holds_few = is_calm && size() > kManyPaths && arrivals_ >= kLeastArrivals &&
                              load_.in_flight(index) <= kMostGivenUp * datagram_bytes_;
       if (down_.Contains(index) || (actions.is_outrun && holds_few)) due.failed.Insert(index);
     }

@@ -26,6 +26,7 @@
 #include "core/congestion/round_trip.h"
 #include "core/congestion/tuning.h"
 #include "core/path/health.h"
+#include "core/path/probation.h"
 #include "core/path/relabeller.h"
 
 namespace mprud {
@@ -68,6 +69,12 @@ class PathSet {
   }                                                     // May take data now.
   IndexSet prompt() const { return prompt_ & open(); }  // About as quick as the quickest.
 
+  // Those that may take more than their share: no slower than most, and with no longer a queue.
+  IndexSet good() const { return usual_ & open() & load_.cool(); }
+
+  // Those that are quicker than waiting a round trip for a better one.
+  IndexSet bearable() const { return (usual_ & open()) - load_.jammed(); }
+
   // Grows whenever chosen() may have changed.
   uint32_t revision() const { return revision_; }
 
@@ -105,6 +112,7 @@ class PathSet {
     sent.counters.datagrams_sent += datagrams;
     sent.counters.bytes_sent += payload;
   }
+  Time EndTurn(Time now) { return load_.EndTurn(now); }  // Returns when a pause ends.
   void OnProbeSent(uint32_t path, Time now);
 
   // The bytes have arrived, or been overtaken or given up.
@@ -129,6 +137,10 @@ class PathSet {
 
   // Before the arrivals of a report.
   void OnReport(Lateness lateness) { lateness_ = lateness; }
+  // After them.
+  void OnReported(uint32_t stamp) {
+    if (load_.OnReported(stamp)) ++revision_;
+  }
   void OnAbsence(const Absence& latest) { absence_ = latest; }
 
   // The latest datagram to arrive over the path left at `sent`. A second copy of one cannot be
@@ -162,8 +174,9 @@ class PathSet {
   Due OnDeadline(Time now);
 
   // A live path that should try another flow label now. It has nothing in flight.
-  std::optional<uint32_t> NextToRelabel(Time now) {
-    return relabeller_.Next(load_, chosen() - suspect_, round_trip_, now);
+  std::optional<uint32_t> NextToRelabel(Duration call, Time now) {
+    return relabeller_.Next(load_, chosen() - suspect_,
+                            Relabeller::Between(round_trip_, call, size()), now);
   }
 
   PathCounters counters(uint32_t path) const;
@@ -183,6 +196,7 @@ class PathSet {
     RoundTrip round_trip;
     Health health;
     LossStreak streak;
+    Probation probation;
     Timing timed_by = Timing::kProbes;  // The heaviest that round_trip has been measured with.
     Time loaded_until = kAtOnce;  // Data has timed it lately, which a light probe must not undo.
     PathCounters counters;
@@ -240,6 +254,7 @@ class PathSet {
   IndexSet down_;
   IndexSet chosen_;
   IndexSet prompt_;
+  IndexSet usual_;
   IndexSet watched_;   // Their timers may be set.
   IndexSet crawling_;  // Found since the last Review().
   uint32_t revision_ = 0;

@@ -5,25 +5,17 @@
 namespace mprud {
 namespace {
 
-// Long enough for the weights to settle, and for the stall to be a small part of it.
-constexpr int kRoundTripsBetween = 16;
-constexpr Duration kLeastBetween = std::chrono::microseconds(200);
-
 constexpr uint32_t kTriesBeforeDoubling = 3;
 constexpr uint32_t kMostDoublings = 10;
 constexpr double kGainInRate = 1.08;
 constexpr double kRise = 1.04;
 constexpr double kAlike = 0.85;  // Weights.
 
-Duration Between(Duration round_trip) {
-  return std::max(kLeastBetween, kRoundTripsBetween * round_trip);
-}
-
 }  // namespace
 
-std::optional<uint32_t> Relabeller::Look(const Load& load, IndexSet usable, Duration round_trip,
+std::optional<uint32_t> Relabeller::Look(const Load& load, IndexSet usable, Duration between,
                                          Time now) {
-  next_look_ = now + Between(round_trip);
+  next_look_ = now + between;
   const bool is_held = load.IsHeldByNetwork() && !usable.empty();
   const bool is_rising = load.rate() > kRise * std::exchange(last_rate_, load.rate());
   if (!std::exchange(was_held_, is_held) || !is_held || is_rising) return std::nullopt;
@@ -38,16 +30,16 @@ std::optional<uint32_t> Relabeller::Look(const Load& load, IndexSet usable, Dura
   }
   resting_.Insert(path);
   next_look_ = kAtOnce;
-  return Rest(load, usable, round_trip, now);
+  return Rest(load, usable, between, now);
 }
 
-std::optional<uint32_t> Relabeller::Rest(const Load& load, IndexSet usable, Duration round_trip,
+std::optional<uint32_t> Relabeller::Rest(const Load& load, IndexSet usable, Duration between,
                                          Time now) {
   const uint32_t path = *resting_.begin();
   if (usable.Contains(path) && load.in_flight(path) > 0) return std::nullopt;
   resting_ = {};
   const uint32_t doublings = std::min(tries_++ / kTriesBeforeDoubling, kMostDoublings);
-  next_look_ = now + Between(round_trip) * (1 << doublings);
+  next_look_ = now + between * (1 << doublings);
   return usable.Contains(path) ? std::optional(path) : std::nullopt;
 }
 

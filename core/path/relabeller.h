@@ -16,24 +16,30 @@
 #include "core/base/index_set.h"
 #include "core/base/units.h"
 #include "core/congestion/load.h"
+#include "core/congestion/tuning.h"
 
 namespace mprud {
 
 class Relabeller {
  public:
+  // Long enough for the weights to settle, and for the device's `call` to be a small part of it.
+  // Among many paths, one new label changes little.
+  static Duration Between(Duration round_trip, Duration call, uint32_t paths) {
+    return 16 * std::max(round_trip, paths > kManyPaths ? 4 * call : call);
+  }
+
   // Takes no data for now.
   IndexSet resting() const { return resting_; }
 
   // Call it on every turn with data to send. Returns a path, one of `usable`, to relabel now.
-  std::optional<uint32_t> Next(const Load& load, IndexSet usable, Duration round_trip, Time now) {
+  std::optional<uint32_t> Next(const Load& load, IndexSet usable, Duration between, Time now) {
     if (now < next_look_) return std::nullopt;
-    return resting_.empty() ? Look(load, usable, round_trip, now)
-                            : Rest(load, usable, round_trip, now);
+    return resting_.empty() ? Look(load, usable, between, now) : Rest(load, usable, between, now);
   }
 
  private:
-  std::optional<uint32_t> Look(const Load& load, IndexSet usable, Duration round_trip, Time now);
-  std::optional<uint32_t> Rest(const Load& load, IndexSet usable, Duration round_trip, Time now);
+  std::optional<uint32_t> Look(const Load& load, IndexSet usable, Duration between, Time now);
+  std::optional<uint32_t> Rest(const Load& load, IndexSet usable, Duration between, Time now);
 
   IndexSet resting_;
   Time next_look_ = kAtOnce;

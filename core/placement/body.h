@@ -25,6 +25,7 @@ struct Body {
   uint64_t bytes;     // That the buffer has from there on. Short if the receive is too small.
   uint64_t ticket;    // Sending side: the transmitter's, when a part was last sent.
   bool is_repaired;   // Sending side: a second copy of some part may still wait in the device.
+  bool is_awaited;    // Sending side: it is of a kind that may be granted in advance.
   bool is_copy_only;  // Receiving side: no slot may point into it.
 
   uint64_t OffsetOf(ChunkNumber chunk, uint32_t chunk_bytes) const {

@@ -1,6 +1,7 @@
 #include "core/placement/placer.h"
 
 #include <algorithm>
+#include <cassert>
 #include <utility>
 
 namespace mprud {
@@ -8,6 +9,8 @@ namespace mprud {
 Placer::Placer(ChunkNumber first, uint32_t chunk_bytes, BufferPool& buffers, Copier& copier,
                ConnectionCounters& counters)
     : chunk_bytes_(chunk_bytes),
+      span_(wire::ChunkSet::kSpan -
+            (chunk_bytes < 2 * wire::kMinMtu ? wire::kChunkWindow - wire::kNarrowChunkWindow : 0)),
       buffers_(buffers),
       counters_(counters),
       parking_(buffers, copier, BufferPool::kParkedChunk),

@@ -12,6 +12,7 @@
 #ifndef MPRUD_CORE_PLACEMENT_PLACER_H_
 #define MPRUD_CORE_PLACEMENT_PLACER_H_
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -52,9 +53,7 @@ class Placer {
   void Settle();
 
   // Chunks that have a buffer and fit the window, but are not yet granted.
-  int64_t grantable() const {
-    return std::min(bodies_.end(), settled_ + wire::ChunkSet::kSpan) - granted_;
-  }
+  int64_t grantable() const { return std::min(bodies_.end(), settled_ + span_) - granted_; }
 
   // The next `count` chunks may be sent; with `guarded`, slots have been posted over their homes.
   void Grant(uint32_t count, bool guarded);
@@ -97,6 +96,7 @@ class Placer {
   void MarkArrived(ChunkNumber chunk);
 
   uint32_t chunk_bytes_;
+  int64_t span_;
   BufferPool& buffers_;
   ConnectionCounters& counters_;
   Parking parking_;

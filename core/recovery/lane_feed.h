@@ -102,6 +102,13 @@ class LaneFeed {
   }
 
   bool has_unfed() const { return fed_ < end_; }
+  int64_t unfed() const { return end_ - fed_; }
+
+  // Of the first slot not yet fed, given has_unfed().
+  ChunkNumber next_chunk() const {
+    const Stretch& run = runs_[current_];
+    return run.chunk + (fed_ - run.slot) * run.step;
+  }
 
   // Feeds up to `most` slots of one run, given has_unfed().
   Stretch Feed(int64_t most) {

@@ -42,6 +42,9 @@ constexpr bool IsLaneKey(uint32_t q_key) { return q_key >> 31 == 0 && q_key != k
 inline constexpr uint32_t kMinMtu = 256;
 inline constexpr uint32_t kMaxMtu = 16384;
 inline constexpr uint32_t kMaxPaths = IndexSet::kCapacity;
+
+// For a NIC. A hash spreads so many over most of a fabric's routes, and about evenly.
+inline constexpr uint32_t kDefaultPaths = kMaxPaths;
 inline constexpr uint32_t kMaxPrivateData = 196;
 inline constexpr uint64_t kMaxMessageBytes = uint64_t{1} << 48;
 
@@ -50,7 +53,10 @@ inline constexpr uint32_t kMaxRuns = 32;
 
 // How far each kind of number may run ahead of the lowest that has not arrived.
 inline constexpr size_t kSegmentWindow = 1024;
-inline constexpr size_t kChunkWindow = 16384;
+inline constexpr size_t kChunkWindow = 65536;
+
+// With more chunks open than this, a report could take too many datagrams of the smallest MTU.
+inline constexpr size_t kNarrowChunkWindow = 16384;
 using SegmentSet = SequenceSet<SegmentNumber, kSegmentWindow>;
 using ChunkSet = SequenceSet<ChunkNumber, kChunkWindow>;
 

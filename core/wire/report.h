@@ -86,13 +86,16 @@ struct Arrival {
 struct Grant {
   static constexpr uint8_t kNoLane = 0xff;  // Send it in pieces through the shared queue.
 
+  static constexpr uint8_t kDescending = 1;  // The first slot takes the highest chunk.
+  static constexpr uint8_t kInAdvance = 2;   // It is for a send that has not been announced.
+
   uint32_t chunk;  // The lowest.
   uint32_t slot;   // The first. After an idle time it need not follow the lane's last.
   uint32_t queue_pair;
   uint32_t q_key;
   uint16_t count;
   uint8_t lane;
-  uint8_t descending;  // The first slot takes the highest chunk.
+  uint8_t flags;
 };
 
 struct ReportPart {

@@ -74,7 +74,8 @@ void CheckUntouched(const Buffer& sink, Findings& findings) {
 uint64_t CheckForStrays(const Content& content, const Buffer& sink, Findings& findings) {
   CheckUntouched(sink, findings);
   // The bytes of a shared region are known only to the region.
-  if (sink.is_forbidden || sink.source_tag == kSharedTag || IsHollow(sink.bytes))
+  if (sink.is_forbidden || sink.receives == Receives::kRoomy || sink.source_tag == kSharedTag ||
+      IsHollow(sink.bytes))
     return sink.bytes.size();
   const std::array layers = {Layer{}, Layer{&content, sink.message, 0, &sink.misplaced}};
   if (const uint64_t strays = CountStrays(layers, sink.bytes.first(sink.covered))) {

@@ -17,7 +17,6 @@ namespace {
 constexpr uint32_t kMaxRoutes = 65'536;
 
 // A hash may put several paths on one route, so spare ones help where there are few routes.
-constexpr uint32_t kMinHashedPaths = 4;
 
 std::vector<bool> NodesMatching(const Topology& topology, std::string_view pattern) {
   std::vector<bool> matches;
@@ -123,20 +122,14 @@ uint32_t CountRoutes(const FabricSpec& fabric) {
 }
 
 uint32_t DefaultPaths(const FabricSpec& fabric) {
+  if (fabric.routing != Routing::kPinned) return wire::kDefaultPaths;
   const bool is_leaf_spine = fabric.kind == FabricKind::kLeafSpine;
   const uint32_t routes = is_leaf_spine ? fabric.spines : CountRoutes(fabric);
-  // A hash leaves a third of the routes unused by as many paths, and a fiftieth by four times that.
-  // It does not matter where one link can carry all of a leaf's hosts.
-  const bool needs_all =
-      !is_leaf_spine ||
-      fabric.link_rate.bits_per_second / fabric.hosts_per_leaf < fabric.host_rate.bits_per_second;
-  const uint32_t each = needs_all && fabric.routing == Routing::kEcmp ? 4 * routes : routes;
-  const uint32_t least = fabric.routing == Routing::kPinned ? 1 : kMinHashedPaths;
   uint32_t nics = 1;
   for (const HostLinks& host : LinksOfHosts(BuildTopology(fabric))) {
     nics = std::max(nics, static_cast<uint32_t>(host.nics.size()));
   }
-  return nics * std::clamp(each, least, wire::kMaxPaths / nics);
+  return nics * std::clamp(routes, 1U, wire::kMaxPaths / nics);
 }
 
 bool NameMatches(std::string_view pattern, std::string_view name) {

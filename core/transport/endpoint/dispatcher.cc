@@ -3,12 +3,15 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
+#include <optional>
+#include <utility>
+#include <vector>
 
 namespace mprud {
 namespace {
 
-constexpr size_t kBurst = 64;
-constexpr int kBurstsInTurn = 4;
+constexpr size_t kBurst = 32;
+constexpr int kBurstsInTurn = 8;
 
 constexpr Duration kAnswerInterval = std::chrono::microseconds(250);
 constexpr int kAnswerBurst = 8;
@@ -18,12 +21,15 @@ constexpr int kAnswerBurst = 8;
 Dispatcher::Polled Dispatcher::Poll(Time now) {
   std::array<verbs::Completion, kBurst> burst;  // NOLINT(*-member-init): Poll() fills it.
   Polled polled;
+  const uint64_t misplaced = resources_.counters.rare.Count("chunk_misplaced");
   for (int i = 0; i < kBurstsInTurn; ++i) {
     const size_t count = resources_.receive_completions->Poll(burst);
     Dispatch(std::span(burst).first(count), now);
     for (SharedQueue& queue : resources_.ports.shared_queues) queue.Refill(now);
     polled = {.any = polled.any || count > 0, .more = count == kBurst};
-    if (!polled.more) break;
+
+    // Until the sender hears of a misplaced chunk, it misplaces more.
+    if (!polled.more || resources_.counters.rare.Count("chunk_misplaced") != misplaced) break;
   }
   return polled;
 }

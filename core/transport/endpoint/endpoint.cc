@@ -353,6 +353,7 @@ void Endpoint::Progress(Time now) {
   Engine& engine = *engine_;
   Resources& resources = *engine.resources;
   engine.connections.SetTime(now);
+  resources.ports.slow_calls.OnTurn(now);
   engine.connections.HandOverDeferred();
   const bool more_events = engine.PollDeviceEvents(now);
   const Transmitter::Polled sent = resources.ports.transmitter.Poll(now);
@@ -389,8 +390,8 @@ size_t Endpoint::Poll(std::span<Event> out) {
 }
 
 Time Endpoint::next_deadline() const {
-  if (engine_->more_to_poll) return kAtOnce;
   const Resources& resources = *engine_->resources;
+  if (engine_->more_to_poll || resources.ports.slow_calls.is_timing()) return kAtOnce;
   Time deadline = std::min({engine_->connections.deadline(), resources.ports.transmitter.deadline(),
                             resources.lanes.deadline()});
   for (const SharedQueue& queue : resources.ports.shared_queues) {

@@ -58,7 +58,7 @@ struct Resources {
   BufferPool buffers;
   std::unique_ptr<verbs::CompletionQueue> receive_completions;
   Ports ports;
-  LanePool lanes{random, counters};
+  LanePool lanes{random, counters, ports.slow_calls};
 
   SendSide sending{setting, attention, counters, peers, operations, copier};
   ReceiveSide receiving;

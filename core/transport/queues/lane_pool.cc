@@ -42,13 +42,13 @@ Status LanePool::Open(verbs::Device& device, const Shape& shape,
 }
 
 Lease* LanePool::Acquire(uint32_t port, LaneHolder& holder, bool is_urgent, Time now) {
-  const bool may_change_key = is_urgent && now >= next_key_change_;
   const bool any_clean = counters_.lanes_leased + stale_keys_ < leases_.size();
-  if (!any_clean && !may_change_key) return nullptr;
+  const auto may_change_key = [&] { return is_urgent && slow_calls_.Ask(now); };
+  if (!any_clean && !may_change_key()) return nullptr;
   Lease* lease = Cheapest(port, holder, now);
   if (lease == nullptr) return nullptr;
   if (lease->holder != nullptr || lease->needs_key) {
-    if (!may_change_key) return nullptr;
+    if (!may_change_key()) return nullptr;
     if (lease->holder != nullptr) {
       counters_.rare.Note("lane_taken_from_holder");
       lease->holder->OnLaneTaken(lease->number);
@@ -105,7 +105,8 @@ void LanePool::OnDeadline(Time now) {
 
 bool LanePool::ChangeKey(Lease& lease, Time now) {
   ++counters_.lane_key_changes;
-  next_key_change_ = now + kKeyChangeInterval;
+  slow_calls_.OnCall(now);
+  next_key_change_ = now + std::max(kKeyChangeInterval, 2 * slow_calls_.length());
   lease.last_used = now;
   lease.q_key = DrawKey();
   if (!lease.queue_pair->SetQKey(lease.q_key).ok() && !lease.queue_pair->Reset(lease.q_key).ok()) {

@@ -24,6 +24,7 @@
 #include "core/base/units.h"
 #include "core/placement/lane.h"
 #include "core/transport/queues/receive_id.h"
+#include "core/transport/queues/slow_calls.h"
 #include "core/verbs/device.h"
 #include "core/wire/format.h"
 
@@ -60,7 +61,8 @@ class LanePool {
     uint32_t slots;
   };
 
-  LanePool(Random& random, EndpointCounters& counters) : random_(random), counters_(counters) {}
+  LanePool(Random& random, EndpointCounters& counters, SlowCalls& slow_calls)
+      : random_(random), counters_(counters), slow_calls_(slow_calls) {}
 
   // Each lane has a cache line for its GRHs, in the region of the buffers.
   static size_t ScratchBytes(uint32_t lanes) { return size_t{lanes} * 64; }
@@ -99,12 +101,15 @@ class LanePool {
 
   // The same for one that has `posted` slots, and only expects messages. Nobody can take those
   // lanes from it meanwhile.
-  uint32_t ShareInAdvance(uint64_t chunks, uint32_t posted) const {
+  uint32_t ShareInAdvance(uint64_t chunks, uint32_t held, uint32_t posted) const {
+    const auto lanes = static_cast<uint32_t>(leases_.size());
     const uint32_t awake = std::max(1U, counters_.connections - counters_.idle_connections);
     if (posted > shape_.slots / 2 / awake) return 0;
-    const uint64_t due = chunks == 0 ? std::min<uint64_t>(leases_.size() / awake, kFirstInAdvance)
-                                     : leases_.size() / awake;
-    return static_cast<uint32_t>(due);
+
+    // Connections tend to come in crowds, and the first must leave some for the last.
+    const uint32_t free = lanes - counters_.lanes_leased + held;
+    const uint32_t first = free == lanes ? lanes / 3 : free / 16 + 2;
+    return std::min(lanes / awake, chunks > 0 ? lanes : first);
   }
 
   // The completion queue is sized for the slots, so they have a budget.
@@ -120,7 +125,6 @@ class LanePool {
 
  private:
   static constexpr uint32_t kMostBorrowed = 16;
-  static constexpr uint32_t kFirstInAdvance = 16;
 
   Lease* Cheapest(uint32_t port, const LaneHolder& holder, Time now);
   uint32_t DrawKey();
@@ -129,11 +133,12 @@ class LanePool {
 
   Random& random_;
   EndpointCounters& counters_;
+  SlowCalls& slow_calls_;
   Shape shape_{};
   std::vector<Lease> leases_;
   uint32_t active_ = 0;
   uint32_t stale_keys_ = 0;
-  Time next_key_change_ = kAtOnce;
+  Time next_key_change_ = kAtOnce;  // In a quiet time.
 };
 
 }  // namespace mprud

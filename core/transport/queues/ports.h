@@ -10,6 +10,7 @@
 #include "core/base/random.h"
 #include "core/placement/memory.h"
 #include "core/transport/queues/shared_queue.h"
+#include "core/transport/queues/slow_calls.h"
 #include "core/transport/queues/transmitter.h"
 #include "core/verbs/device.h"
 #include "core/wire/endpoint_address.h"
@@ -30,6 +31,7 @@ struct Ports {
   std::vector<SharedQueue> shared_queues;  // These two are by port.
   std::vector<bool> is_up;
   Memory padding{};  // An MTU of registered zeros.
+  SlowCalls slow_calls{};
 };
 
 }  // namespace mprud

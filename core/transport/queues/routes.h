@@ -60,6 +60,7 @@ class Routes {
 
   // Slow. Moves the path to another flow label, and so perhaps round a fault.
   void Relabel(uint32_t path);
+  SlowCalls& slow_calls() { return ports_.slow_calls; }
 
   // Slow. Leads every path to another address of the peer's one contact.
   Status Aim(const verbs::Address& destination);

@@ -14,7 +14,7 @@ constexpr uint32_t kMostPassedOver = 4;
 }  // namespace
 
 void Forecast::Extend(ChunkNumber end) {
-  if (!may_begin_ || has_missed_ || history_.hits < history_.required) return;
+  if (has_missed_ || history_.hits < history_.required) return;
   Operation* next = empty() ? receives_.oldest() : last_->next;
   for (uint32_t passed = 0; next != nullptr && passed <= kMostPassedOver && bodies_.end() < end;
        next = next->next) {
@@ -36,7 +36,6 @@ void Forecast::Extend(ChunkNumber end) {
 
 Forecast::Verdict Forecast::Check(const wire::Message& message, uint32_t stream_bytes,
                                   uint64_t front_bytes) {
-  may_begin_ = true;
   const bool has_body = front_bytes > stream_bytes;
   const bool is_send = message.record.verb == wire::Verb::kSend;
   if (!is_send && !has_body && !message.has_immediate()) return Verdict::kUnforeseen;
@@ -79,7 +78,6 @@ Forecast::Verdict Forecast::Miss() {
 void Forecast::Drop() {
   bodies_.DropForeseen();
   count_ = 0;
-  may_begin_ = false;
 }
 
 }  // namespace mprud

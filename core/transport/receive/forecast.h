@@ -31,14 +31,13 @@ class Forecast {
     uint32_t required = 0;  // Before they are.
   };
 
-  Forecast(bool is_on, bool is_first_epoch, uint32_t chunk_bytes, History& history,
-           const ReceiveQueue& receives, BodyQueue& bodies)
+  Forecast(bool is_on, uint32_t chunk_bytes, History& history, const ReceiveQueue& receives,
+           BodyQueue& bodies)
       : history_(history),
         receives_(receives),
         bodies_(bodies),
         chunk_bytes_(chunk_bytes),
-        is_on_(is_on),
-        may_begin_(is_first_epoch) {}
+        is_on_(is_on) {}
 
   bool is_on() const { return is_on_; }
   bool empty() const { return count_ == 0; }
@@ -78,7 +77,7 @@ class Forecast {
   uint32_t count_ = 0;
   uint32_t chunk_bytes_;
   bool is_on_;
-  bool may_begin_;  // In a later epoch, the sender numbers its chunks only once it has been told.
+
   bool has_missed_ = false;
 };
 

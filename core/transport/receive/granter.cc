@@ -8,9 +8,10 @@
 namespace mprud {
 namespace {
 
-constexpr uint32_t kMostRun = 64;
+constexpr uint32_t kMostRun = 256;
 constexpr uint32_t kSlotsPerWindow = 3;
-constexpr uint32_t kFirstWanted = 12;  // Until the sender's wish has come.
+constexpr uint64_t kChunksWorthKey = 256;  // For each lane held, before another may cost a Q_Key.
+constexpr uint32_t kFirstWanted = 12;      // Until the sender's wish has come.
 
 // A lane that has had no chunk names one that is too old to be open. After an idle time the sender
 // may still await news of the last, and would take the lane's empty stamp for its time of arrival.
@@ -227,8 +228,7 @@ void Granter::SetActive(bool active) {
 
 void Granter::TopUp(Time now) {
   SetActive(placer_.bodies().has_announced());
-  const int64_t grantable = placer_.grantable();
-  if (grantable == 0) return;
+  if (placer_.grantable() == 0) return;
   placer_.Reserve();
   log_.Reserve();
   if (log_.full()) {
@@ -238,9 +238,13 @@ void Granter::TopUp(Time now) {
 
   uint32_t lane = turn_;
   IndexSet hungry = LanesToFill();
-  Round round{.grantable = grantable, .least_wanted = 0, .total_wanted = total_wanted_};
+  Round round{.grantable = placer_.bodies().end() - placer_.granted(),
+              .least_wanted = 0,
+              .total_wanted = total_wanted_};
   if (hungry != wanted_ && !hungry.empty()) {
-    round.least_wanted = kSlotsPerWindow * window_ / hungry.size() + kSlotsPerWindow;
+    // More lanes may be had once a message is announced, and those should find chunks left.
+    const uint32_t windows = active_ || chunks_ > 0 ? kSlotsPerWindow : 1;
+    round.least_wanted = windows * window_ / hungry.size() + kSlotsPerWindow;
     round.total_wanted = 0;
     for (const uint32_t one : hungry) {
       round.total_wanted += std::max(lanes_[one].wanted, round.least_wanted);
@@ -259,7 +263,8 @@ void Granter::TopUp(Time now) {
 
 // Lanes beyond the connection's share are left to drain, so that others can take them.
 IndexSet Granter::LanesToFill() const {
-  const uint32_t share = active_ ? pool_.Share(chunks_) : pool_.ShareInAdvance(chunks_, posted_);
+  const uint32_t share =
+      active_ ? pool_.Share(chunks_) : pool_.ShareInAdvance(chunks_, held_.size(), posted_);
   if (share >= lanes_.size()) return wanted_;
   IndexSet lanes;
   uint32_t count = 0;
@@ -281,11 +286,20 @@ bool Granter::PostRun(uint32_t lane, const Round& round, Time now) {
   const uint32_t usual = std::min(std::max(least_run_, std::min(wanted / 3, kMostRun)), wanted);
   if (held.posted() + usual > wanted || log_.full()) return false;
 
+  // Grants must not crumble where the slots or the numbers run short, and come free a few at a
+  // time.
+  const int64_t ungranted = placer_.bodies().end() - placer_.granted();
+  if (std::min<int64_t>(placer_.grantable(), pool_.slots_left()) <
+      std::min<int64_t>({usual, ungranted, posted_ / 8}))
+    return false;
+
   const ChunkNumber lowest = placer_.granted();
   const Body& body = placer_.bodies().Find(lowest);
   const uint64_t offset = body.OffsetOf(lowest, chunk_bytes_);
   // The last chunks are spread over the lanes, so that they all finish together.
-  const int64_t part = (round.grantable * asked + round.total_wanted - 1) / round.total_wanted;
+  const int64_t part =
+      (std::min<int64_t>(round.grantable, round.total_wanted) * asked + round.total_wanted - 1) /
+      round.total_wanted;
   const int64_t fitting =
       offset < body.bytes ? static_cast<int64_t>((body.bytes - offset) / chunk_bytes_) : 0;
   auto count =
@@ -315,8 +329,7 @@ bool Granter::PostRun(uint32_t lane, const Round& round, Time now) {
                   requests);
   placer_.Grant(count, placement != Placement::kCopy);
   log_.Add({lowest.wire(), held.end.wire(), lease.queue_pair->number(), lease.q_key,
-            static_cast<uint16_t>(count), static_cast<uint8_t>(lane),
-            static_cast<uint8_t>(placement == Placement::kReverse ? 1 : 0)});
+            static_cast<uint16_t>(count), static_cast<uint8_t>(lane), FlagsOf(lowest, placement)});
   held.end += count;
   posted_ += count;
   pool_.OnSlotsPosted(count);
@@ -326,11 +339,19 @@ bool Granter::PostRun(uint32_t lane, const Round& round, Time now) {
   return false;
 }
 
+uint8_t Granter::FlagsOf(ChunkNumber lowest, Placement placement) const {
+  return (placement == Placement::kReverse ? wire::Grant::kDescending : 0) |
+         (lowest >= placer_.bodies().announced() ? wire::Grant::kInAdvance : 0);
+}
+
 void Granter::Acquire(uint32_t lane, Time now) {
   const uint32_t path = lane % routes_.size();
-  Lease* lease = routes_.is_port_up(path)
-                     ? pool_.Acquire(routes_.local_port(path), *this, active_, now)
-                     : nullptr;
+  Lease* lease =
+      routes_.is_port_up(path)
+          ? pool_.Acquire(routes_.local_port(path), *this,
+                          active_ && (held_.empty() || chunks_ >= kChunksWorthKey * held_.size()),
+                          now)
+          : nullptr;
   if (lease == nullptr) return;
   lease->connection = routes_.local().index;
   lease->stream = stream_;
@@ -355,7 +376,8 @@ void Granter::GrantWithoutLane() {
     placer_.Grant(static_cast<uint32_t>(count), false);
     log_.Add({.chunk = lowest.wire(),
               .count = static_cast<uint16_t>(count),
-              .lane = wire::Grant::kNoLane});
+              .lane = wire::Grant::kNoLane,
+              .flags = FlagsOf(lowest, Placement::kCopy)});
     reporter_.ReportAtOnce();
   }
 }

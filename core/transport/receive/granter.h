@@ -123,6 +123,7 @@ class Granter final : public LaneHolder {
   IndexSet LanesToFill() const;
   bool PostRun(uint32_t lane, const Round& round, Time now);
 
+  uint8_t FlagsOf(ChunkNumber lowest, Placement placement) const;
   void Acquire(uint32_t lane, Time now);
   void GrantWithoutLane();
   void SetActive(bool active);

@@ -34,11 +34,12 @@ Inbox::Inbox(const Means& means, const Ties& ties, const Position& first, Placer
       counters_(ties.counters),
       parking_(means.buffers, means.copier, BufferPool::kParkedSegment),
       fence_(means.buffers, means.copier, placer),
-      forecast_(first.is_forecast, first.epoch == 0, chunk_bytes_, matcher_.history(),
-                matcher_.receives(), placer.bodies()),
+      forecast_(first.is_forecast, chunk_bytes_, matcher_.history(), matcher_.receives(),
+                placer.bodies()),
       stops_(ties.options.stops_at_failure && takers.responder != nullptr),
       begun_(MessageNumber::First(first.numbers.message)),
       delivered_(begun_),
+      forecasts_from_(begun_ + (first.epoch == 0 ? 0 : 1)),
       applied_(SegmentNumber::First(first.numbers.segment)),
       arrived_(applied_) {
   arrived_.Reserve();

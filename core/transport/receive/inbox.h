@@ -60,7 +60,8 @@ class Inbox {
 
   // Expects further messages, until their chunks reach `end`.
   void Foresee(ChunkNumber end) {
-    if (forecast_.is_on() && !IsStuck() && waiting_ == nullptr && !matcher_.is_gathering()) {
+    if (forecast_.is_on() && delivered_ >= forecasts_from_ && !IsStuck() && waiting_ == nullptr &&
+        !matcher_.is_gathering()) {
       forecast_.Extend(end);
     }
   }
@@ -161,6 +162,10 @@ class Inbox {
   bool lacked_room_ = false;  // In the pool of served operations.
   MessageNumber begun_;
   MessageNumber delivered_;
+
+  // A later epoch first delivers a message, so that misses cannot follow each other for ever.
+  MessageNumber forecasts_from_;
+
   SegmentNumber applied_;
   SegmentNumber disordered_until_;  // Segments have come out of order, so any may need parking.
   wire::SegmentSet arrived_;

@@ -262,9 +262,12 @@ void Receiver::SendReport(bool follows_answer, Time now) {
   wire::ReportWriter& report = side_.report;
   const bool is_asked = std::exchange(is_asked_for_all_, false);
   if (is_asked && asked_for_all_ < kAsksForShortReports) ++asked_for_all_;
-  report.Begin(summary, is_asked && asked_for_all_ == kAsksForShortReports ? wire::kMinMtu : mtu_);
+  const bool is_wide =
+      placer_.arrived().end() > placer_.arrived().base() + (wire::kNarrowChunkWindow - 64);
+  const uint32_t shortest = is_wide ? 2 * wire::kMinMtu : wire::kMinMtu;
+  report.Begin(summary, is_asked && asked_for_all_ == kAsksForShortReports ? shortest : mtu_);
   report.AddWords(wire::kSegmentWords, inbox_.arrived(), inbox_.arrived().end());
-  report.AddWords(wire::kChunkWords, placer_.arrived(), placer_.granted());
+  report.AddWords(wire::kChunkWords, placer_.arrived(), placer_.arrived().end());
   granter_.WriteLanes(report);
   reporter_.WriteArrivals(report);
   granter_.WriteGrants(report);

@@ -1,6 +1,7 @@
 #include "core/transport/send/feeder.h"
 
 #include <algorithm>
+#include <array>
 
 namespace mprud {
 namespace {
@@ -13,8 +14,9 @@ constexpr double kSpareSlots = 2;
 
 constexpr double kFewSlots = 12;
 
-// What a lane may have in flight and still move, since a wrong guess misplaces it all.
-constexpr uint32_t kMostToMove = 2;
+// Datagrams in flight on each path, up to which a lane drains about once a round trip.
+constexpr uint32_t kMostRoaming = 8;
+constexpr double kMostOverEven = 2;
 
 }  // namespace
 
@@ -73,7 +75,10 @@ Feeder::GrantResult Feeder::OnGrant(const wire::Grant& grant) {
 
 // One for a message that was guessed wrong may never fit. The receiver then asks for a new epoch.
 bool Feeder::Fits(const wire::Grant& grant) {
-  return granted_ < bodies_.end() && granted_ + grant.count <= bodies_.Find(granted_).end;
+  if (granted_ == bodies_.end()) return false;
+  const Body& body = bodies_.Find(granted_);
+  return granted_ + grant.count <= body.end &&
+         (body.is_awaited || (grant.flags & wire::Grant::kInAdvance) == 0);
 }
 
 void Feeder::Take(const wire::Grant& grant) {
@@ -88,9 +93,10 @@ void Feeder::Take(const wire::Grant& grant) {
       rare_.Note("slots_renumbered");
       feed.Renumber(SlotNumber::First(grant.slot), Skipper());
     }
-    const ChunkNumber first = grant.descending != 0 ? end - 1 : lowest;
+    const bool descends = (grant.flags & wire::Grant::kDescending) != 0;
+    const ChunkNumber first = descends ? end - 1 : lowest;
     feed.Add({feed.end(), first, body.data + body.OffsetOf(first, chunk_bytes_), grant.count,
-              static_cast<int16_t>(grant.descending != 0 ? -1 : 1)},
+              static_cast<int16_t>(descends ? -1 : 1)},
              grant.queue_pair, grant.q_key, Skipper());
     active_.Insert(grant.lane);
   }
@@ -112,10 +118,6 @@ void Feeder::OnMoved(const Body& body) {
 void Feeder::Plan(std::span<uint16_t> slots) {
   // With every path down there is nothing to choose between, and no reason to flush anything.
   const IndexSet usable = paths_.chosen().empty() ? paths_.all() : paths_.chosen();
-  // With fewer lanes than paths, each takes more than a path's share at a time, and then moves on.
-  const bool lacks_lanes =
-      !active_.empty() && 2 * active_.size() <= usable.size() && bodies_.end() > granted_;
-  least_burst_bytes_ = lacks_lanes ? paths_.load().window().bytes() / active_.size() : 0;
 
   std::ranges::fill(lanes_at_home_, IndexSet{});
   std::ranges::fill(slots, 0);
@@ -140,8 +142,9 @@ void Feeder::Plan(std::span<uint16_t> slots) {
         1 + chunks * kLeastSlotsPerWindow + pace * (kSpareWindows * chunks + kSpareSlots);
     // Lanes that hardly differ get the same, or the wish would change with every weight.
     for (const uint32_t lane : lanes) {
-      slots[lane] = static_cast<uint16_t>(
-          wanted < kFewSlots && usual < kFewSlots && pace > 0.5 ? usual : wanted);
+      slots[lane] = static_cast<uint16_t>(wanted < kFewSlots && usual < kFewSlots && pace > 0.5
+                                              ? usual
+                                              : std::min<double>(wanted, UINT16_MAX));
     }
   }
 }
@@ -167,7 +170,6 @@ bool Feeder::MakeUp(uint32_t lane, int64_t behind, Time now) {
   if (!path) return false;
   const LaneFeed& feed = lanes_[lane].feed;
   lanes_[lane].path = *path;
-  lanes_[lane].fed_at = now;
   for (; behind > 0; --behind) {
     const ChunkNumber own = feed.ChunkBehind(behind);
     if (const std::optional<ChunkNumber> chunk = IsOwed(own) ? own : LowestOwed()) {
@@ -199,21 +201,21 @@ void Feeder::SendOwedInPieces(Time now) {
 IndexSet Feeder::FeedByShares(IndexSet lanes, Time now) {
   const Load& load = paths_.load();
   if (load.Room(now) <= 0) return lanes;
-  IndexSet strays;  // Those that their homes will not serve soon.
+  const bool roams = Roams();
+  IndexSet strays;  // They have nothing in flight, and are not bound to their homes.
   for (const uint32_t lane : lanes) {
-    if (ledger_.expected_on(lane) <= kMostToMove && IsBusy(lanes_[lane].home)) strays.Insert(lane);
+    if (ledger_.expected_on(lane) == 0 && (roams || IsBusy(lanes_[lane].home))) strays.Insert(lane);
   }
   IndexSet paths = paths_.open();
+
   // Near the end, a chunk on a hot path would be the one that everything waits for.
-  if (IsNearTheEnd() && !(paths & load.cool()).empty()) paths = paths & load.cool();
-  for (; !paths.empty() && !lanes.empty();) {
+  if (IsNearTheEnd() && !(paths & paths_.good()).empty()) paths = paths & paths_.good();
+  while (!paths.empty() && !lanes.empty() && !(roams && strays.empty())) {
     const uint32_t path = load.Emptiest(paths);
     paths.Erase(path);
-    const double bytes = load.Room(path, now);
-    if (bytes <= 0) break;
-    uint32_t room =
-        outlet_.ChunksWithin(std::max(bytes, std::min(least_burst_bytes_, load.Room(now))), path);
-    IndexSet own = LanesFor(path, lanes, strays, now);
+    uint32_t room = outlet_.ChunksWithin(load.Room(path, now), path);
+    if (load.Room(path, now) <= 0) break;
+    IndexSet own = LanesFor(path, roams ? strays : lanes, strays);
     while (room > 0 && !own.empty()) {
       // The lane with least in flight goes first, so that a loss misplaces as little as it can.
       uint32_t lane = *own.begin();
@@ -223,70 +225,87 @@ IndexSet Feeder::FeedByShares(IndexSet lanes, Time now) {
         ++sharing;
       }
       room -= Feed(lane, path, (room + sharing - 1) / sharing, now);
-      if (lanes_[lane].feed.has_unfed()) continue;
-      own.Erase(lane);
-      lanes.Erase(lane);
+      strays.Erase(lane);
+      if (!lanes_[lane].feed.has_unfed()) lanes.Erase(lane);
+      if (roams || !lanes.Contains(lane)) own.Erase(lane);
     }
   }
   return lanes;
 }
 
-// The path's own lanes, unless a stray one has waited longer.
-IndexSet Feeder::LanesFor(uint32_t path, IndexSet lanes, IndexSet strays, Time now) const {
+// The path's own lanes, unless a stray one has a lower chunk to send.
+IndexSet Feeder::LanesFor(uint32_t path, IndexSet lanes, IndexSet strays) const {
   IndexSet own;
-  Time oldest = kNever;
+  ChunkNumber lowest{UINT64_MAX};
   for (const uint32_t lane : lanes& lanes_at_home_[path]) {
-    if (!CanTake(path, lane, now)) continue;
+    if (ledger_.expected_on(lane) > 0 && lanes_[lane].path != path) continue;
     own.Insert(lane);
-    oldest = std::min(oldest, lanes_[lane].fed_at);
+    lowest = std::min(lowest, lanes_[lane].feed.next_chunk());
   }
   const IndexSet same_port = routes_.ToSamePortAs(path);
-  for (const uint32_t lane : lanes& strays) {
+  for (const uint32_t lane : strays) {
     const FedLane& fed = lanes_[lane];
-    if (fed.fed_at >= oldest || !same_port.Contains(fed.home) || !CanTake(path, lane, now)) {
-      continue;
-    }
+    if (fed.feed.next_chunk() >= lowest || !same_port.Contains(fed.home)) continue;
     own = IndexSet::Of(lane);
-    oldest = fed.fed_at;
+    lowest = fed.feed.next_chunk();
   }
   return own;
 }
 
-// The window has room that no path can use within its share, for want of a lane with slots.
+// The window has room that no path can use within its share, for want of a lane with slots. It
+// goes to the lanes that have least in flight for what they still have to send.
 void Feeder::FeedBeyondShares(IndexSet lanes, Time now) {
   const Load& load = paths_.load();
-  for (uint32_t left = lanes.size(); const uint32_t lane : lanes) {
-    const double bytes = load.Room(now) / left--;
-    if (bytes <= 0) return;
-    const std::optional<uint32_t> path = CarrierBeyondShare(lane, now);
-    if (const uint32_t room = path ? outlet_.ChunksWithin(bytes, *path) : 0) {
-      Feed(lane, *path, room, now);
+  if (load.Room(now) <= 0) return;
+  const auto open_on = [this](uint32_t lane) {
+    return static_cast<double>(lanes_[lane].feed.unfed() + ledger_.expected_on(lane));
+  };
+  double open = 0;
+  double in_flight = 0;
+  IndexSet carried;
+  for (const uint32_t lane : lanes) {
+    if (!CarrierBeyondShare(lane)) continue;
+    carried.Insert(lane);
+    open += open_on(lane);
+    in_flight += ledger_.expected_on(lane);
+  }
+  const double datagram_bytes = chunk_bytes_ + kDatagramOverhead;
+  const double part = (in_flight + load.Room(now) / datagram_bytes) / open;
+
+  // A loss misplaces all that follows it on its lane, so a few must not stand in for many.
+  const double most =
+      Roams() ? 1 + kMostOverEven * paths_.window_datagrams() / active_.size() : open;
+  std::array<double, wire::kMaxPaths> due;  // NOLINT(*-member-init): read only where set.
+  for (const uint32_t lane : carried) due[lane] = std::min(part * open_on(lane), most);
+
+  // One run at a time, so that a later message does not hold up an earlier one.
+  while (!carried.empty()) {
+    for (const uint32_t lane : IndexSet(carried)) {
+      const uint32_t path = CarrierBeyondShare(lane).value_or(0);
+      const double bytes = (due[lane] - ledger_.expected_on(lane)) * datagram_bytes;
+      const uint32_t room = outlet_.ChunksWithin(std::min(bytes, load.Room(now)), path);
+      const uint32_t fed = room > 0 ? Feed(lane, path, room, now) : 0;
+      if (fed == 0 || fed == room || !lanes_[lane].feed.has_unfed()) carried.Erase(lane);
     }
   }
 }
 
-std::optional<uint32_t> Feeder::CarrierBeyondShare(uint32_t lane, Time now) const {
+std::optional<uint32_t> Feeder::CarrierBeyondShare(uint32_t lane) const {
   const FedLane& fed = lanes_[lane];
-  const IndexSet good = paths_.open() & paths_.load().cool() & routes_.ToSamePortAs(fed.home);
-  // The last chunks must not wait for a lane to clear, even if a few are then misplaced.
-  if (IsNearTheEnd() && ledger_.expected_on(lane) <= 2 * kMostToMove && !good.empty()) {
-    const uint32_t path = paths_.load().Emptiest(good);
-    if (paths_.load().Shortfall(path) > 0) return path;
+  if (ledger_.expected_on(lane) == 0) {
+    const IndexSet good = paths_.good() & routes_.ToSamePortAs(fed.home);
+    return good.empty() ? std::nullopt : std::optional(paths_.load().Emptiest(good));
   }
-  const uint32_t path = CanTake(fed.home, lane, now) ? fed.home : fed.path;
+
   // A lane that is away stays there only while its home has no need of it.
-  if (path != fed.home && !IsBusy(fed.home)) return std::nullopt;
-  return (good & paths_.prompt()).Contains(path) ? std::optional(path) : std::nullopt;
+  const bool may_stay = fed.path == fed.home || Roams() || IsNearTheEnd() || IsBusy(fed.home);
+  return may_stay && paths_.bearable().Contains(fed.path) ? std::optional(fed.path) : std::nullopt;
 }
 
-// Whether a datagram sent over `path` now would reach the lane after all that it has in flight.
-bool Feeder::CanTake(uint32_t path, uint32_t lane, Time now) const {
-  const FedLane& fed = lanes_[lane];
-  const uint32_t expected = ledger_.expected_on(lane);
-  if (expected == 0 || path == fed.path) return true;
-  return expected <= kMostToMove && paths_.open().Contains(fed.path) &&
-         now + paths_.round_trip(path) >=
-             fed.fed_at + paths_.round_trip(fed.path) + paths_.round_trip() / 2;
+// Homes mean nothing to lanes that are few, or that drain every round trip.
+bool Feeder::Roams() const {
+  return paths_.size() > kManyPaths && (2 * active_.size() <= paths_.size() ||
+                                        paths_.window_datagrams() <= kMostRoaming * paths_.size());
 }
 
 bool Feeder::IsBusy(uint32_t path) const {
@@ -302,7 +321,6 @@ uint32_t Feeder::Feed(uint32_t lane, uint32_t path, uint32_t most, Time now) {
     return 0;
   }
   lanes_[lane].path = path;
-  lanes_[lane].fed_at = now;
   if (stamps_bodies_) bodies_.Find(chunks.chunk).ticket = routes_.ticket();
   outlet_.SendChunks(path, lane, feed, chunks, false, now);
   return chunks.count;
@@ -312,7 +330,7 @@ uint32_t Feeder::Feed(uint32_t lane, uint32_t path, uint32_t most, Time now) {
 std::optional<uint32_t> Feeder::CarrierOf(uint32_t lane, Time now) {
   const FedLane& fed = lanes_[lane];
   if (ledger_.expected_on(lane) > 0) {
-    const bool may_stay = fed.path == fed.home || IsBusy(fed.home);
+    const bool may_stay = fed.path == fed.home || Roams() || IsBusy(fed.home);
     if (!may_stay || !paths_.open().Contains(fed.path)) return std::nullopt;
     return fed.path;
   }

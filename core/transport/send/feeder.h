@@ -1,9 +1,9 @@
 // Sends the granted chunks of a stream, each to the slot that waits for it if it can.
 //
 // A lane's slots are filled in order of arrival, and only one path keeps datagrams in order. So a
-// lane is fed over one path at a time, usually its home path. It may move to another when it has so
-// little in flight, sent so long ago, that nothing can be overtaken. With many paths that is most
-// of the time, and each chunk then takes the best of them.
+// lane is fed over one path at a time, usually its home path. It may move to another when it has
+// nothing in flight. With many paths that is most of the time, and each burst then takes the best
+// of them.
 //
 // A chunk that was lost or passed over is owed. It takes a slot that a loss has left spare. If
 // there is none, it goes through the shared queue, in two pieces since it needs a header there.
@@ -46,6 +46,7 @@ class Feeder {
 
   ChunkNumber granted() const { return granted_; }
   ChunkNumber known() const { return known_; }  // Includes grants whose messages are yet to come.
+
   bool has_slots() const { return !active_.empty(); }
 
   // After the ledger has taken a report, and before that report's grants and lanes.
@@ -66,7 +67,6 @@ class Feeder {
     LaneFeed feed;
     uint32_t home;
     uint32_t path;  // Of what it has in flight.
-    Time fed_at;
   };
 
   auto Skipper() {
@@ -84,10 +84,10 @@ class Feeder {
   bool MakeUp(uint32_t lane, int64_t behind, Time now);
   void SendOwedInPieces(Time now);
   IndexSet FeedByShares(IndexSet lanes, Time now);
-  IndexSet LanesFor(uint32_t path, IndexSet lanes, IndexSet strays, Time now) const;
+  IndexSet LanesFor(uint32_t path, IndexSet lanes, IndexSet strays) const;
   void FeedBeyondShares(IndexSet lanes, Time now);
-  std::optional<uint32_t> CarrierBeyondShare(uint32_t lane, Time now) const;
-  bool CanTake(uint32_t path, uint32_t lane, Time now) const;
+  std::optional<uint32_t> CarrierBeyondShare(uint32_t lane) const;
+  bool Roams() const;
   bool IsNearTheEnd() const { return granted_ == bodies_.end(); }
   bool IsBusy(uint32_t path) const;
   uint32_t Feed(uint32_t lane, uint32_t path, uint32_t most, Time now);
@@ -112,7 +112,6 @@ class Feeder {
   ChunkNumber granted_;
   ChunkNumber known_;
   Ring<wire::Grant, wire::ReportWriter::kMaxGrants> early_;  // Those between the two.
-  double least_burst_bytes_ = 0;
 
   IndexSet active_;  // Lanes with slots not known to be consumed.
   std::vector<FedLane> lanes_;

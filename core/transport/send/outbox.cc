@@ -96,6 +96,7 @@ void Outbox::Cut(Operation& send, uint32_t leading) {
   send.has_body = front > send.stream_bytes;
   if (!send.has_body) return;
   send.body.is_repaired = false;
+  send.body.is_awaited = is_awaited;
   send.body.bytes = front - send.stream_bytes;
   OnMoved(send);
   bodies_.Push(&send.body, send.body.bytes / chunk_bytes_);

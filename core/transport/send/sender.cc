@@ -22,7 +22,7 @@ constexpr uint64_t kArrivalsWorthReview = 8;
 
 constexpr int kIdleRoundTrips = 8;
 constexpr uint32_t kFirstWindowsAtOnce = 4;
-constexpr uint32_t kMostInFirstWindows = 160;  // Datagrams. A switch must hold them.
+constexpr uint32_t kMostInFirstWindows = 200;  // Datagrams. A switch must hold them.
 
 }  // namespace
 
@@ -131,6 +131,7 @@ bool Sender::OnReport(const wire::ReportPart& part, uint32_t path, Time now) {
     if (!cancelled_ && !TakeSnapshot(part, now)) return false;
 
     paths_.OnSenders(part.summary.senders, side_.sending);
+    paths_.OnReported(part.summary.stamp);
     peers_ = part.summary.peers;
     if (held_ == 0 && part.summary.held > 0) probed_at_ = now;
     if (held_ != part.summary.held) CountAsHeld(part.summary.held);
@@ -268,7 +269,8 @@ Time Sender::Service(bool expects_messages, Time now) {
   if (busy) {
     if (now >= paths_.deadline() && may_probe) due = RunPathTimers(now);
     if (now >= next_plan_ || paths_.revision() != planned_revision_) Plan(now);
-    if (const std::optional<uint32_t> path = paths_.NextToRelabel(now)) {
+    if (const std::optional<uint32_t> path =
+            paths_.NextToRelabel(routes_.slow_calls().length(), now)) {
       Relabel(*path, now);
     }
     if (!is_suspended_) deadline = std::min(deadline, Transmit(now));
@@ -315,7 +317,7 @@ inline Time Sender::Transmit(Time now) {
   if (repairs > 0 || mtu_search_.is_searching() || now >= mtu_search_.deadline()) {
     SearchMtu(repairs > 0, now);
   }
-  const Time paced = paths_.load().window().NextPaced(now);
+  const Time paced = paths_.EndTurn(now);
   if (paced != kNever && paths_.load().in_flight() == 0) poller_.OnProgress(paced);
   return std::min(paced, mtu_search_.deadline());
 }
@@ -388,8 +390,11 @@ IndexSet Sender::RunPathTimers(Time now) {
     ledger_.OnPathFailed(path, now);
   }
   // A silent peer says nothing about any one route; the poller tries labels then, more slowly.
-  if (poller_.unanswered() <= 1) {
-    for (const uint32_t path : due.relabel) Relabel(path, now);
+  if (poller_.unanswered() <= 1 && paths_.chosen().size() <= kManyPaths) {
+    for (const uint32_t path : due.relabel) {
+      if (2 * paths_.chosen().size() < paths_.size() || routes_.slow_calls().Ask(now))
+        Relabel(path, now);
+    }
   }
   return due.probe;
 }
@@ -410,6 +415,7 @@ void Sender::WatchForVainRepairs(Time now) {
 void Sender::Relabel(uint32_t path, Time now) {
   rare_.Note("path_relabelled");
   routes_.Relabel(path);
+  routes_.slow_calls().OnCall(now);
   paths_.OnRelabelled(path, now);
 }
 

@@ -51,13 +51,15 @@ class Wish {
   wire::Bytes Describe(wire::Probe& probe) const {
     probe.wish = number_.wire();
     probe.report_delay_ns = static_cast<uint32_t>(report_delay_.count());
-    probe.report_every = static_cast<uint8_t>(std::clamp(window_ / kReportsInWindow, 1U, 64U));
+    probe.report_every = static_cast<uint8_t>(std::clamp(
+        std::max(window_ / kReportsInWindow, std::min(window_ / 2, kWorthReport)), 1U, 64U));
     probe.window = static_cast<uint16_t>(window_);
     return is_confirmed() ? wire::Bytes{} : std::as_bytes(std::span(slots_));
   }
 
  private:
   static constexpr uint32_t kReportsInWindow = 6;
+  static constexpr uint32_t kWorthReport = 8;  // Datagrams. A small window waits for half of it.
 
   WishNumber number_;
   WishNumber confirmed_;
