@@ -34,8 +34,8 @@ struct EndpointConfig {
   Copier* copier = nullptr;
 
   // For the buffers into which the device receives, and must outlive the endpoint. The endpoint
-  // reads only bytes of them that the device or the copier has written.
-  std::pmr::memory_resource* memory = std::pmr::new_delete_resource();
+  // reads only bytes of them that the device or the copier has written. Null for the heap.
+  std::pmr::memory_resource* memory = nullptr;
 
   // Makes the congestion controller of each connection.
   ControllerFactory controller = MakeQueueController;

@@ -128,8 +128,9 @@ Result<Resources::Arena> OpenArena(verbs::Device& device, const EndpointConfig& 
   for (const verbs::PortInfo& port : device.info().ports) {
     bytes += SharedQueue::MemoryBytes(config.shared_depth, port.mtu);
   }
-  auto* first = static_cast<std::byte*>(config.memory->allocate(bytes, kCacheLine));
-  std::unique_ptr<std::byte, Resources::Arena::Deleter> memory(first, {config.memory, bytes});
+  auto* source = config.memory != nullptr ? config.memory : std::pmr::new_delete_resource();
+  auto* first = static_cast<std::byte*>(source->allocate(bytes, kCacheLine));
+  std::unique_ptr<std::byte, Resources::Arena::Deleter> memory(first, {source, bytes});
   auto region = device.Register({memory.get(), bytes}, verbs::Access::kWritable);
   if (!region.ok()) return region.error();
 
