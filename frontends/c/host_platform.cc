@@ -6,6 +6,9 @@
 #include <sys/random.h>
 #include <sys/timerfd.h>
 
+#include <cstdint>
+#include <fmt/format.h>
+#include <memory>
 #include <algorithm>
 #include <array>
 #include <cerrno>
@@ -262,7 +265,11 @@ Result<std::unique_ptr<Platform>> OpenPlatform(const PlatformOptions& options) {
       return status.error();
     }
   }
-  if (!chosen.paths) chosen.paths = backends::DefaultPaths(static_cast<uint32_t>(own.size()));
+  if (!chosen.paths) {
+    // A device made of software is its own bottleneck, whatever the routes.
+    const bool spreads = (*device)->info().batch_bytes == 0 && choices.one_route.empty();
+    chosen.paths = spreads ? wire::kDefaultPaths : backends::DefaultPaths(static_cast<uint32_t>(own.size()));
+  }
   if (chosen.paths > 1U && chosen.warnings.value_or(true)) WarnOfOneRoute(choices.one_route);
   os::Bell bell;
   if (bell.descriptor() < 0) return os::Cannot("make an eventfd", errno);

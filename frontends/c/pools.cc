@@ -9,6 +9,7 @@ namespace mprud::library {
 namespace {
 
 constexpr uint32_t kMostHalvings = 5;
+constexpr uint32_t kFewPaths = 8;  // Where memory is short, any more share their lanes.
 
 // Twice what one connection can hold on any port, so that one is ready when another is flushed.
 uint32_t CountLanes(const verbs::DeviceInfo& info, uint32_t paths) {
@@ -33,7 +34,7 @@ void SizePools(const verbs::DeviceInfo& info, uint32_t bulk_connections, uint32_
                EndpointConfig& config) {
   const EndpointConfig full;
   const uint32_t least_lanes = CountLanes(info, config.paths);
-  config.lanes = Halve(full.lanes, halvings, least_lanes);
+  config.lanes = Halve(full.lanes, halvings, CountLanes(info, std::min(config.paths, kFewPaths)));
   config.lane_depth = Halve(full.lane_depth, halvings, 64);
   config.slots = Halve(full.slots, halvings, 512);
   config.shared_depth = Halve(full.shared_depth, halvings, 32);

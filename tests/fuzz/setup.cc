@@ -106,7 +106,7 @@ setup::Terms DrawTerms(Input& input) {
 }
 
 std::string Frame(Kind kind, const std::string& body) {
-  std::string frame("MPRD\0\1\0", 7);
+  std::string frame("MPRD\0\2\0", 7);
   frame += static_cast<char>(kind);
   for (const int shift : {24, 16, 8, 0}) frame += static_cast<char>(body.size() >> shift);
   return frame + body;

@@ -99,7 +99,7 @@ typedef struct mprud_endpoint_options {
   const char* addresses;
 
   uint32_t port;            /* Over UDP, the port to receive on. By default any free one. */
-  uint32_t paths;           /* Of a connection, up to 64. By default $MPRUD_PATHS, or at least 4. */
+  uint32_t paths;           /* Of a connection, up to 64. By default $MPRUD_PATHS, or by device. */
   uint32_t mtu;             /* The most payload in a datagram. By default $MPRUD_MTU, or found. */
   uint32_t peer_timeout_ms; /* By default $MPRUD_PEER_TIMEOUT, or ten minutes. */
   uint32_t max_connections; /* By default 16384. */
@@ -291,6 +291,9 @@ mprud_status mprud_queue_wake(mprud_queue* queue);
 enum { MPRUD_MAX_PRIVATE_DATA = 196 };
 
 enum {
+  /* All of the buffer of a receive or read may be overwritten: also past the end of its message,
+   * and also if it fails. That saves each message a round trip, where sizes are known or repeat. */
+  MPRUD_WHOLE_BUFFERS = 1 << 22,
   /* With no receive of its own, the connection takes a shared one from its `pool`. */
   MPRUD_SHARE_RECEIVES = 1 << 28,
   /* If either side sets it, nothing takes effect that was posted behind an operation that fails.
