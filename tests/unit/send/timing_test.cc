@@ -1,0 +1,183 @@
+// The parts that say when: pacing, finding a rate from a burst, probation and slow calls.
+
+#include <gtest/gtest.h>
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+
+#include "core/base/units.h"
+#include "core/congestion/pacer.h"
+#include "core/congestion/train.h"
+#include "core/path/probation.h"
+#include "core/transport/queues/slow_calls.h"
+
+namespace mprud {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr uint32_t kDatagram = 4000;
+
+class PacerTest : public ::testing::Test {
+ protected:
+  static constexpr uint32_t kWindow = 10'000;  // Datagrams.
+  static constexpr Duration kRoundTrip = 1ms;
+
+  PacerTest() { pacer_.Set(double{kWindow} * kDatagram, kRoundTrip); }
+
+  // Sends all that may leave, and returns how many datagrams that was.
+  uint32_t Turn() {
+    uint32_t sent = 0;
+    for (; pacer_.Room(in_flight_, now_) > 0; ++sent, in_flight_ += kDatagram) {
+      pacer_.OnSent(kDatagram, in_flight_, now_);
+    }
+    next_ = pacer_.EndTurn(true, now_);
+    return sent;
+  }
+
+  Pacer pacer_{kDatagram};
+  uint64_t in_flight_ = 0;
+  Time now_{1s};
+  Time next_;
+};
+
+TEST_F(PacerTest, AWindowLeavesInALittleUnderARoundTripInSmallBursts) {
+  const Time start = now_;
+  uint32_t sent = Turn();
+  EXPECT_GE(sent, 64U) << "a short message is not held up";
+  while (sent < kWindow) {
+    ASSERT_GT(next_, now_);
+    now_ = next_;
+    const uint32_t burst = Turn();
+    ASSERT_LE(burst, 16U);
+    sent += burst;
+  }
+  EXPECT_GT(now_ - start, kRoundTrip * 85 / 100);
+  EXPECT_LT(now_ - start, kRoundTrip * 95 / 100);
+}
+
+TEST_F(PacerTest, ALateCallerCatchesUpByAQuarterOfARoundTripAtMost) {
+  Turn();
+  now_ += 100us;
+  EXPECT_NEAR(Turn(), kWindow * 0.11, 40);
+  now_ += 5 * kRoundTrip;
+  EXPECT_NEAR(Turn(), kWindow * 0.275, 60);
+}
+
+TEST_F(PacerTest, TimeInWhichTheWindowWasFullEarnsNoBurst) {
+  Turn();
+  EXPECT_EQ(pacer_.EndTurn(false, now_), kNever);
+  now_ += 500us;
+  EXPECT_LE(Turn(), 32U);
+}
+
+// A report for every four datagrams, which arrive 100 ns apart.
+std::optional<double> RateOfBurst(Train& train, uint32_t& stamp, uint64_t& arrived,
+                                  uint32_t datagrams) {
+  std::optional<double> rate;
+  for (uint32_t count = 0; count < datagrams && !rate; count += 4) {
+    rate = train.OnReport(stamp += 400, arrived += uint64_t{4} * kDatagram, kDatagram, 1ms);
+  }
+  return rate;
+}
+
+TEST(TrainTest, GivesTheRateOfABurstOnceWhateverThePeersClock) {
+  for (uint32_t stamp : {0U, 0xffff'ff00U}) {
+    Train train;
+    uint64_t arrived = 0;
+    EXPECT_EQ(RateOfBurst(train, stamp, arrived, 64), 40.0);
+    EXPECT_EQ(RateOfBurst(train, stamp, arrived, 64), std::nullopt);
+  }
+}
+
+TEST(TrainTest, ThePauseBetweenTwoShortBurstsDoesNotCount) {
+  Train train;
+  uint32_t stamp = 0;
+  uint64_t arrived = 0;
+  EXPECT_EQ(RateOfBurst(train, stamp, arrived, 16), std::nullopt);
+  stamp += 990'000;
+  EXPECT_EQ(RateOfBurst(train, stamp, arrived, 32), 40.0);
+}
+
+TEST(TrainTest, ABurstWithALossSaysNothing) {
+  Train train;
+  uint32_t stamp = 0;
+  uint64_t arrived = 0;
+  train.OnLoss();
+  EXPECT_EQ(RateOfBurst(train, stamp, arrived, 64), std::nullopt);
+}
+
+class ProbationTest : public ::testing::Test {
+ protected:
+  static constexpr Duration kRoundTrip = 10us;
+
+  // Loses two in a row, and waits until the path may be used again.
+  Duration Term() {
+    EXPECT_FALSE(probation_.OnLoss(kRoundTrip, now_));
+    EXPECT_TRUE(probation_.OnLoss(kRoundTrip, now_));
+    const Time start = now_;
+    while (probation_.holds(now_)) now_ += kRoundTrip;
+    return now_ - start;
+  }
+
+  Probation probation_;
+  Time now_{10s};
+};
+
+TEST_F(ProbationTest, LossesWithArrivalsBetweenThemDoNotCount) {
+  for (int i = 0; i < 100; ++i) {
+    EXPECT_FALSE(probation_.OnLoss(kRoundTrip, now_));
+    probation_.OnArrival();
+  }
+  EXPECT_FALSE(probation_.holds(now_));
+}
+
+TEST_F(ProbationTest, TermsGrowToALimitAndAreForgotten) {
+  EXPECT_EQ(Term(), 640us);
+  EXPECT_EQ(Term(), 2560us);
+  for (int i = 0; i < 6; ++i) Term();
+  EXPECT_EQ(Term(), 250ms);
+  now_ += 3s;
+  EXPECT_EQ(Term(), 640us);
+}
+
+// Asks every microsecond, and returns the part of the time that went into calls.
+double PartInCalls(SlowCalls& calls, Duration length) {
+  Duration spent{};
+  Time now{1s};
+  for (const Time end = now + 100ms; now < end; now += 1us) {
+    if (!calls.Ask(now)) continue;
+    calls.OnCall(now);
+    EXPECT_TRUE(calls.is_timing());
+    spent += length;
+    calls.OnTurn(now += length);
+  }
+  return Nanoseconds(spent) / Nanoseconds(100ms);
+}
+
+TEST(SlowCallsTest, TakeASmallPartOfTheTimeHoweverLongEachIs) {
+  for (const Duration length : {10us, 100us, 300us}) {
+    SlowCalls calls;
+    EXPECT_NEAR(PartInCalls(calls, length), 1.0 / 16, 0.01);
+    EXPECT_EQ(calls.length(), length);
+  }
+}
+
+TEST(SlowCallsTest, ABriefNeedNowAndThenIsNotWorthOne) {
+  SlowCalls calls;
+  for (Time burst{1s}; burst < Time{2s}; burst += 10ms) {
+    for (Time now = burst; now < burst + 500us; now += 10us) EXPECT_FALSE(calls.Ask(now));
+  }
+}
+
+TEST(SlowCallsTest, OneLateTurnAtMostDoublesTheLength) {
+  SlowCalls calls;
+  PartInCalls(calls, 10us);
+  calls.OnCall(Time{5s});
+  calls.OnTurn(Time{6s});
+  EXPECT_EQ(calls.length(), 20us);
+}
+
+}  // namespace
+}  // namespace mprud
