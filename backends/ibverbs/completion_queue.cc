@@ -17,7 +17,7 @@ constexpr uint32_t kMaxDepth = 1 << 28;
 // For a driver that walks a whole queue at each reset, the depth is cut into pieces. It rounds
 // one more than their size up to a power of two.
 constexpr uint32_t kPieceDepth = 4095;
-constexpr uint32_t kMostPieces = 16;
+constexpr uint32_t kMostPieces = 32;
 constexpr size_t kShallowQueuePair = 512;
 
 }  // namespace

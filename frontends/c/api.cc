@@ -1,11 +1,11 @@
 // The functions of mprud.h: each checks its arguments, and lets no exception out.
 
 #include <fmt/core.h>
-
-#include <cstdint>
 #include <fmt/format.h>
+
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <exception>
 #include <initializer_list>
 #include <memory>
@@ -80,7 +80,8 @@ ConnectionOptions ForCore(const mprud_connection_options& options) {
           .pool = static_cast<uint16_t>(options.pool),
           .stops_at_failure = (options.flags & MPRUD_STOP_AT_FAILURE) != 0,
           .patient = (options.flags & MPRUD_PATIENT) != 0,
-          .denied = DeniedBy(options.flags), .whole_buffers = (options.flags & MPRUD_WHOLE_BUFFERS) != 0,
+          .denied = DeniedBy(options.flags),
+          .whole_buffers = (options.flags & MPRUD_WHOLE_BUFFERS) != 0,
           .tag = options.context};
 }
 

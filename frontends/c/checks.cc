@@ -1,8 +1,8 @@
 #include "frontends/c/checks.h"
 
 #include <fmt/core.h>
-
 #include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <cstddef>
@@ -51,9 +51,11 @@ constexpr Layout kEndpointLayout{"mprud_endpoint_options", kEndpointPointers,
                                      MPRUD_ANSWERS_FIRST | MPRUD_PORT_IF_FREE,
                                  "MPRUD_ENGINE_THREAD, MPRUD_BUSY_POLL, MPRUD_YIELD_WHEN_IDLE, "
                                  "MPRUD_ANSWERS_FIRST and MPRUD_PORT_IF_FREE"};
-constexpr Layout kConnectionLayout{"mprud_connection_options", kConnectionPointers,
-                                   MPRUD_WHOLE_BUFFERS | MPRUD_SHARE_RECEIVES | MPRUD_STOP_AT_FAILURE | kChangeableFlags, "MPRUD_WHOLE_BUFFERS, MPRUD_SHARE_RECEIVES, MPRUD_STOP_AT_FAILURE, "
- "MPRUD_PATIENT, MPRUD_NO_READS, MPRUD_NO_WRITES and MPRUD_NO_ATOMICS"};
+constexpr Layout kConnectionLayout{
+    "mprud_connection_options", kConnectionPointers,
+    MPRUD_WHOLE_BUFFERS | MPRUD_SHARE_RECEIVES | MPRUD_STOP_AT_FAILURE | kChangeableFlags,
+    "MPRUD_WHOLE_BUFFERS, MPRUD_SHARE_RECEIVES, MPRUD_STOP_AT_FAILURE, "
+    "MPRUD_PATIENT, MPRUD_NO_READS, MPRUD_NO_WRITES and MPRUD_NO_ATOMICS"};
 constexpr Layout kRegionLayout{"mprud_region_options",
                                {},
                                MPRUD_REMOTE_READ | MPRUD_REMOTE_WRITE | MPRUD_REMOTE_ATOMIC |

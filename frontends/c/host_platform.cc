@@ -1,20 +1,20 @@
 // The library's platform on a host: a real device, chosen by the options and by MPRUD_* variables.
 
 #include <fmt/core.h>
+#include <fmt/format.h>
 #include <netdb.h>
 #include <poll.h>
 #include <sys/random.h>
 #include <sys/timerfd.h>
 
-#include <cstdint>
-#include <fmt/format.h>
-#include <memory>
 #include <algorithm>
 #include <array>
 #include <cerrno>
 #include <chrono>
+#include <cstdint>
 #include <cstdio>
 #include <cstring>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -268,7 +268,8 @@ Result<std::unique_ptr<Platform>> OpenPlatform(const PlatformOptions& options) {
   if (!chosen.paths) {
     // A device made of software is its own bottleneck, whatever the routes.
     const bool spreads = (*device)->info().batch_bytes == 0 && choices.one_route.empty();
-    chosen.paths = spreads ? wire::kDefaultPaths : backends::DefaultPaths(static_cast<uint32_t>(own.size()));
+    chosen.paths =
+        spreads ? wire::kDefaultPaths : backends::DefaultPaths(static_cast<uint32_t>(own.size()));
   }
   if (chosen.paths > 1U && chosen.warnings.value_or(true)) WarnOfOneRoute(choices.one_route);
   os::Bell bell;

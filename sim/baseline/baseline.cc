@@ -16,6 +16,7 @@
 #include "sim/baseline/rc_nic.h"
 #include "sim/nic/fifo.h"
 #include "sim/scenario/names.h"
+#include "sim/scenario/topology.h"
 
 namespace mprud::sim {
 namespace {
@@ -25,7 +26,11 @@ constexpr uint32_t kFlowLabels = (1 << 20) - 1;
 uint32_t CountQueuePairs(const Scenario& scenario) {
   if (scenario.transport.kind != TransportKind::kRcMulti) return 1;
   if (scenario.fabric.routing == Routing::kPinned) return scenario.transport.paths;
-  return std::min(scenario.transport.paths, rc::kMaxStripes);
+
+  // Each stripe costs a request, so nobody would take as many as MPRUD does by default.
+  const bool is_default = scenario.transport.paths == DefaultPaths(scenario.fabric);
+  return std::min(is_default ? PathsToCover(scenario.fabric) : scenario.transport.paths,
+                  rc::kMaxStripes);
 }
 
 Error NotConnected() { return {Code::kNotConnected, "the connection is not open"}; }

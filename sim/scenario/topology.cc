@@ -121,15 +121,26 @@ uint32_t CountRoutes(const FabricSpec& fabric) {
   return most;
 }
 
-uint32_t DefaultPaths(const FabricSpec& fabric) {
-  if (fabric.routing != Routing::kPinned) return wire::kDefaultPaths;
+uint32_t PathsToCover(const FabricSpec& fabric) {
+  constexpr uint32_t kLeastHashed = 4;
   const bool is_leaf_spine = fabric.kind == FabricKind::kLeafSpine;
   const uint32_t routes = is_leaf_spine ? fabric.spines : CountRoutes(fabric);
   uint32_t nics = 1;
   for (const HostLinks& host : LinksOfHosts(BuildTopology(fabric))) {
     nics = std::max(nics, static_cast<uint32_t>(host.nics.size()));
   }
-  return nics * std::clamp(routes, 1U, wire::kMaxPaths / nics);
+  // A hash leaves a third of the routes unused by as many paths, and a fiftieth by four times that.
+  // It does not matter where one link can carry all of a leaf's hosts.
+  const bool needs_all =
+      !is_leaf_spine ||
+      fabric.link_rate.bits_per_second / fabric.hosts_per_leaf < fabric.host_rate.bits_per_second;
+  const uint32_t each = needs_all && fabric.routing == Routing::kEcmp ? 4 * routes : routes;
+  const uint32_t least = fabric.routing == Routing::kPinned ? 1 : kLeastHashed;
+  return nics * std::min(std::max(each, least), wire::kMaxPaths / nics);
+}
+
+uint32_t DefaultPaths(const FabricSpec& fabric) {
+  return fabric.routing == Routing::kPinned ? PathsToCover(fabric) : wire::kDefaultPaths;
 }
 
 bool NameMatches(std::string_view pattern, std::string_view name) {

@@ -60,6 +60,9 @@ std::string HostName(const FabricSpec& fabric, uint32_t host);
 // be paths.
 uint32_t CountRoutes(const FabricSpec& fabric);
 
+// The fewest paths that use about all routes which matter.
+uint32_t PathsToCover(const FabricSpec& fabric);
+
 // The paths of a connection when a scenario names no number.
 uint32_t DefaultPaths(const FabricSpec& fabric);
 

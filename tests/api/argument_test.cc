@@ -187,8 +187,7 @@ TEST_P(Arguments, AWrongAddressOrOptionMakesNoConnection) {
   }
   const std::string data(MPRUD_MAX_PRIVATE_DATA + 1, 'x');
   EXPECT_TRUE(IsInvalid(connect(good, {.flags = 2}), "0x2"));
-  EXPECT_TRUE(
-      IsInvalid(connect(good, {.flags = MPRUD_ENGINE_THREAD}), "only MPRUD_SHARE_RECEIVES"));
+  EXPECT_TRUE(IsInvalid(connect(good, {.flags = MPRUD_ENGINE_THREAD}), "only MPRUD_WHOLE_BUFFERS"));
   EXPECT_TRUE(IsInvalid(connect(good, {.priority = 8}), "priority is 8"));
   EXPECT_TRUE(IsInvalid(connect(good, {.private_length = 1}), "null"));
   EXPECT_TRUE(IsInvalid(

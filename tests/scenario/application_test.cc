@@ -141,11 +141,11 @@ TEST(ApplicationTest, APeerLearnsOfARestartFromTheNewProcess) {
     const Queue queue(endpoint);
     queue.Post(Send(queue.Connect(address), {}));
     EXPECT_EQ(Await(queue, MPRUD_SEND).status, MPRUD_ERR_RESET);
-    EXPECT_GT(mprud_sim_now_ns(), 3 * kMillisecond);
+    EXPECT_GT(mprud_sim_now_ns(), 5 * kMillisecond);
     static_cast<void>(queue.Connect(address));
     EXPECT_EQ(Await(queue, MPRUD_CONNECTED).status, MPRUD_OK);
   };
-  EXPECT_EQ(Simulate("faults: [{kind: restart, node: h0, at: 1ms, until: 3ms}]", {server, client}),
+  EXPECT_EQ(Simulate("faults: [{kind: restart, node: h0, at: 3ms, until: 5ms}]", {server, client}),
             MPRUD_OK)
       << mprud_last_error();
   EXPECT_EQ(lives, 2);

@@ -11,7 +11,9 @@ namespace {
 constexpr uint32_t kMostRun = 256;
 constexpr uint32_t kSlotsPerWindow = 3;
 constexpr uint64_t kChunksWorthKey = 256;  // For each lane held, before another may cost a Q_Key.
-constexpr uint32_t kFirstWanted = 12;      // Until the sender's wish has come.
+constexpr uint64_t kLanesOfPort = 8;
+constexpr uint64_t kMissesWorthLane = 16;
+constexpr uint32_t kFirstWanted = 12;  // Until the sender's wish has come.
 
 // A lane that has had no chunk names one that is too old to be open. After an idle time the sender
 // may still await news of the last, and would take the lane's empty stamp for its time of arrival.
@@ -44,6 +46,9 @@ Granter::Granter(const Parts& parts, const Setting& setting, Random& random, uin
                                                .fillers = static_cast<uint16_t>(first_chunk)}) {
   const auto lanes = static_cast<uint32_t>(lanes_.size());
   wanted_ = IndexSet::Below(lanes);
+  for (IndexSet left = routes_.all(); !left.empty(); ++ports_) {
+    left = left - routes_.OnLocalPort(routes_.local_port(*left.begin()));
+  }
   total_wanted_ = lanes * kFirstWanted;
   // Connections that get only a few lanes should not all choose the same paths.
   turn_ = static_cast<uint32_t>(random.Below(lanes));
@@ -82,6 +87,7 @@ size_t Granter::OnCompletions(std::span<const verbs::Completion> completions, Ti
   }
   choice_.OnChunks(tally.chunks, tally.misses);
   chunks_ += tally.chunks;
+  misses_ += tally.misses;
   posted_ -= tally.chunks;
   pool_.OnSlotsGone(tally.chunks);
   changed_[0] |= touched;
@@ -263,8 +269,13 @@ void Granter::TopUp(Time now) {
 
 // Lanes beyond the connection's share are left to drain, so that others can take them.
 IndexSet Granter::LanesToFill() const {
-  const uint32_t share =
+  uint32_t share =
       active_ ? pool_.Share(chunks_) : pool_.ShareInAdvance(chunks_, held_.size(), posted_);
+
+  // If one of several ports dies, each of its lanes costs a reset, during which the others stand
+  // still. So they have few, until losses call for more.
+  const uint64_t needed = kLanesOfPort * ports_ + misses_ / kMissesWorthLane;
+  if (ports_ > 1 && needed < share) share = static_cast<uint32_t>(needed);
   if (share >= lanes_.size()) return wanted_;
   IndexSet lanes;
   uint32_t count = 0;

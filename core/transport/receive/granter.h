@@ -141,7 +141,9 @@ class Granter final : public LaneHolder {
   uint32_t total_wanted_ = 0;
   uint32_t window_ = 0;  // The sender's, in chunks.
   uint32_t posted_ = 0;
-  uint64_t chunks_ = 0;  // That have come by lanes.
+  uint64_t chunks_ = 0;  // That have come by lanes,
+  uint64_t misses_ = 0;  // and into a wrong slot.
+  uint32_t ports_ = 0;
   uint32_t turn_;
   wire::Stream stream_;
   bool active_ = false;

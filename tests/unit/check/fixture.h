@@ -59,8 +59,17 @@ class CheckTest : public ::testing::Test {
   CheckTest() { from_.handle = *from_.nic.CreateAddressHandle({0, from_.address, to_.address, 1}); }
 
   std::unique_ptr<FlowChecker> MakeFlow(uint32_t number, Content& content) {
-    return *FlowChecker::Create(
-        {number, kDepth, content, from_.watch, to_.watch, clock_, findings_, *memory_});
+    return *FlowChecker::Create({number,
+                                 kDepth,
+                                 content,
+                                 from_.watch,
+                                 to_.watch,
+                                 clock_,
+                                 findings_,
+                                 *memory_,
+                                 {},
+                                 nullptr,
+                                 {.receives = Receives::kGuarded}});
   }
 
   static Bytes Post(FlowChecker& flow, Role role, uint64_t message) {

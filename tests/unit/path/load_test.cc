@@ -155,18 +155,19 @@ TEST(WindowTest, FallsAtOnceToItsShareWhenSendersPileUp) {
   window.Start(40);
   const double alone = window.bytes();
   EXPECT_GE(alone, 40 * kDatagram);
-  window.OnSenders(100);
+  window.OnSenders(100, 1);
   EXPECT_DOUBLE_EQ(window.bytes(), alone / 100);
 }
 
 // Sends datagrams one after another over a path of 10 us, and returns how long that took.
 Duration SendPaced(Window& window, int count, Time& now) {
+  constexpr auto kBytes = static_cast<uint32_t>(kDatagram);
   const Time start = now;
   for (int sent = 0; sent < count; ++sent) {
-    window.OnSent(kDatagram, now);
+    window.OnSent(kBytes, kBytes, now);
     now += 10us;
     window.OnArrival(0, 10us, now);
-    if (window.Room(0, now) <= 0) now = window.NextPaced(now);
+    if (window.Room(0, now) <= 0) now = window.EndTurn(0, now);
     EXPECT_GT(window.Room(0, now), 0);
   }
   return now - start;

@@ -13,6 +13,7 @@
 #include <string_view>
 #include <vector>
 
+#include "sim/scenario/topology.h"
 #include "sim/scenario/writer.h"
 
 namespace mprud::sim {
@@ -149,7 +150,7 @@ limit: 10s
 fabric: {kind: leaf-spine, leaves: 2, spines: 4, hosts_per_leaf: 1, host_rate: 40Gbps,
          link_rate: 40Gbps, link_delay: 1us, buffer: 1MiB, ecn: [40KB, 160KB], pfc: false,
          mtu: 4096, routing: ecmp, scatter_entries: 2}
-transport: {kind: mprud, paths: 4, placement: auto, peer_timeout: 5s}
+transport: {kind: mprud, paths: 64, placement: auto, peer_timeout: 5s}
 workload:
   - {from: h0, to: h1, size: 1MiB, count: 1, depth: 1, start: 0us, op: send, overlap: false,
      priority: 0}
@@ -158,9 +159,11 @@ expect:
 )"));
 }
 
-TEST(Reader, PathsFollowTheSpines) {
-  EXPECT_EQ(Read(kSmallest, {"fabric.spines=8"}).transport.paths, 8U);
-  EXPECT_EQ(Read(kSmallest, {"fabric.spines=100"}).transport.paths, 64U);
+TEST(Reader, PathsAreTheLibrarysUnlessTheyArePinned) {
+  EXPECT_EQ(Read(kSmallest, {"fabric.spines=2"}).transport.paths, 64U);
+  EXPECT_EQ(PathsToCover(Read(kSmallest, {"fabric.spines=8"}).fabric), 8U);
+  EXPECT_EQ(PathsToCover(Read(kSmallest, {"fabric.spines=100"}).fabric), 64U);
+  EXPECT_EQ(PathsToCover(Read(kSmallest, {"fabric.spines=2"}).fabric), 4U);
   EXPECT_EQ(Read(kSmallest, {"fabric.spines=2"}).transport.paths, 4U);
   EXPECT_EQ(Read(kSmallest, {"fabric={spines: 2, routing: pinned}"}).transport.paths, 2U);
 }

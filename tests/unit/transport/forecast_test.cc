@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/wire/message.h"
 #include "tests/support/network.h"
 #include "tests/unit/transport/placements.h"
 

@@ -87,10 +87,10 @@ TEST(OfferTest, AFragmentThatDoesNotFitTheOthersIsRefused) {
 constexpr ChunkNumber kFirst = ChunkNumber::First(0xffffff9d);
 
 // The first chunk is missing, and each of the others has arrived by that chance.
-ChunkSet Arrivals(double chance) {
+ChunkSet Arrivals(double chance, int64_t span = ChunkSet::kSpan) {
   Random random(2);
   ChunkSet set(kFirst);
-  for (ChunkNumber n = kFirst + 1; n < set.limit(); ++n) {
+  for (ChunkNumber n = kFirst + 1; n < kFirst + span; ++n) {
     if (random.Chance(chance)) set.Insert(n);
   }
   return set;
@@ -98,7 +98,7 @@ ChunkSet Arrivals(double chance) {
 
 void WriteReport(ReportWriter& writer, const ChunkSet& arrived, uint32_t grants, uint32_t mtu) {
   writer.Begin({.number = 7, .chunks = kFirst.wire(), .flags = Summary::kNoWish}, mtu);
-  writer.AddWords(kChunkWords, arrived, arrived.limit());
+  writer.AddWords(kChunkWords, arrived, arrived.end());
   writer.Add(kLanes, LaneState{.lane = 3, .consumed = 99});
   writer.Add(kArrivals, Arrival{.type = Type::kProbe, .name = 55});
   for (uint32_t i = 0; i < grants; ++i) writer.Add(kGrants, Grant{.chunk = i});
@@ -139,10 +139,11 @@ void ExpectRoundTrip(const ReportWriter& writer, const ChunkSet& arrived, uint32
 
 TEST(ReportTest, AWholeWindowSurvivesInPartsThatFitAnyMtu) {
   ReportWriter writer;
-  for (const uint32_t mtu : {kMinMtu, 4096U, kMaxMtu}) {
+  for (const uint32_t mtu : {kMinMtu, 2 * kMinMtu, 4096U, kMaxMtu}) {
     for (const double chance : {0.0, 0.01, 0.5, 0.99, 1.0}) {
       SCOPED_TRACE(::testing::Message() << "MTU " << mtu << ", chance " << chance);
-      const ChunkSet arrived = Arrivals(chance);
+      const ChunkSet arrived =
+          mtu == kMinMtu ? Arrivals(chance, kNarrowChunkWindow - 64) : Arrivals(chance);
       WriteReport(writer, arrived, ReportWriter::kMaxGrants, mtu);
       ExpectRoundTrip(writer, arrived, mtu);
     }
