@@ -4,8 +4,10 @@
 #ifndef MPRUD_CORE_BASE_POOL_H_
 #define MPRUD_CORE_BASE_POOL_H_
 
+#include <algorithm>
 #include <cassert>
 #include <cstdint>
+#include <deque>
 #include <vector>
 
 namespace mprud {
@@ -13,8 +15,11 @@ namespace mprud {
 template <typename T>
 class Pool {
  public:
-  explicit Pool(uint32_t capacity) : capacity_(capacity), available_(capacity) {
-    items_.reserve(capacity);
+  explicit Pool(uint32_t capacity) : Pool(capacity, capacity) {}
+
+  // Items beyond the `usual` are allocated when they are needed, and have no index.
+  Pool(uint32_t capacity, uint32_t usual) : capacity_(capacity), available_(capacity) {
+    items_.reserve(std::min(capacity, usual));
   }
   Pool(const Pool&) = delete;
   Pool& operator=(const Pool&) = delete;
@@ -28,7 +33,7 @@ class Pool {
     assert(available_ > 0);
     --available_;
     if (free_ == nullptr) [[unlikely]] {
-      return &items_.emplace_back();
+      return items_.size() < items_.capacity() ? &items_.emplace_back() : &further_.emplace_back();
     }
     T* item = free_;
     free_ = item->next;
@@ -62,6 +67,7 @@ class Pool {
 
  private:
   std::vector<T> items_;  // Never grows past its reservation, so items stay where they are.
+  std::deque<T> further_;
   T* free_ = nullptr;
   uint32_t capacity_;
   uint32_t available_;

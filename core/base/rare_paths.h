@@ -44,6 +44,7 @@ inline constexpr auto kRarePaths = std::to_array<std::string_view>({
     "completion_outlived_lease",
     "granted_without_lane",
     "forecast_missed",
+    "slots_deferred",
     "forecast_dropped",
     "grant_log_full",
     "lane_out_of_runs",

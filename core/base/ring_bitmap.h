@@ -1,60 +1,64 @@
-// One bit for each number in a sliding window. Numbers kBits apart share a bit, so the owner
-// clears what it leaves behind.
+// One bit for each number in a sliding window. Numbers a whole ring apart share a bit, so the owner
+// clears what it leaves behind. The ring has kFirstBits until the owner widens it, up to kBits.
 
 #ifndef MPRUD_CORE_BASE_RING_BITMAP_H_
 #define MPRUD_CORE_BASE_RING_BITMAP_H_
 
 #include <algorithm>
-#include <array>
 #include <bit>
+#include <cassert>
 #include <cstddef>
 #include <cstdint>
-
-#include "core/base/on_demand.h"
+#include <memory>
+#include <utility>
 
 namespace mprud {
 
-template <typename Number, size_t kBits>
+template <typename Number, size_t kBits, size_t kFirstBits = kBits>
 class RingBitmap {
-  static_assert(std::has_single_bit(kBits) && kBits >= 128);
+  static_assert(std::has_single_bit(kBits) && std::has_single_bit(kFirstBits));
+  static_assert(kBits >= kFirstBits && kFirstBits >= 128);
 
  public:
   // The widest window. It is a word short, so that its two ends never meet in one word.
   static constexpr int64_t kSpan = kBits - 64;
 
   // Allocates, so that setting a bit will not.
-  void Reserve() { words_.Make(); }
+  void Reserve() { Make(); }
+
+  // Makes room for a window of `width`. No bit is set below `lowest`.
+  void Widen(Number lowest, int64_t width) {
+    if (width > int64_t{last_word_} * 64) [[unlikely]] {
+      Grow(lowest, width);
+    }
+  }
 
   bool Test(Number n) const { return (word(n) & Bit(n)) != 0; }
   void Set(Number n) { SetInWord(n, Bit(n)); }
   void Clear(Number n) {
-    if (Words* words = words_.get()) (*words)[IndexOf(n)] &= ~Bit(n);
+    if (words_ != nullptr) words_[IndexOf(n)] &= ~Bit(n);
   }
 
   // The word that holds `n`, whose bit 0 is `n` rounded down to a multiple of 64.
-  uint64_t word(Number n) const {
-    return words_.get() != nullptr ? (*words_.get())[IndexOf(n)] : 0;
-  }
-  void SetInWord(Number n, uint64_t bits) { words_.Make()[IndexOf(n)] |= bits; }
+  uint64_t word(Number n) const { return words_ != nullptr ? words_[IndexOf(n)] : 0; }
+  void SetInWord(Number n, uint64_t bits) { Make()[IndexOf(n)] |= bits; }
 
   void SetRange(Number from, Number to) {
-    Words& words = words_.Make();
+    uint64_t* words = Make();
     for (; from < to; from = NextWord(from)) words[IndexOf(from)] |= Mask(from, to);
   }
 
   void ClearRange(Number from, Number to) {
-    Words* words = words_.get();
-    if (words == nullptr) return;
-    for (; from < to; from = NextWord(from)) (*words)[IndexOf(from)] &= ~Mask(from, to);
+    if (words_ == nullptr) return;
+    for (; from < to; from = NextWord(from)) words_[IndexOf(from)] &= ~Mask(from, to);
   }
 
   // Clears them too, and returns how many were set.
   int64_t TakeRange(Number from, Number to) {
-    Words* words = words_.get();
-    if (words == nullptr) return 0;
+    if (words_ == nullptr) return 0;
     int64_t cleared = 0;
     for (; from < to; from = NextWord(from)) {
-      uint64_t& all = (*words)[IndexOf(from)];
+      uint64_t& all = words_[IndexOf(from)];
       const uint64_t bits = all & Mask(from, to);
       if (bits == 0) continue;
       cleared += std::popcount(bits);
@@ -77,9 +81,28 @@ class RingBitmap {
   }
 
  private:
-  using Words = std::array<uint64_t, kBits / 64>;
+  using Words = uint64_t[];  // NOLINT(*-c-arrays): its size changes, and a vector is larger.
 
-  static size_t IndexOf(Number n) { return n.value() % kBits / 64; }
+  uint64_t* Make() {
+    if (words_ == nullptr) [[unlikely]] {
+      Allocate();
+    }
+    return words_.get();
+  }
+  [[gnu::cold, gnu::noinline]] void Allocate() { words_ = std::make_unique<Words>(last_word_ + 1); }
+
+  [[gnu::cold, gnu::noinline]] void Grow(Number lowest, int64_t width) {
+    assert(width <= kSpan);
+    const std::unique_ptr<Words> old = std::move(words_);
+    const uint32_t old_last =
+        std::exchange(last_word_, std::bit_ceil(static_cast<uint32_t>((width + 63) / 64 + 1)) - 1);
+    if (old == nullptr) return;
+    Allocate();
+    const uint64_t first = lowest.value() / 64;
+    for (uint64_t i = first; i <= first + old_last; ++i) words_[i & last_word_] = old[i & old_last];
+  }
+
+  size_t IndexOf(Number n) const { return n.value() / 64 & last_word_; }
   static uint64_t Bit(Number n) { return uint64_t{1} << n.value() % 64; }
 
   Number Find(Number from, Number to, uint64_t invert) const {
@@ -90,7 +113,8 @@ class RingBitmap {
     return to;
   }
 
-  OnDemand<Words> words_;
+  std::unique_ptr<Words> words_;
+  uint32_t last_word_ = kFirstBits / 64 - 1;
 };
 
 }  // namespace mprud

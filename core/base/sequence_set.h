@@ -15,10 +15,10 @@
 
 namespace mprud {
 
-template <typename Number, size_t kBits>
+template <typename Number, size_t kBits, size_t kFirstBits = kBits>
 class SequenceSet {
  public:
-  using Bitmap = RingBitmap<Number, kBits>;
+  using Bitmap = RingBitmap<Number, kBits, kFirstBits>;
   static constexpr int64_t kSpan = Bitmap::kSpan;
 
   explicit SequenceSet(Number first) : base_(first), bits_end_(first) {}
@@ -35,50 +35,59 @@ class SequenceSet {
   }
 
   bool ContainsRange(Number from, Number to) const {
-    return bits_.FindClear(std::max(from, base_), to) == to;
+    return to <= end() && bits_.FindClear(std::max(from, base_), to) == to;
   }
 
   // For numbers not yet contained.
   void InsertRange(Number from, Number to) {
     assert(from >= base_ && to <= limit());
+    Reach(to);
     bits_.SetRange(from, to);
-    bits_end_ = std::max(bits_end_, to);
   }
   void Insert(Number n) {
     assert(!Contains(n));
+    Reach(n + 1);
     bits_.Set(n);
-    bits_end_ = std::max(bits_end_, n + 1);
   }
 
   // Moves the base up to the first number that is missing.
   void Advance() {
-    if (base_ < bits_end_ && bits_.Test(base_)) InsertBelow(bits_.FindClear(base_, limit()));
+    if (base_ < bits_end_ && bits_.Test(base_)) InsertBelow(bits_.FindClear(base_, bits_end_));
   }
 
   // Inserts every number below `to`, and returns how many were new.
   int64_t InsertBelow(Number to) {
     if (to <= base_) return 0;
     assert(to <= limit());
-    const int64_t added = (to - base_) - (base_ < bits_end_ ? bits_.TakeRange(base_, to) : 0);
+    const int64_t added =
+        (to - base_) - (base_ < bits_end_ ? bits_.TakeRange(base_, std::min(to, bits_end_)) : 0);
     base_ = to;
     return added;
   }
 
   // The members at or above the base, in the word that begins at `start`.
-  uint64_t word(Number start) const { return base_ < bits_end_ ? bits_.word(start) : 0; }
+  uint64_t word(Number start) const {
+    return std::max(base_, start) < bits_end_ ? bits_.word(start) : 0;
+  }
 
   // Inserts those of a word's members that lie below `end`, and returns how many were new.
   int64_t InsertWord(Number start, uint64_t members, Number end) {
     const Number from = std::max(start, base_);
     if (from >= end || from >= start + 64) return 0;
-    const uint64_t added = members & Bitmap::Mask(from, end) & ~bits_.word(start);
+    const uint64_t added = members & Bitmap::Mask(from, end) & ~word(start);
     if (added == 0) return 0;
+    Reach(start + (64 - std::countl_zero(added)));
     bits_.SetInWord(start, added);
-    bits_end_ = std::max(bits_end_, start + (64 - std::countl_zero(added)));
     return std::popcount(added);
   }
 
  private:
+  void Reach(Number end) {
+    if (end <= bits_end_) return;
+    bits_.Widen(base_, end - base_);
+    bits_end_ = end;
+  }
+
   Number base_;
   Number bits_end_;  // One past the highest whose bit was ever set.
   Bitmap bits_;

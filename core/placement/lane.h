@@ -9,6 +9,9 @@
 // memory. A `reverse` slot lets it fall on the end of the chunk below, which arrives next and
 // overwrites it; the lowest slot of a run has none to follow, so it is posted in one of the other
 // ways. A `copy` slot points at a spare buffer.
+//
+// On a long path, slots are granted a long time before their chunks come, and are more than a NIC
+// holds. So the newest can be deferred: they are given to the NIC as it uses up older ones.
 
 #ifndef MPRUD_CORE_PLACEMENT_LANE_H_
 #define MPRUD_CORE_PLACEMENT_LANE_H_
@@ -60,7 +63,10 @@ class Lane {
     runs_.Reserve();
   }
 
-  uint32_t posted() const { return posted_; }
+  uint32_t posted() const { return posted_; }  // Includes those that are deferred.
+  uint32_t deferred() const { return deferred_; }
+  uint32_t in_device() const { return posted_ - deferred_; }
+
   // That of a recent datagram. Reverse slots overwrite most, and with one entry all.
   const std::byte* grh() const { return scratch_.address; }
   bool can_take_run() const { return runs_.size() + (current_.left > 0 ? 1 : 0) < wire::kMaxRuns; }
@@ -73,6 +79,15 @@ class Lane {
 
   // Adds the run's slots, and writes their work requests to the front of `requests`.
   void Post(const Run& run, uint64_t id, std::span<verbs::ReceiveRequest> requests);
+
+  // Adds the slots of a run that takes no buffer. All later runs must be deferred too.
+  void Defer(const Run& run);
+
+  // Writes the work requests of the oldest deferred slots, as many as `requests` has.
+  void PostDeferred(uint64_t id, std::span<verbs::ReceiveRequest> requests);
+
+  // For a lane whose slots are all about to be consumed.
+  void ForgetDeferred();
 
   // The oldest slots, as far as they form a streak. It may be empty.
   Streak NextStreak() {
@@ -112,6 +127,8 @@ class Lane {
     bool guards_home;
   };
 
+  void Add(const Run& run, uint32_t bounces);
+
   void BeginRun() {
     assert(posted_ > 0);
     if (current_.left > 0) return;
@@ -124,7 +141,10 @@ class Lane {
   Fifo<Buffer> bounces_;
   BufferPool* buffers_;
   verbs::ReceiveEntry scratch_;
-  Ring<Cursor, wire::kMaxRuns> runs_;  // Those not yet begun.
+  Ring<Cursor, wire::kMaxRuns, wire::kUsualRuns> runs_;  // Those not yet begun.
+  Ring<Run, wire::kMaxRuns, wire::kUsualRuns> deferred_runs_;
+  uint32_t deferred_ = 0;
+  uint32_t next_deferred_ = 0;  // In the first of those runs.
 };
 
 }  // namespace mprud

@@ -9,8 +9,7 @@ namespace mprud {
 Placer::Placer(ChunkNumber first, uint32_t chunk_bytes, BufferPool& buffers, Copier& copier,
                ConnectionCounters& counters)
     : chunk_bytes_(chunk_bytes),
-      span_(wire::ChunkSet::kSpan -
-            (chunk_bytes < 2 * wire::kMinMtu ? wire::kChunkWindow - wire::kNarrowChunkWindow : 0)),
+      span_(wire::ChunkSpan(chunk_bytes)),
       buffers_(buffers),
       counters_(counters),
       parking_(buffers, copier, BufferPool::kParkedChunk),
@@ -76,6 +75,9 @@ bool Placer::KeepBehindFence(const Slot& slot, ChunkNumber chunk) {
 
 void Placer::Grant(uint32_t count, bool guarded) {
   assert(count <= grantable());
+  for (Bitmap* bitmap : {&guarded_, &front_piece_, &back_piece_}) {
+    bitmap->Widen(settled_, granted_ + count - settled_);
+  }
   if (guarded) guarded_.SetRange(granted_, granted_ + count);
   granted_ += count;
 }

@@ -87,7 +87,7 @@ class Placer {
   void Abandon();
 
  private:
-  using Bitmap = RingBitmap<ChunkNumber, wire::kChunkWindow>;
+  using Bitmap = wire::ChunkSet::Bitmap;
 
   bool KeepBehindFence(const Slot& slot, ChunkNumber chunk);
   Outcome Rescue(ChunkNumber chunk, Memory payload);

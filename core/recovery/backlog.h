@@ -12,7 +12,7 @@
 
 namespace mprud {
 
-template <typename Number, size_t kBits>
+template <typename Number, size_t kBits, size_t kFirstBits = kBits>
 class Backlog {
  public:
   void Reserve() { bits_.Reserve(); }
@@ -23,8 +23,10 @@ class Backlog {
   // All members must lie within one window.
   void Add(Number from, Number to) {
     if (from >= to) return;
-    low_ = empty() ? from : std::min(low_, from);
-    high_ = empty() ? to : std::max(high_, to);
+    if (empty()) low_ = high_ = from;
+    high_ = std::max(high_, to);
+    bits_.Widen(low_, high_ - std::min(low_, from));
+    low_ = std::min(low_, from);
     size_ += (to - from) - bits_.TakeRange(from, to);
     bits_.SetRange(from, to);
   }
@@ -49,7 +51,7 @@ class Backlog {
   int64_t size_ = 0;
   Number low_;
   Number high_;
-  RingBitmap<Number, kBits> bits_;
+  RingBitmap<Number, kBits, kFirstBits> bits_;
 };
 
 }  // namespace mprud

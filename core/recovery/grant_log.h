@@ -21,7 +21,17 @@ class GrantLog {
  public:
   void Reserve() { grants_.Reserve(); }
 
-  bool full() const { return grants_.full(); }
+  bool full() const { return grants_.full() || untold_[0] >= kMostInReport; }
+
+  // The last report held as many as it could.
+  bool has_more() const { return has_more_; }
+
+  // The next report tells the grants below this chunk. All of them end at `granted`.
+  uint32_t NextEnd(ChunkNumber granted) const {
+    const uint32_t untold = std::min(untold_[0], grants_.size());
+    return untold > kMostInReport ? grants_[grants_.size() - untold + kMostInReport].chunk
+                                  : granted.wire();
+  }
 
   void Add(const wire::Grant& grant) {
     grants_.Push(grant);
@@ -37,17 +47,24 @@ class GrantLog {
   void RepeatAll() { untold_[0] = grants_.size(); }
 
   void WriteTo(wire::ReportWriter& report) {
-    uint32_t count = std::min(untold_[0] + untold_[1] + untold_[2], grants_.size());
-    if (count > untold_[0] + 2 * wire::kMostRepeats) count = untold_[0];
-    for (uint32_t i = grants_.size() - count; i < grants_.size(); ++i) {
-      report.Add(wire::kGrants, grants_[i]);
+    const uint32_t untold = std::min(untold_[0], grants_.size());
+    uint32_t count = std::min(untold + untold_[1] + untold_[2], grants_.size());
+    if (count > std::min(untold + 2 * wire::kMostRepeats, kMostInReport)) count = untold;
+    const uint32_t first = grants_.size() - count;
+    for (uint32_t i = 0; i < std::min(count, kMostInReport); ++i) {
+      report.Add(wire::kGrants, grants_[first + i]);
     }
-    untold_ = {0, untold_[0], untold_[1]};
+    has_more_ = untold >= kMostInReport;
+    untold_ =
+        has_more_ ? std::array{untold - kMostInReport, 0U, 0U} : std::array{0U, untold, untold_[1]};
   }
 
  private:
+  static constexpr uint32_t kMostInReport = wire::ReportWriter::kMaxGrants;
+
+  bool has_more_ = false;
   std::array<uint32_t, 3> untold_{};  // The newest so many have been in 0, 1 and 2 reports.
-  Ring<wire::Grant, wire::ReportWriter::kMaxGrants> grants_;
+  Ring<wire::Grant, wire::kMaxOpenGrants, wire::kUsualOpenGrants> grants_;
 };
 
 }  // namespace mprud

@@ -141,7 +141,7 @@ class LaneFeed {
   uint32_t chunk_bytes_;
   uint32_t queue_pair_ = 0;
   uint32_t q_key_ = 0;
-  Ring<Stretch, wire::kMaxRuns> runs_;  // Those not wholly consumed.
+  Ring<Stretch, wire::kMaxRuns, wire::kUsualRuns> runs_;  // Those not wholly consumed.
 };
 
 }  // namespace mprud

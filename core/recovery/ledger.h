@@ -50,8 +50,8 @@ struct Transmission {
 
 class Ledger {
  public:
-  using LostSegments = Backlog<SegmentNumber, wire::kSegmentWindow>;
-  using LostChunks = Backlog<ChunkNumber, wire::kChunkWindow>;
+  using LostSegments = Backlog<SegmentNumber, wire::kSegmentWindow, wire::kUsualSegments>;
+  using LostChunks = Backlog<ChunkNumber, wire::kChunkWindow, wire::kUsualChunks>;
 
   Ledger(uint32_t first_segment, uint32_t first_chunk, PathSet& paths, Pool<Transmission>& pool);
   Ledger(const Ledger&) = delete;

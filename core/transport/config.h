@@ -59,15 +59,15 @@ struct EndpointConfig {
   // Starts every counter on the wire here, in place of a random number.
   std::optional<uint32_t> first_sequence;
 
-  uint32_t lanes = 192;            // Shared out among the ports. May be zero.
-  uint32_t lane_depth = 2048;      // Slots of one lane.
-  uint32_t slots = 49152;          // Slots of all lanes together.
-  uint32_t shared_depth = 512;     // Receives of each port's shared queue.
-  uint32_t send_depth = 512;       // Work requests of each sending queue pair; at least 4.
-  uint32_t buffers = 2048;         // MTU-sized, for parking and bounce slots. May be zero.
-  uint32_t operations = 8192;      // Posted, or completed and not yet polled. See Work::cost().
-  uint32_t served = 8192;          // Peers' one-sided operations, and parts, under way here.
-  uint32_t transmissions = 49152;  // Datagrams in flight.
+  uint32_t lanes = 192;             // Shared out among the ports. May be zero.
+  uint32_t lane_depth = 2048;       // Slots of one lane.
+  uint32_t slots = 32768;           // Slots of all lanes together.
+  uint32_t shared_depth = 512;      // Receives of each port's shared queue.
+  uint32_t send_depth = 512;        // Work requests of each sending queue pair; at least 4.
+  uint32_t buffers = 2048;          // MTU-sized, for parking and bounce slots. May be zero.
+  uint32_t operations = 8192;       // Posted, or completed and not yet polled. See Work::cost().
+  uint32_t served = 8192;           // Peers' one-sided operations, and parts, under way here.
+  uint32_t transmissions = 262144;  // Datagrams in flight.
   uint32_t connections = 16384;
 };
 

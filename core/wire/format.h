@@ -48,17 +48,30 @@ inline constexpr uint32_t kDefaultPaths = kMaxPaths;
 inline constexpr uint32_t kMaxPrivateData = 196;
 inline constexpr uint64_t kMaxMessageBytes = uint64_t{1} << 48;
 
-// Runs that may be open on one lane.
-inline constexpr uint32_t kMaxRuns = 32;
+// Each limit below has a usual size, for which memory is set aside. Only long paths outgrow that.
+
+// Runs that may be open on one lane, and grants that may be on their way.
+inline constexpr uint32_t kMaxRuns = 4096;
+inline constexpr uint32_t kUsualRuns = 32;
+inline constexpr uint32_t kMaxOpenGrants = 16384;
+inline constexpr uint32_t kUsualOpenGrants = 256;
 
 // How far each kind of number may run ahead of the lowest that has not arrived.
-inline constexpr size_t kSegmentWindow = 1024;
-inline constexpr size_t kChunkWindow = 65536;
+inline constexpr size_t kSegmentWindow = 16384;
+inline constexpr size_t kUsualSegments = 1024;
+inline constexpr size_t kChunkWindow = 262144;
+inline constexpr size_t kUsualChunks = 16384;
+using SegmentSet = SequenceSet<SegmentNumber, kSegmentWindow, kUsualSegments>;
+using ChunkSet = SequenceSet<ChunkNumber, kChunkWindow, kUsualChunks>;
 
-// With more chunks open than this, a report could take too many datagrams of the smallest MTU.
-inline constexpr size_t kNarrowChunkWindow = 16384;
-using SegmentSet = SequenceSet<SegmentNumber, kSegmentWindow>;
-using ChunkSet = SequenceSet<ChunkNumber, kChunkWindow>;
+// With short datagrams fewer may be open, or a report of them all could take too many.
+constexpr int64_t SegmentSpan(uint32_t mtu) {
+  return mtu >= 4 * kMinMtu ? SegmentSet::kSpan : kUsualSegments - 64;
+}
+constexpr int64_t ChunkSpan(uint32_t mtu) {
+  if (mtu >= 4 * kMinMtu) return ChunkSet::kSpan;
+  return (mtu >= 2 * kMinMtu ? 4 : 1) * int64_t{kUsualChunks} - 64;
+}
 
 // Lanes of one direction of a connection. Lane i belongs to path i mod paths. Few paths get
 // several each, because a loss misplaces only what its own lane has in flight.
@@ -139,8 +152,9 @@ struct Connect {
 // What each side says of itself in the handshake.
 struct Terms {
   static constexpr uint16_t kStopsAtFailure = 1;
-  static constexpr uint16_t kForecastsRequests =
-      2;  // It may grant chunks before they are announced.
+
+  // It may grant the chunks of that stream before they are announced.
+  static constexpr uint16_t kForecastsRequests = 2;
   static constexpr uint16_t kForecastsAnswers = 4;
 
   constexpr bool Forecasts(Stream stream) const {
@@ -204,7 +218,8 @@ struct Probe {
   uint8_t reply_path;    // For reports.
   uint16_t unanswered;   // Rounds of probes since it heard a report, this one included.
   uint16_t window;       // In chunks, for a receiver that cannot fill all the lanes.
-  uint16_t wants_all;    // It may have missed a report, so lanes and grants are to be told again.
+  uint8_t wants_all;     // It may have missed a report, so lanes and grants are to be told again.
+  uint8_t is_paced;      // Its datagrams are spread over a long round trip.
   uint16_t mtu;          // Of this epoch,
   uint16_t start;        // and the high half of its first numbers.
 };

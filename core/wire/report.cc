@@ -5,18 +5,18 @@
 namespace mprud::wire {
 namespace {
 
-constexpr size_t MostRecordBytes(size_t chunks) {
-  return (kSegmentWindow + chunks) / 64 * sizeof(Word) +
+constexpr size_t MostRecordBytes(uint32_t mtu) {
+  return static_cast<size_t>(SegmentSpan(mtu) + ChunkSpan(mtu) + 128) / 64 * sizeof(Word) +
          kMaxPaths * (sizeof(LaneState) + 2 * sizeof(Arrival)) +
          ReportWriter::kMaxGrants * sizeof(Grant);
 }
 
 // A part is only ended when the next record does not fit.
-constexpr size_t MostParts(size_t chunks, size_t mtu) {
-  return MostRecordBytes(chunks) / (mtu - sizeof(Header) - sizeof(Summary) - sizeof(Grant)) + 1;
+constexpr size_t MostParts(uint32_t mtu) {
+  return MostRecordBytes(mtu) / (mtu - sizeof(Header) - sizeof(Summary) - sizeof(Grant)) + 1;
 }
 constexpr size_t kMaxParts =
-    std::max(MostParts(kNarrowChunkWindow, kMinMtu), MostParts(kChunkWindow, 2 * kMinMtu));
+    std::max({MostParts(kMinMtu), MostParts(2 * kMinMtu), MostParts(4 * kMinMtu)});
 
 template <Layout T>
 bool TakeSection(Bytes& bytes, size_t count, Records<T>& records) {
@@ -41,7 +41,7 @@ std::optional<ReportPart> DecodeReport(Bytes body) {
   return part;
 }
 
-ReportWriter::ReportWriter() : bytes_(MostRecordBytes(kChunkWindow) + kMaxParts * sizeof(Summary)) {
+ReportWriter::ReportWriter() : bytes_(MostRecordBytes(kMaxMtu) + kMaxParts * sizeof(Summary)) {
   static_assert(kMaxParts <= IndexSet::kCapacity);
 }
 

@@ -169,7 +169,7 @@ void DrawRefusals(Dice& dice, const FlowSpec& flow, Terms& terms) {
 void AddLongMessage(Dice& dice, Scenario& scenario) {
   scenario.fabric.mtu = wire::kMinMtu;
   FlowSpec& flow = scenario.workload.front();
-  flow.sizes = {wire::kChunkWindow * wire::kMinMtu + dice.Scale(1, 1 << 19)};
+  flow.sizes = {wire::kUsualChunks * wire::kMinMtu + dice.Scale(1, 1 << 19)};
   flow.count = 1;
 }
 

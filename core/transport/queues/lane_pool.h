@@ -114,6 +114,7 @@ class LanePool {
 
   // The completion queue is sized for the slots, so they have a budget.
   uint32_t depth() const { return shape_.depth; }
+  uint32_t slots() const { return shape_.slots; }
   uint32_t slots_left() const { return shape_.slots - counters_.slots_posted; }
   void OnSlotsPosted(uint32_t count) { counters_.slots_posted += count; }
   void OnSlotsGone(uint32_t count) { counters_.slots_posted -= count; }

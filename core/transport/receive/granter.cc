@@ -19,6 +19,9 @@ constexpr uint32_t kFirstWanted = 12;  // Until the sender's wish has come.
 // may still await news of the last, and would take the lane's empty stamp for its time of arrival.
 constexpr uint32_t kLongAgo = wire::kChunkWindow + 1;
 
+// With fewer in the device, a burst could find no slot.
+constexpr uint32_t kLeastAmple = 32;
+
 // With one scatter entry, each reverse run costs a copy.
 constexpr uint32_t kLeastRunWithBouncedEdge = 64;
 
@@ -46,6 +49,8 @@ Granter::Granter(const Parts& parts, const Setting& setting, Random& random, uin
                                                .fillers = static_cast<uint16_t>(first_chunk)}) {
   const auto lanes = static_cast<uint32_t>(lanes_.size());
   wanted_ = IndexSet::Below(lanes);
+  if (setting.device.max_receive_entries >= 2)
+    ample_ = std::min(pool_.slots() / lanes, pool_.depth()) / 2;
   for (IndexSet left = routes_.all(); !left.empty(); ++ports_) {
     left = left - routes_.OnLocalPort(routes_.local_port(*left.begin()));
   }
@@ -59,6 +64,8 @@ void Granter::CheckInvariants() const {
   for (const uint32_t lane : held_) {
     assert(lanes_[lane].lease->holder == this && lanes_[lane].lease->number == lane);
     assert(!lanes_[lane].lease->needs_key && "no other peer knows a held lane's Q_Key");
+    assert((lanes_[lane].lease->lane.deferred() == 0 || lanes_[lane].lease->lane.in_device() > 0) &&
+           "a datagram will come for it, and bring deferred slots on");
     posted += lanes_[lane].posted();
   }
   assert(posted == posted_ && "every slot is on a lane that it holds");
@@ -91,7 +98,10 @@ size_t Granter::OnCompletions(std::span<const verbs::Completion> completions, Ti
   posted_ -= tally.chunks;
   pool_.OnSlotsGone(tally.chunks);
   changed_[0] |= touched;
-  for (const uint32_t lane : touched& held_) lanes_[lane].lease->last_used = now;
+  for (const uint32_t lane : touched& held_) {
+    lanes_[lane].lease->last_used = now;
+    if (lanes_[lane].lease->lane.deferred() > 0) PostDeferred(lane);
+  }
   reporter_.OnDatagrams(static_cast<uint32_t>(handled), now);
   return handled;
 }
@@ -175,7 +185,8 @@ void Granter::Flush(uint32_t lane) {
   Lease& lease = *lanes_[lane].lease;
   pool_.Flush(lease);
   posted_ -= lease.lane.posted();
-  pool_.OnSlotsGone(lease.lane.posted());
+  pool_.OnSlotsGone(lease.lane.in_device());
+  lease.lane.ForgetDeferred();
   while (lease.lane.posted() > 0) placer_.Release(lease.lane.Consume());
   OnLaneTaken(lane);
   changed_[0].Insert(lane);
@@ -220,9 +231,10 @@ void Granter::OnWish(const wire::Records<uint16_t>& slots, uint32_t window) {
   }
 }
 
-void Granter::OnProbe(ChunkNumber granted, bool wants_all) {
-  log_.Confirm(std::min(granted, placer_.granted()));
-  if (!wants_all) return;
+void Granter::OnProbe(const wire::Probe& probe) {
+  is_paced_ = probe.is_paced != 0;
+  log_.Confirm(std::min(placer_.granted().Nearest(probe.granted), placer_.granted()));
+  if (probe.wants_all == 0) return;
   log_.RepeatAll();
   changed_[0] = all();
 }
@@ -293,14 +305,16 @@ IndexSet Granter::LanesToFill() const {
 bool Granter::PostRun(uint32_t lane, const Round& round, Time now) {
   HeldLane& held = lanes_[lane];
   const uint32_t asked = std::max(held.wanted, round.least_wanted);
-  const uint32_t wanted = std::min(std::max(asked, 2 * least_run_), pool_.depth());
-  const uint32_t usual = std::min(std::max(least_run_, std::min(wanted / 3, kMostRun)), wanted);
+  const bool defers = Defers(held, asked);
+  const uint32_t slots_left = defers ? kMostRun : pool_.slots_left();
+  const uint32_t wanted = defers ? asked : std::min(std::max(asked, 2 * least_run_), pool_.depth());
+  const uint32_t usual = std::min({std::max(least_run_, wanted / 3), kMostRun, wanted});
   if (held.posted() + usual > wanted || log_.full()) return false;
 
   // Grants must not crumble where the slots or the numbers run short, and come free a few at a
   // time.
   const int64_t ungranted = placer_.bodies().end() - placer_.granted();
-  if (std::min<int64_t>(placer_.grantable(), pool_.slots_left()) <
+  if (std::min<int64_t>(placer_.grantable(), slots_left) <
       std::min<int64_t>({usual, ungranted, posted_ / 8}))
     return false;
 
@@ -313,13 +327,12 @@ bool Granter::PostRun(uint32_t lane, const Round& round, Time now) {
       round.total_wanted;
   const int64_t fitting =
       offset < body.bytes ? static_cast<int64_t>((body.bytes - offset) / chunk_bytes_) : 0;
-  auto count =
-      static_cast<uint32_t>(std::min<int64_t>({usual, std::max<int64_t>(part, least_run_), fitting,
-                                               placer_.grantable(), pool_.slots_left()}));
+  auto count = static_cast<uint32_t>(std::min<int64_t>(
+      {usual, std::max<int64_t>(part, least_run_), fitting, placer_.grantable(), slots_left}));
   const uint32_t bounces = buffers_.available(BufferPool::kBounce);
   const Placement placement =
       body.is_copy_only ? Placement::kCopy : choice_.PlacementOfRun(bounces >= count);
-  if (placement == Placement::kCopy) count = std::min(count, bounces);
+  if (placement == Placement::kCopy) count = defers ? 0 : std::min(count, bounces);
   if (count == 0 || (least_run_ > 1 && bounces == 0)) return false;
   if (held.lease == nullptr) Acquire(lane, now);
   if (held.lease == nullptr) return false;
@@ -335,16 +348,43 @@ bool Granter::PostRun(uint32_t lane, const Round& round, Time now) {
   // A lane that is running low cannot wait for the next report.
   if (2 * held.posted() < wanted) reporter_.ReportAtOnce();
   reporter_.ReportSoon(now);
-  std::array<verbs::ReceiveRequest, kMostRun> requests;  // NOLINT(*-member-init): Post() fills it.
-  lease.lane.Post({lowest, body.data + offset, count, chunk_bytes_, placement}, lease.id.value(),
-                  requests);
   placer_.Grant(count, placement != Placement::kCopy);
   log_.Add({lowest.wire(), held.end.wire(), lease.queue_pair->number(), lease.q_key,
             static_cast<uint16_t>(count), static_cast<uint8_t>(lane), FlagsOf(lowest, placement)});
   held.end += count;
   posted_ += count;
-  pool_.OnSlotsPosted(count);
-  if (lease.queue_pair->PostReceives(std::span(requests).first(count)) == count) return true;
+  const Run run{lowest, body.data + offset, count, chunk_bytes_, placement};
+  if (defers) {
+    rare_.Note("slots_deferred");
+    lease.lane.Defer(run);
+    return true;
+  }
+  std::array<verbs::ReceiveRequest, kMostRun> requests;  // NOLINT(*-member-init): Post() fills it.
+  lease.lane.Post(run, lease.id.value(), requests);
+  return GiveToDevice(lane, std::span(requests).first(count));
+}
+
+inline bool Granter::Defers(const HeldLane& lane, uint32_t asked) const {
+  if (lane.lease == nullptr) return false;
+  if (lane.lease->lane.deferred() > 0) return true;
+  return is_paced_ && ample_ >= kLeastAmple && lane.posted() >= ample_ && asked > 2 * ample_;
+}
+
+// It takes no more of the pool's slots than the lane has just given back.
+void Granter::PostDeferred(uint32_t lane) {
+  Lease& lease = *lanes_[lane].lease;
+  std::array<verbs::ReceiveRequest, kMostRun> room;  // NOLINT(*-member-init): filled before use.
+  while (lease.lane.deferred() > 0 && lease.lane.in_device() < ample_) {
+    const auto requests = std::span(room).first(
+        std::min({lease.lane.deferred(), ample_ - lease.lane.in_device(), kMostRun}));
+    lease.lane.PostDeferred(lease.id.value(), requests);
+    if (!GiveToDevice(lane, requests)) return;
+  }
+}
+
+inline bool Granter::GiveToDevice(uint32_t lane, std::span<const verbs::ReceiveRequest> requests) {
+  pool_.OnSlotsPosted(static_cast<uint32_t>(requests.size()));
+  if (lanes_[lane].lease->queue_pair->PostReceives(requests) == requests.size()) return true;
   rare_.Note("lane_post_refused");
   Flush(lane);
   return false;

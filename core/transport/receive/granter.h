@@ -56,8 +56,7 @@ class Granter final : public LaneHolder {
 
   void OnWish(const wire::Records<uint16_t>& slots, uint32_t window);
 
-  // The sender knows the grants below `granted`.
-  void OnProbe(ChunkNumber granted, bool wants_all);
+  void OnProbe(const wire::Probe& probe);
 
   // Chunks are coming, many in a round trip.
   bool is_streaming() const { return active_ && window_ >= 16; }
@@ -71,6 +70,7 @@ class Granter final : public LaneHolder {
   uint8_t LaneFlags() const;
   void WriteLanes(wire::ReportWriter& report);
   void WriteGrants(wire::ReportWriter& report) { log_.WriteTo(report); }
+  const GrantLog& log() const { return log_; }
 
   // Afterwards no slot is posted, and the chunks that had one go as pieces.
   void FlushAll();
@@ -122,6 +122,9 @@ class Granter final : public LaneHolder {
   void Flush(uint32_t lane);
   IndexSet LanesToFill() const;
   bool PostRun(uint32_t lane, const Round& round, Time now);
+  bool Defers(const HeldLane& lane, uint32_t asked) const;
+  void PostDeferred(uint32_t lane);
+  bool GiveToDevice(uint32_t lane, std::span<const verbs::ReceiveRequest> requests);
 
   uint8_t FlagsOf(ChunkNumber lowest, Placement placement) const;
   void Acquire(uint32_t lane, Time now);
@@ -138,6 +141,7 @@ class Granter final : public LaneHolder {
   uint32_t chunk_bytes_;
   PlacementChoice choice_;
   uint32_t least_run_;
+  uint32_t ample_ = 0;  // Slots of a lane in the device, beyond which others may be deferred.
   uint32_t total_wanted_ = 0;
   uint32_t window_ = 0;  // The sender's, in chunks.
   uint32_t posted_ = 0;
@@ -148,6 +152,7 @@ class Granter final : public LaneHolder {
   wire::Stream stream_;
   bool active_ = false;
   bool has_wish_ = false;
+  bool is_paced_ = false;
   IndexSet held_;
   IndexSet wanted_;
   std::array<IndexSet, 3> changed_{};  // Lanes whose state has been in 0, 1 and 2 reports.

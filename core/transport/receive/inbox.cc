@@ -12,13 +12,15 @@ uint32_t MostCredit(const EndpointConfig& config) {
   return config.shared_depth - config.shared_depth / 4;
 }
 
+constexpr int64_t kUsualSpan = wire::SegmentSpan(wire::kMinMtu);
+
 bool IsOneSided(const Operation& operation) { return operation.record.verb != wire::Verb::kSend; }
 
 }  // namespace
 
 uint16_t Inbox::FirstCredit(const EndpointConfig& config) {
-  return static_cast<uint16_t>(std::clamp<int64_t>(std::min(config.buffers / 4, MostCredit(config)),
-                                                   1, wire::SegmentSet::kSpan));
+  return static_cast<uint16_t>(
+      std::clamp<int64_t>(std::min(config.buffers / 4, MostCredit(config)), 1, kUsualSpan));
 }
 
 Inbox::Inbox(const Means& means, const Ties& ties, const Position& first, Placer& placer,
@@ -77,26 +79,28 @@ SegmentNumber Inbox::limit() const {
     receivable +=
         1 + (filling_->stream_bytes - filled_bytes_ - 1) / (mtu_ - wire::kSegmentHeaderBytes);
   }
-  if (applied_ < disordered_until_) receivable = std::min<int64_t>(receivable, 1);
+  const bool is_wide = is_paced_ && !has_overflowed_;
+  if (applied_ < disordered_until_ && !is_wide) receivable = std::min<int64_t>(receivable, 1);
 
   // The next message may need no receive.
   const int64_t credit = std::max<int64_t>(receivable + parking_.size() + room, 1);
-  return std::min(applied_ + std::min(credit, wire::SegmentSet::kSpan),
-                  arrived_.base() + most_credit_);
+  if (is_wide) return applied_ + std::min(credit, wire::SegmentSpan(mtu_));
+  return std::min(applied_ + std::min(credit, kUsualSpan), arrived_.base() + most_credit_);
 }
 
 Inbox::Outcome Inbox::OnSegment(wire::Type type, uint32_t wire_number, wire::Bytes datagram) {
   const SegmentNumber number = applied_.Nearest(wire_number);
-  if (number >= applied_ + wire::SegmentSet::kSpan ||
+  if (number >= applied_ + wire::SegmentSpan(mtu_) ||
       sizeof(wire::Header) + datagram.size() > mtu_) {
     return Outcome::kInvalid;
   }
   if (arrived_.Contains(number)) return Outcome::kDuplicate;
-  if (number > arrived_.base()) disordered_until_ = number + wire::SegmentSet::kSpan;
+  if (number > arrived_.base()) disordered_until_ = number + kUsualSpan;
 
   if (number != applied_ || !Apply(type, datagram)) {
     if (!parking_.Park(number.value(), static_cast<uint32_t>(type), Memory(datagram.data()),
                        datagram.size())) {
+      has_overflowed_ = true;
       return Outcome::kNoRoom;
     }
     ++counters_.parked;

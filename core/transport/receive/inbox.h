@@ -74,6 +74,10 @@ class Inbox {
   // The sender knows the outcome of all messages below `completed`.
   void OnSenderKnows(uint32_t completed);
 
+  // A sender that spreads its segments over a long round trip may have more on their way than the
+  // shared queue holds, or than could be parked.
+  void SetPaced(bool is_paced) { is_paced_ = is_paced; }
+
   // No further message gets a place.
   void Seal() { sealed_ = true; }
 
@@ -167,6 +171,8 @@ class Inbox {
   MessageNumber forecasts_from_;
 
   SegmentNumber applied_;
+  bool is_paced_ = false;
+  bool has_overflowed_ = false;     // A segment could not be parked.
   SegmentNumber disordered_until_;  // Segments have come out of order, so any may need parking.
   wire::SegmentSet arrived_;
 };

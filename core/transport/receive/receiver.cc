@@ -138,7 +138,8 @@ bool Receiver::OnProbe(wire::Bytes body, uint32_t path, Time now) {
   if (effect.is_new_wish && !body.empty()) {
     granter_.OnWish(wire::Records<uint16_t>(body), probe->window);
   }
-  granter_.OnProbe(placer_.granted().Nearest(probe->granted), probe->wants_all != 0);
+  granter_.OnProbe(*probe);
+  inbox_.SetPaced(probe->is_paced != 0);
   is_asked_for_all_ |= probe->wants_all != 0;
   inbox_.OnSenderKnows(probe->completed);
   return true;
@@ -159,8 +160,9 @@ Time Receiver::Service(Time now) {
   const Time rest = granter_.has_slots() ? RestIfSilent(now) : kNever;
   blocked_ = false;
   if (now < reporter_.deadline()) return std::min(reporter_.deadline(), rest);
-  if (!holds_report()) Report(false, now);
-  return rest;
+  if (holds_report()) return rest;
+  Report(false, now);
+  return granter_.log().has_more() && !blocked_ ? kAtOnce : rest;
 }
 
 inline void Receiver::TakeTurn(Time now) {
@@ -250,7 +252,7 @@ void Receiver::SendReport(bool follows_answer, Time now) {
   wire::Summary summary{.segments = inbox_.arrived().base().wire(),
                         .segment_limit = told_limit_.wire(),
                         .chunks = placer_.arrived().base().wire(),
-                        .granted = placer_.granted().wire(),
+                        .granted = granter_.log().NextEnd(placer_.granted()),
                         .delivered = inbox_.delivered().wire(),
                         .held = is_held_ ? side_.held : 0,
                         .senders = Saturated(side_.lanes.active()),
@@ -262,9 +264,11 @@ void Receiver::SendReport(bool follows_answer, Time now) {
   wire::ReportWriter& report = side_.report;
   const bool is_asked = std::exchange(is_asked_for_all_, false);
   if (is_asked && asked_for_all_ < kAsksForShortReports) ++asked_for_all_;
-  const bool is_wide =
-      placer_.arrived().end() > placer_.arrived().base() + (wire::kNarrowChunkWindow - 64);
-  const uint32_t shortest = is_wide ? 2 * wire::kMinMtu : wire::kMinMtu;
+  uint32_t shortest = wire::kMinMtu;
+  while (placer_.arrived().end() - placer_.arrived().base() > wire::ChunkSpan(shortest) ||
+         inbox_.arrived().end() - inbox_.arrived().base() > wire::SegmentSpan(shortest)) {
+    shortest *= 2;
+  }
   report.Begin(summary, is_asked && asked_for_all_ == kAsksForShortReports ? shortest : mtu_);
   report.AddWords(wire::kSegmentWords, inbox_.arrived(), inbox_.arrived().end());
   report.AddWords(wire::kChunkWords, placer_.arrived(), placer_.arrived().end());
@@ -288,6 +292,7 @@ void Receiver::SendReport(bool follows_answer, Time now) {
   report_ticket_ = routes_.ticket();
   ++counters_.reports_sent;
   reporter_.OnReportSent();
+  if (granter_.log().has_more()) reporter_.ReportAtOnce();
 }
 
 void Receiver::Cancel(Code code) {

@@ -111,12 +111,12 @@ class Feeder {
   bool has_reserved_ = false;
   ChunkNumber granted_;
   ChunkNumber known_;
-  Ring<wire::Grant, wire::ReportWriter::kMaxGrants> early_;  // Those between the two.
+  Ring<wire::Grant, wire::kMaxOpenGrants, wire::kUsualOpenGrants> early_;  // Those between the two.
 
   IndexSet active_;  // Lanes with slots not known to be consumed.
   std::vector<FedLane> lanes_;
   std::vector<IndexSet> lanes_at_home_;  // By path.
-  Backlog<ChunkNumber, wire::kChunkWindow> unsent_;
+  Ledger::LostChunks unsent_;
 };
 
 }  // namespace mprud

@@ -17,6 +17,8 @@
 namespace mprud {
 
 struct SendSide {
+  static constexpr uint32_t kUsualTransmissions = 32768;
+
   const Setting& setting;
   const Attention& attention;
   const EndpointCounters& counters;
@@ -24,7 +26,7 @@ struct SendSide {
   Operations& operations;
   Copier& copier;
 
-  Pool<Transmission> transmissions{setting.config.transmissions};
+  Pool<Transmission> transmissions{setting.config.transmissions, kUsualTransmissions};
   uint32_t sending = 0;  // Streams with messages on their way out,
   uint32_t held = 0;     // and those whose receiver has no receive, range or room for them.
 };

@@ -432,6 +432,10 @@ void Sender::Plan(Time now) {
     ledger_.OnPathFailed(path, now);
   }
   planned_revision_ = paths_.revision();
+  if (is_paced_ != paths_.load().is_far()) {
+    is_paced_ = !is_paced_;
+    TellReceiver();
+  }
   next_plan_ = now + 2 * paths_.round_trip();
   const bool needs_slots =
       !outbox_.bodies().empty() || feeder_.has_slots() || (outbox_.is_forecast() && !has_posted_);
@@ -469,8 +473,9 @@ void Sender::Probe(IndexSet due, Poller::Need need, Time now) {
                     .completed = outbox_.completed().wire(),
                     .reply_path = static_cast<uint8_t>(poller_.reply_path()),
                     .unanswered = static_cast<uint16_t>(poller_.unanswered()),
-                    .wants_all = static_cast<uint16_t>(poller_.unanswered() > 0 || misses_news() ||
-                                                       !reports_.has_last_part()),
+                    .wants_all = static_cast<uint8_t>(poller_.unanswered() > 0 || misses_news() ||
+                                                      !reports_.has_last_part()),
+                    .is_paced = static_cast<uint8_t>(is_paced_),
                     .mtu = static_cast<uint16_t>(mtu_),
                     .start = start_};
   const wire::Bytes slots = wish_.Describe(probe);

@@ -227,6 +227,7 @@ class Sender {
   bool is_suspended_ = false;
   bool was_held_ = false;
   bool has_greeted_ = false;
+  bool is_paced_ = false;
   bool has_posted_ = false;
   bool has_sized_window_ = false;
   bool was_busy_ = false;

@@ -53,7 +53,7 @@ class Wish {
     probe.report_delay_ns = static_cast<uint32_t>(report_delay_.count());
     probe.report_every = static_cast<uint8_t>(std::clamp(
         std::max(window_ / kReportsInWindow, std::min(window_ / 2, kWorthReport)), 1U, 64U));
-    probe.window = static_cast<uint16_t>(window_);
+    probe.window = static_cast<uint16_t>(std::min<uint32_t>(window_, UINT16_MAX));
     return is_confirmed() ? wire::Bytes{} : std::as_bytes(std::span(slots_));
   }
 

@@ -109,7 +109,7 @@ TEST(RingBitmapTest, AgreesWithASetAsTheWindowSlides) {
 }
 
 TEST(SequenceSetTest, AgreesWithASetOverManyLaps) {
-  using Set = SequenceSet<ChunkNumber, 256>;
+  using Set = SequenceSet<ChunkNumber, 512, 128>;
   Random random(2);
   Set set(kNearWrap);
   std::vector<bool> model;  // From kNearWrap on.
@@ -193,7 +193,7 @@ TEST(PoolTest, HandsOutEachItemOnceAndTheLastReturnedFirst) {
 
 TEST(RingTest, AgreesWithADequeOverManyLaps) {
   Random random(6);
-  Ring<int, 8> ring;
+  Ring<int, 8, 2> ring;
   std::deque<int> model;
   for (int step = 0; step < kSteps; ++step) {
     ASSERT_EQ(ring.size(), model.size());

@@ -25,7 +25,7 @@ constexpr SlotNumber kSlot = SlotNumber::First(0xfffffffe);
 TEST(BacklogTest, AgreesWithASetAsTheWindowSlides) {
   constexpr int64_t kSpan = RingBitmap<ChunkNumber, 256>::kSpan;
   Random random(1);
-  Backlog<ChunkNumber, 256> backlog;
+  Backlog<ChunkNumber, 256, 128> backlog;
   std::set<ChunkNumber> model;
   ChunkNumber base = kChunk;
   for (int step = 0; step < 20'000; ++step) {

@@ -200,14 +200,14 @@ TEST(RingTest, ASegmentThatCameEarlyIsNotDeliveredAgainOneLapLater) {
 
 TEST_P(RecoveryTest, AChunkThatCameEarlyIsNotDeliveredAgainOneLapLater) {
   config.mtu = wire::kMinMtu;
-  const size_t lap = wire::kChunkWindow * config.mtu;
+  const size_t lap = wire::kUsualChunks * config.mtu;
   Pair pair(config);
   Rule& late = pair.On(Nth(5, Is(Kind::kChunk)), Fate::kHold);
   ASSERT_TRUE(pair.Delivers(pair.a, pair.b, lap));
   ASSERT_EQ(late.held.size(), 1);
 
   // The chunks that overtook it are lost this time, and it turns up in their place.
-  const uint32_t number = late.held.front().immediate + wire::kChunkWindow;
+  const uint32_t number = late.held.front().immediate + wire::kUsualChunks;
   Rule& lost = pair.On(
       Both(Is(Kind::kChunk), [=](const Packet& packet) { return packet.immediate - number < 4; }),
       Fate::kDrop);

@@ -139,11 +139,10 @@ void ExpectRoundTrip(const ReportWriter& writer, const ChunkSet& arrived, uint32
 
 TEST(ReportTest, AWholeWindowSurvivesInPartsThatFitAnyMtu) {
   ReportWriter writer;
-  for (const uint32_t mtu : {kMinMtu, 2 * kMinMtu, 4096U, kMaxMtu}) {
+  for (const uint32_t mtu : {kMinMtu, 2 * kMinMtu, 4 * kMinMtu, 4096U, kMaxMtu}) {
     for (const double chance : {0.0, 0.01, 0.5, 0.99, 1.0}) {
       SCOPED_TRACE(::testing::Message() << "MTU " << mtu << ", chance " << chance);
-      const ChunkSet arrived =
-          mtu == kMinMtu ? Arrivals(chance, kNarrowChunkWindow - 64) : Arrivals(chance);
+      const ChunkSet arrived = Arrivals(chance, ChunkSpan(mtu));
       WriteReport(writer, arrived, ReportWriter::kMaxGrants, mtu);
       ExpectRoundTrip(writer, arrived, mtu);
     }
