@@ -32,7 +32,11 @@ constexpr double kLeniencyToStay = 1.25;
 constexpr uint64_t kMostGivenUp = 8;
 constexpr uint64_t kLeastArrivals = 16;  // Before that, timeouts know nothing of the load.
 constexpr int kLeastCrawlRoundTrips = 8;
-constexpr uint64_t kMostCrawling = 16;  // Datagrams. A path that holds more is long, not thin.
+
+// A path that holds more than so many datagrams, and more than this part of what the others have
+// carried meanwhile, is long and not thin.
+constexpr double kMostCrawling = 16;
+constexpr double kThinPart = 0.125;
 
 Duration TimeOf(uint32_t bytes, Rate rate) {
   if (rate.bits_per_second == 0) rate = kRateIfUnknown;
@@ -132,8 +136,11 @@ void PathSet::OnArrival(uint32_t path, Time sent, uint32_t bytes, bool can_be_ti
 // A thin path gives too few samples for its averages to follow, so one must be enough. It is
 // judged by how far the other paths have got meanwhile, which a stalled peer does not distort.
 bool PathSet::Crawls(uint32_t path, Time sent) const {
-  return load_.in_flight(path) <= kMostCrawling * datagram_bytes_ &&
-         latest_arrived_ > sent + std::max(longest_useful_, kLeastCrawlRoundTrips * round_trip_);
+  if (latest_arrived_ <= sent + std::max(longest_useful_, kLeastCrawlRoundTrips * round_trip_))
+    return false;
+  const double carried = load_.rate() * Nanoseconds(latest_arrived_ - sent);
+  return static_cast<double>(load_.in_flight(path)) <=
+         std::max(kMostCrawling * datagram_bytes_, kThinPart * carried);
 }
 
 void PathSet::OnEcho(uint32_t path, Time sent, uint32_t arrival_stamp, Time now) {

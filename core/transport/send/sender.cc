@@ -174,8 +174,9 @@ PathSet::Lateness Sender::LatenessOf(const wire::ReportPart& part, uint32_t path
   for (size_t i = 0; reports_.follows_loss() && i < part.arrivals.size(); ++i) {
     if (part.arrivals[i].type == wire::Type::kProbe) return PathSet::Lateness::kCertain;
   }
-  return poller_.unanswered() > 0 && path != poller_.reply_path() ? PathSet::Lateness::kLikely
-                                                                  : PathSet::Lateness::kNone;
+  const bool took_detour = poller_.unanswered() > 0 && path != poller_.reply_path();
+  const bool peer_was_away = poller_.unanswered() >= kRoundsOfSilence;
+  return took_detour || peer_was_away ? PathSet::Lateness::kLikely : PathSet::Lateness::kNone;
 }
 
 bool Sender::TakeSnapshot(const wire::ReportPart& part, Time now) {

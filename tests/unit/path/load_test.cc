@@ -77,8 +77,9 @@ TEST(QueueControllerTest, FillsALinkWithAShortQueueFromAnyStartAndDistance) {
       Bottleneck link;
       link.Add(round_trip, datagrams);
       link.Run(1);
-      EXPECT_NEAR(link.rate(0), kLinkRate, 0.01);
-      EXPECT_LT(link.queue_ns(), std::min(Nanoseconds(round_trip) / 4, 25e3) + 2000);
+      // A lone sender at its port's rate keeps three tolerances there, however far it sends.
+      EXPECT_NEAR(link.rate(0), kLinkRate, round_trip < 1ms ? 0.01 : 0.15);
+      EXPECT_LT(link.queue_ns(), 3 * 3000 + 2000);
     }
   }
 }

@@ -213,6 +213,10 @@ TEST_P(MessageTest, ALateChunkNeverLandsInTheBufferOfItsLanesNextConnection) {
   // The first connection stays open, and the second takes its lane and posts slots there.
   End& c = pair.AddHost(config).Connect(pair.server);
   End& d = pair.Establish(c, pair.server);
+  for (int i = 0; pair.server.endpoint().counters().lane_key_changes == 0; ++i) {
+    ASSERT_LT(i, 100) << "a need that lasts is worth a new Q_Key";
+    ASSERT_TRUE(pair.Delivers(c, d, kLarge));
+  }
   Rule& waiting = pair.On(Is(Kind::kChunk), Fate::kHold);
   const Transfer& receive = d.Receive(kLarge);
   const Transfer& send = c.Send(kLarge);
