@@ -17,6 +17,8 @@ constexpr double kJammed = 8;  // Tolerances.
 // A burst finds a thin path empty, so only its last datagram shows how thin it is.
 constexpr double kWeightOfSpread = 0.5;
 
+constexpr double kMostOverPort = 1.5;
+
 constexpr double kAlike = 0.05;  // Of a share.
 
 // After so many, a delay that full datagrams have always had is put down to slow links.
@@ -182,11 +184,14 @@ void Load::Lengthen(uint32_t path, Duration distance) {
   window_.OnMoreRoom();
 }
 
-bool Load::FollowTrain(uint32_t stamp) {
+bool Load::FollowTrain(uint32_t stamp, Duration round_trip) {
   const std::optional<double> rate =
-      train_.OnReport(stamp, left_flight_, setting_.datagram_bytes, least_round_trip_);
-  if (rate) window_.OnCapacity(std::min(*rate, PortRate()) * Nanoseconds(least_round_trip_));
-  return rate.has_value();
+      train_.OnReport(stamp, left_flight_, setting_.datagram_bytes, round_trip);
+
+  // A burst that seems quicker than the port has lain unread, and its round trip means nothing.
+  if (!rate || *rate > kMostOverPort * PortRate()) return false;
+  window_.OnCapacity(std::min(*rate, PortRate()) * Nanoseconds(round_trip));
+  return true;
 }
 
 void Load::SumExtraBytes() {

@@ -53,7 +53,8 @@ class Load {
 
   IndexSet jammed() const { return jammed_ & hot_; }  // By two round trips.
   bool is_crowded() const { return is_crowded_; }
-  bool is_far() const { return is_far_; }
+  Duration least_round_trip() const { return least_round_trip_; }
+bool is_far() const { return is_far_; }
 
   // Those that may take what other paths cannot use just now.
   IndexSet cool() const { return IndexSet::Below(IndexSet::kCapacity) - hot_; }
@@ -82,8 +83,9 @@ class Load {
     train_.OnLoss();
   }
 
-  // After the arrivals of a report that has this stamp. Returns whether the window has leapt.
-  bool OnReported(uint32_t stamp) { return is_far_ && FollowTrain(stamp); }
+  // On a long path, after the arrivals of a report that has this stamp. Returns whether the window
+  // has leapt.
+  bool FollowTrain(uint32_t stamp, Duration round_trip);
 
   // Delays are one-way, in nanoseconds modulo 2^32.
   void OnDelay(uint32_t path, uint32_t delay, bool is_full_size, bool is_marked);
@@ -141,7 +143,6 @@ class Load {
   bool TryDistance(uint32_t path, Duration queue, bool is_marked);
   bool IsStarved(uint32_t path, Duration queue) const;
   void Lengthen(uint32_t path, Duration distance);
-  bool FollowTrain(uint32_t stamp);
   void SumExtraBytes();
   double Pull() const;
   double PortRate() const { return setting_.datagram_bytes / Nanoseconds(setting_.datagram_time); }

@@ -17,32 +17,36 @@ namespace mprud {
 
 class Train {
  public:
-  // Returns bytes a nanosecond, once, when enough has arrived with no pause. `stamp` is of the
-  // peer's clock, and `arrived` counts bytes.
+  // Returns bytes a nanosecond for each stretch of the burst. The highest is right, since a report
+  // can only be late. `stamp` is of the peer's clock, and `arrived` counts bytes.
   std::optional<double> OnReport(uint32_t stamp, uint64_t arrived, double datagram_bytes,
                                  Duration round_trip) {
     if (is_over_ || arrived == std::exchange(latest_arrived_, arrived)) return std::nullopt;
     const Duration pause(stamp - std::exchange(latest_stamp_, stamp));
-    if (first_arrived_ == 0 || 2 * pause > round_trip) {
+    if (stretches_ > 0 && 2 * pause > round_trip) is_over_ = true;
+if (first_arrived_ == 0 || 2 * pause > round_trip) {
       first_stamp_ = stamp;
       first_arrived_ = arrived;
     }
     const auto bytes = static_cast<double>(arrived - first_arrived_);
     if (bytes < kLeastDatagrams * datagram_bytes) return std::nullopt;
-    is_over_ = true;
-    return bytes / std::max(stamp - first_stamp_, 1U);
+    is_over_ = ++stretches_ == kMostStretches;
+first_arrived_ = arrived;
+return bytes / std::max(stamp - std::exchange(first_stamp_, stamp), 1U);
   }
 
   void OnLoss() { is_over_ = true; }
 
  private:
   static constexpr double kLeastDatagrams = 20;
+static constexpr uint8_t kMostStretches = 16;
 
   uint64_t first_arrived_ = 0;
   uint64_t latest_arrived_ = 0;
   uint32_t first_stamp_ = 0;
   uint32_t latest_stamp_ = 0;
-  bool is_over_ = false;
+  uint8_t stretches_ = 0;
+bool is_over_ = false;
 };
 
 }  // namespace mprud

@@ -47,8 +47,9 @@ void Window::Start(uint32_t datagrams_in_round_trip) {
 
 void Window::OnCapacity(double bytes) {
   link_bytes_ = std::max(link_bytes_, bytes);
-  was_measured_ = kPartOfCapacity * bytes / crowd_ > bytes_;
-  if (was_measured_) Set(kPartOfCapacity * bytes / crowd_);
+  if (kPartOfCapacity * bytes / crowd_ <= bytes_) return;
+was_measured_ = true;
+Set(kPartOfCapacity * bytes / crowd_);
 }
 
 void Window::OnSenders(uint32_t senders, uint32_t here) {

@@ -14,8 +14,7 @@ using std::chrono::microseconds;
 
 constexpr Rate kRateIfUnknown = Rate::Gbps(10);
 
-// Beyond it, the local rate says too little about that of the path.
-constexpr Duration kLongestInFabric = microseconds(500);
+
 
 constexpr Duration kShortestPaced = microseconds(40);
 constexpr uint32_t kFirstWhenFar = 32;  // Half a first window: enough to find the rate from.
@@ -47,6 +46,7 @@ Duration TimeOf(uint32_t bytes, Rate rate) {
 
 PathSet::PathSet(uint32_t count, uint32_t mtu, const Ports& ports, ControllerFactory controller)
     : paths_(count),
+probations_(count > kManyPaths ? count : 0),
       knows_rate_(ports.rate.bits_per_second != 0),
       jitter_(ports.jitter),
       datagram_bytes_(mtu + kDatagramOverhead),
@@ -68,7 +68,7 @@ uint32_t PathSet::datagrams_in_round_trip() const {
 
 void PathSet::Start() {
   Review(0);
-  const bool is_beyond = knows_rate_ && jitter_ == Duration::zero() && is_timed() &&
+  const bool is_beyond = can_pace() && is_timed() &&
                          Quickest(all()).round_trip.least() > kLongestInFabric;
   load_.Start(is_beyond ? kFirstWhenFar : datagrams_in_round_trip());
   Review(0);
@@ -86,7 +86,7 @@ void PathSet::OnLoss(uint32_t path, uint32_t bytes, Time now) {
   Path& lossy = paths_[path];
   load_.OnLoss(path, bytes);
   ++lossy.counters.datagrams_lost;
-  if (size() > kManyPaths && lossy.probation.OnLoss(lossy.round_trip.least(), now)) ++revision_;
+  if (!probations_.empty() && probations_[path].OnLoss(lossy.round_trip.least(), now)) ++revision_;
   // Probes are short, and cross a path that drops everything long, as a wrong MTU does.
   if (!lossy.streak.OnLoss(bytes, now) || down_.Contains(path) ||
       (all() - down_ - suspect_ - relabeller_.resting()).size() < 2) {
@@ -106,7 +106,8 @@ void PathSet::OnArrival(uint32_t path, Time sent, uint32_t bytes, bool can_be_ti
       timing > heard.timed_by ? lateness_ != Lateness::kNone : lateness_ == Lateness::kCertain;
   if (can_be_timed && !is_late) {
     const Duration sample = SampleOf(heard.round_trip, sent, now);
-    const bool crawls = Crawls(path, sent);
+    latest_sample_ = sample;
+const bool crawls = Crawls(path, sent);
     if (crawls) {
       crawling_.Insert(path);
       load_.OnCrawl(path);
@@ -124,7 +125,7 @@ void PathSet::OnArrival(uint32_t path, Time sent, uint32_t bytes, bool can_be_ti
   latest_arrived_ = std::max(latest_arrived_, sent);
   ++arrivals_;
   heard.streak.OnArrival(bytes);
-  heard.probation.OnArrival();
+  if (!probations_.empty()) probations_[path].OnArrival();
   load_.OnArrival(path, sent, heard.round_trip, now);
   const bool was_up = heard.health.state() == Health::State::kUp;
   heard.health.OnArrival(load_.in_flight(path) > 0, now, TimeoutOf(heard));
@@ -240,7 +241,7 @@ IndexSet PathSet::Review(uint64_t backlog_bytes) {
   for (const uint32_t path : chosen_) {
     if (round_trip(path) <= mean * 3 / 2) usual_.Insert(path);
   }
-  const bool is_far = knows_rate_ && jitter_ == Duration::zero() && quickest.round_trip.known() &&
+  const bool is_far = can_pace() && quickest.round_trip.known() &&
                       quickest.round_trip.least() > kShortestPaced;
   load_.Review(chosen_, mean, quickest.round_trip.least(), is_far);
   if (prompt_ != alive) deadline_ = std::min(deadline_, next_refresh_);
@@ -284,7 +285,7 @@ void PathSet::Choose(IndexSet alive, uint64_t backlog_bytes) {
   prompt_ = {};
   IndexSet steady;
   for (const uint32_t index : alive) {
-    if (!paths_[index].probation.holds(latest_arrived_)) steady.Insert(index);
+    if (probations_.empty() || !probations_[index].holds(latest_arrived_)) steady.Insert(index);
   }
   for (const uint32_t index : alive) {
     const Path& path = paths_[index];

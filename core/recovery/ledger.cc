@@ -19,12 +19,11 @@ Ledger::Ledger(uint32_t first_segment, uint32_t first_chunk, PathSet& paths,
       lanes_(wire::LaneCount(paths.size()), {.fillers_sent = static_cast<uint16_t>(first_chunk),
                                              .fillers_seen = static_cast<uint16_t>(first_chunk)}),
       segments_(SegmentNumber::First(first_segment)),
-      chunks_(ChunkNumber::First(first_chunk)) {
-  segments_.Reserve();
-  lost_segments_.Reserve();
-}
+      chunks_(ChunkNumber::First(first_chunk)) {}
 
 void Ledger::ReserveForChunks() {
+segments_.Reserve();
+lost_segments_.Reserve();
   chunks_.Reserve();
   lost_chunks_.Reserve();
 }

@@ -34,19 +34,18 @@ Feeder::Feeder(const Parts& parts, wire::Stream stream, uint32_t first_chunk, ui
       is_forecast_(is_forecast),
       granted_(ChunkNumber::First(first_chunk)),
       known_(granted_),
-      lanes_at_home_(paths_.size()) {
-  const uint32_t lanes = wire::LaneCount(paths_.size());
-  lanes_.reserve(lanes);
-  while (lanes_.size() < lanes) {
-    lanes_.push_back({LaneFeed(SlotNumber::First(first_chunk), chunk_bytes)});
-  }
-}
+      homes_(wire::LaneCount(paths_.size())),
+lanes_at_home_(paths_.size()) {}
 
 void Feeder::Reserve() {
   ledger_.ReserveForChunks();
   unsent_.Reserve();
   if (is_forecast_) early_.Reserve();
-  for (FedLane& lane : lanes_) lane.feed.Reserve();
+  lanes_.reserve(homes_.size());
+  while (lanes_.size() < homes_.size()) {
+    lanes_.push_back({LaneFeed(SlotNumber::First(known_.wire()), chunk_bytes_)});
+    lanes_.back().feed.Reserve();
+  }
 }
 
 Feeder::GrantResult Feeder::OnGrant(const wire::Grant& grant) {
@@ -54,7 +53,7 @@ Feeder::GrantResult Feeder::OnGrant(const wire::Grant& grant) {
   if (lowest != known_) return lowest < known_ ? GrantResult::kKnown : GrantResult::kGap;
   const bool has_lane = grant.lane != wire::Grant::kNoLane;
   if (grant.count == 0 ||
-      (has_lane && (grant.lane >= lanes_.size() || !wire::IsLaneKey(grant.q_key)))) {
+      (has_lane && (grant.lane >= homes_.size() || !wire::IsLaneKey(grant.q_key)))) {
     return GrantResult::kInvalid;
   }
   const bool is_early = !early_.empty() || !Fits(grant);
@@ -62,7 +61,7 @@ Feeder::GrantResult Feeder::OnGrant(const wire::Grant& grant) {
 
   // The report that made room for it has been overtaken or lost.
   if (lowest + grant.count > ledger_.chunks().limit() || early_.full()) return GrantResult::kGap;
-  if (!std::exchange(has_reserved_, true)) Reserve();
+  if (lanes_.empty()) Reserve();
   known_ += grant.count;
   if (is_early) {
     rare_.Note("grant_before_message");
@@ -122,17 +121,17 @@ void Feeder::Plan(std::span<uint16_t> slots) {
   std::ranges::fill(lanes_at_home_, IndexSet{});
   std::ranges::fill(slots, 0);
   uint32_t host = 0;
-  for (uint32_t lane = 0; lane < lanes_.size(); ++lane) {
+  for (uint32_t lane = 0; lane < homes_.size(); ++lane) {
     const uint32_t own = lane % paths_.size();
     const IndexSet reaching = usable & routes_.ToSamePortAs(own);
-    lanes_[lane].home = own;
+    homes_[lane] = own;
     if (reaching.empty()) continue;
-    if (!reaching.Contains(own)) lanes_[lane].home = host = reaching.After(host);
-    lanes_at_home_[lanes_[lane].home].Insert(lane);
+    if (!reaching.Contains(own)) homes_[lane] = host = reaching.After(host);
+    lanes_at_home_[homes_[lane]].Insert(lane);
   }
   const double usual = 1 + kSpareSlots +
                        (kLeastSlotsPerWindow + kSpareWindows) * paths_.load().window().bytes() /
-                           (chunk_bytes_ + kDatagramOverhead) / static_cast<double>(lanes_.size());
+                           (chunk_bytes_ + kDatagramOverhead) / static_cast<double>(homes_.size());
   for (const uint32_t path : usable) {
     const IndexSet lanes = lanes_at_home_[path];
     const double pace = paths_.Pace(path);
@@ -161,7 +160,9 @@ void Feeder::Transmit(Time now) {
     if ((behind == 0 || MakeUp(lane, behind, now)) && feed.has_unfed()) aligned.Insert(lane);
   }
   if (!unsent_.empty() || !ledger_.lost_chunks().empty()) SendOwedInPieces(now);
-  if (!aligned.empty()) FeedBeyondShares(FeedByShares(aligned, now), now);
+  if (aligned.empty()) return;
+if (paths_.load().window().is_paced()) FeedInOrder(aligned, now);
+FeedBeyondShares(FeedByShares(aligned, now), now);
 }
 
 // Fills the slots that losses have left behind, and returns whether the lane is aligned again.
@@ -197,6 +198,25 @@ void Feeder::SendOwedInPieces(Time now) {
   }
 }
 
+// While a long window is spread over its round trip, every path has room. The emptiest would run
+// far ahead, and the first message would end only with the last. So the lowest chunk goes first.
+void Feeder::FeedInOrder(IndexSet& lanes, Time now) {
+  const Load& load = paths_.load();
+  for (IndexSet ready = lanes; !ready.empty() && load.Room(now) > 0;) {
+    uint32_t lane = *ready.begin();
+    for (const uint32_t other : ready) {
+      if (lanes_[other].feed.next_chunk() < lanes_[lane].feed.next_chunk()) lane = other;
+    }
+    uint32_t path = ledger_.expected_on(lane) > 0 ? lanes_[lane].path : homes_[lane];
+if (ledger_.expected_on(lane) == 0 && IsBusy(path)) path = CarrierBeyondShare(lane).value_or(path);
+const uint32_t room = paths_.open().Contains(path) ? outlet_.ChunksWithin(load.Room(path, now), path) : 0;
+    if (room == 0 || Feed(lane, path, room, now) == 0) ready.Erase(lane);
+    if (lanes_[lane].feed.has_unfed()) continue;
+    ready.Erase(lane);
+    lanes.Erase(lane);
+  }
+}
+
 // Returns the lanes that still have slots to feed.
 IndexSet Feeder::FeedByShares(IndexSet lanes, Time now) {
   const Load& load = paths_.load();
@@ -204,7 +224,7 @@ IndexSet Feeder::FeedByShares(IndexSet lanes, Time now) {
   const bool roams = Roams();
   IndexSet strays;  // They have nothing in flight, and are not bound to their homes.
   for (const uint32_t lane : lanes) {
-    if (ledger_.expected_on(lane) == 0 && (roams || IsBusy(lanes_[lane].home))) strays.Insert(lane);
+    if (ledger_.expected_on(lane) == 0 && (roams || IsBusy(homes_[lane]))) strays.Insert(lane);
   }
   IndexSet paths = paths_.open();
 
@@ -245,7 +265,7 @@ IndexSet Feeder::LanesFor(uint32_t path, IndexSet lanes, IndexSet strays) const 
   const IndexSet same_port = routes_.ToSamePortAs(path);
   for (const uint32_t lane : strays) {
     const FedLane& fed = lanes_[lane];
-    if (fed.feed.next_chunk() >= lowest || !same_port.Contains(fed.home)) continue;
+    if (fed.feed.next_chunk() >= lowest || !same_port.Contains(homes_[lane])) continue;
     own = IndexSet::Of(lane);
     lowest = fed.feed.next_chunk();
   }
@@ -293,12 +313,12 @@ void Feeder::FeedBeyondShares(IndexSet lanes, Time now) {
 std::optional<uint32_t> Feeder::CarrierBeyondShare(uint32_t lane) const {
   const FedLane& fed = lanes_[lane];
   if (ledger_.expected_on(lane) == 0) {
-    const IndexSet good = paths_.good() & routes_.ToSamePortAs(fed.home);
+    const IndexSet good = paths_.good() & routes_.ToSamePortAs(homes_[lane]);
     return good.empty() ? std::nullopt : std::optional(paths_.load().Emptiest(good));
   }
 
   // A lane that is away stays there only while its home has no need of it.
-  const bool may_stay = fed.path == fed.home || Roams() || IsNearTheEnd() || IsBusy(fed.home);
+  const bool may_stay = fed.path == homes_[lane] || Roams() || IsNearTheEnd() || IsBusy(homes_[lane]);
   return may_stay && paths_.bearable().Contains(fed.path) ? std::optional(fed.path) : std::nullopt;
 }
 
@@ -330,12 +350,12 @@ uint32_t Feeder::Feed(uint32_t lane, uint32_t path, uint32_t most, Time now) {
 std::optional<uint32_t> Feeder::CarrierOf(uint32_t lane, Time now) {
   const FedLane& fed = lanes_[lane];
   if (ledger_.expected_on(lane) > 0) {
-    const bool may_stay = fed.path == fed.home || Roams() || IsBusy(fed.home);
+    const bool may_stay = fed.path == homes_[lane] || Roams() || IsBusy(homes_[lane]);
     if (!may_stay || !paths_.open().Contains(fed.path)) return std::nullopt;
     return fed.path;
   }
-  if (paths_.open().Contains(fed.home) && outlet_.CanSendShared(fed.home, now)) return fed.home;
-  return outlet_.PickPath(paths_.open() & routes_.ToSamePortAs(fed.home), now);
+  if (paths_.open().Contains(homes_[lane]) && outlet_.CanSendShared(homes_[lane], now)) return homes_[lane];
+  return outlet_.PickPath(paths_.open() & routes_.ToSamePortAs(homes_[lane]), now);
 }
 
 std::optional<ChunkNumber> Feeder::LowestOwed() {

@@ -9,5 +9,6 @@ cc_test(
         "//core/base",
         "//core/congestion:controller",
         "//core/path:checked",
+        "//core/wire",
     ],
 )

@@ -12,6 +12,7 @@
 #include "core/congestion/distance_trial.h"
 #include "core/congestion/weights.h"
 #include "core/congestion/window.h"
+#include "core/wire/format.h"
 
 namespace mprud {
 namespace {
@@ -193,7 +194,7 @@ TEST(WindowTest, NoControllerCanStopItOrMakeItEndless) {
   for (const double wanted : {-1.0, std::nan(""), HUGE_VAL}) {
     const Window window = WindowThatWants(wanted);
     EXPECT_GT(window.bytes(), 0);
-    EXPECT_LT(window.bytes(), 1e9);
+    EXPECT_LT(window.bytes(), wire::kChunkWindow * kDatagram);
   }
 }
 

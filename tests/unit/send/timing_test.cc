@@ -82,12 +82,14 @@ std::optional<double> RateOfBurst(Train& train, uint32_t& stamp, uint64_t& arriv
   return rate;
 }
 
-TEST(TrainTest, GivesTheRateOfABurstOnceWhateverThePeersClock) {
+TEST(TrainTest, GivesTheRateOfTheFirstBurstOnlyWhateverThePeersClock) {
   for (uint32_t stamp : {0U, 0xffff'ff00U}) {
     Train train;
     uint64_t arrived = 0;
     EXPECT_EQ(RateOfBurst(train, stamp, arrived, 64), 40.0);
-    EXPECT_EQ(RateOfBurst(train, stamp, arrived, 64), std::nullopt);
+EXPECT_EQ(RateOfBurst(train, stamp, arrived, 64), 40.0);
+stamp += 990'000;
+EXPECT_EQ(RateOfBurst(train, stamp, arrived, 64), std::nullopt);
   }
 }
 
