@@ -54,7 +54,7 @@ class Load {
   IndexSet jammed() const { return jammed_ & hot_; }  // By two round trips.
   bool is_crowded() const { return is_crowded_; }
   Duration least_round_trip() const { return least_round_trip_; }
-bool is_far() const { return is_far_; }
+  bool is_far() const { return is_far_; }
 
   // Those that may take what other paths cannot use just now.
   IndexSet cool() const { return IndexSet::Below(IndexSet::kCapacity) - hot_; }

@@ -24,29 +24,29 @@ class Train {
     if (is_over_ || arrived == std::exchange(latest_arrived_, arrived)) return std::nullopt;
     const Duration pause(stamp - std::exchange(latest_stamp_, stamp));
     if (stretches_ > 0 && 2 * pause > round_trip) is_over_ = true;
-if (first_arrived_ == 0 || 2 * pause > round_trip) {
+    if (first_arrived_ == 0 || 2 * pause > round_trip) {
       first_stamp_ = stamp;
       first_arrived_ = arrived;
     }
     const auto bytes = static_cast<double>(arrived - first_arrived_);
     if (bytes < kLeastDatagrams * datagram_bytes) return std::nullopt;
     is_over_ = ++stretches_ == kMostStretches;
-first_arrived_ = arrived;
-return bytes / std::max(stamp - std::exchange(first_stamp_, stamp), 1U);
+    first_arrived_ = arrived;
+    return bytes / std::max(stamp - std::exchange(first_stamp_, stamp), 1U);
   }
 
   void OnLoss() { is_over_ = true; }
 
  private:
   static constexpr double kLeastDatagrams = 20;
-static constexpr uint8_t kMostStretches = 16;
+  static constexpr uint8_t kMostStretches = 16;
 
   uint64_t first_arrived_ = 0;
   uint64_t latest_arrived_ = 0;
   uint32_t first_stamp_ = 0;
   uint32_t latest_stamp_ = 0;
   uint8_t stretches_ = 0;
-bool is_over_ = false;
+  bool is_over_ = false;
 };
 
 }  // namespace mprud

@@ -48,8 +48,8 @@ void Window::Start(uint32_t datagrams_in_round_trip) {
 void Window::OnCapacity(double bytes) {
   link_bytes_ = std::max(link_bytes_, bytes);
   if (kPartOfCapacity * bytes / crowd_ <= bytes_) return;
-was_measured_ = true;
-Set(kPartOfCapacity * bytes / crowd_);
+  was_measured_ = true;
+  Set(kPartOfCapacity * bytes / crowd_);
 }
 
 void Window::OnSenders(uint32_t senders, uint32_t here) {

@@ -32,7 +32,7 @@ class Window {
 
   bool is_paced() const { return pacer_.is_on(); }
 
-// Bytes that may be added to `in_flight`. The last datagram may overshoot.
+  // Bytes that may be added to `in_flight`. The last datagram may overshoot.
   double Room(uint64_t in_flight, Time now) const {
     const double room = std::min(bytes_, first_flight_) - static_cast<double>(in_flight);
     if (now < paced_until_) return room - setting_.datagram_bytes + 1;

@@ -14,8 +14,6 @@ using std::chrono::microseconds;
 
 constexpr Rate kRateIfUnknown = Rate::Gbps(10);
 
-
-
 constexpr Duration kShortestPaced = microseconds(40);
 constexpr uint32_t kFirstWhenFar = 32;  // Half a first window: enough to find the rate from.
 constexpr Duration kRefreshInterval = microseconds(1000);
@@ -46,7 +44,7 @@ Duration TimeOf(uint32_t bytes, Rate rate) {
 
 PathSet::PathSet(uint32_t count, uint32_t mtu, const Ports& ports, ControllerFactory controller)
     : paths_(count),
-probations_(count > kManyPaths ? count : 0),
+      probations_(count > kManyPaths ? count : 0),
       knows_rate_(ports.rate.bits_per_second != 0),
       jitter_(ports.jitter),
       datagram_bytes_(mtu + kDatagramOverhead),
@@ -68,8 +66,8 @@ uint32_t PathSet::datagrams_in_round_trip() const {
 
 void PathSet::Start() {
   Review(0);
-  const bool is_beyond = can_pace() && is_timed() &&
-                         Quickest(all()).round_trip.least() > kLongestInFabric;
+  const bool is_beyond =
+      can_pace() && is_timed() && Quickest(all()).round_trip.least() > kLongestInFabric;
   load_.Start(is_beyond ? kFirstWhenFar : datagrams_in_round_trip());
   Review(0);
 }
@@ -107,7 +105,7 @@ void PathSet::OnArrival(uint32_t path, Time sent, uint32_t bytes, bool can_be_ti
   if (can_be_timed && !is_late) {
     const Duration sample = SampleOf(heard.round_trip, sent, now);
     latest_sample_ = sample;
-const bool crawls = Crawls(path, sent);
+    const bool crawls = Crawls(path, sent);
     if (crawls) {
       crawling_.Insert(path);
       load_.OnCrawl(path);
@@ -241,8 +239,8 @@ IndexSet PathSet::Review(uint64_t backlog_bytes) {
   for (const uint32_t path : chosen_) {
     if (round_trip(path) <= mean * 3 / 2) usual_.Insert(path);
   }
-  const bool is_far = can_pace() && quickest.round_trip.known() &&
-                      quickest.round_trip.least() > kShortestPaced;
+  const bool is_far =
+      can_pace() && quickest.round_trip.known() && quickest.round_trip.least() > kShortestPaced;
   load_.Review(chosen_, mean, quickest.round_trip.least(), is_far);
   if (prompt_ != alive) deadline_ = std::min(deadline_, next_refresh_);
   return std::exchange(crawling_, {}) - chosen_;

@@ -140,9 +140,10 @@ class PathSet {
   // After them.
   void OnReported(uint32_t stamp) {
     // A route may have grown longer since the paths were timed.
-const bool has_grown = latest_sample_ > kLongestInFabric && can_pace() && !load_.is_crowded();
-if (!has_grown && !load_.is_far()) return;
-if (load_.FollowTrain(stamp, has_grown ? latest_sample_ : load_.least_round_trip())) ++revision_;
+    const bool has_grown = latest_sample_ > kLongestInFabric && can_pace() && !load_.is_crowded();
+    if (!has_grown && !load_.is_far()) return;
+    if (load_.FollowTrain(stamp, has_grown ? latest_sample_ : load_.least_round_trip()))
+      ++revision_;
   }
   void OnAbsence(const Absence& latest) { absence_ = latest; }
 
@@ -191,9 +192,9 @@ if (load_.FollowTrain(stamp, has_grown ? latest_sample_ : load_.least_round_trip
 
  private:
   // Beyond it, the local rate says too little about that of the path.
-static constexpr Duration kLongestInFabric = std::chrono::microseconds(500);
+  static constexpr Duration kLongestInFabric = std::chrono::microseconds(500);
 
-static constexpr Duration kLongestDelay = std::chrono::seconds(2);
+  static constexpr Duration kLongestDelay = std::chrono::seconds(2);
   static constexpr Duration kLongAbsence = std::chrono::milliseconds(100);
 
   enum class Timing : uint8_t { kProbes, kShortDatagrams, kFullDatagrams };
@@ -202,15 +203,15 @@ static constexpr Duration kLongestDelay = std::chrono::seconds(2);
     RoundTrip round_trip;
     Health health;
     LossStreak streak;
-    
+
     Timing timed_by = Timing::kProbes;  // The heaviest that round_trip has been measured with.
     Time loaded_until = kAtOnce;  // Data has timed it lately, which a light probe must not undo.
     PathCounters counters;
-};
+  };
 
   bool can_pace() const { return knows_rate_ && jitter_ == Duration::zero(); }
 
-// When a path is suspect, and when an answer is overdue.
+  // When a path is suspect, and when an answer is overdue.
   Duration TimeoutOf(const Path& path) const { return AnswerTimeOf(path) + jitter_; }
   Duration AnswerTimeOf(const Path& path) const {
     // Each of many paths has too few samples for a variance, and little to lose by a false alarm.
@@ -247,7 +248,7 @@ static constexpr Duration kLongestDelay = std::chrono::seconds(2);
   void OnPeerHeard(Time sent, Time now);
 
   std::vector<Path> paths_;
-std::vector<Probation> probations_;  // By path, if there are many.
+  std::vector<Probation> probations_;  // By path, if there are many.
   ClockDrift drift_;
   bool knows_rate_;
   Lateness lateness_ = Lateness::kNone;
@@ -264,7 +265,7 @@ std::vector<Probation> probations_;  // By path, if there are many.
   IndexSet chosen_;
   IndexSet prompt_;
   IndexSet usual_;
-Duration latest_sample_{};
+  Duration latest_sample_{};
   IndexSet watched_;   // Their timers may be set.
   IndexSet crawling_;  // Found since the last Review().
   uint32_t revision_ = 0;

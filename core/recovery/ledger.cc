@@ -22,8 +22,8 @@ Ledger::Ledger(uint32_t first_segment, uint32_t first_chunk, PathSet& paths,
       chunks_(ChunkNumber::First(first_chunk)) {}
 
 void Ledger::ReserveForChunks() {
-segments_.Reserve();
-lost_segments_.Reserve();
+  segments_.Reserve();
+  lost_segments_.Reserve();
   chunks_.Reserve();
   lost_chunks_.Reserve();
 }

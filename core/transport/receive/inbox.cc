@@ -12,6 +12,7 @@ uint32_t MostCredit(const EndpointConfig& config) {
   return config.shared_depth - config.shared_depth / 4;
 }
 
+constexpr uint8_t kMostOverflows = 20;
 constexpr int64_t kUsualSpan = wire::SegmentSpan(wire::kMinMtu);
 
 bool IsOneSided(const Operation& operation) { return operation.record.verb != wire::Verb::kSend; }
@@ -79,13 +80,17 @@ SegmentNumber Inbox::limit() const {
     receivable +=
         1 + (filling_->stream_bytes - filled_bytes_ - 1) / (mtu_ - wire::kSegmentHeaderBytes);
   }
-  const bool is_wide = is_paced_ && !has_overflowed_;
+  // One loss costs all that cannot be parked behind it, so each calls for a longer narrow stretch.
+  const bool is_wide =
+      is_paced_ && (overflows_ == 0 || applied_ >= overflow_end_ + (kUsualSpan << overflows_));
   if (applied_ < disordered_until_ && !is_wide) receivable = std::min<int64_t>(receivable, 1);
 
   // The next message may need no receive.
   const int64_t credit = std::max<int64_t>(receivable + parking_.size() + room, 1);
   if (is_wide) return applied_ + std::min(credit, wire::SegmentSpan(mtu_));
-  return std::min(applied_ + std::min(credit, kUsualSpan), arrived_.base() + most_credit_);
+  const SegmentNumber limit =
+      std::min(applied_ + std::min(credit, kUsualSpan), arrived_.base() + most_credit_);
+  return is_paced_ && !is_stuck && overflows_ > 0 ? std::max(limit, overflow_end_) : limit;
 }
 
 Inbox::Outcome Inbox::OnSegment(wire::Type type, uint32_t wire_number, wire::Bytes datagram) {
@@ -100,7 +105,10 @@ Inbox::Outcome Inbox::OnSegment(wire::Type type, uint32_t wire_number, wire::Byt
   if (number != applied_ || !Apply(type, datagram)) {
     if (!parking_.Park(number.value(), static_cast<uint32_t>(type), Memory(datagram.data()),
                        datagram.size())) {
-      has_overflowed_ = true;
+      if (is_paced_) {
+        if (applied_ >= overflow_end_ && overflows_ < kMostOverflows) ++overflows_;
+        overflow_end_ = std::max(overflow_end_, number + 1);
+      }
       return Outcome::kNoRoom;
     }
     ++counters_.parked;

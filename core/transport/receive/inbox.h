@@ -172,7 +172,8 @@ class Inbox {
 
   SegmentNumber applied_;
   bool is_paced_ = false;
-  bool has_overflowed_ = false;     // A segment could not be parked.
+  uint8_t overflows_ = 0;
+  SegmentNumber overflow_end_;      // Of the segments that could not be parked.
   SegmentNumber disordered_until_;  // Segments have come out of order, so any may need parking.
   wire::SegmentSet arrived_;
 };

@@ -35,7 +35,7 @@ Feeder::Feeder(const Parts& parts, wire::Stream stream, uint32_t first_chunk, ui
       granted_(ChunkNumber::First(first_chunk)),
       known_(granted_),
       homes_(wire::LaneCount(paths_.size())),
-lanes_at_home_(paths_.size()) {}
+      lanes_at_home_(paths_.size()) {}
 
 void Feeder::Reserve() {
   ledger_.ReserveForChunks();
@@ -161,8 +161,8 @@ void Feeder::Transmit(Time now) {
   }
   if (!unsent_.empty() || !ledger_.lost_chunks().empty()) SendOwedInPieces(now);
   if (aligned.empty()) return;
-if (paths_.load().window().is_paced()) FeedInOrder(aligned, now);
-FeedBeyondShares(FeedByShares(aligned, now), now);
+  if (paths_.load().window().is_paced()) FeedInOrder(aligned, now);
+  FeedBeyondShares(FeedByShares(aligned, now), now);
 }
 
 // Fills the slots that losses have left behind, and returns whether the lane is aligned again.
@@ -208,8 +208,10 @@ void Feeder::FeedInOrder(IndexSet& lanes, Time now) {
       if (lanes_[other].feed.next_chunk() < lanes_[lane].feed.next_chunk()) lane = other;
     }
     uint32_t path = ledger_.expected_on(lane) > 0 ? lanes_[lane].path : homes_[lane];
-if (ledger_.expected_on(lane) == 0 && IsBusy(path)) path = CarrierBeyondShare(lane).value_or(path);
-const uint32_t room = paths_.open().Contains(path) ? outlet_.ChunksWithin(load.Room(path, now), path) : 0;
+    if (ledger_.expected_on(lane) == 0 && IsBusy(path))
+      path = CarrierBeyondShare(lane).value_or(path);
+    const double bytes = paths_.good().Contains(path) ? load.Room(now) : load.Room(path, now);
+    const uint32_t room = paths_.open().Contains(path) ? outlet_.ChunksWithin(bytes, path) : 0;
     if (room == 0 || Feed(lane, path, room, now) == 0) ready.Erase(lane);
     if (lanes_[lane].feed.has_unfed()) continue;
     ready.Erase(lane);
@@ -318,7 +320,8 @@ std::optional<uint32_t> Feeder::CarrierBeyondShare(uint32_t lane) const {
   }
 
   // A lane that is away stays there only while its home has no need of it.
-  const bool may_stay = fed.path == homes_[lane] || Roams() || IsNearTheEnd() || IsBusy(homes_[lane]);
+  const bool may_stay =
+      fed.path == homes_[lane] || Roams() || IsNearTheEnd() || IsBusy(homes_[lane]);
   return may_stay && paths_.bearable().Contains(fed.path) ? std::optional(fed.path) : std::nullopt;
 }
 
@@ -354,7 +357,8 @@ std::optional<uint32_t> Feeder::CarrierOf(uint32_t lane, Time now) {
     if (!may_stay || !paths_.open().Contains(fed.path)) return std::nullopt;
     return fed.path;
   }
-  if (paths_.open().Contains(homes_[lane]) && outlet_.CanSendShared(homes_[lane], now)) return homes_[lane];
+  if (paths_.open().Contains(homes_[lane]) && outlet_.CanSendShared(homes_[lane], now))
+    return homes_[lane];
   return outlet_.PickPath(paths_.open() & routes_.ToSamePortAs(homes_[lane]), now);
 }
 

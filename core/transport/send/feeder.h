@@ -65,7 +65,7 @@ class Feeder {
  private:
   struct FedLane {
     LaneFeed feed;
-    
+
     uint32_t path;  // Of what it has in flight.
   };
 
@@ -84,7 +84,7 @@ class Feeder {
   bool MakeUp(uint32_t lane, int64_t behind, Time now);
   void SendOwedInPieces(Time now);
   void FeedInOrder(IndexSet& lanes, Time now);
-IndexSet FeedByShares(IndexSet lanes, Time now);
+  IndexSet FeedByShares(IndexSet lanes, Time now);
   IndexSet LanesFor(uint32_t path, IndexSet lanes, IndexSet strays) const;
   void FeedBeyondShares(IndexSet lanes, Time now);
   std::optional<uint32_t> CarrierBeyondShare(uint32_t lane) const;
@@ -109,14 +109,14 @@ IndexSet FeedByShares(IndexSet lanes, Time now);
   uint32_t chunk_bytes_;
   bool stamps_bodies_;  // Only an answer may have to be taken from the device before it ends.
   bool is_forecast_;
-  
+
   ChunkNumber granted_;
   ChunkNumber known_;
   Ring<wire::Grant, wire::kMaxOpenGrants, wire::kUsualOpenGrants> early_;  // Those between the two.
 
-  IndexSet active_;  // Lanes with slots not known to be consumed.
-  std::vector<FedLane> lanes_;  // From the first grant on.
-std::vector<uint32_t> homes_;  // By lane.
+  IndexSet active_;                      // Lanes with slots not known to be consumed.
+  std::vector<FedLane> lanes_;           // From the first grant on.
+  std::vector<uint32_t> homes_;          // By lane.
   std::vector<IndexSet> lanes_at_home_;  // By path.
   Ledger::LostChunks unsent_;
 };

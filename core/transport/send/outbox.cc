@@ -120,6 +120,10 @@ void Outbox::Transmit(Outlet& outlet, Ledger& ledger, const PathSet& paths, Time
   const auto find_path = [&] {
     if (path && ++in_a_row < kSegmentsInARow && outlet.CanSendShared(*path, now)) return true;
     in_a_row = 0;
+    if (paths.load().window().is_paced()) {
+      path = outlet.PickPathInOrder(paths.good(), now);
+      return path.has_value();
+    }
     path = outlet.PickPath(paths.prompt(), now);
     if (!path) path = outlet.PickPath(paths.open() - paths.prompt(), now);
     return path.has_value();

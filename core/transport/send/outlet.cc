@@ -5,7 +5,10 @@
 namespace mprud {
 
 bool Outlet::CanSendShared(uint32_t path, Time now) {
-  if (paths_.load().Room(path, now) <= 0) return false;
+  return paths_.load().Room(path, now) > 0 && HasRoomForShared(path);
+}
+
+bool Outlet::HasRoomForShared(uint32_t path) {
   const SendQueue& queue = routes_.queue(path);
   const bool has_room = queue.room() >= 2 && queue.HasHeaderRoom(mtu_) && ledger_.room() > 0;
   blocked_ |= !has_room;
@@ -18,6 +21,16 @@ std::optional<uint32_t> Outlet::PickPath(IndexSet candidates, Time now) {
     if (CanSendShared(path, now)) return turn_ = path;
   }
   return std::nullopt;
+}
+
+std::optional<uint32_t> Outlet::PickPathInOrder(IndexSet candidates, Time now) {
+  for (uint32_t path = turn_; !candidates.empty(); candidates.Erase(path)) {
+    path = candidates.After(path);
+    if (&routes_.queue(path) != &routes_.queue(turn_)) continue;
+    if (paths_.load().Room(now) <= 0 || !HasRoomForShared(path)) return std::nullopt;
+    return turn_ = path;
+  }
+  return PickPath(paths_.open(), now);
 }
 
 void Outlet::SendChunks(uint32_t path, uint32_t lane, const LaneFeed& feed,

@@ -58,6 +58,11 @@ class Outlet {
 
   // The next of `candidates`, in turn, with room for a segment or for both pieces of a chunk.
   std::optional<uint32_t> PickPath(IndexSet candidates, Time now);
+
+  // One that has the same queue pair as the last, whatever its share. Segments then overtake each
+  // other only in the network, and not in a device that has hundreds waiting.
+  std::optional<uint32_t> PickPathInOrder(IndexSet candidates, Time now);
+
   uint32_t last_picked() const { return turn_; }
   bool CanSendShared(uint32_t path, Time now);
 
@@ -73,6 +78,7 @@ class Outlet {
                   uint32_t copied, const verbs::SendEntry& payload);
 
  private:
+  bool HasRoomForShared(uint32_t path);
   void Enter(Transmission::Kind kind, uint32_t path, uint32_t lane, uint64_t name, uint32_t bytes,
              uint32_t payload, bool is_repair, Time now);
 

@@ -87,9 +87,9 @@ TEST(TrainTest, GivesTheRateOfTheFirstBurstOnlyWhateverThePeersClock) {
     Train train;
     uint64_t arrived = 0;
     EXPECT_EQ(RateOfBurst(train, stamp, arrived, 64), 40.0);
-EXPECT_EQ(RateOfBurst(train, stamp, arrived, 64), 40.0);
-stamp += 990'000;
-EXPECT_EQ(RateOfBurst(train, stamp, arrived, 64), std::nullopt);
+    EXPECT_EQ(RateOfBurst(train, stamp, arrived, 64), 40.0);
+    stamp += 990'000;
+    EXPECT_EQ(RateOfBurst(train, stamp, arrived, 64), std::nullopt);
   }
 }
 
