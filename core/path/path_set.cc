@@ -104,7 +104,7 @@ void PathSet::OnArrival(uint32_t path, Time sent, uint32_t bytes, bool can_be_ti
       timing > heard.timed_by ? lateness_ != Lateness::kNone : lateness_ == Lateness::kCertain;
   if (can_be_timed && !is_late) {
     const Duration sample = SampleOf(heard.round_trip, sent, now);
-    latest_sample_ = sample;
+    if (far_sample_ <= kLongestInFabric || sample < far_sample_) far_sample_ = sample;
     const bool crawls = Crawls(path, sent);
     if (crawls) {
       crawling_.Insert(path);

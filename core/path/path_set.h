@@ -140,9 +140,9 @@ class PathSet {
   // After them.
   void OnReported(uint32_t stamp) {
     // A route may have grown longer since the paths were timed.
-    const bool has_grown = latest_sample_ > kLongestInFabric && can_pace() && !load_.is_crowded();
+    const bool has_grown = far_sample_ > kLongestInFabric && can_pace() && !load_.is_crowded();
     if (!has_grown && !load_.is_far()) return;
-    if (load_.FollowTrain(stamp, has_grown ? latest_sample_ : load_.least_round_trip()))
+    if (load_.FollowTrain(stamp, has_grown ? far_sample_ : load_.least_round_trip()))
       ++revision_;
   }
   void OnAbsence(const Absence& latest) { absence_ = latest; }
@@ -265,7 +265,7 @@ class PathSet {
   IndexSet chosen_;
   IndexSet prompt_;
   IndexSet usual_;
-  Duration latest_sample_{};
+  Duration far_sample_{};  // The least round trip since they came to be beyond kLongestInFabric.
   IndexSet watched_;   // Their timers may be set.
   IndexSet crawling_;  // Found since the last Review().
   uint32_t revision_ = 0;
