@@ -93,8 +93,9 @@ void Load::CountCalm(uint32_t path, Duration queue, bool is_marked) {
 void Load::EndRound(uint32_t path, const RoundTrip& round_trip, Time now) {
   PathLoad& load = paths_[path];
   // A probe may have met a queue too, so paths count as equally long unless it was much later.
-  const bool is_longer =
-      load.round.marks == 0 && load.gauge.probes().Above(least_probe_) > least_round_trip_ / 2;
+  // Nothing marks a queue in our own port, so among its other senders that proves nothing.
+  const bool is_longer = load.round.marks == 0 && senders_here_ <= 1 &&
+                         load.gauge.probes().Above(least_probe_) > least_round_trip_ / 2;
   const Duration spread = load.gauge.spread();
   std::optional<Duration> queue = load.gauge.Read(is_longer ? load.gauge.probes() : least_probe_,
                                                   Forwarding(load), round_trip.least() / 2);

@@ -15,7 +15,8 @@ using std::chrono::microseconds;
 constexpr Rate kRateIfUnknown = Rate::Gbps(10);
 
 constexpr Duration kShortestPaced = microseconds(40);
-constexpr uint32_t kFirstWhenFar = 32;  // Half a first window: enough to find the rate from.
+
+constexpr uint32_t kFirstWhenFar = 24;  // Half a first window: enough to find the rate from.
 constexpr Duration kRefreshInterval = microseconds(1000);
 constexpr uint32_t kMostRefreshed = 4;  // Paths, each time.
 constexpr int kLoadedRoundTrips = 32;
@@ -239,6 +240,7 @@ IndexSet PathSet::Review(uint64_t backlog_bytes) {
   for (const uint32_t path : chosen_) {
     if (round_trip(path) <= mean * 3 / 2) usual_.Insert(path);
   }
+
   const bool is_far =
       can_pace() && quickest.round_trip.known() && quickest.round_trip.least() > kShortestPaced;
   load_.Review(chosen_, mean, quickest.round_trip.least(), is_far);

@@ -142,8 +142,7 @@ class PathSet {
     // A route may have grown longer since the paths were timed.
     const bool has_grown = far_sample_ > kLongestInFabric && can_pace() && !load_.is_crowded();
     if (!has_grown && !load_.is_far()) return;
-    if (load_.FollowTrain(stamp, has_grown ? far_sample_ : load_.least_round_trip()))
-      ++revision_;
+    if (load_.FollowTrain(stamp, has_grown ? far_sample_ : load_.least_round_trip())) ++revision_;
   }
   void OnAbsence(const Absence& latest) { absence_ = latest; }
 
@@ -266,8 +265,8 @@ class PathSet {
   IndexSet prompt_;
   IndexSet usual_;
   Duration far_sample_{};  // The least round trip since they came to be beyond kLongestInFabric.
-  IndexSet watched_;   // Their timers may be set.
-  IndexSet crawling_;  // Found since the last Review().
+  IndexSet watched_;       // Their timers may be set.
+  IndexSet crawling_;      // Found since the last Review().
   uint32_t revision_ = 0;
   uint64_t arrivals_ = 0;
   uint64_t reviewed_arrivals_ = 0;

@@ -202,16 +202,17 @@ void Feeder::SendOwedInPieces(Time now) {
 // far ahead, and the first message would end only with the last. So the lowest chunk goes first.
 void Feeder::FeedInOrder(IndexSet& lanes, Time now) {
   const Load& load = paths_.load();
-  
-// The share of one among many may be far less than its lane was granted.
-const IndexSet unbound = paths_.size() > kManyPaths ? paths_.good() : IndexSet{};
-for (IndexSet ready = lanes; !ready.empty() && load.Room(now) > 0;) {
+
+  // The share of one among many may be far less than its lane was granted.
+  const IndexSet unbound = paths_.size() > kManyPaths ? paths_.good() : IndexSet{};
+  for (IndexSet ready = lanes; !ready.empty() && load.Room(now) > 0;) {
     uint32_t lane = *ready.begin();
     for (const uint32_t other : ready) {
       if (lanes_[other].feed.next_chunk() < lanes_[lane].feed.next_chunk()) lane = other;
     }
     uint32_t path = ledger_.expected_on(lane) > 0 ? lanes_[lane].path : homes_[lane];
-    if (ledger_.expected_on(lane) == 0 && !unbound.empty() && !unbound.Contains(path)) path = CarrierBeyondShare(lane).value_or(path);
+    if (ledger_.expected_on(lane) == 0 && !unbound.empty() && !unbound.Contains(path))
+      path = CarrierBeyondShare(lane).value_or(path);
     const double bytes = unbound.Contains(path) ? load.Room(now) : load.Room(path, now);
     const uint32_t room = paths_.open().Contains(path) ? outlet_.ChunksWithin(bytes, path) : 0;
     if (room == 0 || Feed(lane, path, room, now) == 0) ready.Erase(lane);
