@@ -1,0 +1,82 @@
+#include "frontends/nccl/bounce.h"
+
+#include <algorithm>
+#include <atomic>
+#include <bit>
+#include <cstdint>
+#include <cstdlib>
+#include <cstring>
+#include <new>
+#include <utility>
+
+namespace mprud::nccl {
+namespace {
+
+constexpr size_t kPageBytes = 4096;
+
+// Each word of LL holds data and a flag. A line of LL128 has its flag in the last word.
+using Word = uint64_t;
+constexpr size_t kWordsInLine = 16;
+constexpr size_t kWordsInPage = kPageBytes / sizeof(Word);
+
+std::byte* AllocatePages(size_t bytes) {
+  void* pages = std::aligned_alloc(kPageBytes, bytes);
+  if (pages == nullptr) throw std::bad_alloc();
+  return static_cast<std::byte*>(pages);
+}
+
+void Store(std::byte* to, const std::byte* from, size_t index, std::memory_order order) {
+  Word word;
+  std::memcpy(&word, from + index * sizeof word, sizeof word);
+  std::atomic_ref(reinterpret_cast<Word*>(to)[index]).store(word, order);
+}
+
+}  // namespace
+
+BounceBuffer::BounceBuffer(const v1::Endpoint& endpoint, size_t bytes)
+    : size(bytes), memory(AllocatePages(bytes), std::free), region(endpoint, {memory.get(), size}) {}
+
+std::unique_ptr<BounceBuffer> BouncePool::Take(size_t least_bytes) {
+  const size_t bytes = std::bit_ceil(std::max(least_bytes, kPageBytes));
+  std::unique_lock lock(mutex_);
+  auto& spare = spare_[std::countr_zero(bytes)];
+  if (spare.empty()) {
+    lock.unlock();
+    return std::make_unique<BounceBuffer>(endpoint_, bytes);
+  }
+  std::unique_ptr<BounceBuffer> buffer = std::move(spare.back());
+  spare.pop_back();
+  return buffer;
+}
+
+void BouncePool::Give(std::unique_ptr<BounceBuffer> buffer) {
+  const std::lock_guard lock(mutex_);
+  spare_[std::countr_zero(buffer->size)].push_back(std::move(buffer));
+}
+
+// A line of LL128 spans two of the processor's cache lines, which a GPU may read at different
+// moments. So the flags of a page follow all its data, and not just their own.
+void PublishToHost(std::span<const std::byte> message, std::byte* to) {
+  const std::byte* from = message.data();
+  const bool can_have_flags = reinterpret_cast<uintptr_t>(to) % sizeof(Word) == 0;
+  const size_t words = can_have_flags ? message.size() / sizeof(Word) : 0;
+  const size_t in_lines = words - words % kWordsInLine;
+  for (size_t page = 0; page < in_lines; page += kWordsInPage) {
+    const size_t end = std::min(page + kWordsInPage, in_lines);
+    for (size_t line = page; line < end; line += kWordsInLine) {
+#pragma GCC unroll 15
+      for (size_t word = 0; word < kWordsInLine - 1; ++word) {
+        Store(to, from, line + word, std::memory_order_relaxed);
+      }
+    }
+    for (size_t flag = page + kWordsInLine - 1; flag < end; flag += kWordsInLine) {
+      Store(to, from, flag, std::memory_order_release);
+    }
+  }
+  for (size_t word = in_lines; word < words; ++word) {
+    Store(to, from, word, std::memory_order_relaxed);
+  }
+  std::ranges::copy(message.subspan(words * sizeof(Word)), to + words * sizeof(Word));
+}
+
+}  // namespace mprud::nccl

@@ -1,0 +1,291 @@
+// NCCL's calls in each version's form. No exception gets past them.
+
+#include "frontends/nccl/tables.h"
+
+#include <fmt/core.h>
+
+#include <memory>
+#include <type_traits>
+#include <utility>
+
+#include "frontends/nccl/comm.h"
+#include "frontends/nccl/log.h"
+#include "frontends/nccl/meeting.h"
+#include "frontends/nccl/plugin.h"
+
+namespace mprud::nccl {
+namespace {
+
+constexpr const char* kName = "mprud";
+
+// From version 11, each communicator has one.
+struct Context {
+  CommConfig config;
+  Dialer dialer;
+};
+
+template <typename Call>
+Outcome Guard(const Call& call) noexcept {
+  try {
+    call();
+    return Outcome::kSuccess;
+  } catch (const Failure& failure) {
+    Warn(failure.what());
+    return failure.outcome();
+  } catch (const v1::Error& error) {
+    Warn(error.what());
+    return OutcomeOf(error.status());
+  } catch (const std::exception& error) {
+    Warn(error.what());
+    return Outcome::kSystemError;
+  }
+}
+
+Outcome Init(Logger logger) {
+  SetLogger(logger);
+  return Guard([] { PluginOfProcess().Init(); });
+}
+
+Outcome Init10(Logger logger, void* /*profiler*/) { return Init(logger); }
+
+// Some releases call finalize also if this fails.
+Outcome Init11(void** context, uint64_t /*communicator*/, CommConfig* config, Logger logger,
+               void* /*profiler*/) {
+  *context = nullptr;
+  if (const Outcome outcome = Init(logger); outcome != Outcome::kSuccess) return outcome;
+  return Guard([&] { *context = new Context{config != nullptr ? *config : CommConfig()}; });
+}
+
+template <typename Object>
+Outcome Delete(void* object) {
+  delete static_cast<Object*>(object);
+  return Outcome::kSuccess;
+}
+
+Outcome CountDevices(int* count) {
+  *count = PluginOfProcess().CountDevices();
+  return Outcome::kSuccess;
+}
+
+Identity IdentityOf(const Nic& nic) {
+  return {.name = nic.name.c_str(),
+          .pci_path = nic.pci_path.empty() ? nullptr : nic.pci_path.c_str(),
+          .guid = nic.guid,
+          .memory_kinds = kHostMemory};
+}
+
+// With groups of one, NCCL makes a comm for each pair of ranks, which costs no queue pair here. In
+// return it marks every receive that is polled, and no message has to be sorted by its tag.
+Abilities AbilitiesOf(const Nic& nic) {
+  return {.megabits_per_second = nic.megabits_per_second,
+          .port = nic.port,
+          .max_comms = Hub::kMostComms,
+          .max_receives = 1};
+}
+
+void Fill(int /*device*/, const Nic& nic, Properties8& properties) {
+  properties = {IdentityOf(nic), AbilitiesOf(nic)};
+}
+
+template <size_t kMostMembers>
+void Fill(int device, const Nic& nic, PropertiesSince9<kMostMembers>& properties) {
+  properties = {.identity = IdentityOf(nic),
+                .abilities = AbilitiesOf(nic),
+                .member_count = 1,
+                .members = {device},
+                .max_message_bytes = kMostMessageBytes,
+                .max_collective_bytes = kMostMessageBytes};
+}
+
+void Fill(int device, const Nic& nic, Properties11& properties) {
+  properties = {.max_multi_requests = 1};
+  Fill(device, nic, properties.common);
+}
+
+void Fill(int device, const Nic& nic, Properties12& properties) {
+  properties = {.max_multi_requests = 1, .rail = -1, .plane = -1};
+  Fill(device, nic, properties.common);
+}
+
+// NCCL asks while it makes each communicator, also in the versions that call init only once.
+template <typename Properties>
+Outcome DescribeDevice(int device, Properties* properties) {
+  return Guard([&] {
+    PluginOfProcess().NoteProtocols();
+    Fill(device, PluginOfProcess().nic(device), *properties);
+  });
+}
+
+Outcome ListenWith(CommConfig config, int device, void* handle, void** listener) {
+  *listener = nullptr;
+  return Guard([&] { *listener = new Listener(PluginOfProcess().HubOf(device, config), handle); });
+}
+
+Outcome Listen(int device, void* handle, void** listener) {
+  return ListenWith({}, device, handle, listener);
+}
+
+Outcome Listen11(void* context, int device, void* handle, void** listener) {
+  return ListenWith(static_cast<Context*>(context)->config, device, handle, listener);
+}
+
+Outcome ConnectWith(Dialer& dialer, CommConfig config, int device, void* handle, void** comm) {
+  *comm = nullptr;
+  return Guard(
+      [&] { *comm = dialer.Connect(PluginOfProcess().HubOf(device, config), handle).release(); });
+}
+
+Outcome Connect10(int device, CommConfig* config, void* handle, void** comm, void** /*offload*/) {
+  return ConnectWith(PluginOfProcess().dialer(), config != nullptr ? *config : CommConfig(), device,
+                     handle, comm);
+}
+
+Outcome Connect(int device, void* handle, void** comm, void** offload) {
+  return Connect10(device, nullptr, handle, comm, offload);
+}
+
+Outcome Connect11(void* context, int device, void* handle, void** comm, void** /*offload*/) {
+  Context& own = *static_cast<Context*>(context);
+  return ConnectWith(own.dialer, own.config, device, handle, comm);
+}
+
+Outcome Accept(void* listener, void** comm, void** /*offload*/) {
+  *comm = nullptr;
+  return Guard([&] { *comm = static_cast<Listener*>(listener)->Accept().release(); });
+}
+
+std::span<std::byte> BytesAt(void* data, size_t size) {
+  return {static_cast<std::byte*>(data), size};
+}
+
+Outcome AddMemory(void* comm, void* data, size_t size, int kind, void** registration) {
+  return Guard([&] {
+    if (kind != kHostMemory) {
+      throw Failure(Outcome::kInvalidArgument,
+                    fmt::format("memory of the kind {} cannot be registered", kind));
+    }
+    *registration = static_cast<Comm*>(comm)->registry().Add(BytesAt(data, size));
+  });
+}
+
+Outcome RemoveMemory(void* comm, void* registration) {
+  return Guard(
+      [&] { static_cast<Comm*>(comm)->registry().Remove(static_cast<Registration*>(registration)); });
+}
+
+template <typename Size>
+size_t CheckSize(Size size) {
+  if (std::cmp_greater_equal(size, 0)) return size;
+  throw Failure(Outcome::kInvalidArgument, fmt::format("a buffer's size is {}", size));
+}
+
+template <typename Size>
+Outcome PostSend(void* comm, void* data, Size size, int /*tag*/, void* registration,
+                 void** request) {
+  *request = nullptr;
+  return Guard([&] {
+    *request = static_cast<Comm*>(comm)->Send(BytesAt(data, CheckSize(size)),
+                                              static_cast<Registration*>(registration));
+  });
+}
+
+// Only version 8 has sizes as int, and only it lacks the marks.
+template <typename Size>
+Outcome PostReceive(void* comm, int count, void** data, Size* sizes, int* /*tags*/,
+                    void** registrations, void** request) {
+  const bool is_marked =
+      reinterpret_cast<uintptr_t>(std::exchange(*request, nullptr)) == kPolledReceive;
+  return Guard([&] {
+    if (count != 1) {
+      throw Failure(Outcome::kInvalidArgument,
+                    fmt::format("a group has {} receives, and maxRecvs is 1", count));
+    }
+    *request = static_cast<Comm*>(comm)->Receive(
+        BytesAt(*data, CheckSize(*sizes)), static_cast<Registration*>(*registrations),
+        is_marked || PluginOfProcess().MayPollUnmarked(!std::is_same_v<Size, int>));
+  });
+}
+
+Outcome PostSend10(void* comm, void* data, size_t size, int tag, void* registration,
+                   void* /*profile*/, void** request) {
+  return PostSend(comm, data, size, tag, registration, request);
+}
+
+Outcome PostReceive10(void* comm, int count, void** data, size_t* sizes, int* tags,
+                      void** registrations, void** /*profiles*/, void** request) {
+  return PostReceive(comm, count, data, sizes, tags, registrations, request);
+}
+
+// When a receive has ended, its bytes can be seen already.
+Outcome Flush(void* /*comm*/, int /*count*/, void** /*data*/, int* /*sizes*/,
+              void** /*registrations*/, void** request) {
+  *request = nullptr;
+  return Outcome::kSuccess;
+}
+
+Outcome TestRequest(void* request, int* done, int* sizes) {
+  *done = 0;
+  return Guard([&] {
+    Request& own = *static_cast<Request*>(request);
+    if (own.comm == nullptr) throw Failure(Outcome::kInvalidUsage, "that request has ended before");
+    const std::optional<size_t> size = own.comm->Test(own);
+    if (!size) return;
+    *done = 1;
+    if (sizes != nullptr) *sizes = static_cast<int>(*size);
+  });
+}
+
+template <typename Properties>
+constexpr DeviceCalls<Properties> kDeviceCalls = {CountDevices, DescribeDevice<Properties>};
+constexpr MemoryCalls kMemoryCalls = {.add = AddMemory, .remove = RemoveMemory};
+constexpr ProfiledPostingCalls kPostingCalls = {PostSend10, PostReceive10};
+constexpr EndingCalls kEndingCalls = {Flush, TestRequest, Delete<Comm>, Delete<Comm>,
+                                      Delete<Listener>};
+
+template <typename Properties, typename Size>
+constexpr TableBefore10<Properties, Size> kTableBefore10 = {
+    .name = kName,
+    .init = Init,
+    .devices = kDeviceCalls<Properties>,
+    .listen = Listen,
+    .connect = Connect,
+    .accept = Accept,
+    .memory = kMemoryCalls,
+    .posting = {PostSend<Size>, PostReceive<Size>},
+    .ending = kEndingCalls};
+
+constexpr Table10 kTable10 = {.name = kName,
+                              .init = Init10,
+                              .devices = kDeviceCalls<Properties9>,
+                              .listen = Listen,
+                              .connect = Connect10,
+                              .accept = Accept,
+                              .memory = kMemoryCalls,
+                              .posting = kPostingCalls,
+                              .ending = kEndingCalls};
+
+template <typename Properties>
+constexpr TableSince11<Properties> kTableSince11 = {.name = kName,
+                                                    .init = Init11,
+                                                    .devices = kDeviceCalls<Properties>,
+                                                    .listen = Listen11,
+                                                    .connect = Connect11,
+                                                    .accept = Accept,
+                                                    .memory = kMemoryCalls,
+                                                    .posting = kPostingCalls,
+                                                    .ending = kEndingCalls,
+                                                    .finalize = Delete<Context>};
+
+}  // namespace
+
+// NOLINTBEGIN(readability-identifier-naming)
+extern "C" {
+const Table8 ncclNetPlugin_v8 = kTableBefore10<Properties8, int>;
+const Table9 ncclNetPlugin_v9 = {kTableBefore10<Properties9, size_t>};
+const Table10 ncclNetPlugin_v10 = kTable10;
+const Table11 ncclNetPlugin_v11 = kTableSince11<Properties11>;
+const Table12 ncclNetPlugin_v12 = kTableSince11<Properties12>;
+}
+// NOLINTEND(readability-identifier-naming)
+
+}  // namespace mprud::nccl

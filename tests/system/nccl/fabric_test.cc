@@ -1,0 +1,131 @@
+// The plugin's own code on the simulated fabric.
+
+#include <gtest/gtest.h>
+#include <mprud/sim.h>
+
+#include <string>
+#include <vector>
+
+#include "frontends/nccl/plugin.h"
+#include "frontends/nccl/tables.h"
+#include "tests/system/nccl/ring.h"
+
+namespace mprud::nccl {
+
+// Each simulated process is a thread.
+Plugin& PluginOfProcess() {
+  thread_local Plugin plugin;
+  return plugin;
+}
+
+namespace driver {
+namespace {
+
+const Table kTables[] = {&ncclNetPlugin_v8, &ncclNetPlugin_v9, &ncclNetPlugin_v10,
+                         &ncclNetPlugin_v11, &ncclNetPlugin_v12};
+
+struct Tally {
+  size_t finished = 0;
+  size_t wrong_sums = 0;
+  uint64_t retransmissions = 0;
+  uint64_t duplicates = 0;
+  uint64_t end_ns = 0;
+};
+
+struct Process {
+  const Job* job;
+  Table table;
+  Board* board;
+  size_t rank;
+  Tally* tally;
+};
+
+void RunRank(void* argument) {
+  const Process& process = *static_cast<Process*>(argument);
+  const Net net(process.table);
+  Rank rank(net, *process.job, *process.board, process.rank);
+  while (!rank.Serve()) ASSERT_EQ(mprud_sim_sleep_ns(5000), MPRUD_OK);
+  if (process.rank < 2) printf("served %lu\n", mprud_sim_now_ns());
+  for (bool has_computed = false; !rank.Progress() || !has_computed;) {
+    has_computed = rank.Compute();
+    ASSERT_EQ(mprud_sim_sleep_ns(2000), MPRUD_OK);
+  }
+  Tally& tally = *process.tally;
+  const std::shared_ptr<Hub> hub = PluginOfProcess().HubOf(0, {});
+  ++tally.finished;  if (process.rank < 2) for (auto n : {"lanes_flushed","queue_pair_resets","lane_key_changes","chunks_in_place","chunks_copied","chunks_split"}) printf("%s %lu\n", n, hub->endpoint.Counter(n));
+  tally.wrong_sums += rank.CountWrongSums();
+  tally.retransmissions += hub->endpoint.Counter("retransmissions");
+  tally.duplicates += hub->endpoint.Counter("duplicates");
+  tally.end_ns = mprud_sim_now_ns();
+}
+
+// The ranks take turns among `tables`. Neighbours in the ring are on different leaves.
+Tally Simulate(const std::string& scenario, size_t ranks, const Job& job,
+               std::span<const Table> tables = kTables) {
+  Board board(ranks, job.channels);
+  Tally tally;
+  std::vector<std::string> hosts(ranks);
+  std::vector<Process> arguments(ranks);
+  std::vector<mprud_sim_process> processes(ranks);
+  for (size_t rank = 0; rank < ranks; ++rank) {
+    hosts[rank] = "h" + std::to_string(rank % 2 * ranks / 2 + rank / 2);
+    arguments[rank] = {&job, tables[rank % tables.size()], &board, rank, &tally};
+    processes[rank] = {hosts[rank].c_str(), RunRank, &arguments[rank]};
+  }
+  EXPECT_EQ(mprud_sim_run(scenario.c_str(), nullptr, processes.data(), ranks), MPRUD_OK)
+      << mprud_last_error();
+  EXPECT_EQ(tally.finished, ranks);
+  return tally;
+}
+
+const Job kTwoMebibytes{.protocol = kSimple, .counts = {1 << 19}, .channels = 1};
+
+TEST(SixteenRanks, SumRightBesideAFlappingLink) {
+  const Tally tally = Simulate(
+      "fabric: {hosts_per_leaf: 8, spines: 4, host_rate: 100Gbps, link_rate: 400Gbps}\n"
+      "faults: [{kind: flap, link: leaf0-spine1, period: 200us, duty: 50%}]",
+      16, kTwoMebibytes);
+  EXPECT_EQ(tally.wrong_sums, 0);
+  EXPECT_GT(tally.retransmissions, 0);
+  std::printf("end %lu retr %lu\n", tally.end_ns, tally.retransmissions);
+}
+
+TEST(SixteenRanks, SumRightWhenANicDies) {
+  const Tally tally = Simulate(
+      "fabric: {planes: 2, hosts_per_leaf: 8, spines: 2, host_rate: 100Gbps, link_rate: 400Gbps}\n"
+      "faults: [{kind: down, link: h3-leaf0, at: 1ms}]",
+      16, kTwoMebibytes);
+  EXPECT_EQ(tally.wrong_sums, 0);
+  EXPECT_GT(tally.retransmissions, 0);
+  std::printf("end %lu retr %lu\n", tally.end_ns, tally.retransmissions);
+}
+
+constexpr const char* kBadLinks =
+    "fabric: {spines: 2}\n"
+    "faults: [{kind: loss, node: 'spine*', probability: 1%},\n"
+    "         {kind: duplicate, node: 'spine*', probability: 1%},\n"
+    "         {kind: reorder, node: 'spine*', probability: 1%, delay: 10us}]";
+
+TEST(PolledProtocols, SeeNoWrongValueOnBadLinks) {
+  for (const Protocol& protocol : {kLl, kLl128}) {
+    for (const Table& table : kTables) {
+      SCOPED_TRACE(protocol.name + std::string(" ") + std::to_string(8 + table.index()));
+      const Tally tally = Simulate(kBadLinks, 2, {protocol, {200'000}, 1}, {&table, 1});
+      EXPECT_EQ(tally.wrong_sums, 0);
+      EXPECT_GT(tally.retransmissions, 0);
+      EXPECT_GT(tally.duplicates, 0);
+    }
+  }
+}
+
+TEST(PolledProtocols, SeeWrongValuesWithoutTheRemedy) {
+  for (const Protocol& protocol : {kLl, kLl128}) {
+    const Job job{protocol, {200'000}, 1, false};
+    EXPECT_GT(Simulate(kBadLinks, 2, job, std::span(kTables).last(1)).wrong_sums, 0)
+        << protocol.name;
+  }
+}
+
+}  // namespace
+}  // namespace driver
+}  // namespace mprud::nccl
