@@ -54,7 +54,8 @@ struct BadNetwork {
   }
 
   static void Apply(const std::string& discipline) {
-    Shell("printf 'qdisc replace dev %s root " + discipline + "\\n' a0 a1 b0 b1 | tc -batch -");
+    Shell("for link in a0 a1 b0 b1; do echo qdisc replace dev $link root " + discipline +
+          "; done | tc -batch -");
   }
 };
 
