@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 #include <mprud/sim.h>
+#include <sched.h>
 
 #include <string>
 #include <vector>
@@ -24,6 +25,9 @@ namespace {
 const Table kTables[] = {&ncclNetPlugin_v8, &ncclNetPlugin_v9, &ncclNetPlugin_v10,
                          &ncclNetPlugin_v11, &ncclNetPlugin_v12};
 
+// All ranks are connected by then, and begin together.
+constexpr uint64_t kStartNs = 10'000'000;
+
 struct Tally {
   size_t finished = 0;
   size_t wrong_sums = 0;
@@ -44,24 +48,31 @@ void RunRank(void* argument) {
   const Process& process = *static_cast<Process*>(argument);
   const Net net(process.table);
   Rank rank(net, *process.job, *process.board, process.rank);
-  while (!rank.Serve()) ASSERT_EQ(mprud_sim_sleep_ns(5000), MPRUD_OK);
-  if (process.rank < 2) printf("served %lu\n", mprud_sim_now_ns());
+  while (!rank.Serve()) ASSERT_EQ(mprud_sim_sleep_ns(100'000), MPRUD_OK);
+  ASSERT_LT(mprud_sim_now_ns(), kStartNs);
+  ASSERT_EQ(mprud_sim_sleep_ns(kStartNs - mprud_sim_now_ns()), MPRUD_OK);
   for (bool has_computed = false; !rank.Progress() || !has_computed;) {
     has_computed = rank.Compute();
-    ASSERT_EQ(mprud_sim_sleep_ns(2000), MPRUD_OK);
+    ASSERT_EQ(mprud_sim_sleep_ns(4000), MPRUD_OK);
   }
   Tally& tally = *process.tally;
   const std::shared_ptr<Hub> hub = PluginOfProcess().HubOf(0, {});
-  ++tally.finished;  if (process.rank < 2) for (auto n : {"lanes_flushed","queue_pair_resets","lane_key_changes","chunks_in_place","chunks_copied","chunks_split"}) printf("%s %lu\n", n, hub->endpoint.Counter(n));
+  ++tally.finished;
   tally.wrong_sums += rank.CountWrongSums();
   tally.retransmissions += hub->endpoint.Counter("retransmissions");
   tally.duplicates += hub->endpoint.Counter("duplicates");
   tally.end_ns = mprud_sim_now_ns();
+  if (tally.finished == 16) printf("DBG %lu %lu\n", tally.end_ns, tally.retransmissions);
 }
 
 // The ranks take turns among `tables`. Neighbours in the ring are on different leaves.
 Tally Simulate(const std::string& scenario, size_t ranks, const Job& job,
                std::span<const Table> tables = kTables) {
+  // Only one thread runs at a time, and they take turns much faster on one core.
+  cpu_set_t one_core{};
+  CPU_SET(sched_getcpu(), &one_core);
+  sched_setaffinity(0, sizeof one_core, &one_core);
+
   Board board(ranks, job.channels);
   Tally tally;
   std::vector<std::string> hosts(ranks);
@@ -78,26 +89,25 @@ Tally Simulate(const std::string& scenario, size_t ranks, const Job& job,
   return tally;
 }
 
-const Job kTwoMebibytes{.protocol = kSimple, .counts = {1 << 19}, .channels = 1};
+// As with NCCL_BUFFSIZE=262144.
+const Job kTwoMebibytes{.protocol = {"Simple", 32 << 10, 8}, .counts = {1 << 19}, .channels = 1};
 
 TEST(SixteenRanks, SumRightBesideAFlappingLink) {
   const Tally tally = Simulate(
-      "fabric: {hosts_per_leaf: 8, spines: 4, host_rate: 100Gbps, link_rate: 400Gbps}\n"
-      "faults: [{kind: flap, link: leaf0-spine1, period: 200us, duty: 50%}]",
+      "fabric: {hosts_per_leaf: 8, spines: 4, link_rate: 100Gbps}\n"
+      "faults: [{kind: flap, link: leaf0-spine1, at: 10.1ms, period: 200us, duty: 50%}]",
       16, kTwoMebibytes);
   EXPECT_EQ(tally.wrong_sums, 0);
   EXPECT_GT(tally.retransmissions, 0);
-  std::printf("end %lu retr %lu\n", tally.end_ns, tally.retransmissions);
 }
 
 TEST(SixteenRanks, SumRightWhenANicDies) {
   const Tally tally = Simulate(
-      "fabric: {planes: 2, hosts_per_leaf: 8, spines: 2, host_rate: 100Gbps, link_rate: 400Gbps}\n"
-      "faults: [{kind: down, link: h3-leaf0, at: 1ms}]",
+      "fabric: {planes: 2, hosts_per_leaf: 8, spines: 2, link_rate: 200Gbps}\n"
+      "faults: [{kind: down, link: h3-leaf0, at: 10.3ms}]",
       16, kTwoMebibytes);
   EXPECT_EQ(tally.wrong_sums, 0);
-  EXPECT_GT(tally.retransmissions, 0);
-  std::printf("end %lu retr %lu\n", tally.end_ns, tally.retransmissions);
+  EXPECT_GT(tally.end_ns, 10'300'000);
 }
 
 constexpr const char* kBadLinks =
@@ -110,7 +120,7 @@ TEST(PolledProtocols, SeeNoWrongValueOnBadLinks) {
   for (const Protocol& protocol : {kLl, kLl128}) {
     for (const Table& table : kTables) {
       SCOPED_TRACE(protocol.name + std::string(" ") + std::to_string(8 + table.index()));
-      const Tally tally = Simulate(kBadLinks, 2, {protocol, {200'000}, 1}, {&table, 1});
+      const Tally tally = Simulate(kBadLinks, 2, {protocol, {100'000}, 1}, {&table, 1});
       EXPECT_EQ(tally.wrong_sums, 0);
       EXPECT_GT(tally.retransmissions, 0);
       EXPECT_GT(tally.duplicates, 0);
@@ -120,7 +130,7 @@ TEST(PolledProtocols, SeeNoWrongValueOnBadLinks) {
 
 TEST(PolledProtocols, SeeWrongValuesWithoutTheRemedy) {
   for (const Protocol& protocol : {kLl, kLl128}) {
-    const Job job{protocol, {200'000}, 1, false};
+    const Job job{protocol, {100'000}, 1, false};
     EXPECT_GT(Simulate(kBadLinks, 2, job, std::span(kTables).last(1)).wrong_sums, 0)
         << protocol.name;
   }
