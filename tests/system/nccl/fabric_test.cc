@@ -62,7 +62,6 @@ void RunRank(void* argument) {
   tally.retransmissions += hub->endpoint.Counter("retransmissions");
   tally.duplicates += hub->endpoint.Counter("duplicates");
   tally.end_ns = mprud_sim_now_ns();
-  if (tally.finished == 16) printf("DBG %lu %lu\n", tally.end_ns, tally.retransmissions);
 }
 
 // The ranks take turns among `tables`. Neighbours in the ring are on different leaves.
@@ -111,16 +110,16 @@ TEST(SixteenRanks, SumRightWhenANicDies) {
 }
 
 constexpr const char* kBadLinks =
-    "fabric: {spines: 2}\n"
-    "faults: [{kind: loss, node: 'spine*', probability: 1%},\n"
-    "         {kind: duplicate, node: 'spine*', probability: 1%},\n"
-    "         {kind: reorder, node: 'spine*', probability: 1%, delay: 10us}]";
+    "fabric: {spines: 2, routing: pinned}\n"
+    "faults: [{kind: loss, node: 'spine*', probability: 2%},\n"
+    "         {kind: duplicate, node: 'spine*', probability: 2%},\n"
+    "         {kind: reorder, node: 'spine*', probability: 2%, delay: 10us}]";
 
 TEST(PolledProtocols, SeeNoWrongValueOnBadLinks) {
   for (const Protocol& protocol : {kLl, kLl128}) {
     for (const Table& table : kTables) {
       SCOPED_TRACE(protocol.name + std::string(" ") + std::to_string(8 + table.index()));
-      const Tally tally = Simulate(kBadLinks, 2, {protocol, {100'000}, 1}, {&table, 1});
+      const Tally tally = Simulate(kBadLinks, 2, {protocol, {300'000}, 1}, {&table, 1});
       EXPECT_EQ(tally.wrong_sums, 0);
       EXPECT_GT(tally.retransmissions, 0);
       EXPECT_GT(tally.duplicates, 0);
@@ -130,7 +129,7 @@ TEST(PolledProtocols, SeeNoWrongValueOnBadLinks) {
 
 TEST(PolledProtocols, SeeWrongValuesWithoutTheRemedy) {
   for (const Protocol& protocol : {kLl, kLl128}) {
-    const Job job{protocol, {100'000}, 1, false};
+    const Job job{protocol, {300'000}, 1, false};
     EXPECT_GT(Simulate(kBadLinks, 2, job, std::span(kTables).last(1)).wrong_sums, 0)
         << protocol.name;
   }
