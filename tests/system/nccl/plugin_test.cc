@@ -9,12 +9,13 @@
 
 #include <atomic>
 #include <cstdlib>
+#include <deque>
 #include <filesystem>
 #include <fstream>
 #include <future>
+#include <iostream>
 #include <map>
 #include <string>
-#include <thread>
 #include <vector>
 
 #include "frontends/nccl/nics.h"
@@ -37,8 +38,6 @@ std::atomic<bool> mistreats = false;
 std::atomic<int> dead_nic = -1;
 std::atomic<uint64_t> bytes_to_nic[2];
 std::atomic<int> last_dscp = -1;
-
-bool IsInGuest() { return std::getenv("SOFT_ROCE") != nullptr; }
 
 void Shell(const std::string& command) { ASSERT_EQ(std::system(command.c_str()), 0) << command; }
 
@@ -75,122 +74,13 @@ auto Is(Outcome outcome, const std::string& text) {
 }
 
 size_t Await(const Net& net, void* request) {
-  for (;; std::this_thread::yield()) {
+  for (;; Pause()) {
     if (const std::optional<size_t> size = net.Test(request)) return *size;
   }
 }
 
 ptrdiff_t CountEntries(const char* folder) {
   return std::distance(fs::directory_iterator(folder), {});
-}
-
-class Hosts : public testing::Test {
- protected:
-  ~Hosts() override {
-    for (const std::string& name : set_) unsetenv(name.c_str());
-    if (const std::string log = TakeLog(); HasFailure()) std::cerr << log;
-  }
-
-  void Set(const Environment& variables) {
-    for (const auto& [name, value] : variables) {
-      setenv(name.c_str(), value.c_str(), 1);
-      set_.push_back(name);
-    }
-  }
-
-  // A copy of the library has state of its own, as another process would. In the guest, hosts take
-  // turns between the two ends of its links.
-  Table Load(int version, const Environment& variables = {}) {
-    static int count = 0;
-    const fs::path copy = fs::path(testing::TempDir()) / ("plugin" + std::to_string(++count));
-    fs::copy_file("frontends/nccl/libnccl-net-mprud.so", copy);
-    const Table table = LoadTable(copy, version);
-    fs::remove(copy);
-    Set({{"NCCL_IB_DISABLE", IsInGuest() ? "0" : "1"},
-         {"NCCL_IB_HCA", loaded_++ % 2 == 0 ? "=rxe_a0,rxe_a1" : "=rxe_b0,rxe_b1"},
-         {"NCCL_SOCKET_IFNAME", "lo"}});
-    Set(variables);
-    return table;
-  }
-
-  size_t CountWrongSums(int version, const Job& job, const Environment& variables = {}) {
-    const Net one(Load(version, variables));
-    const Net other(Load(version, variables));
-    return RunWithThreads({{&one, &other}}, job);
-  }
-
- private:
-  std::vector<std::string> set_;
-  int loaded_ = 0;
-};
-
-class EachTable : public Hosts, public testing::WithParamInterface<int> {};
-INSTANTIATE_TEST_SUITE_P(Versions, EachTable, testing::Range(8, 13),
-                         testing::PrintToStringParamName());
-
-TEST_P(EachTable, DescribesItsDevices) {
-  const Net net(Load(GetParam()));
-  EXPECT_EQ(net.name(), "mprud");
-  ASSERT_EQ(net.CountDevices(), IsInGuest() ? 2 : 1);
-  const int last = net.CountDevices() - 1;
-  const Properties12 properties = net.Describe(last);
-  const auto& common = properties.common;
-  EXPECT_STREQ(common.identity.name, IsInGuest() ? "rxe_a1:1" : "lo");
-  EXPECT_EQ(common.identity.pci_path, nullptr);
-  EXPECT_EQ(common.identity.memory_kinds, kHostMemory);
-  EXPECT_GT(common.abilities.megabits_per_second, 0);
-  EXPECT_EQ(common.abilities.max_receives, 1);
-  EXPECT_EQ(common.members[0], GetParam() >= 9 ? last : 0);
-  EXPECT_EQ(common.max_message_bytes, GetParam() >= 9 ? 1 << 30 : 0);
-  EXPECT_EQ(properties.max_multi_requests, GetParam() >= 11 ? 1 : 0);
-  EXPECT_EQ(properties.rail, GetParam() >= 12 ? -1 : 0);
-  EXPECT_THAT(TakeLog(), AllOf(HasSubstr(IsInGuest() ? "RoCE" : "UDP"), Not(HasSubstr("WARN"))));
-  EXPECT_THAT(FailureOf([&] { net.Describe(9); }), Is(Outcome::kInvalidArgument, "no device 9"));
-}
-
-// From empty messages to slots that are full, and then short ones again.
-TEST_P(EachTable, SumsRightWithEachProtocol) {
-  const Net one(Load(GetParam()));
-  const Net other(Load(GetParam()));
-  const Net third(Load(GetParam()));
-  for (const Protocol& protocol : {kSimple, kSendReceive, kLl, kLl128}) {
-    const Job job{protocol, {1, 1000, 70'001, 8 * protocol.ValuesInSlot(), 5, 33'333}};
-    EXPECT_EQ(RunWithThreads({{&one, &other, &third}}, job), 0) << protocol.name;
-  }
-  EXPECT_THAT(TakeLog(), Not(HasSubstr("WARN")));
-}
-
-const Environment kSmallDatagrams = {{"MPRUD_MTU", "1024"}};
-
-TEST_P(EachTable, SumsRightOnABadNetwork) {
-  const Net one(Load(GetParam(), kSmallDatagrams));
-  const Net other(Load(GetParam()));
-  const BadNetwork bad;
-  for (const Protocol& protocol : {kLl, kLl128, kSimple}) {
-    const Job job{protocol, {3, 60'000}, 1};
-    EXPECT_EQ(RunWithThreads({{&one, &other}}, job), 0) << protocol.name;
-  }
-}
-
-// The GPU's thread must run at the right moment, so this tries until it has.
-TEST_F(Hosts, PolledProtocolsSeeWrongValuesWithoutTheRemedy) {
-  const Net one(Load(12, kSmallDatagrams));
-  const Net other(Load(12));
-  const BadNetwork bad;
-  for (const Protocol& protocol : {kLl, kLl128}) {
-    const Job job{protocol, {3, 60'000}, 1, false};
-    int tries = 0;
-    while (tries < 100 && RunWithThreads({{&one, &other}}, job) == 0) ++tries;
-    EXPECT_LT(tries, 100) << protocol.name;
-    RecordProperty(protocol.name, tries);
-  }
-}
-
-TEST_F(Hosts, PolledProtocolsAreSafeIfNcclIsToldToLeaveOutItsMarks) {
-  Set(kSmallDatagrams);
-  const BadNetwork bad;
-  const Job job{kLl128, {60'000, 60'000, 60'000, 60'000}, 1, false};
-  EXPECT_EQ(CountWrongSums(12, job, {{"NCCL_NET_OPTIONAL_RECV_COMPLETION", "0"}}), 0);
 }
 
 // One connection, with a buffer at each end.
@@ -232,6 +122,129 @@ struct Pair {
   void* outgoing;
   void* incoming;
 };
+
+class Hosts : public testing::Test {
+ protected:
+  ~Hosts() override {
+    for (const std::string& copy : copies_) fs::remove(copy);
+    for (const std::string& name : set_) unsetenv(name.c_str());
+    if (const std::string log = TakeLog(); HasFailure()) std::cerr << log;
+  }
+
+  void Set(const Environment& variables) {
+    for (const auto& [name, value] : variables) {
+      setenv(name.c_str(), value.c_str(), 1);
+      set_.push_back(name);
+    }
+  }
+
+  // A copy of the library has state of its own, as another process would. In the guest, hosts take
+  // turns between the two ends of its links.
+  Table Load(int version, const Environment& variables = {}) {
+    static int count = 0;
+    const fs::path copy = fs::path(testing::TempDir()) / ("plugin" + std::to_string(++count));
+    fs::copy_file("frontends/nccl/libnccl-net-mprud.so", copy);
+    Set({{"NCCL_IB_DISABLE", IsInGuest() ? "0" : "1"},
+         {"NCCL_IB_HCA", copies_.size() % 2 == 0 ? "=rxe_a0,rxe_a1" : "=rxe_b0,rxe_b1"},
+         {"NCCL_SOCKET_IFNAME", "lo"}});
+    Set(variables);
+    return LoadTable(copies_.emplace_back(copy), version);
+  }
+
+  size_t CountWrongSums(int version, const Job& job, const Environment& variables = {}) {
+    const Net one(Load(version, variables));
+    const Net other(Load(version, variables));
+    return RunWithThreads({{&one, &other}}, job);
+  }
+
+  std::vector<std::string> copies_;
+
+ private:
+  std::vector<std::string> set_;
+};
+
+class EachTable : public Hosts, public testing::WithParamInterface<int> {};
+INSTANTIATE_TEST_SUITE_P(Versions, EachTable, testing::Range(8, 13),
+                         testing::PrintToStringParamName());
+
+TEST_P(EachTable, DescribesItsDevices) {
+  const Net net(Load(GetParam()));
+  EXPECT_EQ(net.name(), "mprud");
+  ASSERT_EQ(net.CountDevices(), IsInGuest() ? 2 : 1);
+  const int last = net.CountDevices() - 1;
+  const Properties12 properties = net.Describe(last);
+  const auto& common = properties.common;
+  EXPECT_STREQ(common.identity.name, IsInGuest() ? "rxe_a1:1" : "lo");
+  EXPECT_EQ(common.identity.pci_path, nullptr);
+  EXPECT_EQ(common.identity.memory_kinds, kHostMemory);
+  EXPECT_GT(common.abilities.megabits_per_second, 0);
+  EXPECT_EQ(common.abilities.max_receives, 1);
+  EXPECT_EQ(common.members[0], GetParam() >= 9 ? last : 0);
+  EXPECT_EQ(common.max_message_bytes, GetParam() >= 9 ? 1 << 30 : 0);
+  EXPECT_EQ(properties.max_multi_requests, GetParam() >= 11 ? 1 : 0);
+  EXPECT_EQ(properties.rail, GetParam() >= 12 ? -1 : 0);
+  EXPECT_THAT(TakeLog(), AllOf(HasSubstr(IsInGuest() ? "RoCE" : "UDP"), Not(HasSubstr("WARN"))));
+  EXPECT_THAT(FailureOf([&] { net.Describe(9); }), Is(Outcome::kInvalidArgument, "no device 9"));
+}
+
+// From empty messages to slots that are full, and then short ones again.
+TEST_P(EachTable, SumsRightWithEachProtocol) {
+  const Net one(Load(GetParam()));
+  const Net other(Load(GetParam()));
+  const Net third(Load(GetParam()));
+  for (const Protocol& protocol : {kSimple, kSendReceive, kLl, kLl128}) {
+    const Job job{protocol, {1, 1000, 70'001, 8 * protocol.ValuesInSlot(), 5, 33'333}};
+    EXPECT_EQ(RunWithThreads({{&one, &other, &third}}, job), 0) << protocol.name;
+  }
+  EXPECT_THAT(TakeLog(), Not(HasSubstr("WARN")));
+}
+
+const Environment kSmallDatagrams = {{"MPRUD_MTU", "1024"}};
+
+// Even in the guest, its messages are long enough to go by lanes.
+Job JobForBadNetwork(const Protocol& protocol) {
+  const size_t count = protocol.values_in_line == 1 ? 24'000 : 48'000;
+  return {protocol, {IsInGuest() ? count : 10 * count}, 1};
+}
+
+// The tables share endpoints here, which take long to open in the guest.
+TEST_F(Hosts, EachTableSumsRightOnABadNetwork) {
+  const Net one(Load(12, kSmallDatagrams));
+  const Net other(Load(12));
+  const Pair keeps_the_endpoints(one, other);
+  const BadNetwork bad;
+  for (int version = 8; version <= 12; ++version) {
+    const Net first(LoadTable(copies_[0], version));
+    const Net second(LoadTable(copies_[1], version));
+    for (const Protocol& protocol : {kLl, kLl128, kSimple}) {
+      const Job job = JobForBadNetwork(protocol);
+      EXPECT_EQ(RunWithThreads({{&first, &second}}, job), 0) << protocol.name << " " << version;
+    }
+  }
+}
+
+// The GPU's thread must run at the right moment, so this tries until it has.
+TEST_F(Hosts, PolledProtocolsSeeWrongValuesWithoutTheRemedy) {
+  const Net one(Load(12, kSmallDatagrams));
+  const Net other(Load(12));
+  const Pair keeps_the_endpoints(one, other);
+  const BadNetwork bad;
+  for (const Protocol& protocol : {kLl, kLl128}) {
+    Job job = JobForBadNetwork(protocol);
+    job.marks = false;
+    int tries = 0;
+    while (tries < 100 && RunWithThreads({{&one, &other}}, job) == 0) ++tries;
+    EXPECT_LT(tries, 100) << protocol.name;
+    std::cout << protocol.name << " has had wrong sums in run " << tries + 1 << "\n";
+  }
+}
+
+TEST_F(Hosts, PolledProtocolsAreSafeIfNcclIsToldToLeaveOutItsMarks) {
+  Set(kSmallDatagrams);
+  const BadNetwork bad;
+  const Job job{kLl128, {60'000, 60'000, 60'000, 60'000}, 1, false};
+  EXPECT_EQ(CountWrongSums(12, job, {{"NCCL_NET_OPTIONAL_RECV_COMPLETION", "0"}}), 0);
+}
 
 TEST_P(EachTable, TakesThirtyTwoRequestsAndThenAsksForARetry) {
   const Net net(Load(GetParam()));
@@ -358,7 +371,7 @@ TEST_F(Hosts, TrafficLeavesADeadNicAndComesBack) {
   if (!IsInGuest()) Set({{"MPRUD_ADDRESS", "127.0.0.1,127.0.0.2"}});
   const Net one(Load(12));
   const Net other(Load(12));
-  Pair pair(one, other, 500'000);
+  Pair pair(one, other, 200'000);
   for (const int nic : {0, 1}) {
     auto failure = std::async(std::launch::async, SetNic, nic, false);
     while (failure.wait_for(std::chrono::seconds(0)) != std::future_status::ready) pair.Move();

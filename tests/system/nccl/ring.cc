@@ -1,6 +1,8 @@
 #include "tests/system/nccl/ring.h"
 
 #include <algorithm>
+#include <chrono>
+#include <cstdlib>
 #include <future>
 #include <optional>
 #include <thread>
@@ -161,12 +163,22 @@ size_t Rank::CountWrongSums() const {
   return wrong;
 }
 
+bool IsInGuest() {
+  static const bool is_in_guest = std::getenv("SOFT_ROCE") != nullptr;
+  return is_in_guest;
+}
+
+void Pause() {
+  if (IsInGuest()) return std::this_thread::sleep_for(std::chrono::milliseconds(3));
+  std::this_thread::yield();
+}
+
 size_t RunWithThreads(std::span<const Net* const> nets, const Job& job) {
   Board board(nets.size(), job.channels);
   std::atomic<bool> has_failed = false;
   const auto repeat = [&](Rank* rank, bool (Rank::*turn)()) {
     try {
-      while (!has_failed && !(rank->*turn)()) std::this_thread::yield();
+      while (!has_failed && !(rank->*turn)()) Pause();
     } catch (...) {
       has_failed = true;
       throw;

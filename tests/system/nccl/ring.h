@@ -59,6 +59,10 @@ class Rank {
   std::vector<std::unique_ptr<Channel>> channels_;
 };
 
+// Between the turns of a thread. In the guest, threads that spin would starve the engines.
+void Pause();
+bool IsInGuest();
+
 // Runs a rank on each, with its three threads, and returns how many sums are wrong.
 size_t RunWithThreads(std::span<const Net* const> nets, const Job& job);
 
