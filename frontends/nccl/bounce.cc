@@ -34,7 +34,9 @@ void Store(std::byte* to, const std::byte* from, size_t index, std::memory_order
 }  // namespace
 
 BounceBuffer::BounceBuffer(const v1::Endpoint& endpoint, size_t bytes)
-    : size(bytes), memory(AllocatePages(bytes), std::free), region(endpoint, {memory.get(), size}) {}
+    : size(bytes),
+      memory(AllocatePages(bytes), std::free),
+      region(endpoint, {memory.get(), size}) {}
 
 std::unique_ptr<BounceBuffer> BouncePool::Take(size_t least_bytes) {
   const size_t bytes = std::bit_ceil(std::max(least_bytes, kPageBytes));

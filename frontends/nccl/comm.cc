@@ -40,9 +40,9 @@ Comm::~Comm() {
 bool Comm::IsConnected() {
   const std::optional<int> answer = hub_->switchboard.Answer(connection_);
   if (answer.value_or(MPRUD_OK) == MPRUD_OK) return answer.has_value();
-  throw Failure(OutcomeOf(*answer), fmt::format("cannot connect from {} to {}: {}",
-                                                hub_->endpoint.address(), peer_,
-                                                mprud_strerror(*answer)));
+  throw Failure(OutcomeOf(*answer),
+                fmt::format("cannot connect from {} to {}: {}", hub_->endpoint.address(), peer_,
+                            mprud_strerror(*answer)));
 }
 
 Request* Comm::Send(std::span<std::byte> message, const Registration* registration) {
@@ -53,7 +53,8 @@ Request* Comm::Send(std::span<std::byte> message, const Registration* registrati
 
 Request* Comm::Receive(std::span<std::byte> buffer, const Registration* registration,
                        bool may_be_polled) {
-  Request* request = Prepare(Role::kReceiver, buffer.first(std::min(buffer.size(), kMostMessageBytes)));
+  Request* request =
+      Prepare(Role::kReceiver, buffer.first(std::min(buffer.size(), kMostMessageBytes)));
   if (request == nullptr) return nullptr;
   if (!may_be_polled || buffer.empty()) {
     return Post(*request, Within(registration, v1::Receive(connection_, request->buffer)));
@@ -112,10 +113,9 @@ void Comm::Fail(const Request& request) const {
   } else if (status == MPRUD_ERR_CANCELLED || status == MPRUD_ERR_NOT_CONNECTED) {
     cause = "the connection has ended; see whether that rank has failed or left";
   }
-  throw Failure(OutcomeOf(status),
-                fmt::format("a {} {} of {} bytes has failed: {}",
-                            role_ == Role::kSender ? "send to" : "receive from", peer_,
-                            request.buffer.size(), cause));
+  throw Failure(OutcomeOf(status), fmt::format("a {} {} of {} bytes has failed: {}",
+                                               role_ == Role::kSender ? "send to" : "receive from",
+                                               peer_, request.buffer.size(), cause));
 }
 
 }  // namespace mprud::nccl

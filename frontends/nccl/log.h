@@ -13,8 +13,10 @@ namespace mprud::nccl {
 void SetLogger(Logger logger);
 
 // NCCL_DEBUG=WARN shows the first, and NCCL_DEBUG=INFO both.
-void Warn(const std::string& text, const char* file = __builtin_FILE(), int line = __builtin_LINE());
-void Inform(const std::string& text, const char* file = __builtin_FILE(), int line = __builtin_LINE());
+void Warn(const std::string& text, const char* file = __builtin_FILE(),
+          int line = __builtin_LINE());
+void Inform(const std::string& text, const char* file = __builtin_FILE(),
+            int line = __builtin_LINE());
 
 // The table's call logs it, and returns its outcome.
 class Failure : public std::runtime_error {

@@ -82,4 +82,9 @@ std::unique_ptr<Comm> Dialer::Connect(const std::shared_ptr<Hub>& hub, const voi
   return nullptr;
 }
 
+void Dialer::GiveUp() {
+  const std::lock_guard lock(mutex_);
+  attempts_.clear();
+}
+
 }  // namespace mprud::nccl

@@ -37,6 +37,8 @@ class Dialer {
   // Null until the peer has accepted; NCCL then asks again with the same handle.
   std::unique_ptr<Comm> Connect(const std::shared_ptr<Hub>& hub, const void* handle);
 
+  void GiveUp();
+
  private:
   struct Attempt {
     std::unique_ptr<Comm> comm;

@@ -150,9 +150,10 @@ std::vector<mprud_device> ListAllowed(const Variables& variables) {
     // NCCL too goes on with sockets, and many images set these whatever the host has.
     std::vector<mprud_device> devices = ListDevices({.device = "udp"});
     if (TextOf("MPRUD_DEVICE") != "udp") {
-      Warn(fmt::format("running over UDP, since NCCL_IB_HCA and NCCL_IB_GID_INDEX leave no RDMA "
-                       "port: {}",
-                       error.what()));
+      Warn(
+          fmt::format("running over UDP, since NCCL_IB_HCA and NCCL_IB_GID_INDEX leave no RDMA "
+                      "port: {}",
+                      error.what()));
     }
     return devices;
   }

@@ -9,7 +9,9 @@ namespace {
 
 std::string Describe(const Nic& nic) {
   return fmt::format("{} ({}, {}, {} Mb/s)", nic.name,
-                     !nic.is_rdma ? "UDP" : nic.is_infiniband ? "InfiniBand" : "RoCE",
+                     !nic.is_rdma        ? "UDP"
+                     : nic.is_infiniband ? "InfiniBand"
+                                         : "RoCE",
                      nic.addresses.front(), nic.megabits_per_second);
 }
 
@@ -34,6 +36,16 @@ void Plugin::Init() {
   }
 }
 
+void Plugin::AddCommunicator() {
+  const std::lock_guard lock(mutex_);
+  ++communicators_;
+}
+
+void Plugin::RemoveCommunicator() {
+  const std::lock_guard lock(mutex_);
+  if (--communicators_ == 0) dialer_.GiveUp();
+}
+
 void Plugin::NoteProtocols() {
   if (!UsesOnlySimple()) may_poll_ = true;
   if (!MarksPolledReceives()) lacks_marks_ = true;
@@ -52,7 +64,8 @@ std::string Plugin::SettingsFor(const Nic& nic, CommConfig config) const {
   std::optional<int>& meant = nic.is_infiniband ? service_level : traffic_class;
   if (!meant && config.traffic_class >= 0) meant = config.traffic_class;
   std::string settings;
-  if (traffic_class && !IsSet("MPRUD_TCLASS")) settings += fmt::format(" tclass={}", *traffic_class);
+  if (traffic_class && !IsSet("MPRUD_TCLASS"))
+    settings += fmt::format(" tclass={}", *traffic_class);
   if (!nic.is_rdma) return settings;
   if (service_level && !IsSet("MPRUD_SL")) settings += fmt::format(" sl={}", *service_level);
   if (variables_.gid_index) settings += fmt::format(" gid_index={}", *variables_.gid_index);

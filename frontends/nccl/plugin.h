@@ -23,6 +23,10 @@ class Plugin {
   // Finds the NICs, the first time that it succeeds.
   void Init();
 
+  // From version 11. After the last, connections that are still being made are given up.
+  void AddCommunicator();
+  void RemoveCommunicator();
+
   // NCCL reads some variables anew for each communicator, and what one has allowed stays in use.
   void NoteProtocols();
 
@@ -38,13 +42,13 @@ class Plugin {
   // Opens it if no comm or listener has it open.
   std::shared_ptr<Hub> HubOf(int device, CommConfig config);
 
-  // For the versions that have no context for each communicator.
   Dialer& dialer() { return dialer_; }
 
  private:
   std::string SettingsFor(const Nic& nic, CommConfig config) const;
 
   std::mutex mutex_;
+  int communicators_ = 0;
   Variables variables_;
   std::vector<Nic> nics_;
   std::map<std::pair<int, std::string>, std::weak_ptr<Hub>> hubs_;  // By device and settings.

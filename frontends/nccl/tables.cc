@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <memory>
 #include <type_traits>
 #include <utility>
@@ -18,11 +19,16 @@ namespace {
 
 constexpr const char* kName = "mprud";
 
-// From version 11, each communicator has one.
-struct Context {
-  CommConfig config;
-  Dialer dialer;
-};
+// From version 11, each communicator has a context. NCCL 2.28.3 goes on using that of a destroyed
+// one for those that were split from it. So a context is no object, but the traffic class itself.
+void* ContextFor(const CommConfig* config) {
+  const int traffic_class = config != nullptr ? std::max(config->traffic_class, -1) : -1;
+  return reinterpret_cast<void*>(intptr_t{traffic_class} + 2);
+}
+
+CommConfig ConfigIn(void* context) {
+  return {static_cast<int>(reinterpret_cast<intptr_t>(context) - 2)};
+}
 
 template <typename Call>
 Outcome Guard(const Call& call) noexcept {
@@ -53,7 +59,14 @@ Outcome Init11(void** context, uint64_t /*communicator*/, CommConfig* config, Lo
                void* /*profiler*/) {
   *context = nullptr;
   if (const Outcome outcome = Init(logger); outcome != Outcome::kSuccess) return outcome;
-  return Guard([&] { *context = new Context{config != nullptr ? *config : CommConfig()}; });
+  *context = ContextFor(config);
+  PluginOfProcess().AddCommunicator();
+  return Outcome::kSuccess;
+}
+
+Outcome Finalize(void* context) {
+  if (context != nullptr) PluginOfProcess().RemoveCommunicator();
+  return Outcome::kSuccess;
 }
 
 template <typename Object>
@@ -126,27 +139,27 @@ Outcome Listen(int device, void* handle, void** listener) {
 }
 
 Outcome Listen11(void* context, int device, void* handle, void** listener) {
-  return ListenWith(static_cast<Context*>(context)->config, device, handle, listener);
+  return ListenWith(ConfigIn(context), device, handle, listener);
 }
 
-Outcome ConnectWith(Dialer& dialer, CommConfig config, int device, void* handle, void** comm) {
+Outcome ConnectWith(CommConfig config, int device, void* handle, void** comm) {
   *comm = nullptr;
-  return Guard(
-      [&] { *comm = dialer.Connect(PluginOfProcess().HubOf(device, config), handle).release(); });
+  return Guard([&] {
+    Plugin& plugin = PluginOfProcess();
+    *comm = plugin.dialer().Connect(plugin.HubOf(device, config), handle).release();
+  });
+}
+
+Outcome Connect(int device, void* handle, void** comm, void** /*offload*/) {
+  return ConnectWith({}, device, handle, comm);
 }
 
 Outcome Connect10(int device, CommConfig* config, void* handle, void** comm, void** /*offload*/) {
-  return ConnectWith(PluginOfProcess().dialer(), config != nullptr ? *config : CommConfig(), device,
-                     handle, comm);
-}
-
-Outcome Connect(int device, void* handle, void** comm, void** offload) {
-  return Connect10(device, nullptr, handle, comm, offload);
+  return ConnectWith(config != nullptr ? *config : CommConfig(), device, handle, comm);
 }
 
 Outcome Connect11(void* context, int device, void* handle, void** comm, void** /*offload*/) {
-  Context& own = *static_cast<Context*>(context);
-  return ConnectWith(own.dialer, own.config, device, handle, comm);
+  return ConnectWith(ConfigIn(context), device, handle, comm);
 }
 
 Outcome Accept(void* listener, void** comm, void** /*offload*/) {
@@ -169,8 +182,9 @@ Outcome AddMemory(void* comm, void* data, size_t size, int kind, void** registra
 }
 
 Outcome RemoveMemory(void* comm, void* registration) {
-  return Guard(
-      [&] { static_cast<Comm*>(comm)->registry().Remove(static_cast<Registration*>(registration)); });
+  return Guard([&] {
+    static_cast<Comm*>(comm)->registry().Remove(static_cast<Registration*>(registration));
+  });
 }
 
 template <typename Size>
@@ -274,7 +288,7 @@ constexpr TableSince11<Properties> kTableSince11 = {.name = kName,
                                                     .memory = kMemoryCalls,
                                                     .posting = kPostingCalls,
                                                     .ending = kEndingCalls,
-                                                    .finalize = Delete<Context>};
+                                                    .finalize = Finalize};
 
 }  // namespace
 

@@ -70,7 +70,8 @@ class BareStream {
   }
 
   void Move(size_t count) {
-    for (size_t sends = 0, sent = 0, receives = 0, received = 0; sent < count || received < count;) {
+    for (size_t sends = 0, sent = 0, receives = 0, received = 0;
+         sent < count || received < count;) {
       for (; receives < std::min(count, received + shape_.depth); ++receives) {
         queue_.Post(v1::Receive(receiver_, slots_.Incoming(receives)).In(region_));
       }
@@ -119,7 +120,8 @@ class PluginStream {
     const size_t depth = shape_.depth;
     std::vector<void*> sending(depth);
     std::vector<void*> receiving(depth);
-    for (size_t sends = 0, sent = 0, receives = 0, received = 0; sent < count || received < count;) {
+    for (size_t sends = 0, sent = 0, receives = 0, received = 0;
+         sent < count || received < count;) {
       for (; receives < std::min(count, received + depth); ++receives) {
         const Buffer buffer{slots_.Incoming(receives), incoming_};
         receiving[receives % depth] = net_.Receive(receiver_, {&buffer, 1}, shape_.is_polled);

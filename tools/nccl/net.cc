@@ -45,13 +45,20 @@ const auto& CallsOf(const Table9* table) { return table->common; }
 
 template <size_t kMostMembers>
 Properties12 Widen(const PropertiesSince9<kMostMembers>& old) {
-  return {{old.identity, old.forces_flush, old.abilities, old.member_count, {old.members[0]},
-           old.max_message_bytes, old.max_collective_bytes}};
+  return {{old.identity,
+           old.forces_flush,
+           old.abilities,
+           old.member_count,
+           {old.members[0]},
+           old.max_message_bytes,
+           old.max_collective_bytes}};
 }
 Properties12 Widen(const Properties8& old) {
   return {{.identity = old.identity, .abilities = old.abilities}};
 }
-Properties12 Widen(const Properties11& old) { return {Widen(old.common).common, old.max_multi_requests}; }
+Properties12 Widen(const Properties11& old) {
+  return {Widen(old.common).common, old.max_multi_requests};
+}
 Properties12 Widen(const Properties12& own) { return own; }
 
 template <typename Properties>

@@ -397,15 +397,20 @@ class Variable : public Hosts {
 TEST_F(Variable, TheTrafficClassIsMprudsThenNcclsThenTheCommunicators) {
   EXPECT_EQ(DscpWith(12, -1), 0);
   EXPECT_EQ(DscpWith(11, 104), 26);
+  EXPECT_EQ(DscpWith(12, 72), 18);
   EXPECT_EQ(DscpWith(12, 104, {{"NCCL_IB_TC", "160"}}), 40);
   EXPECT_EQ(DscpWith(8, -1), 40);
   EXPECT_EQ(DscpWith(12, 104, {{"MPRUD_TCLASS", "32"}}), 8);
 }
 
 TEST_F(Variable, AWrongOneFailsInitAndIsNamed) {
-  EXPECT_THAT(FailureOf([&] { const Net net(Load(11, {{"NCCL_SOCKET_IFNAME", "=l"}})); }),
+  EXPECT_THAT(FailureOf([&] {
+                const Net net(Load(11, {{"NCCL_SOCKET_IFNAME", "=l"}}));
+              }),
               Is(Outcome::kInvalidUsage, "lo (127.0.0.1)"));
-  EXPECT_THAT(FailureOf([&] { const Net net(Load(8, {{"NCCL_IB_TC", "256"}})); }),
+  EXPECT_THAT(FailureOf([&] {
+                const Net net(Load(8, {{"NCCL_IB_TC", "256"}}));
+              }),
               Is(Outcome::kInvalidArgument, "NCCL_IB_TC is '256'"));
 }
 
