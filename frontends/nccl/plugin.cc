@@ -64,8 +64,9 @@ std::string Plugin::SettingsFor(const Nic& nic, CommConfig config) const {
   std::optional<int>& meant = nic.is_infiniband ? service_level : traffic_class;
   if (!meant && config.traffic_class >= 0) meant = config.traffic_class;
   std::string settings;
-  if (traffic_class && !IsSet("MPRUD_TCLASS"))
+  if (traffic_class && !IsSet("MPRUD_TCLASS")) {
     settings += fmt::format(" tclass={}", *traffic_class);
+  }
   if (!nic.is_rdma) return settings;
   if (service_level && !IsSet("MPRUD_SL")) settings += fmt::format(" sl={}", *service_level);
   if (variables_.gid_index) settings += fmt::format(" gid_index={}", *variables_.gid_index);

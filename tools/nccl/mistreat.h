@@ -34,7 +34,8 @@ inline void SendBadly(int socket, msghdr& bundle, uint32_t percent) {
     sendto(socket, datagram.data(), datagram.size(), 0, static_cast<sockaddr*>(bundle.msg_name),
            bundle.msg_namelen);
   };
-  thread_local std::minstd_rand random(std::random_device{}());
+  thread_local std::random_device seeds;
+  thread_local std::minstd_rand random(seeds());
   std::vector<std::string_view> late;
   for (size_t at = 0; at < bytes.size(); at += size) {
     const std::string_view datagram = std::string_view(bytes).substr(at, size);

@@ -80,7 +80,8 @@ class Rank::Channel {
     if (!own.is_filled) listener_ = net_.Listen(device, own.handle);
     own.is_filled = true;
     if (sender_ == nullptr && next.is_filled) sender_ = net_.Connect(device, next.handle);
-    if (receiver_ == nullptr && (receiver_ = net_.Accept(listener_)) != nullptr) {
+    if (receiver_ == nullptr) receiver_ = net_.Accept(listener_);
+    if (receiver_ != nullptr && listener_ != nullptr) {
       net_.CloseListen(std::exchange(listener_, nullptr));
     }
     if (sender_ == nullptr || receiver_ == nullptr) return false;
