@@ -1,6 +1,7 @@
 // The plugin's bandwidth over that of the bare API, with NCCL's message sizes.
 
 #include <fmt/core.h>
+#include <sched.h>
 
 #include <algorithm>
 #include <array>
@@ -20,12 +21,12 @@ namespace mprud::nccl::driver {
 namespace {
 
 constexpr double kTarget = 0.9;
-constexpr size_t kRounds = 40;
-constexpr size_t kBytesInRound = size_t{32} << 20;
+constexpr size_t kRounds = 100;
+constexpr size_t kBytesInRound = size_t{16} << 20;
 
 constexpr std::string_view kUsage = R"(Usage: bazel run //tools/nccl:bench
 Streams NCCL's messages over UDP on loopback, in turns through the plugin and through the bare API.
-Each has one endpoint with an engine thread, which sends to itself. Prints the best of 40 rounds,
+Each has one endpoint with an engine thread, which sends to itself. Prints the best of 100 rounds,
 and fails if the plugin has under 0.9 of the API's bandwidth. It needs two idle cores.)";
 
 struct Shape {
@@ -155,9 +156,26 @@ double MeasureGbps(Stream& stream, const Shape& shape) {
   return static_cast<double>(8 * count * shape.bytes) / time.count();
 }
 
+// Moves this thread to the first or second core that it began with. Threads that it starts stay there.
+void MoveToCore(int index) {
+  static const cpu_set_t kAllowed = [] {
+    cpu_set_t cores{};
+    sched_getaffinity(0, sizeof cores, &cores);
+    return cores;
+  }();
+  if (CPU_COUNT(&kAllowed) < 2) throw std::runtime_error("there is one core, and it needs two");
+  int core = 0;
+  while (!CPU_ISSET(core, &kAllowed) || index-- > 0) ++core;
+  cpu_set_t one{};
+  CPU_SET(core, &one);
+  sched_setaffinity(0, sizeof one, &one);
+}
+
 double Compare(const Net& net, const Shape& shape) {
+  MoveToCore(1);
   BareStream bare(shape);
   PluginStream plugin(net, shape);
+  MoveToCore(0);
   double bare_gbps = 0;
   double plugin_gbps = 0;
   for (size_t round = 0; round < kRounds; ++round) {
