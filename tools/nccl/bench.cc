@@ -156,7 +156,8 @@ double MeasureGbps(Stream& stream, const Shape& shape) {
   return static_cast<double>(8 * count * shape.bytes) / time.count();
 }
 
-// Moves this thread to the first or second core that it began with. Threads that it starts stay there.
+// Moves this thread to the first or second core that it began with. Threads that it starts stay
+// there.
 void MoveToCore(int index) {
   static const cpu_set_t kAllowed = [] {
     cpu_set_t cores{};
