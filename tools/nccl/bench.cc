@@ -159,14 +159,14 @@ double MeasureGbps(Stream& stream, const Shape& shape) {
 // Moves this thread to the first or second core that it began with. Threads that it starts stay
 // there.
 void MoveToCore(int index) {
-  static const cpu_set_t kAllowed = [] {
+  static const cpu_set_t allowed = [] {
     cpu_set_t cores{};
     sched_getaffinity(0, sizeof cores, &cores);
     return cores;
   }();
-  if (CPU_COUNT(&kAllowed) < 2) throw std::runtime_error("there is one core, and it needs two");
+  if (CPU_COUNT(&allowed) < 2) throw std::runtime_error("there is one core, and it needs two");
   int core = 0;
-  while (!CPU_ISSET(core, &kAllowed) || index-- > 0) ++core;
+  while (!CPU_ISSET(core, &allowed) || index-- > 0) ++core;
   cpu_set_t one{};
   CPU_SET(core, &one);
   sched_setaffinity(0, sizeof one, &one);

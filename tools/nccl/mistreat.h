@@ -34,11 +34,10 @@ inline void SendBadly(int socket, msghdr& bundle, uint32_t percent) {
     sendto(socket, datagram.data(), datagram.size(), 0, static_cast<sockaddr*>(bundle.msg_name),
            bundle.msg_namelen);
   };
-  thread_local std::random_device seeds;
-  thread_local std::minstd_rand random(seeds());
+  thread_local std::minstd_rand random{std::random_device()()};
   std::vector<std::string_view> late;
   for (size_t at = 0; at < bytes.size(); at += size) {
-    const std::string_view datagram = std::string_view(bytes).substr(at, size);
+    const std::string_view datagram(&bytes[at], std::min<size_t>(size, bytes.size() - at));
     const auto fate = random() % 100 / percent;  // 0 lost, 1 late, 2 doubled.
     if (fate == 1 || fate == 2) late.push_back(datagram);
     if (fate >= 2) send(datagram);

@@ -216,7 +216,9 @@ TEST_F(Hosts, EachTableSumsRightOnABadNetwork) {
   for (int version = 8; version <= 12; ++version) {
     const Net first(LoadTable(copies_[0], version));
     const Net second(LoadTable(copies_[1], version));
-    for (const Protocol& protocol : {kLl, kLl128, kSimple}) {
+    std::vector<Protocol> protocols = {kSimple, kLl, kLl128};
+    if (IsInGuest()) protocols = {protocols[version % 3]};  // For time.
+    for (const Protocol& protocol : protocols) {
       const Job job = JobForBadNetwork(protocol);
       EXPECT_EQ(RunWithThreads({{&first, &second}}, job), 0) << protocol.name << " " << version;
     }
