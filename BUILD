@@ -23,6 +23,11 @@ cc_library(
 )
 
 exports_files(
+    ["LICENSE"],
+    visibility = ["//frontends/python:__pkg__"],
+)
+
+exports_files(
     ["docs/performance.md"],
     visibility = ["//tests/system:__pkg__"],
 )

@@ -30,6 +30,7 @@ exports_files(
     glob([
         "*.c",
         "*.cc",
+        "*.py",
     ]),
     visibility = ["//:project"],
 )

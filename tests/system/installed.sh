@@ -59,6 +59,13 @@ END
   greets "$WORK/build/hello"
 }
 
+python_moves_an_array() {
+  cd "$WORK" || return
+  PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=$1/lib/python3/dist-packages \
+    timeout 120 "$1/share/mprud/examples/transfer.py" | grep '^request 1: 256 pages'
+  [[ -f $1/lib/python3/dist-packages/mprud/py.typed ]]
+}
+
 libraries_find_all_that_they_need() {
   local library
   for library in "$1"/lib/libmprud*.so; do
@@ -72,7 +79,7 @@ check_installation() {
   local name
   for name in runs_a_scenario programs_and_library_have_one_version builds_with_pkg_config \
     builds_with_cmake runs_an_applications_test libraries_find_all_that_they_need \
-    libfabric_loads_the_provider; do
+    libfabric_loads_the_provider python_moves_an_array; do
     run_case "$name" "$1"
   done
 }
