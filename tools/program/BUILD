@@ -168,6 +168,19 @@ cc_library(
 )
 
 cc_library(
+    name = "run",
+    srcs = glob(["run*.cc"]),
+    hdrs = glob(["run*.h"]),
+    deps = [
+        "//:fmt",
+        "//backends/os",
+        "//core/base",
+        "//core/text",
+        "//tools/cli",
+    ],
+)
+
+cc_library(
     name = "main",
     srcs = [
         "command.cc",
@@ -186,6 +199,7 @@ cc_library(
         ":files",
         ":perf",
         ":report",
+        ":run",
         ":session",
         "//:cli11",
         "//:fmt",

@@ -13,6 +13,7 @@
 #include "tools/program/command.h"
 #include "tools/program/flags.h"
 #include "tools/program/report.h"
+#include "tools/program/run.h"
 
 namespace mprud::tool {
 namespace {
@@ -37,6 +38,11 @@ constexpr const char* kDoctorExamples = R"(
   mprud doctor
   mprud doctor --listen                           # on 10.0.0.2
   mprud doctor 10.0.0.2)";
+
+constexpr const char* kRunExamples = R"(
+  mprud run mpirun --host h1,h2 ./solver
+  mprud run torchrun --nnodes 2 train.py          # on each host
+  mprud run ib_write_bw 10.0.0.2)";
 
 std::string Footer(const std::string& examples) {
   return "Examples:" + examples +
@@ -73,9 +79,37 @@ CLI::App& AddCommand(CLI::App& parent, const std::string& name, const std::strin
   return command;
 }
 
+void AddRun(CLI::App& app, RunOptions& options) {
+  CLI::App& run =
+      AddCommand(app, "run", "Run an MPI, NCCL, libfabric, verbs or uDAPL program over MPRUD", "");
+  run.footer(std::string("The command follows the options, or a `--`.\n\nExamples:") +
+             kRunExamples + "\n\nExit code: the command's.");
+  const auto take = [&options](const std::string& text) -> Status {
+    if (text != "on" && text != "off") return Invalid("it must be on or off");
+    options.verbs = text == "on";
+    return {};
+  };
+  AddFlags(run,
+           {{"--verbs", "on|off",
+             "Preload the verbs library; by default, if the command names a verbs program", take}});
+}
+
+// Takes off what `mprud run` is to run, whose flags are not for the parser.
+std::vector<std::string> TakeCommand(int& argc, char** argv) {
+  const std::vector<std::string> words(argv, argv + argc);
+  if (argc < 2 || words[1] != "run") return {};
+  int end = 2;
+  while (end < argc && words[end].starts_with('-') && words[end] != "--") {
+    end += words[end] == "--verbs" ? 2 : 1;
+  }
+  if (end >= argc) return {};
+  argc = end;
+  return {words.begin() + end + (words[end] == "--" ? 1 : 0), words.end()};
+}
+
 int Main(int argc, char** argv) {
   CLI::App app("Reliable multipath transfers over RoCE, InfiniBand or UDP.", kName);
-  app.footer(Footer(std::string(kDoctorExamples) + kPerfExamples + kCopyExamples));
+  app.footer(Footer(std::string(kDoctorExamples) + kPerfExamples + kCopyExamples + kRunExamples));
   app.require_subcommand(0, 1);
 
   Arguments arguments;
@@ -95,6 +129,8 @@ int Main(int argc, char** argv) {
             CopyFlags(arguments));
   add_flags(AddCommand(app, "doctor", "Check this host, and the paths to a peer", kDoctorExamples),
             DoctorFlags(arguments));
+  RunOptions run = {.command = TakeCommand(argc, argv)};
+  AddRun(app, run);
 
   // A mistake may stop the parser before it has come to --json.
   const auto refuse = [&](std::string_view message) {
@@ -103,8 +139,14 @@ int Main(int argc, char** argv) {
   };
   if (const std::optional<int> code = cli::ParseArguments(app, argc, argv, refuse)) return *code;
   const std::string command = cli::NameOfCommand(app);
-  if (command.empty()) return refuse("name a command: perf, copy or doctor; see `mprud --help`");
+  if (command.empty()) {
+    return refuse("name a command: perf, copy, doctor or run; see `mprud --help`");
+  }
   if (command == "perf") return refuse("name a test: bw or lat; see `mprud perf --help`");
+  if (command == "run") {
+    return run.command.empty() ? refuse("name a command to run; see `mprud run --help`")
+                               : RunOverMprud(run);
+  }
   return RunCommand(command, arguments);
 }
 

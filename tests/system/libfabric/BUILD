@@ -50,3 +50,8 @@ sh_test(
     ],
     target_compatible_with = NEEDS["guest"],
 )
+
+exports_files(
+    ["exercise.c"],
+    visibility = ["//tests/system/run:__pkg__"],
+)
