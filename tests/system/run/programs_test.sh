@@ -56,14 +56,18 @@ await_round() {
 }
 
 # job_through_a_cut RANKS_ON_A_HOST MPI_PREFIX [ENDING]
-# A variable of the user's reaches all ranks, and each host keeps its own addresses.
+# A variable of the user's reaches all ranks.
 job_through_a_cut() {
   build "${@:2}"
   four_paths 4200
+  install /dev/stdin "$WORK/on-all-paths" <<'END'
+#!/bin/sh
+MPRUD_ADDRESS=$(ip -4 -brief address | grep -o '10[.0-9]*' | sort | paste -sd ,) exec "$@"
+END
   : >"$WORK/job.log"
-  MPRUD_ADDRESS=${A_FLAGS[-1]} MPRUD_MTU=4000 MPRUD_COUNTERS=$WORK/counters \
+  MPRUD_MTU=4000 MPRUD_COUNTERS=$WORK/counters \
     run_on a "$2/bin/mpirun${3-}" -n $((2 * $1)) --host "localhost:$1,b:$1" --bind-to none \
-    "$WORK/exercise" "$WORK/stop" &>"$WORK/job.log" &
+    "$WORK/on-all-paths" "$WORK/exercise" "$WORK/stop" &>"$WORK/job.log" &
   await_round 1
   mistreat 2 'counter drop'
   await_round $(($(rounds) + 2))
@@ -76,9 +80,11 @@ job_through_a_cut() {
   expect ranks "map(select(.address | startswith(\"udp://10.77.0.2:\"))) | length == $1"
 }
 
+# They could not use the first host's address.
 ranks_on_another_host_are_heard_beside_the_users_own_x() {
   build /usr .openmpi
-  MINE=1 run_on a mpirun.openmpi --host b:2 -x MINE --bind-to none "$WORK/exercise" &>"$WORK/job.log"
+  MPRUD_ADDRESS=10.77.0.1 MINE=1 run_on a mpirun.openmpi --host b:2 -x MINE --bind-to none \
+    "$WORK/exercise" &>"$WORK/job.log"
   grep 'is right on 2 ranks' "$WORK/job.log"
   is_quiet
 }
