@@ -6,6 +6,7 @@ It needs nothing from a package index, so it also works on a cluster with no way
 import base64
 import ctypes
 import hashlib
+import os
 import shutil
 import subprocess
 import sysconfig
@@ -38,6 +39,9 @@ def build_sdist(sdist_directory: str, config_settings: object = None) -> str:
 def build_library(work: Path) -> Path:
     if shutil.which("bazel") is None:
         raise SystemExit(f"mprud: Bazel is missing; run tools/quickstart build, {WITHOUT_BAZEL}")
+    # Bazel builds everything again if the PATH changes, and pip adds temporary folders to it.
+    folders = [folder for folder in os.get_exec_path() if "/pip-build-env-" not in folder]
+    os.environ["PATH"] = os.pathsep.join(folders)
     bazel = ["bazel"]
     if not (ROOT / "bazel-out").exists():
         # As in pip's own clone, which is soon deleted. No server and no files are left behind.
