@@ -17,12 +17,13 @@
 namespace mprud::tool {
 namespace {
 
-std::string ExplainSilence(const Tally::Sum& sum, bool succeeded, bool verbs) {
-  if (sum.endpoints > 0) return "its endpoints were opened, but not used";
-  if (!succeeded) return "no endpoint told of any, though one that is killed cannot";
-  return std::string(
-             "no endpoint was opened and closed, here or on a host that shares the home folder") +
-         (verbs ? "" : "; for a verbs program inside a script, add `--verbs on`");
+std::string WarningOf(const Tally::Sum& sum, bool suggests_verbs) {
+  const std::string warning = "warning: no byte crossed MPRUD";
+  if (sum.endpoints > 0) return warning + ": its endpoints were opened, but not used";
+  return warning +
+         ", as far as is known: no endpoint was closed here, or on a host that shares the home "
+         "folder" +
+         (suggests_verbs ? "; for a verbs program inside a script, add `--verbs on`" : "");
 }
 
 }  // namespace
@@ -42,8 +43,7 @@ int RunOverMprud(const RunOptions& options) {
       fmt::print(stderr, "error: cannot run {}: {}\n", Quote(options.command.front()),
                  std::generic_category().message(ending.error));
     } else if (const auto sum = tally.Read(); sum && !sum->has_bytes && WIFEXITED(ending.status)) {
-      std::fprintf(stderr, "warning: no byte crossed MPRUD: %s\n",
-                   ExplainSilence(*sum, ending.status == 0, verbs).c_str());
+      std::fprintf(stderr, "%s\n", WarningOf(*sum, !verbs && ending.status == 0).c_str());
     }
   }
   return EndLike(ending);

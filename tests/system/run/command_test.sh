@@ -51,11 +51,11 @@ warns_unless_a_line_tells_of_bytes() {
     export MPRUD_COUNTERS=$name
     ends 0 '' "${add[@]}" '{"bytes_sent":0,"bytes_received":10}'
     ends 0 'opened, but not used' "${add[@]}" '{"bytes_sent":0,"bytes_received":0}'
-    ends 0 'no endpoint was opened' mprud run true
+    ends 0 'no endpoint was closed' mprud run true
   done
   [[ $(wc -l <"$WORK/kept[1]") == 2 ]]
   MPRUD_COUNTERS=/dev/null ends 0 '' mprud run true
-  MPRUD_COUNTERS='' ends 0 'no endpoint was opened' env HOME=/absent mprud run true
+  MPRUD_COUNTERS='' ends 0 'no endpoint was closed' env HOME=/absent mprud run true
 }
 
 replaces_the_sites_choice_of_network() {
