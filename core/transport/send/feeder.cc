@@ -298,8 +298,10 @@ void Feeder::FeedBeyondShares(IndexSet lanes, Time now) {
   const double part = (in_flight + load.Room(now) / datagram_bytes) / open;
 
   // A loss misplaces all that follows it on its lane, so a few must not stand in for many.
-  const double most =
-      Roams() ? 1 + kMostOverEven * paths_.window_datagrams() / active_.size() : open;
+  // Nor must one long path take it all, while the others await the answer to a probe.
+  const double most = Roams() || load.window().is_paced()
+                          ? 1 + kMostOverEven * paths_.window_datagrams() / active_.size()
+                          : open;
   std::array<double, wire::kMaxPaths> due;  // NOLINT(*-member-init): read only where set.
   for (const uint32_t lane : carried) due[lane] = std::min(part * open_on(lane), most);
 
