@@ -162,6 +162,10 @@ typedef struct mprud_region mprud_region;
 enum { MPRUD_MAX_UNREGISTERED = 128 };
 
 enum {
+  /* The memory is that of a CUDA GPU, so even the smallest buffer in it must name its region. When
+   * an event tells of bytes, running kernels can see them: no flush is needed. It takes no atomics.
+   * A part made by mprud_region_expose() is what its whole is. */
+  MPRUD_GPU_MEMORY = 1 << 15,
   MPRUD_REMOTE_READ = 1 << 16,
   MPRUD_REMOTE_WRITE = 1 << 17,
   MPRUD_REMOTE_ATOMIC = 1 << 18,
@@ -203,6 +207,19 @@ void mprud_region_destroy(mprud_region* region);
 
 /* Any connected peer that knows it has the region's rights. */
 uint64_t mprud_region_key(const mprud_region* region);
+
+/* ---- GPU memory ---- */
+
+/* Loads the CUDA driver, and returns how many GPUs it has, or a negative mprud_status if none. */
+int mprud_gpu_count(void);
+
+/* Not zero for GPU memory that the device cannot reach, as over UDP. All operations work on it,
+ * but every byte is copied through the host's memory. */
+int mprud_region_is_staged(const mprud_region* region);
+
+/* Copies to, from or within GPU memory, registered or not, and waits until that is done. It does
+ * not wait for kernels. Any thread may call it. */
+mprud_status mprud_gpu_copy(void* to, const void* from, size_t length);
 
 /* ---- Queues and events ---- */
 
