@@ -31,6 +31,12 @@ void Queues::StopFailed() {
   }
 }
 
+void Queues::FailRefused() {
+  for (QueuePair* queue_pair : queue_pairs) {
+    if (queue_pair != nullptr) queue_pair->FailIfRefused();
+  }
+}
+
 Result<std::unique_ptr<verbs::CompletionQueue>> CompletionQueue::Create(
     Queues& queues, std::span<const std::shared_ptr<Nic>> nics, uint32_t depth) {
   if (depth == 0 || depth > kMaxDepth) {

@@ -16,6 +16,7 @@
 #include "backends/ibverbs/log.h"
 #include "backends/ibverbs/nic.h"
 #include "backends/ibverbs/owned.h"
+#include "backends/ibverbs/poster.h"
 #include "core/base/result.h"
 #include "core/verbs/device.h"
 
@@ -28,9 +29,11 @@ class QueuePair;
 struct Queues {
   // Slow. Stops the queue pairs that have met an error, and flushes their requests.
   void StopFailed();
+  void FailRefused();
 
   std::vector<CompletionQueue*> completion_queues;
   std::vector<QueuePair*> queue_pairs;  // By the index in their requests' ids; with gaps.
+  Poster poster;
   bool any_failed = false;
   bool any_too_long = false;  // A NIC has failed a send for its length.
 };

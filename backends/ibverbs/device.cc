@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <cstdlib>
 #include <chrono>
 #include <ctime>
 #include <string>
@@ -107,6 +108,11 @@ Result<std::unique_ptr<verbs::MemoryRegion>> Device::Register(std::span<const st
   return regions_.Register(bytes, access);
 }
 
+// With that variable, NVIDIA's driver takes no locks.
+void Device::Hire(os::Crew& crew) {
+  if (std::getenv("MLX5_SINGLE_THREADED") == nullptr) queues_.poster.Hire(crew);
+}
+
 Result<std::unique_ptr<verbs::CompletionQueue>> Device::CreateCompletionQueue(uint32_t depth) {
   return CompletionQueue::Create(queues_, nics_, depth);
 }
@@ -136,6 +142,9 @@ Result<std::unique_ptr<verbs::AddressHandle>> Device::CreateAddressHandle(
 }
 
 size_t Device::PollEvents(std::span<verbs::DeviceEvent> out) {
+  if (queues_.poster.Supervise()) [[unlikely]] {
+    queues_.FailRefused();
+  }
   handles_.Collect();
   if (const Duration now = CoarseNow();
       std::exchange(may_have_slept_, false) || now >= next_look_ || queues_.any_too_long) {

@@ -40,6 +40,14 @@ class Device final : public os::Device {
       const verbs::Route& route) override;
   size_t PollEvents(std::span<verbs::DeviceEvent> out) override;
 
+  bool may_reach_gpus() const override { return info_.batch_bytes == 0; }
+  Result<std::unique_ptr<verbs::MemoryRegion>> RegisterGpu(std::span<const std::byte> bytes,
+                                                           verbs::Access access,
+                                                           const os::GpuPages& pages) override {
+    return regions_.Register(bytes, access, pages);
+  }
+  void Hire(os::Crew& crew) override;
+
   bool Arm() override;
   int descriptor() const override { return epoll_.get(); }
 

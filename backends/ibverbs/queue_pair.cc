@@ -12,9 +12,9 @@ namespace {
 
 using verbs::CompletionStatus;
 
-constexpr size_t kChain = 64;
+constexpr size_t kChain = Chain::kLength;
 
-using Entries = std::array<ibv_sge, verbs::kMaxEntries>;
+using Entries = Chain::Entries;
 
 CompletionStatus StatusOf(ibv_wc_status status) {
   switch (status) {
@@ -73,8 +73,9 @@ size_t QueuePair::PostSends(std::span<const verbs::SendRequest> requests) {
 }
 
 size_t QueuePair::PostSendChain(std::span<const verbs::SendRequest> requests) {
-  std::array<ibv_send_wr, kChain> chain;  // NOLINT(*-member-init): filled before use.
-  std::array<Entries, kChain> entries;    // NOLINT(*-member-init)
+  Chain own;  // NOLINT(*-member-init): filled before use.
+  Chain* const to_hand = context_.queues.poster.Offer(handed_, requests.size());
+  auto& [chain, entries] = to_hand != nullptr ? *to_hand : own;
   // Not within the chain: it may destroy a handle that no send is yet counted on.
   context_.handles.Collect();
   size_t length = 0;
@@ -91,8 +92,11 @@ size_t QueuePair::PostSendChain(std::span<const verbs::SendRequest> requests) {
     send.sg_list = entries[length++].data();
     send.num_sge = request.entry_count;
     send.opcode = IBV_WR_SEND_WITH_IMM;
-    send.send_flags = (request.signalled ? IBV_SEND_SIGNALED : 0) |
-                      (bytes > 0 && bytes <= inline_bytes_ ? IBV_SEND_INLINE : 0);
+    // The processor would read those bytes.
+    const bool is_inline =
+        bytes > 0 && bytes <= inline_bytes_ && !context_.regions.MayNameGpu(request);
+    send.send_flags =
+        (request.signalled ? IBV_SEND_SIGNALED : 0) | (is_inline ? IBV_SEND_INLINE : 0);
     send.imm_data = htobe32(request.immediate);
     send.wr.ud = {handle->handle.get(), request.remote_queue_pair, request.remote_q_key};
   }
@@ -101,7 +105,9 @@ size_t QueuePair::PostSendChain(std::span<const verbs::SendRequest> requests) {
     chain[length - 1].send_flags |= IBV_SEND_SIGNALED;
     chain[length - 1].next = nullptr;
     ibv_send_wr* refused = nullptr;
-    if (ibv_post_send(queue_pair_.get(), chain.data(), &refused) != 0) [[unlikely]] {
+    if (to_hand != nullptr) {
+      context_.queues.poster.Hand(handed_, queue_pair_.get());
+    } else if (ibv_post_send(queue_pair_.get(), chain.data(), &refused) != 0) [[unlikely]] {
       number = static_cast<uint32_t>((refused != nullptr ? refused : chain.data())->wr_id);
       // With no culprit named, the NIC may have taken any part of the chain.
       if (refused == nullptr) MarkFailed();

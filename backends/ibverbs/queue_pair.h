@@ -55,6 +55,7 @@ class QueuePair final : public verbs::QueuePair {
   void OnErrorEvent();
 
   void OnNicDead(const Nic& nic);
+  void FailIfRefused();
   void StopIfFailed();
 
  private:
@@ -104,6 +105,7 @@ class QueuePair final : public verbs::QueuePair {
   uint32_t inline_bytes_ = 0;
   State state_ = State::kReady;
   bool halting_ = false;
+  Poster::Account handed_;
   Log<Send> sends_;
   uint32_t unsignalled_ = 0;  // Finished, but holding their places until a later send completes.
   Log<uint64_t> receives_;

@@ -148,6 +148,10 @@ void QueuePair::MarkFailed() {
   context_.queues.any_failed = true;
 }
 
+void QueuePair::FailIfRefused() {
+  if (handed_.was_refused) MarkFailed();
+}
+
 void QueuePair::StopIfFailed() {
   if (state_ != State::kFailed) return;
   Halt();
@@ -162,6 +166,8 @@ void QueuePair::Drain() {
 
 // Afterwards the NIC touches no request's memory, and holds no completion of this queue pair.
 void QueuePair::Halt() {
+  context_.queues.poster.Await(handed_);
+  handed_.was_refused = false;
   if (queue_pair_ == nullptr) return;
   // Some drivers erase a queue pair's completions when it is reset, and others leave them.
   Drain();

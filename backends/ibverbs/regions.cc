@@ -1,6 +1,7 @@
 #include "backends/ibverbs/regions.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -21,14 +22,34 @@ void AskForHugePages(std::span<const std::byte> bytes) {
 
 // With relaxed ordering a completion still shows that its datagram has landed. A driver that lacks
 // the flag should ignore it, but may refuse it.
-ibv_mr* Pin(const Nic& nic, std::span<const std::byte> bytes, unsigned flags, bool relaxed) {
-  auto* data = const_cast<std::byte*>(bytes.data());
+template <typename Call>
+ibv_mr* PinBy(const Call& call, unsigned flags, bool relaxed) {
   if (relaxed) {
-    ibv_mr* region =
-        ibv_reg_mr(nic.domain.get(), data, bytes.size(), flags | IBV_ACCESS_RELAXED_ORDERING);
+    ibv_mr* region = call(flags | IBV_ACCESS_RELAXED_ORDERING);
     if (region != nullptr || (errno != EOPNOTSUPP && errno != EINVAL)) return region;
   }
-  return ibv_reg_mr(nic.domain.get(), data, bytes.size(), flags);
+  return call(flags);
+}
+
+// With a kernel module for peer memory, the ordinary call takes a GPU's addresses too.
+ibv_mr* Pin(const Nic& nic, std::span<const std::byte> bytes, int dma_buf, unsigned flags,
+            bool relaxed) {
+  const auto by_dma_buf = [&](unsigned access) {
+    const auto address = reinterpret_cast<uintptr_t>(bytes.data());
+    return ibv_reg_dmabuf_mr(nic.domain.get(), address % getpagesize(), bytes.size(), address,
+                             dma_buf, static_cast<int>(access));
+  };
+  const auto by_address = [&](unsigned access) {
+    return ibv_reg_mr(nic.domain.get(), const_cast<std::byte*>(bytes.data()), bytes.size(), access);
+  };
+  ibv_mr* region = dma_buf >= 0 ? PinBy(by_dma_buf, flags, relaxed) : nullptr;
+  return region != nullptr ? region : PinBy(by_address, flags, relaxed);
+}
+
+Error Unreached(const Nic& nic, int error) {
+  return {Code::kDeviceFailure,
+          nic.name + " takes it neither as a dma-buf nor as peer memory (" + ErrnoText(error) +
+              "); use NVIDIA's open kernel module, or load nvidia-peermem"};
 }
 
 Error Unregistered(const Nic& nic, size_t nics, size_t bytes, int error) {
@@ -48,9 +69,9 @@ Error Unregistered(const Nic& nic, size_t nics, size_t bytes, int error) {
 
 class Regions::Region final : public verbs::MemoryRegion {
  public:
-  Region(Regions& regions, std::span<const std::byte> bytes, uint32_t key,
+  Region(Regions& regions, std::span<const std::byte> bytes, uint32_t key, verbs::Space space,
          std::vector<Owned<ibv_mr>> parts)
-      : MemoryRegion(bytes, key), regions_(regions), parts_(std::move(parts)) {}
+      : MemoryRegion(bytes, key, space), regions_(regions), parts_(std::move(parts)) {}
   ~Region() override { regions_.RemoveRow(key()); }
 
  private:
@@ -59,8 +80,8 @@ class Regions::Region final : public verbs::MemoryRegion {
 };
 
 Result<std::unique_ptr<verbs::MemoryRegion>> Regions::Register(std::span<const std::byte> bytes,
-                                                               verbs::Access access) {
-  AskForHugePages(bytes);
+                                                               verbs::Access access, const os::GpuPages& pages) {
+  if (pages.space == 0) AskForHugePages(bytes);
   const unsigned flags = access == verbs::Access::kWritable ? IBV_ACCESS_LOCAL_WRITE : 0;
   std::vector<Owned<ibv_mr>> parts;
   std::vector<uint32_t> keys(nics_.size(), kNoKey);
@@ -73,7 +94,8 @@ Result<std::unique_ptr<verbs::MemoryRegion>> Regions::Register(std::span<const s
                                                " bytes as one region; use regions of up to " +
                                                std::to_string(nic->limits.max_mr_size)};
     }
-    Owned<ibv_mr> part(Pin(*nic, bytes, flags, relaxed_ordering_));
+    Owned<ibv_mr> part(Pin(*nic, bytes, pages.dma_buf, flags, relaxed_ordering_));
+    if (part == nullptr && pages.space != 0) return Unreached(*nic, errno);
     if (part == nullptr) return Unregistered(*nic, nics_.size(), bytes.size(), errno);
     keys[nic->index] = part->lkey;
     parts.push_back(std::move(part));
@@ -83,7 +105,13 @@ Result<std::unique_ptr<verbs::MemoryRegion>> Regions::Register(std::span<const s
     return Error{Code::kExhausted, "all " + std::to_string(kMostRows) +
                                        " memory regions are in use; register fewer, larger ones"};
   }
-  return {std::make_unique<Region>(*this, bytes, *key, std::move(parts))};
+  if (pages.space != 0) {
+    const std::lock_guard lock(mutex_);
+    const auto begin = reinterpret_cast<uintptr_t>(bytes.data());
+    gpu_begin_ = std::min(gpu_begin_.load(), begin);
+    gpu_end_ = std::max(gpu_end_.load(), begin + bytes.size());
+  }
+  return {std::make_unique<Region>(*this, bytes, *key, pages.space, std::move(parts))};
 }
 
 std::span<uint32_t> Regions::Row(uint32_t row) {

@@ -5,7 +5,9 @@
 #ifndef MPRUD_BACKENDS_IBVERBS_REGIONS_H_
 #define MPRUD_BACKENDS_IBVERBS_REGIONS_H_
 
+#include <algorithm>
 #include <array>
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -15,6 +17,7 @@
 #include <vector>
 
 #include "backends/ibverbs/nic.h"
+#include "backends/os/device.h"
 #include "core/base/result.h"
 #include "core/verbs/device.h"
 
@@ -26,7 +29,21 @@ class Regions {
       : nics_(nics), relaxed_ordering_(relaxed_ordering) {}
 
   Result<std::unique_ptr<verbs::MemoryRegion>> Register(std::span<const std::byte> bytes,
-                                                        verbs::Access access);
+                                                        verbs::Access access,
+                                                        const os::GpuPages& pages = {0, -1});
+
+  // Whether an entry lies between the lowest and the highest byte of GPUs that was ever registered.
+  bool MayNameGpu(const verbs::SendRequest& request) const {
+    const uintptr_t end = gpu_end_.load(std::memory_order_relaxed);
+    if (end == 0) [[likely]] {
+      return false;
+    }
+    return std::ranges::any_of(
+        std::span(request.entries).first(request.entry_count), [&](const verbs::SendEntry& entry) {
+          const auto address = reinterpret_cast<uintptr_t>(entry.address);
+          return address >= gpu_begin_.load(std::memory_order_relaxed) && address < end;
+        });
+  }
 
   // A key that names no region becomes one that the NIC will reject.
   uint32_t KeyOn(uint32_t nic, uint32_t key) const {
@@ -50,6 +67,8 @@ class Regions {
   bool relaxed_ordering_;
   std::array<std::vector<uint32_t>, kMostRows / kRowsInBlock> blocks_;
   std::mutex mutex_;
+  std::atomic<uintptr_t> gpu_begin_ = UINTPTR_MAX;
+  std::atomic<uintptr_t> gpu_end_ = 0;
   uint32_t rows_ = 0;
   std::vector<uint32_t> free_rows_;  // With room for all, since a destructor adds to it.
 };

@@ -7,9 +7,12 @@ cc_library(
         ["*.h"],
         exclude = ["signals.h"],
     ),
+    linkopts = ["-pthread"],
     visibility = ["//:backends_and_above"],
     deps = [
+        ":signals",
         "//core/base",
+        "//core/placement:copier",
         "//core/verbs",
     ],
 )

@@ -6,7 +6,9 @@
 
 #include <chrono>
 #include <cstdint>
+#include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -77,6 +79,13 @@ inline Status CheckPriority(const verbs::Route& route) {
                "the priority is " + std::to_string(route.priority) + "; use 0 to 7"};
 }
 
+class Crew;
+
+struct GpuPages {
+  verbs::Space space;
+  int dma_buf;  // Begins with the page of the first byte. Negative if there is none.
+};
+
 // Any thread may register memory, or free a region, beside the thread that has the device.
 class Device : public verbs::Device {
  public:
@@ -84,6 +93,16 @@ class Device : public verbs::Device {
       : traffic_classes_(options.traffic_class, options.priority_dscp, options.ecn) {}
 
   TrafficClasses& traffic_classes() { return traffic_classes_; }
+
+  // Slow. Whether a device that may does reach a GPU's memory is known only by trying.
+  virtual bool may_reach_gpus() const { return false; }
+  virtual Result<std::unique_ptr<verbs::MemoryRegion>> RegisterGpu(
+      std::span<const std::byte> /*bytes*/, verbs::Access /*access*/, const GpuPages& /*pages*/) {
+    return Error{Code::kDeviceFailure, "the device is made of software"};
+  }
+
+  // Lets it hand work to the crew, which must outlive its queue pairs.
+  virtual void Hire(Crew& /*crew*/) {}
 
   // Asks that descriptor() become readable at the next completion or event. False if there may be
   // one already: poll again instead of sleeping. Call it before every sleep.

@@ -3,15 +3,20 @@
 namespace mprud {
 
 bool Parking::Park(uint64_t name, uint32_t offset, Memory from, size_t bytes) {
-  if (room() == 0) return false;
+  const Buffer* buffer = Reserve(name, offset, bytes);
+  if (buffer != nullptr) copier_.CopyNow(pool_.PayloadOf(*buffer), from, bytes);
+  return buffer != nullptr;
+}
+
+const Buffer* Parking::Reserve(uint64_t name, uint32_t offset, size_t bytes) {
+  if (room() == 0) return nullptr;
   Buffer* buffer = pool_.Take(use_);
   buffer->name = name;
   buffer->offset = offset;
   buffer->length = static_cast<uint32_t>(bytes);
-  copier_.Copy(pool_.PayloadOf(*buffer), from, bytes);
   parked_.InsertAfter(Before(name), buffer);
   ++size_;
-  return true;
+  return buffer;
 }
 
 void Parking::Clear() {

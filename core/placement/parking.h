@@ -36,6 +36,9 @@ class Parking {
   // False if there is no room.
   bool Park(uint64_t name, uint32_t offset, Memory from, size_t bytes);
 
+  // The same, but the caller fills the buffer. Null if there is no room.
+  const Buffer* Reserve(uint64_t name, uint32_t offset, size_t bytes);
+
   // Calls `use(buffer)` for each datagram parked under `name`, and frees it.
   template <typename Use>
   void Collect(uint64_t name, const Use& use) {

@@ -41,7 +41,7 @@ void Placer::SetFence(ChunkNumber fence) {
        ++chunk) {
     if (guarded_.Test(chunk)) continue;
     parking_.Collect(chunk.value(), [&](const Buffer& parked) {
-      CopyHome(chunk, parked.offset, buffers_.PayloadOf(parked), parked.length);
+      CopyHome(chunk, parked.offset, Parked(parked), parked.length);
     });
   }
   for (Fifo<Buffer> kept = std::exchange(fenced_, {}); !kept.empty();) {
@@ -50,13 +50,14 @@ void Placer::SetFence(ChunkNumber fence) {
       fenced_.Push(buffer);
       continue;
     }
-    CopyHome(ChunkNumber(buffer->name), 0, buffers_.PayloadOf(*buffer), chunk_bytes_);
+    CopyHome(ChunkNumber(buffer->name), 0, Fresh(*buffer), chunk_bytes_);
     buffers_.Give(BufferPool::kBounce, buffer);
   }
   Settle();
 }
 
 void Placer::Abandon() {
+  parking_.copier().AwaitAll();
   parking_.Clear();
   while (!fenced_.empty()) buffers_.Give(BufferPool::kBounce, fenced_.Pop());
 }
@@ -78,7 +79,10 @@ void Placer::Grant(uint32_t count, bool guarded) {
   for (Bitmap* bitmap : {&guarded_, &front_piece_, &back_piece_}) {
     bitmap->Widen(settled_, granted_ + count - settled_);
   }
-  if (guarded) guarded_.SetRange(granted_, granted_ + count);
+  if (guarded) {
+    parking_.copier().AwaitDue();  // An earlier write may still be landing there.
+    guarded_.SetRange(granted_, granted_ + count);
+  }
   granted_ += count;
 }
 
@@ -87,7 +91,7 @@ void Placer::Release(const Slot& slot) {
   if (!slot.guards_home) return;
   guarded_.Clear(slot.chunk);
   parking_.Collect(slot.chunk.value(), [&](const Buffer& parked) {
-    parking_.copier().Copy(slot.home + parked.offset, buffers_.PayloadOf(parked), parked.length);
+    Copy(slot.home + parked.offset, Parked(parked), parked.length);
   });
 }
 
@@ -96,9 +100,7 @@ Placer::Outcome Placer::OnChunk(const Slot& slot, uint32_t name) {
   if (chunk >= fence_ && KeepBehindFence(slot, chunk)) return Outcome::kCopied;
   if (chunk == slot.chunk && !arrived_.Contains(chunk)) {
     const bool in_place = slot.bounce == nullptr;
-    if (!in_place) {
-      parking_.copier().Copy(slot.home, buffers_.PayloadOf(*slot.bounce), chunk_bytes_);
-    }
+    if (!in_place) Copy(slot.home, Fresh(*slot.bounce), chunk_bytes_);
     Release(slot);
     MarkArrived(chunk);
     ++(in_place ? counters_.chunks_in_place : counters_.chunks_copied);
@@ -106,12 +108,12 @@ Placer::Outcome Placer::OnChunk(const Slot& slot, uint32_t name) {
   }
   // The payload must leave the slot before the slot's own chunk is brought there.
   const Outcome outcome =
-      Rescue(chunk, slot.bounce != nullptr ? buffers_.PayloadOf(*slot.bounce) : slot.home);
+      Rescue(chunk, slot.bounce != nullptr ? Fresh(*slot.bounce) : Source{slot.home, false});
   Release(slot);
   return outcome;
 }
 
-Placer::Outcome Placer::Rescue(ChunkNumber chunk, Memory payload) {
+Placer::Outcome Placer::Rescue(ChunkNumber chunk, Source payload) {
   if (chunk >= granted_) return Outcome::kInvalid;
   if (arrived_.Contains(chunk)) return Outcome::kDuplicate;
   if (!Store(chunk, 0, payload, chunk_bytes_)) return Outcome::kNoRoom;
@@ -129,9 +131,10 @@ Placer::Outcome Placer::OnPiece(uint32_t name, bool is_back, std::span<const std
   Bitmap& pieces = is_back ? back_piece_ : front_piece_;
   if (arrived_.Contains(chunk)) return Outcome::kDuplicate;
   if (pieces.Test(chunk)) return Outcome::kCopied;
-  if (!Store(chunk, is_back ? front_bytes : 0, Memory(bytes.data()), bytes.size())) {
+  if (!Store(chunk, is_back ? front_bytes : 0, {Memory(bytes.data()), true}, bytes.size())) {
     return Outcome::kNoRoom;
   }
+  parking_.copier().MakeDue(latest_copy_);  // Its buffer goes back to the shared queue.
   pieces.Set(chunk);
   if (front_piece_.Test(chunk) && back_piece_.Test(chunk)) {
     MarkArrived(chunk);
@@ -140,22 +143,33 @@ Placer::Outcome Placer::OnPiece(uint32_t name, bool is_back, std::span<const std
   return Outcome::kCopied;
 }
 
-bool Placer::Store(ChunkNumber chunk, uint32_t offset, Memory from, size_t bytes) {
+bool Placer::Store(ChunkNumber chunk, uint32_t offset, Source from, size_t bytes) {
   if (!guarded_.Test(chunk) && chunk < fence_) {
     CopyHome(chunk, offset, from, bytes);
     return true;
   }
-  if (!parking_.Park(chunk.value(), offset, from, bytes)) return false;
+  const Buffer* parked = parking_.Reserve(chunk.value(), offset, bytes);
+  if (parked == nullptr) return false;
+  Copy(buffers_.PayloadOf(*parked), from, bytes);
   ++counters_.parked;
   return true;
 }
 
-void Placer::CopyHome(ChunkNumber chunk, uint32_t offset, Memory from, size_t bytes) {
+void Placer::CopyHome(ChunkNumber chunk, uint32_t offset, Source from, size_t bytes) {
   assert(!guarded_.Test(chunk) && chunk >= settled_ && "a slot could overwrite it, or it is final");
   const Body& body = bodies_.Find(chunk);
   const uint64_t at = body.OffsetOf(chunk, chunk_bytes_) + offset;
   if (at >= body.bytes) return;
-  parking_.copier().Copy(body.data + at, from, std::min<uint64_t>(bytes, body.bytes - at));
+  Copy(body.data + at, from, std::min<uint64_t>(bytes, body.bytes - at));
+}
+
+// A fresh chunk's home may be a slot that another chunk has yet to leave.
+void Placer::Copy(Memory to, Source from, size_t bytes) {
+  const Copier::Ticket ticket = parking_.copier().CopyLater(
+      to, from.place, bytes, from.is_fresh ? latest_in_order_ : latest_copy_);
+  if (ticket == 0) return;
+  latest_copy_ = ticket;
+  if (!from.is_fresh) latest_in_order_ = ticket;
 }
 
 void Placer::MarkArrived(ChunkNumber chunk) {

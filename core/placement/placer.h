@@ -8,6 +8,9 @@
 // So a chunk is home for good once it has arrived and is unguarded, and settled() says how far that
 // holds. A chunk is granted only once, before the sender may send it, so no guard is ever put on a
 // home that already has its data.
+//
+// Copies may finish later. Those that move a chunk out of a slot or through parking depend on each
+// other, and keep their order. Those from a spare buffer straight home may run side by side.
 
 #ifndef MPRUD_CORE_PLACEMENT_PLACER_H_
 #define MPRUD_CORE_PLACEMENT_PLACER_H_
@@ -83,16 +86,31 @@ class Placer {
 
   void CheckInvariants() const;
 
-  // Forgets what is parked, for a connection that will deliver no more.
+  // The body has settled, and its message is about to take effect.
+  void Commit(const Body& body) {
+    parking_.copier().MakeDue(latest_copy_);
+    if (body.data.space() != 0) parking_.copier().Flush(body.data);
+  }
+
+  // Forgets what is parked, and waits for all copies, for a connection that will deliver no more.
   void Abandon();
 
  private:
   using Bitmap = wire::ChunkSet::Bitmap;
 
+  struct Source {
+    Memory place;
+    bool is_fresh;  // A buffer of the endpoint's own, as the device left it.
+  };
+
+  Source Fresh(const Buffer& bounce) const { return {buffers_.PayloadOf(bounce), true}; }
+  Source Parked(const Buffer& parked) const { return {buffers_.PayloadOf(parked), false}; }
+
   bool KeepBehindFence(const Slot& slot, ChunkNumber chunk);
-  Outcome Rescue(ChunkNumber chunk, Memory payload);
-  bool Store(ChunkNumber chunk, uint32_t offset, Memory from, size_t bytes);
-  void CopyHome(ChunkNumber chunk, uint32_t offset, Memory from, size_t bytes);
+  Outcome Rescue(ChunkNumber chunk, Source payload);
+  bool Store(ChunkNumber chunk, uint32_t offset, Source from, size_t bytes);
+  void CopyHome(ChunkNumber chunk, uint32_t offset, Source from, size_t bytes);
+  void Copy(Memory to, Source from, size_t bytes);
   void MarkArrived(ChunkNumber chunk);
 
   uint32_t chunk_bytes_;
@@ -105,6 +123,8 @@ class Placer {
   ChunkNumber settled_;
   ChunkNumber granted_;
   ChunkNumber fence_ = kNoFence;
+  Copier::Ticket latest_copy_ = 0;
+  Copier::Ticket latest_in_order_ = 0;
   wire::ChunkSet arrived_;
   Bitmap guarded_;
   Bitmap front_piece_;  // Of chunks that have not wholly arrived.

@@ -107,6 +107,9 @@ class Endpoint {
   // Slow. The connections that hold the shared receives with these tags, which are sorted.
   std::vector<ConnectionId> TakersOf(std::span<const uint64_t> tags) const;
 
+  // Slow the first time. It must have succeeded before a region with a staged key is used.
+  Status OpenStages();
+
   // The region must stay registered until Withdraw() has returned, or the endpoint is gone.
   Status Expose(const Exposure& exposure);
 

@@ -57,17 +57,28 @@ struct DeviceInfo {
   Duration jitter{};
 };
 
+// Whose memory something is: zero for the host's, and otherwise one more than a GPU's number.
+using Space = uint8_t;
+inline constexpr Space kMostGpus = 254;
+
+// With a GPU's space added, the key of memory that the device cannot reach. It never sees that key.
+inline constexpr uint32_t kStagedKey = 0xffffff00;
+
 // Memory that the device may read, and write if it was registered as writable.
 class MemoryRegion : public Resource {
  public:
-  MemoryRegion(std::span<const std::byte> bytes, uint32_t key) : bytes_(bytes), key_(key) {}
+  MemoryRegion(std::span<const std::byte> bytes, uint32_t key, Space space = 0)
+      : bytes_(bytes), name_(uint64_t{space} << 32 | key) {}
 
   std::span<const std::byte> bytes() const { return bytes_; }
-  uint32_t key() const { return key_; }
+  uint32_t key() const { return static_cast<uint32_t>(name_); }
+
+  // The key, and the space above it.
+  uint64_t name() const { return name_; }
 
  private:
   std::span<const std::byte> bytes_;
-  uint32_t key_;
+  uint64_t name_;
 };
 
 enum class Access : uint8_t { kReadOnly, kWritable };

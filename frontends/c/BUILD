@@ -67,6 +67,7 @@ cc_library(
     deps = [
         ":portable",
         "//:fmt",
+        "//backends/cuda",
         "//backends/open",
         "//backends/os",
         "//backends/udp",

@@ -256,6 +256,25 @@ uint64_t mprud_region_key(const mprud_region* region) {
   return region != nullptr ? reinterpret_cast<const Region*>(region)->key : 0;
 }
 
+int mprud_gpu_count() {
+  return Guard({}, []() -> int {
+    const Result<int> count = CountGpus();
+    return count.ok() ? *count : Fail(count.error());
+  });
+}
+
+int mprud_region_is_staged(const mprud_region* region) {
+  return region != nullptr && reinterpret_cast<const Region*>(region)->is_staged();
+}
+
+mprud_status mprud_gpu_copy(void* to, const void* from, size_t length) {
+  if (length == 0) return MPRUD_OK;
+  return Guard({{"to", to}, {"from", from}}, [&] {
+    const Status status = CopyWithGpu(to, from, length);
+    return status.ok() ? MPRUD_OK : Fail(status.error());
+  });
+}
+
 mprud_status mprud_queue_open(mprud_endpoint* endpoint, uint32_t depth, mprud_queue** queue) {
   return Guard({{"endpoint", endpoint}, {"queue", queue}}, [&] {
     if (const mprud_status status = CheckRange("depth", depth, 0, 1 << 22)) return status;

@@ -8,6 +8,7 @@
 #include <sstream>
 #include <utility>
 
+#include "backends/os/crew.h"
 #include "backends/os/interfaces.h"
 #include "core/text/placement_names.h"
 #include "core/text/text.h"
@@ -19,7 +20,7 @@ namespace {
 constexpr std::string_view kPrefix = "MPRUD_";
 constexpr auto kNames = std::to_array<std::string_view>(
     {"DEVICE", "ADDRESS", "PATHS", "MTU", "PEER_TIMEOUT", "GID_INDEX", "TCLASS", "SL",
-     "PRIORITY_DSCP", "ECN", "RELAXED_ORDERING", "IB_PORT", "PLACEMENT", "IDLE_AFTER", "WARNINGS",
+     "PRIORITY_DSCP", "ECN", "RELAXED_ORDERING", "IB_PORT", "PLACEMENT", "IDLE_AFTER", "CORES", "WARNINGS",
      "COUNTERS", "KEY", "KEY_FILE"});
 
 // Those that TakeValue() knows.
@@ -72,6 +73,7 @@ Status TakeValue(std::string_view name, std::string_view text, Defaults& into) {
   if (name == "IDLE_AFTER") {
     return Fill(into.idle_after, Fold(text) == "never" ? Duration::max() : ParseInterval(text));
   }
+  if (name == "CORES") return Fill(into.cores, ParseWithin(text, 1, os::Crew::kMostCores));
   if (name == "WARNINGS") return Fill(into.warnings, ParseSwitch(text));
   return {};
 }

@@ -39,6 +39,7 @@ struct Defaults {
   std::optional<uint32_t> rdma_port;
   std::optional<Placement> placement;
   std::optional<Duration> idle_after;  // Duration::max() for never.
+  std::optional<uint32_t> cores;
   std::optional<bool> warnings;
 };
 

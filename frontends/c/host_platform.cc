@@ -21,6 +21,8 @@
 #include <utility>
 #include <vector>
 
+#include "backends/cuda/copier.h"
+#include "backends/cuda/gpu.h"
 #include "backends/open/open.h"
 #include "backends/os/clock.h"
 #include "backends/os/interfaces.h"
@@ -46,6 +48,19 @@ constexpr Duration kPatience = std::chrono::microseconds(20);
 
 bool IsIpv4(const verbs::Gid& gid) { return verbs::Ipv4FromGid(gid).has_value(); }
 
+// A second core speeds up a NIC's endpoint. A device made of software needs it for the kernel.
+uint32_t ChooseCores(const Defaults& chosen, const verbs::DeviceInfo& info) {
+  return std::min(chosen.cores.value_or(info.batch_bytes == 0 ? 2 : 1), os::CountCores());
+}
+
+void WarnOfStaging(const Error& why) {
+  static std::once_flag once;
+  std::call_once(once, [&] {
+    std::fprintf(stderr, "mprud: warning: GPU memory is copied through the host's, since %s\n",
+                 why.message.c_str());
+  });
+}
+
 class HostPlatform final : public Platform {
  public:
   struct Shape {
@@ -59,7 +74,9 @@ class HostPlatform final : public Platform {
   };
 
   HostPlatform(std::unique_ptr<os::Device> device, os::Bell bell, Shape shape)
-      : device_(std::move(device)), shape_(std::move(shape)), bell_(std::move(bell)) {}
+      : device_(std::move(device)), shape_(std::move(shape)), bell_(std::move(bell)) {
+    if (cores_ > 1) device_->Hire(copier_);
+  }
 
   verbs::Device& device() override { return *device_; }
   Scheme scheme() const override {
@@ -68,7 +85,19 @@ class HostPlatform final : public Platform {
 
   Result<std::unique_ptr<Endpoint>> CreateEndpoint(EndpointConfig config) override {
     Apply(shape_.chosen, config);
+    config.copier = &copier_;
     return CreateWithinLimit(*device_, shape_.pins, memlock_, shape_.bulk_connections, config);
+  }
+
+  Result<std::unique_ptr<verbs::MemoryRegion>> RegisterGpu(std::span<const std::byte> bytes,
+                                                           verbs::Access access) override {
+    auto registered = copier_.Register(*device_, bytes, access);
+    if (!registered.ok()) return registered.error();
+    if (!registered->direct.ok() && device_->may_reach_gpus() &&
+        shape_.chosen.warnings.value_or(true)) {
+      WarnOfStaging(registered->direct.error());
+    }
+    return std::move(registered->region);
   }
 
   std::vector<Contact> Publish(std::vector<Contact> own) const override {
@@ -156,6 +185,8 @@ class HostPlatform final : public Platform {
  private:
   std::unique_ptr<os::Device> device_;
   Shape shape_;
+  uint32_t cores_ = ChooseCores(shape_.chosen, device_->info());
+  cuda::GpuCopier copier_{cores_};
   std::optional<size_t> memlock_ = shape_.pins > 0 ? os::RaiseMemlockLimit() : std::nullopt;
   os::Bell bell_;
   os::Descriptor timer_;
@@ -289,6 +320,12 @@ Result<std::vector<Offered>> ListOffered(const PlatformOptions& options) {
   for (const os::Candidate& one : decision->choices.rdma) offered.push_back({one.port, one});
   for (const os::Candidate& one : decision->choices.udp) offered.push_back({"udp", one});
   return offered;
+}
+
+Result<int> CountGpus() { return cuda::CountGpus(); }
+
+Status CopyWithGpu(void* to, const void* from, size_t bytes) {
+  return cuda::CopyAndWait(to, from, bytes);
 }
 
 }  // namespace mprud::library

@@ -1,7 +1,6 @@
 #include "frontends/c/instance.h"
 
 #include <poll.h>
-#include <sched.h>
 
 #include <algorithm>
 #include <chrono>
@@ -9,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "backends/os/crew.h"
 #include "backends/os/sleep.h"
 #include "frontends/c/checks.h"
 #include "frontends/c/errors.h"
@@ -47,11 +47,6 @@ uint8_t RightsOf(uint32_t flags) {
 }
 
 const char* TextOf(const char* text) { return text != nullptr ? text : ""; }
-
-int CountCores() {
-  cpu_set_t allowed;
-  return sched_getaffinity(0, sizeof(allowed), &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
-}
 
 }  // namespace
 
@@ -103,7 +98,7 @@ Instance::Instance(std::unique_ptr<Platform> platform, std::unique_ptr<Endpoint>
                                                                        : kNever;
   };
   if ((options.flags & MPRUD_ENGINE_THREAD) == 0 || platform_->Adopt(turn)) return;
-  spare_cores_ = CountCores() - 1;
+  spare_cores_ = static_cast<int>(os::CountCores()) - 1;
   budget_.ShareAmongThreads();
   engine_ = std::make_unique<Engine>(*platform_, router_, budget_.size(), yields_);
 }
@@ -186,8 +181,8 @@ Result<Region*> Instance::Register(std::span<const std::byte> bytes,
   const bool writable = (options.flags & MPRUD_READ_ONLY) == 0;
   std::shared_ptr<verbs::MemoryRegion> memory = whole != nullptr ? whole->memory : nullptr;
   if (memory == nullptr) {
-    auto pinned = platform_->device().Register(
-        bytes, writable ? verbs::Access::kWritable : verbs::Access::kReadOnly);
+    const auto access = writable ? verbs::Access::kWritable : verbs::Access::kReadOnly;
+    auto pinned = (options.flags & MPRUD_GPU_MEMORY) != 0 ? platform_->RegisterGpu(bytes, access) : platform_->device().Register(bytes, access);
     if (!pinned.ok()) return pinned.error();
     memory = *std::move(pinned);
   }
@@ -195,17 +190,19 @@ Result<Region*> Instance::Register(std::span<const std::byte> bytes,
       std::make_unique<Region>(Region{this, std::move(memory), bytes, *key, writable}), regions_);
   Status status;
   const bool works = TryCall([&] {
+    if (region->is_staged()) status = core().OpenStages();
+    if (!status.ok()) return;
     status = core().Expose({region->memory.get(), *key, options.base, RightsOf(options.flags),
                             (options.flags & MPRUD_ZERO_COPY_WRITES) != 0, bytes});
   });
   if (works && status.ok()) return region;
   Destroy(*region, regions_);
-  if (!works) throw Stopped();
+  if (!works) router_.ThrowStopped();
   return status.error();
 }
 
 Result<Queue*> Instance::OpenQueue(uint32_t depth) {
-  if (router_.has_stopped()) throw Stopped();
+  if (router_.has_stopped()) router_.ThrowStopped();
   std::function<void()> catch_up;
   if (has_engine()) catch_up = [this] { engine_->Call([] {}); };
   auto made = std::make_unique<Queue>(*this, platform_->device(), depth, std::move(catch_up));
@@ -348,7 +345,7 @@ void Instance::Wake(Queue& queue) {
 size_t Instance::PollStopped(Queue& queue, std::span<mprud_event> out) {
   if (has_engine()) engine_->Call([] {});
   const size_t count = queue.Take(out);
-  if (count == 0) throw Stopped();
+  if (count == 0) router_.ThrowStopped();
   return count;
 }
 

@@ -70,7 +70,7 @@ class Instance {
   template <typename Function>
   std::invoke_result_t<Function> Call(const Function& function) {
     std::optional<std::invoke_result_t<Function>> result;
-    if (!TryCall([&] { result.emplace(function()); })) throw Stopped();
+    if (!TryCall([&] { result.emplace(function()); })) router_.ThrowStopped();
     return *std::move(result);
   }
   Router& router() { return router_; }

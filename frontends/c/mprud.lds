@@ -35,11 +35,14 @@ MPRUD_1.1 {
     mprud_append_counters;
     mprud_counter_name;
     mprud_endpoint_is_inherited;
+    mprud_gpu_copy;
+    mprud_gpu_count;
     mprud_list_devices;
     mprud_paths;
     mprud_peer_address;
     mprud_queue_wake;
     mprud_region_expose;
+    mprud_region_is_staged;
     mprud_set_flags;
     mprud_set_traffic_class;
 } MPRUD_1.0;

@@ -2,7 +2,7 @@
 //
 // Without an engine thread, the library reaches the world through nothing else, so the same code
 // runs on a host and in simulated time. The choice is made when linking: `:portable` is all of the
-// library but the two functions at the end, and `:c` adds those for the operating system.
+// library but the functions at the end, and `:c` adds those for the operating system.
 
 #ifndef MPRUD_FRONTENDS_C_PLATFORM_H_
 #define MPRUD_FRONTENDS_C_PLATFORM_H_
@@ -10,6 +10,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -56,6 +57,10 @@ class Platform {
   // Sets the paths, fills in the user's defaults, fits the pools to the device, and makes the
   // endpoint. Called once.
   virtual Result<std::unique_ptr<Endpoint>> CreateEndpoint(EndpointConfig config) = 0;
+
+  // In place of the device's Register(), for a GPU's memory. The region may be staged.
+  virtual Result<std::unique_ptr<verbs::MemoryRegion>> RegisterGpu(std::span<const std::byte> bytes,
+                                                                   verbs::Access access) = 0;
 
   // For connections that are made afterwards. Any thread may call it. A simulated fabric has one
   // class for each priority, and pays no heed.
@@ -112,6 +117,10 @@ struct Offered {
 
 // What an endpoint with these options could use, best first.
 Result<std::vector<Offered>> ListOffered(const PlatformOptions& options);
+
+// As mprud_gpu_count() and mprud_gpu_copy().
+Result<int> CountGpus();
+Status CopyWithGpu(void* to, const void* from, size_t bytes);
 
 }  // namespace mprud::library
 

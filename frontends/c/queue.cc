@@ -55,7 +55,11 @@ Status Queue::Stage(Entry* entry) {
   if (operation.kind == MPRUD_RECEIVE) return {};
   std::byte* to = entry->staged.bytes;
   for (const mprud_buffer& buffer : BuffersOf(operation)) {
-    to = std::copy_n(static_cast<const std::byte*>(buffer.data), buffer.length, to);
+    if (Status status = CopyFor(buffer, to, buffer.data, buffer.length); !status.ok()) {
+      Give(entry);
+      return status;
+    }
+    to += buffer.length;
   }
   operation.buffer = {};
   operation.part_count = 0;

@@ -36,12 +36,13 @@ Part OnlyPartOf(const Entry& entry) {
   return PartOf(operation.part_count > 0 ? *operation.parts : operation.buffer);
 }
 
-void Scatter(std::span<const std::byte> bytes, std::span<const mprud_buffer> parts) {
+bool Scatter(std::span<const std::byte> bytes, std::span<const mprud_buffer> parts) {
   for (const mprud_buffer& part : parts) {
     const size_t count = std::min(part.length, bytes.size());
-    std::copy_n(bytes.data(), count, static_cast<std::byte*>(const_cast<void*>(part.data)));
+    if (!CopyFor(part, const_cast<void*>(part.data), bytes.data(), count).ok()) return false;
     bytes = bytes.subspan(count);
   }
+  return true;
 }
 
 uint16_t PoolOf(const Entry& entry) { return static_cast<uint16_t>(entry.operation.pool); }
@@ -141,27 +142,29 @@ Status Router::Post(const Entry& entry) {
   Finish(entry, {.code = code, .connection = id});
 }
 
-[[gnu::noinline]] void Router::FinishParts(const Entry& entry, const Event& event) {
-  if (entry.staged && event.kind == Event::Kind::kReceived && event.code == Code::kOk) {
-    Scatter({entry.staged.bytes, event.size}, BuffersOf(entry.operation));
-  }
+[[gnu::noinline]] Code Router::FinishParts(const Entry& entry, const Event& event) {
+  const bool has_failed = entry.staged && event.kind == Event::Kind::kReceived &&
+                          event.code == Code::kOk &&
+                          !Scatter({entry.staged.bytes, event.size}, BuffersOf(entry.operation));
   CountUses(entry, -1);
   budget_.Give(CostOf(entry.operation));
+  return has_failed ? Code::kDeviceFailure : event.code;
 }
 
 void Router::Finish(Entry* entry, const Event& event) {
+  Code code = event.code;
   if (entry->operation.part_count == 0) [[likely]] {
     CountUses(*entry, -1);
     budget_.Give(1);
   } else {
-    FinishParts(*entry, event);
+    code = FinishParts(*entry, event);
   }
   (entry->older != nullptr ? entry->older->newer : oldest_) = entry->newer;
   (entry->newer != nullptr ? entry->newer->older : newest_) = entry->older;
   const bool notified = event.kind == Event::Kind::kNotified;
   entry->event = {.kind = notified ? uint16_t{MPRUD_NOTIFIED} : entry->operation.kind,
                   .flags = static_cast<uint16_t>(event.has_immediate ? MPRUD_IMMEDIATE : 0),
-                  .status = StatusOf(event.code),
+                  .status = StatusOf(code),
                   .connection = NameOf(event.connection),
                   .context = entry->operation.context,
                   .length = event.size,

@@ -3,8 +3,8 @@
 // It knows what uses each queue and region. Like the core it belongs to one thread: the engine's if
 // there is one, and otherwise the caller's.
 //
-// Memory that runs out in mid-turn leaves the core in no known state. So the router then stops: it
-// destroys the core, which gives all buffers back, and ends whatever was open.
+// Memory that runs out in mid-turn leaves the core in no known state, and so does a GPU that fails.
+// So the router then stops: it destroys the core, which gives all buffers back, and ends whatever was open.
 
 #ifndef MPRUD_FRONTENDS_C_ROUTER_H_
 #define MPRUD_FRONTENDS_C_ROUTER_H_
@@ -17,7 +17,10 @@
 #include <functional>
 #include <memory>
 #include <new>
+#include <optional>
 #include <span>
+#include <stdexcept>
+#include <string>
 #include <tuple>
 #include <unordered_map>
 #include <utility>
@@ -27,6 +30,7 @@
 #include "core/transport/endpoint.h"
 #include "frontends/c/budget.h"
 #include "frontends/c/entry.h"
+#include "frontends/c/errors.h"
 #include "frontends/c/queue.h"
 
 namespace mprud::library {
@@ -65,7 +69,17 @@ class Router {
     } catch (const std::bad_alloc&) {
       Stop();
       return false;
+    } catch (const CopyFailure& failure) {
+      copy_failure_ = failure;
+      Stop();
+      return false;
     }
+  }
+
+  // Once it has stopped: throws the cause.
+  [[noreturn]] void ThrowStopped() const {
+    if (!copy_failure_) throw Stopped();
+    throw std::runtime_error(std::string("the endpoint has stopped, since ") + copy_failure_->what());
   }
 
   // ---- The rest is only for use within Attempt() ----
@@ -114,7 +128,7 @@ class Router {
   Status PostWork(const Entry& entry);
   void Refuse(Entry* entry, Code code);
   void Finish(Entry* entry, const Event& event);
-  void FinishParts(const Entry& entry, const Event& event);
+  Code FinishParts(const Entry& entry, const Event& event);
   bool TryCancel(const Entry& entry);
   std::vector<ConnectionId> EvictIf(Eviction eviction,
                                     const std::function<bool(const Entry&)>& uses);
@@ -135,6 +149,7 @@ class Router {
   Budget& budget_;
   uint32_t most_notices_;
   std::function<void()> on_stop_;
+  std::optional<CopyFailure> copy_failure_;
   std::atomic<bool> has_stopped_ = false;
   Queue* listener_ = nullptr;
   std::deque<Link> links_;

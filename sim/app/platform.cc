@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <chrono>
 #include <cstdint>
+#include <cstring>
 #include <functional>
 #include <memory>
 #include <string>
@@ -42,13 +43,21 @@ class SimPlatform final : public library::Platform {
   verbs::Device& device() override { return process_->nic(); }
   library::Scheme scheme() const override { return library::Scheme::kRdma; }
 
+  // Any memory can stand for a GPU's.
+  Result<std::unique_ptr<verbs::MemoryRegion>> RegisterGpu(std::span<const std::byte> bytes,
+                                                           verbs::Access access) override {
+    return process_->nic().RegisterGpu(bytes, access,
+                                       process_->hosts().memory == MemoryKind::kStaged);
+  }
+
   // It takes no time, as in a run of mprud-sim, so that faults can be timed from 0.
   Result<std::unique_ptr<Endpoint>> CreateEndpoint(EndpointConfig own) override {
     EndpointConfig config = Configure(process_->transport(), own);
     Apply(given_, config);
     Nic& nic = process_->nic();
     config.copier = &nic.copier();
-    const HostCosts costs = nic.costs();
+    HostCosts costs = nic.costs();
+    costs.cores = std::min(process_->hosts().cores, given_.cores.value_or(UINT32_MAX));
     nic.set_costs(HostCosts::Free());
     Result<std::unique_ptr<Endpoint>> endpoint = Endpoint::Create(nic, config);
     nic.set_costs(costs);
@@ -141,6 +150,19 @@ Result<std::vector<Offered>> ListOffered(const PlatformOptions& /*options*/) {
     }
   }
   return offered;
+}
+
+Result<int> CountGpus() {
+  const sim::Process* process = sim::Process::Current();
+  if (process == nullptr) return sim::NotAProcess();
+  if (process->hosts().memory != sim::MemoryKind::kHost) return 1;
+  return Error{Code::kDeviceFailure,
+               "the simulated host has no GPU; give the scenario `hosts: {memory: gpu}`"};
+}
+
+Status CopyWithGpu(void* to, const void* from, size_t bytes) {
+  std::memcpy(to, from, bytes);
+  return {};
 }
 
 }  // namespace mprud::library

@@ -14,12 +14,13 @@ thread_local Process* current_process = nullptr;
 
 }  // namespace
 
-Process::Process(const NicConfig& nic, TransportSpec transport, Time origin,
+Process::Process(const NicConfig& nic, TransportSpec transport, const HostsSpec& hosts, Time origin,
                  std::function<void()> main)
     : origin_(origin),
       now_(origin),
       nic_(nic, *this),
       transport_(std::move(transport)),
+      hosts_(hosts),
       random_(Mix(nic.seed)),
       coroutine_([this, main = std::move(main)] { Main(main); }) {}
 

@@ -23,7 +23,7 @@ namespace mprud::sim {
 
 class Process final : public Clock, public std::enable_shared_from_this<Process> {
  public:
-  Process(const NicConfig& nic, TransportSpec transport, Time origin, std::function<void()> main);
+  Process(const NicConfig& nic, TransportSpec transport, const HostsSpec& hosts, Time origin, std::function<void()> main);
 
   // For its host.
 
@@ -52,6 +52,7 @@ class Process final : public Clock, public std::enable_shared_from_this<Process>
 
   Time now() const override { return now_; }
   Duration elapsed() const { return now_ - origin_; }
+  const HostsSpec& hosts() const { return hosts_; }
   const TransportSpec& transport() const { return transport_; }
   Random& random() { return random_; }
 
@@ -78,6 +79,7 @@ class Process final : public Clock, public std::enable_shared_from_this<Process>
   Time now_;
   Nic nic_;
   TransportSpec transport_;
+  HostsSpec hosts_;
   Random random_;
   Time earliest_ = kAtOnce;
   Time latest_ = kAtOnce;

@@ -29,6 +29,7 @@ cc_library(
     ],
     deps = [
         "//:icl",
+        "//backends/os",
         "//core/base",
         "//core/placement:copier",
         "//core/verbs",

@@ -27,6 +27,8 @@ struct HostCosts {
   Duration register_mebibyte = std::chrono::microseconds(10);  // More, for each whole MiB.
   Duration per_datagram{};  // To send one. For a receive, half to post it and half to poll it.
   std::optional<Rate> copy_rate;
+  Duration gpu_delay{};  // Of a wait for a GPU's copies. A call that starts one takes a quarter.
+  uint32_t cores = 1;
 
   static constexpr HostCosts Free() { return {{}, {}, {}, {}, {}, {}, {}}; }
 };

@@ -16,8 +16,8 @@ constexpr size_t kMebibyte = size_t{1} << 20;
 
 class SimRegion final : public verbs::MemoryRegion {
  public:
-  SimRegion(NicState& nic, std::span<const std::byte> memory, verbs::Access access)
-      : MemoryRegion(memory, nic.next_key++), nic_(&nic) {
+  SimRegion(NicState& nic, std::span<const std::byte> memory, verbs::Access access, verbs::Space space)
+      : MemoryRegion(memory, nic.next_key++, space), nic_(&nic) {
     nic.regions[key()] = std::make_shared<RegionRecord>(
         RegionRecord{.bytes = memory, .writable = access == verbs::Access::kWritable});
     CountCreation(nic.counters.regions);
@@ -59,6 +59,13 @@ class SimAddressHandle final : public verbs::AddressHandle {
  private:
   NicState* nic_;
 };
+
+std::unique_ptr<verbs::MemoryRegion> Pin(NicState& nic, std::span<const std::byte> bytes,
+                                         verbs::Access access, verbs::Space space) {
+  const auto mebibytes = static_cast<int64_t>(bytes.size() / kMebibyte);
+  nic.SlowCall(nic.costs.register_region + mebibytes * nic.costs.register_mebibyte);
+  return std::make_unique<SimRegion>(nic, bytes, access, space);
+}
 
 Status CheckPort(const NicState& nic, uint32_t port) {
   if (port < nic.info.ports.size()) return {};
@@ -143,9 +150,14 @@ const verbs::DeviceInfo& Nic::info() const { return state_->info; }
 
 Result<std::unique_ptr<verbs::MemoryRegion>> Nic::Register(std::span<const std::byte> bytes,
                                                            verbs::Access access) {
-  const auto mebibytes = static_cast<int64_t>(bytes.size() / kMebibyte);
-  state_->SlowCall(costs().register_region + mebibytes * costs().register_mebibyte);
-  return {std::make_unique<SimRegion>(*state_, bytes, access)};
+  return Pin(*state_, bytes, access, 0);
+}
+
+std::unique_ptr<verbs::MemoryRegion> Nic::RegisterGpu(std::span<const std::byte> bytes,
+                                                      verbs::Access access, bool is_staged) {
+  constexpr verbs::Space kGpu = 1;
+  if (!is_staged) return Pin(*state_, bytes, access, kGpu);
+  return std::make_unique<verbs::MemoryRegion>(bytes, verbs::kStagedKey + kGpu, kGpu);
 }
 
 Result<std::unique_ptr<verbs::CompletionQueue>> Nic::CreateCompletionQueue(uint32_t depth) {
@@ -219,9 +231,11 @@ void Nic::set_on_pollable(std::function<void()> callback) {
 
 bool Nic::pollable() const { return state_->waiting_completions > 0 || !state_->events.empty(); }
 
-Time Nic::busy_until() const { return std::max(processor().busy_until(), state_->clock->now()); }
+Time Nic::busy_until() const { return state_->busy_until(); }
 
 const Processor& Nic::processor() const { return state_->processor; }
+
+Duration Nic::HelpersBusyBy(Time time) const { return state_->crew.BusyBy(time); }
 
 Copier& Nic::copier() { return state_->copier; }
 
@@ -229,13 +243,18 @@ std::pmr::memory_resource& Nic::lazy_memory() { return state_->memory; }
 
 const HostCosts& Nic::costs() const { return state_->costs; }
 
-void Nic::set_costs(const HostCosts& costs) { state_->costs = costs; }
+void Nic::set_costs(const HostCosts& costs) {
+  state_->costs = costs;
+  state_->crew.Hire(costs.cores);
+}
 
 void Nic::AddFault(const NicFault& fault) { state_->faults.push_back(fault); }
 
 void Nic::ForgetProcess() {
   state_->events = {};
   state_->processor.Interrupt(state_->clock->now());
+  state_->crew.Interrupt(state_->clock->now());
+  state_->copier.Forget();
 }
 
 void Nic::set_on_send_posted(std::function<void(uint32_t port)> callback) {

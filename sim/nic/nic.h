@@ -52,6 +52,10 @@ class Nic final : public verbs::Device, public NetworkSide, public ObservedNic {
       const verbs::Route& route) override;
   size_t PollEvents(std::span<verbs::DeviceEvent> out) override;
 
+  // The bytes stand for a GPU's, which the copier reaches late. If they are staged, only it does.
+  std::unique_ptr<verbs::MemoryRegion> RegisterGpu(std::span<const std::byte> bytes,
+                                                   verbs::Access access, bool is_staged);
+
   // For whoever runs the process.
 
   // Called for each new completion or event, possibly from inside a call of the process. So it
@@ -64,6 +68,7 @@ class Nic final : public verbs::Device, public NetworkSide, public ObservedNic {
   // The end of the work done so far, or now if that has passed.
   Time busy_until() const;
   const Processor& processor() const;
+  Duration HelpersBusyBy(Time time) const;  // The sum over the host's other cores.
 
   // For the endpoint's configuration. Only this NIC and this copier can reach that memory.
   Copier& copier();

@@ -32,6 +32,7 @@
 #include "sim/nic/processor.h"
 #include "sim/nic/range_index.h"
 #include "sim/nic/sim_copier.h"
+#include "sim/nic/sim_crew.h"
 
 namespace mprud::sim {
 
@@ -66,9 +67,12 @@ struct NicState {
         rubbish(config.seed),
         outage_draws(~config.seed),
         fault_draws(Mix(config.seed)),
-        ports(config.ports.size()) {}
+        ports(config.ports.size()) {
+    crew.Hire(costs.cores);
+  }
 
   void Spend(Processor::Work work) { processor.Spend(clock->now(), work); }
+  Time busy_until() const { return std::max(processor.busy_until(), clock->now()); }
   void SpendHalves(size_t count) { Spend(Processor::Work(costs.per_datagram) * count / 2); }
 
   void SlowCall(Duration cost) {
@@ -113,6 +117,7 @@ struct NicState {
   std::function<void(uint32_t port)> on_send_posted;
 
   Processor processor;
+  SimCrew crew;
   SimCopier copier{*this};
   LazyMemory memory;
   NicCounters counters;

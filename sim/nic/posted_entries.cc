@@ -123,14 +123,17 @@ void Gather(NicState& nic, const GatherList& list, Datagram& out) {
   for (size_t i = 0; i < list.size(); ++i) {
     const std::span<const std::byte> bytes = list[i];
     const auto length = static_cast<uint32_t>(bytes.size());
-    const Label label = nic.observer != nullptr ? nic.observer->OnRead(bytes) : Label{};
-    if (IsHollow(bytes)) {
+    const SimCopier::Original* original = nic.copier.OriginalOf(bytes.data());
+    const std::byte* source = original != nullptr ? original->address : bytes.data();
+    Label label = original != nullptr ? original->label : Label{};
+    if (original == nullptr && nic.observer != nullptr) label = nic.observer->OnRead(bytes);
+    if (IsHollow(source)) {
       out.hollow_bytes += length;
     } else {
       out.payload.reserve(out.payload.size() + length);
       out.payload.insert(out.payload.end(), bytes.data(), bytes.data() + length);
     }
-    out.sources[i] = {.address = bytes.data(), .length = length, .label = label};
+    out.sources[i] = {.address = source, .length = length, .label = label};
     out.user_bytes += label.user_payload ? length : label.copied;
   }
 }

@@ -6,6 +6,8 @@
 
 #include "core/verbs/address.h"
 
+#include "backends/os/crew.h"
+
 namespace mprud::sim {
 namespace {
 
@@ -65,11 +67,28 @@ SimQueuePair::~SimQueuePair() {
   --nic_->counters.queue_pairs.live;
 }
 
+// Returns when they take effect. Half of a send is the driver's call, which another core can make.
+Time SimQueuePair::PayForSends(size_t count) {
+  nic_->SpendHalves(count);
+  const Time now = nic_->busy_until();
+  const bool is_handed =
+      nic_->costs.cores > 1 && nic_->costs.per_datagram > Duration::zero() &&
+      (handed_until_ > now ||
+       (count >= os::Crew::kLeastSendsInErrand && nic_->crew.TakesErrand(now)));
+  if (!is_handed) {
+    nic_->SpendHalves(count);
+    return nic_->processor.busy_until();
+  }
+  nic_->Spend(SimCrew::kHandOver);
+  return handed_until_ = nic_->crew.AddErrand(Processor::Work(nic_->costs.per_datagram) * count / 2,
+                                              nic_->busy_until());
+}
+
 size_t SimQueuePair::PostSends(std::span<const verbs::SendRequest> requests) {
-  nic_->SpendHalves(2 * requests.size());
+  const Time due = PayForSends(requests.size());
   const bool was_idle = sends_.empty();
   size_t posted = 0;
-  while (posted < requests.size() && PostSend(requests[posted])) ++posted;
+  while (posted < requests.size() && PostSend(requests[posted], due)) ++posted;
   if (was_idle && !sends_.empty()) {
     priority_ = sends_[0].route->priority;
     nic_->ports[port_].top_priority = std::max(nic_->ports[port_].top_priority, priority_);
@@ -88,7 +107,7 @@ size_t SimQueuePair::PostReceives(std::span<const verbs::ReceiveRequest> request
   return posted;
 }
 
-bool SimQueuePair::PostSend(const verbs::SendRequest& request) {
+bool SimQueuePair::PostSend(const verbs::SendRequest& request, Time due) {
   if (sends_.size() + unretired_sends_ >= send_depth_) return false;
   if (nic_->Strikes(NicFault::Kind::kRefuse)) return false;
   if (request.entry_count > nic_->info.max_send_entries) {
@@ -107,7 +126,7 @@ bool SimQueuePair::PostSend(const verbs::SendRequest& request) {
   if (!CheckQKey(*nic_, request.remote_q_key).ok()) return false;
 
   PostedSend send{.id = request.id,
-                  .due = nic_->processor.busy_until(),
+                  .due = due,
                   .route = route->second,
                   .remote_queue_pair = request.remote_queue_pair,
                   .remote_q_key = request.remote_q_key,

@@ -70,7 +70,8 @@ class SimQueuePair final : public verbs::QueuePair {
     ScatterList entries;
   };
 
-  bool PostSend(const verbs::SendRequest& request);
+  Time PayForSends(size_t count);
+  bool PostSend(const verbs::SendRequest& request, Time due);
   bool PostReceive(const verbs::ReceiveRequest& request);
   bool Refuse(const std::string& problem);
   verbs::CompletionStatus Judge(const PostedSend& send) const;
@@ -82,6 +83,7 @@ class SimQueuePair final : public verbs::QueuePair {
 
   NicState* nic_;
   uint32_t number_;
+  Time handed_until_ = kAtOnce;  // Another core is posting its sends.
   uint32_t port_;
   uint32_t q_key_;
   uint32_t send_depth_;

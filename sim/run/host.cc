@@ -83,7 +83,7 @@ void Host::StartShared() {
   Transport& endpoint = *transports_.front();
   if (counter_ != nullptr) {
     const verbs::MemoryRegion* word =
-        Register(endpoint, counter_->memory(), verbs::Access::kWritable);
+        Keep(endpoint.Register(counter_->memory(), verbs::Access::kWritable));
     Took("Expose()", endpoint.Expose({word, kCounterKey, 0, Exposure::kAtomic}));
   }
   if (pool_ == nullptr) return;
@@ -188,8 +188,10 @@ void Host::Bind(ConnectionId id, const Greeting& greeting, FlowEnd& end) {
 
 const verbs::MemoryRegion* Host::Register(Transport& transport, std::span<const std::byte> bytes,
                                           verbs::Access access) {
-  if (bytes.empty()) return nullptr;
-  Result<std::unique_ptr<verbs::MemoryRegion>> region = transport.Register(bytes, access);
+  return bytes.empty() ? nullptr : Keep(transport.RegisterBuffers(bytes, access));
+}
+
+const verbs::MemoryRegion* Host::Keep(Result<std::unique_ptr<verbs::MemoryRegion>> region) {
   if (!region.ok()) {
     findings_.Add(Rule::kDevice, region.error().message);
     return nullptr;

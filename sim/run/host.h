@@ -121,13 +121,14 @@ class Host {
   bool has_inside() const { return transports_.size() > 1; }
   bool running() const { return is_running_; }  // Whether there is a process.
   const Clock& clock() const { return clock_; }
-  Duration BusyBy(Time time) const { return transports_.front()->processor().BusyBy(time); }
+  Duration BusyBy(Time time) const { return transports_.front()->BusyBy(time); }
   uint32_t life() const { return life_; }  // Of the latest process.
   bool timed() const { return timed_; }
   bool gone_for_ever() const { return gone_for_ever_; }
   bool paused_for_ever() const { return paused_for_ever_; }
 
  private:
+  const verbs::MemoryRegion* Keep(Result<std::unique_ptr<verbs::MemoryRegion>> region);
   void Turn();
   void AdvanceDueEnds();
   void StartShared();

@@ -14,13 +14,14 @@
 #include "core/transport/endpoint.h"
 #include "sim/nic/nic.h"
 #include "sim/run/transport.h"
+#include "sim/scenario/scenario.h"
 
 namespace mprud::sim {
 
 class MprudTransport final : public Transport {
  public:
-  MprudTransport(Nic& nic, const EndpointConfig& config, const HostCosts& costs)
-      : nic_(nic), config_(config), costs_(costs) {
+  MprudTransport(Nic& nic, const EndpointConfig& config, const HostCosts& costs, MemoryKind memory)
+      : nic_(nic), config_(config), costs_(costs), memory_(memory) {
     config_.copier = &nic.copier();
   }
 
@@ -34,6 +35,17 @@ class MprudTransport final : public Transport {
   Result<std::unique_ptr<verbs::MemoryRegion>> Register(std::span<const std::byte> bytes,
                                                         verbs::Access access) override {
     return nic_.Register(bytes, access);
+  }
+  Result<std::unique_ptr<verbs::MemoryRegion>> RegisterBuffers(std::span<const std::byte> bytes,
+                                                               verbs::Access access) override {
+    if (memory_ == MemoryKind::kHost) return Register(bytes, access);
+    const bool is_staged = memory_ == MemoryKind::kStaged;
+    const Status status = is_staged ? endpoint_->OpenStages() : Status();
+    if (!status.ok()) return status.error();
+    return nic_.RegisterGpu(bytes, access, is_staged);
+  }
+  Duration BusyBy(Time time) const override {
+    return processor().BusyBy(time) + nic_.HelpersBusyBy(time);
   }
   void set_timed(bool timed) override { nic_.set_costs(timed ? costs_ : HostCosts::Free()); }
 
@@ -84,6 +96,7 @@ class MprudTransport final : public Transport {
   Nic& nic_;
   EndpointConfig config_;
   HostCosts costs_;
+  MemoryKind memory_;
   std::unique_ptr<Endpoint> endpoint_;
 };
 

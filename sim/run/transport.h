@@ -36,6 +36,15 @@ class Transport {
   virtual Result<std::unique_ptr<verbs::MemoryRegion>> Register(std::span<const std::byte> bytes,
                                                                 verbs::Access access) = 0;
 
+  // For the buffers of flows, which may stand for a GPU's. A baseline's NIC needs no help there.
+  virtual Result<std::unique_ptr<verbs::MemoryRegion>> RegisterBuffers(
+      std::span<const std::byte> bytes, verbs::Access access) {
+    return Register(bytes, access);
+  }
+
+  // Of all the host's cores together.
+  virtual Duration BusyBy(Time time) const { return processor().BusyBy(time); }
+
   // Whether its work takes time.
   virtual void set_timed(bool timed) = 0;
 

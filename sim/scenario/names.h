@@ -22,6 +22,7 @@ inline constexpr auto kTransportKindNames =
     std::to_array<std::string_view>({"mprud", "rc", "rc-multi", "rc-modern"});
 inline constexpr auto kEntropyNames =
     std::to_array<std::string_view>({"label", "queue-pair", "none"});
+inline constexpr auto kMemoryNames = std::to_array<std::string_view>({"host", "gpu", "staged"});
 inline constexpr auto kCollectiveNames = std::to_array<std::string_view>(
     {"all-reduce", "all-gather", "reduce-scatter", "all-to-all", "broadcast"});
 inline constexpr auto kAlgorithmNames =
@@ -49,6 +50,9 @@ constexpr std::string_view NameOf(TransportKind kind) {
 }
 constexpr std::string_view NameOf(Entropy entropy) {
   return kEntropyNames.at(static_cast<size_t>(entropy));
+}
+constexpr std::string_view NameOf(MemoryKind kind) {
+  return kMemoryNames.at(static_cast<size_t>(kind));
 }
 constexpr std::string_view NameOf(CollectiveKind kind) {
   return kCollectiveNames.at(static_cast<size_t>(kind));

@@ -10,7 +10,7 @@ namespace mprud::sim {
 namespace {
 
 constexpr auto kHostsKeys = std::to_array<std::string_view>(
-    {"cost", "per_datagram", "copy_rate", "control_call", "cores", "entropy"});
+    {"cost", "per_datagram", "copy_rate", "control_call", "cores", "entropy", "memory", "gpu_delay"});
 constexpr auto kCostNames = std::to_array<std::string_view>({"free", "typical"});
 constexpr uint32_t kMaxCores = 1024;
 
@@ -36,6 +36,10 @@ HostsSpec ReadHosts(const Field& section) {
   if (const auto field = section.Find("entropy")) {
     hosts.entropy = static_cast<Entropy>(field->Choice(kEntropyNames));
   }
+  if (const auto field = section.Find("memory")) {
+    hosts.memory = static_cast<MemoryKind>(field->Choice(kMemoryNames));
+  }
+  if (const auto field = section.Find("gpu_delay")) hosts.gpu_delay = ReadCost(*field);
   return hosts;
 }
 

@@ -37,18 +37,24 @@ enum class TransportKind : uint8_t { kMprud, kRc, kRcMulti, kRcModern };
 // What varies the UDP source port of a NIC's packets.
 enum class Entropy : uint8_t { kLabel, kQueuePair, kNone };
 
+// Where the users' buffers lie: with the host, in a GPU that the NIC reaches, or in one that it
+// does not.
+enum class MemoryKind : uint8_t { kHost, kGpu, kStaged };
+
 // What the transport's work costs each host.
 struct HostsSpec {
   static constexpr HostsSpec Typical() {
     return {std::chrono::nanoseconds(50), Rate::Gbps(80), std::chrono::microseconds(100)};
   }
-  bool is_free() const { return per_datagram == Duration::zero() && !copy_rate && !control_call; }
+  bool is_free() const { return per_datagram == Duration::zero() && !copy_rate && !control_call && memory == MemoryKind::kHost; }
 
   Duration per_datagram{};
   std::optional<Rate> copy_rate;         // Without it, copies take no time.
   std::optional<Duration> control_call;  // Without it, each kind of call takes its own time.
   uint32_t cores = 1;
   Entropy entropy = Entropy::kLabel;
+  MemoryKind memory = MemoryKind::kHost;
+  Duration gpu_delay = std::chrono::microseconds(8);
 
   friend bool operator==(const HostsSpec&, const HostsSpec&) = default;
 };

@@ -100,6 +100,8 @@ InlineMap WriteHosts(const HostsSpec& hosts) {
   map.AddIfSet("control_call", hosts.control_call, FormatTime);
   map.AddUnlessDefault("cores", hosts.cores, defaults.cores, FormatCount);
   if (hosts.entropy != defaults.entropy) map.Add("entropy", NameOf(hosts.entropy));
+  if (hosts.memory != defaults.memory) map.Add("memory", NameOf(hosts.memory));
+  map.AddUnlessDefault("gpu_delay", hosts.gpu_delay, defaults.gpu_delay, FormatTime);
   return map;
 }
 

@@ -176,8 +176,10 @@ Duration RoundTrip(const Scenario& scenario) {
   const HostsSpec& hosts = scenario.hosts;
   const double copy =
       hosts.copy_rate ? scenario.fabric.mtu / hosts.copy_rate->BytesIn(Duration(1)) : 0;
+  // A turn may wait for a GPU after each burst of datagrams.
+  const Duration gpu = hosts.memory != MemoryKind::kHost ? 16 * hosts.gpu_delay : Duration();
   // Each end may be probing all its paths.
-  return RoundTrip(scenario.fabric) + 4 * scenario.transport.paths * hosts.per_datagram +
+  return RoundTrip(scenario.fabric) + gpu + 4 * scenario.transport.paths * hosts.per_datagram +
          2 * Duration(static_cast<int64_t>(copy)) + hosts.control_call.value_or(Duration());
 }
 

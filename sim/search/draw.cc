@@ -84,6 +84,8 @@ Scenario DrawScenario(uint64_t seed) {
   Dice cluster_dice(Mix(~seed));
   VaryFabric(cluster_dice, scenario.fabric);
   VaryHosts(cluster_dice, scenario);
+  Dice copier_dice(Mix(Mix(~seed)));
+  VaryCopier(copier_dice, scenario.hosts);
   scenario.transport = DrawTransport(dice, extent, scenario.fabric);
   scenario.workload = DrawWorkload(dice, extent, scenario.fabric);
   if (dice.OneIn(250)) AddLongMessage(dice, scenario);

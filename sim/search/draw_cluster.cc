@@ -127,6 +127,13 @@ void VaryHosts(Dice& dice, Scenario& scenario) {
     scenario.hosts.control_call = dice.Scale(Duration(0), std::chrono::microseconds(300));
 }
 
+void VaryCopier(Dice& dice, HostsSpec& hosts) {
+  if (dice.OneIn(hosts.is_free() ? 6 : 2)) hosts.cores = dice.Pick<uint32_t>({2, 2, 4});
+  if (!dice.OneIn(6)) return;
+  hosts.memory = dice.Pick({MemoryKind::kGpu, MemoryKind::kGpu, MemoryKind::kStaged});
+  hosts.gpu_delay = dice.Scale(Duration(0), std::chrono::microseconds(20));
+}
+
 void VaryWorkload(Dice& dice, const Extent& extent, Scenario& scenario) {
   const bool has_triggers = std::ranges::any_of(
       scenario.workload, [](const FlowSpec& flow) { return flow.after.has_value(); });

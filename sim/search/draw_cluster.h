@@ -15,6 +15,7 @@ void VaryFabric(Dice& dice, FabricSpec& fabric);
 
 // The scenario must have its fabric.
 void VaryHosts(Dice& dice, Scenario& scenario);
+void VaryCopier(Dice& dice, HostsSpec& hosts);
 
 // The flows must have their manners and terms.
 void VaryWorkload(Dice& dice, const Extent& extent, Scenario& scenario);

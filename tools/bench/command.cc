@@ -10,6 +10,7 @@
 #include <string_view>
 
 #include "tools/bench/cold_copy.h"
+#include "tools/bench/cores.h"
 #include "tools/cli/program.h"
 
 namespace mprud::bench {
@@ -139,6 +140,7 @@ int RunCommand(const Arguments& arguments) {
         "the buffers need {} bytes and this machine has {}; lower --size ({}) or --depth ({})",
         bytes, MachineBytes(), workload.size, workload.depth));
   }
+  if (arguments.command == "cores") return CompareCores(workload, arguments.json);
   Transfer transfer(workload);
   if (const Status status = RunWithProgress(transfer, workload.count); !status.ok()) {
     return Fail(status.error());

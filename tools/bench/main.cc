@@ -28,6 +28,7 @@ constexpr const char* kExamples = R"(Examples:
   mprud-bench stream --size 4MiB --count 100 --placement reverse --verify
   mprud-bench messages --size 64 --count 1000000 --json
   mprud-bench messages --peers 10000
+  mprud-bench cores
   valgrind --tool=callgrind mprud-bench stream --size 1048576 --count 200
 
 Exit code: 0 if it passed, 1 if the work or a check failed, 2 for bad input or usage.)";
@@ -87,6 +88,27 @@ void AddCommand(CLI::App& app, const std::string& name, const std::string& help,
   command.add_flag("--json", arguments.json, "Print the result as one JSON object");
 }
 
+void AddCoresCommand(CLI::App& app, Arguments& arguments) {
+  CLI::App& command =
+      *app.add_subcommand("cores", "Compare several cores with one, when every byte is copied");
+  Workload& workload = arguments.workload;
+  command.preparse_callback([&arguments](size_t /*remaining*/) {
+    arguments.command = "cores";
+    arguments.placement = "copy";
+    arguments.workload = {.size = kStreamBytes, .count = 128, .depth = 64, .cores = 2};
+  });
+  AddNumber(command, "--cores", workload.cores, 2, os::Crew::kMostCores, "By default 2");
+  AddNumber(command, "--size", workload.size, 1, kMaxBytes, "Bytes in a message; by default 1MiB")
+      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description(""))
+      ->transform(WithoutLeadingZeros);
+  AddNumber(command, "--count", workload.count, 1, kMaxCount, "Messages in a round; by default 128");
+  AddNumber(command, "--depth", workload.depth, 1, kMaxDepth,
+            "Messages posted at a time; by default 64");
+  command.add_flag("--verify", workload.verify,
+                   "The device copies the payload too, on the first core; compare every byte");
+  command.add_flag("--json", arguments.json, "Print the result as one JSON object");
+}
+
 int Main(int argc, char** argv) {
   CLI::App app("Measures the CPU cost of the MPRUD core on an in-memory device, with no NIC.",
                kName);
@@ -96,12 +118,13 @@ int Main(int argc, char** argv) {
   Arguments arguments{.workload = {.count = 0, .depth = 0}};
   AddCommand(app, "stream", "Send large messages, which cross on lanes", kStreamBytes, arguments);
   AddCommand(app, "messages", "Send small messages", kMessageBytes, arguments);
+  AddCoresCommand(app, arguments);
 
   if (const std::optional<int> code = cli::ParseArguments(app, argc, argv)) return *code;
   if (arguments.command.empty()) {
-    return cli::Refuse("name a command: stream or messages; see `mprud-bench --help`");
+    return cli::Refuse("name a command: stream, messages or cores; see `mprud-bench --help`");
   }
-  arguments.has_peers = app.get_subcommand(arguments.command)->count("--peers") > 0;
+  arguments.has_peers = arguments.command != "cores" && app.get_subcommand(arguments.command)->count("--peers") > 0;
   arguments.workload.placement = Placements().at(arguments.placement);
   return RunCommand(arguments);
 }

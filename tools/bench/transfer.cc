@@ -61,6 +61,8 @@ Transfer::~Transfer() {
 
 Status Transfer::Open() {
   EndpointConfig config{.paths = workload_.paths, .placement = workload_.placement};
+  if (workload_.cores > 1) crew_ = std::make_unique<os::Crew>(workload_.cores);
+  config.copier = crew_.get();
   config.operations = std::max(config.operations, workload_.depth);
   Status status = pair_.Connect(config, workload_.peers);
   packets_of_set_up_ = pair_.counters().datagrams;

@@ -11,6 +11,7 @@
 #include <span>
 #include <vector>
 
+#include "backends/os/crew.h"
 #include "core/base/result.h"
 #include "core/base/units.h"
 #include "core/transport/config.h"
@@ -25,6 +26,7 @@ struct Workload {
   uint32_t peers = 1;  // Connections, which take the messages in turn.
   uint32_t paths = EndpointConfig().paths;
   Placement placement = Placement::kAuto;
+  uint32_t cores = 1;
   bool verify = false;  // The device copies the payload, and every byte is compared.
 };
 
@@ -84,6 +86,7 @@ class Transfer {
   Status TakeOutOfTurn(const Event& event, Side& side) const;
 
   Workload workload_;
+  std::unique_ptr<os::Crew> crew_;  // Serves both ends. Null for one core.
   Pair pair_;
   Side sending_;
   Side receiving_;

@@ -25,6 +25,7 @@ Dispatcher::Polled Dispatcher::Poll(Time now) {
   for (int i = 0; i < kBurstsInTurn; ++i) {
     const size_t count = resources_.receive_completions->Poll(burst);
     Dispatch(std::span(burst).first(count), now);
+    resources_.copier.AwaitDue();
     for (SharedQueue& queue : resources_.ports.shared_queues) queue.Refill(now);
     polled = {.any = polled.any || count > 0, .more = count == kBurst};
 

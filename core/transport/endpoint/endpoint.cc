@@ -173,7 +173,13 @@ Result<std::unique_ptr<Endpoint>> Endpoint::Create(verbs::Device& device,
 
 Endpoint::Endpoint(std::unique_ptr<Engine> engine) : engine_(std::move(engine)) {}
 
-Endpoint::~Endpoint() = default;
+Endpoint::~Endpoint() {
+  try {
+    engine_->resources->copier.AwaitAll();
+  } catch (const CopyFailure&) {
+    // Nothing more will be delivered, and a copier that has failed touches nothing.
+  }
+}
 
 const EndpointAddress& Endpoint::address() const { return engine_->resources->ports.address; }
 
@@ -318,6 +324,9 @@ Status Endpoint::Expose(const Exposure& exposure) {
   if (!IsUsable({exposure.part, exposure.region})) {
     return Error{Code::kInvalidArgument, "the part to expose is not within the region"};
   }
+  if ((exposure.rights & Exposure::kAtomic) != 0 && Memory(nullptr, exposure.region->name()).space() != 0) {
+    return Error{Code::kInvalidArgument, "a GPU's memory takes no atomics; keep the word in the host's"};
+  }
   Exposure kept = exposure;
   if (kept.part.empty()) kept.part = exposure.region->bytes();
   if (exposure.key == 0 ||
@@ -327,6 +336,8 @@ Status Endpoint::Expose(const Exposure& exposure) {
   }
   return {};
 }
+
+Status Endpoint::OpenStages() { return engine_->resources->ports.transmitter.OpenStages(); }
 
 void Endpoint::Withdraw(uint64_t key) {
   Resources& resources = *engine_->resources;
@@ -347,6 +358,7 @@ void Endpoint::Withdraw(uint64_t key) {
     engine_->connections.Wake(index);
     engine_->connections.at(index)->Withdraw(*claim.operation, spare_bytes);
   }
+  resources.copier.AwaitAll();
 }
 
 void Endpoint::Progress(Time now) {
@@ -366,6 +378,7 @@ void Endpoint::Progress(Time now) {
   if (sent.any || received.any) engine.connections.WakeBlocked();
   engine.connections.Service(now);
   resources.ports.transmitter.Flush();
+  resources.copier.AwaitDue();
   engine.CheckInvariants();
   if (!received.any && now >= resources.lanes.deadline()) resources.lanes.OnDeadline(now);
 }

@@ -32,7 +32,7 @@ inline Operation* MakeOperation(Pool<Operation>& pool, Event::Kind kind, Connect
   Operation* operation = pool.Take();
   operation->event = {kind, Code::kOk, false,
                       id,   tag,       kind == Event::Kind::kReceived ? 0 : part.bytes.size()};
-  operation->data = Memory(part.bytes.data(), part.region != nullptr ? part.region->key() : 0);
+  operation->data = Memory(part.bytes.data(), part.region != nullptr ? part.region->name() : 0);
   operation->bytes = part.bytes.size();
   operation->record = {};
   operation->role = Operation::Role::kCallers;

@@ -141,7 +141,7 @@ std::byte* TakeZeros(Resources& resources, size_t bytes) {
   static constexpr std::array<std::byte, 1024> kZeros{};
   std::byte* zeros = resources.arena.Take(bytes).data();
   for (size_t done = 0; done < bytes; done += kZeros.size()) {
-    resources.copier.Copy(Memory(zeros + done), Memory(kZeros.data()),
+    resources.copier.CopyNow(Memory(zeros + done), Memory(kZeros.data()),
                           std::min(kZeros.size(), bytes - done));
   }
   return zeros;
@@ -183,14 +183,14 @@ Resources::Resources(verbs::Device& device, const EndpointConfig& checked, Arena
     : setting{checked, device.info()},
       arena(std::move(registered)),
       buffers(arena.Take(checked.buffers * BufferPool::Stride(MtuOf(device.info(), checked))),
-              arena.region->key(), MtuOf(device.info(), checked)),
+              arena.region->key(), MtuOf(device.info(), checked), copier),
       ports{device,
             random,
             {.mtu = MtuOf(device.info(), checked)},
             Transmitter(device,
                         {static_cast<uint32_t>(device.info().ports.size()), checked.paths,
                          checked.send_depth, MtuOf(device.info(), checked)},
-                        counters)},
+                        counters, copier)},
       receiving{setting, counters, random, operations,
                 copier,  buffers,  lanes,  Regions{device, Claims(checked.served)}} {}
 

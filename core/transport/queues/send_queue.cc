@@ -24,6 +24,8 @@ void SendQueue::Post() {
   const std::span<verbs::SendRequest> requests(burst_.data(), std::exchange(staged_, 0));
   bursts_.Push({posted_, header_head_, shared_.epoch});
   if (broken_) return;
+  if (stage_.is_open()) stage_.Fetch(requests, posted_ - requests.size(), shared_.copier);
+  shared_.copier.AwaitDue();
   requests.back().signalled = true;
   // After a refusal nothing will signal the end of the burst.
   broken_ = queue_pair_->PostSends(requests) != requests.size();
@@ -42,6 +44,7 @@ void SendQueue::OnCompletion(const verbs::Completion& completion) {
 }
 
 void SendQueue::Reset() {
+  shared_.copier.AwaitDue();  // Headers are about to be used again.
   broken_ = !queue_pair_->Reset(wire::kSharedQKey).ok();
   id_ += uint64_t{1} << 32;
   for (verbs::SendRequest& request : burst_) request.id = id_;

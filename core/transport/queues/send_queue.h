@@ -17,6 +17,8 @@
 #include <vector>
 
 #include "core/base/ring.h"
+#include "core/placement/copier.h"
+#include "core/placement/stage.h"
 #include "core/verbs/device.h"
 
 namespace mprud {
@@ -27,6 +29,7 @@ class SendQueue {
 
   // What the queues of one transmitter have in common.
   struct Shared {
+    Copier& copier;
     uint64_t epoch = 1;  // Stamped on each burst; grows with every turn of the loop.
     std::vector<SendQueue*> staged;
   };
@@ -92,6 +95,8 @@ class SendQueue {
 
   uint32_t header_key() const { return header_key_; }
 
+  Status OpenStage(verbs::Device& device, uint32_t mtu) { return stage_.Open(device, depth_, mtu); }
+
   void Flush() {
     listed_ = false;
     if (staged_ > 0) Post();
@@ -130,6 +135,7 @@ class SendQueue {
   }
   void Post();
 
+  mprud::Stage stage_;  // Outlives the requests that name it.
   std::unique_ptr<verbs::QueuePair> queue_pair_;
   Shared& shared_;
   std::span<std::byte> headers_;

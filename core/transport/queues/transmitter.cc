@@ -59,11 +59,28 @@ Status Transmitter::Open(uint8_t priority) {
         *std::move(queue_pair), first + index, depth,
         headers.subspan(index * header_bytes, header_bytes), set.region->key(), shared_));
     queues_.back()->set_port_up(!ports_down_.Contains(port));
+    if (!has_stages_ || is_for_reports) continue;
+    if (Status status = queues_.back()->OpenStage(device_, shape_.mtu); !status.ok()) {
+      queues_.resize(first);
+      return status;
+    }
   }
   shared_.staged.reserve(queues_.size());
   sets_.push_back(std::move(set));
   first_[priority] = first;
   opened_.Insert(priority);
+  return {};
+}
+
+Status Transmitter::OpenStages() {
+  for (const uint32_t priority : opened_) {
+    for (uint32_t index = 0; index < shape_.queues_in_set(); ++index) {
+      if (index % shape_.queues_per_port() >= shape_.queues()) continue;
+      Status status = SetOf(static_cast<uint8_t>(priority))[index]->OpenStage(device_, shape_.mtu);
+      if (!status.ok()) return status;
+    }
+  }
+  has_stages_ = true;
   return {};
 }
 

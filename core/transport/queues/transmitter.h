@@ -80,11 +80,14 @@ class Transmitter {
     uint32_t queues_in_set() const { return ports * queues_per_port(); }
   };
 
-  Transmitter(verbs::Device& device, const Shape& shape, EndpointCounters& counters)
-      : device_(device), counters_(counters), shape_(shape) {}
+  Transmitter(verbs::Device& device, const Shape& shape, EndpointCounters& counters, Copier& copier)
+      : device_(device), counters_(counters), shared_{copier}, shape_(shape) {}
 
   // Slow, unless that priority is open already. The first also makes the lifelines.
   Status Open(uint8_t priority);
+
+  // Slow. From now on data can be sent from memory that the device cannot reach.
+  Status OpenStages();
 
   SendQueue& queue(uint32_t port, uint32_t path, uint8_t priority) {
     return *queues_[first_[priority] + IndexOf(port, path)];
@@ -154,6 +157,7 @@ class Transmitter {
   IndexSet opened_;  // Priorities.
   IndexSet ports_down_;
   std::array<uint32_t, verbs::kPriorities> first_{};  // In queues_.
+  bool has_stages_ = false;
   bool any_broken_ = false;
   bool was_expedited_ = false;  // Whoever waits for the device has yet to hear of it.
   Time next_repair_ = kAtOnce;

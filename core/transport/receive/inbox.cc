@@ -279,6 +279,7 @@ inline void Inbox::Deliver() {
     if (front.has_body && front.body.end > placer_.settled()) return;
     if (IsHeldByReads() && !Responder::Fetches(front)) return rare_.Note("held_by_reads");
     has_news_ = true;
+    if (front.has_body) placer_.Commit(front.body);
     if (!fence_.empty()) fence_.Release(front, delivered_);
     // The count of delivered messages means success, so it waits until the sender knows better.
     // A read or atomic is refused in its answer, if the stream goes on.

@@ -112,7 +112,7 @@ Code Responder::Locate(Operation& operation, uint64_t length, const wire::Whole&
   if (!Holds(exposure, address, length) || !Holds(exposure, whole.address, whole.length)) {
     return Code::kOutOfRange;
   }
-  const Memory data(exposure.part.data() + (address - exposure.base), exposure.region->key());
+  const Memory data(exposure.part.data() + (address - exposure.base), exposure.region->name());
   if (right == Exposure::kAtomic && data.address() % kWord != 0) return Code::kOutOfRange;
   operation.data = data;
   operation.body.is_copy_only = !exposure.zero_copy_writes;
@@ -130,13 +130,14 @@ void Responder::Execute(Operation* operation) {
 }
 
 void Responder::Answer(Operation* operation) {
+  copier_.AwaitDue();
   const Code code = operation->event.code;
   operation->bytes = code == Code::kOk ? operation->event.size : 0;
   if (operation->bytes > wire::kTailBytes) {
     ++fetching_;
   } else {
     if (operation->bytes > 0 && operation->record.verb == Verb::kRead) {
-      copier_.Copy(operation->own_tail(), operation->data, operation->bytes);
+      copier_.CopyNow(operation->own_tail(), operation->data, operation->bytes);
     } else if (operation->bytes > 0) {
       const uint64_t found = Apply(copier_, *operation);
       std::memcpy(operation->tail.data(), &found, kWord);
@@ -231,7 +232,7 @@ bool Responder::Detach(Operation& answer, uint64_t& spare_bytes) {
   if (!region.ok()) return false;
   copy.region = *std::move(region);
   const Memory original = std::exchange(answer.data, Memory(copy.bytes.get(), copy.region->key()));
-  copier_.Copy(answer.data, original, answer.bytes);
+  copier_.CopyNow(answer.data, original, answer.bytes);
   copies_.push_back(std::move(copy));
   return true;
 }

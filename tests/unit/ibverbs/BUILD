@@ -36,12 +36,16 @@ cc_test(
 # The real libibverbs is linked too, but the fake's calls come first.
 cc_test(
     name = "library_test",
-    srcs = ["library_test.cc"],
+    srcs = [
+        "gpu_test.cc",
+        "library_test.cc",
+    ],
     linkstatic = True,
     deps = [
         ":fake",
         "//frontends/c",
         "//frontends/include",
+        "//tests/support/cuda",
         "//tools/program:session",
         "//tools/setup",
     ],

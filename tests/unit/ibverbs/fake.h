@@ -14,6 +14,7 @@
 #include <condition_variable>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <deque>
 #include <list>
 #include <map>
@@ -21,11 +22,13 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <thread>
 #include <utility>
 #include <vector>
 
 #include "backends/ibverbs/system.h"
 #include "backends/os/sleep.h"
+#include "core/base/random.h"
 #include "core/verbs/address.h"
 
 namespace mprud::fake {
@@ -205,8 +208,17 @@ class Fabric final : public ibverbs::System {
   void Fail(QueuePair& queue_pair);
   void Clear(QueuePair& queue_pair);
   void LandWrites();
-  std::vector<std::byte> Gather(const QueuePair::Send& send) const;
+  std::vector<std::byte> Gather(const QueuePair::Send& send, bool by_processor = false) const;
 
+  // A test with GPUs replaces these three.
+  bool (*is_of_gpu)(const void* address) = [](const void*) { return false; };
+  uintptr_t (*start_of_dma_buf)(int descriptor) = nullptr;
+  void (*dma)(void* to, const void* from, size_t bytes) = CopyBytes;
+  bool has_peer_memory = false;
+
+  uint32_t loses_one_in = 0;
+  uint32_t refused_posts = 0;  // So many of the next calls of ibv_post_send().
+  std::set<std::thread::id> posting_threads;
   int list_error = 0;
   bool neighbours_block = false;  // A handle to where nothing answers blocks, instead of failing.
   int blocked_calls = 0;
@@ -225,6 +237,8 @@ class Fabric final : public ibverbs::System {
   uint32_t last_number = 100;
 
  private:
+  static void CopyBytes(void* to, const void* from, size_t bytes) { std::memcpy(to, from, bytes); }
+
   bool Allows(const QueuePair& queue_pair, const std::vector<ibv_sge>& entries,
               unsigned access) const;
   ibv_wc_status Carry(QueuePair& from, const QueuePair::Send& send);
@@ -232,6 +246,7 @@ class Fabric final : public ibverbs::System {
   void Complete(ibv_cq* queue, const QueuePair& queue_pair, ibv_wc completion);
 
   std::vector<std::pair<void*, std::vector<std::byte>>> relaxed_writes_;
+  Random losses_{1};
 };
 
 inline Nic& NicOf(ibv_context* context) { return *static_cast<Nic*>(context->device); }

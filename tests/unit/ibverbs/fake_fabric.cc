@@ -175,11 +175,12 @@ bool Fabric::Allows(const QueuePair& queue_pair, const std::vector<ibv_sge>& ent
   });
 }
 
-std::vector<std::byte> Fabric::Gather(const QueuePair::Send& send) const {
+std::vector<std::byte> Fabric::Gather(const QueuePair::Send& send, bool by_processor) const {
   std::vector<std::byte> bytes = send.inline_bytes;
   for (const ibv_sge& entry : send.entries) {
-    const auto* first = reinterpret_cast<const std::byte*>(entry.addr);
-    bytes.insert(bytes.end(), first, first + entry.length);
+    bytes.resize(bytes.size() + entry.length);
+    (by_processor ? CopyBytes : dma)(&*(bytes.end() - entry.length),
+                                     reinterpret_cast<const void*>(entry.addr), entry.length);
   }
   return bytes;
 }
@@ -232,6 +233,7 @@ ibv_wc_status Fabric::Carry(QueuePair& from, const QueuePair::Send& send) {
   const bool routable = source->second.type == IBV_GID_TYPE_ROCE_V2 &&
                         !os::IsLinkLocal(handle.source) && handle.route.grh.hop_limit > routers;
   QueuePair& receiver = *to->second;
+  if (loses_one_in > 0 && losses_.Below(loses_one_in) == 0) return IBV_WC_SUCCESS;
   if ((routers == 0 || routable) && receiver.state == IBV_QPS_RTS && &PortOf(receiver) == target &&
       receiver.q_key == send.request.wr.ud.remote_qkey && !receiver.receives.empty()) {
     bytes.insert(bytes.begin(), verbs::kGrhBytes, std::byte{0xee});
@@ -261,7 +263,7 @@ void Fabric::Deliver(QueuePair& to, const std::vector<std::byte>& bytes, ibv_wc 
         relaxed_writes_.emplace_back(place,
                                      std::vector(bytes.data() + done, bytes.data() + done + count));
       } else {
-        std::memcpy(place, bytes.data() + done, count);
+        dma(place, bytes.data() + done, count);
       }
       done += count;
     }
@@ -276,7 +278,7 @@ void Fabric::Deliver(QueuePair& to, const std::vector<std::byte>& bytes, ibv_wc 
 void Fabric::LandWrites() {
   for (; !relaxed_writes_.empty(); relaxed_writes_.pop_back()) {
     const auto& [place, bytes] = relaxed_writes_.back();
-    if (!bytes.empty()) std::memcpy(place, bytes.data(), bytes.size());
+    if (!bytes.empty()) dma(place, bytes.data(), bytes.size());
   }
 }
 

@@ -61,11 +61,17 @@ int PostSends(ibv_qp* target, ibv_send_wr* request, ibv_send_wr** refused) {
   auto& queue_pair = *static_cast<QueuePair*>(target);
   Nic& nic = NicOf(target->context);
   ++nic.posts;
+  fabric->posting_threads.insert(std::this_thread::get_id());
+  if (fabric->refused_posts > 0) {
+    --fabric->refused_posts;
+    *refused = request;
+    return ENOMEM;
+  }
   for (; request != nullptr; request = request->next) {
     QueuePair::Send send{*request, {request->sg_list, request->sg_list + request->num_sge}};
     if ((request->send_flags & IBV_SEND_INLINE) != 0) {
       ++nic.inline_sends;
-      send = {*request, {}, fabric->Gather(send)};
+      send = {*request, {}, fabric->Gather(send, /*by_processor=*/true)};
     }
     if (queue_pair.state < IBV_QPS_RTS || request->opcode != IBV_WR_SEND_WITH_IMM ||
         send.inline_bytes.size() > queue_pair.cap.max_inline_data ||
@@ -199,8 +205,7 @@ ibv_pd* ibv_alloc_pd(ibv_context* context) {
 
 int ibv_dealloc_pd(ibv_pd* domain) { return Locked().Destroy(domain); }
 
-ibv_mr* ibv_reg_mr_iova2(ibv_pd* domain, void* address, size_t length, uint64_t /*iova*/,
-                         unsigned access) {
+static ibv_mr* MakeRegion(ibv_pd* domain, void* address, size_t length, unsigned access) {
   Locked fabric;
   rlimit limit{};
   getrlimit(RLIMIT_MEMLOCK, &limit);
@@ -217,6 +222,19 @@ ibv_mr* ibv_reg_mr_iova2(ibv_pd* domain, void* address, size_t length, uint64_t 
   auto* region = fabric.Make<Region>();
   *region = {{domain->context, domain, address, length, 0, ++fabric->last_number}, access};
   return fabric->regions[region->lkey] = region;
+}
+
+ibv_mr* ibv_reg_mr_iova2(ibv_pd* domain, void* address, size_t length, uint64_t /*iova*/,
+                         unsigned access) {
+  const Fabric& fabric = Fabric::Current();
+  if (fabric.is_of_gpu(address) && !fabric.has_peer_memory) return Refuse(EFAULT);
+  return MakeRegion(domain, address, length, access);
+}
+
+ibv_mr* ibv_reg_dmabuf_mr(ibv_pd* domain, uint64_t offset, size_t length, uint64_t iova, int fd,
+                          int access) {
+  if (Fabric::Current().start_of_dma_buf(fd) + offset != iova) return Refuse(EINVAL);
+  return MakeRegion(domain, reinterpret_cast<void*>(iova), length, access);
 }
 
 ibv_mr* ibv_reg_mr(ibv_pd* domain, void* address, size_t length, int access) {

@@ -35,8 +35,8 @@ struct Buffers {
   explicit Buffers(uint32_t count) : memory(count * BufferPool::Stride(kMtu)) {}
 
   std::vector<std::byte> memory;
-  BufferPool pool{memory, kOwnKey, kMtu};
   HostCopier copier;
+  BufferPool pool{memory, kOwnKey, kMtu, copier};
 };
 
 // The receiving end of one lane, with one message to receive.
