@@ -43,7 +43,7 @@ int Domain::Open(fid_fabric* fabric, fi_info* info, fid_domain** domain, void* c
 }
 
 Domain::Domain(const fid_fabric& fabric, const fi_info& info, void* context)
-    : api_version_(fabric.api_version), regions_(transport_, info.domain_attr->mr_mode) {
+    : api_version_(fabric.api_version), regions_(transport_, info) {
   static fi_ops basic = BasicCalls(Close);
   static fi_ops_domain calls = {.size = sizeof calls,
                                 .av_open = AddressVector::Open,

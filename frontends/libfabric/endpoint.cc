@@ -209,6 +209,7 @@ ssize_t Endpoint::Start(Form form, Request request) {
       domain().Progress(Program::kIsElsewhere);
       return -FI_EAGAIN;
     }
+    request.buffer.is_gpus = domain().regions().IsGpus(request.buffer.descriptor);
     const int error = is_receive ? StartReceive(request) : StartTransmit(request);
 
     // The program may not poll before it waits for the peer in some other way, or tries again.

@@ -1,6 +1,5 @@
 #include "frontends/libfabric/fetcher.h"
 
-#include <algorithm>
 #include <cstring>
 #include <utility>
 
@@ -95,7 +94,7 @@ bool Fetcher::OnPiece(Link& link, uint64_t ticket, std::span<const std::byte> pi
   if (fetch == nullptr) return false;
   const Buffer to = DestinationOf(*fetch);
   if (piece.size() > to.length - fetch->copied) return false;
-  std::ranges::copy(piece, static_cast<std::byte*>(to.data) + fetch->copied);
+  to.Write(fetch->copied, piece);
   fetch->copied += piece.size();
   if (fetch->copied == to.length) End(link, ticket, MPRUD_OK);
   return true;

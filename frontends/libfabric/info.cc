@@ -22,9 +22,9 @@ constexpr uint64_t kMessageRoles = FI_SEND | FI_RECV;
 constexpr uint64_t kTargetRoles = FI_REMOTE_READ | FI_REMOTE_WRITE;
 constexpr uint64_t kRmaRoles = FI_READ | FI_WRITE | kTargetRoles;
 constexpr uint64_t kReach = FI_LOCAL_COMM | FI_REMOTE_COMM;
-constexpr uint64_t kTransmitCaps = kKinds | FI_SEND | FI_READ | FI_WRITE;
+constexpr uint64_t kTransmitCaps = kKinds | FI_HMEM | FI_SEND | FI_READ | FI_WRITE;
 constexpr uint64_t kReceiveCaps =
-    kKinds | FI_RECV | kTargetRoles | FI_DIRECTED_RECV | FI_SOURCE | FI_MULTI_RECV;
+    kKinds | FI_HMEM | FI_RECV | kTargetRoles | FI_DIRECTED_RECV | FI_SOURCE | FI_MULTI_RECV;
 constexpr uint64_t kCaps = kTransmitCaps | kReceiveCaps | kReach;
 
 // Nothing is ordered after a send but a send, since a long one's bytes move when it is matched.
@@ -120,6 +120,14 @@ Value Or(Value asked, Value otherwise) {
   return asked != Value{} ? asked : otherwise;
 }
 
+// Only a descriptor tells that a buffer is a GPU's. The driver is loaded only for those who ask.
+bool SuitsGpus(const fi_info& hints) {
+  return (hints.caps & FI_HMEM) == 0 ||
+         (AllMet({{"FI_HMEM without FI_MR_HMEM",
+                   (OrBlank(hints.domain_attr).mr_mode & FI_MR_HMEM) != 0}}) &&
+          AllMet({{"FI_HMEM with no CUDA GPU", mprud_gpu_count() > 0}}));
+}
+
 bool Suits(const fi_info& hints) {
   return AllMet({
              {"caps", Within(hints.caps, kCaps)},
@@ -129,12 +137,12 @@ bool Suits(const fi_info& hints) {
              {"fabric_attr->name", IsOurs(OrBlank(hints.fabric_attr).name)},
          }) &&
          Suits(OrBlank(hints.tx_attr)) && Suits(OrBlank(hints.rx_attr)) &&
-         Suits(OrBlank(hints.ep_attr)) && Suits(OrBlank(hints.domain_attr));
+         Suits(OrBlank(hints.ep_attr)) && Suits(OrBlank(hints.domain_attr)) && SuitsGpus(hints);
 }
 
 // A kind of transfer that is named with no role has them all.
 uint64_t CapsFor(uint64_t asked) {
-  if (asked == 0) return kCaps;
+  if (asked == 0) return kCaps & ~FI_HMEM;
   uint64_t caps = asked | kReach;
   if ((caps & kKinds) == 0) caps |= kKinds;
   if ((caps & (FI_MSG | FI_TAGGED)) != 0 && (caps & kMessageRoles) == 0) caps |= kMessageRoles;
@@ -200,6 +208,7 @@ void Fill(uint32_t version, const fi_info& hints, fi_info& info) {
       .tx_ctx_cnt = 1,
       .rx_ctx_cnt = 1};
   *info.domain_attr = DomainFor(version, OrBlank(hints.domain_attr));
+  if ((info.caps & FI_HMEM) != 0) info.domain_attr->mr_mode |= FI_MR_HMEM;
   info.fabric_attr->name = strdup(kProviderName);
 }
 

@@ -39,12 +39,18 @@ constexpr fi_ops BasicCalls(int (*close)(fid_t), int (*bind)(fid_t, fid_t, uint6
           .ops_open = Unsupported};
 }
 
+// A copy of a GPU's memory has failed, and the cause has been told. It undoes or stops what a lack
+// of memory would.
+struct GpuFailure : std::bad_alloc {};
+
 // No exception may reach libfabric's callers, and a cancellation unwinds as one does.
 template <typename Call>
 auto Guarded(const Call& call) noexcept -> decltype(call()) {
   const adapters::Uncancellable uncancellable;
   try {
     return call();
+  } catch (const GpuFailure&) {
+    return -FI_EIO;
   } catch (const std::bad_alloc&) {
     return -FI_ENOMEM;
   }

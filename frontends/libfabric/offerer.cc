@@ -4,6 +4,7 @@
 #include <new>
 #include <span>
 #include <utility>
+#include <vector>
 
 namespace mprud::fabric {
 namespace {
@@ -23,7 +24,9 @@ void Offerer::Open(Link& link, const Header& header, const Request& request,
   OpenOffer open = {.buffer = request.buffer, .completion = completion, .is_long = is_long};
   RegionTable& regions = domain_.regions();
   if (request.Has(FI_INJECT)) {
-    open.copy.assign(request.buffer.bytes().begin(), request.buffer.bytes().end());
+    std::vector<std::byte> scratch;
+    const std::span<const std::byte> bytes = open.buffer.Read(0, open.buffer.length, scratch);
+    open.copy.assign(bytes.begin(), bytes.end());
     open.buffer = {open.copy.data(), open.copy.size()};
   } else if (open.buffer.length > kMaxWhole) {
     open.window = regions.Share(open.buffer);
@@ -69,13 +72,14 @@ bool Offerer::OnWantBytes(Link& link, uint64_t ticket, size_t length) {
 }
 
 bool Offerer::SendPieces(Link& link) {
+  std::vector<std::byte> scratch;
   for (std::list<Push>& pushes = link.out.pushes; !pushes.empty(); pushes.pop_front()) {
     Push& push = pushes.front();
     const auto found = link.out.offers.find(push.ticket);
     while (found != link.out.offers.end() && push.sent < push.length) {
       const size_t length = std::min(push.length - push.sent, kMaxWhole);
       Job* job = links_.Compose(link, {.type = Header::Type::kPiece, .tag = push.ticket},
-                                found->second.buffer.bytes().subspan(push.sent, length));
+                                found->second.buffer.Read(push.sent, length, scratch));
       if (job == nullptr) return false;
       push.sent += length;
       links_.Post(*job);

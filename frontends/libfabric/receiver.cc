@@ -169,8 +169,7 @@ void Receiver::Meet(const Receive& receive, const Message& message,
                     std::span<const std::byte> bytes) {
   Landing landing = Place(receive, message);
   if (!message.is_offer()) {
-    const Buffer to = landing.buffer;
-    std::ranges::copy(bytes.first(to.length), static_cast<std::byte*>(to.data));
+    landing.buffer.Write(0, bytes.first(landing.buffer.length));
     reporter_.Land(landing);
   } else if (message.stash == nullptr) {
     fetcher_.Add(*links_.Find(message.connection), {message.offer, std::move(landing)});
@@ -188,7 +187,7 @@ Landing Receiver::Place(const Receive& receive, const Message& message) {
   const size_t room = RoomOf(receive);
   const size_t length = std::min<size_t>(message.offer.length, room);
   landing.buffer = {static_cast<std::byte*>(request.buffer.data) + (request.buffer.length - room),
-                    length, request.buffer.descriptor};
+                    length, request.buffer.descriptor, request.buffer.is_gpus};
   Completion& completion = landing.completion;
   completion.entry.buf = landing.buffer.data;
   completion.entry.len = length;

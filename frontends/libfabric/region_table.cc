@@ -1,5 +1,6 @@
 #include "frontends/libfabric/region_table.h"
 
+#include <algorithm>
 #include <string>
 #include <utility>
 
@@ -17,7 +18,30 @@ size_t OffsetOf(const Buffer& part, const Buffer& whole) {
   return reinterpret_cast<uintptr_t>(part.data) - reinterpret_cast<uintptr_t>(whole.data);
 }
 
+uint32_t FlagOf(const Buffer& buffer) { return buffer.is_gpus ? MPRUD_GPU_MEMORY : 0; }
+
+void CopyWithGpu(void* to, const void* from, size_t count) {
+  if (mprud_gpu_copy(to, from, count) == MPRUD_OK) return;
+  Complain(mprud_last_error());
+  throw GpuFailure();
+}
+
 }  // namespace
+
+std::span<const std::byte> Buffer::Read(size_t offset, size_t count,
+                                        std::vector<std::byte>& scratch) const {
+  const std::span<const std::byte> part = bytes().subspan(offset, count);
+  if (!is_gpus) return part;
+  scratch.resize(count);
+  CopyWithGpu(scratch.data(), part.data(), count);
+  return scratch;
+}
+
+void Buffer::Write(size_t offset, std::span<const std::byte> from) const {
+  std::byte* to = static_cast<std::byte*>(data) + offset;
+  if (is_gpus) return CopyWithGpu(to, from.data(), from.size());
+  std::ranges::copy(from, to);
+}
 
 int RegionTable::Add(const fi_mr_attr& attributes, fid_mr& handle) {
   const uint64_t access = attributes.access;
@@ -25,7 +49,12 @@ int RegionTable::Add(const fi_mr_attr& attributes, fid_mr& handle) {
   Entry entry = {.buffer = {attributes.mr_iov->iov_base, attributes.mr_iov->iov_len},
                  .writable = (access & (FI_RECV | FI_READ | FI_REMOTE_WRITE)) != 0,
                  .is_remote = (access & (FI_REMOTE_READ | FI_REMOTE_WRITE)) != 0};
-  const bool may_go_stale = transport_.pins_memory() && !KeepsPages(mode_);
+  // A program that has not asked for FI_HMEM need not set `iface`.
+  if (has_hmem_ && attributes.iface != FI_HMEM_SYSTEM) {
+    if (attributes.iface != FI_HMEM_CUDA) return -FI_ENOSYS;
+    entry.buffer.is_gpus = true;
+  }
+  const bool may_go_stale = transport_.pins_memory() && !KeepsPages(mode_) && !entry.buffer.is_gpus;
   if (may_go_stale && entry.is_remote) {
     Complain(
         "an RDMA device pins the pages of a region that peers may reach; add FI_MR_ALLOCATED to "
@@ -33,7 +62,7 @@ int RegionTable::Add(const fi_mr_attr& attributes, fid_mr& handle) {
     return -FI_EINVAL;
   }
 
-  mprud_region_options options{};
+  mprud_region_options options{.flags = FlagOf(entry.buffer)};
   if ((access & FI_REMOTE_READ) != 0) options.flags |= MPRUD_REMOTE_READ;
   if ((access & FI_REMOTE_WRITE) != 0) options.flags |= MPRUD_REMOTE_WRITE;
   if (!entry.writable) options.flags |= MPRUD_READ_ONLY;
@@ -84,19 +113,19 @@ bool RegionTable::IsRegistered(const Buffer& buffer, bool is_written) const {
 mprud_status RegionTable::Lend(const Buffer& buffer, bool is_written, Job& job) {
   mprud_buffer& lent = job.operation.buffer;
   lent = {buffer.data, buffer.length};
-  if (buffer.length <= MPRUD_MAX_UNREGISTERED) return MPRUD_OK;
+  if (buffer.length <= (buffer.is_gpus ? 0 : MPRUD_MAX_UNREGISTERED)) return MPRUD_OK;
   if (const Entry* entry = Find(buffer, is_written)) {
     lent.region = entry->region.get();
     return MPRUD_OK;
   }
-  const uint32_t flags = is_written ? 0 : MPRUD_READ_ONLY;
+  const uint32_t flags = FlagOf(buffer) | (is_written ? 0 : MPRUD_READ_ONLY);
   const mprud_status status = transport_.Register(buffer.bytes(), {.flags = flags}, job.region);
   lent.region = job.region.get();
   return status;
 }
 
 Window RegionTable::Share(const Buffer& buffer) {
-  if (!transport_.pins_memory() || !IsRegistered(buffer, false)) return {};
+  if ((!transport_.pins_memory() && !buffer.is_gpus) || !IsRegistered(buffer, false)) return {};
   Entry& entry = entries_.at(buffer.descriptor);
   if (entry.window.region == nullptr) entry.window = Expose(entry.buffer, entry.region.get());
   return {.region = entry.window.region, .address = OffsetOf(buffer, entry.buffer)};
@@ -104,7 +133,7 @@ Window RegionTable::Share(const Buffer& buffer) {
 
 Window RegionTable::Expose(const Buffer& buffer, mprud_region* whole) {
   Region region;
-  const mprud_region_options options = {.flags = MPRUD_REMOTE_READ | MPRUD_READ_ONLY};
+  const mprud_region_options options = {.flags = MPRUD_REMOTE_READ | MPRUD_READ_ONLY | FlagOf(buffer)};
   if (transport_.Register(buffer.bytes(), options, region, whole) != MPRUD_OK) {
     ExplainCopying();
     return {};

@@ -16,6 +16,7 @@
 #include <span>
 #include <unordered_map>
 #include <unordered_set>
+#include <vector>
 
 #include "frontends/libfabric/object.h"
 #include "frontends/libfabric/transport.h"
@@ -26,9 +27,14 @@ namespace mprud::fabric {
 struct Buffer {
   std::span<const std::byte> bytes() const { return {static_cast<const std::byte*>(data), length}; }
 
+  // Both reach a GPU's memory too. What the first returns may lie in `scratch`.
+  std::span<const std::byte> Read(size_t offset, size_t count, std::vector<std::byte>& scratch) const;
+  void Write(size_t offset, std::span<const std::byte> from) const;
+
   void* data = nullptr;
   size_t length = 0;
   void* descriptor = nullptr;
+  bool is_gpus = false;  // As its descriptor says.
 };
 
 // Where a peer can read a buffer, for as long as this lasts. Nowhere if the region is null.
@@ -45,11 +51,17 @@ constexpr bool KeepsPages(int mode) { return (mode & (FI_MR_ALLOCATED | FI_MR_BA
 
 class RegionTable {
  public:
-  RegionTable(Transport& transport, int mode) : transport_(transport), mode_(mode) {}
+  RegionTable(Transport& transport, const fi_info& info)
+      : transport_(transport), mode_(info.domain_attr->mr_mode), has_hmem_((info.caps & FI_HMEM) != 0) {}
 
   // Sets the handle's key and descriptor.
   int Add(const fi_mr_attr& attributes, fid_mr& handle);
   int Remove(const fid_mr& handle);
+
+  bool IsGpus(const void* descriptor) const {
+    const auto found = has_hmem_ ? entries_.find(descriptor) : entries_.end();
+    return found != entries_.end() && found->second.buffer.is_gpus;
+  }
 
   // Whether the descriptor covers it.
   bool IsRegistered(const Buffer& buffer, bool is_written) const;
@@ -88,6 +100,7 @@ class RegionTable {
 
   Transport& transport_;
   int mode_;
+  bool has_hmem_;
   size_t exposed_ = 0;
   std::unordered_map<const void*, Entry> entries_;  // By descriptor.
   std::unordered_set<uint64_t> keys_;               // Of those that peers may reach.

@@ -1,7 +1,6 @@
 #include "frontends/libfabric/reporter.h"
 
-#include <algorithm>
-#include <cstddef>
+#include <span>
 
 namespace mprud::fabric {
 
@@ -19,8 +18,7 @@ void Reporter::Land(const Landing& landing, int status) const {
 
 void Reporter::Land(const Landing& landing, const Stash& stash) const {
   if (stash.status == MPRUD_OK) {
-    const Buffer to = landing.buffer;
-    std::copy_n(stash.bytes.begin(), to.length, static_cast<std::byte*>(to.data));
+    landing.buffer.Write(0, std::span(stash.bytes).first(landing.buffer.length));
   }
   Land(landing, stash.status.value_or(MPRUD_OK));
 }

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <list>
 #include <optional>
+#include <span>
 #include <utility>
+#include <vector>
 
 #include "frontends/libfabric/info.h"
 
@@ -92,7 +94,8 @@ bool Sender::SendWhole(const Request& request, Link& link) {
     header.flags |= Header::kConfirm;
     unconfirmed.push_back(CompletionOf(request));
   }
-  Job* job = links_.Compose(link, header, request.buffer.bytes());
+  std::vector<std::byte> scratch;
+  Job* job = links_.Compose(link, header, request.buffer.Read(0, request.buffer.length, scratch));
   if (job == nullptr) return false;
   if (unconfirmed.empty()) {
     Post(request, *job);
@@ -139,10 +142,12 @@ int Sender::Access(const Request& request, Link& link) {
   if (link.out.accesses == kQueueSize || (notifies && link.out.notices == 0)) return -FI_EAGAIN;
   RegionTable& regions = domain_.regions();
   const bool is_copied = !is_read && (request.Has(FI_INJECT) || regions.PrefersSlot(buffer));
-  Job* job = links_.NewJob(link, is_copied ? buffer.length : 0);
+  std::vector<std::byte> scratch;
+  const std::span<const std::byte> copied = buffer.Read(0, is_copied ? buffer.length : 0, scratch);
+  Job* job = links_.NewJob(link, copied.size());
   if (job == nullptr) return -FI_EAGAIN;
   if (is_copied) {
-    std::ranges::copy(buffer.bytes(), job->room());
+    std::ranges::copy(copied, job->room());
   } else if (const mprud_status status = regions.Lend(buffer, is_read, *job); status != MPRUD_OK) {
     // Those that are open will give back what they have registered.
     const int error =

@@ -144,6 +144,8 @@ class Transport {
   void FinishOrStop(const Step& step) {
     try {
       step();
+    } catch (const GpuFailure&) {
+      if (!has_stopped()) Stop("a GPU failed");
     } catch (const std::bad_alloc&) {
       if (!has_stopped()) Stop("memory ran out");
     }

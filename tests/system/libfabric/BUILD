@@ -15,6 +15,7 @@ cc_test(
         "//:mprud",
         "//frontends/libfabric:name",
         "//frontends/libfabric:protocol",
+        "//tests/support/cuda",
     ],
 )
 

@@ -37,8 +37,8 @@ cc_test(
 cc_test(
     name = "library_test",
     srcs = [
-        "gpu_test.cc",
         "library_test.cc",
+        "with_gpu_test.cc",
     ],
     linkstatic = True,
     deps = [

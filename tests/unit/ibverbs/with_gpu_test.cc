@@ -2,7 +2,6 @@
 
 #include <array>
 #include <list>
-#include <mprud/mprud.hpp>
 #include <span>
 #include <string>
 #include <vector>
@@ -10,6 +9,9 @@
 #include "core/base/random.h"
 #include "tests/support/cuda/mock.h"
 #include "tests/unit/ibverbs/fixture.h"
+
+// Last, since it has names that the core has too.
+#include <mprud/mprud.hpp>
 
 namespace mprud::fake::gpu {
 namespace {
