@@ -21,6 +21,7 @@ cc_test(
     name = "ibverbs_test",
     size = "medium",
     srcs = [
+        "crew_test.cc",
         "device_test.cc",
         "survey_test.cc",
         "transfer_test.cc",
