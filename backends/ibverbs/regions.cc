@@ -47,9 +47,9 @@ ibv_mr* Pin(const Nic& nic, std::span<const std::byte> bytes, int dma_buf, unsig
 }
 
 Error Unreached(const Nic& nic, int error) {
-  return {Code::kDeviceFailure,
-          nic.name + " takes it neither as a dma-buf nor as peer memory (" + ErrnoText(error) +
-              "); use NVIDIA's open kernel module, or load nvidia-peermem"};
+  return {Code::kDeviceFailure, nic.name + " takes it neither as a dma-buf nor as peer memory (" +
+                                    ErrnoText(error) +
+                                    "); use NVIDIA's open kernel module, or load nvidia-peermem"};
 }
 
 Error Unregistered(const Nic& nic, size_t nics, size_t bytes, int error) {
@@ -80,7 +80,8 @@ class Regions::Region final : public verbs::MemoryRegion {
 };
 
 Result<std::unique_ptr<verbs::MemoryRegion>> Regions::Register(std::span<const std::byte> bytes,
-                                                               verbs::Access access, const os::GpuPages& pages) {
+                                                               verbs::Access access,
+                                                               const os::GpuPages& pages) {
   if (pages.space == 0) AskForHugePages(bytes);
   const unsigned flags = access == verbs::Access::kWritable ? IBV_ACCESS_LOCAL_WRITE : 0;
   std::vector<Owned<ibv_mr>> parts;

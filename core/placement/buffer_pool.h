@@ -58,7 +58,9 @@ class BufferPool {
   Memory PayloadOf(const Buffer& buffer) const { return Memory(buffer.data, key_); }
   uint32_t capacity() const { return buffers_.capacity(); }
   uint32_t in_use() const { return buffers_.in_use() - draining_count_; }
-  uint32_t available(Use use) const { return std::min(quota_left_[use], buffers_.available() + draining_count_); }
+  uint32_t available(Use use) const {
+    return std::min(quota_left_[use], buffers_.available() + draining_count_);
+  }
 
   Buffer* Take(Use use) {
     assert(available(use) > 0);

@@ -56,12 +56,13 @@ constexpr Layout kConnectionLayout{
     MPRUD_WHOLE_BUFFERS | MPRUD_SHARE_RECEIVES | MPRUD_STOP_AT_FAILURE | kChangeableFlags,
     "MPRUD_WHOLE_BUFFERS, MPRUD_SHARE_RECEIVES, MPRUD_STOP_AT_FAILURE, "
     "MPRUD_PATIENT, MPRUD_NO_READS, MPRUD_NO_WRITES and MPRUD_NO_ATOMICS"};
-constexpr Layout kRegionLayout{"mprud_region_options",
-                               {},
-                               MPRUD_REMOTE_READ | MPRUD_REMOTE_WRITE | MPRUD_REMOTE_ATOMIC |
-                                   MPRUD_COPY_ONLY | MPRUD_READ_ONLY | MPRUD_ZERO_COPY_WRITES | MPRUD_GPU_MEMORY,
-                               "MPRUD_REMOTE_READ, MPRUD_REMOTE_WRITE, MPRUD_REMOTE_ATOMIC, "
-                               "MPRUD_COPY_ONLY, MPRUD_READ_ONLY, MPRUD_ZERO_COPY_WRITES and MPRUD_GPU_MEMORY"};
+constexpr Layout kRegionLayout{
+    "mprud_region_options",
+    {},
+    MPRUD_REMOTE_READ | MPRUD_REMOTE_WRITE | MPRUD_REMOTE_ATOMIC | MPRUD_COPY_ONLY |
+        MPRUD_READ_ONLY | MPRUD_ZERO_COPY_WRITES | MPRUD_GPU_MEMORY,
+    "MPRUD_REMOTE_READ, MPRUD_REMOTE_WRITE, MPRUD_REMOTE_ATOMIC, "
+    "MPRUD_COPY_ONLY, MPRUD_READ_ONLY, MPRUD_ZERO_COPY_WRITES and MPRUD_GPU_MEMORY"};
 constexpr Layout kOperationLayout{"mprud_operation", kOperationPointers,
                                   MPRUD_IMMEDIATE | MPRUD_QUIET | MPRUD_INJECT,
                                   "MPRUD_IMMEDIATE, MPRUD_QUIET and MPRUD_INJECT"};

@@ -20,8 +20,8 @@ namespace {
 constexpr std::string_view kPrefix = "MPRUD_";
 constexpr auto kNames = std::to_array<std::string_view>(
     {"DEVICE", "ADDRESS", "PATHS", "MTU", "PEER_TIMEOUT", "GID_INDEX", "TCLASS", "SL",
-     "PRIORITY_DSCP", "ECN", "RELAXED_ORDERING", "IB_PORT", "PLACEMENT", "IDLE_AFTER", "CORES", "WARNINGS",
-     "COUNTERS", "KEY", "KEY_FILE"});
+     "PRIORITY_DSCP", "ECN", "RELAXED_ORDERING", "IB_PORT", "PLACEMENT", "IDLE_AFTER", "CORES",
+     "WARNINGS", "COUNTERS", "KEY", "KEY_FILE"});
 
 // Those that TakeValue() knows.
 constexpr Words kSettings(std::ranges::find(kNames, "PATHS"),

@@ -182,7 +182,9 @@ Result<Region*> Instance::Register(std::span<const std::byte> bytes,
   std::shared_ptr<verbs::MemoryRegion> memory = whole != nullptr ? whole->memory : nullptr;
   if (memory == nullptr) {
     const auto access = writable ? verbs::Access::kWritable : verbs::Access::kReadOnly;
-    auto pinned = (options.flags & MPRUD_GPU_MEMORY) != 0 ? platform_->RegisterGpu(bytes, access) : platform_->device().Register(bytes, access);
+    auto pinned = (options.flags & MPRUD_GPU_MEMORY) != 0
+                      ? platform_->RegisterGpu(bytes, access)
+                      : platform_->device().Register(bytes, access);
     if (!pinned.ok()) return pinned.error();
     memory = *std::move(pinned);
   }

@@ -4,7 +4,8 @@
 // there is one, and otherwise the caller's.
 //
 // Memory that runs out in mid-turn leaves the core in no known state, and so does a GPU that fails.
-// So the router then stops: it destroys the core, which gives all buffers back, and ends whatever was open.
+// So the router then stops: it destroys the core, which gives all buffers back, and ends whatever
+// was open.
 
 #ifndef MPRUD_FRONTENDS_C_ROUTER_H_
 #define MPRUD_FRONTENDS_C_ROUTER_H_
@@ -79,7 +80,8 @@ class Router {
   // Once it has stopped: throws the cause.
   [[noreturn]] void ThrowStopped() const {
     if (!copy_failure_) throw Stopped();
-    throw std::runtime_error(std::string("the endpoint has stopped, since ") + copy_failure_->what());
+    throw std::runtime_error(std::string("the endpoint has stopped, since ") +
+                             copy_failure_->what());
   }
 
   // ---- The rest is only for use within Attempt() ----

@@ -133,7 +133,8 @@ Window RegionTable::Share(const Buffer& buffer) {
 
 Window RegionTable::Expose(const Buffer& buffer, mprud_region* whole) {
   Region region;
-  const mprud_region_options options = {.flags = MPRUD_REMOTE_READ | MPRUD_READ_ONLY | FlagOf(buffer)};
+  const mprud_region_options options = {.flags =
+                                            MPRUD_REMOTE_READ | MPRUD_READ_ONLY | FlagOf(buffer)};
   if (transport_.Register(buffer.bytes(), options, region, whole) != MPRUD_OK) {
     ExplainCopying();
     return {};

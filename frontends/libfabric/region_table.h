@@ -28,7 +28,8 @@ struct Buffer {
   std::span<const std::byte> bytes() const { return {static_cast<const std::byte*>(data), length}; }
 
   // Both reach a GPU's memory too. What the first returns may lie in `scratch`.
-  std::span<const std::byte> Read(size_t offset, size_t count, std::vector<std::byte>& scratch) const;
+  std::span<const std::byte> Read(size_t offset, size_t count,
+                                  std::vector<std::byte>& scratch) const;
   void Write(size_t offset, std::span<const std::byte> from) const;
 
   void* data = nullptr;
@@ -52,7 +53,9 @@ constexpr bool KeepsPages(int mode) { return (mode & (FI_MR_ALLOCATED | FI_MR_BA
 class RegionTable {
  public:
   RegionTable(Transport& transport, const fi_info& info)
-      : transport_(transport), mode_(info.domain_attr->mr_mode), has_hmem_((info.caps & FI_HMEM) != 0) {}
+      : transport_(transport),
+        mode_(info.domain_attr->mr_mode),
+        has_hmem_((info.caps & FI_HMEM) != 0) {}
 
   // Sets the handle's key and descriptor.
   int Add(const fi_mr_attr& attributes, fid_mr& handle);

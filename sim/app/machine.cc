@@ -38,7 +38,8 @@ void Machine::Apply(const FaultSpec& fault, bool begins) {
 void Machine::Boot() {
   if (process_ == nullptr && restarts_ == 0 && !done()) {
     config_.seed = Mix(config_.seed);
-    process_ = std::make_shared<Process>(config_, scenario_.transport, scenario_.hosts, fabric_.origin(), main_);
+    process_ = std::make_shared<Process>(config_, scenario_.transport, scenario_.hosts,
+                                         fabric_.origin(), main_);
     nic().set_on_pollable([process = process_.get()] { process->OnNews(); });
   }
   Arm();

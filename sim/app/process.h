@@ -23,7 +23,8 @@ namespace mprud::sim {
 
 class Process final : public Clock, public std::enable_shared_from_this<Process> {
  public:
-  Process(const NicConfig& nic, TransportSpec transport, const HostsSpec& hosts, Time origin, std::function<void()> main);
+  Process(const NicConfig& nic, TransportSpec transport, const HostsSpec& hosts, Time origin,
+          std::function<void()> main);
 
   // For its host.
 

@@ -16,7 +16,8 @@ constexpr size_t kMebibyte = size_t{1} << 20;
 
 class SimRegion final : public verbs::MemoryRegion {
  public:
-  SimRegion(NicState& nic, std::span<const std::byte> memory, verbs::Access access, verbs::Space space)
+  SimRegion(NicState& nic, std::span<const std::byte> memory, verbs::Access access,
+            verbs::Space space)
       : MemoryRegion(memory, nic.next_key++, space), nic_(&nic) {
     nic.regions[key()] = std::make_shared<RegionRecord>(
         RegionRecord{.bytes = memory, .writable = access == verbs::Access::kWritable});

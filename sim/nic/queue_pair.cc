@@ -4,9 +4,8 @@
 #include <utility>
 #include <vector>
 
-#include "core/verbs/address.h"
-
 #include "backends/os/crew.h"
+#include "core/verbs/address.h"
 
 namespace mprud::sim {
 namespace {
@@ -71,10 +70,9 @@ SimQueuePair::~SimQueuePair() {
 Time SimQueuePair::PayForSends(size_t count) {
   nic_->SpendHalves(count);
   const Time now = nic_->busy_until();
-  const bool is_handed =
-      nic_->costs.cores > 1 && nic_->costs.per_datagram > Duration::zero() &&
-      (handed_until_ > now ||
-       (count >= os::Crew::kLeastSendsInErrand && nic_->crew.TakesErrand(now)));
+  const bool is_handed = nic_->costs.cores > 1 && nic_->costs.per_datagram > Duration::zero() &&
+                         (handed_until_ > now ||
+                          (count >= os::Crew::kLeastSendsInErrand && nic_->crew.TakesErrand(now)));
   if (!is_handed) {
     nic_->SpendHalves(count);
     return nic_->processor.busy_until();

@@ -1,8 +1,8 @@
 // The copier of an endpoint on a simulated NIC. Every byte costs one of the host's cores its time.
 //
-// It queues what the library's copier would: for other cores, or for a GPU. The bytes of such a copy
-// move as late as they may, or for another core now and then as early. So an endpoint that fails
-// to wait, or to say what a copy depends on, delivers wrong bytes.
+// It queues what the library's copier would: for other cores, or for a GPU. The bytes of such a
+// copy move as late as they may, or for another core now and then as early. So an endpoint that
+// fails to wait, or to say what a copy depends on, delivers wrong bytes.
 
 #ifndef MPRUD_SIM_NIC_SIM_COPIER_H_
 #define MPRUD_SIM_NIC_SIM_COPIER_H_

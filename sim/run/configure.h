@@ -30,7 +30,10 @@ inline EndpointConfig Configure(const TransportSpec& transport, EndpointConfig c
 }
 
 inline HostCosts CostsOf(const HostsSpec& hosts) {
-  HostCosts costs{.per_datagram = hosts.per_datagram, .copy_rate = hosts.copy_rate, .gpu_delay = hosts.gpu_delay, .cores = hosts.cores};
+  HostCosts costs{.per_datagram = hosts.per_datagram,
+                  .copy_rate = hosts.copy_rate,
+                  .gpu_delay = hosts.gpu_delay,
+                  .cores = hosts.cores};
   if (hosts.control_call)
     costs.create_address_handle = costs.set_q_key = costs.reset = *hosts.control_call;
   return costs;

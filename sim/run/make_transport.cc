@@ -9,7 +9,8 @@ namespace mprud::sim {
 std::unique_ptr<Transport> MakeTransport(const Scenario& scenario, Fabric& fabric, uint32_t host,
                                          const EndpointConfig& config) {
   if (scenario.transport.kind != TransportKind::kMprud) return MakeBaseline(scenario, fabric, host);
-  return std::make_unique<MprudTransport>(fabric.nic(host), config, CostsOf(scenario.hosts), scenario.hosts.memory);
+  return std::make_unique<MprudTransport>(fabric.nic(host), config, CostsOf(scenario.hosts),
+                                          scenario.hosts.memory);
 }
 
 }  // namespace mprud::sim

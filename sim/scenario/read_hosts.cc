@@ -9,8 +9,9 @@
 namespace mprud::sim {
 namespace {
 
-constexpr auto kHostsKeys = std::to_array<std::string_view>(
-    {"cost", "per_datagram", "copy_rate", "control_call", "cores", "entropy", "memory", "gpu_delay"});
+constexpr auto kHostsKeys =
+    std::to_array<std::string_view>({"cost", "per_datagram", "copy_rate", "control_call", "cores",
+                                     "entropy", "memory", "gpu_delay"});
 constexpr auto kCostNames = std::to_array<std::string_view>({"free", "typical"});
 constexpr uint32_t kMaxCores = 1024;
 

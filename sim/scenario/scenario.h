@@ -46,7 +46,10 @@ struct HostsSpec {
   static constexpr HostsSpec Typical() {
     return {std::chrono::nanoseconds(50), Rate::Gbps(80), std::chrono::microseconds(100)};
   }
-  bool is_free() const { return per_datagram == Duration::zero() && !copy_rate && !control_call && memory == MemoryKind::kHost; }
+  bool is_free() const {
+    return per_datagram == Duration::zero() && !copy_rate && !control_call &&
+           memory == MemoryKind::kHost;
+  }
 
   Duration per_datagram{};
   std::optional<Rate> copy_rate;         // Without it, copies take no time.

@@ -67,7 +67,8 @@ class Shrinker {
       for (size_t job = 0; job < best_.jobs.size(); ++job) ShrinkJob(job);
       Try([](Scenario& s) { s.has_payload = true; });
       ResetEach(&Scenario::hosts, &HostsSpec::per_datagram, &HostsSpec::copy_rate,
-                &HostsSpec::control_call, &HostsSpec::entropy, &HostsSpec::cores, &HostsSpec::memory, &HostsSpec::gpu_delay);
+                &HostsSpec::control_call, &HostsSpec::entropy, &HostsSpec::cores,
+                &HostsSpec::memory, &HostsSpec::gpu_delay);
       Try([](Scenario& s) { std::ranges::for_each(s.workload, DropTriggers); });
       RemoveEach([](Scenario& s) -> auto& { return s.workload; }, /*keep=*/1);
       for (size_t flow = 0; flow < best_.workload.size(); ++flow) ShrinkFlow(flow);

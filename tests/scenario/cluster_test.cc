@@ -138,11 +138,34 @@ TEST(HostsTest, ACoreThatIsAlwaysBusySetsTheRate) {
   EXPECT_THAT(Measure("goodput_gbps", kFastStream, slow),
               ::testing::AllOf(::testing::Gt(16), ::testing::Lt(8 * 4.096)));
   EXPECT_GT(Measure("cpu_percent", kFastStream, slow), 70);
-  EXPECT_EQ(Measure("cpu_percent", kFastStream, {"hosts={per_datagram: 1us, cores: 2}"}),
-            Measure("cpu_percent", kFastStream, slow) / 2);
   EXPECT_THAT(
       Measure("goodput_gbps", kFastStream, {"hosts.copy_rate=10Gbps", "transport.placement=copy"}),
       ::testing::AllOf(::testing::Gt(7), ::testing::Le(10)));
+}
+
+TEST(HostsTest, MoreCoresTakeCopiesAndNoPartOfReceiving) {
+  const auto rate = [](const std::string& hosts) {
+    return Measure("goodput_gbps", kFastStream, {"hosts=" + hosts, "transport.placement=copy"});
+  };
+  EXPECT_THAT(rate("{copy_rate: 10Gbps, cores: 2}"),
+              ::testing::AllOf(::testing::Gt(16), ::testing::Le(20)));
+  EXPECT_THAT(rate("{copy_rate: 10Gbps, cores: 4}"),
+              ::testing::AllOf(::testing::Gt(30), ::testing::Le(40)));
+  EXPECT_LT(rate("{per_datagram: 1us, cores: 8}"), 8 * 4.096);
+}
+
+TEST(HostsTest, AGpuDelaysOnlyWhatIsCopied) {
+  const auto rate = [](const std::string& memory) {
+    return Measure("goodput_gbps", kFastStream, {"hosts.memory=" + memory});
+  };
+  EXPECT_GT(rate("gpu"), 0.7 * rate("host"));
+  EXPECT_LT(rate("staged"), 0.7 * rate("gpu"));
+  const auto latency = [](const std::string& hosts) {
+    return Measure("message_max_us", "workload: [{size: 64}]", {"hosts=" + hosts});
+  };
+  // One wait at each end.
+  EXPECT_THAT(latency("{memory: gpu, gpu_delay: 100us}") - latency("{memory: host}"),
+              ::testing::AllOf(::testing::Ge(200), ::testing::Lt(400)));
 }
 
 TEST(HostsTest, ABaselinePaysForEachRequestAndNotForEachPacket) {

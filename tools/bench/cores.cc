@@ -90,25 +90,30 @@ int CompareCores(const Workload& workload, bool json) {
       Transfer& transfer = transfers[i];
       const Duration before = round > 0 ? TimeSpent(transfer) : Duration{};
       const uint64_t done = round > 0 ? transfer.figures().messages : 0;
-      const Status status = round > 0 ? transfer.RunUntil(round * workload.count) : seating.Elsewhere([&] { return transfer.Open(); });
+      const Status status = round > 0 ? transfer.RunUntil(round * workload.count)
+                                      : seating.Elsewhere([&] { return transfer.Open(); });
       if (!status.ok()) {
         std::cerr << "error: " << status.error().message << '\n';
         return cli::kExitFailure;
       }
       // The first touches the memory, and the last may be short.
       if (round < 2 || round == kRounds) continue;
-      const auto bits = static_cast<double>(8 * workload.size * (transfer.figures().messages - done));
-      gbps[i] = std::max(gbps[i], bits / static_cast<double>((TimeSpent(transfer) - before).count() + 1));
-      plain_gbps[i] = std::max(plain_gbps[i], CopyPlainly(plain, i == 0 ? 1 : workload.cores, seating));
+      const auto bits =
+          static_cast<double>(8 * workload.size * (transfer.figures().messages - done));
+      gbps[i] =
+          std::max(gbps[i], bits / static_cast<double>((TimeSpent(transfer) - before).count() + 1));
+      plain_gbps[i] =
+          std::max(plain_gbps[i], CopyPlainly(plain, i == 0 ? 1 : workload.cores, seating));
     }
   }
   const double ratio = gbps[0] > 0 ? gbps[1] / gbps[0] : 0;
   if (json) {
-    fmt::print(R"({{"version": 1, "device": "in-memory", "command": "cores", "size": {}, "cores": {}, )"
-               R"("metrics": {{"one_core_gbps": {:.2f}, "all_cores_gbps": {:.2f}, "ratio": {:.3f}, )"
- R"("plain_copy_ratio": {:.3f}}}}})"
-               "\n",
-               workload.size, workload.cores, gbps[0], gbps[1], ratio, plain_gbps[1] / plain_gbps[0]);
+    fmt::print(
+        R"({{"version": 1, "device": "in-memory", "command": "cores", "size": {}, "cores": {}, )"
+        R"("metrics": {{"one_core_gbps": {:.2f}, "all_cores_gbps": {:.2f}, "ratio": {:.3f}, )"
+        R"("plain_copy_ratio": {:.3f}}}}})"
+        "\n",
+        workload.size, workload.cores, gbps[0], gbps[1], ratio, plain_gbps[1] / plain_gbps[0]);
   } else {
     fmt::print(
         "cores on the in-memory device: one connection, whose receiver copies every byte\n"
@@ -116,7 +121,8 @@ int CompareCores(const Workload& workload, bool json) {
         "  1 core    {:.1f} Gb/s, for both ends and the device\n"
         "  {} cores   {:.1f} Gb/s\n"
         "  ratio     {:.2f}, where threads that do nothing but copy get {:.2f}\n",
-        workload.size, workload.depth, kRounds, gbps[0], workload.cores, gbps[1], ratio, plain_gbps[1] / plain_gbps[0]);
+        workload.size, workload.depth, kRounds, gbps[0], workload.cores, gbps[1], ratio,
+        plain_gbps[1] / plain_gbps[0]);
   }
   if (ratio >= kLeastRatio) return cli::kExitSuccess;
   std::cerr << fmt::format("error: the ratio is under {}; the run needs {} idle cores\n",

@@ -101,7 +101,8 @@ void AddCoresCommand(CLI::App& app, Arguments& arguments) {
   AddNumber(command, "--size", workload.size, 1, kMaxBytes, "Bytes in a message; by default 1MiB")
       ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description(""))
       ->transform(WithoutLeadingZeros);
-  AddNumber(command, "--count", workload.count, 1, kMaxCount, "Messages in a round; by default 128");
+  AddNumber(command, "--count", workload.count, 1, kMaxCount,
+            "Messages in a round; by default 128");
   AddNumber(command, "--depth", workload.depth, 1, kMaxDepth,
             "Messages posted at a time; by default 64");
   command.add_flag("--verify", workload.verify,
@@ -124,7 +125,8 @@ int Main(int argc, char** argv) {
   if (arguments.command.empty()) {
     return cli::Refuse("name a command: stream, messages or cores; see `mprud-bench --help`");
   }
-  arguments.has_peers = arguments.command != "cores" && app.get_subcommand(arguments.command)->count("--peers") > 0;
+  arguments.has_peers =
+      arguments.command != "cores" && app.get_subcommand(arguments.command)->count("--peers") > 0;
   arguments.workload.placement = Placements().at(arguments.placement);
   return RunCommand(arguments);
 }

@@ -324,8 +324,10 @@ Status Endpoint::Expose(const Exposure& exposure) {
   if (!IsUsable({exposure.part, exposure.region})) {
     return Error{Code::kInvalidArgument, "the part to expose is not within the region"};
   }
-  if ((exposure.rights & Exposure::kAtomic) != 0 && Memory(nullptr, exposure.region->name()).space() != 0) {
-    return Error{Code::kInvalidArgument, "a GPU's memory takes no atomics; keep the word in the host's"};
+  if ((exposure.rights & Exposure::kAtomic) != 0 &&
+      Memory(nullptr, exposure.region->name()).space() != 0) {
+    return Error{Code::kInvalidArgument,
+                 "a GPU's memory takes no atomics; keep the word in the host's"};
   }
   Exposure kept = exposure;
   if (kept.part.empty()) kept.part = exposure.region->bytes();

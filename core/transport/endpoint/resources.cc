@@ -142,7 +142,7 @@ std::byte* TakeZeros(Resources& resources, size_t bytes) {
   std::byte* zeros = resources.arena.Take(bytes).data();
   for (size_t done = 0; done < bytes; done += kZeros.size()) {
     resources.copier.CopyNow(Memory(zeros + done), Memory(kZeros.data()),
-                          std::min(kZeros.size(), bytes - done));
+                             std::min(kZeros.size(), bytes - done));
   }
   return zeros;
 }

@@ -330,8 +330,9 @@ bool Granter::PostRun(uint32_t lane, const Round& round, Time now) {
   auto count = static_cast<uint32_t>(std::min<int64_t>(
       {usual, std::max<int64_t>(part, least_run_), fitting, placer_.grantable(), slots_left}));
   const uint32_t bounces = buffers_.available(BufferPool::kBounce);
-  const Placement placement =
-      body.is_copy_only || body.data.is_staged() ? Placement::kCopy : choice_.PlacementOfRun(bounces >= count);
+  const Placement placement = body.is_copy_only || body.data.is_staged()
+                                  ? Placement::kCopy
+                                  : choice_.PlacementOfRun(bounces >= count);
   if (placement == Placement::kCopy) count = defers ? 0 : std::min(count, bounces);
   if (count == 0 || (least_run_ > 1 && bounces == 0)) return false;
   if (held.lease == nullptr) Acquire(lane, now);

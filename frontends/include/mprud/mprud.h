@@ -4,8 +4,8 @@
  * queue, and each ends as one event on that queue. Until then its buffers belong to the endpoint.
  *
  * Calls that can fail return MPRUD_OK or a negative mprud_status, and then change nothing. But an
- * endpoint that runs out of memory in mid-work, or whose GPU fails, stops: what was open ends with MPRUD_ERR_DEVICE, and
- * after those events its polls fail with that too.
+ * endpoint that runs out of memory in mid-work, or whose GPU fails, stops: what was open ends with
+ * MPRUD_ERR_DEVICE, and after those events its polls fail with that too.
  *
  * A struct that the caller fills in begins with its own size, and zero is the default of every
  * other field. Fields are only ever added at the end, so a program keeps working with later

@@ -49,7 +49,8 @@ struct InGpu {
 class GpuMemory : public ::testing::TestWithParam<size_t> {
  protected:
   void SendFromGpu() {
-    a_.Post([&] { return fi_tsend(a_.ep, source_.data(), size_, source_.descriptor(), to_, 1, &a_); });
+    a_.Post(
+        [&] { return fi_tsend(a_.ep, source_.data(), size_, source_.descriptor(), to_, 1, &a_); });
   }
   void ReceiveIntoGpu() {
     b_.Post([&] {
@@ -95,7 +96,9 @@ TEST_P(GpuMemory, AMessageGoesFromAGpuToTheHost) {
 
 TEST_P(GpuMemory, ItIsWrittenAndRead) {
   const uint64_t key = fi_mr_key(sink_.region);
-  a_.Post([&] { return fi_write(a_.ep, source_.data(), size_, source_.descriptor(), to_, 0, key, &a_); });
+  a_.Post([&] {
+    return fi_write(a_.ep, source_.data(), size_, source_.descriptor(), to_, 0, key, &a_);
+  });
   EXPECT_EQ(a_.Next().err, 0);
   EXPECT_TRUE(sink_.Look() == Pattern(size_, 1));
   const InGpu back(a_, Pattern(size_, 4));
@@ -119,8 +122,10 @@ TEST(GpuOffer, TakesOnlyCudasMemory) {
   const Node node(WithGpus);
   std::string host(100, '\0');
   fid_mr* region = nullptr;
-  EXPECT_EQ(RegisterAs(FI_HMEM_CUDA, node, std::as_writable_bytes(std::span(host)), region), -FI_EINVAL);
-  EXPECT_EQ(RegisterAs(FI_HMEM_ZE, node, std::as_writable_bytes(std::span(host)), region), -FI_ENOSYS);
+  EXPECT_EQ(RegisterAs(FI_HMEM_CUDA, node, std::as_writable_bytes(std::span(host)), region),
+            -FI_EINVAL);
+  EXPECT_EQ(RegisterAs(FI_HMEM_ZE, node, std::as_writable_bytes(std::span(host)), region),
+            -FI_ENOSYS);
 }
 
 }  // namespace

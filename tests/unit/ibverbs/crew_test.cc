@@ -27,11 +27,14 @@ TEST(CrewTest, CopiesEndAsIfMadeInOrder) {
     std::vector<Place> places(kPlaces);
     std::array<uint64_t, kPlaces> model{};
     std::array<Copier::Ticket, kPlaces> latest{};
-    const auto at = [&](size_t place) { return Memory(std::as_bytes(std::span(places[place])).data()); };
+    const auto at = [&](size_t place) {
+      return Memory(std::as_bytes(std::span(places[place])).data());
+    };
     uint64_t rounds = 0;
     EXPECT_TRUE(Eventually([&] {
       if (cores > 1) Wake(crew);
-      for (size_t place = 0; place < kPlaces; ++place) places[place].fill(model[place] = random.Next());
+      for (size_t place = 0; place < kPlaces; ++place)
+        places[place].fill(model[place] = random.Next());
       for (uint64_t left = random.Below(3 * os::Crew::kMostCopies); left > 0; --left) {
         const size_t to = random.Below(kPlaces);
         const size_t from = (to + 1 + random.Below(kPlaces - 1)) % kPlaces;
@@ -46,7 +49,8 @@ TEST(CrewTest, CopiesEndAsIfMadeInOrder) {
         places[from].fill(model[from] = random.Next());
       }
       crew.AwaitAll();
-      for (size_t place = 0; place < kPlaces; ++place) EXPECT_EQ(places[place].back(), model[place]);
+      for (size_t place = 0; place < kPlaces; ++place)
+        EXPECT_EQ(places[place].back(), model[place]);
       return ++rounds >= 4 && (cores == 1 || crew.copies_made() > 0);
     }));
     EXPECT_EQ(crew.latest() == 0, cores == 1);
@@ -71,7 +75,8 @@ class PosterTest : public FabricTest {
     region_ = Must(device_->Register(grh_, verbs::Access::kWritable));
     sent_ = Must(device_->CreateCompletionQueue(kDepth));
     received_ = Must(device_->CreateCompletionQueue(2 * kDepth));
-    queue_pair_ = Must(device_->CreateQueuePair({0, 1, kDepth, kDepth, sent_.get(), received_.get()}));
+    queue_pair_ =
+        Must(device_->CreateQueuePair({0, 1, kDepth, kDepth, sent_.get(), received_.get()}));
     const verbs::Address own = device_->info().ports[0].addresses[0];
     handle_ = Must(device_->CreateAddressHandle({0, own, own, 1}));
   }
@@ -119,7 +124,8 @@ TEST_F(PosterTest, AnotherThreadPostsLongChainsAndShortOnesKeepTheirPlace) {
       EXPECT_EQ(Next(*sent_).status, verbs::CompletionStatus::kOk);
       EXPECT_EQ(Next(*received_).immediate, arrived);
     }
-    return Get(fabric.posting_threads).size() > Get(fabric.posting_threads).count(std::this_thread::get_id());
+    return Get(fabric.posting_threads).size() >
+           Get(fabric.posting_threads).count(std::this_thread::get_id());
   }));
 }
 

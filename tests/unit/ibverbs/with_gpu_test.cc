@@ -191,7 +191,8 @@ TEST_P(GpuTest, OneConnectionFillsTheHostAndTwoGpus) {
   Join(MPRUD_WHOLE_BUFFERS);
   Set(fabric.loses_one_in, 11);
   constexpr size_t kSize = 40'960;
-  const Allocation second(Pattern(3), GetParam().gpu == Model::kOlder ? Model::kNewer : Model::kOlder);
+  const Allocation second(Pattern(3),
+                          GetParam().gpu == Model::kOlder ? Model::kNewer : Model::kOlder);
   Bytes host(kRoom);
   const v1::Region of_second(b->endpoint, second.bytes(), {.flags = MPRUD_GPU_MEMORY});
   const v1::Region of_host(b->endpoint, host);
@@ -199,7 +200,8 @@ TEST_P(GpuTest, OneConnectionFillsTheHostAndTwoGpus) {
   const std::array<const v1::Region*, 3> regions = {&b->region, &of_second, &of_host};
   constexpr size_t kCount = kRoom / kSize;
   for (size_t i = 0; i < kCount; ++i) {
-    b->queue.Post(Receive(b->connection, places[i % 3].subspan(i * kSize, kSize)).In(*regions[i % 3]));
+    b->queue.Post(
+        Receive(b->connection, places[i % 3].subspan(i * kSize, kSize)).In(*regions[i % 3]));
     a->queue.Post(Send(a->connection, a->Slice(i * kSize, kSize)).In(a->region));
   }
   const Bytes sent = Pattern(1);
