@@ -161,7 +161,7 @@ TEST(HostsTest, AGpuDelaysOnlyWhatIsCopied) {
   EXPECT_GT(rate("gpu"), 0.7 * rate("host"));
   EXPECT_LT(rate("staged"), 0.7 * rate("gpu"));
   const auto latency = [](const std::string& hosts) {
-    return Measure("message_max_us", "workload: [{size: 64}]", {"hosts=" + hosts});
+    return Measure("message_max_us", "fabric: {}\nworkload: [{size: 64}]", {"hosts=" + hosts});
   };
   // One wait at each end.
   EXPECT_THAT(latency("{memory: gpu, gpu_delay: 100us}") - latency("{memory: host}"),

@@ -17,7 +17,8 @@
 namespace mprud::bench {
 namespace {
 
-constexpr uint64_t kRounds = 20;
+// Many short ones, so that on a shared machine some run undisturbed.
+constexpr uint64_t kRounds = 300;
 constexpr double kLeastRatio = 1.6;
 
 Duration TimeSpent(Transfer& transfer) {
@@ -49,13 +50,15 @@ class Seating {
 };
 
 // What the machine allows: the Gb/s of threads that only copy, each to its own part of `to`.
-double CopyPlainly(std::vector<std::byte>& to, uint32_t threads, const Seating& seating) {
-  constexpr size_t kBytes = size_t{256} << 20;
+double CopyPlainly(std::vector<std::byte>& to, uint64_t round, uint32_t threads,
+                   const Seating& seating) {
+  constexpr size_t kBytes = size_t{32} << 20;
   const size_t part = to.size() / threads / memory::kMtu * memory::kMtu;
+  const size_t each = kBytes / threads / memory::kMtu * memory::kMtu;
   const auto copy = [&](uint32_t thread) {
     const std::vector<std::byte> from(memory::kMtu);
-    for (size_t done = 0; done < kBytes / threads; done += from.size()) {
-      std::memcpy(&to[thread * part + done % part], from.data(), from.size());
+    for (size_t done = 0; done < each; done += from.size()) {
+      std::memcpy(&to[thread * part + (round * each + done) % part], from.data(), from.size());
     }
   };
   const Time start = os::Now();
@@ -102,9 +105,12 @@ int CompareCores(const Workload& workload, bool json) {
           static_cast<double>(8 * workload.size * (transfer.figures().messages - done));
       gbps[i] =
           std::max(gbps[i], bits / static_cast<double>((TimeSpent(transfer) - before).count() + 1));
-      plain_gbps[i] =
-          std::max(plain_gbps[i], CopyPlainly(plain, i == 0 ? 1 : workload.cores, seating));
     }
+  }
+  for (uint64_t round = 0; round < kRounds; ++round) {
+    plain_gbps[0] = std::max(plain_gbps[0], CopyPlainly(plain, 2 * round, 1, seating));
+    plain_gbps[1] =
+        std::max(plain_gbps[1], CopyPlainly(plain, 2 * round + 1, workload.cores, seating));
   }
   const double ratio = gbps[0] > 0 ? gbps[1] / gbps[0] : 0;
   if (json) {
