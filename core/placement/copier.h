@@ -84,6 +84,7 @@ class Copier {
  protected:
   Ticket TakeTicket() { return ++latest_; }
   Ticket passed() const { return passed_; }
+  Ticket due() const { return due_; }
 
  private:
   // Returns once the ticket has passed, with the latest that is known to have.

@@ -131,6 +131,7 @@ bool SimQueuePair::PostSend(const verbs::SendRequest& request, Time due) {
                   .immediate = request.immediate,
                   .signalled = request.signalled};
   for (const verbs::SendEntry& entry : entries) {
+    nic_->copier.CheckPosted({entry.address, entry.length});
     send.entries.Add(*nic_, {entry.address, entry.length}, entry.key);
   }
   sends_.Push(std::move(send));
@@ -146,6 +147,7 @@ bool SimQueuePair::PostReceive(const verbs::ReceiveRequest& request) {
   }
   PostedReceive receive{.id = request.id, .due = nic_->processor.busy_until()};
   for (const verbs::ReceiveEntry& entry : std::span(request.entries).first(request.entry_count)) {
+    nic_->copier.CheckPosted({entry.address, entry.length});
     receive.entries.Add(*nic_, {entry.address, entry.length}, entry.key);
     nic_->memory.OnPosted({entry.address, entry.length});
   }

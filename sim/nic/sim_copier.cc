@@ -27,6 +27,20 @@ void SimCopier::Copy(Memory to, Memory from, size_t bytes) {
   if (from.is_staged() && to.key() != 0) queued_.back().is_for_stage = true;
 }
 
+void SimCopier::CheckPosted(std::span<const std::byte> entry) const {
+  const uintptr_t begin = Memory(entry.data()).address();
+  for (Ticket ticket = passed() + 1; ticket <= due(); ++ticket) {
+    const Queued& one = queued_[ticket - passed() - 1];
+    const auto overlaps = [&](Memory place) {
+      return one.bytes > 0 && place.address() < begin + entry.size() &&
+             begin < place.address() + one.bytes;
+    };
+    if (!overlaps(one.to) && !overlaps(one.from)) continue;
+    return nic_->Report(Violation::Kind::kBadRequest,
+                        "a request names bytes of a copy that is unfinished; wait for that first");
+  }
+}
+
 void SimCopier::Forget() {
   originals_.clear();
   uses_gpu_ = false;

@@ -9,6 +9,7 @@
 
 #include <cstddef>
 #include <deque>
+#include <span>
 #include <unordered_map>
 #include <vector>
 
@@ -39,6 +40,9 @@ class SimCopier final : public HostCopier {
     const auto found = originals_.empty() ? originals_.end() : originals_.find(staged);
     return found != originals_.end() ? &found->second : nullptr;
   }
+
+  // Reports a request that names bytes which a due copy has yet to read or write.
+  void CheckPosted(std::span<const std::byte> entry) const;
 
   // For a process that has gone.
   void Forget();
