@@ -92,7 +92,7 @@ int CompareCores(const Workload& workload, bool json) {
     for (size_t i = 0; i < transfers.size(); ++i) {
       Transfer& transfer = transfers[i];
       const Duration before = round > 0 ? TimeSpent(transfer) : Duration{};
-      const uint64_t done = round > 0 ? transfer.figures().messages : 0;
+      const uint64_t done = round > 0 ? transfer.figures().chunks_copied : 0;
       const Status status = round > 0 ? transfer.RunUntil(round * workload.count)
                                       : seating.Elsewhere([&] { return transfer.Open(); });
       if (!status.ok()) {
@@ -101,8 +101,8 @@ int CompareCores(const Workload& workload, bool json) {
       }
       // The first touches the memory, and the last may be short.
       if (round < 2 || round == kRounds) continue;
-      const auto bits =
-          static_cast<double>(8 * workload.size * (transfer.figures().messages - done));
+      const auto bits = static_cast<double>(8 * uint64_t{memory::kMtu} *
+                                            (transfer.figures().chunks_copied - done));
       gbps[i] =
           std::max(gbps[i], bits / static_cast<double>((TimeSpent(transfer) - before).count() + 1));
     }

@@ -98,7 +98,8 @@ void AddCoresCommand(CLI::App& app, Arguments& arguments) {
     arguments.workload = {.size = kStreamBytes, .count = 32, .depth = 256, .cores = 2};
   });
   AddNumber(command, "--cores", workload.cores, 2, os::Crew::kMostCores, "By default 2");
-  AddNumber(command, "--size", workload.size, 1, kMaxBytes, "Bytes in a message; by default 1MiB")
+  AddNumber(command, "--size", workload.size, 64 << 10, kMaxBytes,
+            "Bytes in a message; by default 1MiB")
       ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description(""))
       ->transform(WithoutLeadingZeros);
   AddNumber(command, "--count", workload.count, 1, kMaxCount, "Messages in a round; by default 32");
