@@ -95,6 +95,7 @@ Copier::Ticket Crew::CopyLater(Memory to, Memory from, size_t bytes, Ticket afte
   job.bytes = bytes;
   job.after = after <= known_ ? 0 : after;
   queued_.store(ticket, std::memory_order_release);
+  __builtin_prefetch(&jobs_[(ticket + kMostInClaim) % kMostCopies], 1);
   return ticket;
 }
 
@@ -134,6 +135,9 @@ uint32_t Crew::RunCopies(Ticket most, Ticket& known) {
     last = before + std::clamp<uint64_t>((most - before) / (2 * (helpers_ + 1)), 1, kMostInClaim);
   } while (!claimed_.compare_exchange_weak(before, last, std::memory_order_relaxed));
 
+  for (Ticket ticket = before + 1; ticket <= last; ++ticket) {
+    __builtin_prefetch(&jobs_[ticket % kMostCopies], 1);
+  }
   for (Ticket ticket = before + 1; ticket <= last; ++ticket) {
     Job& job = jobs_[ticket % kMostCopies];
     if (job.after > known) {

@@ -24,6 +24,7 @@ struct Body {
   Memory data;        // The home of the first chunk.
   uint64_t bytes;     // That the buffer has from there on. Short if the receive is too small.
   uint64_t ticket;    // Sending side: the transmitter's, when a part was last sent.
+  uint64_t copied;    // Receiving side: the ticket of the latest queued copy that touches it.
   bool is_repaired;   // Sending side: a second copy of some part may still wait in the device.
   bool is_awaited;    // Sending side: it is of a kind that may be granted in advance.
   bool is_copy_only;  // Receiving side: no slot may point into it.

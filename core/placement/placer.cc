@@ -91,7 +91,7 @@ void Placer::Release(const Slot& slot) {
   if (!slot.guards_home) return;
   guarded_.Clear(slot.chunk);
   parking_.Collect(slot.chunk.value(), [&](const Buffer& parked) {
-    Copy(slot.home + parked.offset, Parked(parked), parked.length);
+    Copy(slot.chunk, slot.home + parked.offset, Parked(parked), parked.length);
   });
 }
 
@@ -100,7 +100,7 @@ Placer::Outcome Placer::OnChunk(const Slot& slot, uint32_t name) {
   if (chunk >= fence_ && KeepBehindFence(slot, chunk)) return Outcome::kCopied;
   if (chunk == slot.chunk && !arrived_.Contains(chunk)) {
     const bool in_place = slot.bounce == nullptr;
-    if (!in_place) Copy(slot.home, Fresh(*slot.bounce), chunk_bytes_);
+    if (!in_place) Copy(chunk, slot.home, Fresh(*slot.bounce), chunk_bytes_);
     Release(slot);
     MarkArrived(chunk);
     ++(in_place ? counters_.chunks_in_place : counters_.chunks_copied);
@@ -109,6 +109,9 @@ Placer::Outcome Placer::OnChunk(const Slot& slot, uint32_t name) {
   // The payload must leave the slot before the slot's own chunk is brought there.
   const Outcome outcome =
       Rescue(chunk, slot.bounce != nullptr ? Fresh(*slot.bounce) : Source{slot.home, false});
+  if (slot.bounce == nullptr && !parking_.copier().HasPassed(latest_copy_)) {
+    bodies_.Find(slot.chunk).copied = latest_copy_;
+  }
   Release(slot);
   return outcome;
 }
@@ -150,7 +153,7 @@ bool Placer::Store(ChunkNumber chunk, uint32_t offset, Source from, size_t bytes
   }
   const Buffer* parked = parking_.Reserve(chunk.value(), offset, bytes);
   if (parked == nullptr) return false;
-  Copy(buffers_.PayloadOf(*parked), from, bytes);
+  Copy(chunk, buffers_.PayloadOf(*parked), from, bytes);
   ++counters_.parked;
   return true;
 }
@@ -160,15 +163,15 @@ void Placer::CopyHome(ChunkNumber chunk, uint32_t offset, Source from, size_t by
   const Body& body = bodies_.Find(chunk);
   const uint64_t at = body.OffsetOf(chunk, chunk_bytes_) + offset;
   if (at >= body.bytes) return;
-  Copy(body.data + at, from, std::min<uint64_t>(bytes, body.bytes - at));
+  Copy(chunk, body.data + at, from, std::min<uint64_t>(bytes, body.bytes - at));
 }
 
 // A fresh chunk's home may be a slot that another chunk has yet to leave.
-void Placer::Copy(Memory to, Source from, size_t bytes) {
+void Placer::Copy(ChunkNumber chunk, Memory to, Source from, size_t bytes) {
   const Copier::Ticket ticket = parking_.copier().CopyLater(
       to, from.place, bytes, from.is_fresh ? latest_in_order_ : latest_copy_);
   if (ticket == 0) return;
-  latest_copy_ = ticket;
+  bodies_.Find(chunk).copied = latest_copy_ = ticket;
   if (!from.is_fresh) latest_in_order_ = ticket;
 }
 

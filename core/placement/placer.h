@@ -88,7 +88,7 @@ class Placer {
 
   // The body has settled, and its message is about to take effect.
   void Commit(const Body& body) {
-    parking_.copier().MakeDue(latest_copy_);
+    parking_.copier().MakeDue(body.copied);
     if (body.data.space() != 0) parking_.copier().Flush(body.data);
   }
 
@@ -110,7 +110,7 @@ class Placer {
   Outcome Rescue(ChunkNumber chunk, Source payload);
   bool Store(ChunkNumber chunk, uint32_t offset, Source from, size_t bytes);
   void CopyHome(ChunkNumber chunk, uint32_t offset, Source from, size_t bytes);
-  void Copy(Memory to, Source from, size_t bytes);
+  void Copy(ChunkNumber chunk, Memory to, Source from, size_t bytes);
   void MarkArrived(ChunkNumber chunk);
 
   uint32_t chunk_bytes_;

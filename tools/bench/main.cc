@@ -95,7 +95,7 @@ void AddCoresCommand(CLI::App& app, Arguments& arguments) {
   command.preparse_callback([&arguments](size_t /*remaining*/) {
     arguments.command = "cores";
     arguments.placement = "copy";
-    arguments.workload = {.size = kStreamBytes, .count = 32, .depth = 256, .cores = 2};
+    arguments.workload = {.size = kStreamBytes, .count = 32, .depth = 32, .cores = 2};
   });
   AddNumber(command, "--cores", workload.cores, 2, os::Crew::kMostCores, "By default 2");
   AddNumber(command, "--size", workload.size, 64 << 10, kMaxBytes,
@@ -104,7 +104,7 @@ void AddCoresCommand(CLI::App& app, Arguments& arguments) {
       ->transform(WithoutLeadingZeros);
   AddNumber(command, "--count", workload.count, 1, kMaxCount, "Messages in a round; by default 32");
   AddNumber(command, "--depth", workload.depth, 1, kMaxDepth,
-            "Messages posted at a time; by default 256");
+            "Messages posted at a time; by default 32");
   command.add_flag("--verify", workload.verify,
                    "The device copies the payload too, on the first core; compare every byte");
   command.add_flag("--json", arguments.json, "Print the result as one JSON object");
