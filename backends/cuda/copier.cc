@@ -38,11 +38,11 @@ void GpuCopier::Copy(Memory to, Memory from, size_t bytes) {
   if (SpaceOf(to, from) != 0) [[unlikely]] {
     return MakeDue(Queue(to, from, bytes, false));
   }
-  uses_gpus_ ? HostCopier::Copy(to, from, bytes) : Crew::Copy(to, from, bytes);
+  uses_gpus_ ? Crew::CopyNow(to, from, bytes) : Crew::Copy(to, from, bytes);
 }
 
 void GpuCopier::CopyNow(Memory to, Memory from, size_t bytes) {
-  if (SpaceOf(to, from) == 0) return HostCopier::Copy(to, from, bytes);
+  if (SpaceOf(to, from) == 0) return Crew::CopyNow(to, from, bytes);
   Await(Queue(to, from, bytes, false));
 }
 
@@ -55,7 +55,7 @@ Copier::Ticket GpuCopier::CopyLater(Memory to, Memory from, size_t bytes, Ticket
   if (!uses_gpus_) return Crew::CopyLater(to, from, bytes, after);
   // A chunk may have been on its way through a GPU's slot.
   Await(after);
-  HostCopier::Copy(to, from, bytes);
+  Crew::CopyNow(to, from, bytes);
   return 0;
 }
 

@@ -57,7 +57,10 @@ Crew::Crew(uint32_t cores)
     : jobs_(cores > 1 ? kMostCopies : 0), errands_(kMostErrands), helpers_(cores - 1) {
   const SignalBlock block;
   try {
-    for (uint32_t i = 0; i < helpers_; ++i) threads_.emplace_back([this, i] { Help(i == 0); });
+    for (uint32_t i = 0; i < helpers_; ++i) {
+      std::thread& thread = threads_.emplace_back([this, i] { Help(i == 0); });
+      pthread_setname_np(thread.native_handle(), "mprud-helper");
+    }
   } catch (const std::exception&) {
     Dismiss();
     throw;
@@ -108,7 +111,8 @@ bool Crew::IsBehind() {
 bool Crew::Recruit(size_t bytes) {
   if (helpers_ == 0) return false;
   if (state_.load(std::memory_order_relaxed) == State::kAwake) return true;
-  if ((bytes_alone_ += bytes) < kBytesToWake) return false;
+  bytes_alone_ += bytes;
+  if (bytes_alone_ < kBytesToWake) return false;
   bytes_alone_ = 0;
   const Time now = Now();
   if (now - std::exchange(alone_since_, now) > kTimeToWake) return false;
@@ -195,7 +199,6 @@ void Crew::Supervise() {
 }
 
 void Crew::Help(bool is_first) {
-  pthread_setname_np(pthread_self(), "mprud-helper");
   Ticket known = 0;
   for (state_.wait(State::kAsleep); state_ != State::kDismissed; state_.wait(State::kAsleep)) {
     Time shift_ends = Now() + kShift;

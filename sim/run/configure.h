@@ -34,8 +34,9 @@ inline HostCosts CostsOf(const HostsSpec& hosts) {
                   .copy_rate = hosts.copy_rate,
                   .gpu_delay = hosts.gpu_delay,
                   .cores = hosts.cores};
-  if (hosts.control_call)
+  if (hosts.control_call) {
     costs.create_address_handle = costs.set_q_key = costs.reset = *hosts.control_call;
+  }
   return costs;
 }
 

@@ -263,8 +263,9 @@ void Host::HandleEvents(Transport& transport) {
     for (const Event& event : std::span(events_).first(count)) {
       // A shared receive that was taken back unused.
       if (pool_ != nullptr && is_closing_ && event.code == Code::kCancelled &&
-          event.connection == ConnectionId())
+          event.connection == ConnectionId()) {
         continue;
+      }
       FlowEnd* end = OwnerOf(transport, event);
       if (end == nullptr) return;
       end->OnEvent(event);

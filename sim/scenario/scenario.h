@@ -234,8 +234,9 @@ inline void GiveOwnGround(Scenario& scenario) {
   const TransportKind kind = scenario.transport.kind;
   if (kind == TransportKind::kMprud) return;
   scenario.fabric.pfc = true;
-  if (kind != TransportKind::kRcModern && scenario.fabric.routing != Routing::kPinned)
+  if (kind != TransportKind::kRcModern && scenario.fabric.routing != Routing::kPinned) {
     scenario.fabric.routing = Routing::kEcmp;
+  }
 }
 
 }  // namespace mprud::sim

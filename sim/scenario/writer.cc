@@ -223,8 +223,9 @@ std::string WriteJob(const JobSpec& job, const FabricSpec& fabric) {
   InlineMap map;
   if (const auto* collective = std::get_if<Collective>(&job.work)) {
     map.Add("collective", NameOf(collective->kind));
-    if (collective->algorithm != Algorithm::kRing)
+    if (collective->algorithm != Algorithm::kRing) {
       map.Add("algorithm", NameOf(collective->algorithm));
+    }
     map.Add("size", FormatSize(collective->bytes));
   }
   map.Add("hosts", FormatList(job.hosts, [&](uint32_t host) { return HostName(fabric, host); }));

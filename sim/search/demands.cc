@@ -89,8 +89,9 @@ Duration StopAndWait(const Scenario& scenario) {
                       static_cast<int64_t>(2 * SizeOf(job, 1).messages);
     for (const Step& step : StepsOf(job)) {
       repeat += step.compute + step.update;
-      if (step.collective)
+      if (step.collective) {
         repeat += round_trip * 2 * ranks * static_cast<int64_t>(step.collective->bytes / mtu + 1);
+      }
     }
     time += job.start + repeat * static_cast<int64_t>(job.count);
   }
@@ -202,8 +203,9 @@ bool LeavesAPath(const Scenario& scenario) {
       const uint32_t upper = std::max(topology.links[link].from, topology.links[link].to);
       // Every connection has a path in the first plane.
       if (fabric.planes > 1 && topology.nodes[upper].starts_with('p')) continue;
-      if (upper < first_spine || fabric.planes > 1 || fabric.kind == FabricKind::kDragonflyPlus)
+      if (upper < first_spine || fabric.planes > 1 || fabric.kind == FabricKind::kDragonflyPlus) {
         return false;
+      }
       whole[upper - first_spine] = false;
       any_hit = true;
     }

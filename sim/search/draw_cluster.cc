@@ -81,8 +81,9 @@ JobSpec DrawJob(Dice& dice, const Extent& extent, const Scenario& scenario) {
               .count = 1 + dice.Below(2),
               .start = flow.start};
   for (uint32_t more = dice.Below(extent.flows > 4 ? 7 : 3); more > 0; --more) {
-    if (const uint32_t host = dice.Below(hosts); std::ranges::count(job.hosts, host) == 0)
+    if (const uint32_t host = dice.Below(hosts); std::ranges::count(job.hosts, host) == 0) {
       job.hosts.push_back(host);
+    }
   }
   if (job.is_near) std::ranges::sort(job.hosts);
   const auto ranks = static_cast<uint32_t>(job.hosts.size());
@@ -114,8 +115,9 @@ void VaryFabric(Dice& dice, FabricSpec& fabric) {
   }
   if (dice.OneIn(12)) fabric.routing = Routing::kAdaptive;
   // A detour can close a ring.
-  if (!fabric.pfc && dice.OneIn(8))
+  if (!fabric.pfc && dice.OneIn(8)) {
     fabric.reroute = dice.Scale(Duration(0), std::chrono::microseconds(500));
+  }
 }
 
 void VaryHosts(Dice& dice, Scenario& scenario) {
@@ -123,8 +125,9 @@ void VaryHosts(Dice& dice, Scenario& scenario) {
   if (dice.OneIn(16)) scenario.hosts = HostsSpec::Typical();
   if (dice.OneIn(16)) scenario.hosts.per_datagram = dice.Scale(Duration(1), Duration(2000));
   if (dice.OneIn(32)) scenario.hosts.copy_rate = Rate::Gbps(dice.Scale(1, 200));
-  if (dice.OneIn(32))
+  if (dice.OneIn(32)) {
     scenario.hosts.control_call = dice.Scale(Duration(0), std::chrono::microseconds(300));
+  }
 }
 
 void VaryCopier(Dice& dice, HostsSpec& hosts) {
@@ -153,16 +156,18 @@ void VaryWorkload(Dice& dice, const Extent& extent, Scenario& scenario) {
 void VaryFaults(Dice& dice, Scenario& scenario) {
   for (FaultSpec& fault : scenario.faults) {
     if (fault.kind == FaultKind::kFlap && dice.OneIn(2)) fault.duty = dice.Pick({0.05, 0.25, 0.9});
-    if (fault.kind == FaultKind::kDown && !scenario.fabric.pfc && dice.OneIn(16))
+    if (fault.kind == FaultKind::kDown && !scenario.fabric.pfc && dice.OneIn(16)) {
       fault.reroute = Duration::zero();
+    }
   }
   // A rank that never runs again leaves its job waiting for as long as it lives.
   if (!CanFinish(scenario)) scenario.jobs.clear();
   // Paths that share a source port share a fate, so only faults that end are fair to them.
   const bool all_end = std::ranges::all_of(
       scenario.faults, [](const FaultSpec& fault) { return fault.until.has_value(); });
-  if (all_end && dice.OneIn(8))
+  if (all_end && dice.OneIn(8)) {
     scenario.hosts.entropy = dice.Pick({Entropy::kQueuePair, Entropy::kNone});
+  }
 }
 
 }  // namespace mprud::sim

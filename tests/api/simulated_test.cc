@@ -69,5 +69,24 @@ TEST(Simulated, ALoopAroundTheDescriptorRidesThroughAFailureThatItsPathsShow) {
   EXPECT_EQ(lossy, 1);
 }
 
+void RegisterAsGpus(void* is_staged) {
+  std::vector<std::byte> bytes(4096);
+  const Endpoint endpoint;
+  const Region region(endpoint, bytes, {.flags = MPRUD_GPU_MEMORY});
+  EXPECT_EQ(mprud_gpu_count(), 1);
+  *static_cast<int*>(is_staged) = mprud_region_is_staged(region.get());
+}
+
+TEST(Simulated, TheScenarioSaysWhetherGpuMemoryIsStaged) {
+  for (const std::string memory : {"gpu", "staged"}) {
+    int is_staged = -1;
+    const mprud_sim_process process{"h0", RegisterAsGpus, &is_staged};
+    const std::string scenario = "fabric: {}\nhosts: {memory: " + memory + "}";
+    ASSERT_EQ(mprud_sim_run(scenario.c_str(), nullptr, &process, 1), MPRUD_OK)
+        << mprud_last_error();
+    EXPECT_EQ(is_staged, memory == "staged" ? 1 : 0);
+  }
+}
+
 }  // namespace
 }  // namespace mprud::api_test

@@ -33,8 +33,9 @@ TEST(CrewTest, CopiesEndAsIfMadeInOrder) {
     uint64_t rounds = 0;
     EXPECT_TRUE(Eventually([&] {
       if (cores > 1) Wake(crew);
-      for (size_t place = 0; place < kPlaces; ++place)
+      for (size_t place = 0; place < kPlaces; ++place) {
         places[place].fill(model[place] = random.Next());
+      }
       for (uint64_t left = random.Below(3 * os::Crew::kMostCopies); left > 0; --left) {
         const size_t to = random.Below(kPlaces);
         const size_t from = (to + 1 + random.Below(kPlaces - 1)) % kPlaces;
@@ -49,8 +50,9 @@ TEST(CrewTest, CopiesEndAsIfMadeInOrder) {
         places[from].fill(model[from] = random.Next());
       }
       crew.AwaitAll();
-      for (size_t place = 0; place < kPlaces; ++place)
+      for (size_t place = 0; place < kPlaces; ++place) {
         EXPECT_EQ(places[place].back(), model[place]);
+      }
       return ++rounds >= 4 && (cores == 1 || crew.copies_made() > 0);
     }));
     EXPECT_EQ(crew.latest() == 0, cores == 1);

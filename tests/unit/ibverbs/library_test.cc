@@ -5,12 +5,15 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <filesystem>
+#include <fstream>
 #include <future>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "backends/os/crew.h"
 #include "tests/unit/ibverbs/fixture.h"
 #include "tools/program/session.h"
 #include "tools/setup/tcp.h"
@@ -174,6 +177,32 @@ TEST_F(LibraryTest, OrderingIsRelaxedUnlessAVariableSaysOtherwise) {
     const Side side({.device = "own"});
     EXPECT_EQ(AnyRegionIsRelaxed(), value.empty());
   }
+}
+
+TEST_F(LibraryTest, ANicGetsASecondCoreUnlessASettingSaysOtherwise) {
+  const auto threads_of = [](const mprud_endpoint_options& options) {
+    const Side side(options);
+    size_t helpers = 0;
+    for (const auto& task : std::filesystem::directory_iterator("/proc/self/task")) {
+      std::string name;
+      std::ifstream(task.path() / "comm") >> name;
+      helpers += name == "mprud-helper" ? 1 : 0;
+    }
+    return helpers;
+  };
+  // One that has been joined may be listed a little longer.
+  const auto expect = [&](size_t helpers, const mprud_endpoint_options& options) {
+    EXPECT_TRUE(Eventually([&] { return threads_of(options) == helpers; }));
+  };
+  const size_t spare = os::CountCores() > 1 ? 1 : 0;
+  expect(spare, {.device = "own"});
+  expect(0, {.device = "own", .settings = "cores=1"});
+  expect(0, {.device = "udp", .addresses = "127.0.0.1"});
+  Export("MPRUD_CORES", "2");
+  expect(spare, {.device = "udp", .addresses = "127.0.0.1"});
+  Export("MPRUD_CORES", "17");
+  EXPECT_EQ(mprud_list_devices(nullptr, nullptr, 0), MPRUD_ERR_INVALID);
+  EXPECT_THAT(mprud_last_error(), HasSubstr("MPRUD_CORES"));
 }
 
 TEST_F(LibraryTest, AProgramIsToldOnceThatAllItsPathsShareOneRoute) {
