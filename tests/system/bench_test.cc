@@ -128,7 +128,7 @@ TEST(BenchTest, HelpHasExamplesAndVersionHasTheName) {
 
 TEST(BenchTest, BadUsageExitsWith2AndNamesTheMistake) {
   for (const auto& [arguments, named] : std::initializer_list<std::pair<const char*, const char*>>{
-           {"", "stream or messages"},
+           {"", "stream, messages or cores"},
            {"streem", "streem"},
            {"stream --count 0", "--count"},
            {"stream --count -1", "--count"},
