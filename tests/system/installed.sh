@@ -66,9 +66,23 @@ python_moves_an_array() {
   [[ -f $1/lib/python3/dist-packages/mprud/py.typed ]]
 }
 
+# As NCCL does: the table that has the name, then its init() and devices().
+run_names_an_nccl_plugin_that_starts() {
+  HOME=$WORK MPRUD_DEVICE=udp MPRUD_ADDRESS=127.0.0.1 "$1/bin/mprud" run python3 - <<'END'
+import os
+from ctypes import CDLL, CFUNCTYPE, byref, c_char_p, c_int, c_void_p
+
+plugin, count, call = CDLL(os.environ["NCCL_NET_PLUGIN"]), c_int(), CFUNCTYPE(c_int, c_void_p)
+for version in range(8, 13):
+    assert c_char_p.in_dll(plugin, f"ncclNetPlugin_v{version}").value == os.environb[b"NCCL_NET"]
+table = (c_void_p * 3).in_dll(plugin, "ncclNetPlugin_v8")
+assert (call(table[1])(None), call(table[2])(byref(count)), count.value) == (0, 0, 1)
+END
+}
+
 libraries_find_all_that_they_need() {
   local library
-  for library in "$1"/lib/libmprud*.so; do
+  for library in "$1"/lib/lib*mprud*.so; do
     ldd -r "$library" >"$WORK/ldd.log" 2>&1
     if grep -E 'not found|undefined symbol' "$WORK/ldd.log"; then fail "$library lacks those"; fi
   done
@@ -79,7 +93,7 @@ check_installation() {
   local name
   for name in runs_a_scenario programs_and_library_have_one_version builds_with_pkg_config \
     builds_with_cmake runs_an_applications_test libraries_find_all_that_they_need \
-    libfabric_loads_the_provider python_moves_an_array; do
+    libfabric_loads_the_provider python_moves_an_array run_names_an_nccl_plugin_that_starts; do
     run_case "$name" "$1"
   done
 }

@@ -9,6 +9,7 @@ installed_tree(
     files = {
         "//:manual": "share/doc/mprud",
         "//frontends/include:headers": "include",
+        "//frontends/nccl:libnccl-net-mprud.so": "lib",
         "//frontends/python": "lib/python3/dist-packages",
         "//docs/examples:sources": "share/mprud/examples",
         "//sim/app:mprud/sim.h": "include",

@@ -63,7 +63,8 @@ void HaveOpenMpiPassOn(Variables variables) {
 }
 
 Status CheckInstallation(const std::filesystem::path& prefix, bool verbs) {
-  for (const char* file : {"lib/libmprud-fi.so", "lib/libmprud-verbs.so", "share/mprud/dat.conf"}) {
+  for (const char* file : {"lib/libmprud-fi.so", "lib/libmprud-verbs.so",
+                           "lib/libnccl-net-mprud.so", "share/mprud/dat.conf"}) {
     if (std::error_code error; std::filesystem::exists(prefix / file, error)) continue;
     return Error{Code::kInvalidArgument,
                  fmt::format("there is no '{}'; `run` needs an installed MPRUD, as from "

@@ -5,6 +5,7 @@ filegroup(
     testonly = True,
     srcs = [
         "prefix.sh",
+        "//frontends/nccl:libnccl-net-mprud.so",
         "//tests/system:harness",
         "//tools:libmprud-fi.so",
         "//tools:libmprud-verbs.so",

@@ -4,7 +4,7 @@
 # make_prefix FOLDER
 make_prefix() {
   install -D tools/mprud "$1/bin/mprud"
-  install -D -t "$1/lib" tools/lib*mprud*.so
+  install -D -t "$1/lib" tools/libmprud-*.so frontends/nccl/libnccl-net-mprud.so
   install -D -t "$1/share/mprud" tools/adapters/verbs/dat.conf
 }
 
