@@ -31,6 +31,13 @@ void Store(std::byte* to, const std::byte* from, size_t index, std::memory_order
   std::atomic_ref(reinterpret_cast<Word*>(to)[index]).store(word, order);
 }
 
+void InvertEndsOfLines(std::span<std::byte> message) {
+  constexpr size_t kLineBytes = kWordsInLine * sizeof(Word);
+  for (size_t end = kLineBytes; end <= message.size(); end += kLineBytes) {
+    for (std::byte& byte : message.subspan(end - sizeof(Word), sizeof(Word))) byte = ~byte;
+  }
+}
+
 }  // namespace
 
 BounceBuffer::BounceBuffer(const v1::Endpoint& endpoint, size_t bytes)
@@ -79,6 +86,17 @@ void PublishToHost(std::span<const std::byte> message, std::byte* to) {
     Store(to, from, word, std::memory_order_relaxed);
   }
   std::ranges::copy(message.subspan(words * sizeof(Word)), to + words * sizeof(Word));
+}
+
+// The first copy brings the data, with the flags of LL128 spoiled. The second changes only those.
+mprud_status PublishToGpu(std::span<std::byte> message, std::byte* to, const GpuCopy& copy) {
+  if (message.size() >= kWordsInLine * sizeof(Word)) {
+    InvertEndsOfLines(message);
+    const mprud_status status = copy(to, message.data(), message.size());
+    InvertEndsOfLines(message);
+    if (status != MPRUD_OK) return status;
+  }
+  return copy(to, message.data(), message.size());
 }
 
 }  // namespace mprud::nccl

@@ -10,6 +10,7 @@
 
 #include <array>
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <mprud/mprud.hpp>
 #include <mutex>
@@ -42,6 +43,10 @@ class BouncePool {
 
 // `message` is in a bounce buffer.
 void PublishToHost(std::span<const std::byte> message, std::byte* to);
+
+// `copy` is as mprud_gpu_copy(), and may write its aligned words in any order.
+using GpuCopy = std::function<mprud_status(void* to, const void* from, size_t bytes)>;
+mprud_status PublishToGpu(std::span<std::byte> message, std::byte* to, const GpuCopy& copy);
 
 }  // namespace mprud::nccl
 

@@ -66,6 +66,7 @@ Request* Comm::Receive(std::span<std::byte> buffer, const Registration* registra
     return nullptr;
   }
   request->bounce = std::move(bounce);
+  request->bounces_to_gpu = registration != nullptr && registration->is_gpu;
   return request;
 }
 
@@ -94,12 +95,19 @@ Request* Comm::Post(Request& request, const v1::Operation& operation) {
 std::optional<size_t> Comm::Test(Request& request) {
   if (!traffic_.HasCome(request.ending)) return std::nullopt;
   if (request.ending.status != MPRUD_OK) Fail(request);
-  if (request.bounce != nullptr) {
-    PublishToHost({request.bounce->memory.get(), request.ending.length}, request.buffer.data());
-    hub_->bounce_pool.Give(std::move(request.bounce));
-  }
+  if (request.bounce != nullptr) Publish(request);
   request.comm = nullptr;
   return request.ending.length;
+}
+
+void Comm::Publish(Request& request) {
+  const std::span message(request.bounce->memory.get(), request.ending.length);
+  if (!request.bounces_to_gpu) {
+    PublishToHost(message, request.buffer.data());
+  } else if (PublishToGpu(message, request.buffer.data(), mprud_gpu_copy) != MPRUD_OK) {
+    throw Failure(Outcome::kSystemError, mprud_last_error());
+  }
+  hub_->bounce_pool.Give(std::move(request.bounce));
 }
 
 void Comm::Fail(const Request& request) const {

@@ -26,6 +26,7 @@ struct Request {
   Ending ending;
   std::span<std::byte> buffer;
   std::unique_ptr<BounceBuffer> bounce;
+  bool bounces_to_gpu = false;
 };
 
 class Comm {
@@ -57,6 +58,7 @@ class Comm {
  private:
   Request* Prepare(Role role, std::span<std::byte> buffer);
   Request* Post(Request& request, const v1::Operation& operation);
+  void Publish(Request& request);
   [[noreturn]] void Fail(const Request& request) const;
 
   std::shared_ptr<Hub> hub_;

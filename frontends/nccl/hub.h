@@ -17,14 +17,16 @@ struct Hub {
   static constexpr uint32_t kMostComms = 16384;
 
   // An idle NCCL calls nothing, so acknowledgements and repairs need the engine.
-  Hub(const std::string& device, const std::string& addresses, const std::string& settings)
+  Hub(const std::string& device, const std::string& addresses, const std::string& settings,
+      uint32_t receiver_flags)
       : endpoint({.flags = MPRUD_ENGINE_THREAD,
                   .device = device.c_str(),
                   .addresses = addresses.c_str(),
                   .max_connections = kMostComms,
                   .max_operations = 2 * Traffic::kMostOperations,
                   .settings = settings.c_str(),
-                  .adapter = "nccl"}) {}
+                  .adapter = "nccl"}),
+        switchboard(endpoint, receiver_flags) {}
 
   v1::Endpoint endpoint;
   Registry registry{endpoint};
@@ -34,7 +36,7 @@ struct Hub {
   Traffic sends{endpoint};
   Traffic receives{endpoint};
 
-  Switchboard switchboard{endpoint};
+  Switchboard switchboard;
 };
 
 }  // namespace mprud::nccl

@@ -21,6 +21,10 @@ std::string JoinAddresses(const Nic& nic) {
   return list;
 }
 
+bool MayGetGpuMemory(const Nic& nic) {
+  return (nic.is_rdma || IsSet("NCCL_NET_GDR_LEVEL")) && mprud_gpu_count() > 0;
+}
+
 }  // namespace
 
 void Plugin::Init() {
@@ -49,6 +53,12 @@ void Plugin::RemoveCommunicator() {
 void Plugin::NoteProtocols() {
   if (!UsesOnlySimple()) may_poll_ = true;
   if (!MarksPolledReceives()) lacks_marks_ = true;
+}
+
+// NCCL's kernels write to host memory faster than the driver copies. So they are better wherever
+// every message would be copied: over UDP, unless the user asks, and if all receives are bounced.
+bool Plugin::WantsGpuMemory(const Nic& nic, bool has_marks) const {
+  return MayGetGpuMemory(nic) && !MayPollUnmarked(has_marks);
 }
 
 const Nic& Plugin::nic(int device) const {
@@ -88,7 +98,10 @@ std::shared_ptr<Hub> Plugin::HubOf(int device, CommConfig config) {
     ports += "," + nics_[*own.partner].name;
     addresses += "," + JoinAddresses(nics_[*own.partner]);
   }
-  auto hub = std::make_shared<Hub>(own.is_rdma ? ports : "udp", addresses, settings);
+  // NCCL's own buffers are idle from the post of a receive to its end. But with GPU memory it also
+  // posts receives into the user's, which kernels go on reading until the peer is due to send.
+  const uint32_t flags = MayGetGpuMemory(own) ? 0 : uint32_t{MPRUD_WHOLE_BUFFERS};
+  auto hub = std::make_shared<Hub>(own.is_rdma ? ports : "udp", addresses, settings, flags);
   Inform(fmt::format("device {} has opened {}{}", device, hub->endpoint.address(), settings));
   known = hub;
   return hub;

@@ -36,6 +36,9 @@ class Plugin {
            (!has_marks || lacks_marks_.load(std::memory_order_relaxed));
   }
 
+  // Whether NCCL should give it GPU memory, or else pass the bytes through host memory itself.
+  bool WantsGpuMemory(const Nic& nic, bool has_marks) const;
+
   int CountDevices() const { return static_cast<int>(nics_.size()); }
   const Nic& nic(int device) const;
 

@@ -17,6 +17,7 @@ namespace mprud::nccl {
 
 struct Registration {
   std::span<std::byte> bytes;
+  bool is_gpu;
   v1::Region region;
   size_t uses = 0;
 };
@@ -26,7 +27,7 @@ class Registry {
   explicit Registry(const v1::Endpoint& endpoint) : endpoint_(endpoint) {}
 
   // Null for no bytes.
-  Registration* Add(std::span<std::byte> bytes);
+  Registration* Add(std::span<std::byte> bytes, bool is_gpu);
 
   // After the last use, the connections that have operations on it are aborted.
   void Remove(Registration* registration);

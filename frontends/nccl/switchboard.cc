@@ -14,7 +14,8 @@ constexpr std::chrono::seconds kLinger(1);
 
 }  // namespace
 
-Switchboard::Switchboard(const v1::Endpoint& endpoint) : endpoint_(endpoint), queue_(endpoint, 1) {
+Switchboard::Switchboard(const v1::Endpoint& endpoint, uint32_t receiver_flags)
+    : endpoint_(endpoint), receiver_flags_(receiver_flags), queue_(endpoint, 1) {
   queue_.Listen();
 }
 
@@ -99,15 +100,13 @@ bool Switchboard::TakeEvents(std::chrono::microseconds timeout) {
   return has_news;
 }
 
-// NCCL reads a buffer of the protocol Simple only once its receive has ended, and no further than
-// the message goes. Other receives land in buffers of ours. So any may be overwritten as a whole.
 void Switchboard::OnRequest(const mprud_event& request) {
   uint64_t token = 0;
   if (request.length == sizeof token) std::memcpy(&token, request.data, sizeof token);
   const auto listener = callers_.find(token);
   if (listener == callers_.end()) {
     endpoint_.Reject(request.connection);
-  } else if (queue_.Accept(request.connection, {.flags = MPRUD_WHOLE_BUFFERS})) {
+  } else if (queue_.Accept(request.connection, {.flags = receiver_flags_})) {
     lines_[request.connection] = {.answer = MPRUD_OK};
     listener->second.push_back(request.connection);
   }

@@ -19,7 +19,8 @@ namespace mprud::nccl {
 
 class Switchboard {
  public:
-  explicit Switchboard(const v1::Endpoint& endpoint);
+  // Connections are accepted with those flags.
+  Switchboard(const v1::Endpoint& endpoint, uint32_t receiver_flags);
 
   // Waits briefly for connections that are closing, so that peers learn of their last deliveries.
   ~Switchboard();
@@ -51,6 +52,7 @@ class Switchboard {
   void GiveBack(v1::Connection connection);
 
   const v1::Endpoint& endpoint_;
+  uint32_t receiver_flags_;
   std::mutex mutex_;
   v1::Queue queue_;
   std::map<uint64_t, std::deque<v1::Connection>> callers_;  // By token.

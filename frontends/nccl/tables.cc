@@ -80,11 +80,12 @@ Outcome CountDevices(int* count) {
   return Outcome::kSuccess;
 }
 
-Identity IdentityOf(const Nic& nic) {
+Identity IdentityOf(const Nic& nic, bool has_marks) {
+  const bool wants_gpu_memory = PluginOfProcess().WantsGpuMemory(nic, has_marks);
   return {.name = nic.name.c_str(),
           .pci_path = nic.pci_path.empty() ? nullptr : nic.pci_path.c_str(),
           .guid = nic.guid,
-          .memory_kinds = kHostMemory};
+          .memory_kinds = kHostMemory | (wants_gpu_memory ? kGpuMemory : 0)};
 }
 
 // With groups of one, NCCL makes a comm for each pair of ranks, which costs no queue pair here. In
@@ -97,12 +98,12 @@ Abilities AbilitiesOf(const Nic& nic) {
 }
 
 void Fill(int /*device*/, const Nic& nic, Properties8& properties) {
-  properties = {IdentityOf(nic), AbilitiesOf(nic)};
+  properties = {IdentityOf(nic, false), AbilitiesOf(nic)};
 }
 
 template <size_t kMostMembers>
 void Fill(int device, const Nic& nic, PropertiesSince9<kMostMembers>& properties) {
-  properties = {.identity = IdentityOf(nic),
+  properties = {.identity = IdentityOf(nic, true),
                 .abilities = AbilitiesOf(nic),
                 .member_count = 1,
                 .members = {device},
@@ -171,13 +172,15 @@ std::span<std::byte> BytesAt(void* data, size_t size) {
   return {static_cast<std::byte*>(data), size};
 }
 
+// The library gets a dma-buf from the driver itself where it can, so NCCL need not pass one.
 Outcome AddMemory(void* comm, void* data, size_t size, int kind, void** registration) {
   return Guard([&] {
-    if (kind != kHostMemory) {
+    if (kind != kHostMemory && kind != kGpuMemory) {
       throw Failure(Outcome::kInvalidArgument,
                     fmt::format("memory of the kind {} cannot be registered", kind));
     }
-    *registration = static_cast<Comm*>(comm)->registry().Add(BytesAt(data, size));
+    *registration =
+        static_cast<Comm*>(comm)->registry().Add(BytesAt(data, size), kind == kGpuMemory);
   });
 }
 
@@ -230,7 +233,7 @@ Outcome PostReceive10(void* comm, int count, void** data, size_t* sizes, int* ta
   return PostReceive(comm, count, data, sizes, tags, registrations, request);
 }
 
-// When a receive has ended, its bytes can be seen already.
+// When a receive has ended, kernels can see its bytes already: the library has done the flush.
 Outcome Flush(void* /*comm*/, int /*count*/, void** /*data*/, int* /*sizes*/,
               void** /*registrations*/, void** request) {
   *request = nullptr;

@@ -30,6 +30,7 @@ cc_test(
         "//:mprud",
         "//frontends/nccl",
         "//frontends/nccl:process",
+        "//tests/support/cuda",
         "//tools/nccl:mistreat",
         "//tools/nccl:net",
     ],

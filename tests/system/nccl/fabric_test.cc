@@ -127,6 +127,19 @@ TEST(PolledProtocols, SeeNoWrongValueOnBadLinks) {
   }
 }
 
+TEST(GpuMemory, SumsRightWithEachProtocolOnBadLinks) {
+  for (const std::string memory : {"gpu", "staged"}) {
+    for (const Protocol& protocol : {kSimple, kLl, kLl128}) {
+      const Job job{
+          .protocol = protocol, .counts = {5, 300'000}, .channels = 1, .memory_kind = kGpuMemory};
+      const Tally tally = Simulate("hosts: {memory: " + memory + "}\n" + kBadLinks, 2, job,
+                                   std::span(kTables).last(2));
+      EXPECT_EQ(tally.wrong_sums, 0) << memory << " " << protocol.name;
+      EXPECT_GT(tally.retransmissions, 0);
+    }
+  }
+}
+
 TEST(PolledProtocols, SeeWrongValuesWithoutTheRemedy) {
   for (const Protocol& protocol : {kLl, kLl128}) {
     const Job job{protocol, {300'000}, 1, false};

@@ -16,13 +16,13 @@ size_t Protocol::ValuesInSlot() const {
   return is_polled() ? slot_bytes / line_bytes * values_in_line : slot_bytes / sizeof(uint32_t);
 }
 
-Fifo::Fifo(const Net& net, void* comm, const Protocol& protocol, size_t steps)
+Fifo::Fifo(const Net& net, void* comm, const Protocol& protocol, int memory_kind, size_t steps)
     : net_(net),
       comm_(comm),
       protocol_(protocol),
       steps_(steps),
       memory_(protocol.slots * protocol.slot_bytes / sizeof(uint64_t)),
-      registration_(net.Register(comm, std::as_writable_bytes(std::span(memory_)))) {}
+      registration_(net.Register(comm, std::as_writable_bytes(std::span(memory_)), memory_kind)) {}
 
 Fifo::~Fifo() { net_.Deregister(comm_, registration_); }
 

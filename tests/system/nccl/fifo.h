@@ -39,7 +39,7 @@ inline constexpr Protocol kLl128{"LL128", 600 << 10, 8, 128, 30};
 class Fifo {
  public:
   // Registers the buffers. `steps` messages will pass.
-  Fifo(const Net& net, void* comm, const Protocol& protocol, size_t steps);
+  Fifo(const Net& net, void* comm, const Protocol& protocol, int memory_kind, size_t steps);
   ~Fifo();
 
   Fifo(const Fifo&) = delete;

@@ -9,6 +9,7 @@
 
 #include <atomic>
 #include <cstdlib>
+#include <cstring>
 #include <deque>
 #include <filesystem>
 #include <fstream>
@@ -18,8 +19,10 @@
 #include <string>
 #include <vector>
 
+#include "frontends/nccl/bounce.h"
 #include "frontends/nccl/nics.h"
 #include "frontends/nccl/variables.h"
+#include "tests/support/cuda/mock.h"
 #include "tests/system/nccl/ring.h"
 #include "tools/nccl/mistreat.h"
 #include "tools/nccl/net.h"
@@ -176,7 +179,8 @@ TEST_P(EachTable, DescribesItsDevices) {
   const auto& common = properties.common;
   EXPECT_STREQ(common.identity.name, IsInGuest() ? "rxe_a1:1" : "lo");
   EXPECT_EQ(common.identity.pci_path, nullptr);
-  EXPECT_EQ(common.identity.memory_kinds, kHostMemory);
+  EXPECT_EQ(common.identity.memory_kinds,
+            kHostMemory | (IsInGuest() && GetParam() >= 9 ? kGpuMemory : 0));
   EXPECT_GT(common.abilities.megabits_per_second, 0);
   EXPECT_EQ(common.abilities.max_receives, 1);
   EXPECT_EQ(common.members[0], GetParam() >= 9 ? last : 0);
@@ -309,6 +313,68 @@ TEST_P(EachTable, ClosesWithRequestsOpenAndTellsThePeer) {
                 Is(Outcome::kRemoteError, "receive from"));
   }
   stays.Move();
+}
+
+// The processor faults on the memory of this driver's GPUs.
+TEST_P(EachTable, MovesGpuMemory) {
+  const Net net(Load(GetParam(), {{"NCCL_NET_GDR_LEVEL", "SYS"}}));
+  EXPECT_EQ(net.Describe(0).common.identity.memory_kinds,
+            kHostMemory | (GetParam() >= 9 ? kGpuMemory : 0));
+  const Pair pair(net, net);
+  std::vector<std::byte> content(200'000);
+  for (size_t i = 0; i < content.size(); ++i) content[i] = static_cast<std::byte>(1 + i % 251);
+  const mock_cuda::Allocation source(content);
+  void* outgoing = net.Register(pair.sender, source.bytes(), kGpuMemory);
+  for (const bool is_polled : {false, true}) {
+    for (const size_t size : {0, 16, 128, 5000, 199'999}) {
+      const mock_cuda::Allocation target{std::vector<std::byte>(content.size())};
+      const Buffer buffer{target.bytes(), net.Register(pair.receiver, target.bytes(), kGpuMemory)};
+      void* receive = net.Receive(pair.receiver, {&buffer, 1}, is_polled);
+      Await(net, net.Send(pair.sender, {source.bytes().first(size), outgoing}));
+      EXPECT_EQ(Await(net, receive), size);
+      EXPECT_EQ(net.Flush(pair.receiver, buffer), nullptr);
+      EXPECT_EQ(std::memcmp(target.Look().data(), content.data(), size), 0) << size;
+      net.Deregister(pair.receiver, buffer.registration);
+    }
+  }
+  net.Deregister(pair.sender, outgoing);
+}
+
+// An all-reduce in place posts receives for parts of the user's buffer that it has yet to read.
+TEST_F(Hosts, WhereGpuMemoryIsOfferedABufferIsUntouchedUntilItsMessageIsSent) {
+  const Net net(Load(12, {{"NCCL_NET_GDR_LEVEL", "SYS"}, {"MPRUD_MTU", "1024"}}));
+  constexpr size_t kBytes = 200 << 10;
+  Pair pair(net, net, 2 * kBytes);
+  const Buffer later{std::span(pair.target).last(kBytes), pair.incoming};
+  const BadNetwork bad;
+  for (int round = 0; round < 20; ++round) {
+    std::ranges::fill(pair.target, std::byte{});
+    void* first = pair.Receive(kBytes);
+    void* second = net.Receive(pair.receiver, {&later, 1}, false);
+    Await(net, pair.Send(kBytes));
+    Await(net, first);
+    EXPECT_EQ(std::ranges::count(later.bytes, std::byte{}), kBytes);
+    Await(net, pair.Send(kBytes));
+    Await(net, second);
+  }
+}
+
+TEST(CopiesToAGpu, ShowNoFlagOfLl128BeforeItsDataThoughTheyRunBackwards) {
+  constexpr uint64_t kFlag = 9;
+  std::vector<uint64_t> message(48);
+  for (size_t i = 0; i < message.size(); ++i) message[i] = i % 16 == 15 ? kFlag : 100 + i;
+  const std::vector<uint64_t> sent = message;
+  std::vector<uint64_t> gpu(sent.size());
+  const auto copy = [&](void* /*to*/, const void* from, size_t bytes) {
+    for (size_t word = bytes / 8; word-- > 0;) {
+      gpu[word] = static_cast<const uint64_t*>(from)[word];
+      const size_t line = word / 16 * 16;
+      EXPECT_TRUE(gpu[line + 15] != kFlag || std::memcmp(&gpu[line], &sent[line], 128) == 0);
+    }
+    return MPRUD_OK;
+  };
+  EXPECT_EQ(PublishToGpu(std::as_writable_bytes(std::span(message)), nullptr, copy), MPRUD_OK);
+  EXPECT_EQ(gpu, sent);
 }
 
 TEST_F(Hosts, ACallerOfAClosedListenerIsRefused) {

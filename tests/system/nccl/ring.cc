@@ -85,8 +85,8 @@ class Rank::Channel {
       net_.CloseListen(std::exchange(listener_, nullptr));
     }
     if (sender_ == nullptr || receiver_ == nullptr) return false;
-    outgoing_.emplace(net_, sender_, job_.protocol, plan_.size() / 2);
-    incoming_.emplace(net_, receiver_, job_.protocol, plan_.size() / 2);
+    outgoing_.emplace(net_, sender_, job_.protocol, job_.memory_kind, plan_.size() / 2);
+    incoming_.emplace(net_, receiver_, job_.protocol, job_.memory_kind, plan_.size() / 2);
     return is_connected_ = true;
   }
 

@@ -19,7 +19,8 @@ struct Job {
   Protocol protocol;
   std::vector<size_t> counts;  // Of the 32-bit values in each all-reduce of each channel.
   size_t channels = 2;
-  bool marks = true;  // Without marks, a plugin takes LL and LL128 for Simple.
+  bool marks = true;              // Without marks, a plugin takes LL and LL128 for Simple.
+  int memory_kind = kHostMemory;  // In the simulator, any memory can stand for a GPU's.
 };
 
 // NCCL's own exchange, by which handles travel.
