@@ -3,6 +3,9 @@
 #include <rdma/fabric.h>
 #include <rdma/providers/fi_prov.h>
 
+#include <algorithm>
+#include <cstdint>
+
 #include "frontends/libfabric/domain.h"
 #include "frontends/libfabric/event_queue.h"
 #include "frontends/libfabric/info.h"
@@ -10,6 +13,11 @@
 
 namespace mprud::fabric {
 namespace {
+
+// libfabric passes a provider over if a program asks for a later API than that. Through 2.x its
+// structs only grow at the end, and it allocates those that the provider fills in. What it has
+// added is asked for by bits and options, and the provider refuses those that it does not know.
+constexpr uint32_t kLatestApi = FI_VERSION(2, 0xffff);
 
 int CloseFabric(fid_t handle) {
   delete reinterpret_cast<fid_fabric*>(handle);
@@ -35,7 +43,7 @@ int OpenFabric(fi_fabric_attr* /*attributes*/, fid_fabric** fabric, void* contex
 
 fi_provider& Provider() {
   static fi_provider provider = {.version = FI_VERSION(kProtocolVersion, 0),
-                                 .fi_version = FI_VERSION(FI_MAJOR_VERSION, FI_MINOR_VERSION),
+                                 .fi_version = std::min(fi_version(), kLatestApi),
                                  .name = kProviderName,
                                  .getinfo = GetInfo,
                                  .fabric = OpenFabric};
