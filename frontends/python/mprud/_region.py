@@ -84,9 +84,7 @@ def _flags_of(memory: Memory, rights: int) -> int:
         raise InvalidError("the array is empty; register at least one byte")
     if memory.read_only and rights & _c.REMOTE_WRITE:
         raise InvalidError("the memory is read-only, so peers cannot write to it")
-    if memory.on_gpu:
-        raise InvalidError("the memory is on a GPU; copy it to the host")
-    return _c.READ_ONLY if memory.read_only else 0
+    return (_c.READ_ONLY if memory.read_only else 0) | (_c.GPU_MEMORY if memory.on_gpu else 0)
 
 
 class Region:
