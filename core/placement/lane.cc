@@ -20,9 +20,12 @@ void Lane::Post(const Run& run, uint64_t id, std::span<verbs::ReceiveRequest> re
     }
   }
   // What is left of a reverse run is its lowest chunk.
-  for (Memory home = run.home; slot < run.count - bounces; ++slot, home = home + run.chunk_bytes) {
-    requests[slot] = {id, 2, {scratch_, home.ToReceive(run.chunk_bytes)}};
+  verbs::ReceiveRequest direct{id, 2, {scratch_, run.home.ToReceive(run.chunk_bytes)}};
+  for (verbs::ReceiveRequest& request : requests.subspan(slot, run.count - bounces - slot)) {
+    request = direct;
+    direct.entries[1].address += direct.entries[1].length;
   }
+  slot = run.count - bounces;
   for (; slot < run.count; ++slot) {
     Buffer* buffer = buffers_->Take(BufferPool::kBounce);
     bounces_.Push(buffer);
