@@ -57,6 +57,18 @@ TEST(BenchTest, StreamReportsEveryPacketAndTheTimeOfEachEnd) {
   EXPECT_GT(metrics["receiver_ns_per_packet"], 0);
 }
 
+// The ratio itself is no matter for a test.
+TEST(BenchTest, TwoCoresDeliverEveryByteAndTheExitCodeFollowsTheRatio) {
+  const Ending ending = Bench("cores --verify --size 256KiB --count 2 --depth 4 --json");
+  if (std::system("test $(nproc) -gt 1") != 0) {
+    EXPECT_EQ(ending.code, 2);
+    return;
+  }
+  json metrics = json::parse(ending.out)["metrics"];
+  EXPECT_GT(metrics["all_cores_gbps"], 0);
+  EXPECT_EQ(ending.code, ending.err.find("ratio is under 1.6") != std::string::npos ? 1 : 0);
+}
+
 TEST(BenchTest, ASmallMessageCrossesInOneDataPacketOrSharesOne) {
   json alone = Report("messages --count 1000 --depth 1");
   EXPECT_EQ(alone["size"], 64);

@@ -5,6 +5,8 @@
 #include <cstddef>
 #include <utility>
 
+#include "core/wire/message.h"
+
 namespace mprud {
 namespace {
 
