@@ -106,8 +106,8 @@ struct Pair {
     from.CloseSend(std::exchange(sender, nullptr));
   }
   void* Send(size_t bytes) { return from.Send(sender, {{source.data(), bytes}, outgoing}); }
-  void* Receive(size_t bytes, bool is_polled = false) {
-    const Buffer buffer{{target.data(), bytes}, incoming};
+  void* Receive(size_t bytes, bool is_polled = false, size_t offset = 0) {
+    const Buffer buffer{{target.data() + offset, bytes}, incoming};
     return to.Receive(receiver, {&buffer, 1}, is_polled);
   }
   void Move() {
@@ -254,18 +254,19 @@ TEST_F(Hosts, PolledProtocolsAreSafeIfNcclIsToldToLeaveOutItsMarks) {
 
 TEST_P(EachTable, TakesThirtyTwoRequestsAndThenAsksForARetry) {
   const Net net(Load(GetParam()));
-  Pair pair(net, net);
+  Pair pair(net, net, kRequestsOfComm * 40'000);
   std::vector<void*> sends;
   std::vector<void*> receives;
   for (size_t i = 0; i < kRequestsOfComm; ++i) {
     ASSERT_NE(sends.emplace_back(pair.Send(i * 1001)), nullptr);
-    ASSERT_NE(receives.emplace_back(pair.Receive(100'000, i % 2 == 0)), nullptr);
+    ASSERT_NE(receives.emplace_back(pair.Receive(40'000, i % 2 == 0, i * 40'000)), nullptr);
   }
   EXPECT_EQ(pair.Send(1), nullptr);
   EXPECT_EQ(pair.Receive(1, true), nullptr);
   for (size_t i = kRequestsOfComm; i-- > 0;) {
     EXPECT_EQ(Await(net, receives[i]), i * 1001);
     EXPECT_EQ(Await(net, sends[i]), i * 1001);
+    EXPECT_EQ(std::memcmp(&pair.target[i * 40'000], pair.source.data(), i * 1001), 0);
   }
   EXPECT_EQ(net.Flush(pair.receiver, {pair.target, pair.incoming}), nullptr);
   pair.Move();
