@@ -19,6 +19,10 @@ constexpr double kWeightOfSpread = 0.5;
 
 constexpr double kMostOverPort = 1.5;
 
+// One of many paths is read from a datagram or two, whose delay is mostly chance. So its weight
+// forgets quickly, or the load would gather on a few paths and jam them.
+constexpr double kLeastPullAmongMany = 0.15;
+
 constexpr double kAlike = 0.05;  // Of a share.
 
 // After so many, a delay that full datagrams have always had is put down to slow links.
@@ -116,7 +120,7 @@ void Load::EndRound(uint32_t path, const RoundTrip& round_trip, Time now) {
       .round_trip_ns = Nanoseconds(round_trip.smoothed()),
       .part = bytes / window_.bytes(),
       .lost = lost_bytes / bytes,
-      .pull = Pull()};
+      .pull = setting_.paths > kManyPaths ? std::max(Pull(), kLeastPullAmongMany) : Pull()};
   hot_.Erase(path);
   jammed_.Erase(path);
   if (reading.price_ns > weights_.usual_price_ns() + kJammed * reading.tolerance_ns)

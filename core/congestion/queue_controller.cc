@@ -84,9 +84,11 @@ double QueueController::Quota(const Feedback& feedback) const {
 double QueueController::ToleranceNs(const Feedback& feedback) const {
   const double line_rate = setting_.datagram_bytes / Nanoseconds(setting_.datagram_time);
 
-  // At the port's own rate the queue is likely to be in the port, where it harms nobody.
-  const bool is_at_port = feedback.senders == 1 && feedback.rate > kNearPort * line_rate &&
-                          marked_ + lost_ < kUntroubled;
+  // At the port's own rate, alone or with others, the queue is likely to be in the port, where it
+  // harms nobody.
+  const bool is_at_port = feedback.senders_here > kFewSenders ||
+                          (feedback.senders == 1 && feedback.rate > kNearPort * line_rate &&
+                           marked_ + lost_ < kUntroubled);
   const double want =
       is_at_port ? kMostWant
                  : std::clamp(line_rate / feedback.senders / feedback.rate, 1.0, kMostWant);

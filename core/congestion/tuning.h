@@ -15,6 +15,13 @@ namespace mprud {
 // With more, a path has only a few datagrams in flight.
 inline constexpr uint32_t kManyPaths = 8;
 
+// Connections of one endpoint that send at once. Two may well be a request and an answer; with
+// more, much of what each has in flight waits in their own port.
+inline constexpr uint32_t kFewSenders = 2;
+
+// Of what would be its share of a receiver, for one of more than those.
+inline constexpr uint32_t kOverShare = 2;
+
 // What a connection keeps queued at its bottleneck, beyond the tolerance.
 inline constexpr double kQuotaDatagrams = 4;
 

@@ -25,9 +25,6 @@ constexpr double kDamp = 2;
 // A burst spreads out less than others' traffic would make it, if it lasted.
 constexpr double kPartOfCapacity = 0.85;
 
-// Of the share of a crowd, for a sender whose own port is shared too, and takes part of the queue.
-constexpr double kMostOverShare = 1.5;
-
 constexpr double kCrowdMemory = 16;  // Round trips.
 
 }  // namespace
@@ -53,15 +50,18 @@ void Window::OnCapacity(double bytes) {
 }
 
 void Window::OnSenders(uint32_t senders, uint32_t here) {
-  senders = std::max(senders, 1U);
+  const bool shares_port = here > kFewSenders;
+  senders = std::max(senders, shares_port ? here : 1);
   if (senders == senders_) return;
   if (senders > crowd_) {
     crowd_ = senders;
-    Set(std::min(bytes_, link_bytes_ * (here > 1 && senders > 1 ? kMostOverShare : 1) / senders));
+    Set(std::min(bytes_, link_bytes_ * (shares_port ? kOverShare : 1) / senders));
   } else if (senders < senders_ && bytes_ < setting_.datagram_bytes && senders_ >= crowd_ * 0.9) {
     Set(bytes_ * senders_ / senders);
     crowd_ = senders;
   }
+  // The last of a crowd would otherwise end at the crowd's pace, and everybody waits for them.
+  if (senders < senders_) Set(std::max(bytes_, std::min(bytes_ * senders_, link_bytes_) / senders));
   if (3 * senders <= 2 * senders_) controller_->OnMoreRoom();
   senders_ = senders;
 }

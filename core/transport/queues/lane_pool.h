@@ -91,11 +91,16 @@ class LanePool {
 
   // Lanes for an active connection that has had `chunks` so far. They are slow to take
   // back, so each connection's part is kept for it, though a long transfer may borrow a few.
-  uint32_t Share(uint64_t chunks) const {
+  // One that was granted in advance has seen the others like it take theirs, and the rest often
+  // only
+  // send. So it may have twice its part.
+  uint32_t Share(uint64_t chunks, bool was_foreseen) const {
     const auto lanes = static_cast<uint32_t>(leases_.size());
     const auto earned = static_cast<uint32_t>(std::min<uint64_t>(chunks / 64, kMostBorrowed));
     const uint32_t due =
-        std::max(lanes / std::max(1U, counters_.connections - counters_.idle_connections), earned);
+        std::max((was_foreseen ? 2 : 1) * lanes /
+                     std::max(1U, counters_.connections - counters_.idle_connections),
+                 earned);
     return std::max(1U, std::min(due, lanes / std::max(1U, active_)));
   }
 
@@ -108,7 +113,7 @@ class LanePool {
 
     // Connections tend to come in crowds, and the first must leave some for the last.
     const uint32_t free = lanes - counters_.lanes_leased + held;
-    const uint32_t first = free == lanes ? lanes / 3 : free / 16 + 2;
+    const uint32_t first = free == lanes ? lanes / 8 + 1 : 2 + 3 * free / lanes;
     return std::min(lanes / awake, chunks > 0 ? lanes : first);
   }
 

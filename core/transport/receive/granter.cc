@@ -13,6 +13,12 @@ namespace {
 constexpr uint32_t kMostRun = 256;
 constexpr uint32_t kSlotsPerWindow = 3;
 constexpr uint64_t kChunksWorthKey = 256;  // For each lane held, before another may cost a Q_Key.
+
+// A connection that gets so few lanes for its first message is likely to be one of a crowd, whose
+// first flights are short.
+constexpr uint32_t kFewLanes = 4;
+constexpr uint32_t kFirstOfFew = 8;
+
 constexpr uint64_t kLanesOfPort = 8;
 constexpr uint64_t kMissesWorthLane = 16;
 constexpr uint32_t kFirstWanted = 12;  // Until the sender's wish has come.
@@ -250,6 +256,7 @@ void Granter::TopUp(Time now) {
   SetActive(placer_.bodies().has_announced());
   if (placer_.grantable() == 0) return;
   placer_.Reserve();
+  was_foreseen_ |= !active_;
   log_.Reserve();
   if (log_.full()) {
     rare_.Note("grant_log_full");
@@ -265,6 +272,8 @@ void Granter::TopUp(Time now) {
     // More lanes may be had once a message is announced, and those should find chunks left.
     const uint32_t windows = active_ || chunks_ > 0 ? kSlotsPerWindow : 1;
     round.least_wanted = windows * window_ / hungry.size() + kSlotsPerWindow;
+    if (windows == 1 && hungry.size() <= kFewLanes)
+      round.least_wanted = std::min(round.least_wanted, kFirstOfFew);
     round.total_wanted = 0;
     for (const uint32_t one : hungry) {
       round.total_wanted += std::max(lanes_[one].wanted, round.least_wanted);
@@ -283,8 +292,8 @@ void Granter::TopUp(Time now) {
 
 // Lanes beyond the connection's share are left to drain, so that others can take them.
 IndexSet Granter::LanesToFill() const {
-  uint32_t share =
-      active_ ? pool_.Share(chunks_) : pool_.ShareInAdvance(chunks_, held_.size(), posted_);
+  uint32_t share = active_ ? pool_.Share(chunks_, was_foreseen_)
+                           : pool_.ShareInAdvance(chunks_, held_.size(), posted_);
 
   // If one of several ports dies, each of its lanes costs a reset, during which the others stand
   // still. So they have few, until losses call for more.

@@ -151,6 +151,7 @@ class Granter final : public LaneHolder {
   uint32_t turn_;
   wire::Stream stream_;
   bool active_ = false;
+  bool was_foreseen_ = false;
   bool has_wish_ = false;
   bool is_paced_ = false;
   IndexSet held_;

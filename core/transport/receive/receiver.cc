@@ -6,6 +6,8 @@
 #include <optional>
 #include <utility>
 
+#include "core/congestion/tuning.h"
+
 namespace mprud {
 namespace {
 
@@ -280,7 +282,8 @@ void Receiver::SendReport(bool follows_answer, Time now) {
 
   // One that finds no room is as good as lost, and the sender will ask again.
   IndexSet paths = reporter_.paths();
-  if (granter_.is_streaming()) paths |= reporter_.NextSpare();
+  if (granter_.is_streaming() && side_.lanes.active() <= kFewSenders)
+    paths |= reporter_.NextSpare();
   for (const uint32_t path : paths) {
     Routes::Kind kind(wire::Type::kReport, channel_);
     kind.is_urgent = !follows_answer || path != reply_path();

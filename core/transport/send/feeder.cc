@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 
 namespace mprud {
 namespace {
@@ -161,7 +162,7 @@ void Feeder::Transmit(Time now) {
   }
   if (!unsent_.empty() || !ledger_.lost_chunks().empty()) SendOwedInPieces(now);
   if (aligned.empty()) return;
-  if (paths_.load().window().is_paced()) FeedInOrder(aligned, now);
+  if (paths_.size() > kManyPaths || paths_.load().window().is_paced()) FeedInOrder(aligned, now);
   FeedBeyondShares(FeedByShares(aligned, now), now);
 }
 
@@ -198,27 +199,42 @@ void Feeder::SendOwedInPieces(Time now) {
   }
 }
 
-// While a long window is spread over its round trip, every path has room. The emptiest would run
-// far ahead, and the first message would end only with the last. So the lowest chunk goes first.
+// With many paths, or a window that is spread over a long round trip, most paths have room. The
+// emptiest would run ahead, and the first message would end only with the last. So the lowest chunk
+// goes first.
 void Feeder::FeedInOrder(IndexSet& lanes, Time now) {
   const Load& load = paths_.load();
+  if (load.Room(now) <= 0) return;
+  const bool is_paced = load.window().is_paced();
+  const bool has_many = paths_.size() > kManyPaths;
 
-  // The share of one among many may be far less than its lane was granted.
-  const IndexSet unbound = paths_.size() > kManyPaths ? paths_.good() : IndexSet{};
-  for (IndexSet ready = lanes; !ready.empty() && load.Room(now) > 0;) {
-    uint32_t lane = *ready.begin();
-    for (const uint32_t other : ready) {
-      if (lanes_[other].feed.next_chunk() < lanes_[lane].feed.next_chunk()) lane = other;
-    }
-    uint32_t path = ledger_.expected_on(lane) > 0 ? lanes_[lane].path : homes_[lane];
-    if (ledger_.expected_on(lane) == 0 && !unbound.empty() && !unbound.Contains(path))
+  // The share of one among many long paths may be far less than its lane was granted.
+  const IndexSet unbound = is_paced && has_many ? paths_.good() : IndexSet{};
+
+  // A heap of next chunks, each with its lane in the low bits.
+  std::array<uint64_t, wire::kMaxPaths> heap;  // NOLINT(*-member-init): read only where set.
+  const auto key = [this](uint32_t lane) {
+    return lanes_[lane].feed.next_chunk().value() * wire::kMaxPaths + lane;
+  };
+  auto end = heap.begin();
+  for (const uint32_t lane : lanes) *end++ = key(lane);
+  std::make_heap(heap.begin(), end, std::greater());
+  while (end != heap.begin() && load.Room(now) > 0) {
+    std::pop_heap(heap.begin(), end--, std::greater());
+    const auto lane = static_cast<uint32_t>(*end % wire::kMaxPaths);
+    const bool is_idle = ledger_.expected_on(lane) == 0;
+    uint32_t path = is_idle ? homes_[lane] : lanes_[lane].path;
+    if (is_idle && has_many && !unbound.Contains(path))
       path = CarrierBeyondShare(lane).value_or(path);
     const double bytes = unbound.Contains(path) ? load.Room(now) : load.Room(path, now);
     const uint32_t room = paths_.open().Contains(path) ? outlet_.ChunksWithin(bytes, path) : 0;
-    if (room == 0 || Feed(lane, path, room, now) == 0) ready.Erase(lane);
-    if (lanes_[lane].feed.has_unfed()) continue;
-    ready.Erase(lane);
-    lanes.Erase(lane);
+    if (room == 0 || Feed(lane, path, room, now) == 0) continue;
+    if (lanes_[lane].feed.has_unfed()) {
+      *end++ = key(lane);
+      std::push_heap(heap.begin(), end, std::greater());
+    } else {
+      lanes.Erase(lane);
+    }
   }
 }
 
