@@ -52,8 +52,9 @@ void Window::OnCapacity(double bytes) {
 void Window::OnSenders(uint32_t senders, uint32_t here) {
   const bool shares_port = here > kFewSenders;
   // Those here may be waiting for their receivers, or have little to send.
-const auto most_here = static_cast<uint32_t>(link_bytes_ / (kLeastUnpaced * setting_.datagram_bytes));
-senders = std::max({senders, shares_port ? std::min(here, most_here) : 0, 1U});
+  const auto most_here =
+      static_cast<uint32_t>(link_bytes_ / (kLeastUnpaced * setting_.datagram_bytes));
+  senders = std::max({senders, shares_port ? std::min(here, most_here) : 0, 1U});
   if (senders == senders_) return;
   if (senders > crowd_) {
     crowd_ = senders;

@@ -113,7 +113,7 @@ class LanePool {
 
     // Connections tend to come in crowds, and the first must leave some for the last.
     const uint32_t free = lanes - counters_.lanes_leased + held;
-    const uint32_t first = free == lanes ? lanes / 8 + 1 : 2 + 3 * free / lanes;
+    const uint32_t first = free == lanes ? lanes / 3 + 1 : 2 + 3 * free / lanes;
     return std::min(lanes / awake, chunks > 0 ? lanes : first);
   }
 

@@ -295,6 +295,10 @@ IndexSet Granter::LanesToFill() const {
   uint32_t share = active_ ? pool_.Share(chunks_, was_foreseen_)
                            : pool_.ShareInAdvance(chunks_, held_.size(), posted_);
 
+  // The first of a crowd cannot know that it is one, so it takes no more than its message needs.
+  if (!active_ && chunks_ == 0)
+    share = static_cast<uint32_t>(std::min<int64_t>(share, placer_.grantable() / 4 + 1));
+
   // If one of several ports dies, each of its lanes costs a reset, during which the others stand
   // still. So they have few, until losses call for more.
   const uint64_t needed = kLanesOfPort * ports_ + misses_ / kMissesWorthLane;

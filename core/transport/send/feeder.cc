@@ -162,7 +162,9 @@ void Feeder::Transmit(Time now) {
   }
   if (!unsent_.empty() || !ledger_.lost_chunks().empty()) SendOwedInPieces(now);
   if (aligned.empty()) return;
-  if (paths_.size() > kManyPaths || paths_.load().window().is_paced()) FeedInOrder(aligned, now);
+  const Load& load = paths_.load();
+  if (load.window().is_paced() || (paths_.size() > kManyPaths && !load.IsHeldByNetwork()))
+    FeedInOrder(aligned, now);
   FeedBeyondShares(FeedByShares(aligned, now), now);
 }
 
