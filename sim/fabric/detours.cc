@@ -4,6 +4,15 @@
 
 namespace mprud::sim {
 
+std::vector<uint32_t> Detours::AvoidedAt(Picoseconds time) const {
+  std::vector<uint32_t> links;
+  for (const Fault& fault : faults_) {
+    if (fault.outages.NextDown(time) == time && time - fault.outages.DownSince(time) >= fault.delay)
+      links.insert(links.end(), fault.links.begin(), fault.links.end());
+  }
+  return links;
+}
+
 void Detours::Apply(Picoseconds now, Routes& routes) {
   next_change_ = kForever;
   for (Fault& fault : faults_) {

@@ -26,6 +26,9 @@ class Detours {
     if (now >= next_change_) Apply(now, routes);
   }
 
+  // Of any time, past or to come. A link may be listed twice.
+  std::vector<uint32_t> AvoidedAt(Picoseconds time) const;
+
  private:
   struct Fault {
     Outages outages;

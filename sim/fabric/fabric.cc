@@ -68,6 +68,7 @@ class Fabric::Network {
       hosts[host]->Plug(hosts[host]->nic(), host_links[host].nics);
     for (const FaultSpec& fault : scenario.faults) {
       faults_.emplace_back(fault, LinksHit(topology, fault));
+      if (fault.kind == FaultKind::kPause) pauses_.emplace_back(fault, HostsHit(topology, fault));
     }
   }
 
@@ -78,6 +79,9 @@ class Fabric::Network {
         world.ports[link]->faults().Add(fault, world.now(), world.seed);
       }
       AddDetour(fault, links);
+    }
+    for (const auto& [fault, paused] : pauses_) {
+      for (const uint32_t host : paused) world.pauses[host].Add(SpanOf(fault, world.now()), {});
     }
     std::vector<Outages> outages;
     outages.reserve(world.ports.size());
@@ -131,6 +135,7 @@ class Fabric::Network {
   }
 
   std::vector<std::pair<FaultSpec, std::vector<uint32_t>>> faults_;  // With the links they hit.
+  std::vector<std::pair<FaultSpec, std::vector<uint32_t>>> pauses_;  // With the hosts.
 };
 
 Result<std::unique_ptr<Fabric>> Fabric::Create(const Scenario& scenario, const Topology& topology) {

@@ -10,6 +10,7 @@
 
 #include "sim/fabric/detours.h"
 #include "sim/fabric/event_loop.h"
+#include "sim/fabric/outages.h"
 #include "sim/fabric/packet.h"
 #include "sim/fabric/pfc.h"
 #include "sim/fabric/reduction.h"
@@ -27,7 +28,8 @@ struct World {
       : spec(scenario.fabric),
         entropy(scenario.hosts.entropy),
         seed(scenario.seed),
-        routes(topology) {
+        routes(topology),
+        pauses(topology.hosts) {
     if (spec.pfc) pfc.emplace(*this, topology);
   }
 
@@ -48,6 +50,7 @@ struct World {
   uint64_t seed;
   Routes routes;
   Detours detours;
+  std::vector<Outages> pauses;  // By host: when its process stands still.
   PacketPool packets;
   Tally tally;
   std::optional<Pfc> pfc;

@@ -58,7 +58,7 @@ cc_library(
         "override.h",
         "table.h",
     ],
-    visibility = ["//visibility:private"],
+    visibility = ["//sim/sweep:__pkg__"],
     deps = [
         "//:fmt",
         "//:tokenizer",

@@ -71,6 +71,12 @@ Result<DocumentNode*> Descend(DocumentNode& parent, const std::string& step, Ori
 
 }  // namespace
 
+bool Replaces(std::string_view key, std::string_view earlier) {
+  const std::vector<std::string> steps = SplitKey(key);
+  return std::ranges::mismatch(steps, SplitKey(earlier.substr(0, earlier.find('=')))).in1 ==
+         steps.end();
+}
+
 void ApplyOverride(std::string_view assignment, uint32_t override_number, DocumentNode& root,
                    Diagnostics& diagnostics) {
   const Origin origin{.override_number = override_number};

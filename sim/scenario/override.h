@@ -16,6 +16,9 @@ namespace mprud::sim {
 void ApplyOverride(std::string_view assignment, uint32_t override_number, DocumentNode& root,
                    Diagnostics& diagnostics);
 
+// Whether setting `key` undoes `earlier`, a key or an assignment: it is the same key, or holds it.
+bool Replaces(std::string_view key, std::string_view earlier);
+
 }  // namespace mprud::sim
 
 #endif  // MPRUD_SIM_SCENARIO_OVERRIDE_H_

@@ -138,7 +138,9 @@ FabricSpec ReadFabric(const Field& section) {
   if (const auto field = section.Find("routing")) {
     fabric.routing = static_cast<Routing>(field->Choice(kRoutingNames));
   }
-  if (const auto field = section.Find("reroute")) fabric.reroute = field->Interval();
+  if (const auto field = section.Find("reroute"); field && Fold(field->Text()) != "never") {
+    fabric.reroute = field->Interval();
+  }
   if (const auto field = section.Find("scatter_entries")) {
     fabric.scatter_entries = field->Count32(1, 2);
   }

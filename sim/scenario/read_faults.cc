@@ -65,7 +65,8 @@ void ReadParameters(const Field& entry, FaultSpec& fault) {
   const bool is_outage = kind == FaultKind::kDown || kind == FaultKind::kFlap;
   if (const auto field =
           FindParameter(entry, kind, "reroute", is_outage && entry.Find("reroute"), "")) {
-    fault.reroute = field->Interval();
+    // Without a value it would take the fabric's. No run outlasts kMaxTime.
+    fault.reroute = Fold(field->Text()) == "never" ? kMaxTime : field->Interval();
   }
   if (const auto field = FindParameter(entry, kind, "probability", keys.probability, "1%")) {
     fault.probability = field->Parse(ParseProbability);

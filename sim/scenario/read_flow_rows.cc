@@ -1,4 +1,4 @@
-// The flow files and size distributions of HPCC and ConWeave.
+// The flow files and size distributions of HPCC and ConWeave, and the flow files of ns3-rdma.
 
 #include <fmt/core.h>
 
@@ -19,6 +19,9 @@ namespace {
 constexpr size_t kHpccColumns = 6;
 constexpr size_t kConWeaveColumns = 5;
 
+// PACKET_PAYLOAD_SIZE in the configuration that ns3-rdma ships.
+constexpr uint64_t kNs3RdmaPacketBytes = 1000;
+
 // Such a value before an empty cell is the size of a flow that has lost its start.
 constexpr double kImplausibleSeconds = 100;
 
@@ -30,6 +33,8 @@ struct FlowLayout {
   // flows that each have fewer bytes than their start has seconds.
   bool may_be_ns3_rdma = false;
   bool cannot_be_hpcc = false;
+
+  bool is_ns3_rdma() const { return may_be_ns3_rdma && cannot_be_hpcc; }
 };
 
 // Most rows decide, so that one which has lost a value takes the blame, even if it is the first.
@@ -59,7 +64,7 @@ FlowLayout FindLayout(DataFile& file, uint32_t declared) {
   return layout;
 }
 
-void CheckNotNs3Rdma(const DataFile& file, const FlowLayout& layout) {
+void WarnOfNs3Rdma(const DataFile& file, const FlowLayout& layout) {
   if (!layout.may_be_ns3_rdma) return;
   const std::string cause = fmt::format(
       "{} looks like a row of ns3-rdma, 'SOURCE DESTINATION PRIORITY PACKETS START STOP'",
@@ -67,13 +72,32 @@ void CheckNotNs3Rdma(const DataFile& file, const FlowLayout& layout) {
   const std::string_view advice =
       "write 'SOURCE DESTINATION PRIORITY BYTES SECONDS', with the packets times their payload as "
       "the bytes";
-  if (layout.cannot_be_hpcc) {
-    file.Fail(fmt::format("{}, which gives no size in bytes; {}", cause, advice));
+  if (layout.is_ns3_rdma()) {
+    file.WarnAt(file.origin(),
+                fmt::format("{}, and is read so: a packet has {} bytes, and STOP is not used; for "
+                            "another size, {}",
+                            cause, kNs3RdmaPacketBytes, advice));
   } else {
     file.WarnAt(file.origin(),
                 fmt::format("{}, but is read as HPCC's, a flow of {} bytes; if it is not, {}",
                             cause, file.Keyword(4), advice));
   }
+}
+
+FlowSpec ReadNs3RdmaRow(DataFile& file, const HostNumbers& hosts) {
+  FlowSpec flow;
+  if (!file.CheckSize(kHpccColumns, "SOURCE DESTINATION PRIORITY PACKETS START STOP")) return flow;
+  const std::string from = file.Cell(0, "source").Text();
+  const std::string to = file.Cell(1, "destination").Text();
+  hosts.ReadEnds(file, from, to, flow);
+  flow.sizes = {kNs3RdmaPacketBytes *
+                file.Cell(3, "packets").Count(0, kMaxMessageBytes / kNs3RdmaPacketBytes)};
+  flow.start = file.Time(4, "start", std::chrono::seconds(1));
+  if (file.Time(5, "stop", std::chrono::seconds(1)) < flow.start) {
+    file.Fail(fmt::format("{} stops before it starts; the other rows end in 'PACKETS START STOP'",
+                          file.QuoteRow()));
+  }
+  return flow;
 }
 
 FlowSpec ReadFlowRow(DataFile& file, size_t columns, const HostNumbers& hosts) {
@@ -119,8 +143,9 @@ std::vector<FlowSpec> ReadFlowRows(DataFile& file, const HostNumbers& hosts) {
   for (; file.has_row(); file.NextRow()) {
     if (file.IsProse(1)) continue;
     if (found++ >= declared) continue;
-    if (flows.empty()) CheckNotNs3Rdma(file, layout);
-    flows.push_back(ReadFlowRow(file, layout.columns, hosts));
+    if (flows.empty()) WarnOfNs3Rdma(file, layout);
+    flows.push_back(layout.is_ns3_rdma() ? ReadNs3RdmaRow(file, hosts)
+                                         : ReadFlowRow(file, layout.columns, hosts));
     const uint64_t priority = file.Cell(2, "priority").Count(0, verbs::kPriorities - 1);
     if (!first_priority) first_priority = priority;
     if (priority != *first_priority && !warned) {

@@ -3,7 +3,10 @@ load("//tools/bazel:cc.bzl", "cc_library")
 cc_library(
     name = "sweep",
     srcs = ["sweep.cc"],
-    hdrs = ["sweep.h"],
+    hdrs = [
+        "own_ground.h",
+        "sweep.h",
+    ],
     visibility = ["//tools/sim:__pkg__"],
     deps = [
         "//:fmt",
@@ -12,6 +15,7 @@ cc_library(
         "//sim/report",
         "//sim/run",
         "//sim/scenario",
+        "//sim/scenario:document",
         "//sim/scenario:reader",
         "//sim/search:isolate",
     ],

@@ -16,8 +16,10 @@
 #include "sim/run/run.h"
 #include "sim/scenario/metric_names.h"
 #include "sim/scenario/names.h"
+#include "sim/scenario/override.h"
 #include "sim/scenario/reader.h"
 #include "sim/search/isolate.h"
+#include "sim/sweep/own_ground.h"
 
 namespace mprud::sim {
 namespace {
@@ -48,9 +50,9 @@ std::vector<std::string> SplitValues(std::string_view text) {
   return values;
 }
 
-Status Combine(const std::vector<std::string>& variations, SweepReport& sweep) {
+Status Combine(const SweepOptions& options, SweepReport& sweep) {
   sweep.runs.resize(1);
-  for (const std::string_view variation : variations) {
+  for (const std::string_view variation : options.variations) {
     const size_t equals = variation.find('=');
     const std::string key(Trim(variation.substr(0, equals)));
     const std::vector<std::string> values =
@@ -60,9 +62,15 @@ Status Combine(const std::vector<std::string>& variations, SweepReport& sweep) {
           fmt::format("--vary {} lacks its key or a value; write it like transport.kind=mprud,rc",
                       Quote(variation)));
     }
-    if (std::ranges::count(sweep.keys, Fold(key), Fold) > 0) {
+    const auto is_replaced = [&key](const std::string& earlier) { return Replaces(key, earlier); };
+    if (const auto lost = std::ranges::find_if(options.overrides, is_replaced);
+        lost != options.overrides.end()) {
+      return BadSweep(fmt::format("--vary {} would replace {}, of --set or --seed; keep one",
+                                  Quote(key), Quote(*lost)));
+    }
+    if (const auto lost = std::ranges::find_if(sweep.keys, is_replaced); lost != sweep.keys.end()) {
       return BadSweep(
-          fmt::format("--vary has {} twice; give it all its values at once", Quote(key)));
+          fmt::format("--vary has {} twice; give it all its values at once", Quote(*lost)));
     }
     if (sweep.runs.size() * values.size() > kMaxRuns) {
       return BadSweep(fmt::format("--vary makes more than {} runs; use fewer values", kMaxRuns));
@@ -104,7 +112,7 @@ Result<Scenario> ReadRun(const SweepOptions& options, const SweepReport& sweep,
   for (size_t key = 0; key < sweep.keys.size(); ++key)
     overrides.push_back(sweep.keys[key] + "=" + run.values[key]);
   Result<Scenario> scenario = ReadScenarioFile(options.file, overrides);
-  if (scenario.ok() && options.own_ground) GiveOwnGround(*scenario);
+  if (scenario.ok() && options.own_ground) GiveAllTheirGround(*scenario);
   return scenario;
 }
 
@@ -144,7 +152,7 @@ void TakeAnswer(const JobResult& result, SweepRun& run) {
 
 Result<SweepReport> Sweep(const SweepOptions& options) {
   SweepReport sweep;
-  if (const Status made = Combine(options.variations, sweep); !made.ok()) return made.error();
+  if (const Status made = Combine(options, sweep); !made.ok()) return made.error();
   for (const SweepRun& run : sweep.runs) {
     const Result<Scenario> scenario = ReadRun(options, sweep, run);
     if (!scenario.ok()) return scenario.error();

@@ -3,7 +3,10 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <algorithm>
+#include <array>
 #include <cmath>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -42,30 +45,51 @@ std::string FirstFailure(const std::string& text, const Overrides& overrides) {
   return report.passed() ? "none" : report.failures.front().text;
 }
 
+// The formulas of docs/simulator.md, in bytes and microseconds, for ranks on one leaf.
+std::map<std::string, double> TextbookTimes(int ranks, double gbps, double size, double slice) {
+  const double n = ranks;
+  const double rate = gbps * 125 * 4096 / 4178;  // Of payload.
+  const double step = 2 + 4096 / rate;
+  const double route = 2 * gbps * 125 + 4096;
+  const double depth = std::floor(std::log2(n));
+  const double players = std::exp2(depth);
+  const auto ring = [&](double steps) {
+    const double s = std::min(slice, size / n);
+    return std::max(steps * (step + s / rate) + (size / n - s) / rate,
+                    step + steps * size / n / rate);
+  };
+  const double chain = std::min(slice, std::max({route / 2, size / n / 64, 4096.0}));
+  const double tree = std::min(slice, std::max(route / 7, 4096.0));
+  return {{"all-reduce", ring(2 * (n - 1))},
+          {"all-gather", ring(n - 1)},
+          {"reduce-scatter", ring(n - 1)},
+          {"all-to-all", step + size * (n - 1) / n / rate},
+          {"broadcast", (n - 1) * (step + chain / rate) + (size - chain) / rate},
+          {"all-reduce, algorithm: tree",
+           2 * depth * (step + tree / rate) + (2 * size - 4 * tree) / rate},
+          {"all-reduce, algorithm: switch", step + size / rate},
+          {"all-reduce, algorithm: halving-doubling",
+           2 * depth * step + 2 * size * (players - 1) / players / rate +
+               (players == n ? 0 : 2 * (step + size / rate))}};
+}
+
 TEST(CollectiveTest, OnACleanFabricRcAgreesWithTheTextbook) {
-  constexpr double kSize = 2 << 20;
-  constexpr double kRate = 12'500.0 * 4096 / 4178;  // Bytes of payload in a microsecond.
-  constexpr double kStep = 2 + 4096 / kRate;
-  constexpr double kWhole = kStep + kSize / kRate;
-  for (const int ranks : {4, 6}) {
-    const auto expect = [ranks](const std::string& collective, double time) {
-      const double simulated =
-          Measure("collective_us",
-                  "payload: none\ntransport: {kind: rc}\nworkload: [{size: 2MiB, collective: " +
-                      collective + "}]\nfabric: {leaves: 1, host_rate: 100Gbps}",
-                  {"fabric.hosts_per_leaf=" + std::to_string(ranks)});
-      EXPECT_NEAR(simulated / time, 1, 0.05) << collective << " of " << ranks;
-    };
-    const double round = (ranks - 1) * (kStep + kSize / ranks / kRate);
-    expect("all-reduce", 2 * round);
-    expect("all-gather", round);
-    expect("reduce-scatter", round);
-    expect("all-to-all", kStep + kSize * (ranks - 1) / ranks / kRate);
-    expect("broadcast", (ranks - 2) * kStep + kWhole);
-    expect("all-reduce, algorithm: tree", 2 * kStep * std::log2(ranks) + 2 * kSize / kRate);
-    expect("all-reduce, algorithm: switch", kWhole);
-    expect("all-reduce, algorithm: halving-doubling",
-           4 * kStep + 1.5 * kSize / kRate + (ranks == 4 ? 0 : 2 * kWhole));
+  for (const auto& [ranks, gbps, size, slice] : {std::array{4, 100, 2 << 20, 512 << 10},
+                                                 {6, 25, 1 << 20, 512 << 10},
+                                                 {16, 400, 1 << 20, 512 << 10},
+                                                 {4, 400, 4 << 20, 512 << 10},
+                                                 {8, 200, 1 << 20, 64 << 10}}) {
+    for (const auto& [collective, time] : TextbookTimes(ranks, gbps, size, slice)) {
+      const double simulated = Measure(
+          "collective_us",
+          "payload: none\ntransport: {kind: rc}\nfabric: {leaves: 1}\n"
+          "workload: [{collective: " +
+              collective + "}]",
+          {"fabric.hosts_per_leaf=" + std::to_string(ranks),
+           "fabric.host_rate=" + std::to_string(gbps) + "G",
+           "workload.0.size=" + std::to_string(size), "workload.0.slice=" + std::to_string(slice)});
+      EXPECT_NEAR(simulated / time, 1, 0.05) << collective << " of " << ranks << " at " << gbps;
+    }
   }
 }
 
@@ -124,6 +148,49 @@ TEST(ReductionTest, AnyLossEndsItAndNamesTheLink) {
                                               "9us, kind: " +
                                               fault + "}]"}),
                 ::testing::ContainsRegex("failed in the switches: .* leaf1-spine0"));
+  }
+}
+
+TEST(ReductionTest, EachTakesATreeWithoutTheLinksThatSwitchesRouteRound) {
+  const auto with = [](const std::string& fault) -> Overrides {
+    return {"fabric.spines=2", "workload.0.count=3", "faults=[{kind: down, " + fault + "}]"};
+  };
+  const double clean = Measure("collective_us", kInTheSwitches);
+  for (const std::string target : {"node: spine0", "link: spine0-leaf1, one_way: true"})
+    EXPECT_NEAR(Measure("collective_us", kInTheSwitches, with(target + ", reroute: 0")), clean, 1);
+  for (const std::string fault :
+       {"node: spine0", "node: spine0, reroute: 1ms", "node: 'spine*', reroute: 0"}) {
+    EXPECT_THAT(FirstFailure(kInTheSwitches, with(fault)), HasSubstr("spine0"));
+  }
+
+  // The tree changes while a pause parts two of them.
+  Overrides moving = with("node: spine0, at: 500us, reroute: 100us");
+  moving.emplace_back("faults.1={kind: pause, node: h1, at: 10us, until: 1ms}");
+  EXPECT_EQ(Measure("bytes_delivered", kInTheSwitches, moving), 3 * 4 * 1200 * 1024);
+}
+
+TEST(ReductionTest, RerouteNeverIsTheDefaultAndOverridesTheFabrics) {
+  const std::string text = std::string(kInTheSwitches) + "faults: [{kind: down, node: spine0}]\n";
+  EXPECT_GT(Measure("bus_gbps", text, {"fabric.spines=2", "fabric.reroute=0"}), 0);
+  EXPECT_THAT(FirstFailure(text, {"fabric.spines=2", "fabric.reroute=never"}), HasSubstr("spine0"));
+  EXPECT_THAT(FirstFailure(text, {"fabric.spines=2", "fabric.reroute=0", "faults.0.reroute=Never"}),
+              HasSubstr("spine0"));
+}
+
+TEST(ReductionTest, APausedRankNeitherBeginsNorEndsAndARestartFailsIt) {
+  const auto time = [](const std::string& span) {
+    return Measure("collective_us", kInTheSwitches,
+                   {"faults=[{kind: pause, node: h1, " + span + "}]"});
+  };
+  const double clean = Measure("collective_us", kInTheSwitches);
+  EXPECT_NEAR(time("until: 1ms"), 1000 + clean, 1);
+  EXPECT_EQ(time("at: 10us, until: 1ms"), 1000);
+  EXPECT_EQ(time("at: 10us, until: 100us"), clean);  // Its NIC works on.
+  for (const std::string at : {"0", "10us"}) {
+    const std::string fault = "node: h1, at: " + at + "}]";
+    EXPECT_TRUE(RunText(kInTheSwitches, {"faults=[{kind: pause, " + fault}).outcome.reached_limit);
+    EXPECT_THAT(FirstFailure(kInTheSwitches, {"faults=[{kind: restart, until: 1ms, " + fault}),
+                HasSubstr("lost the process of h1"));
   }
 }
 

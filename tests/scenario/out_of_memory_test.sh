@@ -16,6 +16,7 @@ says() {
   [[ $status == 1 && $said == $pattern ]] || exit 1
 }
 
-says 'mprud-sim: out of memory; *' run "${large[@]}"
+says 'mprud-sim: out of memory; *, or set payload: none' run "${large[@]}"
+says 'mprud-sim: out of memory; ask for less work at a time' run "${large[@]}" --set payload=none
 says '*{*"passed": false,*"error": "out of memory; *}' run "${large[@]}" --json
 says '{*"the simulator ran out of memory; *}' sweep "${large[@]}" --vary seed=1 --json

@@ -275,6 +275,12 @@ TEST_F(ProgramTest, ASweepGivesWhatEachRunWouldInEveryForm) {
 TEST_F(ProgramTest, ASweepIsRefusedWholeAndFailsWithAnyOfItsRuns) {
   ExpectRefused("sweep s.yaml --vary seed", "lacks its key or a value");
   ExpectRefused("sweep s.yaml --vary seed=1 --vary seed=2", "twice");
+  ExpectRefused("sweep s.yaml --vary seed=1,2 --seed 7", "would replace 'seed=7'");
+  ExpectRefused("sweep s.yaml --vary workload.0.size=1 --set 'workload[0].Size=2'",
+                "would replace");
+  ExpectRefused("sweep s.yaml --vary 'fabric={}' --set fabric.mtu=256", "would replace");
+  ExpectRefused("sweep s.yaml --vary fabric.mtu=256 --vary 'fabric={}'", "twice");
+  EXPECT_EQ(Sim("sweep s.yaml --set 'workload.0={}' --vary workload.0.size=1").code, 0);
   ExpectRefused("sweep s.yaml --vary fabric.mtu=256,300 --csv t.csv", "fabric.mtu=300");
   ExpectRefused("sweep s.yaml --vary seed=1 --metric goodput", "goodput_gbps");
   ExpectRefused("sweep s.yaml --vary seed=1 --csv s.yaml", "would overwrite");
@@ -288,6 +294,15 @@ TEST_F(ProgramTest, OwnGroundGivesBaselinesPfcAndGoBackNItsOrder) {
   EXPECT_THAT(Sim("compare s.yaml --own-ground --set fabric.routing=spray --set faults=[]").out,
               AllOf(ContainsRegex("routing +spray +ecmp +ecmp +spray\n"),
                     ContainsRegex("PFC +off +on +on +on\n")));
+}
+
+TEST_F(ProgramTest, OwnGroundGivesAReductionInTheSwitchesPfc) {
+  Write("r.yaml", R"(
+fabric: {leaves: 2, hosts_per_leaf: 4, spines: 2, link_rate: 10G, buffer: 100KB}
+workload: [{collective: all-reduce, algorithm: switch, size: 512KiB}])");
+  EXPECT_THAT(Sim("run r.yaml").out, HasSubstr("met a full buffer"));
+  for (const std::string command : {"run", "compare", "sweep --vary seed=1"})
+    EXPECT_EQ(Sim(command + " r.yaml --own-ground").code, 0) << command;
 }
 
 }  // namespace

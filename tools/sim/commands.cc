@@ -25,6 +25,7 @@
 #include "sim/search/draw.h"
 #include "sim/search/isolate.h"
 #include "sim/search/search.h"
+#include "sim/sweep/own_ground.h"
 #include "sim/sweep/sweep.h"
 #include "tools/cli/program.h"
 #include "tools/program/output_file.h"
@@ -66,6 +67,10 @@ Result<Scenario> LoadScenario(const ScenarioArguments& arguments) {
   if (!scenario.ok()) return scenario;
   if (scenario->name.empty()) scenario->name = std::filesystem::path(arguments.scenario).stem();
   Warn(scenario->warnings);
+  if (scenario->has_payload) {
+    const std::string message = fmt::format("{}, or set payload: none", kOutOfMemory);
+    ExitWhenOutOfMemory(message, arguments.json ? ErrorToJson(message) : "");
+  }
   return scenario;
 }
 
@@ -131,7 +136,7 @@ Result<Report> RunAndJudge(const RunArguments& arguments) {
   if (const Status files = CheckFiles(arguments); !files.ok()) return files.error();
   Result<Scenario> scenario = LoadScenario(arguments);
   if (!scenario.ok()) return scenario.error();
-  if (arguments.own_ground) GiveOwnGround(*scenario);
+  if (arguments.own_ground) GiveAllTheirGround(*scenario);
   if (arguments.input && scenario->workload.empty()) {
     return BadInput(
         "--input needs a flow to carry it, and the workload has only collectives; add one");
@@ -163,7 +168,7 @@ Result<Comparison> RunEachTransport(const ScenarioArguments& arguments) {
   for (size_t kind = kTransportKindNames.size(); kind-- > 0;) {
     Scenario own = *scenario;
     own.transport.kind = static_cast<TransportKind>(kind);
-    if (arguments.own_ground) GiveOwnGround(own);
+    if (arguments.own_ground) GiveAllTheirGround(own);
     Result<Outcome> outcome = RunWithProgress(arguments.scenario, own, {});
     if (!outcome.ok()) return outcome.error();
     comparison.reports.push_back(Judge(std::move(own), *std::move(outcome)));

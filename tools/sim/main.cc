@@ -161,7 +161,7 @@ int Main(int argc, char** argv) {
   if (const std::optional<int> code = cli::ParseArguments(app, argc, argv)) return *code;
   const bool json =
       run_arguments.json || compare_arguments.json || sweep_arguments.json || search_arguments.json;
-  ExitWhenOutOfMemory(json ? ErrorToJson(kOutOfMemory) : "");
+  ExitWhenOutOfMemory(kOutOfMemory, json ? ErrorToJson(kOutOfMemory) : "");
   if (run->parsed()) return RunCommand(run_arguments);
   if (compare->parsed()) return CompareCommand(compare_arguments);
   if (sweep->parsed()) return SweepCommand(sweep_arguments);

@@ -14,6 +14,7 @@ namespace {
 
 struct LastWords {
   pid_t process = 0;
+  std::string message;
   std::string output;
   std::string draft;
 };
@@ -27,7 +28,7 @@ LastWords& Prepared() {
   const LastWords& words = Prepared();
   if (getpid() != words.process) _exit(kWorkerOutOfMemory);
   if (!words.draft.empty()) unlink(words.draft.c_str());
-  std::cerr << "mprud-sim: " << kOutOfMemory << '\n';
+  std::cerr << "mprud-sim: " << words.message << '\n';
   [[maybe_unused]] const ssize_t written =
       write(STDOUT_FILENO, words.output.data(), words.output.size());
   _exit(cli::kExitFailure);
@@ -35,8 +36,8 @@ LastWords& Prepared() {
 
 }  // namespace
 
-void ExitWhenOutOfMemory(std::string output) {
-  Prepared() = {getpid(), std::move(output)};
+void ExitWhenOutOfMemory(std::string_view message, std::string output) {
+  Prepared() = {getpid(), std::string(message), std::move(output)};
   std::set_new_handler(OnOutOfMemory);
 }
 

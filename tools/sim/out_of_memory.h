@@ -9,14 +9,14 @@
 
 namespace mprud::sim {
 
-// From now on. `output` is for standard output, and a worker process prints nothing.
-void ExitWhenOutOfMemory(std::string output);
+// From now on. `message` is for standard error and `output` for standard output. A worker process
+// prints nothing.
+void ExitWhenOutOfMemory(std::string_view message, std::string output);
 
 // A draft that must not be left behind then.
 void RemoveWhenOutOfMemory(std::string path);
 
-inline constexpr std::string_view kOutOfMemory =
-    "out of memory; ask for less work at a time, or set payload: none";
+inline constexpr std::string_view kOutOfMemory = "out of memory; ask for less work at a time";
 
 }  // namespace mprud::sim
 

@@ -276,10 +276,18 @@ TEST(FlowRows, ComeWithAPortOrWithout) {
 }
 
 TEST(FlowRows, OfNs3RdmaAreNotTakenForFlowsOfAFewBytes) {
-  for (const char* row : {"2 1 3 250000 2.0 8.5", "2 1 3 900 2.0 8.5", "2 1 3 900 0.001 1",
-                          "2 1 3 70000 2 9", "2;1;3;900;2,5;9"}) {
-    Refused(kFlowFile, std::string("1\n") + row, "data:2", "PACKETS START STOP");
-  }
+  const auto expect = [](const std::string& row, uint64_t bytes, Duration start) {
+    const Scenario scenario = Read(kFlowFile, "1\n" + row + "\n\nFirst line: flow #\n");
+    EXPECT_TRUE(scenario.workload ==
+                (std::vector<FlowSpec>{{.from = 2, .to = 1, .sizes = {bytes}, .start = start}}))
+        << row;
+    ExpectWarning(scenario, "data:2", "a packet has 1000 bytes");
+  };
+  expect("2 1 3 10000000 2.0 9.5", 10'000'000'000, seconds(2));
+  expect("2 1 3 900 0.001 1", 900'000, microseconds(1000));
+  expect("2 1 3 70000 2 9", 70'000'000, seconds(2));
+  expect("2;1;3;900;2,5;9", 900'000, microseconds(2'500'000));
+  Refused(kFlowFile, "3\n2 1 3 9 2.0 8\n2 1 3 9 2.0 8\n2 1 3 100 7000 2", "data:4", "stops before");
   // This one is a sound row of both.
   const Scenario doubtful = Read(kFlowFile, "1\n2 1 3 900 2 9");
   ExpectWarning(doubtful, "data:2", "a flow of 2 bytes");
