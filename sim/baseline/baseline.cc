@@ -223,8 +223,9 @@ std::string FindUnmodelled(const FlowSpec& flow) {
 Status CheckBaseline(const Scenario& scenario) {
   if (scenario.transport.kind == TransportKind::kMprud) return {};
   for (const FlowSpec& flow : scenario.workload) {
-    if (const std::string what = FindUnmodelled(flow); !what.empty())
+    if (const std::string what = FindUnmodelled(flow); !what.empty()) {
       return NoModel(scenario, what, "remove that key");
+    }
   }
   for (const FaultSpec& fault : scenario.faults) {
     if (!HitsNics(fault.kind)) continue;

@@ -99,8 +99,9 @@ uint64_t Connection::first_unready() const {
 }
 
 std::span<std::byte> Connection::TargetOf(const Posted& operation) {
-  if (operation.work.kind == Work::Kind::kSend)
+  if (operation.work.kind == Work::Kind::kSend) {
     return receives_[operation.receive - first_receive_].buffer;
+  }
   return owner_.Resolve(operation.work.key, operation.work.address, operation.bytes.size());
 }
 
@@ -146,8 +147,9 @@ void Connection::TakeEffectInOrder() {
     }
     ++info_.counters.messages_received;
     info_.counters.bytes_received += size;
-    if (kind == Work::Kind::kWrite && size > 0)
+    if (kind == Work::Kind::kWrite && size > 0) {
       nic_.Write(target.last(1), {&operation.last_byte, 1}, operation.last_source);
+    }
     if (!operation.takes_receive()) {
       operation.has_taken_effect = true;
       owner_.OnWritten();

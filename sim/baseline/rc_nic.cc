@@ -83,9 +83,10 @@ void RcNic::Release(const Request& request) {
 void RcNic::Write(std::span<std::byte> destination, std::span<const std::byte> bytes,
                   const Source& source) {
   if (destination.empty()) return;
-  if (observer_ != nullptr)
+  if (observer_ != nullptr) {
     observer_->OnWrite(
         {.destination = destination, .source = source.address, .label = source.label});
+  }
   if (!IsHollow(destination)) std::copy_n(bytes.begin(), destination.size(), destination.begin());
 }
 

@@ -13,8 +13,9 @@ std::optional<Landing> Responder::OnRequest(const Headers& headers, uint64_t pay
     if (headers.ack_request) AnswerUnlessOwed(kAck);
     return std::nullopt;
   }
-  if (ahead == 0 && headers.first)
+  if (ahead == 0 && headers.first) {
     landing_ = {headers.kind == kSend ? following_ : headers.message, headers.offset};
+  }
   if (ahead > 0 && now < nak_allowed_) return std::nullopt;
   if (ahead > 0 || !IsReady(landing_.message, first_unready)) {
     Answer(ahead > 0 ? kSequenceNak : kRnrNak);

@@ -53,8 +53,9 @@ class Planner {
       HalveAndDouble();
     } else {
       if (collective.kind != kAllGather) GoRound(/*adds=*/true, 0);
-      if (collective.kind != kReduceScatter)
+      if (collective.kind != kReduceScatter) {
         GoRound(/*adds=*/false, collective.kind == kAllGather ? 1 : ranks_);
+      }
     }
     return std::move(plan_);
   }
@@ -137,8 +138,9 @@ class Planner {
   void AllToAll() {
     for (uint32_t from = 0; from < ranks_; ++from) {
       for (uint32_t to = 0; to < ranks_; ++to) {
-        if (to != from)
+        if (to != from) {
           Send({from, to}, all_.Part(to, ranks_), 0, /*adds=*/false, all_.Part(from, ranks_).begin);
+        }
       }
     }
   }

@@ -31,11 +31,13 @@ std::vector<Ring> MakeRings(std::span<const std::optional<uint32_t>> servers) {
     for (const auto& [name, ranks] : by_server) {
       const size_t entry = (entries[server] + number) % width;
       size_t exit = (entries[++server % entries.size()] + number) % width;
-      if (exit == entry)
+      if (exit == entry) {
         exit = (entry + 1) % width;  // With two rails and an odd number of servers.
+      }
       for (size_t step = 0; step < width; ++step) {
-        if (const size_t rail = (entry + step) % width; rail != exit)
+        if (const size_t rail = (entry + step) % width; rail != exit) {
           rings[number].push_back(ranks[rail]);
+        }
       }
       rings[number].push_back(ranks[exit]);
     }

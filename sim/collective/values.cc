@@ -47,8 +47,9 @@ ByteRange Values::ShareOf(uint32_t rank) const {
 
 std::optional<Values::Sum> Values::Find(uint32_t rank, ByteRange range) const {
   const auto stretch = buffers_[rank].find(range.lower());
-  if (stretch == buffers_[rank].end() || stretch->first.upper() < range.upper())
+  if (stretch == buffers_[rank].end() || stretch->first.upper() < range.upper()) {
     return std::nullopt;
+  }
   return stretch->second;
 }
 

@@ -7,8 +7,10 @@ namespace mprud::sim {
 std::vector<uint32_t> Detours::AvoidedAt(Picoseconds time) const {
   std::vector<uint32_t> links;
   for (const Fault& fault : faults_) {
-    if (fault.outages.NextDown(time) == time && time - fault.outages.DownSince(time) >= fault.delay)
+    if (fault.outages.NextDown(time) == time &&
+        time - fault.outages.DownSince(time) >= fault.delay) {
       links.insert(links.end(), fault.links.begin(), fault.links.end());
+    }
   }
   return links;
 }
@@ -21,8 +23,9 @@ void Detours::Apply(Picoseconds now, Routes& routes) {
     const bool is_avoided = known <= now;
     next_change_ = std::min(next_change_, is_avoided ? fault.outages.HeldUntil(now) : known);
     if (down == now) next_change_ = std::min(next_change_, fault.outages.HeldUntil(now));
-    if (std::exchange(fault.is_avoided, is_avoided) != is_avoided)
+    if (std::exchange(fault.is_avoided, is_avoided) != is_avoided) {
       routes.SetAvoided(fault.links, is_avoided);
+    }
   }
 }
 

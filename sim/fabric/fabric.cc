@@ -64,8 +64,9 @@ class Fabric::Network {
                           *world.ports[link]);
       }
     }
-    for (uint32_t host = 0; host < topology.hosts; ++host)
+    for (uint32_t host = 0; host < topology.hosts; ++host) {
       hosts[host]->Plug(hosts[host]->nic(), host_links[host].nics);
+    }
     for (const FaultSpec& fault : scenario.faults) {
       faults_.emplace_back(fault, LinksHit(topology, fault));
       if (fault.kind == FaultKind::kPause) pauses_.emplace_back(fault, HostsHit(topology, fault));
@@ -208,8 +209,9 @@ Status Fabric::StartCapture(uint32_t host, const std::string& path) {
 
 Status Fabric::FinishCapture() {
   if (!network_->capture) return {};
-  for (uint32_t host = 0; host < network_->hosts.size(); ++host)
+  for (uint32_t host = 0; host < network_->hosts.size(); ++host) {
     network_->SetCapture(host, nullptr);
+  }
   network_->capture->Close();
   Status status = network_->capture->status();
   network_->capture.reset();

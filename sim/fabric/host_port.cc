@@ -21,8 +21,9 @@ uint16_t UdpSourcePort(const Datagram& datagram, Entropy entropy) {
 }  // namespace
 
 HostPort::HostPort(World& shared, uint32_t number, const Link& spec) : Port(shared, number, spec) {
-  if (shared.spec.queue_pair_cache && !spec.is_inside)
+  if (shared.spec.queue_pair_cache && !spec.is_inside) {
     cache_.emplace(shared.spec.queue_pair_cache->entries);
+  }
 }
 
 Picoseconds HostPort::NextDue() const {

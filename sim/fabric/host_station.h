@@ -24,8 +24,9 @@ class HostStation final : public Station {
 
   // From now on those links of the host serve the ports of this NIC, in their order.
   void Plug(NetworkSide& nic, const std::vector<uint32_t>& links) {
-    for (uint32_t port = 0; port < links.size(); ++port)
+    for (uint32_t port = 0; port < links.size(); ++port) {
       HostPortOf(*world_, links[port]).Attach(nic, port);
+    }
     nic.set_on_send_posted(
         [this, &links](uint32_t port) { HostPortOf(*world_, links[port]).Wake(); });
   }

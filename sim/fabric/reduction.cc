@@ -48,8 +48,9 @@ std::vector<bool> FindLeftOut(const Topology& topology, std::span<const uint32_t
   std::vector<bool> left_out(topology.links.size());
   for (const uint32_t link : avoided) left_out[link] = left_out[Reverse(link)] = true;
   const std::vector<Reach> reach = ReachFrom(Without(topology, left_out), *leaves.begin());
-  if (std::ranges::any_of(leaves, [&reach](uint32_t leaf) { return reach[leaf].routes == 0; }))
+  if (std::ranges::any_of(leaves, [&reach](uint32_t leaf) { return reach[leaf].routes == 0; })) {
     left_out.assign(left_out.size(), false);
+  }
   return left_out;
 }
 
@@ -95,8 +96,9 @@ void Reduction::BuildTree() {
     const uint32_t from = topology.links[link].from;
     const uint32_t to = topology.links[link].to;
     if (!left_out[link] && std::min(from, to) >= topology.hosts &&
-        reach[to].hops < reach[from].hops)
+        reach[to].hops < reach[from].hops) {
       ways_up.try_emplace(from, link);
+    }
   }
 
   nodes_.clear();
@@ -118,8 +120,9 @@ void Reduction::Join(uint32_t uplink, uint32_t parent) {
   node.down.push_back(Reverse(uplink));
   if (!node.slots.empty()) return;
   node.slots.resize(window_);
-  for (uint32_t i = 0; i < window_; ++i)
+  for (uint32_t i = 0; i < window_; ++i) {
     node.slots[(first_piece_ + i) % window_].piece = first_piece_ + i;
+  }
 }
 
 void Reduction::Begin(Time at, uint64_t bytes) {
@@ -167,8 +170,9 @@ Packet* Reduction::Take(uint32_t rank) {
 
 bool Reduction::DiscardIfCorrupt(Packet* packet) {
   if (!packet->datagram.corrupt && !is_stopped_) return false;
-  if (!std::exchange(is_stopped_, true))
+  if (!std::exchange(is_stopped_, true)) {
     user_->OnLost(packet->link, "was found corrupt at the end of");
+  }
   world_->packets.Give(packet);
   return true;
 }
@@ -176,8 +180,9 @@ bool Reduction::DiscardIfCorrupt(Packet* packet) {
 void Reduction::AtSwitch(uint32_t node, uint32_t link, Packet* packet) {
   if (DiscardIfCorrupt(packet)) return;
   // A late duplicate of an earlier collective may be outside the present tree.
-  if (packet->datagram.immediate - first_piece_ >= end_piece_ - first_piece_)
+  if (packet->datagram.immediate - first_piece_ >= end_piece_ - first_piece_) {
     return world_->packets.Give(packet);
+  }
   Node& here = nodes_.at(node);
   const bool is_result = here.up == Reverse(link);
   if (!is_result && !Add(here, places_.at(link), *packet)) return world_->packets.Give(packet);
@@ -188,8 +193,9 @@ void Reduction::AtSwitch(uint32_t node, uint32_t link, Packet* packet) {
 bool Reduction::Add(Node& node, uint32_t child, Packet& packet) const {
   Slot& slot = node.slots[packet.datagram.immediate % window_];
   slot.is_heard.resize(node.down.size());
-  if (slot.piece != packet.datagram.immediate || slot.is_heard[child])
+  if (slot.piece != packet.datagram.immediate || slot.is_heard[child]) {
     return false;  // A duplicate.
+  }
   slot.is_heard[child] = true;
   if (slot.children_heard++ == 0) {
     slot.sum = packet.datagram.payload;
@@ -221,8 +227,9 @@ void Reduction::AtHost(Packet* packet) {
   const uint32_t piece = datagram.immediate;
   if (piece - rank.awaited < window_ && !rank.has_result[piece % window_]) {
     rank.has_result[piece % window_] = true;
-    while (rank.has_result[rank.awaited % window_])
+    while (rank.has_result[rank.awaited % window_]) {
       rank.has_result[rank.awaited++ % window_] = false;
+    }
     world_->tally.RecordArrival(world_->now(), *packet, Arrival::kDelivered);
     const Picoseconds seen =
         rank.awaited == end_piece_ ? NextRunning(rank, world_->now()) : world_->now();

@@ -20,8 +20,9 @@ Routes::Routes(const Topology& topology)
   first_attachments_.push_back(0);
   for (const HostLinks& host : LinksOfHosts(topology)) {
     for (const std::vector<uint32_t>* links : {&host.nics, &host.inside}) {
-      for (const uint32_t link : *links)
+      for (const uint32_t link : *links) {
         attachments_.push_back({topology.links[link].to, Reverse(link)});
+      }
     }
     first_attachments_.push_back(static_cast<uint32_t>(attachments_.size()));
   }
@@ -63,8 +64,9 @@ void Routes::AddTable(uint32_t target) {
     nearer.clear();
     uint16_t switches = 0;
     for (const Exit& exit : exits_[from]) {
-      if (hops[exit.to] >= hops[from] || avoiders_[exit.link] > 0 || nearer.size() == UINT16_MAX)
+      if (hops[exit.to] >= hops[from] || avoiders_[exit.link] > 0 || nearer.size() == UINT16_MAX) {
         continue;
+      }
       nearer.push_back(exit.link);
       if (exit.rank == 0) ++switches;
     }

@@ -30,8 +30,9 @@ void Job::AddTeams(const Grouping& grouping, const std::vector<size_t>& steps, u
                    const Setting& setting) {
   const size_t first = first_teams_[grouping] = teams_.size();
   teams_.resize(first + ranks_.size() / grouping.size);
-  for (uint32_t rank = 0; rank < ranks_.size(); ++rank)
+  for (uint32_t rank = 0; rank < ranks_.size(); ++rank) {
     teams_[first + grouping.GroupOf(rank)].ranks.push_back(rank);
+  }
 
   for (size_t number = first; number < teams_.size(); ++number) {
     Team& team = teams_[number];
@@ -49,8 +50,9 @@ void Job::AddTeams(const Grouping& grouping, const std::vector<size_t>& steps, u
       group.hosts.push_back(spec_.hosts[rank]);
       servers.push_back(spec_.is_near ? setting.fabric.ServerOf(spec_.hosts[rank]) : std::nullopt);
     }
-    for (const size_t step : steps)
+    for (const size_t step : steps) {
       group.collectives.push_back(steps_[step].collective.value_or(Collective()));
+    }
     if (group.collectives.front().algorithm == Algorithm::kSwitch) {
       team.communicator =
           std::make_unique<SwitchCommunicator>(std::move(group), setting.fabric, setting.on_change);
@@ -114,8 +116,9 @@ void Job::OnEnd(size_t team, uint64_t number, Time end) {
 }
 
 void Job::OnProcessLost(uint32_t host) {
-  if (std::ranges::count(spec_.hosts, host) > 0)
+  if (std::ranges::count(spec_.hosts, host) > 0) {
     Fail("lost the process of " + topology_.nodes[host]);
+  }
 }
 
 void Job::Fail(std::string failure) {

@@ -13,8 +13,9 @@ SwitchCommunicator::SwitchCommunicator(Group members, Fabric& fabric,
     : Communicator(std::move(members)),
       reducer_(fabric.AddReduction(group().topology, group().job, *this)),
       on_change_(std::move(on_change)) {
-  for (const uint32_t host : group().hosts)
+  for (const uint32_t host : group().hosts) {
     ranks_.push_back({.figures = {.from = host, .to = host, .count = group().job.count}});
+  }
 }
 
 void SwitchCommunicator::Begin() {
@@ -37,8 +38,9 @@ void SwitchCommunicator::OnResult(uint32_t rank, uint64_t offset, uint32_t size,
   right_.resize(bytes.size());
   FillElements(values()->total(), offset, right_);
   if (!bytes.empty() && std::memcmp(bytes.data(), right_.data(), bytes.size()) != 0) {
-    for (size_t i = 0; i < bytes.size(); ++i)
+    for (size_t i = 0; i < bytes.size(); ++i) {
       own.figures.bytes_wrong += bytes[i] != right_[i] ? 1 : 0;
+    }
     group().findings.Add(
         Rule::kContent,
         fmt::format("all-reduce {} left {} with a wrong result, from offset {} on", current(),

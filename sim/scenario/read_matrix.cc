@@ -172,8 +172,9 @@ class MatrixReader {
     for (size_t column = 1; column < file_.size(); column += 2) {
       const size_t key = file_.Cell(column, "failure").Choice(kFailureKeys);
       const Field value = file_.Cell(column + 1, kFailureKeys.at(key));
-      if (values.at(key))
+      if (values.at(key)) {
         file_.Fail(fmt::format("the row has '{}' twice; keep one", kFailureKeys.at(key)));
+      }
       values.at(key) = key == 0 ? value.Choice(kSwitchTypes) : value.Count(0, UINT32_MAX);
     }
     if (faults_.size() == kMaxFailures) {
@@ -194,8 +195,9 @@ class MatrixReader {
         static_cast<uint32_t>(std::ranges::find(topology.nodes, name) - topology.nodes.begin());
     std::map<uint32_t, uint32_t> cables;  // By the switch that they lead to.
     for (const Link& link : topology.links) {
-      if (link.from == node && link.to >= topology.hosts && (link.to > node) == goes_up)
+      if (link.from == node && link.to >= topology.hosts && (link.to > node) == goes_up) {
         ++cables[link.to];
+      }
     }
     if (place >= cables.size()) {
       return file_.Fail(fmt::format(

@@ -27,10 +27,12 @@ constexpr size_t kLayerColumns = 12;
 std::optional<uint32_t> FindSetting(DataFile& file, const std::string& key, uint32_t least) {
   for (size_t column = 1; column < file.size(); ++column) {
     const std::string word = file.Keyword(column);
-    if (word == key || word == key + ":")
+    if (word == key || word == key + ":") {
       return file.Cell(column + 1, key).Count32(least, UINT32_MAX);
-    if (word.starts_with(key + ":"))
+    }
+    if (word.starts_with(key + ":")) {
       return file.Value(word.substr(key.size() + 1), key).Count32(least, UINT32_MAX);
+    }
   }
   return std::nullopt;
 }

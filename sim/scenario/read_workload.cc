@@ -128,8 +128,9 @@ void ReadManner(const Field& entry, std::span<FlowSpec> flows) {
   model.terms = ReadTerms(entry, flows.empty() ? 1 : flows.front().count);
   if (const auto field = entry.Find("shared_receives")) {
     model.shared_receives = field->Count32(0, kMaxSharedReceives);
-    if (model.shared_receives > 0)
+    if (model.shared_receives > 0) {
       RefuseBeside(entry, "shared_receives", {"receive_delay", "deny", "invalid"});
+    }
   }
   for (FlowSpec& flow : flows) {
     flow.terms = model.terms;

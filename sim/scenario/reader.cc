@@ -82,8 +82,9 @@ Scenario ReadScenario(const Field& root, WorkloadIs workload) {
   }
   if (const auto field = root.Find("seed")) scenario.seed = field->Parse(ParseCount);
   if (const auto field = root.Find("limit")) scenario.limit = field->Interval(Duration(1));
-  if (const auto field = root.Find("payload"))
+  if (const auto field = root.Find("payload")) {
     scenario.has_payload = field->Choice(kPayloadNames) == 0;
+  }
   if (const auto field = root.Find("hosts")) scenario.hosts = ReadHosts(*field);
   if (const auto field = root.Find("fabric")) scenario.fabric = ReadFabric(*field);
   scenario.transport.paths = DefaultPaths(scenario.fabric);

@@ -15,8 +15,9 @@ inline void GiveAllTheirGround(Scenario& scenario) {
   GiveOwnGround(scenario);
   for (const JobSpec& job : scenario.jobs) {
     const auto* collective = std::get_if<Collective>(&job.work);
-    if (collective != nullptr && collective->algorithm == Algorithm::kSwitch)
+    if (collective != nullptr && collective->algorithm == Algorithm::kSwitch) {
       scenario.fabric.pfc = true;
+    }
   }
 }
 

@@ -109,8 +109,9 @@ Status ChooseMetrics(const std::vector<std::string>& names, const Scenario& scen
 Result<Scenario> ReadRun(const SweepOptions& options, const SweepReport& sweep,
                          const SweepRun& run) {
   std::vector<std::string> overrides = options.overrides;
-  for (size_t key = 0; key < sweep.keys.size(); ++key)
+  for (size_t key = 0; key < sweep.keys.size(); ++key) {
     overrides.push_back(sweep.keys[key] + "=" + run.values[key]);
+  }
   Result<Scenario> scenario = ReadScenarioFile(options.file, overrides);
   if (scenario.ok() && options.own_ground) GiveAllTheirGround(*scenario);
   return scenario;
@@ -127,8 +128,9 @@ std::string RunOne(const Result<Scenario>& scenario) {
       outcome.ok()) {
     const Report report = Judge(*scenario, *std::move(outcome));
     for (size_t i = 0; i < values.size(); ++i) values[i] = report.metrics[i].value;
-    for (size_t i = 0; i < std::min(report.failures.size(), kMaxFailuresOfRun); ++i)
+    for (size_t i = 0; i < std::min(report.failures.size(), kMaxFailuresOfRun); ++i) {
       failures += report.failures[i].text + '\0';
+    }
   } else {
     failures = "cannot run: " + outcome.error().message + '\0';
   }
@@ -163,8 +165,9 @@ Result<SweepReport> Sweep(const SweepOptions& options) {
     sweep.name = scenario->name.empty() ? std::filesystem::path(options.file).stem().string()
                                         : scenario->name;
     sweep.transport = NameOf(scenario->transport.kind);
-    if (const Status chosen = ChooseMetrics(options.metrics, *scenario, sweep); !chosen.ok())
+    if (const Status chosen = ChooseMetrics(options.metrics, *scenario, sweep); !chosen.ok()) {
       return chosen.error();
+    }
   }
 
   // Workers take runs in turn, and one must not get all those of the slowest value.

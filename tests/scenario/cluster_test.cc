@@ -156,8 +156,9 @@ TEST(ReductionTest, EachTakesATreeWithoutTheLinksThatSwitchesRouteRound) {
     return {"fabric.spines=2", "workload.0.count=3", "faults=[{kind: down, " + fault + "}]"};
   };
   const double clean = Measure("collective_us", kInTheSwitches);
-  for (const std::string target : {"node: spine0", "link: spine0-leaf1, one_way: true"})
+  for (const std::string target : {"node: spine0", "link: spine0-leaf1, one_way: true"}) {
     EXPECT_NEAR(Measure("collective_us", kInTheSwitches, with(target + ", reroute: 0")), clean, 1);
+  }
   for (const std::string fault :
        {"node: spine0", "node: spine0, reroute: 1ms", "node: 'spine*', reroute: 0"}) {
     EXPECT_THAT(FirstFailure(kInTheSwitches, with(fault)), HasSubstr("spine0"));

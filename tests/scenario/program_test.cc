@@ -301,8 +301,9 @@ TEST_F(ProgramTest, OwnGroundGivesAReductionInTheSwitchesPfc) {
 fabric: {leaves: 2, hosts_per_leaf: 4, spines: 2, link_rate: 10G, buffer: 100KB}
 workload: [{collective: all-reduce, algorithm: switch, size: 512KiB}])");
   EXPECT_THAT(Sim("run r.yaml").out, HasSubstr("met a full buffer"));
-  for (const std::string command : {"run", "compare", "sweep --vary seed=1"})
+  for (const std::string command : {"run", "compare", "sweep --vary seed=1"}) {
     EXPECT_EQ(Sim(command + " r.yaml --own-ground").code, 0) << command;
+  }
 }
 
 }  // namespace
