@@ -46,7 +46,8 @@ void SwitchCommunicator::OnResult(uint32_t rank, uint64_t offset, uint32_t size,
         fmt::format("all-reduce {} left {} with a wrong result, from offset {} on", current(),
                     group().topology.nodes[group().hosts[rank]], offset));
   }
-  if ((own.missing -= size) == 0) {
+  own.missing -= size;
+  if (own.missing == 0) {
     own.last_delivery = group().clock.now();
     own.figures.latencies.Add(own.last_delivery - began());
     ++own.figures.messages_delivered;

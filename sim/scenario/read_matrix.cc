@@ -88,7 +88,7 @@ class MatrixReader {
       }
     } else if (word == "trigger") {
       ReadTrigger();
-    } else if (word == "nodes") {
+    } else if (word == "nodes" || word == "failures") {
       ReadCount(UINT32_MAX);
     } else if (word == "connections" && !connections_) {
       connections_ = ReadCount(kMaxFlows);
@@ -98,8 +98,6 @@ class MatrixReader {
       declared_triggers_ = ReadCount(kMaxFlows);
     } else if (word == "failure") {
       ReadFailure();
-    } else if (word == "failures") {
-      ReadCount(UINT32_MAX);
     } else {
       file_.Fail(fmt::format("{} is no line of an htsim matrix; {}", file_.QuoteRow(),
                              Suggest(word, kRowWords)));
