@@ -18,6 +18,7 @@ constexpr double kJammed = 8;  // Tolerances.
 constexpr double kWeightOfSpread = 0.5;
 
 constexpr double kMostOverPort = 1.5;
+constexpr int kGrown = 4;
 
 // One of many paths is read from a datagram or two, whose delay is mostly chance. So its weight
 // forgets quickly, or the load would gather on a few paths and jam them.
@@ -196,7 +197,15 @@ bool Load::FollowTrain(uint32_t stamp, Duration round_trip) {
   // A burst that seems quicker than the port has lain unread, and its round trip means nothing.
   if (!rate || *rate > kMostOverPort * PortRate()) return false;
   window_.OnCapacity(std::min(*rate, PortRate()) * Nanoseconds(round_trip));
+  if (round_trip > kGrown * first_round_trip_) ForgetProbes();
   return true;
+}
+
+// They timed a shorter route, and all of the new one would seem a queue.
+void Load::ForgetProbes() {
+  first_round_trip_ = Duration::max() / kGrown;
+  least_probe_ = {};
+  for (PathLoad& path : paths_) path.gauge.ForgetProbes();
 }
 
 void Load::SumExtraBytes() {
@@ -227,6 +236,7 @@ void Load::Review(IndexSet chosen, Duration round_trip, Duration least_round_tri
   window_.SpreadOver(is_far ? round_trip : Duration::zero());
   round_trip_ = round_trip;
   least_round_trip_ = least_round_trip;
+  if (left_flight_ == 0) first_round_trip_ = least_round_trip;
   IndexSet idle;
   for (const uint32_t path : chosen - std::exchange(heard_, {})) {
     if (in_flight(path) == 0) idle.Insert(path);

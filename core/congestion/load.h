@@ -143,6 +143,7 @@ class Load {
   bool TryDistance(uint32_t path, Duration queue, bool is_marked);
   bool IsStarved(uint32_t path, Duration queue) const;
   void Lengthen(uint32_t path, Duration distance);
+  void ForgetProbes();
   void SumExtraBytes();
   double Pull() const;
   double PortRate() const { return setting_.datagram_bytes / Nanoseconds(setting_.datagram_time); }
@@ -155,6 +156,7 @@ class Load {
   uint64_t in_flight_ = 0;
   uint64_t left_flight_ = 0;
   Train train_;
+  Duration first_round_trip_{};  // By probes alone.
   bool is_far_ = false;
   double extra_bytes_ = 0;  // Of all trials.
   LeastDelay least_full_;   // On any path.

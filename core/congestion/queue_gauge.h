@@ -56,6 +56,7 @@ class QueueGauge {
   Duration spread() const { return latest_.Above(full_.round); }
 
   void AddProbe(uint32_t delay) { probes_.Add(delay); }
+  void ForgetProbes() { probes_ = {}; }
   const LeastDelay& probes() const { return probes_; }
 
   // Ends the round. `forwarding` is how much longer than `probes` a full datagram may take on the

@@ -32,13 +32,13 @@ filegroup(
 ]
 
 # Those in folders, such as regressions/, run as written: a bug may need its own placement.
-# Those in cluster/ and congestion/ move hundreds of megabytes.
+# Those in cluster/, congestion/ and speed/ move hundreds of megabytes.
 [
     mprud_scenario_test(
         name = "%s_test" % file[:-len(".yaml")],
         data = glob(["*/*.txt"]),
         scenario = file,
-        tags = ["no-sanitizer"] if file.startswith(("cluster/", "congestion/")) else [],
+        tags = ["no-sanitizer"] if file.startswith(("cluster/", "congestion/", "speed/")) else [],
     )
     for file in glob(
         ["*/**/*.yaml"],

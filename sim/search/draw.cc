@@ -63,6 +63,20 @@ TransportSpec DrawTransport(Dice& dice, const Extent& extent, const FabricSpec& 
   return transport;
 }
 
+// It holds more datagrams than the lanes have slots, or the shared queue receives.
+void AddLongPath(Dice& dice, Scenario& scenario) {
+  if (scenario.fabric.kind != FabricKind::kLeafSpine) return;
+  scenario.fabric.mtu = dice.Pick<uint32_t>({256, 1024});
+  scenario.fabric.link_delay = dice.Scale(microseconds(12), microseconds(50));
+  scenario.fabric.host_rate = scenario.fabric.link_rate = Rate::Gbps(40);
+  scenario.transport.lane_depth = 64 + dice.Below(64);
+  scenario.transport.paths = std::min(scenario.transport.paths, 4U);
+  FlowSpec& flow = scenario.workload.front();
+  flow.sizes = {dice.Scale(scenario.fabric.mtu, 1 << 19)};
+  flow.count = flow.depth =
+      static_cast<uint32_t>(1 + 2000 * scenario.fabric.mtu / flow.sizes.front());
+}
+
 // Now and then so short that a fault may outlast it.
 Duration DrawPeerTimeout(Dice& dice, const Scenario& scenario) {
   if (dice.OneIn(10)) {
@@ -89,6 +103,7 @@ Scenario DrawScenario(uint64_t seed) {
   scenario.transport = DrawTransport(dice, extent, scenario.fabric);
   scenario.workload = DrawWorkload(dice, extent, scenario.fabric);
   if (dice.OneIn(250)) AddLongMessage(dice, scenario);
+  if (copier_dice.OneIn(100)) AddLongPath(copier_dice, scenario);
   scenario.faults = DrawFaults(dice, extent, scenario);
   DrawManners(dice, scenario.workload);
   if (dice.OneIn(12)) AddNarrowing(dice, extent, scenario);

@@ -105,3 +105,11 @@ sh_test(
     ],
     tags = ["no-sanitizer"],
 )
+
+sh_test(
+    name = "grid_test",
+    srcs = ["//tools/bench:grid"],
+    args = ["--simulator=tools/mprud-sim --seed=1 --rounds=2 messages loss slow-link incast failover"],
+    data = ["//tools:mprud-sim"],
+    tags = ["no-sanitizer"],
+)

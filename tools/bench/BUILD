@@ -47,6 +47,11 @@ cc_library(
 )
 
 exports_files(
+    ["grid"],
+    visibility = ["//tests/scenario:__pkg__"],
+)
+
+exports_files(
     ["instructions"],
     visibility = ["//tests/system:__pkg__"],
 )
