@@ -26,10 +26,13 @@ class SlowCalls {
   // Whether a call may be made now. Ask again for as long as it is needed.
   bool Ask(Time now) {
     if (now - kSpacing * length_ > std::exchange(asked_at_, now)) needed_since_ = now;
-    return now - kLeastNeed * length_ >= needed_since_ && now - kSpacing * length_ >= called_at_;
-  }
+    return now - kLeastNeed * length_ >= needed_since_ && IsSpaced(now);
+}
 
-  void OnCall(Time now) {
+// For a call that cannot wait for a lasting need, but will be wanted again.
+bool IsSpaced(Time now) const { return now - kSpacing * length_ >= called_at_; }
+
+void OnCall(Time now) {
     called_at_ = now;
     ++count_;
   }

@@ -133,7 +133,11 @@ bool Receiver::OnProbe(wire::Bytes body, uint32_t path, Time now) {
     return false;
   }
   const Reporter::ProbeEffect effect = reporter_.OnProbe(*probe, path, now);
-  if (effect.relabel) routes_.Relabel(*effect.relabel);
+  // Each such call makes more answers late, to all peers.
+if (effect.relabel && routes_.size() <= kManyPaths && routes_.slow_calls().IsSpaced(now)) {
+routes_.Relabel(*effect.relabel);
+routes_.slow_calls().OnCall(now);
+}
   if (!takes_data()) return true;
   has_heard_ = true;
   if (std::exchange(asked_at_, progress()) != progress()) asked_for_all_ = 0;

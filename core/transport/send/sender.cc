@@ -455,7 +455,9 @@ void Sender::Probe(IndexSet due, Poller::Need need, Time now) {
   if (now >= poller_.Deadline(need, paths_.timeout())) {
     poller_.OnAbsence(side_.attention.latest());
     due |= poller_.BeginRound(paths_.open(), now) | paths_.suspect();
-    if (RelabelsInRound(poller_.unanswered())) Relabel(poller_.NextOf(paths_.all()), now);
+    if (paths_.size() <= kManyPaths && RelabelsInRound(poller_.unanswered())) {
+Relabel(poller_.NextOf(paths_.all()), now);
+}
   } else if (!(due & paths_.suspect()).empty() && !paths_.open().empty()) {
     // If this one is answered, the fault is the suspect's and not the peer's.
     due.Insert(poller_.NextOf(trusted));
