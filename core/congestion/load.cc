@@ -124,8 +124,9 @@ void Load::EndRound(uint32_t path, const RoundTrip& round_trip, Time now) {
       .pull = setting_.paths > kManyPaths ? std::max(Pull(), kLeastPullAmongMany) : Pull()};
   hot_.Erase(path);
   jammed_.Erase(path);
-  if (reading.price_ns > weights_.usual_price_ns() + kJammed * reading.tolerance_ns)
+  if (reading.price_ns > weights_.usual_price_ns() + kJammed * reading.tolerance_ns) {
     jammed_.Insert(path);
+  }
   if (reading.price_ns > weights_.usual_price_ns() + reading.tolerance_ns) hot_.Insert(path);
   weights_.OnReading(path, reading);
   window_.OnFeedback({.now = now,

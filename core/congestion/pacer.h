@@ -55,8 +55,9 @@ class Pacer {
   Time Start(uint64_t in_flight, Time now) const {
     if (now == sent_at_) return due_;
     Duration credit = is_waiting_ ? round_trip_ / 4 : Duration::zero();
-    if (in_flight <= static_cast<uint64_t>(datagram_bytes_))
+    if (in_flight <= static_cast<uint64_t>(datagram_bytes_)) {
       credit = TimeOf(kFirstBurst * datagram_bytes_);
+    }
     return std::max(due_, now - credit);
   }
 

@@ -120,8 +120,9 @@ double QueueController::Adjust(double window, const Feedback& feedback) {
       overflowed || marked_ > kAllMarked ? 1 - kHeadroomLoss * part : 1 + kHeadroomRecovery * part;
   headroom_ = std::clamp(headroom_, kLeastHeadroom, 1.0);
   const double target_ns = headroom_ * (tolerance_ns + quota / feedback.rate);
-  if (overflowed || feedback.was_measured || price_ns > std::max(tolerance_ns, target_ns / 2))
+  if (overflowed || feedback.was_measured || price_ns > std::max(tolerance_ns, target_ns / 2)) {
     starting_ = false;
+  }
 
   // On a long path, a step that overshoots by a few times the target is a small part of the window.
   const double gentlest = kGentlestOvershoot * (tolerance_ns + quota / feedback.rate) /

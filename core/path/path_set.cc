@@ -136,8 +136,9 @@ void PathSet::OnArrival(uint32_t path, Time sent, uint32_t bytes, bool can_be_ti
 // A thin path gives too few samples for its averages to follow, so one must be enough. It is
 // judged by how far the other paths have got meanwhile, which a stalled peer does not distort.
 bool PathSet::Crawls(uint32_t path, Time sent) const {
-  if (latest_arrived_ <= sent + std::max(longest_useful_, kLeastCrawlRoundTrips * round_trip_))
+  if (latest_arrived_ <= sent + std::max(longest_useful_, kLeastCrawlRoundTrips * round_trip_)) {
     return false;
+  }
   const double carried = load_.rate() * Nanoseconds(latest_arrived_ - sent);
   return static_cast<double>(load_.in_flight(path)) <=
          std::max(kMostCrawling * datagram_bytes_, kThinPart * carried);

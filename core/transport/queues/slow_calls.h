@@ -27,12 +27,12 @@ class SlowCalls {
   bool Ask(Time now) {
     if (now - kSpacing * length_ > std::exchange(asked_at_, now)) needed_since_ = now;
     return now - kLeastNeed * length_ >= needed_since_ && IsSpaced(now);
-}
+  }
 
-// For a call that cannot wait for a lasting need, but will be wanted again.
-bool IsSpaced(Time now) const { return now - kSpacing * length_ >= called_at_; }
+  // For a call that cannot wait for a lasting need, but will be wanted again.
+  bool IsSpaced(Time now) const { return now - kSpacing * length_ >= called_at_; }
 
-void OnCall(Time now) {
+  void OnCall(Time now) {
     called_at_ = now;
     ++count_;
   }
@@ -48,7 +48,7 @@ void OnCall(Time now) {
 
  private:
   static constexpr int kLeastNeed = 8;
-  static constexpr int kSpacing = 16;
+  static constexpr int kSpacing = 25;
   static constexpr Duration kShortest = std::chrono::microseconds(5);
   static constexpr Duration kLongest = std::chrono::milliseconds(1);
 

@@ -57,8 +57,9 @@ Granter::Granter(const Parts& parts, const Setting& setting, Random& random, uin
                                                .fillers = static_cast<uint16_t>(first_chunk)}) {
   const auto lanes = static_cast<uint32_t>(lanes_.size());
   wanted_ = IndexSet::Below(lanes);
-  if (setting.device.max_receive_entries >= 2)
+  if (setting.device.max_receive_entries >= 2) {
     ample_ = std::min(pool_.slots() / lanes, pool_.depth()) / 2;
+  }
   for (IndexSet left = routes_.all(); !left.empty(); ++ports_) {
     left = left - routes_.OnLocalPort(routes_.local_port(*left.begin()));
   }
@@ -272,8 +273,9 @@ void Granter::TopUp(Time now) {
     // More lanes may be had once a message is announced, and those should find chunks left.
     const uint32_t windows = active_ || chunks_ > 0 ? kSlotsPerWindow : 1;
     round.least_wanted = windows * window_ / hungry.size() + kSlotsPerWindow;
-    if (windows == 1 && hungry.size() <= kFewLanes)
+    if (windows == 1 && hungry.size() <= kFewLanes) {
       round.least_wanted = std::min(round.least_wanted, kFirstOfFew);
+    }
     round.total_wanted = 0;
     for (const uint32_t one : hungry) {
       round.total_wanted += std::max(lanes_[one].wanted, round.least_wanted);
@@ -296,8 +298,9 @@ IndexSet Granter::LanesToFill() const {
                            : pool_.ShareInAdvance(chunks_, held_.size(), posted_);
 
   // The first of a crowd cannot know that it is one, so it takes no more than its message needs.
-  if (!active_ && chunks_ == 0)
+  if (!active_ && chunks_ == 0) {
     share = static_cast<uint32_t>(std::min<int64_t>(share, placer_.grantable() / 4 + 1));
+  }
 
   // If one of several ports dies, each of its lanes costs a reset, during which the others stand
   // still. So they have few, until losses call for more.
@@ -330,8 +333,9 @@ bool Granter::PostRun(uint32_t lane, const Round& round, Time now) {
   // time.
   const int64_t ungranted = placer_.bodies().end() - placer_.granted();
   if (std::min<int64_t>(placer_.grantable(), slots_left) <
-      std::min<int64_t>({usual, ungranted, posted_ / 8}))
+      std::min<int64_t>({usual, ungranted, posted_ / 8})) {
     return false;
+  }
 
   const ChunkNumber lowest = placer_.granted();
   const Body& body = placer_.bodies().Find(lowest);

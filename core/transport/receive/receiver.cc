@@ -134,10 +134,10 @@ bool Receiver::OnProbe(wire::Bytes body, uint32_t path, Time now) {
   }
   const Reporter::ProbeEffect effect = reporter_.OnProbe(*probe, path, now);
   // Each such call makes more answers late, to all peers.
-if (effect.relabel && routes_.size() <= kManyPaths && routes_.slow_calls().IsSpaced(now)) {
-routes_.Relabel(*effect.relabel);
-routes_.slow_calls().OnCall(now);
-}
+  if (effect.relabel && routes_.size() <= kManyPaths && routes_.slow_calls().IsSpaced(now)) {
+    routes_.Relabel(*effect.relabel);
+    routes_.slow_calls().OnCall(now);
+  }
   if (!takes_data()) return true;
   has_heard_ = true;
   if (std::exchange(asked_at_, progress()) != progress()) asked_for_all_ = 0;
@@ -286,8 +286,9 @@ void Receiver::SendReport(bool follows_answer, Time now) {
 
   // One that finds no room is as good as lost, and the sender will ask again.
   IndexSet paths = reporter_.paths();
-  if (granter_.is_streaming() && side_.lanes.active() <= kFewSenders)
+  if (granter_.is_streaming() && side_.lanes.active() <= kFewSenders) {
     paths |= reporter_.NextSpare();
+  }
   for (const uint32_t path : paths) {
     Routes::Kind kind(wire::Type::kReport, channel_);
     kind.is_urgent = !follows_answer || path != reply_path();

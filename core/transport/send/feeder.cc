@@ -163,8 +163,9 @@ void Feeder::Transmit(Time now) {
   if (!unsent_.empty() || !ledger_.lost_chunks().empty()) SendOwedInPieces(now);
   if (aligned.empty()) return;
   const Load& load = paths_.load();
-  if (load.window().is_paced() || (paths_.size() > kManyPaths && !load.IsHeldByNetwork()))
+  if (load.window().is_paced() || (paths_.size() > kManyPaths && !load.IsHeldByNetwork())) {
     FeedInOrder(aligned, now);
+  }
   FeedBeyondShares(FeedByShares(aligned, now), now);
 }
 
@@ -226,8 +227,9 @@ void Feeder::FeedInOrder(IndexSet& lanes, Time now) {
     const auto lane = static_cast<uint32_t>(*end % wire::kMaxPaths);
     const bool is_idle = ledger_.expected_on(lane) == 0;
     uint32_t path = is_idle ? homes_[lane] : lanes_[lane].path;
-    if (is_idle && has_many && !unbound.Contains(path))
+    if (is_idle && has_many && !unbound.Contains(path)) {
       path = CarrierBeyondShare(lane).value_or(path);
+    }
     const double bytes = unbound.Contains(path) ? load.Room(now) : load.Room(path, now);
     const uint32_t room = paths_.open().Contains(path) ? outlet_.ChunksWithin(bytes, path) : 0;
     if (room == 0 || Feed(lane, path, room, now) == 0) continue;
@@ -338,7 +340,11 @@ void Feeder::FeedBeyondShares(IndexSet lanes, Time now) {
 std::optional<uint32_t> Feeder::CarrierBeyondShare(uint32_t lane) const {
   const FedLane& fed = lanes_[lane];
   if (ledger_.expected_on(lane) == 0) {
-    const IndexSet good = paths_.good() & routes_.ToSamePortAs(homes_[lane]);
+    const IndexSet same_port = routes_.ToSamePortAs(homes_[lane]);
+    IndexSet good = paths_.good() & same_port;
+
+    // No other port can take these chunks, so they must not wait for a good path to this one.
+    if (good.empty() && !paths_.good().empty()) good = paths_.open() & same_port;
     return good.empty() ? std::nullopt : std::optional(paths_.load().Emptiest(good));
   }
 
@@ -380,8 +386,9 @@ std::optional<uint32_t> Feeder::CarrierOf(uint32_t lane, Time now) {
     if (!may_stay || !paths_.open().Contains(fed.path)) return std::nullopt;
     return fed.path;
   }
-  if (paths_.open().Contains(homes_[lane]) && outlet_.CanSendShared(homes_[lane], now))
+  if (paths_.open().Contains(homes_[lane]) && outlet_.CanSendShared(homes_[lane], now)) {
     return homes_[lane];
+  }
   return outlet_.PickPath(paths_.open() & routes_.ToSamePortAs(homes_[lane]), now);
 }
 

@@ -336,7 +336,11 @@ void Sender::SearchMtu(bool has_repaired, Time now) {
     }
     const MtuSearch::Trial trial = mtu_search_.Next();
     // Rounds take all paths in turn, since one that is down may well be so for its MTU.
-    if (!routes_.SendPadded({wire::Type::kSizing, channel_}, trial.round % paths_.size(),
+    uint32_t path = trial.round % paths_.size();
+    for (uint32_t left = paths_.size(); left > 1 && !routes_.is_port_up(path); --left) {
+      path = (path + 1) % paths_.size();
+    }
+    if (!routes_.SendPadded({wire::Type::kSizing, channel_}, path,
                             wire::BytesOf(wire::Sizing{trial.bytes, trial.round, 0}),
                             trial.bytes)) {
       return mtu_search_.Postpone(now + paths_.timeout() / 2);
@@ -393,8 +397,9 @@ IndexSet Sender::RunPathTimers(Time now) {
   // A silent peer says nothing about any one route; the poller tries labels then, more slowly.
   if (poller_.unanswered() <= 1 && paths_.chosen().size() <= kManyPaths) {
     for (const uint32_t path : due.relabel) {
-      if (2 * paths_.chosen().size() < paths_.size() || routes_.slow_calls().Ask(now))
+      if (2 * paths_.chosen().size() < paths_.size() || routes_.slow_calls().Ask(now)) {
         Relabel(path, now);
+      }
     }
   }
   return due.probe;
@@ -456,8 +461,8 @@ void Sender::Probe(IndexSet due, Poller::Need need, Time now) {
     poller_.OnAbsence(side_.attention.latest());
     due |= poller_.BeginRound(paths_.open(), now) | paths_.suspect();
     if (paths_.size() <= kManyPaths && RelabelsInRound(poller_.unanswered())) {
-Relabel(poller_.NextOf(paths_.all()), now);
-}
+      Relabel(poller_.NextOf(paths_.all()), now);
+    }
   } else if (!(due & paths_.suspect()).empty() && !paths_.open().empty()) {
     // If this one is answered, the fault is the suspect's and not the peer's.
     due.Insert(poller_.NextOf(trusted));

@@ -161,7 +161,7 @@ double PartInCalls(SlowCalls& calls, Duration length) {
 TEST(SlowCallsTest, TakeASmallPartOfTheTimeHoweverLongEachIs) {
   for (const Duration length : {10us, 100us, 300us}) {
     SlowCalls calls;
-    EXPECT_NEAR(PartInCalls(calls, length), 1.0 / 16, 0.01);
+    EXPECT_NEAR(PartInCalls(calls, length), 0.04, 0.005);
     EXPECT_EQ(calls.length(), length);
   }
 }
