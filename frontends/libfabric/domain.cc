@@ -10,6 +10,7 @@
 
 #include "frontends/libfabric/address_vector.h"
 #include "frontends/libfabric/completion_queue.h"
+#include "frontends/libfabric/counter.h"
 #include "frontends/libfabric/endpoint.h"
 #include "frontends/libfabric/info.h"
 #include "frontends/libfabric/memory_region.h"
@@ -50,7 +51,7 @@ Domain::Domain(const fid_fabric& fabric, const fi_info& info, void* context)
                                 .cq_open = CompletionQueue::Open,
                                 .endpoint = Endpoint::Open,
                                 .scalable_ep = Unsupported,
-                                .cntr_open = Unsupported,
+                                .cntr_open = Counter::Open,
                                 .poll_open = Unsupported,
                                 .stx_ctx = Unsupported,
                                 .srx_ctx = Unsupported,

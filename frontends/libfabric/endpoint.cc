@@ -125,6 +125,10 @@ int Endpoint::BindTo(fid_t other, uint64_t flags) {
   if (is_enabled_) return -FI_EOPBADSTATE;
   if (other->fclass == FI_CLASS_EQ) return 0;
   if (other->fclass == FI_CLASS_CQ) return BindQueue(ObjectOf<CompletionQueue>(other), flags);
+  if (other->fclass == FI_CLASS_CNTR) {
+    auto& counter = ObjectOf<Counter>(other);
+    return &counter.domain() == &domain() ? sender_.counters().Bind(counter, flags) : -FI_EDOMAIN;
+  }
   if (other->fclass != FI_CLASS_AV) return -FI_ENOSYS;
   auto& addresses = ObjectOf<AddressVector>(other);
   if (&addresses.domain() != &domain()) return -FI_EDOMAIN;
@@ -264,6 +268,7 @@ void Endpoint::ProgressWhile(const Test& goes_on) {
 int Endpoint::PrepareToClose() {
   stage_ = Stage::kDelivering;
   sender_.ReportTo(nullptr);
+  sender_.counters().UnbindAll();
   receiver_.ReportTo(nullptr);
   receiver_.FailReceives(nullptr, FI_ECANCELED, 0);
   domain().transport().FinishOrStop([this] {

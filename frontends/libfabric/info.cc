@@ -33,6 +33,7 @@ constexpr uint64_t kOrder = FI_ORDER_SAS | FI_ORDER_SAW | FI_ORDER_RAR | FI_ORDE
 constexpr uint32_t kProtocol = FI_PROV_SPECIFIC | 0x6d70;
 constexpr size_t kCqDataBytes = 4;  // A write's immediate.
 constexpr size_t kMaxRegions = 65536;
+constexpr size_t kMaxCounters = 65536;
 
 struct Demand {
   const char* name;
@@ -103,7 +104,7 @@ bool Suits(const fi_domain_attr& hints) {
       {"domain_attr->max_ep_rx_ctx", hints.max_ep_rx_ctx <= 1},
       {"domain_attr->max_ep_stx_ctx", hints.max_ep_stx_ctx == 0},
       {"domain_attr->max_ep_srx_ctx", hints.max_ep_srx_ctx == 0},
-      {"domain_attr->cntr_cnt", hints.cntr_cnt == 0},
+      {"domain_attr->cntr_cnt", hints.cntr_cnt <= kMaxCounters},
       {"domain_attr->mr_iov_limit", hints.mr_iov_limit <= 1},
       {"domain_attr->mr_cnt", hints.mr_cnt <= kMaxRegions},
       {"domain_attr->auth_key", hints.auth_key_size == 0},
@@ -174,6 +175,7 @@ fi_domain_attr DomainFor(uint32_t version, const fi_domain_attr& hints) {
           .rx_ctx_cnt = 1,
           .max_ep_tx_ctx = 1,
           .max_ep_rx_ctx = 1,
+          .cntr_cnt = kMaxCounters,
           .mr_iov_limit = 1,
           .caps = kReach,
           .mr_cnt = kMaxRegions};

@@ -245,6 +245,7 @@ void Sender::Complete(Completion completion) {
   if (!completion.wanted) --unawaited_;
   completion.is_bare =
       !takes_null_contexts_ && !completion.wanted && completion.entry.op_context == nullptr;
+  counters_.Count(completion);
   if (queue_ != nullptr) queue_->Add(completion);
 }
 

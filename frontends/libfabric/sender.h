@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "frontends/libfabric/completion_queue.h"
+#include "frontends/libfabric/counter.h"
 #include "frontends/libfabric/links.h"
 #include "frontends/libfabric/offerer.h"
 #include "frontends/libfabric/request.h"
@@ -26,6 +27,8 @@ class Sender {
     queue_ = queue;
     takes_null_contexts_ = takes_null_contexts;
   }
+
+  Counters& counters() { return counters_; }
 
   int Start(const Request& request, const Peer& peer);
 
@@ -63,6 +66,7 @@ class Sender {
   Links& links_;
   Offerer offerer_;
   CompletionQueue* queue_ = nullptr;
+  Counters counters_;
   bool takes_null_contexts_ = true;
   std::vector<mprud_connection> stalled_;
   size_t open_ = 0;
