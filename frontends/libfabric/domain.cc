@@ -66,7 +66,8 @@ Domain::Domain(const fid_fabric& fabric, const fi_info& info, void* context)
 int Domain::Start(const fi_info& info) {
   const std::optional<uint32_t> timeout_ms = ReadPeerTimeout();
   if (!timeout_ms) return -FI_EINVAL;
-  if (const int error = transport_.Open(*timeout_ms); error != 0) return error;
+  const Source source = Source::Of(info).value_or(Source());
+  if (const int error = transport_.Open(*timeout_ms, source); error != 0) return error;
 
   const std::string address = mprud_endpoint_address(transport_.endpoint());
   if (!Name::Pack(address, 0)) {

@@ -9,10 +9,13 @@
 #include <cstring>
 #include <initializer_list>
 #include <memory>
+#include <new>
+#include <optional>
 
 #include "frontends/libfabric/object.h"
 #include "frontends/libfabric/protocol.h"
 #include "frontends/libfabric/region_table.h"
+#include "frontends/libfabric/service.h"
 
 namespace mprud::fabric {
 namespace {
@@ -133,7 +136,7 @@ bool Suits(const fi_info& hints) {
   return AllMet({
              {"caps", Within(hints.caps, kCaps)},
              {"addr_format", hints.addr_format == FI_FORMAT_UNSPEC},
-             {"src_addr", hints.src_addr == nullptr},
+             {"src_addr", hints.src_addr == nullptr || Source::Of(hints)},
              {"dest_addr", hints.dest_addr == nullptr || hints.dest_addrlen == sizeof(Name)},
              {"fabric_attr->name", IsOurs(OrBlank(hints.fabric_attr).name)},
          }) &&
@@ -244,23 +247,43 @@ bool FitToPinning(uint32_t version, const fi_info* hints, fi_info& info) {
   return true;
 }
 
-int MakeOffer(uint32_t version, const char* node, const char* service, const fi_info* hints,
-              fi_info** info) {
+void CopyAddress(const void* from, void*& to, size_t& length) {
+  static_assert(sizeof(Source) == sizeof(Name));
+  to = std::malloc(sizeof(Name));
+  if (to == nullptr) throw std::bad_alloc();
+  length = sizeof(Name);
+  std::memcpy(to, from, length);
+}
+
+int MakeOffer(uint32_t version, const char* node, const char* service, uint64_t flags,
+              const fi_info* hints, fi_info** info) {
   const fi_info asked = OrBlank(hints);
-  if (!AllMet({{"node", node == nullptr}, {"service", service == nullptr}}) || !Suits(asked)) {
-    return -FI_ENODATA;
+  if (!Suits(asked)) return -FI_ENODATA;
+  std::optional<Source> source = Source::Of(asked);
+  std::optional<Name> destination;
+  if (asked.dest_addr != nullptr) {
+    std::memcpy(&destination.emplace(), asked.dest_addr, sizeof(Name));
+  }
+  if (node != nullptr || service != nullptr) {
+    const bool is_source = (flags & FI_SOURCE) != 0;
+    if (is_source) {
+      source = FindSource(node, service, flags);
+    } else {
+      destination = FindDestination(node, service, flags);
+    }
+    // An RDMA device chooses the number of its queue pair.
+    if (!AllMet({{"node and service", is_source ? source.has_value() : destination.has_value()},
+                 {"service on an RDMA device", service == nullptr || !WouldPinMemory()}})) {
+      return -FI_ENODATA;
+    }
   }
   std::unique_ptr<fi_info, decltype(&fi_freeinfo)> offer(fi_allocinfo(), fi_freeinfo);
   if (offer == nullptr) return -FI_ENOMEM;
   Fill(version, asked, *offer);
   if (offer->domain_attr->name == nullptr || offer->fabric_attr->name == nullptr) return -FI_ENOMEM;
   if (!FitToPinning(version, hints, *offer)) return -FI_ENODATA;
-  if (asked.dest_addr != nullptr) {
-    offer->dest_addr = std::malloc(sizeof(Name));
-    if (offer->dest_addr == nullptr) return -FI_ENOMEM;
-    offer->dest_addrlen = sizeof(Name);
-    std::memcpy(offer->dest_addr, asked.dest_addr, sizeof(Name));
-  }
+  if (source) CopyAddress(&*source, offer->src_addr, offer->src_addrlen);
+  if (destination) CopyAddress(&*destination, offer->dest_addr, offer->dest_addrlen);
   *info = offer.release();
   return 0;
 }
@@ -272,9 +295,9 @@ std::string DescribeLimit(std::string_view what) {
          ", and takes no more until some have ended";
 }
 
-int GetInfo(uint32_t version, const char* node, const char* service, uint64_t /*flags*/,
+int GetInfo(uint32_t version, const char* node, const char* service, uint64_t flags,
             const fi_info* hints, fi_info** info) {
-  return Guarded([&] { return MakeOffer(version, node, service, hints, info); });
+  return Guarded([&] { return MakeOffer(version, node, service, flags, hints, info); });
 }
 
 }  // namespace mprud::fabric

@@ -58,8 +58,8 @@ std::string DescribeVersion(uint32_t version) {
 
 }  // namespace
 
-int Transport::Open(uint32_t peer_timeout_ms) {
-  const mprud_status status = Prepare(peer_timeout_ms);
+int Transport::Open(uint32_t peer_timeout_ms, const Source& source) {
+  const mprud_status status = Prepare(peer_timeout_ms, source);
   if (status != MPRUD_OK) return Explain(status);
   pins_memory_ = std::string_view(mprud_endpoint_address(endpoint())).starts_with("rdma:");
   for (size_t i = 0; i < kReceiveSlots + kSendSlots; ++i) {
@@ -69,8 +69,10 @@ int Transport::Open(uint32_t peer_timeout_ms) {
   return 0;
 }
 
-mprud_status Transport::Prepare(uint32_t peer_timeout_ms) {
+mprud_status Transport::Prepare(uint32_t peer_timeout_ms, const Source& source) {
   const mprud_endpoint_options options = {.struct_size = sizeof options,
+                                          .addresses = source.address,
+                                          .port = source.port,
                                           .peer_timeout_ms = peer_timeout_ms,
                                           .max_operations = kMaxStarted + kReceiveSlots,
                                           .adapter = "libfabric"};

@@ -29,6 +29,7 @@
 #include "frontends/libfabric/completion.h"
 #include "frontends/libfabric/object.h"
 #include "frontends/libfabric/protocol.h"
+#include "frontends/libfabric/service.h"
 
 namespace mprud::fabric {
 
@@ -107,7 +108,7 @@ class Owner {
 class Transport {
  public:
   // With a timeout of zero, the library chooses. Says why on standard error if it fails.
-  int Open(uint32_t peer_timeout_ms);
+  int Open(uint32_t peer_timeout_ms, const Source& source);
 
   mprud_endpoint* endpoint() const { return endpoint_.get(); }
   bool pins_memory() const { return pins_memory_; }
@@ -164,7 +165,7 @@ class Transport {
     void operator()(mprud_endpoint* endpoint) const { mprud_endpoint_close(endpoint); }
   };
 
-  mprud_status Prepare(uint32_t peer_timeout_ms);
+  mprud_status Prepare(uint32_t peer_timeout_ms, const Source& source);
   bool GiveSlot(Job& job, Share& share, size_t bytes);
   bool Start(Job& job);
   void StartBacklog(Share& share);

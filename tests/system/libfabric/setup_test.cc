@@ -37,6 +37,30 @@ TEST(Offer, IsWithheldFromAProgramThatNeedsMore) {
   EXPECT_EQ(Ask([](fi_info& hints) { hints.domain_attr->cq_data_size = 8; }), nullptr);
 }
 
+Info AskFor(const char* node, const char* service, uint64_t flags) {
+  fi_info* info = nullptr;
+  fi_getinfo(FI_VERSION(1, 17), node, service, flags, Ask().get(), &info);
+  return {info, fi_freeinfo};
+}
+
+TEST(Offer, ANodeAndServiceNameTheEndpointThatReceivesThere) {
+  const std::string address = *Node().name().Address();
+  const std::string port = address.substr(address.rfind(':') + 1);  // It is free again.
+  const Info source = AskFor(nullptr, port.c_str(), FI_SOURCE);
+  const Info destination = AskFor("localhost", port.c_str(), 0);
+  ASSERT_TRUE(source && destination);
+  const Node server([&](fi_info& hints) {
+    std::swap(hints.src_addr, source->src_addr);
+    hints.src_addrlen = source->src_addrlen;
+  });
+  ASSERT_EQ(destination->dest_addrlen, sizeof(Name));
+  EXPECT_EQ(static_cast<Name*>(destination->dest_addr)->Describe(), address + "#1");
+  EXPECT_EQ(server.name().Describe(), address + "#1");
+  EXPECT_EQ(AskFor("127.0.0.1", nullptr, 0), nullptr);
+  EXPECT_EQ(AskFor("127.0.0.1", "65537", 0), nullptr);
+  EXPECT_EQ(AskFor("localhost", "7000", FI_NUMERICHOST), nullptr);
+}
+
 TEST(Domain, NamesTheVariableThatIsWrong) {
   const Info info = Ask();
   fid_fabric* fabric = nullptr;
