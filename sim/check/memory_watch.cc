@@ -155,8 +155,9 @@ void MemoryWatch::OnHollowCopy(std::span<const std::byte> destination) {
             "the transport of {} copied {} bytes to where no buffer is posted for receiving", host_,
             destination.size()));
   }
-  if (destination.data() + destination.size() == buffer->bytes.data() + buffer->covered)
+  if (destination.data() + destination.size() == buffer->bytes.data() + buffer->covered) {
     buffer->has_last_byte = true;
+  }
 }
 
 void MemoryWatch::OnViolation(const Violation& violation) {

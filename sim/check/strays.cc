@@ -75,8 +75,9 @@ uint64_t CheckForStrays(const Content& content, const Buffer& sink, Findings& fi
   CheckUntouched(sink, findings);
   // The bytes of a shared region are known only to the region.
   if (sink.is_forbidden || sink.receives == Receives::kRoomy || sink.source_tag == kSharedTag ||
-      IsHollow(sink.bytes))
+      IsHollow(sink.bytes)) {
     return sink.bytes.size();
+  }
   const std::array layers = {Layer{}, Layer{&content, sink.message, 0, &sink.misplaced}};
   if (const uint64_t strays = CountStrays(layers, sink.bytes.first(sink.covered))) {
     findings.Add(Rule::kStray, fmt::format("{} held {} bytes that were neither old nor new",

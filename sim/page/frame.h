@@ -12,8 +12,9 @@ struct Frame {
   // `json` must be ASCII. With no '<' in it, nothing can end the element that holds it.
   std::string Fill(std::string_view json) const {
     std::string page(before_data);
-    for (const char letter : json)
+    for (const char letter : json) {
       page += letter == '<' ? std::string_view("\\u003c") : std::string_view(&letter, 1);
+    }
     return page.append(after_data);
   }
 

@@ -24,8 +24,9 @@ std::string ToHtml(const SweepReport& sweep) {
   for (const SweepRun& run : sweep.runs) {
     json metrics = json::object();
     for (const Metric& metric : run.metrics) {
-      if (const std::optional<double> value = ValueOf(run.metrics, metric.name))
+      if (const std::optional<double> value = ValueOf(run.metrics, metric.name)) {
         metrics[std::string(metric.name)] = *value;
+      }
     }
     data["runs"].push_back(
         {{"values", shown(run.values)},

@@ -74,8 +74,9 @@ std::vector<FigureRow> Tabulate(std::span<const Report> reports) {
     });
   };
   std::ranges::for_each(kRows, add_metric);
-  if (!reports.front().scenario.hosts.is_free())
+  if (!reports.front().scenario.hosts.is_free()) {
     add_metric({"busiest host's cores, %", "cpu_percent", 1});
+  }
   const FabricSpec& fabric = reports.front().scenario.fabric;
   if (reports.back().scenario.fabric != fabric ||
       reports[reports.size() / 2].scenario.fabric != fabric) {
@@ -106,8 +107,9 @@ Lines NotesOn(std::span<const Report> reports) {
     }
     if (!report.baseline()) continue;
     for (const JobOutcome& job : report.outcome.jobs) {
-      if (!job.failure.empty() && report.passed())
+      if (!job.failure.empty() && report.passed()) {
         lines.push_back(fmt::format("{}: a collective {}", name, job.failure));
+      }
     }
     dropped |= report.outcome.fabric.switch_drops > 0 && !report.scenario.fabric.pfc;
     if (report.passed()) continue;

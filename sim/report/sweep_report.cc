@@ -16,8 +16,9 @@ namespace {
 
 std::string TextCell(std::string_view text) {
   const bool is_formula = text.find_first_of("=+-@\t\r") == 0;
-  if (!is_formula && text.find_first_of(",;\"\n\r") == std::string_view::npos)
+  if (!is_formula && text.find_first_of(",;\"\n\r") == std::string_view::npos) {
     return std::string(text);
+  }
   std::string cell = is_formula ? "\"'" : "\"";
   for (const char letter : text) cell.append(letter == '"' ? 2 : 1, letter);
   return cell + '"';
@@ -39,9 +40,10 @@ std::string Summarize(const SweepReport& sweep) {
   for (const SweepRun& run : sweep.runs) {
     Lines& row = rows.emplace_back();
     for (const std::string& value : run.values) row.push_back(ShowText(value));
-    if (!run.failures.empty())
+    if (!run.failures.empty()) {
       failures.push_back(
           fmt::format("{}: {}", fmt::join(row, ", "), ShowText(run.failures.front())));
+    }
     for (const std::string_view name : sweep.shown) {
       const std::optional<double> value = ValueOf(run.metrics, name);
       const bool is_count = std::holds_alternative<uint64_t>(
@@ -52,8 +54,9 @@ std::string Summarize(const SweepReport& sweep) {
   }
   std::vector<size_t> widths(rows[0].size() + 1);
   for (const Lines& row : rows) {
-    for (size_t column = 0; column < row.size(); ++column)
+    for (size_t column = 0; column < row.size(); ++column) {
       widths[column] = std::max(widths[column], row[column].size());
+    }
   }
   std::string text = fmt::format("{}: {} (simulated, {} runs)\n\n", ShowText(sweep.name),
                                  sweep.passed() ? "PASSED" : "FAILED", sweep.runs.size());

@@ -39,8 +39,9 @@ std::string ShowNumber(std::optional<double> number, int decimals) {
 }
 
 std::string ShowFlow(const FabricSpec& fabric, size_t number, const FlowOutcome& flow) {
-  if (flow.from == flow.to)
+  if (flow.from == flow.to) {
     return fmt::format("flow {} ({} in the switches)", number, HostName(fabric, flow.from));
+  }
   return fmt::format("flow {} ({} to {})", number, HostName(fabric, flow.from),
                      HostName(fabric, flow.to));
 }

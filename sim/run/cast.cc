@@ -44,8 +44,9 @@ Cast::Cast(const Scenario& scenario, Content* first_flow, const Job::Setting& se
   }
   for (const JobSpec& spec : scenario.jobs) {
     const Job& job = jobs_.emplace_back(spec, Mix(scenario.seed + jobs_.size()), setting);
-    for (HostCommunicator::Route* route : job.routes())
+    for (HostCommunicator::Route* route : job.routes()) {
       flows_.push_back({&specs_.emplace_back(route->Describe()), route, route});
+    }
   }
   for (FlowPart& flow : flows_) {
     const FlowSpec& spec = *flow.spec;
@@ -78,8 +79,9 @@ std::map<uint32_t, EndpointConfig> Cast::ConfigureEndpoints() const {
       config.operations += static_cast<uint32_t>(open) * (spec.ops.has_answers() ? 2 : 1);
       config.connections += kConnectionsPerEnd;
       transmissions[host] += kTransmissionsPerEnd + kTransmissionsPerDatagram * datagrams;
-      if (!spec.ops.has_only(Op::kSend))
+      if (!spec.ops.has_only(Op::kSend)) {
         config.served = scenario_.transport.served.value_or(EndpointConfig().served);
+      }
     }
   }
   for (auto& [host, config] : configs) {

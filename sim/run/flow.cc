@@ -48,8 +48,9 @@ void Flow::Start(Time origin) {
 }
 
 bool Flow::ClaimBuffers() {
-  if (claimed_bytes_ > 0 || IsHollow(checker_->memory(Role::kSend)))
+  if (claimed_bytes_ > 0 || IsHollow(checker_->memory(Role::kSend))) {
     return workload_.budget.status().ok();
+  }
   const uint64_t bytes = checker_->bytes_needed();
   if (!workload_.budget.Claim(number_, bytes)) return false;
   claimed_bytes_ = bytes;

@@ -63,8 +63,9 @@ bool HostCommunicator::Route::MayPost(uint64_t message) {
   const auto [transfer, number] = Find(message);
   const Values* values = owner_.values();
   if (number != owner_.current() || values == nullptr ||
-      owner_.group().clock.now() < owner_.began())
+      owner_.group().clock.now() < owner_.began()) {
     return false;
+  }
   const std::optional<uint32_t> factor = owner_.given_[channel_.from] >= transfer.sender_has
                                              ? values->Read(channel_.from, transfer)
                                              : std::nullopt;

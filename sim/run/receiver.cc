@@ -85,8 +85,9 @@ void Receiver::OnEvent(const Event& event) {
 }
 
 void Receiver::Advance() {
-  if (std::exchange(must_abort_, false) && connection_)
+  if (std::exchange(must_abort_, false) && connection_) {
     host_.Took("Abort()", transport_.Abort(*connection_));
+  }
   if (waiting_ && !connection_) Accept();
   PostReceives();
   on_change_();

@@ -175,8 +175,9 @@ void Simulation::BuildHosts() {
   for (const FlowPart& flow : cast_.flows()) {
     for (const uint32_t number : {flow.spec->from, flow.spec->to}) {
       Host& host = hosts_.at(number);
-      if (flow.is_inside && !host.has_inside())
+      if (flow.is_inside && !host.has_inside()) {
         host.AddInside(MakeInsideTransport(*fabric_, number));
+      }
     }
   }
 }
@@ -184,8 +185,9 @@ void Simulation::BuildHosts() {
 void Simulation::BuildSharedRegions() {
   std::map<uint32_t, uint64_t> bytes;
   for (const FlowPart& flow : cast_.flows()) {
-    if (flow.spec->overlap)
+    if (flow.spec->overlap) {
       bytes[flow.spec->to] += SharedRegion::BytesNeeded(*flow.content, flow.spec->depth);
+    }
   }
   for (const auto& [host, size] : bytes) {
     shared_regions_.try_emplace(host, topology_.nodes[host], memory_->Take(size),

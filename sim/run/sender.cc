@@ -101,8 +101,9 @@ void Sender::OnEvent(const Event& event) {
 }
 
 void Sender::Advance() {
-  if (std::exchange(must_abort_, false) && connection_)
+  if (std::exchange(must_abort_, false) && connection_) {
     host_.Took("Abort()", transport_.Abort(*connection_));
+  }
   if (admitted_ && !closed_ && !finished()) {
     if (!connection_) Connect();
     if (host_.now() >= start_) PostSends();

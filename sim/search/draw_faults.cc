@@ -63,8 +63,9 @@ std::vector<std::string> DrawRoute(Dice& dice, const Topology& topology, uint32_
     for (const Link& link : topology.links) {
       const bool leads_on =
           link.to == to || (link.to >= topology.hosts && reach[link.to].routes > 0);
-      if (link.from == node && leads_on && reach[link.to].hops < reach[node].hops)
+      if (link.from == node && leads_on && reach[link.to].hops < reach[node].hops) {
         nearer.push_back(link.to);
+      }
     }
     node = nearer[dice.Below(nearer.size())];
     route.push_back(topology.nodes[node]);

@@ -49,8 +49,9 @@ TEST_F(HostTest, AReceiveCostsHalfAtItsPostAndHalfAtItsPoll) {
 
 TEST_F(HostTest, CopiesAddUpEvenIfEachIsUnderANanosecond) {
   nic.set_costs({.copy_rate = Rate::Gbps(80)});
-  for (size_t at = 0; at < 1000; ++at)
+  for (size_t at = 0; at < 1000; ++at) {
     nic.copier().Copy(Memory(&target[at]), Memory(&source[at]), 1);
+  }
   EXPECT_EQ(busy(), Duration(100));
   EXPECT_EQ(target[999], source[999]);
 }

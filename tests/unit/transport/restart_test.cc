@@ -165,9 +165,11 @@ TEST(YieldTest, ASilentReaderHoldsUpNoWriterAndReadsNothingTorn) {
 TEST(YieldTest, ManyConnectionsOfOneSilentPeerAreWaitedForOnce) {
   Rivals net;
   std::vector<End*> ends;
+  ends.reserve(50);
   for (int i = 0; i < 50; ++i) ends.push_back(&net.client.Connect(net.server));
   net.RunFor(milliseconds(20));
   std::vector<const Transfer*> writes;
+  writes.reserve(ends.size());
   for (End* end : ends) writes.push_back(&end->Write(net.region.key, 0, kLarge));
   net.RunFor(microseconds(100));
   net.client.Pause();

@@ -152,6 +152,7 @@ TEST(GoneTest, AnIdleConnectionFindsOutInSeconds) {
 TEST(GoneTest, OneWordIsEnoughForAllConnectionsToThatPeer) {
   Pair pair(WithDefaultTimeout());
   std::vector<End*> ends;
+  ends.reserve(100);
   for (int i = 0; i < 100; ++i) ends.push_back(&pair.client.Connect(pair.server));
   pair.RunFor(milliseconds(50));
   Exit(pair, First(Is(Kind::kProbe)));
