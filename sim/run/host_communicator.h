@@ -65,7 +65,7 @@ class HostCommunicator final : public Communicator {
   };
 
   // `servers` is by rank, as MakeRings() takes it.
-  HostCommunicator(Group group, std::span<const std::optional<uint32_t>> servers);
+  HostCommunicator(Group members, std::span<const std::optional<uint32_t>> servers);
 
   std::deque<Route>& routes() { return routes_; }
 

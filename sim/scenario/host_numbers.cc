@@ -35,10 +35,11 @@ std::vector<uint32_t> HostNumbers::ReadNames(const Field& field) const {
     if (field.failed()) break;
     const std::string pattern = Fold(item.Text());
     bool has_match = false;
-    if (pattern.find('*') != std::string::npos &&
-        (comparisons_ += topology_.hosts) > kMaxComparisons) {
+    const bool has_star = pattern.find('*') != std::string::npos;
+    if (has_star) comparisons_ += topology_.hosts;
+    if (has_star && comparisons_ > kMaxComparisons) {
       item.Fail("is one pattern too many for a fabric of this size; use fewer, or name the hosts");
-    } else if (pattern.find('*') != std::string::npos) {
+    } else if (has_star) {
       for (uint32_t host = 0; host < topology_.hosts; ++host) {
         if (!NameMatches(pattern, topology_.nodes[host])) continue;
         has_match = true;

@@ -42,9 +42,10 @@ std::vector<Step> StepsOf(const JobSpec& job) {
                      blocks, update});
   };
   for (const ModelLayer& layer : training.layers) add(layer.forward, layer.update, /*blocks=*/true);
-  for (auto layer = training.layers.rbegin(); layer != training.layers.rend(); ++layer) {
-    add(layer->input_gradient, layer->update, /*blocks=*/true);
-    add(layer->weight_gradient, layer->update, /*blocks=*/false);
+  for (size_t left = training.layers.size(); left > 0; --left) {
+    const ModelLayer& layer = training.layers[left - 1];
+    add(layer.input_gradient, layer.update, /*blocks=*/true);
+    add(layer.weight_gradient, layer.update, /*blocks=*/false);
   }
   return steps;
 }

@@ -112,7 +112,8 @@ void JobReader::ReadCommon(const Field& entry, Random& random, JobSpec& job) {
   size_.messages += size.messages;
   double computing = 0;
   for (const Step& step : StepsOf(job)) computing += Nanoseconds(step.compute + step.update);
-  if ((ranks_ += job.hosts.size()) > kMaxRanksOfAllJobs) {
+  ranks_ += job.hosts.size();
+  if (ranks_ > kMaxRanksOfAllJobs) {
     entry.Fail(fmt::format("brings the ranks of all collectives to more than {}; use fewer",
                            kMaxRanksOfAllJobs));
   } else if (size_.messages > kMaxCollectiveMessages) {

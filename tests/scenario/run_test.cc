@@ -219,15 +219,14 @@ expect: {messages_delivered: 2, messages_failed: 398})");
 TEST(RunTest, ASilentPeerHoldsUpOtherUsersOfItsRangeForMilliseconds) {
   for (const std::string fault : {"kind: restart", "kind: pause, until: 2s"}) {
     for (const std::string ops : {"write", "write, zero_copy_writes: false", "read"}) {
-      const Result<Scenario> scenario = ReadScenarioText(R"(
+      std::string text = R"(
 fabric: {leaves: 3}
-faults: [{node: h0, at: 100us, )" + fault + R"(}]
 expect: {messages_failed: {max: 1}}
 workload:
   - {from: h1, to: h2, op: [write, read], size: 1MiB, count: 4, start: 200us, overlap: true}
-  - {from: h0, to: h2, size: 4MiB, overlap: true, op: )" + ops +
-                                                             "}",
-                                                         "test.yaml");
+  - {from: h0, to: h2, size: 4MiB, overlap: true, op: )";
+      text.append(ops).append("}\nfaults: [{node: h0, at: 100us, ").append(fault).append("}]");
+      const Result<Scenario> scenario = ReadScenarioText(text, "test.yaml");
       const Report report = Judge(*scenario, *RunScenario(*scenario));
       ASSERT_TRUE(report.passed()) << Summarize(report);
       EXPECT_EQ(report.outcome.flows[0].messages_delivered, 4);

@@ -73,8 +73,9 @@ TEST_F(Limit, AllQueuePairsConnectAtOnceAndCarryMessages) {
   EXPECT_EQ(ibv_create_qp(a_.domain, &shape), nullptr);
   senders.Each([&](int i) {
     a_.Connect(b_.Route(), receivers[i]->qp_num);
-    for (int j = 0; j < kMessages; ++j)
+    for (int j = 0; j < kMessages; ++j) {
       ASSERT_EQ(a_.Post(b_.Aim(IBV_WR_SEND), {a_.Entry(0, 50)}), 0);
+    }
   });
   receivers.Each([&](int i) {
     for (int j = 0; j < 5 * kMessages; ++j) ASSERT_EQ(b_.Receive(0, {b_.Entry(0, 50)}), 0);

@@ -16,6 +16,7 @@ size_t allocations = 0;
 
 }  // namespace
 
+#ifndef __clang_analyzer__  // It would take what `new` returns for a leak of malloc().
 // NOLINTBEGIN(*-no-malloc)
 void* operator new(size_t bytes) {
   ++allocations;
@@ -27,6 +28,7 @@ void* operator new(size_t bytes, const std::nothrow_t& /*tag*/) noexcept {
 void operator delete(void* memory) noexcept { std::free(memory); }
 void operator delete(void* memory, size_t /*bytes*/) noexcept { std::free(memory); }
 // NOLINTEND(*-no-malloc)
+#endif
 
 namespace mprud::test {
 namespace {
