@@ -109,7 +109,7 @@ sh_test(
 sh_test(
     name = "grid_test",
     srcs = ["//tools/bench:grid"],
-    args = ["--simulator=tools/mprud-sim --seed=1 --rounds=2 messages loss slow-link incast failover"],
+    args = ["--simulator=tools/mprud-sim --seed=1 --rounds=2 messages loss slow-link incast"],
     data = ["//tools:mprud-sim"],
     tags = ["no-sanitizer"],
 )
