@@ -92,15 +92,11 @@ class LanePool {
   // Lanes for an active connection that has had `chunks` so far. They are slow to take
   // back, so each connection's part is kept for it, though a long transfer may borrow a few.
   // One that was granted in advance has seen the others like it take theirs, and the rest often
-  // only
-  // send. So it may have twice its part.
+  // only send. So it may have twice its part.
   uint32_t Share(uint64_t chunks, bool was_foreseen) const {
     const auto lanes = static_cast<uint32_t>(leases_.size());
     const auto earned = static_cast<uint32_t>(std::min<uint64_t>(chunks / 64, kMostBorrowed));
-    const uint32_t due =
-        std::max((was_foreseen ? 2 : 1) * lanes /
-                     std::max(1U, counters_.connections - counters_.idle_connections),
-                 earned);
+    const uint32_t due = std::max((was_foreseen ? 2 : 1) * lanes / awake(), earned);
     return std::max(1U, std::min(due, lanes / std::max(1U, active_)));
   }
 
@@ -108,13 +104,12 @@ class LanePool {
   // lanes from it meanwhile.
   uint32_t ShareInAdvance(uint64_t chunks, uint32_t held, uint32_t posted) const {
     const auto lanes = static_cast<uint32_t>(leases_.size());
-    const uint32_t awake = std::max(1U, counters_.connections - counters_.idle_connections);
-    if (posted > shape_.slots / 2 / awake) return 0;
+    if (posted > shape_.slots / 2 / awake()) return 0;
 
     // Connections tend to come in crowds, and the first must leave some for the last.
     const uint32_t free = lanes - counters_.lanes_leased + held;
     const uint32_t first = free == lanes ? lanes / 3 + 1 : 2 + 3 * free / lanes;
-    return std::min(lanes / awake, chunks > 0 ? lanes : first);
+    return std::min(lanes / awake(), chunks > 0 ? lanes : first);
   }
 
   // The completion queue is sized for the slots, so they have a budget.
@@ -131,6 +126,10 @@ class LanePool {
 
  private:
   static constexpr uint32_t kMostBorrowed = 16;
+
+  uint32_t awake() const {
+    return std::max(1U, counters_.connections - counters_.idle_connections);
+  }
 
   Lease* Cheapest(uint32_t port, const LaneHolder& holder, Time now);
   uint32_t DrawKey();

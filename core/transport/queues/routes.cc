@@ -124,11 +124,15 @@ IndexSet Routes::ToSameContactAs(uint32_t path) const {
   return paths;
 }
 
-Rate Routes::local_rate() const {
+IndexSet Routes::LocalPorts() const {
   IndexSet used;
   for (const PathRoute& route : routes_) used.Insert(route.route.port);
+  return used;
+}
+
+Rate Routes::local_rate() const {
   Rate rate;
-  for (const uint32_t port : used) {
+  for (const uint32_t port : LocalPorts()) {
     rate.bits_per_second += ports_.device.info().ports[port].rate.bits_per_second;
   }
   return rate;

@@ -80,6 +80,7 @@ class Routes {
   IndexSet all() const { return IndexSet::Below(size()); }
   uint32_t local_port(uint32_t path) const { return routes_[path].route.port; }
   bool is_port_up(uint32_t path) const { return ports_.is_up[local_port(path)]; }
+  IndexSet LocalPorts() const;
   IndexSet OnLocalPort(uint32_t port) const;
   IndexSet ToSamePortAs(uint32_t path) const { return routes_[path].siblings; }
   IndexSet ToSameContactAs(uint32_t path) const;

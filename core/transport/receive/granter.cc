@@ -60,9 +60,7 @@ Granter::Granter(const Parts& parts, const Setting& setting, Random& random, uin
   if (setting.device.max_receive_entries >= 2) {
     ample_ = std::min(pool_.slots() / lanes, pool_.depth()) / 2;
   }
-  for (IndexSet left = routes_.all(); !left.empty(); ++ports_) {
-    left = left - routes_.OnLocalPort(routes_.local_port(*left.begin()));
-  }
+  ports_ = routes_.LocalPorts().size();
   total_wanted_ = lanes * kFirstWanted;
   // Connections that get only a few lanes should not all choose the same paths.
   turn_ = static_cast<uint32_t>(random.Below(lanes));
