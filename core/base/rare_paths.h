@@ -56,6 +56,7 @@ inline constexpr auto kRarePaths = std::to_array<std::string_view>({
 
     // One-sided operations.
     "served_full",
+    "claim_held_over",
     "claim_waited",
     "claims_yielded",
     "held_by_reads",

@@ -24,6 +24,9 @@ constexpr int kGrown = 4;
 // forgets quickly, or the load would gather on a few paths and jam them.
 constexpr double kLeastPullAmongMany = 0.15;
 
+// In datagram times. So much comes of the order in which a burst leaves.
+constexpr double kNoiseAmongMany = 16;
+
 constexpr double kAlike = 0.05;  // Of a share.
 
 // After so many, a delay that full datagrams have always had is put down to slow links.
@@ -62,9 +65,10 @@ bool Load::IsHeldByNetwork() const {
          weights_.usual_price_ns() > Nanoseconds(Tolerance(least_round_trip_)) / 2;
 }
 
-void Load::OnDelay(uint32_t path, uint32_t delay, bool is_full_size, bool is_marked) {
+void Load::OnDelay(uint32_t path, uint32_t delay, Duration in_burst, bool is_full_size,
+                   bool is_marked) {
   PathLoad& load = paths_[path];
-  load.gauge.Add(delay, is_full_size);
+  load.gauge.Add(delay, is_full_size, in_burst);
   ++load.round.samples;
   load.round.marks += is_marked ? 1 : 0;
   if (is_full_size) least_full_.Add(delay);
@@ -121,7 +125,9 @@ void Load::EndRound(uint32_t path, const RoundTrip& round_trip, Time now) {
       .round_trip_ns = Nanoseconds(round_trip.smoothed()),
       .part = bytes / window_.bytes(),
       .lost = lost_bytes / bytes,
-      .pull = setting_.paths > kManyPaths ? std::max(Pull(), kLeastPullAmongMany) : Pull()};
+      .pull = setting_.paths > kManyPaths ? std::max(Pull(), kLeastPullAmongMany) : Pull(),
+      .noise_ns =
+          setting_.paths > kManyPaths ? kNoiseAmongMany * Nanoseconds(setting_.datagram_time) : 0};
   hot_.Erase(path);
   jammed_.Erase(path);
   if (reading.price_ns > weights_.usual_price_ns() + kJammed * reading.tolerance_ns) {

@@ -88,7 +88,7 @@ class Load {
   bool FollowTrain(uint32_t stamp, Duration round_trip);
 
   // Delays are one-way, in nanoseconds modulo 2^32.
-  void OnDelay(uint32_t path, uint32_t delay, bool is_full_size, bool is_marked);
+  void OnDelay(uint32_t path, uint32_t delay, Duration in_burst, bool is_full_size, bool is_marked);
   void OnProbeDelay(uint32_t path, uint32_t delay);
 
   // The latest datagram known to have arrived over the path was sent at `sent`.

@@ -43,9 +43,13 @@ class LeastDelay {
 
 class QueueGauge {
  public:
-  void Add(uint32_t delay, bool is_full_size) {
+  // A wait behind its own burst is no standing queue, and says nothing of the path. But it is only
+  // an estimate, and one that is too high would draw load. So half of it is taken off, and the
+  // empty path is judged without it.
+  void Add(uint32_t delay, bool is_full_size, Duration in_burst = {}) {
     Scale& scale = is_full_size ? full_ : short_;
     scale.ever.Add(delay);
+    delay -= static_cast<uint32_t>(in_burst.count() / 2);
     scale.round.Add(delay);
     if (is_full_size) {
       latest_ = {};
@@ -66,7 +70,7 @@ class QueueGauge {
     const LeastDelay others = std::exchange(short_.round, {});
     const auto queue_of = [&](const LeastDelay& round, const LeastDelay& ever) {
       const Duration by_probes = round.Above(probes);
-      return std::max(round.Above(ever), by_probes - std::min(forwarding, by_probes));
+      return std::max({round.Above(ever), by_probes - std::min(forwarding, by_probes), Duration{}});
     };
     if (full.known()) return queue_of(full, full_.ever);
     if (others.known()) return std::max(Duration{}, queue_of(others, short_.ever) - slack);

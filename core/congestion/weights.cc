@@ -14,8 +14,9 @@ constexpr double kWeightGrowth = 0.25;
 }  // namespace
 
 void Weights::OnReading(uint32_t path, const Reading& reading) {
-  const double excess_ns = reading.price_ns - usual_price_ns_;
+  double excess_ns = reading.price_ns - usual_price_ns_;
   usual_price_ns_ += std::min(reading.part, 0.5) * excess_ns;
+  excess_ns -= std::clamp(excess_ns, -reading.noise_ns, reading.noise_ns);
   // A long path needs more of the window to fill it, so growth does not shrink with distance.
   const double change = excess_ns > 0
                             ? -kWeightGain * excess_ns / reading.round_trip_ns

@@ -32,9 +32,10 @@ class Weights {
     double price_ns;  // Its queue, and more for ECN marks.
     double tolerance_ns;
     double round_trip_ns;
-    double part;  // Of the window, that it carried.
-    double lost;  // The part of that which was lost.
-    double pull;  // Towards an even share, 0 to 1.
+    double part;          // Of the window, that it carried.
+    double lost;          // The part of that which was lost.
+    double pull;          // Towards an even share, 0 to 1.
+    double noise_ns = 0;  // A difference in price that means nothing.
   };
   void OnReading(uint32_t path, const Reading& reading);
 

@@ -30,6 +30,7 @@ class Window {
   double bytes() const { return bytes_; }
   uint32_t senders() const { return senders_; }
 
+  bool WasFull(Time since) const { return full_at_ >= since; }
   bool is_paced() const { return pacer_.is_on(); }
 
   // Bytes that may be added to `in_flight`. The last datagram may overshoot.

@@ -26,6 +26,7 @@ constexpr int kMostTimesProbes = 1024;  // Data that takes longer still has met 
 // A chunk waits about this many round trips between its grant and its acknowledgement.
 constexpr double kRoundTripsOfGrants = 3;
 constexpr int kJittersToLeaveOut = 8;
+constexpr double kMostWithSpare = 1.15;
 constexpr double kLeniencyToStay = 1.25;
 constexpr uint64_t kMostGivenUp = 8;
 constexpr uint64_t kLeastArrivals = 16;  // Before that, timeouts know nothing of the load.
@@ -48,6 +49,7 @@ PathSet::PathSet(uint32_t count, uint32_t mtu, const Ports& ports, ControllerFac
       probations_(count > kManyPaths ? count : 0),
       knows_rate_(ports.rate.bits_per_second != 0),
       jitter_(ports.jitter),
+      is_sprayed_(count > kManyPaths && can_pace()),
       datagram_bytes_(mtu + kDatagramOverhead),
       full_size_bytes_(datagram_bytes_ - mtu / 8),
       datagram_time_(TimeOf(datagram_bytes_, ports.rate)),
@@ -85,6 +87,7 @@ void PathSet::OnLoss(uint32_t path, uint32_t bytes, Time now) {
   Path& lossy = paths_[path];
   load_.OnLoss(path, bytes);
   ++lossy.counters.datagrams_lost;
+  delivered_.Erase(path);
   if (!probations_.empty() && probations_[path].OnLoss(lossy.round_trip.least(), now)) ++revision_;
   // Probes are short, and cross a path that drops everything long, as a wrong MTU does.
   if (!lossy.streak.OnLoss(bytes, now) || down_.Contains(path) ||
@@ -123,6 +126,7 @@ void PathSet::OnArrival(uint32_t path, Time sent, uint32_t bytes, bool can_be_ti
   }
   latest_arrived_ = std::max(latest_arrived_, sent);
   ++arrivals_;
+  delivered_.Insert(path);
   heard.streak.OnArrival(bytes);
   if (!probations_.empty()) probations_[path].OnArrival();
   load_.OnArrival(path, sent, heard.round_trip, now);
@@ -166,7 +170,7 @@ void PathSet::OnEcho(uint32_t path, Time sent, uint32_t arrival_stamp, Time now)
   OnPeerHeard(sent, now);
 }
 
-void PathSet::OnWayBackSilent(uint32_t path, Time now) {
+void PathSet::Doubt(uint32_t path, Time now) {
   paths_[path].health.Doubt(now);
   NoteState(path);
 }
@@ -282,6 +286,14 @@ void PathSet::Choose(IndexSet alive, uint64_t backlog_bytes) {
 
   longest_useful_ = Duration(static_cast<int64_t>(kLeniencyToStay * most_ns));
 
+  // A connection with window to spare gains nothing by a slower path, and each message waits for
+  // whatever took it. One of many paths is timed too roughly for that, and takes little anyway.
+  const bool has_spare = can_pace() && size() <= kManyPaths && arrivals_ > 0 &&
+                         !load_.is_crowded() &&
+                         !load_.window().WasFull(latest_arrived_ - kLoadedRoundTrips * round_trip_);
+  const double most_with_spare_ns =
+      kMostWithSpare * Nanoseconds(round_trip_) + backlog_ns / 2 / kRoundTripsOfGrants;
+
   const IndexSet before = std::exchange(chosen_, {});
   prompt_ = {};
   IndexSet steady;
@@ -290,6 +302,7 @@ void PathSet::Choose(IndexSet alive, uint64_t backlog_bytes) {
   }
   for (const uint32_t index : alive) {
     const Path& path = paths_[index];
+    if (has_spare && Nanoseconds(path.round_trip.smoothed()) > most_with_spare_ns) continue;
     // A queue that a smaller window would drain is no reason to leave a path out.
     const double drained = std::min(1.0, 2 * datagram_bytes_ / load_.share(index));
     const double best_ns = std::max(Nanoseconds(path.round_trip.least()),

@@ -72,11 +72,20 @@ class PathSet {
   // Those that may take more than their share: no slower than most, and with no longer a queue.
   IndexSet good() const { return usual_ & open() & load_.cool(); }
 
+  // For repairs. One of many that has not been tried since a link failed may well cross it.
+  IndexSet proven() const {
+    const IndexSet proven = open() & delivered_;
+    return is_sprayed_ && !proven.empty() ? proven : open();
+  }
+
   // Those that are quicker than waiting a round trip for a better one.
   IndexSet bearable() const { return (usual_ & open()) - load_.jammed(); }
 
   // Grows whenever chosen() may have changed.
   uint32_t revision() const { return revision_; }
+
+  // So many paths of a NIC that each has only a few datagrams in flight.
+  bool is_sprayed() const { return is_sprayed_; }
 
   const Load& load() const { return load_; }
   Duration round_trip(uint32_t path) const { return paths_[path].round_trip.smoothed(); }
@@ -88,6 +97,8 @@ class PathSet {
 
   // Whole datagrams that the local ports send in a round trip. Zero if that is no guide.
   uint32_t datagrams_in_round_trip() const;
+
+  Duration datagram_time() const { return datagram_time_; }
 
   // What the local ports take to send so many bytes.
   Duration TimeToSend(uint32_t bytes) const { return datagram_time_ * bytes / datagram_bytes_; }
@@ -119,9 +130,10 @@ class PathSet {
   void OnLeftFlight(uint32_t path, uint64_t bytes) { load_.OnLeftFlight(path, bytes); }
   void OnLoss(uint32_t path, uint32_t bytes, Time now);
 
-  // `delay` is the peer's stamp of arrival less ours of sending.
-  void OnDelay(uint32_t path, uint32_t delay, uint32_t bytes, bool is_marked) {
-    load_.OnDelay(path, Corrected(delay), bytes >= full_size_bytes_, is_marked);
+  // `delay` is the peer's stamp of arrival less ours of sending. For `in_burst` of that, it waited
+  // in our own port behind what was posted with it.
+  void OnDelay(uint32_t path, uint32_t delay, Duration in_burst, uint32_t bytes, bool is_marked) {
+    load_.OnDelay(path, Corrected(delay), in_burst, bytes >= full_size_bytes_, is_marked);
     paths_[path].counters.ecn_marks += is_marked ? 1 : 0;
   }
   void OnSenders(uint32_t there, uint32_t here) { load_.OnSenders(there, here); }
@@ -150,8 +162,9 @@ class PathSet {
   // timed, since the first may be what arrived.
   void OnArrival(uint32_t path, Time sent, uint32_t bytes, bool can_be_timed, Time now);
   void OnEcho(uint32_t path, Time sent, uint32_t arrival_stamp, Time now);
-  // Reports over it have stopped, and a link seldom fails in one direction only.
-  void OnWayBackSilent(uint32_t path, Time now);
+  // Its data has been outrun; or reports over it have stopped, and a link seldom fails in one
+  // direction only.
+  void Doubt(uint32_t path, Time now);
   // Nothing is awaited over it any more.
   void OnFlightForgotten(uint32_t path, Time now);
   void OnPortDown(uint32_t path, Time now);
@@ -211,7 +224,10 @@ class PathSet {
   bool can_pace() const { return knows_rate_ && jitter_ == Duration::zero(); }
 
   // When a path is suspect, and when an answer is overdue.
-  Duration TimeoutOf(const Path& path) const { return AnswerTimeOf(path) + jitter_; }
+  // The Race finds most of what goes wrong on one of many, so that is in no hurry.
+  Duration TimeoutOf(const Path& path) const {
+    return AnswerTimeOf(path) * (is_sprayed_ ? 2 : 1) + jitter_;
+  }
   Duration AnswerTimeOf(const Path& path) const {
     // Each of many paths has too few samples for a variance, and little to lose by a false alarm.
     if (size() > kManyPaths && path.timed_by != Timing::kProbes) {
@@ -244,6 +260,7 @@ class PathSet {
   void Choose(IndexSet alive, uint64_t backlog_bytes);
   bool Crawls(uint32_t path, Time sent) const;
   void NoteState(uint32_t path);
+
   void OnPeerHeard(Time sent, Time now);
 
   std::vector<Path> paths_;
@@ -253,6 +270,7 @@ class PathSet {
   Lateness lateness_ = Lateness::kNone;
   Absence absence_;
   Duration jitter_;
+  bool is_sprayed_;
   uint32_t datagram_bytes_;
   uint32_t full_size_bytes_;
   Duration datagram_time_;
@@ -264,6 +282,8 @@ class PathSet {
   IndexSet chosen_;
   IndexSet prompt_;
   IndexSet usual_;
+  IndexSet delivered_;  // Their latest news is of an arrival.
+
   Duration far_sample_{};  // The least round trip since they came to be beyond kLongestInFabric.
   IndexSet watched_;       // Their timers may be set.
   IndexSet crawling_;      // Found since the last Review().

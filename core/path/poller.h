@@ -90,13 +90,19 @@ class Poller {
 
   // A new report came over `path`. Returns whether the reply path has moved.
   bool OnReport(uint32_t path, Time now) {
-    const bool moves = unanswered_ > 0 && path != reply_path_;
+    if (path != reply_path_) ++detours_;
+    const bool moves = (unanswered_ > 0 || detours_ >= kDetoursToMove) && path != reply_path_;
+    if (moves || path == reply_path_) detours_ = 0;
     if (moves) reply_path_ = path;
     has_heard_ = true;
     unanswered_ = 0;
     unanswered_since_ = kNever;
     last_contact_ = now;
     return moves;
+  }
+
+  void OnOldReport(uint32_t path) {
+    if (path == reply_path_) detours_ = 0;
   }
 
   Time Deadline(Need need, Duration timeout) const {
@@ -134,6 +140,7 @@ class Poller {
 
  private:
   static constexpr int kMostCadences = 32;
+  static constexpr uint32_t kDetoursToMove = 4;
 
   IndexSet all_;
   uint32_t reply_path_;
@@ -141,6 +148,7 @@ class Poller {
   uint32_t sweep_ = 0;
   uint32_t rounds_ = 0;      // Since the last progress.
   uint32_t unanswered_ = 0;  // Since the last report.
+  uint32_t detours_ = 0;     // Reports by other paths, since the last by the reply path.
   bool has_heard_ = false;
   Duration cadence_;
   Duration sparse_;

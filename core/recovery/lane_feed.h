@@ -40,7 +40,7 @@ class LaneFeed {
   };
 
   LaneFeed(SlotNumber first, uint32_t chunk_bytes)
-      : consumed_(first), fed_(first), end_(first), chunk_bytes_(chunk_bytes) {}
+      : consumed_(first), fed_(first), end_(first), told_(first), chunk_bytes_(chunk_bytes) {}
 
   void Reserve() { runs_.Reserve(); }
 
@@ -60,13 +60,14 @@ class LaneFeed {
     q_key_ = q_key;
     runs_.Push(run);
     end_ = run.end();
+    if (told_ > consumed_) OnConsumed(told_, skip);
   }
 
   // All slots are gone, and the next is numbered anew.
   template <typename Skip>
   void Renumber(SlotNumber next, const Skip& skip) {
     OnConsumed(end_, skip);
-    consumed_ = fed_ = end_ = next;
+    consumed_ = fed_ = end_ = told_ = next;
   }
 
   // The chunks in [first, end) are now at `data`.
@@ -76,6 +77,13 @@ class LaneFeed {
       if (run.chunk < first || run.chunk >= end) continue;
       run.data = data + (run.chunk - first) * chunk_bytes_;
     }
+  }
+
+  // The receiver's count. Stray datagrams can take slots whose grants have yet to be added here.
+  template <typename Skip>
+  void OnTold(uint32_t consumed, bool is_empty, const Skip& skip) {
+    told_ = end_.Nearest(consumed);
+    OnConsumed(is_empty ? end_ : told_, skip);
   }
 
   template <typename Skip>
@@ -137,6 +145,7 @@ class LaneFeed {
   SlotNumber consumed_;
   SlotNumber fed_;
   SlotNumber end_;
+  SlotNumber told_;
   uint32_t current_ = 0;  // The run that holds fed_.
   uint32_t chunk_bytes_;
   uint32_t queue_pair_ = 0;

@@ -28,6 +28,16 @@ void Ledger::ReserveForChunks() {
   lost_chunks_.Reserve();
 }
 
+void Ledger::Enter(Transmission& record) {
+  const Race::Start start =
+      race_.OnSent(paths_.TimeToSend(record.bytes * record.count), record.time);
+  const auto ticks = [](Duration time) {
+    return static_cast<uint16_t>(std::min<int64_t>(time / Transmission::Ticks(1), UINT16_MAX));
+  };
+  record.in_burst = ticks(start.in_burst);
+  record.wait = ticks(start.wait);
+}
+
 bool Ledger::OnReport(const wire::ReportPart& part, SegmentNumber segments_end,
                       ChunkNumber chunks_end, const ReportTracker& report, Time now) {
   const int64_t arrivals = Merge(part, segments_end, chunks_end);
@@ -52,10 +62,12 @@ bool Ledger::OnReport(const wire::ReportPart& part, SegmentNumber segments_end,
   if (heard_.empty()) return arrivals > 0;
   SampleDelays(part, now);
   if (!report.has_last_part()) return arrivals > 0;
+  if (paths_.is_sprayed()) TellRace(now);
   for (const uint32_t path : std::exchange(heard_, {})) {
     const Transmission& latest = flights_[path].latest;
     paths_.OnArrival(path, latest.time, latest.bytes, !latest.is_repair, now);
   }
+  if (paths_.is_sprayed() && report.has_all_words()) FindOutrun(now);
   return arrivals > 0;
 }
 
@@ -184,16 +196,43 @@ void Ledger::FindOvertaken(uint32_t path, Time now) {
   for (; settled > 0; --settled) Overtake(path, now);
 }
 
+void Ledger::TellRace(Time now) {
+  race_.OnReport();
+  for (const uint32_t path : heard_) {
+    if (!flights_[path].latest.is_repair) race_.OnArrival(flights_[path].latest.left(), now);
+  }
+}
+
+// Other connections' datagrams can fill one of the port's queue pairs far more than the rest.
+bool Ledger::IsOutrun(const Transmission& record) const {
+  const Duration queued =
+      paths_.load().is_crowded() ? record.queued * paths_.datagram_time() : Duration{};
+  return race_.IsOutrun(std::max(record.left(), record.time + queued));
+}
+
+void Ledger::FindOutrun(Time now) {
+  race_.Review(paths_.load().least_round_trip(), paths_.load().usual_queue());
+  for (const uint32_t path : busy_) {
+    const Fifo<Transmission>& queue = flights_[path].queue;
+    if (queue.empty() || !IsOutrun(*queue.front())) continue;
+    while (!queue.empty() && IsOutrun(*queue.front())) Overtake(path, now);
+    paths_.Doubt(path, now);
+  }
+}
+
 void Ledger::OnEcho(uint32_t path, Time sent) {
   flights_[path].echo = std::max(flights_[path].echo, sent);
   echoed_.Insert(path);
 }
 
 void Ledger::ApplyEchoes(Time now) {
+  if (echoed_.empty()) return;
   for (const uint32_t path : std::exchange(echoed_, {})) {
     const Flight& flight = flights_[path];
     while (!flight.queue.empty() && flight.queue.front()->time < flight.echo) Overtake(path, now);
+    race_.OnEcho(flight.echo);
   }
+  if (paths_.is_sprayed()) FindOutrun(now);
 }
 
 // The oldest transmission in flight on the path has been overtaken.
@@ -220,7 +259,8 @@ void Ledger::SampleDelays(const wire::ReportPart& part, Time now) {
         !paths_.HasSoundDelay(latest.time, now)) {
       return;
     }
-    paths_.OnDelay(path, stamp - wire::Stamp(latest.time), latest.bytes, marked != 0);
+    paths_.OnDelay(path, stamp - wire::Stamp(latest.time), Transmission::Ticks(latest.in_burst),
+                   latest.bytes, marked != 0);
   };
   std::array<uint8_t, IndexSet::kCapacity> path_of;  // NOLINT(*-member-init): read only where set.
   IndexSet lanes;
@@ -254,6 +294,7 @@ void Ledger::OnDuplicates(uint8_t count) {
   duplicates_ = count;
   unproven_repairs_ -= needless;
   const Duration round_trip = paths_.round_trip();
+  if (needless > 0) race_.OnMistake(round_trip);
   for (uint32_t i = 0; i < needless; ++i) {
     reorder_window_ = std::min(reorder_window_ + reorder_window_ / 4 + round_trip / 8,
                                kMostReorderRoundTrips * round_trip);
@@ -288,6 +329,7 @@ void Ledger::Retire(Transmission* record) {
 void Ledger::Lose(Transmission* record, Time now) {
   if (!HasArrived(*record)) {
     paths_.OnLoss(record->path, record->bytes, now);
+
     if (record->kind == Transmission::Kind::kChunk) {
       lost_chunks_.Add(ChunkNumber(record->name), ChunkNumber(record->name + 1));
     } else if (record->kind == Transmission::Kind::kSegment) {

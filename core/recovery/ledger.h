@@ -13,8 +13,10 @@
 #define MPRUD_CORE_RECOVERY_LEDGER_H_
 
 #include <array>
+#include <chrono>
 #include <cstdint>
 #include <optional>
+#include <ratio>
 #include <vector>
 
 #include "core/base/fifo.h"
@@ -24,6 +26,7 @@
 #include "core/base/units.h"
 #include "core/path/path_set.h"
 #include "core/recovery/backlog.h"
+#include "core/recovery/race.h"
 #include "core/recovery/report_tracker.h"
 #include "core/wire/format.h"
 #include "core/wire/report.h"
@@ -46,6 +49,14 @@ struct Transmission {
   bool is_written_off;  // Overtaken, and no longer expected to take a slot.
   int8_t step = 0;      // From the name of one datagram to that of the next.
   uint16_t count = 1;
+
+  // For the last datagram of a run, among many paths.
+  uint16_t queued = 0;    // The most datagrams that the device may send before it.
+  uint16_t in_burst = 0;  // These two are its Race::Start, in Ticks.
+  uint16_t wait = 0;
+
+  using Ticks = std::chrono::duration<int64_t, std::ratio<64, 1'000'000'000>>;
+  Time left() const { return time + Ticks(wait); }
 };
 
 class Ledger {
@@ -86,6 +97,7 @@ class Ledger {
     busy_.Insert(sent.path);
     if (sent.lane != Transmission::kNoLane) lanes_[sent.lane].expected += sent.count;
     if (sent.is_repair) ++unproven_repairs_;
+    if (paths_.is_sprayed()) Enter(*record);
   }
 
   // Takes in a part of the newest report. `segments_end` and `chunks_end` bound what the
@@ -97,6 +109,12 @@ class Ledger {
   // that path and is still in flight has been overtaken.
   void OnEcho(uint32_t path, Time sent);
   void ApplyEchoes(Time now);
+
+  // When a probe should follow what is in flight. See Race.
+  Time FollowAt(bool is_lossy) const {
+    return paths_.load().in_flight() > 0 ? race_.FollowAt(is_lossy) : kNever;
+  }
+  void OnFollowed() { race_.OnFollowed(); }
 
   void OnPathFailed(uint32_t path, Time now);
 
@@ -147,6 +165,10 @@ class Ledger {
   void RetireOvertakenThatArrived();
   void FindOvertaken(uint32_t path, Time now);
   void Overtake(uint32_t path, Time now);
+  [[gnu::noinline]] void Enter(Transmission& record);
+  bool IsOutrun(const Transmission& record) const;
+  [[gnu::noinline]] void TellRace(Time now);
+  [[gnu::noinline]] void FindOutrun(Time now);
   void SampleDelays(const wire::ReportPart& part, Time now);
   void OnDuplicates(uint8_t count);
   void Retire(Transmission* record);
@@ -161,6 +183,8 @@ class Ledger {
   IndexSet echoed_;
   IndexSet heard_;  // Paths with arrivals in the report at hand.
   Fifo<Transmission> overtaken_;
+  Race race_;
+
   uint64_t arrived_ = 0;
   int64_t unexplained_ = 0;  // New arrivals not yet found at the front of a queue.
   Duration reorder_window_{};

@@ -53,6 +53,8 @@ class SendQueue {
   bool HasRoomForControl(size_t bytes) const {
     return posted_ - completed_ < depth_ && accepting() && HasHeaderRoom(bytes);
   }
+  uint32_t unfinished() const { return static_cast<uint32_t>(posted_ - completed_); }
+  bool is_idle() const { return bursts_.empty(); }
   // Whether it holds just one, which is still to be posted.
   bool has_lone_request() const { return staged_ == 1 && posted_ - completed_ == 1; }
   bool HasHeaderRoom(size_t bytes) const {

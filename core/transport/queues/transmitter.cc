@@ -139,6 +139,7 @@ void Transmitter::Flush() {
   }
   shared_.staged.clear();
   ++shared_.epoch;
+  hurry_at_ = hurried_ = 0;
 }
 
 void Transmitter::SetPortUp(uint32_t port, bool up) {

@@ -104,6 +104,22 @@ class Transmitter {
   Polled Poll(Time now);
   void Flush();
 
+  // For data that has been staged. An idle port must not wait for the whole turn's, so the first
+  // few are posted at once, and more each time while those leave.
+  void Hurry(const SendQueue& queue, uint32_t count) {
+    if (hurry_at_ == 0) hurry_at_ = queue.is_idle() ? kFirstHurried : UINT32_MAX;
+    if ((hurried_ += count) < hurry_at_) return;
+    const uint32_t next = hurry_at_ < kLastHurried ? 3 * hurry_at_ : UINT32_MAX;
+    Flush();
+    hurry_at_ = next;
+  }
+
+  // The most datagrams of data that may leave before the last in the queue, as all take turns.
+  uint16_t MostAhead(const SendQueue& queue) const {
+    return static_cast<uint16_t>(
+        std::min<uint32_t>(queue.unfinished() * shape_.ports * shape_.queues(), UINT16_MAX));
+  }
+
   void SetPortUp(uint32_t port, bool up);
 
   uint64_t ticket() const { return shared_.epoch; }
@@ -123,6 +139,9 @@ class Transmitter {
   Time deadline() const;
 
  private:
+  static constexpr uint32_t kFirstHurried = 2;
+  static constexpr uint32_t kLastHurried = 18;
+
   struct Retired {
     std::unique_ptr<verbs::AddressHandle> handle;
     uint64_t ticket;
@@ -157,6 +176,8 @@ class Transmitter {
   IndexSet opened_;  // Priorities.
   IndexSet ports_down_;
   std::array<uint32_t, verbs::kPriorities> first_{};  // In queues_.
+  uint32_t hurry_at_ = 0;                             // Zero until the turn's first data.
+  uint32_t hurried_ = 0;
   bool has_stages_ = false;
   bool any_broken_ = false;
   bool was_expedited_ = false;  // Whoever waits for the device has yet to hear of it.

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <utility>
 
+#include "core/congestion/tuning.h"
 #include "core/wire/message.h"
 
 namespace mprud {
@@ -18,6 +19,8 @@ constexpr uint64_t kChunksWorthKey = 256;  // For each lane held, before another
 // first flights are short.
 constexpr uint32_t kFewLanes = 4;
 constexpr uint32_t kFirstOfFew = 8;
+
+constexpr uint32_t kSlotsForCrowd = 128;  // In a turn, beyond those that have been used.
 
 constexpr uint64_t kLanesOfPort = 8;
 constexpr uint64_t kMissesWorthLane = 16;
@@ -266,7 +269,13 @@ void Granter::TopUp(Time now) {
   IndexSet hungry = LanesToFill();
   Round round{.grantable = placer_.bodies().end() - placer_.granted(),
               .least_wanted = 0,
-              .total_wanted = total_wanted_};
+              .total_wanted = total_wanted_,
+              .end = placer_.bodies().end()};
+  // Slots for a whole crowd would take so long to post that the link stood idle meanwhile.
+  const uint64_t used = chunks_ - std::exchange(chunks_topped_, chunks_);
+  if (pool_.active() > kFewSenders && posted_ > 0) {
+    round.end = placer_.granted() + used + std::max(kFirstOfFew, kSlotsForCrowd / pool_.active());
+  }
   if (hungry != wanted_ && !hungry.empty()) {
     // More lanes may be had once a message is announced, and those should find chunks left.
     const uint32_t windows = active_ || chunks_ > 0 ? kSlotsPerWindow : 1;
@@ -279,7 +288,7 @@ void Granter::TopUp(Time now) {
       round.total_wanted += std::max(lanes_[one].wanted, round.least_wanted);
     }
   }
-  while (!hungry.empty() && placer_.grantable() > 0) {
+  while (!hungry.empty() && placer_.grantable() > 0 && placer_.granted() < round.end) {
     lane = hungry.After(lane);
     if (PostRun(lane, round, now)) {
       turn_ = lane;
@@ -344,8 +353,9 @@ bool Granter::PostRun(uint32_t lane, const Round& round, Time now) {
       round.total_wanted;
   const int64_t fitting =
       offset < body.bytes ? static_cast<int64_t>((body.bytes - offset) / chunk_bytes_) : 0;
-  auto count = static_cast<uint32_t>(std::min<int64_t>(
-      {usual, std::max<int64_t>(part, least_run_), fitting, placer_.grantable(), slots_left}));
+  auto count = static_cast<uint32_t>(
+      std::min<int64_t>({usual, std::max<int64_t>(std::min(part, round.end - lowest), least_run_),
+                         fitting, placer_.grantable(), slots_left}));
   const uint32_t bounces = buffers_.available(BufferPool::kBounce);
   const Placement placement = body.is_copy_only || body.data.is_staged()
                                   ? Placement::kCopy

@@ -75,6 +75,7 @@ class Granter final : public LaneHolder {
   // Afterwards no slot is posted, and the chunks that had one go as pieces.
   void FlushAll();
 
+  uint32_t posted() const { return posted_; }
   bool has_slots() const { return posted_ > 0; }
   bool lacks_wish() const { return active_ && !has_wish_; }
 
@@ -103,6 +104,7 @@ class Granter final : public LaneHolder {
     int64_t grantable;      // When it began.
     uint32_t least_wanted;  // On each lane, to make up for those that cannot be had.
     uint32_t total_wanted;
+    ChunkNumber end;  // It grants no further.
   };
 
   struct Tally {
@@ -145,8 +147,9 @@ class Granter final : public LaneHolder {
   uint32_t total_wanted_ = 0;
   uint32_t window_ = 0;  // The sender's, in chunks.
   uint32_t posted_ = 0;
-  uint64_t chunks_ = 0;  // That have come by lanes,
-  uint64_t misses_ = 0;  // and into a wrong slot.
+  uint64_t chunks_ = 0;         // That have come by lanes,
+  uint64_t misses_ = 0;         // and into a wrong slot.
+  uint64_t chunks_topped_ = 0;  // chunks_ at the last topping up.
   uint32_t ports_ = 0;
   uint32_t turn_;
   wire::Stream stream_;

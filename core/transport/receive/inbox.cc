@@ -334,7 +334,7 @@ void Inbox::Cancel(Code code) {
   if (waiting_ != nullptr) Fail(std::exchange(waiting_, nullptr), code);
   matcher_.Cancel(code);
   filling_ = nullptr;
-  sealed_ = true;
+  Seal();
   lacked_room_ = false;
   parking_.Clear();
   fence_.Clear();

@@ -79,7 +79,10 @@ class Inbox {
   void SetPaced(bool is_paced) { is_paced_ = is_paced; }
 
   // No further message gets a place.
-  void Seal() { sealed_ = true; }
+  void Seal() {
+    sealed_ = true;
+    if (responder_ != nullptr) responder_->DropHeldOver();
+  }
 
   // Ends every receive. No slot may still point into one.
   void Cancel(Code code);

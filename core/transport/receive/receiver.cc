@@ -14,6 +14,8 @@ namespace {
 // Long reports may be more than the way back carries.
 constexpr uint8_t kAsksForShortReports = 8;
 
+constexpr int64_t kWorthTurn = 4;  // Slots.
+
 constexpr int kRestsInCadence = 16;
 constexpr Duration kLeastBeforeRest = std::chrono::milliseconds(50);
 
@@ -163,7 +165,8 @@ Time Receiver::Service(Time now) {
   granter_.CheckInvariants();
   assert((takes_data() || !granter_.has_slots()) &&
          "no slot points into a buffer that was given up");
-  const Time rest = granter_.has_slots() ? RestIfSilent(now) : kNever;
+  Time rest = kNever;
+  if (granter_.has_slots()) rest = owes_grants_ ? kAtOnce : RestIfSilent(now);
   blocked_ = false;
   if (now < reporter_.deadline()) return std::min(reporter_.deadline(), rest);
   if (holds_report()) return rest;
@@ -188,10 +191,7 @@ inline void Receiver::TakeTurn(Time now) {
     rare_.Note("forecast_missed");
     return Yield();
   }
-  if (!is_resting_) {
-    inbox_.Foresee(placer_.granted() + granter_.appetite());
-    granter_.TopUp(now);
-  }
+  if (!is_resting_) Grant(now);
   // The sender may be waiting for credit that has since doubled.
   const SegmentNumber next = inbox_.arrived().base();
   const int64_t credit = inbox_.limit() - next;
@@ -203,6 +203,16 @@ inline void Receiver::TakeTurn(Time now) {
     heard_at_ = now;
     reporter_.ReportSoon(now);
   }
+}
+
+// A caller that has just posted a receive has often posted a send too, and that is the urgent one.
+// So slots that the sender will not need for a while wait for the next turn.
+inline void Receiver::Grant(Time now) {
+  const ChunkNumber foreseen = placer_.bodies().end();
+  inbox_.Foresee(placer_.granted() + granter_.appetite());
+  const int64_t added = placer_.bodies().end() - foreseen;
+  owes_grants_ = added >= kWorthTurn && !owes_grants_ && granter_.posted() >= added;
+  if (!owes_grants_) granter_.TopUp(now);
 }
 
 void Receiver::CountAsHeld(bool held) {

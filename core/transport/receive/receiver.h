@@ -123,6 +123,7 @@ class Receiver {
 
   bool takes_data() const { return !cancelled_ && !yielded_; }
   void TakeTurn(Time now);
+  void Grant(Time now);
   Time RestIfSilent(Time now);
   void CountAsHeld(bool held);
   void OnNews();
@@ -141,6 +142,7 @@ class Receiver {
   bool is_held_ = false;
   bool has_heard_ = false;   // Since the last turn.
   bool is_resting_ = false;  // The sender is silent, and others needed what its lanes held.
+  bool owes_grants_ = false;
   bool is_asked_for_all_ = false;
   uint8_t asked_for_all_ = 0;  // Reports in a row, while nothing else arrived.
   bool blocked_ = false;

@@ -50,7 +50,8 @@ Operation* Responder::Admit(const wire::Message& message, uint64_t size) {
     return nullptr;
   }
   const Verb verb = message.record.verb;
-  Operation* operation = served_.Take();
+  const bool is_held_over = !held_over_.empty();
+  Operation* operation = is_held_over ? held_over_.front() : served_.Take();
   operation->role = Operation::Role::kServed;
   operation->record = message.record;
   operation->target = message.target;
@@ -75,22 +76,41 @@ Operation* Responder::Admit(const wire::Message& message, uint64_t size) {
     if (operation->partner == nullptr) {
       rare_.Note("immediate_without_receive");
       if (!notifying_.is_linked()) regions_.notifying.push_back(notifying_);
-      served_.Give(operation);
+      if (!is_held_over) served_.Give(operation);
       return nullptr;
     }
   }
-  ++open_;
+  if (is_held_over) {
+    held_over_.Pop();
+  } else {
+    ++open_;
+  }
   refused_part_ = HasMore(*operation) ? code : Code::kOk;
-  const uintptr_t begin = operation->data.address();
-  operation->claim = {.begin = begin,
-                      .end = code == Code::kOk ? begin + length : begin,
-                      .operation = operation,
-                      .claimant = &claimant_,
-                      .is_exclusive = verb != Verb::kRead,
-                      .is_granted = true};
-  if (operation->claim.end > begin) regions_.claims.Add(operation->claim);
-  if (!operation->claim.is_granted) rare_.Note("claim_waited");
+  TakeClaim(*operation, code == Code::kOk ? length : 0, is_held_over);
   return operation;
+}
+
+inline void Responder::TakeClaim(Operation& operation, uint64_t length, bool is_held_over) {
+  Claim& claim = operation.claim;
+  const uintptr_t begin = operation.data.address();
+  const bool is_exclusive = operation.record.verb != Verb::kRead;
+  if (is_held_over) [[unlikely]] {
+    if (claim.is_held && !claim.is_yielded && claim.begin == begin && claim.end == begin + length &&
+        claim.is_exclusive == is_exclusive) {
+      return rare_.Note("claim_held_over");
+    }
+    regions_.claims.Release(claim);
+    // A new claim could come to wait for those behind it.
+    if (length > 0) DropHeldOver();
+  }
+  claim = {.begin = begin,
+           .end = begin + length,
+           .operation = &operation,
+           .claimant = &claimant_,
+           .is_exclusive = is_exclusive,
+           .is_granted = true};
+  if (length > 0) regions_.claims.Add(claim);
+  if (!claim.is_granted) rare_.Note("claim_waited");
 }
 
 // Points the operation at its range, or says why not.
@@ -165,8 +185,9 @@ void Responder::Drop(Operation* operation, Code code) {
 
 void Responder::Undo(Operation* operation) {
   refused_part_ = Code::kOk;
-  if (operation->partner != nullptr) matcher_.UndoTake(operation->partner);
-  Free(operation);
+  if (Operation* receive = std::exchange(operation->partner, nullptr)) matcher_.UndoTake(receive);
+  operation->has_body = false;
+  held_over_.PushFront(operation);
 }
 
 std::optional<uint64_t> Responder::YieldClaims() {

@@ -46,7 +46,9 @@ class Responder {
         notifying_(ties.routes.local()) {}
 
   // A connection takes only a part of what is left of the pool, so silent peers cannot fill it.
-  bool is_full() const { return served_.available() == 0 || open_ > served_.available() / 3; }
+  bool is_full() const {
+    return held_over_.empty() && (served_.available() == 0 || open_ > served_.available() / 3);
+  }
   const Claimant& claimant() const { return claimant_; }
   bool is_quiet() const { return open_ == 0 && refused_part_ == Code::kOk; }
 
@@ -65,8 +67,14 @@ class Responder {
   void Execute(Operation* operation);
   void Drop(Operation* operation, Code code);
 
-  // As if it had never been admitted. The newest goes first.
+  // It will be admitted again in the next epoch. It keeps its claim meanwhile, since a write may be
+  // half done. The newest goes first.
   void Undo(Operation* operation);
+
+  // They will not come again after all.
+  void DropHeldOver() {
+    while (!held_over_.empty()) Free(held_over_.Pop());
+  }
 
   // Lets other connections have all its ranges. Writes must not go on, and nor must answers. If
   // there are any of those, it returns the ticket of the last that went to the device.
@@ -105,6 +113,7 @@ class Responder {
     return claim.claimant == &claimant_ && claim.operation->role == Operation::Role::kAnswer;
   }
   Code Locate(Operation& operation, uint64_t length, const wire::Whole& whole);
+  void TakeClaim(Operation& operation, uint64_t length, bool is_held_over);
   void Answer(Operation* operation);
   void Free(Operation* operation);
 
@@ -120,6 +129,7 @@ class Responder {
   Code refused_part_ = Code::kOk;  // The later parts of its operation are refused with it.
   uint32_t open_ = 0;
   uint32_t fetching_ = 0;
+  Fifo<Operation> held_over_;  // Undone, in the order in which they will come again.
   Fifo<Operation> answers_;
   std::vector<Copy> copies_;
 };

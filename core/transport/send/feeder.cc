@@ -106,8 +106,7 @@ void Feeder::Take(const wire::Grant& grant) {
 void Feeder::OnLaneState(const wire::LaneState& state) {
   if (state.lane >= lanes_.size()) return;
   LaneFeed& feed = lanes_[state.lane].feed;
-  const bool is_empty = (state.flags & wire::LaneState::kEmpty) != 0;
-  feed.OnConsumed(is_empty ? feed.end() : feed.end().Nearest(state.consumed), Skipper());
+  feed.OnTold(state.consumed, (state.flags & wire::LaneState::kEmpty) != 0, Skipper());
   if (feed.drained()) active_.Erase(state.lane);
 }
 
@@ -142,7 +141,8 @@ void Feeder::Plan(std::span<uint16_t> slots) {
         1 + chunks * kLeastSlotsPerWindow + pace * (kSpareWindows * chunks + kSpareSlots);
     // Lanes that hardly differ get the same, or the wish would change with every weight.
     for (const uint32_t lane : lanes) {
-      slots[lane] = static_cast<uint16_t>(wanted < kFewSlots && usual < kFewSlots && pace > 0.5
+      slots[lane] = static_cast<uint16_t>(wanted < kFewSlots && usual < kFewSlots &&
+                                                  (pace > 0.5 || paths_.is_sprayed())
                                               ? usual
                                               : std::min<double>(wanted, UINT16_MAX));
     }
@@ -193,7 +193,8 @@ bool Feeder::MakeUp(uint32_t lane, int64_t behind, Time now) {
 
 void Feeder::SendOwedInPieces(Time now) {
   while (const std::optional<ChunkNumber> chunk = LowestOwed()) {
-    const std::optional<uint32_t> path = outlet_.PickPath(paths_.open(), now);
+    std::optional<uint32_t> path = outlet_.PickPath(paths_.proven(), now);
+    if (!path) path = outlet_.PickPath(paths_.open(), now);
     if (!path) return;
     const auto [bytes, is_repair] = TakeOwed(*chunk);
     outlet_.SendPieces(*path, *chunk, bytes, is_repair, now);
@@ -386,10 +387,12 @@ std::optional<uint32_t> Feeder::CarrierOf(uint32_t lane, Time now) {
     if (!may_stay || !paths_.open().Contains(fed.path)) return std::nullopt;
     return fed.path;
   }
-  if (paths_.open().Contains(homes_[lane]) && outlet_.CanSendShared(homes_[lane], now)) {
+  if (paths_.proven().Contains(homes_[lane]) && outlet_.CanSendShared(homes_[lane], now)) {
     return homes_[lane];
   }
-  return outlet_.PickPath(paths_.open() & routes_.ToSamePortAs(homes_[lane]), now);
+  const IndexSet same_port = routes_.ToSamePortAs(homes_[lane]);
+  const std::optional<uint32_t> path = outlet_.PickPath(paths_.proven() & same_port, now);
+  return path ? path : outlet_.PickPath(paths_.open() & same_port, now);
 }
 
 std::optional<ChunkNumber> Feeder::LowestOwed() {

@@ -67,8 +67,10 @@ void Outlet::SendChunks(uint32_t path, uint32_t lane, const LaneFeed& feed,
                   .path = static_cast<uint8_t>(path),
                   .is_repair = is_repair,
                   .step = static_cast<int8_t>(step),
-                  .count = chunks.count});
+                  .count = chunks.count,
+                  .queued = MostAhead(path)});
   paths_.OnSent(path, chunks.count, chunks.count * bytes, chunks.count * length, now);
+  if (paths_.is_sprayed()) routes_.transmitter().Hurry(queue, chunks.count);
 }
 
 void Outlet::SendFiller(uint32_t path, uint32_t lane, const LaneFeed& feed, Time now) {
@@ -122,7 +124,8 @@ void Outlet::EndSegment(const Departure& departure, SegmentNumber number, const 
 void Outlet::Enter(Transmission::Kind kind, uint32_t path, uint32_t lane, uint64_t name,
                    uint32_t bytes, uint32_t payload, bool is_repair, Time now) {
   ledger_.Record({nullptr, now, name, static_cast<uint16_t>(bytes), kind,
-                  static_cast<uint8_t>(lane), static_cast<uint8_t>(path), is_repair});
+                  static_cast<uint8_t>(lane), static_cast<uint8_t>(path), is_repair, false, 0, 1,
+                  MostAhead(path)});
   paths_.OnSent(path, 1, bytes, payload, now);
 }
 

@@ -79,6 +79,9 @@ class Outlet {
 
  private:
   bool HasRoomForShared(uint32_t path);
+  uint16_t MostAhead(uint32_t path) const {
+    return paths_.is_sprayed() ? routes_.transmitter().MostAhead(routes_.queue(path)) : 0;
+  }
   void Enter(Transmission::Kind kind, uint32_t path, uint32_t lane, uint64_t name, uint32_t bytes,
              uint32_t payload, bool is_repair, Time now);
 

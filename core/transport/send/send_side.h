@@ -28,7 +28,10 @@ struct SendSide {
 
   Pool<Transmission> transmissions{setting.config.transmissions, kUsualTransmissions};
   uint32_t sending = 0;  // Streams with messages on their way out,
-  uint32_t held = 0;     // and those whose receiver has no receive, range or room for them.
+
+  uint32_t held = 0;  // and those whose receiver has no receive, range or room for them.
+
+  Time lost_at = kAtOnce;  // When any of them last sent something again.
 };
 
 }  // namespace mprud

@@ -20,6 +20,9 @@ constexpr uint32_t kRoundsOfSilence = 8;
 constexpr uint64_t kVainRepairs = 32;
 constexpr uint64_t kArrivalsWorthReview = 8;
 
+constexpr int kLossyRoundTrips = 256;
+constexpr uint32_t kLeastWindowToFollow = 4;
+
 constexpr int kIdleRoundTrips = 8;
 constexpr uint32_t kFirstWindowsAtOnce = 4;
 constexpr uint32_t kMostInFirstWindows = 200;  // Datagrams. A switch must hold them.
@@ -108,7 +111,7 @@ uint32_t Sender::FirstWindow(Time now) const {
   const uint32_t whole = paths_.datagrams_in_round_trip() * 3 / 2;
   // Two may well be one connection each way.
   if (peers_ <= 2) return whole;
-  return std::min(whole, std::min(kFirstWindowsAtOnce * whole, kMostInFirstWindows) / peers_);
+  return std::min(whole, std::min(kFirstWindowsAtOnce * whole, uint32_t(K(FW, 200))) / peers_);
 }
 
 void Sender::CountAsSending(bool sending) {
@@ -140,12 +143,13 @@ bool Sender::OnReport(const wire::ReportPart& part, uint32_t path, Time now) {
     if ((part.summary.flags & wire::Summary::kNoWish) != 0 && wish_.is_confirmed()) TellReceiver();
     poller_.OnAbsence(side_.attention.latest());
     if (const uint32_t old = poller_.reply_path(); poller_.OnReport(path, now)) {
-      paths_.OnWayBackSilent(old, now);
+      paths_.Doubt(old, now);
       TellReceiver();
       rare_.Note("reply_path_moved");
     }
   } else {
     rare_.Note("report_outdated");
+    poller_.OnOldReport(path);
   }
   if (cancelled_) return true;
   // Grants and echoes hold however old their report is.
@@ -286,7 +290,7 @@ Time Sender::Service(bool expects_messages, Time now) {
   const Poller::Need need = is_busy() ? Poller::Need::kReport : idle;
   if (may_probe || !greet_.empty() || (next_ask_ == kAtOnce && has_news())) Probe(due, need, now);
   Time next_probe = poller_.Deadline(need, paths_.timeout());
-  if (is_busy()) next_probe = std::min(next_probe, paths_.deadline());
+  if (is_busy()) next_probe = std::min({next_probe, paths_.deadline(), FollowAt(now)});
   if (has_news()) next_probe = std::min(next_probe, next_ask_);
   return std::min({deadline, ledger_.deadline(), std::max(next_probe, NextProbeAllowed(is_held))});
 }
@@ -315,6 +319,7 @@ inline Time Sender::Transmit(Time now) {
   if (reports_.has_last_part()) feeder_.Transmit(now);
   const uint64_t repairs = counters_.retransmissions - before;
   repairs_ += repairs;
+  if (repairs > 0) side_.lost_at = now;
   if (repairs > 0 || mtu_search_.is_searching() || now >= mtu_search_.deadline()) {
     SearchMtu(repairs > 0, now);
   }
@@ -358,6 +363,13 @@ inline Time Sender::NextProbeAllowed(bool is_held) const {
   const Crowd crowd(poller_.sparse(), side_.setting.device.jitter);
   const Duration most = side_.setting.config.peer_timeout / (poller_.unanswered() > 0 ? 32 : 4);
   return probed_at_ + std::min(sends ? crowd.AmongSenders(count) : crowd.AmongWaiters(count), most);
+}
+
+inline Time Sender::FollowAt(Time now) const {
+  if (!paths_.is_sprayed() || poller_.unanswered() > 0) return kNever;
+  const bool is_lossy = now < side_.lost_at + kLossyRoundTrips * paths_.round_trip() &&
+                        paths_.window_datagrams() >= kLeastWindowToFollow;
+  return ledger_.FollowAt(is_lossy);
 }
 
 // What is in flight to silent peers must not use up the records that the others need.
@@ -467,6 +479,12 @@ void Sender::Probe(IndexSet due, Poller::Need need, Time now) {
     // If this one is answered, the fault is the suspect's and not the peer's.
     due.Insert(poller_.NextOf(trusted));
   }
+  // It is answered on its own path too, in case it is the reports that are lost.
+  const bool follows = is_busy() && now >= FollowAt(now);
+  if (follows) {
+    ledger_.OnFollowed();
+    if ((due & trusted).empty()) due.Insert(poller_.NextOf(trusted));
+  }
   if (has_news() && now >= next_ask_) {
     if ((due & trusted).empty()) due.Insert(poller_.NextOf(trusted));
     next_ask_ = now + paths_.timeout();
@@ -480,7 +498,7 @@ void Sender::Probe(IndexSet due, Poller::Need need, Time now) {
                     .granted = feeder_.granted().wire(),
                     .completed = outbox_.completed().wire(),
                     .reply_path = static_cast<uint8_t>(poller_.reply_path()),
-                    .unanswered = static_cast<uint16_t>(poller_.unanswered()),
+                    .unanswered = static_cast<uint16_t>(follows ? 1 : poller_.unanswered()),
                     .wants_all = static_cast<uint8_t>(poller_.unanswered() > 0 || misses_news() ||
                                                       !reports_.has_last_part()),
                     .is_paced = static_cast<uint8_t>(is_paced_),

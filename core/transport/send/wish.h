@@ -36,8 +36,9 @@ class Wish {
     const auto is_close = [](int64_t now, int64_t then) {
       return (now == 0) == (then == 0) && 4 * now <= 5 * then + 4 && 5 * now + 5 >= 3 * then;
     };
+    // Reports that come sooner than need be do little harm.
     if (std::ranges::equal(slots, slots_, is_close) && is_close(window, window_) &&
-        is_close(report_delay.count(), report_delay_.count())) {
+        report_delay >= report_delay_ / 2 && report_delay <= 8 * report_delay_) {
       return false;
     }
     std::ranges::copy(slots, slots_.begin());

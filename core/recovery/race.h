@@ -1,0 +1,91 @@
+// Judges a datagram by those that took other paths.
+//
+// One of many paths has only a datagram or two in flight, so nothing comes behind a lost one to
+// overtake it. But such paths take about equally long. A datagram therefore is outrun, and counts
+// as overtaken, once one that left well after it has arrived by any path. How much later that must
+// be is learnt from those that come late all the same.
+//
+// A burst is posted at one moment and leaves at the ports' rate, so each time of leaving is worked
+// out from the bytes in front.
+
+#ifndef MPRUD_CORE_RECOVERY_RACE_H_
+#define MPRUD_CORE_RECOVERY_RACE_H_
+
+#include <algorithm>
+
+#include "core/base/units.h"
+
+namespace mprud {
+
+class Race {
+ public:
+  struct Start {
+    Duration wait;      // Until it has left.
+    Duration in_burst;  // The part of that for which what was posted with it accounts.
+  };
+
+  // For datagrams that take the ports so long.
+  Start OnSent(Duration length, Time now) {
+    if (now != posted_) burst_began_ = std::max(last_left_, posted_ = now);
+    last_left_ = std::max(last_left_, now) + length;
+    longest_burst_ = std::max(longest_burst_, last_left_ - burst_began_);
+    is_followed_ = false;
+    return {last_left_ - now, last_left_ - burst_began_};
+  }
+
+  // Call the first for each report, and then the second for its arrivals.
+  void OnReport() {
+    known_before_ = leader_;
+    skew_ -= skew_ / kReportsRemembered;
+    longest_burst_ -= longest_burst_ / kReportsRemembered;
+  }
+  void OnArrival(Time left, Time now) {
+    if (left < known_before_) skew_ = std::max(skew_, known_before_ - left);
+    if (left <= leader_) return;
+    leader_ = left;
+    lag_ = now - left;
+    is_timed_ = true;
+  }
+  void OnEcho(Time sent) { leader_ = std::max(leader_, sent); }
+
+  // A repair was not needed.
+  void OnMistake(Duration round_trip) {
+    skew_ = std::min(skew_ + skew_ / 2 + round_trip / 2, kMostRoundTrips * round_trip);
+  }
+
+  // A device's queue pairs take turns, so a burst leaves only roughly in order.
+  void Review(Duration least_round_trip, Duration usual_queue) {
+    margin_ =
+        least_round_trip / 2 + std::max({skew_ + skew_ / 4, longest_burst_ / 3, 2 * usual_queue});
+  }
+
+  bool IsOutrun(Time left) const { return left + margin_ < leader_; }
+
+  // When a probe should follow the last datagram, to overtake it if it is lost. Where losses are
+  // common, that is not put off until its report is overdue.
+  Time FollowAt(bool is_lossy) const {
+    if (is_followed_ || !is_timed_) return kNever;
+    return last_left_ + margin_ + (is_lossy ? Duration(1) : std::max(lag_, Duration(1)));
+  }
+  void OnFollowed() { is_followed_ = true; }
+
+ private:
+  static constexpr int kMostRoundTrips = 16;
+  static constexpr int kReportsRemembered = 64;
+
+  Time posted_ = kAtOnce;
+  Time burst_began_;
+  Time last_left_ = kAtOnce;
+  Time leader_ = kAtOnce;  // When the latest to have arrived left.
+  Time known_before_ = kAtOnce;
+  Duration lag_{};   // From then until it was reported.
+  Duration skew_{};  // The most by which one has been overtaken of late.
+  Duration longest_burst_{};
+  Duration margin_{};
+  bool is_timed_ = false;
+  bool is_followed_ = true;
+};
+
+}  // namespace mprud
+
+#endif  // MPRUD_CORE_RECOVERY_RACE_H_
