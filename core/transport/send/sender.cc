@@ -111,7 +111,7 @@ uint32_t Sender::FirstWindow(Time now) const {
   const uint32_t whole = paths_.datagrams_in_round_trip() * 3 / 2;
   // Two may well be one connection each way.
   if (peers_ <= 2) return whole;
-  return std::min(whole, std::min(kFirstWindowsAtOnce * whole, uint32_t(K(FW, 200))) / peers_);
+  return std::min(whole, std::min(kFirstWindowsAtOnce * whole, kMostInFirstWindows) / peers_);
 }
 
 void Sender::CountAsSending(bool sending) {
