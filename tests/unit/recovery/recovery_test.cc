@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <chrono>
 #include <set>
 #include <vector>
 
@@ -11,6 +12,7 @@
 #include "core/recovery/backlog.h"
 #include "core/recovery/grant_log.h"
 #include "core/recovery/lane_feed.h"
+#include "core/recovery/race.h"
 
 namespace mprud {
 namespace {
@@ -48,6 +50,56 @@ TEST(BacklogTest, AgreesWithASetAsTheWindowSlides) {
       backlog.Remove(n);
     }
   }
+}
+
+class RaceTest : public ::testing::Test {
+ protected:
+  static constexpr Duration kRoundTrip = std::chrono::microseconds(8);
+
+  static Time At(int micros) { return Time(std::chrono::microseconds(1000 + micros)); }
+
+  void Report(int left, int now) {
+    race_.OnReport();
+    race_.OnArrival(At(left), At(now));
+    race_.Review(kRoundTrip, {});
+  }
+
+  Race race_;
+};
+
+TEST_F(RaceTest, ABurstLeavesAtThePortsRateBehindWhatIsLeftOfTheLast) {
+  EXPECT_EQ(race_.OnSent(At(3) - At(0), At(0)).wait, At(3) - At(0));
+  EXPECT_EQ(race_.OnSent(At(2) - At(0), At(0)).in_burst, At(5) - At(0));
+  const Race::Start start = race_.OnSent(At(1) - At(0), At(2));
+  EXPECT_EQ(start.wait, At(4) - At(0));
+  EXPECT_EQ(start.in_burst, At(1) - At(0));
+}
+
+TEST_F(RaceTest, OnlyWhatLeftWellBeforeAnArrivalIsOutrun) {
+  Report(10, 18);
+  EXPECT_TRUE(race_.IsOutrun(At(5)));
+  EXPECT_FALSE(race_.IsOutrun(At(7)));
+}
+
+TEST_F(RaceTest, LateArrivalsAndNeedlessRepairsWidenTheMargin) {
+  Report(20, 28);
+  Report(12, 29);
+  EXPECT_FALSE(race_.IsOutrun(At(7)));
+  EXPECT_TRUE(race_.IsOutrun(At(5)));
+  race_.OnMistake(kRoundTrip);
+  race_.Review(kRoundTrip, {});
+  EXPECT_FALSE(race_.IsOutrun(At(0)));
+}
+
+TEST_F(RaceTest, OneProbeFollowsAFlightLateEnoughToOutrunItsEnd) {
+  Report(0, 8);
+  const Time left = At(10) + race_.OnSent(Duration(100), At(10)).wait;
+  EXPECT_GE(race_.FollowAt(false), left + kRoundTrip);
+  EXPECT_LT(race_.FollowAt(true), left + kRoundTrip);
+  race_.OnEcho(race_.FollowAt(true));
+  EXPECT_TRUE(race_.IsOutrun(left));
+  race_.OnFollowed();
+  EXPECT_EQ(race_.FollowAt(true), kNever);
 }
 
 // Chunks are counted from kChunk.
@@ -115,6 +167,15 @@ TEST_F(LaneFeedTest, AStrayMakesItPassOverAChunk) {
   EXPECT_EQ(Report(2, 1), 0);
   EXPECT_THAT(skipped_, ElementsAre(3));
   EXPECT_THAT(Feed(9), ElementsAre(2, 1, 0));
+}
+
+TEST_F(LaneFeedTest, StraysCountAgainstSlotsThatAreAddedLater) {
+  Grant(2, 1);
+  Feed(2);
+  feed_.OnTold((kSlot + 4).wire(), false, Skip());
+  Grant(3, 1);
+  EXPECT_THAT(skipped_, ElementsAre(2, 3));
+  EXPECT_THAT(Feed(9), ElementsAre(4));
 }
 
 TEST_F(LaneFeedTest, ANewLeaseGivesUpTheSlotsOfTheOld) {
