@@ -49,7 +49,7 @@ PathSet::PathSet(uint32_t count, uint32_t mtu, const Ports& ports, ControllerFac
       probations_(count > kManyPaths ? count : 0),
       knows_rate_(ports.rate.bits_per_second != 0),
       jitter_(ports.jitter),
-      is_sprayed_(count > kManyPaths && can_pace()),
+      
       datagram_bytes_(mtu + kDatagramOverhead),
       full_size_bytes_(datagram_bytes_ - mtu / 8),
       datagram_time_(TimeOf(datagram_bytes_, ports.rate)),
@@ -248,6 +248,7 @@ IndexSet PathSet::Review(uint64_t backlog_bytes) {
 
   const bool is_far =
       can_pace() && quickest.round_trip.known() && quickest.round_trip.least() > kShortestPaced;
+  is_sprayed_ = size() > kManyPaths && can_pace() && !is_far && far_sample_ <= kLongestInFabric;
   load_.Review(chosen_, mean, quickest.round_trip.least(), is_far);
   if (prompt_ != alive) deadline_ = std::min(deadline_, next_refresh_);
   return std::exchange(crawling_, {}) - chosen_;

@@ -84,7 +84,7 @@ class PathSet {
   // Grows whenever chosen() may have changed.
   uint32_t revision() const { return revision_; }
 
-  // So many paths of a NIC that each has only a few datagrams in flight.
+  // So many paths of a NIC, and so short, that each has only a few datagrams in flight.
   bool is_sprayed() const { return is_sprayed_; }
 
   const Load& load() const { return load_; }
@@ -270,7 +270,7 @@ class PathSet {
   Lateness lateness_ = Lateness::kNone;
   Absence absence_;
   Duration jitter_;
-  bool is_sprayed_;
+  bool is_sprayed_ = false;
   uint32_t datagram_bytes_;
   uint32_t full_size_bytes_;
   Duration datagram_time_;

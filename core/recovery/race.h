@@ -55,8 +55,7 @@ class Race {
 
   // A device's queue pairs take turns, so a burst leaves only roughly in order.
   void Review(Duration least_round_trip, Duration usual_queue) {
-    margin_ =
-        least_round_trip / 2 + std::max({skew_ + skew_ / 4, longest_burst_ / 3, 2 * usual_queue});
+    margin_ = std::max(least_round_trip, lag_) / 2 + std::max({skew_ + skew_ / 4, longest_burst_ / 3, 2 * usual_queue});
   }
 
   bool IsOutrun(Time left) const { return left + margin_ < leader_; }

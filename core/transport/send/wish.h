@@ -38,7 +38,7 @@ class Wish {
     };
     // Reports that come sooner than need be do little harm.
     if (std::ranges::equal(slots, slots_, is_close) && is_close(window, window_) &&
-        report_delay >= report_delay_ / 2 && report_delay <= 8 * report_delay_) {
+        report_delay >= report_delay_ / 2 && report_delay <= 4 * report_delay_) {
       return false;
     }
     std::ranges::copy(slots, slots_.begin());
