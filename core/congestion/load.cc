@@ -68,8 +68,7 @@ bool Load::IsHeldByNetwork() const {
 void Load::OnDelay(uint32_t path, uint32_t delay, Duration in_burst, bool is_full_size,
                    bool is_marked) {
   PathLoad& load = paths_[path];
-  // Among other senders, the one with the longest bursts would see the least queue.
-  load.gauge.Add(delay, is_full_size, is_crowded_ ? Duration{} : in_burst);
+  load.gauge.Add(delay, is_full_size, in_burst);
   ++load.round.samples;
   load.round.marks += is_marked ? 1 : 0;
   if (is_full_size) least_full_.Add(delay);

@@ -30,7 +30,9 @@ class Window {
   double bytes() const { return bytes_; }
   uint32_t senders() const { return senders_; }
 
-  bool WasFull(Time since) const { return full_at_ >= since; }
+  bool WasFull(Time before, Duration within) const {
+    return full_at_ + within >= before && full_at_ != kAtOnce;
+  }
   bool is_paced() const { return pacer_.is_on(); }
 
   // Bytes that may be added to `in_flight`. The last datagram may overshoot.

@@ -49,7 +49,7 @@ PathSet::PathSet(uint32_t count, uint32_t mtu, const Ports& ports, ControllerFac
       probations_(count > kManyPaths ? count : 0),
       knows_rate_(ports.rate.bits_per_second != 0),
       jitter_(ports.jitter),
-      
+
       datagram_bytes_(mtu + kDatagramOverhead),
       full_size_bytes_(datagram_bytes_ - mtu / 8),
       datagram_time_(TimeOf(datagram_bytes_, ports.rate)),
@@ -291,7 +291,7 @@ void PathSet::Choose(IndexSet alive, uint64_t backlog_bytes) {
   // whatever took it. One of many paths is timed too roughly for that, and takes little anyway.
   const bool has_spare = can_pace() && size() <= kManyPaths && arrivals_ > 0 &&
                          !load_.is_crowded() &&
-                         !load_.window().WasFull(latest_arrived_ - kLoadedRoundTrips * round_trip_);
+                         !load_.window().WasFull(latest_arrived_, kLoadedRoundTrips * round_trip_);
   const double most_with_spare_ns =
       kMostWithSpare * Nanoseconds(round_trip_) + backlog_ns / 2 / kRoundTripsOfGrants;
 

@@ -89,10 +89,10 @@ class Poller {
   }
 
   // A new report came over `path`. Returns whether the reply path has moved.
-  bool OnReport(uint32_t path, Time now) {
-    if (path != reply_path_) ++detours_;
-    const bool moves = (unanswered_ > 0 || detours_ >= kDetoursToMove) && path != reply_path_;
-    if (moves || path == reply_path_) detours_ = 0;
+  bool OnReport(uint32_t path, Time now, Duration timeout = Duration::max()) {
+    const bool is_silent = detours_since_ != kNever && now - detours_since_ > timeout;
+    const bool moves = (unanswered_ > 0 || is_silent) && path != reply_path_;
+    detours_since_ = moves || path == reply_path_ ? kNever : std::min(detours_since_, now);
     if (moves) reply_path_ = path;
     has_heard_ = true;
     unanswered_ = 0;
@@ -102,7 +102,7 @@ class Poller {
   }
 
   void OnOldReport(uint32_t path) {
-    if (path == reply_path_) detours_ = 0;
+    if (path == reply_path_) detours_since_ = kNever;
   }
 
   Time Deadline(Need need, Duration timeout) const {
@@ -140,7 +140,6 @@ class Poller {
 
  private:
   static constexpr int kMostCadences = 32;
-  static constexpr uint32_t kDetoursToMove = 4;
 
   IndexSet all_;
   uint32_t reply_path_;
@@ -148,14 +147,15 @@ class Poller {
   uint32_t sweep_ = 0;
   uint32_t rounds_ = 0;      // Since the last progress.
   uint32_t unanswered_ = 0;  // Since the last report.
-  uint32_t detours_ = 0;     // Reports by other paths, since the last by the reply path.
+
   bool has_heard_ = false;
   Duration cadence_;
   Duration sparse_;
   Time last_contact_;
   Time last_progress_;
   Time unanswered_since_ = kNever;
-  Duration absent_{};  // Since then.
+  Time detours_since_ = kNever;  // Reports have come only by other paths.
+  Duration absent_{};            // Since then.
 };
 
 }  // namespace mprud

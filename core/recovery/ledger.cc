@@ -42,7 +42,7 @@ bool Ledger::OnReport(const wire::ReportPart& part, SegmentNumber segments_end,
                       ChunkNumber chunks_end, const ReportTracker& report, Time now) {
   const int64_t arrivals = Merge(part, segments_end, chunks_end);
   unexplained_ += arrivals;
-  if (unproven_repairs_ > 0 && now > repairs_expire_) unproven_repairs_ = 0;
+  if (unproven_repairs_ > 0 && now > repairs_expire_) unproven_repairs_ = unproven_outrun_ = 0;
   if (part.summary.duplicates != duplicates_) OnDuplicates(part.summary.duplicates);
 
   if (unexplained_ > 0) {
@@ -215,7 +215,7 @@ void Ledger::FindOutrun(Time now) {
   for (const uint32_t path : busy_) {
     const Fifo<Transmission>& queue = flights_[path].queue;
     if (queue.empty() || !IsOutrun(*queue.front())) continue;
-    while (!queue.empty() && IsOutrun(*queue.front())) Overtake(path, now);
+    for (; !queue.empty() && IsOutrun(*queue.front()); ++unproven_outrun_) Overtake(path, now);
     paths_.Doubt(path, now);
   }
 }
@@ -294,8 +294,10 @@ void Ledger::OnDuplicates(uint8_t count) {
   duplicates_ = count;
   unproven_repairs_ -= needless;
   const Duration round_trip = paths_.round_trip();
-  if (needless > 0) race_.OnMistake(round_trip);
-  for (uint32_t i = 0; i < needless; ++i) {
+  const uint32_t outrun = std::min(needless, unproven_outrun_);
+  unproven_outrun_ -= outrun;
+  if (outrun > 0) race_.OnMistake(round_trip);
+  for (uint32_t i = outrun; i < needless; ++i) {
     reorder_window_ = std::min(reorder_window_ + reorder_window_ / 4 + round_trip / 8,
                                kMostReorderRoundTrips * round_trip);
   }

@@ -190,6 +190,7 @@ class Ledger {
   Duration reorder_window_{};
   int turn_ups_ = 0;  // Recent overtaken datagrams that came within that window, less the others.
   uint32_t unproven_repairs_ = 0;  // Recent ones that may yet turn out needless.
+  uint32_t unproven_outrun_ = 0;   // Those of them that say nothing of the order within a path.
   Time repairs_expire_ = kAtOnce;
   uint8_t duplicates_ = 0;
   wire::SegmentSet segments_;

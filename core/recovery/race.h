@@ -48,14 +48,15 @@ class Race {
   }
   void OnEcho(Time sent) { leader_ = std::max(leader_, sent); }
 
-  // A repair was not needed.
+  // One that was outrun has arrived after all. If it was very late, its repair was worth it.
   void OnMistake(Duration round_trip) {
-    skew_ = std::min(skew_ + skew_ / 2 + round_trip / 2, kMostRoundTrips * round_trip);
+    if (skew_ < kMostRoundTrips * round_trip) skew_ += round_trip / 2;
   }
 
   // A device's queue pairs take turns, so a burst leaves only roughly in order.
   void Review(Duration least_round_trip, Duration usual_queue) {
-    margin_ = std::max(least_round_trip, lag_) / 2 + std::max({skew_ + skew_ / 4, longest_burst_ / 3, 2 * usual_queue});
+    margin_ = std::max(least_round_trip, lag_) / 2 +
+              std::max({skew_ + skew_ / 4, longest_burst_ / 3, 2 * usual_queue});
   }
 
   bool IsOutrun(Time left) const { return left + margin_ < leader_; }
@@ -69,7 +70,7 @@ class Race {
   void OnFollowed() { is_followed_ = true; }
 
  private:
-  static constexpr int kMostRoundTrips = 16;
+  static constexpr int kMostRoundTrips = 2;
   static constexpr int kReportsRemembered = 64;
 
   Time posted_ = kAtOnce;

@@ -219,7 +219,10 @@ TEST(HostsTest, MoreCoresTakeCopiesAndNoPartOfReceiving) {
               ::testing::AllOf(::testing::Gt(16), ::testing::Le(20)));
   EXPECT_THAT(rate("{copy_rate: 10Gbps, cores: 4}"),
               ::testing::AllOf(::testing::Gt(30), ::testing::Le(40)));
-  EXPECT_LT(rate("{per_datagram: 1us, cores: 8}"), 8 * 4.096);
+  // Slots that are granted in advance would be posted before the clock starts.
+  EXPECT_LT(Measure("goodput_gbps", kFastStream,
+                    {"hosts={per_datagram: 1us, cores: 8}", "workload.0.receives=guarded"}),
+            8 * 4.096);
 }
 
 TEST(HostsTest, AGpuDelaysOnlyWhatIsCopied) {

@@ -142,7 +142,7 @@ bool Sender::OnReport(const wire::ReportPart& part, uint32_t path, Time now) {
     wish_.OnConfirmed(part.summary.wish);
     if ((part.summary.flags & wire::Summary::kNoWish) != 0 && wish_.is_confirmed()) TellReceiver();
     poller_.OnAbsence(side_.attention.latest());
-    if (const uint32_t old = poller_.reply_path(); poller_.OnReport(path, now)) {
+    if (const uint32_t old = poller_.reply_path(); poller_.OnReport(path, now, paths_.timeout())) {
       paths_.Doubt(old, now);
       TellReceiver();
       rare_.Note("reply_path_moved");

@@ -88,7 +88,7 @@ TEST_F(RaceTest, LateArrivalsAndNeedlessRepairsWidenTheMargin) {
   EXPECT_TRUE(race_.IsOutrun(At(5)));
   race_.OnMistake(kRoundTrip);
   race_.Review(kRoundTrip, {});
-  EXPECT_FALSE(race_.IsOutrun(At(0)));
+  EXPECT_FALSE(race_.IsOutrun(At(3)));
 }
 
 TEST_F(RaceTest, OneProbeFollowsAFlightLateEnoughToOutrunItsEnd) {
