@@ -86,8 +86,7 @@ Status QueuePair::Reset(uint32_t q_key) {
 
 void QueuePair::Fail(CompletionQueue& completions, uint64_t id, CompletionStatus status) {
   completions.Append() = {.id = id, .status = status};
-  in_error_ = true;
-  Flush();
+  Break();
 }
 
 void QueuePair::Flush() {

@@ -134,6 +134,12 @@ class QueuePair : public verbs::QueuePair {
   }
   CompletionQueue& receive_completions() const { return receive_completions_; }
 
+  // Enters the error state, for a request that has been completed as failed.
+  void Break() {
+    in_error_ = true;
+    Flush();
+  }
+
  protected:
   // As PostSends(), but carries nothing out.
   size_t QueueSends(std::span<const verbs::SendRequest> requests);

@@ -1,4 +1,4 @@
-// The UDP device. With no NIC to work in the background, posting sends them, and polling receives.
+// The UDP device. With no NIC to work in the background, posting sends, and polling receives.
 
 #include <sys/epoll.h>
 
@@ -17,6 +17,7 @@
 #include "backends/os/system_error.h"
 #include "backends/soft/key_table.h"
 #include "backends/soft/queues.h"
+#include "backends/udp/here.h"
 #include "backends/udp/mishaps.h"
 #include "backends/udp/receiver.h"
 #include "backends/udp/sender.h"
@@ -30,6 +31,9 @@ namespace {
 
 constexpr size_t kMostPorts = 64;
 constexpr uint32_t kFirstQueuePair = 2;  // As on a NIC.
+
+// Sixteen bundles. With fewer, what a report frees of the window is seldom a whole one.
+constexpr uint32_t kBatchBytes = 1 << 20;
 
 // Changes every few milliseconds, and costs next to nothing.
 int64_t Tick() {
@@ -47,6 +51,7 @@ class Device final : public os::Device {
       : os::Device(options), options_(options), targets_(kFirstQueuePair) {
     info_.max_queue_depth = soft::kMaxQueueDepth;
     os::DescribeAsSoftware(info_);
+    info_.batch_bytes = kBatchBytes;
   }
 
   Status AddPort(const os::Candidate& candidate);
@@ -75,6 +80,7 @@ class Device final : public os::Device {
   struct Port {
     std::unique_ptr<Receiver> receiver;
     SourcePorts sources;
+    Here here;
   };
 
   struct Waiting {
@@ -82,8 +88,9 @@ class Device final : public os::Device {
     Obstacle obstacle;
   };
 
-  Obstacle Drain(soft::QueuePair& queue_pair);
-  void Send(soft::QueuePair& queue_pair);
+  Obstacle Drain(Sender::QueuePairs queue_pairs);
+  void Hold(soft::QueuePair& queue_pair);
+  void SendHeld();
   void ResumeSends();
   void Receive();
   IndexSet Attend();
@@ -98,6 +105,7 @@ class Device final : public os::Device {
   Sender sender_{mishaps_};
   std::vector<Port> ports_;
   std::vector<Target> targets_;
+  std::vector<soft::QueuePair*> held_;  // Their sends await the rest of a series of bursts.
   std::vector<Waiting> waiting_;
   std::vector<const soft::CompletionQueue*> completion_queues_;
   uint64_t completions_lost_ = 0;
@@ -113,6 +121,7 @@ class CompletionQueue final : public soft::CompletionQueue {
   ~CompletionQueue() override { std::erase(device_.completion_queues_, this); }
 
   size_t Poll(std::span<verbs::Completion> out) override {
+    if (!device_.held_.empty()) device_.SendHeld();
     if (!device_.waiting_.empty()) device_.ResumeSends();
     // Not before the caller has seen all that came earlier, and could post receives again.
     if (takes_receives_ && empty()) device_.Receive();
@@ -138,12 +147,14 @@ class QueuePair final : public soft::QueuePair {
   }
   ~QueuePair() override {
     device_.targets_[number()] = {};
+    std::erase(device_.held_, this);
     std::erase_if(device_.waiting_, [this](const auto& entry) { return entry.queue_pair == this; });
   }
 
   size_t PostSends(std::span<const verbs::SendRequest> requests) override {
     const size_t count = QueueSends(requests);
-    device_.Send(*this);
+    device_.Hold(*this);
+    if (count == 0 || !requests[count - 1].has_sequel) device_.SendHeld();
     return count;
   }
 
@@ -164,7 +175,7 @@ Status Device::AddPort(const os::Candidate& candidate) {
   Result<SourcePorts> sources = SourcePorts::Open(local, port, poller_);
   if (!sources.ok()) return sources.error();
 
-  Here here{{local.gid}};
+  Here here{{local.gid}, PackWithin((*socket)->LoopbackMtu(), local.gid)};
   if (verbs::IsWildcard(local.gid)) {
     for (const os::Interface& interface : os::ListInterfaces()) {
       here.own.push_back(interface.gid);
@@ -173,9 +184,8 @@ Status Device::AddPort(const os::Candidate& candidate) {
   // A peer's socket is taken to hold as much as ours.
   info_.batch_bytes = std::min(info_.batch_bytes, (*socket)->buffer_bytes());
   info_.ports.push_back({.mtu = candidate.mtu, .addresses = {{local.gid, (*socket)->port()}}});
-  ports_.push_back(
-      {std::make_unique<Receiver>(*std::move(socket), local.gid, std::move(here), port, targets_),
-       *std::move(sources)});
+  ports_.push_back({std::make_unique<Receiver>(*std::move(socket), local.gid, port, targets_),
+                    *std::move(sources), std::move(here)});
   return {};
 }
 
@@ -199,6 +209,7 @@ Result<std::unique_ptr<verbs::QueuePair>> Device::CreateQueuePair(
     return Error{Code::kExhausted, "all " + std::to_string(number - kFirstQueuePair) +
                                        " queue pairs of the UDP device are in use"};
   }
+  held_.reserve(targets_.capacity());  // So that posting needs no memory.
   return {std::make_unique<QueuePair>(*this, static_cast<uint32_t>(number), config)};
 }
 
@@ -218,7 +229,8 @@ Result<std::unique_ptr<verbs::AddressHandle>> Device::CreateAddressHandle(
   handle->source = port.sources.For(route.flow_label, route.priority);
   handle->destination = os::SocketAddress::Of(route.destination);
   handle->traffic_class = traffic_classes().Of(route.priority);
-  handle->stays_here = port.receiver->here().Has(route.destination.gid);
+  handle->stays_here = port.here.Has(route.destination.gid);
+  if (handle->stays_here) handle->pack_bytes = port.here.pack_bytes;
   return {std::move(handle)};
 }
 
@@ -227,12 +239,16 @@ size_t Device::PollEvents(std::span<verbs::DeviceEvent> out) {
     attended_at_ = tick;
     Attend();
   }
-  return mishaps_.empty() ? 0 : mishaps_.Take(out);
+  if (mishaps_.empty()) return 0;
+  // A peer's last words must be read before the news that it has gone is believed.
+  for (const Port& port : ports_) port.receiver->BeThorough();
+  return mishaps_.Take(out);
 }
 
 bool Device::Arm() {
   if (!options_.can_sleep) return false;
   attended_at_ = 0;
+  SendHeld();
   if (!waiting_.empty()) {
     Attend();  // From here on, each departure is news.
     ResumeSends();
@@ -245,7 +261,8 @@ bool Device::Arm() {
          std::ranges::all_of(completion_queues_, &soft::CompletionQueue::empty);
 }
 
-Obstacle Device::Drain(soft::QueuePair& queue_pair) {
+Obstacle Device::Drain(Sender::QueuePairs queue_pairs) {
+  const soft::QueuePair& queue_pair = *queue_pairs.front();
   const uint32_t port = targets_[queue_pair.number()].port;
   const verbs::PortInfo& info = info_.ports[port];
   // No answer can be read, and the peer must not be blamed for that.
@@ -253,17 +270,24 @@ Obstacle Device::Drain(soft::QueuePair& queue_pair) {
       error != 0 && !queue_pair.sends().empty()) {
     mishaps_.OnUnsent(queue_pair.sends()[0], error);
   }
-  return sender_.Drain(queue_pair, {info.addresses.front().lid, info.mtu, ports_[port].sources});
+  return sender_.Drain(queue_pairs, {info.addresses.front().lid, info.mtu, ports_[port].sources});
 }
 
-void Device::Send(soft::QueuePair& queue_pair) {
+void Device::Hold(soft::QueuePair& queue_pair) {
   if (std::ranges::find(waiting_, &queue_pair, &Waiting::queue_pair) != waiting_.end()) return;
-  if (Obstacle obstacle = Drain(queue_pair)) waiting_.push_back({&queue_pair, std::move(obstacle)});
+  if (std::ranges::find(held_, &queue_pair) == held_.end()) held_.push_back(&queue_pair);
+}
+
+void Device::SendHeld() {
+  for (Sender::QueuePairs rest = held_; !rest.empty(); rest = rest.subspan(1)) {
+    if (Obstacle obstacle = Drain(rest)) waiting_.push_back({rest.front(), std::move(obstacle)});
+  }
+  held_.clear();
 }
 
 void Device::ResumeSends() {
   for (Waiting& waiting : waiting_) {
-    if (waiting.obstacle.MayHaveGone()) waiting.obstacle = Drain(*waiting.queue_pair);
+    if (waiting.obstacle.MayHaveGone()) waiting.obstacle = Drain({&waiting.queue_pair, 1});
   }
   std::erase_if(waiting_, [](const Waiting& waiting) { return !waiting.obstacle; });
 }

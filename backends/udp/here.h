@@ -4,6 +4,7 @@
 #define MPRUD_BACKENDS_UDP_HERE_H_
 
 #include <algorithm>
+#include <cstdint>
 #include <vector>
 
 #include "backends/os/interfaces.h"
@@ -17,6 +18,7 @@ struct Here {
   }
 
   std::vector<verbs::Gid> own;  // The port's address, or for the wildcard all of the host's.
+  uint32_t pack_bytes = 0;      // What loopback carries, which they all cross.
 };
 
 }  // namespace mprud::udp

@@ -19,6 +19,7 @@ namespace mprud::udp {
 namespace {
 
 constexpr int kMostErrorsInCall = 1024;
+constexpr size_t kLongestQuote = 1280;  // That of ICMPv6.
 
 sock_extended_err ErrorIn(msghdr& message) {
   sock_extended_err error{};
@@ -36,18 +37,16 @@ sock_extended_err ErrorIn(msghdr& message) {
 bool Mishaps::Collect(const SourcePort& source) {
   bool any = false;
   for (int i = 0; i < kMostErrorsInCall; ++i) {
-    verbs::DeviceEvent event{.kind = verbs::DeviceEvent::Kind::kRefused, .port = source.port()};
-    Header header{};
     os::SocketAddress destination{};
-    std::array<iovec, 2> quoted{
-        {{&header, kHeaderBytes}, {event.quote.data(), event.quote.size()}}};
+    std::array<std::byte, kLongestQuote> quote;  // NOLINT(*-member-init): recvmsg() fills it.
+    iovec space{quote.data(), quote.size()};
     alignas(cmsghdr)
         std::array<std::byte, CMSG_SPACE(sizeof(sock_extended_err) + sizeof(os::SocketAddress))>
             control{};
     msghdr message{.msg_name = &destination,
                    .msg_namelen = sizeof(destination),
-                   .msg_iov = quoted.data(),
-                   .msg_iovlen = quoted.size(),
+                   .msg_iov = &space,
+                   .msg_iovlen = 1,
                    .msg_control = control.data(),
                    .msg_controllen = control.size()};
     const ssize_t bytes = recvmsg(source.socket().descriptor(), &message, MSG_ERRQUEUE);
@@ -55,12 +54,17 @@ bool Mishaps::Collect(const SourcePort& source) {
     const sock_extended_err error = ErrorIn(message);
     if (error.ee_origin != SO_EE_ORIGIN_ICMP && error.ee_origin != SO_EE_ORIGIN_ICMP6) continue;
     any = true;
-    if (error.ee_errno != ECONNREFUSED || bytes < kHeaderBytes || !header.is_ours()) continue;
-    event.destination = destination.address();
-    event.remote_queue_pair = header.queue_pair;
-    event.immediate = header.immediate;
-    event.quote_length = static_cast<uint8_t>(bytes - kHeaderBytes);
-    Keep(event);
+    if (error.ee_errno != ECONNREFUSED) continue;
+    for (auto one = Unpack(std::span(quote).first(bytes)); one; one = Unpack(one->rest)) {
+      verbs::DeviceEvent event{.kind = verbs::DeviceEvent::Kind::kRefused,
+                               .port = source.port(),
+                               .destination = destination.address(),
+                               .remote_queue_pair = one->header.queue_pair,
+                               .immediate = one->header.immediate};
+      event.quote_length = static_cast<uint32_t>(std::min(one->payload.size(), event.quote.size()));
+      std::copy_n(one->payload.begin(), event.quote_length, event.quote.begin());
+      Keep(event);
+    }
   }
   // One that found the queue full is pending all the same, until it is asked for.
   int pending = 0;

@@ -1,12 +1,12 @@
 // Brings one socket's datagrams to the receives that they are meant for, and to no other.
 //
 // Every queue pair of a port shares the socket, so that datagrams keep their order and a firewall
-// needs one hole. A NIC merges one route's datagrams into a bundle (UDP_GRO) whichever queue pairs
-// they are for, and only the first header can be seen before the bundle is read. So bundles are
-// read whole, and each payload is then copied to where its own header says.
+// needs one hole. A pack may hold datagrams for any of them, and so may the packs that a NIC merges
+// into a bundle (UDP_GRO). So bundles are read whole, and each payload is then copied to where its
+// own header says.
 //
-// Within a host nothing is merged. While large datagrams come from there, the first header of each
-// bundle is peeked at, and the payloads are read straight into their receives.
+// While long packs keep coming, which is only within a host, the front of each is peeked at, and
+// its long payloads are read straight into their receives.
 
 #ifndef MPRUD_BACKENDS_UDP_RECEIVER_H_
 #define MPRUD_BACKENDS_UDP_RECEIVER_H_
@@ -23,8 +23,8 @@
 #include "backends/os/socket_address.h"
 #include "backends/soft/queues.h"
 #include "backends/udp/header.h"
-#include "backends/udp/here.h"
 #include "backends/udp/socket.h"
+#include "core/base/units.h"
 #include "core/verbs/address.h"
 
 namespace mprud::udp {
@@ -38,10 +38,8 @@ struct Target {
 class Receiver {
  public:
   // `targets` are by number, and those of `port` are served.
-  Receiver(std::unique_ptr<Socket> socket, const verbs::Gid& local, Here here, uint32_t port,
+  Receiver(std::unique_ptr<Socket> socket, const verbs::Gid& local, uint32_t port,
            const std::vector<Target>& targets);
-
-  const Here& here() const { return here_; }
 
   // The first one that is named, or the next after it has gone, is also kFirstReceiver.
   void OnReceivingQueuePair(uint32_t number) {
@@ -50,6 +48,9 @@ class Receiver {
 
   // Takes a bounded batch of what has arrived.
   void Receive();
+
+  // The next Receive() falls short of a batch only if the socket is empty.
+  void BeThorough() { last_read_ = Found::kSome; }
 
   // Whether datagrams that have been read wait for the next Receive().
   bool has_backlog() const { return !backlog_.empty(); }
@@ -62,38 +63,50 @@ class Receiver {
   static constexpr size_t kBatchDatagrams = 64;
   static constexpr size_t kBundlesInCall = 4;  // They stay in the cache until they are copied.
   static constexpr size_t kLongestBundle = 1 << 16;
-  static constexpr size_t kSmallBytes = 2048;  // Costs less to copy than to place.
-  static constexpr uint32_t kPeeksInVain = 8;
+  static constexpr size_t kFrontBytes = 1024;
+  static constexpr size_t kWorthPlacing = 32 << 10;  // Less is copied faster than peeked at.
+
+  enum class Found : uint8_t { kNothing, kOneAfterNothing, kSome };
 
   struct Bundle {
     os::SocketAddress source;
     alignas(cmsghdr) std::array<std::byte, 2 * CMSG_SPACE(sizeof(int))> control;
     iovec space;
-    std::span<const std::byte> rest;  // What is still to be delivered.
-    uint32_t datagram_bytes;
-    std::array<std::byte, verbs::kGrhBytes> grh;
+    std::span<const std::byte> pack;   // What is still to be delivered of one pack,
+    std::span<const std::byte> later;  // and the packs behind it.
+    uint32_t pack_bytes;
+    verbs::Grh grh;
+    std::array<std::byte, verbs::kGrhBytes> written_grh;
+    size_t written_for;  // A length of payload.
+  };
+
+  struct Delivered {
+    soft::QueuePair* queue_pair;
+    const verbs::ReceiveRequest* receive;
+    verbs::Completion* completion;
   };
 
   // Each returns whether the socket may hold more.
-  bool ReadWhole();
+  bool ReadWhole(size_t most);
   bool ReadInPlace();
 
   bool Worked(ssize_t result);
   void Digest(Bundle& bundle, mmsghdr& read) const;
-  bool IsWorthPlacing(const Bundle& bundle, const Header& first) const;
-  size_t Place(const Bundle& bundle, const soft::QueuePair& queue_pair);
+  static bool IsLongPack(const Bundle& bundle);
+  void NoteLength(const Bundle& bundle);
   bool DeliverBacklog();
   bool Deliver(Bundle& bundle);
-  void Complete(soft::QueuePair& queue_pair, uint64_t id, const Header& header, size_t bytes);
+  Delivered Complete(soft::QueuePair& queue_pair, const Unpacked& one, Bundle& bundle);
   soft::QueuePair* Find(const Header& header) const;
 
   std::unique_ptr<Socket> socket_;
   verbs::Gid local_;
-  Here here_;
   uint32_t port_;
   const std::vector<Target>& targets_;
   uint32_t first_ = 0;
-  uint32_t peeks_left_ = 0;
+  Found last_read_ = Found::kSome;
+  Time read_at_;
+  int long_packs_ = 0;    // Of the last few reads, less the others.
   size_t completed_ = 0;  // In this Receive().
   int failure_ = 0;
 
@@ -101,11 +114,6 @@ class Receiver {
   std::array<Bundle, kBundlesInCall> bundles_{};
   std::array<mmsghdr, kBundlesInCall> reads_{};
   std::span<Bundle> backlog_;
-
-  // Of the bundle that is read in place.
-  static constexpr size_t kMostPlaced = kLongestBundle / kSmallBytes;
-  std::array<Header, kMostPlaced> headers_{};
-  std::array<iovec, kMostPlaced * (1 + verbs::kMaxEntries)> stretches_{};
 };
 
 }  // namespace mprud::udp

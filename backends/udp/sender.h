@@ -1,5 +1,4 @@
-// Hands a queue pair's sends to the kernel. Datagrams of one size for one queue pair go as a
-// bundle, which is cut up as late as can be (UDP_SEGMENT), and many bundles go in one call.
+// Hands queue pairs' sends to the kernel, as many of one route as it can in one call.
 //
 // A send waits while its socket or the host's queue is full. One that is too long for its route
 // vanishes, as on a wire. Any other that the host refuses is lost too, and an event says why.
@@ -7,17 +6,16 @@
 #ifndef MPRUD_BACKENDS_UDP_SENDER_H_
 #define MPRUD_BACKENDS_UDP_SENDER_H_
 
-#include <sys/socket.h>
-
 #include <array>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <span>
 
 #include "backends/soft/queues.h"
 #include "backends/udp/address_handle.h"
-#include "backends/udp/header.h"
 #include "backends/udp/mishaps.h"
+#include "backends/udp/packer.h"
 #include "backends/udp/source_ports.h"
 #include "core/base/units.h"
 #include "core/verbs/device.h"
@@ -46,28 +44,24 @@ class Sender {
 
   explicit Sender(Mishaps& mishaps) : mishaps_(mishaps) {}
 
-  // Carries out the posted sends, or as many as need not wait.
-  Obstacle Drain(soft::QueuePair& queue_pair, const Source& source);
+  using QueuePairs = std::span<soft::QueuePair* const>;
+
+  // Carries out the posted sends of the first, or as many as need not wait. The others' oldest
+  // sends go along if they take the same route.
+  Obstacle Drain(QueuePairs queue_pairs, const Source& source);
 
  private:
-  static constexpr size_t kMostDatagrams = 128;
-  static constexpr size_t kMostBundles = 64;
-
-  struct Bundle {
-    uint32_t datagrams;
-    uint32_t datagram_bytes;  // With the header. The last may have fewer.
-    alignas(cmsghdr) std::array<std::byte, 2 * CMSG_SPACE(sizeof(int))> control;
+  struct Gathered {
+    soft::QueuePair* owner;
+    const verbs::SendRequest* send;
   };
 
-  size_t Gather(const soft::QueuePair& queue_pair, const Source& source, size_t most);
-  void Describe(size_t bundle, const AddressHandle& handle);
-  int Transmit(const AddressHandle& handle, size_t bundles);
+  void Gather(QueuePairs queue_pairs, const Source& source, size_t most);
+  int Transmit(const AddressHandle& handle);
 
   Mishaps& mishaps_;
-  std::array<Header, kMostDatagrams> headers_{};
-  std::array<iovec, kMostDatagrams * (1 + verbs::kMaxEntries)> stretches_{};
-  std::array<Bundle, kMostBundles> bundles_{};
-  std::array<mmsghdr, kMostBundles> messages_{};
+  Packer packer_;
+  std::array<Gathered, Packer::kMostDatagrams> gathered_{};
 };
 
 }  // namespace mprud::udp

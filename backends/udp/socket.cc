@@ -102,4 +102,9 @@ int Socket::QueuedBytes() const {
   return ioctl(descriptor(), SIOCOUTQ, &bytes) == 0 ? bytes : 0;
 }
 
+uint32_t Socket::LoopbackMtu() const {
+  ifreq request{.ifr_ifrn = {"lo"}};
+  return ioctl(descriptor(), SIOCGIFMTU, &request) == 0 ? request.ifr_mtu : 0;
+}
+
 }  // namespace mprud::udp

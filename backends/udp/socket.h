@@ -43,6 +43,9 @@ class Socket {
   // Of the datagrams that it has sent and that have not yet left the host. Zero if unknown.
   int QueuedBytes() const;
 
+  // Of the network that it is in. Zero if unknown.
+  uint32_t LoopbackMtu() const;
+
  private:
   static Result<std::unique_ptr<Socket>> Bind(const Local& local, uint16_t port);
 

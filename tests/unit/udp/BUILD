@@ -13,10 +13,12 @@ DEPS = [
 cc_test(
     name = "udp_test",
     srcs = [
+        "packing_test.cc",
         "presence_test.cc",
         "sending_test.cc",
         "station.h",
         "udp_test.cc",
+        "witness.h",
     ],
     deps = DEPS,
 )
@@ -26,6 +28,7 @@ cc_test(
     srcs = [
         "obstacles_test.cc",
         "station.h",
+        "witness.h",
     ],
     tags = ["manual"],
     deps = DEPS,

@@ -10,6 +10,7 @@
 #include <string>
 
 #include "tests/unit/udp/station.h"
+#include "tests/unit/udp/witness.h"
 
 namespace mprud::udp {
 namespace {
@@ -57,13 +58,40 @@ TEST_P(Obstacles, WhatIsTooLongForALinkThatShrankVanishesAlone) {
   EXPECT_TRUE(Cross(from, to, 7));
 }
 
+TEST_P(Obstacles, PacksFitLoopbackAndABundleHasAtMostSixtyThree) {
+  Shell("ip link set lo mtu 1300");
+  const Station station(GetParam());
+  const Witness witness(GetParam());
+  station.Send(*station.WayTo(witness.address()), std::vector<uint32_t>(140, 484));
+  EXPECT_EQ(witness.Next().bytes, 63 * 1000);
+  EXPECT_EQ(witness.Next().bytes, 7 * 1000);
+}
+
+// The station does not know the witness's address for one of its own host.
+TEST_P(Obstacles, BetweenHostsPacksFitEveryRouteAndKeepToTheirPaths) {
+  const std::string far = is_ipv4() ? "10.77.0.1" : "fd77::1";
+  Shell("ip address add " + far + " dev lo" + (is_ipv4() ? "" : " nodad"));
+  const Station station(GetParam());
+  const Witness witness(far);
+  const auto one = station.WayTo(witness.address(), 1);
+  const auto other = station.WayTo(witness.address(), 2);
+  station.Send(*one, {100, 140, 300, 40}, /*has_sequel=*/true);
+  station.Send(*other, {10});
+  const Witness::Seen first = witness.Next();
+  EXPECT_EQ(first.bytes, 272);
+  EXPECT_EQ(witness.Next().bytes, 316 + 56);  // A bundle of two.
+  const Witness::Seen last = witness.Next();
+  EXPECT_EQ(last.bytes, 26);
+  EXPECT_NE(last.source_port, first.source_port);
+}
+
 TEST_P(Obstacles, AFirewallsRefusalIsNamed) {
   Station from(GetParam());
   Station to(GetParam());
   Shell(
       "nft 'table inet t { chain c { type filter hook output priority 0; udp length 224 drop; }; "
       "}'");
-  from.Send(*from.WayTo(to.address()), {100, 200, 300});
+  for (const uint32_t size : {100, 200, 300}) from.Send(*from.WayTo(to.address()), {size});
   ASSERT_TRUE(Cross(from, to, 2));
   EXPECT_THAT(to.received, ElementsAre(100, 300));
   EXPECT_THAT(from.events, ElementsAre(IsUnsent(EPERM, 200)));
@@ -72,9 +100,9 @@ TEST_P(Obstacles, AFirewallsRefusalIsNamed) {
 TEST_P(Obstacles, AMissingRouteIsNamed) {
   Station from(GetParam());
   const verbs::Address nowhere{os::ParseGid(is_ipv4() ? "10.77.0.1" : "fd77::1").value(), 7};
-  from.Send(*from.WayTo(nowhere), {100});
+  from.Send(*from.WayTo(nowhere), {100, 50});
   from.Poll();
-  ASSERT_THAT(from.events, ElementsAre(IsUnsent(ENETUNREACH, 100)));
+  ASSERT_THAT(from.events, ElementsAre(IsUnsent(ENETUNREACH, 100), IsUnsent(ENETUNREACH, 50)));
   EXPECT_EQ(from.events[0].destination, nowhere);
   EXPECT_EQ(from.events[0].quote_length, 32);
 }
@@ -88,7 +116,8 @@ TEST_P(Obstacles, OnlyAnUnreachablePortIsARefusal) {
       " udp length 224 reject with icmpx type no-route;"
       " udp length 324 reject with icmpx type admin-prohibited;"
       " udp length 524 reject with icmpx type port-unreachable; }; }'");
-  from.Send(*from.WayTo(to.address()), {100, 101, 200, 201, 300, 301, 500, 501});
+  const auto way = from.WayTo(to.address());
+  for (const uint32_t size : {100, 101, 200, 201, 300, 301, 500, 501}) from.Send(*way, {size});
   ASSERT_TRUE(Cross(from, to, 4));
   ASSERT_TRUE(Eventually([&] { return from.Poll(), !from.events.empty(); }));
   ASSERT_THAT(from.events, ElementsAre(Field(&verbs::DeviceEvent::immediate, 500)));

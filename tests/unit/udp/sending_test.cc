@@ -2,73 +2,18 @@
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
-#include <netinet/udp.h>
 #include <poll.h>
 #include <sys/resource.h>
 
 #include <filesystem>
 #include <list>
-#include <set>
 
 #include "backends/os/descriptor.h"
-#include "backends/os/socket_address.h"
 #include "tests/unit/udp/station.h"
+#include "tests/unit/udp/witness.h"
 
 namespace mprud::udp {
 namespace {
-
-using Ways = std::vector<std::unique_ptr<verbs::AddressHandle>>;
-
-// A plain socket that sees what a device sends.
-class Witness {
- public:
-  struct Seen {
-    ssize_t bytes;
-    uint16_t source_port;
-  };
-
-  Witness() {
-    const int on = 1;
-    socklen_t size = own_.size();
-    EXPECT_EQ(bind(socket_.get(), &own_.any, size), 0);
-    EXPECT_EQ(getsockname(socket_.get(), &own_.any, &size), 0);
-    EXPECT_EQ(setsockopt(socket_.get(), SOL_UDP, UDP_GRO, &on, sizeof(on)), 0);
-  }
-
-  verbs::Address address() const { return own_.address(); }
-
-  Seen Next() const {
-    pollfd watched{socket_.get(), POLLIN, 0};
-    EXPECT_EQ(poll(&watched, 1, 20'000), 1);
-    os::SocketAddress from{};
-    socklen_t size = sizeof(from);
-    const ssize_t bytes =
-        recvfrom(socket_.get(), nullptr, 0, MSG_TRUNC | MSG_DONTWAIT, &from.any, &size);
-    return {bytes, from.address().lid};
-  }
-
-  size_t CountSourcePorts(Station& station, std::span<const Ways::value_type> ways) const {
-    std::set<uint16_t> ports;
-    for (const auto& way : ways) {
-      station.Send(*way, {1});
-      station.Poll();
-      ports.insert(Next().source_port);
-    }
-    return ports.size();
-  }
-
- private:
-  os::Descriptor socket_{socket(AF_INET, SOCK_DGRAM, 0)};
-  os::SocketAddress own_ = os::SocketAddress::Of({verbs::GidFromIpv4(INADDR_LOOPBACK), 0});
-};
-
-TEST(UdpSending, ABundleHasAtMostSixtyThreeDatagrams) {
-  const Station station;
-  const Witness witness;
-  station.Send(*station.WayTo(witness.address()), std::vector<uint32_t>(70, 84));
-  EXPECT_EQ(witness.Next().bytes, 63 * 100);
-  EXPECT_EQ(witness.Next().bytes, 7 * 100);
-}
 
 TEST(UdpSending, LargeBundlesWithinTheHostArriveWholeAndInOrder) {
   Station from;

@@ -51,7 +51,8 @@ struct Station {
   }
 
   // In one burst. Each one's immediate is its size, and its bytes are the first of `source`.
-  void Send(const verbs::AddressHandle& way, const std::vector<uint32_t>& sizes) const {
+  void Send(const verbs::AddressHandle& way, const std::vector<uint32_t>& sizes,
+            bool has_sequel = false) const {
     std::vector<verbs::SendRequest> burst;
     burst.reserve(sizes.size());
     for (const uint32_t size : sizes) {
@@ -61,6 +62,7 @@ struct Station {
                        .immediate = size,
                        .entry_count = 1,
                        .signalled = true,
+                       .has_sequel = has_sequel,
                        .entries = {{{source.data(), size, source_key->key()}}}});
     }
     EXPECT_EQ(queue_pair->PostSends(burst), burst.size());

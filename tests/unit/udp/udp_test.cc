@@ -210,6 +210,33 @@ TEST_F(Udp, RubbishConsumesAndWritesNothing) {
   EXPECT_TRUE(Holds(lane.Home(0), 0));
 }
 
+TEST_F(Udp, APackHasShortPayloadsInItsFrontAndLongOnesAtItsEnd) {
+  const Lane lane = MakeLane(0, 3);
+  const uint32_t number = lane.queue_pair->number();
+  const auto followed = [](Bytes datagram, uint32_t payload) {
+    const auto mark = static_cast<uint16_t>(0xc000 + payload);
+    std::memcpy(datagram.data(), &mark, sizeof(mark));
+    return datagram;
+  };
+  Bytes pack;
+  for (const Bytes& part : {followed(DatagramFor(number, kQKey + 1, 9, 0), 2049),
+                            followed(DatagramFor(number, kQKey, 1, 7), 7),
+                            DatagramFor(number, kQKey, 2), Bytes(2049, std::byte{9})}) {
+    pack.insert(pack.end(), part.begin(), part.end());
+  }
+  SendBundle({pack});
+  SendBundle({followed(DatagramFor(number, kQKey, 8, 7), 8)});  // Cut short.
+  SendBundle({DatagramFor(number, kQKey, 3, 1)});
+  const std::vector<verbs::Completion> got = Await(3);
+  ASSERT_EQ(got.size(), 3U);
+  for (uint32_t slot = 0; const uint32_t payload : {7U, kPayload, 1U}) {
+    EXPECT_EQ(std::tuple(got[slot].immediate, got[slot].length),
+              std::tuple(slot + 1, kGrhBytes + payload));
+    EXPECT_TRUE(Holds(lane.Home(slot, payload), slot + 1));
+    ++slot;
+  }
+}
+
 TEST_F(Udp, WhateverFollowsLoneSmallDatagramsArrivesRight) {
   const Lane lane = MakeLane(0, kDepth);
   const Lane other = MakeLane(1, kDepth);
