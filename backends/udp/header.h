@@ -83,8 +83,9 @@ inline std::optional<Unpacked> Unpack(std::span<const std::byte> pack) {
   if (header.magic < Header::kFollowed) return std::nullopt;
   const size_t length = header.magic - Header::kFollowed;
   const bool is_short = length <= kMostShortBytes;
-  if (length > pack.size())
+  if (length > pack.size()) {
     return Unpacked{header, pack.first(is_short ? pack.size() : 0), {}, true};
+  }
   if (is_short) return Unpacked{header, pack.first(length), pack.subspan(length), false};
   return Unpacked{header, pack.last(length), pack.first(pack.size() - length), false};
 }

@@ -127,7 +127,7 @@ class UdpPacks : public testing::Test {
 // place, and the others are copied.
 TEST_F(UdpPacks, EveryMixOfLengthsAndQueuePairsArrivesRightAndInOrder) {
   for (uint32_t round = 0; round < 400 && !HasFailure(); ++round) {
-    std::ranges::fill(own_.slots, std::byte{});
+    std::memset(own_.slots.data(), 0, own_.slots.size());
     std::array<std::byte*, kQueuePairs> tops{};
     for (uint32_t i = 0; i < kQueuePairs; ++i) tops[i] = &own_.slots[(i + 1) * kArea / kQueuePairs];
     for (uint64_t left = 1 + random_.Below(round / 20 % 2 == 0 ? 24 : 4); left > 0; --left) {
@@ -149,8 +149,9 @@ TEST_F(UdpPacks, EveryMixOfLengthsAndQueuePairsArrivesRightAndInOrder) {
 
 TEST_F(UdpPacks, APayloadThatCannotBeReadInPlaceIsNotCalledReceived) {
   const auto post_pack = [this] {
-    for (uint32_t i = 0; i < 5; ++i)
+    for (uint32_t i = 0; i < 5; ++i) {
       Post(0, kLongest, own_.Slot(4 * (i + 1)), Station::kKey, i < 4);
+    }
   };
   for (int i = 0; i < 4; ++i) {
     post_pack();

@@ -21,11 +21,11 @@ goodput() {
 
 # compare NAME SETTINGS
 compare() {
-  local fate
-  for fate in dead 10mbit 1mbit; do
-    eval "$1_$fate() { goodput \"\$@\"; }"
-    entry "$1_$fate" Mb/s "FATE=$fate $2"
-    [[ $fate == dead ]] || target "$1_$fate" "$1_dead" '>=' 0.9
+  local harm
+  for harm in dead 10mbit 1mbit; do
+    eval "$1_$harm() { goodput \"\$@\"; }"
+    entry "$1_$harm" Mb/s "FATE=$harm $2"
+    [[ $harm == dead ]] || target "$1_$harm" "$1_dead" '>=' 0.9
   done
 }
 
