@@ -119,6 +119,9 @@ struct SendRequest {
   uint32_t immediate;
   uint8_t entry_count;  // Zero for an empty datagram.
   bool signalled;
+  // On a burst's last request: another burst follows at once, perhaps on another queue pair. The
+  // device may wait for that, though no longer than until its next poll, and send them together.
+  bool has_sequel;
   std::array<SendEntry, kMaxEntries> entries;
 };
 

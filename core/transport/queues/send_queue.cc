@@ -20,13 +20,14 @@ SendQueue::SendQueue(std::unique_ptr<verbs::QueuePair> queue_pair, uint32_t inde
   bursts_.Reserve();
 }
 
-void SendQueue::Post() {
+void SendQueue::Post(bool has_sequel) {
   const std::span<verbs::SendRequest> requests(burst_.data(), std::exchange(staged_, 0));
   bursts_.Push({posted_, header_head_, shared_.epoch});
   if (broken_) return;
   if (stage_.is_open()) stage_.Fetch(requests, posted_ - requests.size(), shared_.copier);
   shared_.copier.AwaitDue();
   requests.back().signalled = true;
+  requests.back().has_sequel = has_sequel;
   // After a refusal nothing will signal the end of the burst.
   broken_ = queue_pair_->PostSends(requests) != requests.size();
   requests.back().signalled = false;

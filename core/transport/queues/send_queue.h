@@ -63,7 +63,7 @@ class SendQueue {
   // Up to `count` requests to fill in, at least one. The caller has checked for room, and leaves
   // `id` and `signalled` alone.
   std::span<verbs::SendRequest> Stage(uint32_t count) {
-    if (staged_ == kBurst) Post();
+    if (staged_ == kBurst) Post(/*has_sequel=*/true);
     if (!listed_) {
       listed_ = true;
       shared_.staged.push_back(this);
@@ -97,9 +97,9 @@ class SendQueue {
 
   Status OpenStage(verbs::Device& device, uint32_t mtu) { return stage_.Open(device, depth_, mtu); }
 
-  void Flush() {
+  void Flush(bool has_sequel) {
     listed_ = false;
-    if (staged_ > 0) Post();
+    if (staged_ > 0) Post(has_sequel);
   }
 
   void OnCompletion(const verbs::Completion& completion);
@@ -133,7 +133,7 @@ class SendQueue {
   bool accepting() const {
     return port_up_ && !broken_ && bursts_.size() < kMaxBursts - kMaxDepth / kBurst - 2;
   }
-  void Post();
+  void Post(bool has_sequel);
 
   mprud::Stage stage_;  // Outlives the requests that name it.
   std::unique_ptr<verbs::QueuePair> queue_pair_;

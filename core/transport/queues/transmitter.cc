@@ -134,7 +134,7 @@ void Transmitter::RepairQueues(Time now) {
 
 void Transmitter::Flush() {
   for (SendQueue* staged : shared_.staged) {
-    staged->Flush();
+    staged->Flush(/*has_sequel=*/staged != shared_.staged.back());
     any_broken_ |= staged->broken();
   }
   shared_.staged.clear();

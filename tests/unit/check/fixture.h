@@ -95,8 +95,8 @@ class CheckTest : public ::testing::Test {
   void PostDatagram(Bytes bytes) {
     const verbs::SendEntry entry{bytes.data(), static_cast<uint32_t>(bytes.size()),
                                  from_.KeyFor(bytes)};
-    const verbs::SendRequest request{0,    &*from_.handle, to_.queue_pair->number(), kQKey, 0, 1,
-                                     true, {entry}};
+    const verbs::SendRequest request{
+        0, &*from_.handle, to_.queue_pair->number(), kQKey, 0, 1, true, false, {entry}};
     ASSERT_EQ(from_.queue_pair->PostSends({&request, 1}), 1);
   }
 
