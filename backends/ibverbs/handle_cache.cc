@@ -35,6 +35,13 @@ bool IsRefusal(int error) {
          error == EACCES || error == EOPNOTSUPP;
 }
 
+// Of one place, while so many of a NIC's handles are taken. The last are kept for new peers.
+size_t MostLabels(int64_t taken, int64_t limit) {
+  if (limit <= 0 || 4 * taken < limit) return SIZE_MAX;
+  if (2 * taken < limit) return 64;
+  return 8 * taken < 7 * limit ? 8 : 1;
+}
+
 }  // namespace
 
 HandleCache::Handle::Handle(HandleCache& cache, Place& place, uint32_t flow_label)
@@ -42,8 +49,9 @@ HandleCache::Handle::Handle(HandleCache& cache, Place& place, uint32_t flow_labe
   for (const Handle* other : place.handles) {
     if (other->flow_label_ == flow_label && other->settled()) current_ = other->current_;
   }
+  place.handles.reserve(std::bit_ceil(place.handles.size() + 1));
+  if (place.labels[flow_label]++ == 0) ++cache.usage_[cache.NicOf(place).index].labels;
   place.handles.push_back(this);
-  ++cache.usage_[cache.NicOf(place).index].handles;
 }
 
 HandleCache::HandleCache(std::span<const Port> ports, size_t nics,
@@ -66,12 +74,14 @@ Result<std::unique_ptr<verbs::AddressHandle>> HandleCache::Create(const verbs::R
   if (const Status status = os::CheckPriority(route); !status.ok()) return status.error();
   const Port& port = ports_[route.port];
   Collect();
-  if (const Status status = MakeRoom(*port.nic); !status.ok()) return status.error();
+  const Status room = MakeRoom(*port.nic);
   const Key key = KeyOf(route);
+  if (!room.ok() && !places_.contains(key)) return room.error();
   const auto [entry, is_new] = places_.try_emplace(key, Place{key});
   Place& place = entry->second;
   if (place.handles.empty()) std::erase(idle_, &place);
-  auto handle = std::make_unique<Handle>(*this, place, route.flow_label & kFlowLabelMask);
+  const uint32_t label = ChooseLabel(place, route.flow_label & kFlowLabelMask, room.ok());
+  auto handle = std::make_unique<Handle>(*this, place, label);
   Resolve(place);
   if (is_new && place.ticket != 0) Await(place);
   if (handle->current() == nullptr && IsRefusal(place.error)) {
@@ -99,7 +109,7 @@ Status HandleCache::MakeRoom(const Nic& nic) {
   const auto is_full = [&] {
     // Some drivers leave the limit at zero.
     return nic.limits.max_ah > 0 &&
-           std::max(usage.handles, usage.nic_handles) >= static_cast<uint32_t>(nic.limits.max_ah);
+           std::max(usage.labels, usage.nic_handles) >= static_cast<uint32_t>(nic.limits.max_ah);
   };
   Sweep();
   while (is_full() && !idle_.empty()) ForgetIdle(idle_.size() - 1);
@@ -109,9 +119,20 @@ Status HandleCache::MakeRoom(const Nic& nic) {
                                          " are in use; use fewer paths, or close connections"};
 }
 
+uint32_t HandleCache::ChooseLabel(Place& place, uint32_t wanted, bool has_room) {
+  const Nic& nic = NicOf(place);
+  const size_t most = has_room ? MostLabels(usage_[nic.index].labels, nic.limits.max_ah) : 1;
+  if (place.labels.size() < most || place.labels.contains(wanted)) return wanted;
+  const auto next = place.labels.upper_bound(place.last_shared);
+  return place.last_shared = (next != place.labels.end() ? next : place.labels.begin())->first;
+}
+
 void HandleCache::Release(Handle& handle) {
   Place& place = handle.place_;
-  --usage_[NicOf(place).index].handles;
+  if (const auto label = place.labels.find(handle.flow_label_); --label->second == 0) {
+    place.labels.erase(label);
+    --usage_[NicOf(place).index].labels;
+  }
   std::erase(place.handles, &handle);
   if (!place.handles.empty()) return;
   // A first handle is still made, or a caller whose handles are all short-lived might never get

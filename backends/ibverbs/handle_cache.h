@@ -2,6 +2,9 @@
 // come. Until it has its own, a handle borrows the newest one to the same place, whatever its flow
 // label; with none to borrow, its sends are lost as on a dead path. A NIC's handle is destroyed
 // only when no send names it, and a bounded number are kept for places that nobody uses.
+//
+// Every path of every connection asks for a label, which can be more than a NIC has handles. So as
+// those run short, a place gets fewer labels, and further paths take turns among them.
 
 #ifndef MPRUD_BACKENDS_IBVERBS_HANDLE_CACHE_H_
 #define MPRUD_BACKENDS_IBVERBS_HANDLE_CACHE_H_
@@ -93,6 +96,8 @@ class HandleCache {
   struct Place {
     Key key;
     std::vector<Handle*> handles;
+    std::map<uint32_t, uint32_t> labels;  // How many of them have each.
+    uint32_t last_shared = 0;             // Label.
     std::shared_ptr<NicHandle> newest;
     uint64_t ticket = 0;    // Of its one job with the resolver, or zero.
     uint32_t failures = 0;  // In a row.
@@ -101,13 +106,14 @@ class HandleCache {
   };
 
   struct Usage {
-    uint32_t handles = 0;
+    uint32_t labels = 0;  // Of all its places. Each has a NIC's handle, or will.
     uint32_t nic_handles = 0;
   };
 
   Nic& NicOf(const Place& place) const { return *ports_[place.key.port].nic; }
   Key KeyOf(const verbs::Route& route) const;
   Status MakeRoom(const Nic& nic);
+  uint32_t ChooseLabel(Place& place, uint32_t wanted, bool has_room);
   void Release(Handle& handle);
   void ForgetIdle(size_t keep);
   void Resolve(Place& place);

@@ -7,6 +7,7 @@
 #include <array>
 #include <cerrno>
 #include <numeric>
+#include <set>
 #include <vector>
 
 #include "tests/unit/ibverbs/fixture.h"
@@ -264,6 +265,34 @@ TEST_F(DeviceTest, UnusedHandlesAreBoundedAndGiveWayAtTheLimit) {
   EXPECT_THAT(refused.error().message, HasSubstr("all 3 address handles of own0"));
   held.pop_back();
   ReadyRoute();
+}
+
+TEST_F(DeviceTest, PathsShareHandlesThatRunShortAndKeepSeveralRoutes) {
+  first.limits.max_ah = 128;
+  for (uint32_t i = 4; i < 16; ++i) second.ports[0].gids[i] = {Gid("10.0.1." + std::to_string(i))};
+  Open();
+  std::vector<HandlePtr> held;
+  for (uint32_t host = 4; host < 16; ++host) {
+    for (uint32_t path = 0; path < 64; ++path) {
+      held.push_back(Must(Route("10.0.1." + std::to_string(host), 64 * host + path)));
+    }
+  }
+  const auto count_routes = [&](size_t peer) {
+    std::set<uint32_t> labels;
+    for (const HandlePtr& handle : std::span(held).subspan(64 * peer, 64)) {
+      Post({Send(0, handle)});
+      Poll();
+      labels.insert(Get(first.last_route).grh.flow_label);
+    }
+    return labels.size();
+  };
+  // One peer has 64, six have 8, and five have one.
+  EXPECT_TRUE(Eventually([&] { return Poll().empty() && Get(first.handles) == 117; }));
+  EXPECT_TRUE(Eventually([&] { return count_routes(0) == 64 && count_routes(6) == 8; }));
+  EXPECT_EQ(count_routes(11), 1);
+  held.clear();
+  const HandlePtr one = ReadyRoute(7, 15);
+  ReadyRoute(8, 15);
 }
 
 TEST_F(DeviceTest, AResetKeepsEarlierCompletionsAndDiscardsTheRest) {
