@@ -1,6 +1,7 @@
 """Batches, notifications and messages."""
 
 import concurrent.futures
+import math
 import pickle
 import threading
 
@@ -111,6 +112,35 @@ class TransferTest(Pair):
         self.assertEqual(self.there.counters()["connections"], 1)
         self.assertEqual(self.back.peer, self.here.address)
 
+    def test_an_infinite_timeout_is_no_limit(self):
+        connection = self.here.connect(self.there.address, math.inf)
+        other_end = self.there.accept(math.inf)
+        threading.Timer(0.05, connection.send, [b"late"]).start()
+        self.assertEqual(other_end.receive(math.inf), b"late")
+        connection.send(bytes(1 << 20)).result(math.inf)
+        last = connection.send(bytes(1 << 20))
+        connection.close(math.inf)
+        last.result(0)
+        self.here.close(math.inf)
+
+    def test_arguments_of_a_wrong_kind_are_named_and_end_nothing(self):
+        local, remote = self.here.register(bytearray(8)), self.offer(bytearray(8))
+        for call, text in (
+            (lambda: self.out.close("1"), "timeout must be a number of seconds, not str"),
+            (lambda: self.here.close(math.nan), "timeout is nan"),
+            (lambda: self.back.receive(math.nan), "timeout is nan"),
+            (lambda: self.out.write(local, remote, notify=True), "must be bytes, not bool"),
+            (lambda: self.out.write_many([(local, remote)]), "part 0 is not"),
+            (lambda: self.out.write(local, remote, [(1, 0, 8)]), "outside the local"),
+            (lambda: self.out.write(local, remote, [(0, 1, 8)]), "outside the remote"),
+            (lambda: pickle.dumps(local), "region.remote"),
+            (lambda: mprud.Endpoint(port="7000"), "port must be a whole number"),
+            (lambda: mprud.Endpoint(settings="tclass=1"), "settings must be a dict"),
+        ):
+            with self.assertRaisesRegex((TypeError, mprud.InvalidError), text):
+                call()
+        self.out.write(local, remote).result(PATIENCE)
+
     def test_bad_arguments_are_named_and_nothing_is_sent(self):
         local, remote = self.here.register(bytearray(100)), self.offer(bytearray(200))
         for block, words in (
@@ -135,7 +165,7 @@ class TransferTest(Pair):
             (TypeError, "register", lambda: self.out.write(bytearray(1), remote)),
             (TypeError, "region.remote", lambda: self.out.write(local, local)),
             (TypeError, "encode", lambda: self.out.write(local, remote, [(0, 0, 1)], notify="a")),
-            (TypeError, "bytes-like", lambda: self.out.send(5)),
+            (TypeError, "must be bytes", lambda: self.out.send(5)),
         ):
             self.assertRaisesRegex(kind, words, call)
         self.out.write(local, remote, []).result(0)

@@ -64,6 +64,8 @@ class Batch:
 
     def cut_blocks(self, kind: int, region: int, base: int, key: int, blocks: Columns) -> list[Run]:
         here, there, lengths = blocks
+        if 0 < len(lengths) <= RUN_BLOCKS:
+            return [Run(self, kind, 0, region, base, key, here, there, lengths)]
         runs = []
         for first in range(0, len(lengths), RUN_BLOCKS):
             cut = slice(first, first + RUN_BLOCKS)
@@ -74,7 +76,10 @@ class Batch:
         """A message goes as sends of up to 16 KiB. An immediate says that more of it follows."""
         if isinstance(message, str):
             raise TypeError("a message is bytes, not a str; encode it")
-        self.message = memoryview(message).tobytes()
+        try:
+            self.message = memoryview(message).tobytes()
+        except TypeError:
+            raise TypeError(f"a message must be bytes, not {type(message).__name__}") from None
         size = len(self.message)
         if size > MAX_MESSAGE:
             raise InvalidError(

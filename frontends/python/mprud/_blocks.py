@@ -16,10 +16,12 @@ Columns = tuple[Sequence[int], Sequence[int], Sequence[int]]
 def pages(page_bytes: int, local: Iterable[int], remote: Iterable[int]) -> list[Block]:
     """The blocks that pair page local[i] with page remote[i]."""
     size = whole_number("page_bytes", page_bytes, 1, 1 << 63)
-    ours, theirs = (list(map(operator.index, _listed(table))) for table in (local, remote))
+    ours, theirs = _listed(local), _listed(remote)
     if len(ours) != len(theirs):
         raise InvalidError(f"there are {len(ours)} local pages and {len(theirs)} remote ones")
-    return [(here * size, there * size, size) for here, there in zip(ours, theirs, strict=True)]
+    index = operator.index
+    pairs = zip(ours, theirs, strict=True)
+    return [(index(here) * size, index(there) * size, size) for here, there in pairs]
 
 
 def columns(blocks: Iterable[Block], local_bytes: int, remote_bytes: int) -> Columns:
@@ -28,6 +30,10 @@ def columns(blocks: Iterable[Block], local_bytes: int, remote_bytes: int) -> Col
     if not rows:
         return (), (), ()
     try:
+        if len(rows) == 1:  # A third of the time that columns take.
+            offset, address, length = array("Q", tuple(rows[0]))
+            if offset + length <= local_bytes and address + length <= remote_bytes:
+                return (offset,), (address,), (length,)
         here, there, lengths = (array("Q", column) for column in zip(*rows, strict=True))
         if (
             max(map(operator.add, here, lengths)) <= local_bytes

@@ -8,7 +8,7 @@ from . import _c
 from ._batch import Batch, Run
 from ._blocks import Block, Columns, columns
 from ._driver import Driver
-from ._errors import ClosedError, InvalidError, again, check
+from ._errors import ClosedError, InvalidError, again, check, seconds
 from ._link import Link
 from ._region import Region, RemoteRegion
 from ._transfer import Transfer
@@ -109,6 +109,7 @@ class Connection:
 
     def close(self, timeout: float | None = None) -> None:
         """Lets the transfers end, and then the connection. If it is not done in time, it aborts."""
+        timeout = seconds("timeout", timeout)
         if self._driver.is_inherited:
             return
         self._driver.disconnect(self._link)
@@ -165,7 +166,13 @@ class Connection:
         batch = Batch()
         runs: list[Run] = []
         regions = []
-        for local, remote, blocks in parts:
+        for part in parts:
+            try:
+                local, remote, blocks = part
+            except (TypeError, ValueError):
+                raise InvalidError(
+                    f"part {len(regions)} is not (local, remote, blocks); blocks may be None"
+                ) from None
             checked = self._check(kind, local, remote, blocks)
             runs += batch.cut_blocks(
                 kind, local._handle, local._memory.address, remote.key, checked

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from . import _c
 from ._connection import Connection
 from ._driver import Driver
-from ._errors import InvalidError, c_string, check, whole_number
+from ._errors import InvalidError, c_string, check, seconds, whole_number
 from ._link import Link
 from ._region import Region, Registry
 from ._transfer import require_may_wait
@@ -73,13 +73,15 @@ class Endpoint:
         if mtu is not None:
             options.mtu = whole_number("mtu", mtu, 256, _MOST)
         if peer_timeout is not None:
-            if not 0 < peer_timeout <= _MOST // 1000:
+            if not 0 < (seconds("peer_timeout", peer_timeout) or 0) <= _MOST // 1000:
                 raise InvalidError(
                     f"peer_timeout is {peer_timeout}; it must be above 0, and up to "
                     f"{_MOST // 1000} seconds"
                 )
             options.peer_timeout_ms = math.ceil(peer_timeout * 1000)
         if settings is not None:
+            if not isinstance(settings, Mapping):
+                raise TypeError(f"settings must be a dict, not {type(settings).__name__}")
             text = " ".join(f"{name}={_spell(value)}" for name, value in settings.items())
             options.settings = c_string("settings", text)
         self._driver = Driver(options)
@@ -132,6 +134,7 @@ class Endpoint:
     ) -> Connection:
         """Waits for the peer's answer, by default up to the peer timeout."""
         require_may_wait()
+        timeout = seconds("timeout", timeout)
         link = self._call(address, priority)
         connection = Connection(self._driver, link)
         try:
@@ -160,6 +163,7 @@ class Endpoint:
 
     def close(self, timeout: float | None = 5.0) -> None:
         """Gives the connections that long to close, and aborts the rest. It frees all regions."""
+        timeout = seconds("timeout", timeout)
         if self not in _open:
             return
         require_may_wait()

@@ -1,6 +1,9 @@
 """The exceptions, and which of them a status of the library becomes."""
 
+import math
+import numbers
 import operator
+import threading
 
 from . import _c
 
@@ -75,10 +78,24 @@ def again(error: Error) -> Error:
 
 def whole_number(name: str, value: int, least: int, most: int) -> int:
     """ctypes would cut a number down to its field in silence."""
-    number = operator.index(value)
+    try:
+        number = operator.index(value)
+    except TypeError:
+        raise TypeError(f"{name} must be a whole number, not {type(value).__name__}") from None
     if not least <= number <= most:
         raise InvalidError(f"{name} is {number}; it must be from {least} to {most}")
     return number
+
+
+def seconds(name: str, value: float | None) -> float | None:
+    """None for no limit, which is also what math.inf means."""
+    if value is None:
+        return None
+    if not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} must be a number of seconds, not {type(value).__name__}")
+    if math.isnan(value):
+        raise InvalidError(f"{name} is nan; give seconds, or None for no limit")
+    return float(value) if value < threading.TIMEOUT_MAX / 2 else None
 
 
 def c_string(name: str, text: str) -> bytes:

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
-from ._errors import Error, again
+from ._errors import Error, again, seconds
 from ._transfer import require_may_wait
 
 T = TypeVar("T")
@@ -37,6 +37,7 @@ class Mailbox(Generic[T]):
             self._wake()
 
     def take(self, timeout: float | None) -> T:
+        timeout = seconds("timeout", timeout)
         with self._changed:
             if not self._is_ready() and timeout != 0:
                 require_may_wait()

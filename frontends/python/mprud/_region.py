@@ -5,6 +5,7 @@ import struct
 import threading
 from ctypes import byref, c_void_p
 from dataclasses import dataclass, field
+from typing import NoReturn
 
 from . import _c
 from ._driver import Driver
@@ -134,6 +135,9 @@ class Region:
 
     def __exit__(self, kind: object, *_: object) -> None:
         self._close(waits=kind is None)
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a Region stays in its process; give peers its region.remote")
 
     def __repr__(self) -> str:
         return f"<mprud.Region of {self.nbytes} bytes>"

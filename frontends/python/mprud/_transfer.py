@@ -6,6 +6,8 @@ import threading
 from collections.abc import Generator
 from typing import Any
 
+from ._errors import seconds
+
 
 class EventThread(threading.Thread):
     """An endpoint's thread, which ends its transfers and so runs their callbacks."""
@@ -32,7 +34,7 @@ class Transfer(concurrent.futures.Future[None]):
         if not self.done():
             require_may_wait()
         try:
-            return super().exception(timeout)
+            return super().exception(seconds("timeout", timeout))
         except concurrent.futures.TimeoutError:
             raise TimeoutError(f"the transfer has not ended after {timeout} s") from None
 
