@@ -27,11 +27,13 @@ inline constexpr unsigned kLogInit = 0x1;
 inline constexpr unsigned kLogNet = 0x10;
 
 inline constexpr size_t kHandleBytes = 128;
-inline constexpr size_t kRequestsOfComm = 32;
+inline constexpr size_t kRequestsOfComm = 32;  // For a sender, times the size of a group.
+inline constexpr size_t kMostInGroup = 8;
 
 // Kinds of memory.
 inline constexpr int kHostMemory = 1;
 inline constexpr int kGpuMemory = 2;
+inline constexpr int kDmaBufMemory = 4;  // Only among those that a device offers.
 
 // From version 9, what `*request` holds on entry to irecv if the protocol is LL or LL128.
 inline constexpr uintptr_t kPolledReceive = 1;

@@ -31,6 +31,24 @@ void Store(std::byte* to, const std::byte* from, size_t index, std::memory_order
   std::atomic_ref(reinterpret_cast<Word*>(to)[index]).store(word, order);
 }
 
+// All of a line but its last word. A store of two aligned words tears neither, which is more than
+// memcpy() promises, and than the sanitizer knows.
+[[gnu::no_sanitize("thread")]] void StoreFronts(std::byte* to, const std::byte* from, size_t first,
+                                                size_t end) {
+  using Pair [[gnu::vector_size(2 * sizeof(Word)), gnu::aligned(sizeof(Word)), gnu::may_alias]] =
+      Word;
+  for (size_t line = first; line < end; line += kWordsInLine) {
+    const auto* source = reinterpret_cast<const Pair*>(from + line * sizeof(Word));
+    auto* target = reinterpret_cast<volatile Pair*>(to + line * sizeof(Word));
+    __builtin_prefetch(source + kWordsInPage / 2);
+    __builtin_prefetch(source + (kWordsInPage + kWordsInLine / 2) / 2);
+    constexpr size_t kLast = kWordsInLine / 2 - 1;
+#pragma GCC unroll 7
+    for (size_t pair = 0; pair < kLast; ++pair) target[pair] = source[pair];
+    *reinterpret_cast<volatile Word*>(target + kLast) = source[kLast][0];
+  }
+}
+
 void InvertEndsOfLines(std::span<std::byte> message) {
   constexpr size_t kLineBytes = kWordsInLine * sizeof(Word);
   for (size_t end = kLineBytes; end <= message.size(); end += kLineBytes) {
@@ -72,12 +90,7 @@ void PublishToHost(std::span<const std::byte> message, std::byte* to) {
   const size_t in_lines = words - words % kWordsInLine;
   for (size_t page = 0; page < in_lines; page += kWordsInPage) {
     const size_t end = std::min(page + kWordsInPage, in_lines);
-    for (size_t line = page; line < end; line += kWordsInLine) {
-#pragma GCC unroll 15
-      for (size_t word = 0; word < kWordsInLine - 1; ++word) {
-        Store(to, from, line + word, std::memory_order_relaxed);
-      }
-    }
+    StoreFronts(to, from, page, end);
     for (size_t flag = page + kWordsInLine - 1; flag < end; flag += kWordsInLine) {
       Store(to, from, flag, std::memory_order_release);
     }

@@ -1,18 +1,20 @@
-// What NCCL calls a comm: one end of a connection that carries messages one way. One thread at a
-// time may post and test, while another registers memory.
+// What NCCL calls a comm: one end of a link that carries messages one way. One thread at a time may
+// post and test, while another registers memory.
 
 #ifndef MPRUD_FRONTENDS_NCCL_COMM_H_
 #define MPRUD_FRONTENDS_NCCL_COMM_H_
 
 #include <array>
 #include <cstddef>
+#include <list>
 #include <memory>
-#include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "frontends/nccl/abi.h"
 #include "frontends/nccl/hub.h"
+#include "frontends/nccl/strands.h"
 
 namespace mprud::nccl {
 
@@ -21,12 +23,27 @@ inline constexpr size_t kMostMessageBytes = size_t{1} << 30;
 
 class Comm;
 
-struct Request {
-  Comm* comm = nullptr;  // Null while it is free.
-  Ending ending;
+struct Message {
   std::span<std::byte> buffer;
+  const Registration* registration = nullptr;
+  int tag = 0;
+  bool may_be_polled = false;
+};
+
+struct Part {
+  Message message;
+  v1::Connection connection = 0;  // Zero until it is posted.
+  Ending ending;
   std::unique_ptr<BounceBuffer> bounce;
-  bool bounces_to_gpu = false;
+};
+
+// A send, or a group of receives.
+struct Request {
+  std::span<Part> parts() { return {room.data(), count}; }
+
+  Comm* comm = nullptr;  // Null while it is free.
+  size_t count = 0;
+  std::array<Part, kMostInGroup> room;
 };
 
 class Comm {
@@ -35,7 +52,7 @@ class Comm {
 
   Comm(std::shared_ptr<Hub> hub, Role role, v1::Connection connection, std::string peer);
 
-  // With requests open, it aborts the connection. Afterwards nothing touches their buffers.
+  // It aborts the connections that have requests open. Afterwards nothing touches their buffers.
   ~Comm();
 
   Comm(const Comm&) = delete;
@@ -47,26 +64,31 @@ class Comm {
   // Throws a Failure if it never will be.
   bool IsConnected();
 
-  // These two return null if there is no room yet.
-  Request* Send(std::span<std::byte> message, const Registration* registration);
-  Request* Receive(std::span<std::byte> buffer, const Registration* registration,
-                   bool may_be_polled);
+  // These two return null if they are to be called again.
+  Request* Send(const Message& message);
+  Request* Receive(std::span<const Message> group);
 
-  // The size of the message once the request has ended, which frees it. Throws if it has failed.
-  std::optional<size_t> Test(Request& request);
+  // Once the request has ended, it fills in the sizes, if there is a place for them, and frees the
+  // request. Throws if it has failed.
+  bool Test(Request& request, int* sizes);
 
  private:
-  Request* Prepare(Role role, std::span<std::byte> buffer);
-  Request* Post(Request& request, const v1::Operation& operation);
-  void Publish(Request& request);
-  [[noreturn]] void Fail(const Request& request) const;
+  Request* FindFree(Role role);
+  bool TryPost(Part& part, v1::Connection connection);
+  void PostWaiting();
+  void Publish(Part& part);
+  void PublishNext();
+  [[noreturn]] void Fail(const Part& part) const;
 
   std::shared_ptr<Hub> hub_;
   Role role_;
   Traffic& traffic_;
-  v1::Connection connection_;
+  Strands strands_;
   std::string peer_;
-  std::array<Request, kRequestsOfComm> requests_;
+  std::list<Request> requests_;  // As many as have been open at once.
+  std::vector<Request*> free_;
+  std::vector<Part*> waiting_;  // Receives that lack a connection, or room in the queue.
+  std::vector<Part*> bounced_;  // Those that have yet to be published, oldest first.
 };
 
 }  // namespace mprud::nccl

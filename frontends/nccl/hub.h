@@ -23,7 +23,7 @@ struct Hub {
                   .device = device.c_str(),
                   .addresses = addresses.c_str(),
                   .max_connections = kMostComms,
-                  .max_operations = 2 * Traffic::kMostOperations,
+                  .max_operations = 2 * Traffic::kMostOperations + Switchboard::kMostNotes,
                   .settings = settings.c_str(),
                   .adapter = "nccl"}),
         switchboard(endpoint, receiver_flags) {}

@@ -13,7 +13,7 @@ namespace mprud::nccl {
 namespace {
 
 struct Handle {
-  static constexpr std::array<char, 4> kMark = {'M', 'P', 'R', '1'};
+  static constexpr std::array<char, 4> kMark = {'M', 'P', 'R', '2'};
 
   uint64_t token = 0;
   std::array<char, 4> mark = kMark;

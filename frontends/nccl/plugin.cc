@@ -22,7 +22,8 @@ std::string JoinAddresses(const Nic& nic) {
 }
 
 bool MayGetGpuMemory(const Nic& nic) {
-  return (nic.is_rdma || IsSet("NCCL_NET_GDR_LEVEL")) && mprud_gpu_count() > 0;
+  return ((nic.is_rdma && !CopiesMayWaitForKernels()) || IsSet("NCCL_NET_GDR_LEVEL")) &&
+         mprud_gpu_count() > 0;
 }
 
 }  // namespace
@@ -53,6 +54,7 @@ void Plugin::RemoveCommunicator() {
 void Plugin::NoteProtocols() {
   if (!UsesOnlySimple()) may_poll_ = true;
   if (!MarksPolledReceives()) lacks_marks_ = true;
+  if (SendsMayUseLl()) sends_use_ll_ = true;
 }
 
 // NCCL's kernels write to host memory faster than the driver copies. So they are better wherever
@@ -84,10 +86,10 @@ std::string Plugin::SettingsFor(const Nic& nic, CommConfig config) const {
 }
 
 // Entry i of an address pairs with the peer's entry i. So the NIC that NCCL has chosen talks to the
-// one that it has chosen there, and their partners to each other.
+// one that it has chosen there, and their partners stand by for them.
 std::shared_ptr<Hub> Plugin::HubOf(int device, CommConfig config) {
   const Nic& own = nic(device);
-  const std::string settings = SettingsFor(own, config);
+  std::string settings = SettingsFor(own, config);
   const std::lock_guard lock(mutex_);
   std::weak_ptr<Hub>& known = hubs_[{device, settings}];
   if (std::shared_ptr<Hub> hub = known.lock()) return hub;
@@ -95,8 +97,10 @@ std::shared_ptr<Hub> Plugin::HubOf(int device, CommConfig config) {
   std::string ports = "=" + own.name;
   std::string addresses = JoinAddresses(own);
   if (own.partner) {
-    ports += "," + nics_[*own.partner].name;
-    addresses += "," + JoinAddresses(nics_[*own.partner]);
+    const Nic& partner = nics_[*own.partner];
+    ports += "," + partner.name;
+    addresses += "," + JoinAddresses(partner);
+    if (!IsSet("MPRUD_STANDBY")) settings += fmt::format(" standby={}", partner.addresses.size());
   }
   // NCCL's own buffers are idle from the post of a receive to its end. But with GPU memory it also
   // posts receives into the user's, which kernels go on reading until the peer is due to send.
@@ -105,6 +109,15 @@ std::shared_ptr<Hub> Plugin::HubOf(int device, CommConfig config) {
   Inform(fmt::format("device {} has opened {}{}", device, hub->endpoint.address(), settings));
   known = hub;
   return hub;
+}
+
+// A forked child may have inherited the lock as held.
+void Plugin::AppendCounters() {
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  if (!lock) return;
+  for (const auto& [key, known] : hubs_) {
+    if (const std::shared_ptr<Hub> hub = known.lock()) mprud_append_counters(hub->endpoint.get());
+  }
 }
 
 }  // namespace mprud::nccl

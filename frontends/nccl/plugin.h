@@ -36,6 +36,11 @@ class Plugin {
            (!has_marks || lacks_marks_.load(std::memory_order_relaxed));
   }
 
+  // NCCL marks no group. It forms them only for its send and receive, which use LL if asked to.
+  bool MayPollInGroup(bool is_gpu) const {
+    return (is_gpu ? sends_use_ll_ : may_poll_).load(std::memory_order_relaxed);
+  }
+
   // Whether NCCL should give it GPU memory, or else pass the bytes through host memory itself.
   bool WantsGpuMemory(const Nic& nic, bool has_marks) const;
 
@@ -47,6 +52,9 @@ class Plugin {
 
   Dialer& dialer() { return dialer_; }
 
+  // At the exit, for the hubs that are still open: many programs destroy no communicator.
+  void AppendCounters();
+
  private:
   std::string SettingsFor(const Nic& nic, CommConfig config) const;
 
@@ -57,6 +65,7 @@ class Plugin {
   std::map<std::pair<int, std::string>, std::weak_ptr<Hub>> hubs_;  // By device and settings.
   std::atomic<bool> may_poll_ = false;
   std::atomic<bool> lacks_marks_ = false;
+  std::atomic<bool> sends_use_ll_ = false;
   Dialer dialer_;
 };
 

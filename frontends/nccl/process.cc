@@ -8,4 +8,10 @@ Plugin& PluginOfProcess() {
   return *plugin;
 }
 
+namespace {
+
+[[gnu::destructor]] void AppendCountersAtExit() { PluginOfProcess().AppendCounters(); }
+
+}  // namespace
+
 }  // namespace mprud::nccl

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstring>
 #include <random>
+#include <utility>
 
 #include "frontends/nccl/log.h"
 
@@ -15,7 +16,7 @@ constexpr std::chrono::seconds kLinger(1);
 }  // namespace
 
 Switchboard::Switchboard(const v1::Endpoint& endpoint, uint32_t receiver_flags)
-    : endpoint_(endpoint), receiver_flags_(receiver_flags), queue_(endpoint, 1) {
+    : endpoint_(endpoint), receiver_flags_(receiver_flags), queue_(endpoint, kMostNotes) {
   queue_.Listen();
 }
 
@@ -65,6 +66,30 @@ std::optional<int> Switchboard::Answer(v1::Connection connection) {
   return lines_.at(connection).answer;
 }
 
+bool Switchboard::HasEnded(v1::Connection connection) {
+  const std::lock_guard lock(mutex_);
+  return lines_.at(connection).has_ended;
+}
+
+bool Switchboard::Tell(v1::Connection connection, const Note& note) {
+  const std::lock_guard lock(mutex_);
+  TakeEvents();
+  return queue_.TryPost(
+      v1::Send(connection, std::as_bytes(std::span(&note, 1))).Injected().Quiet());
+}
+
+std::optional<Switchboard::Note> Switchboard::Hear(v1::Connection connection) {
+  const std::lock_guard lock(mutex_);
+  TakeEvents();
+  Line& line = lines_.at(connection);
+  if (std::exchange(line.has_note, false)) return line.note;
+  if (!line.awaits_note && !line.has_ended) {
+    const std::span<std::byte> room = std::as_writable_bytes(std::span(&line.note, 1));
+    line.awaits_note = queue_.TryPost(v1::Receive(connection, room));
+  }
+  return std::nullopt;
+}
+
 void Switchboard::Close(v1::Connection connection) {
   const std::lock_guard lock(mutex_);
   GiveBack(connection);
@@ -93,11 +118,21 @@ bool Switchboard::TakeEvents(std::chrono::microseconds timeout) {
     const auto found = lines_.find(event.connection);
     if (event.kind == MPRUD_CONNECT_REQUEST || found == lines_.end()) continue;
     Line& line = found->second;
-    if (!line.answer) line.answer = event.status;
-    line.has_ended = event.kind == MPRUD_CLOSED;
+    OnEvent(line, event);
     if (line.has_ended && line.is_given_back) lines_.erase(found);
   }
   return has_news;
+}
+
+// A note fails only with its connection, whose own event tells of that.
+void Switchboard::OnEvent(Line& line, const mprud_event& event) {
+  if (event.kind == MPRUD_RECEIVE) {
+    line.awaits_note = false;
+    line.has_note = event.status == MPRUD_OK;
+  } else if (event.kind != MPRUD_SEND) {
+    if (!line.answer) line.answer = event.status;
+    line.has_ended = event.kind == MPRUD_CLOSED;
+  }
 }
 
 void Switchboard::OnRequest(const mprud_event& request) {

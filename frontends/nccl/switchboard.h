@@ -19,6 +19,14 @@ namespace mprud::nccl {
 
 class Switchboard {
  public:
+  // From a receiver to its sender. See Strands.
+  struct Note {
+    int64_t tag;
+    uint64_t token;
+  };
+
+  static constexpr uint32_t kMostNotes = 4096;  // Under way, or waited for.
+
   // Connections are accepted with those flags.
   Switchboard(const v1::Endpoint& endpoint, uint32_t receiver_flags);
 
@@ -37,6 +45,14 @@ class Switchboard {
   // MPRUD_OK once it has opened, or why it never will.
   std::optional<int> Answer(v1::Connection connection);
 
+  bool HasEnded(v1::Connection connection);
+
+  // False if there is no room yet.
+  bool Tell(v1::Connection connection, const Note& note);
+
+  // The next, once it has come.
+  std::optional<Note> Hear(v1::Connection connection);
+
   // Each connection must be given back by this.
   void Close(v1::Connection connection);
 
@@ -45,18 +61,22 @@ class Switchboard {
     std::optional<int> answer;
     bool has_ended = false;
     bool is_given_back = false;
+    bool awaits_note = false;
+    bool has_note = false;
+    Note note{};
   };
 
   bool TakeEvents(std::chrono::microseconds timeout = {});
   void OnRequest(const mprud_event& request);
+  static void OnEvent(Line& line, const mprud_event& event);
   void GiveBack(v1::Connection connection);
 
   const v1::Endpoint& endpoint_;
   uint32_t receiver_flags_;
   std::mutex mutex_;
-  v1::Queue queue_;
   std::map<uint64_t, std::deque<v1::Connection>> callers_;  // By token.
   std::map<v1::Connection, Line> lines_;
+  v1::Queue queue_;  // Its receives lie in the lines.
 };
 
 }  // namespace mprud::nccl

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <memory>
 #include <type_traits>
 #include <utility>
@@ -85,16 +86,14 @@ Identity IdentityOf(const Nic& nic, bool has_marks) {
   return {.name = nic.name.c_str(),
           .pci_path = nic.pci_path.empty() ? nullptr : nic.pci_path.c_str(),
           .guid = nic.guid,
-          .memory_kinds = kHostMemory | (wants_gpu_memory ? kGpuMemory : 0)};
+          .memory_kinds = kHostMemory | (wants_gpu_memory ? kGpuMemory | kDmaBufMemory : 0)};
 }
 
-// With groups of one, NCCL makes a comm for each pair of ranks, which costs no queue pair here. In
-// return it marks every receive that is polled, and no message has to be sorted by its tag.
 Abilities AbilitiesOf(const Nic& nic) {
   return {.megabits_per_second = nic.megabits_per_second,
           .port = nic.port,
           .max_comms = Hub::kMostComms,
-          .max_receives = 1};
+          .max_receives = kMostInGroup};
 }
 
 void Fill(int /*device*/, const Nic& nic, Properties8& properties) {
@@ -172,7 +171,6 @@ std::span<std::byte> BytesAt(void* data, size_t size) {
   return {static_cast<std::byte*>(data), size};
 }
 
-// The library gets a dma-buf from the driver itself where it can, so NCCL need not pass one.
 Outcome AddMemory(void* comm, void* data, size_t size, int kind, void** registration) {
   return Guard([&] {
     if (kind != kHostMemory && kind != kGpuMemory) {
@@ -182,6 +180,13 @@ Outcome AddMemory(void* comm, void* data, size_t size, int kind, void** registra
     *registration =
         static_cast<Comm*>(comm)->registry().Add(BytesAt(data, size), kind == kGpuMemory);
   });
+}
+
+// The library gets a dma-buf of the same range from the driver. Without this call, NCCL would not
+// register a user's buffer that is made of several allocations.
+Outcome AddDmaBuf(void* comm, void* data, size_t size, int kind, uint64_t /*offset*/,
+                  int /*descriptor*/, void** registration) {
+  return AddMemory(comm, data, size, kind, registration);
 }
 
 Outcome RemoveMemory(void* comm, void* registration) {
@@ -197,29 +202,38 @@ size_t CheckSize(Size size) {
 }
 
 template <typename Size>
-Outcome PostSend(void* comm, void* data, Size size, int /*tag*/, void* registration,
-                 void** request) {
+Message MessageOf(void* data, Size size, int tag, void* registration) {
+  return {BytesAt(data, CheckSize(size)), static_cast<Registration*>(registration), tag};
+}
+
+template <typename Size>
+Outcome PostSend(void* comm, void* data, Size size, int tag, void* registration, void** request) {
   *request = nullptr;
-  return Guard([&] {
-    *request = static_cast<Comm*>(comm)->Send(BytesAt(data, CheckSize(size)),
-                                              static_cast<Registration*>(registration));
-  });
+  return Guard(
+      [&] { *request = static_cast<Comm*>(comm)->Send(MessageOf(data, size, tag, registration)); });
 }
 
 // Only version 8 has sizes as int, and only it lacks the marks.
 template <typename Size>
-Outcome PostReceive(void* comm, int count, void** data, Size* sizes, int* /*tags*/,
+Outcome PostReceive(void* comm, int count, void** data, Size* sizes, int* tags,
                     void** registrations, void** request) {
   const bool is_marked =
       reinterpret_cast<uintptr_t>(std::exchange(*request, nullptr)) == kPolledReceive;
   return Guard([&] {
-    if (count != 1) {
-      throw Failure(Outcome::kInvalidArgument,
-                    fmt::format("a group has {} receives, and maxRecvs is 1", count));
+    if (count < 1 || std::cmp_greater(count, kMostInGroup)) {
+      throw Failure(
+          Outcome::kInvalidArgument,
+          fmt::format("a group has {} receives, and maxRecvs is {}", count, kMostInGroup));
     }
-    *request = static_cast<Comm*>(comm)->Receive(
-        BytesAt(*data, CheckSize(*sizes)), static_cast<Registration*>(*registrations),
-        is_marked || PluginOfProcess().MayPollUnmarked(!std::is_same_v<Size, int>));
+    const Plugin& plugin = PluginOfProcess();
+    const bool are_polled = is_marked || plugin.MayPollUnmarked(!std::is_same_v<Size, int>);
+    std::array<Message, kMostInGroup> group;
+    for (int i = 0; i < count; ++i) {
+      Message& message = group[i] = MessageOf(data[i], sizes[i], tags[i], registrations[i]);
+      const bool is_gpu = message.registration != nullptr && message.registration->is_gpu;
+      message.may_be_polled = are_polled || (count > 1 && plugin.MayPollInGroup(is_gpu));
+    }
+    *request = static_cast<Comm*>(comm)->Receive(std::span(group).first(count));
   });
 }
 
@@ -245,16 +259,13 @@ Outcome TestRequest(void* request, int* done, int* sizes) {
   return Guard([&] {
     Request& own = *static_cast<Request*>(request);
     if (own.comm == nullptr) throw Failure(Outcome::kInvalidUsage, "that request has ended before");
-    const std::optional<size_t> size = own.comm->Test(own);
-    if (!size) return;
-    *done = 1;
-    if (sizes != nullptr) *sizes = static_cast<int>(*size);
+    *done = own.comm->Test(own, sizes) ? 1 : 0;
   });
 }
 
 template <typename Properties>
 constexpr DeviceCalls<Properties> kDeviceCalls = {CountDevices, DescribeDevice<Properties>};
-constexpr MemoryCalls kMemoryCalls = {.add = AddMemory, .remove = RemoveMemory};
+constexpr MemoryCalls kMemoryCalls = {AddMemory, AddDmaBuf, RemoveMemory};
 constexpr ProfiledPostingCalls kPostingCalls = {PostSend10, PostReceive10};
 constexpr EndingCalls kEndingCalls = {Flush, TestRequest, Delete<Comm>, Delete<Comm>,
                                       Delete<Listener>};

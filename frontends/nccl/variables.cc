@@ -75,13 +75,20 @@ bool MarksPolledReceives() {
   return !IsSet(variable) || IsNotZero(variable);
 }
 
+bool SendsMayUseLl() { return IsNotZero("NCCL_ALLOC_P2P_NET_LL_BUFFERS"); }
+
+bool CopiesMayWaitForKernels() {
+  return TextOf("CUDA_DEVICE_MAX_CONNECTIONS") == "1" ||
+         TextOf("CUDA_DEVICE_MAX_COPY_CONNECTIONS") == "1" || IsNotZero("CUDA_LAUNCH_BLOCKING");
+}
+
 // Send and receive do not heed NCCL_PROTO, and a tuner may overrule it.
 bool UsesOnlySimple() {
   std::string protocols = TextOf("NCCL_PROTO");
   std::ranges::transform(protocols, protocols.begin(),
                          [](unsigned char letter) { return std::tolower(letter); });
   return (protocols == "simple" || protocols == "^ll,ll128" || protocols == "^ll128,ll") &&
-         !IsNotZero("NCCL_ALLOC_P2P_NET_LL_BUFFERS") && !IsSet("NCCL_TUNER_PLUGIN");
+         !SendsMayUseLl() && !IsSet("NCCL_TUNER_PLUGIN");
 }
 
 }  // namespace mprud::nccl

@@ -36,6 +36,12 @@ bool MarksPolledReceives();
 // Whether they now keep it from using those protocols at all.
 bool UsesOnlySimple();
 
+bool SendsMayUseLl();
+
+// CUDA has been told to keep one queue, or to block. A copy of ours could then wait behind the very
+// kernel that waits for it.
+bool CopiesMayWaitForKernels();
+
 }  // namespace mprud::nccl
 
 #endif  // MPRUD_FRONTENDS_NCCL_VARIABLES_H_

@@ -129,6 +129,7 @@ class PluginStream {
       }
       for (; sends < std::min(count, sent + depth); ++sends) {
         sending[sends % depth] = net_.Send(sender_, {slots_.Outgoing(sends), outgoing_});
+        if (sending[sends % depth] == nullptr) break;
       }
       const size_t before = sent + received;
       if (received < receives && net_.Test(receiving[received % depth])) ++received;

@@ -12,7 +12,7 @@
 namespace mprud::nccl::driver {
 namespace {
 
-constexpr size_t kLargestGroup = 8;
+constexpr size_t kLargestGroup = 2 * kMostInGroup;  // So that a plugin can be given too many.
 
 std::mutex log_mutex;
 std::string log_text;
@@ -165,13 +165,13 @@ void* Net::Accept(void* listener) const {
 void* Net::Send(void* comm, Buffer message) const {
   void* request = nullptr;
   Visit([&]<typename Calls>(const Calls& calls) {
-    const auto [bytes, registration] = message;
+    const auto [bytes, registration, tag] = message;
     if constexpr (kHasContext<Calls> || kIsTen<Calls>) {
-      return calls.posting.send(comm, bytes.data(), bytes.size(), 0, registration, nullptr,
+      return calls.posting.send(comm, bytes.data(), bytes.size(), tag, registration, nullptr,
                                 &request);
     } else {
       using Size = std::conditional_t<std::is_same_v<Calls, Table8>, int, size_t>;
-      return calls.posting.send(comm, bytes.data(), static_cast<Size>(bytes.size()), 0,
+      return calls.posting.send(comm, bytes.data(), static_cast<Size>(bytes.size()), tag,
                                 registration, &request);
     }
   });
@@ -191,7 +191,7 @@ void* Net::Receive(void* comm, std::span<const Buffer> group, bool is_polled) co
     for (int i = 0; i < count; ++i) {
       data[i] = group[i].bytes.data();
       sizes[i] = static_cast<Size>(group[i].bytes.size());
-      tags[i] = i;
+      tags[i] = group[i].tag;
       registrations[i] = group[i].registration;
     }
     if constexpr (kHasContext<Calls> || kIsTen<Calls>) {
@@ -213,6 +213,15 @@ void* Net::Register(void* comm, std::span<std::byte> bytes, int kind) const {
   return registration;
 }
 
+void* Net::RegisterDmaBuf(void* comm, std::span<std::byte> bytes, int descriptor) const {
+  void* registration = nullptr;
+  Visit([&](const auto& calls) {
+    return calls.memory.add_dma_buf(comm, bytes.data(), bytes.size(), kGpuMemory, 0, descriptor,
+                                    &registration);
+  });
+  return registration;
+}
+
 void Net::Deregister(void* comm, void* registration) const {
   Visit([&](const auto& calls) { return calls.memory.remove(comm, registration); });
 }
@@ -228,10 +237,15 @@ void* Net::Flush(void* comm, Buffer message) const {
 }
 
 std::optional<size_t> Net::Test(void* request) const {
+  const std::optional<GroupSizes> sizes = TestGroup(request);
+  return sizes ? std::optional<size_t>(sizes->front()) : std::nullopt;
+}
+
+std::optional<GroupSizes> Net::TestGroup(void* request) const {
   int done = 0;
-  int sizes[kLargestGroup] = {};
-  Visit([&](const auto& calls) { return calls.ending.test(request, &done, sizes); });
-  return done != 0 ? std::optional<size_t>(sizes[0]) : std::nullopt;
+  GroupSizes sizes{};
+  Visit([&](const auto& calls) { return calls.ending.test(request, &done, sizes.data()); });
+  return done != 0 ? std::optional(sizes) : std::nullopt;
 }
 
 void Net::CloseSend(void* comm) const {

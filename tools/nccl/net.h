@@ -37,7 +37,10 @@ struct Refusal : std::runtime_error {
 struct Buffer {
   std::span<std::byte> bytes;
   void* registration = nullptr;
+  int tag = 0;
 };
+
+using GroupSizes = std::array<int, kMostInGroup>;
 
 class Net {
  public:
@@ -63,6 +66,7 @@ class Net {
   void* Receive(void* comm, std::span<const Buffer> group, bool is_polled) const;
 
   void* Register(void* comm, std::span<std::byte> bytes, int kind = kHostMemory) const;
+  void* RegisterDmaBuf(void* comm, std::span<std::byte> bytes, int descriptor) const;
   void Deregister(void* comm, void* registration) const;
 
   // Null if it is done.
@@ -70,6 +74,7 @@ class Net {
 
   // The size of the message, once the request has ended.
   std::optional<size_t> Test(void* request) const;
+  std::optional<GroupSizes> TestGroup(void* request) const;
 
   void CloseSend(void* comm) const;
   void CloseReceive(void* comm) const;

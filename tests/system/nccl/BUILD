@@ -6,10 +6,12 @@ cc_library(
     testonly = True,
     srcs = [
         "fifo.cc",
+        "groups.cc",
         "ring.cc",
     ],
     hdrs = [
         "fifo.h",
+        "groups.h",
         "ring.h",
     ],
     copts = ["-O1"],

@@ -4,6 +4,10 @@
 #include <mprud/sim.h>
 #include <sched.h>
 
+#include <algorithm>
+#include <array>
+#include <iostream>
+#include <numeric>
 #include <string>
 #include <vector>
 
@@ -107,6 +111,92 @@ TEST(SixteenRanks, SumRightWhenANicDies) {
       16, kTwoMebibytes);
   EXPECT_EQ(tally.wrong_sums, 0);
   EXPECT_GT(tally.end_ns, 10'300'000);
+}
+
+constexpr const char* kTwoNics = "fabric: {planes: 2, spines: 4, link_rate: 100Gbps}\n";
+
+// Messages of one size between the plugin's endpoints, one at a time. For each millisecond, it
+// notes how many bytes the partner NIC has sent.
+struct Stream {
+  static constexpr size_t kPhases = 5;
+  static constexpr uint64_t kPhaseNs = 1'000'000;
+
+  static void Send(void* argument) {
+    Stream& stream = *static_cast<Stream*>(argument);
+    const Net net(&ncclNetPlugin_v12);
+    const std::shared_ptr<Hub> hub = PluginOfProcess().HubOf(0, {});
+    mprud_sim_sleep_ns(1000);
+    std::vector<std::byte> message(stream.bytes);
+    const v1::Queue queue(hub->endpoint);
+    const v1::Region region(hub->endpoint, message);
+    const v1::Connection connection = queue.Connect(stream.address);
+    mprud_sim_sleep_ns(kStartNs - mprud_sim_now_ns());
+    uint64_t last = kStartNs;
+    for (size_t phase = 0; phase < kPhases; ++phase) {
+      while (mprud_sim_now_ns() < kStartNs + (phase + 1) * kPhaseNs) {
+        queue.Post(v1::Send(connection, message).In(region));
+        mprud_event event{};
+        while (event.kind != MPRUD_SEND) mprud_poll(queue.get(), &event, 1, -1);
+        ASSERT_EQ(event.status, MPRUD_OK);
+        stream.longest_ns = std::max(stream.longest_ns, mprud_sim_now_ns() - last);
+        last = mprud_sim_now_ns();
+      }
+      const std::vector<mprud_path> paths = hub->endpoint.Paths(connection);
+      for (size_t path = 1; path < paths.size(); path += 2) {
+        stream.by_partner[phase] += paths[path].bytes_sent;
+      }
+    }
+    std::adjacent_difference(stream.by_partner.begin(), stream.by_partner.end(),
+                             stream.by_partner.begin());
+  }
+
+  static void Receive(void* argument) {
+    Stream& stream = *static_cast<Stream*>(argument);
+    const Net net(&ncclNetPlugin_v12);
+    const std::shared_ptr<Hub> hub = PluginOfProcess().HubOf(0, {});
+    stream.address = hub->endpoint.address();
+    std::vector<std::byte> buffer(stream.bytes);
+    const v1::Queue queue(hub->endpoint);
+    const v1::Region region(hub->endpoint, buffer);
+    queue.Listen();
+    for (mprud_event event{}; mprud_poll(queue.get(), &event, 1, -1) == 1 && event.status == 0;) {
+      if (event.kind == MPRUD_CONNECT_REQUEST) {
+        queue.Accept(event.connection, {.flags = MPRUD_WHOLE_BUFFERS});
+      }
+      queue.Post(v1::Receive(event.connection, buffer).In(region));
+    }
+  }
+
+  Stream(size_t size, const std::string& faults) : bytes(size) {
+    const mprud_sim_process processes[] = {{"h1", Receive, this}, {"h0", Send, this}};
+    EXPECT_EQ(mprud_sim_run((kTwoNics + faults).c_str(), nullptr, processes, 2), MPRUD_OK)
+        << mprud_last_error();
+    std::cout << size << " bytes, " << faults << ": the longest took " << longest_ns / 1000
+              << " us; by the partner " << testing::PrintToString(by_partner) << "\n";
+  }
+
+  size_t bytes;
+  std::string address;
+  std::array<uint64_t, kPhases> by_partner{};
+  uint64_t longest_ns = 0;
+};
+
+TEST(ThePartnerNic, CarriesDataOnlyWhileANicAtEitherEndIsDead) {
+  for (const size_t bytes : {1000, 256 << 10}) {
+    for (const std::string link : {"h0-leaf0", "h1-leaf1"}) {
+      const Stream stream(bytes,
+                          "faults: [{kind: down, link: " + link + ", at: 11.1ms, until: 13ms}]");
+      EXPECT_EQ(stream.by_partner.front(), 0);
+      EXPECT_GT(stream.by_partner[2], bytes);
+      EXPECT_EQ(stream.by_partner.back(), 0);
+      EXPECT_LT(stream.longest_ns, Stream::kPhaseNs);
+    }
+  }
+}
+
+TEST(ThePartnerNic, IsNotCalledOnForAFaultInTheFabric) {
+  const Stream stream(256 << 10, "faults: [{kind: down, link: leaf0-spine1, at: 11.1ms}]");
+  EXPECT_EQ(std::ranges::max(stream.by_partner), 0);
 }
 
 constexpr const char* kBadLinks =

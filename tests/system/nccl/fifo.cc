@@ -16,11 +16,13 @@ size_t Protocol::ValuesInSlot() const {
   return is_polled() ? slot_bytes / line_bytes * values_in_line : slot_bytes / sizeof(uint32_t);
 }
 
-Fifo::Fifo(const Net& net, void* comm, const Protocol& protocol, int memory_kind, size_t steps)
+Fifo::Fifo(const Net& net, void* comm, const Protocol& protocol, int memory_kind, size_t steps,
+           int tag)
     : net_(net),
       comm_(comm),
       protocol_(protocol),
       steps_(steps),
+      tag_(tag),
       memory_(protocol.slots * protocol.slot_bytes / sizeof(uint64_t)),
       registration_(net.Register(comm, std::as_writable_bytes(std::span(memory_)), memory_kind)) {}
 
@@ -31,7 +33,7 @@ uint64_t* Fifo::SlotOf(size_t step) {
 }
 
 Buffer Fifo::BufferOf(size_t step, size_t bytes) {
-  return {{reinterpret_cast<std::byte*>(SlotOf(step)), bytes}, registration_};
+  return {{reinterpret_cast<std::byte*>(SlotOf(step)), bytes}, registration_, tag_};
 }
 
 bool Fifo::ProgressSends() {
@@ -44,20 +46,36 @@ bool Fifo::ProgressSends() {
   return ended_ == steps_;
 }
 
-bool Fifo::ProgressReceives(bool marks) {
-  const size_t free = std::min(ended_.load(), gpu_steps_.load()) + protocol_.slots;
-  for (; posted_ < std::min(steps_, free); ++posted_) {
-    const Buffer buffer = BufferOf(posted_, protocol_.slot_bytes);
-    void*& request = requests_[posted_ % protocol_.slots];
-    request = net_.Receive(comm_, {&buffer, 1}, marks && protocol_.is_polled());
+// The first has the most steps, and keeps the requests.
+bool Fifo::ProgressGroup(std::span<Fifo* const> group, bool marks) {
+  Fifo& first = *group.front();
+  const Protocol& protocol = first.protocol_;
+  for (size_t& step = first.posted_; step < first.steps_; ++step) {
+    std::array<Buffer, kMostInGroup> buffers;
+    size_t count = 0;
+    bool are_free = true;
+    for (Fifo* fifo : group) {
+      if (step >= fifo->steps_) continue;
+      are_free &= step < std::min(fifo->ended_.load(), fifo->gpu_steps_.load()) + protocol.slots;
+      buffers[count++] = fifo->BufferOf(step, protocol.slot_bytes);
+    }
+    if (!are_free) break;
+    void*& request = first.requests_[step % protocol.slots];
+    request =
+        first.net_.Receive(first.comm_, {buffers.data(), count}, marks && protocol.is_polled());
     if (request == nullptr) break;
   }
-  for (; ended_ < posted_; ++ended_) {
-    const std::optional<size_t> size = net_.Test(requests_[ended_ % protocol_.slots]);
-    if (!size) break;
-    sizes_[ended_ % protocol_.slots] = *size;
+  for (size_t step = first.ended_; step < first.posted_; ++step) {
+    const auto sizes = first.net_.TestGroup(first.requests_[step % protocol.slots]);
+    if (!sizes) break;
+    size_t member = 0;
+    for (Fifo* fifo : group) {
+      if (step >= fifo->steps_) continue;
+      fifo->sizes_[step % protocol.slots] = (*sizes)[member++];
+      ++fifo->ended_;
+    }
   }
-  return ended_ == steps_;
+  return first.ended_ == first.steps_;
 }
 
 bool Fifo::TryPut(std::span<const uint32_t> values) {

@@ -39,7 +39,8 @@ inline constexpr Protocol kLl128{"LL128", 600 << 10, 8, 128, 30};
 class Fifo {
  public:
   // Registers the buffers. `steps` messages will pass.
-  Fifo(const Net& net, void* comm, const Protocol& protocol, int memory_kind, size_t steps);
+  Fifo(const Net& net, void* comm, const Protocol& protocol, int memory_kind, size_t steps,
+       int tag = 0);
   ~Fifo();
 
   Fifo(const Fifo&) = delete;
@@ -47,7 +48,10 @@ class Fifo {
 
   // Whether all messages have passed.
   bool ProgressSends();
-  bool ProgressReceives(bool marks);
+  bool ProgressReceives(bool marks) { return ProgressGroup(std::array{this}, marks); }
+
+  // Of ranks that share a comm. One request takes a step of each that has steps left.
+  static bool ProgressGroup(std::span<Fifo* const> group, bool marks);
 
   // The GPU's side. After false, call again with the same values.
   bool TryPut(std::span<const uint32_t> values);
@@ -64,6 +68,7 @@ class Fifo {
   void* comm_;
   Protocol protocol_;
   size_t steps_;
+  int tag_;
   std::vector<uint64_t> memory_;
   void* registration_;
 

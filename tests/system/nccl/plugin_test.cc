@@ -23,6 +23,7 @@
 #include "frontends/nccl/nics.h"
 #include "frontends/nccl/variables.h"
 #include "tests/support/cuda/mock.h"
+#include "tests/system/nccl/groups.h"
 #include "tests/system/nccl/ring.h"
 #include "tools/nccl/mistreat.h"
 #include "tools/nccl/net.h"
@@ -86,6 +87,13 @@ ptrdiff_t CountEntries(const char* folder) {
   return std::distance(fs::directory_iterator(folder), {});
 }
 
+// As NCCL does, it asks again until the receiver has met the tag.
+void* SendSoon(const Net& net, void* comm, const Buffer& message) {
+  for (;; Pause()) {
+    if (void* request = net.Send(comm, message)) return request;
+  }
+}
+
 // One connection, with a buffer at each end.
 struct Pair {
   Pair(const Net& sending, const Net& receiving, size_t bytes = 100'000)
@@ -105,7 +113,7 @@ struct Pair {
     from.Deregister(sender, outgoing);
     from.CloseSend(std::exchange(sender, nullptr));
   }
-  void* Send(size_t bytes) { return from.Send(sender, {{source.data(), bytes}, outgoing}); }
+  void* Send(size_t bytes) { return SendSoon(from, sender, {{source.data(), bytes}, outgoing}); }
   void* Receive(size_t bytes, bool is_polled = false, size_t offset = 0) {
     const Buffer buffer{{target.data() + offset, bytes}, incoming};
     return to.Receive(receiver, {&buffer, 1}, is_polled);
@@ -180,9 +188,9 @@ TEST_P(EachTable, DescribesItsDevices) {
   EXPECT_STREQ(common.identity.name, IsInGuest() ? "rxe_a1:1" : "lo");
   EXPECT_EQ(common.identity.pci_path, nullptr);
   EXPECT_EQ(common.identity.memory_kinds,
-            kHostMemory | (IsInGuest() && GetParam() >= 9 ? kGpuMemory : 0));
+            kHostMemory | (IsInGuest() && GetParam() >= 9 ? kGpuMemory | kDmaBufMemory : 0));
   EXPECT_GT(common.abilities.megabits_per_second, 0);
-  EXPECT_EQ(common.abilities.max_receives, 1);
+  EXPECT_EQ(common.abilities.max_receives, 8);
   EXPECT_EQ(common.members[0], GetParam() >= 9 ? last : 0);
   EXPECT_EQ(common.max_message_bytes, GetParam() >= 9 ? 1 << 30 : 0);
   EXPECT_EQ(properties.max_multi_requests, GetParam() >= 11 ? 1 : 0);
@@ -258,10 +266,9 @@ TEST_P(EachTable, TakesThirtyTwoRequestsAndThenAsksForARetry) {
   std::vector<void*> sends;
   std::vector<void*> receives;
   for (size_t i = 0; i < kRequestsOfComm; ++i) {
-    ASSERT_NE(sends.emplace_back(pair.Send(i * 1001)), nullptr);
     ASSERT_NE(receives.emplace_back(pair.Receive(40'000, i % 2 == 0, i * 40'000)), nullptr);
+    sends.push_back(pair.Send(i * 1001));
   }
-  EXPECT_EQ(pair.Send(1), nullptr);
   EXPECT_EQ(pair.Receive(1, true), nullptr);
   for (size_t i = kRequestsOfComm; i-- > 0;) {
     EXPECT_EQ(Await(net, receives[i]), i * 1001);
@@ -272,10 +279,61 @@ TEST_P(EachTable, TakesThirtyTwoRequestsAndThenAsksForARetry) {
   pair.Move();
 }
 
+TEST_P(EachTable, TakesThirtyTwoGroupsOfSendsAndThenAsksForARetry) {
+  const Net net(Load(GetParam()));
+  Pair pair(net, net, 1000);
+  pair.Move();
+  std::vector<void*> sends(kRequestsOfComm * kMostInGroup);
+  for (void*& send : sends) send = pair.Send(100);
+  EXPECT_EQ(net.Send(pair.sender, {pair.source, pair.outgoing}), nullptr);
+  for (void* send : sends) {
+    EXPECT_EQ(Await(net, pair.Receive(1000)), 100);
+    EXPECT_EQ(Await(net, send), 100);
+  }
+}
+
+TEST_P(EachTable, SortsGroupsByTheirTags) {
+  const Net one(Load(GetParam(), kSmallDatagrams));
+  const Net other(Load(GetParam()));
+  EXPECT_EQ(CountWrongInGroups(one, other, {kSendReceive, {0, 1, 32'768, 5000}}, kMostInGroup), 0);
+  EXPECT_THAT(TakeLog(), Not(HasSubstr("WARN")));
+}
+
+TEST_F(Hosts, GroupsAreRightAlsoWithLlOnABadNetwork) {
+  const Net one(Load(12, kSmallDatagrams));
+  const Net other(Load(12));
+  const Pair keeps_the_endpoints(one, other);
+  const BadNetwork bad;
+  for (const Protocol& protocol : {kSendReceive, kLl}) {
+    const Job job{protocol, std::vector<size_t>(IsInGuest() ? 1 : 20, 8000)};
+    EXPECT_EQ(CountWrongInGroups(one, other, job, IsInGuest() ? 2 : 3), 0) << protocol.name;
+  }
+}
+
+TEST_F(Hosts, ATagThatWaitsForItsPeerFailsWhenThatLeaves) {
+  const Net one(Load(12));
+  const Net other(Load(12));
+  Pair pair(one, other);
+  pair.Move();
+  const Buffer of_another_rank{pair.target, pair.incoming, 5};
+  void* receive = other.Receive(pair.receiver, {&of_another_rank, 1}, false);
+  pair.Move();
+  pair.CloseSender();
+  EXPECT_THAT(FailureOf([&] { Await(other, receive); }), Is(Outcome::kRemoteError, "has ended"));
+
+  const auto [sender, receiver] = one.ConnectTo(other);
+  EXPECT_EQ(one.Send(sender, {}), nullptr);
+  other.CloseReceive(receiver);
+  EXPECT_THAT(FailureOf([&, comm = sender] { Await(one, SendSoon(one, comm, {})); }),
+              Is(Outcome::kRemoteError, "has ended"));
+  one.CloseSend(sender);
+}
+
 // NCCL makes groups of up to maxRecvs.
 TEST_P(EachTable, RefusesALargerGroupAndOtherMisuse) {
   const Net net(Load(GetParam()));
   Pair pair(net, net);
+  pair.Move();
   const std::vector<Buffer> group(net.Describe(0).common.abilities.max_receives + 1,
                                   {pair.target, pair.incoming});
   EXPECT_THAT(FailureOf([&] { net.Receive(pair.receiver, group, false); }),
@@ -308,6 +366,7 @@ TEST_P(EachTable, ClosesWithRequestsOpenAndTellsThePeer) {
     receiving.Receive(100'000, true);
     receiving.Receive(100'000);
     Pair sending(one, other);
+    sending.Move();
     sending.Send(100'000);
     sending.CloseSender();
     EXPECT_THAT(FailureOf([&] { Await(other, sending.Receive(100'000)); }),
@@ -320,18 +379,18 @@ TEST_P(EachTable, ClosesWithRequestsOpenAndTellsThePeer) {
 TEST_P(EachTable, MovesGpuMemory) {
   const Net net(Load(GetParam(), {{"NCCL_NET_GDR_LEVEL", "SYS"}}));
   EXPECT_EQ(net.Describe(0).common.identity.memory_kinds,
-            kHostMemory | (GetParam() >= 9 ? kGpuMemory : 0));
+            kHostMemory | (GetParam() >= 9 ? kGpuMemory | kDmaBufMemory : 0));
   const Pair pair(net, net);
   std::vector<std::byte> content(200'000);
   for (size_t i = 0; i < content.size(); ++i) content[i] = static_cast<std::byte>(1 + i % 251);
   const mock_cuda::Allocation source(content);
-  void* outgoing = net.Register(pair.sender, source.bytes(), kGpuMemory);
+  void* outgoing = net.RegisterDmaBuf(pair.sender, source.bytes(), -1);
   for (const bool is_polled : {false, true}) {
     for (const size_t size : {0, 16, 128, 5000, 199'999}) {
       const mock_cuda::Allocation target{std::vector<std::byte>(content.size())};
       const Buffer buffer{target.bytes(), net.Register(pair.receiver, target.bytes(), kGpuMemory)};
       void* receive = net.Receive(pair.receiver, {&buffer, 1}, is_polled);
-      Await(net, net.Send(pair.sender, {source.bytes().first(size), outgoing}));
+      Await(net, SendSoon(net, pair.sender, {source.bytes().first(size), outgoing}));
       EXPECT_EQ(Await(net, receive), size);
       EXPECT_EQ(net.Flush(pair.receiver, buffer), nullptr);
       EXPECT_EQ(std::memcmp(target.Look().data(), content.data(), size), 0) << size;
@@ -449,8 +508,23 @@ TEST_F(Hosts, TrafficLeavesADeadNicAndComesBack) {
     EXPECT_EQ(pair.target, pair.source);
     const uint64_t before = CountSentBy(nic);
     SetNic(nic, true);
-    while (CountSentBy(nic) < before + pair.source.size()) pair.Move();
+    while (nic == 0 && CountSentBy(nic) < before + pair.source.size()) pair.Move();
   }
+}
+
+TEST_F(Hosts, AProcessThatDestroysNoCommunicatorStillAppendsItsCounters) {
+  const std::string file = testing::TempDir() + "counters";
+  const Table table = Load(12, {{"MPRUD_COUNTERS", file}});
+  const auto leave = [&] {
+    const Net net(table);
+    Pair pair(net, net);
+    pair.Move();
+    std::exit(0);
+  };
+  EXPECT_EXIT(leave(), testing::ExitedWithCode(0), "");
+  std::string line;
+  std::getline(std::ifstream(file), line);
+  EXPECT_THAT(line, AllOf(HasSubstr(R"("nccl")"), HasSubstr(R"("bytes_sent":1000)")));
 }
 
 class Variable : public Hosts {
@@ -514,6 +588,16 @@ TEST_F(Variable, OnlyASureWordRulesOutThePolledProtocols) {
   EXPECT_TRUE(UsesOnlySimple());
   Set({{"NCCL_ALLOC_P2P_NET_LL_BUFFERS", "1"}});
   EXPECT_FALSE(UsesOnlySimple());
+}
+
+TEST_F(Variable, CudaWithOneQueueOrBlockingLaunchesMayHoldUpCopies) {
+  Set({{"CUDA_DEVICE_MAX_CONNECTIONS", "16"}, {"CUDA_LAUNCH_BLOCKING", "0"}});
+  EXPECT_FALSE(CopiesMayWaitForKernels());
+  for (const char* name : {"CUDA_DEVICE_MAX_CONNECTIONS", "CUDA_LAUNCH_BLOCKING"}) {
+    Set({{name, "1"}});
+    EXPECT_TRUE(CopiesMayWaitForKernels()) << name;
+    unsetenv(name);
+  }
 }
 
 TEST(Nics, HaveThePathAndSpeedOfSysAndTheNearestPartnerOfTheirSpeed) {
