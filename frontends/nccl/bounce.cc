@@ -33,8 +33,8 @@ void Store(std::byte* to, const std::byte* from, size_t index, std::memory_order
 
 // All of a line but its last word. A store of two aligned words tears neither, which is more than
 // memcpy() promises, and than the sanitizer knows.
-[[gnu::no_sanitize("thread")]] void StoreFronts(std::byte* to, const std::byte* from, size_t first,
-                                                size_t end) {
+[[gnu::no_sanitize_thread]] void StoreFronts(std::byte* to, const std::byte* from, size_t first,
+                                             size_t end) {
   using Pair [[gnu::vector_size(2 * sizeof(Word)), gnu::aligned(sizeof(Word)), gnu::may_alias]] =
       Word;
   for (size_t line = first; line < end; line += kWordsInLine) {

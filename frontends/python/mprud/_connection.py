@@ -165,7 +165,7 @@ class Connection:
     def _move(self, kind: int, parts: Iterable[Part], notify: bytes | None) -> Transfer:
         batch = Batch()
         runs: list[Run] = []
-        regions = []
+        regions: list[Region] = []
         for part in parts:
             try:
                 local, remote, blocks = part
