@@ -55,7 +55,8 @@ PathSet::PathSet(uint32_t count, uint32_t mtu, const Ports& ports, ControllerFac
             {static_cast<double>(datagram_bytes_), datagram_time_, count,
              static_cast<double>(ports.batch_bytes)},
             controller),
-      untimed_(all()) {
+      untimed_(all()),
+      standby_(ports.standby) {
   Review(0);
 }
 
@@ -122,6 +123,7 @@ void PathSet::OnArrival(uint32_t path, Time sent, uint32_t bytes, bool can_be_ti
     heard.loaded_until = now + kLoadedRoundTrips * heard.round_trip.smoothed();
   }
   latest_arrived_ = std::max(latest_arrived_, sent);
+  standby_.OnHeard(path, sent);
   ++arrivals_;
   heard.streak.OnArrival(bytes);
   if (!probations_.empty()) probations_[path].OnArrival();
@@ -161,6 +163,7 @@ void PathSet::OnEcho(uint32_t path, Time sent, uint32_t arrival_stamp, Time now)
     if (!heard.round_trip.known()) ++revision_;
     heard.round_trip.Add(sample);
   }
+  standby_.OnHeard(path, sent);
   heard.health.OnEcho(sent, load_.in_flight(path) > 0, now, TimeoutOf(heard));
   NoteState(path);
   OnPeerHeard(sent, now);
@@ -216,7 +219,8 @@ void PathSet::NoteState(uint32_t path) {
 }
 
 IndexSet PathSet::Review(uint64_t backlog_bytes) {
-  const IndexSet alive = down_ == all() ? all() : all() - down_;
+  IndexSet alive = down_ == all() ? all() : all() - down_;
+  if (!standby_.paths().empty()) alive = standby_.Admit(alive, Steady(alive), down_, timeout_);
   const Path& quickest = Quickest(alive);
   reviewed_arrivals_ = arrivals_;
   round_trip_ = quickest.round_trip.smoothed();
@@ -274,6 +278,15 @@ Duration PathSet::MeanRoundTrip() const {
   return rates > 0 ? Duration(static_cast<int64_t>(weights / rates)) : round_trip_;
 }
 
+IndexSet PathSet::Steady(IndexSet among) const {
+  if (probations_.empty()) return among;
+  IndexSet steady;
+  for (const uint32_t index : among) {
+    if (!probations_[index].holds(latest_arrived_)) steady.Insert(index);
+  }
+  return steady;
+}
+
 void PathSet::Choose(IndexSet alive, uint64_t backlog_bytes) {
   // The backlog hides a long round trip for as long as half of it takes to send.
   const double backlog_ns = static_cast<double>(backlog_bytes) / load_.rate();
@@ -284,10 +297,7 @@ void PathSet::Choose(IndexSet alive, uint64_t backlog_bytes) {
 
   const IndexSet before = std::exchange(chosen_, {});
   prompt_ = {};
-  IndexSet steady;
-  for (const uint32_t index : alive) {
-    if (probations_.empty() || !probations_[index].holds(latest_arrived_)) steady.Insert(index);
-  }
+  const IndexSet steady = Steady(alive);
   for (const uint32_t index : alive) {
     const Path& path = paths_[index];
     // A queue that a smaller window would drain is no reason to leave a path out.

@@ -28,6 +28,7 @@
 #include "core/path/health.h"
 #include "core/path/probation.h"
 #include "core/path/relabeller.h"
+#include "core/path/standby.h"
 
 namespace mprud {
 
@@ -55,6 +56,7 @@ class PathSet {
     Rate rate;
     uint32_t batch_bytes = 0;  // As in verbs::DeviceInfo.
     Duration jitter{};
+    IndexSet standby;  // Paths whose ports are not in `rate`.
   };
 
   PathSet(uint32_t count, uint32_t mtu, const Ports& ports,
@@ -241,6 +243,7 @@ class PathSet {
     deadline_ = std::min(deadline_, deadline);
   }
 
+  IndexSet Steady(IndexSet among) const;
   void Choose(IndexSet alive, uint64_t backlog_bytes);
   bool Crawls(uint32_t path, Time sent) const;
   void NoteState(uint32_t path);
@@ -280,6 +283,7 @@ class PathSet {
   Time latest_arrived_ = kAtOnce;  // When it was sent.
   Time deadline_ = kNever;         // May be early.
   Time next_refresh_ = kAtOnce;
+  Standby standby_;
 };
 
 }  // namespace mprud

@@ -20,6 +20,10 @@ struct EndpointConfig {
   // i mod m to the peer's address i mod n, and has a flow label of its own.
   uint32_t paths = 4;
 
+  // So many of the last local addresses, but never the first, send data only while the paths from
+  // the others fail.
+  uint32_t standby = 0;
+
   // How this endpoint posts slots for the messages that it receives.
   Placement placement = Placement::kAuto;
 

@@ -19,9 +19,10 @@ namespace {
 
 constexpr std::string_view kPrefix = "MPRUD_";
 constexpr auto kNames = std::to_array<std::string_view>(
-    {"DEVICE", "ADDRESS", "PATHS", "MTU", "PEER_TIMEOUT", "GID_INDEX", "TCLASS", "SL",
-     "PRIORITY_DSCP", "ECN", "RELAXED_ORDERING", "IB_PORT", "PLACEMENT", "IDLE_AFTER", "CORES",
-     "WARNINGS", "COUNTERS", "KEY", "KEY_FILE"});
+    {"DEVICE",           "ADDRESS",  "PATHS",     "MTU",           "PEER_TIMEOUT",
+     "GID_INDEX",        "TCLASS",   "SL",        "PRIORITY_DSCP", "ECN",
+     "RELAXED_ORDERING", "IB_PORT",  "PLACEMENT", "IDLE_AFTER",    "CORES",
+     "STANDBY",          "WARNINGS", "COUNTERS",  "KEY",           "KEY_FILE"});
 
 // Those that TakeValue() knows.
 constexpr Words kSettings(std::ranges::find(kNames, "PATHS"),
@@ -74,6 +75,7 @@ Status TakeValue(std::string_view name, std::string_view text, Defaults& into) {
     return Fill(into.idle_after, Fold(text) == "never" ? Duration::max() : ParseInterval(text));
   }
   if (name == "CORES") return Fill(into.cores, ParseWithin(text, 1, os::Crew::kMostCores));
+  if (name == "STANDBY") return Fill(into.standby, ParseWithin(text, 0, kMaxPaths - 1));
   if (name == "WARNINGS") return Fill(into.warnings, ParseSwitch(text));
   return {};
 }

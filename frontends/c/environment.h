@@ -28,6 +28,7 @@ struct Defaults {
   std::string device;
   std::vector<verbs::Gid> addresses;
   std::optional<uint32_t> paths;
+  std::optional<uint32_t> standby;
   std::optional<uint32_t> mtu;
   std::optional<Duration> peer_timeout;
   std::optional<uint32_t> gid_index;

@@ -37,6 +37,7 @@ struct PlatformOptions {
 // Changes only what was asked for.
 inline void Apply(const Defaults& chosen, EndpointConfig& config) {
   config.paths = chosen.paths.value_or(config.paths);
+  config.standby = chosen.standby.value_or(config.standby);
   config.mtu = chosen.mtu;
   config.peer_timeout = chosen.peer_timeout.value_or(config.peer_timeout);
   config.placement = chosen.placement.value_or(config.placement);

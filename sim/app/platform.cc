@@ -144,9 +144,11 @@ Result<std::vector<Offered>> ListOffered(const PlatformOptions& /*options*/) {
   sim::Process* process = sim::Process::Current();
   if (process == nullptr) return sim::NotAProcess();
   std::vector<Offered> offered;
+  int number = 0;
   for (const verbs::PortInfo& port : process->nic().info().ports) {
+    const std::string name = number++ == 0 ? "sim" : "sim:" + std::to_string(number);
     for (const verbs::Address& address : port.addresses) {
-      offered.push_back({"sim", {.gid = address.gid, .mtu = port.mtu}});
+      offered.push_back({name, {.gid = address.gid, .mtu = port.mtu}});
     }
   }
   return offered;

@@ -130,9 +130,20 @@ IndexSet Routes::LocalPorts() const {
   return used;
 }
 
-Rate Routes::local_rate() const {
+IndexSet Routes::FromLastAddresses(uint32_t count) const {
+  const size_t own = ports_.address.contacts.size();
+  IndexSet paths;
+  for (uint32_t path = 0; count > 0 && path < size(); ++path) {
+    if (path % own > 0 && own - path % own <= count) paths.Insert(path);
+  }
+  return paths;
+}
+
+Rate Routes::LocalRateWithout(IndexSet left_out) const {
+  IndexSet ports;
+  for (const uint32_t path : all() - left_out) ports.Insert(local_port(path));
   Rate rate;
-  for (const uint32_t port : LocalPorts()) {
+  for (const uint32_t port : ports) {
     rate.bits_per_second += ports_.device.info().ports[port].rate.bits_per_second;
   }
   return rate;

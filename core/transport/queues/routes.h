@@ -81,11 +81,12 @@ class Routes {
   uint32_t local_port(uint32_t path) const { return routes_[path].route.port; }
   bool is_port_up(uint32_t path) const { return ports_.is_up[local_port(path)]; }
   IndexSet LocalPorts() const;
+  IndexSet FromLastAddresses(uint32_t count) const;  // The first is never among them.
   IndexSet OnLocalPort(uint32_t port) const;
   IndexSet ToSamePortAs(uint32_t path) const { return routes_[path].siblings; }
   IndexSet ToSameContactAs(uint32_t path) const;
   const verbs::Address& destination(uint32_t path) const { return routes_[path].route.destination; }
-  Rate local_rate() const;
+  Rate LocalRateWithout(IndexSet left_out) const;
   bool is_ipv4(uint32_t path) const { return ipv4_.Contains(path); }
 
   SendQueue& queue(uint32_t path) const { return *routes_[path].queue; }

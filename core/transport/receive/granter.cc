@@ -60,7 +60,10 @@ Granter::Granter(const Parts& parts, const Setting& setting, Random& random, uin
   if (setting.device.max_receive_entries >= 2) {
     ample_ = std::min(pool_.slots() / lanes, pool_.depth()) / 2;
   }
-  ports_ = routes_.LocalPorts().size();
+  // Those that are used at one time, where there are several.
+  if (const uint32_t ports = routes_.LocalPorts().size(); ports > 1) {
+    ports_ = setting.config.standby > 0 ? ports - 1 : ports;
+  }
   total_wanted_ = lanes * kFirstWanted;
   // Connections that get only a few lanes should not all choose the same paths.
   turn_ = static_cast<uint32_t>(random.Below(lanes));
@@ -303,7 +306,7 @@ IndexSet Granter::LanesToFill() const {
   // If one of several ports dies, each of its lanes costs a reset, during which the others stand
   // still. So they have few, until losses call for more.
   const uint64_t needed = kLanesOfPort * ports_ + misses_ / kMissesWorthLane;
-  if (ports_ > 1 && needed < share) share = static_cast<uint32_t>(needed);
+  if (ports_ > 0 && needed < share) share = static_cast<uint32_t>(needed);
   if (share >= lanes_.size()) return wanted_;
   IndexSet lanes;
   uint32_t count = 0;

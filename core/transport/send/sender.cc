@@ -24,6 +24,12 @@ constexpr int kIdleRoundTrips = 8;
 constexpr uint32_t kFirstWindowsAtOnce = 4;
 constexpr uint32_t kMostInFirstWindows = 200;  // Datagrams. A switch must hold them.
 
+PathSet::Ports PortsOf(const Routes& routes, const Setting& setting) {
+  const IndexSet standby = routes.FromLastAddresses(setting.config.standby);
+  return {routes.LocalRateWithout(standby), setting.device.batch_bytes, setting.device.jitter,
+          standby};
+}
+
 }  // namespace
 
 Sender::Sender(SendSide& side, const Ties& ties, wire::Stream stream, const Position& first,
@@ -32,8 +38,7 @@ Sender::Sender(SendSide& side, const Ties& ties, wire::Stream stream, const Posi
       rare_(ties.rare),
       counters_(ties.counters),
       routes_(ties.routes),
-      paths_(routes_.size(), ties.ChunkBytesAt(first),
-             {routes_.local_rate(), side_.setting.device.batch_bytes, side_.setting.device.jitter},
+      paths_(routes_.size(), ties.ChunkBytesAt(first), PortsOf(routes_, side_.setting),
              side_.setting.config.controller),
       ledger_(first.numbers.segment, first.numbers.chunk, paths_, side_.transmissions),
       outlet_(routes_, {stream, first.epoch}, paths_, ledger_, ties.MtuAt(first),
