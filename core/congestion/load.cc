@@ -42,7 +42,7 @@ constexpr double kStarvedRate = 0.8;
 Load::Load(uint32_t paths, const ControllerSetting& setting, ControllerFactory controller)
     : setting_(setting), window_(setting, controller(setting)), weights_(paths), paths_(paths) {}
 
-uint32_t Load::Emptiest(IndexSet among) const {
+uint32_t Load::Emptiest(IndexSet among, uint32_t looks) const {
   // Paths that hardly differ take turns, or a small window would keep to a few of them.
   const double margin =
       kAlike * std::min(window_.bytes() / setting_.paths, setting_.datagram_bytes);
@@ -51,6 +51,7 @@ uint32_t Load::Emptiest(IndexSet among) const {
   const IndexSet wrapped = among & IndexSet::Below(emptiest);
   for (const IndexSet part : {among - wrapped, wrapped}) {
     for (const uint32_t path : part) {
+      if (looks-- == 0) return emptiest;
       const double shortfall = Shortfall(path);
       if (shortfall <= most) continue;
       most = shortfall + margin;

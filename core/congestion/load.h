@@ -48,8 +48,8 @@ class Load {
   }
   double Room(uint32_t path, Time now) const { return std::min(Room(now), Shortfall(path)); }
 
-  // `among` is not empty.
-  uint32_t Emptiest(IndexSet among) const;
+  // `among` is not empty. Only so many of them are looked at, in turn.
+  uint32_t Emptiest(IndexSet among, uint32_t looks = IndexSet::kCapacity) const;
 
   IndexSet jammed() const { return jammed_ & hot_; }  // By two round trips.
   bool is_crowded() const { return is_crowded_; }

@@ -40,6 +40,7 @@ class Race {
     longest_burst_ -= longest_burst_ / kReportsRemembered;
   }
   void OnArrival(Time left, Time now) {
+    is_unsound_ |= left > now;
     if (left < known_before_) skew_ = std::max(skew_, known_before_ - left);
     if (left <= leader_) return;
     leader_ = left;
@@ -59,12 +60,12 @@ class Race {
               std::max({skew_ + skew_ / 4, longest_burst_ / 3, 2 * usual_queue});
   }
 
-  bool IsOutrun(Time left) const { return left + margin_ < leader_; }
+  bool IsOutrun(Time left) const { return left + margin_ < leader_ && !is_unsound_; }
 
   // When a probe should follow the last datagram, to overtake it if it is lost. Where losses are
   // common, that is not put off until its report is overdue.
   Time FollowAt(bool is_lossy) const {
-    if (is_followed_ || !is_timed_) return kNever;
+    if (is_followed_ || !is_timed_ || is_unsound_) return kNever;
     return last_left_ + margin_ + (is_lossy ? Duration(1) : std::max(lag_, Duration(1)));
   }
   void OnFollowed() { is_followed_ = true; }
@@ -83,6 +84,7 @@ class Race {
   Duration longest_burst_{};
   Duration margin_{};
   bool is_timed_ = false;
+  bool is_unsound_ = false;  // The ports are quicker than they say.
   bool is_followed_ = true;
 };
 

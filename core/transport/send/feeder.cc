@@ -19,6 +19,9 @@ constexpr double kFewSlots = 12;
 constexpr uint32_t kMostRoaming = 8;
 constexpr double kMostOverEven = 2;
 
+// Paths that are compared for each run. The best of a few is nearly as good as the best of all.
+constexpr uint32_t kChoices = 12;
+
 }  // namespace
 
 Feeder::Feeder(const Parts& parts, wire::Stream stream, uint32_t first_chunk, uint32_t chunk_bytes,
@@ -346,7 +349,7 @@ std::optional<uint32_t> Feeder::CarrierBeyondShare(uint32_t lane) const {
 
     // No other port can take these chunks, so they must not wait for a good path to this one.
     if (good.empty() && !paths_.good().empty()) good = paths_.open() & same_port;
-    return good.empty() ? std::nullopt : std::optional(paths_.load().Emptiest(good));
+    return good.empty() ? std::nullopt : std::optional(paths_.load().Emptiest(good, kChoices));
   }
 
   // A lane that is away stays there only while its home has no need of it.

@@ -81,6 +81,11 @@ TEST_F(RaceTest, OnlyWhatLeftWellBeforeAnArrivalIsOutrun) {
   EXPECT_FALSE(race_.IsOutrun(At(7)));
 }
 
+TEST_F(RaceTest, PortsThatAreQuickerThanTheySayEndIt) {
+  Report(30, 18);
+  EXPECT_FALSE(race_.IsOutrun(At(5)));
+}
+
 TEST_F(RaceTest, LateArrivalsAndNeedlessRepairsWidenTheMargin) {
   Report(20, 28);
   Report(12, 29);
