@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "frontends/libfabric/domain.h"
+#include "frontends/libfabric/event_queue.h"
 #include "frontends/libfabric/name.h"
 
 namespace mprud::fabric {
@@ -28,9 +29,16 @@ class AddressVector : public fid_av, public Child {
   // Of a name that was inserted several times, the lowest.
   fi_addr_t AddressOf(const Peer& peer) const;
 
- private:
-  AddressVector(Domain& domain, void* context);
+  // All addresses lie below it.
+  fi_addr_t limit() const { return peers_.size(); }
 
+  int PrepareToClose();
+
+ private:
+  AddressVector(Domain& domain, bool tells_by_events, void* context);
+
+  static int BindEvents(fid_t handle, fid_t other, uint64_t flags);
+  static const char* Describe(fid_av* handle, const void* name, char* buffer, size_t* length);
   static int Insert(fid_av* handle, const void* names, size_t count, fi_addr_t* addresses,
                     uint64_t flags, void* context);
   static int Remove(fid_av* handle, fi_addr_t* addresses, size_t count, uint64_t flags);
@@ -38,13 +46,12 @@ class AddressVector : public fid_av, public Child {
 
   fi_addr_t Add(const Name& name);
 
+  bool tells_by_events_;
+  EventQueue* events_ = nullptr;
   std::vector<Peer> peers_;
   std::set<fi_addr_t> free_;
   std::unordered_multimap<Peer, fi_addr_t> addresses_;
 };
-
-// As fi_getname() does: as much as fits, and the whole length.
-int CopyName(const Name& name, void* to, size_t* length);
 
 }  // namespace mprud::fabric
 

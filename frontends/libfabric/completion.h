@@ -11,6 +11,12 @@
 
 namespace mprud::fabric {
 
+// The context of a collective operation's messages, whose ends the program does not see.
+struct Errand {
+  size_t open = 0;
+  int error = 0;  // The first.
+};
+
 struct Completion {
   // MPRUD_OK changes nothing.
   Completion After(int outcome) const {
@@ -19,6 +25,15 @@ struct Completion {
     ended.error = ErrorOf(outcome);
     ended.status = outcome;
     return ended;
+  }
+
+  // False if it is the program's.
+  bool TellErrand() const {
+    if ((entry.flags & FI_COLLECTIVE) == 0) return false;
+    Errand& errand = *static_cast<Errand*>(entry.op_context);
+    --errand.open;
+    if (errand.error == 0) errand.error = error;
+    return true;
   }
 
   fi_cq_tagged_entry entry{};

@@ -1,10 +1,8 @@
 #include "frontends/libfabric/completion_queue.h"
 
 #include <algorithm>
-#include <chrono>
 #include <cstdio>
 #include <cstring>
-#include <thread>
 
 #include "frontends/libfabric/info.h"
 
@@ -41,22 +39,19 @@ const char* DescribeError(fid_cq*, int code, const void*, char* buffer, size_t l
 
 int CompletionQueue::Open(fid_domain* domain, fi_cq_attr* attributes, fid_cq** queue,
                           void* context) {
-  const fi_wait_obj wait = attributes->wait_obj;
-  if (wait != FI_WAIT_NONE && wait != FI_WAIT_UNSPEC && wait != FI_WAIT_YIELD) return -FI_ENOSYS;
   const size_t entry_bytes = EntryBytes(attributes->format);
   if (entry_bytes == 0) return -FI_EINVAL;
   if (attributes->format == FI_CQ_FORMAT_UNSPEC) attributes->format = FI_CQ_FORMAT_CONTEXT;
   auto& parent = *static_cast<Domain*>(domain);
-  return parent.Locked([&] {
-    *queue = new CompletionQueue(parent, entry_bytes, attributes->size, context);
-    return 0;
+  return OpenWatched(parent, *attributes, queue, [&] {
+    return new CompletionQueue(parent, entry_bytes, attributes->size, context);
   });
 }
 
 CompletionQueue::CompletionQueue(Domain& domain, size_t entry_bytes, size_t size, void* context)
-    : Child(domain), entry_bytes_(entry_bytes), capacity_(std::max(size, kQueueSize)) {
+    : Child(domain), Watched(&domain), entry_bytes_(entry_bytes), capacity_(std::max(size, kQueueSize)) {
   using Self = CompletionQueue;
-  static fi_ops basic = BasicCalls(CloseChild<Self>);
+  static fi_ops basic = BasicCalls(CloseWatched<Self>, Unsupported, Control);
   static fi_ops_cq calls = {
       .size = sizeof calls,
       .read = [](fid_cq* queue, void* entries,
@@ -78,7 +73,9 @@ CompletionQueue::CompletionQueue(Domain& domain, size_t entry_bytes, size_t size
           },
       .signal =
           [](fid_cq* queue) {
-            static_cast<Self*>(queue)->signalled_ = true;
+            auto& self = static_cast<Self&>(*queue);
+            self.signalled_ = true;
+            self.Ring();
             return 0;
           },
       .strerror = DescribeError};
@@ -98,6 +95,7 @@ void CompletionQueue::Add(const Completion& completion) {
   completions_.push_back(completion);
   if (completion.is_unasked) ++unasked_;
   if (completion.error != 0) ++errors_;
+  Ring();
 }
 
 void CompletionQueue::Pop() {
@@ -109,7 +107,7 @@ void CompletionQueue::Pop() {
 
 ssize_t CompletionQueue::Read(void* entries, size_t count, fi_addr_t* sources) {
   return domain().Locked([&]() -> ssize_t {
-    if (completions_.empty() || count == 0) {
+    if (count == 0 || (completions_.empty() && !domain().transport().SparesPoll())) {
       domain().Progress(completions_.empty() ? Program::kWaits : Program::kIsElsewhere);
     }
     if (completions_.empty()) return domain().transport().has_stopped() ? -FI_EIO : -FI_EAGAIN;
@@ -129,21 +127,13 @@ ssize_t CompletionQueue::Read(void* entries, size_t count, fi_addr_t* sources) {
   });
 }
 
-// It cannot sleep in mprud_poll(), which would shut the domain's other threads out.
 ssize_t CompletionQueue::Await(void* entries, size_t count, fi_addr_t* sources, int timeout_ms) {
-  using std::chrono::milliseconds;
-  const auto start = std::chrono::steady_clock::now();
-  while (true) {
-    const ssize_t taken = Read(entries, count, sources);
-    if (taken != -FI_EAGAIN || signalled_.exchange(false)) return taken;
-    const std::chrono::nanoseconds waited = std::chrono::steady_clock::now() - start;
-    if (timeout_ms >= 0 && waited >= milliseconds(timeout_ms)) return taken;
-    if (waited < milliseconds(1)) {
-      std::this_thread::yield();
-    } else {
-      std::this_thread::sleep_for(std::min<std::chrono::nanoseconds>(waited / 64, milliseconds(1)));
-    }
-  }
+  ssize_t taken = 0;
+  NapUntil(timeout_ms, [&] {
+    taken = Read(entries, count, sources);
+    return taken != -FI_EAGAIN || signalled_.exchange(false);
+  });
+  return taken;
 }
 
 ssize_t CompletionQueue::ReadError(fi_cq_err_entry& entry) {

@@ -11,10 +11,11 @@
 
 #include "frontends/libfabric/completion.h"
 #include "frontends/libfabric/domain.h"
+#include "frontends/libfabric/wait_set.h"
 
 namespace mprud::fabric {
 
-class CompletionQueue : public fid_cq, public Child {
+class CompletionQueue final : public fid_cq, public Child, public Watched {
  public:
   using Handle = fid_cq;
 
@@ -24,6 +25,8 @@ class CompletionQueue : public fid_cq, public Child {
   bool Admit(bool wants_completion);
 
   void Add(const Completion& completion);
+
+  bool HasNews(uint64_t& /*seen*/) override { return !completions_.empty(); }
 
   // Whether peers alone have filled it.
   bool is_crowded() const { return unasked_ >= capacity_; }

@@ -1,4 +1,4 @@
-// A counter of the sends, reads or writes that endpoints have ended. Reading it drives the domain.
+// A counter of what endpoints have ended, or peers have done through them. Reading it drives the domain.
 
 #ifndef MPRUD_FRONTENDS_LIBFABRIC_COUNTER_H_
 #define MPRUD_FRONTENDS_LIBFABRIC_COUNTER_H_
@@ -6,20 +6,27 @@
 #include <rdma/fi_domain.h>
 
 #include <cstdint>
+#include <algorithm>
+#include <utility>
 #include <vector>
 
-#include "frontends/libfabric/completion.h"
 #include "frontends/libfabric/domain.h"
+#include "frontends/libfabric/wait_set.h"
 
 namespace mprud::fabric {
 
-class Counter : public fid_cntr, public Child {
+class Counter final : public fid_cntr, public Child, public Watched {
  public:
   using Handle = fid_cntr;
 
   static int Open(fid_domain* domain, fi_cntr_attr* attributes, fid_cntr** counter, void* context);
 
-  void Count(const Completion& completion) { ++(completion.error == 0 ? successes_ : errors_); }
+  void Count(int error) {
+    ++(error == 0 ? successes_ : errors_);
+    NoteChange();
+  }
+
+  bool HasNews(uint64_t& seen) override { return std::exchange(seen, changes_) != changes_; }
 
  private:
   Counter(Domain& domain, void* context);
@@ -32,6 +39,12 @@ class Counter : public fid_cntr, public Child {
 
   static int Await(fid_cntr* handle, uint64_t threshold, int timeout_ms);
 
+  void NoteChange() {
+    ++changes_;
+    Ring();
+  }
+
+  uint64_t changes_ = 0;
   uint64_t successes_ = 0;
   uint64_t errors_ = 0;
 };
@@ -42,9 +55,14 @@ class Counters {
   int Bind(Counter& counter, uint64_t kinds);
   void UnbindAll();
 
-  void Count(const Completion& completion) const {
+  bool Counts(uint64_t kind) const {
+    return std::ranges::any_of(bindings_,
+                               [kind](const Binding& each) { return (each.kinds & kind) != 0; });
+  }
+
+  void Count(uint64_t kind, int error = 0) const {
     for (const Binding& binding : bindings_) {
-      if ((binding.kinds & completion.entry.flags) != 0) binding.counter->Count(completion);
+      if ((binding.kinds & kind) != 0) binding.counter->Count(error);
     }
   }
 

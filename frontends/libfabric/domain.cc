@@ -9,11 +9,14 @@
 #include <thread>
 
 #include "frontends/libfabric/address_vector.h"
+#include "frontends/libfabric/atomic_calls.h"
+#include "frontends/libfabric/collective_calls.h"
 #include "frontends/libfabric/completion_queue.h"
 #include "frontends/libfabric/counter.h"
 #include "frontends/libfabric/endpoint.h"
 #include "frontends/libfabric/info.h"
 #include "frontends/libfabric/memory_region.h"
+#include "frontends/libfabric/poll_set.h"
 
 namespace mprud::fabric {
 namespace {
@@ -44,7 +47,7 @@ int Domain::Open(fid_fabric* fabric, fi_info* info, fid_domain** domain, void* c
 }
 
 Domain::Domain(const fid_fabric& fabric, const fi_info& info, void* context)
-    : api_version_(fabric.api_version), regions_(transport_, info) {
+    : api_version_(fabric.api_version), format_(info.addr_format), regions_(transport_, info) {
   static fi_ops basic = BasicCalls(Close);
   static fi_ops_domain calls = {.size = sizeof calls,
                                 .av_open = AddressVector::Open,
@@ -52,11 +55,11 @@ Domain::Domain(const fid_fabric& fabric, const fi_info& info, void* context)
                                 .endpoint = Endpoint::Open,
                                 .scalable_ep = Unsupported,
                                 .cntr_open = Counter::Open,
-                                .poll_open = Unsupported,
+                                .poll_open = OpenPollSet,
                                 .stx_ctx = Unsupported,
                                 .srx_ctx = Unsupported,
-                                .query_atomic = Unsupported,
-                                .query_collective = Unsupported,
+                                .query_atomic = QueryAtomic,
+                                .query_collective = QueryCollective,
                                 .endpoint2 = Unsupported};
   fid = {FI_CLASS_DOMAIN, context, &basic};
   ops = &calls;
@@ -66,8 +69,13 @@ Domain::Domain(const fid_fabric& fabric, const fi_info& info, void* context)
 int Domain::Start(const fi_info& info) {
   const std::optional<uint32_t> timeout_ms = ReadPeerTimeout();
   if (!timeout_ms) return -FI_EINVAL;
-  const Source source = Source::Of(info).value_or(Source());
-  if (const int error = transport_.Open(*timeout_ms, source); error != 0) return error;
+  Source source = format_.ReadSource(info.src_addr, info.src_addrlen).value_or(Source());
+  if (format_.is_socket() && !source.Settle(format_.family())) {
+    Complain("this host has no UDP address of the family that addr_format names");
+    return -FI_EADDRNOTAVAIL;
+  }
+  const bool is_target = info.caps == 0 || (info.caps & FI_RMA) != 0;
+  if (const int error = transport_.Open(*timeout_ms, source, is_target); error != 0) return error;
 
   const std::string address = mprud_endpoint_address(transport_.endpoint());
   if (!Name::Pack(address, 0)) {

@@ -14,6 +14,7 @@
 #include <mutex>
 #include <optional>
 
+#include "frontends/libfabric/address_format.h"
 #include "frontends/libfabric/name.h"
 #include "frontends/libfabric/object.h"
 #include "frontends/libfabric/region_table.h"
@@ -37,9 +38,10 @@ class Domain : public fid_domain {
     return Guarded(call);
   }
 
-  void Progress(Program program) {
+  // Whether anything happened.
+  bool Progress(Program program) {
     stand_in_->NoteProgramPolled();
-    transport_.Progress(program);
+    return transport_.Progress(program);
   }
 
   // From within Locked(). Other threads may use the domain meanwhile.
@@ -49,6 +51,7 @@ class Domain : public fid_domain {
 
   Transport& transport() { return transport_; }
   RegionTable& regions() { return regions_; }
+  const AddressFormat& format() const { return format_; }
   uint32_t api_version() const { return api_version_; }
   bool is_inherited() const { return mprud_endpoint_is_inherited(transport_.endpoint()) != 0; }
 
@@ -62,6 +65,7 @@ class Domain : public fid_domain {
   static int Close(fid_t handle);
 
   uint32_t api_version_;
+  AddressFormat format_;
   Once used_in_child_;
   std::mutex mutex_;
   size_t children_ = 0;

@@ -9,6 +9,7 @@
 #include <string>
 #include <utility>
 
+#include "frontends/libfabric/atomic_target.h"
 #include "frontends/libfabric/info.h"
 #include "frontends/libfabric/transfer_calls.h"
 
@@ -56,7 +57,7 @@ int Endpoint::Open(fid_domain* domain, fi_info* info, fid_ep** endpoint, void* c
   return parent.Locked([&] {
     std::unique_ptr<Endpoint> made(new Endpoint(parent, *info, context));
     made->name_ = *Name::Pack(mprud_endpoint_address(parent.transport().endpoint()), 0);
-    made->name_.endpoint = parent.transport().Attach(*made);
+    made->name_.endpoint = parent.transport().Attach(*made, parent.format().is_socket());
     if (made->name_.endpoint == 0) return -FI_ENOSPC;
     *endpoint = made.release();
     return 0;
@@ -69,8 +70,9 @@ Endpoint::Endpoint(Domain& domain, const fi_info& info, void* context)
       caps_(info.caps),
       mode_(info.mode),
       links_(domain.transport(), *this, name_),
-      sender_(domain, links_),
-      receiver_(domain, links_, BudgetOf(info)) {
+      sender_(domain, links_, counters_),
+      receiver_(domain, links_, counters_, BudgetOf(info)),
+ collectives_(domain, links_, sender_, receiver_) {
   static fi_ops basic = BasicCalls(
       CloseChild<Endpoint>,
       [](fid_t handle, fid_t other, uint64_t flags) {
@@ -105,7 +107,8 @@ Endpoint::Endpoint(Domain& domain, const fi_info& info, void* context)
                              .setname = Unsupported,
                              .getname =
                                  [](fid_t handle, void* name, size_t* length) {
-                                   return CopyName(ObjectOf<Endpoint>(handle).name_, name, length);
+                                   const auto& self = ObjectOf<Endpoint>(handle);
+return Guarded([&] { return self.domain().format().Write(self.name_, name, length); });
                                  },
                              .getpeer = Unsupported,
                              .connect = Unsupported,
@@ -113,7 +116,8 @@ Endpoint::Endpoint(Domain& domain, const fi_info& info, void* context)
                              .accept = Unsupported,
                              .reject = Unsupported,
                              .shutdown = Unsupported,
-                             .join = Unsupported};
+                             .join = [](fid_ep* handle, const void* address, uint64_t flags, fid_mc** group, void* join_context) {
+ return WithEndpoint(&handle->fid, [&](Endpoint& self) { return self.Join(address, flags, group, join_context); }); }};
   fid = {FI_CLASS_EP, context, &basic};
   ops = &calls;
   cm = &naming;
@@ -123,12 +127,15 @@ Endpoint::Endpoint(Domain& domain, const fi_info& info, void* context)
 
 int Endpoint::BindTo(fid_t other, uint64_t flags) {
   if (is_enabled_) return -FI_EOPBADSTATE;
-  if (other->fclass == FI_CLASS_EQ) return 0;
-  if (other->fclass == FI_CLASS_CQ) return BindQueue(ObjectOf<CompletionQueue>(other), flags);
-  if (other->fclass == FI_CLASS_CNTR) {
-    auto& counter = ObjectOf<Counter>(other);
-    return &counter.domain() == &domain() ? sender_.counters().Bind(counter, flags) : -FI_EDOMAIN;
+  if (other->fclass == FI_CLASS_EQ) {
+    if ((caps_ & FI_COLLECTIVE) == 0) return 0;  // It would stay empty.
+    if (events_ != nullptr) return -FI_EINVAL;
+    events_ = &ObjectOf<EventQueue>(other);
+    events_->Bind();
+    return 0;
   }
+  if (other->fclass == FI_CLASS_CQ) return BindQueue(ObjectOf<CompletionQueue>(other), flags);
+  if (other->fclass == FI_CLASS_CNTR) return BindCounter(ObjectOf<Counter>(other), flags);
   if (other->fclass != FI_CLASS_AV) return -FI_ENOSYS;
   auto& addresses = ObjectOf<AddressVector>(other);
   if (&addresses.domain() != &domain()) return -FI_EDOMAIN;
@@ -154,6 +161,25 @@ int Endpoint::BindQueue(CompletionQueue& queue, uint64_t flags) {
   }
   receiver_.ReportTo(receive_.queue);  // Peers that know the name may write before it is enabled.
   return 0;
+}
+
+int Endpoint::BindCounter(Counter& counter, uint64_t flags) {
+  if (&counter.domain() != &domain()) return -FI_EDOMAIN;
+  const bool counts_peers = (flags & (FI_REMOTE_READ | FI_REMOTE_WRITE)) != 0;
+  if (counts_peers && (caps_ & FI_RMA_EVENT) == 0) return -FI_EINVAL;
+  return counters_.Bind(counter, flags);
+}
+
+int Endpoint::Join(const void* address, uint64_t flags, fid_mc** group, void* context) {
+  if (flags != FI_COLLECTIVE) return -FI_ENOSYS;
+  if (!is_enabled_) return -FI_EOPBADSTATE;
+  if (events_ == nullptr) return -FI_ENOEQ;
+  if (domain().transport().has_stopped()) return -FI_EIO;
+  const fid_av_set* set = static_cast<const fi_collective_addr*>(address)->set;
+  const int error = collectives_.Join(*addresses_, *static_cast<const AddressSet*>(set),
+                                      domain().Intern(name_), *events_, group, context);
+  domain().Progress(Program::kIsElsewhere);
+  return error;
 }
 
 int Endpoint::Control(int command, void* argument) {
@@ -226,6 +252,26 @@ ssize_t Endpoint::Start(Form form, Request request) {
   });
 }
 
+ssize_t Endpoint::Start(const Collective& call, std::initializer_list<void*> descriptors,
+                        uint64_t flags, void* context) {
+  return domain().Locked([&] {
+    if ((flags & ~(FI_COMPLETION | FI_MORE | FI_SEND | FI_RECV)) != 0) return -FI_EBADFLAGS;
+    if (transmit_.queue == nullptr) return -FI_ENOCQ;
+    if (domain().transport().has_stopped()) return -FI_EIO;
+    for (const void* descriptor : descriptors) {
+      if (domain().regions().IsGpus(descriptor)) return -FI_EOPNOTSUPP;
+    }
+    const Completion completion = {
+        .entry = {.op_context = context, .flags = FI_COLLECTIVE},
+        .wanted = !transmit_.is_selective || ((flags | transmit_.default_flags) & FI_COMPLETION) != 0};
+    const int error = transmit_.queue->Admit(completion.wanted)
+                          ? collectives_.Start(call, completion, *transmit_.queue)
+                          : -FI_EAGAIN;
+    domain().Progress(Program::kIsElsewhere);
+    return error;
+  });
+}
+
 int Endpoint::StartReceive(const Request& request) {
   const bool is_tagged = (request.kind & FI_TAGGED) != 0;
   if (request.Has(~(kCommonFlags | (is_tagged ? kProbeFlags : FI_MULTI_RECV)))) {
@@ -268,7 +314,7 @@ void Endpoint::ProgressWhile(const Test& goes_on) {
 int Endpoint::PrepareToClose() {
   stage_ = Stage::kDelivering;
   sender_.ReportTo(nullptr);
-  sender_.counters().UnbindAll();
+  counters_.UnbindAll();
   receiver_.ReportTo(nullptr);
   receiver_.FailReceives(nullptr, FI_ECANCELED, 0);
   domain().transport().FinishOrStop([this] {
@@ -293,6 +339,7 @@ int Endpoint::PrepareToClose() {
   for (Child* bound : std::initializer_list<Child*>{addresses_, transmit_.queue, receive_.queue}) {
     if (bound != nullptr) bound->Unbind();
   }
+  if (events_ != nullptr) events_->Unbind();
   return 0;
 }
 
@@ -302,9 +349,14 @@ bool Endpoint::Admits(const Name& from) {
          (stage_ == Stage::kDelivering && links_.CountOf(domain().Intern(from)) != 0);
 }
 
-void Endpoint::OnAccepted(mprud_connection connection, const Name& from) {
-  const Link& link = links_.Add(connection, domain().Intern(from));
+void Endpoint::OnAccepted(mprud_connection connection, const Greeting& greeting) {
+  Link& link = links_.Add(connection, domain().Intern(greeting.from));
+  link.wishes = greeting.wishes;
   if (stage_ != Stage::kOpen) links_.Tell(link, {.type = Header::Type::kClosing});
+}
+
+void Endpoint::OnWishes(mprud_connection connection, uint32_t wishes) {
+  links_.Find(connection)->wishes = wishes;
 }
 
 void Endpoint::OnMessage(mprud_connection connection, std::span<const std::byte> message) {
@@ -319,18 +371,40 @@ bool Endpoint::Obey(Link& link, std::span<const std::byte> message) {
   const std::span<const std::byte> body = message.subspan(sizeof header);
   switch (header.type) {
     case Header::Type::kWhole:
+      domain().transport().NoteDelivery((header.flags & Header::kUnawaited) == 0);
+      return receiver_.OnMessage(link, header, body);
     case Header::Type::kOffer:
       return receiver_.OnMessage(link, header, body);
+    case Header::Type::kPart:
+      return Receiver::OnPart(link, body);
     case Header::Type::kKey:
       return receiver_.fetcher().OnKey(link, body);
     case Header::Type::kPiece:
       return receiver_.fetcher().OnPiece(link, header.tag, body);
+    case Header::Type::kAtomic:
+      return OnAtomic(link, header, body);
+    case Header::Type::kFound:
+      return sender_.OnFound(link, header, body);
+    case Header::Type::kAccessed:
+      counters_.Count(header.data & (FI_REMOTE_READ | FI_REMOTE_WRITE));
+      return true;
     case Header::Type::kClosing:
       receiver_.OnLeaving(link);
       return true;
     default:
       return sender_.OnAnswer(link, header);
   }
+}
+
+bool Endpoint::OnAtomic(Link& link, const Header& header, std::span<const std::byte> body) {
+  std::optional<AtomicOutcome> outcome = CarryOut(domain().regions(), header, body);
+  if (!outcome) return false;
+  if (outcome->error == 0) {
+    counters_.Count((header.flags & Header::kFetches) != 0 ? FI_REMOTE_READ : FI_REMOTE_WRITE);
+  }
+  const Header answer = {.type = Header::Type::kFound,
+                         .data = static_cast<uint64_t>(outcome->error)};
+  return sender_.Answer(link, {answer, std::move(outcome->found)});
 }
 
 void Endpoint::Expel(Link& link) {
@@ -375,11 +449,13 @@ void Endpoint::OnStopped(int status) {
     receiver_.fetcher().OnClosed(link, status);
   }
   receiver_.FailReceives(nullptr, ErrorOf(status), status);
+  if (stage_ == Stage::kOpen) collectives_.Advance();
 }
 
 bool Endpoint::OnTurn() {
+  const bool is_collecting = stage_ == Stage::kOpen && collectives_.Advance();
   const bool is_stalled = sender_.Resume();
-  return receiver_.creditor().RenewWithheld() || is_stalled;
+  return receiver_.creditor().RenewWithheld() || is_stalled || is_collecting;
 }
 
 // Most waits are over before a tick, so they cost no connection and no change to one.

@@ -8,9 +8,11 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <initializer_list>
 #include <span>
 
 #include "frontends/libfabric/address_vector.h"
+#include "frontends/libfabric/collectives.h"
 #include "frontends/libfabric/completion_queue.h"
 #include "frontends/libfabric/domain.h"
 #include "frontends/libfabric/links.h"
@@ -34,6 +36,7 @@ class Endpoint final : public fid_ep, public Child, private Owner {
   static int Open(fid_domain* domain, fi_info* info, fid_ep** endpoint, void* context);
 
   ssize_t Start(Form form, Request request);
+  ssize_t Start(const Collective& call, std::initializer_list<void*> descriptors, uint64_t flags, void* context);
 
   // Delivers what the program counts as sent, gives the rest a little time, and says goodbye.
   // Afterwards no buffer of the program's is touched. It lets go of the domain's lock as it waits.
@@ -56,6 +59,8 @@ class Endpoint final : public fid_ep, public Child, private Owner {
 
   int BindTo(fid_t other, uint64_t flags);
   int BindQueue(CompletionQueue& queue, uint64_t flags);
+  int BindCounter(Counter& counter, uint64_t flags);
+  int Join(const void* address, uint64_t flags, fid_mc** group, void* context);
   int Control(int command, void* argument);
   int Enable();
   int GetOption(int level, int name, void* value, size_t* length) const;
@@ -67,7 +72,9 @@ class Endpoint final : public fid_ep, public Child, private Owner {
   void ProgressWhile(const Test& goes_on);
 
   bool Admits(const Name& from) override;
-  void OnAccepted(mprud_connection connection, const Name& from) override;
+  uint32_t wishes() const override { return (caps_ & FI_RMA_EVENT) != 0 ? kWishAccesses : 0; }
+  void OnAccepted(mprud_connection connection, const Greeting& greeting) override;
+  void OnWishes(mprud_connection connection, uint32_t wishes) override;
   void OnMessage(mprud_connection connection, std::span<const std::byte> message) override;
   void OnNotified(const mprud_event& event) override;
   void OnDone(Job& job, int status) override;
@@ -76,6 +83,7 @@ class Endpoint final : public fid_ep, public Child, private Owner {
   bool OnTurn() override;
   void OnTick(Program program) override;
   bool Obey(Link& link, std::span<const std::byte> message);
+  bool OnAtomic(Link& link, const Header& header, std::span<const std::byte> body);
   void Expel(Link& link);
 
   uint64_t caps_;
@@ -85,11 +93,14 @@ class Endpoint final : public fid_ep, public Child, private Owner {
   Side transmit_;
   Side receive_;
   AddressVector* addresses_ = nullptr;
+  EventQueue* events_ = nullptr;
+  Counters counters_;
   bool is_enabled_ = false;
   Stage stage_ = Stage::kOpen;
   Links links_;
   Sender sender_;
   Receiver receiver_;
+  Collectives collectives_;
 };
 
 }  // namespace mprud::fabric

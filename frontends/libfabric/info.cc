@@ -12,6 +12,7 @@
 #include <new>
 #include <optional>
 
+#include "frontends/libfabric/address_format.h"
 #include "frontends/libfabric/object.h"
 #include "frontends/libfabric/protocol.h"
 #include "frontends/libfabric/region_table.h"
@@ -20,19 +21,20 @@
 namespace mprud::fabric {
 namespace {
 
-constexpr uint64_t kKinds = FI_MSG | FI_TAGGED | FI_RMA;
+constexpr uint64_t kKinds = FI_MSG | FI_TAGGED | FI_RMA | FI_ATOMIC | FI_COLLECTIVE;
+constexpr uint64_t kOneSided = FI_RMA | FI_ATOMIC;
 constexpr uint64_t kMessageRoles = FI_SEND | FI_RECV;
 constexpr uint64_t kTargetRoles = FI_REMOTE_READ | FI_REMOTE_WRITE;
 constexpr uint64_t kRmaRoles = FI_READ | FI_WRITE | kTargetRoles;
 constexpr uint64_t kReach = FI_LOCAL_COMM | FI_REMOTE_COMM;
 constexpr uint64_t kTransmitCaps = kKinds | FI_HMEM | FI_SEND | FI_READ | FI_WRITE;
 constexpr uint64_t kReceiveCaps =
-    kKinds | FI_HMEM | FI_RECV | kTargetRoles | FI_DIRECTED_RECV | FI_SOURCE | FI_MULTI_RECV;
+    kKinds | FI_HMEM | FI_RECV | kTargetRoles | FI_DIRECTED_RECV | FI_SOURCE | FI_MULTI_RECV | FI_RMA_EVENT;
 constexpr uint64_t kCaps = kTransmitCaps | kReceiveCaps | kReach;
 
 // Nothing is ordered after a send but a send, since a long one's bytes move when it is matched.
 constexpr uint64_t kOrder = FI_ORDER_SAS | FI_ORDER_SAW | FI_ORDER_RAR | FI_ORDER_RAW |
-                            FI_ORDER_WAW | FI_ORDER_RMA_RAR | FI_ORDER_RMA_RAW | FI_ORDER_RMA_WAW;
+                            FI_ORDER_WAW | FI_ORDER_RMA_RAR | FI_ORDER_RMA_RAW | FI_ORDER_RMA_WAW | FI_ORDER_ATOMIC_RAR | FI_ORDER_ATOMIC_RAW | FI_ORDER_ATOMIC_WAR | FI_ORDER_ATOMIC_WAW;
 constexpr uint32_t kProtocol = FI_PROV_SPECIFIC | 0x6d70;
 constexpr size_t kCqDataBytes = 4;  // A write's immediate.
 constexpr size_t kMaxRegions = 65536;
@@ -88,7 +90,7 @@ bool Suits(const fi_ep_attr& hints) {
       {"ep_attr->protocol_version", hints.protocol_version <= kProtocolVersion},
       {"ep_attr->max_msg_size", hints.max_msg_size <= kMaxMessage},
       {"ep_attr->max_order_raw_size", hints.max_order_raw_size <= kMaxMessage},
-      {"ep_attr->max_order_war_size", hints.max_order_war_size == 0},
+      {"ep_attr->max_order_war_size", hints.max_order_war_size <= kMaxAtomicBytes},
       {"ep_attr->max_order_waw_size", hints.max_order_waw_size <= kMaxMessage},
       {"ep_attr->tx_ctx_cnt", hints.tx_ctx_cnt <= 1},
       {"ep_attr->rx_ctx_cnt", hints.rx_ctx_cnt <= 1},
@@ -135,22 +137,20 @@ bool SuitsGpus(const fi_info& hints) {
 bool Suits(const fi_info& hints) {
   return AllMet({
              {"caps", Within(hints.caps, kCaps)},
-             {"addr_format", hints.addr_format == FI_FORMAT_UNSPEC},
-             {"src_addr", hints.src_addr == nullptr || Source::Of(hints)},
-             {"dest_addr", hints.dest_addr == nullptr || hints.dest_addrlen == sizeof(Name)},
+             {"addr_format", hints.addr_format <= FI_SOCKADDR_IN6},
              {"fabric_attr->name", IsOurs(OrBlank(hints.fabric_attr).name)},
          }) &&
          Suits(OrBlank(hints.tx_attr)) && Suits(OrBlank(hints.rx_attr)) &&
          Suits(OrBlank(hints.ep_attr)) && Suits(OrBlank(hints.domain_attr)) && SuitsGpus(hints);
 }
 
-// A kind of transfer that is named with no role has them all.
+// A kind of transfer that is named with no role has them all. What costs something must be named.
 uint64_t CapsFor(uint64_t asked) {
-  if (asked == 0) return kCaps & ~FI_HMEM;
+  if (asked == 0) return kCaps & ~(FI_HMEM | FI_RMA_EVENT);
   uint64_t caps = asked | kReach;
   if ((caps & kKinds) == 0) caps |= kKinds;
   if ((caps & (FI_MSG | FI_TAGGED)) != 0 && (caps & kMessageRoles) == 0) caps |= kMessageRoles;
-  if ((caps & FI_RMA) != 0 && (caps & kRmaRoles) == 0) caps |= kRmaRoles;
+  if ((caps & kOneSided) != 0 && (caps & kRmaRoles) == 0) caps |= kRmaRoles;
   return caps;
 }
 
@@ -207,6 +207,7 @@ void Fill(uint32_t version, const fi_info& hints, fi_info& info) {
       .protocol_version = kProtocolVersion,
       .max_msg_size = kMaxMessage,
       .max_order_raw_size = kMaxMessage,
+      .max_order_war_size = kMaxAtomicBytes,
       .max_order_waw_size = kMaxMessage,
       // Alternating bits say that all 64 are matched, under any mask.
       .mem_tag_format = Or(OrBlank(hints.ep_attr).mem_tag_format, uint64_t{0xaaaaaaaaaaaaaaaa}),
@@ -235,9 +236,9 @@ bool FitToPinning(uint32_t version, const fi_info* hints, fi_info& info) {
     mode = FI_MR_BASIC;
   } else if (hints == nullptr) {
     mode = FI_MR_ALLOCATED;
-  } else if ((hints->caps & (FI_RMA | kTargetRoles)) == 0) {
+  } else if ((hints->caps & (kOneSided | kTargetRoles)) == 0) {
     for (uint64_t* caps : {&info.caps, &info.tx_attr->caps, &info.rx_attr->caps}) {
-      *caps &= ~(FI_RMA | kRmaRoles);
+      *caps &= ~(kOneSided | kRmaRoles);
     }
   } else {
     FI_WARN(&Provider(), FI_LOG_CORE,
@@ -247,43 +248,64 @@ bool FitToPinning(uint32_t version, const fi_info* hints, fi_info& info) {
   return true;
 }
 
-void CopyAddress(const void* from, void*& to, size_t& length) {
-  static_assert(sizeof(Source) == sizeof(Name));
-  to = std::malloc(sizeof(Name));
+template <typename Address>
+void CopyAddress(const AddressFormat& format, const Address& from, void*& to, size_t& length) {
+  length = format.size();
+  to = std::malloc(length);
   if (to == nullptr) throw std::bad_alloc();
-  length = sizeof(Name);
-  std::memcpy(to, from, length);
+  format.Write(from, to, &length);
+}
+
+// False if the hints, node or service name nothing in that format.
+bool FillAddresses(const char* node, const char* service, uint64_t flags, const fi_info& hints,
+                   fi_info& info) {
+  const AddressFormat format(info.addr_format);
+  std::optional<Source> source = Source();
+  std::optional<Name> destination;
+  if (hints.src_addr != nullptr) source = format.ReadSource(hints.src_addr, hints.src_addrlen);
+  if (hints.dest_addr != nullptr) {
+    if (hints.dest_addrlen == format.size()) destination = format.ReadName(hints.dest_addr);
+    if (!destination) return false;
+  }
+  if (node != nullptr || service != nullptr) {
+    const std::optional<Source> place = FindPlace(node, service, flags, format.family());
+    if (!place) return false;
+    if ((flags & FI_SOURCE) != 0) {
+      source = place;
+    } else if (service != nullptr) {
+      destination = place->NameOfFirst();
+      if (!destination) return false;
+    }
+  }
+  if (!source || (format.is_socket() && !source->Settle(format.family()))) return false;
+  CopyAddress(format, *source, info.src_addr, info.src_addrlen);
+  if (destination) CopyAddress(format, *destination, info.dest_addr, info.dest_addrlen);
+  return true;
 }
 
 int MakeOffer(uint32_t version, const char* node, const char* service, uint64_t flags,
               const fi_info* hints, fi_info** info) {
   const fi_info asked = OrBlank(hints);
-  if (!Suits(asked)) return -FI_ENODATA;
-  std::optional<Source> source = Source::Of(asked);
-  std::optional<Name> destination;
-  if (asked.dest_addr != nullptr) {
-    std::memcpy(&destination.emplace(), asked.dest_addr, sizeof(Name));
-  }
-  if (node != nullptr || service != nullptr) {
-    const bool is_source = (flags & FI_SOURCE) != 0;
-    if (is_source) {
-      source = FindSource(node, service, flags);
-    } else {
-      destination = FindDestination(node, service, flags);
-    }
-    // An RDMA device chooses the number of its queue pair.
-    if (!AllMet({{"node and service", is_source ? source.has_value() : destination.has_value()},
-                 {"service on an RDMA device", service == nullptr || !WouldPinMemory()}})) {
-      return -FI_ENODATA;
-    }
+  const bool is_socket = asked.addr_format != FI_FORMAT_UNSPEC;
+  // An RDMA device chooses the number of its queue pair.
+  if (!Suits(asked) || !AllMet({{"service or socket address on an RDMA device",
+                                 (service == nullptr && !is_socket) || !WouldPinMemory()}})) {
+    return -FI_ENODATA;
   }
   std::unique_ptr<fi_info, decltype(&fi_freeinfo)> offer(fi_allocinfo(), fi_freeinfo);
   if (offer == nullptr) return -FI_ENOMEM;
   Fill(version, asked, *offer);
   if (offer->domain_attr->name == nullptr || offer->fabric_attr->name == nullptr) return -FI_ENOMEM;
   if (!FitToPinning(version, hints, *offer)) return -FI_ENODATA;
-  if (source) CopyAddress(&*source, offer->src_addr, offer->src_addrlen);
-  if (destination) CopyAddress(&*destination, offer->dest_addr, offer->dest_addrlen);
+  if (is_socket) offer->domain_attr->ep_cnt = 1;
+  const auto fits = [&](uint32_t format) {
+    offer->addr_format = format;
+    return FillAddresses(node, service, flags, asked, *offer);
+  };
+  const bool has_addresses = asked.addr_format == FI_SOCKADDR
+                                 ? fits(FI_SOCKADDR_IN) || fits(FI_SOCKADDR_IN6)
+                                 : fits(asked.addr_format);
+  if (!AllMet({{"addresses, node and service", has_addresses}})) return -FI_ENODATA;
   *info = offer.release();
   return 0;
 }

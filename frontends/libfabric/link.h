@@ -33,16 +33,30 @@ struct Push {
   size_t sent = 0;
 };
 
+struct OpenAtomic {
+  Buffer result;
+  Completion completion;
+};
+
+// A kFound that waits for a slot.
+struct Finding {
+  Header header;
+  std::vector<std::byte> bytes;
+};
+
 struct Outbound {
   size_t credit = kCreditBytes;
   size_t notices = kCreditNotices;
   size_t accesses = 0;  // Open reads and writes.
+  size_t reads = 0;
   bool is_held = false;
   bool is_stalled = false;                         // It is among those that wait for a slot.
   std::list<Request> backlog;                      // Messages that wait for credit or a slot.
   std::list<Completion> unconfirmed;               // They wait for kDelivered.
   std::unordered_map<uint64_t, OpenOffer> offers;  // By ticket.
   std::list<Push> pushes;
+  std::list<OpenAtomic> atomics;
+  std::list<Finding> findings;
 };
 
 // An offer that is taken up: for a stash if it has one, and otherwise for a receive.
@@ -70,18 +84,20 @@ struct Inbound {
   bool has_awaited_offers = false;  // There may be some that are held, and that the sender awaits.
   uint32_t idle_ticks = 0;  // In which the program has waited, and none of these came or went.
 
+  std::vector<std::byte> parts;  // Of the next whole message.
   std::list<Fetch> queued;
   std::unordered_map<uint64_t, Fetch> fetches;  // Under way, by ticket.
 };
 
 struct Link {
   bool awaits_peer() const {
-    return !out.backlog.empty() || !out.unconfirmed.empty() || !out.offers.empty() ||
+    return !out.backlog.empty() || !out.unconfirmed.empty() || !out.offers.empty() || !out.atomics.empty() ||
            !in.fetches.empty();
   }
 
   mprud_connection connection = 0;
   Peer peer;
+  uint32_t wishes = 0;  // The peer's.
   bool is_patient = true;   // Silence does not end it.
   bool is_leaving = false;  // The peer has said kClosing.
   bool is_broken = false;   // The peer has broken the protocol.

@@ -61,7 +61,7 @@ Job* Links::Compose(const Link& link, const Header& header, std::span<const std:
 void Links::Tell(const Link& link, const Header& header, std::span<const std::byte> body) {
   static_assert(sizeof(Header) + sizeof(Offer) <= MPRUD_MAX_UNREGISTERED);
   Job& job = *Compose(link, header, body);
-  if (header.type == Header::Type::kTaken || header.type == Header::Type::kDelivered) {
+  if (header.type == Header::Type::kTaken || header.type == Header::Type::kDelivered || header.type == Header::Type::kAccessed) {
     job.purpose = Job::Purpose::kReceipt;
   }
   Post(job);

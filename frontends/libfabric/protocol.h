@@ -20,7 +20,7 @@
 
 namespace mprud::fabric {
 
-inline constexpr uint32_t kProtocolVersion = 2;
+inline constexpr uint32_t kProtocolVersion = 3;
 
 // The private data of a connection. One of another version is rejected with kProtocolVersion as the
 // private data.
@@ -28,7 +28,11 @@ struct Greeting {
   uint32_t version = kProtocolVersion;
   uint32_t to = 0;  // The number of an endpoint in its domain.
   Name from;
+  uint32_t wishes = 0;  // The private data of an acceptance is only these.
 };
+
+// Tell with kAccessed of each read and write that has succeeded. MPRUD itself hides them.
+inline constexpr uint32_t kWishAccesses = 1;
 
 // In what follows an offer, `tag` is its ticket.
 struct Header {
@@ -45,12 +49,18 @@ struct Header {
     kDelivered,  // Of the oldest message that asked for it.
     kNotices,    // Credit for `data` writes with CQ data.
     kClosing,    // The endpoint sends only what it has been given, and cannot wait for receives.
+    kAtomic,     // An AtomicOrder follows, then the operands, then what they are compared with.
+    kFound,      // Of the oldest atomic. `data` is as in kTaken, and what it fetches follows.
+    kPart,       // The next bytes of a whole message follow. Its kWhole has the last.
+    kAccessed,   // `data` is FI_REMOTE_READ or FI_REMOTE_WRITE.
   };
   static constexpr uint8_t kTagged = 1;
   static constexpr uint8_t kHasData = 2;
   static constexpr uint8_t kConfirm = 4;     // Of a whole message: answer with kDelivered.
   static constexpr uint8_t kHeld = 8;        // Of an offer: it is one only because of kHold.
-  static constexpr uint8_t kUnawaited = 16;  // Of an offer: its program counts it as sent.
+  static constexpr uint8_t kUnawaited = 16;  // Its program counts it as sent.
+  static constexpr uint8_t kFetches = 32;    // Of an atomic.
+  static constexpr uint8_t kCollective = 64;  // It is a step of one.
 
   Type type{};
   uint8_t flags = 0;
@@ -66,9 +76,25 @@ struct Offer {
   uint64_t address = 0;  // and where in it.
 };
 
+struct AtomicOrder {
+  uint64_t key = 0;
+  uint64_t address = 0;
+  uint64_t bytes = 0;
+  uint32_t datatype = 0;
+  uint32_t op = 0;
+};
+
 // The most that MPRUD sends without asking the receiver first.
 inline constexpr size_t kSlotBytes = 16384;
 inline constexpr size_t kMaxWhole = kSlotBytes - sizeof(Header);
+
+// Where nothing is pinned, up to this size may go whole in parts, which spares two trips.
+inline constexpr size_t kMaxInParts = size_t{64} << 10;
+
+inline constexpr size_t kMaxAtomicBytes = 8128;
+inline constexpr size_t kMaxOpenAtomics = 256;  // On one connection.
+
+static_assert(sizeof(AtomicOrder) + 2 * kMaxAtomicBytes <= kMaxWhole);
 
 // Keeping a message of up to this size costs about as much as keeping its offer, so it is not held.
 inline constexpr size_t kMaxTiny = 104;
@@ -81,7 +107,7 @@ inline constexpr size_t kCreditNotices = 4096;
 // It covers the receiver's record too, so that offers and empty messages are not free.
 constexpr size_t CostOf(size_t length) { return length + 256; }
 
-static_assert(CostOf(kMaxWhole) <= kCreditBytes / 2);
+static_assert(CostOf(kMaxInParts) <= kCreditBytes / 2);
 
 }  // namespace mprud::fabric
 

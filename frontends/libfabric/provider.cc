@@ -1,4 +1,4 @@
-// The entry point, and the fabric, which only opens domains and event queues.
+// The entry point, and the fabric, which only opens domains, event queues and wait sets.
 
 #include <rdma/fabric.h>
 #include <rdma/providers/fi_prov.h>
@@ -10,6 +10,7 @@
 #include "frontends/libfabric/event_queue.h"
 #include "frontends/libfabric/info.h"
 #include "frontends/libfabric/object.h"
+#include "frontends/libfabric/wait_set.h"
 
 namespace mprud::fabric {
 namespace {
@@ -29,9 +30,9 @@ int OpenFabric(fi_fabric_attr* /*attributes*/, fid_fabric** fabric, void* contex
   static fi_ops_fabric calls = {.size = sizeof calls,
                                 .domain = Domain::Open,
                                 .passive_ep = Unsupported,
-                                .eq_open = OpenEventQueue,
-                                .wait_open = Unsupported,
-                                .trywait = Unsupported,
+                                .eq_open = EventQueue::Open,
+                                .wait_open = WaitSet::Open,
+                                .trywait = WaitSet::TryAll,
                                 .domain2 = Unsupported};
   return Guarded([&] {
     *fabric = new fid_fabric{.fid = {FI_CLASS_FABRIC, context, &basic}, .ops = &calls};

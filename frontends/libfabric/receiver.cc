@@ -20,6 +20,17 @@ bool IsHeldAndAwaited(const Message& offer) {
   return (offer.header.flags & kOfferFlags) == Header::kHeld;
 }
 
+uint64_t KindOf(const Header& header) {
+  if ((header.flags & Header::kTagged) != 0) return FI_TAGGED;
+  return (header.flags & Header::kCollective) != 0 ? FI_COLLECTIVE : FI_MSG;
+}
+
+Completion FailureOf(const Request& request, int error, int status = 0) {
+  return {.entry = {.op_context = request.context, .flags = request.kind, .tag = request.tag},
+          .error = error,
+          .status = status};
+}
+
 size_t RoomOf(const Receive& receive) {
   return receive.request.buffer.length - (receive.tray != nullptr ? receive.tray->used : 0);
 }
@@ -43,7 +54,7 @@ int Receiver::Start(const Receive& receive) {
   if (request.Has(FI_CLAIM)) return TakeClaimed(receive);
   if (request.Has(FI_DISCARD)) return -FI_EBADFLAGS;
 
-  Matcher& matcher = MatcherFor((request.kind & FI_TAGGED) != 0);
+  Matcher& matcher = MatcherFor(request.kind);
   if (matcher.messages.FindFor(receive) != matcher.messages.end()) {
     domain_.transport().FinishOrStop([&] {
       if (Gather(receive, matcher.messages)) matcher.receives.Add(receive);
@@ -80,16 +91,16 @@ int Receiver::Peek(const Receive& receive) {
   }
   // A program that probes in a loop always finds its queue filled, and so would never poll.
   domain_.Progress(Program::kWaits);
-  WaitingMessages& messages = tagged_.messages;
+  WaitingMessages& messages = MatcherFor(FI_TAGGED).messages;
   const auto place = messages.FindFor(receive);
   has_missed_ = place == messages.end();
   if (has_missed_) {
-    Fail(receive, FI_ENOMSG);
+    reporter_.ReportUncounted(FailureOf(request, FI_ENOMSG));
     return 0;
   }
   domain_.transport().FinishOrStop([&] {
     if (request.Has(FI_DISCARD)) return TakeKept(receive, messages.Take(place));
-    reporter_.Report(Describe(request, *place));
+    reporter_.ReportUncounted(Describe(request, *place));
     if (request.Has(FI_CLAIM)) claimed_.emplace(request.context, messages.Take(place));
   });
   return 0;
@@ -108,7 +119,7 @@ void Receiver::TakeKept(const Receive& receive, const Message& message) {
 }
 
 bool Receiver::Cancel(void* context) {
-  for (Matcher* matcher : {&tagged_, &untagged_}) {
+  for (Matcher* matcher : {&MatcherFor(FI_TAGGED), &MatcherFor(FI_MSG)}) {
     const Receive* receive = matcher->receives.FindWith(context);
     if (receive == nullptr) continue;
     domain_.transport().FinishOrStop([&] { Fail(matcher->receives.Take(*receive), FI_ECANCELED); });
@@ -117,7 +128,21 @@ bool Receiver::Cancel(void* context) {
   return false;
 }
 
+bool Receiver::OnPart(Link& link, std::span<const std::byte> part) {
+  std::vector<std::byte>& parts = link.in.parts;
+  if (part.size() > kMaxInParts - parts.size()) return false;
+  parts.reserve(kMaxInParts);
+  parts.insert(parts.end(), part.begin(), part.end());
+  return true;
+}
+
 bool Receiver::OnMessage(Link& link, const Header& header, std::span<const std::byte> body) {
+  std::vector<std::byte> joined;
+  if (!link.in.parts.empty()) {
+    if (header.type != Header::Type::kWhole || !OnPart(link, body)) return false;
+    joined.swap(link.in.parts);
+    body = joined;
+  }
   Message message = {.header = header, .connection = link.connection, .from = link.peer};
   message.offer.length = body.size();
   if (message.is_offer()) {
@@ -128,7 +153,7 @@ bool Receiver::OnMessage(Link& link, const Header& header, std::span<const std::
   link.in.owed += CostOf(body.size());
   if (link.in.owed > kCreditBytes || message.offer.length > kMaxMessage) return false;
 
-  Matcher& matcher = MatcherFor((header.flags & Header::kTagged) != 0);
+  Matcher& matcher = MatcherFor(KindOf(header));
   if (!Deliver(matcher.receives, message, body)) {
     message.copy.assign(body.begin(), body.end());
     Keep(link, matcher.messages, std::move(message));
@@ -222,7 +247,7 @@ void Receiver::VisitOpenOffers(const Link& link, const Visit& visit) {
     if (is_open && message.connection == link.connection) visit(message);
   };
   for (auto& [context, message] : claimed_) look_at(message);
-  for (Matcher* matcher : {&untagged_, &tagged_}) std::ranges::for_each(matcher->messages, look_at);
+  for (Matcher& matcher : matchers_) std::ranges::for_each(matcher.messages, look_at);
 }
 
 // Fetches an open offer into memory of our own.
@@ -268,20 +293,23 @@ void Receiver::OnClosed(Link& link, int status) {
 }
 
 void Receiver::FailReceives(const Peer& peer, int error, int status) {
-  for (Matcher* matcher : {&untagged_, &tagged_}) {
-    while (const Receive* receive = matcher->receives.FindFrom(peer)) {
-      Fail(matcher->receives.Take(*receive), error, status);
+  for (Matcher& matcher : matchers_) {
+    while (const Receive* receive = matcher.receives.FindFrom(peer)) {
+      Fail(matcher.receives.Take(*receive), error, status);
     }
   }
 }
 
 bool Receiver::Awaits(const Peer& peer) const {
-  return tagged_.receives.FindFrom(peer) != nullptr || untagged_.receives.FindFrom(peer) != nullptr;
+  return std::ranges::any_of(
+      matchers_, [&](const Matcher& matcher) { return matcher.receives.FindFrom(peer) != nullptr; });
 }
 
 std::vector<Peer> Receiver::ListAwaited() const {
-  std::vector<Peer> peers = tagged_.receives.ListPeers();
-  for (Peer& peer : untagged_.receives.ListPeers()) peers.push_back(std::move(peer));
+  std::vector<Peer> peers;
+  for (const Matcher& matcher : matchers_) {
+    for (Peer& peer : matcher.receives.ListPeers()) peers.push_back(std::move(peer));
+  }
   return peers;
 }
 
@@ -302,11 +330,7 @@ void Receiver::Release(const Receive& receive) {
 }
 
 void Receiver::Fail(const Receive& receive, int error, int status) {
-  const Request& request = receive.request;
-  const Completion failure = {
-      .entry = {.op_context = request.context, .flags = request.kind, .tag = request.tag},
-      .error = error,
-      .status = status};
+  const Completion failure = FailureOf(receive.request, error, status);
   if (receive.tray != nullptr) return reporter_.Close(*receive.tray, failure);
   reporter_.Report(failure);
 }

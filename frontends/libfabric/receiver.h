@@ -4,6 +4,7 @@
 #ifndef MPRUD_FRONTENDS_LIBFABRIC_RECEIVER_H_
 #define MPRUD_FRONTENDS_LIBFABRIC_RECEIVER_H_
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -21,9 +22,10 @@ namespace mprud::fabric {
 
 class Receiver {
  public:
-  Receiver(Domain& domain, Links& links, size_t budget_bytes)
+  Receiver(Domain& domain, Links& links, const Counters& counters, size_t budget_bytes)
       : domain_(domain),
         links_(links),
+        reporter_(counters),
         creditor_(links, reporter_, budget_bytes),
         fetcher_(domain, links, reporter_) {}
 
@@ -38,6 +40,7 @@ class Receiver {
 
   // False if the peer has broken the protocol.
   bool OnMessage(Link& link, const Header& header, std::span<const std::byte> body);
+  static bool OnPart(Link& link, std::span<const std::byte> part);
   bool OnNotified(Link& link, const mprud_event& event);
 
   void OnLeaving(Link& link);
@@ -62,8 +65,16 @@ class Receiver {
   std::vector<Peer> ListAwaited() const;  // Some may come twice.
 
  private:
-  Matcher& MatcherFor(bool is_tagged) { return is_tagged ? tagged_ : untagged_; }
-  size_t receives() const { return untagged_.receives.size() + tagged_.receives.size(); }
+  // FI_MSG, FI_TAGGED and FI_COLLECTIVE have one each.
+  Matcher& MatcherFor(uint64_t kind) {
+    return matchers_[(kind & FI_TAGGED) != 0 ? 1 : (kind & FI_COLLECTIVE) != 0 ? 2 : 0];
+  }
+
+  size_t receives() const {
+    size_t sum = 0;
+    for (const Matcher& matcher : matchers_) sum += matcher.receives.size();
+    return sum;
+  }
 
   int Peek(const Receive& receive);
   int TakeClaimed(const Receive& receive);
@@ -88,8 +99,7 @@ class Receiver {
   Reporter reporter_;
   Creditor creditor_;
   Fetcher fetcher_;
-  Matcher untagged_;
-  Matcher tagged_;
+  std::array<Matcher, 3> matchers_;
   std::unordered_map<void*, Message> claimed_;  // By the context that claimed it.
   bool has_missed_ = false;
   Once limit_met_;

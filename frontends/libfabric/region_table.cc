@@ -48,14 +48,15 @@ int RegionTable::Add(const fi_mr_attr& attributes, fid_mr& handle) {
   const bool program_has_key = (mode_ & (FI_MR_BASIC | FI_MR_PROV_KEY)) == 0;
   Entry entry = {.buffer = {attributes.mr_iov->iov_base, attributes.mr_iov->iov_len},
                  .writable = (access & (FI_RECV | FI_READ | FI_REMOTE_WRITE)) != 0,
-                 .is_remote = (access & (FI_REMOTE_READ | FI_REMOTE_WRITE)) != 0};
+                 .rights = access & (FI_REMOTE_READ | FI_REMOTE_WRITE)};
+  const bool is_remote = entry.rights != 0;
   // A program that has not asked for FI_HMEM need not set `iface`.
   if (has_hmem_ && attributes.iface != FI_HMEM_SYSTEM) {
     if (attributes.iface != FI_HMEM_CUDA) return -FI_ENOSYS;
     entry.buffer.is_gpus = true;
   }
   const bool may_go_stale = transport_.pins_memory() && !KeepsPages(mode_) && !entry.buffer.is_gpus;
-  if (may_go_stale && entry.is_remote) {
+  if (may_go_stale && is_remote) {
     Complain(
         "an RDMA device pins the pages of a region that peers may reach; add FI_MR_ALLOCATED to "
         "domain_attr->mr_mode");
@@ -67,9 +68,9 @@ int RegionTable::Add(const fi_mr_attr& attributes, fid_mr& handle) {
   if ((access & FI_REMOTE_WRITE) != 0) options.flags |= MPRUD_REMOTE_WRITE;
   if (!entry.writable) options.flags |= MPRUD_READ_ONLY;
   if ((mode_ & (FI_MR_BASIC | FI_MR_VIRT_ADDR)) != 0) {
-    options.base = reinterpret_cast<uintptr_t>(entry.buffer.data);
+    options.base = entry.base = reinterpret_cast<uintptr_t>(entry.buffer.data);
   }
-  if (entry.is_remote && program_has_key) {
+  if (is_remote && program_has_key) {
     if (attributes.requested_key == FI_KEY_NOTAVAIL) return -FI_EKEYREJECTED;
     if (keys_.contains(attributes.requested_key)) return -FI_ENOKEY;
     options.key = MprudKey(attributes.requested_key);
@@ -80,8 +81,12 @@ int RegionTable::Add(const fi_mr_attr& attributes, fid_mr& handle) {
     handle.key = mprud_region_key(entry.region.get()) - MprudKey(0);
   }
   handle.mem_desc = &handle;
-  if (entry.is_remote) keys_.insert(handle.key);
-  entries_[&handle] = std::move(entry);
+  decltype(keys_) key;
+  if (is_remote) key[handle.key] = nullptr;
+  keys_.reserve(keys_.size() + 1);
+  const Entry& added = entries_[&handle] = std::move(entry);
+  if (is_remote) key.begin()->second = &added;
+  keys_.merge(key);
   return 0;
 }
 
@@ -91,7 +96,7 @@ int RegionTable::Remove(const fid_mr& handle) {
   const mprud_status status = mprud_region_deregister(entry.region.get());
   if (status != MPRUD_OK) return status == MPRUD_ERR_BUSY ? -FI_EBUSY : Explain(status);
   std::ignore = entry.region.release();
-  if (entry.is_remote) keys_.erase(handle.key);
+  if (entry.rights != 0) keys_.erase(handle.key);
   entries_.erase(&handle);
   return 0;
 }
@@ -104,6 +109,20 @@ const RegionTable::Entry* RegionTable::Find(const Buffer& buffer, bool is_writte
   const size_t length = entry.buffer.length;
   const bool covers = offset <= length && buffer.length <= length - offset;
   return covers && (entry.writable || !is_written) ? &entry : nullptr;
+}
+
+int RegionTable::Reach(uint64_t key, uint64_t address, size_t length, uint64_t rights,
+                       Buffer& part) const {
+  const auto found = keys_.find(key);
+  if (found == keys_.end()) return FI_EKEYREJECTED;
+  const Entry& entry = *found->second;
+  const uint64_t offset = address - entry.base;
+  const Buffer& whole = entry.buffer;
+  if ((rights & ~entry.rights) != 0 || offset > whole.length || length > whole.length - offset) {
+    return FI_EACCES;
+  }
+  part = {static_cast<std::byte*>(whole.data) + offset, length, nullptr, whole.is_gpus};
+  return 0;
 }
 
 bool RegionTable::IsRegistered(const Buffer& buffer, bool is_written) const {

@@ -15,7 +15,6 @@
 #include <memory>
 #include <span>
 #include <unordered_map>
-#include <unordered_set>
 #include <vector>
 
 #include "frontends/libfabric/object.h"
@@ -66,6 +65,9 @@ class RegionTable {
     return found != entries_.end() && found->second.buffer.is_gpus;
   }
 
+  // For a peer that needs those rights. Zero, or the FI_* code of the refusal.
+  int Reach(uint64_t key, uint64_t address, size_t length, uint64_t rights, Buffer& part) const;
+
   // Whether the descriptor covers it.
   bool IsRegistered(const Buffer& buffer, bool is_written) const;
 
@@ -95,7 +97,8 @@ class RegionTable {
     Region region;  // Null if its pages may change.
     Buffer buffer;
     bool writable = false;
-    bool is_remote = false;
+    uint64_t rights = 0;  // Of peers.
+    uint64_t base = 0;
     Window window;  // Made for the first long message that is sent from it.
   };
 
@@ -106,7 +109,7 @@ class RegionTable {
   bool has_hmem_;
   size_t exposed_ = 0;
   std::unordered_map<const void*, Entry> entries_;  // By descriptor.
-  std::unordered_set<uint64_t> keys_;               // Of those that peers may reach.
+  std::unordered_map<uint64_t, const Entry*> keys_;               // Of those that peers may reach.
   Once copies_;
 };
 

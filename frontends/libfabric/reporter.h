@@ -4,16 +4,26 @@
 #define MPRUD_FRONTENDS_LIBFABRIC_REPORTER_H_
 
 #include "frontends/libfabric/completion_queue.h"
+#include "frontends/libfabric/counter.h"
 #include "frontends/libfabric/landing.h"
 
 namespace mprud::fabric {
 
 class Reporter {
  public:
+  explicit Reporter(const Counters& counters) : counters_(counters) {}
+
   // Null drops completions.
   void ReportTo(CompletionQueue* queue) { queue_ = queue; }
 
   void Report(const Completion& completion) const {
+    if (completion.TellErrand()) return;
+    counters_.Count(completion.entry.flags & FI_RECV, completion.error);
+    ReportUncounted(completion);
+  }
+
+  // For a peek, which receives nothing.
+  void ReportUncounted(const Completion& completion) const {
     if (queue_ != nullptr) queue_->Add(completion);
   }
 
@@ -28,6 +38,7 @@ class Reporter {
   bool is_crowded() const { return queue_ != nullptr && queue_->is_crowded(); }
 
  private:
+  const Counters& counters_;
   CompletionQueue* queue_ = nullptr;
 };
 

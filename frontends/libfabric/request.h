@@ -7,15 +7,24 @@
 
 #include <cstdint>
 
+#include "frontends/libfabric/arithmetic.h"
 #include "frontends/libfabric/region_table.h"
 
 namespace mprud::fabric {
 
+// What an atomic has beside its operands.
+struct AtomicPart {
+  Arithmetic arithmetic;
+  size_t bytes = 0;
+  Buffer compared;
+  Buffer result;
+};
+
 struct Request {
   bool Has(uint64_t any) const { return (flags & any) != 0; }
 
-  // As its completion will have them: FI_MSG, FI_TAGGED or FI_RMA, with FI_SEND, FI_RECV, FI_WRITE
-  // or FI_READ.
+  // As its completion will have them: FI_MSG, FI_TAGGED, FI_COLLECTIVE, FI_RMA or FI_ATOMIC, with
+  // FI_SEND, FI_RECV, FI_WRITE or FI_READ.
   uint64_t kind = 0;
 
   Buffer buffer;
@@ -29,6 +38,7 @@ struct Request {
 
   uint64_t remote_address = 0;
   uint64_t key = 0;
+  const AtomicPart* atomic = nullptr;  // It lasts only for the call.
 };
 
 }  // namespace mprud::fabric

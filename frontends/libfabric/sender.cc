@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <list>
+#include <new>
 #include <optional>
 #include <span>
 #include <utility>
@@ -15,6 +16,7 @@ namespace {
 Header HeaderOf(Header::Type type, const Request& request) {
   Header header = {.type = type, .tag = request.tag};
   if ((request.kind & FI_TAGGED) != 0) header.flags |= Header::kTagged;
+  if ((request.kind & FI_COLLECTIVE) != 0) header.flags |= Header::kCollective;
   if (request.Has(FI_REMOTE_CQ_DATA)) {
     header.flags |= Header::kHasData;
     header.data = request.data;
@@ -50,6 +52,8 @@ int Sender::Start(const Request& request, const Peer& peer) {
   if (open_ >= kMaxOpen) {
     limit_met_.Complain(DescribeLimit("open sends"));
     error = -FI_EAGAIN;
+  } else if (request.atomic != nullptr) {
+    error = Order(request, *link);
   } else {
     error = (request.kind & FI_RMA) != 0 ? Access(request, *link) : Send(request, *link);
   }
@@ -72,12 +76,17 @@ int Sender::Send(const Request& request, Link& link) {
 
 // If it cannot, or memory runs out, nothing has changed.
 bool Sender::TrySend(const Request& request, Link& link) {
+  if (GoesInParts(request, link) && SendInParts(request, link)) return true;
   const size_t cost = CostOn(link, request);
   if (link.out.credit < cost) return false;
   if (IsOffered(request, link)) {
     Header header = HeaderOf(Header::Type::kOffer, request);
-    if (!NeedsReceive(request)) header.flags |= Header::kHeld;
-    if (!request.Has(FI_COMPLETION)) header.flags |= Header::kUnawaited;
+    const bool is_held = !NeedsReceive(request);
+    if (is_held) header.flags |= Header::kHeld;
+    // A close delivers a long one that asked for no completion, even if a counter tells of it.
+    if (is_held ? !IsAwaited(request) : !request.Has(FI_COMPLETION)) {
+      header.flags |= Header::kUnawaited;
+    }
     offerer_.Open(link, header, request, CompletionOf(request));
   } else if (!SendWhole(request, link)) {
     return false;
@@ -86,11 +95,16 @@ bool Sender::TrySend(const Request& request, Link& link) {
   return true;
 }
 
+bool Sender::IsAwaited(const Request& request) const {
+  return request.Has(FI_COMPLETION) || counters_.Counts(request.kind);
+}
+
 bool Sender::SendWhole(const Request& request, Link& link) {
   Header header = HeaderOf(Header::Type::kWhole, request);
+  if (!IsAwaited(request)) header.flags |= Header::kUnawaited;
   // MPRUD's own word would come before the bytes have left the receiver's slot.
   std::list<Completion> unconfirmed;
-  if (request.Has(FI_DELIVERY_COMPLETE) && request.Has(FI_COMPLETION)) {
+  if (request.Has(FI_DELIVERY_COMPLETE) && IsAwaited(request)) {
     header.flags |= Header::kConfirm;
     unconfirmed.push_back(CompletionOf(request));
   }
@@ -106,6 +120,41 @@ bool Sender::SendWhole(const Request& request, Link& link) {
   return true;
 }
 
+// The copies are worth it only for a lone message, whose time is that of the trips.
+bool Sender::GoesInParts(const Request& request, const Link& link) const {
+  const size_t length = request.buffer.length;
+  return length > kMaxWhole && length <= kMaxInParts && !domain_.transport().pins_memory() &&
+         !request.buffer.is_gpus && !request.Has(FI_DELIVERY_COMPLETE | FI_MATCH_COMPLETE) &&
+         !link.out.is_held && link.out.offers.empty() && link.out.credit >= CostOf(length);
+}
+
+// False if there are too few slots.
+bool Sender::SendInParts(const Request& request, Link& link) {
+  Chain<Job> jobs;
+  const auto give_up = [&] {
+    while (!jobs.empty()) domain_.transport().Release(jobs.Pop());
+    return false;
+  };
+  try {
+    for (std::span<const std::byte> rest = request.buffer.bytes(); !rest.empty();) {
+      const bool is_last = rest.size() <= kMaxWhole;
+      const std::span<const std::byte> part = rest.first(std::min(rest.size(), kMaxWhole));
+      Job* job = links_.Compose(
+          link, HeaderOf(is_last ? Header::Type::kWhole : Header::Type::kPart, request), part);
+      if (job == nullptr) return give_up();
+      jobs.PushBack(*job);
+      rest = rest.subspan(part.size());
+    }
+  } catch (const std::bad_alloc&) {
+    give_up();
+    throw;
+  }
+  while (jobs.front() != jobs.back()) links_.Post(jobs.Pop());
+  Post(request, jobs.Pop());
+  link.out.credit -= CostOf(request.buffer.length);
+  return true;
+}
+
 void Sender::Pump(Link& link) {
   if (!Drain(link)) Stall(link);
 }
@@ -115,7 +164,7 @@ bool Sender::Drain(Link& link) {
   std::list<Request>& backlog = link.out.backlog;
   while (!backlog.empty() && TrySend(backlog.front(), link)) backlog.pop_front();
   const bool needs_slot = !backlog.empty() && link.out.credit >= CostOn(link, backlog.front());
-  return offerer_.SendPieces(link) && !needs_slot;
+  return SendFindings(link) && offerer_.SendPieces(link) && !needs_slot;
 }
 
 void Sender::Stall(Link& link) {
@@ -139,7 +188,9 @@ int Sender::Access(const Request& request, Link& link) {
   const Buffer& buffer = request.buffer;
   const bool is_read = (request.kind & FI_READ) != 0;
   const bool notifies = !is_read && request.Has(FI_REMOTE_CQ_DATA);
-  if (link.out.accesses == kQueueSize || (notifies && link.out.notices == 0)) return -FI_EAGAIN;
+  if (link.out.accesses == kQueueSize || !link.out.atomics.empty() || (notifies && link.out.notices == 0)) {
+return -FI_EAGAIN;
+}
   RegionTable& regions = domain_.regions();
   const bool is_copied = !is_read && (request.Has(FI_INJECT) || regions.PrefersSlot(buffer));
   std::vector<std::byte> scratch;
@@ -165,8 +216,64 @@ int Sender::Access(const Request& request, Link& link) {
     --link.out.notices;
   }
   ++link.out.accesses;
+  if (is_read) ++link.out.reads;
   Post(request, *job);
   return 0;
+}
+
+int Sender::Order(const Request& request, Link& link) {
+  if (request.Has(FI_REMOTE_CQ_DATA)) return -FI_EBADFLAGS;
+  if (link.out.atomics.size() == kMaxOpenAtomics || link.out.reads != 0) return -FI_EAGAIN;
+  const AtomicPart& part = *request.atomic;
+  const auto locate = [this](Buffer buffer) {
+    buffer.is_gpus = domain_.regions().IsGpus(buffer.descriptor);
+    return buffer;
+  };
+  const AtomicOrder order = {request.key, request.remote_address, part.bytes,
+                             part.arithmetic.datatype, part.arithmetic.op};
+  const auto first = std::as_bytes(std::span(&order, 1));
+  std::vector<std::byte> body(first.begin(), first.end());
+  std::vector<std::byte> scratch;
+  for (const Buffer& array : {request.buffer, locate(part.compared)}) {
+    const std::span<const std::byte> bytes = array.Read(0, array.length, scratch);
+    body.insert(body.end(), bytes.begin(), bytes.end());
+  }
+  std::list<OpenAtomic> open = {{locate(part.result), CompletionOf(request)}};
+  const uint8_t flags = (request.kind & FI_READ) != 0 ? Header::kFetches : 0;
+  Job* job = links_.Compose(link, {.type = Header::Type::kAtomic, .flags = flags}, body);
+  if (job == nullptr) return -FI_EAGAIN;
+  link.out.atomics.splice(link.out.atomics.end(), open);
+  links_.Post(*job);
+  return 0;
+}
+
+bool Sender::OnFound(Link& link, const Header& header, std::span<const std::byte> found) {
+  if (link.out.atomics.empty()) return false;
+  OpenAtomic open = link.out.atomics.front();
+  const bool has_failed = header.data != 0;
+  if (found.size() != (has_failed ? 0 : open.result.length)) return false;
+  if (has_failed) open.completion.error = header.data == FI_EACCES ? FI_EACCES : FI_EKEYREJECTED;
+  if (!found.empty()) open.result.Write(0, found);
+  link.out.atomics.pop_front();
+  Complete(open.completion);
+  return true;
+}
+
+bool Sender::Answer(Link& link, Finding finding) {
+  if (link.out.findings.size() == kMaxOpenAtomics) return false;
+  link.out.findings.push_back(std::move(finding));
+  if (!SendFindings(link)) Stall(link);
+  return true;
+}
+
+bool Sender::SendFindings(Link& link) {
+  for (std::list<Finding>& findings = link.out.findings; !findings.empty(); findings.pop_front()) {
+    Job* job = links_.Compose(link, findings.front().header, findings.front().bytes);
+    if (job == nullptr) return false;
+    job->purpose = Job::Purpose::kReceipt;
+    links_.Post(*job);
+  }
+  return true;
 }
 
 void Sender::Post(const Request& request, Job& job) {
@@ -220,7 +327,13 @@ void Sender::OnDone(const Job& job, int status) {
   if (job.had_region) --registered_;
   const mprud_operation& operation = job.operation;
   if (Link* link = operation.kind != MPRUD_SEND ? links_.Find(operation.connection) : nullptr) {
+    const bool is_read = operation.kind == MPRUD_READ;
     --link->out.accesses;
+    if (is_read) --link->out.reads;
+    if (status == MPRUD_OK && (link->wishes & kWishAccesses) != 0) {
+      links_.Tell(*link, {.type = Header::Type::kAccessed,
+                          .data = is_read ? FI_REMOTE_READ : FI_REMOTE_WRITE});
+    }
     // The peer hears nothing of a write that it refuses.
     if (status != MPRUD_OK && (operation.flags & MPRUD_IMMEDIATE) != 0) ++link->out.notices;
   }
@@ -230,6 +343,9 @@ void Sender::OnDone(const Job& job, int status) {
 void Sender::OnClosed(Link& link, int status) {
   Outbound& out = link.out;
   for (const Completion& each : std::exchange(out.unconfirmed, {})) Complete(each.After(status));
+  for (const OpenAtomic& each : std::exchange(out.atomics, {})) {
+Complete(each.completion.After(status));
+}
   while (!out.offers.empty()) {
     if (const auto each = offerer_.Close(link, out.offers.begin()->first)) {
       Complete(each->After(status));
@@ -243,9 +359,10 @@ void Sender::OnClosed(Link& link, int status) {
 void Sender::Complete(Completion completion) {
   --open_;
   if (!completion.wanted) --unawaited_;
+  if (completion.TellErrand()) return;
   completion.is_bare =
       !takes_null_contexts_ && !completion.wanted && completion.entry.op_context == nullptr;
-  counters_.Count(completion);
+  counters_.Count(completion.entry.flags, completion.error);
   if (queue_ != nullptr) queue_->Add(completion);
 }
 

@@ -1,13 +1,15 @@
-// The transmit side of an endpoint: messages, whole or offered, and RMA.
+// The transmit side of an endpoint: messages, whole or offered, RMA and atomics.
 //
 // A message that finds no credit or slot waits in its link's backlog, unless it is injected. RMA
-// passes the backlog, since nothing but a send is ordered after a send.
+// and atomics pass the backlog, since nothing but a send is ordered after a send. MPRUD carries out
+// RMA and the peer's provider atomics, so one is refused while it could overtake the other.
 
 #ifndef MPRUD_FRONTENDS_LIBFABRIC_SENDER_H_
 #define MPRUD_FRONTENDS_LIBFABRIC_SENDER_H_
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "frontends/libfabric/completion_queue.h"
@@ -20,7 +22,7 @@ namespace mprud::fabric {
 
 class Sender {
  public:
-  Sender(Domain& domain, Links& links) : domain_(domain), links_(links), offerer_(domain, links) {}
+  Sender(Domain& domain, Links& links, const Counters& counters) : domain_(domain), links_(links), offerer_(domain, links), counters_(counters) {}
 
   // Null drops completions. Without `takes_null_contexts`, no error entry has one.
   void ReportTo(CompletionQueue* queue, bool takes_null_contexts = true) {
@@ -28,12 +30,15 @@ class Sender {
     takes_null_contexts_ = takes_null_contexts;
   }
 
-  Counters& counters() { return counters_; }
-
   int Start(const Request& request, const Peer& peer);
 
   // For all that a receiver says to a sender. False if the peer has broken the protocol.
   bool OnAnswer(Link& link, const Header& header);
+
+  bool OnFound(Link& link, const Header& header, std::span<const std::byte> found);
+
+  // Answers the peer's oldest atomic. False if it has more open than it may.
+  bool Answer(Link& link, Finding finding);
 
   void OnDone(const Job& job, int status);
   void OnClosed(Link& link, int status);
@@ -55,10 +60,15 @@ class Sender {
   int Send(const Request& request, Link& link);
   bool TrySend(const Request& request, Link& link);
   bool SendWhole(const Request& request, Link& link);
+  bool GoesInParts(const Request& request, const Link& link) const;
+  bool SendInParts(const Request& request, Link& link);
   void Pump(Link& link);
   bool Drain(Link& link);
   void Stall(Link& link);
   int Access(const Request& request, Link& link);
+  int Order(const Request& request, Link& link);
+  bool SendFindings(Link& link);
+  bool IsAwaited(const Request& request) const;
   void Post(const Request& request, Job& job);
   void Complete(Completion completion);
 
@@ -66,7 +76,7 @@ class Sender {
   Links& links_;
   Offerer offerer_;
   CompletionQueue* queue_ = nullptr;
-  Counters counters_;
+  const Counters& counters_;
   bool takes_null_contexts_ = true;
   std::vector<mprud_connection> stalled_;
   size_t open_ = 0;

@@ -1,10 +1,10 @@
 #include "frontends/libfabric/transfer_calls.h"
 
-#include <rdma/fi_atomic.h>
-#include <rdma/fi_collective.h>
 #include <rdma/fi_rma.h>
 #include <rdma/fi_tagged.h>
 
+#include "frontends/libfabric/atomic_calls.h"
+#include "frontends/libfabric/collective_calls.h"
 #include "frontends/libfabric/endpoint.h"
 
 namespace mprud::fabric {
@@ -188,15 +188,6 @@ fi_ops_rma rma_calls = {
                      auto key) {
       return Call::Inject(kWrite, buffer, length, to).Data(data).At(address, key).On(ep);
     }};
-
-fi_ops_atomic atomic_calls = {
-    sizeof(fi_ops_atomic), Unsupported, Unsupported, Unsupported, Unsupported, Unsupported,
-    Unsupported, Unsupported, Unsupported, Unsupported, Unsupported, Unsupported, Unsupported,
-    Unsupported};
-
-fi_ops_collective collective_calls = {
-    sizeof(fi_ops_collective), Unsupported, Unsupported, Unsupported, Unsupported, Unsupported,
-    Unsupported, Unsupported, Unsupported, Unsupported, Unsupported, Unsupported};
 // clang-format on
 
 }  // namespace
@@ -205,8 +196,8 @@ fid_ep TransferCalls() {
   return {.msg = &message_calls,
           .rma = &rma_calls,
           .tagged = &tagged_calls,
-          .atomic = &atomic_calls,
-          .collective = &collective_calls};
+          .atomic = AtomicCalls(),
+          .collective = CollectiveCalls()};
 }
 
 }  // namespace mprud::fabric

@@ -7,7 +7,7 @@
 
 namespace mprud::fabric {
 
-// An endpoint's handle with those tables filled in, and with atomics and collectives refused.
+// An endpoint's handle with all its tables of transfers filled in.
 fid_ep TransferCalls();
 
 }  // namespace mprud::fabric

@@ -58,7 +58,8 @@ std::string DescribeVersion(uint32_t version) {
 
 }  // namespace
 
-int Transport::Open(uint32_t peer_timeout_ms, const Source& source) {
+int Transport::Open(uint32_t peer_timeout_ms, const Source& source, bool is_target) {
+  answers_first_ = !is_target;
   const mprud_status status = Prepare(peer_timeout_ms, source);
   if (status != MPRUD_OK) return Explain(status);
   pins_memory_ = std::string_view(mprud_endpoint_address(endpoint())).starts_with("rdma:");
@@ -70,7 +71,9 @@ int Transport::Open(uint32_t peer_timeout_ms, const Source& source) {
 }
 
 mprud_status Transport::Prepare(uint32_t peer_timeout_ms, const Source& source) {
+  const uint32_t flags = MPRUD_YIELD_WHEN_IDLE | (answers_first_ ? MPRUD_ANSWERS_FIRST : 0);
   const mprud_endpoint_options options = {.struct_size = sizeof options,
+                                          .flags = flags,
                                           .addresses = source.address,
                                           .port = source.port,
                                           .peer_timeout_ms = peer_timeout_ms,
@@ -87,8 +90,9 @@ mprud_status Transport::Prepare(uint32_t peer_timeout_ms, const Source& source) 
   return status == MPRUD_OK ? mprud_listen(queue_) : status;
 }
 
-uint16_t Transport::Attach(Owner& owner) {
-  if (owners_.size() == kMaxEndpoints) return 0;
+uint16_t Transport::Attach(Owner& owner, bool is_only) {
+  if (owners_.size() == (is_only ? 1 : kMaxEndpoints)) return 0;
+  if (is_only) last_number_ = 0;
   // Numbers go round, so that the name of a closed endpoint does not soon reach another.
   while (++last_number_ == 0 || owners_.contains(last_number_)) {
   }
@@ -98,9 +102,15 @@ uint16_t Transport::Attach(Owner& owner) {
 
 void Transport::Detach(uint16_t number) { restless_.erase(owners_.extract(number).mapped()); }
 
+int Transport::GetDescriptor(int& descriptor) {
+  if (has_stopped()) return -FI_EIO;
+  const mprud_status status = mprud_queue_descriptor(queue_, &descriptor);
+  return status == MPRUD_OK ? 0 : Explain(status);
+}
+
 int Transport::Connect(Owner& owner, const Name& from, const Name& to,
                        mprud_connection& connection) {
-  const Greeting greeting = {.to = to.endpoint, .from = from};
+  const Greeting greeting = {.to = to.endpoint, .from = from, .wishes = owner.wishes()};
   const mprud_connection_options options = {.struct_size = sizeof options,
                                             .flags = kConnectionFlags,
                                             .private_data = &greeting,
@@ -271,7 +281,7 @@ bool Transport::Work() {
   std::array<mprud_event, 64> events;
   bool happened = false;
   for (int turn = 0; turn < kMaxTurns; ++turn) {
-    has_new_work_ = false;
+    has_new_work_ = awaits_answer_ = false;
     const int count = mprud_poll(queue_, events.data(), events.size(), 0);
     int dispatched = 0;
     while (dispatched < count && !TellsOfStop(events[dispatched])) Dispatch(events[dispatched++]);
@@ -318,6 +328,8 @@ void Transport::Dispatch(const mprud_event& event) {
       return Deliver(event);
     case MPRUD_CONNECT_REQUEST:
       return Answer(event);
+    case MPRUD_CONNECTED:
+      return NoteAcceptance(event);
     case MPRUD_SEND:
     case MPRUD_WRITE:
     case MPRUD_READ: {
@@ -344,12 +356,15 @@ void Transport::Answer(const mprud_event& request) {
   const auto owner = owners_.find(static_cast<uint16_t>(greeting.to));
   if (greeting.version == kProtocolVersion && owner != owners_.end() &&
       owner->second->Admits(greeting.from)) {
+    const uint32_t wishes = owner->second->wishes();
     const mprud_connection_options options = {.struct_size = sizeof options,
-                                              .flags = kConnectionFlags};
+                                              .flags = kConnectionFlags,
+                                              .private_data = &wishes,
+                                              .private_length = sizeof wishes};
     const mprud_status status = mprud_accept(queue_, request.connection, &options);
     if (status == MPRUD_OK) {
       shares_[request.connection].owner = owner->second;
-      return owner->second->OnAccepted(request.connection, greeting.from);
+      return owner->second->OnAccepted(request.connection, greeting);
     }
     // Unless the caller has given up.
     if (status != MPRUD_ERR_NOT_CONNECTED) {
@@ -357,6 +372,14 @@ void Transport::Answer(const mprud_event& request) {
     }
   }
   mprud_reject(endpoint(), request.connection, nullptr, 0);
+}
+
+void Transport::NoteAcceptance(const mprud_event& event) {
+  uint32_t wishes = 0;
+  const auto found = shares_.find(event.connection);
+  if (event.length != sizeof wishes || found == shares_.end()) return;
+  std::memcpy(&wishes, event.data, sizeof wishes);
+  found->second.owner->OnWishes(event.connection, wishes);
 }
 
 void Transport::Close(const mprud_event& event) {

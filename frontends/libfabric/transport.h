@@ -22,6 +22,7 @@
 #include <span>
 #include <unordered_map>
 #include <unordered_set>
+#include <utility>
 #include <vector>
 
 #include "frontends/include/mprud/mprud.h"
@@ -60,7 +61,7 @@ struct Share {
 struct Job {
   enum class Purpose : uint8_t {
     kControl,
-    kReceipt,  // It completes a send of the peer's.
+    kReceipt,  // It completes something of the peer's.
     kTransmit,
     kFetch,
   };
@@ -88,7 +89,9 @@ struct Job {
 class Owner {
  public:
   virtual bool Admits(const Name& from) = 0;
-  virtual void OnAccepted(mprud_connection connection, const Name& from) = 0;
+  virtual uint32_t wishes() const = 0;
+  virtual void OnAccepted(mprud_connection connection, const Greeting& greeting) = 0;
+  virtual void OnWishes(mprud_connection connection, uint32_t wishes) = 0;  // Of one who accepts.
   virtual void OnMessage(mprud_connection connection, std::span<const std::byte> message) = 0;
   virtual void OnNotified(const mprud_event& event) = 0;
   virtual void OnDone(Job& job, int status) = 0;
@@ -108,14 +111,20 @@ class Owner {
 class Transport {
  public:
   // With a timeout of zero, the library chooses. Says why on standard error if it fails.
-  int Open(uint32_t peer_timeout_ms, const Source& source);
+  // Acknowledgements wait for the program's answer only if it is no target of RMA, since a write
+  // that is awaited comes with no event.
+  int Open(uint32_t peer_timeout_ms, const Source& source, bool is_target);
 
   mprud_endpoint* endpoint() const { return endpoint_.get(); }
   bool pins_memory() const { return pins_memory_; }
 
-  // Connections to the number that it returns go to the owner. Zero if none is left.
-  uint16_t Attach(Owner& owner);
+  // Connections to the number that it returns go to the owner. Zero if none is left. With
+  // `is_only`, it is 1.
+  uint16_t Attach(Owner& owner, bool is_only);
   void Detach(uint16_t number);
+
+  // Readable when there is work, once Progress() has found none.
+  int GetDescriptor(int& descriptor);
 
   void AskForTurns(Owner& owner) { restless_.insert(&owner); }
 
@@ -139,6 +148,15 @@ class Transport {
 
   // Whether anything happened. What the owners post meanwhile has been started when it returns.
   bool Progress(Program program);
+
+  // A message that its sender awaits is acknowledged before Progress() returns. Any other waits for
+  // the next, so that the program's answer goes first.
+  void NoteDelivery(bool is_awaited) {
+    if (answers_first_) (is_awaited ? has_new_work_ : awaits_answer_) = true;
+  }
+
+  // Once after such a message. A program that reads its queue until it is empty has yet to answer.
+  bool SparesPoll() { return std::exchange(awaits_answer_, false); }
 
   // For a step that would lose something if a lack of memory cut it short.
   template <typename Step>
@@ -175,6 +193,7 @@ class Transport {
   void Stop(const char* cause);
   void Dispatch(const mprud_event& event);
   void Answer(const mprud_event& request);
+  void NoteAcceptance(const mprud_event& event);
   void Close(const mprud_event& event);
   void Deliver(const mprud_event& event);
   void End(Job& job, int status);
@@ -195,6 +214,8 @@ class Transport {
   Chain<Share> waiting_;  // Those with a backlog.
   size_t started_ = 0;
   bool has_new_work_ = false;
+  bool answers_first_ = false;
+  bool awaits_answer_ = false;
 
   std::unordered_map<uint16_t, Owner*> owners_;
   std::unordered_set<Owner*> restless_;  // Those that have asked for turns.

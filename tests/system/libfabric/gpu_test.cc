@@ -66,6 +66,18 @@ class GpuMemory : public ::testing::TestWithParam<size_t> {
   InGpu sink_{b_, Pattern(size_, 2)};
 };
 
+TEST_P(GpuMemory, AnAtomicTakesItsOperandsFromThereAndChangesIt) {
+  InGpu found(a_, std::string(8, 0));
+  a_.Post([&] {
+    return fi_fetch_atomic(a_.ep, source_.data(), 1, source_.descriptor(), found.data(),
+                           found.descriptor(), to_, 0, fi_mr_key(sink_.region), FI_UINT64,
+                           FI_ATOMIC_WRITE, nullptr);
+  });
+  EXPECT_EQ(a_.Next().err, 0);
+  EXPECT_EQ(found.Look(), Pattern(8, 2));
+  EXPECT_TRUE(sink_.Look() == Pattern(8, 1) + Pattern(size_, 2).substr(8));
+}
+
 TEST_P(GpuMemory, AMessageGoesFromGpuToGpu) {
   ReceiveIntoGpu();
   SendFromGpu();

@@ -81,6 +81,14 @@ void Node::CloseEndpoint() {
   ep = nullptr;
 }
 
+void Node::Reopen(const std::function<void()>& bind, const Adjust& adjust) {
+  CloseEndpoint();
+  Must(fi_endpoint(domain, Ask(adjust).get(), &ep, nullptr), "fi_endpoint");
+  Must(fi_ep_bind(ep, &av->fid, 0), "fi_ep_bind");
+  bind();
+  Must(fi_enable(ep), "fi_enable");
+}
+
 Name Node::name() const {
   Name own;
   size_t length = sizeof own;

@@ -4,6 +4,7 @@
 #ifndef MPRUD_TESTS_SYSTEM_LIBFABRIC_NODE_H_
 #define MPRUD_TESTS_SYSTEM_LIBFABRIC_NODE_H_
 
+#include <rdma/fi_atomic.h>
 #include <rdma/fi_cm.h>
 #include <rdma/fi_domain.h>
 #include <rdma/fi_endpoint.h>
@@ -72,6 +73,9 @@ class Node {
   void Close(fid_mr* region);
 
   void CloseEndpoint();
+
+  // Replaces the endpoint with one that `bind` gives its queues and counters.
+  void Reopen(const std::function<void()>& bind, const Adjust& adjust = {});
 
   fid_fabric* fabric = nullptr;
   fid_domain* domain = nullptr;

@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 #include <malloc.h>
+#include <netinet/in.h>
 #include <rdma/fi_atomic.h>
 
 #include <cstdlib>
@@ -29,8 +30,8 @@ TEST(Offer, AProgramOfAnApiBefore15GetsARegistrationModeThatItKnows) {
 }
 
 TEST(Offer, IsWithheldFromAProgramThatNeedsMore) {
-  EXPECT_EQ(Ask([](fi_info& hints) { hints.caps |= FI_ATOMIC; }), nullptr);
-  EXPECT_EQ(Ask([](fi_info& hints) { hints.caps |= FI_RMA_EVENT; }), nullptr);
+  EXPECT_EQ(Ask([](fi_info& hints) { hints.caps |= FI_TRIGGER; }), nullptr);
+  EXPECT_EQ(Ask([](fi_info& hints) { hints.caps |= FI_MULTICAST; }), nullptr);
   EXPECT_EQ(Ask([](fi_info& hints) { hints.ep_attr->type = FI_EP_MSG; }), nullptr);
   EXPECT_EQ(Ask([](fi_info& hints) { hints.tx_attr->iov_limit = 2; }), nullptr);
   EXPECT_EQ(Ask([](fi_info& hints) { hints.tx_attr->msg_order = FI_ORDER_WAS; }), nullptr);
@@ -56,7 +57,7 @@ TEST(Offer, ANodeAndServiceNameTheEndpointThatReceivesThere) {
   ASSERT_EQ(destination->dest_addrlen, sizeof(Name));
   EXPECT_EQ(static_cast<Name*>(destination->dest_addr)->Describe(), address + "#1");
   EXPECT_EQ(server.name().Describe(), address + "#1");
-  EXPECT_EQ(AskFor("127.0.0.1", nullptr, 0), nullptr);
+  EXPECT_EQ(AskFor("127.0.0.1", nullptr, 0)->dest_addr, nullptr);
   EXPECT_EQ(AskFor("127.0.0.1", "65537", 0), nullptr);
   EXPECT_EQ(AskFor("localhost", "7000", FI_NUMERICHOST), nullptr);
 }
@@ -97,7 +98,7 @@ TEST(Endpoint, RefusesWhatItCannotDo) {
   EXPECT_EQ(fi_sendmsg(node.ep, &message, FI_FENCE), -FI_EBADFLAGS);
   EXPECT_EQ(fi_recvmsg(node.ep, &message, FI_PEEK), -FI_EBADFLAGS);
   EXPECT_EQ(fi_send(node.ep, nullptr, 1, nullptr, self, nullptr), -FI_EINVAL);
-  EXPECT_EQ(fi_inject_atomic(node.ep, bytes.data(), 1, self, 0, 0, FI_UINT8, FI_SUM), -FI_ENOSYS);
+  EXPECT_EQ(fi_inject_atomic(node.ep, bytes.data(), 1, self, 0, 0, FI_FLOAT, FI_BOR), -FI_EOPNOTSUPP);
 }
 
 TEST(AddressVector, KeepsGoodNamesAndReusesFreeIndices) {
@@ -122,6 +123,29 @@ TEST(AddressVector, KeepsGoodNamesAndReusesFreeIndices) {
   EXPECT_EQ(fi_av_remove(node.av, addresses, 1, 0), -FI_EINVAL);
   EXPECT_EQ(fi_inject(node.ep, nullptr, 0, 0), -FI_EINVAL);
   EXPECT_EQ(node.Meet(node), 0U);
+}
+
+TEST(AddressVector, TakesSocketAddresses) {
+  const Adjust sockets = [](fi_info& hints) { hints.addr_format = FI_SOCKADDR; };
+  Node a(sockets);
+  Node b(sockets);
+  const auto meet = [](const Node& node, const Node& other) {
+    sockaddr_in names[2] = {};
+    size_t length = sizeof names;
+    EXPECT_EQ(fi_getname(&other.ep->fid, names, &length), 0);
+    EXPECT_EQ(length, sizeof names[0]);
+    EXPECT_EQ(ntohl(names[0].sin_addr.s_addr), INADDR_LOOPBACK);
+    EXPECT_EQ(fi_av_insert(node.av, names, 2, nullptr, 0, nullptr), 1);
+  };
+  meet(a, b);
+  meet(b, a);
+  std::string got(2, 0);
+  b.Receive(got, 1, 0, /*from=*/0);
+  a.Send(0, "hi", 1);
+  EXPECT_EQ(b.Next().source, 0U);
+  EXPECT_EQ(got, "hi");
+  fid_ep* second = nullptr;
+  EXPECT_EQ(fi_endpoint(a.domain, Ask(sockets).get(), &second, nullptr), -FI_ENOSPC);
 }
 
 TEST(AddressVector, ANameThatIsInTwiceIsStillASourceOnceOneIsRemoved) {
