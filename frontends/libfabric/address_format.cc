@@ -13,7 +13,9 @@ namespace mprud::fabric {
 namespace {
 
 union SocketAddress {
-  void* host(int family) { return family == AF_INET ? static_cast<void*>(&v4.sin_addr) : &v6.sin6_addr; }
+  void* host(int family) {
+    return family == AF_INET ? static_cast<void*>(&v4.sin_addr) : &v6.sin6_addr;
+  }
 
   sockaddr_in6 v6;
   sockaddr_in v4;  // Its family and port lie where the other's do.

@@ -21,7 +21,8 @@ int AddressVector::Open(fid_domain* domain, fi_av_attr* attributes, fid_av** vec
   });
 }
 
-AddressVector::AddressVector(Domain& domain, bool tells_by_events, void* context) : Child(domain), tells_by_events_(tells_by_events) {
+AddressVector::AddressVector(Domain& domain, bool tells_by_events, void* context)
+    : Child(domain), tells_by_events_(tells_by_events) {
   static fi_ops basic = BasicCalls(CloseChild<AddressVector>, BindEvents);
   static fi_ops_av calls = {.size = sizeof calls,
                             .insert = Insert,
@@ -51,7 +52,8 @@ int AddressVector::PrepareToClose() {
   return error;
 }
 
-const char* AddressVector::Describe(fid_av* handle, const void* name, char* buffer, size_t* length) {
+const char* AddressVector::Describe(fid_av* handle, const void* name, char* buffer,
+                                    size_t* length) {
   const AddressFormat& format = static_cast<AddressVector*>(handle)->domain().format();
   const int error = Guarded([&] {
     const std::string text = format.ReadName(name).value_or(Name()).Describe();

@@ -1,5 +1,5 @@
-// An endpoint's collective operations. Each is a list of steps that send or receive one message, which
-// is matched apart from the program's own. Members give it the same tag by counting.
+// An endpoint's collective operations. Each is a list of steps that send or receive one message,
+// which is matched apart from the program's own. Members give it the same tag by counting.
 
 #ifndef MPRUD_FRONTENDS_LIBFABRIC_COLLECTIVES_H_
 #define MPRUD_FRONTENDS_LIBFABRIC_COLLECTIVES_H_

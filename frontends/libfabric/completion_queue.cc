@@ -49,7 +49,10 @@ int CompletionQueue::Open(fid_domain* domain, fi_cq_attr* attributes, fid_cq** q
 }
 
 CompletionQueue::CompletionQueue(Domain& domain, size_t entry_bytes, size_t size, void* context)
-    : Child(domain), Watched(&domain), entry_bytes_(entry_bytes), capacity_(std::max(size, kQueueSize)) {
+    : Child(domain),
+      Watched(&domain),
+      entry_bytes_(entry_bytes),
+      capacity_(std::max(size, kQueueSize)) {
   using Self = CompletionQueue;
   static fi_ops basic = BasicCalls(CloseWatched<Self>, Unsupported, Control);
   static fi_ops_cq calls = {

@@ -1,12 +1,13 @@
-// A counter of what endpoints have ended, or peers have done through them. Reading it drives the domain.
+// A counter of what endpoints have ended, or peers have done through them. Reading it drives the
+// domain.
 
 #ifndef MPRUD_FRONTENDS_LIBFABRIC_COUNTER_H_
 #define MPRUD_FRONTENDS_LIBFABRIC_COUNTER_H_
 
 #include <rdma/fi_domain.h>
 
-#include <cstdint>
 #include <algorithm>
+#include <cstdint>
 #include <utility>
 #include <vector>
 

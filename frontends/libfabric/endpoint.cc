@@ -59,6 +59,7 @@ int Endpoint::Open(fid_domain* domain, fi_info* info, fid_ep** endpoint, void* c
     made->name_ = *Name::Pack(mprud_endpoint_address(parent.transport().endpoint()), 0);
     made->name_.endpoint = parent.transport().Attach(*made, parent.format().is_socket());
     if (made->name_.endpoint == 0) return -FI_ENOSPC;
+    parent.regions().Follow(*info);
     *endpoint = made.release();
     return 0;
   });
@@ -72,7 +73,7 @@ Endpoint::Endpoint(Domain& domain, const fi_info& info, void* context)
       links_(domain.transport(), *this, name_),
       sender_(domain, links_, counters_),
       receiver_(domain, links_, counters_, BudgetOf(info)),
- collectives_(domain, links_, sender_, receiver_) {
+      collectives_(domain, links_, sender_, receiver_) {
   static fi_ops basic = BasicCalls(
       CloseChild<Endpoint>,
       [](fid_t handle, fid_t other, uint64_t flags) {
@@ -103,21 +104,27 @@ Endpoint::Endpoint(Domain& domain, const fi_info& info, void* context)
       .rx_ctx = Unsupported,
       .rx_size_left = Unsupported,
       .tx_size_left = Unsupported};
-  static fi_ops_cm naming = {.size = sizeof naming,
-                             .setname = Unsupported,
-                             .getname =
-                                 [](fid_t handle, void* name, size_t* length) {
-                                   const auto& self = ObjectOf<Endpoint>(handle);
-return Guarded([&] { return self.domain().format().Write(self.name_, name, length); });
-                                 },
-                             .getpeer = Unsupported,
-                             .connect = Unsupported,
-                             .listen = Unsupported,
-                             .accept = Unsupported,
-                             .reject = Unsupported,
-                             .shutdown = Unsupported,
-                             .join = [](fid_ep* handle, const void* address, uint64_t flags, fid_mc** group, void* join_context) {
- return WithEndpoint(&handle->fid, [&](Endpoint& self) { return self.Join(address, flags, group, join_context); }); }};
+  static fi_ops_cm naming = {
+      .size = sizeof naming,
+      .setname = Unsupported,
+      .getname =
+          [](fid_t handle, void* name, size_t* length) {
+            const auto& self = ObjectOf<Endpoint>(handle);
+            return Guarded([&] { return self.domain().format().Write(self.name_, name, length); });
+          },
+      .getpeer = Unsupported,
+      .connect = Unsupported,
+      .listen = Unsupported,
+      .accept = Unsupported,
+      .reject = Unsupported,
+      .shutdown = Unsupported,
+      .join =
+          [](fid_ep* handle, const void* address, uint64_t flags, fid_mc** group,
+             void* join_context) {
+            return WithEndpoint(&handle->fid, [&](Endpoint& self) {
+              return self.Join(address, flags, group, join_context);
+            });
+          }};
   fid = {FI_CLASS_EP, context, &basic};
   ops = &calls;
   cm = &naming;
@@ -263,7 +270,8 @@ ssize_t Endpoint::Start(const Collective& call, std::initializer_list<void*> des
     }
     const Completion completion = {
         .entry = {.op_context = context, .flags = FI_COLLECTIVE},
-        .wanted = !transmit_.is_selective || ((flags | transmit_.default_flags) & FI_COMPLETION) != 0};
+        .wanted =
+            !transmit_.is_selective || ((flags | transmit_.default_flags) & FI_COMPLETION) != 0};
     const int error = transmit_.queue->Admit(completion.wanted)
                           ? collectives_.Start(call, completion, *transmit_.queue)
                           : -FI_EAGAIN;

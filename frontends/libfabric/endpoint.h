@@ -36,7 +36,8 @@ class Endpoint final : public fid_ep, public Child, private Owner {
   static int Open(fid_domain* domain, fi_info* info, fid_ep** endpoint, void* context);
 
   ssize_t Start(Form form, Request request);
-  ssize_t Start(const Collective& call, std::initializer_list<void*> descriptors, uint64_t flags, void* context);
+  ssize_t Start(const Collective& call, std::initializer_list<void*> descriptors, uint64_t flags,
+                void* context);
 
   // Delivers what the program counts as sent, gives the rest a little time, and says goodbye.
   // Afterwards no buffer of the program's is touched. It lets go of the domain's lock as it waits.

@@ -28,13 +28,15 @@ constexpr uint64_t kTargetRoles = FI_REMOTE_READ | FI_REMOTE_WRITE;
 constexpr uint64_t kRmaRoles = FI_READ | FI_WRITE | kTargetRoles;
 constexpr uint64_t kReach = FI_LOCAL_COMM | FI_REMOTE_COMM;
 constexpr uint64_t kTransmitCaps = kKinds | FI_HMEM | FI_SEND | FI_READ | FI_WRITE;
-constexpr uint64_t kReceiveCaps =
-    kKinds | FI_HMEM | FI_RECV | kTargetRoles | FI_DIRECTED_RECV | FI_SOURCE | FI_MULTI_RECV | FI_RMA_EVENT;
+constexpr uint64_t kReceiveCaps = kKinds | FI_HMEM | FI_RECV | kTargetRoles | FI_DIRECTED_RECV |
+                                  FI_SOURCE | FI_MULTI_RECV | FI_RMA_EVENT;
 constexpr uint64_t kCaps = kTransmitCaps | kReceiveCaps | kReach;
 
 // Nothing is ordered after a send but a send, since a long one's bytes move when it is matched.
 constexpr uint64_t kOrder = FI_ORDER_SAS | FI_ORDER_SAW | FI_ORDER_RAR | FI_ORDER_RAW |
-                            FI_ORDER_WAW | FI_ORDER_RMA_RAR | FI_ORDER_RMA_RAW | FI_ORDER_RMA_WAW | FI_ORDER_ATOMIC_RAR | FI_ORDER_ATOMIC_RAW | FI_ORDER_ATOMIC_WAR | FI_ORDER_ATOMIC_WAW;
+                            FI_ORDER_WAW | FI_ORDER_RMA_RAR | FI_ORDER_RMA_RAW | FI_ORDER_RMA_WAW |
+                            FI_ORDER_ATOMIC_RAR | FI_ORDER_ATOMIC_RAW | FI_ORDER_ATOMIC_WAR |
+                            FI_ORDER_ATOMIC_WAW;
 constexpr uint32_t kProtocol = FI_PROV_SPECIFIC | 0x6d70;
 constexpr size_t kCqDataBytes = 4;  // A write's immediate.
 constexpr size_t kMaxRegions = 65536;

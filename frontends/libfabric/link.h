@@ -91,13 +91,13 @@ struct Inbound {
 
 struct Link {
   bool awaits_peer() const {
-    return !out.backlog.empty() || !out.unconfirmed.empty() || !out.offers.empty() || !out.atomics.empty() ||
-           !in.fetches.empty();
+    return !out.backlog.empty() || !out.unconfirmed.empty() || !out.offers.empty() ||
+           !out.atomics.empty() || !in.fetches.empty();
   }
 
   mprud_connection connection = 0;
   Peer peer;
-  uint32_t wishes = 0;  // The peer's.
+  uint32_t wishes = 0;      // The peer's.
   bool is_patient = true;   // Silence does not end it.
   bool is_leaving = false;  // The peer has said kClosing.
   bool is_broken = false;   // The peer has broken the protocol.

@@ -1,6 +1,5 @@
 #include "frontends/libfabric/links.h"
 
-#include <algorithm>
 #include <cstring>
 #include <new>
 
@@ -54,14 +53,15 @@ Job* Links::Compose(const Link& link, const Header& header, std::span<const std:
   Job* job = NewJob(link, sizeof header + body.size());
   if (job == nullptr) return nullptr;
   std::memcpy(job->room(), &header, sizeof header);
-  std::ranges::copy(body, job->room() + sizeof header);
+  CopyBytes(body, job->room() + sizeof header);
   return job;
 }
 
 void Links::Tell(const Link& link, const Header& header, std::span<const std::byte> body) {
   static_assert(sizeof(Header) + sizeof(Offer) <= MPRUD_MAX_UNREGISTERED);
   Job& job = *Compose(link, header, body);
-  if (header.type == Header::Type::kTaken || header.type == Header::Type::kDelivered || header.type == Header::Type::kAccessed) {
+  if (header.type == Header::Type::kTaken || header.type == Header::Type::kDelivered ||
+      header.type == Header::Type::kAccessed) {
     job.purpose = Job::Purpose::kReceipt;
   }
   Post(job);

@@ -9,7 +9,9 @@
 
 #include <atomic>
 #include <cstdio>
+#include <cstring>
 #include <new>
+#include <span>
 #include <string_view>
 
 #include "frontends/common/uncancellable.h"
@@ -54,6 +56,11 @@ auto Guarded(const Call& call) noexcept -> decltype(call()) {
   } catch (const std::bad_alloc&) {
     return -FI_ENOMEM;
   }
+}
+
+// GCC 12 makes std::ranges::copy() of a span a loop over its bytes.
+inline void CopyBytes(std::span<const std::byte> from, std::byte* to) {
+  if (!from.empty()) std::memcpy(to, from.data(), from.size());
 }
 
 // For what a person must mend. An error code cannot say it, and libfabric's log is off by default.

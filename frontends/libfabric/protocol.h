@@ -56,10 +56,10 @@ struct Header {
   };
   static constexpr uint8_t kTagged = 1;
   static constexpr uint8_t kHasData = 2;
-  static constexpr uint8_t kConfirm = 4;     // Of a whole message: answer with kDelivered.
-  static constexpr uint8_t kHeld = 8;        // Of an offer: it is one only because of kHold.
-  static constexpr uint8_t kUnawaited = 16;  // Its program counts it as sent.
-  static constexpr uint8_t kFetches = 32;    // Of an atomic.
+  static constexpr uint8_t kConfirm = 4;      // Of a whole message: answer with kDelivered.
+  static constexpr uint8_t kHeld = 8;         // Of an offer: it is one only because of kHold.
+  static constexpr uint8_t kUnawaited = 16;   // Its program counts it as sent.
+  static constexpr uint8_t kFetches = 32;     // Of an atomic.
   static constexpr uint8_t kCollective = 64;  // It is a step of one.
 
   Type type{};

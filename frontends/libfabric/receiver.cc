@@ -301,8 +301,9 @@ void Receiver::FailReceives(const Peer& peer, int error, int status) {
 }
 
 bool Receiver::Awaits(const Peer& peer) const {
-  return std::ranges::any_of(
-      matchers_, [&](const Matcher& matcher) { return matcher.receives.FindFrom(peer) != nullptr; });
+  return std::ranges::any_of(matchers_, [&](const Matcher& matcher) {
+    return matcher.receives.FindFrom(peer) != nullptr;
+  });
 }
 
 std::vector<Peer> Receiver::ListAwaited() const {

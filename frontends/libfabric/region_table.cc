@@ -1,6 +1,5 @@
 #include "frontends/libfabric/region_table.h"
 
-#include <algorithm>
 #include <string>
 #include <utility>
 
@@ -40,7 +39,7 @@ std::span<const std::byte> Buffer::Read(size_t offset, size_t count,
 void Buffer::Write(size_t offset, std::span<const std::byte> from) const {
   std::byte* to = static_cast<std::byte*>(data) + offset;
   if (is_gpus) return CopyWithGpu(to, from.data(), from.size());
-  std::ranges::copy(from, to);
+  CopyBytes(from, to);
 }
 
 int RegionTable::Add(const fi_mr_attr& attributes, fid_mr& handle) {

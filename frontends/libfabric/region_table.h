@@ -49,12 +49,25 @@ constexpr uint64_t MprudKey(uint64_t key) { return key + 1; }
 // Whether a program in that mr_mode leaves the pages of its regions in place.
 constexpr bool KeepsPages(int mode) { return (mode & (FI_MR_ALLOCATED | FI_MR_BASIC)) != 0; }
 
+inline bool IsOneSided(const fi_info& info) {
+  return info.caps == 0 || (info.caps & (FI_RMA | FI_ATOMIC)) != 0;
+}
+
 class RegionTable {
  public:
   RegionTable(Transport& transport, const fi_info& info)
       : transport_(transport),
         mode_(info.domain_attr->mr_mode),
-        has_hmem_((info.caps & FI_HMEM) != 0) {}
+        has_hmem_((info.caps & FI_HMEM) != 0),
+        is_for_rma_(IsOneSided(info)) {}
+
+  // For each endpoint. Open MPI 5 opens a domain for messages, and then in it an endpoint for RMA
+  // whose mr_mode it goes by.
+  void Follow(const fi_info& info) {
+    if (is_for_rma_ || !IsOneSided(info) || info.domain_attr == nullptr) return;
+    mode_ = info.domain_attr->mr_mode;
+    is_for_rma_ = true;
+  }
 
   // Sets the handle's key and descriptor.
   int Add(const fi_mr_attr& attributes, fid_mr& handle);
@@ -107,9 +120,10 @@ class RegionTable {
   Transport& transport_;
   int mode_;
   bool has_hmem_;
+  bool is_for_rma_;
   size_t exposed_ = 0;
-  std::unordered_map<const void*, Entry> entries_;  // By descriptor.
-  std::unordered_map<uint64_t, const Entry*> keys_;               // Of those that peers may reach.
+  std::unordered_map<const void*, Entry> entries_;   // By descriptor.
+  std::unordered_map<uint64_t, const Entry*> keys_;  // Of those that peers may reach.
   Once copies_;
 };
 

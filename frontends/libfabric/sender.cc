@@ -130,6 +130,9 @@ bool Sender::GoesInParts(const Request& request, const Link& link) const {
 
 // False if there are too few slots.
 bool Sender::SendInParts(const Request& request, Link& link) {
+  // Datagrams of one size can leave together.
+  const size_t parts = (request.buffer.length + kMaxWhole - 1) / kMaxWhole;
+  const size_t each = (request.buffer.length + parts - 1) / parts;
   Chain<Job> jobs;
   const auto give_up = [&] {
     while (!jobs.empty()) domain_.transport().Release(jobs.Pop());
@@ -137,8 +140,8 @@ bool Sender::SendInParts(const Request& request, Link& link) {
   };
   try {
     for (std::span<const std::byte> rest = request.buffer.bytes(); !rest.empty();) {
-      const bool is_last = rest.size() <= kMaxWhole;
-      const std::span<const std::byte> part = rest.first(std::min(rest.size(), kMaxWhole));
+      const bool is_last = rest.size() <= each;
+      const std::span<const std::byte> part = rest.first(std::min(rest.size(), each));
       Job* job = links_.Compose(
           link, HeaderOf(is_last ? Header::Type::kWhole : Header::Type::kPart, request), part);
       if (job == nullptr) return give_up();
@@ -188,9 +191,10 @@ int Sender::Access(const Request& request, Link& link) {
   const Buffer& buffer = request.buffer;
   const bool is_read = (request.kind & FI_READ) != 0;
   const bool notifies = !is_read && request.Has(FI_REMOTE_CQ_DATA);
-  if (link.out.accesses == kQueueSize || !link.out.atomics.empty() || (notifies && link.out.notices == 0)) {
-return -FI_EAGAIN;
-}
+  if (link.out.accesses == kQueueSize || !link.out.atomics.empty() ||
+      (notifies && link.out.notices == 0)) {
+    return -FI_EAGAIN;
+  }
   RegionTable& regions = domain_.regions();
   const bool is_copied = !is_read && (request.Has(FI_INJECT) || regions.PrefersSlot(buffer));
   std::vector<std::byte> scratch;
@@ -198,7 +202,7 @@ return -FI_EAGAIN;
   Job* job = links_.NewJob(link, copied.size());
   if (job == nullptr) return -FI_EAGAIN;
   if (is_copied) {
-    std::ranges::copy(copied, job->room());
+    CopyBytes(copied, job->room());
   } else if (const mprud_status status = regions.Lend(buffer, is_read, *job); status != MPRUD_OK) {
     // Those that are open will give back what they have registered.
     const int error =
@@ -344,8 +348,8 @@ void Sender::OnClosed(Link& link, int status) {
   Outbound& out = link.out;
   for (const Completion& each : std::exchange(out.unconfirmed, {})) Complete(each.After(status));
   for (const OpenAtomic& each : std::exchange(out.atomics, {})) {
-Complete(each.completion.After(status));
-}
+    Complete(each.completion.After(status));
+  }
   while (!out.offers.empty()) {
     if (const auto each = offerer_.Close(link, out.offers.begin()->first)) {
       Complete(each->After(status));

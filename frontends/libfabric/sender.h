@@ -22,7 +22,8 @@ namespace mprud::fabric {
 
 class Sender {
  public:
-  Sender(Domain& domain, Links& links, const Counters& counters) : domain_(domain), links_(links), offerer_(domain, links), counters_(counters) {}
+  Sender(Domain& domain, Links& links, const Counters& counters)
+      : domain_(domain), links_(links), offerer_(domain, links), counters_(counters) {}
 
   // Null drops completions. Without `takes_null_contexts`, no error entry has one.
   void ReportTo(CompletionQueue* queue, bool takes_null_contexts = true) {

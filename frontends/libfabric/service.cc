@@ -54,7 +54,8 @@ Source Source::Behind(const Name& name) {
   const size_t colon = text.rfind(':');
   Source place;
   if (first >= colon) return place;
-  text.copy(place.address, std::min(std::min(text.find(']'), colon) - first, sizeof address - 1), first);
+  text.copy(place.address, std::min(std::min(text.find(']'), colon) - first, sizeof address - 1),
+            first);
   std::from_chars(&text[colon + 1], text.data() + text.size(), place.port);
   return place;
 }

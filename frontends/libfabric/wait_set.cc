@@ -20,7 +20,8 @@ constexpr int kMaxPollsBeforeSleep = 16;
 
 int WatchDescriptor(int epoll, int descriptor) {
   epoll_event readable = {.events = EPOLLIN};
-  return epoll_ctl(epoll, EPOLL_CTL_ADD, descriptor, &readable) == 0 || errno == EEXIST ? 0 : -errno;
+  return epoll_ctl(epoll, EPOLL_CTL_ADD, descriptor, &readable) == 0 || errno == EEXIST ? 0
+                                                                                        : -errno;
 }
 
 }  // namespace

@@ -35,7 +35,7 @@ int RunOverMprud(const RunOptions& options) {
   Ending ending;
   {
     const Tally tally;
-    if (const Status status = SetAdapterVariables(prefix, verbs); !status.ok()) {
+    if (const Status status = SetAdapterVariables(prefix, options.command, verbs); !status.ok()) {
       return cli::Refuse(status.error().message);
     }
     ending = RunChild(options.command);

@@ -3,8 +3,10 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <map>
+#include <sstream>
 #include <string>
 #include <string_view>
 #include <system_error>
@@ -31,12 +33,26 @@ Variables Choices(const std::filesystem::path& libraries) {
       {"OMPI_MCA_mtl_ofi_provider_include", "mprud"},
       // Open MPI 4 has pt2pt, which Debian turns off. Version 5 fails if that is asked for by name.
       {"OMPI_MCA_osc", "^ucx"},
-      {"OMPI_MCA_btl", "^ofi,openib,uct,usnic"},
+      // Version 5's one-sided calls need `ofi` here too.
+      {"OMPI_MCA_btl", "^openib,uct,usnic"},
       {"MPIR_CVAR_CH4_NETMOD", "ofi"},
       {"NCCL_NET_PLUGIN", libraries / "libnccl-net-mprud.so"},
       // Without it, NCCL takes its own transports in silence if the plugin cannot start.
       {"NCCL_NET", "mprud"},
   };
+}
+
+bool IsLauncherOfOpenMpi4(const std::string& word) {
+  const char* folders = std::getenv("PATH");
+  std::istringstream list(folders != nullptr ? folders : "/usr/bin");
+  for (std::string folder; std::getline(list, folder, ':');) {
+    const std::filesystem::path path =
+        word.find('/') == std::string::npos ? folder.append("/").append(word) : word;
+    std::error_code error;
+    const std::filesystem::path real = std::filesystem::canonical(path, error);
+    if (!error) return real.filename() == "orterun";
+  }
+  return false;
 }
 
 // Addresses are each host's own, and a key must not cross the network in the clear.
@@ -82,9 +98,12 @@ Status CheckInstallation(const std::filesystem::path& prefix, bool verbs) {
 
 }  // namespace
 
-Status SetAdapterVariables(const std::filesystem::path& prefix, bool verbs) {
+Status SetAdapterVariables(const std::filesystem::path& prefix,
+                           const std::vector<std::string>& command, bool verbs) {
   if (Status status = CheckInstallation(prefix, verbs); !status.ok()) return status;
   Variables variables = Choices(prefix / "lib");
+  // It would not use that part, which sleeps for a second as it closes.
+  if (std::ranges::any_of(command, IsLauncherOfOpenMpi4)) variables["OMPI_MCA_btl"] += ",ofi";
   if (verbs) {
     AddTo("LD_PRELOAD", ':', prefix / "lib/libmprud-verbs.so");
     variables["LD_PRELOAD"] = std::getenv("LD_PRELOAD");

@@ -4,6 +4,8 @@
 #define MPRUD_TOOLS_PROGRAM_RUN_VARIABLES_H_
 
 #include <filesystem>
+#include <string>
+#include <vector>
 
 #include "core/base/result.h"
 
@@ -11,7 +13,8 @@ namespace mprud::tool {
 
 // Sets them in this process, for the installation in `prefix`, and has Open MPI pass them and the
 // MPRUD_* variables on to other hosts. Other launchers pass on the whole environment.
-Status SetAdapterVariables(const std::filesystem::path& prefix, bool verbs);
+Status SetAdapterVariables(const std::filesystem::path& prefix,
+                           const std::vector<std::string>& command, bool verbs);
 
 }  // namespace mprud::tool
 

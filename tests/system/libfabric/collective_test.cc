@@ -25,7 +25,7 @@ class Group : public ::testing::TestWithParam<size_t> {
   };
 
   void SetUp() override {
-    for (uint32_t rank = 0; Member& member : members) {
+    for (uint32_t rank = 0; Member & member : members) {
       member.rank = rank++;
       fi_eq_attr attributes = {.wait_obj = FI_WAIT_UNSPEC};
       ASSERT_EQ(fi_eq_open(member.fabric, &attributes, &member.events, nullptr), 0);
@@ -41,7 +41,9 @@ class Group : public ::testing::TestWithParam<size_t> {
       for (const Member& other : members) member.Meet(other);
       fi_av_set_attr all = {.start_addr = 0, .end_addr = kSize - 1, .stride = 1};
       ASSERT_EQ(fi_av_set(member.av, &all, &member.set, nullptr), 0);
-      ASSERT_EQ(fi_join_collective(member.ep, FI_ADDR_NOTAVAIL, member.set, 0, &member.group, nullptr), 0);
+      ASSERT_EQ(
+          fi_join_collective(member.ep, FI_ADDR_NOTAVAIL, member.set, 0, &member.group, nullptr),
+          0);
     }
     for (Member& member : members) {
       uint32_t kind = 0;
@@ -98,10 +100,12 @@ TEST_P(Group, EachOperationGivesItsResultUntilAMemberHasGone) {
     return fi_scatter(m.ep, m.data.data(), count, nullptr, m.result.data(), nullptr, group, 2,
                       FI_UINT32, 0, nullptr);
   });
-  for (const Member& m : members) EXPECT_TRUE(m.result == Numbers(2 + m.rank * count * kSize, count));
+  for (const Member& m : members)
+    EXPECT_TRUE(m.result == Numbers(2 + m.rank * count * kSize, count));
 
   AllDo(0, [&](Member& m, fi_addr_t group) {
-    return fi_broadcast(m.ep, m.data.data(), kSize * count, nullptr, group, 3, FI_UINT32, 0, nullptr);
+    return fi_broadcast(m.ep, m.data.data(), kSize * count, nullptr, group, 3, FI_UINT32, 0,
+                        nullptr);
   });
   for (const Member& m : members) EXPECT_TRUE(m.data == Numbers(3, kSize * count));
 

@@ -77,7 +77,8 @@ TEST(Counting, TellsOfReceivesAndOfWhatPeersHaveDone) {
     const fi_addr_t to_b = a.Meet(b);
     const fi_msg_tagged peek = {.addr = FI_ADDR_UNSPEC};
     EXPECT_EQ(fi_trecvmsg(b.ep, &peek, FI_PEEK), 0);
-    a.Post([&] { return fi_write(a.ep, bytes.data(), bytes.size(), nullptr, to_b, 0, 7, nullptr); });
+    a.Post(
+        [&] { return fi_write(a.ep, bytes.data(), bytes.size(), nullptr, to_b, 0, 7, nullptr); });
     a.Post([&] { return fi_inject_write(a.ep, "refused", 7, to_b, 0, 8); });
     a.Post([&] { return fi_inject_writedata(a.ep, bytes.data(), 1, 5, to_b, 0, 7); });
     a.Post([&] { return fi_inject_atomic(a.ep, "", 1, to_b, 0, 7, FI_UINT8, FI_SUM); });

@@ -56,8 +56,9 @@ class EitherSize : public Messages, public ::testing::WithParamInterface<size_t>
 INSTANTIATE_TEST_SUITE_P(Messages, EitherSize, ::testing::Values(1000, 100'001));
 
 TEST_F(Messages, ArriveWholeAtEverySizeBeforeOrAfterTheirReceives) {
-  for (const size_t size : {size_t{0}, size_t{1}, size_t{104}, size_t{105}, size_t{129},
-                            kLargestWhole, kLargestWhole + 1, 2 * kLargestWhole, size_t{65536}, size_t{65537}, size_t{3'000'001}}) {
+  for (const size_t size :
+       {size_t{0}, size_t{1}, size_t{104}, size_t{105}, size_t{129}, kLargestWhole,
+        kLargestWhole + 1, 2 * kLargestWhole, size_t{65536}, size_t{65537}, size_t{3'000'001}}) {
     for (const bool is_expected : {true, false}) {
       SCOPED_TRACE(std::to_string(size) + (is_expected ? " expected" : " unexpected"));
       const std::string sent = Pattern(size, size + is_expected);

@@ -29,6 +29,20 @@ class Rma : public ::testing::Test {
   fi_addr_t to_b = a.Meet(b);
 };
 
+// As Open MPI 5 does it.
+TEST_F(Rma, ADomainForMessagesTakesTheModeOfItsFirstEndpointForRma) {
+  Node late([](fi_info& hints) {
+    hints.caps = FI_TAGGED;
+    hints.domain_attr->mr_mode = 0;
+  });
+  late.Reopen([&] { fi_ep_bind(late.ep, &late.cq->fid, FI_TRANSMIT | FI_RECV); },
+              [](fi_info& hints) { hints.domain_attr->mr_mode |= FI_MR_VIRT_ADDR; });
+  late.Register(target, FI_REMOTE_WRITE, 7);
+  to_b = a.Meet(late);
+  EXPECT_EQ(Write("word", reinterpret_cast<uintptr_t>(&target[1]), 7).err, 0);
+  EXPECT_EQ(target.substr(0, 6), ".word.");
+}
+
 // The target never polls.
 TEST_F(Rma, WritesAndReadsTouchOnlyTheirRange) {
   // Zero is a key like any other.

@@ -98,7 +98,8 @@ TEST(Endpoint, RefusesWhatItCannotDo) {
   EXPECT_EQ(fi_sendmsg(node.ep, &message, FI_FENCE), -FI_EBADFLAGS);
   EXPECT_EQ(fi_recvmsg(node.ep, &message, FI_PEEK), -FI_EBADFLAGS);
   EXPECT_EQ(fi_send(node.ep, nullptr, 1, nullptr, self, nullptr), -FI_EINVAL);
-  EXPECT_EQ(fi_inject_atomic(node.ep, bytes.data(), 1, self, 0, 0, FI_FLOAT, FI_BOR), -FI_EOPNOTSUPP);
+  EXPECT_EQ(fi_inject_atomic(node.ep, bytes.data(), 1, self, 0, 0, FI_FLOAT, FI_BOR),
+            -FI_EOPNOTSUPP);
 }
 
 TEST(AddressVector, KeepsGoodNamesAndReusesFreeIndices) {

@@ -59,6 +59,9 @@ warns_unless_a_line_tells_of_bytes() {
 }
 
 replaces_the_sites_choice_of_network() {
+  cp /usr/bin/env "$WORK/orterun" && ln -s orterun "$WORK/mpirun"
+  PATH=$WORK:$PATH mprud run mpirun | grep -x 'OMPI_MCA_btl=^.*,ofi'
+  mprud run env | grep -x 'OMPI_MCA_btl=^openib,uct,usnic'
   FI_PROVIDER=tcp NCCL_NET_PLUGIN=ofi OMPI_MCA_pml=ucx mprud run env >"$WORK/env.log"
   grep -x FI_PROVIDER=mprud "$WORK/env.log"
   grep -x OMPI_MCA_pml=cm "$WORK/env.log"
