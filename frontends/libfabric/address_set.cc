@@ -63,8 +63,9 @@ int AddressSet::Filter(fid_av_set* set, const fid_av_set* other) {
   return self.domain().Locked([&] {
     std::vector<fi_addr_t> kept;
     for (const fi_addr_t address : self.members_) {
-      if (static_cast<const AddressSet*>(other)->Has(address) == keeps_shared)
+      if (static_cast<const AddressSet*>(other)->Has(address) == keeps_shared) {
         kept.push_back(address);
+      }
     }
     self.members_ = std::move(kept);
     return 0;

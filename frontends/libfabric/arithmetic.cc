@@ -42,7 +42,7 @@ constexpr bool kHasBits = requires(Number number) { ~number; };
 // Nothing if the operation is not defined for the type. Integers wrap.
 template <typename Number>
 std::optional<Number> Combine(uint32_t op, Number old, Number operand, Number compared) {
-  const auto truth = [](bool holds) { return holds ? Number(1) : Number(0); };
+  const auto truth = [](bool holds) { return holds ? Number{1} : Number{}; };
   // clang-format off
   if constexpr (kHasBits<Number>) {
     Number wrapped = 0;

@@ -104,8 +104,9 @@ void Collectives::PlanTree(const Group& group, size_t root, Buffer buffer, bool 
   const size_t span = place == 0 ? std::bit_ceil(size) : size_t{1} << std::countr_zero(place);
   const auto at = [&](size_t other) { return group.peers[(other + root) % size]; };
   std::vector<Step> tree;
-  if (place != 0)
+  if (place != 0) {
     tree.push_back({is_upward ? Kind::kSend : Kind::kReceive, at(place - span), buffer});
+  }
   for (size_t gap = span / 2; gap != 0; gap /= 2) {
     if (place + gap >= size) continue;
     tree.push_back({is_upward ? Kind::kReduce : Kind::kSend, at(place + gap), buffer});
@@ -174,8 +175,11 @@ bool Collectives::Advance(Operation& operation) {
     const Step* last = begun != 0 ? &operation.steps[begun - 1] : nullptr;
     const Step* next = begun < operation.steps.size() ? &operation.steps[begun] : nullptr;
     const bool has_reduced = last != nullptr && last->kind == Step::Kind::kReduce;
-    if (errand.open != 0 && (next == nullptr || has_reduced || next->kind != last->kind))
+    const bool is_alike =
+        !has_reduced && next != nullptr && last != nullptr && next->kind == last->kind;
+    if (errand.open != 0 && !is_alike) {
       return true;
+    }
     if (has_reduced) {
       operation.arithmetic.Apply(static_cast<std::byte*>(last->buffer.data), last->buffer.length,
                                  operation.operands.data());

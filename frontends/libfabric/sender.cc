@@ -133,9 +133,10 @@ bool Sender::SendInParts(const Request& request, Link& link) {
   // Datagrams of one size can leave together.
   const size_t parts = (request.buffer.length + kMaxWhole - 1) / kMaxWhole;
   const size_t each = (request.buffer.length + parts - 1) / parts;
-  Chain<Job> jobs;
+  std::vector<Job*> jobs;
+  jobs.reserve(parts);
   const auto give_up = [&] {
-    while (!jobs.empty()) domain_.transport().Release(jobs.Pop());
+    for (Job* job : jobs) domain_.transport().Release(*job);
     return false;
   };
   try {
@@ -145,15 +146,15 @@ bool Sender::SendInParts(const Request& request, Link& link) {
       Job* job = links_.Compose(
           link, HeaderOf(is_last ? Header::Type::kWhole : Header::Type::kPart, request), part);
       if (job == nullptr) return give_up();
-      jobs.PushBack(*job);
+      jobs.push_back(job);
       rest = rest.subspan(part.size());
     }
   } catch (const std::bad_alloc&) {
     give_up();
     throw;
   }
-  while (jobs.front() != jobs.back()) links_.Post(jobs.Pop());
-  Post(request, jobs.Pop());
+  for (Job* job : std::span(jobs).first(jobs.size() - 1)) links_.Post(*job);
+  Post(request, *jobs.back());
   link.out.credit -= CostOf(request.buffer.length);
   return true;
 }

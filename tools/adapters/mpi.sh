@@ -28,11 +28,12 @@ launch_on_namespaces() {
 OVER_TCP=(env OMPI_MCA_pml=ob1 OMPI_MCA_btl=tcp,self OMPI_MCA_osc=^ucx MPIR_CVAR_CH4_NETMOD=ofi
   FI_PROVIDER=tcp)
 
-# job WAY BAD_LINE COMMAND...: it fails if a line that it prints matches, or MPRUD was not used.
+# job WAY BAD_LINE COMMAND...: it also fails if a line that it prints matches.
 job() {
   local before=(mprud run) result
   [[ $1 == mprud ]] || before=("${OVER_TCP[@]}")
-  limited a "${before[@]}" "$MPIRUN" -n 2 --host localhost:1,b:1 --bind-to none "${@:3}" &>"$TMPDIR/said"
+  limited a "${before[@]}" "$MPIRUN" -n 2 --host localhost:1,b:1 --bind-to none "${@:3}" \
+    &>"$TMPDIR/said"
   result=$?
   cat "$TMPDIR/said"
   ((result == 0)) || return $result
@@ -46,7 +47,8 @@ build_osu() {
   local source flags=(-O1 -w -I "$1/c/util" -DFIELD_WIDTH=18 -DFLOAT_PRECISION=2
     '-DPACKAGE_VERSION=""')
   "$MPICC" "${flags[@]}" -c "$1"/c/util/osu_util{,_mpi,_graph,_papi,_validation}.c || return
-  for source in "$1"/c/mpi/{pt2pt/{standard,persistent},one-sided,collective/{{,non_}blocking,neighborhood}}/osu_*.c; do
+  for source in "$1"/c/mpi/{pt2pt/{standard,persistent},one-sided}/osu_*.c \
+    "$1"/c/mpi/collective/{blocking,non_blocking,neighborhood}/osu_*.c; do
     [[ ${source##*/} =~ ${2-.} ]] || continue
     "$MPICC" "${flags[@]}" "$source" ./*.o -lm -pthread "-Wl,-rpath,$MPI_LIBRARIES" \
       -o "$(basename "$source" .c)" || return
@@ -61,7 +63,7 @@ osu_validates() {
 }
 
 run_osu() {
-  local program name options
+  local program name options bad
   building "$WORK/$MPI/osu" build_osu "$1"
   begin "$MPI/osu" tcp
   for program in "$WORK/$MPI/osu"/osu_*; do
@@ -74,12 +76,17 @@ run_osu() {
       *) options+=(-m 262144) ;;
     esac
     [[ $name != *bw* ]] || options+=(-W 8)
-    [[ $name != *_mt ]] || options+=(-t 2:2)
+    bad='(Fail|failed|FAILED)$|VALIDATION ERROR|^Usage'
+    if [[ $name == *_mt ]]; then
+      options+=(-t 2:2) # It ends without MPI_Finalize, so `mprud run` hears nothing of it.
+    else
+      bad+="|$UNUSED"
+    fi
     if osu_validates "$1" "$name"; then
       options+=(-c)
       [[ $name =~ acc|cas|fop ]] || options+=(-u 0)
     fi
-    judge "$name" job "$UNUSED|(Fail|failed|FAILED)\$|VALIDATION ERROR|^Usage" "$program" "${options[@]}"
+    judge "$name" job "$bad" "$program" "${options[@]}"
   done
   end
 }

@@ -100,8 +100,9 @@ TEST_P(Group, EachOperationGivesItsResultUntilAMemberHasGone) {
     return fi_scatter(m.ep, m.data.data(), count, nullptr, m.result.data(), nullptr, group, 2,
                       FI_UINT32, 0, nullptr);
   });
-  for (const Member& m : members)
+  for (const Member& m : members) {
     EXPECT_TRUE(m.result == Numbers(2 + m.rank * count * kSize, count));
+  }
 
   AllDo(0, [&](Member& m, fi_addr_t group) {
     return fi_broadcast(m.ep, m.data.data(), kSize * count, nullptr, group, 3, FI_UINT32, 0,
