@@ -18,9 +18,9 @@ expect_counters() {
 
 provider_is_listed() {
   env -u FI_PROVIDER fi_info --list | grep -x 'mprud:'
-  fi_info -p mprud -t FI_EP_RDM -c 'FI_TAGGED|FI_RMA' | grep -x 'provider: mprud'
-  if FI_LOG_LEVEL=info fi_info -p mprud -c FI_ATOMIC &>"$WORK/info.log"; then
-    fail "atomics are offered"
+  fi_info -p mprud -t FI_EP_RDM -c 'FI_TAGGED|FI_RMA|FI_ATOMIC' | grep -x 'provider: mprud'
+  if FI_LOG_LEVEL=info fi_info -p mprud -c FI_TRIGGER &>"$WORK/info.log"; then
+    fail "triggered operations are offered"
   fi
   grep 'cannot offer the caps' "$WORK/info.log"
 }
