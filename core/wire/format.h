@@ -281,6 +281,11 @@ std::byte* Put(std::byte* out, const T& value) {
   return out + sizeof(T);
 }
 
+// std::ranges::copy would go byte by byte.
+inline std::byte* PutBytes(std::byte* out, Bytes bytes) {
+  return std::copy_n(bytes.data(), bytes.size(), out);
+}
+
 // Records that lie one after another in a datagram, at any alignment.
 template <Layout T>
 class Records {

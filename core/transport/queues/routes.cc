@@ -191,7 +191,7 @@ void Routes::SendOverLifeline(wire::Type type, uint32_t path, wire::Bytes body, 
   const Staged staged =
       StageDatagram(queue, {handle->get(), routes_[path].shared_queue, peer_.index},
                     {type, wire::kVersion, static_cast<uint8_t>(path), {}, peer_.token}, bytes);
-  std::ranges::copy(tail, std::ranges::copy(body, staged.body).out);
+  wire::PutBytes(wire::PutBytes(staged.body, body), tail);
   ports_.transmitter.Retire(*std::move(handle));
 }
 

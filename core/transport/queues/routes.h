@@ -108,7 +108,7 @@ class Routes {
   // The caller has checked for room, has opened the path, and may add a second entry.
   verbs::SendRequest& Stage(Kind kind, uint32_t path, wire::Bytes body, wire::Bytes tail = {}) {
     const Staged staged = StageRoom(kind, path, body.size() + tail.size());
-    std::ranges::copy(tail, std::ranges::copy(body, staged.body).out);
+    wire::PutBytes(wire::PutBytes(staged.body, body), tail);
     return staged.request;
   }
   Staged StageRoom(Kind kind, uint32_t path, size_t bytes) {
