@@ -28,8 +28,6 @@ struct stat StatusOf(const char* name) {
   return status;
 }
 
-void Shell(const std::string& command) { ASSERT_EQ(Process(command).Wait().code, 0) << command; }
-
 TEST_F(CopyTest, ACopyIsNeverMoreOpenThanItsSourceOrWhatItReplaces) {
   struct Row {
     int source, umask, old, result;

@@ -203,7 +203,7 @@ TEST_F(StalledCopyTest, ADeadReceiverFailsTheSenderAndLeavesTheOldFile) {
 TEST_F(CopyTest, BadFilesAreRefusedBeforeAnyTraffic) {
   WriteFile("in", "data");
   for (const auto& [arguments, cause] : {
-           std::pair{"--listen --output .", "Is a directory"},
+           std::pair{"--listen --output in/", "Not a directory"},
            {"--listen --output missing/out", "No such file"},
            {"--listen --output /proc/out", "cannot write '/proc/out'"},
            {"--listen --output /dev/stdout", "standard output"},
@@ -211,7 +211,7 @@ TEST_F(CopyTest, BadFilesAreRefusedBeforeAnyTraffic) {
            {"--listen", "--output FILE"},
            {"in", "FILE HOST"},
            {"missing 127.0.0.1", "cannot read 'missing'"},
-           {". 127.0.0.1", "Is a directory"},
+           {"in 127.0.0.1 --stay", "for the listener"},
        }) {
     const Ending ending = Mprud(std::string("copy -d udp --bind 127.0.0.1 --json ") + arguments);
     EXPECT_EQ(ending.code, 2) << arguments;

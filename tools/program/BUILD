@@ -3,11 +3,13 @@ load("//tools/bazel:cc.bzl", "cc_library")
 cc_library(
     name = "session",
     srcs = [
+        "doorman.cc",
         "interrupt.cc",
         "session.cc",
         "session_meeting.cc",
     ],
     hdrs = [
+        "doorman.h",
         "interrupt.h",
         "session.h",
         "session_meeting.h",
@@ -17,6 +19,7 @@ cc_library(
         "//:fmt",
         "//backends/open",
         "//backends/os",
+        "//backends/os:signals",
         "//core/base",
         "//core/text",
         "//core/text:quantity",
@@ -28,12 +31,14 @@ cc_library(
 cc_library(
     name = "files",
     srcs = [
+        "draft.cc",
         "input_file.cc",
         "output_file.cc",
         "permissions.cc",
         "threads.cc",
     ],
     hdrs = [
+        "draft.h",
         "file_error.h",
         "input_file.h",
         "output_file.h",
@@ -42,7 +47,7 @@ cc_library(
     ],
     linkopts = ["-pthread"],
     visibility = [
-        "//tests/unit/mprud:__pkg__",
+        "//tests:__subpackages__",
         "//tools/sim:__pkg__",
     ],
     deps = [
@@ -111,27 +116,34 @@ cc_library(
 cc_library(
     name = "copy",
     srcs = [
-        "checksum.h",
         "copy.cc",
         "copy_ends.cc",
+        "destination.cc",
         "key.cc",
-    ],
+        "marks.cc",
+    ] + glob(["folder/*.cc"]),
     hdrs = [
+        "blocks.h",
+        "checksum.h",
         "copy.h",
         "copy_ends.h",
+        "destination.h",
         "key.h",
-    ],
-    visibility = ["//tests/unit/mprud:__pkg__"],
+        "marks.h",
+    ] + glob(["folder/*.h"]),
+    visibility = ["//tests:__subpackages__"],
     deps = [
         ":channel",
         ":files",
         ":report",
+        ":session",
         "//:fmt",
         "//:xxhash",
         "//backends/os",
         "//core/base",
         "//core/text",
         "//core/text:encoding",
+        "//tools/cli",
         "//tools/setup",
     ],
 )

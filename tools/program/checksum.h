@@ -3,10 +3,13 @@
 #ifndef MPRUD_TOOLS_PROGRAM_CHECKSUM_H_
 #define MPRUD_TOOLS_PROGRAM_CHECKSUM_H_
 
+#include <fmt/core.h>
+
 #include <array>
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <string>
 
 #define XXH_STATIC_LINKING_ONLY  // NOLINT(readability-identifier-naming)
 #include <xxhash.h>
@@ -14,6 +17,7 @@
 #include <xxh_x86dispatch.h>  // The same calls, with the widest vectors that the processor has.
 #endif
 
+#include "core/base/result.h"
 #include "tools/program/note.h"
 
 namespace mprud::tool {
@@ -40,6 +44,18 @@ class Checksum {
  private:
   XXH3_state_t state_{};
 };
+
+// As `xxhsum -H2` prints it.
+inline std::string FormatDigest(const Digest& digest) {
+  return fmt::format("{:016x}{:016x}", digest.high, digest.low);
+}
+
+inline Error WrongChecksum(const std::string& name, const Digest& arrived, const Digest& sent) {
+  return {Code::kProtocolError,
+          fmt::format("the checksum of what arrived for '{}' is {}, and of what was sent {}; check "
+                      "the memory and NICs of both hosts, and copy again",
+                      name, FormatDigest(arrived), FormatDigest(sent))};
+}
 
 }  // namespace mprud::tool
 

@@ -33,6 +33,9 @@ Status CheckCopy(const Arguments& arguments) {
     return Invalid(
         "to send, write `mprud copy FILE HOST`; to receive, `mprud copy --listen --output FILE`");
   }
+  if (sends && (arguments.listener.stays || !arguments.listener.syncs)) {
+    return Invalid("--stay and --no-sync are for the listener; give them to `mprud copy --listen`");
+  }
   const std::string& prometheus = arguments.common.prometheus;
   if (!prometheus.empty() && IsSameFile(prometheus, arguments.output.value_or(arguments.file))) {
     return Invalid(fmt::format("--prometheus '{}' is the file to copy; name another", prometheus));
@@ -99,8 +102,8 @@ int RunCommand(const std::string& command, Arguments arguments) {
     std::cerr << "warning: " << warning << '\n';
   }
   if (command == "copy") {
-    return arguments.listen ? ReceiveFile(common, *arguments.output)
-                            : SendFile(common, arguments.file);
+    return arguments.listen ? ReceiveCopies(common, *arguments.output, arguments.listener)
+                            : SendCopy(common, arguments.file);
   }
   return RunPerf(common, arguments.plan);
 }

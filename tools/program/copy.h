@@ -1,4 +1,4 @@
-// `mprud copy`: one file or stream, from a client to a server. Each returns the exit code.
+// `mprud copy`: a file, stream or folder, from a client to a server. Each returns the exit code.
 
 #ifndef MPRUD_TOOLS_PROGRAM_COPY_H_
 #define MPRUD_TOOLS_PROGRAM_COPY_H_
@@ -9,8 +9,8 @@
 
 namespace mprud::tool {
 
-int SendFile(const CommonOptions& options, const std::string& name);
-int ReceiveFile(const CommonOptions& options, const std::string& name);
+int SendCopy(CommonOptions options, const std::string& name);
+int ReceiveCopies(CommonOptions options, const std::string& name, const ListenerOptions& listener);
 
 }  // namespace mprud::tool
 

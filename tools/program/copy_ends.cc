@@ -1,48 +1,23 @@
 #include "tools/program/copy_ends.h"
 
-#include <fmt/core.h>
-
-#include <algorithm>
 #include <array>
-#include <memory>
+#include <cstring>
 #include <optional>
 #include <utility>
+#include <vector>
 
+#include "tools/program/blocks.h"
 #include "tools/program/checksum.h"
+#include "tools/program/marks.h"
 #include "tools/program/threads.h"
 
 namespace mprud::tool {
 namespace {
 
-constexpr size_t kBlockBytes = size_t{1} << 20;
-constexpr size_t kMaxBlocks = 16;
-static_assert(kMaxBlocks < Channel::kOutgoingNotes);  // Each may stand for a hole.
+static_assert(Blocks::kMost < Channel::kOutgoingNotes);  // Each may stand for a hole.
 
-// Buffers that are used in turn. Each is a whole number of MTUs, so that all of it lands in place.
-class Blocks {
- public:
-  explicit Blocks(Channel& channel)
-      : size_(kBlockBytes - kBlockBytes % std::max(channel.mtu(), 1U)),
-        count_(std::clamp<size_t>(channel.session().memory_left() / size_, 1, kMaxBlocks)) {
-    const Result<Session::Buffer> memory = channel.session().Allocate(count_ * size_, 0);
-    if (memory.ok()) {
-      memory_ = *memory;
-    } else {
-      channel.Fail(memory.error());
-    }
-  }
-
-  std::span<std::byte> operator[](uint64_t block) const {
-    return memory_.bytes.subspan(block % count_ * size_, size_);
-  }
-  size_t count() const { return count_; }
-  mprud_region* region() const { return memory_.region; }
-
- private:
-  size_t size_;
-  size_t count_;
-  Session::Buffer memory_{};
-};
+constexpr size_t kMarksBytes = Marks::kMostDigests * sizeof(Digest);
+static_assert(kMarksBytes <= sizeof(Note::cause));
 
 class Sender {
  public:
@@ -64,6 +39,7 @@ class Sender {
                   result_ ? Beside(end_->figures, result_->figures) : channel_.figures()};
     if (result_) copied.digest = end_->digest;
     copied.bytes_in_holes = bytes_in_holes_;
+    if (result_) copied.bytes_resumed = bytes_resumed_;
     if (said_keep_ && !result_ && !channel_.peer_failed()) {
       copied.status = Error{copied.status.code(),
                             copied.status.error().message +
@@ -78,11 +54,13 @@ class Sender {
   void OnNote(const Note& note) {
     if (note.kind == Note::Kind::kReady && !ready_) {
       ready_ = true;
-      if (note.takes_holes != 0) input_.SkipHoles();
+      OnReady(note);
       channel_.ReceiveNote();
     } else if (note.kind == Note::Kind::kStored && end_ && !stored_) {
       stored_ = true;
-      worker_.Post([this](const Cancellation& cancellation) { return Recheck(cancellation); });
+      worker_.Post([this](const Cancellation& cancellation) {
+        return Recheck(input_, end_->digest, blocks_[0], cancellation);
+      });
       channel_.ReceiveNote();
     } else if (note.kind == Note::Kind::kResult && said_keep_) {
       result_ = note;
@@ -92,13 +70,33 @@ class Sender {
   }
 
  private:
+  // The comparison with an earlier draft takes the turn of the first piece.
+  void OnReady(const Note& note) {
+    const bool skips_holes = note.takes_holes != 0;
+    resumes_ = note.bytes > 0;
+    if (!resumes_) {
+      if (skips_holes) input_.SkipHoles();
+      return;
+    }
+    Marks marks{note.bytes, std::vector<Digest>(Marks::kMostDigests)};
+    std::memcpy(marks.digests.data(), note.cause.data(), kMarksBytes);
+    ++reads_;
+    worker_.Post([this, marks, skips_holes](const Cancellation& cancellation) -> Status {
+      const Result<uint64_t> kept = MatchMarks(input_, marks, checksum_, blocks_[0], cancellation);
+      if (!kept.ok()) return kept.error();
+      bytes_resumed_ = *kept;
+      if (skips_holes) input_.SkipHoles();
+      return {};
+    });
+  }
+
   // Each piece takes a block and is one message, and none is read before the receiver is ready.
   void Advance() {
     while (!input_ended_ && channel_.sends() < worker_.done()) Send(channel_.sends());
     while (ready_ && !input_ended_ &&
            reads_ < channel_.sends() - channel_.sends_open() + blocks_.count()) {
       worker_.Post([this, block = reads_++](const Cancellation& cancellation) {
-        return Read(block, checksum_, cancellation);
+        return Read(block, cancellation);
       });
     }
     if (input_ended_ && !end_ && channel_.sends_open() == 0 && worker_.idle()) {
@@ -113,47 +111,41 @@ class Sender {
   }
 
   void Send(uint64_t block) {
+    if (block == 0 && resumes_) {
+      channel_.Tell({.kind = Note::Kind::kResume, .bytes = bytes_resumed_});
+      return channel_.monitor().Discount(bytes_resumed_);
+    }
     const Piece& piece = pieces_[block % blocks_.count()];
     input_ended_ = piece.is_last;
     if (piece.data_bytes > 0) {
       channel_.Send(blocks_[block].first(piece.data_bytes), blocks_.region());
     } else if (piece.hole_bytes > 0) {
-      channel_.Tell({.kind = Note::Kind::kHole, .hole_bytes = piece.hole_bytes});
+      channel_.Tell({.kind = Note::Kind::kHole, .bytes = piece.hole_bytes});
       channel_.monitor().Discount(piece.hole_bytes);
       bytes_in_holes_ += piece.hole_bytes;
     }
   }
 
-  // This and the next are on the worker's thread.
-  Status Read(uint64_t block, Checksum& checksum, const Cancellation& cancellation) {
+  // On the worker's thread.
+  Status Read(uint64_t block, const Cancellation& cancellation) {
     const Result<Piece> piece = input_.Read(blocks_[block], cancellation);
     if (!piece.ok()) return piece.error();
-    checksum.Add(blocks_[block].first(piece->data_bytes));
-    checksum.AddZeros(piece->hole_bytes);
+    checksum_.Add(blocks_[block].first(piece->data_bytes));
+    checksum_.AddZeros(piece->hole_bytes);
     pieces_[block % blocks_.count()] = *piece;
     return {};
-  }
-
-  Status Recheck(const Cancellation& cancellation) {
-    const Result<bool> is_in_doubt = input_.RewindIfInDoubt();
-    if (!is_in_doubt.ok()) return is_in_doubt.error();
-    if (!*is_in_doubt) return {};
-    Checksum again;
-    do {
-      if (Status status = Read(0, again, cancellation); !status.ok()) return status;
-    } while (!pieces_[0].is_last);
-    if (again.digest() == checksum_.digest()) return {};
-    return input_.Changed("a second reading gave other bytes");
   }
 
   Checksum checksum_;
   Channel& channel_;
   InputFile& input_;
   Blocks blocks_;
-  std::array<Piece, kMaxBlocks> pieces_{};
+  std::array<Piece, Blocks::kMost> pieces_{};
   uint64_t reads_ = 0;
   uint64_t bytes_in_holes_ = 0;
+  uint64_t bytes_resumed_ = 0;
   bool ready_ = false;
+  bool resumes_ = false;
   bool input_ended_ = false;
   bool stored_ = false;
   bool said_keep_ = false;
@@ -171,10 +163,7 @@ class Receiver {
         worker_([&channel] { channel.session().Wake(); }) {}
 
   Copied Run() {
-    if (channel_.ok()) {
-      PostReceives();
-      channel_.Tell({.kind = Note::Kind::kReady, .takes_holes = output_.makes_holes()});
-    }
+    if (channel_.ok()) GetReady();
     while (channel_.ok() && !may_keep_) {
       PostReceives();
       if (end_ && worker_.idle() && !std::exchange(said_stored_, true)) {
@@ -185,13 +174,19 @@ class Receiver {
     const Figures own = channel_.figures();
     if (channel_.ok()) Commit(own);
     Copied copied{channel_.status(), end_ ? Beside(end_->figures, own) : own,
-                  end_ ? end_->digest : Digest{}, bytes_in_holes_};
+                  end_ ? end_->digest : Digest{}, bytes_in_holes_, bytes_resumed_};
     channel_.Finish();
     return copied;
   }
 
+  // Rather than failed over something that would spoil the draft, or need its room.
+  bool WasBrokenOff() const {
+    return worker_.status().ok() && channel_.status().code() != Code::kProtocolError &&
+           (!channel_.peer_failed() || channel_.peer_was_interrupted());
+  }
+
   void OnData(std::span<std::byte> bytes) {
-    if (end_) return channel_.FailOnNonsense();
+    if (end_ || !takes_data_) return channel_.FailOnNonsense();
     worker_.Post([this, bytes](const Cancellation& cancellation) {
       checksum_.Add(bytes);
       return output_.Write(bytes, cancellation);
@@ -199,9 +194,11 @@ class Receiver {
   }
 
   void OnNote(const Note& note) {
-    if (note.kind == Note::Kind::kHole && !end_ && output_.makes_holes() &&
-        note.hole_bytes <= Piece::kMostHoleBytes) {
-      OnHole(note.hole_bytes);
+    if (!takes_data_) {
+      OnResume(note);
+    } else if (note.kind == Note::Kind::kHole && !end_ && output_.makes_holes() &&
+               note.bytes <= Piece::kMostHoleBytes) {
+      OnHole(note.bytes);
     } else if (note.kind == Note::Kind::kEnd && !end_) {
       end_ = note;
       worker_.Post([this](const Cancellation& cancellation) {
@@ -216,6 +213,42 @@ class Receiver {
   }
 
  private:
+  // Reading a long draft takes a while, in which the sender may give up.
+  void GetReady() {
+    Note ready{.kind = Note::Kind::kReady, .takes_holes = output_.makes_holes()};
+    takes_data_ = output_.earlier_bytes() == 0;
+    if (!takes_data_) {
+      worker_.Post([this](const Cancellation& cancellation) {
+        std::vector<std::byte> scratch(Blocks::kBytes);
+        held_ = Held(output_.descriptor(), output_.earlier_bytes(), Marks::kMostDigests, scratch,
+                     cancellation);
+        const bool is_unreadable = held_.marks().digests.empty() && cancellation.Pause(0) == 0;
+        return is_unreadable ? output_.KeepFirst(0) : Status();
+      });
+      channel_.Receive(blocks_[0], blocks_.region());
+      while (channel_.ok() && !worker_.idle()) Turn();
+      if (!channel_.ok()) return;
+      jobs_before_ = 1;
+      ready.bytes = held_.marks().length;
+      takes_data_ = ready.bytes == 0;
+      if (!takes_data_) std::memcpy(ready.cause.data(), held_.marks().digests.data(), kMarksBytes);
+    }
+    PostReceives();
+    channel_.Tell(ready);
+  }
+
+  void OnResume(const Note& note) {
+    if (note.kind != Note::Kind::kResume || jobs_before_ == 0) return channel_.FailOnNonsense();
+    const std::optional<Checksum> kept = held_.ChecksumOfFirst(note.bytes);
+    if (!kept) return channel_.FailOnNonsense();
+    checksum_ = *kept;
+    takes_data_ = true;
+    bytes_resumed_ = note.bytes;
+    channel_.monitor().Discount(note.bytes);
+    worker_.Post(
+        [this](const Cancellation& /*cancellation*/) { return output_.KeepFirst(bytes_resumed_); });
+  }
+
   void OnHole(uint64_t bytes) {
     channel_.monitor().Discount(bytes);
     bytes_in_holes_ += bytes;
@@ -231,7 +264,7 @@ class Receiver {
   }
 
   void PostReceives() {
-    while (!end_ && channel_.receives() < worker_.done() + blocks_.count()) {
+    while (!end_ && channel_.receives() < worker_.done() - jobs_before_ + blocks_.count()) {
       channel_.Receive(blocks_[channel_.receives()], blocks_.region());
     }
     if (end_ && channel_.receives_open() == 0) channel_.ReceiveNote();
@@ -240,10 +273,7 @@ class Receiver {
   // On the worker's thread.
   Status Compare() const {
     if (checksum_.digest() == end_->digest) return {};
-    return Error{Code::kProtocolError,
-                 fmt::format("the checksum of what arrived is {}, and of what was sent {}; check "
-                             "the memory and NICs of both hosts, and copy again",
-                             FormatDigest(checksum_.digest()), FormatDigest(end_->digest))};
+    return WrongChecksum(output_.name(), checksum_.digest(), end_->digest);
   }
 
   // Once the rename has begun, nothing but its own outcome decides whether this side succeeds.
@@ -260,6 +290,10 @@ class Receiver {
   OutputFile& output_;
   Blocks blocks_;
   uint64_t bytes_in_holes_ = 0;
+  uint64_t bytes_resumed_ = 0;
+  Held held_;
+  uint64_t jobs_before_ = 0;  // Each later job is for one message.
+  bool takes_data_ = false;
   bool said_stored_ = false;
   bool may_keep_ = false;
   std::optional<Note> end_;
@@ -270,10 +304,17 @@ class Receiver {
 
 Copied Transfer(Channel& channel, InputFile& input) { return Sender(channel, input).Run(); }
 
-Copied Transfer(Channel& channel, OutputFile& output) { return Receiver(channel, output).Run(); }
-
-std::string FormatDigest(const Digest& digest) {
-  return fmt::format("{:016x}{:016x}", digest[0], digest[1]);
+Copied Transfer(Channel& channel, OutputFile& output) {
+  std::optional<Receiver> receiver(std::in_place, channel, output);
+  Copied copied = receiver->Run();
+  const bool was_broken_off = !copied.status.ok() && receiver->WasBrokenOff();
+  receiver.reset();
+  if (was_broken_off && output.LeaveDraft()) {
+    copied.status =
+        Error{copied.status.code(), copied.status.error().message +
+                                        "; what has arrived is kept, so copy again to resume"};
+  }
+  return copied;
 }
 
 }  // namespace mprud::tool

@@ -1,6 +1,7 @@
-// The two ends of a copy, each with a worker for its disk and its checksum.
+// The two ends of a file's copy, each with a worker for its disk and its checksum.
 //
-//   receiver  kReady, once its receives are posted
+//   receiver  kReady, once its receives are posted, with the marks of an earlier draft
+//   sender    if there are marks, kResume with how much of that draft agrees with its file
 //   sender    the blocks and a kHole for each long hole; once all are delivered, kEnd with their
 //             checksum
 //   receiver  compares and syncs; then kStored
@@ -13,10 +14,11 @@
 #define MPRUD_TOOLS_PROGRAM_COPY_ENDS_H_
 
 #include <cstdint>
-#include <string>
+#include <optional>
 
 #include "core/base/result.h"
 #include "tools/program/channel.h"
+#include "tools/program/folder/tally.h"
 #include "tools/program/input_file.h"
 #include "tools/program/output_file.h"
 
@@ -26,15 +28,14 @@ struct Copied {
   Status status;
   Figures figures;
   Digest digest{};
-  uint64_t bytes_in_holes = 0;  // Those that did not cross, and are not among the figures.
+  uint64_t bytes_in_holes = 0;           // Those that did not cross, and are not among the figures.
+  uint64_t bytes_resumed = 0;            // Nor did these, which the receiver had.
+  std::optional<folder::Counts> counts;  // Of a folder, which has no digest.
 };
 
 // Each runs to the end, and finishes the channel.
 Copied Transfer(Channel& channel, InputFile& input);
 Copied Transfer(Channel& channel, OutputFile& output);
-
-// As `xxhsum -H2` prints it.
-std::string FormatDigest(const Digest& digest);
 
 }  // namespace mprud::tool
 

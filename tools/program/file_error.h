@@ -61,6 +61,14 @@ inline Error FileError(std::string_view verb, const std::string& name, int cause
                       AdviceOn(cause))};
 }
 
+// For a change that shows by this sign.
+inline Error ChangedError(const std::string& name, std::string_view sign) {
+  return {
+      Code::kDeviceFailure,
+      fmt::format("'{}' changed while it was read ({}); copy it again once nothing writes to it",
+                  name, sign)};
+}
+
 }  // namespace mprud::tool
 
 #endif  // MPRUD_TOOLS_PROGRAM_FILE_ERROR_H_

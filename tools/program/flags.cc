@@ -66,9 +66,9 @@ Take TextInto(Target& target) {
   };
 }
 
-Take Set(bool& target) {
-  return [&target](const std::string& /*text*/) {
-    target = true;
+Take Set(bool& target, bool value = true) {
+  return [&target, value](const std::string& /*text*/) {
+    target = value;
     return Status();
   };
 }
@@ -183,10 +183,15 @@ std::vector<Flag> PerfFlags(Arguments& arguments, bool latency) {
 
 std::vector<Flag> CopyFlags(Arguments& arguments) {
   return {
-      {"FILE", "", "What to send; - is standard input", TextInto(arguments.file)},
+      {"FILE", "", "The file or folder to send; - is standard input", TextInto(arguments.file)},
       {"HOST", "", "Where `mprud copy --listen` runs", TextInto(arguments.common.host)},
-      {"--listen", "", "Receive one file", Set(arguments.listen)},
-      {"--output", "FILE", "Where to put it, once it is complete", TextInto(arguments.output)},
+      {"--listen", "", "Receive one file or folder", Set(arguments.listen)},
+      {"--output", "FILE", "What it becomes. A file that is sent to a folder goes into it",
+       TextInto(arguments.output)},
+      {"--stay", "", "Keep listening, and serve one sender after another until Ctrl-C",
+       Set(arguments.listener.stays)},
+      {"--no-sync", "", "As a listener, succeed without waiting for the bytes to reach the disk",
+       Set(arguments.listener.syncs, false)},
   };
 }
 

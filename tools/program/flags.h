@@ -25,6 +25,7 @@ struct Arguments {
   bool listen = false;
   std::string file;  // What `copy` reads.
   std::optional<std::string> output;
+  ListenerOptions listener;
 };
 
 struct Flag {

@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <ctime>
+#include <utility>
 
 #include "tools/program/file_error.h"
 
@@ -22,19 +23,15 @@ constexpr off_t kLongHoleBytes = 65536;
 // More than the coarsest step of a file's times, and than one write usually lasts.
 constexpr time_t kSecondsToSettle = 3;
 
-bool IsSameTime(const timespec& one, const timespec& other) {
-  return one.tv_sec == other.tv_sec && one.tv_nsec == other.tv_nsec;
-}
-
 }  // namespace
 
 Result<InputFile> InputFile::Open(const std::string& name) {
   InputFile input;
   input.name_ = name;
-  input.is_standard_input_ = name == "-" || name == "/dev/stdin";
+  input.is_named_ = name != "-" && name != "/dev/stdin";
   input.file_ = os::Descriptor(
-      input.is_standard_input_ ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
-                               : open(name.c_str(), O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
+      input.is_named_ ? open(name.c_str(), O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
+                      : fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0));
   if (!input.file_.valid() || fstat(input.file_.get(), &input.opened_) != 0) {
     return FileError("read", name, errno);
   }
@@ -42,6 +39,21 @@ Result<InputFile> InputFile::Open(const std::string& name) {
   if (const Status status = input.Survey(); !status.ok()) return status.error();
   posix_fadvise(input.file_.get(), 0, 0, POSIX_FADV_SEQUENTIAL);  // A hint, which a pipe refuses.
   return input;
+}
+
+Result<InputFile> InputFile::Adopt(os::Descriptor file, const struct stat& found,
+                                   std::string name) {
+  InputFile input;
+  input.name_ = std::move(name);
+  input.file_ = std::move(file);
+  input.opened_ = found;
+  if (const Status status = input.Survey(); !status.ok()) return status.error();
+  posix_fadvise(input.file_.get(), 0, 0, POSIX_FADV_SEQUENTIAL);
+  return input;
+}
+
+std::string InputFile::own_name() const {
+  return is_named_ && size() ? name_.substr(name_.rfind('/') + 1) : "";
 }
 
 // The permissions of a pipe or terminal say nothing of what comes through it.
@@ -154,7 +166,7 @@ Result<struct stat> InputFile::CheckUnchanged() const {
     return Changed(fmt::format("it had {} bytes, and has {}", opened_.st_size, now.st_size));
   }
   if (!IsSameTime(now.st_mtim, opened_.st_mtim)) return Changed("it has a new modification time");
-  if (is_standard_input_) return now;
+  if (!is_named_) return now;
   struct stat named {};
   if (stat(name_.c_str(), &named) != 0) {
     if (errno != ENOENT) return FileError("read", name_, errno);
@@ -177,17 +189,16 @@ Result<bool> InputFile::RewindIfInDoubt() {
   if (position_ != opened_.st_size || position_ == start_) return false;
   // A writer may put the modification time back, but not this one, which chmod and ln also move.
   if (shows_changes_ == true && IsSameTime(now->st_ctim, opened_.st_ctim)) return false;
-  if (const Status status = Seek(start_); !status.ok()) return status.error();
-  data_until_ = start_;
-  ended_ = false;
+  if (const Status status = GoBackTo(0); !status.ok()) return status.error();
   return true;
 }
 
-Error InputFile::Changed(const std::string& sign) const {
-  return {
-      Code::kDeviceFailure,
-      fmt::format("'{}' changed while it was read ({}); copy it again once nothing writes to it",
-                  name_, sign)};
+Status InputFile::GoBackTo(uint64_t bytes) {
+  data_until_ = start_;
+  ended_ = false;
+  return Seek(start_ + static_cast<off_t>(bytes));
 }
+
+Error InputFile::Changed(const std::string& sign) const { return ChangedError(name_, sign); }
 
 }  // namespace mprud::tool

@@ -8,6 +8,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <ctime>
 #include <optional>
 #include <span>
 #include <string>
@@ -18,6 +19,10 @@
 #include "tools/program/threads.h"
 
 namespace mprud::tool {
+
+inline bool IsSameTime(const timespec& one, const timespec& other) {
+  return one.tv_sec == other.tv_sec && one.tv_nsec == other.tv_nsec;
+}
 
 // Either data or a hole. The last may be empty.
 struct Piece {
@@ -33,6 +38,12 @@ class InputFile {
   // "-" is standard input. It does not wait for a FIFO's writer.
   static Result<InputFile> Open(const std::string& name);
 
+  // For a file that has just been opened and `found` so. The name is only for messages.
+  static Result<InputFile> Adopt(os::Descriptor file, const struct stat& found, std::string name);
+
+  // A regular file's, without its folder. Empty for all else, and for standard input.
+  std::string own_name() const;
+
   // What a regular file claims. Those of /proc and /sys hold something else.
   std::optional<uint64_t> size() const;
 
@@ -44,6 +55,9 @@ class InputFile {
 
   // Fills `buffer`, unless the input ends or such a hole begins first.
   Result<Piece> Read(std::span<std::byte> buffer, const Cancellation& cancellation);
+
+  // So many bytes from where a regular file was first read.
+  Status GoBackTo(uint64_t bytes);
 
   // For after the last piece. Fails if the file has changed. If its times cannot tell, it goes back
   // to the start and returns true: a second reading must then give the same bytes.
@@ -70,7 +84,7 @@ class InputFile {
   std::string name_;
   os::Descriptor file_;
   struct stat opened_ {};
-  bool is_standard_input_ = false;
+  bool is_named_ = false;  // So that `name_` leads to it.
   mode_t mode_ = kPlainMode;
   bool has_holes_ = false;
   bool skips_holes_ = false;

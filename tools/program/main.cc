@@ -32,6 +32,8 @@ constexpr const char* kCopyExamples = R"(
   mprud copy --listen --output data.bin           # on 10.0.0.2; prints a key for one copy
   MPRUD_KEY=THAT-KEY mprud copy data.bin 10.0.0.2 --paths 8
   export MPRUD_KEY_FILE=~/.mprud-key              # or a lasting key, on both hosts
+  mprud copy --listen --output backup --stay      # on 10.0.0.2; serves one sender after another
+  mprud copy folder 10.0.0.2                      # run it again to resume
   tar c folder | mprud copy - 10.0.0.2)";
 
 constexpr const char* kDoctorExamples = R"(
@@ -125,7 +127,7 @@ int Main(int argc, char** argv) {
   lat.preparse_callback([&arguments](size_t /*remaining*/) {
     arguments.plan = {.latency = true, .size = PerfPlan::kLatencySize};
   });
-  add_flags(AddCommand(app, "copy", "Copy a file to another host", kCopyExamples),
+  add_flags(AddCommand(app, "copy", "Copy a file or folder to another host", kCopyExamples),
             CopyFlags(arguments));
   add_flags(AddCommand(app, "doctor", "Check this host, and the paths to a peer", kDoctorExamples),
             DoctorFlags(arguments));

@@ -16,7 +16,14 @@
 namespace mprud::tool {
 
 using NoteKey = std::array<uint64_t, 2>;
-using Digest = std::array<uint64_t, 2>;  // XXH3's 128 bits, the high half first.
+
+// XXH3's 128 bits.
+struct Digest {
+  uint64_t high;
+  uint64_t low;
+
+  bool operator==(const Digest&) const = default;
+};
 
 struct Note {
   enum class Kind : uint32_t {
@@ -28,6 +35,7 @@ struct Note {
     kHole,     // The file goes on with a hole.
     kStored,   // The draft is right, and on the disk.
     kKeep,     // The source has not changed, so give the draft its name.
+    kResume,   // The file begins with so many bytes of the draft.
   };
 
   NoteKey key{};
@@ -39,9 +47,10 @@ struct Note {
   uint64_t slots = 0;             // which has room for so many messages.
   Digest digest{};                // kEnd.
   Figures figures;                // kEnd and kResult.
-  std::array<char, 784> cause{};  // kFailure.
+  std::array<char, 776> cause{};  // kFailure. In kReady, the digests of the draft's marks.
+  uint64_t was_interrupted = 0;   // kFailure.
   uint64_t takes_holes = 0;       // kReady.
-  uint64_t hole_bytes = 0;        // kHole.
+  uint64_t bytes = 0;             // kHole and kResume. In kReady, the length of the marks.
 };
 
 static_assert(std::endian::native == std::endian::little && std::is_trivially_copyable_v<Note> &&

@@ -21,6 +21,12 @@ struct CommonOptions {
   std::string prometheus;  // A file, or empty.
 };
 
+// Of `copy --listen`.
+struct ListenerOptions {
+  bool stays = false;
+  bool syncs = true;
+};
+
 enum class PerfOp : uint8_t { kSend, kWrite, kWriteImm, kRead, kFetchAdd, kCompareSwap };
 
 inline constexpr std::array<std::string_view, 6> kPerfOpNames = {

@@ -8,13 +8,12 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
-#include <cstring>
 #include <filesystem>
 #include <iostream>
-#include <random>
 #include <system_error>
 #include <utility>
 
+#include "tools/program/draft.h"
 #include "tools/program/file_error.h"
 
 namespace mprud::tool {
@@ -24,12 +23,6 @@ namespace fs = std::filesystem;
 
 constexpr int kMaxLinks = 40;  // As in Linux.
 constexpr int kReaderPauseMs = 20;
-constexpr size_t kPageBytes = 4096;
-
-bool IsZeros(std::span<const std::byte> bytes) {
-  return bytes[0] == std::byte{0} &&
-         std::memcmp(bytes.data(), bytes.data() + 1, bytes.size() - 1) == 0;
-}
 
 // Unlike realpath(), this also follows a link to a file that does not exist yet.
 fs::path FollowLinks(fs::path path) {
@@ -46,10 +39,7 @@ std::string FolderOf(const fs::path& path) {
   return path.has_parent_path() ? path.parent_path().string() : ".";
 }
 
-std::string HiddenNameIn(const std::string& folder) {
-  std::random_device random;
-  return fmt::format("{}/.mprud-{:08x}{:08x}.part", folder, random(), random());
-}
+std::string HiddenNameIn(const std::string& folder) { return folder + "/" + PassingDraftName(); }
 
 // Why a rename over this existing file would fail, or zero.
 int CauseAgainstReplacing(const std::string& path, const std::string& folder) {
@@ -106,11 +96,62 @@ Result<std::unique_ptr<OutputFile>> OutputFile::Reserve(const std::string& name,
   return output;
 }
 
-Status OutputFile::Begin(mode_t source_mode, bool source_has_holes) {
+Result<std::unique_ptr<OutputFile>> OutputFile::ReserveEntry(const std::string& name) {
+  auto output = std::make_unique<OutputFile>(name, Draft::kUnnamedIfPossible);
+  output->follows_links_ = false;
+  output->target_ = name;
+  struct stat found {};
+  if (lstat(name.c_str(), &found) != 0) return output;
+  if (!S_ISREG(found.st_mode)) {
+    return Error{Code::kDeviceFailure,
+                 fmt::format("cannot replace '{}', which is not a file; move it away", name)};
+  }
+  if (faccessat(AT_FDCWD, name.c_str(), W_OK, AT_EACCESS) != 0) return output->Failure(errno);
+  return output;
+}
+
+Status OutputFile::Begin(mode_t source_mode, bool source_has_holes, uint64_t source_bytes) {
   if (target_.empty()) return {};
   source_mode_ = source_mode;
   makes_holes_ = source_has_holes;
-  return OpenDraft();
+  if (Status status = OpenDraft(); !status.ok()) return status;
+  if (IsResumable(source_bytes)) return MakeDraftLast(source_bytes);
+  RemoveLastingDraft(AT_FDCWD, LastingPath());
+  return {};
+}
+
+std::string OutputFile::LastingPath() const {
+  return folder_ + "/" + LastingDraftName(fs::path(target_).filename().string());
+}
+
+// The plain draft shows what mode the umask or the folder gives a new file. It serves on if another
+// copy or user has the lasting one.
+Status OutputFile::MakeDraftLast(uint64_t source_bytes) {
+  struct stat plain {};
+  if (fstat(file_.get(), &plain) != 0) return Failure(errno);
+  const std::string path = LastingPath();
+  os::Descriptor lasting = FindLastingDraft(AT_FDCWD, path);
+  if (!lasting.valid()) lasting = MakeLastingDraft(AT_FDCWD, path);
+  if (!lasting.valid()) return {};
+  Status status = DropDraft();
+  file_ = std::move(lasting);
+  hidden_ = path;
+  new_mode_ = plain.st_mode & ACCESSPERMS;
+  struct stat found {};
+  if (fstat(file_.get(), &found) != 0) return Failure(errno);
+  earlier_bytes_ = std::min<uint64_t>(found.st_size, source_bytes);
+  return status;
+}
+
+Status OutputFile::KeepFirst(uint64_t bytes) {
+  earlier_bytes_ = 0;
+  return Skip(bytes);
+}
+
+bool OutputFile::LeaveDraft() {
+  if (!new_mode_ || hidden_.empty() || length_ + earlier_bytes_ == 0) return false;
+  hidden_.clear();
+  return true;
 }
 
 OutputFile::OutputFile(std::string name, Draft draft) : name_(std::move(name)), draft_(draft) {}
@@ -120,8 +161,9 @@ OutputFile::~OutputFile() {
   if (!status.ok()) std::cerr << "warning: " + status.error().message + "\n";
 }
 
+// A lasting draft stays locked until it is gone.
 Status OutputFile::DropDraft() {
-  file_ = {};
+  const os::Descriptor file = std::move(file_);
   const std::string hidden = std::exchange(hidden_, {});
   if (hidden.empty() || unlink(hidden.c_str()) == 0 || errno == ENOENT) return {};
   return FileError("remove the draft", hidden, errno);
@@ -134,10 +176,10 @@ std::string OutputFile::DescriptorPath() const {
 }
 
 Status OutputFile::OpenDraft() {
-  target_ = FollowLinks(name_);
+  if (follows_links_) target_ = FollowLinks(name_);
   folder_ = FolderOf(target_);
   struct stat old {};
-  const bool replaces = stat(target_.c_str(), &old) == 0;
+  const bool replaces = lstat(target_.c_str(), &old) == 0;
   if (!replaces && errno != ENOENT) return Failure(errno);
   if (const int cause = replaces ? CauseAgainstReplacing(target_, folder_) : 0) {
     return Error{
@@ -179,14 +221,7 @@ Status OutputFile::AwaitStream(const Cancellation& cancellation) {
 Status OutputFile::Write(std::span<const std::byte> bytes, const Cancellation& cancellation) {
   if (!makes_holes_) return WriteAll(bytes, cancellation);
   while (!bytes.empty()) {
-    // A run of the file's pages that are all zeros, or none of them.
-    size_t run = std::min(kPageBytes - length_ % kPageBytes, bytes.size());
-    const bool is_hole = IsZeros(bytes.first(run));
-    while (run < bytes.size()) {
-      const std::span page = bytes.subspan(run, std::min(kPageBytes, bytes.size() - run));
-      if (IsZeros(page) != is_hole) break;
-      run += page.size();
-    }
+    const auto [run, is_hole] = FirstPageRun(bytes, length_);
     Status status = is_hole ? Skip(run) : WriteAll(bytes.first(run), cancellation);
     if (!status.ok()) return status;
     bytes = bytes.subspan(run);
@@ -209,6 +244,7 @@ Status OutputFile::WriteAll(std::span<const std::byte> bytes, const Cancellation
     const ssize_t count = write(file_.get(), bytes.data(), bytes.size());
     if (count > 0) {
       bytes = bytes.subspan(count);
+      if (syncs_ && !target_.empty()) WriteBehind(file_.get(), length_, length_ + count);
       length_ += count;
     } else if (count == 0) {
       return Failure(ENOSPC);
@@ -223,6 +259,7 @@ Status OutputFile::WriteAll(std::span<const std::byte> bytes, const Cancellation
 
 Status OutputFile::Sync(const Cancellation& cancellation) {
   if (Status status = AwaitStream(cancellation); !status.ok()) return status;
+  if (!syncs_) return {};
   // EINVAL comes from what has no disk behind it.
   if (fsync(file_.get()) != 0 && errno != EINVAL) return Failure(errno);
   synced_ = true;
@@ -230,11 +267,12 @@ Status OutputFile::Sync(const Cancellation& cancellation) {
 }
 
 Status OutputFile::PrepareToReplace() {
-  // A network file system tells of a failed write when any descriptor of the file is closed.
-  const int spare = fcntl(file_.get(), F_DUPFD_CLOEXEC, 0);
-  if (spare < 0 || close(spare) != 0) return Failure(errno);
+  if (const int cause = CauseOfLateFailure(file_.get())) return Failure(cause);
   struct stat old {};
-  if (lstat(target_.c_str(), &old) != 0) return errno == ENOENT ? Status() : Failure(errno);
+  if (lstat(target_.c_str(), &old) != 0) {
+    if (errno != ENOENT) return Failure(errno);
+    return new_mode_ ? SetMode(file_.get(), name_, *new_mode_) : Status();
+  }
   if (!S_ISREG(old.st_mode)) {
     return Error{Code::kDeviceFailure,
                  fmt::format("'{}' has become something other than a file; move it away", name_)};

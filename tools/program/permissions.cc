@@ -67,6 +67,11 @@ Result<mode_t> ReadMode(int file, const struct stat& found, const std::string& n
   return mode;
 }
 
+Status SetMode(int draft, const std::string& path, mode_t mode) {
+  if (fchmod(draft, mode) == 0 || IsDenial(errno)) return {};
+  return FileError("set the permissions of", path, errno);
+}
+
 Status InheritPermissions(int draft, const std::string& path, const struct stat& old,
                           mode_t source) {
   mode_t mode = old.st_mode & 0777;
@@ -77,9 +82,7 @@ Status InheritPermissions(int draft, const std::string& path, const struct stat&
   if ((source & S_IRGRP) == 0) mode &= ~S_IRWXG;
   if ((source & S_IROTH) == 0) mode &= ~S_IRWXO;
   if (Status status = InheritAccessList(draft, path, mode); !status.ok()) return status;
-  if (fchmod(draft, mode) != 0 && !IsDenial(errno)) {
-    return FileError("keep the permissions of", path, errno);
-  }
+  if (Status status = SetMode(draft, path, mode); !status.ok()) return status;
   if (fchown(draft, old.st_uid, static_cast<gid_t>(-1)) != 0 && !IsDenial(errno)) {
     return FileError("keep the owner of", path, errno);
   }

@@ -2,8 +2,11 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <climits>
 #include <nlohmann/json.hpp>
 #include <random>
+#include <vector>
 
 namespace mprud::tool {
 namespace {
@@ -27,6 +30,20 @@ class Fields {
     if (value >= least && value <= most) return value;
     Refuse(fmt::format("the request's {} is {}; ask for {} to {}", name, value, least, most));
     return least;
+  }
+
+  // A list of numbers, since JSON's text must be UTF-8.
+  std::string Bytes(const char* name, size_t most) {
+    const auto is_byte = [](const json& entry) {
+      return entry.is_number_unsigned() && entry.get<uint64_t>() <= UINT8_MAX;
+    };
+    if (!Has(name) || !object_[name].is_array() || object_[name].size() > most ||
+        !std::all_of(object_[name].begin(), object_[name].end(), is_byte)) {
+      Refuse(fmt::format("the request's {} is not a list of at most {} bytes", name, most));
+      return {};
+    }
+    const auto bytes = object_[name].get<std::vector<uint8_t>>();
+    return {bytes.begin(), bytes.end()};
   }
 
   bool Flag(const char* name) const { return Has(name) && object_[name] == true; }
@@ -73,7 +90,9 @@ std::string Encode(const CopyRequest& request) {
   json details{{"key0", request.key[0]},
                {"key1", request.key[1]},
                {"mode", request.mode},
-               {"has_holes", request.has_holes}};
+               {"has_holes", request.has_holes},
+               {"source", static_cast<uint64_t>(request.source)},
+               {"name", std::vector<uint8_t>(request.name.begin(), request.name.end())}};
   if (request.size) details["size"] = *request.size;
   return details.dump();
 }
@@ -99,7 +118,9 @@ Status Decode(const std::string& details, CopyRequest& request) {
   Fields fields(details);
   request = {.key = fields.Key(),
              .mode = static_cast<uint32_t>(fields.Number("mode", 0, 0777)),
-             .has_holes = fields.Flag("has_holes")};
+             .has_holes = fields.Flag("has_holes"),
+             .source = static_cast<CopyRequest::Source>(fields.Number("source", 0, 1)),
+             .name = fields.Bytes("name", NAME_MAX)};
   if (fields.Has("size")) request.size = fields.Number("size");
   return fields.status();
 }

@@ -19,10 +19,14 @@ struct PerfRequest {
 };
 
 struct CopyRequest {
+  enum class Source : uint8_t { kFile, kFolder };
+
   NoteKey key{};
-  std::optional<uint64_t> size;  // Only for the progress bar. A stream has none.
+  std::optional<uint64_t> size;  // As a file claims it. A stream or folder has none.
   uint32_t mode = 0666;
   bool has_holes = false;
+  Source source = Source::kFile;
+  std::string name;  // A file's own, of any bytes, for an output that is a folder.
 };
 
 NoteKey DrawNoteKey();
