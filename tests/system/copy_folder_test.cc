@@ -32,7 +32,7 @@ TEST_F(FolderTest, EveryKindOfEntryArrivesWithItsModeAndTime) {
     chown 1234:5678 1016 empty; chown -h 1234:5678 odd
     chmod 400 0 && chmod 751 1 . && chmod 3775 shared && chmod 555 closed
     touch -h -d '1969-07-20 20:17:40.123456789' 1 odd empty closed && touch -d 2100-01-01 .)sh");
-  StartServer(std::string(kListen) + " --json", "umask 077;");
+  StartServer(std::string(kListen) + " --json --sync on", "umask 077;");
   StartClient("copy in/ --json");
   const Endings endings = Wait();
   ExpectPassed(endings);
@@ -55,10 +55,9 @@ TEST_F(FolderTest, ManyBatchesAndAPathPastTheSystemsLimitArrive) {
     WriteFile(folder + "/" + std::to_string(file), std::string(file % 700, 'x'));
   }
   Shell("mkdir -p in/$(printf '%0200d/' {1..30})");
-  const std::string listen = std::string(kListen) + " --no-sync";
-  ExpectPassed(RunPair(listen, "copy in"));
+  ExpectPassed(CopyFolder());
   EXPECT_TRUE(Describe("out") == Describe("in"));
-  const Endings again = RunPair(listen, "copy in --json");
+  const Endings again = CopyFolder();
   ExpectPassed(again);
   EXPECT_EQ(again.client.report()["metrics"]["bytes_delivered"], 0);
   Shell("rm -r in out");
@@ -116,7 +115,7 @@ TEST_F(FolderTest, AnOutputWithinTheSourceIsLeftOut) {
 
 TEST_F(FolderTest, AFileGoesIntoAFolderButThroughNoLink) {
   Shell(R"(mkdir in && echo new | tee in/$'\xff' in/link && echo old >outside)");
-  ExpectPassed(RunPair("copy --listen --output out/", R"(copy in/$'\xff')"));
+  ExpectPassed(RunPair("copy --listen --output out/ --sync off", R"(copy in/$'\xff')"));
   EXPECT_EQ(ReadFile("out/\xff"), "new\n");
   Shell("ln -s ../outside out/link");
   ExpectFailed(RunPair(kListen, "copy in/link"), "'out/link', which is not a file");

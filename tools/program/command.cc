@@ -33,8 +33,8 @@ Status CheckCopy(const Arguments& arguments) {
     return Invalid(
         "to send, write `mprud copy FILE HOST`; to receive, `mprud copy --listen --output FILE`");
   }
-  if (sends && (arguments.listener.stays || !arguments.listener.syncs)) {
-    return Invalid("--stay and --no-sync are for the listener; give them to `mprud copy --listen`");
+  if (sends && (arguments.listener.stays || arguments.listener.syncs.has_value())) {
+    return Invalid("--stay and --sync are for the listener; give them to `mprud copy --listen`");
   }
   const std::string& prometheus = arguments.common.prometheus;
   if (!prometheus.empty() && IsSameFile(prometheus, arguments.output.value_or(arguments.file))) {

@@ -185,8 +185,8 @@ int ReceiveCopies(CommonOptions options, const std::string& name, const Listener
     std::string written = name;
     const Copied copied =
         request.source == CopyRequest::Source::kFolder
-            ? ReceiveFolder(channel, name, listener.syncs)
-            : ReceiveFile(channel, *destination, request, listener.syncs, written);
+            ? ReceiveFolder(channel, name, listener.syncs.value_or(false))
+            : ReceiveFile(channel, *destination, request, listener.syncs.value_or(true), written);
     return ConcludeCopy(options, written, copied, session, *monitor);
   };
   if (!listener.stays) {

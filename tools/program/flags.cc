@@ -66,9 +66,9 @@ Take TextInto(Target& target) {
   };
 }
 
-Take Set(bool& target, bool value = true) {
-  return [&target, value](const std::string& /*text*/) {
-    target = value;
+Take Set(bool& target) {
+  return [&target](const std::string& /*text*/) {
+    target = true;
     return Status();
   };
 }
@@ -190,8 +190,9 @@ std::vector<Flag> CopyFlags(Arguments& arguments) {
        TextInto(arguments.output)},
       {"--stay", "", "Keep listening, and serve one sender after another until Ctrl-C",
        Set(arguments.listener.stays)},
-      {"--no-sync", "", "As a listener, succeed without waiting for the bytes to reach the disk",
-       Set(arguments.listener.syncs, false)},
+      {"--sync", "on|off",
+       "Have the listener wait for its disk; by default on for a file, and off for a folder",
+       SwitchInto(arguments.listener.syncs)},
   };
 }
 

@@ -6,6 +6,7 @@
 #include <array>
 #include <chrono>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -24,7 +25,7 @@ struct CommonOptions {
 // Of `copy --listen`.
 struct ListenerOptions {
   bool stays = false;
-  bool syncs = true;
+  std::optional<bool> syncs;  // By default a file is synced, and a folder is not.
 };
 
 enum class PerfOp : uint8_t { kSend, kWrite, kWriteImm, kRead, kFetchAdd, kCompareSwap };

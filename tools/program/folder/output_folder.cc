@@ -230,12 +230,6 @@ Status OutputFolder::Sync() const {
   return syncfs(descriptor()) == 0 ? Status() : Failure("sync", "", errno);
 }
 
-// The system tells of a failure once for each opening, so this has its own.
-void OutputFolder::SyncEarly() const {
-  const os::Descriptor own(openat(descriptor(), ".", kFolderFlags));
-  if (own.valid()) syncfs(own.get());
-}
-
 FolderDraft::FolderDraft(OutputFolder& folder, std::string name, bool has_holes, bool writes_behind)
     : folder_(folder),
       name_(std::move(name)),

@@ -55,9 +55,6 @@ class OutputFolder {
   // Puts its whole file system on the disk.
   Status Sync() const;
 
-  // The same from any thread. What fails here also fails Sync().
-  void SyncEarly() const;
-
   const Digest& identity() const { return identity_; }
   std::string PathOf(const std::string& name) const;
 

@@ -79,7 +79,7 @@ Result<size_t> Packer::Fill(std::span<std::byte> message, const Cancellation& ca
 }
 
 bool Packer::List(RecordWriter& out) {
-  if (!listing_) listing_.emplace();
+  if (!listing_) listing_ = Batch{};
   Record record = walker_.Next();
   if (record.kind == Record::Kind::kProblem) {
     PutProblem(record.text, out);

@@ -10,7 +10,6 @@ namespace mprud::tool::folder {
 namespace {
 
 constexpr size_t kSurveyBytes = size_t{256} << 10;
-constexpr int kPauseBetweenSyncsMs = 100;
 
 Error OutOfTurn() { return Breach("a record out of turn"); }
 
@@ -21,7 +20,6 @@ Unpacker::Unpacker(std::unique_ptr<OutputFolder> top, bool syncs, Tally::Show sh
 
 Result<std::string> Unpacker::Take(std::span<const std::byte> message,
                                    const Cancellation& cancellation) {
-  SyncBehind();
   while (!message.empty()) {
     const Result<Record> record = TakeRecord(message);
     if (!record.ok()) return record.error();
@@ -31,18 +29,6 @@ Result<std::string> Unpacker::Take(std::span<const std::byte> message,
     if (asks) return EncodeAnswer(std::exchange(answer_, {}));
   }
   return std::string();
-}
-
-// It keeps the disk at work while files arrive, so that the last sync has little left to do.
-void Unpacker::SyncBehind() {
-  if (!syncs_ || done_) return;
-  if (!syncer_) syncer_.emplace([] {});
-  if (syncer_->idle()) {
-    syncer_->Post([this](const Cancellation& cancellation) {
-      if (cancellation.Pause(kPauseBetweenSyncsMs) == 0) top_->SyncEarly();
-      return Status();
-    });
-  }
 }
 
 Status Unpacker::OnRecord(const Record& record, const Cancellation& cancellation) {

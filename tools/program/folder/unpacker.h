@@ -63,7 +63,6 @@ class Unpacker {
   Status EndFile();
   Status CloseFolders();
   Status OnEnd();
-  void SyncBehind();
 
   // Only a failure of the disk is returned. Another becomes a problem, and success is counted.
   Status Weather(const Status& status, uint64_t* count = nullptr);
@@ -85,7 +84,6 @@ class Unpacker {
   bool has_begun_ = false;  // The first file that waits.
   bool has_top_ = false;
   bool done_ = false;
-  std::optional<Worker> syncer_;
 };
 
 }  // namespace mprud::tool::folder
