@@ -155,10 +155,10 @@ void FeedSender(Input& input, const Scratch& scratch, const tool::Cancellation& 
 }  // namespace
 
 bool Try(std::string_view bytes) {
-  static const Scratch kScratch;
-  static const tool::Cancellation kCancellation;
+  static const Scratch scratch;
+  static const tool::Cancellation cancellation;
   Input input(bytes);
-  (input.Flag() ? FeedSender : FeedReceiver)(input, kScratch, kCancellation);
+  (input.Flag() ? FeedSender : FeedReceiver)(input, scratch, cancellation);
   return true;
 }
 

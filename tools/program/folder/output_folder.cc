@@ -23,8 +23,8 @@ constexpr int kFolderFlags = O_RDONLY | O_DIRECTORY | O_CLOEXEC;
 constexpr int kLookFlags = O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
 
 bool IsRoot() {
-  static const bool kIsRoot = geteuid() == 0;
-  return kIsRoot;
+  static const bool is_root = geteuid() == 0;
+  return is_root;
 }
 
 // The access time is left alone.

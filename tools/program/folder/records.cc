@@ -114,12 +114,12 @@ bool IsPlainName(std::string_view name) {
 
 Digest IdentityOf(const struct stat& found) {
   // Without the kernel's name for this boot, no other process is taken to be on this host.
-  static const std::string kBoot = [] {
-    std::string boot;
-    std::getline(std::ifstream("/proc/sys/kernel/random/boot_id"), boot);
-    return boot.empty() ? PassingDraftName() : boot;
+  static const std::string boot = [] {
+    std::string line;
+    std::getline(std::ifstream("/proc/sys/kernel/random/boot_id"), line);
+    return line.empty() ? PassingDraftName() : line;
   }();
-  const std::string text = fmt::format("{} {} {}", kBoot, found.st_dev, found.st_ino);
+  const std::string text = fmt::format("{} {} {}", boot, found.st_dev, found.st_ino);
   Checksum checksum;
   checksum.Add(std::as_bytes(std::span(text)));
   return checksum.digest();
