@@ -18,6 +18,14 @@ seed_datagram() {
   printf '%s\n' '"\xff\xff\xff\xff"' >"$1/words"
 }
 
+seed_folder() {
+  seed_scripts "$1"
+  # One empty file: kTop, kFile, kLeave, kAsk, kBegin, kDone and kEnd.
+  { printf '\0' && printf '\0%b\0\0\0\0\0\0' '\0' '\03' '\02' '\07' '\011' '\014' '\016'; } \
+    >"$1/seeds/one-file"
+  printf '%s\n' '".."' '"/"' >"$1/words"
+}
+
 seed_setup() {
   seed_scripts "$1"
   head -c 200 /dev/zero >"$1/seeds/server"

@@ -137,7 +137,9 @@ cc_test(
     srcs = [
         "copy_file_test.cc",
         "copy_fixture.h",
+        "copy_folder_test.cc",
         "copy_key_test.cc",
+        "copy_resume_test.cc",
         "copy_test.cc",
     ],
     deps = [":program"],

@@ -177,4 +177,12 @@ Result<std::unique_ptr<Session>> Session::Serve(
   return session;
 }
 
+Error Session::ServeAll(const SessionOptions& options, const std::string& command,
+                        const std::function<Status(const std::string& details)>& vet,
+                        const std::function<void(Session&)>& work) {
+  std::unique_ptr<Session> session;
+  const auto serve = [&] { work(*std::exchange(session, nullptr)); };
+  return MeetClients(options, command, vet, OpenInto(session, options), serve).error();
+}
+
 }  // namespace mprud::tool

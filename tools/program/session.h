@@ -66,6 +66,12 @@ class Session {
       const SessionOptions& options, const std::string& command,
       const std::function<Status(const std::string& details)>& vet);
 
+  // The same for one client after another, each of which goes to `work`. Those that call meanwhile
+  // wait their turn. Returns what has ended it.
+  static Error ServeAll(const SessionOptions& options, const std::string& command,
+                        const std::function<Status(const std::string& details)>& vet,
+                        const std::function<void(Session&)>& work);
+
   Session() = default;
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;

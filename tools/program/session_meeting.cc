@@ -14,6 +14,7 @@
 #include "backends/os/sleep.h"
 #include "core/text/quantity.h"
 #include "core/text/text.h"
+#include "tools/program/doorman.h"
 #include "tools/program/interrupt.h"
 #include "tools/setup/lobby.h"
 #include "tools/setup/proof.h"
@@ -148,16 +149,19 @@ Status MeetServer(const SessionOptions& options, const std::string& host, const 
     }
     return waited < timeout;
   };
-  Result<setup::Channel> channel =
-      Reach(options, host, request.command, {.cancelled = Interrupted, .waits_on = waits_on});
-  if (!channel.ok()) return channel.error();
-  const Status status = HandOver(*channel, terms, setup::Call(*channel, *means, terms), on_link);
-  return status.ok() ? status : channel->Fail(status.error());
+  for (Turnstile turnstile;;) {
+    Result<setup::Channel> channel =
+        Reach(options, host, request.command, {.cancelled = Interrupted, .waits_on = waits_on});
+    if (!channel.ok()) return channel.error();
+    const Status status = HandOver(*channel, terms, setup::Call(*channel, *means, terms), on_link);
+    if (status.ok()) return {};
+    if (!turnstile.AwaitTurn(status.error())) return channel->Fail(status.error());
+  }
 }
 
 Status MeetClients(const SessionOptions& options, const std::string& command,
                    const std::function<Status(const std::string& details)>& vet,
-                   const OnLink& on_link) {
+                   const OnLink& on_link, const std::function<void()>& work) {
   const Result<std::string> device_name = CheckOwnDevice(options);
   if (!device_name.ok()) return device_name.error();
   auto listener = setup::Listener::Open(options.bind, options.port);
@@ -188,7 +192,12 @@ Status MeetClients(const SessionOptions& options, const std::string& command,
     if (!caller.ok()) return caller.error();
     timeout = PeerTimeoutOf(options, caller->hello.terms);
     const Status status = serve(caller->channel, caller->hello);
-    if (status.ok()) return {};
+    if (status.ok()) {
+      if (!work) return {};
+      const Doorman doorman(*lobby);
+      work();
+      continue;
+    }
     if (Interrupted()) return caller->channel.Fail(setup::Cancellation());
     note(status.error());
     caller->channel.Fail(status.error());

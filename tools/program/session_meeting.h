@@ -24,10 +24,10 @@ Duration PeerTimeoutOf(const SessionOptions& options, const setup::Terms& terms)
 Status MeetServer(const SessionOptions& options, const std::string& host, const Request& request,
                   uint32_t samples, const OnLink& on_link);
 
-// Until `on_link` succeeds for one.
+// Until `on_link` succeeds for one. With `work`, it does that for each such, and goes on.
 Status MeetClients(const SessionOptions& options, const std::string& command,
                    const std::function<Status(const std::string& details)>& vet,
-                   const OnLink& on_link);
+                   const OnLink& on_link, const std::function<void()>& work = nullptr);
 
 }  // namespace mprud::tool
 

@@ -3,7 +3,10 @@ load("//tools/bazel:cc.bzl", "cc_test")
 cc_test(
     name = "mprud_test",
     size = "small",
-    srcs = ["mprud_test.cc"],
+    srcs = [
+        "folder_test.cc",
+        "mprud_test.cc",
+    ],
     linkstatic = True,  # Or mprud's libraries would be compiled a second time.
     deps = [
         "//:gtest",
