@@ -6,6 +6,7 @@
 #include <array>
 #include <chrono>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -19,6 +20,12 @@ struct CommonOptions {
   std::string host;  // Empty for the side that listens.
   bool json = false;
   std::string prometheus;  // A file, or empty.
+};
+
+// Of `copy --listen`.
+struct ListenerOptions {
+  bool stays = false;
+  std::optional<bool> syncs;  // By default a file is synced, and a folder is not.
 };
 
 enum class PerfOp : uint8_t { kSend, kWrite, kWriteImm, kRead, kFetchAdd, kCompareSwap };
