@@ -5,6 +5,7 @@
 
 #include <cstdint>
 
+#include "core/base/limits.h"
 #include "core/base/rare_paths.h"
 #include "core/base/units.h"
 
@@ -47,6 +48,8 @@ struct ConnectionCounters {
   uint64_t malformed = 0;      // Datagrams of this connection that made no sense.
   uint32_t mtu = 0;            // Gauge: the most payload in a datagram that it sends.
   uint32_t round_trip_ns = 0;  // Gauge: of its quickest path. Zero until one has been timed.
+
+  LimitTimes limited;  // Of what it sends, from its first operation to its latest.
 };
 
 struct EndpointCounters {
@@ -54,6 +57,7 @@ struct EndpointCounters {
   uint64_t stale = 0;      // Datagrams for a connection or lease that is gone.
   uint64_t queue_pair_resets = 0;
   uint64_t lane_key_changes = 0;
+  uint64_t busy_ns = 0;  // From each turn that found work until the next, less the caller's rests.
 
   // Gauges. All return to zero when the last connection has gone.
   uint32_t connections = 0;
@@ -63,6 +67,8 @@ struct EndpointCounters {
   uint32_t buffers_in_use = 0;
   uint32_t operations_in_use = 0;
   uint32_t transmissions_in_flight = 0;
+
+  bool is_busy = false;  // Its loop has had next to no time to spare lately.
 
   RarePathCounts rare;
 };

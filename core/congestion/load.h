@@ -34,6 +34,7 @@ class Load {
   const Window& window() const { return window_; }
   uint64_t in_flight(uint32_t path) const { return paths_[path].in_flight; }
   uint64_t in_flight() const { return in_flight_; }
+  uint64_t left_flight() const { return left_flight_; }  // Bytes, in all.
   Duration usual_queue() const { return Duration(static_cast<int64_t>(weights_.usual_price_ns())); }
   double share(uint32_t path) const { return window_.bytes() * weights_.part(path); }
   double weight(uint32_t path) const { return weights_.weight(path); }

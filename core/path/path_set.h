@@ -63,6 +63,7 @@ class PathSet {
   uint32_t size() const { return static_cast<uint32_t>(paths_.size()); }
   IndexSet all() const { return IndexSet::Below(size()); }
   IndexSet suspect() const { return suspect_; }
+  IndexSet down() const { return down_; }
   IndexSet chosen() const { return chosen_ - down_; }  // Worth using.
   IndexSet open() const {
     return chosen() - suspect_ - relabeller_.resting();

@@ -36,6 +36,8 @@
 
 namespace mprud {
 
+class Tracer;
+
 struct ConnectionInfo {
   ConnectionCounters counters;
   uint8_t priority = 0;
@@ -46,6 +48,8 @@ struct ConnectionInfo {
   // Both are forgotten when the connection has been idle for EndpointConfig::idle_after.
   std::vector<PathCounters> paths;
   std::vector<std::byte> private_data;  // What the peer gave to Connect(), Accept() or Reject().
+  uint64_t posted_bytes = 0;            // Of messages to send, and not delivered yet.
+  ConnectionId id;
 };
 
 class Endpoint {
@@ -129,11 +133,22 @@ class Endpoint {
   // on the endpoint may bring it forward.
   Time next_deadline() const;
 
+  // The caller has slept, or is about to, from then until the next Progress(). Otherwise that time
+  // passes for work, and the connections blame the processor or the program.
+  void Rest(Time from);
+
+  // Null for none. It must outlive its use.
+  void set_tracer(Tracer* tracer);
+
   Result<ConnectionInfo> Inspect(ConnectionId id) const;
   EndpointCounters counters() const;
 
   // Slow. The sums over every connection that there has been.
   ConnectionCounters totals() const;
+
+  // Slow. Up to `most` of the connections that have sent most bytes, in that order. Of those that
+  // are gone, only the first is remembered.
+  std::vector<ConnectionInfo> Busiest(size_t most) const;
 
  private:
   class Engine;

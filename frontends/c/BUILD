@@ -56,6 +56,10 @@ cc_library(
         "//core/verbs",
         "//core/wire",
         "//frontends/include",
+        "//frontends/watch:explain",
+        "//frontends/watch:exposition",
+        "//frontends/watch:metrics",
+        "//frontends/watch:recorder",
     ],
     alwayslink = True,
 )

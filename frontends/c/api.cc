@@ -435,8 +435,21 @@ int mprud_paths(mprud_endpoint* endpoint, mprud_connection connection, mprud_pat
   });
 }
 
+int mprud_explain(mprud_endpoint* endpoint, mprud_connection connection, char* text, int size) {
+  return Guard({{"endpoint", endpoint}}, [&]() -> int {
+    if (const mprud_status status = CheckArray("text", text, size)) return status;
+    const Result<std::string> lines = ExplainConnection(Enter(endpoint), connection);
+    if (!lines.ok()) return Tell(lines.error(), connection);
+    if (size > 0) text[lines->copy(text, size - 1)] = '\0';
+    return static_cast<int>(lines->size());
+  });
+}
+
 mprud_status mprud_append_counters(mprud_endpoint* endpoint) {
-  return Guard({{"endpoint", endpoint}}, [&] { return AppendCounters(Enter(endpoint)); });
+  return Guard({{"endpoint", endpoint}}, [&] {
+    Enter(endpoint).FlushTrace();
+    return AppendCounters(Enter(endpoint));
+  });
 }
 
 [[gnu::flatten]] mprud_status mprud_post(mprud_queue* queue, const mprud_operation* operation) {

@@ -68,6 +68,8 @@ Result<PlatformOptions> ForPlatform(const mprud_endpoint_options& options) {
 Result<std::unique_ptr<Instance>> Instance::Open(const mprud_endpoint_options& options) {
   const Result<PlatformOptions> wanted = ForPlatform(options);
   if (!wanted.ok()) return wanted.error();
+  Result<Lookout::Wishes> wishes = Lookout::Wishes::Read();
+  if (!wishes.ok()) return wishes.error();
   auto platform = OpenPlatform(*wanted);
   if (!platform.ok()) return platform.error();
   const Result<uint64_t> seed = (*platform)->Random();
@@ -79,11 +81,12 @@ Result<std::unique_ptr<Instance>> Instance::Open(const mprud_endpoint_options& o
   config.operations = 2 * options.max_operations;
   auto core = (*platform)->CreateEndpoint(config);
   if (!core.ok()) return core.error();
-  return std::make_unique<Instance>(*std::move(platform), *std::move(core), options);
+  return std::make_unique<Instance>(*std::move(platform), *std::move(core), options,
+                                    *std::move(wishes));
 }
 
 Instance::Instance(std::unique_ptr<Platform> platform, std::unique_ptr<Endpoint> core,
-                   const mprud_endpoint_options& options)
+                   const mprud_endpoint_options& options, Lookout::Wishes wishes)
     : platform_(std::move(platform)),
       address_(FormatAddress(platform_->scheme(), platform_->Publish(core->address().contacts))),
       adapter_(TextOf(options.adapter)),
@@ -93,6 +96,10 @@ Instance::Instance(std::unique_ptr<Platform> platform, std::unique_ptr<Endpoint>
       yields_((options.flags & MPRUD_YIELD_WHEN_IDLE) != 0),
       budget_(options.max_operations),
       router_(std::move(core), budget_, options.max_connections, [this] { WakeQueues(); }) {
+  if (wishes.any()) {
+    lookout_ = std::make_unique<Lookout>(std::move(wishes), router_.core(), address_, adapter_);
+    router_.set_lookout(lookout_.get());
+  }
   const auto turn = [this] {
     return router_.Attempt([this] { router_.Turn(platform_->Now()); }) ? router_.deadline()
                                                                        : kNever;

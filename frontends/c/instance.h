@@ -23,6 +23,7 @@
 #include "frontends/c/engine.h"
 #include "frontends/c/entry.h"
 #include "frontends/c/errors.h"
+#include "frontends/c/lookout.h"
 #include "frontends/c/platform.h"
 #include "frontends/c/queue.h"
 #include "frontends/c/router.h"
@@ -41,7 +42,7 @@ class Instance {
   static Result<std::unique_ptr<Instance>> Open(const mprud_endpoint_options& options);
 
   Instance(std::unique_ptr<Platform> platform, std::unique_ptr<Endpoint> core,
-           const mprud_endpoint_options& options);
+           const mprud_endpoint_options& options, Lookout::Wishes wishes);
   ~Instance();
 
   // Stops the engine thread, and tells the peers. Only the destructor may follow.
@@ -61,6 +62,11 @@ class Instance {
   bool TakeDutyToCount() { return !is_counted_.exchange(true); }
 
   bool has_engine() const { return engine_ != nullptr; }
+
+  // For a program that will end without closing it.
+  void FlushTrace() {
+    if (lookout_ != nullptr) TryCall([this] { lookout_->Flush(); });
+  }
   void SetTrafficClass(uint8_t priority, uint8_t traffic_class) {
     platform_->SetTrafficClass(priority, traffic_class);
   }
@@ -157,6 +163,7 @@ class Instance {
   bool is_armed_ = false;
 
   std::atomic<int> spare_cores_ = 0;  // After one for the engine and one for each queue.
+  std::unique_ptr<Lookout> lookout_;
   Budget budget_;
   Router router_;
 };

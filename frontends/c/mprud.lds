@@ -46,3 +46,8 @@ MPRUD_1.1 {
     mprud_set_flags;
     mprud_set_traffic_class;
 } MPRUD_1.0;
+
+MPRUD_1.2 {
+  global:
+    mprud_explain;
+} MPRUD_1.1;

@@ -185,6 +185,9 @@ bool Router::Turn(Time now) {
   turned_at_ = now;
   const bool any = Dispatch();
   if (any) busy_at_ = now;
+  if (lookout_ != nullptr) [[unlikely]] {
+    lookout_->AfterTurn(*core_, any, now);
+  }
   return any;
 }
 

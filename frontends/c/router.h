@@ -32,6 +32,7 @@
 #include "frontends/c/budget.h"
 #include "frontends/c/entry.h"
 #include "frontends/c/errors.h"
+#include "frontends/c/lookout.h"
 #include "frontends/c/queue.h"
 
 namespace mprud::library {
@@ -90,7 +91,10 @@ class Router {
 
   // Returns whether there was any event.
   bool Turn(Time now);
-  Time deadline() const { return core_->next_deadline(); }
+  Time deadline() const {
+    return std::min(core_->next_deadline(), lookout_ != nullptr ? lookout_->deadline() : kNever);
+  }
+  void set_lookout(Lookout* lookout) { lookout_ = lookout; }
   Time turned_at() const { return turned_at_; }
 
   // Between turns.
@@ -154,6 +158,7 @@ class Router {
   std::optional<CopyFailure> copy_failure_;
   std::atomic<bool> has_stopped_ = false;
   Queue* listener_ = nullptr;
+  Lookout* lookout_ = nullptr;
   std::deque<Link> links_;
   Entry* oldest_ = nullptr;  // The open operations.
   Entry* newest_ = nullptr;

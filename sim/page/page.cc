@@ -15,6 +15,7 @@
 #include "sim/page/fault_marks.h"
 #include "sim/page/frame.h"
 #include "sim/page/link_loads.h"
+#include "sim/report/limits.h"
 #include "sim/report/wording.h"
 #include "sim/scenario/names.h"
 #include "sim/scenario/topology.h"
@@ -187,6 +188,9 @@ Json PageData(std::span<const Report> reports) {
                {"warnings", FirstLines(scenario.warnings, std::identity())},
                {"notes", NotesOn(reports)},
                {"expectations", Expectations(judged)}};
+  if (const std::string sentence = ExplainRun(judged.outcome); !sentence.empty()) {
+    data["notes"].push_back("mprud, by its own account: " + sentence);
+  }
   if (judged.baseline()) {
     data["notes"].push_back(
         "expectations bind mprud only, so failed messages do not fail this run");

@@ -5,6 +5,7 @@ cc_library(
     srcs = [
         "comparison.cc",
         "json.cc",
+        "limits.cc",
         "links.cc",
         "metrics.cc",
         "report.cc",
@@ -18,6 +19,7 @@ cc_library(
     hdrs = [
         "comparison.h",
         "json.h",
+        "limits.h",
         "links.h",
         "metrics.h",
         "report.h",
@@ -38,6 +40,7 @@ cc_library(
         "//:json",
         "//core/base",
         "//core/text",
+        "//frontends/watch:explain",
         "//sim/check",
         "//sim/fabric",
         "//sim/run:outcome",

@@ -11,6 +11,8 @@
 #include <variant>
 #include <vector>
 
+#include "frontends/watch/explain.h"
+#include "sim/report/limits.h"
 #include "sim/report/links.h"
 #include "sim/report/timeline.h"
 #include "sim/scenario/names.h"
@@ -150,6 +152,15 @@ Json PathJson(const PathCounters& path) {
           {"window_bytes", path.window_bytes}};
 }
 
+Json LimitJson(const LimitTimes& times, const std::string& sentence) {
+  if (times.total() == 0) return nullptr;
+  Json json = {{"main", NameOf(times.longest())}, {"why", sentence}};
+  for (size_t limit = 0; limit < kLimitNames.size(); ++limit) {
+    json["times_us"][kLimitNames[limit]] = Microseconds(Duration(times.ns[limit]));
+  }
+  return json;
+}
+
 Json ViewJson(const TransportView& view) {
   const ConnectionCounters& counters = view.counters;
   return {{"mtu_bytes", counters.mtu},
@@ -168,6 +179,7 @@ Json ViewJson(const TransportView& view) {
           {"reports_sent", counters.reports_sent},
           {"lanes_flushed", counters.lanes_flushed},
           {"malformed", counters.malformed},
+          {"limit", LimitJson(counters.limited, watch::Explain(counters, view.paths))},
           {"paths", ArrayOf(view.paths, PathJson)}};
 }
 
@@ -197,6 +209,7 @@ Json ReportJson(const Report& report) {
   json["digest"] = fmt::format("{:016x}", outcome.fabric.digest);
   json["end_us"] = Microseconds(outcome.end);
   json["metrics"] = MetricsJson(report.metrics);
+  json["limit"] = LimitJson(LimitsOf(outcome), ExplainRun(outcome));
   json["expect"] = ArrayOf(report.judgements, JudgementJson);
   json["flows"] =
       ArrayOf(outcome.flows, [&](const FlowOutcome& flow) { return FlowJson(flow, topology); });

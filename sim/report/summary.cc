@@ -13,6 +13,8 @@
 #include <tuple>
 #include <vector>
 
+#include "frontends/watch/explain.h"
+#include "sim/report/limits.h"
 #include "sim/report/links.h"
 #include "sim/report/section.h"
 #include "sim/report/timeline.h"
@@ -27,6 +29,7 @@ constexpr size_t kRanked = 5;
 constexpr size_t kMaxChartRows = 16;
 constexpr size_t kChartColumns = 64;
 constexpr size_t kSharesPerLine = 4;
+constexpr size_t kMaxPathLines = 16;  // With more, only their shares are listed.
 constexpr std::string_view kShades = " .:-=+*#";
 
 double Percent(uint64_t part, uint64_t whole) {
@@ -154,10 +157,16 @@ std::string SpineChart(const Report& report, const Topology& topology) {
                  lines);
 }
 
-Lines PathShares(const Report& report) {
+Lines LimitsAndPaths(const Report& report) {
   const Outcome& outcome = report.outcome;
-  if (outcome.flows.size() > kMaxDetailedFlows) return {};
   Lines lines;
+  if (outcome.flows.size() > kMaxDetailedFlows) {
+    if (const std::string sentence = ExplainRun(outcome); !sentence.empty()) {
+      lines.push_back(fmt::format("The times of all {} flows, added up", outcome.flows.size()));
+      lines.push_back("  " + sentence);
+    }
+    return lines;
+  }
   for (size_t number = 0; number < outcome.flows.size(); ++number) {
     const FlowOutcome& flow = outcome.flows[number];
     const std::vector<PathCounters>& paths = flow.sender.paths;
@@ -167,6 +176,13 @@ Lines PathShares(const Report& report) {
     lines.push_back(fmt::format("{}, {} retransmissions",
                                 ShowFlow(report.scenario.fabric, number, flow),
                                 flow.sender.counters.retransmissions));
+    if (const LimitTimes& times = flow.sender.counters.limited; times.total() > 0) {
+      lines.push_back("  " + watch::ExplainLimits(times, paths));
+      if (paths.size() <= kMaxPathLines) {
+        for (const std::string& line : watch::DescribePaths(paths)) lines.push_back("  " + line);
+        continue;
+      }
+    }
     for (size_t path = 0; path < paths.size(); ++path) {
       if (path % kSharesPerLine == 0) lines.emplace_back();
       lines.back() +=
@@ -267,8 +283,8 @@ std::string Summarize(const Report& report) {
          Section(fmt::format("After {} of simulated time", ShowTime(report.outcome.end)),
                  Figures(report)) +
          SpineChart(report, topology) +
-         Section("Each path's share of the bytes sent, as the transport counts them",
-                 PathShares(report)) +
+         Section("What limited the senders, and each path's share, as the transport counts them",
+                 LimitsAndPaths(report)) +
          Section("The slowest flows", SlowestFlows(report)) +
          Section("The most congested links", CongestedLinks(report, topology)) +
          Section("Timeline", TimelineLines(report, topology)) +

@@ -52,6 +52,42 @@ a_firewall_is_named_on_both_sides() {
   done
 }
 
+a_slow_path_is_measured_and_named() {
+  four_paths 1500
+  on a tc qdisc add dev a2 root tbf rate 20mbit burst 16kb limit 256kb
+  examine 0
+  expect client '.paths[2] | .out_gbps > 0.005 and .out_gbps < 0.03 and .in_gbps > 0'
+  expect server '.paths[2].in_gbps < 0.03'
+  for side in client server; do
+    expect "$side" '[.findings[] | select(.fact | contains("much slower")) | .subject] |
+      index("path 2") != null'
+  done
+}
+
+# A ping takes 12 ms to leave.
+a_far_path_is_named() {
+  four_paths 1500
+  on a tc qdisc add dev a1 root tbf rate 1mbit burst 1600 limit 64kb
+  examine 0
+  expect client '.findings[] | select(.subject == "path 1") | .fact | contains("much farther")'
+}
+
+the_librarys_own_choice_is_tried() {
+  local library='[.findings[] | select(.subject == "library")] | last'
+  four_paths 1500
+  examine 0
+  expect client "$library"' | (.fact | contains("uses 1 of the 4")) and
+    (.advice | contains("MPRUD_ADDRESS=10.77.0.1,10.77.1.1,"))'
+  # A firewall that is open for the port of `mprud` alone.
+  on b nft "table inet wall { chain arriving {
+    type filter hook prerouting priority 0; udp dport != 18515 drop; }; }"
+  examine 0
+  for side in client server; do expect "$side" "$library"' | .fact | contains("cannot connect")'; done
+}
+
+run_case a_slow_path_is_measured_and_named
+run_case a_far_path_is_named
+run_case the_librarys_own_choice_is_tried
 run_case each_fault_is_found_on_its_own_path
 run_case a_dead_pair_that_nobody_named_is_only_a_warning
 run_case a_firewall_is_named_on_both_sides

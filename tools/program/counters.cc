@@ -5,8 +5,12 @@
 #include <array>
 #include <utility>
 
+#include "frontends/watch/exposition.h"
+
 namespace mprud::tool {
 namespace {
+
+using watch::Label;
 
 constexpr Reading::Kind kGauge = Reading::Kind::kGauge;
 
@@ -28,19 +32,16 @@ constexpr auto kCounts = std::to_array<std::pair<const char*, const char*>>({
     {"malformed", "Datagrams that made no sense."},
 });
 
+// As the library calls them, less "_ns", in the order of Limit.
+constexpr std::array<std::string_view, kLimitNames.size()> kLimitCounters{
+    "limited_by_sender",     "limited_by_receiver",     "limited_by_window",
+    "limited_by_grants",     "limited_by_loss",         "limited_by_slow_path",
+    "limited_by_sender_cpu", "limited_by_receiver_cpu", "limited_by_link"};
+
 struct Series {
   std::string labels;
   std::vector<Reading> readings;
 };
-
-std::string Label(std::string_view name, std::string_view value) {
-  std::string label = fmt::format("{}=\"", name);
-  for (const char letter : value) {
-    if (letter == '\\' || letter == '"' || letter == '\n') label += '\\';
-    label += letter == '\n' ? 'n' : letter;
-  }
-  return label + '"';
-}
 
 std::string ValueOf(const Reading& reading) {
   if (const auto* time = std::get_if<Duration>(&reading.value)) {
@@ -75,13 +76,34 @@ Counters ReadCounters(mprud_endpoint* endpoint, mprud_connection connection) {
   for (const auto& [name, help] : kCounts) {
     counters[name] = setup::CounterOf(endpoint, connection, name);
   }
+  const LimitTimes times = ReadLimits(endpoint, connection);
+  for (size_t i = 0; i < times.ns.size(); ++i) counters[kLimitCounters[i]] = times.ns[i];
   return counters;
+}
+
+LimitTimes ReadLimits(mprud_endpoint* endpoint, mprud_connection connection) {
+  LimitTimes times;
+  for (size_t i = 0; i < times.ns.size(); ++i) {
+    times.ns[i] =
+        setup::CounterOf(endpoint, connection, fmt::format("{}_ns", kLimitCounters[i]).c_str());
+  }
+  return times;
+}
+
+LimitTimes LimitsIn(const Counters& counters) {
+  LimitTimes times;
+  for (size_t i = 0; i < times.ns.size(); ++i) times.ns[i] = counters.Of(kLimitCounters[i]);
+  return times;
 }
 
 std::vector<Reading> ReadingsOf(const Counters& counters) {
   std::vector<Reading> readings;
-  readings.reserve(kCounts.size() + 1);
+  readings.reserve(kCounts.size() + kLimitCounters.size() + 1);
   for (const auto& [name, help] : kCounts) readings.push_back({name, help, counters.Of(name)});
+  for (const std::string_view name : kLimitCounters) {
+    readings.push_back(
+        {name, "Time for which that limited what this side sent.", Duration(counters.Of(name))});
+  }
   readings.push_back({"mtu_bytes", "The most payload in a datagram.", counters.Of("mtu"), kGauge});
   return readings;
 }

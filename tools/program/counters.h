@@ -11,6 +11,7 @@
 #include <variant>
 #include <vector>
 
+#include "core/base/limits.h"
 #include "frontends/include/mprud/mprud.h"
 #include "tools/program/session.h"
 
@@ -24,6 +25,8 @@ struct Counters : std::map<std::string_view, uint64_t> {
 };
 
 Counters ReadCounters(mprud_endpoint* endpoint, mprud_connection connection);
+LimitTimes ReadLimits(mprud_endpoint* endpoint, mprud_connection connection);
+LimitTimes LimitsIn(const Counters& counters);
 
 struct Snapshot {
   std::string device;

@@ -13,6 +13,8 @@
 #include "backends/os/interfaces.h"
 #include "tools/cli/program.h"
 #include "tools/program/doctor_checks.h"
+#include "tools/program/doctor_library.h"
+#include "tools/program/doctor_rates.h"
 #include "tools/program/session_meeting.h"
 
 namespace mprud::tool {
@@ -36,6 +38,7 @@ struct Diagnosis {
   Status status;  // Why the paths could not be probed.
   std::string peer;
   std::vector<setup::LinkPath> paths;
+  std::vector<std::optional<PathRate>> rates;  // One for each.
   uint32_t mtu = 0;
 };
 
@@ -64,7 +67,7 @@ void PrintVerdict(const Diagnosis& diagnosis) {
   }
 }
 
-Json JsonOf(const setup::LinkPath& path) {
+Json JsonOf(const setup::LinkPath& path, const std::optional<PathRate>& rate) {
   const setup::ProbeResult& out = path.out;
   Json json;
   json["local"] = os::FormatGid(path.local.gid);
@@ -74,6 +77,11 @@ Json JsonOf(const setup::LinkPath& path) {
   json["largest_size"] = path.largest();
   json["round_trip_us"] = out.round_trip ? Json(Nanoseconds(*out.round_trip) / 1e3) : Json();
   json["loss_percent"] = out.samples == 0 ? 100.0 : 100.0 * out.lost / out.samples;
+  const auto gbps = [](const WayRate& way) {
+    return static_cast<double>(way.bits_per_second) / 1e9;
+  };
+  json["out_gbps"] = rate ? Json(gbps(rate->out)) : Json();
+  json["in_gbps"] = rate ? Json(gbps(rate->in)) : Json();
   return json;
 }
 
@@ -97,7 +105,9 @@ void PrintJson(const Diagnosis& diagnosis) {
   metrics["warnings"] = diagnosis.Count(Severity::kWarning);
   if (!diagnosis.paths.empty()) {
     report["peer"] = diagnosis.peer;
-    for (const setup::LinkPath& path : diagnosis.paths) report["paths"].push_back(JsonOf(path));
+    for (size_t i = 0; i < diagnosis.paths.size(); ++i) {
+      report["paths"].push_back(JsonOf(diagnosis.paths[i], diagnosis.rates[i]));
+    }
     metrics["paths"] = diagnosis.paths.size();
     metrics["paths_alive"] = std::ranges::count_if(diagnosis.paths, &setup::LinkPath::largest);
     metrics["mtu"] = diagnosis.mtu == 0 ? Json() : Json(diagnosis.mtu);
@@ -108,8 +118,16 @@ void PrintJson(const Diagnosis& diagnosis) {
 }
 
 void ProbePeer(const DoctorOptions& options, Diagnosis& diagnosis) {
-  const auto record = [&](setup::Channel& channel, const setup::Terms&, setup::Link link) {
-    for (Finding& finding : CheckPaths(link)) diagnosis.findings.push_back(std::move(finding));
+  const auto record = [&](setup::Channel& channel, const setup::Terms& terms,
+                          setup::Link link) -> Status {
+    auto rates = MeasureRates(channel, link, terms.nonce);
+    if (!rates.ok()) return rates.error();
+    const auto library = TryLibraryAddresses(channel, link, options.session.device, terms.nonce);
+    if (!library.ok()) return library.error();
+    if (*library) diagnosis.findings.push_back(**library);
+    for (Finding& finding : CheckPaths(link, *rates))
+      diagnosis.findings.push_back(std::move(finding));
+    diagnosis.rates = *std::move(rates);
     diagnosis.device = link.device_name;
     diagnosis.peer = os::FormatGid(channel.stream().remote());
     diagnosis.paths = std::move(link.paths);

@@ -10,6 +10,8 @@
 #include "backends/os/kernel_files.h"
 #include "backends/os/locked_memory.h"
 #include "frontends/c/environment.h"
+#include "frontends/watch/explain.h"
+#include "tools/program/doctor_library.h"
 #include "tools/setup/endpoint.h"
 
 namespace mprud::tool {
@@ -22,6 +24,10 @@ using Severity = Finding::Severity;
 constexpr size_t kMiB = size_t{1} << 20;
 constexpr size_t kAmpleMemlock = 256 * kMiB;
 constexpr double kHarmfulLoss = 0.1;
+constexpr uint64_t kSlowFactor = 3;
+constexpr int kFarFactor = 3;
+constexpr Duration kNearOverRdma = std::chrono::microseconds(20);  // Any less is no matter.
+constexpr Duration kNearOverUdp = std::chrono::microseconds(300);
 
 constexpr const char* kRaiseMemlock =
     "add `* - memlock unlimited` to /etc/security/limits.conf and log in again, or give a "
@@ -120,6 +126,51 @@ Finding CheckLivePath(const setup::LinkPath& path) {
   return finding;
 }
 
+std::string ShowRate(uint64_t bits_per_second) {
+  const auto rate = static_cast<double>(bits_per_second);
+  return rate < 999.5e6 ? fmt::format("{:.3g} Mb/s", rate / 1e6)
+                        : fmt::format("{:.3g} Gb/s", rate / 1e9);
+}
+
+void Warn(Finding& finding, const std::string& fact, std::string_view advice) {
+  finding.severity = std::max(finding.severity, Severity::kWarning);
+  finding.fact += "; " + fact;
+  finding.advice.append(finding.advice.empty() ? "" : "; ").append(advice);
+}
+
+// A rate that a busy host set says nothing against its path.
+void CheckRate(const PathRate& rate, std::span<const std::optional<PathRate>> all,
+               Finding& finding) {
+  finding.fact += fmt::format("; {} out and {} in", ShowRate(rate.out.bits_per_second),
+                              ShowRate(rate.in.bits_per_second));
+  if (rate.out.is_of_hosts && rate.in.is_of_hosts) finding.fact += ", all that the CPUs could do";
+  for (const auto way : {&PathRate::out, &PathRate::in}) {
+    uint64_t best = 0;
+    for (const std::optional<PathRate>& other : all) {
+      if (other) best = std::max(best, ((*other).*way).bits_per_second);
+    }
+    if ((rate.*way).is_of_hosts || (rate.*way).bits_per_second >= best / kSlowFactor) continue;
+    return Warn(finding,
+                fmt::format("much slower than the best path, which carries {} {}", ShowRate(best),
+                            way == &PathRate::out ? "out" : "in"),
+                "check the speed of its links (`ethtool`) and what else uses them, or leave its "
+                "address out of --address and MPRUD_ADDRESS");
+  }
+}
+
+void CheckDistance(const setup::Link& link, const setup::LinkPath& path, Finding& finding) {
+  const Duration own = path.out.round_trip.value_or(Duration{});
+  Duration least = own;
+  for (const setup::LinkPath& other : link.paths) {
+    least = std::min(least, other.out.round_trip.value_or(least));
+  }
+  if (own <= kFarFactor * least + (link.backend == Backend::kUdp ? kNearOverUdp : kNearOverRdma))
+    return;
+  Warn(finding, "much farther than the nearest path, whose round trip is " + watch::Roughly(least),
+       "look for a detour or a standing queue on its route, or leave its address out; messages "
+       "wait for the farthest path that they use");
+}
+
 }  // namespace
 
 HostCheck CheckHost(const os::DeviceOptions& options) {
@@ -144,14 +195,18 @@ HostCheck CheckHost(const os::DeviceOptions& options) {
   }
   if (uses_rdma) findings.push_back(TryEndpoint(options));
   check.device = backends::NameDevice(choices->best(), choices->rdma);
+  findings.push_back(CheckLibraryAddress(options));
   findings.push_back({Severity::kFine, "device", "transfers will use " + check.device});
   return check;
 }
 
-std::vector<Finding> CheckPaths(const setup::Link& link) {
+std::vector<Finding> CheckPaths(const setup::Link& link,
+                                std::span<const std::optional<PathRate>> rates) {
   std::vector<Finding> findings;
   for (const setup::LinkPath& path : link.paths) {
     Finding finding = path.largest() == 0 ? CheckDeadPath(link, path) : CheckLivePath(path);
+    if (const auto& rate = rates[findings.size()]) CheckRate(*rate, rates, finding);
+    if (path.largest() != 0 && !os::IsLoopback(path.remote.gid)) CheckDistance(link, path, finding);
     finding.subject = fmt::format("path {}", findings.size());
     finding.fact = fmt::format("{} to {}: {}", os::FormatGid(path.local.gid),
                                os::FormatGid(path.remote.gid), finding.fact);

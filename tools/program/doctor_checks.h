@@ -4,11 +4,14 @@
 #ifndef MPRUD_TOOLS_PROGRAM_DOCTOR_CHECKS_H_
 #define MPRUD_TOOLS_PROGRAM_DOCTOR_CHECKS_H_
 
+#include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "backends/open/open.h"
 #include "backends/os/device.h"
+#include "tools/program/doctor_rates.h"
 #include "tools/setup/exchange.h"
 
 namespace mprud::tool {
@@ -20,7 +23,8 @@ struct HostCheck {
 
 HostCheck CheckHost(const os::DeviceOptions& options);
 
-std::vector<os::Finding> CheckPaths(const setup::Link& link);
+std::vector<os::Finding> CheckPaths(const setup::Link& link,
+                                    std::span<const std::optional<PathRate>> rates);
 
 }  // namespace mprud::tool
 

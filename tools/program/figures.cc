@@ -1,5 +1,7 @@
 #include "tools/program/figures.h"
 
+#include <utility>
+
 namespace mprud::tool {
 namespace {
 
@@ -23,12 +25,21 @@ Figures Beside(const Figures& one, const Figures& other) {
   Figures sum = AddCounts(one, other);
   sum.duration = std::max(one.duration, other.duration);
   sum.peak_bytes_per_second = one.peak_bytes_per_second + other.peak_bytes_per_second;
+  const auto weight = [](const Figures& side) {
+    return std::pair(side.bytes_sent, side.limited.ns);
+  };
+  if (weight(other) > weight(one)) sum.limited = other.limited;
+  // The pause before the first message is no part of the stretch.
+  const uint64_t total = sum.limited.total();
+  uint64_t& paused = sum.limited[Limit::kSender];
+  paused -= std::min(paused, total - std::min<uint64_t>(total, sum.duration.count()));
   return sum;
 }
 
 Figures InTurn(const Figures& first, const Figures& next) {
   Figures sum = AddCounts(first, next);
   sum.duration = first.duration + next.duration;
+  sum.limited += next.limited;
   sum.peak_bytes_per_second = std::max(first.peak_bytes_per_second, next.peak_bytes_per_second);
   return sum;
 }

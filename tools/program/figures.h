@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "core/base/limits.h"
 #include "core/base/units.h"
 
 namespace mprud::tool {
@@ -31,6 +32,7 @@ struct Figures {
   uint64_t bytes_sent = 0;  // With repairs.
   Duration duration{};      // First post to last delivery.
   double peak_bytes_per_second = 0;
+  LimitTimes limited;  // Of both sides together, that of the one that sent more.
 
   // As the receiver.
   uint64_t messages_received = 0;

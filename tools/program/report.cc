@@ -1,9 +1,12 @@
 #include "tools/program/report.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <iostream>
 #include <nlohmann/json.hpp>
 
+#include "frontends/watch/explain.h"
 #include "tools/cli/program.h"
 
 namespace mprud::tool {
@@ -70,8 +73,63 @@ void AddCounters(const Snapshot& snapshot, Json& report) {
   }
 }
 
+// The main limit of the run, and what this side knows of the paths.
+struct Verdict {
+  LimitTimes times;
+  std::vector<PathCounters> paths;
+  bool has_sent = false;
+
+  std::string Sentence() const {
+    return watch::ExplainLimits(times, has_sent ? paths : std::vector<PathCounters>());
+  }
+};
+
+Verdict VerdictOn(const Outcome& outcome, const Snapshot& snapshot) {
+  Verdict verdict{.times = outcome.figures.value_or(Figures{}).limited,
+                  .has_sent = !watch::MostlyReceives(snapshot.connection.Of("bytes_sent"),
+                                                     snapshot.connection.Of("bytes_received"))};
+  // After a failure the sides have not told each other.
+  if (verdict.times.total() == 0 || !outcome.status.ok()) {
+    verdict.times = verdict.has_sent ? LimitsIn(snapshot.connection) : LimitTimes();
+  }
+  for (const mprud_path& path : snapshot.paths) {
+    verdict.paths.push_back({.datagrams_sent = path.datagrams_sent,
+                             .bytes_sent = path.bytes_sent,
+                             .datagrams_lost = path.datagrams_lost,
+                             .ecn_marks = path.ecn_marks,
+                             .failures = path.failures,
+                             .up = path.up != 0,
+                             .round_trip = Duration(path.round_trip_ns)});
+  }
+  return verdict;
+}
+
+Json LimitJson(const Verdict& verdict) {
+  if (verdict.times.total() == 0) return nullptr;
+  Json json = {{"main", NameOf(verdict.times.longest())}, {"why", verdict.Sentence()}};
+  for (size_t limit = 0; limit < kLimitNames.size(); ++limit) {
+    json["times_us"][kLimitNames[limit]] = Microseconds(Duration(verdict.times.ns[limit]));
+  }
+  return json;
+}
+
+std::string FormatVerdict(const Outcome& outcome, const Snapshot& snapshot) {
+  const Verdict verdict = VerdictOn(outcome, snapshot);
+  std::string text = verdict.Sentence() + "\n";
+  if (!verdict.has_sent) return text + "  The side that sent has a line for each path.\n";
+  const std::vector<std::string> lines = watch::DescribePaths(verdict.paths);
+  for (size_t path = 0; path < lines.size(); ++path) {
+    const PathEnds& ends = snapshot.ends[path];
+    text += fmt::format("  {}; {} to {}\n", lines[path], ends.local, ends.remote);
+  }
+  return text;
+}
+
 int Print(std::string_view command, const Outcome& outcome, const Snapshot* snapshot, bool json) {
   if (json) std::cout << FormatJson(command, outcome, snapshot);
+  if (!json && outcome.status.ok() && snapshot != nullptr) {
+    std::cout << FormatVerdict(outcome, *snapshot);
+  }
   if (outcome.status.ok()) return cli::kExitSuccess;
   const int refused = cli::Refuse(outcome.status.error().message);
   return outcome.status.code() == Code::kInvalidArgument ? refused : cli::kExitFailure;
@@ -98,7 +156,10 @@ std::string FormatJson(std::string_view command, const Outcome& outcome, const S
   for (const auto& [size, figures] : outcome.sizes) {
     report["sizes"].push_back({{"size", size}, {"metrics", MetricsOf(figures, outcome.checked)}});
   }
-  if (snapshot != nullptr) AddCounters(*snapshot, report);
+  if (snapshot != nullptr) {
+    report["limit"] = LimitJson(VerdictOn(outcome, *snapshot));
+    AddCounters(*snapshot, report);
+  }
   // A file's name need not be UTF-8.
   return report.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";
 }

@@ -16,6 +16,7 @@ cc_library(
         "//:mimalloc",
         "//core/base",
         "//core/text:quantity",
+        "//frontends/watch:recorder",
         "//sim/page",
         "//sim/report",
         "//sim/run",

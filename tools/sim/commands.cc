@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <deque>
 #include <filesystem>
 #include <iostream>
 #include <memory>
@@ -11,6 +12,7 @@
 #include <utility>
 
 #include "core/text/quantity.h"
+#include "frontends/watch/recorder.h"
 #include "sim/page/page.h"
 #include "sim/report/comparison.h"
 #include "sim/report/json.h"
@@ -90,6 +92,18 @@ Result<Outcome> RunWithProgress(const std::string& file, const Scenario& scenari
   options.on_progress = [&](const RunProgress& progress) {
     line.Show(ShowProgress(scenario.transport.kind, progress));
   };
+  const Result<watch::Outputs> outputs = watch::Outputs::Read();
+  if (!outputs.ok()) return outputs.error();
+  Time origin = kNever;
+  std::deque<watch::Recorder> recorders;
+  if (outputs->any() && scenario.transport.kind == TransportKind::kMprud) {
+    options.on_start = [&origin](Time zero) { origin = zero; };
+    options.tracer_of = [&](const std::string& host) {
+      const auto number = static_cast<uint32_t>(recorders.size() + 1);
+      return &recorders.emplace_back(
+          *outputs, watch::Recorder::Subject{host, host + " (simulated)", number, &origin});
+    };
+  }
   Result<Outcome> outcome = RunScenario(scenario, options);
   if (outcome.ok()) return outcome;
   return BadInput(fmt::format("cannot run {}: {}", file, outcome.error().message));
@@ -132,8 +146,16 @@ Status WritePage(const std::string& html, tool::OutputFile& file) {
   return written.ok() ? file.Commit() : written;
 }
 
+Status CheckTrace(const FileNames& others) {
+  const std::string name(watch::ValueOfVariable("MPRUD_TRACE"));
+  return name.empty() ? Status() : CheckName("MPRUD_TRACE", name, others);
+}
+
 Result<Report> RunAndJudge(const RunArguments& arguments) {
   if (const Status files = CheckFiles(arguments); !files.ok()) return files.error();
+  const Status trace = CheckTrace(
+      {arguments.scenario, arguments.input, arguments.output, arguments.pcap, arguments.html});
+  if (!trace.ok()) return trace.error();
   Result<Scenario> scenario = LoadScenario(arguments);
   if (!scenario.ok()) return scenario.error();
   if (arguments.own_ground) GiveAllTheirGround(*scenario);
@@ -161,6 +183,9 @@ Result<Report> RunAndJudge(const RunArguments& arguments) {
 }
 
 Result<Comparison> RunEachTransport(const ScenarioArguments& arguments) {
+  if (const Status trace = CheckTrace({arguments.scenario, arguments.html}); !trace.ok()) {
+    return trace.error();
+  }
   Result<Scenario> scenario = LoadScenario(arguments);
   if (!scenario.ok()) return scenario.error();
   Comparison comparison;

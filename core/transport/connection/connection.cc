@@ -49,6 +49,7 @@ Connection::Connection(ConnectionSide& side, IdleConnection& idle, Time now)
       closer_(side.attention, side.setting.config.peer_timeout) {
   const auto [facts, contacts] = idle.Unpack();
   counters_ = facts.counters;
+  account_.Reopen(facts.paused_at_ns != 0 ? Time(Duration(facts.paused_at_ns)) : kNever, counters_);
   options_ = facts.options;
   routes_.emplace(side_.ports, id_, facts.paths, contacts, options_.priority);
   routes_->set_peer(facts.peer);
@@ -98,7 +99,8 @@ std::unique_ptr<IdleConnection> Connection::Pack() {
   const IdleConnection::Contents contents{
       {routes_->peer(), options_, routes_->size(), static_cast<uint16_t>(chunk_margin_),
        static_cast<uint16_t>(mtu_ - counters_.mtu), routes_->labels(), counters_,
-       streams_->positions()},
+       streams_->positions(),
+       account_.paused_at() != kNever ? account_.paused_at().time_since_epoch().count() : 0},
       routes_->contacts()};
   return std::make_unique<IdleConnection>(id_, contents, receives_, last_heard_);
 }
@@ -106,10 +108,12 @@ std::unique_ptr<IdleConnection> Connection::Pack() {
 ConnectionInfo Connection::Inspect() const {
   ConnectionInfo info{.counters = CountersWithGauges(),
                       .priority = options_.priority,
-                      .private_data = private_data_};
+                      .private_data = private_data_,
+                      .id = id_};
   if (routes_) info.peer = routes_->contacts();
   if (streams_ == nullptr) return info;
   for (const uint32_t path : routes_->all()) info.paths.push_back(streams_->counters(path));
+  info.posted_bytes = streams_->main_sender().backlog_bytes();
   return info;
 }
 
@@ -399,6 +403,7 @@ Time Connection::ServiceRequest(Time now) {
 
 Time Connection::ServiceOpen(Time now) {
   Time deadline = streams_->Service(now);
+  KeepAccount(now);
   if (const Code failure = streams_->failure(); failure != Code::kOk) {
     if (failure == Code::kDataLost) side_.counters.rare.Note("repairs_in_vain");
     SendReset();
@@ -410,6 +415,30 @@ Time Connection::ServiceOpen(Time now) {
   const Time silence = SilenceDeadline(now);
   if (silence == kNever && is_confirmed_) return deadline;
   return std::min({deadline, silence, PullLifeline(now)});
+}
+
+inline void Connection::KeepAccount(Time now) {
+  Sender& sender = streams_->main_sender();
+  bool has_settled = false;
+  if (sender.has_undelivered() || !account_.is_paused()) {
+    Holdup holdup = sender.FindHoldup(now);
+    if (holdup != Holdup::kPosts && seat_->is_waiting()) holdup = Holdup::kWindow;
+    has_settled = account_.OnTurn(holdup, {side_, *streams_, *routes_, counters_}, now);
+  }
+  if (side_.tracer != nullptr) [[unlikely]] {
+    ShowTracer(has_settled, now);
+  }
+}
+
+void Connection::ShowTracer(bool has_settled, Time now) {
+  const IndexSet down = streams_->main_sender().paths().down();
+  const bool has_stopped = was_shown_sending_ && account_.is_paused();
+  const bool is_due = has_settled && now >= shown_at_ + side_.tracer->interval();
+  if (!is_due && !has_stopped && down == shown_down_) return;
+  shown_at_ = now;
+  shown_down_ = down;
+  was_shown_sending_ = !account_.is_paused();
+  side_.tracer->OnLook(id_, Inspect(), now);
 }
 
 // Whatever keeps it from being quiet when the time has come will also bring another turn.

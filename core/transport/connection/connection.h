@@ -19,6 +19,7 @@
 
 #include "core/base/counters.h"
 #include "core/base/prefetch.h"
+#include "core/transport/connection/account.h"
 #include "core/transport/connection/closer.h"
 #include "core/transport/connection/connection_side.h"
 #include "core/transport/connection/handshake.h"
@@ -173,6 +174,8 @@ class Connection {
   Time ServiceOpen(Time now);
   Time IdleDeadline(Time now);
   Time ServiceClose(Time now);
+  void KeepAccount(Time now);
+  [[gnu::cold]] void ShowTracer(bool has_settled, Time now);
 
   // In connection_liveness.cc.
   Time WatchPeer(Time now);
@@ -210,6 +213,7 @@ class Connection {
   ReceiveQueue receives_;
   Closer closer_;
   ConnectionCounters counters_;
+  Account account_;
   std::optional<Routes> routes_;
   std::optional<Seat> seat_;  // Once the caller has connected or accepted.
   std::unique_ptr<Streams> streams_;
@@ -223,6 +227,11 @@ class Connection {
   IndexSet unsent_;  // Paths, since the peer last answered.
   Time unsent_at_ = kAtOnce;
   int unsent_error_ = 0;
+
+  // Of the tracer's latest look.
+  Time shown_at_;
+  IndexSet shown_down_;
+  bool was_shown_sending_ = false;
   wire::Terms own_terms_{};
   wire::Terms peer_terms_{};
   Handshake handshake_;

@@ -7,12 +7,14 @@
 
 #include "core/base/counters.h"
 #include "core/transport/attention.h"
+#include "core/transport/connection/leisure.h"
 #include "core/transport/operation.h"
 #include "core/transport/peer.h"
 #include "core/transport/queues/ports.h"
 #include "core/transport/receive/receive_side.h"
 #include "core/transport/send/send_side.h"
 #include "core/transport/setting.h"
+#include "core/transport/tracer.h"
 
 namespace mprud {
 
@@ -28,6 +30,8 @@ struct ConnectionSide {
 
   uint32_t connecting = 0;  // Those whose request has gone out, and has no answer yet.
   bool has_many_half_open = false;
+  Leisure leisure;
+  Tracer* tracer = nullptr;
 };
 
 }  // namespace mprud

@@ -35,6 +35,7 @@ class IdleConnection {
     Routes::Labels labels;
     ConnectionCounters counters;
     Positions positions;
+    int64_t paused_at_ns;  // Of its account. Zero if it has sent nothing.
   };
   struct Contents {
     Facts facts;

@@ -36,6 +36,12 @@ class Streams {
   const Sender& sender() const { return *sender_; }
   const Receiver& receiver() const { return *receiver_; }
   Matcher& matcher() { return matcher_; }
+  const Sender* answering() const { return answering_.get(); }  // Null until it is needed.
+
+  // The one whose waits count: answers hold the bytes, where there are any.
+  Sender& main_sender() {
+    return answering_ != nullptr && answering_->has_undelivered() ? *answering_ : *sender_;
+  }
   PathCounters counters(uint32_t path) const;
 
   // Anything but a receive.

@@ -19,6 +19,7 @@ void AddTo(ConnectionCounters& sum, const ConnectionCounters& one) {
                            &C::duplicates, &C::reports_sent, &C::lanes_flushed, &C::malformed}) {
     sum.*count += one.*count;
   }
+  sum.limited += one.limited;
 }
 
 }  // namespace
@@ -65,6 +66,9 @@ void ConnectionTable::Remove(uint32_t index) {
   }
   half_open_.Release(entry.half_open, false);
   AddTo(removed_, entry.connection->counters());
+  if (entry.connection->counters().bytes_sent > busiest_removed_.counters.bytes_sent) {
+    busiest_removed_ = entry.connection->Inspect();
+  }
   entry.connection.reset();
   entry.streams = nullptr;
   timers_.Cancel(index);
@@ -100,6 +104,38 @@ ConnectionCounters ConnectionTable::totals() const {
     if (entry.idle != nullptr) AddTo(sum, entry.idle->Unpack().facts.counters);
   }
   return sum;
+}
+
+ConnectionInfo ConnectionTable::Inspect(uint32_t index) const {
+  const Entry& entry = entries_[index];
+  if (entry.connection != nullptr) return entry.connection->Inspect();
+  const auto [facts, contacts] = entry.idle->Unpack();
+  return {.counters = facts.counters,
+          .priority = facts.options.priority,
+          .peer = contacts,
+          .id = entry.idle->id()};
+}
+
+std::vector<ConnectionInfo> ConnectionTable::Busiest(size_t most) const {
+  std::vector<std::pair<uint64_t, uint32_t>> ranked;  // Bytes and index.
+  if (const uint64_t bytes = busiest_removed_.counters.bytes_sent)
+    ranked.emplace_back(bytes, size());
+  for (uint32_t index = 0; index < size(); ++index) {
+    const Entry& entry = entries_[index];
+    if (entry.idle != nullptr) {
+      ranked.emplace_back(entry.idle->Unpack().facts.counters.bytes_sent, index);
+    } else if (entry.connection != nullptr && entry.connection->has_opened()) {
+      ranked.emplace_back(entry.connection->counters().bytes_sent, index);
+    }
+  }
+  std::ranges::sort(ranked, std::greater());
+  ranked.resize(std::min(ranked.size(), most));
+  std::vector<ConnectionInfo> busiest;
+  busiest.reserve(ranked.size());
+  for (const auto& [bytes, index] : ranked) {
+    busiest.push_back(index == size() ? busiest_removed_ : Inspect(index));
+  }
+  return busiest;
 }
 
 void ConnectionTable::Defer(Operation* operation) {

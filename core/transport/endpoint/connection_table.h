@@ -68,6 +68,13 @@ class ConnectionTable {
   }
 
   ConnectionCounters totals() const;
+  std::vector<ConnectionInfo> Busiest(size_t most) const;
+
+  // Of an entry that holds a connection, idle or not.
+  ConnectionInfo Inspect(uint32_t index) const;
+
+  Time now() const { return now_; }
+  bool has_awake() const { return !awake_.empty(); }
   uint32_t size() const { return static_cast<uint32_t>(entries_.size()); }
 
   // Nothing for a new request. Null for one that is over or idle, of which a repeat may still turn
@@ -145,6 +152,7 @@ class ConnectionTable {
   Timers timers_;
   Time now_;
   ConnectionCounters removed_;
+  ConnectionInfo busiest_removed_;
 
   // A stranger chooses nonces, and could choose all for one bucket.
   struct NonceHash {

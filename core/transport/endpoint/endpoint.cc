@@ -72,6 +72,7 @@ class Endpoint::Engine {
   void DropLostPorts(Time now);
   void Share(Operation* receive, ReceivePool& pool);
   void Reconsider(Connection& connection);
+  [[gnu::cold]] void Trace(std::span<const Event> polled) const;
 
   std::unique_ptr<Resources> resources;
   ConnectionTable connections;
@@ -162,6 +163,17 @@ void Endpoint::Engine::Reconsider(Connection& connection) {
     Share(unused, resources->receiving.pools[connection.pool()]);
   }
   connections.Wake(connection.id().index);
+}
+
+void Endpoint::Engine::Trace(std::span<const Event> polled) const {
+  Tracer& tracer = *resources->connections.tracer;
+  for (const Event& event : polled) {
+    if (!event.ends_operation()) {
+      tracer.OnLook(event.connection, connections.Inspect(event.connection.index),
+                    connections.now());
+    }
+    tracer.OnEvent(event, connections.now());
+  }
 }
 
 Result<std::unique_ptr<Endpoint>> Endpoint::Create(verbs::Device& device,
@@ -367,6 +379,7 @@ void Endpoint::Progress(Time now) {
   Engine& engine = *engine_;
   Resources& resources = *engine.resources;
   engine.connections.SetTime(now);
+  resources.connections.leisure.OnTurn(now, resources.counters);
   resources.ports.slow_calls.OnTurn(now);
   engine.connections.HandOverDeferred();
   const bool more_events = engine.PollDeviceEvents(now);
@@ -378,11 +391,17 @@ void Endpoint::Progress(Time now) {
     engine.DropLostPorts(now);
   }
   if (sent.any || received.any) engine.connections.WakeBlocked();
+  const bool has_work = sent.any || received.any || engine.connections.has_awake();
   engine.connections.Service(now);
   resources.ports.transmitter.Flush();
   resources.copier.AwaitDue();
   engine.CheckInvariants();
   if (!received.any && now >= resources.lanes.deadline()) resources.lanes.OnDeadline(now);
+  if (!has_work) return;
+  resources.connections.leisure.OnWork();
+  if (Tracer* tracer = resources.connections.tracer) [[unlikely]] {
+    tracer->OnTurn(resources.counters.rare, now);
+  }
 }
 
 size_t Endpoint::Poll(std::span<Event> out) {
@@ -401,8 +420,15 @@ size_t Endpoint::Poll(std::span<Event> out) {
       engine_->connections.RemoveLater(event.connection.index);
     }
   }
+  if (resources.connections.tracer != nullptr) [[unlikely]] {
+    engine_->Trace(out.first(count));
+  }
   return count;
 }
+
+void Endpoint::Rest(Time from) { engine_->resources->connections.leisure.OnRest(from); }
+
+void Endpoint::set_tracer(Tracer* tracer) { engine_->resources->connections.tracer = tracer; }
 
 Time Endpoint::next_deadline() const {
   const Resources& resources = *engine_->resources;
@@ -416,13 +442,15 @@ Time Endpoint::next_deadline() const {
 }
 
 Result<ConnectionInfo> Endpoint::Inspect(ConnectionId id) const {
-  if (const Connection* connection = engine_->connections.FindUnpacked(id)) {
-    return connection->Inspect();
+  const ConnectionTable& connections = engine_->connections;
+  if (connections.FindUnpacked(id) == nullptr && connections.FindIdle(id) == nullptr) {
+    return UnknownConnection();
   }
-  const IdleConnection* idle = engine_->connections.FindIdle(id);
-  if (idle == nullptr) return UnknownConnection();
-  const auto [facts, contacts] = idle->Unpack();
-  return ConnectionInfo{facts.counters, facts.options.priority, contacts};
+  return connections.Inspect(id.index);
+}
+
+std::vector<ConnectionInfo> Endpoint::Busiest(size_t most) const {
+  return engine_->connections.Busiest(most);
 }
 
 ConnectionCounters Endpoint::totals() const { return engine_->connections.totals(); }

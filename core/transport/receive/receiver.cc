@@ -265,6 +265,8 @@ void Receiver::SendReport(bool follows_answer, Time now) {
                         .peers = Saturated(takes_first_windows ? side_.counters.connections : 0),
                         .flags = granter_.LaneFlags()};
   summary.flags |= wire::RefusalFlags(inbox_.refusal());
+  summary.peers = std::min(summary.peers, wire::Summary::kMostPeers);
+  if (side_.counters.is_busy) summary.peers |= wire::Summary::kBusy;
   if (granter_.lacks_wish()) summary.flags |= wire::Summary::kNoWish;
   reporter_.Describe(summary, now);
   wire::ReportWriter& report = side_.report;

@@ -49,6 +49,14 @@ class Feeder {
 
   bool has_slots() const { return !active_.empty(); }
 
+  // Whether a chunk that is granted has yet to be sent.
+  bool has_unfed() const {
+    for (const uint32_t lane : active_) {
+      if (lanes_[lane].feed.has_unfed()) return true;
+    }
+    return !unsent_.empty();
+  }
+
   // After the ledger has taken a report, and before that report's grants and lanes.
   void OnAcknowledged() { unsent_.DropBelow(ledger_.chunks().base()); }
 

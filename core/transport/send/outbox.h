@@ -64,6 +64,7 @@ class Outbox {
   static void OnMoved(Operation& send);
 
   bool has_undelivered() const { return !open_.empty(); }
+  bool has_unsent() const { return unsent_ != nullptr; }
   bool has_finished() const { return !finished_.empty(); }
   bool is_waiting_for_device() const {
     return has_finished() && finished_.front()->partner == nullptr;

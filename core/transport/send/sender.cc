@@ -132,7 +132,8 @@ bool Sender::OnReport(const wire::ReportPart& part, uint32_t path, Time now) {
 
     paths_.OnSenders(part.summary.senders, side_.sending);
     paths_.OnReported(part.summary.stamp);
-    peers_ = part.summary.peers;
+    peers_ = part.summary.peers & wire::Summary::kMostPeers;
+    is_receiver_busy_ = (part.summary.peers & wire::Summary::kBusy) != 0;
     if (held_ == 0 && part.summary.held > 0) probed_at_ = now;
     if (held_ != part.summary.held) CountAsHeld(part.summary.held);
     if (held_ > 0 && outbox_.limit() <= ledger_.segments().base()) ForgetRefusedFlight(now);

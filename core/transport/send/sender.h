@@ -21,6 +21,7 @@
 #include "core/transport/position.h"
 #include "core/transport/queues/routes.h"
 #include "core/transport/send/feeder.h"
+#include "core/transport/send/holdup.h"
 #include "core/transport/send/outbox.h"
 #include "core/transport/send/outlet.h"
 #include "core/transport/send/send_side.h"
@@ -118,6 +119,11 @@ class Sender {
   // helped. kDeviceFailure if the paths could not be opened again after an idle time.
   Code failure() const { return failure_; }
   const PathSet& paths() const { return paths_; }
+
+  // For the connection's account of its time. The first is in holdup.cc.
+  Holdup FindHoldup(Time now);
+  bool is_receiver_busy() const { return is_receiver_busy_; }
+  uint64_t backlog_bytes() const { return outbox_.backlog_bytes(); }
 
   // Grows whenever the transfer moves on.
   uint64_t progress() const { return ledger_.arrived() + outbox_.completed().value(); }
@@ -233,6 +239,7 @@ class Sender {
   bool was_busy_ = false;
   bool blocked_ = false;
   bool cancelled_ = false;
+  bool is_receiver_busy_ = false;
 };
 
 }  // namespace mprud

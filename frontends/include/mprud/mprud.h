@@ -397,6 +397,13 @@ enum { MPRUD_MAX_PATHS = 64 };
 int mprud_paths(mprud_endpoint* endpoint, mprud_connection connection, mprud_path* paths,
                 int count);
 
+enum { MPRUD_MAX_EXPLANATION = 16384 };
+
+/* Why the connection sends no faster, for people: a sentence that names its main limit, and then a
+ * line for each path. Connection zero is the one that has sent most. As snprintf(), it writes up to
+ * `size` bytes and returns the whole length, or else a negative mprud_status. */
+int mprud_explain(mprud_endpoint* endpoint, mprud_connection connection, char* text, int size);
+
 /* Appends the endpoint's line to $MPRUD_COUNTERS now, and not when it closes. */
 mprud_status mprud_append_counters(mprud_endpoint* endpoint);
 

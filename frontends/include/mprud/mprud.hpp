@@ -134,6 +134,13 @@ class Endpoint {
     return value;
   }
 
+  std::string Explain(Connection connection = 0) const {
+    std::string text(MPRUD_MAX_EXPLANATION, '\0');
+    text.resize(static_cast<size_t>(
+        detail::Check(mprud_explain(get(), connection, text.data(), MPRUD_MAX_EXPLANATION))));
+    return text;
+  }
+
   // These two are empty if the connection has gone.
   std::string PeerAddress(Connection connection) const {
     char address[MPRUD_MAX_ADDRESS];

@@ -1,0 +1,4 @@
+exports_files(
+    ["mprud.lua"],
+    visibility = ["//:tools_and_tests"],
+)
