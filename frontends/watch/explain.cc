@@ -25,7 +25,7 @@ constexpr std::array<Wording, kLimitNames.size()> kWordings{{
     {"the congestion window", "the network is full, or is shared with other senders"},
     {"grants", "messages waited for the receiver to post slots"},
     {"loss", "datagrams had to be sent again"},
-    {"a slow path", "the paths are unequal"},
+    {"a slow path", "some are down or much slower than the rest"},
     {"the sender's CPU", "the thread that polls never ran out of work"},
     {"the receiver's CPU", "the thread that polls there never ran out of work"},
     {"the link", "the sender's own ports were full"},

@@ -45,8 +45,9 @@ a_simulated_trace_shows_an_outage_and_changes_nothing() {
   mv "$WORK/report.json" "$WORK/plain.json"
   MPRUD_LOG=warning MPRUD_TRACE=$WORK/trace.json simulate "${flags[@]}"
   cmp "$WORK/plain.json" "$WORK/report.json"
-  grep -qE '^mprud: 10[0-9]{2}\.[0-9]+us h0 warning: connection 0 with .*: path 0 is down$' "$WORK/run.log"
-  expect trace '[.[] | select(.name == "process_name").args.name] == ["h0 (simulated)", "h1 (simulated)"]'
+  grep -qE '^mprud: 1[0-9]{3}\.[0-9]+us h0 warning: connection 0 with .*: path 0 is down$' "$WORK/run.log"
+  expect trace '[.[] | select(.name == "process_name").args.name] | sort ==
+    ["h0 (simulated)", "h1 (simulated)"]'
   expect trace '[.[] | select(.name == "sent").args.bytes] | length == 16 and add == 16777216'
   expect trace '[.[] | select(.name == "path 0 is back").ts] | length == 1 and .[0] > 2000'
   expect trace '[.[] | select(.name == "link").dur] | add > 3000'

@@ -55,7 +55,8 @@ bool Account::OnTurn(Holdup next, const Books& books, Time now) {
     was_answering_ = &books.streams.main_sender() == books.streams.answering();
     return false;
   }
-  if (elapsed > Leisure::kPeriod && !books.side.counters.is_busy) [[unlikely]] {
+  // Polling would not have helped a sender that the receiver holds.
+  if (elapsed > Leisure::kPeriod && last != Holdup::kReceive && !books.side.counters.is_busy) {
     const bool is_late = books.side.attention.latest().end == now;
     const Duration away =
         is_late ? elapsed : std::min(books.side.leisure.AbsenceBefore(now), elapsed);
