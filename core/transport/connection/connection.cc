@@ -36,7 +36,8 @@ Connection::Connection(ConnectionSide& side, ConnectionId id)
       closer_(side.attention, side.setting.config.peer_timeout),
       own_terms_{side.setting.config.first_sequence.value_or(side.ports.random.Next32()),
                  static_cast<uint16_t>(side.ports.address.mtu),
-                 Inbox::FirstCredit(side.setting.config)} {}
+                 Inbox::FirstCredit(side.setting.config)},
+      opening_event_(std::make_unique<Operation>()) {}
 
 Connection::Connection(ConnectionSide& side, IdleConnection& idle, Time now)
     : side_(side),
@@ -245,7 +246,7 @@ void Connection::OnOffer(const wire::Origin& origin, const std::byte* grh) {
   private_data_ = std::move(offer->private_data);
   state_ = State::kRequested;
   announced_ = true;
-  Announce(opening_event_, Event::Kind::kConnectRequest, Code::kOk);
+  Announce(*opening_event_, Event::Kind::kConnectRequest, Code::kOk);
 }
 
 void Connection::OnDatagram(const wire::Header& header, wire::Bytes body, const std::byte* grh,
@@ -356,7 +357,7 @@ void Connection::Open(uint32_t path, Time now) {
   state_ = State::kOpen;
   last_heard_ = last_active_ = now;
   holds_event_ = true;
-  Announce(opening_event_, Event::Kind::kConnected, Code::kOk);
+  Announce(*opening_event_, Event::Kind::kConnected, Code::kOk);
   while (!early_.empty()) Post(early_.Pop());
 }
 

@@ -89,7 +89,10 @@ class Connection {
   // answer comes out of `spare_bytes`.
   void Withdraw(Operation& operation, uint64_t& spare_bytes);
 
-  void OnConnectedPolled() { holds_event_ = false; }
+  void OnConnectedPolled() {
+    holds_event_ = false;
+    opening_event_.reset();
+  }
 
   bool answers_repeats() const {
     return state_ == State::kAccepting || state_ == State::kRejecting;
@@ -236,8 +239,10 @@ class Connection {
   wire::Terms peer_terms_{};
   Handshake handshake_;
   std::vector<std::byte> private_data_;
-  Fifo<Operation> early_;      // Posted during the handshake.
-  Operation opening_event_{};  // The request, which is polled before an Accept; then kConnected.
+  Fifo<Operation> early_;  // Posted during the handshake.
+
+  // The request, which is polled before an Accept; then kConnected, after which it is freed.
+  std::unique_ptr<Operation> opening_event_;
   Operation closed_event_{};
 };
 
