@@ -20,8 +20,9 @@ struct Wording {
 };
 
 constexpr std::array<Wording, kLimitNames.size()> kWordings{{
-    {"the sender's program", "it posted too little to keep the paths busy, or did not poll"},
-    {"the receiver's program", "it had no receive posted, or did not poll"},
+    {"the sender's program",
+     "it posted too little to keep the paths busy, did not poll, or was not run"},
+    {"the receiver's program", "it had no receive posted, did not poll, or was not run"},
     {"the congestion window", "the network is full, or is shared with other senders"},
     {"grants", "messages waited for the receiver to post slots"},
     {"loss", "datagrams had to be sent again"},

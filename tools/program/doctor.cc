@@ -125,8 +125,9 @@ void ProbePeer(const DoctorOptions& options, Diagnosis& diagnosis) {
     const auto library = TryLibraryAddresses(channel, link, options.session.device, terms.nonce);
     if (!library.ok()) return library.error();
     if (*library) diagnosis.findings.push_back(**library);
-    for (Finding& finding : CheckPaths(link, *rates))
+    for (Finding& finding : CheckPaths(link, *rates)) {
       diagnosis.findings.push_back(std::move(finding));
+    }
     diagnosis.rates = *std::move(rates);
     diagnosis.device = link.device_name;
     diagnosis.peer = os::FormatGid(channel.stream().remote());

@@ -164,8 +164,9 @@ void CheckDistance(const setup::Link& link, const setup::LinkPath& path, Finding
   for (const setup::LinkPath& other : link.paths) {
     least = std::min(least, other.out.round_trip.value_or(least));
   }
-  if (own <= kFarFactor * least + (link.backend == Backend::kUdp ? kNearOverUdp : kNearOverRdma))
+  if (own <= kFarFactor * least + (link.backend == Backend::kUdp ? kNearOverUdp : kNearOverRdma)) {
     return;
+  }
   Warn(finding, "much farther than the nearest path, whose round trip is " + watch::Roughly(least),
        "look for a detour or a standing queue on its route, or leave its address out; messages "
        "wait for the farthest path that they use");

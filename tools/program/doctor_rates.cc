@@ -82,8 +82,9 @@ Status Trial::Turn(mprud_kind kind) {
                                   .connection = connection_,
                                   .buffer = buffer_};
   for (; open_ < kMessagesOpen; ++open_) {
-    if (const mprud_status status = mprud_post(queue_, &operation))
+    if (const mprud_status status = mprud_post(queue_, &operation)) {
       return setup::StatusOfCall(status);
+    }
   }
   std::array<mprud_event, kMessagesOpen> events;  // NOLINT(*-member-init): the poll fills it.
   const int count = mprud_poll(queue_, events.data(), kMessagesOpen,

@@ -118,8 +118,9 @@ ConnectionInfo ConnectionTable::Inspect(uint32_t index) const {
 
 std::vector<ConnectionInfo> ConnectionTable::Busiest(size_t most) const {
   std::vector<std::pair<uint64_t, uint32_t>> ranked;  // Bytes and index.
-  if (const uint64_t bytes = busiest_removed_.counters.bytes_sent)
+  if (const uint64_t bytes = busiest_removed_.counters.bytes_sent) {
     ranked.emplace_back(bytes, size());
+  }
   for (uint32_t index = 0; index < size(); ++index) {
     const Entry& entry = entries_[index];
     if (entry.idle != nullptr) {
