@@ -79,6 +79,7 @@ filegroup(
     ]) + ["LICENSE"],
     visibility = [
         "//tests/api:__pkg__",
+        "//tests/system:__pkg__",
         "//tools/package:__pkg__",
     ],
 )

@@ -4,6 +4,7 @@ SURFACE = [
     "config.h",
     "endpoint.h",
     "event.h",
+    "tracer.h",
     "work.h",
 ]
 

@@ -34,6 +34,10 @@ struct Summary {
   static constexpr uint8_t kNoWish = 32;  // It has been idle, and has forgotten the wish.
   // The other three say why message `delivered` is refused, if it is (message.h).
 
+  // Added to `peers`: the receiver's loop has no time to spare.
+  static constexpr uint16_t kBusy = 0x8000;
+  static constexpr uint16_t kMostPeers = kBusy - 1;
+
   uint32_t number;
   uint32_t stamp;
   uint32_t segments;       // All below have arrived.

@@ -86,7 +86,9 @@ class HostPlatform final : public Platform {
   Result<std::unique_ptr<Endpoint>> CreateEndpoint(EndpointConfig config) override {
     Apply(shape_.chosen, config);
     config.copier = &copier_;
-    return CreateWithinLimit(*device_, shape_.pins, memlock_, shape_.bulk_connections, config);
+    auto made = CreateWithinLimit(*device_, shape_.pins, memlock_, shape_.bulk_connections, config);
+    if (made.ok()) endpoint_ = made->get();
+    return made;
   }
 
   Result<std::unique_ptr<verbs::MemoryRegion>> RegisterGpu(std::span<const std::byte> bytes,
@@ -143,6 +145,7 @@ class HostPlatform final : public Platform {
 
   void Wait(Time until) override {
     if (until <= Now() || !device_->Arm()) return;
+    endpoint_->Rest(Now());
     std::array<pollfd, 2> watched{
         {{bell_.descriptor(), POLLIN, 0}, {device_->descriptor(), POLLIN, 0}}};
     os::SleepOnEvents(watched, until);
@@ -161,6 +164,7 @@ class HostPlatform final : public Platform {
   void Arm(Time until) override {
     const Time now = Now();
     if (until <= now || !device_->Arm()) until = now;
+    if (until > now) endpoint_->Rest(now);
     if (rings_at_ <= until && (rings_at_ > now || until == now)) return;
     rings_at_ = until;
     itimerspec setting{};
@@ -191,6 +195,7 @@ class HostPlatform final : public Platform {
   os::Bell bell_;
   os::Descriptor timer_;
   Time rings_at_ = kNever;
+  Endpoint* endpoint_ = nullptr;
 };
 
 // Each warning is printed once in a process.

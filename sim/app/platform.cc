@@ -68,6 +68,7 @@ class SimPlatform final : public library::Platform {
   Time Now() override {
     process_->CheckRunning();
     const Time now = process_->now();
+    endpoint_->Rest(process_->nic().processor().busy_until());
     if (std::exchange(has_waited_, false) || process_->in_engine()) return now;
     // After a sleep, an event may be waiting.
     if (now != woken_at_) silent_since_ = now;
@@ -112,7 +113,7 @@ class SimPlatform final : public library::Platform {
   std::shared_ptr<Process> process_;
   library::Defaults given_;
   os::Descriptor readable_;
-  const Endpoint* endpoint_ = nullptr;
+  Endpoint* endpoint_ = nullptr;
   Time silent_since_;
   Time woken_at_;
   bool has_waited_ = false;

@@ -49,12 +49,15 @@ class MprudTransport final : public Transport {
   }
   void set_timed(bool timed) override { nic_.set_costs(timed ? costs_ : HostCosts::Free()); }
 
+  void set_tracer(Tracer* tracer) override { tracer_ = tracer; }
+
   Status Start(uint64_t seed) override {
     config_.seed = seed;
     nic_.ForgetProcess();
     Result<std::unique_ptr<Endpoint>> endpoint = Endpoint::Create(nic_, config_);
     if (!endpoint.ok()) return endpoint.error();
     endpoint_ = *std::move(endpoint);
+    endpoint_->set_tracer(tracer_);
     return {};
   }
   void Stop() override { endpoint_.reset(); }
@@ -86,7 +89,10 @@ class MprudTransport final : public Transport {
   void CancelShared(uint64_t tag) override { endpoint_->CancelReceive(std::nullopt, tag); }
   Status Post(ConnectionId id, const Work& work) override { return endpoint_->Post(id, work); }
   Status Expose(const Exposure& exposure) override { return endpoint_->Expose(exposure); }
-  void Progress(Time now) override { endpoint_->Progress(now); }
+  void Progress(Time now) override {
+    endpoint_->Rest(processor().busy_until());
+    endpoint_->Progress(now);
+  }
   size_t Poll(std::span<Event> out) override { return endpoint_->Poll(out); }
   Time next_deadline() const override { return endpoint_->next_deadline(); }
   Result<ConnectionInfo> Inspect(ConnectionId id) const override { return endpoint_->Inspect(id); }
@@ -98,6 +104,7 @@ class MprudTransport final : public Transport {
   HostCosts costs_;
   MemoryKind memory_;
   std::unique_ptr<Endpoint> endpoint_;
+  Tracer* tracer_ = nullptr;
 };
 
 }  // namespace mprud::sim

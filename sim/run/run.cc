@@ -167,6 +167,9 @@ void Simulation::BuildHosts() {
     if (configs.size() >= kManyHosts) config.memory = &fabric_->nic(host).lazy_memory();
     hosts_.try_emplace(host, host, topology_.nodes[host],
                        MakeTransport(scenario_, *fabric_, host, config), setting);
+    if (options_.tracer_of) {
+      hosts_.at(host).transport(false).set_tracer(options_.tracer_of(topology_.nodes[host]));
+    }
   }
   for (const auto& [host, pool] : cast_.Pools()) {
     hosts_.at(host).AddPool(pool.count, pool.buffer_bytes,
@@ -270,6 +273,7 @@ void Simulation::Connect() {
 
 void Simulation::Start() {
   fabric_->StartScenario();
+  if (options_.on_start) options_.on_start(fabric_->origin());
   for (const FaultSpec& fault : scenario_.faults) {
     for (const uint32_t host : HostsHit(topology_, fault)) {
       ScheduleHostFault(fault, host);

@@ -20,6 +20,10 @@
 #include "sim/run/outcome.h"
 #include "sim/scenario/scenario.h"
 
+namespace mprud {
+class Tracer;
+}
+
 namespace mprud::sim {
 
 struct RunProgress {
@@ -44,6 +48,10 @@ struct RunOptions {
 
   // Called often, in every stage, so it should be cheap. May be empty.
   std::function<void(const RunProgress&)> on_progress;
+
+  // Gives the tracer of the host with that name, and is told time 0. Both may be empty.
+  std::function<Tracer*(const std::string& host)> tracer_of;
+  std::function<void(Time origin)> on_start;
 };
 
 // Fails only if the run cannot begin, or runs out of memory. All else is part of the outcome.

@@ -48,6 +48,9 @@ class Transport {
   // Whether its work takes time.
   virtual void set_timed(bool timed) = 0;
 
+  // For every later Start(). A baseline shows it nothing.
+  virtual void set_tracer(Tracer* /*tracer*/) {}
+
   // The endpoint, with the meanings of core/transport/endpoint.h.
 
   virtual Status Start(uint64_t seed) = 0;

@@ -28,7 +28,10 @@ cc_test(
 
 cc_test(
     name = "cluster_test",
-    srcs = ["cluster_test.cc"],
+    srcs = [
+        "cluster_test.cc",
+        "limit_test.cc",
+    ],
     deps = [
         "//:gtest",
         "//sim/report",

@@ -120,6 +120,23 @@ sh_test(
     target_compatible_with = NEEDS["namespaces"],
 )
 
+sh_test(
+    name = "watch_test",
+    srcs = ["watch_test.sh"],
+    data = [
+        ":copy",
+        "//:manual",
+        "//sim/scenarios:link-failure.yaml",
+        "//tools:mprud-sim",
+        "//tools/wireshark:mprud.lua",
+    ],
+    tags = [
+        "no-sandbox",
+        "no-sanitizer",
+    ],
+    target_compatible_with = NEEDS["wireshark"],
+)
+
 cc_library(
     name = "program",
     testonly = True,

@@ -22,6 +22,7 @@ installed_tree(
         "//tools:mprud-bench": "bin",
         "//tools:mprud-sim": "bin",
         "//tools/adapters/verbs:dat.conf": "share/mprud",
+        "//tools/wireshark:mprud.lua": "share/mprud",
         "mprud.pc.in": "lib/pkgconfig",
         "mprudConfig.cmake": "lib/cmake/mprud",
         "mprudConfigVersion.cmake.in": "lib/cmake/mprud",

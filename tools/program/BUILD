@@ -77,6 +77,8 @@ cc_library(
         "//:json",
         "//core/base",
         "//frontends/include",
+        "//frontends/watch:explain",
+        "//frontends/watch:exposition",
         "//tools/cli",
     ],
 )
@@ -218,10 +220,14 @@ cc_library(
     srcs = [
         "doctor.cc",
         "doctor_checks.cc",
+        "doctor_library.cc",
+        "doctor_rates.cc",
     ],
     hdrs = [
         "doctor.h",
         "doctor_checks.h",
+        "doctor_library.h",
+        "doctor_rates.h",
     ],
     visibility = ["//tests:__subpackages__"],
     deps = [
@@ -230,7 +236,10 @@ cc_library(
         "//:json",
         "//backends/open",
         "//backends/os",
+        "//core/text",
+        "//frontends/c:address",
         "//frontends/c:environment",
+        "//frontends/watch:explain",
         "//tools/cli",
         "//tools/setup",
     ],

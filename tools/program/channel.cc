@@ -263,6 +263,7 @@ void Channel::Show() {
 void Channel::ResetFigures() {
   figures_ = {};
   chunks_in_place_before_ = Counter("chunks_in_place");
+  limited_before_ = ReadLimits(endpoint_, id_);
 }
 
 uint64_t Channel::TakeBytesAnswered() {
@@ -276,6 +277,7 @@ Figures Channel::figures() const {
   Figures figures = figures_;
   const std::vector<mprud_path> paths = Paths();
   if (paths.empty()) return figures;
+  figures.limited = ReadLimits(endpoint_, id_).Since(limited_before_);
   if (figures.messages_posted > 0) figures.bytes_sent = BytesSent(paths) - bytes_sent_before_;
   // After a failure, some chunks are of messages that never completed.
   figures.bytes_in_place = std::min((Counter("chunks_in_place") - chunks_in_place_before_) * mtu_,

@@ -180,6 +180,7 @@ class Channel {
   uint64_t receives_open_ = 0;
 
   Figures figures_;
+  LimitTimes limited_before_;
   Time first_post_;
   Time last_receipt_;
   uint64_t chunks_in_place_before_ = 0;

@@ -39,7 +39,7 @@ struct Note {
   uint64_t slots = 0;             // which has room for so many messages.
   Digest digest{};                // kEnd.
   Figures figures;                // kEnd and kResult.
-  std::array<char, 784> cause{};  // kFailure.
+  std::array<char, 712> cause{};  // kFailure.
   uint64_t takes_holes = 0;       // kReady.
   uint64_t hole_bytes = 0;        // kHole.
 };

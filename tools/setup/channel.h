@@ -40,6 +40,7 @@ enum class Kind : uint16_t {
   kChallenge,
   kProof,
   kCallAgain,  // A refusal for lack of time or room, before the proof is done.
+  kFinding,    // What one doctor has found, for the other.
 };
 
 struct Frame {
