@@ -47,7 +47,7 @@ struct Note {
   uint64_t slots = 0;             // which has room for so many messages.
   Digest digest{};                // kEnd.
   Figures figures;                // kEnd and kResult.
-  std::array<char, 776> cause{};  // kFailure. In kReady, the digests of the draft's marks.
+  std::array<char, 704> cause{};  // kFailure. In kReady, the digests of the draft's marks.
   uint64_t was_interrupted = 0;   // kFailure.
   uint64_t takes_holes = 0;       // kReady.
   uint64_t bytes = 0;             // kHole and kResume. In kReady, the length of the marks.

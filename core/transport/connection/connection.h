@@ -19,6 +19,7 @@
 
 #include "core/base/counters.h"
 #include "core/base/prefetch.h"
+#include "core/transport/connection/account.h"
 #include "core/transport/connection/closer.h"
 #include "core/transport/connection/connection_side.h"
 #include "core/transport/connection/handshake.h"
@@ -88,7 +89,10 @@ class Connection {
   // answer comes out of `spare_bytes`.
   void Withdraw(Operation& operation, uint64_t& spare_bytes);
 
-  void OnConnectedPolled() { holds_event_ = false; }
+  void OnConnectedPolled() {
+    holds_event_ = false;
+    opening_event_.reset();
+  }
 
   bool answers_repeats() const {
     return state_ == State::kAccepting || state_ == State::kRejecting;
@@ -173,6 +177,8 @@ class Connection {
   Time ServiceOpen(Time now);
   Time IdleDeadline(Time now);
   Time ServiceClose(Time now);
+  void KeepAccount(Time now);
+  [[gnu::cold]] void ShowTracer(bool has_settled, Time now);
 
   // In connection_liveness.cc.
   Time WatchPeer(Time now);
@@ -210,6 +216,7 @@ class Connection {
   ReceiveQueue receives_;
   Closer closer_;
   ConnectionCounters counters_;
+  Account account_;
   std::optional<Routes> routes_;
   std::optional<Seat> seat_;  // Once the caller has connected or accepted.
   std::unique_ptr<Streams> streams_;
@@ -223,12 +230,19 @@ class Connection {
   IndexSet unsent_;  // Paths, since the peer last answered.
   Time unsent_at_ = kAtOnce;
   int unsent_error_ = 0;
+
+  // Of the tracer's latest look.
+  Time shown_at_;
+  IndexSet shown_down_;
+  bool was_shown_sending_ = false;
   wire::Terms own_terms_{};
   wire::Terms peer_terms_{};
   Handshake handshake_;
   std::vector<std::byte> private_data_;
-  Fifo<Operation> early_;      // Posted during the handshake.
-  Operation opening_event_{};  // The request, which is polled before an Accept; then kConnected.
+  Fifo<Operation> early_;  // Posted during the handshake.
+
+  // The request, which is polled before an Accept; then kConnected, after which it is freed.
+  std::unique_ptr<Operation> opening_event_;
   Operation closed_event_{};
 };
 
