@@ -1,4 +1,4 @@
-# libmprud-verbs.so: preloaded, it gives a verbs program MPRUD connections for RC queue pairs.
+# libmprud-verbs.so: preloaded, it stands in for libibverbs and librdmacm.
 
 load("//tools/bazel:cc.bzl", "cc_library")
 
@@ -11,21 +11,40 @@ cc_library(
 )
 
 cc_library(
+    name = "loader",
+    srcs = ["loader.cc"],
+    hdrs = ["loader.h"],
+    # See loader.h. Sanitizers call it before they are ready.
+    copts = [
+        "-O2",
+        "-fno-sanitize=all",
+    ],
+    linkstatic = True,
+    alwayslink = True,
+)
+
+cc_library(
     name = "verbs",
     srcs = glob(
         [
             "*.cc",
             "*.h",
+            "cm/*",
         ],
-        exclude = ["identity.*"],
+        exclude = [
+            "identity.*",
+            "loader.*",
+        ],
     ),
     linkopts = ["-ldl"],
     linkstatic = True,
     visibility = ["//tools:__pkg__"],
     deps = [
         ":identity",
+        ":loader",
         "//:fmt",
         "//:ibverbs",
+        "//backends/os",
         "//backends/os:signals",
         "//core/base",
         "//frontends/c",

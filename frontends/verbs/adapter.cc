@@ -1,10 +1,9 @@
 #include "frontends/verbs/adapter.h"
 
-#include <poll.h>
 #include <sched.h>
 
 #include <algorithm>
-#include <array>
+#include <bit>
 #include <cerrno>
 #include <chrono>
 #include <optional>
@@ -19,11 +18,6 @@
 namespace mprud::preload {
 namespace {
 
-constexpr int kNapMs = 1;
-
-// A program that spins would otherwise keep the engine's thread from a core that they share.
-constexpr uint32_t kEmptyPollsPerYield = 16;
-
 // A queue pair has a connection, or two if it is its own peer, and questions both ways that linger.
 constexpr uint32_t kConnections = 16 * kMaxQueuePairs;
 
@@ -32,10 +26,12 @@ std::nullptr_t CannotOpen(std::string_view reason) {
   return nullptr;
 }
 
-int MillisecondsUntil(Clock::time_point time) {
-  if (time == kNever) return -1;
-  const auto left = std::chrono::ceil<std::chrono::milliseconds>(time - Clock::now());
-  return static_cast<int>(std::max<int64_t>(left.count(), 0));
+// libibverbs' own ibv_ack_*() calls count, and signal.
+template <typename Object>
+void AwaitAcknowledgements(Object& object, const uint32_t& acknowledged, uint32_t taken) {
+  pthread_mutex_lock(&object.mutex);
+  while (acknowledged < taken) pthread_cond_wait(&object.cond, &object.mutex);
+  pthread_mutex_unlock(&object.mutex);
 }
 
 }  // namespace
@@ -43,6 +39,7 @@ int MillisecondsUntil(Clock::time_point time) {
 template <typename Done>
 void Adapter::Await(Lock& lock, const Done& done, Clock::time_point limit) {
   if (done()) return;
+  Pump();
   ++sleepers_;
   if (napping_) hub_.alarm.Ring();
   pumped_.wait_until(lock, limit, done);
@@ -51,7 +48,7 @@ void Adapter::Await(Lock& lock, const Done& done, Clock::time_point limit) {
 
 std::unique_ptr<Adapter> Adapter::Open(uint16_t port) {
   const mprud_endpoint_options options{.struct_size = sizeof options,
-                                       .flags = MPRUD_ENGINE_THREAD | MPRUD_PORT_IF_FREE,
+                                       .flags = MPRUD_ANSWERS_FIRST | MPRUD_PORT_IF_FREE,
                                        .port = port,
                                        .max_connections = kConnections,
                                        .max_operations = Hub::kOperations,
@@ -60,9 +57,8 @@ std::unique_ptr<Adapter> Adapter::Open(uint16_t port) {
   if (mprud_endpoint_open(&options, &opened) != MPRUD_OK) return CannotOpen(mprud_last_error());
   Endpoint endpoint(opened, mprud_endpoint_close);
   mprud_queue* queue = nullptr;
-  int descriptor = -1;
   if (mprud_queue_open(opened, Hub::kOperations, &queue) != MPRUD_OK ||
-      mprud_queue_descriptor(queue, &descriptor) != MPRUD_OK || mprud_listen(queue) != MPRUD_OK) {
+      mprud_listen(queue) != MPRUD_OK) {
     return CannotOpen(mprud_last_error());
   }
   const char* address = mprud_endpoint_address(opened);
@@ -72,7 +68,7 @@ std::unique_ptr<Adapter> Adapter::Open(uint16_t port) {
   std::unique_ptr<Adapter> adapter(new Adapter(std::move(endpoint), queue, *identity));
   if (adapter->hub_.alarm.descriptor() < 0) return nullptr;
   const os::SignalBlock block;
-  adapter->thread_ = std::thread(&Adapter::Serve, adapter.get(), descriptor);
+  adapter->thread_ = std::thread(&Adapter::Serve, adapter.get());
   return adapter;
 }
 
@@ -107,7 +103,7 @@ void Adapter::Leave() {
 
 void Adapter::Close(const ibv_context* context) {
   Lock lock(mutex_);
-  const auto is_own = [context](auto& entry) { return entry.second->context == context; };
+  const auto is_own = [context](auto& entry) { return entry.second->qp_base.context == context; };
   for (auto& entry : queue_pairs_) {
     if (is_own(entry)) entry.second->Discard();
   }
@@ -116,6 +112,16 @@ void Adapter::Close(const ibv_context* context) {
         queue_pairs_, [&](auto& entry) { return !is_own(entry) || entry.second->quiet(); });
   });
   std::erase_if(queue_pairs_, is_own);
+  const auto is_shared_here = [context](auto& entry) { return entry.second->context == context; };
+  for (auto& entry : shared_queues_) {
+    if (is_shared_here(entry)) entry.second->Discard();
+  }
+  Await(lock, [&] {
+    return std::ranges::all_of(shared_queues_, [&](auto& entry) {
+      return !is_shared_here(entry) || entry.second->quiet();
+    });
+  });
+  std::erase_if(shared_queues_, is_shared_here);
   hub_.memory.FreeAll(context);
 }
 
@@ -124,6 +130,8 @@ void Adapter::Finish(Lock& lock, Clock::time_point limit) {
   const auto is_quiet = [](auto& entry) { return entry.second->quiet(); };
   Await(
       lock, [&] { return std::ranges::all_of(queue_pairs_, is_quiet); }, limit);
+  Await(
+      lock, [&] { return !hub_.datagrams.has_sends(); }, Clock::now() + Link::kGrace);
 }
 
 ibv_pd* Adapter::NewDomain(ibv_context* context) {
@@ -149,8 +157,15 @@ ibv_mr* Adapter::Register(Domain& domain, void* data, size_t length, uint64_t io
 int Adapter::Destroy(Region* region) {
   Lock lock(mutex_);
   region->leaving = true;
+  const auto first_shared = [&] {
+    return region->receivers.lower_bound(SharedQueue::kFirstNumber);
+  };
+  for (auto user = first_shared(); user != region->receivers.end();) {
+    FindShared((user++)->first)->Recall();
+  }
   Await(
-      lock, [&] { return region->senders.empty(); }, Clock::now() + Link::kGrace);
+      lock, [&] { return region->senders.empty() && first_shared() == region->receivers.end(); },
+      Clock::now() + Link::kGrace);
   Evict(region->senders);
   Evict(region->receivers);
   Await(lock, [&] { return region->senders.empty() && region->receivers.empty(); });
@@ -158,17 +173,47 @@ int Adapter::Destroy(Region* region) {
   return 0;
 }
 
-// A queue pair may leave the users meanwhile.
+// A queue pair may leave the users meanwhile. Nothing tells which one has taken a shared receive.
 void Adapter::Evict(const Region::Users& users) {
-  for (auto user = users.begin(); user != users.end();) {
-    const uint32_t number = user->first;
-    QueuePair& queue_pair = *Find(number);
+  const auto end = [](QueuePair& queue_pair) {
     queue_pair.link().Close(
         Line("a region was deregistered while work requests used it, which ended their "
              "connection; let them complete first"));
     queue_pair.Advance();
+  };
+  for (auto user = users.begin(); user != users.end();) {
+    const uint32_t number = user->first;
+    if (const SharedQueue* shared = FindShared(number)) {
+      for (auto& entry : queue_pairs_) {
+        if (entry.second->shared() == shared) end(*entry.second);
+      }
+    } else {
+      end(*Find(number));
+    }
     user = users.upper_bound(number);
   }
+}
+
+ibv_ah* Adapter::NewAddressHandle(Domain& domain, const ibv_ah_attr& route) {
+  const Gid gid = route.is_global != 0 ? std::bit_cast<Gid>(route.grh.dgid) : Gid{};
+  const std::optional<Name> peer = identity().Locate(gid, route.dlid, 0);
+  if (!peer) {
+    Fail(EINVAL,
+         "ibv_create_ah: dlid is 0; give the peer's LID, which only the GID of an IPv4 address can "
+         "stand in for");
+    return nullptr;
+  }
+  auto* handle = new AddressHandle{{.context = domain.context, .pd = &domain}, *peer};
+  const Lock lock(mutex_);
+  ++domain.users;
+  return handle;
+}
+
+int Adapter::Destroy(AddressHandle* handle) {
+  const Lock lock(mutex_);
+  --static_cast<Domain*>(handle->pd)->users;
+  delete handle;
+  return 0;
 }
 
 int Adapter::Destroy(Channel* channel) {
@@ -178,17 +223,20 @@ int Adapter::Destroy(Channel* channel) {
   return 0;
 }
 
-CompletionQueue* Adapter::AwaitEvent(Channel& channel) {
-  while (channel.bell().Await()) {
+bool Adapter::AwaitEvent(AsyncEvents& events, ibv_async_event& out) {
+  while (events.bell().Await()) {
     const Lock lock(mutex_);
-    if (CompletionQueue* queue = channel.Take()) return queue;
+    if (const std::optional<ibv_async_event> event = events.Take()) {
+      out = *event;
+      return true;
+    }
   }
-  return nullptr;
+  return false;
 }
 
-ibv_cq* Adapter::NewCompletionQueue(const ibv_cq& face) {
+ibv_cq_ex* Adapter::NewCompletionQueue(const ibv_cq_ex& face) {
   const Lock lock(mutex_);
-  return new CompletionQueue(face, sleepers_);
+  return new CompletionQueue(face);
 }
 
 int Adapter::Destroy(CompletionQueue* queue) {
@@ -196,64 +244,84 @@ int Adapter::Destroy(CompletionQueue* queue) {
   if (queue->users > 0) return errno = EBUSY;
   if (queue->channel != nullptr) static_cast<Channel*>(queue->channel)->Forget(queue);
   lock.unlock();
-  // libibverbs' own ibv_ack_cq_events() counts, and signals.
-  pthread_mutex_lock(&queue->mutex);
-  while (queue->comp_events_completed < queue->events_taken) {
-    pthread_cond_wait(&queue->cond, &queue->mutex);
-  }
-  pthread_mutex_unlock(&queue->mutex);
+  AwaitAcknowledgements(*queue, queue->comp_events_completed, queue->events_taken);
   lock.lock();
   delete queue;
   return 0;
 }
 
-int Adapter::Poll(CompletionQueue& queue, std::span<ibv_wc> out) {
-  Lock lock(mutex_);
-  polled_ = true;
-  int count = queue.Poll(out);
-  if (std::cmp_less(count, out.size())) {
-    Pump();
-    count += queue.Poll(out.subspan(count));
-  }
-  empty_polls_ = count > 0 ? 0 : empty_polls_ + 1;
-  const bool yields = count == 0 && empty_polls_ % kEmptyPollsPerYield == 0;
-  lock.unlock();
-  if (yields) sched_yield();
-  return count;
-}
-
-void Adapter::Arm(CompletionQueue& queue) {
+ibv_srq* Adapter::NewSharedQueue(ibv_pd* domain, const ibv_srq_init_attr& shape) {
+  if (CheckShape(shape.attr) != 0) return nullptr;
   const Lock lock(mutex_);
-  queue.Arm();
-  if (napping_ && sleepers_ > 0) hub_.alarm.Ring();
+  if (shared_queues_.size() == kMaxSharedQueues) {
+    Fail(ENOMEM, "ibv_create_srq: a process may have {}; destroy some", kMaxSharedQueues);
+    return nullptr;
+  }
+  uint32_t number = SharedQueue::kFirstNumber + 1;  // Pool 0 takes datagrams.
+  while (shared_queues_.contains(number)) ++number;
+  auto made = std::make_unique<SharedQueue>(hub_, domain, shape, number);
+  return shared_queues_.emplace(number, std::move(made)).first->second.get();
 }
 
-ibv_qp* Adapter::NewQueuePair(ibv_pd* domain, const ibv_qp_init_attr& shape) {
+int Adapter::Destroy(SharedQueue* queue) {
+  Lock lock(mutex_);
+  if (queue->users > 0) return errno = EBUSY;
+  queue->Discard();
+  Await(lock, [&] { return queue->quiet(); });
+  lock.unlock();
+  AwaitAcknowledgements(*queue, queue->events_completed, queue->events_taken());
+  lock.lock();
+  shared_queues_.erase(uint32_t{queue->handle});
+  return 0;
+}
+
+int Adapter::Modify(SharedQueue& queue, const ibv_srq_attr& wanted, int mask) {
+  const Lock lock(mutex_);
+  return queue.Modify(wanted, mask);
+}
+
+ibv_srq_attr Adapter::Query(const SharedQueue& queue) {
+  const Lock lock(mutex_);
+  return queue.Query();
+}
+
+ibv_qp* Adapter::NewQueuePair(ibv_pd* domain, ibv_qp_init_attr& shape, bool takes_batches) {
+  // NICs round these up, and programs have come to rely on it.
+  ibv_qp_cap& cap = shape.cap;
+  cap.max_send_sge = std::max(cap.max_send_sge, 1U);
+  cap.max_recv_sge = std::max(cap.max_recv_sge, 1U);
+  cap.max_inline_data = std::max<uint32_t>(cap.max_inline_data, MPRUD_MAX_UNREGISTERED);
+  if (shape.srq != nullptr) cap.max_recv_wr = cap.max_recv_sge = 0;
   if (CheckShape(domain->context, shape) != 0) return nullptr;
   const Lock lock(mutex_);
   if (queue_pairs_.size() == kMaxQueuePairs) {
     Fail(ENOMEM, "ibv_create_qp: a process may have {}; destroy some", kMaxQueuePairs);
     return nullptr;
   }
+  if (shape.qp_type == IBV_QPT_UD && hub_.datagrams.Open() != 0) return nullptr;
   // Numbers 0 and 1 are special in InfiniBand.
   while (next_index_ < 2 || Find(identity().NameOf(next_index_).number) != nullptr) ++next_index_;
   const Name name = identity().NameOf(next_index_++);
-  auto made = std::make_unique<QueuePair>(hub_, domain, shape, name);
-  return queue_pairs_.emplace(name.number, std::move(made)).first->second.get();
+  auto made = std::make_unique<QueuePair>(hub_, domain, shape, name, takes_batches);
+  return &queue_pairs_.emplace(name.number, std::move(made)).first->second->qp_base;
 }
 
 int Adapter::Destroy(QueuePair* queue_pair) {
   Lock lock(mutex_);
   queue_pair->Discard();
   Await(lock, [&] { return queue_pair->quiet(); });
-  queue_pairs_.erase(uint32_t{queue_pair->qp_num});
+  ibv_qp& face = queue_pair->qp_base;
+  lock.unlock();
+  AwaitAcknowledgements(face, face.events_completed, queue_pair->events_taken());
+  lock.lock();
+  queue_pairs_.erase(uint32_t{face.qp_num});
   return 0;
 }
 
 int Adapter::Modify(QueuePair& queue_pair, const ibv_qp_attr& wanted, int mask) {
   Lock lock(mutex_);
   if (const int error = queue_pair.Modify(wanted, mask)) return error;
-  if (!(mask & IBV_QP_STATE) || queue_pair.state != IBV_QPS_ERR) return 0;
+  if (!(mask & IBV_QP_STATE) || queue_pair.qp_base.state != IBV_QPS_ERR) return 0;
   Await(lock, [&] { return queue_pair.quiet(); });
   if (wanted.qp_state == IBV_QPS_RESET) queue_pair.Reset();
   return 0;
@@ -269,72 +337,8 @@ QueuePair* Adapter::Find(uint32_t number) {
   return found == queue_pairs_.end() ? nullptr : found->second.get();
 }
 
-// It goes on until none is left, since only then does the queue's descriptor tell of the next.
-void Adapter::Pump() {
-  if (has_stopped_) return;
-  std::array<mprud_event, 32> events;
-  bool any = false;
-  int count = 0;
-  while ((count = mprud_poll(hub_.queue, events.data(), events.size(), 0)) > 0) {
-    for (const mprud_event& event : std::span(events).first(count)) Dispatch(event);
-    any = true;
-  }
-  if (count < 0) OnStopped();
-  if (any || count < 0) pumped_.notify_all();
-}
-
-void Adapter::Dispatch(const mprud_event& event) {
-  if (event.kind < MPRUD_CONNECT_REQUEST) return Find(Request::Of(event).number())->OnEvent(event);
-  if (event.kind != MPRUD_CONNECT_REQUEST) {
-    if (QueuePair* queue_pair = Find(static_cast<uint32_t>(event.context))) {
-      queue_pair->OnEvent(event);
-    }
-    return;
-  }
-  const std::optional<Call> call = Call::Of(event);
-  QueuePair* queue_pair = call ? Find(call->to) : nullptr;
-  if (queue_pair == nullptr) {
-    return Decline(hub_.endpoint, event.connection, call, Standing::kGone, 0);
-  }
-  queue_pair->link().OnCall(event.connection, *call);
-  queue_pair->Advance();
-}
-
-void Adapter::OnStopped() {
-  has_stopped_ = true;
-  const Line cause("{}", mprud_last_error());
-  Say(cause);
-  for (auto& [number, queue_pair] : queue_pairs_) {
-    queue_pair->link().Lose(cause);
-    queue_pair->Advance();
-  }
-}
-
-void Adapter::Serve(int descriptor) {
-  Lock lock(mutex_);
-  while (!stopping_) {
-    // Events first, since this process may have been stopped while they came in time.
-    Pump();
-    if (const Clock::time_point now = Clock::now(); now >= hub_.next_tick) {
-      hub_.next_tick = kNever;
-      for (auto& [number, queue_pair] : queue_pairs_) {
-        queue_pair->link().Tick(now);
-        queue_pair->Advance();
-      }
-      pumped_.notify_all();
-    }
-    hub_.alarm.Clear();
-    napping_ = std::exchange(polled_, false) && sleepers_ == 0;
-    std::array<pollfd, 2> awaited{
-        {{hub_.alarm.descriptor(), POLLIN}, {napping_ || has_stopped_ ? -1 : descriptor, POLLIN}}};
-    const int timeout_ms = napping_ ? kNapMs : MillisecondsUntil(hub_.next_tick);
-    lock.unlock();
-    if (poll(awaited.data(), awaited.size(), timeout_ms) < 0 && errno != EINTR) {
-      FailWithErrno("cannot wait for events");
-      std::this_thread::sleep_for(std::chrono::milliseconds(kNapMs));
-    }
-    lock.lock();
-  }
+SharedQueue* Adapter::FindShared(uint32_t number) {
+  return number < SharedQueue::kFirstNumber ? nullptr : shared_queues_.at(number).get();
 }
 
 }  // namespace mprud::preload

@@ -29,7 +29,9 @@ std::optional<Terms> Terms::Of(const mprud_event& connected) { return DataOf<Ter
 
 std::optional<Call> Call::Of(const mprud_event& request) {
   const std::optional<Call> call = DataOf<Call>(request);
-  return call && (call->kind == kAsk || call->kind == kDial) ? call : std::nullopt;
+  const bool is_known =
+      call && (call->kind == kAsk || call->kind == kDial || call->kind == kDatagrams);
+  return is_known ? call : std::nullopt;
 }
 
 std::optional<Answer> Answer::Of(const mprud_event& closed) {

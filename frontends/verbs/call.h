@@ -21,8 +21,9 @@ struct Terms {
 
 // A connect request.
 struct Call {
-  static constexpr uint32_t kAsk = 0x3261'766d;   // "mva2"
-  static constexpr uint32_t kDial = 0x3264'766d;  // "mvd2"
+  static constexpr uint32_t kAsk = 0x3261'766d;        // "mva2"
+  static constexpr uint32_t kDial = 0x3264'766d;       // "mvd2"
+  static constexpr uint32_t kDatagrams = 0x3275'766d;  // "mvu2"
 
   static std::optional<Call> Of(const mprud_event& request);
 

@@ -14,7 +14,7 @@ void SendHome(Request& request) {
 
 void Channel::Announce(CompletionQueue* queue) {
   if (queue->events_waiting++ == 0) announced_.Push(queue);
-  bell_.Ring();
+  if (!hushed_) bell_.Ring();
 }
 
 void Channel::Forget(CompletionQueue* queue) {
@@ -26,23 +26,22 @@ void Channel::Forget(CompletionQueue* queue) {
 }
 
 CompletionQueue* Channel::Take() {
+  hushed_ = false;
   if (announced_.empty()) return nullptr;
   CompletionQueue* queue = announced_.Pop();
   if (--queue->events_waiting > 0) announced_.Push(queue);
-  if (announced_.empty()) bell_.Clear();
+  announced_.empty() ? bell_.Clear() : bell_.Ring();
   ++queue->events_taken;
   return queue;
 }
 
-CompletionQueue::CompletionQueue(const ibv_cq& face, uint32_t& armed)
-    : ibv_cq(face), all_armed_(armed) {
+CompletionQueue::CompletionQueue(const ibv_cq_ex& face) : ibv_cq_ex(face) {
   pthread_mutex_init(&mutex, nullptr);
   pthread_cond_init(&cond, nullptr);
   if (channel != nullptr) ++channel->refcnt;
 }
 
 CompletionQueue::~CompletionQueue() {
-  if (armed_) --all_armed_;
   if (channel != nullptr) --channel->refcnt;
   pthread_cond_destroy(&cond);
   pthread_mutex_destroy(&mutex);
@@ -52,7 +51,6 @@ void CompletionQueue::Push(Request& request) {
   entries_.Push(&request);
   ++request.home().unpolled;
   if (!std::exchange(armed_, false)) return;
-  --all_armed_;
   static_cast<Channel*>(channel)->Announce(this);
 }
 
@@ -67,6 +65,17 @@ void CompletionQueue::Purge(Request::Home& home) {
   }
 }
 
+void CompletionQueue::Purge(Request::Home& shared, uint32_t taker) {
+  Request* previous = nullptr;
+  while (Request* entry = previous != nullptr ? previous->next : entries_.front()) {
+    if (&entry->home() == &shared && entry->completion().qp_num == taker) {
+      SendHome(*entries_.RemoveAfter(previous));
+    } else {
+      previous = entry;
+    }
+  }
+}
+
 int CompletionQueue::Poll(std::span<ibv_wc> out) {
   size_t count = 0;
   while (count < out.size() && !entries_.empty()) {
@@ -74,10 +83,6 @@ int CompletionQueue::Poll(std::span<ibv_wc> out) {
     SendHome(*entries_.Pop());
   }
   return static_cast<int>(count);
-}
-
-void CompletionQueue::Arm() {
-  if (channel != nullptr && !std::exchange(armed_, true)) ++all_armed_;
 }
 
 }  // namespace mprud::preload

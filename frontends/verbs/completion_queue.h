@@ -9,6 +9,7 @@
 #include <infiniband/verbs.h>
 
 #include <cstdint>
+#include <mutex>
 #include <span>
 
 #include "core/base/fifo.h"
@@ -23,6 +24,9 @@ class Channel : public ibv_comp_channel {
  public:
   explicit Channel(ibv_context* owner) : ibv_comp_channel{owner, -1, 0} { fd = bell_.descriptor(); }
 
+  // Until the next Take() it does not ring, which spares the one who will take it two system calls.
+  void Hush() { hushed_ = true; }
+
   void Announce(CompletionQueue* queue);
   void Forget(CompletionQueue* queue);
 
@@ -31,15 +35,23 @@ class Channel : public ibv_comp_channel {
 
   Bell& bell() { return bell_; }
 
+  // The program waits for it in ibv_get_cq_event(), and does the work there.
+  bool is_attended = false;
+
  private:
   Bell bell_;
   Fifo<CompletionQueue> announced_;
+  bool hushed_ = false;
 };
 
-class CompletionQueue : public ibv_cq {
+// An ibv_cq_ex begins like an ibv_cq, and programs cast the one to the other.
+class CompletionQueue : public ibv_cq_ex {
  public:
-  // `armed` counts the device's queues that someone may be sleeping on.
-  CompletionQueue(const ibv_cq& face, uint32_t& armed);
+  static CompletionQueue* Of(ibv_cq* queue) {
+    return static_cast<CompletionQueue*>(reinterpret_cast<ibv_cq_ex*>(queue));
+  }
+
+  explicit CompletionQueue(const ibv_cq_ex& face);
   ~CompletionQueue();
 
   CompletionQueue(const CompletionQueue&) = delete;
@@ -48,13 +60,18 @@ class CompletionQueue : public ibv_cq {
   // A request goes home once it is polled or purged.
   void Push(Request& request);
   void Purge(Request::Home& home);
+  void Purge(Request::Home& shared, uint32_t taker);
   int Poll(std::span<ibv_wc> out);
 
   // The next entry is announced.
-  void Arm();
+  void Arm() { armed_ = channel != nullptr; }
 
   uint32_t users = 0;         // Work queues.
   uint32_t events_taken = 0;  // From the channel. The program acknowledges each.
+
+  // From ibv_start_poll() to ibv_end_poll(), the program holds the one and reads the other.
+  std::mutex reader;
+  ibv_wc current{};
 
   // The channel's.
   uint32_t events_waiting = 0;
@@ -62,7 +79,6 @@ class CompletionQueue : public ibv_cq {
 
  private:
   Fifo<Request> entries_;
-  uint32_t& all_armed_;
   bool armed_ = false;
 };
 

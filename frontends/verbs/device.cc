@@ -12,7 +12,7 @@
 #include <exception>
 #include <memory>
 
-#include "frontends/verbs/bell.h"
+#include "frontends/verbs/extended_queue.h"
 #include "frontends/verbs/forward.h"
 #include "frontends/verbs/guard.h"
 #include "frontends/verbs/limits.h"
@@ -30,7 +30,7 @@ constinit PaddedDevice the_device{{.node_type = IBV_NODE_CA,
 
 struct Context : verbs_context {
   std::shared_ptr<Adapter> adapter;
-  Bell async_events;
+  AsyncEvents events;
 };
 
 Context& ContextOf(ibv_context* context) { return *static_cast<Context*>(verbs_get_ctx(context)); }
@@ -38,25 +38,47 @@ Context& ContextOf(ibv_context* context) { return *static_cast<Context*>(verbs_g
 int PollQueue(ibv_cq* queue, int count, ibv_wc* out) {
   if (CheckOwner("ibv_poll_cq", queue->context) != 0) return -1;
   return AdapterOf(queue->context)
-      .Poll(*static_cast<CompletionQueue*>(queue), {out, static_cast<size_t>(std::max(count, 0))});
+      .Poll(*CompletionQueue::Of(queue), {out, static_cast<size_t>(std::max(count, 0))});
 }
 
-int ArmQueue(ibv_cq* queue, int solicited_only) {
+// The solicited bit is not carried, so every completion counts as solicited.
+int ArmQueue(ibv_cq* queue, int /*solicited_only*/) {
   if (const int error = CheckOwner("ibv_req_notify_cq", queue->context)) return error;
-  if (solicited_only != 0) {
-    Say("ibv_req_notify_cq: the solicited bit is not carried, so every completion makes an event");
-  }
-  AdapterOf(queue->context).Arm(*static_cast<CompletionQueue*>(queue));
+  AdapterOf(queue->context).Arm(*CompletionQueue::Of(queue));
   return 0;
 }
 
-template <typename WorkRequest>
-int Post(ibv_qp* queue_pair, WorkRequest* first, WorkRequest** bad) {
-  if (const int error = CheckOwner("posting a work request", queue_pair->context)) {
+QueuePair& OwnOf(ibv_qp* queue_pair) { return *QueuePair::Of(queue_pair); }
+SharedQueue& OwnOf(ibv_srq* queue) { return *static_cast<SharedQueue*>(queue); }
+
+template <typename Queue, typename WorkRequest>
+int Post(Queue* queue, WorkRequest* first, WorkRequest** bad) {
+  if (const int error = CheckOwner("posting a work request", queue->context)) {
     if (bad != nullptr) *bad = first;
     return error;
   }
-  return AdapterOf(queue_pair->context).Post(*static_cast<QueuePair*>(queue_pair), first, bad);
+  return AdapterOf(queue->context).Post(OwnOf(queue), first, bad);
+}
+
+ibv_qp* NewExtendedPair(ibv_context* context, ibv_qp_init_attr_ex* wanted) {
+  uint32_t rest = wanted->comp_mask & ~(IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS);
+  if ((rest & IBV_QP_INIT_ATTR_CREATE_FLAGS) && wanted->create_flags == 0) {
+    rest &= ~IBV_QP_INIT_ATTR_CREATE_FLAGS;
+  }
+  if (rest != 0) return RefuseToMake(Line("the attributes {:#x} of ibv_create_qp_ex", rest).text());
+  if (!(wanted->comp_mask & IBV_QP_INIT_ATTR_PD) || wanted->pd == nullptr) {
+    Fail(EINVAL, "ibv_create_qp_ex needs a protection domain; add IBV_QP_INIT_ATTR_PD");
+    return nullptr;
+  }
+  const bool takes_batches = (wanted->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) != 0;
+  if (takes_batches && Batch::CheckOperations(wanted->send_ops_flags) != 0) return nullptr;
+  ibv_qp_init_attr shape{wanted->qp_context, wanted->send_cq, wanted->recv_cq,   wanted->srq,
+                         wanted->cap,        wanted->qp_type, wanted->sq_sig_all};
+  ibv_qp* made = Guarded("ibv_create_qp", context, [&](Adapter& adapter) {
+    return adapter.NewQueuePair(wanted->pd, shape, takes_batches);
+  });
+  wanted->cap = shape.cap;
+  return made;
 }
 
 int CheckPort(uint32_t port) {
@@ -78,7 +100,7 @@ ibv_context* OpenContext() {
   std::unique_ptr<Context> made;
   try {
     made = std::make_unique<Context>();
-    if (made->async_events.descriptor() >= 0) made->adapter = ShareAdapter();
+    if (made->events.bell().descriptor() >= 0) made->adapter = ShareAdapter();
   } catch (const std::exception&) {
     FailWithException("ibv_open_device");
   }
@@ -88,14 +110,17 @@ ibv_context* OpenContext() {
   made->context = {.device = TheDevice(),
                    .ops = {.poll_cq = PollQueue,
                            .req_notify_cq = ArmQueue,
-                           .post_send = Post<ibv_send_wr>,
-                           .post_recv = Post<ibv_recv_wr>},
+                           .post_srq_recv = Post,
+                           .post_send = Post,
+                           .post_recv = Post},
                    .cmd_fd = -1,
-                   .async_fd = made->async_events.descriptor(),
+                   .async_fd = made->events.bell().descriptor(),
                    .num_comp_vectors = 1,
                    .mutex = PTHREAD_MUTEX_INITIALIZER,
                    .abi_compat = __VERBS_ABI_IS_EXTENDED};
   made->query_port = DescribePort;
+  made->create_cq_ex = NewExtendedQueue;
+  made->create_qp_ex = NewExtendedPair;
   RefuseExtensions(*made);
   return &made.release()->context;
 }
@@ -107,7 +132,7 @@ void CloseContext(ibv_context* context) {
 
 Adapter& AdapterOf(ibv_context* context) { return *ContextOf(context).adapter; }
 
-void AwaitAsyncEvent(ibv_context* context) { ContextOf(context).async_events.Await(); }
+AsyncEvents& EventsOf(ibv_context* context) { return ContextOf(context).events; }
 
 ibv_device_attr DescribeDevice() {
   constexpr int kMany = 1 << 20;
@@ -128,6 +153,10 @@ ibv_device_attr DescribeDevice() {
                          .max_res_rd_atom = kReads * kMaxQueuePairs,
                          .max_qp_init_rd_atom = kReads,
                          .atomic_cap = IBV_ATOMIC_HCA,
+                         .max_ah = kMany,
+                         .max_srq = kMaxSharedQueues,
+                         .max_srq_wr = kMaxRequests,
+                         .max_srq_sge = kMaxEntries,
                          .max_pkeys = 1,
                          .phys_port_cnt = 1};
   std::snprintf(device.fw_ver, sizeof device.fw_ver, "%s", mprud_version());

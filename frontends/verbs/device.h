@@ -27,9 +27,7 @@ ibv_context* OpenContext();
 void CloseContext(ibv_context* context);
 
 Adapter& AdapterOf(ibv_context* context);
-
-// No event ever comes, so it ends only as Bell::Await() fails.
-void AwaitAsyncEvent(ibv_context* context);
+AsyncEvents& EventsOf(ibv_context* context);
 
 ibv_device_attr DescribeDevice();
 

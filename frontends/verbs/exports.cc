@@ -8,7 +8,9 @@
 #include <cstdlib>
 #include <memory>
 
+#include "frontends/verbs/attributes.h"
 #include "frontends/verbs/device.h"
+#include "frontends/verbs/extended_queue.h"
 #include "frontends/verbs/forward.h"
 #include "frontends/verbs/guard.h"
 #include "frontends/verbs/limits.h"
@@ -24,12 +26,6 @@ namespace mprud::preload {
 namespace {
 
 constexpr __be16 kDefaultPartition = 0xffff;
-
-int CheckQueueSize(int size) {
-  if (size >= 1 && size <= kMaxCompletions) return 0;
-  return Fail(EINVAL, "a completion queue of {} entries was asked for; give 1 to {}", size,
-              kMaxCompletions);
-}
 
 }  // namespace
 
@@ -72,8 +68,8 @@ int ibv_close_device(ibv_context* context) {
 
 int ibv_get_async_event(ibv_context* context, ibv_async_event* event) {
   MPRUD_FORWARD(ibv_get_async_event, context, event);
-  AwaitAsyncEvent(context);
-  return -1;
+  if (CheckOwner("ibv_get_async_event", context) != 0) return -1;
+  return AdapterOf(context).AwaitEvent(EventsOf(context), *event) ? 0 : -1;
 }
 
 int ibv_query_device(ibv_context* context, ibv_device_attr* out) {
@@ -187,9 +183,9 @@ int ibv_destroy_comp_channel(ibv_comp_channel* channel) {
 int ibv_get_cq_event(ibv_comp_channel* channel, ibv_cq** queue, void** queue_context) {
   MPRUD_FORWARD(ibv_get_cq_event, channel, queue, queue_context);
   if (CheckOwner("ibv_get_cq_event", channel->context) != 0) return -1;
-  ibv_cq* announced = AdapterOf(channel->context).AwaitEvent(*static_cast<Channel*>(channel));
+  ibv_cq_ex* announced = AdapterOf(channel->context).AwaitEvent(*static_cast<Channel*>(channel));
   if (announced == nullptr) return -1;
-  *queue = announced;
+  *queue = ibv_cq_ex_to_cq(announced);
   *queue_context = announced->cq_context;
   return 0;
 }
@@ -198,10 +194,9 @@ ibv_cq* ibv_create_cq(ibv_context* context, int size, void* queue_context,
                       ibv_comp_channel* channel, int vector) {
   MPRUD_FORWARD(ibv_create_cq, context, size, queue_context, channel, vector);
   if (CheckQueueSize(size) != 0) return nullptr;
-  return Guarded("ibv_create_cq", context, [&](Adapter& adapter) {
-    return adapter.NewCompletionQueue(
-        {.context = context, .channel = channel, .cq_context = queue_context, .cqe = size});
-  });
+  ibv_cq_init_attr_ex shape{
+      .cqe = static_cast<uint32_t>(size), .cq_context = queue_context, .channel = channel};
+  return ibv_cq_ex_to_cq(NewExtendedQueue(context, &shape));
 }
 
 int ibv_resize_cq(ibv_cq* queue, int size) {
@@ -218,26 +213,28 @@ int ibv_destroy_cq(ibv_cq* queue) {
 
 ibv_qp* ibv_create_qp(ibv_pd* domain, ibv_qp_init_attr* shape) {
   MPRUD_FORWARD(ibv_create_qp, domain, shape);
-  // NICs round these up, and programs have come to rely on it.
-  ibv_qp_cap& cap = shape->cap;
-  cap.max_send_sge = std::max(cap.max_send_sge, 1U);
-  cap.max_recv_sge = std::max(cap.max_recv_sge, 1U);
-  cap.max_inline_data = std::max<uint32_t>(cap.max_inline_data, MPRUD_MAX_UNREGISTERED);
-  return Guarded("ibv_create_qp", domain->context,
-                 [&](Adapter& adapter) { return adapter.NewQueuePair(domain, *shape); });
+  return Guarded("ibv_create_qp", domain->context, [&](Adapter& adapter) {
+    return adapter.NewQueuePair(domain, *shape, /*takes_batches=*/false);
+  });
+}
+
+ibv_qp_ex* ibv_qp_to_qp_ex(ibv_qp* queue_pair) {
+  MPRUD_FORWARD(ibv_qp_to_qp_ex, queue_pair);
+  QueuePair* own = QueuePair::Of(queue_pair);
+  return own->batch() != nullptr ? own : nullptr;
 }
 
 int ibv_modify_qp(ibv_qp* queue_pair, ibv_qp_attr* wanted, int mask) {
   MPRUD_FORWARD(ibv_modify_qp, queue_pair, wanted, mask);
   return Guarded("ibv_modify_qp", queue_pair->context, [&](Adapter& adapter) {
-    return adapter.Modify(*static_cast<QueuePair*>(queue_pair), *wanted, mask);
+    return adapter.Modify(*QueuePair::Of(queue_pair), *wanted, mask);
   });
 }
 
 int ibv_query_qp(ibv_qp* queue_pair, ibv_qp_attr* attributes, int mask, ibv_qp_init_attr* shape) {
   MPRUD_FORWARD(ibv_query_qp, queue_pair, attributes, mask, shape);
   if (const int error = CheckOwner("ibv_query_qp", queue_pair->context)) return error;
-  AdapterOf(queue_pair->context).Query(*static_cast<QueuePair*>(queue_pair), *attributes, *shape);
+  AdapterOf(queue_pair->context).Query(*QueuePair::Of(queue_pair), *attributes, *shape);
   return 0;
 }
 
@@ -250,6 +247,64 @@ int ibv_destroy_qp(ibv_qp* queue_pair) {
   MPRUD_FORWARD(ibv_destroy_qp, queue_pair);
   return DestroyAs<QueuePair>(queue_pair);
 }
+
+ibv_srq* ibv_create_srq(ibv_pd* domain, ibv_srq_init_attr* shape) {
+  MPRUD_FORWARD(ibv_create_srq, domain, shape);
+  shape->attr.max_sge = std::max(shape->attr.max_sge, 1U);
+  return Guarded("ibv_create_srq", domain->context,
+                 [&](Adapter& adapter) { return adapter.NewSharedQueue(domain, *shape); });
+}
+
+int ibv_modify_srq(ibv_srq* queue, ibv_srq_attr* wanted, int mask) {
+  MPRUD_FORWARD(ibv_modify_srq, queue, wanted, mask);
+  if (const int error = CheckOwner("ibv_modify_srq", queue->context)) return error;
+  return AdapterOf(queue->context).Modify(*static_cast<SharedQueue*>(queue), *wanted, mask);
+}
+
+int ibv_query_srq(ibv_srq* queue, ibv_srq_attr* out) {
+  MPRUD_FORWARD(ibv_query_srq, queue, out);
+  if (const int error = CheckOwner("ibv_query_srq", queue->context)) return error;
+  *out = AdapterOf(queue->context).Query(*static_cast<SharedQueue*>(queue));
+  return 0;
+}
+
+int ibv_destroy_srq(ibv_srq* queue) {
+  MPRUD_FORWARD(ibv_destroy_srq, queue);
+  return DestroyAs<SharedQueue>(queue);
+}
+
+ibv_ah* ibv_create_ah(ibv_pd* domain, ibv_ah_attr* route) {
+  MPRUD_FORWARD(ibv_create_ah, domain, route);
+  return Guarded("ibv_create_ah", domain->context, [&](Adapter& adapter) {
+    return adapter.NewAddressHandle(*static_cast<Domain*>(domain), *route);
+  });
+}
+
+int ibv_init_ah_from_wc(ibv_context* context, uint8_t port, ibv_wc* completion, ibv_grh* grh,
+                        ibv_ah_attr* route) {
+  MPRUD_FORWARD(ibv_init_ah_from_wc, context, port, completion, grh, route);
+  *route = {.dlid = completion->slid, .port_num = port};
+  if (completion->wc_flags & IBV_WC_GRH) {
+    route->is_global = 1;
+    route->grh = {.dgid = grh->sgid, .hop_limit = UINT8_MAX};
+  }
+  return 0;
+}
+
+ibv_ah* ibv_create_ah_from_wc(ibv_pd* domain, ibv_wc* completion, ibv_grh* grh, uint8_t port) {
+  MPRUD_FORWARD(ibv_create_ah_from_wc, domain, completion, grh, port);
+  ibv_ah_attr route{};
+  ibv_init_ah_from_wc(domain->context, port, completion, grh, &route);
+  return ibv_create_ah(domain, &route);
+}
+
+int ibv_destroy_ah(ibv_ah* handle) {
+  MPRUD_FORWARD(ibv_destroy_ah, handle);
+  return DestroyAs<AddressHandle>(handle);
+}
+
+// UCX's own test of a device, which looks for a file in /dev/infiniband.
+int uct_ib_device_is_accessible(ibv_device* device) { return IsForeign(device) ? 0 : 1; }
 
 }  // extern "C"
 // NOLINTEND(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)

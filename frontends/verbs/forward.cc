@@ -7,6 +7,7 @@
 #include <cstdlib>
 
 #include "frontends/verbs/device.h"
+#include "frontends/verbs/loader.h"
 #include "frontends/verbs/say.h"
 
 namespace mprud::preload {
@@ -33,7 +34,7 @@ verbs_ex_private* MakeRefusingOperations() {
 }  // namespace
 
 void* LookForReal(const char* name) {
-  static void* const library = dlopen("libibverbs.so.1", RTLD_NOW);
+  static void* const library = OpenRealVerbs();
   return library != nullptr ? dlsym(library, name) : nullptr;
 }
 

@@ -42,7 +42,12 @@ auto Guarded(const char* call, ibv_context* context, const Function& function) {
 template <typename Own, typename Face>
 int DestroyAs(Face* object) {
   Adapter& adapter = AdapterOf(object->context);
-  return adapter.is_inherited() ? 0 : adapter.Destroy(static_cast<Own*>(object));
+  if (adapter.is_inherited()) return 0;
+  if constexpr (std::is_base_of_v<Face, Own>) {
+    return adapter.Destroy(static_cast<Own*>(object));
+  } else {
+    return adapter.Destroy(Own::Of(object));
+  }
 }
 
 inline ibv_mr* Register(ibv_pd* domain, void* data, size_t length, uint64_t iova, uint32_t access) {

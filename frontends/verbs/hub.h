@@ -10,7 +10,9 @@
 
 #include "frontends/include/mprud/mprud.h"
 #include "frontends/verbs/bell.h"
+#include "frontends/verbs/datagrams.h"
 #include "frontends/verbs/identity.h"
+#include "frontends/verbs/limits.h"
 #include "frontends/verbs/memory.h"
 #include "frontends/verbs/traffic_class.h"
 
@@ -36,11 +38,30 @@ struct Hub {
   // The endpoint's pool. Programs post far more than that, so most requests wait in their queue
   // pairs. Sends and receives each have a part for whoever comes first, and the rest keeps every
   // work queue going.
-  static constexpr uint32_t kOperations = 98304;
+  static constexpr uint32_t kOperations = 106496;
   static constexpr uint32_t kCommonOperations = 12288;
 
+  // What a work queue may always take of the pool, and what it may at most. One request may always
+  // be open, though one with many entries takes more.
+  static constexpr uint32_t kLeastOpen = 2;
+  static constexpr uint32_t kMostOpen = 512;
+  static_assert(2 * kCommonOperations + kMaxQueuePairs * (kLeastOpen + kMaxEntries) +
+                    kMaxSharedQueues * kLeastOpen + Datagrams::kMostSends + Datagrams::kReceives <=
+                kOperations);
+
+  // `open` is what the work queue has of the pool, and `all_open` what those of its kind have.
+  static bool HasRoom(uint32_t cost, uint32_t open, uint32_t all_open) {
+    return open == 0 || open + cost <= kLeastOpen ||
+           (open + cost <= kMostOpen && all_open + cost <= kCommonOperations);
+  }
+
   Hub(mprud_endpoint* opened, mprud_queue* events, const Identity& own)
-      : endpoint(opened), queue(events), identity(own), memory(opened), priorities(opened) {}
+      : endpoint(opened),
+        queue(events),
+        identity(own),
+        memory(opened),
+        priorities(opened),
+        datagrams(opened, events, identity) {}
 
   // Every queue pair's Tick() is called then, or earlier.
   void TickAt(Clock::time_point time) {
@@ -54,12 +75,17 @@ struct Hub {
   const Identity identity;
   Memory memory;
   Priorities priorities;
+  Datagrams datagrams;
 
   // What they take of the pool.
   uint32_t open_sends = 0;
   uint32_t open_receives = 0;
 
-  std::map<Name, Peer> peers;  // By a name without a number.
+  std::map<Name, Peer> peers;  // By Identity::EndpointOf().
+
+  // The numbers of the queue pairs with a shared receive queue, by their incoming connections.
+  using Takers = std::map<mprud_connection, uint32_t>;
+  Takers takers;
 
   Clock::time_point next_tick = kNever;
   Bell alarm;  // Wakes the adapter's thread.

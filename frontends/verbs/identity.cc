@@ -113,6 +113,10 @@ Gid Identity::gid() const {
   return shown;
 }
 
+Name Identity::EndpointOf(const Name& name) {
+  return {name.gid, name.lid, name.number & kHighBits};
+}
+
 std::optional<Name> Identity::Locate(const Gid& gid, uint16_t lid, uint32_t number) const {
   Gid plain = gid;
   const uint16_t repeated = Replace(plain, kLidAt, 0);

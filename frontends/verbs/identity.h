@@ -44,6 +44,9 @@ class Identity {
 
   Name NameOf(uint16_t index) const { return {own_.gid, own_.lid, own_.number | index}; }
 
+  // The same for all queue pairs of an endpoint, and AddressOf() takes it too.
+  static Name EndpointOf(const Name& name);
+
   // The queue pair that a program means. With no GID it is on this host. Nothing if no LID is
   // known.
   std::optional<Name> Locate(const Gid& gid, uint16_t lid, uint32_t number) const;

@@ -11,11 +11,13 @@ namespace mprud::preload {
 
 inline constexpr uint8_t kPort = 1;
 inline constexpr uint32_t kMaxQueuePairs = 4096;
+inline constexpr uint32_t kMaxSharedQueues = 1024;
 inline constexpr uint32_t kMaxRequests = 16384;  // In one work queue.
 inline constexpr uint32_t kMaxEntries = MPRUD_MAX_PARTS;
 inline constexpr uint32_t kMaxInline = 1024;
 static_assert(kMaxInline <= MPRUD_MAX_INJECT);
 inline constexpr uint32_t kMaxMessage = uint32_t{1} << 31;
+inline constexpr uint32_t kMaxDatagram = 4096;
 inline constexpr int kMaxCompletions = (1 << 22) - 1;
 
 // Well below the devices' own limits, since the endpoint needs some too.

@@ -46,15 +46,13 @@ const char* ReasonOf(const mprud_event& closed) {
              : mprud_strerror(closed.status);
 }
 
-Name EndpointOf(const Name& name) { return {name.gid, name.lid}; }
-
 }  // namespace
 
 void Link::Open(const Route& route) {
   if (state_ != State::kIdle) return;
   first_address_ = hub_.identity.AddressOf(route.peer);
   std::list<Link*> place{this};
-  peer_ = &hub_.peers[EndpointOf(route.peer)];
+  peer_ = &hub_.peers[Identity::EndpointOf(route.peer)];
   place_ = place.begin();
   peer_->others.splice(peer_->others.end(), place);
   route_ = route;
@@ -110,7 +108,8 @@ void Link::Reset() {
   broken_ = false;
   if (peer_ == nullptr) return;
   peer_->others.erase(place_);
-  if (peer_->others.empty() && peer_->queued.empty()) hub_.peers.erase(EndpointOf(route_.peer));
+  if (peer_->others.empty() && peer_->queued.empty())
+    hub_.peers.erase(Identity::EndpointOf(route_.peer));
   peer_ = nullptr;
 }
 
@@ -169,11 +168,13 @@ void Link::GiveTurns(Peer& peer) {
 
 mprud_connection_options Link::Options(const void* data, uint32_t length) {
   return {.struct_size = sizeof(mprud_connection_options),
-          .flags = MPRUD_STOP_AT_FAILURE | MPRUD_PATIENT | denied_,
+          .flags = MPRUD_STOP_AT_FAILURE | MPRUD_PATIENT | denied_ |
+                   (pool_ != 0 ? uint32_t{MPRUD_SHARE_RECEIVES} : 0),
           .context = own_.number,
           .private_data = data,
           .private_length = length,
-          .priority = hub_.priorities.For(route_.traffic_class)};
+          .priority = hub_.priorities.For(route_.traffic_class),
+          .pool = pool_};
 }
 
 void Link::MakeCall() {

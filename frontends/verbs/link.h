@@ -38,7 +38,9 @@ class Link {
     uint8_t traffic_class = 0;  // The higher of both sides' serves both directions.
   };
 
-  Link(Hub& hub, const Name& own, const Terms& terms) : hub_(hub), own_(own), terms_(terms) {}
+  // With a `pool` other than zero, messages take its shared receives.
+  Link(Hub& hub, const Name& own, const Terms& terms, uint16_t pool)
+      : hub_(hub), own_(own), terms_(terms), pool_(pool) {}
   ~Link() { Reset(); }
 
   Link(const Link&) = delete;
@@ -120,6 +122,7 @@ class Link {
   Hub& hub_;
   const Name own_;
   const Terms terms_;
+  const uint16_t pool_;
   uint32_t denied_ = 0;  // Flags of the connection.
   std::optional<Clock::duration> retry_time_;
 

@@ -21,11 +21,11 @@ namespace mprud::preload {
 
 struct Domain : ibv_pd {
   uint32_t secret = 0;  // Never zero, and no other domain has it.
-  uint32_t users = 0;   // Regions and queue pairs.
+  uint32_t users = 0;   // Regions, queues and address handles.
 };
 
 struct Region : ibv_mr {
-  // How many entries of unfinished work requests name it, by their queue pair's number.
+  // How many entries of unfinished work requests name it, by their queue's number.
   using Users = std::map<uint32_t, uint32_t>;
 
   // Of an entry that lies in it.

@@ -4,8 +4,10 @@
 #include <cerrno>
 #include <chrono>
 #include <optional>
+#include <utility>
 
 #include "frontends/verbs/attributes.h"
+#include "frontends/verbs/device.h"
 #include "frontends/verbs/say.h"
 #include "frontends/verbs/traffic_class.h"
 
@@ -24,33 +26,47 @@ std::optional<Clock::duration> RetryTimeOf(const ibv_qp_attr& attributes) {
 
 }  // namespace
 
-QueuePair::QueuePair(Hub& hub, ibv_pd* domain, const ibv_qp_init_attr& shape, const Name& name)
-    : ibv_qp{.context = domain->context,
-             .qp_context = shape.qp_context,
-             .pd = domain,
-             .send_cq = shape.send_cq,
-             .recv_cq = shape.recv_cq,
-             .handle = name.number,
-             .qp_num = name.number,
-             .state = IBV_QPS_RESET,
-             .qp_type = IBV_QPT_RC,
-             .mutex = PTHREAD_MUTEX_INITIALIZER,
-             .cond = PTHREAD_COND_INITIALIZER},
+QueuePair::QueuePair(Hub& hub, ibv_pd* domain, const ibv_qp_init_attr& shape, const Name& name,
+                     bool takes_batches)
+    : ibv_qp_ex{.qp_base = {.context = domain->context,
+                            .qp_context = shape.qp_context,
+                            .pd = domain,
+                            .send_cq = shape.send_cq,
+                            .recv_cq = shape.recv_cq,
+                            .srq = shape.srq,
+                            .handle = name.number,
+                            .qp_num = name.number,
+                            .state = IBV_QPS_RESET,
+                            .qp_type = shape.qp_type,
+                            .mutex = PTHREAD_MUTEX_INITIALIZER,
+                            .cond = PTHREAD_COND_INITIALIZER}},
       hub_(hub),
       shape_(shape),
-      link_(hub, name, {static_cast<Domain*>(pd)->secret}),
-      sends_(hub, link_, *static_cast<CompletionQueue*>(send_cq), qp_num, shape.cap.max_send_wr,
+      link_(hub, name, {static_cast<Domain*>(domain)->secret},
+            shared() != nullptr ? shared()->pool() : uint16_t{0}),
+      sends_(hub, link_, *CompletionQueue::Of(shape.send_cq), name.number, shape.cap.max_send_wr,
              hub.open_sends),
-      receives_(hub, link_, *static_cast<CompletionQueue*>(recv_cq), qp_num, shape.cap.max_recv_wr,
-                hub.open_receives) {
-  ++static_cast<Domain*>(pd)->users;
+      receives_(hub, link_, *CompletionQueue::Of(shape.recv_cq), name.number, shape.cap.max_recv_wr,
+                hub.open_receives),
+      batch_(takes_batches ? std::make_unique<Batch>(*this) : nullptr),
+      events_(EventsOf(domain->context)),
+      source_{{.element = {.qp = &qp_base}}} {
+  if (shared() != nullptr) {
+    taker_ = Hub::Takers{{0, name.number}}.extract(0);
+    ++shared()->users;
+  }
+  ++static_cast<Domain*>(domain)->users;
 }
 
-QueuePair::~QueuePair() { --static_cast<Domain*>(pd)->users; }
+QueuePair::~QueuePair() {
+  PurgeShared();
+  if (shared() != nullptr) --shared()->users;
+  --static_cast<Domain*>(qp_base.pd)->users;
+}
 
 int QueuePair::Modify(const ibv_qp_attr& wanted, int mask) {
-  if (const int error = CheckChange(attributes_, wanted, mask)) return error;
-  if ((mask & IBV_QP_STATE) && wanted.qp_state == IBV_QPS_RTR) {
+  if (const int error = CheckChange(qp_base.qp_type, attributes_, wanted, mask)) return error;
+  if ((mask & IBV_QP_STATE) && wanted.qp_state == IBV_QPS_RTR && !is_datagram()) {
     if (const int error = Connect(wanted)) return error;
   }
   ApplyChange(attributes_, wanted, mask);
@@ -82,27 +98,35 @@ int QueuePair::Connect(const ibv_qp_attr& wanted) {
 }
 
 template <typename WorkRequest>
-int QueuePair::PostAll(WorkQueue& queue, bool allowed, WorkRequest* first, WorkRequest** bad) {
+int QueuePair::PostAll(WorkQueue& queue, bool allowed, WorkRequest* first, WorkRequest** bad,
+                       Posting posting) {
+  Request* const last = queue.newest();
   int error = 0;
   if (!allowed) {
     error = Fail(EINVAL, "a work request came too early; receives need INIT, and sends RTS");
   }
   while (error == 0 && first != nullptr) {
-    error = queue.Post(pd, shape_, *first);
+    error = queue.Post(qp_base.pd, shape_, *first);
     if (error == 0) first = first->next;
   }
+  if (error != 0 && posting == Posting::kAllOrNone) queue.TakeBackAfter(last);
   Advance();
   if (error == 0) return 0;
   if (bad != nullptr) *bad = first;
   return errno = error;
 }
 
-int QueuePair::Post(ibv_send_wr* first, ibv_send_wr** bad) {
-  return PostAll(sends_, state == IBV_QPS_RTS || state == IBV_QPS_ERR, first, bad);
+int QueuePair::Post(ibv_send_wr* first, ibv_send_wr** bad, Posting posting) {
+  return PostAll(sends_, qp_base.state == IBV_QPS_RTS || qp_base.state == IBV_QPS_ERR, first, bad,
+                 posting);
 }
 
 int QueuePair::Post(ibv_recv_wr* first, ibv_recv_wr** bad) {
-  return PostAll(receives_, state != IBV_QPS_RESET, first, bad);
+  if (shared() != nullptr) {
+    if (bad != nullptr) *bad = first;
+    return Fail(EINVAL, "ibv_post_recv: the queue pair has a shared receive queue; post to that");
+  }
+  return PostAll(receives_, qp_base.state != IBV_QPS_RESET, first, bad, Posting::kInTurn);
 }
 
 void QueuePair::Stop() {
@@ -114,13 +138,16 @@ void QueuePair::Stop() {
 void QueuePair::Discard() {
   sends_.Mute();
   receives_.Mute();
+  events_.Forget(source_);
   Stop();
 }
 
 void QueuePair::Reset() {
   sends_.Clear();
   receives_.Clear();
+  PurgeShared();
   link_.Reset();
+  raised_ = 0;
   attributes_ = {};
   Enter(IBV_QPS_RESET);
 }
@@ -136,28 +163,65 @@ void QueuePair::OnEvent(const mprud_event& event) {
     link_.OnEvent(event);
   } else if (event.kind == MPRUD_RECEIVE || event.kind == MPRUD_NOTIFIED) {
     receives_.OnEvent(event);
+    if (event.status == MPRUD_OK && qp_base.state == IBV_QPS_RTR) RaiseOnce(IBV_EVENT_COMM_EST);
   } else {
     sends_.OnEvent(event);
   }
   Advance();
 }
 
+void QueuePair::OnSharedReceive(Request& request) {
+  request.set_taker(qp_base.qp_num);
+  CompletionQueue::Of(qp_base.recv_cq)->Push(request);
+  if (qp_base.state == IBV_QPS_RTR) RaiseOnce(IBV_EVENT_COMM_EST);
+  if (request.completion().status != IBV_WC_SUCCESS) Stop();
+}
+
+void QueuePair::OnDatagram(const Datagram& datagram) {
+  const bool is_ready = qp_base.state == IBV_QPS_RTR || qp_base.state == IBV_QPS_RTS;
+  if (!is_datagram() || !is_ready || datagram.qkey != attributes_.qkey) return;
+  receives_.TakeDatagram(datagram);
+  Advance();
+}
+
+void QueuePair::FollowConnection() {
+  if (shared() == nullptr || taking_ == link_.in()) return;
+  if (taking_ != 0) taker_ = hub_.takers.extract(taking_);
+  taking_ = taker_.key() = link_.in();
+  if (taking_ != 0) hub_.takers.insert(std::move(taker_));
+}
+
+void QueuePair::PurgeShared() {
+  if (shared() == nullptr || shared()->home().unpolled == 0) return;
+  CompletionQueue::Of(qp_base.recv_cq)->Purge(shared()->home(), qp_base.qp_num);
+}
+
+void QueuePair::RaiseOnce(ibv_event_type type) {
+  if (is_discarded() || (raised_ & 1U << type) != 0) return;
+  raised_ |= 1U << type;
+  events_.Raise(source_, type);
+}
+
 void QueuePair::Advance() {
+  FollowConnection();
+  if (is_datagram() && qp_base.state == IBV_QPS_RTS) sends_.SendDatagrams(attributes_.qkey);
   link_.Advance(!sends_.empty());
   sends_.Issue();
   receives_.Issue();
   RetireSends();
-  if (state != IBV_QPS_ERR && receives_.Retire(std::nullopt)) {
+  if (qp_base.state != IBV_QPS_ERR && receives_.Retire(std::nullopt)) {
     // Gracefully, so that the sender learns what was wrong with its message.
     Enter(IBV_QPS_ERR);
     link_.Close(InError());
     RetireSends();
   }
-  if (state == IBV_QPS_ERR) receives_.Retire(IBV_WC_WR_FLUSH_ERR);
+  if (qp_base.state != IBV_QPS_ERR) return;
+  receives_.Retire(IBV_WC_WR_FLUSH_ERR);
+  if (shared() != nullptr && link_.quiet()) RaiseOnce(IBV_EVENT_QP_LAST_WQE_REACHED);
 }
 
 void QueuePair::RetireSends() {
-  if (state != IBV_QPS_ERR) {
+  if (qp_base.state != IBV_QPS_ERR) {
     const ibv_wc_status stranded = link_.broken() ? IBV_WC_GENERAL_ERR : IBV_WC_RETRY_EXC_ERR;
     const std::optional<ibv_wc_status> failure =
         sends_.Retire(link_.ended() ? std::optional(stranded) : std::nullopt);
@@ -165,6 +229,7 @@ void QueuePair::RetireSends() {
     const bool is_useless = link_.broken() && sends_.empty();
     if (!failure && !is_useless) return;
     if (failure == stranded || is_useless) Say(link_.cause());
+    if (link_.broken()) RaiseOnce(IBV_EVENT_QP_FATAL);
     Enter(IBV_QPS_ERR);
     link_.Abort(InError());
   }

@@ -10,15 +10,7 @@
 namespace mprud::preload {
 namespace {
 
-constexpr const char* kShared = "shared receive queues";
-constexpr const char* kHandles = "address handles, which only UD needs";
 constexpr const char* kImports = "importing objects of another process";
-constexpr const char* kManager = "the RDMA connection manager (librdmacm)";
-
-int Minus(const char* what) {
-  Refuse(what);
-  return -1;
-}
 
 template <size_t kSize>
 struct Text {
@@ -57,9 +49,9 @@ void RefuseExtensions(verbs_context& context) {
   Refusing<"receive work queues">(context.create_rwq_ind_table);
   Refusing<"receive work queues">(context.create_wq);
   Refusing<"ibv_query_rt_values_ex">(context.query_rt_values);
-  Refusing<"ibv_create_cq_ex">(context.create_cq_ex);
-  Refusing<"the extensions of ibv_create_qp_ex">(context.create_qp_ex);
-  Refusing<"shared receive queues">(context.create_srq_ex);
+  Refusing<"shared receive queues for XRC or tag matching">(context.create_srq_ex);
+  Refusing<"XRC">(context.get_srq_num);
+  Refusing<"tag matching">(context.post_srq_ops);
   Refusing<"XRC">(context.open_qp);
   Refusing<"XRC">(context.open_xrcd);
 }
@@ -67,31 +59,10 @@ void RefuseExtensions(verbs_context& context) {
 // NOLINTBEGIN(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)
 extern "C" {
 
-ibv_srq* ibv_create_srq(ibv_pd* domain, ibv_srq_init_attr* shape) {
-  MPRUD_FORWARD(ibv_create_srq, domain, shape);
-  return RefuseToMake(kShared);
-}
-
-ibv_ah* ibv_create_ah(ibv_pd* domain, ibv_ah_attr* route) {
-  MPRUD_FORWARD(ibv_create_ah, domain, route);
-  return RefuseToMake(kHandles);
-}
-
-ibv_ah* ibv_create_ah_from_wc(ibv_pd* domain, ibv_wc* completion, ibv_grh* grh, uint8_t port) {
-  MPRUD_FORWARD(ibv_create_ah_from_wc, domain, completion, grh, port);
-  return RefuseToMake(kHandles);
-}
-
-int ibv_init_ah_from_wc(ibv_context* context, uint8_t port, ibv_wc* completion, ibv_grh* grh,
-                        ibv_ah_attr* route) {
-  MPRUD_FORWARD(ibv_init_ah_from_wc, context, port, completion, grh, route);
-  return Minus(kHandles);
-}
-
 int ibv_resolve_eth_l2_from_gid(ibv_context* context, ibv_ah_attr* route,
                                 uint8_t mac[ETHERNET_LL_SIZE], uint16_t* vlan) {
   MPRUD_FORWARD(ibv_resolve_eth_l2_from_gid, context, route, mac, vlan);
-  return -Refuse(kHandles);
+  return -Refuse("ibv_resolve_eth_l2_from_gid");
 }
 
 int ibv_attach_mcast(ibv_qp* queue_pair, const ibv_gid* gid, uint16_t lid) {
@@ -102,11 +73,6 @@ int ibv_attach_mcast(ibv_qp* queue_pair, const ibv_gid* gid, uint16_t lid) {
 int ibv_detach_mcast(ibv_qp* queue_pair, const ibv_gid* gid, uint16_t lid) {
   MPRUD_FORWARD(ibv_detach_mcast, queue_pair, gid, lid);
   return Refuse("multicast");
-}
-
-ibv_qp_ex* ibv_qp_to_qp_ex(ibv_qp* queue_pair) {
-  MPRUD_FORWARD(ibv_qp_to_qp_ex, queue_pair);
-  return RefuseToMake("the ibv_wr_* calls");
 }
 
 int ibv_set_ece(ibv_qp* queue_pair, ibv_ece* options) {
@@ -157,15 +123,6 @@ void ibv_unimport_mr(ibv_mr* region) {
   MPRUD_FORWARD(ibv_unimport_mr, region);
   Refuse(kImports);
 }
-
-// The ways into librdmacm, whose connections the kernel makes. They ignore their other arguments.
-void* rdma_create_event_channel() { return RefuseToMake(kManager); }
-void* rdma_get_devices(int* count) {
-  if (count != nullptr) *count = 0;
-  return RefuseToMake(kManager);
-}
-int rdma_create_id() { return Minus(kManager); }
-int rdma_create_ep() { return Minus(kManager); }
 
 }  // extern "C"
 // NOLINTEND(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)

@@ -1,7 +1,10 @@
 #include "frontends/verbs/request.h"
 
+#include <endian.h>
+
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cerrno>
 #include <cstring>
 
@@ -45,6 +48,7 @@ int Request::Fill(const ibv_pd* domain, const ibv_qp_init_attr& shape, const ibv
   }
   const uint32_t flags = send.send_flags | (shape.sq_sig_all != 0 ? IBV_SEND_SIGNALED : 0);
   if (const int error = TakeOpcode(send, flags)) return error;
+  if (const int error = shape.qp_type == IBV_QPT_UD ? TakeDestination(send) : 0) return error;
   if (const int error = CheckEntryCount(send.num_sge, shape.cap.max_send_sge, "max_send_sge")) {
     return error;
   }
@@ -105,6 +109,16 @@ int Request::TakeOpcode(const ibv_send_wr& send, uint32_t flags) {
   return 0;
 }
 
+int Request::TakeDestination(const ibv_send_wr& send) {
+  if (kind_ != MPRUD_SEND || send.wr.ud.ah == nullptr) {
+    return Fail(EINVAL, "a UD queue pair takes only sends, each with an address handle");
+  }
+  destination_ = static_cast<const AddressHandle*>(send.wr.ud.ah)->peer;
+  destination_.number = send.wr.ud.remote_qpn;
+  rkey_ = send.wr.ud.remote_qkey;
+  return 0;
+}
+
 int Request::TakeInline(std::span<const ibv_sge> entries, uint32_t limit) {
   for (const ibv_sge& entry : entries) length_ += entry.length;
   if (length_ > limit) {
@@ -125,9 +139,8 @@ int Request::TakeEntries(const ibv_pd* domain, std::span<const ibv_sge> entries)
     if (entry.length == 0) continue;
     length_ += entry.length;
     if (Region* region = hub_.memory.Find(domain, entry, is_receive() || fetches())) {
-      Region::Users& users = is_receive() ? region->receivers : region->senders;
-      ++users[number()];
-      parts_.push_back({region->BufferOf(entry), &users});
+      ++UsersOf(*region)[number()];
+      parts_.push_back({region->BufferOf(entry), region});
     } else {
       completion_.status = IBV_WC_LOC_PROT_ERR;
     }
@@ -166,8 +179,9 @@ mprud_operation Request::Describe(const Terms& peer) const {
   return operation;
 }
 
-bool Request::Issue(mprud_connection connection, const Terms& peer) {
+bool Request::Issue(mprud_connection connection, const Terms& peer, uint16_t pool) {
   mprud_operation operation = Describe(peer);
+  operation.pool = pool;
   operation.connection = connection;
   std::array<mprud_buffer, kMaxEntries> buffers;  // NOLINT(*-member-init): few are used.
   if (!inline_.empty()) {
@@ -205,9 +219,60 @@ void Request::OnEvent(const mprud_event& event) {
   if (is_notice) {
     completion_.opcode = IBV_WC_RECV_RDMA_WITH_IMM;
   } else if (is_atomic()) {
-    Scatter(event.value);
+    Scatter(std::as_bytes(std::span(&event.value, 1)));
   }
   End(IBV_WC_SUCCESS);
+}
+
+void Request::SendDatagram(uint32_t qkey) {
+  constexpr uint32_t kUseOwnKey = 0x8000'0000;
+  if (length_ > kMaxDatagram) return End(IBV_WC_LOC_LEN_ERR);
+  Datagram datagram;
+  datagram.length = static_cast<uint16_t>(length_);
+  datagram.from = number();
+  datagram.to = destination_.number;
+  datagram.qkey = (rkey_ & kUseOwnKey) != 0 ? qkey : rkey_;
+  datagram.has_immediate = immediate_ ? 1 : 0;
+  datagram.immediate = immediate_.value_or(0);
+  std::byte* next_byte = std::ranges::copy(inline_, datagram.payload.data()).out;
+  for (const Part& part : parts_) {
+    next_byte =
+        std::copy_n(static_cast<const std::byte*>(part.buffer.data), part.buffer.length, next_byte);
+  }
+  hub_.datagrams.Send(destination_, datagram);
+  End(IBV_WC_SUCCESS);
+}
+
+void Request::TakeDatagram(const Datagram& datagram) {
+  constexpr uint32_t kVersion6 = 6U << 28;
+  constexpr uint8_t kTransportHeader = 0x1b;
+  if (completion_.status != IBV_WC_SUCCESS) return End(completion_.status);
+  if (length_ < sizeof(ibv_grh) + datagram.length) return End(IBV_WC_LOC_LEN_ERR);
+  const ibv_grh header{.version_tclass_flow = htobe32(kVersion6),
+                       .paylen = htobe16(datagram.length),
+                       .next_hdr = kTransportHeader,
+                       .hop_limit = 1,
+                       .sgid = std::bit_cast<ibv_gid>(datagram.source),
+                       .dgid = std::bit_cast<ibv_gid>(hub_.identity.gid())};
+  Scatter(std::as_bytes(std::span(&header, 1)));
+  Scatter(std::span(datagram.payload).first(datagram.length), sizeof header);
+  completion_.byte_len = static_cast<uint32_t>(sizeof header + datagram.length);
+  completion_.imm_data = datagram.immediate;
+  completion_.src_qp = datagram.from;
+  completion_.wc_flags = IBV_WC_GRH | (datagram.has_immediate != 0 ? IBV_WC_WITH_IMM : 0);
+  completion_.slid = datagram.lid;
+  End(IBV_WC_SUCCESS);
+}
+
+bool Request::names_leaving_region() const {
+  return std::ranges::any_of(parts_, [](const Part& part) { return part.region->leaving; });
+}
+
+void Request::Withdraw() {
+  stage_ = Stage::kWaiting;
+  if (!names_leaving_region()) return;
+  completion_.status = IBV_WC_LOC_PROT_ERR;
+  Release();
 }
 
 void Request::Strand() {
@@ -223,19 +288,22 @@ void Request::End(ibv_wc_status status) {
 
 void Request::Release() {
   for (const Part& part : parts_) {
-    const auto user = part.users->find(number());
-    if (--user->second == 0) part.users->erase(user);
+    Region::Users& users = UsersOf(*part.region);
+    const auto user = users.find(number());
+    if (--user->second == 0) users.erase(user);
   }
   parts_.clear();
   inline_.clear();
 }
 
-void Request::Scatter(uint64_t found) {
-  std::span<const std::byte> rest = std::as_bytes(std::span(&found, 1));
+void Request::Scatter(std::span<const std::byte> bytes, size_t offset) {
   for (const Part& part : parts_) {
-    const size_t count = std::min(part.buffer.length, rest.size());
-    std::memcpy(const_cast<void*>(part.buffer.data), rest.data(), count);
-    rest = rest.subspan(count);
+    const size_t skipped = std::min(part.buffer.length, offset);
+    const size_t count = std::min(part.buffer.length - skipped, bytes.size());
+    std::memcpy(static_cast<std::byte*>(const_cast<void*>(part.buffer.data)) + skipped,
+                bytes.data(), count);
+    bytes = bytes.subspan(count);
+    offset -= skipped;
   }
 }
 

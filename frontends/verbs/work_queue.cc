@@ -1,27 +1,12 @@
 #include "frontends/verbs/work_queue.h"
 
-#include "frontends/verbs/limits.h"
+#include <utility>
 
 namespace mprud::preload {
-namespace {
-
-// What a work queue may always take of the endpoint's pool, and what it may at most. One request
-// may always be open, though one with many entries takes more.
-constexpr uint32_t kLeastOpen = 2;
-constexpr uint32_t kMostOpen = 512;
-static_assert(2 * Hub::kCommonOperations + kMaxQueuePairs * (kLeastOpen + kMaxEntries) <=
-              Hub::kOperations);
-
-}  // namespace
 
 WorkQueue::WorkQueue(Hub& hub, const Link& link, CompletionQueue& completions, uint32_t number,
                      uint32_t depth, uint32_t& all_open)
-    : hub_(hub),
-      link_(link),
-      completions_(completions),
-      number_(number),
-      all_open_(all_open),
-      unmade_(depth) {
+    : link_(link), completions_(completions), all_open_(all_open), stock_(hub, number, depth) {
   ++completions_.users;
 }
 
@@ -30,25 +15,24 @@ WorkQueue::~WorkQueue() {
   --completions_.users;
 }
 
-bool WorkQueue::MakeRoom() {
-  if (home_.spare.empty() && unmade_ > 0) {
-    home_.spare.Push(&made_.emplace_front(hub_, home_, number_));
-    --unmade_;
-  }
-  return !home_.spare.empty();
+void WorkQueue::Append(Request& request) {
+  posted_.Push(&request);
+  if (unissued_ == nullptr) unissued_ = &request;
 }
 
-void WorkQueue::Commit() {
-  posted_.Push(home_.spare.Pop());
-  if (unissued_ == nullptr) unissued_ = posted_.back();
+void WorkQueue::TakeBackAfter(Request* last) {
+  while (posted_.back() != last) {
+    Request* request = posted_.RemoveAfter(last);
+    if (unissued_ == request) unissued_ = nullptr;
+    request->Strand();
+    stock_.home().spare.Push(request);
+  }
 }
 
 bool WorkQueue::MayIssue(const Request& request) const {
   if (!link_.up() || request.stage() != Request::Stage::kWaiting) return false;
   if (request.fenced() && fetching_ > 0) return false;
-  const uint32_t cost = request.cost();
-  return open_ == 0 || open_ + cost <= kLeastOpen ||
-         (open_ + cost <= kMostOpen && all_open_ + cost <= Hub::kCommonOperations);
+  return Hub::HasRoom(request.cost(), open_, all_open_);
 }
 
 void WorkQueue::Issue() {
@@ -60,6 +44,18 @@ void WorkQueue::Issue() {
     all_open_ += request.cost();
     if (request.fetches()) ++fetching_;
   }
+}
+
+void WorkQueue::SendDatagrams(uint32_t qkey) {
+  for (; unissued_ != nullptr && unissued_->stage() == Request::Stage::kWaiting;
+       unissued_ = unissued_->next) {
+    unissued_->SendDatagram(qkey);
+    if (unissued_->completion().status != IBV_WC_SUCCESS) return;
+  }
+}
+
+void WorkQueue::TakeDatagram(const Datagram& datagram) {
+  if (unissued_ != nullptr) std::exchange(unissued_, unissued_->next)->TakeDatagram(datagram);
 }
 
 void WorkQueue::OnEvent(const mprud_event& event) {
@@ -93,7 +89,7 @@ std::optional<ibv_wc_status> WorkQueue::Retire(std::optional<ibv_wc_status> stra
     if (!muted_ && (failed_ || request.signalled())) {
       completions_.Push(request);
     } else {
-      home_.spare.Push(&request);
+      stock_.home().spare.Push(&request);
     }
   }
   return failure;
@@ -102,10 +98,10 @@ std::optional<ibv_wc_status> WorkQueue::Retire(std::optional<ibv_wc_status> stra
 void WorkQueue::Clear() {
   while (!empty()) {
     posted_.front()->Strand();
-    home_.spare.Push(&PopOldest());
+    stock_.home().spare.Push(&PopOldest());
   }
   failed_ = muted_ = false;
-  completions_.Purge(home_);
+  completions_.Purge(stock_.home());
 }
 
 }  // namespace mprud::preload

@@ -8,9 +8,8 @@
 
 #include <infiniband/verbs.h>
 
+#include <cerrno>
 #include <cstdint>
-#include <exception>
-#include <forward_list>
 #include <optional>
 
 #include "core/base/fifo.h"
@@ -19,7 +18,7 @@
 #include "frontends/verbs/hub.h"
 #include "frontends/verbs/link.h"
 #include "frontends/verbs/request.h"
-#include "frontends/verbs/say.h"
+#include "frontends/verbs/stock.h"
 
 namespace mprud::preload {
 
@@ -36,22 +35,22 @@ class WorkQueue {
   // Returns an errno.
   template <typename WorkRequest>
   int Post(const ibv_pd* domain, const ibv_qp_init_attr& shape, const WorkRequest& posted) {
-    int error = 0;
-    try {
-      error = MakeRoom() ? home_.spare.front()->Fill(domain, shape, posted) : ENOMEM;
-    } catch (const std::exception&) {
-      error = FailWithException("posting a work request");
-    }
-    if (error == 0) {
-      Commit();
-    } else if (!home_.spare.empty()) {
-      home_.spare.front()->Strand();
-    }
-    return error;
+    Request* request = stock_.Fill(domain, shape, posted);
+    if (request == nullptr) return errno;
+    Append(*request);
+    return 0;
   }
+
+  // Undoes the posts since newest() was `last`, before any is issued.
+  Request* newest() const { return posted_.back(); }
+  void TakeBackAfter(Request* last);
 
   void Issue();
   void OnEvent(const mprud_event& event);
+
+  // On UD. A datagram that finds no receive is dropped.
+  void SendDatagrams(uint32_t qkey);
+  void TakeDatagram(const Datagram& datagram);
 
   // Completes what can be. A request that the link cannot carry any more ends with `stranded`, or
   // without that stays. Returns the status of the first to fail, if that is among them.
@@ -59,6 +58,7 @@ class WorkQueue {
 
   // No more completions, until Clear().
   void Mute() { muted_ = true; }
+  bool muted() const { return muted_; }
 
   // Drops all requests, and completions not yet polled. None may be open.
   void Clear();
@@ -67,20 +67,15 @@ class WorkQueue {
   bool has_open() const { return open_ > 0; }  // Issued, with no event yet.
 
  private:
-  bool MakeRoom();
-  void Commit();
+  void Append(Request& request);
   bool MayIssue(const Request& request) const;
   Request& PopOldest();
 
-  Hub& hub_;
   const Link& link_;
   CompletionQueue& completions_;
-  const uint32_t number_;
   uint32_t& all_open_;
 
-  std::forward_list<Request> made_;  // As many as have ever been needed at once.
-  uint32_t unmade_;
-  Request::Home home_;
+  Stock stock_;
   Fifo<Request> posted_;
   Request* unissued_ = nullptr;  // The first such among them.
   uint32_t open_ = 0;            // Their share of the endpoint's pool.

@@ -66,10 +66,15 @@ bool UsesOnlyVerbs(std::string_view file) {
       return std::ranges::any_of(names, [&](auto name) { return library.starts_with(name); });
     });
   };
-  // A program with MPRUD inside it, such as this one, has the name of that variable.
-  return links({"libibverbs.", "librdmacm.", "libdat2."}) &&
-         !links({"libfabric.", "libmpi", "libmprud.", "libnccl."}) &&
-         file.find("MPRUD_COUNTERS") == std::string_view::npos;
+  const auto holds = [&](std::string_view text) {
+    return file.find(text) != std::string_view::npos;
+  };
+  // Debian's MPICH has only UCX. A program that opens a library by itself holds its name.
+  const bool uses_verbs = links({"libdat2.", "libucp.", "libuct.", "libmpich."}) ||
+                          holds("libibverbs.so") || holds("librdmacm.so");
+  // A program with MPRUD or NCCL inside it, such as this one, has the name of their variables.
+  return uses_verbs && !links({"libfabric.", "libmpi.", "libmprud.", "libnccl."}) &&
+         !holds("MPRUD_COUNTERS") && !holds("NCCL_NET_PLUGIN");
 }
 
 bool IsVerbsProgram(const std::string& word) {

@@ -9,8 +9,8 @@
 
 namespace mprud::tool {
 
-// True if any word names a program that links libibverbs or uDAPL, and has no other way to MPRUD.
-// So it sees through `timeout`, `taskset` or `sh -c`, but not into a script.
+// True if any word names a program that uses libibverbs, librdmacm, uDAPL or UCX, and has no other
+// way to MPRUD. So it sees through `timeout`, `taskset` or `sh -c`, but not into a script.
 bool NamesVerbsProgram(const std::vector<std::string>& command);
 
 }  // namespace mprud::tool

@@ -45,10 +45,25 @@ TEST_F(Entry, EachDeviceListIsTheProgramsToFree) {
   ibv_free_device_list(second);
 }
 
-TEST_F(Entry, TheConnectionManagerCountsNoDevice) {
-  int count = 7;
-  EXPECT_EQ(Exported<void*(int*)>("rdma_get_devices")(&count), nullptr);
-  EXPECT_EQ(count, 0);
+// As NCCL does.
+TEST_F(Entry, AProgramThatOpensTheLibrariesFindsTheDevice) {
+  void* verbs = dlopen("libibverbs.so.1", RTLD_NOW);
+  void* manager = dlopen("librdmacm.so", RTLD_LAZY);
+  ASSERT_TRUE(verbs != nullptr && manager != nullptr);
+  auto* list = reinterpret_cast<decltype(&ibv_get_device_list)>(
+      dlvsym(verbs, "ibv_get_device_list", "IBVERBS_1.1"));
+  ASSERT_NE(list, nullptr);
+  ibv_device** devices = list(nullptr);
+  EXPECT_STREQ(Exported<decltype(ibv_get_device_name)>("ibv_get_device_name", verbs)(devices[0]),
+               "mprud0");
+  ibv_free_device_list(devices);
+  int count = 0;
+  ibv_context** contexts = Exported<ibv_context**(int*)>("rdma_get_devices", manager)(&count);
+  ASSERT_EQ(count, 1);
+  EXPECT_EQ(contexts[0]->device, context->device);
+  Exported<void(ibv_context**)>("rdma_free_devices", manager)(contexts);
+  dlclose(manager);
+  dlclose(verbs);
 }
 
 TEST_F(Entry, TheExtendedRegistrationMakesARegion) {
@@ -109,9 +124,10 @@ TEST_F(Entry, OtherRecentCallsAnswerOrRefuse) {
       EOPNOTSUPP);
 }
 
-// A program that looks them up in libibverbs passes this library by.
+// So it is with a call that is newer than this library.
 TEST_F(Entry, TheRealFunctionsRefuseOurObjects) {
-  void* real = dlopen("libibverbs.so.1", RTLD_NOW);
+  void* system = dlopen("libc.so.6", RTLD_NOW);
+  void* real = Exported<void*(const char*, int)>("dlopen", system)("libibverbs.so.1", RTLD_NOW);
   ASSERT_NE(real, nullptr);
   errno = 0;
   EXPECT_EQ(

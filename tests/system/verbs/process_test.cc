@@ -302,7 +302,8 @@ void RunOutOfMemory(bool before_connecting) {
     EXPECT_EQ(ibv_create_qp(a.domain, &shape), nullptr);
     EXPECT_EQ(errno, ENOMEM);
     EXPECT_EQ(a.MoveTo(IBV_QPS_RTR), EINVAL);
-    EXPECT_EQ(ibv_create_srq(a.domain, nullptr), nullptr);
+    ibv_srq_init_attr shared{.attr = {1, 1}};
+    EXPECT_EQ(ibv_create_srq(a.domain, &shared), nullptr);
     EXPECT_EQ(ibv_open_device(context->device), nullptr);
     post();
     for (; posted > 0; --posted) a.Next();

@@ -1,6 +1,9 @@
 // Calls that fail at once, each with an errno and one line. A process says a line only once, so no
 // two of these may expect the same.
 
+#include <rdma/rdma_cma.h>
+#include <rdma/rsocket.h>
+
 #include <algorithm>
 #include <cerrno>
 #include <functional>
@@ -34,23 +37,29 @@ void ExpectUnsupported(const std::string& what, const std::function<int()>& call
 
 TEST_F(Refusal, ObjectsThatAreNotSupported) {
   ibv_qp_init_attr shape = a_.Shape();
-  shape.qp_type = IBV_QPT_UD;
-  ExpectUnsupported("queue pairs other than RC",
+  shape.qp_type = IBV_QPT_UC;
+  ExpectUnsupported("queue pairs other than RC and UD",
                     [&] { return ErrorOf(ibv_create_qp(a_.domain, &shape)); });
-  ibv_srq_init_attr shared{};
-  ExpectUnsupported("shared receive", [&] { return ErrorOf(ibv_create_srq(a_.domain, &shared)); });
-  ibv_ah_attr route{};
-  ExpectUnsupported("address handles", [&] { return ErrorOf(ibv_create_ah(a_.domain, &route)); });
+  ibv_srq_init_attr_ex tagged{.comp_mask = IBV_SRQ_INIT_ATTR_TYPE, .srq_type = IBV_SRQT_TM};
+  ExpectUnsupported("shared receive queues for",
+                    [&] { return ErrorOf(ibv_create_srq_ex(context, &tagged)); });
+  rdma_cm_id* id = nullptr;
+  ExpectUnsupported("UD with librdmacm", [&] {
+    return rdma_create_id(nullptr, &id, nullptr, RDMA_PS_UDP) == 0 ? 0 : errno;
+  });
+  ExpectUnsupported("rsockets", [] { return rsocket(AF_INET, SOCK_STREAM, 0) >= 0 ? 0 : errno; });
   ExpectUnsupported("memory windows",
                     [&] { return ErrorOf(ibv_alloc_mw(a_.domain, IBV_MW_TYPE_1)); });
   ibv_xrcd_init_attr xrc{};
   ExpectUnsupported("XRC", [&] { return ErrorOf(ibv_open_xrcd(context, &xrc)); });
   ibv_alloc_dm_attr size{};
   ExpectUnsupported("device memory", [&] { return ErrorOf(ibv_alloc_dm(context, &size)); });
-  ibv_cq_init_attr_ex queue{.cqe = 1};
-  ExpectUnsupported("ibv_create_cq_ex", [&] { return ErrorOf(ibv_create_cq_ex(context, &queue)); });
-  ibv_qp_init_attr_ex extended{.comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS};
-  ExpectUnsupported("the extensions of ibv_create_qp_ex",
+  ibv_cq_init_attr_ex queue{.cqe = 1, .wc_flags = IBV_WC_EX_WITH_COMPLETION_TIMESTAMP};
+  ExpectUnsupported("timestamps", [&] { return ErrorOf(ibv_create_cq_ex(context, &queue)); });
+  ibv_qp_init_attr_ex extended{.comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS,
+                               .pd = a_.domain,
+                               .send_ops_flags = IBV_QP_EX_WITH_BIND_MW};
+  ExpectUnsupported("the send_ops_flags",
                     [&] { return ErrorOf(ibv_create_qp_ex(context, &extended)); });
   ExpectUnsupported("on-demand paging", [&] {
     return ErrorOf(ibv_reg_mr(a_.domain, a_.memory.data(), 1, IBV_ACCESS_ON_DEMAND));

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <poll.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cerrno>
 #include <chrono>
@@ -209,6 +210,21 @@ TEST_F(Transfer, EveryByteOfAStreamOfWritesReadsAndSendsIsRight) {
     ASSERT_TRUE(b_.Bytes(0, length) == sent) << "write " << round;
     ASSERT_TRUE(a_.Bytes(2 * kPart, length) == sent) << "read " << round;
     ASSERT_TRUE(b_.Bytes(kPart, length) == sent) << "send " << round;
+  }
+}
+
+TEST_F(Transfer, EveryByteOfWritesThatOverlapIsTheLatests) {
+  Connect();
+  std::vector<uint8_t> expected = b_.memory;
+  for (uint32_t round = 0; round < 10; ++round) {
+    for (uint32_t i = 0; i < 10; ++i) {
+      const uint32_t length = i % 3 == 0 ? 5000 : 120'000 - 9000 * i;
+      const uint32_t from = 1000 * round + 7 * i;
+      ASSERT_EQ(a_.Post(b_.Aim(IBV_WR_RDMA_WRITE, 3001 * i), {a_.Entry(from, length)}), 0);
+      std::copy_n(&a_.memory[from], length, &expected[3001 * i]);
+    }
+    for (int i = 0; i < 10; ++i) ASSERT_EQ(a_.Next().status, IBV_WC_SUCCESS);
+    ASSERT_TRUE(b_.memory == expected);
   }
 }
 

@@ -17,12 +17,51 @@ lists_a_device() {
   grep -q PORT_ACTIVE "$WORK/client.log"
 }
 
-# The server tells of wrong data, but succeeds all the same.
+# pingpong PROGRAM [ARGUMENT]...: the server tells of wrong data, but succeeds all the same.
 pingpong() {
-  run_both ibv_rc_pingpong -c -g 0 -n 50 -s 20000 "$@"
+  run_both "$@" -c -g 0 -n 50 -s 20000
   ! grep 'invalid data' "$WORK/server.log" || fail "the data was wrong"
   crossed client server $((50 * 20000))
   crossed server client $((50 * 20000))
+}
+
+# Its 16 queue pairs each begin with a message of the client's.
+shared_pingpong() {
+  run_both ibv_srq_pingpong -c -g 0 -n 100 -s 20000
+  ! grep 'invalid data' "$WORK/server.log" || fail "the data was wrong"
+  expect server '.bytes_received >= 100 * 20000'
+}
+
+datagram_pingpong() {
+  run_both ibv_ud_pingpong -c -g 0 -n 50 -s 4096
+  expect client '.bytes_received >= 50 * 4096'
+}
+
+# managed BYTES SERVER... -- CLIENT...: the client sends at least so much.
+managed() {
+  local bytes=$1 server=()
+  shift
+  while [[ $1 != -- ]]; do server+=("$1") && shift; done
+  start_server "${server[@]}"
+  start_client "${@:2}" "$SERVER"
+  finish_both
+  expect client ".bytes_sent >= $bytes"
+}
+
+# qperf_from HOST ARGUMENT...: without the connection manager it passes no GID, so needs one host.
+qperf_from() {
+  start_server qperf
+  start "$1" client qperf "$SERVER" -t 1 "${@:2}" quit
+  sender=$!
+  finish_both
+  grep -E '(latency|bw) *= *[1-9]' "$WORK/client.log"
+}
+
+# ucx TEST BYTES
+ucx() {
+  export UCX_TLS=rc_v
+  run_both ucx_perftest -t "$1" -s "$2" -n 20 -w 1
+  expect client ".bytes_sent >= 20 * $2"
 }
 
 # perftest FROM TO BYTES PROGRAM [ARGUMENT]...: of 100 iterations.
@@ -118,7 +157,7 @@ every_byte_through_loss_and_a_cut() {
     ip daddr 127.0.0.1 quota over 100 kbytes counter drop; numgen random mod 100 < 2 drop; }; }"
   on c env -u XML_OUTPUT_FILE -u TESTBRIDGE_TEST_ONLY MPRUD_COUNTERS="$WORK/both.json" \
     RIG_ADDRESSES=127.0.0.1,127.0.0.2,127.0.0.3,127.0.0.4 \
-    tests/system/verbs/calls_test --gtest_filter='*EveryByte*' >"$WORK/test.log"
+    tests/system/verbs/calls_test --gtest_filter="*EveryByteOf$1*" >"$WORK/test.log"
   grep -q 'PASSED.* 1 test' "$WORK/test.log"
   expect both '.retransmissions > 0'
   on c nft list ruleset | grep 'counter packets [1-9]' >/dev/null
@@ -126,8 +165,22 @@ every_byte_through_loss_and_a_cut() {
 
 four_paths 4200
 run_case lists_a_device
-run_case pingpong
-run_case pingpong --events
+run_case pingpong ibv_rc_pingpong
+run_case pingpong ibv_rc_pingpong --events
+run_case pingpong ibv_rc_pingpong --new_send
+run_case shared_pingpong
+run_case datagram_pingpong
+run_case managed 100000 rping -s -C 10 -S 10000 -V -- rping -c -C 10 -S 10000 -V -a
+run_case managed 100000 rping -s -C 10 -S 10000 -V -q -- rping -c -C 10 -S 10000 -V -q -a
+run_case managed 40000 ucmatose -c 4 -C 10 -S 1000 -m -- ucmatose -c 4 -C 10 -S 1000 -m -s
+run_case managed 16 rdma_server -s 0.0.0.0 -- rdma_client -s
+run_case managed $((100 * 65536)) ib_write_bw -R -F -n 100 -- ib_write_bw -R -F -n 100
+run_case perftest client server 65536 ib_send_bw --use-srq
+run_case qperf_from b rc_lat
+run_case qperf_from a -cm1 rc_rdma_write_bw
+run_case ucx tag_lat 8
+run_case ucx tag_bw 1000000
+run_case ucx ucp_fadd 8
 run_case perftest client server 65536 ib_send_bw
 run_case perftest client server 65536 ib_write_bw
 run_case perftest client server $((100 * 64)) ib_write_bw -b -q 100 -l 4 -s 64 -N
@@ -140,12 +193,12 @@ run_case marks 26 --tclass 106
 run_case marks 40 --sl 5
 run_case udapl
 run_case udapl -W -D -b 4096
-run_case refuses RC ibv_ud_pingpong
-run_case refuses shared ibv_srq_pingpong
-run_case refuses librdmacm ib_send_bw -R
+run_case refuses RC ibv_uc_pingpong
+run_case refuses RDMA_PS_UDP udaddy -s
 run_case names_a_wrong_device
 run_case asks_for_a_gid_between_hosts
 run_case finds_an_address
 run_case loss_and_a_cut
-run_case every_byte_through_loss_and_a_cut
+run_case every_byte_through_loss_and_a_cut AStream
+run_case every_byte_through_loss_and_a_cut WritesThatOverlap
 finish
