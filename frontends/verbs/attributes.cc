@@ -72,8 +72,9 @@ int CheckShape(const ibv_context* context, const ibv_qp_init_attr& shape) {
   if (shape.qp_type != IBV_QPT_RC && shape.qp_type != IBV_QPT_UD) {
     return Refuse("queue pairs other than RC and UD");
   }
-  if (shape.srq != nullptr && shape.qp_type == IBV_QPT_UD)
+  if (shape.srq != nullptr && shape.qp_type == IBV_QPT_UD) {
     return Refuse("shared receive queues on UD");
+  }
   if (shape.srq != nullptr && shape.srq->context != context) {
     return Fail(EINVAL, "ibv_create_qp needs an srq from the domain's context");
   }

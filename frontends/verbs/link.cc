@@ -108,8 +108,9 @@ void Link::Reset() {
   broken_ = false;
   if (peer_ == nullptr) return;
   peer_->others.erase(place_);
-  if (peer_->others.empty() && peer_->queued.empty())
+  if (peer_->others.empty() && peer_->queued.empty()) {
     hub_.peers.erase(Identity::EndpointOf(route_.peer));
+  }
   peer_ = nullptr;
 }
 

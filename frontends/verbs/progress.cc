@@ -142,8 +142,9 @@ void Adapter::Dispatch(const mprud_event& event) {
     });
   }
   if (event.kind < MPRUD_CONNECT_REQUEST) return OnRequestEnded(event);
-  if (QueuePair* queue_pair = Find(static_cast<uint32_t>(event.context)))
+  if (QueuePair* queue_pair = Find(static_cast<uint32_t>(event.context))) {
     queue_pair->OnEvent(event);
+  }
 }
 
 void Adapter::OnRequestEnded(const mprud_event& event) {
@@ -186,6 +187,7 @@ void Adapter::Serve() {
   while (!stopping_) {
     // Events first, since this process may have been stopped while they came in time.
     Pump();
+    Pump();  // No answer is coming for the acknowledgements to wait for.
     const Clock::time_point now = Clock::now();
     if (now >= hub_.next_tick) {
       hub_.next_tick = kNever;

@@ -1,6 +1,7 @@
 #include "frontends/verbs/refusals.h"
 
 #include <algorithm>
+#include <cerrno>
 #include <cstddef>
 #include <type_traits>
 
@@ -75,14 +76,15 @@ int ibv_detach_mcast(ibv_qp* queue_pair, const ibv_gid* gid, uint16_t lid) {
   return Refuse("multicast");
 }
 
+// UCX tries these, and a dma-buf with no file, to see what the device can do. So nothing is said.
 int ibv_set_ece(ibv_qp* queue_pair, ibv_ece* options) {
   MPRUD_FORWARD(ibv_set_ece, queue_pair, options);
-  return Refuse("enhanced connection establishment");
+  return errno = EOPNOTSUPP;
 }
 
 int ibv_query_ece(ibv_qp* queue_pair, ibv_ece* options) {
   MPRUD_FORWARD(ibv_query_ece, queue_pair, options);
-  return Refuse("enhanced connection establishment");
+  return errno = EOPNOTSUPP;
 }
 
 int ibv_rereg_mr(ibv_mr* region, int flags, ibv_pd* domain, void* data, size_t length, int access) {
@@ -94,7 +96,9 @@ int ibv_rereg_mr(ibv_mr* region, int flags, ibv_pd* domain, void* data, size_t l
 ibv_mr* ibv_reg_dmabuf_mr(ibv_pd* domain, uint64_t offset, size_t length, uint64_t iova, int file,
                           int access) {
   MPRUD_FORWARD(ibv_reg_dmabuf_mr, domain, offset, length, iova, file, access);
-  return RefuseToMake("dma-buf regions");
+  if (file >= 0) return RefuseToMake("dma-buf regions");
+  errno = EOPNOTSUPP;
+  return nullptr;
 }
 
 ibv_context* ibv_import_device(int /*file*/) { return RefuseToMake(kImports); }

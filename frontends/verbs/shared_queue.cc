@@ -17,7 +17,7 @@ SharedQueue::SharedQueue(Hub& hub, ibv_pd* domain, const ibv_srq_init_attr& shap
               .cond = PTHREAD_COND_INITIALIZER},
       hub_(hub),
       shape_{.cap = {.max_recv_wr = shape.attr.max_wr, .max_recv_sge = shape.attr.max_sge}},
-      events_(EventsOf(context)),
+      events_(EventsOf(domain->context)),
       source_{{.element = {.srq = this}}},
       stock_(hub, number, shape.attr.max_wr) {
   ++static_cast<Domain*>(pd)->users;

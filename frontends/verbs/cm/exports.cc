@@ -47,8 +47,9 @@ int With(const char* call, rdma_cm_id* face, const Function& function) {
     if (face == nullptr) return EINVAL;
     auto& id = *static_cast<Identifier*>(face);
     if (const int error = CheckProcess(call, *id.manager)) return error;
-    if (id.channel == nullptr)
+    if (id.channel == nullptr) {
       return Fail(EBADF, "{}: the identifier's channel was destroyed", call);
+    }
     return function(*id.manager, id);
   });
 }
@@ -88,8 +89,9 @@ int PrepareEndpoint(Manager& manager, Identifier& id, const rdma_addrinfo& where
     if (shape != nullptr) id.shape_for_requests = *shape;
     return manager.Bind(id, where.ai_src_addr);
   }
-  if (const int error = manager.ResolveAddress(id, where.ai_src_addr, where.ai_dst_addr))
+  if (const int error = manager.ResolveAddress(id, where.ai_src_addr, where.ai_dst_addr)) {
     return error;
+  }
   if (const int error = manager.Complete(id)) return error;
   if (const int error = manager.ResolveRoute(id)) return error;
   if (const int error = manager.Complete(id)) return error;
@@ -97,8 +99,9 @@ int PrepareEndpoint(Manager& manager, Identifier& id, const rdma_addrinfo& where
 }
 
 int TakeRequest(Manager& manager, Identifier& listener, rdma_cm_id*& out) {
-  if (listener.own_channel == nullptr)
+  if (listener.own_channel == nullptr) {
     return Fail(EINVAL, "rdma_get_request needs a listener with no channel");
+  }
   if (const int error = manager.Complete(listener)) return error;
   rdma_cm_event* event = std::exchange(listener.event, nullptr);
   auto& id = *static_cast<Identifier*>(event->id);
@@ -144,8 +147,9 @@ int ResolveAddresses(rdma_cm_id* face, const char* node, const char* service,
 int QueryAddresses(rdma_cm_id* face, rdma_addrinfo** out) {
   return With("rdma_query_addrinfo", face, [&](Manager&, Identifier& id) {
     AddressList copy;
-    if (id.resolved == nullptr || LookUp(nullptr, nullptr, id.resolved.get(), copy) != 0)
+    if (id.resolved == nullptr || LookUp(nullptr, nullptr, id.resolved.get(), copy) != 0) {
       return ENOENT;
+    }
     *out = copy.release();
     return 0;
   });

@@ -172,8 +172,9 @@ void Manager::MoveEvents(Identifier& id, EventChannel& to) {
   for (auto next = from.events.begin(); next != from.events.end();) {
     const auto event = next++;
     const auto* about = static_cast<const Identifier*>((*event)->id);
-    if (about == &id || about->listener == &id)
+    if (about == &id || about->listener == &id) {
       to.events.splice(to.events.end(), from.events, event);
+    }
   }
   from.Announce();
   to.Announce();
@@ -240,8 +241,9 @@ int Manager::Listen(Identifier& id) {
   if (id.state == State::kIdle) {
     if (const int error = OpenSocket(id, reinterpret_cast<const sockaddr*>(&any))) return error;
   }
-  if (id.state != State::kBound)
+  if (id.state != State::kBound) {
     return OutOfTurn("rdma_listen", "an identifier that is only bound");
+  }
   if (const int error = OpenDevice()) return error;
   if (listen(id.socket.get(), SOMAXCONN) != 0) return errno;
   if (const int error = Watch(id, EPOLLIN)) return error;

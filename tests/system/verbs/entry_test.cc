@@ -49,7 +49,7 @@ TEST_F(Entry, EachDeviceListIsTheProgramsToFree) {
 TEST_F(Entry, AProgramThatOpensTheLibrariesFindsTheDevice) {
   void* verbs = dlopen("libibverbs.so.1", RTLD_NOW);
   void* manager = dlopen("librdmacm.so", RTLD_LAZY);
-  ASSERT_TRUE(verbs != nullptr && manager != nullptr);
+  if (verbs == nullptr || manager == nullptr) throw std::runtime_error(dlerror());
   auto* list = reinterpret_cast<decltype(&ibv_get_device_list)>(
       dlvsym(verbs, "ibv_get_device_list", "IBVERBS_1.1"));
   ASSERT_NE(list, nullptr);

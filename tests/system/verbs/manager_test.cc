@@ -38,8 +38,9 @@ class End {
   // It lasts until the next.
   const rdma_cm_event& Expect(rdma_cm_event_type type) {
     if (event_ != nullptr) rdma_ack_cm_event(std::exchange(event_, nullptr));
-    if (!HasEvent(20'000) || rdma_get_cm_event(channel, &event_) != 0)
+    if (!HasEvent(20'000) || rdma_get_cm_event(channel, &event_) != 0) {
       throw std::runtime_error("no event came");
+    }
     EXPECT_STREQ(rdma_event_str(event_->event), rdma_event_str(type));
     return *event_;
   }

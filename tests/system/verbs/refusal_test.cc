@@ -65,7 +65,7 @@ TEST_F(Refusal, ObjectsThatAreNotSupported) {
     return ErrorOf(ibv_reg_mr(a_.domain, a_.memory.data(), 1, IBV_ACCESS_ON_DEMAND));
   });
   ExpectUnsupported("dma-buf",
-                    [&] { return ErrorOf(ibv_reg_dmabuf_mr(a_.domain, 0, 1, 0, -1, 0)); });
+                    [&] { return ErrorOf(ibv_reg_dmabuf_mr(a_.domain, 0, 1, 0, 0, 0)); });
 }
 
 TEST_F(Refusal, AQueuePairOutlivesWhatItDoesNotSupport) {
