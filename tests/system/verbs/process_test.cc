@@ -273,6 +273,16 @@ void UseUpMemory() {
   }
 }
 
+// The endpoint gives memory back as it works, or stops. That is used up too.
+template <typename Make, typename Object>
+int ErrorWithoutMemory(const Make& make, int (*destroy)(Object*)) {
+  while (Object* made = make()) {
+    destroy(made);
+    UseUpMemory();
+  }
+  return errno;
+}
+
 // Makes a connection and traffic for the moment when memory runs out, and ends everything after it.
 void RunOutOfMemory(bool before_connecting) {
   ibv_context* context = OpenDevice();
@@ -299,12 +309,14 @@ void RunOutOfMemory(bool before_connecting) {
     UseUpMemory();
 
     ibv_qp_init_attr shape = a.Shape();
-    EXPECT_EQ(ibv_create_qp(a.domain, &shape), nullptr);
-    EXPECT_EQ(errno, ENOMEM);
+    const auto make_pair = [&] { return ibv_create_qp(a.domain, &shape); };
+    EXPECT_EQ(ErrorWithoutMemory(make_pair, ibv_destroy_qp), ENOMEM);
     EXPECT_EQ(a.MoveTo(IBV_QPS_RTR), EINVAL);
     ibv_srq_init_attr shared{.attr = {1, 1}};
-    EXPECT_EQ(ibv_create_srq(a.domain, &shared), nullptr);
-    EXPECT_EQ(ibv_open_device(context->device), nullptr);
+    const auto make_shared = [&] { return ibv_create_srq(a.domain, &shared); };
+    EXPECT_EQ(ErrorWithoutMemory(make_shared, ibv_destroy_srq), ENOMEM);
+    const auto make_context = [&] { return ibv_open_device(context->device); };
+    EXPECT_NE(ErrorWithoutMemory(make_context, ibv_close_device), 0);
     post();
     for (; posted > 0; --posted) a.Next();
   }
