@@ -34,7 +34,8 @@ void RefuseForNoDevice(Inventory& inventory, int error) {
 std::string Visit(ibv_device& device, const Selector& selector, const os::DeviceOptions& options,
                   const System& system, Inventory& inventory) {
   std::string name = ibv_get_device_name(&device);
-  if (!selector.MayAllow(name)) return name;
+  // That of the preloaded verbs library is MPRUD already.
+  if (!selector.MayAllow(name) || name == "mprud0") return name;
   const Result<std::shared_ptr<Nic>> nic = Nic::Open(device, system);
   const Result<std::vector<PortState>> ports = nic.ok() ? (*nic)->ReadPorts() : nic.error();
   if (!ports.ok()) {

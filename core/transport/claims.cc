@@ -8,6 +8,11 @@ namespace {
 
 std::pair<uintptr_t, uint64_t> PlaceOf(const Claim* claim) { return {claim->begin, claim->serial}; }
 
+bool LandsInTurn(const Claim& older, const Claim& claim) {
+  return older.claimant == claim.claimant && claim.claimant->is_fenced && older.is_exclusive &&
+         claim.is_exclusive;
+}
+
 void CountObstruction(const Claim& waiter, int change) {
   Claimant& holder = *waiter.blocker->claimant;
   if (&holder != waiter.claimant) holder.obstructing += change;
@@ -88,7 +93,7 @@ Claim* Claims::FindBlocker(const Claim& claim) const {
     Claim* other = *--at;
     if (other->serial >= claim.serial) {
       at = std::ranges::lower_bound(first, at, std::pair(other->begin, claim.serial), {}, PlaceOf);
-    } else if (other->end > claim.begin && !other->is_yielded &&
+    } else if (other->end > claim.begin && !other->is_yielded && !LandsInTurn(*other, claim) &&
                (other->is_exclusive || claim.is_exclusive)) {
       return other;
     }

@@ -25,6 +25,7 @@ struct Claimant {
 
   Peer& peer;
   uint32_t connection;
+  bool is_fenced = false;  // Its writes land one after the other, so need not wait for each other.
   uint32_t granted = 0;
   uint32_t obstructing = 0;  // Claims of other connections that are linked to one of its own.
 };

@@ -72,7 +72,7 @@ exports_only() {
 run_case exports_only libmprud.so ^mprud_
 run_case exports_only libmprud_sim.so ^mprud_
 run_case exports_only libmprud-fi.so '^fi_prov_ini$'
-run_case exports_only libmprud-verbs.so '^(_?ibv|rdma)_'
+run_case exports_only libmprud-verbs.so '^((_?ibv|rdma)_.*|rsocket|dlopen|dlvsym|uct_ib_device_is_accessible)$'
 for program in program peer examples/hello; do run_case c_program_runs "$program" libmprud; done
 run_case c_program_runs simulated libmprud_sim
 run_case cpp_example_runs key_value libmprud

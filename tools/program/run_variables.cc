@@ -89,6 +89,9 @@ Status SetAdapterVariables(const std::filesystem::path& prefix, bool verbs) {
     AddTo("LD_PRELOAD", ':', prefix / "lib/libmprud-verbs.so");
     variables["LD_PRELOAD"] = std::getenv("LD_PRELOAD");
     variables["DAT_OVERRIDE"] = prefix / "share/mprud/dat.conf";
+    variables["UCX_TLS"] = "rc_v,self";
+    variables["UCX_NET_DEVICES"] = "mprud0:1";
+    variables["UCX_SOCKADDR_TLS_PRIORITY"] = "rdmacm";
   }
   for (const auto& [name, value] : variables) setenv(name.c_str(), value.c_str(), 1);
   // As under Open MPI, ranks of one host use MPRUD too.

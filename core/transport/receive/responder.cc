@@ -45,6 +45,7 @@ uint8_t RightFor(Verb verb) {
 }  // namespace
 
 Operation* Responder::Admit(const wire::Message& message, uint64_t size) {
+  claimant_.is_fenced = options_.stops_at_failure;
   if (is_full()) {
     rare_.Note("served_full");
     return nullptr;

@@ -73,6 +73,8 @@ preloads_verbs_only_for_a_verbs_program() {
   cd "$WORK"
   cc -xc - -o verbs -Wl,--no-as-needed -libverbs <<<'int main(void) { return 0; }'
   cc -xc - -o both -Wl,--no-as-needed -libverbs -lfabric <<<'int main(void) { return 0; }'
+  cc -xc - -o opens <<<'void* dlopen(const char*, int); int main(void) { return !dlopen("libibverbs.so", 1); }'
+  [[ $(preload_of ./opens) == "$library" ]]
   head -c 100 verbs | install /dev/stdin cut-short
   [[ $(preload_of ./verbs) == "$library" && $(PATH=$PATH:$WORK preload_of 'a;verbs -x') == "$library" ]]
   [[ $(LD_PRELOAD=libm.so.6 preload_of ./verbs) == "libm.so.6:$library" ]]

@@ -103,5 +103,6 @@ run_case udapl
 run_case ranks_on_another_host_are_heard_beside_the_users_own_x
 run_case a_job_that_takes_another_way_is_warned_of
 run_case job_through_a_cut 1 /usr .openmpi
+run_case job_through_a_cut 1 /usr .mpich
 for mpi in "$@"; do run_case job_through_a_cut 2 "$mpi"; done
 finish
