@@ -44,6 +44,22 @@ class DescriptorRing {
     return items_[head_++ & mask_];
   }
 
+  // The same for many, at far less cost for each.
+  void Append(std::span<const T> items) {
+    assert(items.size() <= room());
+    for (size_t count = 0; !items.empty(); items = items.subspan(count), tail_ += count) {
+      const std::span<T> row = InARow(tail_, items.size());
+      std::copy_n(items.data(), count = row.size(), row.data());
+    }
+  }
+  void PopInto(std::span<T> out) {
+    assert(out.size() <= size());
+    for (size_t count = 0; !out.empty(); out = out.subspan(count), head_ += count) {
+      const std::span<T> row = InARow(head_, out.size());
+      std::copy_n(row.data(), count = row.size(), out.data());
+    }
+  }
+
   // The oldest items, and the places of the next ones, as far as each lie in a row.
   std::span<const T> oldest() const { return InARow(head_, size()); }
   std::span<T> places() { return InARow(tail_, room()); }

@@ -1,5 +1,6 @@
 #include "backends/soft/queues.h"
 
+#include <algorithm>
 #include <string>
 
 namespace mprud::soft {
@@ -9,11 +10,10 @@ using verbs::CompletionStatus;
 
 template <typename Request>
 size_t Enqueue(std::span<const Request> requests, size_t room, DescriptorRing<Request>& ring) {
-  const size_t most = std::min(requests.size(), room);
-  size_t count = 0;
-  for (; count < most && requests[count].entry_count <= verbs::kMaxEntries; ++count) {
-    ring.Append() = requests[count];
-  }
+  const auto offered = requests.first(std::min(requests.size(), room));
+  const auto is_bad = [](const Request& one) { return one.entry_count > verbs::kMaxEntries; };
+  const auto count = static_cast<size_t>(std::ranges::find_if(offered, is_bad) - offered.begin());
+  ring.Append(offered.first(count));
   return count;
 }
 
@@ -21,7 +21,7 @@ size_t Enqueue(std::span<const Request> requests, size_t room, DescriptorRing<Re
 
 size_t CompletionQueue::Poll(std::span<verbs::Completion> out) {
   const size_t count = std::min(out.size(), ring_.size());
-  for (verbs::Completion& completion : out.first(count)) completion = ring_.Pop();
+  ring_.PopInto(out.first(count));
   return count;
 }
 

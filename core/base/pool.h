@@ -28,6 +28,9 @@ class Pool {
   uint32_t available() const { return available_; }
   uint32_t in_use() const { return capacity_ - available_; }
 
+  // Whether Take() has one at hand, and so need not allocate.
+  bool has_spare() const { return free_ != nullptr && available_ > 0; }
+
   // The item holds whatever its last user left in it.
   T* Take() {
     assert(available_ > 0);

@@ -18,6 +18,7 @@ Ledger::Ledger(uint32_t first_segment, uint32_t first_chunk, PathSet& paths,
       flights_(paths.size()),
       lanes_(wire::LaneCount(paths.size()), {.fillers_sent = static_cast<uint16_t>(first_chunk),
                                              .fillers_seen = static_cast<uint16_t>(first_chunk)}),
+      race_(paths.size() > kManyPaths ? std::make_unique<Race>() : nullptr),
       segments_(SegmentNumber::First(first_segment)),
       chunks_(ChunkNumber::First(first_chunk)) {}
 
@@ -30,7 +31,7 @@ void Ledger::ReserveForChunks() {
 
 void Ledger::Enter(Transmission& record) {
   const Race::Start start =
-      race_.OnSent(paths_.TimeToSend(record.bytes * record.count), record.time);
+      race_->OnSent(paths_.TimeToSend(record.bytes * record.count), record.time);
   const auto ticks = [](Duration time) {
     return static_cast<uint16_t>(std::min<int64_t>(time / Transmission::Ticks(1), UINT16_MAX));
   };
@@ -197,9 +198,9 @@ void Ledger::FindOvertaken(uint32_t path, Time now) {
 }
 
 void Ledger::TellRace(Time now) {
-  race_.OnReport();
+  race_->OnReport();
   for (const uint32_t path : heard_) {
-    if (!flights_[path].latest.is_repair) race_.OnArrival(flights_[path].latest.left(), now);
+    if (!flights_[path].latest.is_repair) race_->OnArrival(flights_[path].latest.left(), now);
   }
 }
 
@@ -207,11 +208,11 @@ void Ledger::TellRace(Time now) {
 bool Ledger::IsOutrun(const Transmission& record) const {
   const Duration queued =
       paths_.load().is_crowded() ? record.queued * paths_.datagram_time() : Duration{};
-  return race_.IsOutrun(std::max(record.left(), record.time + queued));
+  return race_->IsOutrun(std::max(record.left(), record.time + queued));
 }
 
 void Ledger::FindOutrun(Time now) {
-  race_.Review(paths_.load().least_round_trip(), paths_.load().usual_queue());
+  race_->Review(paths_.load().least_round_trip(), paths_.load().usual_queue());
   for (const uint32_t path : busy_) {
     const Fifo<Transmission>& queue = flights_[path].queue;
     if (queue.empty() || !IsOutrun(*queue.front())) continue;
@@ -230,7 +231,7 @@ void Ledger::ApplyEchoes(Time now) {
   for (const uint32_t path : std::exchange(echoed_, {})) {
     const Flight& flight = flights_[path];
     while (!flight.queue.empty() && flight.queue.front()->time < flight.echo) Overtake(path, now);
-    race_.OnEcho(flight.echo);
+    if (race_ != nullptr) race_->OnEcho(flight.echo);
   }
   if (paths_.is_sprayed()) FindOutrun(now);
 }
@@ -296,7 +297,7 @@ void Ledger::OnDuplicates(uint8_t count) {
   const Duration round_trip = paths_.round_trip();
   const uint32_t outrun = std::min(needless, unproven_outrun_);
   unproven_outrun_ -= outrun;
-  if (outrun > 0) race_.OnMistake(round_trip);
+  if (outrun > 0) race_->OnMistake(round_trip);
   for (uint32_t i = outrun; i < needless; ++i) {
     reorder_window_ = std::min(reorder_window_ + reorder_window_ / 4 + round_trip / 8,
                                kMostReorderRoundTrips * round_trip);

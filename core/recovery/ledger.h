@@ -15,6 +15,7 @@
 #include <array>
 #include <chrono>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <ratio>
 #include <vector>
@@ -112,9 +113,9 @@ class Ledger {
 
   // When a probe should follow what is in flight. See Race.
   Time FollowAt(bool is_lossy) const {
-    return paths_.load().in_flight() > 0 ? race_.FollowAt(is_lossy) : kNever;
+    return paths_.load().in_flight() > 0 ? race_->FollowAt(is_lossy) : kNever;
   }
-  void OnFollowed() { race_.OnFollowed(); }
+  void OnFollowed() { race_->OnFollowed(); }
 
   void OnPathFailed(uint32_t path, Time now);
 
@@ -183,7 +184,7 @@ class Ledger {
   IndexSet echoed_;
   IndexSet heard_;  // Paths with arrivals in the report at hand.
   Fifo<Transmission> overtaken_;
-  Race race_;
+  std::unique_ptr<Race> race_;  // If there are many paths.
 
   uint64_t arrived_ = 0;
   int64_t unexplained_ = 0;  // New arrivals not yet found at the front of a queue.

@@ -12,6 +12,7 @@
 #ifndef MPRUD_CORE_WIRE_FORMAT_H_
 #define MPRUD_CORE_WIRE_FORMAT_H_
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstddef>

@@ -43,10 +43,13 @@ class ConnectionTable {
     return entries_[index].idle != nullptr ? Unpack(index) : at(index);
   }
 
-  // These three leave an idle one as it is.
+  // These four leave an idle one as it is.
   Connection* FindUnpacked(ConnectionId id) const {
     Connection* connection = id.index < entries_.size() ? at(id.index) : nullptr;
     return connection != nullptr && connection->id() == id ? connection : nullptr;
+  }
+  Connection* FindAwake(ConnectionId id) const {
+    return id.index < entries_.size() && entries_[id.index].is_awake ? FindUnpacked(id) : nullptr;
   }
   IdleConnection* FindIdle(ConnectionId id) const {
     IdleConnection* idle = id.index < entries_.size() ? entries_[id.index].idle.get() : nullptr;

@@ -65,6 +65,19 @@ class Endpoint::Engine {
     return {};
   }
 
+  // Null unless nothing but the posting itself is left to do, as for all but the first of a turn.
+  Connection* FindReady(ConnectionId id, const Part& part) const {
+    Connection* connection = connections.FindAwake(id);
+    return connection != nullptr && connection->takes_operations() && IsUsable(part) &&
+                   resources->operations.posted.has_spare()
+               ? connection
+               : nullptr;
+  }
+  [[gnu::noinline]] Status SendFirst(ConnectionId id, std::span<const std::byte> message,
+                                     const verbs::MemoryRegion* region, uint64_t tag);
+  [[gnu::noinline]] Status ReceiveFirst(ConnectionId id, std::span<std::byte> buffer,
+                                        const verbs::MemoryRegion* region, uint64_t tag);
+
   void CheckInvariants() const;
   bool PollDeviceEvents(Time now);
   void SetPortUp(uint32_t port, bool up, Time now);
@@ -244,17 +257,24 @@ Status Endpoint::Abort(ConnectionId id) {
 
 [[gnu::flatten]] Status Endpoint::Send(ConnectionId id, std::span<const std::byte> message,
                                        const verbs::MemoryRegion* region, uint64_t tag) {
-  Engine& engine = *engine_;
-  if (engine.connections.Defers(id)) {
-    return engine.Defer(Event::Kind::kSent, id, {message, region}, tag);
+  Connection* connection = engine_->FindReady(id, {message, region});
+  if (connection == nullptr) return engine_->SendFirst(id, message, region, tag);
+  connection->Post(MakeOperation(engine_->resources->operations.posted, Event::Kind::kSent, id,
+                                 {message, region}, tag));
+  return {};
+}
+
+Status Endpoint::Engine::SendFirst(ConnectionId id, std::span<const std::byte> message,
+                                   const verbs::MemoryRegion* region, uint64_t tag) {
+  if (connections.Defers(id)) {
+    return Defer(Event::Kind::kSent, id, {message, region}, tag);
   }
-  Connection* connection = engine.connections.Find(id);
+  Connection* connection = connections.Find(id);
   if (connection == nullptr || !connection->takes_operations()) return NotTaking(connection);
   const Part part{message, region};
-  if (!engine.HasRoomFor(part)) return ExplainRefusal(engine.resources->operations.posted, part);
-  connection->Post(
-      MakeOperation(engine.resources->operations.posted, Event::Kind::kSent, id, part, tag));
-  engine.connections.Wake(id.index);
+  if (!HasRoomFor(part)) return ExplainRefusal(resources->operations.posted, part);
+  connection->Post(MakeOperation(resources->operations.posted, Event::Kind::kSent, id, part, tag));
+  connections.Wake(id.index);
   return {};
 }
 
@@ -276,21 +296,28 @@ Status Endpoint::Post(ConnectionId id, const Work& work) {
 
 [[gnu::flatten]] Status Endpoint::Receive(ConnectionId id, std::span<std::byte> buffer,
                                           const verbs::MemoryRegion* region, uint64_t tag) {
-  Engine& engine = *engine_;
-  if (engine.connections.Defers(id)) {
-    return engine.Defer(Event::Kind::kReceived, id, {buffer, region}, tag);
+  Connection* connection = engine_->FindReady(id, {buffer, region});
+  if (connection == nullptr) return engine_->ReceiveFirst(id, buffer, region, tag);
+  connection->receives().Push(MakeOperation(engine_->resources->operations.posted,
+                                            Event::Kind::kReceived, id, {buffer, region}, tag));
+  return {};
+}
+
+Status Endpoint::Engine::ReceiveFirst(ConnectionId id, std::span<std::byte> buffer,
+                                      const verbs::MemoryRegion* region, uint64_t tag) {
+  if (connections.Defers(id)) {
+    return Defer(Event::Kind::kReceived, id, {buffer, region}, tag);
   }
-  Connection* connection = engine.connections.FindUnpacked(id);
-  IdleConnection* idle = connection == nullptr ? engine.connections.FindIdle(id) : nullptr;
+  Connection* connection = connections.FindUnpacked(id);
+  IdleConnection* idle = connection == nullptr ? connections.FindIdle(id) : nullptr;
   if (idle == nullptr && (connection == nullptr || !connection->takes_operations())) {
     return NotTaking(connection);
   }
   const Part part{buffer, region};
-  if (!engine.HasRoomFor(part)) return ExplainRefusal(engine.resources->operations.posted, part);
+  if (!HasRoomFor(part)) return ExplainRefusal(resources->operations.posted, part);
   (idle != nullptr ? idle->receives() : connection->receives())
-      .Push(MakeOperation(engine.resources->operations.posted, Event::Kind::kReceived, id, part,
-                          tag));
-  engine.connections.Wake(id.index);
+      .Push(MakeOperation(resources->operations.posted, Event::Kind::kReceived, id, part, tag));
+  connections.Wake(id.index);
   return {};
 }
 
