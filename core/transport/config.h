@@ -8,10 +8,12 @@
 #include <memory_resource>
 #include <optional>
 
+#include "core/base/random.h"
 #include "core/base/units.h"
 #include "core/congestion/controller.h"
 #include "core/placement/copier.h"
 #include "core/placement/placement.h"
+#include "core/verbs/seals.h"
 
 namespace mprud {
 
@@ -52,9 +54,15 @@ struct EndpointConfig {
   // delivery then waits for that turn, and follows the caller's answer instead of delaying it.
   bool answers_first = false;
 
-  // Q_Keys, tokens and first sequence numbers are drawn from it. It must differ between
-  // endpoints, and between lives of one.
+  // Flow labels and first sequence numbers are drawn from it. It must differ between endpoints,
+  // and between lives of one.
   uint64_t seed = 0;
+
+  // The system's random source, for tokens and Q_Keys. Null draws those from the seed too.
+  Random::Source secrets = nullptr;
+
+  // The device again, if it encrypts and authenticates.
+  verbs::Seals* seals = nullptr;
 
   // Starts every counter on the wire here, in place of a random number.
   std::optional<uint32_t> first_sequence;

@@ -6,6 +6,7 @@ cc_library(
     hdrs = [
         "address.h",
         "device.h",
+        "seals.h",
     ],
     visibility = ["//:project"],
     deps = ["//core/base"],

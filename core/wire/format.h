@@ -176,7 +176,12 @@ struct Accept {
 
 // Followed by private data.
 struct Reject {
-  enum class Reason : uint32_t { kDeclined, kOtherVersion };
+  enum class Reason : uint32_t {
+    kDeclined,
+    kOtherVersion,
+    kOtherKey,  // Or only one end has a key. Never authenticated, so with a key it is only a hint.
+    kAskAgain,  // Never sent: a device that seals has had the listener's challenge.
+  };
 
   Reason reason;
 };

@@ -15,6 +15,11 @@ constexpr int kLeastRoundsInCadence = 64;
 constexpr int kLifelinesInCadence = 8;
 constexpr uint32_t kLeastBlockedRounds = 8;
 
+// Anyone who sees a request can say that its key is wrong. So that is believed only when it has
+// been said so often, for this part of a cadence, and no listener with the key has answered.
+constexpr uint32_t kKeyRefusalsBelieved = 8;
+constexpr int kKeyRefusalPart = 8;
+
 // With more open, each tries one path in a round, and all together one in so long.
 constexpr uint32_t kManyRequests = 64;
 constexpr Duration kIntervalAmongMany = std::chrono::milliseconds(1);
@@ -26,6 +31,20 @@ void Handshake::Request(const wire::Offer& offer, uint64_t nonce, const Endpoint
   bytes_ = wire::EncodeOffer(offer);
   nonce_ = nonce;
   if (peer.is_choice) choice_ = std::make_unique<Choice>(peer.contacts);
+}
+
+Code Handshake::OnReject(wire::Reject::Reason reason, bool has_key, Duration cadence, Time now) {
+  using enum wire::Reject::Reason;
+  if (reason == kOtherVersion) return Code::kVersionMismatch;
+  if (reason == kAskAgain && has_key) {
+    next_round_ = kAtOnce;
+    return Code::kOk;
+  }
+  if (reason != kOtherKey) return Code::kRejected;
+  key_refused_since_ = std::min(key_refused_since_, now);
+  const bool is_believed = !has_key || (++key_refusals_ >= kKeyRefusalsBelieved &&
+                                        now - key_refused_since_ >= cadence / kKeyRefusalPart);
+  return is_believed ? Code::kKeyMismatch : Code::kOk;
 }
 
 Time Handshake::blocked_since() const {

@@ -17,6 +17,7 @@
 #include <memory>
 #include <vector>
 
+#include "core/base/result.h"
 #include "core/base/units.h"
 #include "core/transport/connection/choice.h"
 #include "core/transport/queues/routes.h"
@@ -31,6 +32,9 @@ class Handshake {
   Time Repeat(Routes& routes, uint32_t connecting, Duration cadence, Time now);
   Time started() const { return started_; }         // Or kNever.
   Choice* choice() const { return choice_.get(); }  // Null if the peer's address is none.
+
+  // What the request ends with, or kOk if it goes on.
+  Code OnReject(wire::Reject::Reason reason, bool has_key, Duration cadence, Time now);
 
   // This host would not send the request over that path.
   void OnUnsent(uint32_t path) { gone_out_.Erase(path); }
@@ -61,6 +65,8 @@ class Handshake {
   std::unique_ptr<Choice> choice_;
   IndexSet gone_out_;  // The paths of the last round, as far as is known.
   uint32_t blocked_rounds_ = 0;
+  uint32_t key_refusals_ = 0;
+  Time key_refused_since_ = kNever;
   Time blocked_since_ = kNever;
   Time started_ = kNever;
   Time next_round_ = kAtOnce;

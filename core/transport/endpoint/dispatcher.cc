@@ -7,6 +7,8 @@
 #include <utility>
 #include <vector>
 
+#include "core/wire/sealed.h"
+
 namespace mprud {
 namespace {
 
@@ -15,6 +17,16 @@ constexpr int kBurstsInTurn = 8;
 
 constexpr Duration kAnswerInterval = std::chrono::microseconds(250);
 constexpr int kAnswerBurst = 8;
+
+// Every request with a key needs a challenge, so strangers must not use those up.
+constexpr Duration kChallengeInterval = std::chrono::microseconds(50);
+constexpr int kChallengeBurst = 4096;
+
+bool Pay(Time& paid_until, Duration interval, int burst, Time now) {
+  if (paid_until >= now + burst * interval) return false;
+  paid_until = std::max(paid_until, now) + interval;
+  return true;
+}
 
 }  // namespace
 
@@ -59,15 +71,11 @@ void Dispatcher::OnShared(const verbs::Completion& completion, Time now) {
   if (!bytes) return;
   wire::Bytes body = bytes->subspan(std::min<size_t>(bytes->size(), verbs::kGrhBytes));
   const std::optional<wire::Header> header = wire::Take<wire::Header>(body);
-  if (!header || !completion.has_immediate) {
-    ++resources_.counters.malformed;
-    return;
-  }
+  if (!header || !completion.has_immediate) return OnUnreadable(completion, *bytes, now);
   const Datagram datagram{completion, bytes->first<verbs::kGrhBytes>(), *header, body};
   if (header->type == wire::Type::kConnect) return OnConnect(datagram, now);
   if (header->version != wire::kVersion && header->type != wire::Type::kReject) {
-    ++resources_.counters.malformed;
-    return;
+    return OnUnreadable(completion, *bytes, now);
   }
   const ConnectionId id{completion.immediate, header->token};
   if (IdleConnection* idle =
@@ -81,6 +89,56 @@ void Dispatcher::OnShared(const verbs::Completion& completion, Time now) {
   if (connection == nullptr || !connection->is_listening()) return OnStale(datagram, now);
   connection->OnDatagram(*header, body, datagram.grh.data(), now);
   connections_.Wake(completion.immediate);
+}
+
+void Dispatcher::OnUnreadable(const verbs::Completion& completion, wire::Bytes bytes, Time now) {
+  if (resources_.ports.seals != nullptr && !completion.has_immediate) {
+    return OnNotice(completion, bytes, now);
+  }
+  ++resources_.counters.malformed;
+  if (resources_.ports.seals != nullptr || bytes.size() < verbs::kGrhBytes) return;
+  if (const auto origin = wire::OriginOfHello(bytes.subspan(verbs::kGrhBytes))) {
+    Answer({completion, bytes.first<verbs::kGrhBytes>(), {}, {}}, *origin, wire::Type::kReject,
+           wire::BytesOf(wire::Reject{wire::Reject::Reason::kOtherKey}), now);
+  }
+}
+
+void Dispatcher::OnNotice(const verbs::Completion& completion, wire::Bytes bytes, Time now) {
+  using Notice = verbs::Seals::Notice;
+  wire::Bytes body = bytes.subspan(verbs::kGrhBytes);
+  const Notice notice = wire::Take<Notice>(body).value_or(Notice{});
+  const bool is_challenge = notice.kind == Notice::Kind::kChallenge;
+  if (notice.kind == Notice::Kind::kForged) ++resources_.counters.malformed;
+  if (notice.kind != Notice::Kind::kForged && !is_challenge) ++resources_.counters.stale;
+  std::optional<verbs::Route> route =
+      notice.length > 0 ? RouteBack(completion, bytes) : std::nullopt;
+  if (!route) return;
+
+  Ports& ports = resources_.ports;
+  if (!verbs::IsWildcard(notice.to)) {
+    const std::vector<Contact>& own = ports.address.contacts;
+    const auto from =
+        std::ranges::find(own, notice.from, [](const Contact& one) { return one.address.gid; });
+    if (from != own.end()) route = {from->port, from->address};
+    route->destination = {notice.to, static_cast<uint16_t>(notice.to_lid)};
+  }
+  if (notice.is_urgent != 0) route->priority = verbs::kPriorities - 1;
+  SendQueue& queue = notice.is_urgent != 0 ? ports.transmitter.lifeline(route->port)
+                                           : ports.transmitter.queue(route->port, notice.path, 0);
+  if (!queue.HasRoomForControl(notice.length) ||
+      !(is_challenge ? Pay(challenges_paid_until_, kChallengeInterval, kChallengeBurst, now)
+                     : Pay(answers_paid_until_, kAnswerInterval, kAnswerBurst, now))) {
+    return;
+  }
+  route->flow_label = ports.DrawFlowLabel();
+  auto handle = ports.device.CreateAddressHandle(*route);
+  if (!handle.ok()) return;
+  wire::Bytes answer = std::span(notice.answer).first(notice.length);
+  const wire::Header front = wire::Take<wire::Header>(answer).value_or(wire::Header{});
+  const Staged staged = StageDatagram(queue, {handle->get(), notice.shared_queue, notice.immediate},
+                                      front, answer.size());
+  std::ranges::copy(answer, staged.body);
+  ports.transmitter.Retire(*std::move(handle));
 }
 
 // Only these quote our own token, which shows whose datagram it was and that the word is genuine.
@@ -133,6 +191,9 @@ void Dispatcher::OnConnect(const Datagram& datagram, Time now) {
     return Answer(datagram, connect->origin, wire::Type::kReject,
                   wire::BytesOf(wire::Reject{wire::Reject::Reason::kDeclined}), now);
   }
+  if (verbs::Seals* seals = resources_.ports.seals; seals != nullptr && !known) {
+    seals->Adopt(datagram.completion.immediate, connection->id().index, connection->id().token);
+  }
   connection->OnConnect(*connect, body, datagram.header.path, datagram.grh.data(), now);
   connections_.ChargeForConnect(connection->id().index);
   connections_.Wake(connection->id().index);
@@ -153,24 +214,36 @@ void Dispatcher::OnStale(const Datagram& datagram, Time now) {
   if (origin) Answer(datagram, *origin, wire::Type::kReset, {}, now);
 }
 
-void Dispatcher::Answer(const Datagram& datagram, const wire::Origin& origin, wire::Type type,
-                        wire::Bytes body, Time now) {
-  const std::optional<verbs::Grh> grh = verbs::ParseGrh(datagram.grh);
-  const Time paid_until = std::max(answers_paid_until_, now);
-  if (!grh || paid_until >= now + kAnswerBurst * kAnswerInterval) return;
-  const uint32_t port = ReceiveId(datagram.completion.id).index();
+// `bytes` begin with the GRH. The route has no flow label yet.
+std::optional<verbs::Route> Dispatcher::RouteBack(const verbs::Completion& completion,
+                                                  wire::Bytes bytes) const {
+  const std::optional<verbs::Grh> grh = verbs::ParseGrh(bytes.first<verbs::kGrhBytes>());
+  if (!grh) return std::nullopt;
+  const uint32_t port = ReceiveId(completion.id).index();
   const std::vector<verbs::Address>& own = resources_.ports.device.info().ports[port].addresses;
   const auto source = std::ranges::find(own, grh->destination, &verbs::Address::gid);
-  SendQueue& queue = resources_.ports.transmitter.queue(port, datagram.header.path, 0);
-  if (source == own.end() || !queue.HasRoomForControl(sizeof(wire::Header) + body.size())) return;
+  if (source == own.end()) return std::nullopt;
+  return verbs::Route{port, *source, {grh->source, completion.source_lid}};
+}
 
-  answers_paid_until_ = paid_until + kAnswerInterval;
-  auto handle =
-      resources_.ports.device.CreateAddressHandle({port,
-                                                   *source,
-                                                   {grh->source, datagram.completion.source_lid},
-                                                   resources_.ports.DrawFlowLabel()});
+void Dispatcher::Answer(const Datagram& datagram, const wire::Origin& origin, wire::Type type,
+                        wire::Bytes body, Time now) {
+  std::optional<verbs::Route> route = RouteBack(datagram.completion, datagram.grh);
+  if (!route) return;
+  SendQueue& queue = resources_.ports.transmitter.queue(route->port, datagram.header.path, 0);
+  if (!queue.HasRoomForControl(sizeof(wire::Header) + body.size()) ||
+      !Pay(answers_paid_until_, kAnswerInterval, kAnswerBurst, now)) {
+    return;
+  }
+  route->flow_label = resources_.ports.DrawFlowLabel();
+  auto handle = resources_.ports.device.CreateAddressHandle(*route);
   if (!handle.ok()) return;
+  if (verbs::Seals* seals = resources_.ports.seals) {
+    // With a key, a stale datagram opens only while its connection is still ending.
+    datagram.header.type == wire::Type::kConnect
+        ? seals->BindToRequest(**handle, datagram.completion.immediate)
+        : seals->Bind(**handle, datagram.completion.immediate, datagram.header.token);
+  }
   resources_.counters.rare.Note("stranger_answered");
   const Staged staged =
       StageDatagram(queue, {handle->get(), origin.shared_queue, origin.index},

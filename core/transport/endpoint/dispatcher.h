@@ -2,13 +2,14 @@
 //
 // A datagram that has none is counted and dropped. If it says where it came from, it is answered
 // too, so that a peer learns at once of a restart or of another version. Each such answer needs an
-// address handle, so they are rationed.
+// address handle, so they are rationed. With a key, so are the answers of the device's notices.
 
 #ifndef MPRUD_CORE_TRANSPORT_ENDPOINT_DISPATCHER_H_
 #define MPRUD_CORE_TRANSPORT_ENDPOINT_DISPATCHER_H_
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 
 #include "core/base/units.h"
@@ -46,10 +47,15 @@ class Dispatcher {
   void OnStale(const Datagram& datagram, Time now);
   void Answer(const Datagram& datagram, const wire::Origin& origin, wire::Type type,
               wire::Bytes body, Time now);
+  [[gnu::cold]] void OnUnreadable(const verbs::Completion& completion, wire::Bytes bytes, Time now);
+  void OnNotice(const verbs::Completion& completion, wire::Bytes bytes, Time now);
+  std::optional<verbs::Route> RouteBack(const verbs::Completion& completion,
+                                        wire::Bytes bytes) const;
 
   Resources& resources_;
   ConnectionTable& connections_;
   Time answers_paid_until_ = kAtOnce;
+  Time challenges_paid_until_ = kAtOnce;
 };
 
 }  // namespace mprud

@@ -150,6 +150,7 @@ std::byte* TakeZeros(Resources& resources, size_t bytes) {
 Status OpenQueues(Resources& resources) {
   Ports& ports = resources.ports;
   const EndpointConfig& config = resources.setting.config;
+  ports.seals = config.seals;
   ports.padding = Memory(TakeZeros(resources, ports.address.mtu), resources.buffers.key());
 
   // Twice over, for completions from before a reset that have not yet been polled.

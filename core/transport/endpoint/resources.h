@@ -47,7 +47,7 @@ struct Resources {
 
   Setting setting;
   Attention attention{setting.config.peer_timeout};
-  Random random{setting.config.seed};
+  Random random{setting.config.seed, setting.config.secrets};
   EndpointCounters counters;
   HostCopier host_copier;
   Copier& copier = setting.config.copier != nullptr ? *setting.config.copier : host_copier;
