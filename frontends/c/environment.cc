@@ -18,12 +18,30 @@ namespace mprud::library {
 namespace {
 
 constexpr std::string_view kPrefix = "MPRUD_";
-constexpr auto kNames = std::to_array<std::string_view>(
-    {"DEVICE", "ADDRESS", "PATHS", "MTU", "PEER_TIMEOUT", "GID_INDEX", "TCLASS", "SL",
-     "PRIORITY_DSCP", "ECN", "RELAXED_ORDERING", "IB_PORT", "PLACEMENT", "IDLE_AFTER", "CORES",
-     "WARNINGS", "COUNTERS", "KEY", "KEY_FILE"});
+constexpr auto kNames = std::to_array<std::string_view>({"DEVICE",
+                                                         "ADDRESS",
+                                                         "PATHS",
+                                                         "MTU",
+                                                         "PEER_TIMEOUT",
+                                                         "GID_INDEX",
+                                                         "TCLASS",
+                                                         "SL",
+                                                         "PRIORITY_DSCP",
+                                                         "ECN",
+                                                         "RELAXED_ORDERING",
+                                                         "IB_PORT",
+                                                         "PLACEMENT",
+                                                         "IDLE_AFTER",
+                                                         "CORES",
+                                                         "WARNINGS",
+                                                         "KEY",
+                                                         "KEY_FILE",
+                                                         "COUNTERS",
+                                                         "LOG",
+                                                         "TRACE",
+                                                         "METRICS"});
 
-// Those that TakeValue() knows.
+// Those that an endpoint's settings can give.
 constexpr Words kSettings(std::ranges::find(kNames, "PATHS"),
                           std::ranges::find(kNames, "COUNTERS"));
 
@@ -124,15 +142,25 @@ Result<Defaults> ReadSettings(std::string_view settings, Defaults given) {
   for (std::string word; words >> word;) {
     const size_t equals = word.find('=');
     const std::string name = Capitals(word.substr(0, equals));
+    const bool is_unknown = std::ranges::count(kSettings, name) == 0;
+    if (is_unknown && equals == std::string::npos && !given.key.text.empty()) {
+      return Error{Code::kInvalidArgument,
+                   "a word after the setting key is unknown; for a key with spaces, use key_file"};
+    }
     Status status;
-    if (std::ranges::count(kSettings, name) == 0) {
+    if (is_unknown) {
       status = Error{Code::kInvalidArgument, "it is unknown; " + Fold(Suggest(name, kSettings))};
-    } else if (equals == std::string::npos) {
+    } else if (equals == std::string::npos ||
+               (name.starts_with("KEY") && equals + 1 == word.size())) {
       status = Error{Code::kInvalidArgument, "it has no value; write name=value, with no spaces"};
+    } else if (name.starts_with("KEY")) {
+      (name == "KEY" ? given.key.text : given.key.file) = word.substr(equals + 1);
+      given.key.is_setting = true;
     } else {
       status = TakeValue(name, word.substr(equals + 1), given);
     }
     if (status.ok()) continue;
+    if (is_unknown && Nearest(name, kSettings) == "KEY") word = word.substr(0, equals);
     return Error{Code::kInvalidArgument,
                  fmt::format("the setting {}: {}", Quote(word), status.error().message)};
   }

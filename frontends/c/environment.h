@@ -16,6 +16,7 @@
 #include "core/base/units.h"
 #include "core/placement/placement.h"
 #include "core/verbs/address.h"
+#include "frontends/c/key.h"
 #include "frontends/c/values.h"
 
 namespace mprud::library {
@@ -41,6 +42,7 @@ struct Defaults {
   std::optional<Duration> idle_after;  // Duration::max() for never.
   std::optional<uint32_t> cores;
   std::optional<bool> warnings;
+  KeySource key;  // Only from settings. A file is read when the endpoint opens.
 };
 
 // Every MPRUD_* variable of this process, as "NAME=value".

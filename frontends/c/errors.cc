@@ -50,6 +50,8 @@ mprud_status StatusOf(Code code) {
       return MPRUD_ERR_RANGE;
     case Code::kNotAllowed:
       return MPRUD_ERR_ACCESS;
+    case Code::kKeyMismatch:
+      return MPRUD_ERR_AUTH;
   }
   return MPRUD_ERR_DEVICE;
 }
@@ -115,7 +117,8 @@ const char* mprud_strerror(int status) {
       "the peer's region lacks that right",
       "operations or connections still use it",
       "there is no such receive or counter",
+      "the peer has another key, or only one end has one; give both the same MPRUD_KEY",
   };
-  static_assert(kMeanings.size() == 1 - MPRUD_ERR_NOT_FOUND);
-  return status <= 0 && status >= MPRUD_ERR_NOT_FOUND ? kMeanings[-status] : "unknown status";
+  static_assert(kMeanings.size() == 1 - MPRUD_ERR_AUTH);
+  return status <= 0 && status >= MPRUD_ERR_AUTH ? kMeanings[-status] : "unknown status";
 }

@@ -6,6 +6,7 @@
 #include <poll.h>
 #include <sys/random.h>
 #include <sys/timerfd.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -27,9 +28,11 @@
 #include "backends/os/clock.h"
 #include "backends/os/interfaces.h"
 #include "backends/os/locked_memory.h"
+#include "backends/os/random.h"
 #include "backends/os/sleep.h"
 #include "backends/os/socket_address.h"
 #include "backends/os/system_error.h"
+#include "backends/sealed/device.h"
 #include "backends/udp/presence.h"
 #include "backends/udp/udp.h"
 #include "core/text/text.h"
@@ -78,7 +81,21 @@ class HostPlatform final : public Platform {
     if (cores_ > 1) device_->Hire(copier_);
   }
 
-  verbs::Device& device() override { return *device_; }
+  // Before the endpoint is made.
+  Status Seal(std::string key) {
+    std::array<char, 256> name{};
+    gethostname(name.data(), name.size() - 1);
+    std::string host = name.data();
+    for (const verbs::Gid& gid : shape_.offered) host += " " + os::FormatGid(gid);
+    auto wrapped = sealed::Wrap(*device_, {std::move(key), std::move(host), os::DrawSecret});
+    if (!wrapped.ok()) return wrapped.error();
+    sealed_ = *std::move(wrapped);
+    return {};
+  }
+
+  verbs::Device& device() override {
+    return sealed_ != nullptr ? static_cast<verbs::Device&>(*sealed_) : *device_;
+  }
   Scheme scheme() const override {
     return shape_.backend == Backend::kUdp ? Scheme::kUdp : Scheme::kRdma;
   }
@@ -86,13 +103,19 @@ class HostPlatform final : public Platform {
   Result<std::unique_ptr<Endpoint>> CreateEndpoint(EndpointConfig config) override {
     Apply(shape_.chosen, config);
     config.copier = &copier_;
-    return CreateWithinLimit(*device_, shape_.pins, memlock_, shape_.bulk_connections, config);
+    config.secrets = os::DrawSecret;
+    const Status status = sealed_ != nullptr ? sealed_->Configure(config) : Status();
+    if (!status.ok()) return status.error();
+    return CreateWithinLimit(device(), shape_.pins, memlock_, shape_.bulk_connections, config);
   }
 
   Result<std::unique_ptr<verbs::MemoryRegion>> RegisterGpu(std::span<const std::byte> bytes,
                                                            verbs::Access access) override {
-    auto registered = copier_.Register(*device_, bytes, access);
+    auto registered = copier_.Register(*device_, bytes, access, /*must_stage=*/sealed_ != nullptr);
     if (!registered.ok()) return registered.error();
+    if (sealed_ != nullptr) {
+      registered->direct = Error{Code::kDeviceFailure, "with a key the processor encrypts it"};
+    }
     if (!registered->direct.ok() && device_->may_reach_gpus() &&
         shape_.chosen.warnings.value_or(true)) {
       WarnOfStaging(registered->direct.error());
@@ -184,6 +207,7 @@ class HostPlatform final : public Platform {
 
  private:
   std::unique_ptr<os::Device> device_;
+  std::unique_ptr<sealed::Device> sealed_;  // In front of it, if there is a key.
   Shape shape_;
   uint32_t cores_ = ChooseCores(shape_.chosen, device_->info());
   cuda::GpuCopier copier_{cores_};
@@ -276,6 +300,9 @@ Result<std::unique_ptr<Platform>> OpenPlatform(const PlatformOptions& options) {
   Result<Decision> decision = Decide(options);
   if (!decision.ok()) return decision.error();
   auto& [chosen, wanted, wildcard, choices] = *decision;
+  const Result<std::optional<std::string>> key =
+      ReadKey(chosen.key.empty() ? KeySource::OfVariables() : chosen.key);
+  if (!key.ok()) return key.error();
   const Backend backend = choices.best();
   std::vector<os::Candidate> own = backend == Backend::kUdp ? choices.udp : choices.rdma;
   std::vector<os::Interface> interfaces = os::ListInterfaces();
@@ -310,6 +337,8 @@ Result<std::unique_ptr<Platform>> OpenPlatform(const PlatformOptions& options) {
       HostPlatform::Shape{backend, backends::CountPins(backend, own), options.busy_poll,
                           options.bulk_connections, std::move(chosen), std::move(presence.offered),
                           std::move(interfaces)});
+  const Status status = key->has_value() ? platform->Seal(**key) : Status();
+  if (!status.ok()) return status.error();
   return {std::move(platform)};
 }
 

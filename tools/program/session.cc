@@ -85,7 +85,8 @@ Status OpenSession::Connect(setup::Channel& channel, const SessionOptions& optio
   agreed_ = {.paths = static_cast<uint32_t>(link_.paths.size()),
              .mtu = link_.mtu,
              .placement = options.placement.value_or(terms.placement),
-             .peer_timeout = PeerTimeoutOf(options, terms)};
+             .peer_timeout = PeerTimeoutOf(options, terms),
+             .key = channel.ExportKey()};
   if (Status status = Open(); !status.ok()) return status;
   const auto connection = setup::Join(channel, link_, endpoint(), queue_, terms.nonce);
   if (!connection.ok()) return connection.error();

@@ -36,6 +36,15 @@ void Notify(const std::string& notice) {
   if (!notice.empty()) Say("note: " + notice);
 }
 
+// A command that needs no key still uses the one that the user has given.
+Result<SessionOptions> WithUsersKey(SessionOptions options) {
+  if (options.key) return options;
+  const Result<std::optional<std::string>> key = setup::ReadUsersKey();
+  if (!key.ok()) return key.error();
+  if (key->has_value()) options.key = SessionKey{**key};
+  return options;
+}
+
 Result<setup::Means> FindMeans(const SessionOptions& options, uint16_t port) {
   os::RaiseMemlockLimit();
   Result<backends::Choices> choices = backends::Choose(options.device);
@@ -119,8 +128,11 @@ Duration PeerTimeoutOf(const SessionOptions& options, const setup::Terms& terms)
                                                                    : setup::kDefaultPeerTimeout);
 }
 
-Status MeetServer(const SessionOptions& options, const std::string& host, const Request& request,
+Status MeetServer(const SessionOptions& given, const std::string& host, const Request& request,
                   uint32_t samples, const OnLink& on_link) {
+  const Result<SessionOptions> keyed = WithUsersKey(given);
+  if (!keyed.ok()) return keyed.error();
+  const SessionOptions& options = *keyed;
   if (options.port == 0) {
     return Error{Code::kInvalidArgument, "the port is 0; give the one that the server printed"};
   }
@@ -155,9 +167,12 @@ Status MeetServer(const SessionOptions& options, const std::string& host, const 
   return status.ok() ? status : channel->Fail(status.error());
 }
 
-Status MeetClients(const SessionOptions& options, const std::string& command,
+Status MeetClients(const SessionOptions& given, const std::string& command,
                    const std::function<Status(const std::string& details)>& vet,
                    const OnLink& on_link) {
+  const Result<SessionOptions> keyed = WithUsersKey(given);
+  if (!keyed.ok()) return keyed.error();
+  const SessionOptions& options = *keyed;
   const Result<std::string> device_name = CheckOwnDevice(options);
   if (!device_name.ok()) return device_name.error();
   auto listener = setup::Listener::Open(options.bind, options.port);

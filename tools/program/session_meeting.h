@@ -21,11 +21,11 @@ using OnLink = std::function<Status(setup::Channel&, const setup::Terms&, setup:
 Duration PeerTimeoutOf(const SessionOptions& options, const setup::Terms& terms);
 
 // `samples` full-size datagrams measure each path's loss.
-Status MeetServer(const SessionOptions& options, const std::string& host, const Request& request,
+Status MeetServer(const SessionOptions& given, const std::string& host, const Request& request,
                   uint32_t samples, const OnLink& on_link);
 
 // Until `on_link` succeeds for one.
-Status MeetClients(const SessionOptions& options, const std::string& command,
+Status MeetClients(const SessionOptions& given, const std::string& command,
                    const std::function<Status(const std::string& details)>& vet,
                    const OnLink& on_link);
 

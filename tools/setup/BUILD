@@ -22,6 +22,7 @@ cc_library(
         "//core/wire",
         "//frontends/c",
         "//frontends/c:address",
+        "//frontends/c:environment",
         "//frontends/include",
     ],
 )

@@ -75,6 +75,9 @@ class Channel {
   // For all later frames in both directions, except refusals.
   void set_seal(const Seal& seal) { seal_ = seal; }
 
+  // For the endpoints. Empty if the two sides have proved no key.
+  std::string ExportKey() const { return seal_ ? seal_->ExportKey() : ""; }
+
   // The body of the next frame, which must be of this kind. A refusal is a kRejected error, and a
   // kCallAgain a kExhausted one.
   Result<std::string> Receive(Kind kind, Duration patience);

@@ -23,6 +23,7 @@ std::string SettingsOf(const os::DeviceOptions& device, const Agreed& agreed) {
       device.relaxed_ordering);
   if (device.rdma_port) settings += fmt::format(" ib_port={}", *device.rdma_port);
   if (device.gid_index) settings += fmt::format(" gid_index={}", *device.gid_index);
+  if (!agreed.key.empty()) settings += " key=" + agreed.key;
   return settings;
 }
 
@@ -94,6 +95,8 @@ Code CodeOf(const mprud_event& event) {
       return Code::kOutOfRange;
     case MPRUD_ERR_ACCESS:
       return Code::kNotAllowed;
+    case MPRUD_ERR_AUTH:
+      return Code::kKeyMismatch;
     default:
       return Code::kDeviceFailure;
   }

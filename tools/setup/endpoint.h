@@ -6,6 +6,7 @@
 #include <chrono>
 #include <cstdint>
 #include <memory>
+#include <string>
 
 #include "backends/os/device.h"
 #include "core/base/result.h"
@@ -32,6 +33,7 @@ struct Agreed {
   uint32_t mtu = 0;  // Zero for that of the device.
   Placement placement = Placement::kAuto;
   Duration peer_timeout = kDefaultPeerTimeout;
+  std::string key{};  // Of this exchange alone. Empty for the user's, if there is one.
 };
 
 // For one connection.

@@ -8,11 +8,11 @@
 #include <chrono>
 #include <cstring>
 #include <memory>
-#include <random>
 #include <utility>
 
 #include "backends/os/clock.h"
 #include "backends/os/interfaces.h"
+#include "backends/os/random.h"
 #include "backends/os/sleep.h"
 #include "core/text/text.h"
 #include "core/wire/format.h"
@@ -232,10 +232,7 @@ Status OnRequest(mprud_endpoint* endpoint, mprud_queue* queue, const mprud_event
 
 }  // namespace
 
-uint64_t DrawSeed() {
-  std::random_device source;
-  return uint64_t{source()} << 32 | source();
-}
+uint64_t DrawSeed() { return os::DrawSecret(); }
 
 Result<Link> Call(Channel& channel, const Means& means, const Terms& terms) {
   const Hello hello{terms, MakeOffer(channel, means)};

@@ -141,7 +141,9 @@ Status Lobby::OnGreeting(Guest& guest, const std::string& body) const {
   if (!greeting.ok()) return greeting.error();
   if (Status status = CheckCommand(greeting->command); !status.ok()) return status;
   if (!admission_.key) {
-    return guest.channel.Blame(Code::kRejected, "has a key, and the server has none");
+    return guest.channel.Blame(
+        Code::kRejected,
+        "has a key, and the server has none; give both ends the same MPRUD_KEY, or neither");
   }
   guest.due = Kind::kProof;
   return Challenge(guest.channel, *greeting, *admission_.key);

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "backends/os/interfaces.h"
+#include "backends/os/random.h"
 #include "core/wire/format.h"
 
 namespace mprud::setup {
@@ -56,7 +57,7 @@ Status Prober::AddPath(const verbs::Gid& source, uint32_t mtu) {
   for (uint32_t port = 0; port < ports.size(); ++port) {
     const auto address = std::ranges::find(ports[port].addresses, source, &verbs::Address::gid);
     if (address == ports[port].addresses.end()) continue;
-    const uint32_t q_key = random_.Next32() >> 1;
+    const uint32_t q_key = static_cast<uint32_t>(os::DrawSecret()) >> 1;
     auto queue_pair = device_.CreateQueuePair({.port = port,
                                                .q_key = q_key,
                                                .send_depth = kDepth,

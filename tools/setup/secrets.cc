@@ -2,9 +2,11 @@
 
 #include <sodium.h>
 
+#include <algorithm>
 #include <cstring>
 #include <stdexcept>
 
+#include "frontends/c/key.h"
 #include "tools/setup/codec.h"
 
 namespace mprud::setup {
@@ -66,6 +68,13 @@ std::optional<std::string> Seal::Open(std::string_view header, std::string_view 
   return body;
 }
 
+std::string Seal::ExportKey() const {
+  const Hash hash =
+      HashOf("mprud datagrams", std::min(outgoing_, incoming_), std::max(outgoing_, incoming_));
+  std::array<char, 2 * sizeof(Key) + 1> text{};
+  return sodium_bin2hex(text.data(), text.size(), hash.data(), sizeof(Key));
+}
+
 Agreement::Agreement(Role role, std::string_view key, std::string_view purpose) : role_(role) {
   StartSodium();
   Share generator{};
@@ -98,6 +107,10 @@ std::string DrawKey() {
   randombytes_buf(bits.data(), bits.size());
   std::array<char, 2 * sizeof(bits) + 1> text{};
   return sodium_bin2hex(text.data(), text.size(), bits.data(), bits.size());
+}
+
+Result<std::optional<std::string>> ReadUsersKey() {
+  return library::ReadKey(library::KeySource::OfVariables());
 }
 
 }  // namespace mprud::setup

@@ -10,6 +10,8 @@
 #include <string>
 #include <string_view>
 
+#include "core/base/result.h"
+
 namespace mprud::setup {
 
 enum class Role : uint8_t { kClient, kServer };
@@ -26,6 +28,9 @@ class Seal {
   // The header is authenticated, and is not part of the result.
   std::string Close(std::string_view header, std::string_view body);
   std::optional<std::string> Open(std::string_view header, std::string_view sealed);
+
+  // A key for the endpoints of this exchange alone, in hexadecimal. Both sides get the same.
+  std::string ExportKey() const;
 
  private:
   Key outgoing_;
@@ -57,6 +62,9 @@ class Agreement {
 
 // 128 random bits, in hexadecimal.
 std::string DrawKey();
+
+// From MPRUD_KEY or MPRUD_KEY_FILE. Nothing if neither is set.
+Result<std::optional<std::string>> ReadUsersKey();
 
 }  // namespace mprud::setup
 
