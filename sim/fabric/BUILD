@@ -24,6 +24,7 @@ cc_library(
         "//:ns3",
         "//core/base",
         "//core/verbs",
+        "//core/wire",
         "//sim/nic",
         "//sim/scenario",
     ],

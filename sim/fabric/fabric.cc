@@ -70,6 +70,9 @@ class Fabric::Network {
     for (const FaultSpec& fault : scenario.faults) {
       faults_.emplace_back(fault, LinksHit(topology, fault));
       if (fault.kind == FaultKind::kPause) pauses_.emplace_back(fault, HostsHit(topology, fault));
+      if (fault.kind == FaultKind::kMangle) {
+        world.mangler.emplace(StreamSeed(scenario.seed, Stream::kMangler, 0));
+      }
     }
   }
 

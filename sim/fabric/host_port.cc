@@ -65,6 +65,7 @@ Packet* HostPort::TakeFromNic() {
   packet->destination_ipv4 = verbs::Ipv4FromGid(packet->datagram.destination).value_or(0);
   packet->udp_source_port = UdpSourcePort(packet->datagram, world().entropy);
   packet->reduction = nullptr;
+  packet->is_mangled = false;
   packet->routes_passed = 1;
   packet->forks = {};
   return packet;
@@ -111,6 +112,11 @@ void HostPort::ReceiveOldest() {
 }
 
 void HostPort::GiveToNic(Packet* packet) {
+  if (std::optional<Mangler>& mangler = world().mangler; mangler && !packet->datagram.rc) {
+    mangler->Record(packet->datagram);
+    const auto extra = packet->is_mangled ? mangler->Strike(packet->datagram) : std::nullopt;
+    if (extra) nic_->Receive(nic_port_, *extra);
+  }
   const Arrival arrival = nic_->Receive(nic_port_, packet->datagram);
   world().tally.RecordArrival(now(), *packet, arrival);
   world().packets.Give(packet);

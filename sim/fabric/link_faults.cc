@@ -48,6 +48,7 @@ Fate LinkFaults::Judge(Picoseconds now, uint64_t payload_bytes) {
     } else if (fault.kind != FaultKind::kDelay && fault.random.Chance(fault.probability)) {
       fate.lost |= fault.kind == FaultKind::kLoss;
       fate.corrupt |= fault.kind == FaultKind::kCorrupt;
+      fate.mangled |= fault.kind == FaultKind::kMangle;
       if (fault.kind == FaultKind::kDuplicate) ++fate.duplicates;
       if (fault.kind == FaultKind::kReorder) {
         fate.hold = std::min(fate.hold + fault.delay, kForever);

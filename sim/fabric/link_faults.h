@@ -21,6 +21,7 @@ namespace mprud::sim {
 struct Fate {
   bool lost = false;
   bool corrupt = false;
+  bool mangled = false;
   uint32_t duplicates = 0;
   Picoseconds delay{};  // Added for the packet and its duplicates.
   Picoseconds hold{};   // Added for the packet alone.

@@ -51,6 +51,7 @@ struct alignas(64) Packet {
   uint32_t link = 0;           // That it was last put on.
   uint32_t routes_passed = 1;  // The product of the choices at the forks so far, if pinned.
   bool counted = false;        // It entered its present link after the set-up phase.
+  bool is_mangled = false;     // The mangler strikes when it arrives.
   Forks forks;
   Reduction* reduction = nullptr;  // That it belongs to, in place of a NIC.
 };

@@ -61,6 +61,7 @@ void Port::Transmit(Packet* packet) {
   packet->link = link_;
   packet->counted = world_->tally.open();
   packet->datagram.corrupt |= fate.corrupt;
+  packet->is_mangled |= fate.mangled;
   Launch(packet, delay_ + fate.delay + fate.hold, next_down);
   for (uint32_t i = 0; i < fate.duplicates; ++i) {
     Packet* copy = world_->packets.Take();

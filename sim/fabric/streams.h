@@ -10,7 +10,7 @@
 
 namespace mprud::sim {
 
-enum class Stream : uint8_t { kGrhRubbish, kHashSalt, kSpray, kEcn, kFault };
+enum class Stream : uint8_t { kGrhRubbish, kHashSalt, kSpray, kEcn, kFault, kMangler };
 
 // `place` is the node or link, and `instance` tells apart several streams of one use there.
 constexpr uint64_t StreamSeed(uint64_t seed, Stream use, uint32_t place, uint64_t instance = 0) {

@@ -10,6 +10,7 @@
 
 #include "sim/fabric/detours.h"
 #include "sim/fabric/event_loop.h"
+#include "sim/fabric/mangler.h"
 #include "sim/fabric/outages.h"
 #include "sim/fabric/packet.h"
 #include "sim/fabric/pfc.h"
@@ -50,7 +51,8 @@ struct World {
   uint64_t seed;
   Routes routes;
   Detours detours;
-  std::vector<Outages> pauses;  // By host: when its process stands still.
+  std::vector<Outages> pauses;     // By host: when its process stands still.
+  std::optional<Mangler> mangler;  // If any fault calls for it.
   PacketPool packets;
   Tally tally;
   std::optional<Pfc> pfc;

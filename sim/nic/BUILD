@@ -30,8 +30,10 @@ cc_library(
     deps = [
         "//:icl",
         "//backends/os",
+        "//backends/sealed",
         "//core/base",
         "//core/placement:copier",
         "//core/verbs",
+        "//core/wire",
     ],
 )

@@ -66,8 +66,9 @@ struct Datagram {
 
   // Not on the wire. The sources cover the payload in order, and unused ones have no length.
   std::array<Source, verbs::kMaxEntries> sources{};
-  uint32_t user_bytes = 0;  // The payload in all its sources.
-  bool held = false;        // It was sent during an outage of its port, and left afterwards.
+  uint32_t front_bytes = 0;  // Of a seal, which come before the sources.
+  uint32_t user_bytes = 0;   // The payload in all its sources.
+  bool held = false;         // It was sent during an outage of its port, and left afterwards.
 };
 
 }  // namespace mprud::sim

@@ -251,7 +251,15 @@ void Nic::set_costs(const HostCosts& costs) {
 
 void Nic::AddFault(const NicFault& fault) { state_->faults.push_back(fault); }
 
+Result<std::unique_ptr<sealed::Device>> Nic::Seal(std::string key, uint64_t seed) {
+  return sealed::Wrap(*this, {.key = std::move(key),
+                              .random = [salts = Random(~seed)]() mutable { return salts.Next(); },
+                              .key_bits = 6,
+                              .observer = &state_->sealing});
+}
+
 void Nic::ForgetProcess() {
+  state_->sealing.Forget();
   state_->events = {};
   state_->processor.Interrupt(state_->clock->now());
   state_->crew.Interrupt(state_->clock->now());

@@ -17,7 +17,9 @@
 #include <memory>
 #include <memory_resource>
 #include <span>
+#include <string>
 
+#include "backends/sealed/device.h"
 #include "core/base/result.h"
 #include "core/base/units.h"
 #include "core/placement/copier.h"
@@ -55,6 +57,10 @@ class Nic final : public verbs::Device, public NetworkSide, public ObservedNic {
   // The bytes stand for a GPU's, which the copier reaches late. If they are staged, only it does.
   std::unique_ptr<verbs::MemoryRegion> RegisterGpu(std::span<const std::byte> bytes,
                                                    verbs::Access access, bool is_staged);
+
+  // A device in front of this one, for an endpoint with a key. Its salts come from the seed, and it
+  // changes keys every 64 datagrams. That endpoint cannot use lazy_memory() or hollow buffers.
+  Result<std::unique_ptr<sealed::Device>> Seal(std::string key, uint64_t seed);
 
   // For whoever runs the process.
 

@@ -31,6 +31,7 @@
 #include "sim/nic/observer.h"
 #include "sim/nic/processor.h"
 #include "sim/nic/range_index.h"
+#include "sim/nic/sealing.h"
 #include "sim/nic/sim_copier.h"
 #include "sim/nic/sim_crew.h"
 
@@ -119,6 +120,7 @@ struct NicState {
   Processor processor;
   SimCrew crew;
   SimCopier copier{*this};
+  Sealing sealing{*this};
   LazyMemory memory;
   NicCounters counters;
   Fifo<verbs::DeviceEvent> events;

@@ -115,26 +115,37 @@ uint64_t PostedEntries<Byte>::total_bytes() const {
 template class PostedEntries<const std::byte>;
 template class PostedEntries<std::byte>;
 
+Source SourceOf(NicState& nic, std::span<const std::byte> bytes) {
+  const auto length = static_cast<uint32_t>(bytes.size());
+  if (const SimCopier::Original* original = nic.copier.OriginalOf(bytes.data())) {
+    return {original->address, length, original->label};
+  }
+  return {bytes.data(), length, nic.observer != nullptr ? nic.observer->OnRead(bytes) : Label{}};
+}
+
 void Gather(NicState& nic, const GatherList& list, Datagram& out) {
   out.payload.clear();
-  out.hollow_bytes = 0;
+  out.hollow_bytes = out.front_bytes = out.user_bytes = 0;
   out.sources = {};
-  out.user_bytes = 0;
-  for (size_t i = 0; i < list.size(); ++i) {
-    const std::span<const std::byte> bytes = list[i];
-    const auto length = static_cast<uint32_t>(bytes.size());
-    const SimCopier::Original* original = nic.copier.OriginalOf(bytes.data());
-    const std::byte* source = original != nullptr ? original->address : bytes.data();
-    Label label = original != nullptr ? original->label : Label{};
-    if (original == nullptr && nic.observer != nullptr) label = nic.observer->OnRead(bytes);
-    if (IsHollow(source)) {
-      out.hollow_bytes += length;
-    } else {
-      out.payload.reserve(out.payload.size() + length);
-      out.payload.insert(out.payload.end(), bytes.data(), bytes.data() + length);
+  if (const Sealing::Clear* clear =
+          list.size() == 1 ? nic.sealing.ClearOf(list[0].data()) : nullptr) {
+    out.payload.assign(list[0].begin(), list[0].end());
+    out.front_bytes = clear->front_bytes;
+    out.sources = clear->sources;
+  } else {
+    for (size_t i = 0; i < list.size(); ++i) {
+      const std::span<const std::byte> bytes = list[i];
+      out.sources[i] = SourceOf(nic, bytes);
+      if (IsHollow(out.sources[i].address)) {
+        out.hollow_bytes += out.sources[i].length;
+      } else {
+        out.payload.reserve(out.payload.size() + bytes.size());
+        out.payload.insert(out.payload.end(), bytes.data(), bytes.data() + bytes.size());
+      }
     }
-    out.sources[i] = {.address = source, .length = length, .label = label};
-    out.user_bytes += label.user_payload ? length : label.copied;
+  }
+  for (const Source& source : out.sources) {
+    out.user_bytes += source.label.user_payload ? source.length : source.label.copied;
   }
 }
 
@@ -144,6 +155,9 @@ void Scatter(NicState& nic, const Datagram& datagram, const ScatterList& list) {
 
   // A test's network may have made the payload shorter or longer than its sources.
   std::span<const std::byte> rest = datagram.payload;
+  const size_t front = std::min<size_t>(datagram.front_bytes, rest.size());
+  cursor.Write(rest.first(front), {});
+  rest = rest.subspan(front);
   for (const Source& source : datagram.sources) {
     if (IsHollow(source.address)) {
       cursor.Write({source.address, source.length},

@@ -54,6 +54,9 @@ void Gather(NicState& nic, const GatherList& list, Datagram& out);
 // Writes as much of a GRH and the payload as fits. The list must be accessible.
 void Scatter(NicState& nic, const Datagram& datagram, const ScatterList& list);
 
+// Where those bytes of a send are from, which are read now.
+Source SourceOf(NicState& nic, std::span<const std::byte> bytes);
+
 }  // namespace mprud::sim
 
 #endif  // MPRUD_SIM_NIC_POSTED_ENTRIES_H_

@@ -44,6 +44,8 @@ class SimCopier final : public HostCopier {
   // Reports a request that names bytes which a due copy has yet to read or write.
   void CheckPosted(std::span<const std::byte> entry) const;
 
+  Processor::Work CostOf(size_t bytes) const;
+
   // For a process that has gone.
   void Forget();
 
@@ -58,7 +60,6 @@ class SimCopier final : public HostCopier {
 
   Ticket Finish(Ticket ticket) override;
 
-  Processor::Work CostOf(size_t bytes) const;
   Ticket QueueForGpu(Memory to, Memory from, size_t bytes);
   void Move(Memory to, Memory from, size_t bytes);
   void MoveUpTo(Ticket ticket);

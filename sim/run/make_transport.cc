@@ -10,7 +10,7 @@ std::unique_ptr<Transport> MakeTransport(const Scenario& scenario, Fabric& fabri
                                          const EndpointConfig& config) {
   if (scenario.transport.kind != TransportKind::kMprud) return MakeBaseline(scenario, fabric, host);
   return std::make_unique<MprudTransport>(fabric.nic(host), config, CostsOf(scenario.hosts),
-                                          scenario.hosts.memory);
+                                          scenario.hosts.memory, scenario.transport.has_key);
 }
 
 }  // namespace mprud::sim

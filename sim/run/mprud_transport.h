@@ -20,9 +20,11 @@ namespace mprud::sim {
 
 class MprudTransport final : public Transport {
  public:
-  MprudTransport(Nic& nic, const EndpointConfig& config, const HostCosts& costs, MemoryKind memory)
-      : nic_(nic), config_(config), costs_(costs), memory_(memory) {
+  MprudTransport(Nic& nic, const EndpointConfig& config, const HostCosts& costs, MemoryKind memory,
+                 bool has_key)
+      : nic_(nic), config_(config), costs_(costs), memory_(memory), has_key_(has_key) {
     config_.copier = &nic.copier();
+    if (has_key_) config_.memory = nullptr;
   }
 
   ObservedNic& nic() override { return nic_; }
@@ -39,7 +41,7 @@ class MprudTransport final : public Transport {
   Result<std::unique_ptr<verbs::MemoryRegion>> RegisterBuffers(std::span<const std::byte> bytes,
                                                                verbs::Access access) override {
     if (memory_ == MemoryKind::kHost) return Register(bytes, access);
-    const bool is_staged = memory_ == MemoryKind::kStaged;
+    const bool is_staged = memory_ == MemoryKind::kStaged || has_key_;
     const Status status = is_staged ? endpoint_->OpenStages() : Status();
     if (!status.ok()) return status.error();
     return nic_.RegisterGpu(bytes, access, is_staged);
@@ -52,7 +54,13 @@ class MprudTransport final : public Transport {
   Status Start(uint64_t seed) override {
     config_.seed = seed;
     nic_.ForgetProcess();
-    Result<std::unique_ptr<Endpoint>> endpoint = Endpoint::Create(nic_, config_);
+    if (has_key_) {
+      auto wrapped = nic_.Seal("the key of the simulated hosts", seed);
+      if (!wrapped.ok()) return wrapped.error();
+      config_.seals = (sealed_ = *std::move(wrapped)).get();
+    }
+    Result<std::unique_ptr<Endpoint>> endpoint =
+        Endpoint::Create(has_key_ ? static_cast<verbs::Device&>(*sealed_) : nic_, config_);
     if (!endpoint.ok()) return endpoint.error();
     endpoint_ = *std::move(endpoint);
     return {};
@@ -97,6 +105,8 @@ class MprudTransport final : public Transport {
   EndpointConfig config_;
   HostCosts costs_;
   MemoryKind memory_;
+  bool has_key_;
+  std::unique_ptr<sealed::Device> sealed_;
   std::unique_ptr<Endpoint> endpoint_;
 };
 

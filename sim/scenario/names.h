@@ -40,7 +40,7 @@ inline constexpr auto kRoutingNames =
     std::to_array<std::string_view>({"pinned", "ecmp", "spray", "adaptive"});
 inline constexpr auto kFaultKindNames = std::to_array<std::string_view>(
     {"down", "flap", "loss", "duplicate", "corrupt", "reorder", "drop", "delay", "rate", "pause",
-     "restart", "refuse", "break", "mtu"});
+     "restart", "refuse", "break", "mtu", "mangle"});
 
 constexpr std::string_view NameOf(FabricKind kind) {
   return kFabricKindNames.at(static_cast<size_t>(kind));
@@ -143,6 +143,7 @@ constexpr FaultKeys KeysOf(FaultKind kind) {
     case FaultKind::kLoss:
     case FaultKind::kDuplicate:
     case FaultKind::kCorrupt:
+    case FaultKind::kMangle:
     case FaultKind::kRefuse:
     case FaultKind::kBreak:
       return {.probability = true};

@@ -11,9 +11,9 @@ namespace mprud::sim {
 namespace {
 
 std::vector<std::string_view> TransportKeys() {
-  std::vector<std::string_view> keys = {"kind",         "paths",        "placement",
-                                        "peer_timeout", "controller",   "first_sequence",
-                                        "idle_after",   "answers_first"};
+  std::vector<std::string_view> keys = {"kind",         "paths",         "placement",
+                                        "peer_timeout", "controller",    "first_sequence",
+                                        "idle_after",   "answers_first", "encrypt"};
   for (const PoolKey& pool : kPoolKeys) keys.push_back(pool.name);
   return keys;
 }
@@ -47,6 +47,7 @@ void ReadTransport(const Field& section, TransportSpec& transport) {
     }
   }
   if (const auto field = section.Find("answers_first")) transport.answers_first = field->Flag();
+  if (const auto field = section.Find("encrypt")) transport.has_key = field->Flag();
   if (const auto field = section.Find("first_sequence")) {
     transport.first_sequence = field->Count32(0, UINT32_MAX);
   }

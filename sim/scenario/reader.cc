@@ -74,6 +74,18 @@ void WarnOfTimes(const Field& root, const Scenario& scenario) {
   }
 }
 
+void CheckKey(const Field& field, const Scenario& scenario) {
+  constexpr uint32_t kLeastMtu = 512;
+  if (!scenario.has_payload) {
+    field.Fail("needs real bytes to encrypt; remove payload: none");
+  } else if (scenario.fabric.scatter_entries < 2) {
+    field.Fail("needs NICs with two scatter entries; remove fabric.scatter_entries");
+  } else if (scenario.fabric.mtu < kLeastMtu) {
+    field.Fail(fmt::format("needs an MTU of {} or more, and fabric.mtu is {}; raise it", kLeastMtu,
+                           scenario.fabric.mtu));
+  }
+}
+
 Scenario ReadScenario(const Field& root, WorkloadIs workload) {
   CheckOutline(root, workload);
   Scenario scenario;
@@ -88,7 +100,10 @@ Scenario ReadScenario(const Field& root, WorkloadIs workload) {
   if (const auto field = root.Find("hosts")) scenario.hosts = ReadHosts(*field);
   if (const auto field = root.Find("fabric")) scenario.fabric = ReadFabric(*field);
   scenario.transport.paths = DefaultPaths(scenario.fabric);
-  if (const auto field = root.Find("transport")) ReadTransport(*field, scenario.transport);
+  if (const auto field = root.Find("transport")) {
+    ReadTransport(*field, scenario.transport);
+    if (scenario.transport.has_key) CheckKey(field->Find("encrypt").value_or(*field), scenario);
+  }
 
   if (root.failed()) return scenario;
   const Topology topology = BuildTopology(scenario.fabric);

@@ -123,6 +123,8 @@ struct TransportSpec {
   std::optional<Duration> idle_after;
   std::optional<bool> answers_first;
 
+  bool has_key = false;  // All hosts have the same, and seal their datagrams.
+
   std::string controller;  // One of sim/controllers, or empty for the core's own.
 
   friend bool operator==(const TransportSpec&, const TransportSpec&) = default;
@@ -176,6 +178,7 @@ enum class FaultKind : uint8_t {
   kRefuse,
   kBreak,
   kMtu,
+  kMangle,
 };
 
 struct FaultSpec {

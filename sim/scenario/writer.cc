@@ -152,6 +152,7 @@ InlineMap WriteTransport(const TransportSpec& transport, const FabricSpec& fabri
   for (const PoolKey& pool : kPoolKeys) map.AddIfSet(pool.name, transport.*pool.size, FormatCount);
   map.AddIfSet("answers_first", transport.answers_first,
                [](bool on) { return on ? "true" : "false"; });
+  if (transport.has_key) map.Add("encrypt", "true");
   map.AddIfSet("first_sequence", transport.first_sequence, FormatCount);
   map.AddIfSet("idle_after", transport.idle_after, FormatTime);
   return map;

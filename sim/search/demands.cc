@@ -199,6 +199,7 @@ bool LeavesAPath(const Scenario& scenario) {
   for (const FaultSpec& fault : scenario.faults) {
     // The list of a `drop` ends, and smaller packets pass an `mtu`.
     if (fault.until || fault.kind == FaultKind::kDrop || fault.kind == FaultKind::kMtu) continue;
+    if (fault.kind == FaultKind::kMangle) continue;  // Most of what it strikes still arrives.
     for (const uint32_t link : LinksHit(topology, fault)) {
       const uint32_t upper = std::max(topology.links[link].from, topology.links[link].to);
       // Every connection has a path in the first plane.

@@ -116,6 +116,7 @@ Scenario DrawScenario(uint64_t seed) {
   VaryWorkload(cluster_dice, extent, scenario);
   VaryFaults(cluster_dice, scenario);
   if (!has_stragglers && dice.OneIn(24)) AddSuspension(dice, extent, scenario);
+  if (Dice key_dice(Mix(Mix(Mix(~seed)))); key_dice.OneIn(4)) AddKey(key_dice, scenario);
   SetDemands(scenario);
   return scenario;
 }

@@ -6,6 +6,7 @@
 #include <bit>
 #include <chrono>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -236,6 +237,32 @@ void AddNarrowing(Dice& dice, const Extent& extent, Scenario& scenario) {
                   dice.Scale(microseconds(1), extent.longest_fault);
   }
   scenario.faults.push_back(std::move(fault));
+}
+
+void AddKey(Dice& dice, Scenario& scenario) {
+  constexpr uint32_t kLeastMtu = 512;
+  const auto is_narrow = [](const FaultSpec& fault) {
+    return fault.kind == FaultKind::kMtu && fault.mtu < kLeastMtu;
+  };
+  if (!scenario.has_payload || scenario.fabric.scatter_entries < 2 ||
+      scenario.fabric.mtu < kLeastMtu || std::ranges::any_of(scenario.faults, is_narrow)) {
+    return;
+  }
+  scenario.transport.has_key = true;
+  const std::optional<Duration> end =
+      std::ranges::max(scenario.faults, {}, &FaultSpec::until).until;
+  for (int count = end ? dice.Pick({0, 1, 1, 2}) : 0; count > 0; --count) {
+    FaultSpec fault{.kind = FaultKind::kMangle, .until = end};
+    if (dice.OneIn(2)) {
+      fault.node = "h*";
+    } else {
+      DrawTarget(dice, scenario.fabric, scenario.workload[dice.Below(scenario.workload.size())],
+                 fault);
+    }
+    fault.probability = dice.Pick({0.01, 0.05, 0.2, 0.5, 1.0});
+    if (fault.probability < 0.1 && dice.OneIn(4)) fault.until.reset();
+    scenario.faults.push_back(std::move(fault));
+  }
 }
 
 void AddSuspension(Dice& dice, const Extent& extent, Scenario& scenario) {

@@ -30,6 +30,10 @@ void AddNarrowing(Dice& dice, const Extent& extent, Scenario& scenario);
 // goes on a little later.
 void AddSuspension(Dice& dice, const Extent& extent, Scenario& scenario);
 
+// Gives the hosts a key, if the scenario can have one, and most often an attacker. One that
+// strikes often is gone by the time that the other faults are.
+void AddKey(Dice& dice, Scenario& scenario);
+
 }  // namespace mprud::sim
 
 #endif  // MPRUD_SIM_SEARCH_DRAW_FAULTS_H_

@@ -170,6 +170,10 @@ class Shrinker {
     ResetEach(&Scenario::transport, &TransportSpec::first_sequence, &TransportSpec::placement,
               &TransportSpec::idle_after, &TransportSpec::answers_first,
               &TransportSpec::controller);
+    // Without its key, any scenario fails against the mangler.
+    if (std::ranges::count(best_.faults, FaultKind::kMangle, &FaultSpec::kind) == 0) {
+      ResetEach(&Scenario::transport, &TransportSpec::has_key);
+    }
     Lower([](Scenario& s) -> auto& { return s.transport.paths; }, 1);
   }
 
