@@ -57,6 +57,15 @@ TEST(BenchTest, StreamReportsEveryPacketAndTheTimeOfEachEnd) {
   EXPECT_GT(metrics["receiver_ns_per_packet"], 0);
 }
 
+TEST(BenchTest, WithAKeyEveryByteArrivesAndChunksAreOpenedInPlace) {
+  const Ending ending = Bench("sealed --verify --size 100003 --count 4 --depth 2 --json");
+  ASSERT_EQ(ending.code, 0) << ending.err;
+  json metrics = json::parse(ending.out)["metrics"];
+  EXPECT_GT(metrics["chunks_in_place"], 2000);
+  EXPECT_EQ(metrics["chunks_copied"], 0);
+  EXPECT_GT(metrics["ratio"], 0);
+}
+
 // The ratio itself is no matter for a test.
 TEST(BenchTest, TwoCoresDeliverEveryByteAndTheExitCodeFollowsTheRatio) {
   const Ending ending = Bench("cores --verify --size 256KiB --count 2 --depth 4 --json");
@@ -140,7 +149,7 @@ TEST(BenchTest, HelpHasExamplesAndVersionHasTheName) {
 
 TEST(BenchTest, BadUsageExitsWith2AndNamesTheMistake) {
   for (const auto& [arguments, named] : std::initializer_list<std::pair<const char*, const char*>>{
-           {"", "stream, messages or cores"},
+           {"", "stream, messages, cores or sealed"},
            {"streem", "streem"},
            {"stream --count 0", "--count"},
            {"stream --count -1", "--count"},

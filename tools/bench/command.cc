@@ -11,6 +11,7 @@
 
 #include "tools/bench/cold_copy.h"
 #include "tools/bench/cores.h"
+#include "tools/bench/sealed.h"
 #include "tools/cli/program.h"
 
 namespace mprud::bench {
@@ -141,6 +142,7 @@ int RunCommand(const Arguments& arguments) {
         bytes, MachineBytes(), workload.size, workload.depth));
   }
   if (arguments.command == "cores") return CompareCores(workload, arguments.json);
+  if (arguments.command == "sealed") return CompareWithCipher(workload, arguments.json);
   Transfer transfer(workload);
   if (const Status status = RunWithProgress(transfer, workload.count); !status.ok()) {
     return Fail(status.error());

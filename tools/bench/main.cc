@@ -29,6 +29,7 @@ constexpr const char* kExamples = R"(Examples:
   mprud-bench messages --size 64 --count 1000000 --json
   mprud-bench messages --peers 10000
   mprud-bench cores
+  mprud-bench sealed
   valgrind --tool=callgrind mprud-bench stream --size 1048576 --count 200
 
 Exit code: 0 if it passed, 1 if the work or a check failed, 2 for bad input or usage.)";
@@ -110,6 +111,24 @@ void AddCoresCommand(CLI::App& app, Arguments& arguments) {
   command.add_flag("--json", arguments.json, "Print the result as one JSON object");
 }
 
+void AddSealedCommand(CLI::App& app, Arguments& arguments) {
+  CLI::App& command =
+      *app.add_subcommand("sealed", "Compare each end's rate with a key to the cipher's alone");
+  Workload& workload = arguments.workload;
+  command.preparse_callback([&arguments](size_t /*remaining*/) {
+    arguments.command = "sealed";
+    arguments.workload = {.size = kStreamBytes, .count = 64, .depth = 0};
+  });
+  AddNumber(command, "--size", workload.size, 1, kMaxBytes, "Bytes in a message; by default 1MiB")
+      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description(""))
+      ->transform(WithoutLeadingZeros);
+  AddNumber(command, "--count", workload.count, 1, kMaxCount, "Messages in a round; by default 64");
+  AddNumber(command, "--depth", workload.depth, 1, kMaxDepth,
+            "Messages posted at a time; by default 8 MiB of them");
+  command.add_flag("--verify", workload.verify, "Compare every byte");
+  command.add_flag("--json", arguments.json, "Print the result as one JSON object");
+}
+
 int Main(int argc, char** argv) {
   CLI::App app("Measures the CPU cost of the MPRUD core on an in-memory device, with no NIC.",
                kName);
@@ -120,13 +139,15 @@ int Main(int argc, char** argv) {
   AddCommand(app, "stream", "Send large messages, which cross on lanes", kStreamBytes, arguments);
   AddCommand(app, "messages", "Send small messages", kMessageBytes, arguments);
   AddCoresCommand(app, arguments);
+  AddSealedCommand(app, arguments);
 
   if (const std::optional<int> code = cli::ParseArguments(app, argc, argv)) return *code;
   if (arguments.command.empty()) {
-    return cli::Refuse("name a command: stream, messages or cores; see `mprud-bench --help`");
+    return cli::Refuse(
+        "name a command: stream, messages, cores or sealed; see `mprud-bench --help`");
   }
-  arguments.has_peers =
-      arguments.command != "cores" && app.get_subcommand(arguments.command)->count("--peers") > 0;
+  const CLI::Option* peers = app.get_subcommand(arguments.command)->get_option_no_throw("--peers");
+  arguments.has_peers = peers != nullptr && peers->count() > 0;
   arguments.workload.placement = Placements().at(arguments.placement);
   return RunCommand(arguments);
 }

@@ -6,6 +6,8 @@
 #include <string>
 #include <utility>
 
+#include "backends/os/random.h"
+
 namespace mprud::bench {
 
 namespace {
@@ -19,13 +21,19 @@ size_t HeapBytes() {
   return heap.uordblks + heap.hblkhd;
 }
 
-Status Pair::Connect(EndpointConfig config, uint32_t connections) {
+Status Pair::Connect(EndpointConfig config, uint32_t connections, bool has_key) {
   config.connections = std::max(config.connections, connections);
   for (End* end : {&sender_, &receiver_}) {
     ++config.seed;
     end->device = network_.AddDevice();
+    if (has_key) {
+      auto wrapped = sealed::Wrap(*end->device, {.key = "benchmark", .random = os::DrawSecret});
+      if (!wrapped.ok()) return wrapped.error();
+      config.seals = (end->sealed = *std::move(wrapped)).get();
+    }
     const size_t before = HeapBytes();
-    Result<std::unique_ptr<Endpoint>> endpoint = Endpoint::Create(*end->device, config);
+    Result<std::unique_ptr<Endpoint>> endpoint =
+        Endpoint::Create(has_key ? *end->sealed : *end->device, config);
     if (!endpoint.ok()) return endpoint.error();
     end->endpoint = *std::move(endpoint);
     end->unused_bytes = HeapBytes() - before;

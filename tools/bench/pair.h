@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "backends/memory/network.h"
+#include "backends/sealed/device.h"
 #include "core/base/result.h"
 #include "core/base/units.h"
 #include "core/transport/endpoint.h"
@@ -26,6 +27,7 @@ class Pair {
 
   struct End {
     std::unique_ptr<verbs::Device> device;
+    std::unique_ptr<sealed::Device> sealed;  // In front of it, with a key.
     std::unique_ptr<Endpoint> endpoint;
     std::vector<ConnectionId> connections;  // In the same order at both ends.
     size_t unused_bytes = 0;                // Of the heap, that the endpoint took to begin with.
@@ -34,7 +36,7 @@ class Pair {
   explicit Pair(memory::Bulk bulk) : network_(bulk) {}
 
   // Makes both ends, each with a seed of its own, and runs the handshakes.
-  Status Connect(EndpointConfig config, uint32_t connections = 1);
+  Status Connect(EndpointConfig config, uint32_t connections = 1, bool has_key = false);
 
   // Lets time pass until every connection is idle, and destroys the endpoints. Returns the bytes of
   // heap that a connection held, at the end where that is more.

@@ -51,7 +51,8 @@ Error Unexpected(const Event& event, uint64_t message) {
 }  // namespace
 
 Transfer::Transfer(const Workload& workload)
-    : workload_(workload), pair_(workload.verify ? memory::Bulk::kCopy : memory::Bulk::kSkip) {}
+    : workload_(workload),
+      pair_(workload.verify || workload.has_key ? memory::Bulk::kCopy : memory::Bulk::kSkip) {}
 
 // The endpoints give the buffers back first, and the regions go before their devices.
 Transfer::~Transfer() {
@@ -64,7 +65,7 @@ Status Transfer::Open() {
   if (workload_.cores > 1) crew_ = std::make_unique<os::Crew>(workload_.cores);
   config.copier = crew_.get();
   config.operations = std::max(config.operations, workload_.depth);
-  Status status = pair_.Connect(config, workload_.peers);
+  Status status = pair_.Connect(config, workload_.peers, workload_.has_key);
   packets_of_set_up_ = pair_.counters().datagrams;
   if (status.ok()) status = OpenSide(sending_, *pair_.sender().device, verbs::Access::kReadOnly);
   if (!status.ok()) return status;
@@ -74,6 +75,8 @@ Status Transfer::Open() {
 Status Transfer::OpenSide(Side& side, verbs::Device& device, verbs::Access access) const {
   const size_t bytes = workload_.size * workload_.depth;
   side.memory = std::make_unique_for_overwrite<std::byte[]>(bytes);
+  // Pages that were never written would all be one, and stay in the cache.
+  if (workload_.has_key) Fill(0, {side.memory.get(), bytes});
   auto region = device.Register({side.memory.get(), bytes}, access);
   if (!region.ok()) return region.error();
   side.region = *std::move(region);

@@ -27,7 +27,8 @@ struct Workload {
   uint32_t paths = EndpointConfig().paths;
   Placement placement = Placement::kAuto;
   uint32_t cores = 1;
-  bool verify = false;  // The device copies the payload, and every byte is compared.
+  bool verify = false;   // The device copies the payload, and every byte is compared.
+  bool has_key = false;  // The device then copies the payload too.
 };
 
 struct Figures {
