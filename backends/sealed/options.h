@@ -20,7 +20,7 @@ class Observer {
 
   // Also for an answer that is sent as it is.
   virtual void OnSealed(const verbs::SendRequest& clear, std::span<const std::byte> sealed) = 0;
-  virtual void OnOpening(size_t bytes) = 0;
+  virtual void OnOpening(std::span<const std::byte> landed) = 0;
   virtual void OnWiped(std::span<const std::byte> slot) = 0;
 };
 

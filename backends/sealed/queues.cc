@@ -262,7 +262,7 @@ void QueuePair::OnReceived(uint32_t index, verbs::Completion& completion) {
   const Arrival arrival{{grh + kGrhBytes, completion.has_immediate ? front : 0},
                         {slot.payload, std::min(length - front, slot.length)},
                         {completion.immediate, q_key_, lane_number_}};
-  if (common_.observer != nullptr) common_.observer->OnOpening(arrival.rest.size());
+  if (common_.observer != nullptr) common_.observer->OnOpening(arrival.rest);
   completion.length = static_cast<uint32_t>(kGrhBytes + arrival.rest.size());
   if (!is_lane()) {
     OpenShared(arrival, slot, completion);

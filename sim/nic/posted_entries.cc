@@ -7,6 +7,7 @@
 #include <type_traits>
 
 #include "core/verbs/address.h"
+#include "core/wire/format.h"
 #include "sim/nic/hollow.h"
 
 namespace mprud::sim {
@@ -45,13 +46,14 @@ class ScatterCursor {
   ScatterCursor(const ScatterList& list, NicState& nic) : list_(&list), nic_(&nic) {}
 
   // `write` says where `bytes` came from.
-  void Write(std::span<const std::byte> bytes, NicWrite write) {
+  void Write(std::span<const std::byte> bytes, NicWrite write, bool is_sealed_chunk = false) {
     while (!bytes.empty()) {
       if (room_.empty() && next_entry_ == list_->size()) return;
       if (room_.empty()) room_ = (*list_)[next_entry_++];
       const size_t length = std::min(bytes.size(), room_.size());
       write.destination = room_.first(length);
       if (nic_->observer != nullptr) nic_->observer->OnWrite(write);
+      if (is_sealed_chunk) nic_->sealing.OnLanded(write);
       nic_->memory.OnReceived((*list_)[next_entry_ - 1].data(), write.destination);
       if (!IsHollow(room_) && !IsHollow(bytes)) std::memcpy(room_.data(), bytes.data(), length);
       room_ = room_.subspan(length);
@@ -165,7 +167,8 @@ void Scatter(NicState& nic, const Datagram& datagram, const ScatterList& list) {
       continue;
     }
     const size_t length = std::min<size_t>(source.length, rest.size());
-    cursor.Write(rest.first(length), {.source = source.address, .label = source.label});
+    cursor.Write(rest.first(length), {.source = source.address, .label = source.label},
+                 front > 0 && datagram.q_key != wire::kSharedQKey);
     rest = rest.subspan(length);
   }
   cursor.Write(rest, {});

@@ -19,9 +19,19 @@ void Sealing::OnSealed(const verbs::SendRequest& clear, std::span<const std::byt
   nic_->Spend(nic_->copier.CostOf(length));
 }
 
-void Sealing::OnOpening(size_t bytes) { nic_->Spend(nic_->copier.CostOf(bytes)); }
+void Sealing::OnLanded(const NicWrite& write) {
+  unopened_[write.destination.data()] = write;
+  if (nic_->observer != nullptr) nic_->observer->OnWrite({.destination = write.destination});
+}
+
+void Sealing::OnOpening(std::span<const std::byte> landed) {
+  nic_->Spend(nic_->copier.CostOf(landed.size()));
+  const auto chunk = unopened_.extract(landed.data());
+  if (!chunk.empty() && nic_->observer != nullptr) nic_->observer->OnWrite(chunk.mapped());
+}
 
 void Sealing::OnWiped(std::span<const std::byte> slot) {
+  unopened_.erase(slot.data());
   if (nic_->observer != nullptr) nic_->observer->OnWrite({.destination = slot});
 }
 

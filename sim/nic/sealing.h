@@ -15,6 +15,7 @@
 
 #include "backends/sealed/options.h"
 #include "sim/nic/datagram.h"
+#include "sim/nic/observer.h"
 
 namespace mprud::sim {
 
@@ -30,8 +31,11 @@ class Sealing final : public sealed::Observer {
   explicit Sealing(NicState& nic) : nic_(&nic) {}
 
   void OnSealed(const verbs::SendRequest& clear, std::span<const std::byte> sealed) override;
-  void OnOpening(size_t bytes) override;
+  void OnOpening(std::span<const std::byte> landed) override;
   void OnWiped(std::span<const std::byte> slot) override;
+
+  // A sealed chunk has landed. Until it is opened, those are not the bytes of its message.
+  void OnLanded(const NicWrite& write);
 
   const Clear* ClearOf(const std::byte* sealed) const {
     const auto found = clear_.empty() ? clear_.end() : clear_.find(sealed);
@@ -39,11 +43,15 @@ class Sealing final : public sealed::Observer {
   }
 
   // For a process that has gone.
-  void Forget() { clear_.clear(); }
+  void Forget() {
+    clear_.clear();
+    unopened_.clear();
+  }
 
  private:
   NicState* nic_;
   std::unordered_map<const std::byte*, Clear> clear_;
+  std::unordered_map<const std::byte*, NicWrite> unopened_;
 };
 
 }  // namespace mprud::sim

@@ -32,6 +32,14 @@ load("@rules_cc//cc:defs.bzl", "cc_binary")
         ],
     ),
     (
+        "sealed",
+        [],
+        [
+            "//:gtest",
+            "//tests/support",
+        ],
+    ),
+    (
         "setup",
         [],
         [

@@ -18,6 +18,8 @@ seed_datagram() {
   printf '%s\n' '"\xff\xff\xff\xff"' >"$1/words"
 }
 
+seed_sealed() { seed_datagram "$1"; }
+
 seed_setup() {
   seed_scripts "$1"
   head -c 200 /dev/zero >"$1/seeds/server"

@@ -65,7 +65,11 @@ Time Handshake::Repeat(Routes& routes, uint32_t connecting, Duration cadence, Ti
   blocked_rounds_ = was_blocked ? blocked_rounds_ + 1 : 0;
   blocked_since_ = was_blocked ? std::min(blocked_since_, now) : kNever;
   // A path that gets no handle sends nothing in this round.
-  if (choice_ != nullptr) static_cast<void>(routes.Aim(choice_->Next(now - started_)));
+  // The answer to a challenge goes to the address that was asked last.
+  const bool is_challenged = next_round_ == kAtOnce && rounds_ > 0;
+  if (choice_ != nullptr && !is_challenged) {
+    static_cast<void>(routes.Aim(choice_->Next(now - started_)));
+  }
   if (RelabelsInRound(rounds_)) routes.Relabel(rounds_ % routes.size());
   const uint32_t paths =
       rounds_ == 0 || connecting > kManyRequests ? 1 : std::min(kPathsInRound, routes.size());
