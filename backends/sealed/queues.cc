@@ -150,8 +150,9 @@ bool QueuePair::Seal(const verbs::SendRequest& clear, verbs::SendRequest& sealed
   std::byte* const body = buffer + (handle.session != nullptr ? wire::kSealBytes : 0);
   const bool is_gathered = entries.size() != 1 || handle.session == nullptr;
   if (std::byte* end = body; is_gathered) {
-    for (const verbs::SendEntry& entry : entries)
+    for (const verbs::SendEntry& entry : entries) {
       end = std::copy_n(entry.address, entry.length, end);
+    }
   }
   if (handle.session != nullptr) {
     const Envelope envelope{clear.immediate, clear.remote_q_key,

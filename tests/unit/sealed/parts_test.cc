@@ -19,8 +19,9 @@ namespace {
 std::string Hex(wire::Bytes bytes) {
   std::string text;
   for (const std::byte byte : bytes) {
-    for (const int shift : {4, 0})
+    for (const int shift : {4, 0}) {
       text += "0123456789abcdef"[std::to_integer<int>(byte) >> shift & 15];
+    }
   }
   return text;
 }
