@@ -36,6 +36,7 @@ load("@rules_cc//cc:defs.bzl", "cc_binary")
         [],
         [
             "//:gtest",
+            "//core/wire",
             "//tests/support",
         ],
     ),
