@@ -4,6 +4,8 @@
 // The hosts of tests/support watch every buffer. Besides, the connection must open and stay open,
 // no other may be asked for, every message must arrive whole, and nothing may be left at the end.
 
+#include "core/wire/sealed.h"
+
 #include <gtest/gtest.h>
 
 #include <algorithm>
@@ -12,7 +14,6 @@
 #include <utility>
 #include <vector>
 
-#include "core/wire/sealed.h"
 #include "tests/fuzz/input.h"
 #include "tests/support/network.h"
 
