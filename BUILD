@@ -93,6 +93,14 @@ cc_library(
 cc_library(name = "cli11")
 
 cc_library(
+    name = "crypto",
+    linkopts = ["-lcrypto"] + select({
+        "//backends/sealed:x86_64": ["-lIPSec_MB"],
+        "//conditions:default": [],
+    }),
+)
+
+cc_library(
     name = "fabric",
     linkopts = ["-lfabric"],
 )

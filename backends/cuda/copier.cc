@@ -13,7 +13,7 @@ verbs::Space SpaceOf(Memory to, Memory from) { return std::max(to.space(), from.
 
 Result<GpuCopier::Registered> GpuCopier::Register(os::Device& device,
                                                   std::span<const std::byte> bytes,
-                                                  verbs::Access access) {
+                                                  verbs::Access access, bool must_stage) {
   const Result<Gpu*> holder = Gpu::Holding(bytes);
   if (!holder.ok()) return holder.error();
   Gpu& gpu = **holder;
@@ -24,7 +24,7 @@ Result<GpuCopier::Registered> GpuCopier::Register(os::Device& device,
   }
   Status direct = Error{Code::kDeviceFailure,
                         "it is managed memory, or its driver cannot flush a NIC's writes"};
-  if (device.may_reach_gpus() && gpu.OpenToNics(bytes)) {
+  if (!must_stage && device.may_reach_gpus() && gpu.OpenToNics(bytes)) {
     auto region = device.RegisterGpu(bytes, access, {gpu.space(), gpu.Export(bytes).get()});
     if (region.ok()) return Registered{*std::move(region), {}};
     direct = region.error();

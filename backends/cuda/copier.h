@@ -32,7 +32,7 @@ class GpuCopier final : public os::Crew {
 
   // Slow. Any thread may call it.
   Result<Registered> Register(os::Device& device, std::span<const std::byte> bytes,
-                              verbs::Access access);
+                              verbs::Access access, bool must_stage = false);
 
   void Copy(Memory to, Memory from, size_t bytes) override;
   void CopyNow(Memory to, Memory from, size_t bytes) override;

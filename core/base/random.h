@@ -1,5 +1,6 @@
 // A small seeded generator (SplitMix64) whose sequence is the same on every platform, unlike
 // the standard distributions. It separates lives and leases; it does not resist an attacker.
+// What must not be guessed comes from Secret(), which a program backs with the system's source.
 
 #ifndef MPRUD_CORE_BASE_RANDOM_H_
 #define MPRUD_CORE_BASE_RANDOM_H_
@@ -17,7 +18,13 @@ constexpr uint64_t Mix(uint64_t word) {
 
 class Random {
  public:
-  explicit constexpr Random(uint64_t seed) : state_(Mix(seed)) {}
+  using Source = uint64_t (*)();
+
+  explicit constexpr Random(uint64_t seed, Source secrets = nullptr)
+      : state_(Mix(seed)), secrets_(secrets) {}
+
+  uint64_t Secret() { return secrets_ != nullptr ? secrets_() : Next(); }
+  uint32_t Secret32() { return static_cast<uint32_t>(Secret() >> 32); }
 
   constexpr uint64_t Next() { return Mix(state_ += 0x9e3779b97f4a7c15); }
   constexpr uint32_t Next32() { return static_cast<uint32_t>(Next() >> 32); }
@@ -32,6 +39,7 @@ class Random {
 
  private:
   uint64_t state_;
+  Source secrets_;
 };
 
 }  // namespace mprud

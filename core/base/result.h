@@ -28,6 +28,7 @@ enum class Code : uint8_t {
   kWrongKey,         // The peer has no region with that key.
   kOutOfRange,       // The range is not within the region, or an atomic's is not aligned.
   kNotAllowed,       // The region or the connection lacks that right.
+  kKeyMismatch,      // The two ends do not have the same MPRUD_KEY.
 };
 
 constexpr std::string_view Describe(Code code) {
@@ -64,6 +65,8 @@ constexpr std::string_view Describe(Code code) {
       return "the range is not within the peer's region, or is not aligned for an atomic";
     case Code::kNotAllowed:
       return "the peer's region or connection does not allow that operation";
+    case Code::kKeyMismatch:
+      return "the peer has another key, or only one end has one; give both the same MPRUD_KEY";
   }
   return "unknown error";
 }

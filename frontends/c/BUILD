@@ -36,6 +36,7 @@ cc_library(
             "*address.*",
             "environment.*",
             "host_platform.cc",
+            "key.*",
             "pools.*",
             "values.*",
         ],
@@ -70,6 +71,7 @@ cc_library(
         "//backends/cuda",
         "//backends/open",
         "//backends/os",
+        "//backends/sealed",
         "//backends/udp",
         "//core/text",
         "//core/transport",
@@ -85,10 +87,12 @@ cc_library(
     name = "environment",
     srcs = [
         "environment.cc",
+        "key.cc",
         "values.cc",
     ],
     hdrs = [
         "environment.h",
+        "key.h",
         "values.h",
     ],
     deps = [
@@ -96,6 +100,7 @@ cc_library(
         "//backends/os",
         "//core/base",
         "//core/text",
+        "//core/text:encoding",
         "//core/text:placement_names",
         "//core/text:quantity",
         "//core/verbs",

@@ -29,6 +29,7 @@ int ErrorOf(int status) {
       return FI_EREMOTEIO;
     case MPRUD_ERR_TRUNCATED:
       return FI_ETRUNC;
+    case MPRUD_ERR_AUTH:
     case MPRUD_ERR_KEY:
       return FI_EKEYREJECTED;
     case MPRUD_ERR_RANGE:

@@ -33,6 +33,7 @@ Outcome OutcomeOf(int status) {
       return Outcome::kInvalidArgument;
     case MPRUD_ERR_TRUNCATED:
     case MPRUD_ERR_VERSION:
+    case MPRUD_ERR_AUTH:
       return Outcome::kInvalidUsage;
     case MPRUD_ERR_NOT_CONNECTED:
     case MPRUD_ERR_REJECTED:

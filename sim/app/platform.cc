@@ -47,7 +47,7 @@ class SimPlatform final : public library::Platform {
   Result<std::unique_ptr<verbs::MemoryRegion>> RegisterGpu(std::span<const std::byte> bytes,
                                                            verbs::Access access) override {
     return process_->nic().RegisterGpu(bytes, access,
-                                       process_->hosts().memory == MemoryKind::kStaged);
+                                       process_->hosts().memory == MemoryKind::kStaged || sealed_);
   }
 
   // It takes no time, as in a run of mprud-sim, so that faults can be timed from 0.
@@ -56,10 +56,12 @@ class SimPlatform final : public library::Platform {
     Apply(given_, config);
     Nic& nic = process_->nic();
     config.copier = &nic.copier();
+    if (Status status = Seal(config); !status.ok()) return status.error();
     HostCosts costs = nic.costs();
     costs.cores = std::min(process_->hosts().cores, given_.cores.value_or(UINT32_MAX));
     nic.set_costs(HostCosts::Free());
-    Result<std::unique_ptr<Endpoint>> endpoint = Endpoint::Create(nic, config);
+    Result<std::unique_ptr<Endpoint>> endpoint =
+        Endpoint::Create(sealed_ ? static_cast<verbs::Device&>(*sealed_) : nic, config);
     nic.set_costs(costs);
     if (endpoint.ok()) endpoint_ = endpoint->get();
     return endpoint;
@@ -104,6 +106,15 @@ class SimPlatform final : public library::Platform {
   }
 
  private:
+  Status Seal(EndpointConfig& config) {
+    const Result<std::optional<std::string>> key = library::ReadKey(given_.key);
+    if (!key.ok()) return key.error();
+    if (!key->has_value() && !process_->transport().has_key) return {};
+    auto wrapped = process_->nic().Seal(key->value_or("the scenario's key"), config.seed);
+    if (!wrapped.ok()) return wrapped.error();
+    return (sealed_ = *std::move(wrapped))->Configure(config);
+  }
+
   void WaitBetween(Time earliest, Time latest) {
     if (process_->Wait(earliest, latest)) silent_since_ = process_->now();
     woken_at_ = process_->now();
@@ -111,6 +122,7 @@ class SimPlatform final : public library::Platform {
 
   std::shared_ptr<Process> process_;
   library::Defaults given_;
+  std::unique_ptr<sealed::Device> sealed_;
   os::Descriptor readable_;
   const Endpoint* endpoint_ = nullptr;
   Time silent_since_;

@@ -49,7 +49,7 @@ IN_BOTH_MODES(Arguments);
 
 TEST(Errors, EachStatusHasAMeaningOfItsOwn) {
   std::set<std::string> meanings;
-  for (int status = MPRUD_ERR_NOT_FOUND - 1; status <= MPRUD_OK; ++status) {
+  for (int status = MPRUD_ERR_AUTH - 1; status <= MPRUD_OK; ++status) {
     EXPECT_TRUE(meanings.insert(mprud_strerror(status)).second) << status;
   }
   EXPECT_STREQ(mprud_strerror(1), "unknown status");

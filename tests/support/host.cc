@@ -233,6 +233,7 @@ void End::Complete(std::deque<Posted>& queue, const Event& event) {
 Host::Host(uint32_t number, const HostConfig& config, const sim::Clock& clock)
     : number_(number),
       config_(config.endpoint),
+      key_(config.key),
       clock_(clock),
       nic_(NicConfigOf(number, config), clock),
       device_(std::make_unique<Front>(nic_, config.mtu, refusals_)) {
@@ -284,7 +285,13 @@ void Host::Restart() {
   regions_.clear();
   nic_.ForgetProcess();
   config_.seed = Mix(config_.seed + number_ + 1);
-  endpoint_ = Untimed(nic_, [&] { return Endpoint::Create(*device_, config_); });
+  if (!key_.empty()) {
+    const auto draw = [salts = Random(~config_.seed)]() mutable { return salts.Next(); };
+    sealed_ = ValueOf(sealed::Wrap(*device_, {.key = key_, .random = draw, .key_bits = 7}));
+    config_.seals = sealed_.get();
+  }
+  endpoint_ =
+      Untimed(nic_, [&] { return Endpoint::Create(sealed_ ? *sealed_ : *device_, config_); });
 }
 
 void Host::ForgetClosed() {

@@ -18,6 +18,7 @@
 #include <optional>
 #include <ostream>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "core/transport/endpoint.h"
@@ -48,6 +49,7 @@ struct HostConfig {
   uint32_t addresses = 1;  // Of each port.
   uint32_t receive_entries = 2;
   uint32_t address_handles = std::numeric_limits<uint32_t>::max();
+  std::string key{};  // With one, the endpoint seals its datagrams.
   EndpointConfig endpoint{.peer_timeout = kPeerTimeout,
                           .lanes = 16,
                           .lane_depth = 256,
@@ -196,6 +198,7 @@ class Host final : private sim::NicObserver {
 
   uint32_t number_;
   EndpointConfig config_;
+  std::string key_;
   const sim::Clock& clock_;
   bool accepts_ = true;
   bool paused_ = false;
@@ -203,6 +206,7 @@ class Host final : private sim::NicObserver {
   sim::Nic nic_;
   std::deque<verbs::DeviceEvent> refusals_;
   std::unique_ptr<verbs::Device> device_;  // Stands in front of the NIC.
+  std::unique_ptr<sealed::Device> sealed_;
   ConnectionOptions accepting_;
   std::vector<Event> own_events_;
   std::list<Region> regions_;

@@ -68,7 +68,7 @@ TEST_F(CopyTest, EverySizeArrivesWholeAndBothSidesReportTheSame) {
   for (const size_t size : {0, 1, 1016, 1 << 20, (1 << 20) + 1016, 20'000'003}) {
     SCOPED_TRACE(size);
     WriteFile("in", RandomBytes(size));
-    const Endings endings = RunPair("copy --listen --output out --json", "copy in -m 4096 --json");
+    const Endings endings = RunPair("copy --listen --output out --json", "copy in -m 4128 --json");
     ExpectPassed(endings);
     EXPECT_TRUE(ReadFile("in") == ReadFile("out"));
     EXPECT_THAT(Listing(), ElementsAre("in", "out"));

@@ -21,6 +21,8 @@ using ::testing::Not;
 
 class PerfTest : public ProgramTest {
  protected:
+  PerfTest() { unsetenv("MPRUD_KEY"); }
+
   // The client's report, which must agree with the server's.
   json Report(const std::string& test, const std::string& flags,
               const std::string& server_flags = "") {

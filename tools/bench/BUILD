@@ -17,6 +17,7 @@ cc_library(
     deps = [
         "//backends/memory",
         "//backends/os",
+        "//backends/sealed",
         "//core/base",
         "//core/transport",
         "//core/verbs",
@@ -33,6 +34,8 @@ cc_library(
         "cores.cc",
         "cores.h",
         "main.cc",
+        "sealed.cc",
+        "sealed.h",
     ],
     visibility = ["//tools:__pkg__"],
     deps = [
@@ -41,6 +44,7 @@ cc_library(
         "//:fmt",
         "//backends/memory",
         "//backends/os",
+        "//backends/sealed",
         "//tools/cli",
     ],
     alwayslink = True,

@@ -142,7 +142,7 @@ Status Connection::Connect(const EndpointAddress& peer, std::span<const std::byt
                     options.priority,
                     OwnExtensions()};
   offer.contacts.resize(std::min<size_t>(offer.contacts.size(), paths));
-  handshake_.Request(offer, side_.ports.random.Next(), peer);
+  handshake_.Request(offer, side_.ports.random.Secret(), peer);
   state_ = State::kConnecting;
   announced_ = true;
   return {};
@@ -256,7 +256,7 @@ void Connection::OnDatagram(const wire::Header& header, wire::Bytes body, const 
   } else if (header.type == wire::Type::kAccept) {
     if (state_ == State::kConnecting) made_sense = OnAccept(body, header.path, grh, now);
   } else if (header.type == wire::Type::kReject) {
-    if (state_ == State::kConnecting) made_sense = OnReject(body);
+    if (state_ == State::kConnecting) made_sense = OnReject(body, now);
   } else {
     // Only our Accept can have told the peer our token.
     if (state_ == State::kAccepting) Open(header.path, now);
@@ -307,13 +307,15 @@ bool Connection::Choose(const std::byte* grh) {
   return true;
 }
 
-bool Connection::OnReject(wire::Bytes body) {
+bool Connection::OnReject(wire::Bytes body, Time now) {
   const std::optional<wire::Reject> reject = wire::Take<wire::Reject>(body);
   if (!reject || body.size() > wire::kMaxPrivateData) return false;
+  const Code code =
+      handshake_.OnReject(reject->reason, side_.ports.seals != nullptr, side_.setting.cadence, now);
+  if (code == Code::kOk) return true;
   private_data_.assign(body.begin(), body.end());
   side_.counters.rare.Note("request_rejected");
-  End(reject->reason == wire::Reject::Reason::kOtherVersion ? Code::kVersionMismatch
-                                                            : Code::kRejected);
+  End(code);
   return true;
 }
 

@@ -161,7 +161,7 @@ class Connection {
   bool OnOpenDatagram(const wire::Header& header, wire::Bytes body, const std::byte* grh, Time now);
   bool OnAccept(wire::Bytes body, uint32_t path, const std::byte* grh, Time now);
   bool Choose(const std::byte* grh);
-  bool OnReject(wire::Bytes body);
+  bool OnReject(wire::Bytes body, Time now);
   bool OnClose(wire::Bytes body);
   bool OnPing(wire::Bytes body, uint32_t path, Time now);
   void OnReset();

@@ -34,7 +34,8 @@ Time Connection::WatchPeer(Time now) {
     // answer to a lifeline.
     const bool is_in_doubt =
         state_ != State::kOpen || seat_->is_waiting() || streams_->unanswered_since() != kNever;
-    if (is_in_doubt && seat_->peer().refused_at > last_heard_) {
+    if (is_in_doubt && seat_->peer().refused_at > last_heard_ &&
+        (side_.ports.seals == nullptr || state_ == State::kConnecting)) {  // It may be forged.
       OnGone();
       return kNever;
     }

@@ -38,7 +38,7 @@ Connection* ConnectionTable::Add(std::optional<uint64_t> nonce) {
     free_.push_back(size());
     entries_.emplace_back();
   }
-  const ConnectionId id{free_.front(), resources_.random.Next32() | 1};
+  const ConnectionId id{free_.front(), resources_.random.Secret32() | 1};
   free_.pop_front();
   Entry& entry = entries_[id.index];
   entry.connection = std::make_unique<Connection>(resources_.connections, id);
@@ -66,6 +66,7 @@ void ConnectionTable::Remove(uint32_t index) {
   half_open_.Release(entry.half_open, false);
   AddTo(removed_, entry.connection->counters());
   entry.connection.reset();
+  if (resources_.ports.seals != nullptr) resources_.ports.seals->End(index);
   entry.streams = nullptr;
   timers_.Cancel(index);
   free_.push_back(index);

@@ -330,6 +330,8 @@ Status Endpoint::Expose(const Exposure& exposure) {
                  "a GPU's memory takes no atomics; keep the word in the host's"};
   }
   Exposure kept = exposure;
+  // A slot would hold a forged datagram until it is opened.
+  if (engine_->resources->ports.seals != nullptr) kept.zero_copy_writes = false;
   if (kept.part.empty()) kept.part = exposure.region->bytes();
   if (exposure.key == 0 ||
       !engine_->resources->receiving.regions.exposures.emplace(exposure.key, kept).second) {

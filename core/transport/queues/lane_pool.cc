@@ -119,7 +119,7 @@ bool LanePool::ChangeKey(Lease& lease, Time now) {
 }
 
 uint32_t LanePool::DrawKey() {
-  const uint32_t key = random_.Next32() >> 1;
+  const uint32_t key = random_.Secret32() >> 1;
   return wire::IsLaneKey(key) ? key : key + 1;
 }
 

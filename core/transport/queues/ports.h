@@ -13,6 +13,7 @@
 #include "core/transport/queues/slow_calls.h"
 #include "core/transport/queues/transmitter.h"
 #include "core/verbs/device.h"
+#include "core/verbs/seals.h"
 #include "core/wire/endpoint_address.h"
 
 namespace mprud {
@@ -32,6 +33,7 @@ struct Ports {
   std::vector<bool> is_up;
   Memory padding{};  // An MTU of registered zeros.
   SlowCalls slow_calls{};
+  verbs::Seals* seals = nullptr;  // Null without a key.
 };
 
 }  // namespace mprud

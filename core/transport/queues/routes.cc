@@ -105,6 +105,7 @@ Status Routes::MakeHandle(PathRoute& route, uint32_t flow_label) {
   labelled.flow_label = flow_label;
   auto handle = ports_.device.CreateAddressHandle(labelled);
   if (!handle.ok()) return handle.error();
+  if (ports_.seals != nullptr) ports_.seals->Bind(**handle, local_.index, local_.token);
   route.route = labelled;
   ports_.transmitter.Retire(std::exchange(route.handle, *std::move(handle)));
   return {};
@@ -177,6 +178,7 @@ void Routes::SendOverLifeline(wire::Type type, uint32_t path, wire::Bytes body, 
   if (route.flow_label == 0) route.flow_label = ports_.DrawFlowLabel();
   auto handle = ports_.device.CreateAddressHandle(route);
   if (!handle.ok()) return;
+  if (ports_.seals != nullptr) ports_.seals->Bind(**handle, local_.index, local_.token);
   const Staged staged =
       StageDatagram(queue, {handle->get(), routes_[path].shared_queue, peer_.index},
                     {type, wire::kVersion, static_cast<uint8_t>(path), {}, peer_.token}, bytes);

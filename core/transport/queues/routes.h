@@ -70,6 +70,7 @@ class Routes {
 
   void set_peer(ConnectionId peer) { peer_ = peer; }
 
+  verbs::Seals* seals() const { return ports_.seals; }
   ConnectionId local() const { return local_; }
   ConnectionId peer() const { return peer_; }
   std::vector<Contact> contacts() const;  // The peer's.

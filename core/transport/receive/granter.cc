@@ -423,6 +423,7 @@ void Granter::Acquire(uint32_t lane, Time now) {
           : nullptr;
   if (lease == nullptr) return;
   lease->connection = routes_.local().index;
+  if (verbs::Seals* seals = routes_.seals()) seals->Lend(*lease->queue_pair, lease->connection);
   lease->stream = stream_;
   lease->number = lane;
   lanes_[lane].lease = lease;

@@ -55,6 +55,7 @@ typedef enum mprud_status {
   MPRUD_ERR_ACCESS = -14,        /* The peer's region or connection lacks that right. */
   MPRUD_ERR_BUSY = -15,          /* Operations or connections still use it. */
   MPRUD_ERR_NOT_FOUND = -16,     /* No such receive or counter. */
+  MPRUD_ERR_AUTH = -17,          /* The two ends do not have the same $MPRUD_KEY. */
   MPRUD_ERR_LOWEST = -0x7fffffff /* Never returned. It lets this type hold the later codes. */
 } mprud_status;
 
@@ -105,7 +106,8 @@ typedef struct mprud_endpoint_options {
   uint32_t max_connections; /* By default 16384. */
   uint32_t max_operations;  /* Open at once, over all queues. By default 8192. */
 
-  /* Values that win over MPRUD_* variables, named in lower case: "tclass=104 ecn=off". */
+  /* Values that win over MPRUD_* variables, named in lower case: "tclass=104 ecn=off".
+   * With "key=SECRET" or "key_file=PATH" all traffic is encrypted and authenticated. */
   const char* settings;
 
   /* For a layer that runs other programs: its name in the line of $MPRUD_COUNTERS. */

@@ -43,6 +43,7 @@ _CLASSES: dict[int, type[Error]] = {
     _c.ERR_NOT_CONNECTED: ClosedError,
     _c.ERR_REJECTED: RejectedError,
     _c.ERR_VERSION: RejectedError,
+    _c.ERR_AUTH: RejectedError,
     _c.ERR_TIMEOUT: PeerTimeoutError,
     _c.ERR_RESET: ConnectionLostError,
     _c.ERR_PROTOCOL: ConnectionLostError,
