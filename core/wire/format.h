@@ -31,7 +31,7 @@ namespace mprud::wire {
 
 static_assert(std::endian::native == std::endian::little);
 
-inline constexpr uint8_t kVersion = 3;
+inline constexpr uint8_t kVersion = 4;
 
 // Every shared queue has this key, so that a restarted endpoint hears its old peers and can tell
 // them so. Tokens keep lives and connections apart there.
@@ -177,7 +177,12 @@ struct Accept {
 
 // Followed by private data.
 struct Reject {
-  enum class Reason : uint32_t { kDeclined, kOtherVersion };
+  enum class Reason : uint32_t {
+    kDeclined,
+    kOtherVersion,
+    kOtherKey,  // Or only one end has a key. Never authenticated, so with a key it is only a hint.
+    kAskAgain,  // Never sent: a device that seals has had the listener's challenge.
+  };
 
   Reason reason;
 };

@@ -40,6 +40,15 @@ load("@rules_cc//cc:defs.bzl", "cc_binary")
         ],
     ),
     (
+        "sealed",
+        [],
+        [
+            "//:gtest",
+            "//core/wire",
+            "//tests/support",
+        ],
+    ),
+    (
         "setup",
         [],
         [

@@ -26,6 +26,8 @@ seed_folder() {
   printf '%s\n' '".."' '"/"' >"$1/words"
 }
 
+seed_sealed() { seed_datagram "$1"; }
+
 seed_setup() {
   seed_scripts "$1"
   head -c 200 /dev/zero >"$1/seeds/server"

@@ -23,7 +23,7 @@
 
 namespace mprud::setup {
 
-inline constexpr uint16_t kVersion = 2;
+inline constexpr uint16_t kVersion = 3;
 inline constexpr uint32_t kMostFrameBytes = 65536;
 
 // In the order of the exchange, and then those of the proof that may go before it.
@@ -75,6 +75,9 @@ class Channel {
 
   // For all later frames in both directions, except refusals.
   void set_seal(const Seal& seal) { seal_ = seal; }
+
+  // For the endpoints. Empty if the two sides have proved no key.
+  std::string ExportKey() const { return seal_ ? seal_->ExportKey() : ""; }
 
   // The body of the next frame, which must be of this kind. A refusal is a kRejected error, and a
   // kCallAgain a kExhausted one.

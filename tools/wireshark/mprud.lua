@@ -7,7 +7,7 @@
 
 local mprud = Proto("mprud", "Multi-Path Reliable UD")
 
-local VERSION = 3
+local VERSION = 4
 local SHARED_Q_KEY = 0x4d505255
 local UDP_HEADER_BYTES = 16
 local UD_SEND_WITH_IMMEDIATE = 0x65
