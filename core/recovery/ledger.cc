@@ -30,8 +30,10 @@ void Ledger::ReserveForChunks() {
 }
 
 void Ledger::Enter(Transmission& record) {
+  // A datagram's time is rounded up, and a busy port would fall ever further behind the estimate.
+  const Duration length = paths_.TimeToSend(record.bytes * record.count);
   const Race::Start start =
-      race_->OnSent(paths_.TimeToSend(record.bytes * record.count), record.time);
+      race_->OnSent(length - length / paths_.datagram_time().count(), record.time);
   const auto ticks = [](Duration time) {
     return static_cast<uint16_t>(std::min<int64_t>(time / Transmission::Ticks(1), UINT16_MAX));
   };

@@ -314,6 +314,8 @@ inline Operation* Inbox::PopOpen() {
 void Inbox::Advance() {
   if (!broken_) Deliver();
   if (!parking_.empty()) ApplyParked();
+  // Only the caller can end that wait, and others must not be kept from those ranges meanwhile.
+  if (matcher_.is_starved() && responder_ != nullptr) responder_->DropHeldOver();
 }
 
 void Inbox::OnSenderKnows(uint32_t completed) {
