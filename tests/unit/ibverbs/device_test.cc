@@ -85,6 +85,7 @@ class DeviceTest : public FabricTest {
             0x01020304,
             1,
             signalled,
+            false,
             {{{memory.data(), bytes, region->key()}}}};
   }
 
