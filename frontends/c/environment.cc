@@ -22,7 +22,7 @@ constexpr auto kNames = std::to_array<std::string_view>(
     {"DEVICE",    "ADDRESS",    "PATHS",         "MTU",     "PEER_TIMEOUT",     "GID_INDEX",
      "TCLASS",    "SL",         "PRIORITY_DSCP", "ECN",     "RELAXED_ORDERING", "IB_PORT",
      "PLACEMENT", "IDLE_AFTER", "CORES",         "STANDBY", "WARNINGS",         "KEY",
-     "KEY_FILE",  "COUNTERS",   "LOG",           "TRACE",   "METRICS"});
+     "KEY_FILE",  "COUNTERS",   "LOG",           "TRACE",   "METRICS",          "KEY_REQUIRED"});
 
 // Those that an endpoint's settings can give.
 constexpr Words kSettings(std::ranges::find(kNames, "PATHS"),

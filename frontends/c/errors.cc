@@ -63,8 +63,9 @@ mprud_status Fail(mprud_status status, std::string_view message) noexcept {
 
 mprud_status Tell(const Status& status, mprud_connection connection) {
   if (status.ok()) return MPRUD_OK;
+  // Only its index, since the rest is its secret token and programs log this.
   return Fail(StatusOf(status.code()),
-              fmt::format("connection {}: {}", connection, status.error().message));
+              fmt::format("connection {}: {}", connection >> 32, status.error().message));
 }
 
 void TellOfBlockage(const mprud_event& closed) {

@@ -12,7 +12,7 @@ namespace mprud::library {
 
 // Each is empty unless it was given.
 struct KeySource {
-  // MPRUD_KEY and MPRUD_KEY_FILE.
+  // MPRUD_KEY, MPRUD_KEY_FILE and MPRUD_KEY_REQUIRED.
   static KeySource OfVariables();
 
   bool empty() const { return text.empty() && file.empty(); }
@@ -20,9 +20,11 @@ struct KeySource {
   std::string text;
   std::string file;
   bool is_setting = false;  // They are an endpoint's `key` and `key_file`.
+  std::string required{};   // A switch. If it is on, to have no key is an error.
 };
 
-// Nothing if there is none. No error shows any of the key.
+// Nothing if there is none. No error shows any of the key. A pipe can be read only once, so the
+// process remembers what it held.
 Result<std::optional<std::string>> ReadKey(const KeySource& source);
 
 }  // namespace mprud::library

@@ -116,8 +116,7 @@ void Lookout::ExposeCopy(watch::Exposition& exposition) {
   for (const ConnectionInfo& info : copy.busiest) {
     for (size_t path = 0; path < info.paths.size(); ++path) {
       ExposePath(info.paths[path],
-                 fmt::format(R"({},connection="{}",remote="{}",path="{}")", labels_,
-                             uint64_t{info.id.index} << 32 | info.id.token,
+                 fmt::format(R"({},connection="{}",remote="{}",path="{}")", labels_, info.id.index,
                              os::FormatGid(info.peer[path % info.peer.size()].address.gid), path),
                  exposition);
     }

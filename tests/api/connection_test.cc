@@ -146,7 +146,8 @@ TEST_P(Connections, AnOldNameNeverMeansALaterConnection) {
     EXPECT_FALSE(client_.endpoint.Disconnect(name));
     EXPECT_FALSE(client_.queue.Accept(name));
     EXPECT_TRUE(Fails(mprud_reject(client_.endpoint.get(), name, nullptr, 0),
-                      MPRUD_ERR_NOT_CONNECTED, "connection " + std::to_string(name) + ": the"));
+                      MPRUD_ERR_NOT_CONNECTED,
+                      "connection " + std::to_string(name >> 32) + ": the"));
   }
   Do(client_, Write(client_.connection, {}, {}));
 }

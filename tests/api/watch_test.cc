@@ -168,7 +168,7 @@ TEST_P(Watching, ARankTakesTheNextFreePortAndIsScrapedWhileItDoesNotPoll) {
                                   "mprud_bytes_sent_total.pid=\"[0-9]+\",adapter=\"mine\"[^ ]* 5\n"
                                   "mprud_bytes_sent_total[^ ]* 0\n"),
                     HasSubstr("\nmprud_limited_by_loss_seconds_total{"),
-                    HasSubstr("remote=\"127.0.0.1\",path=\"3\"} 1\n")));
+                    HasSubstr("connection=\"0\",remote=\"127.0.0.1\",path=\"3\"} 1\n")));
   EXPECT_THAT(Fetch(port, "GET /other HTTP/1.1\r\n\r\n"), StartsWith("HTTP/1.1 404"));
   EXPECT_THAT(Fetch(port, "hello\r\n\r\n"), StartsWith("HTTP/1.1 400"));
   Remove(side);

@@ -107,6 +107,17 @@ TEST_P(ResumeTest, ADraftWithAnotherNameIsNeitherUsedNorWritten) {
 
 INSTANTIATE_TEST_SUITE_P(AloneAndInAFolder, ResumeTest, ::testing::Bool());
 
+TEST_F(CopyTest, AListenerThatStaysKeepsTheAttributesOfItsFolder) {
+  Shell("mkdir -m 750 in out && mkdir -m 711 in/inner && touch -d 2001-01-01 in");
+  StartServer(std::string(kListen) + " --stay");
+  for (const std::string mode : {"555", "777"}) {
+    Shell("chmod " + mode + " in");
+    EXPECT_EQ(Mprud("copy in 127.0.0.1 -d udp -p " + port_).code, 0);
+    EXPECT_EQ(Shell("stat -c %a out out/inner"), "750\n711\n");
+    EXPECT_NE(Shell("stat -c %Y out"), Shell("stat -c %Y in"));
+  }
+}
+
 TEST_F(CopyTest, AListenerThatStaysOutlivesBadSendersAndHasOthersWait) {
   Shell("mkdir -p in/folder out && echo text | tee in/folder/file one && truncate -s 1T long");
   StartServer(std::string(kListen) + " --stay --json");

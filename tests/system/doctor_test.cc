@@ -6,6 +6,7 @@
 
 #include <array>
 #include <cstdio>
+#include <fstream>
 #include <nlohmann/json.hpp>
 #include <string>
 #include <utility>
@@ -92,6 +93,19 @@ TEST(DoctorTest, TheKeyIsNeverShown) {
   Doctor doctor("--address 127.0.0.1", "MPRUD_KEY=sesame MPRUD_KYE=sesame");
   EXPECT_EQ(doctor.Finish(), 0);
   EXPECT_THAT(doctor.text(), AllOf(HasSubstr("MPRUD_KEY is set"), Not(HasSubstr("sesame"))));
+}
+
+// The server could not seal with the user's key, whose file has gone. The client's is in a pipe.
+TEST(DoctorTest, ItMeasuresWithTheKeyOfItsExchange) {
+  const std::string file = ::testing::TempDir() + "key";
+  std::ofstream(file) << "sesame";
+  Doctor server("--listen --bind 127.0.0.1 -p 0 -d udp", "MPRUD_KEY_FILE=" + file);
+  const std::string port = server.AwaitPort();
+  ASSERT_EQ(std::remove(file.c_str()), 0);
+  Doctor client("127.0.0.1 -d udp --json -p " + port, "echo sesame | MPRUD_KEY_FILE=/dev/stdin");
+  ASSERT_EQ(client.Finish(), 0) << client.text();
+  EXPECT_GT(client.Report()["paths"][0]["out_gbps"], 0);
+  EXPECT_EQ(server.Finish(), 0) << server.text();
 }
 
 TEST(DoctorTest, AVariableActsAsItsFlagDoesAndTheFlagWins) {

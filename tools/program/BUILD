@@ -190,6 +190,7 @@ cc_library(
         "//backends/os",
         "//core/base",
         "//core/text",
+        "//frontends/c:environment",
         "//tools/cli",
     ],
 )

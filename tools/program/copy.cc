@@ -128,10 +128,11 @@ Copied GiveUp(Channel& channel, const Error& error) {
   return {error};
 }
 
-Copied ReceiveFolder(Channel& channel, const std::string& name, bool syncs) {
-  Result<std::unique_ptr<folder::OutputFolder>> top = folder::OutputFolder::OpenTop(name);
+Copied ReceiveFolder(Channel& channel, const std::string& name, const ListenerOptions& listener) {
+  Result<std::unique_ptr<folder::OutputFolder>> top =
+      folder::OutputFolder::OpenTop(name, /*is_inbox=*/listener.stays);
   if (!top.ok()) return GiveUp(channel, top.error());
-  folder::Unpacker unpacker(*std::move(top), syncs, ShowProblem);
+  folder::Unpacker unpacker(*std::move(top), listener.syncs.value_or(false), ShowProblem);
   return Transfer(channel, unpacker);
 }
 
@@ -185,7 +186,7 @@ int ReceiveCopies(CommonOptions options, const std::string& name, const Listener
     std::string written = name;
     const Copied copied =
         request.source == CopyRequest::Source::kFolder
-            ? ReceiveFolder(channel, name, listener.syncs.value_or(false))
+            ? ReceiveFolder(channel, name, listener)
             : ReceiveFile(channel, *destination, request, listener.syncs.value_or(true), written);
     return ConcludeCopy(options, written, copied, session, *monitor);
   };

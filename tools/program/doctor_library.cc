@@ -28,11 +28,14 @@ constexpr size_t kMostOutcomeBytes = 1024;
 constexpr char kReached = '+';  // Then the address at which it reached the server.
 constexpr char kFailed = '-';   // Then why.
 
-Result<setup::OwnedEndpoint> OpenAsProgram(const os::DeviceOptions& device) {
+// `key` is as that of setup::Agreed.
+Result<setup::OwnedEndpoint> OpenAsProgram(const os::DeviceOptions& device,
+                                           const std::string& key) {
+  const std::string settings = key.empty() ? "warnings=off" : "warnings=off key=" + key;
   const mprud_endpoint_options options{.struct_size = sizeof options,
                                        .device = device.name.c_str(),
                                        .max_connections = 8,
-                                       .settings = "warnings=off"};
+                                       .settings = settings.c_str()};
   mprud_endpoint* endpoint = nullptr;
   const Status status = setup::StatusOfCall(mprud_endpoint_open(&options, &endpoint));
   if (!status.ok()) return status.error();
@@ -124,7 +127,7 @@ os::Finding JudgeLibrary(const setup::Link& link, bool is_client, const std::str
 
 os::Finding CheckLibraryAddress(const os::DeviceOptions& options) {
   using Severity = os::Finding::Severity;
-  const Result<setup::OwnedEndpoint> endpoint = OpenAsProgram(options);
+  const Result<setup::OwnedEndpoint> endpoint = OpenAsProgram(options, "");
   if (!endpoint.ok()) {
     return {Severity::kWarning, "library",
             "a program cannot open an endpoint: " + endpoint.error().message,
@@ -148,7 +151,7 @@ Result<std::optional<os::Finding>> TryLibraryAddresses(setup::Channel& channel,
       os::IsLoopback(first.remote.gid)) {
     return std::optional<os::Finding>();
   }
-  const Result<setup::OwnedEndpoint> endpoint = OpenAsProgram(options);
+  const Result<setup::OwnedEndpoint> endpoint = OpenAsProgram(options, channel.ExportKey());
   const bool is_client = channel.role() == setup::Role::kClient;
   Result<std::string> outcome = std::string();
   if (is_client) {

@@ -55,7 +55,7 @@ class Trial {
 
 Status Trial::Open(const setup::Link& link, uint64_t nonce) {
   Result<setup::OwnedEndpoint> opened =
-      setup::OpenEndpoint(link.device, {.paths = 1, .mtu = link.mtu});
+      setup::OpenEndpoint(link.device, {.paths = 1, .mtu = link.mtu, .key = channel_.ExportKey()});
   if (!opened.ok()) return opened.error();
   endpoint_ = *std::move(opened);
   Result<os::Pages> pages = os::Pages::Map(kMessageBytes);

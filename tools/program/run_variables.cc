@@ -11,6 +11,9 @@
 #include <string_view>
 #include <system_error>
 
+#include "core/text/text.h"
+#include "frontends/c/key.h"
+
 namespace mprud::tool {
 namespace {
 
@@ -111,6 +114,11 @@ Status SetAdapterVariables(const std::filesystem::path& prefix,
     variables["UCX_TLS"] = "rc_v,self";
     variables["UCX_NET_DEVICES"] = "mprud0:1";
     variables["UCX_SOCKADDR_TLS_PRIORITY"] = "rdmacm";
+  }
+  // A rank that the key does not reach must not run without one.
+  if (const library::KeySource key = library::KeySource::OfVariables();
+      !Trim(key.text).empty() || !key.file.empty()) {
+    variables["MPRUD_KEY_REQUIRED"] = "on";
   }
   for (const auto& [name, value] : variables) setenv(name.c_str(), value.c_str(), 1);
   // As under Open MPI, ranks of one host use MPRUD too.

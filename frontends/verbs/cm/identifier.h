@@ -17,6 +17,7 @@
 #include "frontends/verbs/bell.h"
 #include "frontends/verbs/cm/addresses.h"
 #include "frontends/verbs/cm/greeting.h"
+#include "frontends/verbs/cm/seal.h"
 
 namespace mprud::preload::cm {
 
@@ -77,7 +78,8 @@ struct Identifier : rdma_cm_id {
   os::Descriptor socket;
   Greeting request;  // While it dials.
   int refusals = 0;
-  Greeting incoming;
+  Seal seal;
+  Frame incoming;
   size_t received = 0;           // Bytes of it.
   std::optional<Greeting> peer;  // Its request or its reply.
 

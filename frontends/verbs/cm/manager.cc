@@ -12,6 +12,7 @@
 #include <cstring>
 #include <utility>
 
+#include "frontends/c/key.h"
 #include "frontends/verbs/cm/queues.h"
 #include "frontends/verbs/device.h"
 #include "frontends/verbs/limits.h"
@@ -76,6 +77,9 @@ int Manager::OpenDevice() {
   if (device_ == nullptr) device_ = ibv_open_device(TheDevice());
   if (device_ == nullptr) return errno;
   if (domain_ != nullptr) return 0;
+  const auto key = library::ReadKey(library::KeySource::OfVariables());
+  if (!key.ok()) return Fail(EINVAL, "{}", key.error().message);
+  if (key->has_value()) secret_ = Seal::SecretOf(**key);
   const Identity& identity = AdapterOf(device_).identity();
   gid_ = std::bit_cast<ibv_gid>(identity.gid());
   lid_ = identity.lid();

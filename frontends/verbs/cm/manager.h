@@ -18,6 +18,7 @@
 #include <list>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <unordered_map>
 #include <vector>
 
@@ -93,12 +94,15 @@ class Manager {
 
   int Start();
   int Watch(const Identifier& id, uint32_t events);
-  static void Send(const Identifier& id, const Greeting& greeting);
+  static void SendFrame(const Identifier& id, const Frame& frame);
+  static void Send(Identifier& id, const Greeting& greeting);
   static void Hang(Identifier& id, State next);
   void Serve();
   void OnReady(Identifier& id);
   void Admit(Identifier& listener);
   void OnDialled(Identifier& id, int error);
+  bool OnFrame(Identifier& id);
+  bool TakeProof(Identifier& id);
   bool OnGreeting(Identifier& id);
   void RaiseGreeting(Identifier& id, rdma_cm_event_type type, uint8_t least_length, int status = 0);
   void OnEnd(Identifier& id);
@@ -118,6 +122,7 @@ class Manager {
 
   ibv_context* device_ = nullptr;
   ibv_pd* domain_ = nullptr;
+  std::optional<sealed::Key> secret_;  // If there is a key.
   ibv_gid gid_{};
   uint16_t lid_ = 0;
 };

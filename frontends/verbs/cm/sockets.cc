@@ -33,6 +33,10 @@ constexpr uint8_t kRequestBytes = 56;
 constexpr uint8_t kReplyBytes = 196;
 constexpr uint8_t kRejectionBytes = 148;
 
+void SayThatPeerIsAlien() {
+  Say("the peer of an rdma_cm_id is another kind of program, or another version of libmprud-verbs");
+}
+
 template <typename Function>
 void Survive(const Function& function) {
   try {
@@ -61,9 +65,13 @@ int Manager::Watch(const Identifier& id, uint32_t events) {
 }
 
 // A socket has room for all that it ever sends. If this fails, reading finds the end.
-void Manager::Send(const Identifier& id, const Greeting& greeting) {
-  if (send(id.socket.get(), &greeting, sizeof greeting, MSG_NOSIGNAL) == sizeof greeting) return;
+void Manager::SendFrame(const Identifier& id, const Frame& frame) {
+  if (send(id.socket.get(), &frame, sizeof frame, MSG_NOSIGNAL) == sizeof frame) return;
   shutdown(id.socket.get(), SHUT_RDWR);
+}
+
+void Manager::Send(Identifier& id, const Greeting& greeting) {
+  SendFrame(id, id.seal.Wrap(greeting));
 }
 
 // Closing alone would tell the peer nothing while a forked child holds the socket too.
@@ -143,10 +151,11 @@ void Manager::OnReady(Identifier& id) {
     if (count < 0 && errno == EAGAIN) return;
     if (count <= 0) return OnEnd(id);
     id.received = (id.received + count) % sizeof id.incoming;
-    if (id.incoming.mark == Greeting::kMark && (id.received != 0 || OnGreeting(id))) continue;
-    Say("the peer of an rdma_cm_id is another kind of program, or another version of "
-        "libmprud-verbs");
-    return OnEnd(id);
+    if (id.incoming.mark != Frame::kMark) {
+      SayThatPeerIsAlien();
+      return OnEnd(id);
+    }
+    if (id.received == 0 && !OnFrame(id)) return OnEnd(id);
   }
 }
 
@@ -179,7 +188,7 @@ void Manager::Admit(Identifier& listener) {
 void Manager::OnDialled(Identifier& id, int error) {
   if (error == 0) {
     id.state = State::kCalling;
-    return Send(id, id.request);
+    return secret_ ? SendFrame(id, id.seal.Hello(*secret_)) : Send(id, id.request);
   }
   Hang(id, State::kFailed);
   if (error == ECONNREFUSED || error == ECONNRESET) {
@@ -189,9 +198,40 @@ void Manager::OnDialled(Identifier& id, int error) {
   }
 }
 
+// False, once it has said why, if the socket is to end.
+bool Manager::OnFrame(Identifier& id) {
+  if (id.seal.is_agreed()) {
+    if (!id.seal.Open(id.incoming)) {
+      Say("what came to an rdma_cm_id was changed on the way, or replayed; check the network");
+      return false;
+    }
+  } else if (secret_ || id.incoming.form != Frame::kPlain) {
+    if (secret_ && TakeProof(id)) return true;
+    Say("the peer of an rdma_cm_id has another key, or only one end has one; give both the same "
+        "MPRUD_KEY or MPRUD_KEY_FILE");
+    if (id.state == State::kArriving) SendFrame(id, {.form = Frame::kWrongKey});
+    return false;
+  }
+  if (OnGreeting(id)) return true;
+  SayThatPeerIsAlien();
+  return false;
+}
+
+// The peer's first frame, which is answered if it was made with the key.
+bool Manager::TakeProof(Identifier& id) {
+  if (id.state == State::kArriving) {
+    const std::optional<Frame> welcome = id.seal.Welcome(*secret_, id.incoming);
+    if (welcome) SendFrame(id, *welcome);
+    return welcome.has_value();
+  }
+  if (id.state != State::kCalling || !id.seal.TakeWelcome(*secret_, id.incoming)) return false;
+  Send(id, id.request);
+  return true;
+}
+
 // False if it is out of turn.
 bool Manager::OnGreeting(Identifier& id) {
-  const Greeting::Kind kind = id.incoming.kind;
+  const Greeting::Kind kind = id.incoming.greeting.kind;
   if (id.state == State::kArriving && kind == Greeting::kRequest) {
     id.context = id.listener->context;
     id.route.path_rec = &id.path;
@@ -217,7 +257,7 @@ bool Manager::OnGreeting(Identifier& id) {
 // What the peer initiates, this side responds to.
 void Manager::RaiseGreeting(Identifier& id, rdma_cm_event_type type, uint8_t least_length,
                             int status) {
-  const Greeting& peer = id.peer.emplace(id.incoming);
+  const Greeting& peer = id.peer.emplace(id.incoming.greeting);
   id.path.dgid = id.route.addr.addr.ibaddr.dgid = std::bit_cast<ibv_gid>(peer.gid);
   id.path.dlid = htobe16(peer.lid);
   Event& event = Raise(id, type, status);

@@ -89,6 +89,18 @@ ranks_on_another_host_are_heard_beside_the_users_own_x() {
   is_quiet
 }
 
+# No rank is on the launcher's host, so none would notice that the others lack the key.
+ranks_that_the_key_does_not_reach_refuse_to_start() {
+  build /usr .openmpi
+  local job=(mpirun.openmpi -n 2 --host b:2 --bind-to none "$WORK/exercise")
+  if MPRUD_KEY=sesame run_on a "${job[@]}" &>"$WORK/job.log"; then fail "the job ran"; fi
+  grep 'set MPRUD_KEY_FILE' "$WORK/job.log"
+  echo sesame >"$WORK/key"
+  MPRUD_KEY_FILE=$WORK/key run_on a "${job[@]}" &>"$WORK/job.log"
+  grep 'is right on 2 ranks' "$WORK/job.log"
+  is_quiet
+}
+
 a_job_that_takes_another_way_is_warned_of() {
   build /usr .openmpi
   run_on a mpirun.openmpi --host localhost:2 --mca pml ob1 "$WORK/exercise" &>"$WORK/job.log"
@@ -101,6 +113,7 @@ run_case libfabric
 run_case verbs
 run_case udapl
 run_case ranks_on_another_host_are_heard_beside_the_users_own_x
+run_case ranks_that_the_key_does_not_reach_refuse_to_start
 run_case a_job_that_takes_another_way_is_warned_of
 run_case job_through_a_cut 1 /usr .openmpi
 run_case job_through_a_cut 1 /usr .mpich

@@ -8,6 +8,7 @@
 
 #include <array>
 #include <cerrno>
+#include <cstdlib>
 #include <stdexcept>
 #include <string>
 #include <thread>
@@ -175,6 +176,52 @@ TEST_F(Manager, AnotherKindOfProgramMakesNoEvent) {
   EXPECT_LE(read(stranger, &answer, 1), 0);
   close(stranger);
   EXPECT_FALSE(listener_.HasEvent(0));
+}
+
+// udp_test.sh runs these tests with a key too.
+TEST_F(Manager, OnlyWithoutAKeyCanARequestBeReadOrReplayed) {
+  const char* key = std::getenv("MPRUD_KEY");
+  const bool is_plain = key == nullptr || *key == '\0';
+  const auto dial = [this] {
+    const int made = socket(AF_INET, SOCK_STREAM, 0);
+    EXPECT_EQ(connect(made, address(), sizeof address_), 0);
+    return made;
+  };
+  // A relay takes the port that the caller has resolved, and the listener another.
+  listener_.Destroy();
+  const int relay = socket(AF_INET, SOCK_STREAM, 0);
+  ASSERT_EQ(bind(relay, address(), sizeof address_), 0);
+  ASSERT_EQ(listen(relay, 1), 0);
+  End listener;
+  address_.sin_port = 0;
+  ASSERT_EQ(rdma_bind_addr(listener.id, address()), 0);
+  ASSERT_EQ(rdma_listen(listener.id, 1), 0);
+  address_.sin_port = rdma_get_src_port(listener.id);
+
+  rdma_conn_param terms{"a private word", 15};
+  ASSERT_EQ(rdma_connect(caller_.id, &terms), 0);
+  std::array<pollfd, 3> watched{{{accept(relay, nullptr, nullptr), POLLIN},
+                                 {dial(), POLLIN},
+                                 {listener.channel->fd, POLLIN}}};
+  std::string recorded;
+  std::array<char, 1024> bytes{};
+  while (poll(watched.data(), watched.size(), 20'000) > 0 && watched[2].revents == 0) {
+    const int from = watched[0].revents != 0 ? 0 : 1;
+    const ssize_t count = read(watched[from].fd, bytes.data(), bytes.size());
+    ASSERT_GT(count, 0);
+    ASSERT_EQ(write(watched[1 - from].fd, bytes.data(), count), count);
+    if (from == 0) recorded.append(bytes.data(), count);
+  }
+  const rdma_cm_event& request = listener.Expect(RDMA_CM_EVENT_CONNECT_REQUEST);
+  EXPECT_STREQ(static_cast<const char*>(request.param.conn.private_data), "a private word");
+  called_.Take(request.id);
+  EXPECT_EQ(recorded.find("a private word") != std::string::npos, is_plain);
+
+  const int again = dial();
+  ASSERT_EQ(write(again, recorded.data(), recorded.size()), std::ssize(recorded));
+  while (!is_plain && read(again, bytes.data(), bytes.size()) > 0) continue;
+  EXPECT_EQ(listener.HasEvent(is_plain ? 20'000 : 0), is_plain);
+  for (const int opened : {relay, watched[0].fd, watched[1].fd, again}) close(opened);
 }
 
 TEST_F(Manager, CallsOutOfTurnAndATakenPortFail) {

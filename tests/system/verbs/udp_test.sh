@@ -95,6 +95,24 @@ refuses() {
   said "does not support .*$1"
 }
 
+manages_with_a_key() {
+  export MPRUD_KEY=sesame
+  managed 100000 rping -s -C 10 -S 10000 -V -- rping -c -C 10 -S 10000 -V -a
+  on a env -u XML_OUTPUT_FILE -u TESTBRIDGE_TEST_ONLY tests/system/verbs/calls_test \
+    --gtest_filter='Manager.*' >"$WORK/test.log"
+  grep -q 'PASSED.* [1-9][0-9]* tests' "$WORK/test.log"
+}
+
+# keys_differ SERVER'S CLIENT'S: the server goes on to serve a client that has its key.
+keys_differ() {
+  MPRUD_KEY=$1 start_server rping -s -C 1
+  MPRUD_KEY=$2 start_client rping -c -C 1 -a "$SERVER"
+  said 'rdma_cm_id has another key'
+  MPRUD_KEY=$1 start_client rping -c -C 1 -a "$SERVER"
+  wait "$sender"
+  wait "$receiver"
+}
+
 names_a_wrong_device() {
   A_DEVICE=absent0
   start_client ibv_rc_pingpong "$SERVER"
@@ -195,6 +213,10 @@ run_case udapl
 run_case udapl -W -D -b 4096
 run_case refuses RC ibv_uc_pingpong
 run_case refuses RDMA_PS_UDP udaddy -s
+run_case manages_with_a_key
+run_case keys_differ one other
+run_case keys_differ one ''
+run_case keys_differ '' one
 run_case names_a_wrong_device
 run_case asks_for_a_gid_between_hosts
 run_case finds_an_address

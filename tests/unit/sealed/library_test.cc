@@ -74,6 +74,18 @@ TEST(LibraryKey, AWrongOrMissingOneHasAStatusOfItsOwn) {
   EXPECT_THAT(mprud_strerror(MPRUD_ERR_AUTH), HasSubstr("MPRUD_KEY"));
 }
 
+TEST(LibraryKey, WhereOneIsRequiredNoEndpointOpensWithout) {
+  setenv("MPRUD_KEY_REQUIRED", "on", 1);
+  EXPECT_EQ(Side("").endpoint, nullptr);
+  EXPECT_THAT(mprud_last_error(), HasSubstr("set MPRUD_KEY_FILE"));
+  EXPECT_EQ(Meet(Side("mtu=1024", "sesame"), Side("key=sesame")), 1024 - 32);
+  setenv("MPRUD_KEY_REQUIRED", "perhaps", 1);
+  EXPECT_EQ(Side("").endpoint, nullptr);
+  setenv("MPRUD_KEY_REQUIRED", "off", 1);
+  EXPECT_NE(Side("").endpoint, nullptr);
+  unsetenv("MPRUD_KEY_REQUIRED");
+}
+
 TEST(LibraryKey, ABadSettingIsRefusedWithoutShowingTheKey) {
   for (const auto& [settings, cause] : {std::pair{"key=", "no value"},
                                         {"kye=sesame", "did you mean"},

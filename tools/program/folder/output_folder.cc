@@ -77,11 +77,12 @@ Error OutputFolder::Failure(const char* verb, const std::string& name, int cause
   return error;
 }
 
-Result<std::unique_ptr<OutputFolder>> OutputFolder::OpenTop(const std::string& name) {
+Result<std::unique_ptr<OutputFolder>> OutputFolder::OpenTop(const std::string& name,
+                                                            bool is_inbox) {
   const bool is_new = mkdir(name.c_str(), S_IRWXU) == 0;
   if (!is_new && errno != EEXIST) return FileError("make the folder", name, errno);
   struct stat found {};
-  if (stat(name.c_str(), &found) == 0) OpenToOwner(AT_FDCWD, name, found, 0);
+  if (!is_inbox && stat(name.c_str(), &found) == 0) OpenToOwner(AT_FDCWD, name, found, 0);
   os::Descriptor opened(open(name.c_str(), kFolderFlags));
   if (!opened.valid() || fstat(opened.get(), &found) != 0) return FileError("open", name, errno);
   auto top =
@@ -89,7 +90,7 @@ Result<std::unique_ptr<OutputFolder>> OutputFolder::OpenTop(const std::string& n
   top->identity_ = IdentityOf(found);
   // Such a folder, as /tmp is, is not this copy's alone.
   top->keeps_attributes_ =
-      (found.st_mode & S_ISVTX) != 0 || (!IsRoot() && found.st_uid != geteuid());
+      is_inbox || (found.st_mode & S_ISVTX) != 0 || (!IsRoot() && found.st_uid != geteuid());
   if (const Status status = is_new ? Status() : top->TakeOver(); !status.ok()) {
     return status.error();
   }

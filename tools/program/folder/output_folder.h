@@ -26,8 +26,10 @@ inline constexpr Code kDiskFailure = Code::kExhausted;
 
 class OutputFolder {
  public:
-  // Makes it if need be. This name is the user's, so a link is followed.
-  static Result<std::unique_ptr<OutputFolder>> OpenTop(const std::string& name);
+  // Makes it if need be. This name is the user's, so a link is followed. An inbox is for many
+  // copies, and none of them sets its attributes.
+  static Result<std::unique_ptr<OutputFolder>> OpenTop(const std::string& name,
+                                                       bool is_inbox = false);
 
   OutputFolder(os::Descriptor descriptor, std::string path, std::string passing_name);
 
