@@ -57,6 +57,8 @@ inline size_t QueuePair::Carry(QueuePair& target) {
   const std::span<verbs::Completion> completions = target.receive_completions().places();
   const size_t most = std::min({requests.size(), receives.size(), completions.size()});
   const verbs::SendRequest first = requests.front();
+  const soft::KeyTable& own_keys = keys();
+  const soft::KeyTable& target_keys = target.keys();
   size_t count = 0;
   while (count < most) {
     const verbs::SendRequest& send = requests[count];
@@ -65,10 +67,10 @@ inline size_t QueuePair::Carry(QueuePair& target) {
         send.remote_q_key != first.remote_q_key) {
       break;
     }
-    const int64_t bytes = keys().CheckedLength(send);
+    const int64_t bytes = own_keys.CheckedLength(send);
     if (bytes == soft::KeyTable::kForbidden || bytes > kMtu) break;
     const int64_t length = verbs::kGrhBytes + bytes;
-    if (length > target.keys().CheckedLength(receive)) break;
+    if (length > target_keys.CheckedLength(receive)) break;
     if (send.entry_count != 1 || !Skips(send.entries[0])) Write(send, receive);
     completions[count++] = {.id = receive.id,
                             .length = static_cast<uint32_t>(length),

@@ -45,13 +45,6 @@ class DescriptorRing {
   }
 
   // The same for many, at far less cost for each.
-  void Append(std::span<const T> items) {
-    assert(items.size() <= room());
-    for (size_t count = 0; !items.empty(); items = items.subspan(count), tail_ += count) {
-      const std::span<T> row = InARow(tail_, items.size());
-      std::copy_n(items.data(), count = row.size(), row.data());
-    }
-  }
   void PopInto(std::span<T> out) {
     assert(out.size() <= size());
     for (size_t count = 0; !out.empty(); out = out.subspan(count), head_ += count) {

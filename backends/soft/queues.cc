@@ -10,10 +10,18 @@ using verbs::CompletionStatus;
 
 template <typename Request>
 size_t Enqueue(std::span<const Request> requests, size_t room, DescriptorRing<Request>& ring) {
-  const auto offered = requests.first(std::min(requests.size(), room));
-  const auto is_bad = [](const Request& one) { return one.entry_count > verbs::kMaxEntries; };
-  const auto count = static_cast<size_t>(std::ranges::find_if(offered, is_bad) - offered.begin());
-  ring.Append(offered.first(count));
+  const size_t most = std::min(requests.size(), room);
+  size_t count = 0;
+  for (bool is_bad = false; count < most && !is_bad;) {
+    const std::span<Request> row = ring.places();
+    const Request* next = &requests[count];
+    const Request* const end = next + std::min(row.size(), most - count);
+    Request* place = row.data();
+    while (next != end && next->entry_count <= verbs::kMaxEntries) *place++ = *next++;
+    is_bad = next != end;
+    ring.Fill(place - row.data());
+    count += place - row.data();
+  }
   return count;
 }
 

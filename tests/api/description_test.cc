@@ -132,7 +132,7 @@ TEST(Settings, AWrongOneIsNamedAndAGoodOneWinsOverItsVariable) {
     return mprud_list_devices(&options, nullptr, 0);
   };
   EXPECT_TRUE(IsInvalid(list("ecn=off tclas=4"), "did you mean 'tclass'?"));
-  EXPECT_TRUE(IsInvalid(list("key=secret"), "unknown"));
+  EXPECT_TRUE(IsInvalid(list("counters=file"), "unknown"));
   EXPECT_TRUE(IsInvalid(list("ecn"), "name=value"));
   EXPECT_TRUE(IsInvalid(list("tclass=256"), "0 to 255"));
   EXPECT_TRUE(IsInvalid(list("placement=coppy"), "'copy'"));

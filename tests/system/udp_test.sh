@@ -25,7 +25,8 @@ loss_and_duplication() {
   done
   copy --placement "$1"
   expect sender '.connection.retransmissions > 0'
-  expect receiver '.connection.duplicates > 0'
+  # Under copy's key, a second copy is refused as a replay before the transport can read it.
+  expect receiver '.connection.malformed > 0'
 }
 
 # expect_mtu LOW HIGH: the datagrams fill most of the path's packets, and none was fragmented.

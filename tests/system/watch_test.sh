@@ -97,7 +97,7 @@ udp_is_decoded_and_batches_are_cut_up() {
 
 what_makes_no_sense_is_shown_as_data() {
   local body head='d5 01 53 48 01 00 02 00 55 52 50 4d 00 00 00 00'
-  for body in '81 80 00 00 01 02 03 04 05 06' '07 03 00 00 01 02 03 04 ff ff' \
+  for body in '81 80 00 00 01 02 03 04 05 06' '07 04 00 00 01 02 03 04 ff ff' \
     '04 63 00 00 01 02 03 04 ff' '01'; do
     echo "0000 $head $body"
   done | text2pcap -q -u 40000,18515 - "$WORK/capture" >"$WORK/text2pcap.log" 2>&1

@@ -8,6 +8,7 @@
 local mprud = Proto("mprud", "Multi-Path Reliable UD")
 
 local VERSION = 4
+local LAST_IN_PACK, FOLLOWED, MOST_SHORT_BYTES = 0x01d5, 0xc000, 2048
 local SHARED_Q_KEY = 0x4d505255
 local UDP_HEADER_BYTES = 16
 local UD_SEND_WITH_IMMEDIATE = 0x65
@@ -54,7 +55,7 @@ local ORIGIN = layout("origin", "index:4 token:4x shared_queue:4")
 local CONNECT = layout("connect", "offer_bytes:2 fragment:1 round:1 nonce:8x")
 local TERMS = layout("terms", "first_sequence:4 mtu:2 credit:2 flags:2x extension_bytes:2")
 local OFFER = layout("offer", "paths:1 priority:1 contacts:2")
-local REJECT = layout("reject", "reason:4", { reason = { [0] = "declined", "other version" } })
+local REJECT = layout("reject", "reason:4", { reason = { [0] = "declined", "other version", "other key" } })
 local SEGMENT = layout("segment", "number:4 stream_bytes:4 front_bytes:8")
 local BUNDLE = layout("bundle", "number:4 first_message:4")
 local MESSAGE = layout("message", "verb:1 flags:1x length:2", { verb = VERBS })
@@ -273,35 +274,66 @@ local function show(pinfo, words)
   pinfo.cols.info = words
 end
 
--- A capture on a host can hold many datagrams of one length as one, before the kernel or the NIC
--- has cut them up. Each begins with the same four bytes.
-local function length_in_batch(tvb)
-  local bytes = tvb:raw()
-  local mark = bytes:sub(1, 4)
-  local found = bytes:find(mark, UDP_HEADER_BYTES + 1, true)
-  while found do
-    local length, repeats = found - 1, true
-    for at = found, #bytes, length do
-      repeats = repeats and bytes:sub(at, at + 3) == mark
+-- The datagrams of one UDP payload, each with the places of its header and its own payload; or
+-- nothing, if those bytes are not ours. A long payload lies at the far end of what is left.
+local function unpack_at(tvb, at, last)
+  local datagrams = {}
+  while at + UDP_HEADER_BYTES <= math.min(last, tvb:len()) do
+    local magic, from = tvb(at, 2):le_uint(), at + UDP_HEADER_BYTES
+    local length = magic == LAST_IN_PACK and last - from or magic - FOLLOWED
+    if length < 0 or from + length > last then return nil end
+    local datagram = { header = at, from = from, length = length }
+    datagrams[#datagrams + 1] = datagram
+    if magic == LAST_IN_PACK then return datagrams end
+    if length > MOST_SHORT_BYTES then
+      at, last = from, last - length
+      datagram.from = last
+    else
+      at = from + length
     end
-    if repeats then return length end
+  end
+end
+
+-- A capture on a host can hold many UDP payloads of one length as one, before the kernel or the
+-- NIC has cut them up. Each header names the same source port.
+local function unpack_batch(tvb)
+  local bytes, all = tvb:raw(), tvb:reported_len()
+  local mark = bytes:sub(3, 4)
+  local found = bytes:find(mark, UDP_HEADER_BYTES + 3, true)
+  while found do
+    local length, datagrams = found - 3, {}
+    for at = 0, tvb:len() - UDP_HEADER_BYTES, length do
+      local pack = bytes:sub(at + 3, at + 4) == mark and unpack_at(tvb, at, math.min(at + length, all))
+      if not pack then
+        datagrams = nil
+        break
+      end
+      for _, datagram in ipairs(pack) do datagrams[#datagrams + 1] = datagram end
+    end
+    if datagrams then return datagrams end
     found = bytes:find(mark, found + 1, true)
   end
-  return tvb:reported_len()
+  return unpack_at(tvb, 0, all)
 end
 
 local function over_udp(tvb, pinfo, root)
-  if tvb:len() < UDP_HEADER_BYTES or tvb(0, 2):le_uint() % 0x8000 ~= 0x01d5 then return false end
-  local length, count, first = length_in_batch(tvb), 0, nil
-  for from = 0, tvb:len() - UDP_HEADER_BYTES, length do
-    local tree = root:add(mprud, tvb(from, math.min(length, tvb:len() - from)))
-    local reader = reader_of(tvb, from, math.min(length, tvb:reported_len() - from), tree)
-    local header = reader:take(UDP, "In place of RoCE's headers")
+  if tvb:len() < UDP_HEADER_BYTES then return false end
+  local magic = tvb(0, 2):le_uint()
+  local datagrams = (magic == LAST_IN_PACK or magic >= FOLLOWED) and unpack_batch(tvb)
+  if not datagrams then return false end
+  local first
+  for _, one in ipairs(datagrams) do
+    local next_to = one.from == one.header + UDP_HEADER_BYTES and one.length or 0
+    local shown = math.min(UDP_HEADER_BYTES + next_to, tvb:len() - one.header)
+    local tree = root:add(mprud, tvb(one.header, shown))
+    local header =
+      reader_of(tvb, one.header, UDP_HEADER_BYTES, tree):take(UDP, "In place of RoCE's headers")
+    local reader = reader_of(tvb, one.from, one.length, tree)
     local words = take_datagram(reader, header.q_key, header.immediate)
     tree:append_text(", " .. words)
-    first, count = first or words, count + 1
+    first = first or words
   end
-  show(pinfo, count > 1 and ("%s, and %d more"):format(first, count - 1) or first)
+  show(pinfo, #datagrams > 1 and ("%s, and %d more"):format(first, #datagrams - 1) or first)
   return true
 end
 

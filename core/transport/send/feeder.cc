@@ -349,7 +349,9 @@ std::optional<uint32_t> Feeder::CarrierBeyondShare(uint32_t lane) const {
 
     // No other port can take these chunks, so they must not wait for a good path to this one.
     if (good.empty() && !paths_.good().empty()) good = paths_.open() & same_port;
-    return good.empty() ? std::nullopt : std::optional(paths_.load().Emptiest(good, kChoices));
+    // A crowd has few datagrams in flight, and each counts.
+    const uint32_t choices = paths_.load().is_crowded() ? IndexSet::kCapacity : kChoices;
+    return good.empty() ? std::nullopt : std::optional(paths_.load().Emptiest(good, choices));
   }
 
   // A lane that is away stays there only while its home has no need of it.

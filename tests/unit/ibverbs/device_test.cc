@@ -78,15 +78,9 @@ class DeviceTest : public FabricTest {
 
   verbs::SendRequest Send(uint64_t id, const HandlePtr& handle, bool signalled = true,
                           uint32_t bytes = 8, uint32_t q_key = kQKey) {
-    return {id,
-            handle.get(),
-            queue_pairs[1]->number(),
-            q_key,
-            0x01020304,
-            1,
-            signalled,
-            false,
-            {{{memory.data(), bytes, region->key()}}}};
+    return {id,        handle.get(), queue_pairs[1]->number(),
+            q_key,     0x01020304,   1,
+            signalled, false,        {{{memory.data(), bytes, region->key()}}}};
   }
 
   void Post(const std::vector<verbs::SendRequest>& sends) {
