@@ -59,14 +59,17 @@ std::string NicOf(const os::Candidate& candidate) {
   return candidate.port.substr(0, candidate.port.rfind(':'));
 }
 
-// The smallest pools grow with the ports, and each NIC pins them again.
-size_t LeastPinnedBytes(size_t nics) { return nics * (size_t{1600} + nics * 256) * 1024; }
+// The smallest pools grow with the ports, and each NIC pins them again. With a key, each
+// request of a port's sending queues also has a buffer.
+size_t LeastPinnedBytes(size_t nics, bool has_key) {
+  return nics * (size_t{1600} + nics * (has_key ? 3200 : 256)) * 1024;
+}
 
-void KeepWithinMemlock(Choices& choices) {
+void KeepWithinMemlock(Choices& choices, bool has_key) {
   const std::optional<size_t> limit = os::RaiseMemlockLimit();
   std::set<std::string> kept;
   const size_t dropped = std::erase_if(choices.rdma, [&](const os::Candidate& candidate) {
-    if (!limit || kept.empty() || LeastPinnedBytes(kept.size() + 1) <= *limit) {
+    if (!limit || kept.empty() || LeastPinnedBytes(kept.size() + 1, has_key) <= *limit) {
       kept.insert(NicOf(candidate));
     }
     return !kept.contains(NicOf(candidate));
@@ -89,7 +92,7 @@ os::Survey Survey(Backend backend, const os::DeviceOptions& options) {
   return backend == Backend::kUdp ? udp::Survey(options) : ibverbs::Survey(options);
 }
 
-Result<Choices> Choose(const os::DeviceOptions& options) {
+Result<Choices> Choose(const os::DeviceOptions& options, bool has_key) {
   Choices choices;
   choices.named = !Allows(options, Backend::kRdma) || !Allows(options, Backend::kUdp);
   Status failure;
@@ -106,7 +109,7 @@ Result<Choices> Choose(const os::DeviceOptions& options) {
   }
   if (choices.rdma.empty() && choices.udp.empty()) return failure.error();
   if (!choices.rdma.empty() && options.name.empty() && options.addresses.empty()) {
-    KeepWithinMemlock(choices);
+    KeepWithinMemlock(choices, has_key);
   }
   if (choices.rdma.empty() && !choices.named) {
     choices.notice =

@@ -35,8 +35,9 @@ bool Allows(const os::DeviceOptions& options, Backend backend);
 
 os::Survey Survey(Backend backend, const os::DeviceOptions& options);
 
-// Surveys the backends that are allowed. An error says why none can serve.
-Result<Choices> Choose(const os::DeviceOptions& options);
+// Surveys the backends that are allowed. An error says why none can serve. A key needs more
+// pinned memory, so a memlock limit may then allow fewer NICs.
+Result<Choices> Choose(const os::DeviceOptions& options, bool has_key = false);
 
 Result<std::unique_ptr<os::Device>> Open(Backend backend, const os::DeviceOptions& options);
 

@@ -137,8 +137,9 @@ class PathSet {
   // in our own port behind what was posted with it.
   void OnDelay(uint32_t path, uint32_t delay, Duration in_burst, uint32_t bytes, bool is_marked) {
     // Among senders that want more, the one with the longest bursts would see the least queue.
-    if (load_.is_crowded() || load_.window().WasFull(latest_arrived_, 2 * round_trip_))
+    if (load_.is_crowded() || load_.window().WasFull(latest_arrived_, 2 * round_trip_)) {
       in_burst = {};
+    }
     load_.OnDelay(path, Corrected(delay), in_burst, bytes >= full_size_bytes_, is_marked);
     paths_[path].counters.ecn_marks += is_marked ? 1 : 0;
   }

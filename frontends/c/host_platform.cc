@@ -275,7 +275,8 @@ Result<Decision> Decide(const PlatformOptions& options) {
     wildcard = std::exchange(wanted.addresses, {}).front();
     wanted.name = "udp";
   }
-  Result<backends::Choices> choices = backends::Choose(wanted);
+  const bool has_key = !chosen->key.empty() || !KeySource::OfVariables().empty();
+  Result<backends::Choices> choices = backends::Choose(wanted, has_key);
   if (!choices.ok()) return choices.error();
   if (wildcard) {
     std::erase_if(choices->udp, [&](auto& one) { return IsIpv4(one.gid) != IsIpv4(*wildcard); });

@@ -1,6 +1,7 @@
 // The core and memory, on the in-memory device: what it allocates, and how much it can address.
 
 #include <gtest/gtest.h>
+#include <malloc.h>
 #include <sys/mman.h>
 #include <unistd.h>
 

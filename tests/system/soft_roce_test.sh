@@ -67,7 +67,7 @@ usual_memlock_limit() {
   "${limited[@]}" --listen --output "$WORK/short-copy" &
   "${limited[@]}" "$WORK/short" "$SERVER" 2>&1 | tee "$WORK/sender.log"
   wait $!
-  grep -q 'allows only 3 of the NICs' "$WORK/sender.log"
+  grep -q 'allows only 1 of the NICs' "$WORK/sender.log"
   cmp "$WORK/short" "$WORK/short-copy"
 }
 

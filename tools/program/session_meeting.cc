@@ -48,7 +48,7 @@ Result<SessionOptions> WithUsersKey(SessionOptions options) {
 
 Result<setup::Means> FindMeans(const SessionOptions& options, uint16_t port) {
   os::RaiseMemlockLimit();
-  Result<backends::Choices> choices = backends::Choose(options.device);
+  Result<backends::Choices> choices = backends::Choose(options.device, options.key.has_value());
   if (!choices.ok()) return choices.error();
   setup::Means means{options.device, *std::move(choices), options.mtu};
   if (means.device.udp_port == 0) means.device.udp_port = port;

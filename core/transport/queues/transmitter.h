@@ -108,7 +108,8 @@ class Transmitter {
   // few are posted at once, and more each time while those leave.
   void Hurry(const SendQueue& queue, uint32_t count) {
     if (hurry_at_ == 0) hurry_at_ = queue.is_idle() ? kFirstHurried : UINT32_MAX;
-    if ((hurried_ += count) < hurry_at_) return;
+    hurried_ += count;
+    if (hurried_ < hurry_at_) return;
     const uint32_t next = hurry_at_ < kLastHurried ? 3 * hurry_at_ : UINT32_MAX;
     Flush();
     hurry_at_ = next;
