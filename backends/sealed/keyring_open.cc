@@ -22,12 +22,12 @@ Opened Answered(Notice notice, const Front& front, const Rest&... rest) {
   return {.notice = notice};
 }
 
-Opened RefuseKey(const wire::Origin& origin) {
+Opened Refuse(const wire::Origin& origin, wire::Reject::Reason reason) {
   return Answered({.kind = Notice::Kind::kStranger,
                    .shared_queue = origin.shared_queue,
                    .immediate = origin.index},
                   wire::Header{wire::Type::kReject, wire::kVersion, 0, {}, origin.token},
-                  wire::Reject{wire::Reject::Reason::kOtherKey});
+                  wire::Reject{reason});
 }
 
 // Makes a datagram for the session's connection, in place of the one that has arrived.
@@ -104,7 +104,10 @@ Opened Keyring::OnClear(const Arrival& arrival) const {
   wire::Bytes bytes = arrival.front;
   const wire::Header header = wire::Take<wire::Header>(bytes).value_or(wire::Header{});
   if (header.type == wire::Type::kConnect) {
-    if (const auto origin = wire::Take<wire::Origin>(bytes)) return RefuseKey(*origin);
+    using enum wire::Reject::Reason;
+    if (const auto origin = wire::Take<wire::Origin>(bytes)) {
+      return Refuse(*origin, header.version == wire::kVersion ? kOtherKey : kOtherVersion);
+    }
   }
   const std::optional<wire::Reject> reject = wire::Take<wire::Reject>(bytes);
   const Session* session = Find(by_id_, uint64_t{header.token} << 32 | arrival.envelope.immediate);

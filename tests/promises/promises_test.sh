@@ -7,8 +7,6 @@ source tests/promises/lists.sh
 
 readonly TODAY=(-Ifrontends/include -Isim/app)
 readonly LAST=tests/promises/0.1.0
-# The old peer calls on loopback, where an endpoint of a host with one network does not listen.
-export MPRUD_ADDRESS=127.0.0.1
 
 # build_on LIBRARY COMPILER ARGUMENT...: makes $WORK/program.
 build_on() {
