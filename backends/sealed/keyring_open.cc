@@ -131,8 +131,9 @@ Opened Keyring::OnHello(const wire::SealHeader& header, const Arrival& arrival) 
   std::unique_ptr<Session::Opening> opening = known == nullptr ? MakeOpening(hello.salt) : nullptr;
   Direction& key = (known != nullptr ? known->opening : opening)->hello;
   if (!key.Open(header, arrival.envelope, wire::BytesOf(hello), cut->body)) {
-    return RefuseKey({static_cast<uint32_t>(header.id), static_cast<uint32_t>(header.id >> 32),
-                      hello.shared_queue});
+    return Refuse({static_cast<uint32_t>(header.id), static_cast<uint32_t>(header.id >> 32),
+                   hello.shared_queue},
+                  wire::Reject::Reason::kOtherKey);
   }
   if (TypeOf(cut->body) != wire::Type::kConnect) return Dropped(Notice::Kind::kForged);
 
