@@ -59,6 +59,7 @@ inline size_t QueuePair::Carry(QueuePair& target) {
   const verbs::SendRequest first = requests.front();
   const soft::KeyTable& own_keys = keys();
   const soft::KeyTable& target_keys = target.keys();
+  const bool skips = first.entry_count == 1 && Skips(first.entries[0]);
   size_t count = 0;
   while (count < most) {
     const verbs::SendRequest& send = requests[count];
@@ -71,7 +72,9 @@ inline size_t QueuePair::Carry(QueuePair& target) {
     if (bytes == soft::KeyTable::kForbidden || bytes > kMtu) break;
     const int64_t length = verbs::kGrhBytes + bytes;
     if (length > target_keys.CheckedLength(receive)) break;
-    if (send.entry_count != 1 || !Skips(send.entries[0])) Write(send, receive);
+    if (!skips || send.entry_count != 1 || send.entries[0].key != first.entries[0].key) {
+      Write(send, receive);
+    }
     completions[count++] = {.id = receive.id,
                             .length = static_cast<uint32_t>(length),
                             .immediate = send.immediate,

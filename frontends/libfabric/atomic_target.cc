@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "frontends/libfabric/arithmetic.h"
+
 namespace mprud::fabric {
 
 std::optional<AtomicOutcome> CarryOut(const RegionTable& regions, const Header& header,

@@ -36,6 +36,11 @@ constexpr uint32_t kLeastAmple = 32;
 // With one scatter entry, each reverse run costs a copy.
 constexpr uint32_t kLeastRunWithBouncedEdge = 64;
 
+bool IsWhole(const verbs::Completion& completion, uint32_t length) {
+  return completion.status == verbs::CompletionStatus::kOk && completion.length == length &&
+         completion.has_immediate;
+}
+
 }  // namespace
 
 Granter::Granter(const Parts& parts, const Setting& setting, Random& random, uint32_t first_chunk,
@@ -99,7 +104,7 @@ size_t Granter::OnCompletions(std::span<const verbs::Completion> completions, Ti
     if (in_place > 0) [[likely]] {
       continue;
     }
-    if (IsChunk(completion)) {
+    if (IsWhole(completion, chunk_bytes_ + verbs::kGrhBytes)) {
       TakeChunk(*lease, completion.immediate, tally, now);
     } else {
       OnOther(lease->number, completion);
@@ -128,8 +133,11 @@ inline uint32_t Granter::TakeStreak(Lease& lease, std::span<const verbs::Complet
   const auto candidates = completions.first(std::min<size_t>(completions.size(), streak.count));
   uint32_t name = streak.chunk.wire();
   auto next = candidates.begin();
-  for (; next != candidates.end(); ++next, name += streak.step) {
-    if (next->id != lease.id.value() || next->immediate != name || !IsChunk(*next)) break;
+  const uint64_t id = lease.id.value();
+  const uint32_t length = chunk_bytes_ + verbs::kGrhBytes;
+  const uint32_t step = streak.step;
+  for (; next != candidates.end(); ++next, name += step) {
+    if (next->id != id || next->immediate != name || !IsWhole(*next, length)) break;
   }
   streak.count = static_cast<uint32_t>(next - candidates.begin());
   if (streak.count == 0) return 0;

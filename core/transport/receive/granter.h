@@ -112,11 +112,6 @@ class Granter final : public LaneHolder {
     uint32_t misses = 0;
   };
 
-  bool IsChunk(const verbs::Completion& completion) const {
-    return completion.status == verbs::CompletionStatus::kOk &&
-           completion.length == chunk_bytes_ + verbs::kGrhBytes && completion.has_immediate;
-  }
-
   IndexSet all() const { return IndexSet::Below(static_cast<uint32_t>(lanes_.size())); }
   uint32_t TakeStreak(Lease& lease, std::span<const verbs::Completion> completions, Time now);
   void TakeChunk(Lease& lease, uint32_t name, Tally& tally, Time now);
