@@ -35,8 +35,9 @@ gid_moves() {
   before=$(gid_entry)
   start_slow_copy
   ip address delete 10.77.3.1/24 dev a3
-  ip address add 10.78.0.1/24 dev a3
   await_path 3 down
+  # Only now, since the kernel frees the old entry some time after the address has gone.
+  ip address add 10.78.0.1/24 dev a3
   ip address add 10.77.3.1/24 dev a3
   await_path 3 up
   await_data 30000 3
