@@ -130,10 +130,14 @@ wire::Block Keyring::TagOfUnknown(const wire::Block& place, uint64_t id) {
   return hkdf_.Tag(master_, "unknown", {BytesOf(place), BytesOf(id)});
 }
 
-wire::Hello Keyring::HelloOf(const Session& session, const verbs::Route& route) const {
+wire::Hello Keyring::HelloOf(const Session& session, const Way& way) const {
+  const verbs::Route& route = way.route;
   wire::Hello hello{.cookie = session.opening->cookie,
                     .salt = session.salt,
                     .place = place_,
+                    .asked = route.destination.gid,
+                    .asked_lid = route.destination.lid,
+                    .asked_queue = way.queue_pair,
                     .is_urgent = route.priority > 0 ? 1U : 0U,
                     .shared_queue = shared_queues_[route.port]};
   const std::vector<verbs::Route>& routes = session.opening->routes;
@@ -148,8 +152,23 @@ wire::Hello Keyring::HelloOf(const Session& session, const verbs::Route& route) 
   return hello;
 }
 
-size_t Keyring::Seal(Session& session, const verbs::Route& route, const Envelope& envelope,
-                     wire::Bytes clear, std::byte* out) {
+bool Keyring::IsAsked(const wire::Hello& hello) const {
+  const auto is_named = [&](const verbs::Address& own) {
+    return own.lid == hello.asked_lid &&
+           (own.gid == hello.asked || verbs::IsWildcard(own.gid) || verbs::IsWildcard(hello.asked));
+  };
+  for (size_t port = 0; port < shared_queues_.size(); ++port) {
+    if (shared_queues_[port] == hello.asked_queue &&
+        std::ranges::any_of(info_.ports[port].addresses, is_named)) {
+      return true;
+    }
+  }
+  return false;
+}
+
+size_t Keyring::Seal(Session& session, const Way& way, const Envelope& envelope, wire::Bytes clear,
+                     std::byte* out) {
+  const uint32_t shared_queue = shared_queues_[way.route.port];
   std::byte* const body = out + wire::kSealBytes;
   std::byte* const trailer = body + clear.size();
   std::byte* end = trailer;
@@ -163,13 +182,13 @@ size_t Keyring::Seal(Session& session, const verbs::Route& route, const Envelope
       header.kind = SealKind::kHello;
       header.id = session.id();
       direction = &session.opening->hello;
-      end = wire::Put(trailer, HelloOf(session, route));
+      end = wire::Put(trailer, HelloOf(session, way));
     } else if (session.state == State::kAnswering) {
       header.kind = SealKind::kWelcome;
-      end = wire::Put(trailer, wire::Welcome{session.salt, place_, shared_queues_[route.port]});
+      end = wire::Put(trailer, wire::Welcome{session.salt, place_, shared_queue});
     } else if (IsAsking(inner.type)) {
       header.kind = SealKind::kAsking;
-      end = wire::Put(trailer, shared_queues_[route.port]);
+      end = wire::Put(trailer, shared_queue);
     }
   }
   if (direction == nullptr || session.sent == SealHeader::kCounters) return 0;

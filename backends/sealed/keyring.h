@@ -35,6 +35,12 @@ struct Arrival {
   Envelope envelope;
 };
 
+// Where a datagram is to go.
+struct Way {
+  const verbs::Route& route;
+  uint32_t queue_pair;
+};
+
 class Keyring {
  public:
   using Notice = verbs::Seals::Notice;
@@ -67,8 +73,8 @@ class Keyring {
 
   // Returns the length of what it has written to `out`, where `clear` lies after kSealBytes or
   // not at all. Zero if the session has no key or counter for it.
-  size_t Seal(Session& session, const verbs::Route& route, const Envelope& envelope,
-              wire::Bytes clear, std::byte* out);
+  size_t Seal(Session& session, const Way& way, const Envelope& envelope, wire::Bytes clear,
+              std::byte* out);
 
   // `rest` has room for a handshake's datagram, however short it is.
   Opened OpenShared(const Arrival& arrival);
@@ -93,7 +99,8 @@ class Keyring {
   std::unique_ptr<Session::Opening> MakeOpening(const wire::Block& client);
   std::unique_ptr<Direction> MakeDirection(std::string_view label, const wire::Block& client,
                                            const wire::Block& listener);
-  wire::Hello HelloOf(const Session& session, const verbs::Route& route) const;
+  wire::Hello HelloOf(const Session& session, const Way& way) const;
+  bool IsAsked(const wire::Hello& hello) const;
   wire::Block TagOfChallenge(const wire::Block& salt, uint64_t counter, const wire::Cookie& cookie);
   wire::Block TagOfUnknown(const wire::Block& place, uint64_t id);
 

@@ -135,7 +135,9 @@ Opened Keyring::OnHello(const wire::SealHeader& header, const Arrival& arrival) 
                    hello.shared_queue},
                   wire::Reject::Reason::kOtherKey);
   }
-  if (TypeOf(cut->body) != wire::Type::kConnect) return Dropped(Notice::Kind::kForged);
+  if (TypeOf(cut->body) != wire::Type::kConnect || !IsAsked(hello)) {
+    return Dropped(Notice::Kind::kForged);
+  }
 
   std::shared_ptr<Session> session;
   if (known != nullptr) {

@@ -4,6 +4,7 @@
 #define MPRUD_CORE_BASE_RESULT_H_
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -100,15 +101,20 @@ class [[nodiscard]] Result {
 // Success (`return {};`), or the reason for a failure.
 class [[nodiscard]] Status {
  public:
-  Status() = default;
-  Status(Error error) : error_(std::move(error)) {}  // NOLINT(google-explicit-constructor)
+  Status() noexcept {}  // NOLINT(modernize-use-equals-default): that would zero all of it.
+  Status(Error error) {  // NOLINT(google-explicit-constructor)
+    if (error.code != Code::kOk) error_ = std::move(error);
+  }
 
-  bool ok() const { return error_.code == Code::kOk; }
-  Code code() const { return error_.code; }
-  const Error& error() const { return error_; }
+  bool ok() const { return !error_; }
+  Code code() const { return error_ ? error_->code : Code::kOk; }
+  const Error& error() const {
+    static const Error kNone{Code::kOk, {}};
+    return error_ ? *error_ : kNone;
+  }
 
  private:
-  Error error_{Code::kOk, {}};
+  std::optional<Error> error_;
 };
 
 }  // namespace mprud

@@ -34,8 +34,11 @@ class SequenceSet {
     return n < base_ || (n < bits_end_ && bits_.Test(n));
   }
 
-  bool ContainsRange(Number from, Number to) const {
-    return to <= end() && bits_.FindClear(std::max(from, base_), to) == to;
+  // `to` if none is missing.
+  Number FirstMissing(Number from, Number to) const {
+    from = std::max(from, base_);
+    const Number last = std::min(to, bits_end_);
+    return from < last ? bits_.FindClear(from, last) : std::min(from, to);
   }
 
   // For numbers not yet contained.

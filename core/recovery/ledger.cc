@@ -103,9 +103,11 @@ inline uint32_t Ledger::ArrivedInARow(const Transmission& record) const {
   if (record.count == 1) return 1;
   const ChunkNumber first(record.name);
   const ChunkNumber lowest = record.step > 0 ? first : first - (record.count - 1);
-  if (chunks_.ContainsRange(lowest, lowest + record.count)) return record.count;
-  int64_t arrived = 1;
-  while (chunks_.Contains(first + arrived * record.step)) ++arrived;
+  int64_t arrived = chunks_.FirstMissing(lowest, lowest + record.count) - lowest;
+  if (record.step < 0 && arrived < record.count) {
+    arrived = 1;
+    while (chunks_.Contains(first - arrived)) ++arrived;
+  }
   return static_cast<uint32_t>(arrived);
 }
 

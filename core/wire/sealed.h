@@ -67,6 +67,11 @@ struct Hello {
   Block salt;
   Block place;
 
+  // Where it was sent. No other endpoint takes it.
+  verbs::Gid asked;
+  uint32_t asked_lid;
+  uint32_t asked_queue;
+
   // Wildcards, or the ends of another path, for a challenge that cannot come back over this one.
   verbs::Gid from;
   verbs::Gid to;

@@ -41,8 +41,7 @@ void Attack(Input& input, test::Network& network, std::vector<Packet>& seen, Pac
   if (deed < 2) return;
   Packet copy = seen[input.Below(seen.size())];
   const Packet& like = seen[input.Below(seen.size())];
-  // A key names no host, so any endpoint that has it may answer a request that is led there.
-  if (input.Flag() && !wire::OriginOfHello(copy.payload)) copy.destination = like.destination;
+  if (input.Flag()) copy.destination = like.destination;
   if (input.Flag()) {
     copy.destination_queue_pair = like.destination_queue_pair;
     copy.q_key = like.q_key;

@@ -102,8 +102,7 @@ void Account::SettleSilence(const Books& books) {
   const auto charge = [&](Limit limit, Duration time) {
     books.counters.limited[limit] += time.count();
   };
-  const IndexSet standby = books.routes.FromLastAddresses(books.side.setting.config.standby);
-  const auto fills_link = [&, rate = books.routes.LocalRateWithout(standby)](Duration time) {
+  const auto fills_link = [&, rate = books.routes.UsualRate()](Duration time) {
     const double arriving = static_cast<double>(carried) * static_cast<double>(arrived) /
                             static_cast<double>(arrived + repairs + 1);
     // A virtual interface states a rate that does not bind it.

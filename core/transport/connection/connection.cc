@@ -448,7 +448,8 @@ void Connection::ShowTracer(bool has_settled, Time now) {
 Time Connection::IdleDeadline(Time now) {
   const std::optional<Duration> idle_after = side_.setting.config.idle_after;
   if (!idle_after) return kNever;
-  if (streams_->is_active()) last_active_ = now;
+  if (streams_->is_active()) return last_active_ = kNever;
+  last_active_ = std::min(last_active_, now);
   if (now < last_active_ + *idle_after) return last_active_ + *idle_after;
   // The search for a route back takes several of the peer's rounds, which packing would forget.
   const Time searching_until = streams_->unheard_at() + side_.setting.cadence / 2;

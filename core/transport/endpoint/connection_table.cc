@@ -38,6 +38,7 @@ Connection* ConnectionTable::Add(std::optional<uint64_t> nonce) {
     if (entries_.size() == entries_.capacity()) Grow();
     free_.push_back(size());
     entries_.emplace_back();
+    ++size_;
   }
   const ConnectionId id{free_.front(), resources_.random.Secret32() | 1};
   free_.pop_front();

@@ -45,14 +45,14 @@ class ConnectionTable {
 
   // These four leave an idle one as it is.
   Connection* FindUnpacked(ConnectionId id) const {
-    Connection* connection = id.index < entries_.size() ? at(id.index) : nullptr;
+    Connection* connection = id.index < size_ ? at(id.index) : nullptr;
     return connection != nullptr && connection->id() == id ? connection : nullptr;
   }
   Connection* FindAwake(ConnectionId id) const {
-    return id.index < entries_.size() && entries_[id.index].is_awake ? FindUnpacked(id) : nullptr;
+    return id.index < size_ && entries_[id.index].is_awake ? FindUnpacked(id) : nullptr;
   }
   IdleConnection* FindIdle(ConnectionId id) const {
-    IdleConnection* idle = id.index < entries_.size() ? entries_[id.index].idle.get() : nullptr;
+    IdleConnection* idle = id.index < size_ ? entries_[id.index].idle.get() : nullptr;
     return idle != nullptr && idle->id() == id ? idle : nullptr;
   }
   Connection* at(uint32_t index) const { return entries_[index].connection.get(); }
@@ -61,7 +61,7 @@ class ConnectionTable {
   // would stall whoever posts. So its operations wait here while it is fetched.
   // HandOverDeferred() must precede anything else that could wake or change such a connection.
   bool Defers(ConnectionId id) const {
-    if (id.index >= entries_.size()) return false;
+    if (id.index >= size_) return false;
     const Entry& entry = entries_[id.index];
     return IsCold(entry) && !entry.is_awake && entry.streams != nullptr && entry.token == id.token;
   }
@@ -78,7 +78,7 @@ class ConnectionTable {
 
   Time now() const { return now_; }
   bool has_awake() const { return !awake_.empty(); }
-  uint32_t size() const { return static_cast<uint32_t>(entries_.size()); }
+  uint32_t size() const { return size_; }
 
   // Nothing for a new request. Null for one that is over or idle, of which a repeat may still turn
   // up.
@@ -143,6 +143,7 @@ class ConnectionTable {
   void PrefetchAfter(size_t turn) const;
 
   Resources& resources_;
+  uint32_t size_ = 0;  // Of entries_, which every post would otherwise have to divide for.
   std::vector<Entry> entries_;
   std::deque<uint32_t> free_;
   // Each has room for every entry, so that none allocates while data flows.

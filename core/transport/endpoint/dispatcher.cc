@@ -137,7 +137,7 @@ void Dispatcher::OnNotice(const verbs::Completion& completion, wire::Bytes bytes
   const wire::Header front = wire::Take<wire::Header>(answer).value_or(wire::Header{});
   const Staged staged = StageDatagram(queue, {handle->get(), notice.shared_queue, notice.immediate},
                                       front, answer.size());
-  std::ranges::copy(answer, staged.body);
+  wire::PutBytes(staged.body, answer);
   ports.transmitter.Retire(*std::move(handle));
 }
 
@@ -248,7 +248,7 @@ void Dispatcher::Answer(const Datagram& datagram, const wire::Origin& origin, wi
   const Staged staged =
       StageDatagram(queue, {handle->get(), origin.shared_queue, origin.index},
                     {type, wire::kVersion, datagram.header.path, {}, origin.token}, body.size());
-  std::ranges::copy(body, staged.body);
+  wire::PutBytes(staged.body, body);
   resources_.ports.transmitter.Retire(*std::move(handle));
 }
 

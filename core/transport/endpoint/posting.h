@@ -19,8 +19,9 @@ inline bool IsUsable(const Part& part) {
   const std::span<const std::byte> all = part.region->bytes();
   const uintptr_t offset =
       reinterpret_cast<uintptr_t>(part.bytes.data()) - reinterpret_cast<uintptr_t>(all.data());
-  return part.bytes.empty() || (part.bytes.size() <= std::min(all.size(), wire::kMaxMessageBytes) &&
-                                offset <= all.size() - part.bytes.size());
+  const size_t size = part.bytes.size();
+  if (offset > all.size()) return size == 0;
+  return size <= all.size() - offset && size <= wire::kMaxMessageBytes;
 }
 
 // Why a part is not usable, or else why there is no room for it.

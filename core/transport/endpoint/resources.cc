@@ -188,6 +188,7 @@ Resources::Resources(verbs::Device& device, const EndpointConfig& checked, Arena
       ports{device,
             random,
             {.mtu = MtuOf(device.info(), checked)},
+            checked.standby,
             Transmitter(device,
                         {static_cast<uint32_t>(device.info().ports.size()), checked.paths,
                          checked.send_depth, MtuOf(device.info(), checked)},

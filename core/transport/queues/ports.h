@@ -28,6 +28,7 @@ struct Ports {
   verbs::Device& device;
   Random& random;
   EndpointAddress address;
+  uint32_t standby;  // As in EndpointConfig.
   Transmitter transmitter;
   std::vector<SharedQueue> shared_queues;  // These two are by port.
   std::vector<bool> is_up;

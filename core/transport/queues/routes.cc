@@ -100,12 +100,19 @@ std::vector<Contact> Routes::contacts() const {
   return contacts;
 }
 
+Result<std::unique_ptr<verbs::AddressHandle>> Routes::NewHandle(const verbs::Route& route) {
+  auto handle = ports_.device.CreateAddressHandle(route);
+  if (handle.ok() && ports_.seals != nullptr) {
+    ports_.seals->Bind(**handle, local_.index, local_.token);
+  }
+  return handle;
+}
+
 Status Routes::MakeHandle(PathRoute& route, uint32_t flow_label) {
   verbs::Route labelled = route.route;
   labelled.flow_label = flow_label;
-  auto handle = ports_.device.CreateAddressHandle(labelled);
+  auto handle = NewHandle(labelled);
   if (!handle.ok()) return handle.error();
-  if (ports_.seals != nullptr) ports_.seals->Bind(**handle, local_.index, local_.token);
   route.route = labelled;
   ports_.transmitter.Retire(std::exchange(route.handle, *std::move(handle)));
   return {};
@@ -125,13 +132,15 @@ IndexSet Routes::ToSameContactAs(uint32_t path) const {
   return paths;
 }
 
-IndexSet Routes::LocalPorts() const {
+IndexSet Routes::LocalPorts(IndexSet paths) const {
   IndexSet used;
-  for (const PathRoute& route : routes_) used.Insert(route.route.port);
+  for (const uint32_t path : paths) used.Insert(local_port(path));
   return used;
 }
 
-IndexSet Routes::FromLastAddresses(uint32_t count) const {
+// They leave from the last addresses, and never from the first.
+IndexSet Routes::standby() const {
+  const uint32_t count = ports_.standby;
   const size_t own = ports_.address.contacts.size();
   IndexSet paths;
   for (uint32_t path = 0; count > 0 && path < size(); ++path) {
@@ -140,11 +149,9 @@ IndexSet Routes::FromLastAddresses(uint32_t count) const {
   return paths;
 }
 
-Rate Routes::LocalRateWithout(IndexSet left_out) const {
-  IndexSet ports;
-  for (const uint32_t path : all() - left_out) ports.Insert(local_port(path));
+Rate Routes::UsualRate() const {
   Rate rate;
-  for (const uint32_t port : ports) {
+  for (const uint32_t port : LocalPorts(all() - standby())) {
     rate.bits_per_second += ports_.device.info().ports[port].rate.bits_per_second;
   }
   return rate;
@@ -187,9 +194,8 @@ void Routes::SendOverLifeline(wire::Type type, uint32_t path, wire::Bytes body, 
   verbs::Route route = routes_[path].route;
   route.priority = verbs::kPriorities - 1;
   if (route.flow_label == 0) route.flow_label = ports_.DrawFlowLabel();
-  auto handle = ports_.device.CreateAddressHandle(route);
+  auto handle = NewHandle(route);
   if (!handle.ok()) return;
-  if (ports_.seals != nullptr) ports_.seals->Bind(**handle, local_.index, local_.token);
   const Staged staged =
       StageDatagram(queue, {handle->get(), routes_[path].shared_queue, peer_.index},
                     {type, wire::kVersion, static_cast<uint8_t>(path), {}, peer_.token}, bytes);

@@ -81,13 +81,13 @@ class Routes {
   IndexSet all() const { return IndexSet::Below(size()); }
   uint32_t local_port(uint32_t path) const { return routes_[path].route.port; }
   bool is_port_up(uint32_t path) const { return ports_.is_up[local_port(path)]; }
-  IndexSet LocalPorts() const;
-  IndexSet FromLastAddresses(uint32_t count) const;  // The first is never among them.
+  IndexSet LocalPorts(IndexSet paths) const;
+  IndexSet standby() const;  // The paths that wait until others fail.
   IndexSet OnLocalPort(uint32_t port) const;
   IndexSet ToSamePortAs(uint32_t path) const { return routes_[path].siblings; }
   IndexSet ToSameContactAs(uint32_t path) const;
   const verbs::Address& destination(uint32_t path) const { return routes_[path].route.destination; }
-  Rate LocalRateWithout(IndexSet left_out) const;
+  Rate UsualRate() const;  // Of the local ports, without those that only stand by.
   bool is_ipv4(uint32_t path) const { return ipv4_.Contains(path); }
 
   SendQueue& queue(uint32_t path) const { return *routes_[path].queue; }
@@ -137,6 +137,7 @@ class Routes {
   }
   bool HasRoom(Kind kind, uint32_t path, size_t bytes);
   Status MakeHandle(PathRoute& route, uint32_t flow_label);
+  Result<std::unique_ptr<verbs::AddressHandle>> NewHandle(const verbs::Route& route);
 
   Ports& ports_;
   ConnectionId local_;

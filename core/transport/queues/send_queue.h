@@ -47,16 +47,16 @@ class SendQueue {
 
   // Requests that data may add. The rest of the queue is kept for control datagrams.
   uint32_t room() const {
-    const uint32_t taken = static_cast<uint32_t>(posted_ - completed_) + reserve_;
+    const uint32_t taken = unfinished() + reserve_;
     return taken < depth_ && accepting() ? depth_ - taken : 0;
   }
   bool HasRoomForControl(size_t bytes) const {
-    return posted_ - completed_ < depth_ && accepting() && HasHeaderRoom(bytes);
+    return unfinished() < depth_ && accepting() && HasHeaderRoom(bytes);
   }
   uint32_t unfinished() const { return static_cast<uint32_t>(posted_ - completed_); }
   bool is_idle() const { return bursts_.empty(); }
   // Whether it holds just one, which is still to be posted.
-  bool has_lone_request() const { return staged_ == 1 && posted_ - completed_ == 1; }
+  bool has_lone_request() const { return staged_ == 1 && unfinished() == 1; }
   bool HasHeaderRoom(size_t bytes) const {
     // An allocation never straddles the end of the ring, which may waste as much again.
     return header_head_ - header_tail_ + 2 * bytes <= headers_.size();

@@ -69,8 +69,8 @@ Granter::Granter(const Parts& parts, const Setting& setting, Random& random, uin
     ample_ = std::min(pool_.slots() / lanes, pool_.depth()) / 2;
   }
   // Those that are used at one time, where there are several.
-  if (const uint32_t ports = routes_.LocalPorts().size(); ports > 1) {
-    ports_ = setting.config.standby > 0 ? ports - 1 : ports;
+  if (routes_.LocalPorts(routes_.all()).size() > 1) {
+    ports_ = routes_.LocalPorts(routes_.all() - routes_.standby()).size();
   }
   total_wanted_ = lanes * kFirstWanted;
   // Connections that get only a few lanes should not all choose the same paths.

@@ -28,9 +28,7 @@ constexpr uint32_t kFirstWindowsAtOnce = 4;
 constexpr uint32_t kMostInFirstWindows = 200;  // Datagrams. A switch must hold them.
 
 PathSet::Ports PortsOf(const Routes& routes, const Setting& setting) {
-  const IndexSet standby = routes.FromLastAddresses(setting.config.standby);
-  return {routes.LocalRateWithout(standby), setting.device.batch_bytes, setting.device.jitter,
-          standby};
+  return {routes.UsualRate(), setting.device.batch_bytes, setting.device.jitter, routes.standby()};
 }
 
 }  // namespace

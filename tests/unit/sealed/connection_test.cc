@@ -124,6 +124,40 @@ TEST(Key, ForgedRefusalsDoNotEndARequestThatTheListenerHasAnswered) {
   EXPECT_TRUE(net.Delivers(a, b, 100));
 }
 
+TEST(Key, OnlyTheEndpointThatWasAskedHearsARequest) {
+  Network net;
+  Host& client = net.AddHost(Keyed());
+  Host& server = net.AddHost(Keyed());
+  Host& third = net.AddHost(Keyed());
+  bool is_diverted = true;
+  net.Edit(Sealed(SealKind::kHello), [&](Packet& hello) {
+    if (!is_diverted) return;
+    for (Host* other : {&client, &third}) {
+      const Contact contact = other->endpoint().address().contacts.front();
+      Packet copy = hello;
+      copy.destination = contact.address;
+      copy.destination_queue_pair = contact.shared_queue;
+      net.Inject(copy);
+    }
+    hello.payload.clear();
+  });
+  End& a = client.Connect(server);
+  net.RunFor(kPeerTimeout / 8);
+  for (Host* other : {&client, &third}) {
+    EXPECT_TRUE(other->requests().empty());
+    EXPECT_GT(other->endpoint().counters().malformed, 0);
+  }
+  is_diverted = false;
+  EXPECT_TRUE(net.Delivers(a, net.AwaitRequest(server), 100));
+}
+
+TEST(Key, AnEndpointConnectsToItself) {
+  Network net;
+  Host& host = net.AddHost(Keyed());
+  End& a = host.Connect(host);
+  EXPECT_TRUE(net.Delivers(a, net.AwaitRequest(host), 100));
+}
+
 TEST(Key, AChangeOfAnyByteIsCaught) {
   Pair pair(Keyed());
   Rule& held = pair.On(First(From(pair.client)), Fate::kHold);
