@@ -157,8 +157,9 @@ bool QueuePair::Seal(const verbs::SendRequest& clear, verbs::SendRequest& sealed
   if (handle.session != nullptr) {
     const Envelope envelope{clear.immediate, clear.remote_q_key,
                             clear.remote_q_key != wire::kSharedQKey ? clear.remote_queue_pair : 0};
-    length = common_.keyring.Seal(*handle.session, {handle.route, clear.remote_queue_pair}, envelope,
-                                  {is_gathered ? body : entries[0].address, length}, buffer);
+    length =
+        common_.keyring.Seal(*handle.session, {handle.route, clear.remote_queue_pair}, envelope,
+                             {is_gathered ? body : entries[0].address, length}, buffer);
   }
   if (common_.observer != nullptr) common_.observer->OnSealed(clear, {buffer, length});
 

@@ -101,7 +101,7 @@ class [[nodiscard]] Result {
 // Success (`return {};`), or the reason for a failure.
 class [[nodiscard]] Status {
  public:
-  Status() noexcept {}  // NOLINT(modernize-use-equals-default): that would zero all of it.
+  Status() noexcept {}   // NOLINT(modernize-use-equals-default): that would zero all of it.
   Status(Error error) {  // NOLINT(google-explicit-constructor)
     if (error.code != Code::kOk) error_ = std::move(error);
   }

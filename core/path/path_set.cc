@@ -326,6 +326,10 @@ void PathSet::Choose(IndexSet alive, uint64_t backlog_bytes) {
   if (3 * (chosen_ & steady).size() >= chosen_.size()) chosen_ = chosen_ & steady;
 }
 
+bool PathSet::HoldsFew(uint32_t path) const {
+  return load_.in_flight(path) <= kMostGivenUp * datagram_bytes_;
+}
+
 PathSet::Due PathSet::OnDeadline(Time now) {
   Due due;
   if (now >= next_refresh_) due.probe = NextToRefresh(now);
@@ -340,8 +344,8 @@ PathSet::Due PathSet::OnDeadline(Time now) {
       // Among many paths one is often dead, and its few datagrams cost less to resend than to
       // await. But where there are queues, they are more likely to be late.
       const bool is_calm = !load_.is_crowded() && 4 * load_.usual_queue() < round_trip_;
-      const bool holds_few = is_calm && size() > kManyPaths && arrivals_ >= kLeastArrivals &&
-                             load_.in_flight(index) <= kMostGivenUp * datagram_bytes_;
+      const bool holds_few =
+          is_calm && size() > kManyPaths && arrivals_ >= kLeastArrivals && HoldsFew(index);
       if (down_.Contains(index) || (actions.is_outrun && holds_few)) due.failed.Insert(index);
     }
     deadline_ = std::min(deadline_, path.health.deadline());

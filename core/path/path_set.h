@@ -84,6 +84,9 @@ class PathSet {
   // Those that are quicker than waiting a round trip for a better one.
   IndexSet bearable() const { return (usual_ & open()) - load_.jammed(); }
 
+  // Whether what it has in flight costs less to send again than to await.
+  bool HoldsFew(uint32_t path) const;
+
   // Grows whenever chosen() may have changed.
   uint32_t revision() const { return revision_; }
 

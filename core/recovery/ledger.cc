@@ -8,6 +8,7 @@ namespace {
 
 constexpr int kMostReorderRoundTrips = 8;
 constexpr int kMostTurnUps = 8;
+constexpr uint32_t kMostFollowed = 8;  // Paths.
 
 }  // namespace
 
@@ -208,10 +209,20 @@ void Ledger::TellRace(Time now) {
   }
 }
 
+IndexSet Ledger::OnFollowed(Time now) {
+  race_->OnFollowed(now);
+  IndexSet waiting;
+  for (const uint32_t path : busy_) {
+    if (!flights_[path].queue.empty()) waiting.Insert(path);
+  }
+  return race_->is_lossy() && waiting.size() <= kMostFollowed ? waiting : IndexSet{};
+}
+
 // Other connections' datagrams can fill one of the port's queue pairs far more than the rest.
 bool Ledger::IsOutrun(const Transmission& record) const {
-  const Duration queued =
-      paths_.load().is_crowded() ? record.queued * paths_.datagram_time() : Duration{};
+  const Duration queued = paths_.load().is_crowded()
+                              ? record.queued * paths_.datagram_time() * race_->caution() / 2
+                              : Duration{};
   return race_->IsOutrun(std::max(record.left(), record.time + queued));
 }
 
@@ -220,7 +231,14 @@ void Ledger::FindOutrun(Time now) {
   for (const uint32_t path : busy_) {
     const Fifo<Transmission>& queue = flights_[path].queue;
     if (queue.empty() || !IsOutrun(*queue.front())) continue;
-    for (; !queue.empty() && IsOutrun(*queue.front()); ++unproven_outrun_) Overtake(path, now);
+    // A path that fails twice in a row is likely to be dead, and a few more are cheap to repeat.
+    uint32_t strikes = paths_.suspect().Contains(path) ? 1 : 0;
+    do {
+      Overtake(path, now);
+      ++unproven_outrun_;
+      ++strikes;
+    } while (!queue.empty() &&
+             (IsOutrun(*queue.front()) || (strikes > 1 && paths_.HoldsFew(path))));
     paths_.Doubt(path, now);
   }
 }

@@ -112,10 +112,10 @@ class Ledger {
   void ApplyEchoes(Time now);
 
   // When a probe should follow what is in flight. See Race.
-  Time FollowAt(bool is_lossy) const {
-    return paths_.load().in_flight() > 0 ? race_->FollowAt(is_lossy) : kNever;
-  }
-  void OnFollowed() { race_->OnFollowed(); }
+  Time FollowAt() const { return paths_.load().in_flight() > 0 ? race_->FollowAt() : kNever; }
+  void set_lossy(bool is_lossy) { race_->set_lossy(is_lossy); }
+  // Returns the paths that should get such a probe themselves, since its echo there is proof.
+  IndexSet OnFollowed(Time now);
 
   void OnPathFailed(uint32_t path, Time now);
 

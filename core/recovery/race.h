@@ -29,7 +29,7 @@ class Race {
     if (now != posted_) burst_began_ = std::max(last_left_, posted_ = now);
     last_left_ = std::max(last_left_, now) + length;
     longest_burst_ = std::max(longest_burst_, last_left_ - burst_began_);
-    is_followed_ = false;
+    follows_ = 0;
     return {last_left_ - now, last_left_ - burst_began_};
   }
 
@@ -54,24 +54,39 @@ class Race {
     if (skew_ < kMostRoundTrips * round_trip) skew_ += round_trip / 2;
   }
 
+  // Where losses are common, a false alarm is less likely and a late one costs more.
+  void set_lossy(bool is_lossy) { is_lossy_ = is_lossy; }
+  bool is_lossy() const { return is_lossy_; }
+  int caution() const { return is_lossy_ ? 1 : 2; }
+
   // A device's queue pairs take turns, so a burst leaves only roughly in order.
   void Review(Duration least_round_trip, Duration usual_queue) {
-    margin_ = std::max(least_round_trip, lag_) / 2 +
-              std::max({skew_ + skew_ / 4, longest_burst_ / 3, 2 * usual_queue});
+    round_trip_ = least_round_trip;
+    margin_ = caution() * std::max(least_round_trip, lag_) / 4 +
+              std::max({skew_ + skew_ / 4, longest_burst_ / 3, caution() * usual_queue});
   }
 
   bool IsOutrun(Time left) const { return left + margin_ < leader_ && !is_unsound_; }
 
   // When a probe should follow the last datagram, to overtake it if it is lost. Where losses are
-  // common, that is not put off until its report is overdue.
-  Time FollowAt(bool is_lossy) const {
-    if (is_followed_ || !is_timed_ || is_unsound_) return kNever;
-    return last_left_ + margin_ + (is_lossy ? Duration(1) : std::max(lag_, Duration(1)));
+  // common, that is not put off until its report is overdue. The probe may be lost too, or come too
+  // soon to prove anything, so a few more follow it.
+  Time FollowAt() const {
+    if (follows_ >= kMostFollows || !is_timed_ || is_unsound_) return kNever;
+    if (follows_ == 0) {
+      return last_left_ + margin_ + (is_lossy_ ? Duration(1) : std::max(lag_, Duration(1)));
+    }
+    return followed_at_ +
+           (is_lossy_ ? round_trip_ : 2 * (round_trip_ + lag_)) * (1 << follows_) / 2;
   }
-  void OnFollowed() { is_followed_ = true; }
+  void OnFollowed(Time now) {
+    ++follows_;
+    followed_at_ = now;
+  }
 
  private:
   static constexpr int kMostRoundTrips = 2;
+  static constexpr int kMostFollows = 4;
   static constexpr int kReportsRemembered = 64;
 
   Time posted_ = kAtOnce;
@@ -83,9 +98,12 @@ class Race {
   Duration skew_{};  // The most by which one has been overtaken of late.
   Duration longest_burst_{};
   Duration margin_{};
+  Duration round_trip_{};
+  Time followed_at_;
+  int follows_ = kMostFollows;
   bool is_timed_ = false;
+  bool is_lossy_ = false;
   bool is_unsound_ = false;  // The ports are quicker than they say.
-  bool is_followed_ = true;
 };
 
 }  // namespace mprud

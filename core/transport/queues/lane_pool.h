@@ -89,6 +89,11 @@ class LanePool {
   void CountActive(int change) { active_ += change; }
   uint32_t active() const { return active_; }
 
+  // Connections that are not idle.
+  uint32_t awake() const {
+    return std::max(1U, counters_.connections - counters_.idle_connections);
+  }
+
   // Lanes for an active connection that has had `chunks` so far. They are slow to take
   // back, so each connection's part is kept for it, though a long transfer may borrow a few.
   // One that was granted in advance has seen the others like it take theirs, and the rest often
@@ -126,10 +131,6 @@ class LanePool {
 
  private:
   static constexpr uint32_t kMostBorrowed = 16;
-
-  uint32_t awake() const {
-    return std::max(1U, counters_.connections - counters_.idle_connections);
-  }
 
   Lease* Cheapest(uint32_t port, const LaneHolder& holder, Time now);
   uint32_t DrawKey();

@@ -21,6 +21,8 @@ constexpr uint32_t kFewLanes = 4;
 constexpr uint32_t kFirstOfFew = 8;
 
 constexpr uint32_t kSlotsForCrowd = 128;  // In a turn, beyond those that have been used.
+constexpr uint32_t kSparingPart = 4;
+constexpr uint64_t kChunksOfNewcomer = 32;
 
 constexpr uint64_t kLanesOfPort = 8;
 constexpr uint64_t kMissesWorthLane = 16;
@@ -278,27 +280,7 @@ void Granter::TopUp(Time now) {
 
   uint32_t lane = turn_;
   IndexSet hungry = LanesToFill();
-  Round round{.grantable = placer_.bodies().end() - placer_.granted(),
-              .least_wanted = 0,
-              .total_wanted = total_wanted_,
-              .end = placer_.bodies().end()};
-  // Slots for a whole crowd would take so long to post that the link stood idle meanwhile.
-  const uint64_t used = chunks_ - std::exchange(chunks_topped_, chunks_);
-  if (pool_.active() > kFewSenders && posted_ > 0) {
-    round.end = placer_.granted() + used + std::max(kFirstOfFew, kSlotsForCrowd / pool_.active());
-  }
-  if (hungry != wanted_ && !hungry.empty()) {
-    // More lanes may be had once a message is announced, and those should find chunks left.
-    const uint32_t windows = active_ || chunks_ > 0 ? kSlotsPerWindow : 1;
-    round.least_wanted = windows * window_ / hungry.size() + kSlotsPerWindow;
-    if (windows == 1 && hungry.size() <= kFewLanes) {
-      round.least_wanted = std::min(round.least_wanted, kFirstOfFew);
-    }
-    round.total_wanted = 0;
-    for (const uint32_t one : hungry) {
-      round.total_wanted += std::max(lanes_[one].wanted, round.least_wanted);
-    }
-  }
+  const Round round = PlanRound(hungry);
   while (!hungry.empty() && placer_.grantable() > 0 && placer_.granted() < round.end) {
     lane = hungry.After(lane);
     if (PostRun(lane, round, now)) {
@@ -308,6 +290,42 @@ void Granter::TopUp(Time now) {
     }
   }
   if (posted_ == 0) GrantWithoutLane();
+}
+
+inline Granter::Round Granter::PlanRound(IndexSet lanes) {
+  Round round{.grantable = placer_.bodies().end() - placer_.granted(),
+              .total_wanted = total_wanted_,
+              .end = placer_.bodies().end()};
+  const uint64_t used = chunks_ - std::exchange(chunks_topped_, chunks_);
+  // The first of a crowd cannot know that it is one. Half of the connections may only send.
+  const uint32_t senders =
+      std::max(pool_.active(), chunks_ < kChunksOfNewcomer ? pool_.awake() / 2 : 0);
+  if (senders > kFewSenders) {
+    round.is_sparing = lanes != wanted_ && !is_paced_;
+    // Slots for a whole crowd would take so long to post that the link stood idle meanwhile.
+    const uint32_t added = std::max(kFirstOfFew, kSlotsForCrowd / senders);
+    if (posted_ > 0) {
+      round.end = placer_.granted() + used + (round.is_sparing ? added / kSparingPart : added);
+    }
+    if (round.is_sparing && active_) {
+      round.end = std::min(round.end, placer_.bodies().announced() + kFirstWanted);
+    }
+  }
+  if (lanes == wanted_ || lanes.empty()) return round;
+
+  // More lanes may be had once a message is announced, and those should find chunks left.
+  const uint32_t windows = active_ || chunks_ > 0 ? kSlotsPerWindow : 1;
+  const uint32_t part = window_ / lanes.size();
+  round.least_wanted = round.is_sparing ? part + std::max(part / 2, kSlotsPerWindow)
+                                        : windows * window_ / lanes.size() + kSlotsPerWindow;
+  if (windows == 1 && lanes.size() <= kFewLanes) {
+    round.least_wanted = std::min(round.least_wanted, kFirstOfFew);
+  }
+  round.total_wanted = 0;
+  for (const uint32_t one : lanes) {
+    round.total_wanted += std::max(lanes_[one].wanted, round.least_wanted);
+  }
+  return round;
 }
 
 // Lanes beyond the connection's share are left to drain, so that others can take them.
@@ -385,7 +403,9 @@ bool Granter::PostRun(uint32_t lane, const Round& round, Time now) {
   }
 
   // A lane that is running low cannot wait for the next report.
-  if (2 * held.posted() < wanted) reporter_.ReportAtOnce();
+  if (round.is_sparing ? 2 * posted_ < window_ : 2 * held.posted() < wanted) {
+    reporter_.ReportAtOnce();
+  }
   reporter_.ReportSoon(now);
   placer_.Grant(count, placement != Placement::kCopy);
   log_.Add({lowest.wire(), held.end.wire(), lease.queue_pair->number(), lease.q_key,

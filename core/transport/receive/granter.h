@@ -101,10 +101,12 @@ class Granter final : public LaneHolder {
 
   // One topping up of the lanes.
   struct Round {
-    int64_t grantable;      // When it began.
-    uint32_t least_wanted;  // On each lane, to make up for those that cannot be had.
+    int64_t grantable;          // When it began.
+    uint32_t least_wanted = 0;  // On each lane, to make up for those that cannot be had.
     uint32_t total_wanted;
     ChunkNumber end;  // It grants no further.
+    // A crowd that is short of lanes keeps the processor busy, so slots are posted just in time.
+    bool is_sparing = false;
   };
 
   struct Tally {
@@ -118,6 +120,7 @@ class Granter final : public LaneHolder {
   void OnOther(uint32_t lane, const verbs::Completion& completion);
   void Flush(uint32_t lane);
   IndexSet LanesToFill() const;
+  Round PlanRound(IndexSet lanes);
   bool PostRun(uint32_t lane, const Round& round, Time now);
   bool Defers(const HeldLane& lane, uint32_t asked) const;
   void PostDeferred(uint32_t lane);

@@ -357,7 +357,9 @@ std::optional<uint32_t> Feeder::CarrierBeyondShare(uint32_t lane) const {
   // A lane that is away stays there only while its home has no need of it.
   const bool may_stay =
       fed.path == homes_[lane] || Roams() || IsNearTheEnd() || IsBusy(homes_[lane]);
-  return may_stay && paths_.bearable().Contains(fed.path) ? std::optional(fed.path) : std::nullopt;
+  // It cannot move before it has drained, and its last chunks must not trickle.
+  const IndexSet carriers = IsNearTheEnd() ? paths_.open() : paths_.bearable();
+  return may_stay && carriers.Contains(fed.path) ? std::optional(fed.path) : std::nullopt;
 }
 
 // Homes mean nothing to lanes that are few, or that drain every round trip.

@@ -294,7 +294,7 @@ Time Sender::Service(bool expects_messages, Time now) {
   const Poller::Need need = is_busy() ? Poller::Need::kReport : idle;
   if (may_probe || !greet_.empty() || (next_ask_ == kAtOnce && has_news())) Probe(due, need, now);
   Time next_probe = poller_.Deadline(need, paths_.timeout());
-  if (is_busy()) next_probe = std::min({next_probe, paths_.deadline(), FollowAt(now)});
+  if (is_busy()) next_probe = std::min({next_probe, paths_.deadline(), FollowAt()});
   if (has_news()) next_probe = std::min(next_probe, next_ask_);
   return std::min({deadline, ledger_.deadline(), std::max(next_probe, NextProbeAllowed(is_held))});
 }
@@ -324,6 +324,10 @@ inline Time Sender::Transmit(Time now) {
   const uint64_t repairs = counters_.retransmissions - before;
   repairs_ += repairs;
   if (repairs > 0) side_.lost_at = now;
+  if (paths_.is_sprayed()) {
+    ledger_.set_lossy(now < side_.lost_at + kLossyRoundTrips * paths_.round_trip() &&
+                      paths_.window_datagrams() >= kLeastWindowToFollow);
+  }
   if (repairs > 0 || mtu_search_.is_searching() || now >= mtu_search_.deadline()) {
     SearchMtu(repairs > 0, now);
   }
@@ -369,11 +373,8 @@ inline Time Sender::NextProbeAllowed(bool is_held) const {
   return probed_at_ + std::min(sends ? crowd.AmongSenders(count) : crowd.AmongWaiters(count), most);
 }
 
-inline Time Sender::FollowAt(Time now) const {
-  if (!paths_.is_sprayed() || poller_.unanswered() > 0) return kNever;
-  const bool is_lossy = now < side_.lost_at + kLossyRoundTrips * paths_.round_trip() &&
-                        paths_.window_datagrams() >= kLeastWindowToFollow;
-  return ledger_.FollowAt(is_lossy);
+inline Time Sender::FollowAt() const {
+  return paths_.is_sprayed() && poller_.unanswered() == 0 ? ledger_.FollowAt() : kNever;
 }
 
 // What is in flight to silent peers must not use up the records that the others need.
@@ -484,10 +485,10 @@ void Sender::Probe(IndexSet due, Poller::Need need, Time now) {
     due.Insert(poller_.NextOf(trusted));
   }
   // It is answered on its own path too, in case it is the reports that are lost.
-  const bool follows = is_busy() && now >= FollowAt(now);
+  const bool follows = is_busy() && now >= FollowAt();
   if (follows) {
-    ledger_.OnFollowed();
     if ((due & trusted).empty()) due.Insert(poller_.NextOf(trusted));
+    due |= ledger_.OnFollowed(now);
   }
   if (has_news() && now >= next_ask_) {
     if ((due & trusted).empty()) due.Insert(poller_.NextOf(trusted));

@@ -170,7 +170,7 @@ class Sender {
   Time Transmit(Time now);
   Time NextProbeAllowed(bool is_held) const;
   [[gnu::noinline]] void SearchMtu(bool has_repaired, Time now);
-  Time FollowAt(Time now) const;
+  Time FollowAt() const;
   void ForgetFlightIfSilent(Time now);
   [[gnu::cold]] void ForgetRefusedFlight(Time now);
   uint32_t FirstWindow(Time now) const;
