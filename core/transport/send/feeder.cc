@@ -170,6 +170,24 @@ void Feeder::Transmit(Time now) {
     FeedInOrder(aligned, now);
   }
   FeedBeyondShares(FeedByShares(aligned, now), now);
+  if (load.is_crowded() && paths_.is_sprayed() && IsNearTheEnd()) FeedTheRest(aligned, now);
+}
+
+// A crowd's windows are small. Its last senders would spend a round trip on a few chunks, while the
+// links fall idle.
+void Feeder::FeedTheRest(IndexSet lanes, Time now) {
+  double unfed = 0;
+  for (const uint32_t lane : active_) unfed += static_cast<double>(lanes_[lane].feed.unfed());
+  const double bytes = unfed * (chunk_bytes_ + kDatagramOverhead);
+  const Load& load = paths_.load();
+  if (!load.window().MayFinish(bytes + static_cast<double>(load.in_flight()))) return;
+  for (const uint32_t lane : lanes) {
+    while (lanes_[lane].feed.has_unfed()) {
+      const std::optional<uint32_t> path = CarrierBeyondShare(lane);
+      const uint32_t room = path ? outlet_.ChunksWithin(bytes, *path) : 0;
+      if (!path || room == 0 || Feed(lane, *path, room, now) == 0) break;
+    }
+  }
 }
 
 // Fills the slots that losses have left behind, and returns whether the lane is aligned again.

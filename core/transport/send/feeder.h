@@ -95,6 +95,7 @@ class Feeder {
   IndexSet FeedByShares(IndexSet lanes, Time now);
   IndexSet LanesFor(uint32_t path, IndexSet lanes, IndexSet strays) const;
   void FeedBeyondShares(IndexSet lanes, Time now);
+  void FeedTheRest(IndexSet lanes, Time now);
   std::optional<uint32_t> CarrierBeyondShare(uint32_t lane) const;
   bool Roams() const;
   bool IsNearTheEnd() const { return granted_ == bodies_.end(); }
