@@ -104,6 +104,7 @@ class PathSet {
   // Whole datagrams that the local ports send in a round trip. Zero if that is no guide.
   uint32_t datagrams_in_round_trip() const;
 
+  uint32_t datagram_bytes() const { return datagram_bytes_; }
   Duration datagram_time() const { return datagram_time_; }
 
   // What the local ports take to send so many bytes.

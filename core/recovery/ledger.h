@@ -112,7 +112,10 @@ class Ledger {
   void ApplyEchoes(Time now);
 
   // When a probe should follow what is in flight. See Race.
-  Time FollowAt() const { return paths_.load().in_flight() > 0 ? race_->FollowAt() : kNever; }
+  Time FollowAt() const {
+    const uint64_t bytes = paths_.load().in_flight();
+    return bytes > 0 ? race_->FollowAt(bytes <= kFewInFlight * paths_.datagram_bytes()) : kNever;
+  }
   void set_lossy(bool is_lossy) { race_->set_lossy(is_lossy); }
   // Returns the paths that should get such a probe themselves, since its echo there is proof.
   IndexSet OnFollowed(Time now);
@@ -130,6 +133,8 @@ class Ledger {
   void Prefetch(uint32_t path) const { PrefetchObject(&flights_[path]); }
 
  private:
+  static constexpr uint64_t kFewInFlight = 4;  // Datagrams.
+
   struct Flight {
     Fifo<Transmission> queue;
     Time echo = kAtOnce;

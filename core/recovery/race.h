@@ -71,13 +71,16 @@ class Race {
   // When a probe should follow the last datagram, to overtake it if it is lost. Where losses are
   // common, that is not put off until its report is overdue. The probe may be lost too, or come too
   // soon to prove anything, so a few more follow it.
-  Time FollowAt() const {
+  Time FollowAt(bool holds_few) const {
     if (follows_ >= kMostFollows || !is_timed_ || is_unsound_) return kNever;
-    if (follows_ == 0) {
-      return last_left_ + margin_ + (is_lossy_ ? Duration(1) : std::max(lag_, Duration(1)));
+    const Time outrun = last_left_ + margin_ + Duration(1);
+    if (follows_ > 0) {
+      const Duration wait = is_lossy_ ? round_trip_ / 2 : round_trip_ + lag_;
+      return std::max(outrun, followed_at_ + wait * (1 << follows_));
     }
-    return followed_at_ +
-           (is_lossy_ ? round_trip_ : 2 * (round_trip_ + lag_)) * (1 << follows_) / 2;
+    if (!is_lossy_) return outrun + lag_;
+    // A probe on their own paths needs no margin.
+    return holds_few ? std::min(outrun, last_left_ + 2 * round_trip_) : outrun;
   }
   void OnFollowed(Time now) {
     ++follows_;
