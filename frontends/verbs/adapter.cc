@@ -219,7 +219,7 @@ int Adapter::Destroy(AddressHandle* handle) {
 int Adapter::Destroy(Channel* channel) {
   const Lock lock(mutex_);
   if (channel->refcnt > 0) return errno = EBUSY;
-  delete channel;
+  channel->self.reset();
   return 0;
 }
 

@@ -3,6 +3,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <cerrno>
+
 #include "frontends/verbs/say.h"
 
 namespace mprud::preload {
@@ -37,7 +39,9 @@ void Bell::Clear() {
 
 bool Bell::Await() const {
   char byte = 0;
-  return recv(ends_[0], &byte, 1, MSG_PEEK) == 1;
+  const ssize_t count = recv(ends_[0], &byte, 1, MSG_PEEK);
+  if (count == 0) errno = EIO;
+  return count == 1;
 }
 
 }  // namespace mprud::preload

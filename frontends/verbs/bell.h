@@ -28,7 +28,7 @@ class Bell {
   // It does nothing to the copies that another process holds.
   void Close();
 
-  // False, with errno, if it would block or was interrupted.
+  // False, with errno, if it would block, was interrupted, or was closed meanwhile.
   bool Await() const;
 
  private:

@@ -10,6 +10,13 @@ void SendHome(Request& request) {
   request.home().spare.Push(&request);
 }
 
+template <typename Item>
+void Unlink(Fifo<Item>& items, const Item* item) {
+  Item* previous = nullptr;
+  for (Item* one = items.front(); one != item; one = one->next) previous = one;
+  items.RemoveAfter(previous);
+}
+
 }  // namespace
 
 void Channel::Announce(CompletionQueue* queue) {
@@ -18,11 +25,22 @@ void Channel::Announce(CompletionQueue* queue) {
 }
 
 void Channel::Forget(CompletionQueue* queue) {
+  if (std::exchange(queue->reminder.is_noted, false)) Unlink(reminders_, &queue->reminder);
   if (std::exchange(queue->events_waiting, 0) == 0) return;
-  CompletionQueue* previous = nullptr;
-  for (CompletionQueue* one = announced_.front(); one != queue; one = one->next) previous = one;
-  announced_.RemoveAfter(previous);
+  Unlink(announced_, queue);
   if (announced_.empty()) bell_.Clear();
+}
+
+void Channel::Note(Reminder& reminder) {
+  if (!std::exchange(reminder.is_noted, true)) reminders_.Push(&reminder);
+}
+
+void Channel::AnnounceOverlooked() {
+  while (!reminders_.empty()) {
+    Reminder& reminder = *reminders_.Pop();
+    reminder.is_noted = false;
+    reminder.queue->AnnounceIfOverlooked();
+  }
 }
 
 CompletionQueue* Channel::Take() {
@@ -50,7 +68,21 @@ CompletionQueue::~CompletionQueue() {
 void CompletionQueue::Push(Request& request) {
   entries_.Push(&request);
   ++request.home().unpolled;
-  if (!std::exchange(armed_, false)) return;
+  if (armed_) Announce();
+}
+
+void CompletionQueue::Arm() {
+  armed_ = channel != nullptr;
+  AnnounceIfOverlooked();
+}
+
+void CompletionQueue::AnnounceIfOverlooked() {
+  if (armed_ && !awaits_poll_ && !entries_.empty()) Announce();
+}
+
+void CompletionQueue::Announce() {
+  armed_ = false;
+  awaits_poll_ = true;
   static_cast<Channel*>(channel)->Announce(this);
 }
 
@@ -82,6 +114,8 @@ int CompletionQueue::Poll(std::span<ibv_wc> out) {
     out[count++] = entries_.front()->completion();
     SendHome(*entries_.Pop());
   }
+  awaits_poll_ = false;
+  if (armed_ && !entries_.empty()) static_cast<Channel*>(channel)->Note(reminder);
   return static_cast<int>(count);
 }
 

@@ -2,6 +2,10 @@
 //
 // A work request keeps its place in its queue pair until its completion is polled. That bounds a
 // completion queue, which therefore never overruns, and needs no memory of its own.
+//
+// Verbs promise an event only for an entry that comes after the queue was armed. But NICs also make
+// one for older entries, and UCX and perftest rely on that. So those are announced too when the
+// program arms the queue or is about to sleep, unless it has yet to poll for the last event.
 
 #ifndef MPRUD_FRONTENDS_VERBS_COMPLETION_QUEUE_H_
 #define MPRUD_FRONTENDS_VERBS_COMPLETION_QUEUE_H_
@@ -9,6 +13,7 @@
 #include <infiniband/verbs.h>
 
 #include <cstdint>
+#include <memory>
 #include <mutex>
 #include <span>
 
@@ -22,6 +27,13 @@ class CompletionQueue;
 
 class Channel : public ibv_comp_channel {
  public:
+  // A part of a queue, for when a poll has left entries in it.
+  struct Reminder {
+    CompletionQueue* queue;
+    bool is_noted = false;
+    Reminder* next = nullptr;
+  };
+
   explicit Channel(ibv_context* owner) : ibv_comp_channel{owner, -1, 0} { fd = bell_.descriptor(); }
 
   // Until the next Take() it does not ring, which spares the one who will take it two system calls.
@@ -29,6 +41,9 @@ class Channel : public ibv_comp_channel {
 
   void Announce(CompletionQueue* queue);
   void Forget(CompletionQueue* queue);
+
+  void Note(Reminder& reminder);
+  void AnnounceOverlooked();
 
   // Null if nothing is announced.
   CompletionQueue* Take();
@@ -38,9 +53,13 @@ class Channel : public ibv_comp_channel {
   // The program waits for it in ibv_get_cq_event(), and does the work there.
   bool is_attended = false;
 
+  // The program's hold on it. A thread that waits has one too, and outlasts the program's asleep.
+  std::shared_ptr<Channel> self;
+
  private:
   Bell bell_;
   Fifo<CompletionQueue> announced_;
+  Fifo<Reminder> reminders_;
   bool hushed_ = false;
 };
 
@@ -63,8 +82,8 @@ class CompletionQueue : public ibv_cq_ex {
   void Purge(Request::Home& shared, uint32_t taker);
   int Poll(std::span<ibv_wc> out);
 
-  // The next entry is announced.
-  void Arm() { armed_ = channel != nullptr; }
+  void Arm();
+  void AnnounceIfOverlooked();
 
   uint32_t users = 0;         // Work queues.
   uint32_t events_taken = 0;  // From the channel. The program acknowledges each.
@@ -76,10 +95,14 @@ class CompletionQueue : public ibv_cq_ex {
   // The channel's.
   uint32_t events_waiting = 0;
   CompletionQueue* next = nullptr;
+  Channel::Reminder reminder{this};
 
  private:
+  void Announce();
+
   Fifo<Request> entries_;
   bool armed_ = false;
+  bool awaits_poll_ = false;  // It has been announced since the last one.
 };
 
 }  // namespace mprud::preload

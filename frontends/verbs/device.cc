@@ -81,6 +81,15 @@ ibv_qp* NewExtendedPair(ibv_context* context, ibv_qp_init_attr_ex* wanted) {
   return made;
 }
 
+int DescribeExtensions(ibv_context* /*context*/, const ibv_query_device_ex_input* input,
+                       ibv_device_attr_ex* out, size_t size) {
+  if (input != nullptr && input->comp_mask != 0) return EINVAL;
+  const ibv_device_attr_ex attributes{.orig_attr = DescribeDevice(), .phys_port_cnt_ex = 1};
+  std::memset(out, 0, size);
+  std::memcpy(out, &attributes, std::min(size, sizeof attributes));
+  return 0;
+}
+
 int CheckPort(uint32_t port) {
   return port == kPort ? 0 : Fail(EINVAL, "mprud0 has no port {}; use 1", port);
 }
@@ -115,9 +124,10 @@ ibv_context* OpenContext() {
                            .post_recv = Post},
                    .cmd_fd = -1,
                    .async_fd = made->events.bell().descriptor(),
-                   .num_comp_vectors = 1,
+                   .num_comp_vectors = kVectors,
                    .mutex = PTHREAD_MUTEX_INITIALIZER,
                    .abi_compat = __VERBS_ABI_IS_EXTENDED};
+  made->query_device_ex = DescribeExtensions;
   made->query_port = DescribePort;
   made->create_cq_ex = NewExtendedQueue;
   made->create_qp_ex = NewExtendedPair;
@@ -132,6 +142,8 @@ void CloseContext(ibv_context* context) {
 
 Adapter& AdapterOf(ibv_context* context) { return *ContextOf(context).adapter; }
 
+std::shared_ptr<Adapter> HoldAdapterOf(ibv_context* context) { return ContextOf(context).adapter; }
+
 AsyncEvents& EventsOf(ibv_context* context) { return ContextOf(context).events; }
 
 ibv_device_attr DescribeDevice() {
@@ -141,6 +153,7 @@ ibv_device_attr DescribeDevice() {
                          .sys_image_guid = DeviceGuid(),
                          .max_mr_size = kMaxRegionBytes,
                          .page_size_cap = static_cast<uint64_t>(getpagesize()),
+                         .vendor_id = 0xff'ffff,  // Nobody's, as with Soft-RoCE.
                          .max_qp = kMaxQueuePairs,
                          .max_qp_wr = kMaxRequests,
                          .max_sge = kMaxEntries,

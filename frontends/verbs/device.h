@@ -8,6 +8,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 
 #include "frontends/verbs/adapter.h"
 
@@ -27,6 +28,7 @@ ibv_context* OpenContext();
 void CloseContext(ibv_context* context);
 
 Adapter& AdapterOf(ibv_context* context);
+std::shared_ptr<Adapter> HoldAdapterOf(ibv_context* context);
 AsyncEvents& EventsOf(ibv_context* context);
 
 ibv_device_attr DescribeDevice();

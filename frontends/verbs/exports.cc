@@ -169,8 +169,9 @@ int ibv_dereg_mr(ibv_mr* region) {
 ibv_comp_channel* ibv_create_comp_channel(ibv_context* context) {
   MPRUD_FORWARD(ibv_create_comp_channel, context);
   return Guarded("ibv_create_comp_channel", context, [&](Adapter&) {
-    auto channel = std::make_unique<Channel>(context);
-    return channel->fd < 0 ? nullptr : channel.release();
+    const auto channel = std::make_shared<Channel>(context);
+    if (channel->fd >= 0) channel->self = channel;
+    return channel->self.get();
   });
 }
 
@@ -183,7 +184,10 @@ int ibv_destroy_comp_channel(ibv_comp_channel* channel) {
 int ibv_get_cq_event(ibv_comp_channel* channel, ibv_cq** queue, void** queue_context) {
   MPRUD_FORWARD(ibv_get_cq_event, channel, queue, queue_context);
   if (CheckOwner("ibv_get_cq_event", channel->context) != 0) return -1;
-  ibv_cq_ex* announced = AdapterOf(channel->context).AwaitEvent(*static_cast<Channel*>(channel));
+  // Programs destroy the channel and close the device while a thread of theirs is still in here.
+  const std::shared_ptr<Adapter> adapter = HoldAdapterOf(channel->context);
+  const std::shared_ptr<Channel> held = static_cast<Channel*>(channel)->self;
+  ibv_cq_ex* announced = adapter->AwaitEvent(*held);
   if (announced == nullptr) return -1;
   *queue = ibv_cq_ex_to_cq(announced);
   *queue_context = announced->cq_context;
@@ -194,8 +198,10 @@ ibv_cq* ibv_create_cq(ibv_context* context, int size, void* queue_context,
                       ibv_comp_channel* channel, int vector) {
   MPRUD_FORWARD(ibv_create_cq, context, size, queue_context, channel, vector);
   if (CheckQueueSize(size) != 0) return nullptr;
-  ibv_cq_init_attr_ex shape{
-      .cqe = static_cast<uint32_t>(size), .cq_context = queue_context, .channel = channel};
+  ibv_cq_init_attr_ex shape{.cqe = static_cast<uint32_t>(size),
+                            .cq_context = queue_context,
+                            .channel = channel,
+                            .comp_vector = static_cast<uint32_t>(vector)};
   return ibv_cq_ex_to_cq(NewExtendedQueue(context, &shape));
 }
 

@@ -5,6 +5,7 @@
 #include "frontends/verbs/attributes.h"
 #include "frontends/verbs/completion_queue.h"
 #include "frontends/verbs/guard.h"
+#include "frontends/verbs/limits.h"
 #include "frontends/verbs/say.h"
 
 namespace mprud::preload {
@@ -58,6 +59,10 @@ int CheckExtensions(const ibv_cq_init_attr_ex& shape) {
   if (shape.comp_mask != 0 && (shape.flags & ~kKnownQueueFlags)) {
     return Refuse(
         Line("the flags {:#x} of ibv_create_cq_ex", shape.flags & ~kKnownQueueFlags).text());
+  }
+  if (shape.comp_vector >= kVectors) {
+    return Fail(EINVAL, "ibv_create_cq: comp_vector is {}; give 0 to {}",
+                static_cast<int>(shape.comp_vector), kVectors - 1);
   }
   return CheckQueueSize(shape.cqe);
 }

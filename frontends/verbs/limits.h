@@ -19,6 +19,7 @@ static_assert(kMaxInline <= MPRUD_MAX_INJECT);
 inline constexpr uint32_t kMaxMessage = uint32_t{1} << 31;
 inline constexpr uint32_t kMaxDatagram = 4096;
 inline constexpr int kMaxCompletions = (1 << 22) - 1;
+inline constexpr uint32_t kVectors = 256;  // Of completions. They are all the same.
 
 // Well below the devices' own limits, since the endpoint needs some too.
 inline constexpr int kMaxRegions = 1 << 17;

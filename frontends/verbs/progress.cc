@@ -97,6 +97,8 @@ CompletionQueue* Adapter::WorkForEvent(Channel& channel) {
   if (CompletionQueue* queue = channel.Take()) return queue;
   if ((fcntl(channel.fd, F_GETFL) & O_NONBLOCK) != 0) return nullptr;
   channel.is_attended = true;
+  channel.Hush();
+  channel.AnnounceOverlooked();
   const Clock::time_point start = Clock::now();
   for (Clock::time_point limit = start + kTimeToSpin; limit < start + kLongestSpin;) {
     channel.Hush();
@@ -185,9 +187,9 @@ void Adapter::Serve() {
   pthread_setname_np(pthread_self(), "mprud-verbs");
   Lock lock(mutex_);
   while (!stopping_) {
-    // Events first, since this process may have been stopped while they came in time.
+    // Events first, since this process may have been stopped while they came in time. One turn
+    // only: a program that spins on memory then has a moment to answer before the acknowledgement.
     Pump();
-    Pump();  // No answer is coming for the acknowledgements to wait for.
     const Clock::time_point now = Clock::now();
     if (now >= hub_.next_tick) {
       hub_.next_tick = kNever;

@@ -6,7 +6,7 @@
 
 MPRUD=$PWD/tools/mprud
 LIMIT_SECONDS=120
-export MPRUD_KEY=what-both-hosts-know
+COPY_KEY=what-both-hosts-know
 
 # on HOST COMMAND...
 on() {
@@ -29,9 +29,10 @@ launch() {
 
 # A starved machine must not pass for a dead peer.
 start_copy() {
-  launch b receiver copy --listen --output "$WORK/output" --peer-timeout 30s "${B_FLAGS[@]}" "$@"
+  MPRUD_KEY=$COPY_KEY launch b receiver copy --listen --output "$WORK/output" --peer-timeout 30s \
+    "${B_FLAGS[@]}" "$@"
   receiver=$!
-  launch a sender copy "$INPUT" "$SERVER" --paths 4 --peer-timeout 30s \
+  MPRUD_KEY=$COPY_KEY launch a sender copy "$INPUT" "$SERVER" --paths 4 --peer-timeout 30s \
     --prometheus "$WORK/counters" "${A_FLAGS[@]}" "$@"
   sender=$!
 }

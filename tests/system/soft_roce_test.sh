@@ -49,6 +49,7 @@ gid_moves() {
 # Root is exempt from the limit while it has CAP_IPC_LOCK.
 low_memlock_limit() {
   local status=0
+  local -x MPRUD_KEY=$COPY_KEY
   launch b receiver copy --listen --output "$WORK/output" "${B_FLAGS[@]}"
   prlimit --memlock=65536 setpriv --bounding-set -ipc_lock --inh-caps -ipc_lock \
     timeout "$LIMIT_SECONDS" "$MPRUD" copy "$INPUT" "$SERVER" "${A_FLAGS[@]}" \
@@ -62,6 +63,7 @@ low_memlock_limit() {
 
 # The guest has eight NICs, which the usual limit of 8 MiB cannot all serve.
 usual_memlock_limit() {
+  local -x MPRUD_KEY=$COPY_KEY
   local limited=(prlimit --memlock=8388608 setpriv --bounding-set -ipc_lock --inh-caps -ipc_lock
     timeout "$LIMIT_SECONDS" "$MPRUD" copy)
   head -c 3000000 "$INPUT" >"$WORK/short"

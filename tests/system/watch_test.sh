@@ -5,7 +5,6 @@ set -uo pipefail
 source tests/system/cases.sh
 source tests/system/copy.sh
 source tests/system/namespaces.sh
-unset MPRUD_KEY # It is for copy, and would hide what the dissector decodes.
 isolate "$@"
 
 simulate() {

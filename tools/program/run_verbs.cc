@@ -69,11 +69,16 @@ bool UsesOnlyVerbs(std::string_view file) {
   const auto holds = [&](std::string_view text) {
     return file.find(text) != std::string_view::npos;
   };
-  // Debian's MPICH has only UCX. A program that opens a library by itself holds its name.
-  const bool uses_verbs = links({"libdat2.", "libucp.", "libuct.", "libmpich."}) ||
+  // Debian's MPICH has only UCX. A program may link only its Fortran part, or such as
+  // libhdf5_mpich.
+  const bool is_for_mpich = std::ranges::any_of(
+      libraries, [](auto library) { return library.find("mpich") != std::string_view::npos; });
+  // A program that opens a library by itself holds its name.
+  const bool uses_verbs = is_for_mpich || links({"libdat2.", "libucp.", "libuct."}) ||
                           holds("libibverbs.so") || holds("librdmacm.so");
   // A program with MPRUD or NCCL inside it, such as this one, has the name of their variables.
-  return uses_verbs && !links({"libfabric.", "libmpi.", "libmprud.", "libnccl."}) &&
+  return uses_verbs &&
+         !links({"libfabric.", "libmpi.", "libmpi_", "libmpifort.", "libmprud.", "libnccl."}) &&
          !holds("MPRUD_COUNTERS") && !holds("NCCL_NET_PLUGIN");
 }
 

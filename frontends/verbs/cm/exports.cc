@@ -109,9 +109,9 @@ int TakeRequest(Manager& manager, Identifier& listener, rdma_cm_id*& out) {
     listener.event = event;
     return EINVAL;
   }
-  int error = manager.Migrate(id, nullptr);
   id.event = event;
-  if (error == 0 && listener.shape_for_requests) {
+  int error = 0;
+  if (listener.shape_for_requests) {
     ibv_qp_init_attr shape = *listener.shape_for_requests;
     error = MakeQueuePair(id, listener.pd, shape);
   }

@@ -335,6 +335,7 @@ int Manager::Connect(Identifier& id, const rdma_conn_param* terms) {
 
 int Manager::Establish(Identifier& id) {
   const Lock lock(mutex_);
+  if (id.state == State::kDisconnected) return 0;  // Its next event tells.
   if (id.state != State::kAnswered || id.qp != nullptr) {
     return OutOfTurn("rdma_establish", "an identifier with a response, and no queue pair");
   }
@@ -358,7 +359,7 @@ int Manager::Accept(Identifier& id, const rdma_conn_param* terms) {
 
 int Manager::Reject(Identifier& id, const void* data, uint8_t length) {
   const Lock lock(mutex_);
-  if (id.state == State::kFailed) return 0;
+  if (id.state == State::kFailed || id.state == State::kDisconnected) return 0;
   if (id.state != State::kRequested && id.state != State::kAnswered) {
     return OutOfTurn("rdma_reject", "the identifier of a request or a response");
   }
@@ -369,17 +370,14 @@ int Manager::Reject(Identifier& id, const void* data, uint8_t length) {
 
 // The queue pair first, so that what it has sent arrives before the peer is told.
 int Manager::Disconnect(Identifier& id) {
-  if (id.qp != nullptr) {
-    ibv_qp_attr wanted{.qp_state = IBV_QPS_ERR};
-    if (const int error = ibv_modify_qp(id.qp, &wanted, IBV_QP_STATE)) return error;
-  }
+  if (const int error = StopQueuePair(id)) return error;
   Lock lock(mutex_);
   if (id.state == State::kConnected || id.state == State::kAccepted) {
     Raise(id, RDMA_CM_EVENT_DISCONNECTED);
     Hang(id, State::kDisconnected);
   }
-  if (id.state != State::kDisconnected) return EINVAL;
-  if (ChannelOf(id).events.empty()) return 0;
+  if (id.state < State::kDialling) return EINVAL;
+  if (id.state != State::kDisconnected || ChannelOf(id).events.empty()) return 0;
   lock.unlock();
   return Complete(id);
 }
@@ -412,14 +410,7 @@ void Manager::Inject(Identifier& id, int type, int status, uint64_t value) {
 int Manager::TakeEvent(EventChannel& channel, rdma_cm_event*& out) {
   for (;;) {
     std::unique_lock lock(mutex_);
-    if (!channel.events.empty()) {
-      const adapters::Uncancellable uncancellable;
-      OnTaken(*channel.events.front());
-      out = channel.events.front().release();
-      channel.events.pop_front();
-      channel.Announce();
-      return 0;
-    }
+    if (!channel.events.empty()) return TakeFirst(channel, out);
     const bool is_closed = channel.is_closed;
     const Waiting waiting(channel.waiters);
     lock.unlock();
@@ -427,11 +418,32 @@ int Manager::TakeEvent(EventChannel& channel, rdma_cm_event*& out) {
   }
 }
 
-// The caller's queue pair is connected here, on a thread of the program, which may else destroy it.
+// The callers of a synchronous listener are synchronous too, and may outlast its channel.
+int Manager::TakeFirst(EventChannel& channel, rdma_cm_event*& out) {
+  const adapters::Uncancellable uncancellable;
+  auto& id = *static_cast<Identifier*>(channel.events.front()->id);
+  std::unique_ptr<EventChannel> own;
+  if (id.listener != nullptr && id.listener->own_channel != nullptr) {
+    if (const int error = MakeChannel(*this, own)) return error;
+  }
+  Event& event = *channel.events.front().release();
+  channel.events.pop_front();
+  channel.Announce();
+  if (own != nullptr) {
+    MoveEvents(id, *own);
+    id.own_channel = std::move(own);
+  }
+  OnTaken(event);
+  out = &event;
+  return 0;
+}
+
+// Queue pairs are moved here, on a thread of the program, which may else destroy them.
 void Manager::OnTaken(Event& event) {
   auto& id = *static_cast<Identifier*>(event.id);
   ++event.counted->unacknowledged;
-  id.listener = nullptr;
+  if (id.listener != nullptr) id.context = std::exchange(id.listener, nullptr)->context;
+  if (event.event == RDMA_CM_EVENT_REJECTED) StopQueuePair(id);
   if (event.greeting.kind != Greeting::kReply || id.qp == nullptr) return;
   if (const int error = ConnectQueuePair(id)) {
     event.event = RDMA_CM_EVENT_CONNECT_ERROR;

@@ -90,6 +90,7 @@ class Manager {
   Greeting Greet(const Identifier& id, Greeting::Kind kind, const rdma_conn_param& terms) const;
   Event& Raise(Identifier& id, rdma_cm_event_type type, int status = 0);
   void MoveEvents(Identifier& id, EventChannel& to);
+  int TakeFirst(EventChannel& channel, rdma_cm_event*& out);
   void OnTaken(Event& event);
 
   int Start();
@@ -107,7 +108,7 @@ class Manager {
   void RaiseGreeting(Identifier& id, rdma_cm_event_type type, uint8_t least_length, int status = 0);
   void OnEnd(Identifier& id);
   void DropSilent();
-  void DialAgain();
+  void TryAgain();
 
   const pid_t owner_ = getpid();
   std::mutex mutex_;
@@ -115,8 +116,8 @@ class Manager {
   std::unordered_map<uint64_t, std::unique_ptr<Identifier>> identifiers_;  // By serial.
   uint64_t next_serial_ = 0;
   std::deque<uint64_t> arrivals_;  // Those that may have yet to make their request, oldest first.
-  std::vector<uint64_t> refused_;
-  std::chrono::steady_clock::time_point dials_again_at_;
+  std::vector<uint64_t> refused_;  // Callers, and listeners that could not take one.
+  std::chrono::steady_clock::time_point tries_again_at_;
   std::list<std::unique_ptr<EventChannel>> channels_;  // The program's, closed ones too.
   os::Descriptor poller_;                              // It has one once the thread runs.
 

@@ -112,6 +112,11 @@ void DestroyQueuePair(Identifier& id) {
   }
 }
 
+int StopQueuePair(const Identifier& id) {
+  ibv_qp_attr wanted{.qp_state = IBV_QPS_ERR};
+  return id.qp != nullptr ? ibv_modify_qp(id.qp, &wanted, IBV_QP_STATE) : 0;
+}
+
 int ConnectQueuePair(const Identifier& id) {
   if (id.qp == nullptr) return 0;
   if (const int error = Step(id, IBV_QPS_RTR)) return error;

@@ -20,6 +20,9 @@ void DestroyQueuePair(Identifier& id);
 // From INIT to RTS, once the peer is known.
 int ConnectQueuePair(const Identifier& id);
 
+// To ERR.
+int StopQueuePair(const Identifier& id);
+
 }  // namespace mprud::preload::cm
 
 #endif  // MPRUD_FRONTENDS_VERBS_CM_QUEUES_H_

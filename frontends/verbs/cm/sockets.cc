@@ -98,7 +98,7 @@ void Manager::Serve() {
       if (found != identifiers_.end()) Survive([&] { OnReady(*found->second); });
     }
     DropSilent();
-    Survive([&] { DialAgain(); });
+    Survive([&] { TryAgain(); });
   }
 }
 
@@ -111,14 +111,16 @@ void Manager::DropSilent() {
   }
 }
 
-void Manager::DialAgain() {
+void Manager::TryAgain() {
   const auto now = std::chrono::steady_clock::now();
-  if (now < dials_again_at_) return;
-  dials_again_at_ = now + std::chrono::milliseconds(kRedialMs);
+  if (now < tries_again_at_) return;
+  tries_again_at_ = now + std::chrono::milliseconds(kRedialMs);
   for (const uint64_t serial : std::exchange(refused_, {})) {
     const auto found = identifiers_.find(serial);
-    if (found == identifiers_.end() || found->second->state != State::kRefused) continue;
+    if (found == identifiers_.end()) continue;
     Identifier& id = *found->second;
+    if (id.state == State::kListening) Admit(id);
+    if (id.state != State::kRefused) continue;
     rdma_addr& ends = id.route.addr;
     const sockaddr nowhere{.sa_family = AF_UNSPEC};
     id.state = State::kDialling;
@@ -167,7 +169,9 @@ void Manager::Admit(Identifier& listener) {
                                     &size, SOCK_CLOEXEC | SOCK_NONBLOCK));
     if (!accepted.valid()) {
       if (errno == ECONNABORTED) continue;
-      if (errno != EAGAIN) FailWithErrno("a listening rdma_cm_id cannot take a caller");
+      if (errno == EAGAIN) return;
+      FailWithErrno("a listening rdma_cm_id cannot take a caller");
+      if (std::ranges::count(refused_, listener.serial) == 0) refused_.push_back(listener.serial);
       return;
     }
     Identifier& id = Add(listener.channel, nullptr, listener.ps);
@@ -233,7 +237,6 @@ bool Manager::TakeProof(Identifier& id) {
 bool Manager::OnGreeting(Identifier& id) {
   const Greeting::Kind kind = id.incoming.greeting.kind;
   if (id.state == State::kArriving && kind == Greeting::kRequest) {
-    id.context = id.listener->context;
     id.route.path_rec = &id.path;
     id.route.num_paths = 1;
     RaiseGreeting(id, RDMA_CM_EVENT_CONNECT_REQUEST, kRequestBytes);
@@ -277,7 +280,7 @@ void Manager::RaiseGreeting(Identifier& id, rdma_cm_event_type type, uint8_t lea
 
 void Manager::OnEnd(Identifier& id) {
   if (id.state == State::kArriving) return Remove(id);
-  if (id.state == State::kConnected) {
+  if (id.state == State::kConnected || id.state == State::kAnswered) {
     Hang(id, State::kDisconnected);
     Raise(id, RDMA_CM_EVENT_DISCONNECTED);
   } else {

@@ -78,6 +78,12 @@ preloads_verbs_only_for_a_verbs_program() {
   cc -xc - -o both -Wl,--no-as-needed -libverbs -lfabric <<<'int main(void) { return 0; }'
   cc -xc - -o opens <<<'void* dlopen(const char*, int); int main(void) { return !dlopen("libibverbs.so", 1); }'
   [[ $(preload_of ./opens) == "$library" ]]
+  local name
+  for name in mpichfort hdf5_mpich; do
+    cc -xc /dev/null -shared -o "lib$name.so"
+    cc -xc - -o indirect -Wl,--no-as-needed -L. "-l$name" <<<'int main(void) { return 0; }'
+    [[ $(preload_of ./indirect) == "$library" ]]
+  done
   head -c 100 verbs | install /dev/stdin cut-short
   [[ $(preload_of ./verbs) == "$library" && $(PATH=$PATH:$WORK preload_of 'a;verbs -x') == "$library" ]]
   [[ $(LD_PRELOAD=libm.so.6 preload_of ./verbs) == "libm.so.6:$library" ]]

@@ -7,7 +7,6 @@ source tests/system/copy.sh
 source tests/system/namespaces.sh
 isolate "$@"
 source tests/system/run/prefix.sh
-unset MPRUD_KEY # It is for copy.
 
 LOG_IN=$PWD/tests/system/run/log-in
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_CC=cc MPICH_CC=cc

@@ -4,10 +4,12 @@
 #include <poll.h>
 #include <rdma/rdma_cma.h>
 #include <rdma/rdma_verbs.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <array>
 #include <cerrno>
+#include <chrono>
 #include <cstdlib>
 #include <stdexcept>
 #include <string>
@@ -144,6 +146,48 @@ TEST_F(Manager, ARejectionCarriesItsData) {
   const rdma_cm_event& rejection = caller_.Expect(RDMA_CM_EVENT_REJECTED);
   EXPECT_EQ(rejection.status, 28);
   EXPECT_STREQ(static_cast<const char*>(rejection.param.conn.private_data), "busy");
+  EXPECT_EQ(caller_.id->qp->state, IBV_QPS_ERR);
+  EXPECT_EQ(rdma_disconnect(caller_.id), 0);
+}
+
+TEST_F(Manager, WhatIsEstablishedEndsWithADisconnect) {
+  Call();
+  called_.MakePair();
+  ASSERT_EQ(rdma_accept(called_.id, nullptr), 0);
+  ASSERT_EQ(rdma_disconnect(called_.id), 0);
+  std::this_thread::sleep_for(std::chrono::milliseconds(20));  // The end comes first, as a rule.
+  caller_.Expect(RDMA_CM_EVENT_ESTABLISHED);
+  caller_.Expect(RDMA_CM_EVENT_DISCONNECTED);
+}
+
+TEST_F(Manager, ACallerWaitsUntilTheListenerHasADescriptorForIt) {
+  ASSERT_EQ(rdma_listen(listener_.id, 1), 0);
+  rlimit before{};
+  ASSERT_EQ(getrlimit(RLIMIT_NOFILE, &before), 0);
+  const rlimit few{3, before.rlim_max};
+  ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &few), 0);
+  EXPECT_EQ(rdma_connect(caller_.id, nullptr), 0);
+  EXPECT_FALSE(listener_.HasEvent(50));
+  ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &before), 0);
+  called_.Take(listener_.Expect(RDMA_CM_EVENT_CONNECT_REQUEST).id);
+}
+
+TEST_F(Manager, TheCallerOfASynchronousListenerOutlastsIt) {
+  listener_.Destroy();
+  rdma_cm_id* listener = nullptr;
+  ASSERT_EQ(rdma_create_id(nullptr, &listener, nullptr, RDMA_PS_TCP), 0);
+  ASSERT_EQ(rdma_bind_addr(listener, address()), 0);
+  ASSERT_EQ(rdma_listen(listener, 1), 0);
+  ASSERT_EQ(rdma_connect(caller_.id, nullptr), 0);
+  rdma_cm_event* request = nullptr;
+  ASSERT_EQ(rdma_get_cm_event(listener->channel, &request), 0);
+  rdma_cm_id* called = request->id;
+  ASSERT_NE(called->channel, listener->channel);
+  rdma_ack_cm_event(request);
+  rdma_destroy_id(listener);
+  EXPECT_EQ(rdma_reject(called, nullptr, 0), 0);
+  rdma_destroy_id(called);
+  caller_.Expect(RDMA_CM_EVENT_REJECTED);
 }
 
 TEST_F(Manager, APortWhereNobodyListensRejects) {

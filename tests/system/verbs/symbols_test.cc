@@ -266,7 +266,7 @@ void Symbols::CallIdentifiers(rdma_cm_id* id) {
     Refuses(name, id, &more_, 0);
   }
   Fails(ECONNREFUSED, "rdma_connect", id, 0);
-  Fails(EINVAL, "rdma_disconnect", id);
+  Succeeds("rdma_disconnect", id);
 }
 
 // The calls of rsockets take what rsocket() refuses to make.

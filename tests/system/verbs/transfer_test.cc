@@ -2,11 +2,16 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
 #include <cerrno>
 #include <chrono>
+#include <csignal>
+#include <fstream>
+#include <string>
 #include <thread>
 #include <utility>
 
@@ -175,6 +180,73 @@ TEST_F(Transfer, AChannelTellsOfOneCompletionForEachRequestToNotify) {
   fcntl(b_.channel->fd, F_SETFL, O_NONBLOCK);
   EXPECT_EQ(ibv_get_cq_event(b_.channel, &queue, &queue_context), -1);
   EXPECT_EQ(errno, EAGAIN);
+}
+
+// In ERR a receive completes as it is posted.
+TEST_F(Transfer, AChannelTellsOfEntriesThatTheProgramWouldSleepOn) {
+  ASSERT_EQ(a_.MoveTo(IBV_QPS_ERR), 0);
+  const auto is_readable = [&] {
+    pollfd readable{a_.channel->fd, POLLIN};
+    return poll(&readable, 1, 0) == 1;
+  };
+  const auto take_and_arm = [&] {
+    ibv_cq* queue = nullptr;
+    void* queue_context = nullptr;
+    ASSERT_EQ(ibv_get_cq_event(a_.channel, &queue, &queue_context), 0);
+    ibv_ack_cq_events(queue, 1);
+    ASSERT_EQ(ibv_req_notify_cq(queue, 0), 0);
+  };
+  for (int i = 0; i < 3; ++i) ASSERT_EQ(a_.Receive(i, {}), 0);
+  ASSERT_EQ(ibv_req_notify_cq(a_.queue, 0), 0);
+  ASSERT_TRUE(is_readable());
+  for (int i = 0; i < 2; ++i) {
+    take_and_arm();
+    EXPECT_FALSE(is_readable());
+    EXPECT_EQ(a_.Next().wr_id, i);
+  }
+  EXPECT_EQ(a_.Next().wr_id, 2);
+  EXPECT_FALSE(is_readable());
+}
+
+TEST_F(Transfer, AThreadSleepsOnWhenItsChannelIsDestroyed) {
+  ibv_context* own = OpenDevice();
+  ibv_comp_channel* channel = ibv_create_comp_channel(own);
+  std::atomic<pid_t> sleeper = 0;
+  std::atomic<bool> has_returned = false;
+  std::thread thread([&] {
+    ibv_cq* queue = nullptr;
+    void* queue_context = nullptr;
+    sleeper = gettid();
+    EXPECT_EQ(ibv_get_cq_event(channel, &queue, &queue_context), -1);
+    EXPECT_EQ(errno, EINTR);
+    has_returned = true;
+  });
+  for (int call = 0, tries = 0; call != SYS_recvfrom && tries < 10'000; ++tries) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    std::ifstream("/proc/self/task/" + std::to_string(sleeper) + "/syscall") >> call;
+  }
+  EXPECT_EQ(ibv_destroy_comp_channel(channel), 0);
+  EXPECT_EQ(ibv_close_device(own), 0);
+  std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  EXPECT_FALSE(has_returned);
+  struct sigaction interrupting {};
+  interrupting.sa_handler = [](int) {};
+  interrupting.sa_flags = SA_RESETHAND;
+  sigaction(SIGURG, &interrupting, nullptr);
+  pthread_kill(thread.native_handle(), SIGURG);
+  thread.join();
+}
+
+TEST_F(Transfer, TheDeviceKeepsToWhatItSays) {
+  ibv_device_attr_ex attributes{};
+  ASSERT_EQ(ibv_query_device_ex(context, nullptr, &attributes), 0);
+  EXPECT_EQ(attributes.phys_port_cnt_ex, attributes.orig_attr.phys_port_cnt);
+  EXPECT_NE(attributes.orig_attr.vendor_id, 0);
+  ibv_cq* queue = ibv_create_cq(context, 1, nullptr, nullptr, context->num_comp_vectors - 1);
+  ASSERT_NE(queue, nullptr);
+  EXPECT_EQ(ibv_destroy_cq(queue), 0);
+  EXPECT_EQ(ibv_create_cq(context, 1, nullptr, nullptr, context->num_comp_vectors), nullptr);
+  EXPECT_EQ(errno, EINVAL);
 }
 
 TEST_F(Transfer, EitherSideMaySendLongBeforeTheOtherIsReady) {

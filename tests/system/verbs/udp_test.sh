@@ -57,10 +57,10 @@ qperf_from() {
   grep -E '(latency|bw) *= *[1-9]' "$WORK/client.log"
 }
 
-# ucx TEST BYTES
+# ucx TEST BYTES [ARGUMENT]...
 ucx() {
   export UCX_TLS=rc_v
-  run_both ucx_perftest -t "$1" -s "$2" -n 20 -w 1
+  run_both ucx_perftest -t "$1" -s "$2" -n 20 -w 1 "${@:3}"
   expect client ".bytes_sent >= 20 * $2"
 }
 
@@ -199,11 +199,13 @@ run_case qperf_from a -cm1 rc_rdma_write_bw
 run_case ucx tag_lat 8
 run_case ucx tag_bw 1000000
 run_case ucx ucp_fadd 8
+run_case ucx tag_sync_lat 9000 -E sleep
 run_case perftest client server 65536 ib_send_bw
 run_case perftest client server 65536 ib_write_bw
 run_case perftest client server $((100 * 64)) ib_write_bw -b -q 100 -l 4 -s 64 -N
 run_case perftest client server $((1000 * 64)) ib_write_bw -q 1000 -t 4 -s 64 -N
 run_case perftest server client 65536 ib_read_bw
+run_case perftest server client 64 ib_read_bw --events -Q 1 -s 64
 run_case perftest server client 2 ib_write_lat
 run_case perftest server client 8 ib_atomic_bw
 run_case copies_writes_in
