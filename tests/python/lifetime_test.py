@@ -100,8 +100,9 @@ class LifetimeTest(Pair):
         for wait in (self.here.accept, connection.receive, transfer.result):
             self.assertRaisesRegex(mprud.ClosedError, "endpoint has been closed", wait, PATIENCE)
         closer.join()
-        for call in (self.here.counters, connection.paths, lambda: self.here.register(b"1")):
+        for call in (self.here.counters, self.here.explain, connection.paths, connection.explain):
             self.assertRaises(mprud.ClosedError, call)
+        self.assertRaises(mprud.ClosedError, self.here.register, b"1")
 
     def test_a_signal_ends_a_wait(self):
         self.addCleanup(signal.signal, signal.SIGALRM, signal.SIG_DFL)

@@ -4,6 +4,7 @@ import concurrent.futures
 import math
 import pickle
 import threading
+import time
 
 import numpy as np
 from pair import PATIENCE, Pair, noise
@@ -111,6 +112,21 @@ class TransferTest(Pair):
         self.assertEqual(self.there.counters()["bytes_received"], 70000)
         self.assertEqual(self.there.counters()["connections"], 1)
         self.assertEqual(self.back.peer, self.here.address)
+
+    def test_the_sender_names_its_limit_and_each_path(self):
+        endpoint = self.open(paths=64)
+        self.assertEqual(endpoint.explain(), "Too little has been sent to name a limit.")
+        connection, back = endpoint.connect(self.there.address), self.there.accept(PATIENCE)
+        for _ in range(4):
+            connection.send(bytes(4096)).result(PATIENCE)
+            time.sleep(0.1)
+        sentence, *paths = connection.explain().split("\n")
+        self.assertRegex(sentence, "^Limited by the sender's program for ")
+        self.assertEqual([line.split(":")[0] for line in paths], [f"path {i}" for i in range(64)])
+        self.assertIn("the peer's account", back.explain())
+        connection.close(PATIENCE)
+        self.assertRaises(mprud.ClosedError, connection.explain)
+        self.assertRegex(endpoint.explain(), "^Limited by the sender's program for ")
 
     def test_an_infinite_timeout_is_no_limit(self):
         connection = self.here.connect(self.there.address, math.inf)

@@ -59,6 +59,7 @@ WHOLE_BUFFERS = 1 << 22
 SHARE_RECEIVES = 1 << 28
 
 MAX_ADDRESS = 4352
+MAX_EXPLANATION = 16384
 MAX_INJECT = 16384
 MAX_PATHS = 64
 
@@ -208,6 +209,7 @@ peer_address = _declare("peer_address", c_int, _P, c_uint64, _P)
 counter = _declare("counter", c_int, _P, c_uint64, c_char_p, _P)
 counter_name = _declare("counter_name", c_char_p, c_uint32)
 paths = _declare("paths", c_int, _P, c_uint64, _P, c_int)
+explain = _declare("explain", c_int, _P, c_uint64, _P, c_int)
 
 # These two never wait here. So they keep the GIL, which a busy thread would not give back for
 # milliseconds, and take their arguments as ctypes objects, with no conversion.

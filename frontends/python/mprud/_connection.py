@@ -18,7 +18,7 @@ Part = tuple[Region, RemoteRegion, Iterable[Block] | None]
 
 @dataclass(frozen=True)
 class Path:
-    """The outgoing direction of one path, as mprud_path in docs/api.md."""
+    """The outgoing direction of one path, with the counters of docs/troubleshooting.md."""
 
     up: int
     round_trip_ns: int
@@ -94,7 +94,7 @@ class Connection:
         return await self._link.inbox.take_async()
 
     def counters(self) -> dict[str, int]:
-        """The counters of docs/api.md, while it is open."""
+        """The counters of docs/troubleshooting.md, while it is open."""
         with self._driver.lock:
             self._require_open()
             return self._driver.counters(self._link.number)
@@ -106,6 +106,12 @@ class Connection:
             self._require_open()
             count = check(_c.paths(self._driver.endpoint, self._link.number, found, len(found)))
         return [Path(*(getattr(path, f.name) for f in fields(Path))) for path in found[:count]]
+
+    def explain(self) -> str:
+        """Why it sends no faster, while it is open: a sentence, and a line for each path."""
+        with self._driver.lock:
+            self._require_open()
+            return self._driver.explain(self._link.number)
 
     def close(self, timeout: float | None = None) -> None:
         """Lets the transfers end, and then the connection. If it is not done in time, it aborts."""

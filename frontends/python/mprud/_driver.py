@@ -169,6 +169,13 @@ class Driver:
                     values[name.decode()] = value.value
         return values
 
+    def explain(self, connection: int) -> str:
+        text = ctypes.create_string_buffer(_c.MAX_EXPLANATION)
+        with self.lock:
+            self.require_open()
+            check(_c.explain(self.endpoint, connection, text, len(text)))
+        return text.value.decode().rstrip("\n")
+
     def _advance(self, link: Link) -> None:
         while link.waiting and link.failure is None:
             run = link.waiting[0]

@@ -158,8 +158,12 @@ class Endpoint:
         return connection
 
     def counters(self) -> dict[str, int]:
-        """The counters of docs/api.md, over all connections that there have been."""
+        """The counters of docs/troubleshooting.md, over all connections that there have been."""
         return self._driver.counters(0)
+
+    def explain(self) -> str:
+        """As Connection.explain(), of the one that has sent most, even if that has closed."""
+        return self._driver.explain(0)
 
     def close(self, timeout: float | None = 5.0) -> None:
         """Gives the connections that long to close, and aborts the rest. It frees all regions."""
