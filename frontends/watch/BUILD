@@ -48,15 +48,13 @@ cc_library(
 cc_library(
     name = "metrics",
     srcs = ["metrics_server.cc"],
-    hdrs = [
-        "metrics_server.h",
-        "per_process.h",
-    ],
+    hdrs = ["metrics_server.h"],
     # A scrape comes every few seconds, and the HTTP parser is slow to optimize.
     copts = ["-O0"],
     linkopts = ["-pthread"],
     deps = [
         ":exposition",
+        ":recorder",
         "//:fmt",
         "//backends/os",
         "//backends/os:signals",

@@ -20,9 +20,8 @@ struct Wording {
 };
 
 constexpr std::array<Wording, kLimitNames.size()> kWordings{{
-    {"the sender's program",
-     "it posted too little to keep the paths busy, did not poll, or was not run"},
-    {"the receiver's program", "it had no receive posted, did not poll, or was not run"},
+    {"the sender's program"},
+    {"the receiver's program"},
     {"the congestion window", "the network is full, or is shared with other senders"},
     {"grants", "messages waited for the receiver to post slots"},
     {"loss", "datagrams had to be sent again"},
@@ -71,7 +70,10 @@ std::string NameSlowPaths(std::span<const PathCounters> paths) {
                      fmt::join(slow.begin(), slow.end() - 1, ", "), slow.back());
 }
 
-std::string CauseOf(Limit limit, std::span<const PathCounters> paths) {
+std::string CauseOf(Limit limit, std::span<const PathCounters> paths,
+                    const ProgramCauses& programs) {
+  if (limit == Limit::kSender) return std::string(programs.sender);
+  if (limit == Limit::kReceiver) return std::string(programs.receiver);
   if (limit == Limit::kSlowPath) {
     if (std::string named = NameSlowPaths(paths); !named.empty()) return named;
   }
@@ -94,13 +96,14 @@ std::string Roughly(Duration time) {
   return fmt::format("{:.1f} s", ns / 1e9);
 }
 
-std::string ExplainLimits(const LimitTimes& times, std::span<const PathCounters> paths) {
+std::string ExplainLimits(const LimitTimes& times, std::span<const PathCounters> paths,
+                          const ProgramCauses& programs) {
   const uint64_t total = times.total();
   if (total == 0) return "Too little has been sent to name a limit.";
   const Limit main = times.longest();
-  std::string sentence =
-      fmt::format("Limited by {} for {:.0f}% of {}: {}", WordingOf(main).subject,
-                  Percent(times[main], total), Roughly(Duration(total)), CauseOf(main, paths));
+  std::string sentence = fmt::format("Limited by {} for {:.0f}% of {}: {}", WordingOf(main).subject,
+                                     Percent(times[main], total), Roughly(Duration(total)),
+                                     CauseOf(main, paths, programs));
   LimitTimes others = times;
   others[main] = 0;
   const Limit next = others.longest();

@@ -5,6 +5,7 @@
 
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "core/base/counters.h"
@@ -12,8 +13,16 @@
 
 namespace mprud::watch {
 
+// What it means that the program at either end is the limit. One that knows its work can say more.
+struct ProgramCauses {
+  std::string_view sender =
+      "it posted too little to keep the paths busy, did not poll, or was not run";
+  std::string_view receiver = "it had no receive posted, did not poll, or was not run";
+};
+
 // One sentence, which names the longest limit, and the next if that matters too.
-std::string ExplainLimits(const LimitTimes& times, std::span<const PathCounters> paths = {});
+std::string ExplainLimits(const LimitTimes& times, std::span<const PathCounters> paths = {},
+                          const ProgramCauses& programs = {});
 
 // The same, unless the connection has mostly received, which only its peer can account for.
 std::string Explain(const ConnectionCounters& counters, std::span<const PathCounters> paths);

@@ -12,6 +12,7 @@
 #include <cerrno>
 #include <charconv>
 #include <chrono>
+#include <cstdio>
 #include <cstring>
 #include <list>
 #include <new>
@@ -23,6 +24,7 @@
 #include "backends/os/signals.h"
 #include "backends/os/socket_address.h"
 #include "core/text/text.h"
+#include "frontends/watch/log.h"
 #include "frontends/watch/per_process.h"
 
 namespace mprud::watch {
@@ -127,6 +129,18 @@ Result<std::shared_ptr<MetricsServer>> MetricsServer::Share(const MetricsAddress
                fmt::format("MPRUD_METRICS: ports {} to {} of {} are all taken, so this process "
                            "serves no counters; give a wider range",
                            address.first_port, address.last_port, host)};
+}
+
+Result<std::shared_ptr<MetricsServer>> MetricsServer::OfVariable() {
+  const std::string_view value = ValueOfVariable("MPRUD_METRICS");
+  if (value.empty() || Fold(value) == "off") return std::shared_ptr<MetricsServer>();
+  const Result<MetricsAddress> address = MetricsAddress::Parse(value);
+  if (!address.ok()) return address.error();
+  Result<std::shared_ptr<MetricsServer>> server = Share(*address);
+  if (server.code() != Code::kExhausted) return server;
+  // What other processes hold is no reason to stop a job.
+  std::fprintf(stderr, "mprud: warning: %s\n", server.error().message.c_str());
+  return std::shared_ptr<MetricsServer>();
 }
 
 MetricsServer::MetricsServer(std::unique_ptr<os::UnsharedDescriptor> listener, std::string url)

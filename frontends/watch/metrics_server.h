@@ -39,6 +39,9 @@ class MetricsServer {
   // That of this process, which is started if there is none. kExhausted if every port is taken.
   static Result<std::shared_ptr<MetricsServer>> Share(const MetricsAddress& address);
 
+  // The one that MPRUD_METRICS asks for, or null. If every port is taken it only warns.
+  static Result<std::shared_ptr<MetricsServer>> OfVariable();
+
   MetricsServer(std::unique_ptr<os::UnsharedDescriptor> listener, std::string url);
   MetricsServer(const MetricsServer&) = delete;
   MetricsServer& operator=(const MetricsServer&) = delete;

@@ -26,6 +26,8 @@ std::string TimeOfDay() {
                      utc.tm_mday, utc.tm_hour, utc.tm_min, utc.tm_sec, now.tv_nsec / 1000);
 }
 
+std::string IpAddressOf(const Contact& contact) { return os::FormatGid(contact.address.gid); }
+
 std::string_view NameOf(Event::Kind kind) {
   switch (kind) {
     case Event::Kind::kConnectRequest:
@@ -64,6 +66,7 @@ Recorder::Recorder(const Outputs& outputs, const Subject& subject)
     : level_(outputs.level),
       name_(subject.name),
       origin_(subject.origin),
+      name_peer_(subject.name_peer ? subject.name_peer : IpAddressOf),
       timeline_(outputs.trace, subject.number, subject.title) {}
 
 Recorder::~Recorder() { Flush(); }
@@ -99,8 +102,7 @@ void Recorder::Tell(Level level, const Watched& watched, std::string_view what,
 void Recorder::OnLook(ConnectionId id, const ConnectionInfo& info, Time now) {
   Watched& watched = watched_[id.index];
   if (watched.info.id != id) {
-    const std::string peer =
-        info.peer.empty() ? "a peer" : os::FormatGid(info.peer.front().address.gid);
+    const std::string peer = info.peer.empty() ? "a peer" : name_peer_(info.peer.front());
     watched = {fmt::format("connection {} with {}", id.index, peer), {.id = id}, now};
     if (timeline_.is_on()) {
       timeline_.NameTrack(Timeline::EventsOf(id.index), watched.name);
@@ -184,6 +186,7 @@ void Recorder::OnEvent(const Event& event, Time now) {
   if (event.kind == Event::Kind::kConnectRequest) {
     Tell(Level::kDebug, watched, NameOf(event.kind), "", now);
   } else if (event.kind == Event::Kind::kConnected) {
+    watched.has_opened = true;
     Tell(Level::kInfo, watched, NameOf(event.kind),
          fmt::format("{} paths, MTU {}", watched.info.paths.size(), watched.info.counters.mtu),
          now);
@@ -196,12 +199,17 @@ void Recorder::OnEvent(const Event& event, Time now) {
 void Recorder::OnClosed(Watched& watched, Code code, Time now) {
   EndSpan(watched);
   const ConnectionCounters& counters = watched.info.counters;
-  if (code != Code::kOk && code != Code::kCancelled) {
-    // Most programs end so, and their peers see a reset.
-    const bool is_usual = code == Code::kPeerReset && watched.info.posted_bytes == 0;
-    Tell(is_usual ? Level::kInfo : Level::kError, watched, "failed", Describe(code), now);
+  // A rejection is an answer, and the verbs library asks for several. Most programs end with no
+  // close, and their peers see a reset.
+  const bool is_rejected = code == Code::kRejected;
+  const bool is_left = code == Code::kPeerReset && watched.info.posted_bytes == 0;
+  const bool has_failed = code != Code::kOk && code != Code::kCancelled && !is_rejected && !is_left;
+  if (has_failed) Tell(Level::kError, watched, "failed", Describe(code), now);
+  if (!watched.has_opened) {
+    if (!has_failed) Tell(Level::kInfo, watched, is_rejected ? "rejected" : "given up", "", now);
+    return;
   }
-  Tell(Level::kInfo, watched, "closed",
+  Tell(Level::kInfo, watched, is_left ? "closed by the peer" : "closed",
        fmt::format("{} bytes sent and {} received. {}", counters.bytes_sent,
                    counters.bytes_received, Explain(counters, watched.info.paths)),
        now);

@@ -5,6 +5,7 @@
 #define MPRUD_FRONTENDS_WATCH_RECORDER_H_
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -39,6 +40,9 @@ class Recorder final : public Tracer {
     // In a simulation, its time 0, which stands for all before it too. Without one, the log has
     // the time of day.
     const Time* origin = nullptr;
+
+    // A peer's name, by its first contact. Without this it is the IP address.
+    std::function<std::string(const Contact&)> name_peer;
   };
 
   Recorder(const Outputs& outputs, const Subject& subject);
@@ -62,6 +66,7 @@ class Recorder final : public Tracer {
     std::optional<Limit> limit;  // The latest, and what of its span is not in the trace yet.
     Duration from{};
     Duration until{};
+    bool has_opened = false;
   };
 
   Duration Elapsed(Time now) const;
@@ -76,6 +81,7 @@ class Recorder final : public Tracer {
   Level level_;
   std::string name_;
   const Time* origin_;
+  std::function<std::string(const Contact&)> name_peer_;
   Timeline timeline_;
   std::unordered_map<uint32_t, Watched> watched_;  // By index.
   RarePathCounts rare_;

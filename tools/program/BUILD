@@ -223,6 +223,8 @@ cc_library(
         "//core/text:placement_names",
         "//core/text:quantity",
         "//frontends/c:environment",
+        "//frontends/watch:metrics",
+        "//frontends/watch:recorder",
         "//tools/cli",
     ],
     alwayslink = True,

@@ -4,9 +4,12 @@
 
 #include <chrono>
 #include <iostream>
+#include <memory>
 #include <utility>
 
 #include "frontends/c/environment.h"
+#include "frontends/watch/metrics_server.h"
+#include "frontends/watch/recorder.h"
 #include "tools/cli/program.h"
 #include "tools/program/copy.h"
 #include "tools/program/doctor.h"
@@ -22,9 +25,6 @@ namespace mprud::tool {
 namespace {
 
 constexpr std::chrono::seconds kEndlessRound(5);
-
-// Shorter than the library's, since a person is waiting.
-constexpr std::chrono::seconds kPeerTimeout(5);
 
 Status CheckCopy(const Arguments& arguments) {
   const bool sends = !arguments.listen && !arguments.output && !arguments.common.host.empty();
@@ -72,9 +72,15 @@ Status TakeDefaults(Arguments& arguments) {
   session.mtu = chosen->mtu;
   session.placement = chosen->placement;
   session.peer_timeout = chosen->peer_timeout;
-  // A server that has none takes its client's.
-  if (!session.peer_timeout && !arguments.common.host.empty()) session.peer_timeout = kPeerTimeout;
   return {};
+}
+
+// The library reads these variables only when an endpoint opens, and a server opens one for each
+// client. So they are checked here, and the result keeps the metrics' port open between clients.
+Result<std::shared_ptr<watch::MetricsServer>> StartWatching() {
+  const Result<watch::Outputs> outputs = watch::Outputs::Read();
+  if (!outputs.ok()) return outputs.error();
+  return watch::MetricsServer::OfVariable();
 }
 
 int Examine(const Arguments& arguments) {
@@ -92,6 +98,9 @@ int RunCommand(const std::string& command, Arguments arguments) {
   CompletePlan(arguments);
   Status status = Check(command, arguments);
   if (status.ok()) status = TakeDefaults(arguments);
+  // Before the pinning, which its thread would inherit.
+  const auto metrics = status.ok() ? StartWatching() : status.error();
+  if (!metrics.ok()) status = metrics.error();
   // Before any buffer is made, so that its pages are near the core.
   if (status.ok() && arguments.cpu) status = PinToCore(*arguments.cpu);
   if (!status.ok()) return RefuseUsage(command, status.error().message, common.json);

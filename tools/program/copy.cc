@@ -26,6 +26,10 @@ namespace {
 
 constexpr const char* kCommand = "copy";
 
+constexpr watch::ProgramCauses kCauses{
+    .sender = "it waited for the source to be read, or was not run",
+    .receiver = "it waited for the output to be written, or was not run"};
+
 std::string FormatSummary(const std::string& name, bool sent, const Copied& copied,
                           const Session& session) {
   const Figures& figures = copied.figures;
@@ -82,7 +86,7 @@ void ShowProblem(const std::string& problem) { std::cerr << "not copied: " + pro
 
 int ConcludeCopy(const CommonOptions& options, const std::string& name, const Copied& copied,
                  const Session& session, Monitor& monitor) {
-  Outcome outcome{.status = copied.status, .facts = {{"file", name}}};
+  Outcome outcome{.status = copied.status, .facts = {{"file", name}}, .causes = kCauses};
   outcome.figures = copied.figures;
   outcome.bytes_in_holes = copied.bytes_in_holes;
   if (const std::optional<folder::Counts>& counts = copied.counts) {

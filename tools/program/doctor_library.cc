@@ -129,8 +129,11 @@ os::Finding CheckLibraryAddress(const os::DeviceOptions& options) {
   using Severity = os::Finding::Severity;
   const Result<setup::OwnedEndpoint> endpoint = OpenAsProgram(options, "");
   if (!endpoint.ok()) {
-    return {Severity::kWarning, "library",
-            "a program cannot open an endpoint: " + endpoint.error().message,
+    const std::string fact = "a program cannot open an endpoint: " + endpoint.error().message;
+    if (endpoint.code() == Code::kInvalidArgument) {
+      return {Severity::kProblem, "library", fact, "mend that variable, or unset it"};
+    }
+    return {Severity::kWarning, "library", fact,
             "mend that, or set MPRUD_DEVICE and MPRUD_ADDRESS to what works here"};
   }
   const std::string address = mprud_endpoint_address(endpoint->get());

@@ -31,10 +31,10 @@ constexpr const char* kPerfExamples = R"(
 constexpr const char* kCopyExamples = R"(
   mprud copy --listen --output data.bin           # on 10.0.0.2; prints a key for one copy
   MPRUD_KEY=THAT-KEY mprud copy data.bin 10.0.0.2 --paths 8
+  tar c folder | MPRUD_KEY=THAT-KEY mprud copy - 10.0.0.2
   export MPRUD_KEY_FILE=~/.mprud-key              # or a lasting key, on both hosts
   mprud copy --listen --output backup --stay      # on 10.0.0.2; serves one sender after another
-  mprud copy folder 10.0.0.2                      # run it again to resume
-  tar c folder | mprud copy - 10.0.0.2)";
+  mprud copy folder 10.0.0.2                      # run it again to resume)";
 
 constexpr const char* kDoctorExamples = R"(
   mprud doctor

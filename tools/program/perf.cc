@@ -90,6 +90,9 @@ Outcome Measure(Channel& channel, Monitor& monitor, PerfSide side, bool json) {
   outcome.facts.emplace_back("op", std::string(kPerfOpNames[static_cast<size_t>(side.plan.op)]));
   if (!side.plan.all_sizes) outcome.facts.emplace_back("size", side.plan.size);
   outcome.facts.emplace_back("verified", outcome.checked);
+  outcome.causes.sender =
+      side.plan.latency ? "a test of latency has one message under way at a time"
+                        : "--tx-depth times --size does not fill the paths, or it was not run";
   return outcome;
 }
 

@@ -78,16 +78,18 @@ struct Verdict {
   LimitTimes times;
   std::vector<PathCounters> paths;
   bool has_sent = false;
+  watch::ProgramCauses causes;
 
   std::string Sentence() const {
-    return watch::ExplainLimits(times, has_sent ? paths : std::vector<PathCounters>());
+    return watch::ExplainLimits(times, has_sent ? paths : std::vector<PathCounters>(), causes);
   }
 };
 
 Verdict VerdictOn(const Outcome& outcome, const Snapshot& snapshot) {
   Verdict verdict{.times = outcome.figures.value_or(Figures{}).limited,
                   .has_sent = !watch::MostlyReceives(snapshot.connection.Of("bytes_sent"),
-                                                     snapshot.connection.Of("bytes_received"))};
+                                                     snapshot.connection.Of("bytes_received")),
+                  .causes = outcome.causes};
   // After a failure the sides have not told each other.
   if (verdict.times.total() == 0 || !outcome.status.ok()) {
     verdict.times = verdict.has_sent ? LimitsIn(snapshot.connection) : LimitTimes();

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "core/base/result.h"
+#include "frontends/watch/explain.h"
 #include "tools/program/counters.h"
 #include "tools/program/figures.h"
 #include "tools/program/monitor.h"
@@ -27,6 +28,7 @@ struct Outcome {
   bool checked = false;            // Whether figures->bytes_wrong means anything.
   uint64_t bytes_in_holes = 0;     // Delivered beside the figures, since they did not cross.
   std::vector<std::pair<uint64_t, Figures>> sizes;  // For `perf -a`.
+  watch::ProgramCauses causes;
 };
 
 std::string FormatJson(std::string_view command, const Outcome& outcome, const Snapshot* snapshot);
