@@ -42,3 +42,9 @@ filegroup(
         exclude = ["BUILD"],
     ),
 )
+
+# They are installed beside the manual too, whose links lead to them.
+filegroup(
+    name = "in_manual",
+    srcs = [":sources"],
+)

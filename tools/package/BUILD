@@ -11,6 +11,7 @@ installed_tree(
         "//frontends/include:headers": "include",
         "//frontends/nccl:libnccl-net-mprud.so": "lib",
         "//frontends/python": "lib/python3/dist-packages",
+        "//docs/examples:in_manual": "share/doc/mprud/docs/examples",
         "//docs/examples:sources": "share/mprud/examples",
         "//sim/app:mprud/sim.h": "include",
         "//sim/scenarios": "share/mprud/scenarios",
