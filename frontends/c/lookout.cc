@@ -6,11 +6,10 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
-#include <cstdio>
 #include <utility>
 
 #include "backends/os/interfaces.h"
-#include "core/text/text.h"
+#include "frontends/c/address.h"
 
 namespace mprud::library {
 namespace {
@@ -47,16 +46,9 @@ void ExposePath(const PathCounters& path, const std::string& labels,
 Result<Lookout::Wishes> Lookout::Wishes::Read() {
   const Result<watch::Outputs> outputs = watch::Outputs::Read();
   if (!outputs.ok()) return outputs.error();
-  const std::string_view value = watch::ValueOfVariable("MPRUD_METRICS");
-  if (value.empty() || Fold(value) == "off") return Wishes{*outputs};
-  const Result<watch::MetricsAddress> address = watch::MetricsAddress::Parse(value);
-  if (!address.ok()) return address.error();
-  Result<std::shared_ptr<watch::MetricsServer>> server = watch::MetricsServer::Share(*address);
-  if (server.ok()) return Wishes{*outputs, *std::move(server)};
-  if (server.code() != Code::kExhausted) return server.error();
-  // What other processes hold is no reason to stop a job.
-  std::fprintf(stderr, "mprud: warning: %s\n", server.error().message.c_str());
-  return Wishes{*outputs};
+  Result<std::shared_ptr<watch::MetricsServer>> server = watch::MetricsServer::OfVariable();
+  if (!server.ok()) return server.error();
+  return Wishes{*outputs, *std::move(server)};
 }
 
 Lookout::Lookout(Wishes wishes, Endpoint& core, const std::string& address,
@@ -64,9 +56,15 @@ Lookout::Lookout(Wishes wishes, Endpoint& core, const std::string& address,
     : server_(std::move(wishes.server)) {
   if (const watch::Outputs& outputs = wishes.outputs; outputs.any()) {
     const std::string name = NameOfProcess();
-    recorder_.emplace(outputs, watch::Recorder::Subject{
-                                   name, name + " " + address,
-                                   outputs.trace != nullptr ? outputs.trace->TakeNumber() : 0});
+    const auto name_peer = [scheme = SchemeOf(address)](const Contact& contact) {
+      return FormatAddress(scheme, {&contact, 1});
+    };
+    recorder_.emplace(outputs,
+                      watch::Recorder::Subject{
+                          .name = name,
+                          .title = name + " " + address,
+                          .number = outputs.trace != nullptr ? outputs.trace->TakeNumber() : 0,
+                          .name_peer = name_peer});
     core.set_tracer(&*recorder_);
     recorder_->Log(
         watch::Level::kInfo,

@@ -133,7 +133,8 @@ TEST_P(Watching, TheLogAndTheTraceTellOfAConnectionsLife) {
   Remove(side);
   EXPECT_THAT(testing::internal::GetCapturedStderr(),
               AllOf(ContainsRegex("^mprud: [-0-9]+T[0-9:.]+Z [^ ]+ info: an endpoint is at udp"),
-                    HasSubstr("connection 0 with 127.0.0.1: connected: 4 paths"),
+                    HasSubstr("connection 0 with " + std::string(server_.endpoint.address()) +
+                              ": connected: 4 paths"),
                     HasSubstr("closed: 5 bytes sent and 0 received. Limited by"),
                     Not(HasSubstr(" debug: "))));
   EXPECT_THAT(TextOfFile(path), AllOf(StartsWith("[{"), HasSubstr(R"("name":"connected")"),

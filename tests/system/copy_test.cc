@@ -173,6 +173,19 @@ TEST_F(StalledCopyTest, BothEndsGoOnAfterAPauseLongerThanThePeerTimeout) {
   ExpectPassed(Wait());
 }
 
+TEST_F(StalledCopyTest, ByDefaultAReceiverMayBeStoppedForSeconds) {
+  WriteFile("in", RandomBytes(20'000'000));
+  StartCopyToStalledDisk();
+  server_->Signal(SIGSTOP);
+  sleep(7);
+  server_->Signal(SIGCONT);
+  ASSERT_EQ(client_->err(), "");
+  EXPECT_TRUE(ReadFile("out") == ReadFile("in"));
+  const Endings endings = Wait();
+  ExpectPassed(endings);
+  EXPECT_THAT(endings.client.out, HasSubstr("it waited for the output to be written"));
+}
+
 TEST_F(StalledCopyTest, ASilentSenderFailsTheReceiver) {
   StartStalledCopy("--peer-timeout 2s");
   client_->Signal(SIGSTOP);

@@ -89,6 +89,12 @@ TEST(DoctorTest, AMisspeltVariableIsAWarningAndEveryWarningSaysWhatToDo) {
   }
 }
 
+TEST(DoctorTest, AVariableThatStopsEveryProgramIsAProblem) {
+  Doctor doctor("--address 127.0.0.1", "MPRUD_KEY_FILE=/no/such");
+  EXPECT_EQ(doctor.Finish(), 1);
+  EXPECT_THAT(doctor.text(), HasSubstr("problem  library: a program cannot open an endpoint"));
+}
+
 TEST(DoctorTest, TheKeyIsNeverShown) {
   Doctor doctor("--address 127.0.0.1", "MPRUD_KEY=sesame MPRUD_KYE=sesame");
   EXPECT_EQ(doctor.Finish(), 0);

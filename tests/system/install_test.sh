@@ -35,9 +35,21 @@ a_file_in_the_way_is_named_and_nothing_is_replaced() {
   [[ $(<"$WORK/bin/mprud") == old && $(ls "$WORK/bin") == mprud && ! -e $WORK/lib ]]
 }
 
+the_manuals_links_lead_to_installed_files() {
+  local page link count=0
+  for page in "$TEST_TMPDIR/moved here"/share/doc/mprud/{,docs/}*.md; do
+    while read -r link; do
+      [[ -e ${page%/*}/$link ]] || fail "${page##*/} links to $link"
+      ((++count))
+    done < <(grep -oP '\]\(\K(?!https?:)[^)#]+' "$page")
+  done
+  ((count > 100))
+}
+
 install_in "$TEST_TMPDIR/first" && mv "$TEST_TMPDIR/first" "$TEST_TMPDIR/moved here" || exit
 check_installation "$TEST_TMPDIR/moved here"
 run_case installs_again_over_itself_and_beside_other_files
 run_case destdir_goes_in_front_of_the_prefix
 run_case a_file_in_the_way_is_named_and_nothing_is_replaced
+run_case the_manuals_links_lead_to_installed_files
 finish

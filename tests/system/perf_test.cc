@@ -238,6 +238,14 @@ TEST_F(PerfTest, TheEnvironmentGivesDefaultsAndASlipInItIsNoted) {
   EXPECT_THAT(client.err, AllOf(HasSubstr("MPRUD_DEVISE"), HasSubstr("MPRUD_DEVICE")));
 }
 
+TEST_F(PerfTest, AServerRefusesABadLogTraceOrPortBeforeItListens) {
+  for (const std::string name : {"MPRUD_LOG", "MPRUD_TRACE", "MPRUD_METRICS"}) {
+    const Ending ending = Start("perf bw -d udp --bind 127.0.0.1 -p 0", name + "=/no/such")->Wait();
+    EXPECT_EQ(ending.code, 2);
+    EXPECT_THAT(ending.err, AllOf(HasSubstr(name), Not(HasSubstr("listening"))));
+  }
+}
+
 TEST_F(PerfTest, AVariableThatAFlagOverridesIsNotRead) {
   StartServer("perf bw");
   StartClient("perf bw -n 5 --json --paths 3", "MPRUD_PATHS=0");

@@ -66,6 +66,15 @@ both_ends_share_a_trace_and_name_one_limit() {
   [[ $(jq .limit.times_us "$WORK/client.json") == "$(jq .limit.times_us "$WORK/server.json")" ]]
 }
 
+a_server_is_scraped_while_it_has_no_client() {
+  four_paths 1500
+  MPRUD_METRICS=9464 launch b server copy --listen --stay --output "$WORK/inbox/" "${B_FLAGS[@]}"
+  local sender=$! # For wait_a_little.
+  until grep -qs listening "$WORK/server.log"; do wait_a_little "it listened"; done
+  on b bash -c 'exec 3<>/dev/tcp/127.0.0.1/9464; printf "GET /metrics HTTP/1.1\r\n\r\n" >&3; cat <&3' |
+    grep '200 OK'
+}
+
 roce_is_decoded() {
   simulate --pcap "$WORK/capture" --set 'workload.0={size: [64, 5000, 1MiB], count: 6, depth: 3}' \
     --set 'faults.0={kind: loss, link: "leaf0-spine*", probability: 2%}'
@@ -108,6 +117,7 @@ what_makes_no_sense_is_shown_as_data() {
 
 run_case a_simulated_trace_shows_an_outage_and_changes_nothing
 run_case both_ends_share_a_trace_and_name_one_limit
+run_case a_server_is_scraped_while_it_has_no_client
 run_case roce_is_decoded
 run_case udp_is_decoded_and_batches_are_cut_up
 run_case what_makes_no_sense_is_shown_as_data
