@@ -61,6 +61,11 @@ class DescriptorRing {
 
   void Clear() { head_ = tail_; }
 
+  // If it is empty, the next items go where the last ones went, which is still in the cache.
+  void Rewind() {
+    if (empty()) head_ = tail_ = 0;
+  }
+
  private:
   std::span<T> InARow(size_t from, size_t most) const {
     return {&items_[from & mask_], std::min(most, mask_ + 1 - (from & mask_))};

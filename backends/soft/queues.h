@@ -69,6 +69,9 @@ class CompletionQueue : public verbs::CompletionQueue {
     lost_count_ += count;
   }
 
+ protected:
+  void Rewind() { ring_.Rewind(); }
+
  private:
   DescriptorRing<verbs::Completion> ring_;
   uint64_t& lost_count_;
@@ -143,6 +146,7 @@ class QueuePair : public verbs::QueuePair {
  protected:
   // As PostSends(), but carries nothing out.
   size_t QueueSends(std::span<const verbs::SendRequest> requests);
+  void RewindSends() { sends_.Rewind(); }
 
  private:
   // Completes the request that failed, and enters the error state.

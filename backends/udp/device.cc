@@ -121,6 +121,7 @@ class CompletionQueue final : public soft::CompletionQueue {
   ~CompletionQueue() override { std::erase(device_.completion_queues_, this); }
 
   size_t Poll(std::span<verbs::Completion> out) override {
+    Rewind();
     if (!device_.held_.empty()) device_.SendHeld();
     if (!device_.waiting_.empty()) device_.ResumeSends();
     // Not before the caller has seen all that came earlier, and could post receives again.
@@ -152,6 +153,7 @@ class QueuePair final : public soft::QueuePair {
   }
 
   size_t PostSends(std::span<const verbs::SendRequest> requests) override {
+    RewindSends();
     const size_t count = QueueSends(requests);
     device_.Hold(*this);
     if (count == 0 || !requests[count - 1].has_sequel) device_.SendHeld();
@@ -229,6 +231,7 @@ Result<std::unique_ptr<verbs::AddressHandle>> Device::CreateAddressHandle(
   handle->source = port.sources.For(route.flow_label, route.priority);
   handle->destination = os::SocketAddress::Of(route.destination);
   handle->traffic_class = traffic_classes().Of(route.priority);
+  handle->source->Prefer(handle->traffic_class, handle->destination.is_ipv4());
   handle->stays_here = port.here.Has(route.destination.gid);
   if (handle->stays_here) handle->pack_bytes = port.here.pack_bytes;
   return {std::move(handle)};

@@ -120,8 +120,10 @@ std::span<mmsghdr> Packer::Finish() {
     message.msg_name = const_cast<os::SocketAddress*>(&handle_->destination);
     message.msg_namelen = handle_->destination.size();
     message.msg_control = bundles_[i].control.data();
-    AddControl(message, is_ipv4 ? SOL_IP : SOL_IPV6, is_ipv4 ? IP_TOS : IPV6_TCLASS,
-               int{handle_->traffic_class});
+    if (handle_->source->socket().traffic_class() != handle_->traffic_class) {
+      AddControl(message, is_ipv4 ? SOL_IP : SOL_IPV6, is_ipv4 ? IP_TOS : IPV6_TCLASS,
+                 int{handle_->traffic_class});
+    }
     if (bundles_[i].packs == 1) continue;
     AddControl(message, SOL_UDP, UDP_SEGMENT, static_cast<uint16_t>(bundles_[i].pack_bytes));
   }

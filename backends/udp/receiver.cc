@@ -10,6 +10,7 @@
 
 #include "backends/os/clock.h"
 #include "backends/udp/numbers.h"
+#include "core/base/prefetch.h"
 
 namespace mprud::udp {
 
@@ -20,6 +21,8 @@ namespace {
 constexpr Duration kSpinning = std::chrono::microseconds(20);  // The most between two calls.
 constexpr int kLongPacksToPeek = 2;
 constexpr int kMostLongPacks = 5;
+constexpr size_t kMostWarmed = 8192;
+constexpr size_t kReportBytes = 128;
 
 bool HasRoomFor(const soft::QueuePair& queue_pair, size_t payload) {
   return !queue_pair.receives().empty() &&
@@ -61,11 +64,27 @@ void Receiver::Receive() {
     if (long_packs_ >= kLongPacksToPeek) {
       may_be_more = ReadInPlace();
     } else if (last == Found::kNothing) {
-      may_be_more = false;
-      if (ReadWhole(1)) last_read_ = Found::kOneAfterNothing;
+      if (last_target_ != 0) WarmReceives();
+      // A long one is more likely the front of a message.
+      may_be_more = ReadWhole(1) && bundles_.front().later.size() >= kWorthPlacing;
+      if (has_backlog() && !may_be_more) last_read_ = Found::kOneAfterNothing;
+      last = Found::kSome;
     } else {
       may_be_more = ReadWhole(kBundlesInCall);
     }
+  }
+}
+
+// Receives go round, so the next have left the cache. What is likely to come is a datagram as long
+// as the last, and a report behind it.
+void Receiver::WarmReceives() {
+  const soft::QueuePair* queue_pair = targets_[std::exchange(last_target_, 0)].queue_pair;
+  if (queue_pair == nullptr) return;
+  size_t bytes = std::min<size_t>(last_payload_, kMostWarmed);
+  for (size_t i = 0; i < std::min<size_t>(queue_pair->receives().size(), 2); ++i) {
+    const verbs::ReceiveRequest& receive = queue_pair->receives()[i];
+    if (receive.entry_count == 0) return;
+    PrefetchBytes(receive.entries[0].address, kGrhBytes + std::exchange(bytes, kReportBytes));
   }
 }
 
@@ -215,7 +234,10 @@ Receiver::Delivered Receiver::Complete(soft::QueuePair& queue_pair, const Unpack
     verbs::WriteGrh(bundle.grh, payload, bundle.written_grh);
   }
   soft::Scatter(bundle.written_grh, 0, *receive);
-  ++completed_;
+  if (++completed_ == 1) {
+    last_target_ = queue_pair.number();
+    last_payload_ = payload;
+  }
   verbs::Completion& completion = queue_pair.receive_completions().Append();
   completion = {.id = receive->id,
                 .length = kGrhBytes + payload,

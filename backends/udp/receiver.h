@@ -90,6 +90,7 @@ class Receiver {
   bool ReadWhole(size_t most);
   bool ReadInPlace();
 
+  void WarmReceives();
   bool Worked(ssize_t result);
   void Digest(Bundle& bundle, mmsghdr& read) const;
   static bool IsLongPack(const Bundle& bundle);
@@ -109,6 +110,10 @@ class Receiver {
   int long_packs_ = 0;    // Of the last few reads, less the others.
   size_t completed_ = 0;  // In this Receive().
   int failure_ = 0;
+
+  // The first datagram of the last Receive() that had any, until WarmReceives().
+  uint32_t last_target_ = 0;
+  uint32_t last_payload_ = 0;
 
   std::unique_ptr<std::byte[]> space_;
   std::array<Bundle, kBundlesInCall> bundles_{};

@@ -97,6 +97,12 @@ Result<std::unique_ptr<Socket>> Socket::ForSending(const Local& local) {
   return bound;
 }
 
+void Socket::SetTrafficClass(uint8_t traffic_class, bool is_ipv4) {
+  if (Set(is_ipv4 ? SOL_IP : SOL_IPV6, is_ipv4 ? IP_TOS : IPV6_TCLASS, int{traffic_class})) {
+    traffic_class_ = traffic_class;
+  }
+}
+
 int Socket::QueuedBytes() const {
   int bytes = 0;
   return ioctl(descriptor(), SIOCOUTQ, &bytes) == 0 ? bytes : 0;

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "backends/os/fork.h"
@@ -37,6 +38,10 @@ class Socket {
   uint16_t port() const { return port_; }
   bool can_bundle() const { return can_bundle_; }
 
+  // Of the datagrams that state none. It stays unset if the kernel refuses.
+  std::optional<uint8_t> traffic_class() const { return traffic_class_; }
+  void SetTrafficClass(uint8_t traffic_class, bool is_ipv4);
+
   // What the kernel granted of kSocketBufferBytes for receiving.
   uint32_t buffer_bytes() const { return buffer_bytes_; }
 
@@ -57,6 +62,7 @@ class Socket {
   uint16_t port_ = 0;
   uint32_t buffer_bytes_ = 0;
   bool can_bundle_ = false;
+  std::optional<uint8_t> traffic_class_;
 };
 
 }  // namespace mprud::udp

@@ -32,6 +32,11 @@ class SourcePort {
   const Socket& socket() const { return *socket_; }
   uint32_t port() const { return port_; }  // Of the device.
 
+  // The first class that is named becomes the socket's own, which its datagrams need not state.
+  void Prefer(uint8_t traffic_class, bool is_ipv4) {
+    if (!socket_->traffic_class()) socket_->SetTrafficClass(traffic_class, is_ipv4);
+  }
+
   // With `departures`, the poller also tells of each datagram that leaves the host. False, with
   // errno set, if it will not.
   bool Watch(bool departures);

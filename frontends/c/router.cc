@@ -18,8 +18,8 @@ namespace {
 static_assert(MPRUD_MAX_PARTS == kMaxParts && MPRUD_MAX_UNREGISTERED == kMaxUnregistered &&
               MPRUD_MAX_PRIVATE_DATA == Endpoint::kMaxPrivateData);
 
-// A peer on a core of its own has mostly answered by then.
-constexpr Duration kSpinBeforeYield = std::chrono::microseconds(20);
+// Most waits are over by then, and need not look whether data moves.
+constexpr Duration kSpinBeforeLook = Courtesy::kLeastPatience / 4;
 
 uint64_t TagOf(const Entry& entry) { return reinterpret_cast<uintptr_t>(&entry); }
 
@@ -182,9 +182,8 @@ void Router::Deliver(Queue& queue, Entry* entry) {
 
 bool Router::Turn(Time now) {
   core_->Progress(now);
-  turned_at_ = now;
   const bool any = Dispatch();
-  if (any) busy_at_ = now;
+  courtesy_.OnTurn(now, any);
   if (lookout_ != nullptr) [[unlikely]] {
     lookout_->AfterTurn(*core_, any, now);
   }
@@ -193,12 +192,12 @@ bool Router::Turn(Time now) {
 
 // A yield can cost a whole time slice on a busy machine, so there is none while data moves.
 void Router::YieldIfIdle() {
-  if (busy_at_ == turned_at_) return;
+  if (courtesy_.idle() < kSpinBeforeLook) return;
   const Time due = deadline();
   const EndpointCounters counters = core_->counters();
   const std::tuple pulse(due, counters.transmissions_in_flight, counters.slots_posted);
-  if (std::exchange(pulse_, pulse) != pulse || due <= turned_at_) busy_at_ = turned_at_;
-  if (turned_at_ >= busy_at_ + kSpinBeforeYield) sched_yield();
+  if (std::exchange(pulse_, pulse) != pulse || due <= turned_at()) courtesy_.OnWork();
+  if (courtesy_.Offers()) sched_yield();
 }
 
 [[gnu::flatten]] bool Router::Dispatch() {

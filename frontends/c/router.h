@@ -30,6 +30,7 @@
 #include "core/base/fifo.h"
 #include "core/transport/endpoint.h"
 #include "frontends/c/budget.h"
+#include "frontends/c/courtesy.h"
 #include "frontends/c/entry.h"
 #include "frontends/c/errors.h"
 #include "frontends/c/lookout.h"
@@ -95,7 +96,7 @@ class Router {
     return std::min(core_->next_deadline(), lookout_ != nullptr ? lookout_->deadline() : kNever);
   }
   void set_lookout(Lookout* lookout) { lookout_ = lookout; }
-  Time turned_at() const { return turned_at_; }
+  Time turned_at() const { return courtesy_.turned_at(); }
 
   // Between turns.
   void YieldIfIdle();
@@ -163,8 +164,7 @@ class Router {
   Entry* oldest_ = nullptr;  // The open operations.
   Entry* newest_ = nullptr;
   Queue* with_news_ = nullptr;
-  Time turned_at_;
-  Time busy_at_;
+  Courtesy courtesy_;
   std::tuple<Time, uint32_t, uint32_t> pulse_;  // Changes as datagrams come and go.
   std::array<Event, 64> events_;  // Dispatch()'s, kept so that no turn has to clear it.
 

@@ -89,11 +89,36 @@ int Domain::Start(const fi_info& info) {
     const bool is_automatic = info.domain_attr->data_progress == FI_PROGRESS_AUTO;
     stand_in_.emplace(transport_, mutex_, is_automatic ? Program::kWaits : Program::kIsElsewhere);
   } catch (const std::system_error& error) {
-    Complain(std::string("cannot start a thread: ") + error.what() +
-             "; check `ulimit -u` and `ulimit -v`");
+    Complain(std::string("cannot start a thread and its timer: ") + error.what() +
+             "; check `ulimit -u`, `ulimit -v` and `ulimit -n`");
     return -FI_ENOMEM;
   }
   return 0;
+}
+
+bool Domain::TakeTurn(Program program) {
+  const bool happened = transport_.Progress(program);
+  stand_in_->TakeOverWithin(StandIn::kAfterPoll, transport_.turned_at());
+  return happened;
+}
+
+// A NIC's doorbell costs too little to wait for.
+void Domain::OnTransmit(fi_addr_t to, size_t bytes) {
+  using Clock = std::chrono::steady_clock;
+  if (transport_.pins_memory() || !batcher_.IsInSeries(to)) {
+    TakeTurn(Program::kIsElsewhere);
+    return;
+  }
+  if (const Clock::time_point now = Clock::now(); batcher_.Holds(CostOf(bytes), now)) {
+    return stand_in_->TakeOverWithin(StandIn::kAfterHeldPost, now);
+  }
+  // Within a series the alarm stays near, since moving it costs as much as a send.
+  transport_.Progress(Program::kIsElsewhere);
+  const Clock::time_point now = Clock::now();
+  batcher_.OnLeft(now);
+  if (stand_in_->IsDueWithin(StandIn::kAfterHeldPost / 4, now)) {
+    stand_in_->TakeOverWithin(StandIn::kAfterPoll, now);
+  }
 }
 
 int Domain::RefuseChild() {

@@ -15,6 +15,7 @@
 #include <optional>
 
 #include "frontends/libfabric/address_format.h"
+#include "frontends/libfabric/batcher.h"
 #include "frontends/libfabric/name.h"
 #include "frontends/libfabric/object.h"
 #include "frontends/libfabric/region_table.h"
@@ -40,9 +41,12 @@ class Domain : public fid_domain {
 
   // Whether anything happened.
   bool Progress(Program program) {
-    stand_in_->NoteProgramPolled();
-    return transport_.Progress(program);
+    batcher_.EndSeries();
+    return TakeTurn(program);
   }
+
+  // Starts what was posted, now or with what the program is likely to post next.
+  void OnTransmit(fi_addr_t to, size_t bytes);
 
   // From within Locked(). Other threads may use the domain meanwhile.
   void Nap(std::chrono::microseconds time);
@@ -61,6 +65,7 @@ class Domain : public fid_domain {
   Domain(const fid_fabric& fabric, const fi_info& info, void* context);
 
   int Start(const fi_info& info);
+  bool TakeTurn(Program program);
   int RefuseChild();
   static int Close(fid_t handle);
 
@@ -72,6 +77,7 @@ class Domain : public fid_domain {
   std::map<Name, std::weak_ptr<const Name>> names_;
   Transport transport_;
   RegionTable regions_;
+  Batcher batcher_;
   std::optional<StandIn> stand_in_;
 };
 

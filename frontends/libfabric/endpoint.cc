@@ -253,7 +253,11 @@ ssize_t Endpoint::Start(Form form, Request request) {
     if (error == -FI_EAGAIN) {
       domain().Progress(Program::kWaits);
     } else if (domain().transport().has_new_work() && !request.Has(FI_MORE)) {
-      domain().Progress(Program::kIsElsewhere);
+      if (is_receive) {
+        domain().Progress(Program::kIsElsewhere);
+      } else {
+        domain().OnTransmit(request.address, request.buffer.length);
+      }
     }
     return error;
   });

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <utility>
 
+#include "core/base/prefetch.h"
 #include "frontends/libfabric/info.h"
 #include "frontends/libfabric/object.h"
 
@@ -16,6 +17,10 @@ namespace {
 constexpr size_t kReceiveSlots = 192;
 constexpr size_t kSendSlots = 160;
 constexpr size_t kReservedSlots = 32;
+
+// Their fronts then fall into different sets of the cache.
+constexpr size_t kSlotStride = kSlotBytes + 64;
+constexpr size_t kMostWarmed = 8192;
 
 constexpr size_t kSharedStarts = 2560;
 constexpr size_t kReservedStarts = 512;
@@ -64,8 +69,9 @@ int Transport::Open(uint32_t peer_timeout_ms, const Source& source, bool is_targ
   if (status != MPRUD_OK) return Explain(status);
   pins_memory_ = std::string_view(mprud_endpoint_address(endpoint())).starts_with("rdma:");
   for (size_t i = 0; i < kReceiveSlots + kSendSlots; ++i) {
-    (i < kReceiveSlots ? unposted_slots_ : free_slots_).push_back(&slots_[i * kSlotBytes]);
+    (i < kReceiveSlots ? unposted_slots_ : free_slots_).push_back(&slots_[i * kSlotStride]);
   }
+  successors_.assign(kReceiveSlots, slots_.data());
   Resume();
   return 0;
 }
@@ -83,7 +89,7 @@ mprud_status Transport::Prepare(uint32_t peer_timeout_ms, const Source& source) 
   mprud_status status = mprud_endpoint_open(&options, &opened);
   if (status != MPRUD_OK) return status;
   endpoint_.reset(opened);
-  slots_.resize((kReceiveSlots + kSendSlots) * kSlotBytes);
+  slots_.resize((kReceiveSlots + kSendSlots) * kSlotStride);
   status = mprud_region_register(opened, slots_.data(), slots_.size(), nullptr, &slots_region_);
   if (status == MPRUD_OK) status = mprud_queue_open(opened, kMaxStarted + kReceiveSlots, &queue_);
   if (status == MPRUD_OK) status = mprud_queue_open(opened, 1, &idle_queue_);
@@ -233,6 +239,7 @@ void Transport::Resume() {
                                      .context = reinterpret_cast<uintptr_t>(slot),
                                      .buffer = {slot, kSlotBytes, slots_region_}};
     if (mprud_post(queue_, &receive) != MPRUD_OK) break;
+    successors_[std::exchange(last_posted_, IndexOf(slot))] = slot;
     unposted_slots_.pop_back();
   }
   while (!refused_.empty()) {
@@ -256,6 +263,7 @@ void Transport::StartBacklog(Share& share) {
 }
 
 bool Transport::Progress(Program program) {
+  turned_at_ = std::chrono::steady_clock::now();
   if (has_stopped()) {
     mprud_poll(idle_queue_, nullptr, 0, 0);  // If it fails, the endpoint itself has stopped.
     return false;
@@ -266,13 +274,23 @@ bool Transport::Progress(Program program) {
     Tick();
     happened = Work();
   });
+  if (!happened && !to_warm_.empty()) WarmNextSlot();
   return happened;
 }
 
+// Slots go round, so the next has left the cache. Its message is likely to be as long as the last.
+void Transport::WarmNextSlot() {
+  PrefetchBytes(to_warm_.data(), to_warm_.size());
+  to_warm_ = {};
+}
+
+size_t Transport::IndexOf(const std::byte* slot) const {
+  return (slot - slots_.data()) / kSlotStride;
+}
+
 void Transport::Tick() {
-  const auto now = std::chrono::steady_clock::now();
-  if (now < next_tick_) return;
-  next_tick_ = now + kTick + kTickPerConnection * static_cast<int64_t>(connections());
+  if (turned_at_ < next_tick_) return;
+  next_tick_ = turned_at_ + kTick + kTickPerConnection * static_cast<int64_t>(connections());
   const Program program = std::exchange(since_tick_, Program::kIsElsewhere);
   for (const auto& [number, owner] : owners_) owner->OnTick(program);
 }
@@ -397,6 +415,7 @@ void Transport::Close(const mprud_event& event) {
 void Transport::Deliver(const mprud_event& event) {
   auto* slot = reinterpret_cast<std::byte*>(event.context);
   unposted_slots_.push_back(slot);
+  to_warm_ = {successors_[IndexOf(slot)], std::min<size_t>(event.length, kMostWarmed)};
   const auto found = shares_.find(event.connection);
   Owner* owner = found != shares_.end() ? found->second.owner : nullptr;
   if (owner == nullptr || event.status != MPRUD_OK) return;

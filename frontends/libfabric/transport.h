@@ -170,6 +170,7 @@ class Transport {
     }
   }
 
+  std::chrono::steady_clock::time_point turned_at() const { return turned_at_; }
   bool has_new_work() const { return has_new_work_; }
   bool has_stopped() const { return queue_ == nullptr; }
   size_t connections() const { return shares_.size(); }
@@ -184,12 +185,14 @@ class Transport {
   };
 
   mprud_status Prepare(uint32_t peer_timeout_ms, const Source& source);
+  size_t IndexOf(const std::byte* slot) const;
   bool GiveSlot(Job& job, Share& share, size_t bytes);
   bool Start(Job& job);
   void StartBacklog(Share& share);
   void Resume();
   bool Work();
   void Tick();
+  void WarmNextSlot();
   void Stop(const char* cause);
   void Dispatch(const mprud_event& event);
   void Answer(const mprud_event& request);
@@ -209,6 +212,11 @@ class Transport {
 
   std::vector<std::byte*> free_slots_;      // For sending.
   std::vector<std::byte*> unposted_slots_;  // For receiving.
+  // Receives are taken in the order posted. For each slot, the one that was posted after it.
+  std::vector<const std::byte*> successors_;
+  size_t last_posted_ = 0;
+  std::span<const std::byte> to_warm_;
+
   Chain<Job> free_jobs_;
   Chain<Job> refused_;
   Chain<Share> waiting_;  // Those with a backlog.
@@ -221,6 +229,7 @@ class Transport {
   std::unordered_set<Owner*> restless_;  // Those that have asked for turns.
   std::unordered_map<mprud_connection, Share> shares_;
   uint16_t last_number_ = 0;
+  std::chrono::steady_clock::time_point turned_at_;
   std::chrono::steady_clock::time_point next_tick_;
   Program since_tick_ = Program::kIsElsewhere;
   Once other_version_;
