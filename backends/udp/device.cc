@@ -17,6 +17,7 @@
 #include "backends/os/system_error.h"
 #include "backends/soft/key_table.h"
 #include "backends/soft/queues.h"
+#include "backends/udp/busy_sources.h"
 #include "backends/udp/here.h"
 #include "backends/udp/mishaps.h"
 #include "backends/udp/receiver.h"
@@ -102,7 +103,8 @@ class Device final : public os::Device {
   // It names a receiving socket by its port's number, and a sending one by its SourcePort.
   os::UnsharedDescriptor poller_{[] { return epoll_create1(EPOLL_CLOEXEC); }};
   Mishaps mishaps_;
-  Sender sender_{mishaps_};
+  BusySources busy_;
+  Sender sender_{mishaps_, busy_};
   std::vector<Port> ports_;
   std::vector<Target> targets_;
   std::vector<soft::QueuePair*> held_;  // Their sends await the rest of a series of bursts.
@@ -240,6 +242,7 @@ Result<std::unique_ptr<verbs::AddressHandle>> Device::CreateAddressHandle(
 size_t Device::PollEvents(std::span<verbs::DeviceEvent> out) {
   if (const int64_t tick = Tick(); tick != attended_at_) {
     attended_at_ = tick;
+    busy_.OnTick();
     Attend();
   }
   if (mishaps_.empty()) return 0;
@@ -256,6 +259,7 @@ bool Device::Arm() {
     Attend();  // From here on, each departure is news.
     ResumeSends();
   }
+  if (!busy_.WatchAll()) return false;
   for (const Waiting& waiting : waiting_) {
     if (!waiting.obstacle.source->Watch(/*departures=*/true)) return false;
   }

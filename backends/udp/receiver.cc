@@ -1,6 +1,8 @@
 #include "backends/udp/receiver.h"
 
 #include <netinet/udp.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -28,6 +30,18 @@ bool HasRoomFor(const soft::QueuePair& queue_pair, size_t payload) {
   return !queue_pair.receives().empty() &&
          std::cmp_greater_equal(queue_pair.keys().CheckedLength(queue_pair.receives()[0]),
                                 kGrhBytes + payload);
+}
+
+// As recvmmsg(). A caller that spins waits for one, and the plainer call is quicker, the more so
+// without the C library's look for a cancellation.
+int Read(int socket, std::span<mmsghdr> reads) {
+  if (reads.size() > 1) {
+    return recvmmsg(socket, reads.data(), static_cast<unsigned>(reads.size()), MSG_TRUNC, nullptr);
+  }
+  const ssize_t bytes = syscall(SYS_recvmsg, socket, &reads.front().msg_hdr, MSG_TRUNC);
+  if (bytes < 0) return -1;
+  reads.front().msg_len = static_cast<unsigned>(bytes);
+  return 1;
 }
 
 }  // namespace
@@ -95,8 +109,7 @@ bool Receiver::Worked(ssize_t result) {
 }
 
 bool Receiver::ReadWhole(size_t most) {
-  const int count = recvmmsg(socket_->descriptor(), reads_.data(), static_cast<unsigned>(most),
-                             MSG_TRUNC, nullptr);
+  const int count = Read(socket_->descriptor(), std::span(reads_).first(most));
   if (!Worked(count)) return false;
   backlog_ = std::span(bundles_).first(count);
   for (int i = 0; i < count; ++i) {

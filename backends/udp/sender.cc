@@ -74,6 +74,7 @@ Obstacle Sender::Drain(QueuePairs queue_pairs, const Source& source) {
     }
     if (done > 0) {
       handle.crowded_since = kNever;
+      busy_.OnSent(handle.source);
     } else {
       const int error = -std::exchange(done, 1);
       if (error == EAGAIN) return {handle.source};

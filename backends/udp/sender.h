@@ -14,6 +14,7 @@
 
 #include "backends/soft/queues.h"
 #include "backends/udp/address_handle.h"
+#include "backends/udp/busy_sources.h"
 #include "backends/udp/mishaps.h"
 #include "backends/udp/packer.h"
 #include "backends/udp/source_ports.h"
@@ -42,7 +43,7 @@ class Sender {
     const SourcePorts& ports;
   };
 
-  explicit Sender(Mishaps& mishaps) : mishaps_(mishaps) {}
+  Sender(Mishaps& mishaps, BusySources& busy) : mishaps_(mishaps), busy_(busy) {}
 
   using QueuePairs = std::span<soft::QueuePair* const>;
 
@@ -60,6 +61,7 @@ class Sender {
   int Transmit(const AddressHandle& handle);
 
   Mishaps& mishaps_;
+  BusySources& busy_;
   Packer packer_;
   std::array<Gathered, Packer::kMostDatagrams> gathered_{};
 };

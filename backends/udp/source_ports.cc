@@ -50,6 +50,13 @@ bool SourcePort::Watch(bool departures) {
   return true;
 }
 
+bool SourcePort::Unwatch() {
+  if (events_ != EPOLLERR) return false;
+  if (epoll_ctl(poller_.get(), EPOLL_CTL_DEL, socket_->descriptor(), nullptr) != 0) return false;
+  events_ = 0;
+  return true;
+}
+
 SourcePorts::SourcePorts(Local local, uint32_t port, const os::UnsharedDescriptor& poller)
     : local_(std::move(local)), port_(port), poller_(&poller) {}
 

@@ -41,6 +41,10 @@ class SourcePort {
   // errno set, if it will not.
   bool Watch(bool departures);
 
+  // False if it stays, as it does while departures are watched.
+  bool Unwatch();
+  bool is_watched() const { return events_ != 0; }
+
  private:
   std::unique_ptr<Socket> socket_;
   uint32_t port_;

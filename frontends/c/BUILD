@@ -24,6 +24,12 @@ cc_library(
     ],
 )
 
+cc_library(
+    name = "courtesy",
+    hdrs = ["courtesy.h"],
+    deps = ["//core/base"],
+)
+
 # All but the functions of platform.h, which whoever links this must define.
 cc_library(
     name = "portable",
@@ -34,6 +40,7 @@ cc_library(
         ],
         exclude = SEAM + [
             "*address.*",
+            "courtesy.h",
             "environment.*",
             "host_platform.cc",
             "key.*",
@@ -46,6 +53,7 @@ cc_library(
     linkstatic = True,
     deps = [
         ":address",
+        ":courtesy",
         ":environment",
         "//:fmt",
         "//backends/os",

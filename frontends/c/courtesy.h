@@ -1,8 +1,8 @@
 // Decides when a loop that spins offers its core to other threads.
 //
 // A peer that shares the core cannot answer until it is offered. A peer on a core of its own is
-// only late now and then, and an offer may then cost a whole time slice. So each wait that ends with
-// the core kept earns the next ones some patience, and losing the core takes all of that away.
+// only late now and then, and an offer may then cost a whole time slice. So each wait that ends
+// with the core kept earns the next ones some patience, and losing the core takes all of that away.
 
 #ifndef MPRUD_FRONTENDS_C_COURTESY_H_
 #define MPRUD_FRONTENDS_C_COURTESY_H_

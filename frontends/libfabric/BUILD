@@ -19,6 +19,13 @@ cc_library(
 )
 
 cc_library(
+    name = "batcher",
+    hdrs = ["batcher.h"],
+    visibility = ["//tests/system/libfabric:__pkg__"],
+    deps = ["//:fabric"],
+)
+
+cc_library(
     name = "libfabric",
     srcs = glob(
         [
@@ -26,6 +33,7 @@ cc_library(
             "*.h",
         ],
         exclude = [
+            "batcher.h",
             "name.*",
             "protocol.h",
         ],
@@ -33,6 +41,7 @@ cc_library(
     linkstatic = True,
     visibility = ["//tools:__pkg__"],
     deps = [
+        ":batcher",
         ":name",
         ":protocol",
         "//:fabric",

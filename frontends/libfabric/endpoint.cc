@@ -384,11 +384,13 @@ bool Endpoint::Obey(Link& link, std::span<const std::byte> message) {
   switch (header.type) {
     case Header::Type::kWhole:
       domain().transport().NoteDelivery((header.flags & Header::kUnawaited) == 0);
-      return receiver_.OnMessage(link, header, body);
+      return header.rest == 0 ? receiver_.OnMessage(link, header, body)
+                              : receiver_.OnFirstPart(link, header, body);
     case Header::Type::kOffer:
       return receiver_.OnMessage(link, header, body);
     case Header::Type::kPart:
-      return Receiver::OnPart(link, body);
+      domain().transport().NoteDelivery((header.flags & Header::kUnawaited) == 0);
+      return receiver_.OnPart(link, body);
     case Header::Type::kKey:
       return receiver_.fetcher().OnKey(link, body);
     case Header::Type::kPiece:
@@ -458,7 +460,7 @@ void Endpoint::OnClosed(const mprud_event& event) {
 void Endpoint::OnStopped(int status) {
   for (auto& [connection, link] : links_.all()) {
     sender_.OnClosed(link, status);
-    receiver_.fetcher().OnClosed(link, status);
+    receiver_.FailLandings(link, status);
   }
   receiver_.FailReceives(nullptr, ErrorOf(status), status);
   if (stage_ == Stage::kOpen) collectives_.Advance();

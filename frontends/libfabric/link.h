@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <list>
 #include <memory>
+#include <optional>
 #include <unordered_map>
 #include <vector>
 
@@ -70,6 +71,15 @@ struct Fetch {
   size_t copied = 0;
 };
 
+// A whole message that comes in parts. If its first has met no receive, it is put together here.
+struct Arrival {
+  Header header;
+  size_t length = 0;
+  size_t arrived = 0;
+  std::optional<Landing> landing;
+  std::vector<std::byte> bytes;
+};
+
 struct Inbound {
   size_t owed = 0;  // Credit that is spent, and not renewed.
   size_t notices_owed = 0;
@@ -84,7 +94,7 @@ struct Inbound {
   bool has_awaited_offers = false;  // There may be some that are held, and that the sender awaits.
   uint32_t idle_ticks = 0;  // In which the program has waited, and none of these came or went.
 
-  std::vector<std::byte> parts;  // Of the next whole message.
+  std::optional<Arrival> arrival;
   std::list<Fetch> queued;
   std::unordered_map<uint64_t, Fetch> fetches;  // Under way, by ticket.
 };
@@ -92,7 +102,7 @@ struct Inbound {
 struct Link {
   bool awaits_peer() const {
     return !out.backlog.empty() || !out.unconfirmed.empty() || !out.offers.empty() ||
-           !out.atomics.empty() || !in.fetches.empty();
+           !out.atomics.empty() || !in.fetches.empty() || in.arrival;
   }
 
   mprud_connection connection = 0;

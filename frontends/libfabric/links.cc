@@ -63,6 +63,8 @@ void Links::Tell(const Link& link, const Header& header, std::span<const std::by
   if (header.type == Header::Type::kTaken || header.type == Header::Type::kDelivered ||
       header.type == Header::Type::kAccessed) {
     job.purpose = Job::Purpose::kReceipt;
+  } else if (header.type == Header::Type::kCredit && header.data <= kCreditBytes * 3 / 4) {
+    job.purpose = Job::Purpose::kUnhurried;  // The peer has some left.
   }
   Post(job);
 }

@@ -20,7 +20,7 @@
 
 namespace mprud::fabric {
 
-inline constexpr uint32_t kProtocolVersion = 3;
+inline constexpr uint32_t kProtocolVersion = 4;
 
 // The private data of a connection. One of another version is rejected with kProtocolVersion as the
 // private data.
@@ -37,7 +37,7 @@ inline constexpr uint32_t kWishAccesses = 1;
 // In what follows an offer, `tag` is its ticket.
 struct Header {
   enum class Type : uint8_t {
-    kWhole = 1,  // The message follows.
+    kWhole = 1,  // The message follows, but for `rest` bytes.
     kOffer,      // An Offer follows.
     kTaken,      // `data` is zero, or the FI_* code of a failure.
     kCredit,     // Of `data` bytes.
@@ -51,7 +51,7 @@ struct Header {
     kClosing,    // The endpoint sends only what it has been given, and cannot wait for receives.
     kAtomic,     // An AtomicOrder follows, then the operands, then what they are compared with.
     kFound,      // Of the oldest atomic. `data` is as in kTaken, and what it fetches follows.
-    kPart,       // The next bytes of a whole message follow. Its kWhole has the last.
+    kPart,       // The next bytes of the rest of a whole message follow.
     kAccessed,   // `data` is FI_REMOTE_READ or FI_REMOTE_WRITE.
   };
   static constexpr uint8_t kTagged = 1;
@@ -64,7 +64,8 @@ struct Header {
 
   Type type{};
   uint8_t flags = 0;
-  uint8_t reserved[6] = {};
+  uint8_t reserved[2] = {};
+  uint32_t rest = 0;
   uint64_t tag = 0;
   uint64_t data = 0;
 };

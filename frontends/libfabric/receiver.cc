@@ -128,21 +128,43 @@ bool Receiver::Cancel(void* context) {
   return false;
 }
 
+bool Receiver::OnFirstPart(Link& link, const Header& header, std::span<const std::byte> part) {
+  const size_t length = part.size() + header.rest;
+  if (link.in.arrival || length > kMaxInParts || (header.flags & Header::kConfirm) != 0) {
+    return false;
+  }
+  link.in.arrival = {.header = header, .length = length};
+  Message message = {.header = header, .connection = link.connection, .from = link.peer};
+  message.offer.length = length;
+  if (Deliver(MatcherFor(KindOf(header)).receives, message, part)) {
+    // None of it will be kept. Credit that is renewed now leaves with the acknowledgement.
+    link.in.owed += CostOf(length);
+    if (link.in.owed > kCreditBytes) return false;
+    creditor_.Renew(link);
+  } else {
+    link.in.arrival->bytes.reserve(length);
+  }
+  return OnPart(link, part);
+}
+
 bool Receiver::OnPart(Link& link, std::span<const std::byte> part) {
-  std::vector<std::byte>& parts = link.in.parts;
-  if (part.size() > kMaxInParts - parts.size()) return false;
-  parts.reserve(kMaxInParts);
-  parts.insert(parts.end(), part.begin(), part.end());
+  std::optional<Arrival>& arrival = link.in.arrival;
+  if (!arrival || part.size() > arrival->length - arrival->arrived) return false;
+  if (!arrival->landing) {
+    arrival->bytes.insert(arrival->bytes.end(), part.begin(), part.end());
+  } else if (const Buffer& to = arrival->landing->buffer; arrival->arrived < to.length) {
+    to.Write(arrival->arrived, part.first(std::min(part.size(), to.length - arrival->arrived)));
+  }
+  arrival->arrived += part.size();
+  if (arrival->arrived < arrival->length) return true;
+  const Arrival whole = *std::exchange(arrival, std::nullopt);
+  if (!whole.landing) return OnMessage(link, whole.header, whole.bytes);
+  reporter_.Land(*whole.landing);
   return true;
 }
 
 bool Receiver::OnMessage(Link& link, const Header& header, std::span<const std::byte> body) {
-  std::vector<std::byte> joined;
-  if (!link.in.parts.empty()) {
-    if (header.type != Header::Type::kWhole || !OnPart(link, body)) return false;
-    joined.swap(link.in.parts);
-    body = joined;
-  }
+  if (link.in.arrival) return false;
   Message message = {.header = header, .connection = link.connection, .from = link.peer};
   message.offer.length = body.size();
   if (message.is_offer()) {
@@ -193,7 +215,9 @@ void Receiver::Keep(Link& link, WaitingMessages& messages, Message message) {
 void Receiver::Meet(const Receive& receive, const Message& message,
                     std::span<const std::byte> bytes) {
   Landing landing = Place(receive, message);
-  if (!message.is_offer()) {
+  if (!message.is_offer() && bytes.size() < message.offer.length) {
+    links_.Find(message.connection)->in.arrival->landing = std::move(landing);
+  } else if (!message.is_offer()) {
     landing.buffer.Write(0, bytes.first(landing.buffer.length));
     reporter_.Land(landing);
   } else if (message.stash == nullptr) {
@@ -283,8 +307,14 @@ void Receiver::TakeInAwaited(Link& link) {
   creditor_.Renew(link);
 }
 
-void Receiver::OnClosed(Link& link, int status) {
+void Receiver::FailLandings(Link& link, int status) {
+  const std::optional<Arrival> cut = std::exchange(link.in.arrival, std::nullopt);
+  if (cut && cut->landing) reporter_.Land(*cut->landing, status);
   fetcher_.OnClosed(link, status);
+}
+
+void Receiver::OnClosed(Link& link, int status) {
+  FailLandings(link, status);
   std::shared_ptr<Stash> lost;
   VisitOpenOffers(link, [&](Message& message) {
     if (lost == nullptr) lost = std::make_shared<Stash>(Stash{.status = status});

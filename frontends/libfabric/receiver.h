@@ -40,11 +40,15 @@ class Receiver {
 
   // False if the peer has broken the protocol.
   bool OnMessage(Link& link, const Header& header, std::span<const std::byte> body);
-  static bool OnPart(Link& link, std::span<const std::byte> part);
+  bool OnFirstPart(Link& link, const Header& header, std::span<const std::byte> part);
+  bool OnPart(Link& link, std::span<const std::byte> part);
   bool OnNotified(Link& link, const mprud_event& event);
 
   void OnLeaving(Link& link);
   void OnClosed(Link& link, int status);
+
+  // Fails the receives that its messages have met and not yet filled.
+  void FailLandings(Link& link, int status);
 
   // Fails the receives that wait for this peer alone, or with null all.
   void FailReceives(const Peer& peer, int error, int status);

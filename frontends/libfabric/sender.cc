@@ -141,13 +141,14 @@ bool Sender::SendInParts(const Request& request, Link& link) {
   };
   try {
     for (std::span<const std::byte> rest = request.buffer.bytes(); !rest.empty();) {
-      const bool is_last = rest.size() <= each;
       const std::span<const std::byte> part = rest.first(std::min(rest.size(), each));
-      Job* job = links_.Compose(
-          link, HeaderOf(is_last ? Header::Type::kWhole : Header::Type::kPart, request), part);
+      rest = rest.subspan(part.size());
+      Header header = HeaderOf(jobs.empty() ? Header::Type::kWhole : Header::Type::kPart, request);
+      header.rest = static_cast<uint32_t>(rest.size());
+      if (!rest.empty() || !IsAwaited(request)) header.flags |= Header::kUnawaited;
+      Job* job = links_.Compose(link, header, part);
       if (job == nullptr) return give_up();
       jobs.push_back(job);
-      rest = rest.subspan(part.size());
     }
   } catch (const std::bad_alloc&) {
     give_up();

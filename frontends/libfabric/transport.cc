@@ -15,6 +15,7 @@ namespace mprud::fabric {
 namespace {
 
 constexpr size_t kReceiveSlots = 192;
+constexpr size_t kSlotsPostedTogether = 4;  // Fewer wait for an idle turn, and so delay no answer.
 constexpr size_t kSendSlots = 160;
 constexpr size_t kReservedSlots = 32;
 
@@ -72,7 +73,7 @@ int Transport::Open(uint32_t peer_timeout_ms, const Source& source, bool is_targ
     (i < kReceiveSlots ? unposted_slots_ : free_slots_).push_back(&slots_[i * kSlotStride]);
   }
   successors_.assign(kReceiveSlots, slots_.data());
-  Resume();
+  PostSlots();
   return 0;
 }
 
@@ -227,11 +228,11 @@ bool Transport::Start(Job& job) {
     job.refusal = status;
     refused_.PushBack(job);
   }
-  has_new_work_ = true;
+  has_new_work_ |= job.purpose != Job::Purpose::kUnhurried || !awaits_answer_;
   return true;
 }
 
-void Transport::Resume() {
+void Transport::PostSlots() {
   while (!unposted_slots_.empty()) {
     std::byte* slot = unposted_slots_.back();
     const mprud_operation receive = {.struct_size = sizeof receive,
@@ -242,6 +243,9 @@ void Transport::Resume() {
     successors_[std::exchange(last_posted_, IndexOf(slot))] = slot;
     unposted_slots_.pop_back();
   }
+}
+
+void Transport::Resume() {
   while (!refused_.empty()) {
     Job& job = refused_.Pop();
     End(job, job.refusal);
@@ -307,6 +311,7 @@ bool Transport::Work() {
       Stop(count < 0 ? mprud_last_error() : "memory ran out");
       return true;
     }
+    if (count == 0 || unposted_slots_.size() >= kSlotsPostedTogether) PostSlots();
     Resume();
     std::erase_if(restless_, [](Owner* owner) { return !owner->OnTurn(); });
     happened |= count > 0;

@@ -61,7 +61,8 @@ struct Share {
 struct Job {
   enum class Purpose : uint8_t {
     kControl,
-    kReceipt,  // It completes something of the peer's.
+    kReceipt,    // It completes something of the peer's.
+    kUnhurried,  // It may wait for the program's answer to a message, as an acknowledgement does.
     kTransmit,
     kFetch,
   };
@@ -146,7 +147,8 @@ class Transport {
   // Whether a job that MPRUD has not yet been given will use it.
   bool IsAwaited(const mprud_region* region) const;
 
-  // Whether anything happened. What the owners post meanwhile has been started when it returns.
+  // Whether anything happened. What the owners post meanwhile has been started when it returns,
+  // unless it is unhurried.
   bool Progress(Program program);
 
   // A message that its sender awaits is acknowledged before Progress() returns. Any other waits for
@@ -189,6 +191,7 @@ class Transport {
   bool GiveSlot(Job& job, Share& share, size_t bytes);
   bool Start(Job& job);
   void StartBacklog(Share& share);
+  void PostSlots();
   void Resume();
   bool Work();
   void Tick();

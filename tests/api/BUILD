@@ -19,6 +19,7 @@ cc_test(
     deps = [
         "//:mprud",
         "//backends/os",
+        "//frontends/c:courtesy",
         "//:gtest",
     ],
 )

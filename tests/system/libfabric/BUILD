@@ -13,6 +13,7 @@ cc_test(
         "//:fabric",
         "//:gtest",
         "//:mprud",
+        "//frontends/libfabric:batcher",
         "//frontends/libfabric:name",
         "//frontends/libfabric:protocol",
         "//tests/support/cuda",

@@ -44,7 +44,7 @@ class Messages : public ::testing::Test {
   fi_addr_t to_a = b.Meet(a);
 };
 
-// One that travels with its header, and one that is offered and fetched.
+// One that travels with its header, one that comes in parts, and one that is offered and fetched.
 class EitherSize : public Messages, public ::testing::WithParamInterface<size_t> {
  protected:
   const size_t size = GetParam();
@@ -53,7 +53,7 @@ class EitherSize : public Messages, public ::testing::WithParamInterface<size_t>
   std::string buffer = std::string(size, 0);
 };
 
-INSTANTIATE_TEST_SUITE_P(Messages, EitherSize, ::testing::Values(1000, 100'001));
+INSTANTIATE_TEST_SUITE_P(Messages, EitherSize, ::testing::Values(1000, 40'001, 100'001));
 
 TEST_F(Messages, ArriveWholeAtEverySizeBeforeOrAfterTheirReceives) {
   for (const size_t size :

@@ -1,4 +1,4 @@
-// Peers that stall or speak another version, and memory that runs out.
+// Peers that stall, stop midway or speak another version, and memory that runs out.
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -147,6 +147,72 @@ TEST_F(OtherVersion, ThatRefusesIsNamed) {
   EXPECT_EQ(node.Next().err, FI_ECONNREFUSED);
   node.CloseEndpoint();
   EXPECT_THAT(GetCapturedStderr(), HasSubstr(complaint));
+}
+
+// Here it plays a provider of this version, which sends a message of 7 bytes in parts.
+class InParts : public OtherVersion {
+ protected:
+  void SetUp() override {
+    const Greeting greeting = {.to = node.name().endpoint,
+                               .from = Name::Pack(other.address(), 1).value_or(Name{})};
+    connection = queue.Connect(node.name().Address().value_or(""),
+                               {.private_data = &greeting, .private_length = sizeof greeting});
+    Await(MPRUD_CONNECTED);
+    CaptureStderr();
+  }
+  void TearDown() override { GetCapturedStderr(); }
+
+  void Say(const Header& header, const std::string& body) {
+    const std::string bytes =
+        std::string(reinterpret_cast<const char*>(&header), sizeof header) + body;
+    queue.Post({.struct_size = sizeof(mprud_operation),
+                .kind = MPRUD_SEND,
+                .connection = connection,
+                .buffer = {bytes.data(), bytes.size()}});
+    Await(MPRUD_SEND);
+  }
+  void Begin() {
+    Say({.type = Header::Type::kWhole, .flags = Header::kTagged, .rest = 4, .tag = 1}, "abc");
+  }
+
+  mprud_connection connection = 0;
+  std::string buffer = ".......";
+};
+
+TEST_F(InParts, AReceiveThatComesBetweenThemGetsAll) {
+  Begin();
+  node.Receive(buffer, 1);
+  Say({.type = Header::Type::kPart}, "de");
+  EXPECT_TRUE(node.Drain().empty());
+  Say({.type = Header::Type::kPart}, "fg");
+  EXPECT_EQ(node.Next().len, 7U);
+  EXPECT_EQ(buffer, "abcdefg");
+}
+
+TEST_F(InParts, AShortReceiveGetsNoMoreThanItsLength) {
+  ASSERT_EQ(fi_trecv(node.ep, buffer.data(), 4, nullptr, FI_ADDR_UNSPEC, 1, 0, nullptr), 0);
+  Begin();
+  Say({.type = Header::Type::kPart}, "de");
+  Say({.type = Header::Type::kPart}, "fg");
+  const Outcome got = node.Next();
+  EXPECT_EQ(got.err, FI_ETRUNC);
+  EXPECT_EQ(got.olen, 3U);
+  EXPECT_EQ(buffer, "abcd...");
+}
+
+TEST_F(InParts, APeerThatIsLostMidwayFailsTheReceive) {
+  node.Receive(buffer, 1);
+  Begin();
+  other.Abort(connection);
+  EXPECT_EQ(node.Next().err, FI_ECONNRESET);
+}
+
+TEST_F(InParts, MoreThanWasAnnouncedEndsTheConnection) {
+  node.Receive(buffer, 1);
+  Begin();
+  Say({.type = Header::Type::kPart}, "defgh");
+  EXPECT_NE(node.Next().err, 0);
+  EXPECT_EQ(buffer, "abc....");
 }
 
 std::atomic<size_t> failing_size = 0;     // Of one allocation, on any thread.

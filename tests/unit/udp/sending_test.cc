@@ -72,6 +72,26 @@ TEST(UdpSending, ARefusalCostsNoOtherDatagramOfItsSocket) {
                                                         verbs::DeviceEvent::Kind::kRefused)));
 }
 
+TEST(UdpSending, ARefusalOfTheLastOfManyIsToldAndWakesASleeper) {
+  for (const bool sleeps : {false, true}) {
+    Station from;
+    const Station to;
+    const auto open = from.WayTo(to.address());
+    const auto closed = from.WayTo({verbs::GidFromIpv4(INADDR_LOOPBACK + 1), to.address().lid});
+    for (int i = 0; i < 200; ++i) from.Send(*open, {10});
+    while (from.sent < 200) from.Poll();
+    from.Send(*closed, {10});
+    if (sleeps) {
+      std::array<verbs::Completion, 1> last{};
+      ASSERT_EQ(from.sends->Poll(last), 1U);
+      ASSERT_TRUE(from.device->Arm());
+      pollfd watched{from.device->descriptor(), POLLIN, 0};
+      EXPECT_EQ(poll(&watched, 1, 20'000), 1);
+    }
+    EXPECT_TRUE(Eventually([&] { return from.Poll(), from.events.size() == 1; }));
+  }
+}
+
 TEST(UdpRegions, AMillionFit) {
   const Station station;
   std::vector<std::unique_ptr<verbs::MemoryRegion>> regions;

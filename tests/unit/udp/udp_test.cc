@@ -318,6 +318,15 @@ TEST_F(Udp, EachPriorityHasItsOwnClassEvenWithOneLabel) {
             Code::kInvalidArgument);
 }
 
+TEST_F(Udp, RoutesOfOneSocketKeepTheirOwnClasses) {
+  const verbs::Address own = device->info().ports[0].addresses[0];
+  const auto before = *device->CreateAddressHandle({0, own, own, 5, 1});
+  device->traffic_classes().Set(1, 0x42);
+  const auto after = *device->CreateAddressHandle({0, own, own, 5, 1});
+  EXPECT_EQ(ClassOnTheWire(*this, *after), 0x42);
+  EXPECT_EQ(ClassOnTheWire(*this, *before), 0x22);
+}
+
 TEST_F(Udp, APortInUseGivesWayToAnother) {
   os::DeviceOptions options = OnLoopback();
   options.udp_port = device->info().ports[0].addresses[0].lid;
