@@ -20,6 +20,13 @@ bool CanBeTouched(std::byte* mapping, size_t length) {
 
 }  // namespace
 
+void AskForHugePages(std::span<const std::byte> bytes) {
+  const auto start = reinterpret_cast<uintptr_t>(bytes.data());
+  const uintptr_t first = (start + kHugeBytes - 1) / kHugeBytes * kHugeBytes;
+  const uintptr_t end = (start + bytes.size()) / kHugeBytes * kHugeBytes;
+  if (first < end) madvise(reinterpret_cast<void*>(first), end - first, MADV_HUGEPAGE);
+}
+
 void Pages::Unmap::operator()(std::byte* mapping) const { munmap(mapping, length); }
 
 Pages::Mapping Pages::TryMap(size_t length, int flags) {

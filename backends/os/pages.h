@@ -12,6 +12,9 @@
 
 namespace mprud::os {
 
+// Transparent ones, for those that lie wholly within it and have not been touched yet.
+void AskForHugePages(std::span<const std::byte> bytes);
+
 class Pages {
  public:
   // Reserved huge pages if enough are free, otherwise transparent ones, otherwise small ones.

@@ -43,6 +43,7 @@ cc_library(
             "courtesy.h",
             "environment.*",
             "host_platform.cc",
+            "huge_heap.h",
             "key.*",
             "pools.*",
             "values.*",
@@ -75,7 +76,10 @@ cc_library(
 
 cc_library(
     name = "c",
-    srcs = ["host_platform.cc"],
+    srcs = [
+        "host_platform.cc",
+        "huge_heap.h",
+    ],
     linkstatic = True,
     deps = [
         ":portable",

@@ -44,10 +44,14 @@ class Courtesy {
   // Between turns.
   bool Offers() { return has_offered_ = idle() >= patience_; }
 
-  Duration idle() const { return turned_at_ - busy_at_; }
+  // Whether it is too soon even to look for such work. Most waits are over by then.
+  bool is_early() const { return idle() <= std::min(patience_ - kLeastPatience, kLeastPatience); }
+
   Time turned_at() const { return turned_at_; }
 
  private:
+  Duration idle() const { return turned_at_ - busy_at_; }
+
   Time turned_at_;
   Time busy_at_;
   Duration patience_ = kLeastPatience;

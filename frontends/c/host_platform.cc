@@ -38,6 +38,7 @@
 #include "core/text/text.h"
 #include "core/wire/format.h"
 #include "frontends/c/environment.h"
+#include "frontends/c/huge_heap.h"
 #include "frontends/c/platform.h"
 #include "frontends/c/pools.h"
 
@@ -103,6 +104,7 @@ class HostPlatform final : public Platform {
   Result<std::unique_ptr<Endpoint>> CreateEndpoint(EndpointConfig config) override {
     Apply(shape_.chosen, config);
     config.copier = &copier_;
+    config.memory = &heap_;
     config.secrets = os::DrawSecret;
     const Status status = sealed_ != nullptr ? sealed_->Configure(config) : Status();
     if (!status.ok()) return status.error();
@@ -215,6 +217,7 @@ class HostPlatform final : public Platform {
   Shape shape_;
   uint32_t cores_ = ChooseCores(shape_.chosen, device_->info());
   cuda::GpuCopier copier_{cores_};
+  HugeHeap heap_;
   std::optional<size_t> memlock_ = shape_.pins > 0 ? os::RaiseMemlockLimit() : std::nullopt;
   os::Bell bell_;
   os::Descriptor timer_;

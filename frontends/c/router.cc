@@ -18,9 +18,6 @@ namespace {
 static_assert(MPRUD_MAX_PARTS == kMaxParts && MPRUD_MAX_UNREGISTERED == kMaxUnregistered &&
               MPRUD_MAX_PRIVATE_DATA == Endpoint::kMaxPrivateData);
 
-// Most waits are over by then, and need not look whether data moves.
-constexpr Duration kSpinBeforeLook = Courtesy::kLeastPatience / 4;
-
 uint64_t TagOf(const Entry& entry) { return reinterpret_cast<uintptr_t>(&entry); }
 
 Part PartOf(const mprud_buffer& buffer) {
@@ -192,7 +189,7 @@ bool Router::Turn(Time now) {
 
 // A yield can cost a whole time slice on a busy machine, so there is none while data moves.
 void Router::YieldIfIdle() {
-  if (courtesy_.idle() < kSpinBeforeLook) return;
+  if (courtesy_.is_early()) return;
   const Time due = deadline();
   const EndpointCounters counters = core_->counters();
   const std::tuple pulse(due, counters.transmissions_in_flight, counters.slots_posted);

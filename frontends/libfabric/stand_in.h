@@ -22,7 +22,7 @@ class StandIn {
 
   // How soon it takes over from a program that has polled, and from one whose post is held.
   static constexpr std::chrono::microseconds kAfterPoll{4000};
-  static constexpr std::chrono::microseconds kAfterHeldPost{200};
+  static constexpr std::chrono::microseconds kAfterHeldPost{100};
 
   // `mutex` guards the transport and this. `program` is what one that does not poll counts as
   // doing. Throws std::system_error if there can be no thread or timer.
