@@ -1,6 +1,5 @@
 #include "backends/ibverbs/regions.h"
 
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -8,17 +7,10 @@
 #include <string>
 #include <utility>
 
+#include "backends/os/pages.h"
+
 namespace mprud::ibverbs {
 namespace {
-
-// Pinning faults the pages in, so this must come first. Huge pages spare the NIC's address cache.
-void AskForHugePages(std::span<const std::byte> bytes) {
-  constexpr uintptr_t kHugePage = 2 << 20;
-  const auto start = reinterpret_cast<uintptr_t>(bytes.data());
-  const uintptr_t first = (start + kHugePage - 1) / kHugePage * kHugePage;
-  const uintptr_t end = (start + bytes.size()) / kHugePage * kHugePage;
-  if (first < end) madvise(reinterpret_cast<void*>(first), end - first, MADV_HUGEPAGE);
-}
 
 // With relaxed ordering a completion still shows that its datagram has landed. A driver that lacks
 // the flag should ignore it, but may refuse it.
@@ -82,7 +74,8 @@ class Regions::Region final : public verbs::MemoryRegion {
 Result<std::unique_ptr<verbs::MemoryRegion>> Regions::Register(std::span<const std::byte> bytes,
                                                                verbs::Access access,
                                                                const os::GpuPages& pages) {
-  if (pages.space == 0) AskForHugePages(bytes);
+  // Pinning faults the pages in, so this must come first. Huge pages spare the NIC's address cache.
+  if (pages.space == 0) os::AskForHugePages(bytes);
   const unsigned flags = access == verbs::Access::kWritable ? IBV_ACCESS_LOCAL_WRITE : 0;
   std::vector<Owned<ibv_mr>> parts;
   std::vector<uint32_t> keys(nics_.size(), kNoKey);
