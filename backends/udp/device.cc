@@ -17,6 +17,7 @@
 #include "backends/os/system_error.h"
 #include "backends/soft/key_table.h"
 #include "backends/soft/queues.h"
+#include "backends/udp/busy_sources.h"
 #include "backends/udp/here.h"
 #include "backends/udp/mishaps.h"
 #include "backends/udp/receiver.h"
@@ -102,7 +103,8 @@ class Device final : public os::Device {
   // It names a receiving socket by its port's number, and a sending one by its SourcePort.
   os::UnsharedDescriptor poller_{[] { return epoll_create1(EPOLL_CLOEXEC); }};
   Mishaps mishaps_;
-  Sender sender_{mishaps_};
+  BusySources busy_;
+  Sender sender_{mishaps_, busy_};
   std::vector<Port> ports_;
   std::vector<Target> targets_;
   std::vector<soft::QueuePair*> held_;  // Their sends await the rest of a series of bursts.
@@ -121,6 +123,7 @@ class CompletionQueue final : public soft::CompletionQueue {
   ~CompletionQueue() override { std::erase(device_.completion_queues_, this); }
 
   size_t Poll(std::span<verbs::Completion> out) override {
+    Rewind();
     if (!device_.held_.empty()) device_.SendHeld();
     if (!device_.waiting_.empty()) device_.ResumeSends();
     // Not before the caller has seen all that came earlier, and could post receives again.
@@ -152,6 +155,7 @@ class QueuePair final : public soft::QueuePair {
   }
 
   size_t PostSends(std::span<const verbs::SendRequest> requests) override {
+    RewindSends();
     const size_t count = QueueSends(requests);
     device_.Hold(*this);
     if (count == 0 || !requests[count - 1].has_sequel) device_.SendHeld();
@@ -229,6 +233,7 @@ Result<std::unique_ptr<verbs::AddressHandle>> Device::CreateAddressHandle(
   handle->source = port.sources.For(route.flow_label, route.priority);
   handle->destination = os::SocketAddress::Of(route.destination);
   handle->traffic_class = traffic_classes().Of(route.priority);
+  handle->source->Prefer(handle->traffic_class, handle->destination.is_ipv4());
   handle->stays_here = port.here.Has(route.destination.gid);
   if (handle->stays_here) handle->pack_bytes = port.here.pack_bytes;
   return {std::move(handle)};
@@ -237,6 +242,7 @@ Result<std::unique_ptr<verbs::AddressHandle>> Device::CreateAddressHandle(
 size_t Device::PollEvents(std::span<verbs::DeviceEvent> out) {
   if (const int64_t tick = Tick(); tick != attended_at_) {
     attended_at_ = tick;
+    busy_.OnTick();
     Attend();
   }
   if (mishaps_.empty()) return 0;
@@ -253,6 +259,7 @@ bool Device::Arm() {
     Attend();  // From here on, each departure is news.
     ResumeSends();
   }
+  if (!busy_.WatchAll()) return false;
   for (const Waiting& waiting : waiting_) {
     if (!waiting.obstacle.source->Watch(/*departures=*/true)) return false;
   }

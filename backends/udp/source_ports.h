@@ -32,9 +32,18 @@ class SourcePort {
   const Socket& socket() const { return *socket_; }
   uint32_t port() const { return port_; }  // Of the device.
 
+  // The first class that is named becomes the socket's own, which its datagrams need not state.
+  void Prefer(uint8_t traffic_class, bool is_ipv4) {
+    if (!socket_->traffic_class()) socket_->SetTrafficClass(traffic_class, is_ipv4);
+  }
+
   // With `departures`, the poller also tells of each datagram that leaves the host. False, with
   // errno set, if it will not.
   bool Watch(bool departures);
+
+  // False if it stays, as it does while departures are watched.
+  bool Unwatch();
+  bool is_watched() const { return events_ != 0; }
 
  private:
   std::unique_ptr<Socket> socket_;

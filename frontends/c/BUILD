@@ -24,6 +24,12 @@ cc_library(
     ],
 )
 
+cc_library(
+    name = "courtesy",
+    hdrs = ["courtesy.h"],
+    deps = ["//core/base"],
+)
+
 # All but the functions of platform.h, which whoever links this must define.
 cc_library(
     name = "portable",
@@ -34,8 +40,10 @@ cc_library(
         ],
         exclude = SEAM + [
             "*address.*",
+            "courtesy.h",
             "environment.*",
             "host_platform.cc",
+            "huge_heap.h",
             "key.*",
             "pools.*",
             "values.*",
@@ -46,6 +54,7 @@ cc_library(
     linkstatic = True,
     deps = [
         ":address",
+        ":courtesy",
         ":environment",
         "//:fmt",
         "//backends/os",
@@ -67,7 +76,10 @@ cc_library(
 
 cc_library(
     name = "c",
-    srcs = ["host_platform.cc"],
+    srcs = [
+        "host_platform.cc",
+        "huge_heap.h",
+    ],
     linkstatic = True,
     deps = [
         ":portable",

@@ -253,7 +253,11 @@ ssize_t Endpoint::Start(Form form, Request request) {
     if (error == -FI_EAGAIN) {
       domain().Progress(Program::kWaits);
     } else if (domain().transport().has_new_work() && !request.Has(FI_MORE)) {
-      domain().Progress(Program::kIsElsewhere);
+      if (is_receive) {
+        domain().Progress(Program::kIsElsewhere);
+      } else {
+        domain().OnTransmit(request.address, request.buffer.length);
+      }
     }
     return error;
   });
@@ -380,11 +384,13 @@ bool Endpoint::Obey(Link& link, std::span<const std::byte> message) {
   switch (header.type) {
     case Header::Type::kWhole:
       domain().transport().NoteDelivery((header.flags & Header::kUnawaited) == 0);
-      return receiver_.OnMessage(link, header, body);
+      return header.rest == 0 ? receiver_.OnMessage(link, header, body)
+                              : receiver_.OnFirstPart(link, header, body);
     case Header::Type::kOffer:
       return receiver_.OnMessage(link, header, body);
     case Header::Type::kPart:
-      return Receiver::OnPart(link, body);
+      domain().transport().NoteDelivery((header.flags & Header::kUnawaited) == 0);
+      return receiver_.OnPart(link, body);
     case Header::Type::kKey:
       return receiver_.fetcher().OnKey(link, body);
     case Header::Type::kPiece:
@@ -454,7 +460,7 @@ void Endpoint::OnClosed(const mprud_event& event) {
 void Endpoint::OnStopped(int status) {
   for (auto& [connection, link] : links_.all()) {
     sender_.OnClosed(link, status);
-    receiver_.fetcher().OnClosed(link, status);
+    receiver_.FailLandings(link, status);
   }
   receiver_.FailReceives(nullptr, ErrorOf(status), status);
   if (stage_ == Stage::kOpen) collectives_.Advance();

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <utility>
 
+#include "core/base/prefetch.h"
 #include "frontends/libfabric/info.h"
 #include "frontends/libfabric/object.h"
 
@@ -14,8 +15,13 @@ namespace mprud::fabric {
 namespace {
 
 constexpr size_t kReceiveSlots = 192;
+constexpr size_t kSlotsPostedTogether = 4;  // Fewer wait for an idle turn, and so delay no answer.
 constexpr size_t kSendSlots = 160;
 constexpr size_t kReservedSlots = 32;
+
+// Their fronts then fall into different sets of the cache.
+constexpr size_t kSlotStride = kSlotBytes + 64;
+constexpr size_t kMostWarmed = 8192;
 
 constexpr size_t kSharedStarts = 2560;
 constexpr size_t kReservedStarts = 512;
@@ -64,9 +70,10 @@ int Transport::Open(uint32_t peer_timeout_ms, const Source& source, bool is_targ
   if (status != MPRUD_OK) return Explain(status);
   pins_memory_ = std::string_view(mprud_endpoint_address(endpoint())).starts_with("rdma:");
   for (size_t i = 0; i < kReceiveSlots + kSendSlots; ++i) {
-    (i < kReceiveSlots ? unposted_slots_ : free_slots_).push_back(&slots_[i * kSlotBytes]);
+    (i < kReceiveSlots ? unposted_slots_ : free_slots_).push_back(&slots_[i * kSlotStride]);
   }
-  Resume();
+  successors_.assign(kReceiveSlots, slots_.data());
+  PostSlots();
   return 0;
 }
 
@@ -83,7 +90,7 @@ mprud_status Transport::Prepare(uint32_t peer_timeout_ms, const Source& source) 
   mprud_status status = mprud_endpoint_open(&options, &opened);
   if (status != MPRUD_OK) return status;
   endpoint_.reset(opened);
-  slots_.resize((kReceiveSlots + kSendSlots) * kSlotBytes);
+  slots_.resize((kReceiveSlots + kSendSlots) * kSlotStride);
   status = mprud_region_register(opened, slots_.data(), slots_.size(), nullptr, &slots_region_);
   if (status == MPRUD_OK) status = mprud_queue_open(opened, kMaxStarted + kReceiveSlots, &queue_);
   if (status == MPRUD_OK) status = mprud_queue_open(opened, 1, &idle_queue_);
@@ -221,11 +228,11 @@ bool Transport::Start(Job& job) {
     job.refusal = status;
     refused_.PushBack(job);
   }
-  has_new_work_ = true;
+  has_new_work_ |= job.purpose != Job::Purpose::kUnhurried || !awaits_answer_;
   return true;
 }
 
-void Transport::Resume() {
+void Transport::PostSlots() {
   while (!unposted_slots_.empty()) {
     std::byte* slot = unposted_slots_.back();
     const mprud_operation receive = {.struct_size = sizeof receive,
@@ -233,8 +240,12 @@ void Transport::Resume() {
                                      .context = reinterpret_cast<uintptr_t>(slot),
                                      .buffer = {slot, kSlotBytes, slots_region_}};
     if (mprud_post(queue_, &receive) != MPRUD_OK) break;
+    successors_[std::exchange(last_posted_, IndexOf(slot))] = slot;
     unposted_slots_.pop_back();
   }
+}
+
+void Transport::Resume() {
   while (!refused_.empty()) {
     Job& job = refused_.Pop();
     End(job, job.refusal);
@@ -256,6 +267,7 @@ void Transport::StartBacklog(Share& share) {
 }
 
 bool Transport::Progress(Program program) {
+  turned_at_ = std::chrono::steady_clock::now();
   if (has_stopped()) {
     mprud_poll(idle_queue_, nullptr, 0, 0);  // If it fails, the endpoint itself has stopped.
     return false;
@@ -266,13 +278,23 @@ bool Transport::Progress(Program program) {
     Tick();
     happened = Work();
   });
+  if (!happened && !to_warm_.empty()) WarmNextSlot();
   return happened;
 }
 
+// Slots go round, so the next has left the cache. Its message is likely to be as long as the last.
+void Transport::WarmNextSlot() {
+  PrefetchBytes(to_warm_.data(), to_warm_.size());
+  to_warm_ = {};
+}
+
+size_t Transport::IndexOf(const std::byte* slot) const {
+  return (slot - slots_.data()) / kSlotStride;
+}
+
 void Transport::Tick() {
-  const auto now = std::chrono::steady_clock::now();
-  if (now < next_tick_) return;
-  next_tick_ = now + kTick + kTickPerConnection * static_cast<int64_t>(connections());
+  if (turned_at_ < next_tick_) return;
+  next_tick_ = turned_at_ + kTick + kTickPerConnection * static_cast<int64_t>(connections());
   const Program program = std::exchange(since_tick_, Program::kIsElsewhere);
   for (const auto& [number, owner] : owners_) owner->OnTick(program);
 }
@@ -289,6 +311,7 @@ bool Transport::Work() {
       Stop(count < 0 ? mprud_last_error() : "memory ran out");
       return true;
     }
+    if (count == 0 || unposted_slots_.size() >= kSlotsPostedTogether) PostSlots();
     Resume();
     std::erase_if(restless_, [](Owner* owner) { return !owner->OnTurn(); });
     happened |= count > 0;
@@ -397,6 +420,7 @@ void Transport::Close(const mprud_event& event) {
 void Transport::Deliver(const mprud_event& event) {
   auto* slot = reinterpret_cast<std::byte*>(event.context);
   unposted_slots_.push_back(slot);
+  to_warm_ = {successors_[IndexOf(slot)], std::min<size_t>(event.length, kMostWarmed)};
   const auto found = shares_.find(event.connection);
   Owner* owner = found != shares_.end() ? found->second.owner : nullptr;
   if (owner == nullptr || event.status != MPRUD_OK) return;

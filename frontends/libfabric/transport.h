@@ -61,7 +61,8 @@ struct Share {
 struct Job {
   enum class Purpose : uint8_t {
     kControl,
-    kReceipt,  // It completes something of the peer's.
+    kReceipt,    // It completes something of the peer's.
+    kUnhurried,  // It may wait for the program's answer to a message, as an acknowledgement does.
     kTransmit,
     kFetch,
   };
@@ -146,7 +147,8 @@ class Transport {
   // Whether a job that MPRUD has not yet been given will use it.
   bool IsAwaited(const mprud_region* region) const;
 
-  // Whether anything happened. What the owners post meanwhile has been started when it returns.
+  // Whether anything happened. What the owners post meanwhile has been started when it returns,
+  // unless it is unhurried.
   bool Progress(Program program);
 
   // A message that its sender awaits is acknowledged before Progress() returns. Any other waits for
@@ -170,6 +172,7 @@ class Transport {
     }
   }
 
+  std::chrono::steady_clock::time_point turned_at() const { return turned_at_; }
   bool has_new_work() const { return has_new_work_; }
   bool has_stopped() const { return queue_ == nullptr; }
   size_t connections() const { return shares_.size(); }
@@ -184,12 +187,15 @@ class Transport {
   };
 
   mprud_status Prepare(uint32_t peer_timeout_ms, const Source& source);
+  size_t IndexOf(const std::byte* slot) const;
   bool GiveSlot(Job& job, Share& share, size_t bytes);
   bool Start(Job& job);
   void StartBacklog(Share& share);
+  void PostSlots();
   void Resume();
   bool Work();
   void Tick();
+  void WarmNextSlot();
   void Stop(const char* cause);
   void Dispatch(const mprud_event& event);
   void Answer(const mprud_event& request);
@@ -209,6 +215,11 @@ class Transport {
 
   std::vector<std::byte*> free_slots_;      // For sending.
   std::vector<std::byte*> unposted_slots_;  // For receiving.
+  // Receives are taken in the order posted. For each slot, the one that was posted after it.
+  std::vector<const std::byte*> successors_;
+  size_t last_posted_ = 0;
+  std::span<const std::byte> to_warm_;
+
   Chain<Job> free_jobs_;
   Chain<Job> refused_;
   Chain<Share> waiting_;  // Those with a backlog.
@@ -221,6 +232,7 @@ class Transport {
   std::unordered_set<Owner*> restless_;  // Those that have asked for turns.
   std::unordered_map<mprud_connection, Share> shares_;
   uint16_t last_number_ = 0;
+  std::chrono::steady_clock::time_point turned_at_;
   std::chrono::steady_clock::time_point next_tick_;
   Program since_tick_ = Program::kIsElsewhere;
   Once other_version_;
