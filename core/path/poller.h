@@ -109,10 +109,10 @@ class Poller {
     const Duration silence =
         unanswered_ > 0 ? last_contact_ - unanswered_since_ - absent_ : Duration{};
     const Duration often = std::clamp(silence, cadence_, kMostCadences * cadence_) / 32;
+    Duration longest = std::max(often, timeout);
     // Where half of all datagrams are lost, it takes some sixty probes to be sure of a peer's
-    // death. A timeout that such loss has inflated must leave room for them.
-    Duration longest = std::clamp(timeout, often, 4 * often);
-    if (silence >= 4 * often) {
+    // death.
+    if (silence > 4 * often) {
       longest = std::min(longest, often / 2 * std::min(all_.size(), kMostPathsInRound));
     }
     if (need == Need::kReport) {

@@ -31,7 +31,7 @@ class ReportTracker {
       const bool was_whole = HasFirst(all_parts_);
       misses_lanes_ = (summary.flags & wire::Summary::kAllLanes) == 0 &&
                       (misses_lanes_ || number - newest_ + (was_whole ? 0 : 1) > covered);
-      follows_loss_ = number - newest_ > 1;
+      follows_loss_ = number - newest_ > 1 || !was_whole;
       newest_ = number;
       parts_ = {};
       word_parts_ = all_parts_ = kUnknown;
@@ -47,7 +47,7 @@ class ReportTracker {
 
   // Whether a report that went missing may have been the last to tell of some lane.
   bool misses_lanes() const { return misses_lanes_; }
-  bool follows_loss() const { return follows_loss_; }  // Of the report before it.
+  bool follows_loss() const { return follows_loss_; }  // Of any of the report before it.
   bool has_all_words() const { return HasFirst(word_parts_); }
   bool has_last_part() const { return all_parts_ != kUnknown; }
 

@@ -226,11 +226,18 @@ bool LosesAPeer(const FaultSpec& fault) {
 }
 
 bool HitsASender(const Scenario& scenario, const FaultSpec& fault) {
-  return std::ranges::any_of(HostsHit(BuildTopology(scenario.fabric), fault), [&](uint32_t host) {
+  const Topology topology = BuildTopology(scenario.fabric);
+  const std::vector<HostLinks> links = LinksOfHosts(topology);
+  return std::ranges::any_of(HostsHit(topology, fault), [&](uint32_t host) {
+    // Within a server the RC model carries a flow, and its sender waits for a receive for ever.
+    const auto stops = [&](const FlowSpec& flow) {
+      const bool is_inside = links[host].server && links[host].server == links[flow.from].server;
+      return flow.from == host || (flow.to == host && is_inside);
+    };
     const auto has_rank = [host](const JobSpec& job) {
       return std::ranges::count(job.hosts, host) > 0;
     };
-    return std::ranges::count(scenario.workload, host, &FlowSpec::from) > 0 ||
+    return std::ranges::any_of(scenario.workload, stops) ||
            std::ranges::any_of(scenario.jobs, has_rank);
   });
 }

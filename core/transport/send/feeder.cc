@@ -285,10 +285,14 @@ IndexSet Feeder::FeedByShares(IndexSet lanes, Time now) {
     IndexSet own = LanesFor(path, roams ? strays : lanes, strays);
     while (room > 0 && !own.empty()) {
       // The lane with least in flight goes first, so that a loss misplaces as little as it can.
+      // Under a small window they are all idle, and the lowest chunk must not be left behind.
+      const auto rank = [this](uint32_t one) {
+        return std::pair(ledger_.expected_on(one), lanes_[one].feed.next_chunk());
+      };
       uint32_t lane = *own.begin();
       uint32_t sharing = 1;
       for (const uint32_t other : own - IndexSet::Of(lane)) {
-        if (ledger_.expected_on(other) < ledger_.expected_on(lane)) lane = other;
+        if (rank(other) < rank(lane)) lane = other;
         ++sharing;
       }
       room -= Feed(lane, path, (room + sharing - 1) / sharing, now);

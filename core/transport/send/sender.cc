@@ -5,6 +5,7 @@
 #include <cassert>
 #include <span>
 
+#include "core/base/random.h"
 #include "core/path/crowd.h"
 
 namespace mprud {
@@ -17,6 +18,7 @@ constexpr uint32_t kGreetedOfMany = 4;
 constexpr uint32_t kBytesBetweenRounds = 65536;  // A round and its answers take up to 3,000.
 
 constexpr uint32_t kRoundsOfSilence = 8;
+constexpr uint64_t kRepairsInStep = 8;
 constexpr uint64_t kVainRepairs = 32;
 constexpr uint64_t kArrivalsWorthReview = 8;
 
@@ -316,7 +318,20 @@ Time Sender::Wait(Time now) {
   return outbox_.GiveBack(now);
 }
 
+// A link that fails in cycles can let a probe through, and then be down for the repair that comes
+// exactly one round trip later, every time. So repairs that get nowhere wait for a random while.
+Time Sender::Dither(Time now) {
+  if (dithered_until_ == kNever) {
+    const Duration most = paths_.round_trip();
+    dithered_until_ = now + Duration(Mix(wire::Stamp(now)) % most.count());
+  }
+  return now < dithered_until_ ? dithered_until_ : std::exchange(dithered_until_, kNever);
+}
+
 inline Time Sender::Transmit(Time now) {
+  if (repairs_ >= kRepairsInStep && progress() == mark_.progress) [[unlikely]] {
+    if (const Time until = Dither(now); until > now) return until;
+  }
   const uint64_t before = counters_.retransmissions;
   outbox_.Transmit(outlet_, ledger_, paths_, now);
   // Lanes cannot be aligned from half a report.

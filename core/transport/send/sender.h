@@ -168,6 +168,7 @@ class Sender {
   void CheckInvariants() const;
   void CountAsHeld(uint32_t held);
   Time Transmit(Time now);
+  Time Dither(Time now);
   Time NextProbeAllowed(bool is_held) const;
   [[gnu::noinline]] void SearchMtu(bool has_repaired, Time now);
   Time FollowAt() const;
@@ -218,6 +219,7 @@ class Sender {
   uint32_t peers_ = 0;   // Of the receiver, by its latest report.
   Time idle_since_ = kAtOnce;
   Mark mark_;
+  Time dithered_until_ = kNever;
   uint64_t repairs_ = 0;  // Since then. The connection's counter has the other stream's too.
   Code failure_ = Code::kOk;
   bool is_sending_ = false;

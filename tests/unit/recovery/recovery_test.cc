@@ -96,15 +96,38 @@ TEST_F(RaceTest, LateArrivalsAndNeedlessRepairsWidenTheMargin) {
   EXPECT_FALSE(race_.IsOutrun(At(3)));
 }
 
-TEST_F(RaceTest, OneProbeFollowsAFlightLateEnoughToOutrunItsEnd) {
+TEST_F(RaceTest, AProbeFollowsAFlightLateEnoughToOutrunItsEnd) {
   Report(0, 8);
   const Time left = At(10) + race_.OnSent(Duration(100), At(10)).wait;
   EXPECT_GE(race_.FollowAt(false), left + kRoundTrip);
-  EXPECT_LT(race_.FollowAt(true), left + kRoundTrip);
-  race_.OnEcho(race_.FollowAt(true));
+  race_.set_lossy(true);
+  race_.Review(kRoundTrip, {});
+  EXPECT_LT(race_.FollowAt(false), left + kRoundTrip);
+  race_.OnEcho(race_.FollowAt(false));
   EXPECT_TRUE(race_.IsOutrun(left));
-  race_.OnFollowed();
-  EXPECT_EQ(race_.FollowAt(true), kNever);
+}
+
+TEST_F(RaceTest, AFewMoreFollowAtGrowingIntervalsUntilSomethingIsSent) {
+  Report(0, 8);
+  race_.OnSent(Duration(100), At(10));
+  std::vector<Time> times;
+  for (; race_.FollowAt(false) != kNever; race_.OnFollowed(times.back())) {
+    times.push_back(race_.FollowAt(false));
+  }
+  ASSERT_EQ(times.size(), 4);
+  EXPECT_GE(times[1] - times[0], kRoundTrip);
+  EXPECT_EQ(times[3] - times[2], 4 * (times[1] - times[0]));
+  race_.OnSent(Duration(100), times.back());
+  EXPECT_NE(race_.FollowAt(false), kNever);
+}
+
+TEST_F(RaceTest, WhereLossesAreCommonAFewDatagramsDoNotWaitForAWideMargin) {
+  race_.set_lossy(true);
+  Report(100, 108);
+  Report(20, 109);
+  race_.OnSent(Duration(100), At(110));
+  EXPECT_GT(race_.FollowAt(false), At(200));
+  EXPECT_LT(race_.FollowAt(true), At(130));
 }
 
 // Chunks are counted from kChunk.

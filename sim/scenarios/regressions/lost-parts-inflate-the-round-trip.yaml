@@ -1,5 +1,5 @@
-# One path, on which a dead spine takes half of all datagrams. The loss inflates the round trip,
-# and so the probe timeout, which must still leave room for enough probes within peer_timeout.
+# A dead spine takes half of all datagrams. One lane must not get all of a small window, which makes
+# reports long, and news that was in a lost part of one must not count as a long round trip.
 seed: 128972
 limit: 68.406s
 fabric: {leaves: 3, spines: 2, hosts_per_leaf: 3, buffer: 18699, ecn: [183260, 365051], mtu: 256, routing: adaptive, queue_pair_cache: {entries: 5, miss: 326ns}}
