@@ -1,12 +1,14 @@
 #include "core/text/encoding.h"
 
 #include <uniconv.h>
+#include <uninorm.h>
 #include <unistr.h>
 
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
 #include <memory>
+#include <new>
 
 namespace mprud {
 namespace {
@@ -53,6 +55,16 @@ std::optional<std::string> DecodeText(std::string_view bytes) {
     if (text != nullptr) return Tidy(text.get(), length);
   }
   return std::nullopt;
+}
+
+std::string ComposeAccents(std::string_view utf8) {
+  size_t length = 0;
+  const std::unique_ptr<uint8_t, void (*)(void*)> text(
+      u8_normalize(UNINORM_NFC, reinterpret_cast<const uint8_t*>(utf8.data()), utf8.size(), nullptr,
+                   &length),
+      std::free);
+  if (text == nullptr) throw std::bad_alloc();
+  return {text.get(), text.get() + length};
 }
 
 }  // namespace mprud

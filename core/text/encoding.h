@@ -14,6 +14,9 @@ namespace mprud {
 // Nothing if the bytes are in none of those encodings.
 std::optional<std::string> DecodeText(std::string_view bytes);
 
+// Some systems write an accent and its letter as two characters. This makes them one (NFC).
+std::string ComposeAccents(std::string_view utf8);
+
 }  // namespace mprud
 
 #endif  // MPRUD_CORE_TEXT_ENCODING_H_

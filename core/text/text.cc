@@ -37,6 +37,27 @@ constexpr auto kLookalikes = std::to_array<Replacement>({
     {"\u201d", ""},
 });
 
+// Pasted or saved text brings these along: no-break and other spaces,
+constexpr auto kOddSpaces =
+    std::to_array<std::string_view>({"\u00a0", "\u2009", "\u202f", "\u3000"});
+
+// and the soft hyphen, zero-width spaces, direction marks and the byte order mark.
+constexpr auto kInvisibleMarks =
+    std::to_array<std::string_view>({"\u00ad", "\u200b", "\u200e", "\u200f", "\u2060", "\ufeff"});
+
+// Of the blank at one end of `text`, or zero.
+size_t BlankBytes(std::string_view text, bool at_front) {
+  if (text.empty()) return 0;
+  const unsigned char byte = at_front ? text.front() : text.back();
+  if (byte < 0x80) return byte == ' ' || byte == '\t' || byte == '\r' || byte == '\n' ? 1 : 0;
+  for (const Words blanks : {Words(kOddSpaces), Words(kInvisibleMarks)}) {
+    for (const std::string_view blank : blanks) {
+      if (at_front ? text.starts_with(blank) : text.ends_with(blank)) return blank.size();
+    }
+  }
+  return 0;
+}
+
 bool IsContinuationByte(char byte) { return (static_cast<unsigned char>(byte) & 0xc0) == 0x80; }
 
 std::string ReplaceLookalikes(std::string_view text) {
@@ -101,10 +122,9 @@ bool IsPartOf(std::string_view part, std::string_view whole) {
 }  // namespace
 
 std::string_view Trim(std::string_view text) {
-  constexpr std::string_view kSpaces = " \t\r\n";
-  const size_t first = text.find_first_not_of(kSpaces);
-  if (first == std::string_view::npos) return {};
-  return text.substr(first, text.find_last_not_of(kSpaces) - first + 1);
+  while (const size_t bytes = BlankBytes(text, true)) text.remove_prefix(bytes);
+  while (const size_t bytes = BlankBytes(text, false)) text.remove_suffix(bytes);
+  return text;
 }
 
 std::string Fold(std::string_view text) {
@@ -122,7 +142,8 @@ std::string ShowText(std::string_view text) {
   std::string shown;
   while (!text.empty()) {
     const std::string_view character = text.substr(0, CharacterBytes(text));
-    shown += IsControl(character) ? "?" : character;
+    shown += IsControl(character) || std::ranges::count(kInvisibleMarks, character) > 0 ? "?"
+                                                                                        : character;
     text.remove_prefix(std::max<size_t>(character.size(), 1));
   }
   return shown;

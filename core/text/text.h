@@ -13,6 +13,7 @@ namespace mprud {
 
 using Words = std::span<const std::string_view>;
 
+// Without blanks at its ends, among them no-break spaces and marks that cannot be seen.
 std::string_view Trim(std::string_view text);
 
 inline bool HasDigitAt(std::string_view text, size_t index) {
@@ -23,8 +24,8 @@ inline bool HasDigitAt(std::string_view text, size_t index) {
 // "u" for a micro sign, "-" for any dash, " " for any space, and no typographic quotes.
 std::string Fold(std::string_view text);
 
-// Safe for a terminal: with '?' for each control character, mark that reorders a line, and byte
-// that is not UTF-8.
+// Safe for a terminal: with '?' for each control character, mark that cannot be seen or that
+// reorders a line, and byte that is not UTF-8.
 std::string ShowText(std::string_view text);
 
 // In single quotes, on one line, and cut short if long.

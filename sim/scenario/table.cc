@@ -90,6 +90,18 @@ std::optional<std::string> ReadNumeral(std::string_view numeral, char decimal_ma
   return decimals.empty() ? plain : plain.append(".").append(decimals);
 }
 
+std::string_view Unquoted(std::string_view cell) {
+  const bool is_quoted = cell.size() >= 2 && cell.starts_with('"') && cell.ends_with('"');
+  return is_quoted ? cell.substr(1, cell.size() - 2) : cell;
+}
+
+// Such as "12 345" or "1 500,5".
+bool HasSpacedThousands(std::string_view cell) {
+  const size_t mark = cell.find_first_of(".,");
+  return NumeralOf(cell) == cell && IsGrouped(cell.substr(0, mark), ' ') &&
+         cell.find(' ', mark) == kNowhere;
+}
+
 }  // namespace
 
 std::string_view TakeLine(std::string_view& text) {
@@ -136,6 +148,7 @@ std::string_view TableStyle::separator_name() const {
 
 std::vector<std::string> TableStyle::Split(std::string_view line) const {
   std::vector<std::string> cells;
+  const bool has_tabs = separator_ == '\t' && line.find('\t') != kNowhere;
   line = WithoutComment(line.substr(0, line.find_last_not_of(kBlanks) + 1));
   if (has_separators()) {
     using Rule = boost::escaped_list_separator<char>;
@@ -144,9 +157,15 @@ std::vector<std::string> TableStyle::Split(std::string_view line) const {
       cells.emplace_back(Trim(cell));
     }
   } else {
-    for (std::string_view word; !(word = TakeWord(line, kBlanks)).empty();) {
-      const bool is_quoted = word.size() >= 2 && word.starts_with('"') && word.ends_with('"');
-      cells.emplace_back(is_quoted ? word.substr(1, word.size() - 2) : word);
+    for (std::string_view part; !(part = TakeWord(line, "\t")).empty();) {
+      if (const std::string_view cell = Unquoted(Trim(part));
+          has_tabs && HasSpacedThousands(cell)) {
+        cells.emplace_back(cell);
+        continue;
+      }
+      for (std::string_view word; !(word = TakeWord(part, kBlanks)).empty();) {
+        cells.emplace_back(Unquoted(word));
+      }
     }
   }
   while (!cells.empty() && cells.back().empty()) cells.pop_back();

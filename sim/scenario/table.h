@@ -43,7 +43,8 @@ class TableStyle {
  private:
   void FindDecimalMark(std::string_view text);
 
-  char separator_ = ' ';  // With a space or a tab, any run of blanks parts two cells.
+  // With a space or a tab, any run of blanks parts two cells, except in "12 345" between tabs.
+  char separator_ = ' ';
   std::optional<char> decimal_mark_;
 };
 

@@ -425,6 +425,17 @@ TEST(Tables, MarksOfThousandsAreReadOnlyWhereTheFileShowsWhatTheyAre) {
   EXPECT_EQ(Read(kFlowFile, "1\n2;1;3;100;5000;2,125").workload[0].start, microseconds(2'125'000));
 }
 
+TEST(Tables, ASpaceBetweenThousandsMakesNoColumnWhereTabsPartThem) {
+  const Scenario plain = Read(kFlowFile, "2\n2 1 3 4096 0.5\n3 1 3 1020000 2");
+  for (const char* text : {"2\n2\t1\t3\t4\u00a0096\t0,5\n3\t1\t3\t1\u202f020\u202f000\t2",
+                           "2\n2\t1\t3\t100\t\"4 096\"\t0.5\n3\t1\t3\t100\t1 020 000\t2",
+                           "2\n2\t1 3 100 4096\t0.5\n3 1 3 100 1020000 2"}) {
+    EXPECT_TRUE(Read(kFlowFile, text) == plain) << text;
+  }
+  EXPECT_TRUE(Read(kArrivals, "0\t0\n1 500,5\t50,5\n30 000\t100") ==
+              Read(kArrivals, "0 0\n1500.5 50.5\n30000 100"));
+}
+
 TEST(Tables, HeadingsArePassedOverAndFailedFormulasAreNot) {
   EXPECT_TRUE(Read(kFlowFile, "My flows,,\n\"# a, b\",,\n1,,\nfrom,to\n2,1,3,7000,2") ==
               Read(kFlowFile, "1\n2 1 3 7000 2\nOne flow, from 2; to 1"));
