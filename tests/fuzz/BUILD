@@ -2,6 +2,9 @@
 
 load("@rules_cc//cc:defs.bzl", "cc_binary")
 
+# Its functions come first, and so take the place of the library's.
+PLAYED = ["-Wl,--allow-multiple-definition"]
+
 [cc_binary(
     name = name,
     testonly = True,
@@ -9,7 +12,8 @@ load("@rules_cc//cc:defs.bzl", "cc_binary")
         name + ".cc",
         "entry.cc",
         "input.h",
-    ],
+    ] + (glob(["peers.*"]) if linkopts == PLAYED else []),
+    copts = ["-fno-access-control"] if name == "verbs" else [],
     linkopts = ["-fsanitize=fuzzer"] + linkopts,
     tags = ["manual"],
     deps = deps,
@@ -21,6 +25,11 @@ load("@rules_cc//cc:defs.bzl", "cc_binary")
             "//:gtest",
             "//tests/support",
         ],
+    ),
+    (
+        "fabric",
+        PLAYED,
+        ["//frontends/libfabric"],
     ),
     (
         "files",
@@ -58,5 +67,26 @@ load("@rules_cc//cc:defs.bzl", "cc_binary")
             "//tools/program:channel",
             "//tools/setup",
         ],
+    ),
+    (
+        "text",
+        [],
+        [
+            "//backends/ibverbs",
+            "//frontends/c:address",
+            "//frontends/c:environment",
+            "//frontends/verbs:identity",
+            "//frontends/watch:metrics",
+        ],
+    ),
+    (
+        "udp",
+        ["-Wl,--wrap=recvmsg,--wrap=recvmmsg"],
+        ["//backends/udp"],
+    ),
+    (
+        "verbs",
+        PLAYED,
+        ["//frontends/verbs"],
     ),
 ]]

@@ -49,9 +49,26 @@ class Input {
   std::string_view rest_;
 };
 
+template <typename Value>
+std::string BytesOf(const Value& value) {
+  return {reinterpret_cast<const char*>(&value), sizeof value};
+}
+
+// Mostly it changes nothing. Otherwise it overwrites, puts in or takes out a few stretches.
+inline std::string Spoiled(Input& input, std::string bytes) {
+  for (uint32_t edits = input.OneOf({0, 0, 0, 0, 0, 1, 1, 3}); edits > 0; --edits) {
+    const size_t at = input.Number(2) % (bytes.size() + 1);
+    const std::string_view text = input.Take(input.Below(32));
+    bytes.replace(at, input.Flag() ? input.Below(256) : text.size(), text);
+  }
+  return bytes;
+}
+
+// It speaks on standard output, since standard error is closed during a search.
 inline void Require(bool holds, std::string_view what, std::string_view detail = "") {
   if (holds) return;
-  std::fprintf(stderr, "%s\n%s\n", std::string(what).c_str(), std::string(detail).c_str());
+  std::printf("%s\n%s\n", std::string(what).c_str(), std::string(detail).c_str());
+  std::fflush(stdout);
   std::abort();
 }
 

@@ -26,7 +26,29 @@ seed_folder() {
   printf '%s\n' '".."' '"/"' >"$1/words"
 }
 
+seed_fabric() { seed_datagram "$1"; }
 seed_sealed() { seed_datagram "$1"; }
+seed_udp() { seed_datagram "$1"; }
+
+seed_verbs() {
+  local kind
+  seed_datagram "$1"
+  for kind in {0,1}{0,1}{0,1}; do
+    { printf '%b' '\01' "\\0${kind:0:1}" "\\0${kind:1:1}" "\\0${kind:2}" && head -c 40 /dev/zero; } \
+      >"$1/seeds/manager-$kind"
+  done
+}
+
+seed_text() {
+  local kind=0 text
+  for text in 'PATHS=4\nMTU=4K\nPEER_TIMEOUT=1.5s\nADDRESS=10.0.0.1,fd00::1' \
+    'ecn=off priority_dscp=8,16,24,32,40,48,56 idle_after=never' 'two\nlines' '^=mlx5_0:1,mlx5_1' \
+    '\01\0\0220\01\012\01\0130\0\0\0' '[::1]:9464-9471' 'GET /metrics HTTP/1.1\r\nA: ~\r\n\r\n'; do
+    printf '%b' "\\0$kind" "$text" >"$1/seeds/$kind"
+    ((++kind))
+  done
+  words_in frontends/c/{environment,values}.cc core/text/*.{cc,h} >"$1/words"
+}
 
 seed_setup() {
   seed_scripts "$1"

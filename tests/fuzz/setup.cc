@@ -151,19 +151,8 @@ class ScriptedPeer final : public setup::Stream {
     return echoes ? written_ : "";
   }
 
-  void Spoil(std::string& bytes) {
-    for (uint32_t edits = input_.OneOf({0, 0, 0, 0, 0, 1, 1, 3}); edits > 0; --edits) {
-      const size_t at = input_.Number(2) % (bytes.size() + 1);
-      const std::string_view text = input_.Take(input_.Below(32));
-      bytes.replace(at, input_.Flag() ? input_.Below(256) : text.size(), text);
-    }
-  }
-
   std::string NextFrame() {
-    std::string body = FittingBody();
-    Spoil(body);
-    std::string frame = Frame(due_, body);
-    Spoil(frame);
+    const std::string frame = Spoiled(input_, Frame(due_, Spoiled(input_, FittingBody())));
     step_ = input_.OneOf<size_t>({SIZE_MAX, 7});
     is_done_ = due_ == Kind::kConnected;
     if (due_ == Kind::kGreeting) due_ = Kind::kChallenge;
