@@ -13,7 +13,6 @@ PLAYED = ["-Wl,--allow-multiple-definition"]
         "entry.cc",
         "input.h",
     ] + (glob(["peers.*"]) if linkopts == PLAYED else []),
-    copts = ["-fno-access-control"] if name == "verbs" else [],
     linkopts = ["-fsanitize=fuzzer"] + linkopts,
     tags = ["manual"],
     deps = deps,
@@ -81,7 +80,7 @@ PLAYED = ["-Wl,--allow-multiple-definition"]
     ),
     (
         "udp",
-        ["-Wl,--wrap=recvmsg,--wrap=recvmmsg"],
+        ["-Wl,--wrap=recvmsg,--wrap=recvmmsg,--wrap=syscall"],
         ["//backends/udp"],
     ),
     (

@@ -23,7 +23,14 @@
 #include "tests/fuzz/input.h"
 #include "tests/fuzz/peers.h"
 
-extern "C" fi_provider* fi_prov_ini();  // NOLINT(readability-identifier-naming)
+// NOLINTBEGIN(readability-identifier-naming)
+extern "C" fi_provider* fi_prov_ini();
+
+// Memory is scarce, and the provider must survive an offer that it has no room for.
+extern "C" const char* __asan_default_options() {
+  return "allocator_may_return_null=1:max_allocation_size_mb=64";
+}
+// NOLINTEND(readability-identifier-naming)
 
 namespace mprud::fuzz {
 namespace {
@@ -116,8 +123,9 @@ class Program {
     const auto [data, size] = part;
     ssize_t result = 0;
     if (kind <= 1) result = fi_recvmsg(endpoint_, &plain, kind == 0 ? FI_MULTI_RECV : 0);
-    if (kind == 2)
+    if (kind == 2) {
       result = fi_trecv(endpoint_, data, size, nullptr, from, tagged.tag, 1, &operation);
+    }
     if (kind == 3 || kind == 4) result = fi_tsendmsg(endpoint_, &tagged, level);
     if (kind == 5) result = fi_read(endpoint_, data, size, nullptr, peer, 0, 0, &operation);
     if (kind == 6) {

@@ -26,16 +26,28 @@ seed_folder() {
   printf '%s\n' '".."' '"/"' >"$1/words"
 }
 
-seed_fabric() { seed_datagram "$1"; }
+# Prints a byte for each number.
+script() { printf '%b' "$(printf '\\0%o' "$@")"; }
+
+seed_fabric() {
+  # A receive of 20,000 bytes, and a peer's call.
+  local start=(0 3 1 5 0 0 0 0 0 0 0 0 0)
+  seed_datagram "$1"
+  # An offer that is read, one whose key is asked for, and one that comes as a piece.
+  script "${start[@]}" 0 0 0 1 0 0 5 1 0 0 10 0 0 0 >"$1/seeds/read"
+  script "${start[@]}" 0 0 0 1 0 0 5 0 0 0 0 0 6 0 0 5 1 0 0 10 0 0 0 >"$1/seeds/key"
+  script "${start[@]}" 0 0 0 1 0 0 3 0 0 0 0 0 8 0 0 0 3 0 >"$1/seeds/piece"
+}
+
 seed_sealed() { seed_datagram "$1"; }
 seed_udp() { seed_datagram "$1"; }
 
 seed_verbs() {
-  local kind
+  local way
   seed_datagram "$1"
-  for kind in {0,1}{0,1}{0,1}; do
-    { printf '%b' '\01' "\\0${kind:0:1}" "\\0${kind:1:1}" "\\0${kind:2}" && head -c 40 /dev/zero; } \
-      >"$1/seeds/manager-$kind"
+  # The manager in each role, with and without a key, and with and without the peer's proof.
+  for way in {0..7}; do
+    script 1 $((way & 1)) $((way >> 1 & 1)) $((way >> 2)) 0 0 0 0 0 0 0 0 >"$1/seeds/manager-$way"
   done
 }
 

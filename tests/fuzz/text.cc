@@ -64,8 +64,9 @@ void ReadSettings(const std::string& text) {
 void ReadKey(const std::string& text) {
   const auto key = library::ReadKey({.text = text});
   Require(key.ok() && *key != "", "a key is refused or empty");
-  if (!std::ranges::all_of(text, [](unsigned char byte) { return byte > 0 && byte < 0x80; }))
+  if (!std::ranges::all_of(text, [](unsigned char byte) { return byte > 0 && byte < 0x80; })) {
     return;
+  }
   std::string wide = "\xff\xfe";
   for (const char letter : text) wide += {letter, 0};
   for (const std::string& saved : {text + "\r\n", "\xef\xbb\xbf " + text + "\t\n\n", wide}) {

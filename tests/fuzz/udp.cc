@@ -6,6 +6,7 @@
 // must deliver what a plain walk finds, also where it reads in place, and write nothing else.
 
 #include <netinet/udp.h>
+#include <sys/syscall.h>
 
 #include <algorithm>
 #include <array>
@@ -87,7 +88,10 @@ std::vector<Datagram> DrawDatagrams(Input& input) {
 
 std::vector<std::string> Pack(const std::vector<Datagram>& datagrams, uint32_t pack_bytes) {
   static udp::Packer packer;
+  static const os::UnsharedDescriptor no_poller([] { return -1; });
   udp::AddressHandle handle;
+  handle.source = std::make_shared<udp::SourcePort>(std::make_unique<udp::Socket>(AF_UNSPEC), 0,
+                                                    no_poller, /*is_extra=*/false);
   handle.pack_bytes = pack_bytes;
   handle.takes_bundles = false;
   std::vector<std::string> packs;
@@ -221,6 +225,13 @@ bool Try(std::string_view bytes) {
 // NOLINTBEGIN(readability-identifier-naming): the linker sends the receiver's calls here.
 extern "C" ssize_t __wrap_recvmsg(int /*socket*/, msghdr* message, int flags) {
   return Read(*message, flags);
+}
+
+extern "C" int64_t __real_syscall(int64_t number, ...);
+extern "C" int64_t __wrap_syscall(int64_t number, void* first, msghdr* second, int64_t third,
+                                  void* fourth, void* fifth, void* sixth) {
+  return number == SYS_recvmsg ? Read(*second, static_cast<int>(third))
+                               : __real_syscall(number, first, second, third, fourth, fifth, sixth);
 }
 
 extern "C" int __wrap_recvmmsg(int /*socket*/, mmsghdr* messages, unsigned most, int flags,

@@ -6,7 +6,6 @@
 //
 // The manager's private functions are called here in place of its thread, on a pair of sockets.
 
-#include <fcntl.h>
 #include <infiniband/verbs.h>
 #include <sys/socket.h>
 
@@ -38,9 +37,9 @@ struct Device {
 
   cm::Manager manager;
   mprud_endpoint& peers;
+  ibv_pd* domain = ibv_alloc_pd(manager.Device());
   std::vector<char> memory = std::vector<char>(5000);
-  ibv_mr* region =
-      ibv_reg_mr(manager.domain_, memory.data(), memory.size(), IBV_ACCESS_LOCAL_WRITE);
+  ibv_mr* region = ibv_reg_mr(domain, memory.data(), memory.size(), IBV_ACCESS_LOCAL_WRITE);
 };
 
 // The lower of two names dials.
@@ -53,14 +52,14 @@ class QueuePair {
  public:
   QueuePair(Device& device, ibv_qp_type type, const preload::Name& peer)
       : device_(device),
-        queue_(ibv_create_cq(device.manager.device_, 2 * kDepth, nullptr, nullptr, 0)),
+        queue_(ibv_create_cq(device.domain->context, 2 * kDepth, nullptr, nullptr, 0)),
         route_{.grh = {.dgid = std::bit_cast<ibv_gid>(peer.gid)},
                .dlid = static_cast<uint16_t>(peer.lid),
                .is_global = 1,
                .port_num = 1},
-        handle_(ibv_create_ah(device.manager.domain_, &route_)) {
+        handle_(ibv_create_ah(device.domain, &route_)) {
     ibv_qp_init_attr shape{nullptr, queue_, queue_, nullptr, {kDepth, kDepth, 1, 1, 0}, type, 1};
-    pair = ibv_create_qp(device.manager.domain_, &shape);
+    pair = ibv_create_qp(device.domain, &shape);
     const bool is_ud = type == IBV_QPT_UD;
     MoveTo(IBV_QPS_INIT,
            IBV_QP_PKEY_INDEX | IBV_QP_PORT | (is_ud ? IBV_QP_QKEY : IBV_QP_ACCESS_FLAGS));
@@ -159,6 +158,8 @@ void PlayQueuePairs(Device& device, Input& input) {
   for (QueuePair& pair : pairs) pair.End();
 }
 
+}  // namespace
+
 // One identifier in either role, and the other end of its socket.
 class Conversation {
  public:
@@ -239,6 +240,8 @@ class Conversation {
   os::Descriptor socket_;
   uint32_t told_ = 0;  // A bit for each type of event.
 };
+
+namespace {
 
 void PlayManager(Device& device, Input& input) {
   const bool serves = input.Flag();
