@@ -40,7 +40,7 @@ sh_test(
     srcs = ["soak.sh"],
     args = [
         "5",
-        "1",
+        "2",
     ],
     data = PARTS,
     tags = [

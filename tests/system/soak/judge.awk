@@ -4,6 +4,8 @@ BEGIN {
   AFTERMATH_MS = 11000 # Two peer timeouts, and a second for the link to return.
   HEAP_SLACK = 64 * 1024
   MAPPED_SLACK = 4 * 1024 * 1024
+  # Each address keeps its first socket and the four that it used last, which may include the first.
+  DESCRIPTOR_SLACK = 3
 }
 
 function object(why) {
@@ -20,7 +22,8 @@ function compare(host) {
   course[host] = sprintf("heap %d to %d KiB, mapped %d to %d KiB, %d to %d descriptors",
                          heap[host] / 1024, $7 / 1024, mapped[host] / 1024, $8 / 1024,
                          descriptors[host], $9)
-  if ($7 > heap[host] + HEAP_SLACK || $8 > mapped[host] + MAPPED_SLACK || $9 > descriptors[host]) {
+  if ($7 > heap[host] + HEAP_SLACK || $8 > mapped[host] + MAPPED_SLACK ||
+      $9 > descriptors[host] + DESCRIPTOR_SLACK) {
     object("host " host " has grown: " course[host])
   }
   if ($10 <= counted[$4, 10]) object("host " host " did nothing between two rests")

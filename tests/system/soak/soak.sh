@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Four hosts on three switches talk over UDP through the public API, while links fail and processes
 # are stopped and killed. The seed fixes the faults and the operations, but not their timing.
+# If it is even, the hosts have a key.
 #
 #   bazel run //tests/system/soak -- [SECONDS [SEED]]
 #
@@ -16,6 +17,10 @@ readonly HERE=tests/system/soak PART=100 # Seconds between rests.
 [[ $DURATION$SEED =~ ^[0-9]+$ && $# -le 2 ]] || fail "usage: soak [SECONDS [SEED]]"
 WORK=$(mktemp -d -p "${TEST_TMPDIR:-${TMPDIR:-/tmp}}" soak-XXXXXX)
 RANDOM=$SEED
+((SEED % 2 == 0)) || unset MPRUD_KEY
+export MPRUD_PEER_TIMEOUT=5s
+# What glibc's threads keep of freed memory counts as heap, and creeps up for hours.
+export GLIBC_TUNABLES=glibc.malloc.tcache_count=0
 pids=()
 undo=()
 
@@ -173,7 +178,7 @@ rest() {
   for host in "${HOSTS[@]}"; do note "rested $host ${pids[host]} $(tail -n 1 "$WORK/host$host")"; done
 }
 
-echo "soaking for $DURATION s with seed $SEED"
+echo "soaking for $DURATION s with seed $SEED${MPRUD_KEY:+ and a key}"
 trap 'kill -KILL "${pids[@]}" 2>/dev/null || true' EXIT
 build_network
 touch "$WORK"/host{0,1,2,3}
