@@ -43,7 +43,8 @@ void RequireSound(const sim::Scenario& scenario, const sim::Topology& topology) 
     Require(flow.from != flow.to && std::max(flow.from, flow.to) < topology.hosts, "bad hosts");
     Require(!flow.sizes.empty() && flow.count > 0 && flow.start >= Duration::zero(), "bad flow");
   }
-  Require(!scenario.workload.empty() && !FindStuckFlow(scenario.workload), "nothing can start");
+  Require(!scenario.workload.empty() || !scenario.jobs.empty(), "there is nothing to do");
+  Require(!FindStuckFlow(scenario.workload), "a flow can never start");
 }
 
 void RequireReadsBack(sim::Scenario scenario) {
