@@ -54,7 +54,8 @@ struct Greeting {
   bool is_aborted() const { return seed % 16 == 1; }
 
   uint64_t seed;
-  uint64_t host;
+  uint32_t host;
+  uint32_t priority;
 };
 
 struct Conversation {
@@ -125,12 +126,12 @@ class Peer {
   void Call() {
     for (size_t peer = 0; peer < addresses_.size(); ++peer) {
       if (peer == index_ || is_talking_to_[peer]) continue;
-      const Greeting greeting{dice_.Any(), index_};
+      const Greeting greeting{dice_.Any(), static_cast<uint32_t>(index_),
+                              static_cast<uint32_t>(dice_.OneIn(4) ? dice_.Below(8) : 0)};
       auto conversation = std::make_unique<Conversation>(endpoint_, greeting, peer, true);
-      const auto priority = static_cast<uint32_t>(dice_.OneIn(4) ? dice_.Below(8) : 0);
-      conversations_[queue_.Connect(
-          addresses_[peer],
-          {.private_data = &greeting, .private_length = sizeof greeting, .priority = priority})] =
+      conversations_[queue_.Connect(addresses_[peer], {.private_data = &greeting,
+                                                       .private_length = sizeof greeting,
+                                                       .priority = greeting.priority})] =
           std::move(conversation);
       is_talking_to_[peer] = true;
     }
@@ -151,8 +152,10 @@ class Peer {
   }
 
   void Advance(mprud::Connection connection, Conversation& conversation) {
-    Demand(Clock::now() - conversation.heard_at < kHang, "conversation {} with host {} hangs",
-           conversation.greeting.seed, conversation.peer);
+    if (Clock::now() - conversation.heard_at >= kHang) {
+      Demand(false, "conversation {} with host {} hangs, among these:\n{}",
+             conversation.greeting.seed, conversation.peer, DescribeAll());
+    }
     if (conversation.is_ending) return;
     if (conversation.greeting.is_aborted() && conversation.speaker.has_said_all()) {
       conversation.is_ending = true;
@@ -164,6 +167,18 @@ class Peer {
       conversation.hearer.Listen(queue_, connection);
       conversation.speaker.Speak(queue_, connection);
     }
+  }
+
+  std::string DescribeAll() const {
+    std::string text;
+    for (const auto& [connection, one] : conversations_) {
+      std::string explanation(MPRUD_MAX_EXPLANATION, 0);
+      mprud_explain(endpoint_.get(), connection, explanation.data(), MPRUD_MAX_EXPLANATION);
+      text += fmt::format("{} with host {} at priority {}, silent for {} ms. {}\n",
+                          one->greeting.seed, one->peer, one->greeting.priority,
+                          (Clock::now() - one->heard_at) / milliseconds(1), explanation.c_str());
+    }
+    return text;
   }
 
   void OnEvent(const mprud_event& event) {
