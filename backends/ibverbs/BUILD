@@ -26,6 +26,7 @@ cc_library(
         "//backends/os",
         "//backends/os:signals",
         "//core/base",
+        "//core/text",
         "//core/verbs",
     ],
 )

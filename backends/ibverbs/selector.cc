@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <charconv>
 
+#include "core/text/text.h"
+
 namespace mprud::ibverbs {
 namespace {
 
@@ -20,7 +22,7 @@ std::optional<uint32_t> ParsePort(std::string_view text) {
 }
 
 Error Malformed(std::string_view text, const std::string& fault) {
-  return {Code::kInvalidArgument, "the device list '" + std::string(text) + "' " + fault};
+  return {Code::kInvalidArgument, ShowText("the device list '" + std::string(text) + "' " + fault)};
 }
 
 }  // namespace

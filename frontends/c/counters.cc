@@ -19,6 +19,7 @@
 #include "frontends/c/errors.h"
 #include "frontends/c/instance.h"
 #include "frontends/watch/explain.h"
+#include "frontends/watch/log.h"
 #include "frontends/watch/trace_file.h"
 
 namespace mprud::library {
@@ -251,8 +252,8 @@ void Expose(const Readings& readings, std::string_view labels, watch::Exposition
 }
 
 mprud_status AppendCounters(Instance& instance) {
-  const char* pattern = std::getenv("MPRUD_COUNTERS");
-  if (pattern == nullptr || *pattern == '\0' || !instance.TakeDutyToCount()) return MPRUD_OK;
+  const std::string pattern(watch::ValueOfVariable("MPRUD_COUNTERS"));
+  if (pattern.empty() || !instance.TakeDutyToCount()) return MPRUD_OK;
   const std::string path = WithProcessId(pattern);
   const int error = Append(path, LineOf(instance));
   if (error == 0) return MPRUD_OK;

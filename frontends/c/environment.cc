@@ -158,7 +158,7 @@ std::vector<std::string> WarnOfUnknown(std::span<const std::string> variables) {
     if (std::ranges::count(kNames, name) != 0) continue;
     const std::optional<std::string_view> meant = Nearest(Capitals(name), kNames);
     warnings.push_back(fmt::format(
-        "{}{} is not a known variable, and is ignored; {}", kPrefix, name,
+        "{}{} is not a known variable, and is ignored; {}", kPrefix, ShowText(name),
         meant ? fmt::format("did you mean {}{}?", kPrefix, *meant)
               : fmt::format("the known ones are {}{}", kPrefix, fmt::join(kNames, ", MPRUD_"))));
   }

@@ -31,7 +31,8 @@ std::string ValueOf(const char* variable) {
 
 // Without what editors and shells do to text. Random bytes make a key too.
 std::string KeyIn(const std::string& bytes) {
-  std::istringstream lines(DecodeText(bytes).value_or(bytes));
+  const std::optional<std::string> text = DecodeText(bytes);
+  std::istringstream lines(text ? ComposeAccents(*text) : bytes);
   std::string key;
   for (std::string line; std::getline(lines, line);) {
     key += Trim(line);
@@ -99,7 +100,7 @@ Status CheckRequirement(const KeySource& source, bool has_key) {
 
 KeySource KeySource::OfVariables() {
   return {.text = ValueOf("MPRUD_KEY"),
-          .file = ValueOf("MPRUD_KEY_FILE"),
+          .file = std::string(Trim(ValueOf("MPRUD_KEY_FILE"))),
           .required = ValueOf("MPRUD_KEY_REQUIRED")};
 }
 

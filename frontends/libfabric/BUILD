@@ -31,7 +31,10 @@ cc_library(
         ],
     ),
     linkstatic = True,
-    visibility = ["//tools:__pkg__"],
+    visibility = [
+        "//tests/fuzz:__pkg__",
+        "//tools:__pkg__",
+    ],
     deps = [
         ":name",
         ":protocol",

@@ -1,6 +1,7 @@
 #include "frontends/libfabric/fetcher.h"
 
 #include <cstring>
+#include <new>
 #include <utility>
 
 namespace mprud::fabric {
@@ -10,7 +11,7 @@ constexpr size_t kMaxFetches = 256;
 
 Buffer DestinationOf(const Fetch& fetch) {
   if (fetch.stash == nullptr) return fetch.landing.buffer;
-  return {fetch.stash->bytes.data(), fetch.offer.length};
+  return {fetch.stash->bytes.get(), fetch.offer.length};
 }
 
 Fetch* FindFetch(Link& link, uint64_t ticket, Fetch::State state) {
@@ -22,6 +23,11 @@ Fetch* FindFetch(Link& link, uint64_t ticket, Fetch::State state) {
 
 void Fetcher::Add(Link& link, Fetch fetch) {
   if (DestinationOf(fetch).length == 0) return Conclude(link, fetch, MPRUD_OK);
+  if (fetch.stash != nullptr) {
+    // The length is only the peer's word, so no page is touched before its bytes come.
+    fetch.stash->bytes.reset(new (std::nothrow) std::byte[fetch.offer.length]);
+    if (fetch.stash->bytes == nullptr) return Conclude(link, fetch, MPRUD_ERR_DEVICE);
+  }
   link.in.queued.push_back(std::move(fetch));
   Advance(link);
 }
@@ -38,7 +44,6 @@ void Fetcher::Advance(Link& link) {
 }
 
 void Fetcher::Begin(const Link& link, Fetch& fetch) {
-  if (fetch.stash != nullptr) fetch.stash->bytes.resize(fetch.offer.length);
   const RegionTable& regions = domain_.regions();
   const Buffer to = DestinationOf(fetch);
   const bool has_key = fetch.offer.key != 0;

@@ -6,7 +6,6 @@
 #include <cstddef>
 #include <memory>
 #include <optional>
-#include <vector>
 
 #include "frontends/libfabric/completion.h"
 #include "frontends/libfabric/region_table.h"
@@ -30,7 +29,7 @@ struct Landing {
 
 // The bytes of an offer that was taken up before it met a receive, or why there will be none.
 struct Stash {
-  std::vector<std::byte> bytes;
+  std::unique_ptr<std::byte[]> bytes;
   std::optional<int> status;     // Once it is known.
   std::optional<Landing> taker;  // The receive that it has met until then.
 };

@@ -18,7 +18,7 @@ void Reporter::Land(const Landing& landing, int status) const {
 
 void Reporter::Land(const Landing& landing, const Stash& stash) const {
   if (stash.status == MPRUD_OK) {
-    landing.buffer.Write(0, std::span(stash.bytes).first(landing.buffer.length));
+    landing.buffer.Write(0, std::span(stash.bytes.get(), landing.buffer.length));
   }
   Land(landing, stash.status.value_or(MPRUD_OK));
 }

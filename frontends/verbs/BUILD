@@ -38,7 +38,10 @@ cc_library(
     ),
     linkopts = ["-ldl"],
     linkstatic = True,
-    visibility = ["//tools:__pkg__"],
+    visibility = [
+        "//tests/fuzz:__pkg__",
+        "//tools:__pkg__",
+    ],
     deps = [
         ":identity",
         ":loader",

@@ -114,7 +114,7 @@ TEST_P(Description, AnEndpointAppendsItsCountersOnceWhenAskedOrWhenItCloses) {
   Side& late = Add();
   Join(late);
   Do(late, Write(late.connection, {}, {}));
-  setenv("MPRUD_COUNTERS", path.c_str(), 1);
+  setenv("MPRUD_COUNTERS", (path + "\r").c_str(), 1);  // As a script from Windows sets it.
   EXPECT_EQ(mprud_append_counters(early.endpoint.get()), MPRUD_OK);
   Remove(late);
   Remove(early);

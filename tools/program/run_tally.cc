@@ -10,6 +10,7 @@
 #include <system_error>
 
 #include "backends/os/descriptor.h"
+#include "core/text/text.h"
 
 namespace mprud::tool {
 namespace {
@@ -64,8 +65,9 @@ bool TellsOfBytes(std::string_view line) {
 }  // namespace
 
 Tally::Tally() {
-  if (const char* given = std::getenv(kCountersVariable); given != nullptr && *given != '\0') {
-    name_ = given;
+  if (const char* given = std::getenv(kCountersVariable);
+      given != nullptr && !Trim(given).empty()) {
+    name_ = Trim(given);
     sizes_before_ = SizesOfFiles(name_);
     return;
   }

@@ -26,6 +26,10 @@
 #include "frontends/common/uncancellable.h"
 #include "frontends/verbs/cm/identifier.h"
 
+namespace mprud::fuzz {
+class Conversation;
+}
+
 namespace mprud::preload::cm {
 
 // What returns an int returns an errno. Whatever makes an object or an event may throw.
@@ -73,6 +77,8 @@ class Manager {
   int Complete(Identifier& id);
 
  private:
+  friend class fuzz::Conversation;  // It stands in for the thread.
+
   using State = Identifier::State;
   struct Lock : adapters::Uncancellable, std::unique_lock<std::mutex> {
     using unique_lock::unique_lock;

@@ -67,6 +67,16 @@ TEST(LibraryKey, TheVariableTheSettingAndAFileGiveTheSame) {
   EXPECT_EQ(Meet(Side("mtu=1024"), Side("")), 1024);
 }
 
+TEST(LibraryKey, AccentsAndTheFilesNameMayBeWrittenAsAnySystemDoes) {
+  const std::string file = testing::TempDir() + "accents";
+  std::ofstream(file) << "se\u0301same";
+  setenv("MPRUD_KEY_FILE", (file + "\r").c_str(), 1);
+  const Side server("");
+  unsetenv("MPRUD_KEY_FILE");
+  ASSERT_NE(server.endpoint, nullptr) << mprud_last_error();
+  EXPECT_EQ(Meet(Side("mtu=1024", "s\u00e9same"), server), 1024 - 32);
+}
+
 TEST(LibraryKey, AWrongOrMissingOneHasAStatusOfItsOwn) {
   EXPECT_EQ(Meet(Side("", "one"), Side("", "other")), MPRUD_ERR_AUTH);
   EXPECT_EQ(Meet(Side("", "one"), Side("")), MPRUD_ERR_AUTH);

@@ -94,6 +94,20 @@ TEST(EnvironmentTest, AnUnknownVariableGetsAWarningWithTheNearestName) {
                           HasSubstr("did you mean MPRUD_ADDRESS?"), HasSubstr("the known ones")));
 }
 
+TEST(EnvironmentTest, WhatCannotBeSeenIsDroppedAtTheEndsOfAValueAndShownElsewhere) {
+  const auto defaults = library::ReadDefaults(
+      Strings{"MPRUD_PATHS=\ufeff4\u200b\r", "MPRUD_ADDRESS=10.0.0.1,\u00a010.0.0.2\u00a0"});
+  ASSERT_TRUE(defaults.ok()) << defaults.error().message;
+  EXPECT_EQ(defaults->paths, 4);
+  EXPECT_THAT(defaults->addresses, ElementsAre(Gid("10.0.0.1"), Gid("10.0.0.2")));
+  EXPECT_THAT(library::ReadDefaults(Strings{"MPRUD_PATHS=1\u200b6"}).error().message,
+              HasSubstr("'1?6'"));
+  EXPECT_THAT(library::WarnOfUnknown(Strings{"MPRUD_\x1b[2J=1"}),
+              ElementsAre(HasSubstr("MPRUD_?[2J is not")));
+  EXPECT_THAT(backends::Choose({.name = "mlx5\x1b[2J 0"}).error().message,
+              HasSubstr("the device list 'mlx5?[2J 0'"));
+}
+
 TEST(ChooseTest, WithNoNameAndNoRdmaItTakesUdpAndSaysSo) {
   const auto unnamed = backends::Choose({.addresses = {Gid("127.0.0.2"), Gid("127.0.0.1")}});
   ASSERT_TRUE(unnamed.ok());
