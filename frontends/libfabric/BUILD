@@ -39,7 +39,10 @@ cc_library(
         ],
     ),
     linkstatic = True,
-    visibility = ["//tools:__pkg__"],
+    visibility = [
+        "//tests/fuzz:__pkg__",
+        "//tools:__pkg__",
+    ],
     deps = [
         ":batcher",
         ":name",

@@ -26,7 +26,41 @@ seed_folder() {
   printf '%s\n' '".."' '"/"' >"$1/words"
 }
 
+# Prints a byte for each number.
+script() { printf '%b' "$(printf '\\0%o' "$@")"; }
+
+seed_fabric() {
+  # A receive of 20,000 bytes, and a peer's call.
+  local start=(0 3 1 5 0 0 0 0 0 0 0 0 0)
+  seed_datagram "$1"
+  # An offer that is read, one whose key is asked for, and one that comes as a piece.
+  script "${start[@]}" 0 0 0 1 0 0 5 1 0 0 10 0 0 0 >"$1/seeds/read"
+  script "${start[@]}" 0 0 0 1 0 0 5 0 0 0 0 0 6 0 0 5 1 0 0 10 0 0 0 >"$1/seeds/key"
+  script "${start[@]}" 0 0 0 1 0 0 3 0 0 0 0 0 8 0 0 0 3 0 >"$1/seeds/piece"
+}
+
 seed_sealed() { seed_datagram "$1"; }
+seed_udp() { seed_datagram "$1"; }
+
+seed_verbs() {
+  local way
+  seed_datagram "$1"
+  # The manager in each role, with and without a key, and with and without the peer's proof.
+  for way in {0..7}; do
+    script 1 $((way & 1)) $((way >> 1 & 1)) $((way >> 2)) 0 0 0 0 0 0 0 0 >"$1/seeds/manager-$way"
+  done
+}
+
+seed_text() {
+  local kind=0 text
+  for text in 'PATHS=4\nMTU=4K\nPEER_TIMEOUT=1.5s\nADDRESS=10.0.0.1,fd00::1' \
+    'ecn=off priority_dscp=8,16,24,32,40,48,56 idle_after=never' 'two\nlines' '^=mlx5_0:1,mlx5_1' \
+    '\01\0\0220\01\012\01\0130\0\0\0' '[::1]:9464-9471' 'GET /metrics HTTP/1.1\r\nA: ~\r\n\r\n'; do
+    printf '%b' "\\0$kind" "$text" >"$1/seeds/$kind"
+    ((++kind))
+  done
+  words_in frontends/c/{environment,values}.cc core/text/*.{cc,h} >"$1/words"
+}
 
 seed_setup() {
   seed_scripts "$1"
