@@ -250,7 +250,9 @@ class PathSet {
   }
   Duration SampleOf(const RoundTrip& round_trip, Time sent, Time now) const {
     const Duration harmless = round_trip.known() ? 16 * round_trip.smoothed() : kLongAbsence / 8;
-    const bool lay_unread = sent < absence_.end && absence_.length > harmless;
+    // A busy host is absent again and again, which must not hide a far longer queue.
+    const bool lay_unread =
+        sent < absence_.end && absence_.length > std::max(harmless, (now - sent) / 8);
     return lay_unread ? round_trip.smoothed() : now - sent;
   }
   uint32_t Corrected(uint32_t delay) const {
