@@ -13,6 +13,7 @@ cc_library(
     visibility = ["//:backends_and_above"],
     deps = [
         "//:crypto",
+        "//backends/udp:numbers",
         "//core/base",
         "//core/verbs",
         "//core/wire",

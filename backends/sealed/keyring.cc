@@ -5,6 +5,7 @@
 #include <cstring>
 #include <utility>
 
+#include "backends/udp/numbers.h"
 #include "core/base/random.h"
 
 namespace mprud::sealed {
@@ -157,8 +158,10 @@ bool Keyring::IsAsked(const wire::Hello& hello) const {
     return own.lid == hello.asked_lid &&
            (own.gid == hello.asked || verbs::IsWildcard(own.gid) || verbs::IsWildcard(hello.asked));
   };
+  // Over UDP the address is enough. No NIC gives that number to a program.
+  const bool asks_any = hello.asked_queue == udp::kFirstReceiver;
   for (size_t port = 0; port < shared_queues_.size(); ++port) {
-    if (shared_queues_[port] == hello.asked_queue &&
+    if ((asks_any || shared_queues_[port] == hello.asked_queue) &&
         std::ranges::any_of(info_.ports[port].addresses, is_named)) {
       return true;
     }

@@ -32,5 +32,8 @@ cc_library(
 cc_library(
     name = "numbers",
     hdrs = ["numbers.h"],
-    visibility = ["//frontends/c:__pkg__"],
+    visibility = [
+        "//backends/sealed:__pkg__",
+        "//frontends/c:__pkg__",
+    ],
 )

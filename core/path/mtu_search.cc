@@ -81,7 +81,7 @@ MtuSearch::Round MtuSearch::Plan() const {
 }
 
 MtuSearch::Trial MtuSearch::Next() const {
-  return {Plan().sizes[sent_], static_cast<uint8_t>(round_ + 1)};
+  return {Plan().sizes[sent_], static_cast<uint8_t>(round_ + 1), turn_};
 }
 
 void MtuSearch::OnSent(Duration timeout, Time now) {
@@ -91,6 +91,7 @@ void MtuSearch::OnSent(Duration timeout, Time now) {
   }
   sent_ = 0;
   ++round_;
+  ++turn_;
   if (!searching_) {
     deadline_ = next_growth_ = now + interval_;
     return;
@@ -106,6 +107,7 @@ bool MtuSearch::OnAnswer(uint32_t bytes, uint8_t round) {
   if (bytes < high_) carried_ = std::max(carried_, bytes);
   if (bytes != wire::kMinMtu || round != round_ || unanswered_ == 0) return false;
   unanswered_ = sent_ = 0;
+  --turn_;
   deadline_ = kAtOnce;
   if (++answered_ > kPlainRounds && (answered_ - kPlainRounds) % kRoundsForSizes == 0) Narrow();
   return true;

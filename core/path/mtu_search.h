@@ -39,6 +39,7 @@ class MtuSearch {
   struct Trial {
     uint16_t bytes;
     uint8_t round;
+    uint32_t turn;  // Chooses the path. A search keeps to one for as long as that answers.
   };
   Trial Next() const;
   void OnSent(Duration timeout, Time now);
@@ -74,6 +75,7 @@ class MtuSearch {
   bool searching_ = false;
   bool is_spaced_ = false;  // A short queue on the way may be dropping the end of each burst.
   uint8_t round_ = 0;
+  uint32_t turn_ = 1;
   uint8_t sent_ = 0;  // Of this round.
   uint32_t mtu_;
   uint32_t most_;

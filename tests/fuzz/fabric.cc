@@ -82,6 +82,7 @@ struct Domain {
 std::string DrawMessage(Input& input) {
   const Header header{.type = static_cast<Header::Type>(1 + input.Below(16)),
                       .flags = static_cast<uint8_t>(input.Number(1)),
+                      .rest = input.Flag() ? static_cast<uint32_t>(DrawLength(input)) : 0,
                       .tag = input.Below(4),
                       .data = DrawLength(input)};
   if (header.type == Header::Type::kOffer || header.type == Header::Type::kKey) {

@@ -364,7 +364,7 @@ void Sender::SearchMtu(bool has_repaired, Time now) {
     }
     const MtuSearch::Trial trial = mtu_search_.Next();
     // Rounds take all paths in turn, since one that is down may well be so for its MTU.
-    uint32_t path = trial.round % paths_.size();
+    uint32_t path = trial.turn % paths_.size();
     for (uint32_t left = paths_.size(); left > 1 && !routes_.is_port_up(path); --left) {
       path = (path + 1) % paths_.size();
     }

@@ -8,7 +8,6 @@
 # The peers judge bytes, events and hangs, and judge.awk the rest.
 set -euo pipefail
 source tests/system/cases.sh
-source tests/system/copy.sh
 source tests/system/namespaces.sh
 isolate "$@"
 
@@ -17,7 +16,7 @@ readonly HERE=tests/system/soak PART=100 # Seconds between rests.
 [[ $DURATION$SEED =~ ^[0-9]+$ && $# -le 2 ]] || fail "usage: soak [SECONDS [SEED]]"
 WORK=$(mktemp -d -p "${TEST_TMPDIR:-${TMPDIR:-/tmp}}" soak-XXXXXX)
 RANDOM=$SEED
-((SEED % 2 == 0)) || unset MPRUD_KEY
+((SEED % 2 == 1)) || export MPRUD_KEY=soak-$SEED
 export MPRUD_PEER_TIMEOUT=5s
 # What glibc's threads keep of freed memory counts as heap, and creeps up for hours.
 export GLIBC_TUNABLES=glibc.malloc.tcache_count=0
