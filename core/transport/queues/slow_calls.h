@@ -32,6 +32,9 @@ class SlowCalls {
   // For a call that cannot wait for a lasting need, but will be wanted again.
   bool IsSpaced(Time now) const { return now - kSpacing * length_ >= called_at_; }
 
+  // For one that is urgent. Without a pause the endpoint would seem silent, and cause more of them.
+  bool LeavesTime(Time now) const { return now - kLeastSpacing * length_ >= called_at_; }
+
   void OnCall(Time now) {
     called_at_ = now;
     ++count_;
@@ -49,6 +52,7 @@ class SlowCalls {
  private:
   static constexpr int kLeastNeed = 8;
   static constexpr int kSpacing = 25;
+  static constexpr int kLeastSpacing = 4;
   static constexpr Duration kShortest = std::chrono::microseconds(5);
   static constexpr Duration kLongest = std::chrono::milliseconds(1);
 

@@ -329,7 +329,8 @@ Time Sender::Dither(Time now) {
 }
 
 inline Time Sender::Transmit(Time now) {
-  if (repairs_ >= kRepairsInStep && progress() == mark_.progress) [[unlikely]] {
+  if (repairs_ >= kRepairsInStep && progress() == mark_.progress && !mtu_search_.is_searching())
+      [[unlikely]] {
     if (const Time until = Dither(now); until > now) return until;
   }
   const uint64_t before = counters_.retransmissions;
@@ -429,9 +430,9 @@ IndexSet Sender::RunPathTimers(Time now) {
   // A silent peer says nothing about any one route; the poller tries labels then, more slowly.
   if (poller_.unanswered() <= 1 && paths_.chosen().size() <= kManyPaths) {
     for (const uint32_t path : due.relabel) {
-      if (2 * paths_.chosen().size() < paths_.size() || routes_.slow_calls().Ask(now)) {
-        Relabel(path, now);
-      }
+      SlowCalls& calls = routes_.slow_calls();
+      const bool is_urgent = 2 * paths_.chosen().size() < paths_.size();
+      if (is_urgent ? calls.LeavesTime(now) : calls.Ask(now)) Relabel(path, now);
     }
   }
   return due.probe;
@@ -492,7 +493,8 @@ void Sender::Probe(IndexSet due, Poller::Need need, Time now) {
   if (now >= poller_.Deadline(need, paths_.timeout())) {
     poller_.OnAbsence(side_.attention.latest());
     due |= poller_.BeginRound(paths_.open(), now) | paths_.suspect();
-    if (paths_.size() <= kManyPaths && RelabelsInRound(poller_.unanswered())) {
+    if (paths_.size() <= kManyPaths && RelabelsInRound(poller_.unanswered()) &&
+        routes_.slow_calls().LeavesTime(now)) {
       Relabel(poller_.NextOf(paths_.all()), now);
     }
   } else if (!(due & paths_.suspect()).empty() && !paths_.open().empty()) {

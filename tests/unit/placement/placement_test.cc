@@ -235,6 +235,29 @@ TEST(PlacerTest, SaysWhatBecameOfEachChunk) {
             Outcome::kInvalid);
 }
 
+TEST(PlacerTest, AMessageWaitsForTheCopyThatTakesAnothersChunkOutOfItsBuffer) {
+  struct LateCopier : HostCopier {
+    Ticket CopyLater(Memory /*to*/, Memory /*from*/, size_t /*bytes*/, Ticket /*after*/) override {
+      return TakeTicket();
+    }
+  } copier;
+  Buffers buffers(4);
+  ConnectionCounters counters;
+  std::array<std::byte, 2 * size_t{kMtu}> memory{};
+  Body first{.data = Memory(memory.data(), kUserKey), .bytes = kMtu};
+  Body second{.data = first.data + kMtu, .bytes = kMtu};
+  Placer placer(kFirst, kMtu, buffers.pool, copier, counters);
+  placer.Reserve();
+  placer.bodies().Push(&first, 1);
+  placer.bodies().Push(&second, 1);
+  placer.Grant(1, true);
+  placer.Grant(1, false);
+  EXPECT_EQ(placer.OnChunk({kFirst, first.data, nullptr, true}, (kFirst + 1).wire()),
+            Outcome::kCopied);
+  EXPECT_FALSE(copier.HasPassed(first.copied));
+  EXPECT_FALSE(copier.HasPassed(second.copied));
+}
+
 uint32_t ParkAll(Parking& parking) {
   while (parking.Park(parking.size(), 0, Memory(&kUntouched), 1)) {
   }

@@ -127,6 +127,14 @@ TEST_P(ForecastTest, TheSameChunksAtAnotherOffsetAreAMiss) {
   EXPECT_TRUE(net.Finishes());
 }
 
+TEST_P(ForecastTest, FewerChunksAtTheSameOffsetAreAMiss) {
+  Foreseeing net(config);
+  net.TimeOf(kMedium - kMtu, kMedium);
+  EXPECT_EQ(net.misses(), 1U);
+  EXPECT_TRUE(net.Delivers(net.a, net.b, kMedium));
+  EXPECT_TRUE(net.Finishes());
+}
+
 TEST_P(ForecastTest, AWriteOfTheSameLengthSendsNothingToTheSlotsOfAReceive) {
   Foreseeing net(config);
   const Region& region = net.server.Expose(kHuge);

@@ -54,6 +54,20 @@ TEST(RouteMtuTest, MayShrinkAtAnyMomentAndThenGrowAgain) {
   }
 }
 
+TEST(RouteMtuTest, AWriteThatNeverBeginsAgainIsLetGoWithItsConnection) {
+  Pair pair;
+  const Region& region = pair.server.Expose(kHuge);
+  pair.a.Write(region.key, 0, kHuge);
+  pair.RunFor(microseconds(60));
+  pair.On(LongerThan(700), Fate::kDrop);
+  pair.On(Is(Kind::kSegment), Fate::kDrop);
+  ASSERT_TRUE(pair.RunUntil([&] { return pair.a.counters().mtu < kMtu; }));
+  pair.RunFor(milliseconds(1));
+  EXPECT_GT(pair.server.endpoint().counters().operations_in_use, 0U);
+  pair.b.Abort();
+  EXPECT_TRUE(pair.Drains());
+}
+
 TEST(RouteMtuTest, IsKeptWhileTheConnectionIsIdle) {
   HostConfig config;
   config.endpoint.idle_after = milliseconds(1);
