@@ -162,8 +162,10 @@ Time Connection::PullLifeline(Time now) {
   if (now < since + first) return since + first;
   Time& pulled_at = is_confirmed_ ? seat_->peer().pulled_at : pulled_at_;
   const Duration interval = std::max(first, (now - since) / 2) / 4;
-  if (now - interval < pulled_at) return now + interval;
+  SlowCalls& calls = routes_->slow_calls();
+  if (now - interval < pulled_at || !calls.LeavesTime(now)) return now + interval;
   pulled_at = now;
+  calls.OnCall(now);
   routes_->SendPing(lifelines_pulled_++ % routes_->size(), false, true);
   return now + interval;
 }

@@ -33,10 +33,11 @@ class SlowCalls {
   bool IsSpaced(Time now) const { return now - kSpacing * length_ >= called_at_; }
 
   // For one that is urgent. Without a pause the endpoint would seem silent, and cause more of them.
-  bool LeavesTime(Time now) const { return now - kLeastSpacing * length_ >= called_at_; }
+  bool LeavesTime(Time now) const { return now >= paid_until_; }
 
   void OnCall(Time now) {
     called_at_ = now;
+    paid_until_ = std::max(paid_until_, now) + kLeastSpacing * length_;
     ++count_;
   }
 
@@ -58,6 +59,7 @@ class SlowCalls {
 
   Duration length_ = std::chrono::microseconds(100);  // Until one has been timed.
   Time called_at_ = kAtOnce;
+  Time paid_until_ = kAtOnce;
   Time asked_at_ = kAtOnce;
   Time needed_since_ = kAtOnce;
   int count_ = 0;  // Calls since the last turn began.

@@ -429,10 +429,11 @@ IndexSet Sender::RunPathTimers(Time now) {
   }
   // A silent peer says nothing about any one route; the poller tries labels then, more slowly.
   if (poller_.unanswered() <= 1 && paths_.chosen().size() <= kManyPaths) {
+    // Paths that failed together fall due together, and any of them may be the one to mend.
+    SlowCalls& calls = routes_.slow_calls();
+    const bool is_urgent = 2 * paths_.chosen().size() < paths_.size() && calls.LeavesTime(now);
     for (const uint32_t path : due.relabel) {
-      SlowCalls& calls = routes_.slow_calls();
-      const bool is_urgent = 2 * paths_.chosen().size() < paths_.size();
-      if (is_urgent ? calls.LeavesTime(now) : calls.Ask(now)) Relabel(path, now);
+      if (is_urgent || calls.Ask(now)) Relabel(path, now);
     }
   }
   return due.probe;

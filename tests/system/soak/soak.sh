@@ -8,6 +8,7 @@
 # The peers judge bytes, events and hangs, and judge.awk the rest.
 set -euo pipefail
 source tests/system/cases.sh
+source tests/system/copy.sh
 source tests/system/namespaces.sh
 isolate "$@"
 

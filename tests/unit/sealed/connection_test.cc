@@ -135,7 +135,7 @@ TEST(Key, OnlyTheEndpointThatWasAskedHearsARequest) {
     for (Host* other : {&client, &third}) {
       const Contact contact = other->endpoint().address().contacts.front();
       Packet copy = hello;
-      copy.destination = contact.address;
+      copy.destination = contact.address.gid;
       copy.destination_queue_pair = contact.shared_queue;
       net.Inject(copy);
     }
