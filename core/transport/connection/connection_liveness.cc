@@ -161,11 +161,11 @@ Time Connection::PullLifeline(Time now) {
   const Duration first = side_.setting.cadence / kLifelinePart;
   if (now < since + first) return since + first;
   Time& pulled_at = is_confirmed_ ? seat_->peer().pulled_at : pulled_at_;
-  const Duration interval = std::max(first, (now - since) / 2) / 4;
-  SlowCalls& calls = routes_->slow_calls();
-  if (now - interval < pulled_at || !calls.LeavesTime(now)) return now + interval;
+  // Each takes an address handle at both ends.
+  const Duration interval =
+      std::max(std::max(first, (now - since) / 2) / 4, routes_->slow_calls().least_spacing());
+  if (now - interval < pulled_at) return now + interval;
   pulled_at = now;
-  calls.OnCall(now);
   routes_->SendPing(lifelines_pulled_++ % routes_->size(), false, true);
   return now + interval;
 }

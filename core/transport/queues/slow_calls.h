@@ -19,6 +19,7 @@ namespace mprud {
 class SlowCalls {
  public:
   Duration length() const { return length_; }
+  Duration least_spacing() const { return kLeastSpacing * length_; }
 
   // Whether a turn is due at once.
   bool is_timing() const { return count_ > 0; }
@@ -37,7 +38,7 @@ class SlowCalls {
 
   void OnCall(Time now) {
     called_at_ = now;
-    paid_until_ = std::max(paid_until_, now) + kLeastSpacing * length_;
+    paid_until_ = std::max(paid_until_, now) + least_spacing();
     ++count_;
   }
 
