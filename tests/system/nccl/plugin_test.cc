@@ -637,9 +637,12 @@ TEST(Nics, HaveThePathAndSpeedOfSysAndTheNearestPartnerOfTheirSpeed) {
 
 // NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name,readability-identifier-naming)
 extern "C" int sendmmsg(int socket, mmsghdr* bundles, unsigned count, int flags) {
-  if (const cmsghdr* note = CMSG_FIRSTHDR(&bundles->msg_hdr); note->cmsg_type == IP_TOS) {
-    last_dscp = *CMSG_DATA(note) >> 2;
-  }
+  int traffic_class = 0;
+  socklen_t length = sizeof(traffic_class);
+  getsockopt(socket, SOL_IP, IP_TOS, &traffic_class, &length);
+  const cmsghdr* note = CMSG_FIRSTHDR(&bundles->msg_hdr);
+  last_dscp =
+      (note != nullptr && note->cmsg_type == IP_TOS ? *CMSG_DATA(note) : traffic_class) >> 2;
   const auto* to = static_cast<const sockaddr_in*>(bundles->msg_hdr.msg_name);
   const int nic = ntohl(to->sin_addr.s_addr) == INADDR_LOOPBACK ? 0 : 1;
   if (nic == dead_nic) return static_cast<int>(count);
