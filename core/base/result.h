@@ -109,8 +109,8 @@ class [[nodiscard]] Status {
   bool ok() const { return !error_; }
   Code code() const { return error_ ? error_->code : Code::kOk; }
   const Error& error() const {
-    static const Error kNone{Code::kOk, {}};
-    return error_ ? *error_ : kNone;
+    static const Error none{Code::kOk, {}};
+    return error_ ? *error_ : none;
   }
 
  private:
