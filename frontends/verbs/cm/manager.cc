@@ -443,7 +443,9 @@ void Manager::OnTaken(Event& event) {
   auto& id = *static_cast<Identifier*>(event.id);
   ++event.counted->unacknowledged;
   if (id.listener != nullptr) id.context = std::exchange(id.listener, nullptr)->context;
-  if (event.event == RDMA_CM_EVENT_REJECTED) StopQueuePair(id);
+  uint32_t type = 0;  // Newer versions of the library have types that this enum cannot hold.
+  std::memcpy(&type, &event.event, sizeof type);
+  if (type == RDMA_CM_EVENT_REJECTED) StopQueuePair(id);
   if (event.greeting.kind != Greeting::kReply || id.qp == nullptr) return;
   if (const int error = ConnectQueuePair(id)) {
     event.event = RDMA_CM_EVENT_CONNECT_ERROR;
