@@ -11,7 +11,7 @@
 
 // NOLINTNEXTLINE(readability-identifier-naming): otherwise ASan ends the program instead.
 extern "C" const char* __asan_default_options() { return "allocator_may_return_null=1"; }
-// NOLINTNEXTLINE(readability-identifier-naming): otherwise ASan ends the program instead.
+// NOLINTNEXTLINE(readability-identifier-naming): otherwise TSan ends the program instead.
 extern "C" const char* __tsan_default_options() { return "allocator_may_return_null=1"; }
 
 namespace mprud::fabric::testing {
