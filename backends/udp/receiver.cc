@@ -1,8 +1,6 @@
 #include "backends/udp/receiver.h"
 
 #include <netinet/udp.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -32,13 +30,12 @@ bool HasRoomFor(const soft::QueuePair& queue_pair, size_t payload) {
                                 kGrhBytes + payload);
 }
 
-// As recvmmsg(). A caller that spins waits for one, and the plainer call is quicker, the more so
-// without the C library's look for a cancellation.
+// As recvmmsg(). A caller that spins waits for one, and the plainer call is quicker.
 int Read(int socket, std::span<mmsghdr> reads) {
   if (reads.size() > 1) {
     return recvmmsg(socket, reads.data(), static_cast<unsigned>(reads.size()), MSG_TRUNC, nullptr);
   }
-  const ssize_t bytes = syscall(SYS_recvmsg, socket, &reads.front().msg_hdr, MSG_TRUNC);
+  const ssize_t bytes = recvmsg(socket, &reads.front().msg_hdr, MSG_TRUNC);
   if (bytes < 0) return -1;
   reads.front().msg_len = static_cast<unsigned>(bytes);
   return 1;

@@ -6,7 +6,6 @@
 // must deliver what a plain walk finds, also where it reads in place, and write nothing else.
 
 #include <netinet/udp.h>
-#include <sys/syscall.h>
 
 #include <algorithm>
 #include <array>
@@ -225,13 +224,6 @@ bool Try(std::string_view bytes) {
 // NOLINTBEGIN(readability-identifier-naming): the linker sends the receiver's calls here.
 extern "C" ssize_t __wrap_recvmsg(int /*socket*/, msghdr* message, int flags) {
   return Read(*message, flags);
-}
-
-extern "C" int64_t __real_syscall(int64_t number, ...);
-extern "C" int64_t __wrap_syscall(int64_t number, void* first, msghdr* second, int64_t third,
-                                  void* fourth, void* fifth, void* sixth) {
-  return number == SYS_recvmsg ? Read(*second, static_cast<int>(third))
-                               : __real_syscall(number, first, second, third, fourth, fifth, sixth);
 }
 
 extern "C" int __wrap_recvmmsg(int /*socket*/, mmsghdr* messages, unsigned most, int flags,
