@@ -103,6 +103,7 @@ cc_library(
     ],
     visibility = ["//tests:__subpackages__"],
     deps = [
+        ":files",
         ":report",
         ":session",
         "//:fmt",
@@ -168,7 +169,7 @@ cc_library(
         "perf_table.h",
         "perf_traffic.h",
     ],
-    visibility = ["//tests/unit/mprud:__pkg__"],
+    visibility = ["//tests:__subpackages__"],
     deps = [
         ":channel",
         ":report",

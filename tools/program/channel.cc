@@ -9,6 +9,7 @@
 
 #include "core/text/quantity.h"
 #include "core/text/text.h"
+#include "tools/program/file_error.h"
 #include "tools/program/interrupt.h"
 #include "tools/setup/running_clock.h"
 
@@ -191,7 +192,7 @@ std::optional<Note> Channel::ReadNote(std::span<const std::byte> bytes) {
   std::memcpy(&note, bytes.data(), sizeof(note));
   if (note.kind != Note::Kind::kFailure) return note;
   peer_failed_ = true;
-  peer_was_interrupted_ = note.was_interrupted != 0;
+  peers_source_changed_ = note.source_changed != 0;
   const std::string_view cause(note.cause.begin(), std::ranges::find(note.cause, '\0'));
   Fail({Code::kPeerReset,
         fmt::format("the peer {} failed: {}", session_.peer_name(), ShowText(cause))});
@@ -222,7 +223,7 @@ void Channel::Finish() {
 }
 
 void Channel::SayWhy() {
-  Note note{.kind = Note::Kind::kFailure, .was_interrupted = status_.code() == Code::kCancelled};
+  Note note{.kind = Note::Kind::kFailure, .source_changed = status_.code() == kChangedFile};
   status_.error().message.copy(note.cause.data(), note.cause.size());
   Tell(note);
   Deaf deaf;

@@ -84,7 +84,7 @@ class Channel {
 
   bool ok() const { return status_.ok(); }
   bool peer_failed() const { return peer_failed_; }  // And has said why.
-  bool peer_was_interrupted() const { return peer_was_interrupted_; }
+  bool peers_source_changed() const { return peers_source_changed_; }
   Status status() const { return succeeded_ ? Status() : status_; }
 
   // Starts the figures afresh. No data may be on its way in.
@@ -192,7 +192,7 @@ class Channel {
   bool succeeded_ = false;
   bool heeds_interrupts_ = true;
   bool peer_failed_ = false;
-  bool peer_was_interrupted_ = false;
+  bool peers_source_changed_ = false;
   bool closed_ = false;  // Or the peer's process has ended.
   uint32_t looks_since_end_ = 0;
 };

@@ -182,7 +182,7 @@ class Receiver {
   // Rather than failed over something that would spoil the draft, or need its room.
   bool WasBrokenOff() const {
     return worker_.status().ok() && channel_.status().code() != Code::kProtocolError &&
-           (!channel_.peer_failed() || channel_.peer_was_interrupted());
+           !channel_.peers_source_changed();
   }
 
   void OnData(std::span<std::byte> bytes) {

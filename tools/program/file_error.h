@@ -61,10 +61,12 @@ inline Error FileError(std::string_view verb, const std::string& name, int cause
                       AdviceOn(cause))};
 }
 
+inline constexpr Code kChangedFile = Code::kDataLost;
+
 // For a change that shows by this sign.
 inline Error ChangedError(const std::string& name, std::string_view sign) {
   return {
-      Code::kDeviceFailure,
+      kChangedFile,
       fmt::format("'{}' changed while it was read ({}); copy it again once nothing writes to it",
                   name, sign)};
 }

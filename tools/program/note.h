@@ -48,7 +48,7 @@ struct Note {
   Digest digest{};                // kEnd.
   Figures figures;                // kEnd and kResult.
   std::array<char, 704> cause{};  // kFailure. In kReady, the digests of the draft's marks.
-  uint64_t was_interrupted = 0;   // kFailure.
+  uint64_t source_changed = 0;    // kFailure.
   uint64_t takes_holes = 0;       // kReady.
   uint64_t bytes = 0;             // kHole and kResume. In kReady, the length of the marks.
 };

@@ -11,6 +11,7 @@ cc_test(
     deps = [
         "//:gtest",
         "//backends/os",
+        "//frontends/watch:explain",
         "//tools/program:channel",
         "//tools/program:copy",
         "//tools/program:files",

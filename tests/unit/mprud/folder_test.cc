@@ -73,6 +73,17 @@ TEST_F(PeerTest, TheSendersOwnLinksAreNotFollowed) {
   EXPECT_TRUE(std::filesystem::is_empty(home_ / "outside"));
 }
 
+TEST_F(PeerTest, OnlyTheDraftsOfACopyThatHasGoneAreSweptAway) {
+  const std::filesystem::path draft = home_ / "out" / PassingDraftName();
+  std::unique_ptr<OutputFolder> other = *OutputFolder::OpenTop(home_ / "out");
+  std::ofstream(draft) << "text";
+  EXPECT_EQ(Receive({}), "");
+  EXPECT_TRUE(std::filesystem::exists(draft));
+  other.reset();
+  EXPECT_EQ(Receive({}), "");
+  EXPECT_FALSE(std::filesystem::exists(draft));
+}
+
 TEST_F(PeerTest, ASenderIsHeldToTheRulesAndLimits) {
   const Record file{.kind = kFile, .name = "file"};
   const Record ask{.kind = kAsk};

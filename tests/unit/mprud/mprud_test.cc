@@ -19,7 +19,10 @@
 #include <vector>
 
 #include "backends/os/interfaces.h"
+#include "frontends/watch/explain.h"
 #include "tools/program/copy_ends.h"
+#include "tools/program/draft.h"
+#include "tools/program/file_error.h"
 #include "tools/program/live_line.h"
 #include "tools/program/perf_round.h"
 #include "tools/program/request.h"
@@ -218,6 +221,38 @@ TEST_F(FilesTest, OneWrongBitFailsACopyOnBothSidesAndKeepsTheOldFile) {
   });
   EXPECT_EQ(Read("out"), "old");
   EXPECT_THAT(Listing(), ElementsAre("in", "out"));
+}
+
+TEST_F(FilesTest, ADraftOutlastsItsSendersFailureUnlessTheSourceHasChanged) {
+  const std::string draft = LastingDraftName("out");
+  std::ofstream(Path(draft)) << "much work";
+  fs::permissions(Path(draft), fs::perms{0600});
+  for (const Error& error : {FileError("read", "in", EIO), ChangedError("in", "it has grown")}) {
+    RunFaultyPair([&](Channel& channel, bool is_client) {
+      if (is_client) {
+        channel.Fail(error);
+        return channel.Finish();
+      }
+      const std::unique_ptr<OutputFile> output = *OutputFile::Reserve(Path("out"));
+      ASSERT_TRUE(output->Begin(0600, false, 2 * kMiB).ok());
+      EXPECT_THAT(Transfer(channel, *output).status.error().message, HasSubstr(error.message));
+    });
+    EXPECT_EQ(Read(draft), error.code == kChangedFile ? "" : "much work");
+  }
+}
+
+TEST(ExplainTest, NeitherAPathThatStandsByNorOneWithAQueueIsCalledSlow) {
+  using std::chrono::microseconds;
+  const PathCounters loaded{
+      .datagrams_sent = 1000, .bytes_sent = kMiB, .round_trip = microseconds(90)};
+  const PathCounters unused{.round_trip = microseconds(10)};
+  PathCounters dead = loaded;
+  dead.up = false;
+  dead.round_trip = unused.round_trip;
+  LimitTimes times;
+  times[Limit::kSlowPath] = 1;
+  EXPECT_THAT(watch::ExplainLimits(times, std::array{loaded, dead, loaded, unused, unused}),
+              HasSubstr(": path 1 is down"));
 }
 
 TEST(PerfRoundTest, EveryWrongByteIsCountedOnBothSidesIfEitherVerifies) {

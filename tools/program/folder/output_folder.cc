@@ -2,11 +2,14 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/file.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstdio>
+#include <functional>
 #include <tuple>
 #include <utility>
 #include <vector>
@@ -26,6 +29,8 @@ bool IsRoot() {
   static const bool is_root = geteuid() == 0;
   return is_root;
 }
+
+bool MaySetAttributes(const struct stat& found) { return IsRoot() || found.st_uid == geteuid(); }
 
 // The access time is left alone.
 std::array<timespec, 2> TimesOf(const Attributes& attributes) {
@@ -64,7 +69,9 @@ void OpenToOwner(int parent, const std::string& name, const struct stat& found, 
 OutputFolder::OutputFolder(os::Descriptor descriptor, std::string path, std::string passing_name)
     : descriptor_(std::move(descriptor)),
       path_(std::move(path)),
-      passing_name_(std::move(passing_name)) {}
+      passing_name_(std::move(passing_name)) {
+  flock(descriptor_.get(), LOCK_SH | LOCK_NB);
+}
 
 std::string OutputFolder::PathOf(const std::string& name) const {
   return name.empty() ? path_ : ShownPath(path_, name);
@@ -89,8 +96,7 @@ Result<std::unique_ptr<OutputFolder>> OutputFolder::OpenTop(const std::string& n
       std::make_unique<OutputFolder>(std::move(opened), ShownPath("", name), PassingDraftName());
   top->identity_ = IdentityOf(found);
   // Such a folder, as /tmp is, is not this copy's alone.
-  top->keeps_attributes_ =
-      is_inbox || (found.st_mode & S_ISVTX) != 0 || (!IsRoot() && found.st_uid != geteuid());
+  top->keeps_attributes_ = is_inbox || (found.st_mode & S_ISVTX) != 0 || !MaySetAttributes(found);
   if (const Status status = is_new ? Status() : top->TakeOver(); !status.ok()) {
     return status.error();
   }
@@ -109,6 +115,7 @@ Result<std::unique_ptr<OutputFolder>> OutputFolder::Enter(const std::string& nam
   os::Descriptor opened(openat(descriptor(), name.c_str(), kFolderFlags | O_NOFOLLOW));
   if (!opened.valid()) return Failure("open", name, errno);
   auto inner = std::make_unique<OutputFolder>(std::move(opened), PathOf(name), passing_name_);
+  inner->keeps_attributes_ = !is_new && !MaySetAttributes(found);
   if (const Status status = is_new ? Status() : inner->TakeOver(); !status.ok()) {
     return status.error();
   }
@@ -120,11 +127,18 @@ Status OutputFolder::TakeOver() {
   is_new_ = false;
   std::vector<std::string> names;
   if (const int cause = ReadNames(descriptor(), names)) return Failure("read", "", cause);
-  for (const std::string& name : names) {
-    if (IsPassingDraftName(name)) unlinkat(descriptor(), name.c_str(), 0);
-    if (IsLastingDraftName(name)) has_lasting_drafts_ = true;
-  }
+  has_lasting_drafts_ = std::ranges::any_of(names, IsLastingDraftName);
+  std::erase_if(names, std::not_fn(IsPassingDraftName));
+  if (names.empty() || HasAnotherWriter()) return {};
+  for (const std::string& name : names) unlinkat(descriptor(), name.c_str(), 0);
   return {};
+}
+
+// Every copy holds a shared lock on the folders that it has open, where there are locks.
+bool OutputFolder::HasAnotherWriter() {
+  const bool is_held = flock(descriptor(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+  flock(descriptor(), LOCK_SH | LOCK_NB);
+  return is_held;
 }
 
 Status OutputFolder::Close(const Attributes& attributes) {
@@ -198,7 +212,7 @@ os::Descriptor OutputFolder::FindComplete(const std::string& name, uint64_t size
                                           const Attributes& attributes, struct stat& found) const {
   const auto fits = [&] {
     return S_ISREG(found.st_mode) && std::cmp_equal(found.st_size, size) &&
-           MayStay(found, attributes) && (IsRoot() || found.st_uid == geteuid());
+           MayStay(found, attributes) && MaySetAttributes(found);
   };
   // Even opening a device may do something.
   if (is_new_ || fstatat(descriptor(), name.c_str(), &found, AT_SYMLINK_NOFOLLOW) != 0 || !fits()) {

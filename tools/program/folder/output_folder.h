@@ -65,6 +65,7 @@ class OutputFolder {
 
   int descriptor() const { return descriptor_.get(); }
   Status TakeOver();
+  bool HasAnotherWriter();
   Status Place(const std::string& draft, const std::string& name);
   Status Apply(int file, const std::string& name, const Attributes& attributes) const;
   Error Failure(const char* verb, const std::string& name, int cause) const;
