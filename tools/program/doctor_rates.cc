@@ -1,5 +1,7 @@
 #include "tools/program/doctor_rates.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -8,6 +10,7 @@
 #include <utility>
 
 #include "backends/os/clock.h"
+#include "backends/os/interfaces.h"
 #include "backends/os/pages.h"
 #include "tools/setup/codec.h"
 #include "tools/setup/endpoint.h"
@@ -160,6 +163,14 @@ setup::Link LinkOfOne(const setup::Link& link, const setup::LinkPath& path) {
   return one;
 }
 
+Error OfPath(size_t number, const setup::LinkPath& path, const Error& error) {
+  return {error.code,
+          fmt::format("path {}, from {} to {}, answered its probes, but its rate could not be "
+                      "measured: {}",
+                      number, os::FormatGid(path.local.gid), os::FormatGid(path.remote.gid),
+                      error.message)};
+}
+
 }  // namespace
 
 Result<std::vector<std::optional<PathRate>>> MeasureRates(setup::Channel& channel,
@@ -185,10 +196,10 @@ Result<std::vector<std::optional<PathRate>>> MeasureRates(setup::Channel& channe
     for (const setup::Role sender : {setup::Role::kClient, setup::Role::kServer}) {
       Trial trial(channel);
       const Status opened = trial.Open(LinkOfOne(link, link.paths[i]), ++nonce);
-      if (!opened.ok()) return opened.error();
+      if (!opened.ok()) return OfPath(i, link.paths[i], opened.error());
       const bool sends = sender == channel.role();
       const Result<WayRate> way = sends ? trial.Send() : trial.Receive(stretch);
-      if (!way.ok()) return way.error();
+      if (!way.ok()) return OfPath(i, link.paths[i], way.error());
       (sends ? rate.out : rate.in) = *way;
     }
   }
