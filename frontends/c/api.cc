@@ -189,7 +189,7 @@ mprud_status mprud_endpoint_open(const mprud_endpoint_options* options, mprud_en
 void mprud_endpoint_close(mprud_endpoint* endpoint) {
   if (!NeedsFreeing(endpoint)) return;
   const std::unique_ptr<Instance> instance(&OwnerOf(endpoint));
-  mprud_append_counters(endpoint);
+  Guard({}, [&] { return AppendCounters(*instance); });
   Guard({}, [&] {
     instance->TakeLeave();
     return MPRUD_OK;
@@ -447,7 +447,7 @@ int mprud_explain(mprud_endpoint* endpoint, mprud_connection connection, char* t
 
 mprud_status mprud_append_counters(mprud_endpoint* endpoint) {
   return Guard({{"endpoint", endpoint}}, [&] {
-    Enter(endpoint).FlushTrace();
+    Enter(endpoint).FinishLogAndTrace();
     return AppendCounters(Enter(endpoint));
   });
 }

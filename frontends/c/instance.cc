@@ -112,6 +112,14 @@ Instance::Instance(std::unique_ptr<Platform> platform, std::unique_ptr<Endpoint>
 
 Instance::~Instance() { engine_.reset(); }
 
+void Instance::FinishLogAndTrace() {
+  if (lookout_ == nullptr) return;
+  TryCall([this] {
+    lookout_->SumUpOpenConnections(core(), platform_->Now());
+    lookout_->Flush();
+  });
+}
+
 void Instance::TakeLeave() {
   engine_.reset();
   router_.Attempt([this] {

@@ -64,9 +64,7 @@ class Instance {
   bool has_engine() const { return engine_ != nullptr; }
 
   // For a program that will end without closing it.
-  void FlushTrace() {
-    if (lookout_ != nullptr) TryCall([this] { lookout_->Flush(); });
-  }
+  void FinishLogAndTrace();
   void SetTrafficClass(uint8_t priority, uint8_t traffic_class) {
     platform_->SetTrafficClass(priority, traffic_class);
   }

@@ -99,6 +99,13 @@ void Lookout::AfterTurn(const Endpoint& core, bool had_events, Time now) {
   if (server_ != nullptr) Publish(core);
 }
 
+void Lookout::SumUpOpenConnections(const Endpoint& core, Time now) {
+  if (!recorder_) return;
+  for (const ConnectionInfo& info : core.Busiest(SIZE_MAX)) {
+    if (core.Inspect(info.id).ok()) recorder_->SumUp(info, now);
+  }
+}
+
 void Lookout::Publish(const Endpoint& core) {
   Copy copy{{core.totals(), core.counters(), core.address().mtu},
             core.Busiest(kMostExposedConnections)};

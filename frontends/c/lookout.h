@@ -45,6 +45,8 @@ class Lookout {
   // When a turn is due, for what the last ones have changed.
   Time deadline() const { return is_behind_ ? due_at_ : kNever; }
 
+  void SumUpOpenConnections(const Endpoint& core, Time now);
+
   void Flush() {
     if (recorder_) recorder_->Flush();
   }

@@ -43,20 +43,26 @@ uint64_t Sum(std::span<const PathCounters> paths, uint64_t PathCounters::*count)
   return sum;
 }
 
-// Beside the mean of the others.
+// Beside the mean of the others that were used. One that never was may only be standing by.
 bool CarriedLittle(const PathCounters& path, std::span<const PathCounters> paths) {
+  const uint64_t used = std::ranges::count_if(paths, &PathCounters::bytes_sent);
   const uint64_t others = Sum(paths, &PathCounters::bytes_sent) - path.bytes_sent;
-  return Sum(paths, &PathCounters::datagrams_sent) >= kEnoughToCompare * paths.size() &&
-         3 * path.bytes_sent * (paths.size() - 1) < others;
+  return path.bytes_sent > 0 &&
+         Sum(paths, &PathCounters::datagrams_sent) >= kEnoughToCompare * used &&
+         3 * path.bytes_sent * (used - 1) < others;
 }
 
 // Empty if none stands out any more.
 std::string NameSlowPaths(std::span<const PathCounters> paths) {
+  // A path with no load meets no queue, so its round trip is no standard for the others.
   Duration quickest = Duration::max();
-  for (const PathCounters& path : paths) quickest = std::min(quickest, path.round_trip);
+  for (const PathCounters& path : paths) {
+    const bool is_loaded = path.up && path.bytes_sent > 0 && !CarriedLittle(path, paths);
+    if (is_loaded) quickest = std::min(quickest, path.round_trip);
+  }
   std::vector<size_t> slow;
   for (size_t i = 0; i < paths.size(); ++i) {
-    if (!paths[i].up || CarriedLittle(paths[i], paths) || paths[i].round_trip > 4 * quickest) {
+    if (!paths[i].up || CarriedLittle(paths[i], paths) || paths[i].round_trip / 4 > quickest) {
       slow.push_back(i);
     }
   }

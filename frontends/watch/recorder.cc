@@ -198,7 +198,6 @@ void Recorder::OnEvent(const Event& event, Time now) {
 
 void Recorder::OnClosed(Watched& watched, Code code, Time now) {
   EndSpan(watched);
-  const ConnectionCounters& counters = watched.info.counters;
   // A rejection is an answer, and the verbs library asks for several. Most programs end with no
   // close, and their peers see a reset.
   const bool is_rejected = code == Code::kRejected;
@@ -209,7 +208,17 @@ void Recorder::OnClosed(Watched& watched, Code code, Time now) {
     if (!has_failed) Tell(Level::kInfo, watched, is_rejected ? "rejected" : "given up", "", now);
     return;
   }
-  Tell(Level::kInfo, watched, is_left ? "closed by the peer" : "closed",
+  TellAccount(watched, is_left ? "closed by the peer" : "closed", now);
+}
+
+void Recorder::SumUp(const ConnectionInfo& info, Time now) {
+  OnLook(info.id, info, now);
+  TellAccount(watched_[info.id.index], "still open", now);
+}
+
+void Recorder::TellAccount(const Watched& watched, std::string_view what, Time now) {
+  const ConnectionCounters& counters = watched.info.counters;
+  Tell(Level::kInfo, watched, what,
        fmt::format("{} bytes sent and {} received. {}", counters.bytes_sent,
                    counters.bytes_received, Explain(counters, watched.info.paths)),
        now);

@@ -55,6 +55,9 @@ class Recorder final : public Tracer {
 
   void Log(Level level, std::string_view text, Time now) const;
 
+  // Says what has limited a connection that will not be closed.
+  void SumUp(const ConnectionInfo& info, Time now);
+
   // Brings the file up to date.
   void Flush();
 
@@ -75,6 +78,7 @@ class Recorder final : public Tracer {
   void NotePaths(const Watched& watched, const ConnectionInfo& info, Time now);
   void Sample(const Watched& watched, const ConnectionInfo& info, Time now);
   void OnClosed(Watched& watched, Code code, Time now);
+  void TellAccount(const Watched& watched, std::string_view what, Time now);
   void Tell(Level level, const Watched& watched, std::string_view what, std::string_view detail,
             Time now);
 

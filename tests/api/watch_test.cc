@@ -136,10 +136,20 @@ TEST_P(Watching, TheLogAndTheTraceTellOfAConnectionsLife) {
                     HasSubstr("connection 0 with " + std::string(server_.endpoint.address()) +
                               ": connected: 4 paths"),
                     HasSubstr("closed: 5 bytes sent and 0 received. Limited by"),
-                    Not(HasSubstr(" debug: "))));
+                    Not(HasSubstr("still open")), Not(HasSubstr(" debug: "))));
   EXPECT_THAT(TextOfFile(path), AllOf(StartsWith("[{"), HasSubstr(R"("name":"connected")"),
                                       ContainsRegex(R"("name":"sent".*"bytes":5)"),
                                       HasSubstr(R"("ph":"X")"), EndsWith("}\n]\n")));
+}
+
+TEST_P(Watching, AProgramThatEndsWithNoCloseStillLogsItsLimit) {
+  const Variable log("MPRUD_LOG", "info");
+  testing::internal::CaptureStderr();
+  Side& side = Add();
+  Greet(side);
+  mprud_append_counters(side.endpoint.get());
+  EXPECT_THAT(testing::internal::GetCapturedStderr(),
+              HasSubstr("still open: 5 bytes sent and 0 received. Limited by"));
 }
 
 TEST_P(Watching, ARankTakesTheNextFreePortAndIsScrapedWhileItDoesNotPoll) {

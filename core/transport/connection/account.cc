@@ -20,22 +20,6 @@ uint64_t TakeGrowth(uint64_t& before, uint64_t count) {
   return count - std::min(count, std::exchange(before, count));
 }
 
-// Among other senders a window is too small for its shares to mean anything.
-bool HasSlowPaths(const PathSet& paths) {
-  if (paths.size() < 2 || paths.load().is_crowded()) return false;
-  const auto rate = [&paths](uint32_t path) {
-    if (!paths.chosen().Contains(path)) return 0.0;
-    return paths.load().share(path) / (Nanoseconds(paths.round_trip(path)) + 1);
-  };
-  double sum = 0;
-  for (const uint32_t path : paths.all()) sum += rate(path);
-  uint32_t slow = 0;
-  for (const uint32_t path : paths.all()) {
-    slow += rate(path) * (paths.size() - 1) < kSlowPart * (sum - rate(path)) ? 1 : 0;
-  }
-  return slow * kPathsForEachSlow >= paths.size();
-}
-
 // Messages are delivered in order, so all wait for what it carries.
 bool UsesFarPath(const PathSet& paths) {
   for (const uint32_t path : paths.chosen() - paths.prompt()) {
@@ -45,6 +29,23 @@ bool UsesFarPath(const PathSet& paths) {
 }
 
 }  // namespace
+
+// Among other senders a window is too small for its shares to mean anything.
+bool HasSlowPaths(const PathSet& paths, IndexSet standby) {
+  const IndexSet judged = (standby & paths.chosen()).empty() ? paths.all() - standby : paths.all();
+  if (judged.size() < 2 || paths.load().is_crowded()) return false;
+  const auto rate = [&paths](uint32_t path) {
+    if (!paths.chosen().Contains(path)) return 0.0;
+    return paths.load().share(path) / (Nanoseconds(paths.round_trip(path)) + 1);
+  };
+  double sum = 0;
+  for (const uint32_t path : judged) sum += rate(path);
+  uint32_t slow = 0;
+  for (const uint32_t path : judged) {
+    slow += rate(path) * (judged.size() - 1) < kSlowPart * (sum - rate(path)) ? 1 : 0;
+  }
+  return slow * kPathsForEachSlow >= judged.size();
+}
 
 bool Account::OnTurn(Holdup next, const Books& books, Time now) {
   const Holdup last = std::exchange(holdup_, next);
@@ -121,7 +122,7 @@ void Account::SettleSilence(const Books& books) {
   charge(Limit::kLink, device);
   if (window == Duration::zero()) return;
   if (window < all / 2 && fills_link(window + device)) return charge(Limit::kLink, window);
-  charge(HasSlowPaths(paths) ? Limit::kSlowPath : Limit::kWindow, window);
+  charge(HasSlowPaths(paths, books.routes.standby()) ? Limit::kSlowPath : Limit::kWindow, window);
 }
 
 }  // namespace mprud

@@ -21,6 +21,9 @@
 
 namespace mprud {
 
+// Whether the others cannot make up for them. Those of a NIC that only stands by are not slow.
+bool HasSlowPaths(const PathSet& paths, IndexSet standby);
+
 class Account {
  public:
   struct Books {

@@ -4,6 +4,7 @@
 #include <deque>
 #include <set>
 
+#include "core/transport/connection/account.h"
 #include "core/transport/connection/choice.h"
 #include "core/transport/connection/closer.h"
 #include "core/transport/connection/handshake.h"
@@ -18,6 +19,15 @@ using Step = Closer::Step;
 
 constexpr Time kZero{};
 constexpr Closer::Status kDone{false, false, 0, milliseconds(1)};
+
+TEST(AccountTest, PathsThatStandByAreNotSlowButOneThatIsDownIs) {
+  const IndexSet standby = IndexSet::Below(8) - IndexSet::Below(4);
+  PathSet paths(8, 4096, {.rate = Rate::Gbps(100), .standby = standby});
+  EXPECT_FALSE(HasSlowPaths(paths, standby));
+  paths.OnPortDown(1, kZero);
+  paths.Review(0);
+  EXPECT_TRUE(HasSlowPaths(paths, standby));
+}
 
 TEST(AttentionTest, ALateTurnMovesOnlyTheDeadlinesThatBeganBeforeIt) {
   Attention attention(seconds(32));
