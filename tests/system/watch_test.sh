@@ -82,6 +82,24 @@ roce_is_decoded() {
   expect decoded '.types | has("4") and has("6") and has("7") and has("10") and has("256")'
 }
 
+a_key_hides_all_but_the_seals() {
+  simulate --pcap "$WORK/capture" --set transport.encrypt=true \
+    --set 'workload.0={size: 1MiB, count: 2}'
+  [[ $(decode mprud.type mprud.seal.kind mprud.payload _ws.lua.error | sort -u | tr '\t\n' ' ;') == \
+    '256 128  ;258 128  ;258 129  ;' ]]
+}
+
+a_damaged_capture_breaks_nothing() {
+  simulate --pcap "$WORK/whole" --set 'workload.0={size: [8, 64, 5000, 99KiB], count: 40, depth: 9}'
+  local seed
+  for seed in 1 2 3; do
+    editcap -E "0.0$seed" --seed "$seed" -o 66 "$WORK/whole" "$WORK/capture"
+    decode mprud.type _ws.lua.error >"$WORK/lines"
+    grep -q '^7' "$WORK/lines" || fail "no report was decoded"
+    [[ -z $(cut -f2 "$WORK/lines" | sort -u) ]] || fail "the dissector fails with seed $seed"
+  done
+}
+
 udp_is_decoded_and_batches_are_cut_up() {
   four_paths 1500
   enter b
@@ -118,6 +136,8 @@ run_case a_simulated_trace_shows_an_outage_and_changes_nothing
 run_case both_ends_share_a_trace_and_name_one_limit
 run_case a_server_is_scraped_while_it_has_no_client
 run_case roce_is_decoded
+run_case a_key_hides_all_but_the_seals
+run_case a_damaged_capture_breaks_nothing
 run_case udp_is_decoded_and_batches_are_cut_up
 run_case what_makes_no_sense_is_shown_as_data
 finish

@@ -20,6 +20,8 @@ local TYPES = {
 }
 local CHUNK, FILLER, ENCRYPTED = 256, 257, 258
 local VERBS = { [0] = "send", "write", "read", "fetch-add", "compare-swap" }
+local SEAL_KINDS = { [0x80] = "plain", "asking", "hello", "welcome", "challenge", "unknown" }
+local SEAL_BYTES, SEAL_ON_LANE = 32, 0x8080
 
 local fields = {
   type = ProtoField.uint16("mprud.type", "Type", base.DEC, TYPES),
@@ -51,6 +53,8 @@ end
 
 local UDP = layout("udp",
   "magic:2x source_port:2 queue_pair:2 source_queue_pair:2 q_key:4x immediate:4")
+local SEAL = layout("seal", "marked_path:1x kind:1 counter_high:2 counter_low:4 id:8x",
+  { kind = SEAL_KINDS })
 local ORIGIN = layout("origin", "index:4 token:4x shared_queue:4")
 local CONNECT = layout("connect", "offer_bytes:2 fragment:1 round:1 nonce:8x")
 local TERMS = layout("terms", "first_sequence:4 mtu:2 credit:2 flags:2x extension_bytes:2")
@@ -231,13 +235,24 @@ function BODIES.Sizing(reader)
   return ("bytes=%d%s"):format(sizing.bytes, sizing.is_answer ~= 0 and " answer" or "")
 end
 
-local function take_shared(reader, immediate)
+-- The first frames that showed MPRUD over RDMA, and that showed a key in use.
+local first_frame, first_sealed = math.huge, math.huge
+
+function mprud.init() first_frame, first_sealed = math.huge, math.huge end
+
+local function take_sealed(reader)
+  reader.tree:add(fields.type, reader.tvb(reader.at, 1), ENCRYPTED)
+  local seal = reader:left() >= SEAL_BYTES and reader:take(SEAL, "Seal")
+  return seal and ("Encrypted %s"):format(SEAL_KINDS[seal.kind] or "") or TYPES[ENCRYPTED]
+end
+
+local function take_shared(reader, immediate, frame)
   local tree, tvb, at = reader.tree, reader.tvb, reader.at
   if not reader:has(8) then return "Data" end
   local kind, version = reader:number(0, 1), reader:number(1, 1)
   if kind >= 0x80 and version >= 0x80 then
-    tree:add(fields.type, tvb(at, 1), ENCRYPTED)
-    return TYPES[ENCRYPTED]
+    first_sealed = math.min(first_sealed, frame)
+    return take_sealed(reader)
   end
   local name = TYPES[kind]
   if not name then return "Data" end
@@ -255,17 +270,20 @@ local function take_shared(reader, immediate)
   return more and words .. " " .. more or words
 end
 
--- A datagram to a lane has no header.
-local function take_datagram(reader, q_key, immediate)
+-- A datagram to a lane has no header but its seal. A clear chunk may begin as a seal does.
+local function take_datagram(reader, q_key, immediate, frame)
   if q_key == SHARED_Q_KEY then
-    local words = take_shared(reader, immediate)
+    local words = take_shared(reader, immediate, frame)
     reader:bytes(fields.data)
     return words
   end
-  local kind = reader:left() > 0 and CHUNK or FILLER
+  local is_sealed = frame >= first_sealed and reader:left() >= SEAL_BYTES and reader:has(2) and
+    reader:number(0, 2) == SEAL_ON_LANE
+  local kind = reader:left() > (is_sealed and SEAL_BYTES or 0) and CHUNK or FILLER
   reader.tree:add(fields.type, kind):set_generated()
   reader.tree:add(kind == CHUNK and fields.chunk or fields.filler, immediate):set_generated()
-  reader:bytes(fields.payload)
+  if is_sealed then reader:take(SEAL, "Seal") end
+  reader:bytes(is_sealed and fields.data or fields.payload)
   return ("%s %.0f"):format(TYPES[kind], immediate)
 end
 
@@ -329,7 +347,7 @@ local function over_udp(tvb, pinfo, root)
     local header =
       reader_of(tvb, one.header, UDP_HEADER_BYTES, tree):take(UDP, "In place of RoCE's headers")
     local reader = reader_of(tvb, one.from, one.length, tree)
-    local words = take_datagram(reader, header.q_key, header.immediate)
+    local words = take_datagram(reader, header.q_key, header.immediate, pinfo.number)
     tree:append_text(", " .. words)
     first = first or words
   end
@@ -343,10 +361,6 @@ local q_key_of = Field.new("infiniband.deth.q_key")
 local immediate_of = Field.new("infiniband.immdt")
 
 -- Nothing marks a chunk as ours, so it counts as one once the capture has shown MPRUD.
-local first_frame = math.huge
-
-function mprud.init() first_frame = math.huge end
-
 local function over_rdma(tvb, pinfo, root)
   local opcode, q_key, immediate = opcode_of(), q_key_of(), immediate_of()
   if not (opcode and q_key and immediate) or opcode.value ~= UD_SEND_WITH_IMMEDIATE then
@@ -357,7 +371,7 @@ local function over_rdma(tvb, pinfo, root)
   if pinfo.number < first_frame then return false end
   local tree = root:add(mprud, tvb())
   local reader = reader_of(tvb, 0, math.max(0, tvb:reported_len() - pad_of().value), tree)
-  local words = take_datagram(reader, q_key, immediate.range(0, 4):uint())
+  local words = take_datagram(reader, q_key, immediate.range(0, 4):uint(), pinfo.number)
   tree:append_text(", " .. words)
   show(pinfo, words)
   return true
