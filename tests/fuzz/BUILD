@@ -12,6 +12,7 @@ PLAYED = ["-Wl,--allow-multiple-definition"]
         name + ".cc",
         "entry.cc",
         "input.h",
+        "scratch.h",
     ] + (glob(["peers.*"]) if linkopts == PLAYED else []),
     linkopts = ["-fsanitize=fuzzer"] + linkopts,
     tags = ["manual"],
@@ -48,6 +49,17 @@ PLAYED = ["-Wl,--allow-multiple-definition"]
         ],
     ),
     (
+        "notes",
+        ["-Wl,--wrap=mprud_post"],
+        [
+            "//tools/program:channel",
+            "//tools/program:copy",
+            "//tools/program:files",
+            "//tools/program:perf",
+            "//tools/program:session",
+        ],
+    ),
+    (
         "sealed",
         [],
         [
@@ -72,15 +84,17 @@ PLAYED = ["-Wl,--allow-multiple-definition"]
         [],
         [
             "//backends/ibverbs",
+            "//frontends/c",
             "//frontends/c:address",
             "//frontends/c:environment",
+            "//frontends/nccl:process",
             "//frontends/verbs:identity",
             "//frontends/watch:metrics",
         ],
     ),
     (
         "udp",
-        ["-Wl,--wrap=recvmsg,--wrap=recvmmsg,--wrap=syscall"],
+        ["-Wl,--wrap=recvmsg,--wrap=recvmmsg"],
         ["//backends/udp"],
     ),
     (

@@ -4,18 +4,16 @@
 // The output holds links to what lies beside it. That must not change, and errors must be plain.
 
 #include <fcntl.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <csignal>
-#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <string>
 #include <vector>
 
 #include "tests/fuzz/input.h"
+#include "tests/fuzz/scratch.h"
 #include "tools/program/draft.h"
 #include "tools/program/folder/packer.h"
 #include "tools/program/folder/unpacker.h"
@@ -30,30 +28,14 @@ using Kind = folder::Record::Kind;
 constexpr uint64_t kLargeBytes = 1'100'000;
 
 // It is deep, so that even a receiver that did climb out would stay in it.
-class Scratch {
+class Place {
  public:
-  Scratch() {
-    std::string name = fs::temp_directory_path() / "mprud-fuzz-XXXXXX";
-    Require(mkdtemp(name.data()) != nullptr, "cannot make a scratch folder");
-    root_ = name;
-    home = root_ / "a/a/a/a/a/a/a/a";
+  Place() {
+    home = scratch_.path() / "a/a/a/a/a/a/a/a";
     fs::create_directories(home / "outside");
     std::ofstream(home / "outside/file") << "text";
     std::ofstream(home / "outside/large") << "text";
     fs::resize_file(home / "outside/large", kLargeBytes);
-    // A long hole would only cost time.
-    const rlimit limit{rlim_t{64} << 20, rlim_t{64} << 20};
-    setrlimit(RLIMIT_FSIZE, &limit);
-    std::signal(SIGXFSZ, SIG_IGN);
-  }
-  ~Scratch() { Remove(root_); }
-
-  static void Remove(const fs::path& path) {
-    if (fs::is_directory(fs::symlink_status(path))) {
-      fs::permissions(path, fs::perms::owner_all);
-      for (const auto& entry : fs::directory_iterator(path)) Remove(entry.path());
-    }
-    fs::remove(path);
   }
 
   std::string DescribeOutside() const {
@@ -70,7 +52,7 @@ class Scratch {
   fs::path home;
 
  private:
-  fs::path root_;
+  Scratch scratch_;
 };
 
 folder::Record DrawRecord(Input& input, tool::Checksum& checksum) {
@@ -88,18 +70,18 @@ folder::Record DrawRecord(Input& input, tool::Checksum& checksum) {
   return record;
 }
 
-void FeedReceiver(Input& input, const Scratch& scratch, const tool::Cancellation& cancellation) {
-  const fs::path out = scratch.home / "out";
-  Scratch::Remove(out);
+void FeedReceiver(Input& input, const Place& place, const tool::Cancellation& cancellation) {
+  const fs::path out = place.home / "out";
+  RemoveAll(out);
   fs::create_directory(out);
   fs::create_symlink("../outside", out / "folder");
   fs::create_symlink("../outside/file", out / "soft");
   fs::create_symlink("../outside/file", out / tool::LastingDraftName("new"));
-  fs::create_hard_link(scratch.home / "outside/file", out / "hard");
+  fs::create_hard_link(place.home / "outside/file", out / "hard");
   std::ofstream(out / "own") << "text";
   std::ofstream(out / tool::LastingDraftName("large")) << "text";
   fs::permissions(out / tool::LastingDraftName("large"), fs::perms{0600});
-  const std::string before = scratch.DescribeOutside();
+  const std::string before = place.DescribeOutside();
 
   folder::Unpacker unpacker(*folder::OutputFolder::OpenTop(out), false, RequirePlain);
   tool::Checksum checksum;
@@ -119,7 +101,7 @@ void FeedReceiver(Input& input, const Scratch& scratch, const tool::Cancellation
     if (!is_sound) RequirePlain(answer.error().message);
     Require(!is_sound || answer->empty() || folder::DecodeAnswer(*answer).ok(), "a bad answer");
   }
-  Require(scratch.DescribeOutside() == before, "it has reached outside", scratch.DescribeOutside());
+  Require(place.DescribeOutside() == before, "it has reached outside", place.DescribeOutside());
 }
 
 std::string DrawAnswer(Input& input) {
@@ -137,9 +119,9 @@ std::string DrawAnswer(Input& input) {
   return EncodeAnswer(answer);
 }
 
-void FeedSender(Input& input, const Scratch& scratch, const tool::Cancellation& cancellation) {
+void FeedSender(Input& input, const Place& place, const tool::Cancellation& cancellation) {
   static std::vector<std::byte> message(size_t{1} << 20);
-  folder::Packer packer(*folder::Walker::Open(scratch.home / "outside"), RequirePlain);
+  folder::Packer packer(*folder::Walker::Open(place.home / "outside"), RequirePlain);
   while (!input.empty()) {
     if (const Status status = packer.TakeAnswer(DrawAnswer(input)); !status.ok()) {
       return RequirePlain(status.error().message);
@@ -155,10 +137,10 @@ void FeedSender(Input& input, const Scratch& scratch, const tool::Cancellation& 
 }  // namespace
 
 bool Try(std::string_view bytes) {
-  static const Scratch scratch;
+  static const Place place;
   static const tool::Cancellation cancellation;
   Input input(bytes);
-  (input.Flag() ? FeedSender : FeedReceiver)(input, scratch, cancellation);
+  (input.Flag() ? FeedSender : FeedReceiver)(input, place, cancellation);
   return true;
 }
 

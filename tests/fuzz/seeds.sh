@@ -29,6 +29,12 @@ seed_folder() {
 # Prints a byte for each number.
 script() { printf '%b' "$(printf '\\0%o' "$@")"; }
 
+seed_notes() {
+  seed_datagram "$1"
+  # One file arrives: data, kEnd, a wait for the disk, kKeep and another wait.
+  script 0 0 0 3 0 1 2 2 0 0 0 0 0 0 0 0 0 0 0 1 0 2 7 0 0 0 0 0 0 0 0 0 0 0 1 0 >"$1/seeds/one-file"
+}
+
 seed_fabric() {
   # A receive of 20,000 bytes, and a peer's call.
   local start=(0 3 1 5 0 0 0 0 0 0 0 0 0)
@@ -55,7 +61,8 @@ seed_text() {
   local kind=0 text
   for text in 'PATHS=4\nMTU=4K\nPEER_TIMEOUT=1.5s\nADDRESS=10.0.0.1,fd00::1' \
     'ecn=off priority_dscp=8,16,24,32,40,48,56 idle_after=never' 'two\nlines' '^=mlx5_0:1,mlx5_1' \
-    '\01\0\0220\01\012\01\0130\0\0\0' '[::1]:9464-9471' 'GET /metrics HTTP/1.1\r\nA: ~\r\n\r\n'; do
+    '\01\0\0220\01\012\01\0130\0\0\0' '[::1]:9464-9471' 'GET /metrics HTTP/1.1\r\nA: ~\r\n\r\n' \
+    '\04^=eth1,lo'; do
     printf '%b' "\\0$kind" "$text" >"$1/seeds/$kind"
     ((++kind))
   done

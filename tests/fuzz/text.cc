@@ -1,5 +1,6 @@
 // The readers of short texts. The first byte chooses one: MPRUD_* variables, an endpoint's
-// settings, a key, a list of devices, a short address, or a request to the metrics server.
+// settings, a key, a list of devices, a short address, a request to the metrics server, or one of
+// NCCL's variables.
 //
 // A refusal must be plain text that names what was wrong, and what is accepted must be in range.
 
@@ -10,6 +11,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 #include <memory>
 #include <sstream>
 #include <string>
@@ -20,6 +22,8 @@
 #include "backends/os/descriptor.h"
 #include "frontends/c/environment.h"
 #include "frontends/c/short_address.h"
+#include "frontends/nccl/log.h"
+#include "frontends/nccl/variables.h"
 #include "frontends/verbs/identity.h"
 #include "frontends/watch/metrics_server.h"
 #include "tests/fuzz/input.h"
@@ -94,6 +98,25 @@ void ReadMetricsAddress(const std::string& text) {
   Require(address->first_port > 0 && address->first_port <= address->last_port, "no port", text);
 }
 
+void ReadNcclVariable(const std::string& text) {
+  Input input(text);
+  const char* const name = input.OneOf(
+      {"NCCL_IB_GID_INDEX", "NCCL_IB_TC", "NCCL_IB_SL", "NCCL_PROTO", "NCCL_SOCKET_IFNAME"});
+  setenv(name, std::string(input.Take(text.size())).c_str(), 1);
+  try {
+    const nccl::Variables read = nccl::Variables::Read();
+    Require(read.gid_index.value_or(0) <= UINT8_MAX && read.service_level.value_or(0) < 16 &&
+                read.traffic_class.value_or(0) >= 0,
+            "a value is out of range");
+    const bool excludes = read.interfaces.starts_with('^');
+    Require(nccl::IsListed("eth0", read.interfaces + ",eth0") != excludes, "a name is passed over");
+    Require(!nccl::UsesOnlySimple() || nccl::IsSet("NCCL_PROTO"), "a protocol is left out");
+  } catch (const nccl::Failure& failure) {
+    Require(std::string_view(failure.what()).starts_with(name), "nothing is named", failure.what());
+  }
+  unsetenv(name);
+}
+
 // The real server, on a Unix socket whose name the kernel makes up.
 struct Server {
   Server() {
@@ -139,8 +162,9 @@ void AskForMetrics(const std::string& text) {
 
 bool Try(std::string_view bytes) {
   Input input(bytes);
-  const auto read = input.OneOf({ReadVariables, ReadSettings, ReadKey, ReadDevices,
-                                 ReadShortAddress, ReadMetricsAddress, AskForMetrics});
+  const auto read =
+      input.OneOf({ReadVariables, ReadSettings, ReadKey, ReadDevices, ReadShortAddress,
+                   ReadMetricsAddress, AskForMetrics, ReadNcclVariable});
   read(std::string(input.Take(bytes.size())));
   return true;
 }
