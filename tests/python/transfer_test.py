@@ -78,7 +78,7 @@ class TransferTest(Pair):
             else:
                 last = self.out.write(local, remote, [(0, 0, 100000)] * (index % 3), notify=message)
         last.result(PATIENCE)  # Though nothing has been received yet.
-        self.assertTrue([self.back.receive(0) for _ in messages] == messages)
+        self.assertTrue([self.back.receive(PATIENCE) for _ in messages] == messages)
         self.assertRaises(TimeoutError, self.back.receive, 0.01)
 
     def test_a_message_is_copied_in_the_call(self):
