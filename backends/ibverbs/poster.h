@@ -1,6 +1,11 @@
-// Has a crew make the driver's call for long chains of sends, while the endpoint goes on.
+// Has a crew make the driver's calls that post, while the endpoint goes on.
 //
-// The queue pair has logged those sends as posted. If the driver then refuses one, the queue pair
+// Most calls are too short to be worth handing over alone. So while the crew is awake they gather
+// in a batch, which is closed by a turn's last send, by the next turn, or when it is full. No send
+// passes a receive that was posted before it, since it may tell a peer of that receive. So
+// when the crew falls behind, the endpoint posts its receives itself.
+//
+// A queue pair has logged such requests as posted. If the driver then refuses one, the queue pair
 // fails at the next poll, and its requests are flushed as after any other error.
 
 #ifndef MPRUD_BACKENDS_IBVERBS_POSTER_H_
@@ -12,6 +17,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "backends/os/crew.h"
@@ -20,74 +26,74 @@
 namespace mprud::ibverbs {
 
 struct Chain {
-  static constexpr size_t kLength = 64;
+  static constexpr size_t kLength = os::Crew::kMostInErrand;
 
   using Entries = std::array<ibv_sge, verbs::kMaxEntries>;
 
+  // Where the requests of one call are built.
+  struct Place {
+    ibv_send_wr* sends;
+    ibv_recv_wr* receives;
+    Entries* entries;
+  };
+  Place From(size_t first) { return {&sends[first], &receives[first], &entries[first]}; }
+
   std::array<ibv_send_wr, kLength> sends;
+  std::array<ibv_recv_wr, kLength> receives;
   std::array<Entries, kLength> entries;
 };
 
 class Poster {
  public:
+  enum class Kind : uint8_t { kSends, kReceives };
+
   // What a queue pair has handed over.
   struct Account {
     uint64_t latest = 0;
+    bool is_gathered = false;  // The open batch has requests of its.
     std::atomic<bool> was_refused = false;
   };
 
-  void Hire(os::Crew& crew) {
-    posts_.resize(os::Crew::kMostErrands);
-    crew_ = &crew;
-  }
+  void Hire(os::Crew& crew);
 
-  // Where to build a chain for Hand(). Null if the caller is to post it, which it may do at once.
-  Chain* Offer(const Account& account, size_t sends) {
-    if (crew_ == nullptr || (crew_->HasRun(account.latest) && !crew_->WouldPost(sends))) {
-      return nullptr;
-    }
-    const uint64_t next = crew_->next_errand();
-    if (next > posts_.size()) crew_->AwaitErrand(next - posts_.size());
-    return &posts_[next % posts_.size()].chain;
-  }
+  // Where to build so many requests for Add(). None if the caller is to post them, at once.
+  std::optional<Chain::Place> Offer(const Account& account, Kind kind, size_t requests);
+  void Add(Account& account, ibv_qp* queue_pair, Kind kind, size_t requests);
+  void Close();
 
-  void Hand(Account& account, ibv_qp* queue_pair) {
-    account.latest = crew_->next_errand();
-    Post& post = posts_[account.latest % posts_.size()];
-    post.poster = this;
-    post.account = &account;
-    post.queue_pair = queue_pair;
-    crew_->Hand(post);
-  }
-
-  void Await(const Account& account) {
-    if (crew_ != nullptr) crew_->AwaitErrand(account.latest);
-  }
+  // Afterwards the driver has been given all of that account's requests.
+  void Await(const Account& account);
 
   // Once a turn. Returns whether any account has come to be refused.
-  bool Supervise() {
-    if (crew_ == nullptr) return false;
-    crew_->Supervise();
-    return any_refused_.load(std::memory_order_relaxed) && any_refused_.exchange(false);
-  }
+  bool Supervise();
 
  private:
-  struct Post final : os::Crew::Errand {
-    void Run() override {
-      ibv_send_wr* refused = nullptr;
-      if (ibv_post_send(queue_pair, chain.sends.data(), &refused) == 0) return;
-      account->was_refused = true;
-      poster->any_refused_ = true;
-    }
+  struct Call {
+    Account* account;
+    ibv_qp* queue_pair;
+    uint8_t first;
+    Kind kind;
+  };
+
+  struct Batch final : os::Crew::Errand {
+    void Run() override;
 
     Poster* poster = nullptr;
-    Account* account = nullptr;
-    ibv_qp* queue_pair = nullptr;
+    size_t call_count = 0;
+    std::array<Call, Chain::kLength> calls{};
     Chain chain{};
   };
 
+  Batch& open() { return batches_[crew_->next_errand() % batches_.size()]; }
+  bool MustFollow(const Account& account) const {
+    return !crew_->HasRun(account.latest) || !crew_->HasRun(latest_receives_);
+  }
+
   os::Crew* crew_ = nullptr;
-  std::vector<Post> posts_;
+  std::vector<Batch> batches_;
+  size_t gathered_ = 0;  // Requests in the open batch.
+  bool must_follow_ = false;
+  uint64_t latest_receives_ = 0;  // The errand that has them.
   std::atomic<bool> any_refused_ = false;
 };
 

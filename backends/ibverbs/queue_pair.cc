@@ -5,7 +5,7 @@
 #include <endian.h>
 
 #include <algorithm>
-#include <array>
+#include <optional>
 
 namespace mprud::ibverbs {
 namespace {
@@ -64,6 +64,7 @@ size_t QueuePair::PostSends(std::span<const verbs::SendRequest> requests) {
   const size_t posted =
       PostInChains(requests, std::min<size_t>(sends_.room() - unsignalled_, send_part_.room),
                    [this](auto chain) { return PostSendChain(chain); });
+  if (posted == 0 || !requests[posted - 1].has_sequel) context_.queues.poster.Close();
   context_.handles.CountSends(posted);
   if (state_ == State::kStopped) [[unlikely]] {
     FlushAll();
@@ -74,10 +75,11 @@ size_t QueuePair::PostSends(std::span<const verbs::SendRequest> requests) {
 
 size_t QueuePair::PostSendChain(std::span<const verbs::SendRequest> requests) {
   Chain own;  // NOLINT(*-member-init): filled before use.
-  Chain* const to_hand = context_.queues.poster.Offer(handed_, requests.size());
-  auto& [chain, entries] = to_hand != nullptr ? *to_hand : own;
   // Not within the chain: it may destroy a handle that no send is yet counted on.
   context_.handles.Collect();
+  const std::optional<Chain::Place> to_hand =
+      context_.queues.poster.Offer(handed_, Poster::Kind::kSends, requests.size());
+  const auto [chain, receives, entries] = to_hand.value_or(own.From(0));
   size_t length = 0;
   uint32_t number = sends_.tail();
   for (const verbs::SendRequest& request : requests) {
@@ -105,10 +107,10 @@ size_t QueuePair::PostSendChain(std::span<const verbs::SendRequest> requests) {
     chain[length - 1].send_flags |= IBV_SEND_SIGNALED;
     chain[length - 1].next = nullptr;
     ibv_send_wr* refused = nullptr;
-    if (to_hand != nullptr) {
-      context_.queues.poster.Hand(handed_, queue_pair_.get());
-    } else if (ibv_post_send(queue_pair_.get(), chain.data(), &refused) != 0) [[unlikely]] {
-      number = static_cast<uint32_t>((refused != nullptr ? refused : chain.data())->wr_id);
+    if (to_hand) {
+      context_.queues.poster.Add(handed_, queue_pair_.get(), Poster::Kind::kSends, length);
+    } else if (ibv_post_send(queue_pair_.get(), chain, &refused) != 0) [[unlikely]] {
+      number = static_cast<uint32_t>((refused != nullptr ? refused : chain)->wr_id);
       // With no culprit named, the NIC may have taken any part of the chain.
       if (refused == nullptr) MarkFailed();
     }
@@ -140,8 +142,10 @@ size_t QueuePair::PostReceives(std::span<const verbs::ReceiveRequest> requests) 
 }
 
 size_t QueuePair::PostReceiveChain(std::span<const verbs::ReceiveRequest> requests) {
-  std::array<ibv_recv_wr, kChain> chain;  // NOLINT(*-member-init): filled before use.
-  std::array<Entries, kChain> entries;    // NOLINT(*-member-init)
+  Chain own;  // NOLINT(*-member-init): filled before use.
+  const std::optional<Chain::Place> to_hand =
+      context_.queues.poster.Offer(handed_, Poster::Kind::kReceives, requests.size());
+  const auto [sends, chain, entries] = to_hand.value_or(own.From(0));
   uint32_t length = 0;
   for (const verbs::ReceiveRequest& request : requests) {
     if (request.entry_count > verbs::kMaxEntries) break;
@@ -153,8 +157,10 @@ size_t QueuePair::PostReceiveChain(std::span<const verbs::ReceiveRequest> reques
   if (length > 0 && in_hardware()) {
     chain[length - 1].next = nullptr;
     ibv_recv_wr* refused = nullptr;
-    if (ibv_post_recv(queue_pair_.get(), chain.data(), &refused) != 0) [[unlikely]] {
-      length = refused != nullptr ? static_cast<uint32_t>(refused - chain.data()) : 0;
+    if (to_hand) {
+      context_.queues.poster.Add(handed_, queue_pair_.get(), Poster::Kind::kReceives, length);
+    } else if (ibv_post_recv(queue_pair_.get(), chain, &refused) != 0) [[unlikely]] {
+      length = refused != nullptr ? static_cast<uint32_t>(refused - chain) : 0;
       if (refused == nullptr) MarkFailed();
     }
   }

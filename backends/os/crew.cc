@@ -17,7 +17,7 @@ namespace {
 // Helpers are woken by work that takes about a tenth of a core, and sleep at a tenth of that.
 constexpr size_t kBytesToWake = 256 << 10;
 constexpr Duration kTimeToWake = std::chrono::microseconds(250);
-constexpr size_t kBytesLikeSend = 512;
+constexpr size_t kBytesLikeRequest = 512;
 constexpr Duration kShift = std::chrono::milliseconds(2);
 constexpr uint64_t kLeastInShift = 48;  // Copies and errands.
 
@@ -161,8 +161,8 @@ Copier::Ticket Crew::Finish(Ticket ticket) {
   return known_;
 }
 
-bool Crew::WouldPost(size_t sends) {
-  return sends >= kLeastSendsInErrand && Recruit(sends * kBytesLikeSend) &&
+bool Crew::WouldPost(size_t requests) {
+  return Recruit(requests * kBytesLikeRequest) &&
          next_errand() - ran_.load(std::memory_order_acquire) <= kMostErrands;
 }
 

@@ -1,7 +1,7 @@
 // Threads that help one endpoint, so that it can use several cores.
 //
-// They take two kinds of work off the endpoint's thread: its copies, and a NIC's calls that post
-// sends. Both are handed over through rings, with no lock and no system call. Whenever the
+// They take two kinds of work off the endpoint's thread: its copies, and a NIC's calls that post.
+// Both are handed over through rings, with no lock and no system call. Whenever the
 // endpoint's thread has to wait for some, or the helpers fall behind, it does that work itself. So
 // they may sleep, and they do unless there is much to do.
 
@@ -28,10 +28,14 @@ class Crew : public HostCopier {
   static constexpr uint32_t kMostCores = 16;
 
   // The simulator's model of a crew follows these too.
-  static constexpr uint32_t kMostCopies = 1024;       // That are unfinished.
-  static constexpr uint32_t kWaitingForHelper = 32;   // Beyond so many each, the caller copies.
-  static constexpr uint32_t kMostErrands = 32;        // That are unfinished.
-  static constexpr uint32_t kLeastSendsInErrand = 4;  // Fewer are posted sooner than handed over.
+  static constexpr uint32_t kMostCopies = 1024;      // That are unfinished.
+  static constexpr uint32_t kWaitingForHelper = 32;  // Beyond so many each, the caller copies.
+  static constexpr uint32_t kMostErrands = 32;       // That are unfinished.
+  static constexpr uint32_t kLeastInErrand =
+      10;  // Fewer requests are posted sooner than handed over.
+  static constexpr uint32_t kMostInErrand = 64;
+  static constexpr uint32_t kErrandsBehind =
+      3;  // With so many unfinished, the caller posts receives.
 
   // A call that is made elsewhere. Errands run one at a time, in order, and before any copy.
   class Errand {
@@ -54,13 +58,16 @@ class Crew : public HostCopier {
   Ticket CopyLater(Memory to, Memory from, size_t bytes, Ticket after) override;
   void Publish(Memory to, Memory from, size_t bytes) override;
 
-  // Whether helpers would take so many sends now. Asking often wakes them.
-  bool WouldPost(size_t sends);
+  // Whether helpers would take so many requests now. Asking often wakes them.
+  bool WouldPost(size_t requests);
 
   // Errands are numbered from 1. The one that is kMostErrands before it must have run.
   uint64_t next_errand() const { return handed_.load(std::memory_order_relaxed) + 1; }
   void Hand(Errand& errand);
   bool HasRun(uint64_t errand) const { return errand <= ran_.load(std::memory_order_acquire); }
+  bool IsBehindOnErrands() const {
+    return next_errand() - ran_.load(std::memory_order_relaxed) > kErrandsBehind;
+  }
   void AwaitErrand(uint64_t errand);
 
   // For each turn of the loop. It runs the errands of a helper that has lost its core.

@@ -19,6 +19,7 @@ class Fifo {
 
   // Index 0 is the oldest item.
   const T& operator[](size_t index) const { return ring_[Place(index)]; }
+  T& operator[](size_t index) { return ring_[Place(index)]; }
 
   void Push(T item) {
     if (size_ == capacity_) Grow();

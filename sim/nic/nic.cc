@@ -221,6 +221,7 @@ Result<std::unique_ptr<verbs::AddressHandle>> Nic::CreateAddressHandle(const ver
 }
 
 size_t Nic::PollEvents(std::span<verbs::DeviceEvent> out) {
+  state_->poster.Close();
   const size_t count = std::min(out.size(), state_->events.size());
   for (verbs::DeviceEvent& event : out.first(count)) event = state_->events.Pop();
   return count;
@@ -230,7 +231,9 @@ void Nic::set_on_pollable(std::function<void()> callback) {
   state_->on_pollable = std::move(callback);
 }
 
-bool Nic::pollable() const { return state_->waiting_completions > 0 || !state_->events.empty(); }
+bool Nic::pollable() const {
+  return state_->waiting_completions > 0 || !state_->events.empty() || state_->poster.is_open();
+}
 
 Time Nic::busy_until() const { return state_->busy_until(); }
 

@@ -34,6 +34,7 @@
 #include "sim/nic/sealing.h"
 #include "sim/nic/sim_copier.h"
 #include "sim/nic/sim_crew.h"
+#include "sim/nic/sim_poster.h"
 
 namespace mprud::sim {
 
@@ -74,7 +75,10 @@ struct NicState {
 
   void Spend(Processor::Work work) { processor.Spend(clock->now(), work); }
   Time busy_until() const { return std::max(processor.busy_until(), clock->now()); }
-  void SpendHalves(size_t count) { Spend(Processor::Work(costs.per_datagram) * count / 2); }
+  Processor::Work HalvesOf(size_t datagrams) const {
+    return Processor::Work(costs.per_datagram) * datagrams / 2;
+  }
+  void SpendHalves(size_t datagrams) { Spend(HalvesOf(datagrams)); }
 
   void SlowCall(Duration cost) {
     Spend(cost);
@@ -119,6 +123,7 @@ struct NicState {
 
   Processor processor;
   SimCrew crew;
+  SimPoster poster{*this};
   SimCopier copier{*this};
   Sealing sealing{*this};
   LazyMemory memory;

@@ -4,7 +4,6 @@
 #include <utility>
 #include <vector>
 
-#include "backends/os/crew.h"
 #include "core/verbs/address.h"
 
 namespace mprud::sim {
@@ -66,46 +65,43 @@ SimQueuePair::~SimQueuePair() {
   --nic_->counters.queue_pairs.live;
 }
 
-// Returns when they take effect. Half of a send is the driver's call, which another core can make.
-Time SimQueuePair::PayForSends(size_t count) {
-  nic_->SpendHalves(count);
-  const Time now = nic_->busy_until();
-  const bool is_handed = nic_->costs.cores > 1 && nic_->costs.per_datagram > Duration::zero() &&
-                         (handed_until_ > now ||
-                          (count >= os::Crew::kLeastSendsInErrand && nic_->crew.TakesErrand(now)));
-  if (!is_handed) {
-    nic_->SpendHalves(count);
-    return nic_->processor.busy_until();
-  }
-  nic_->Spend(SimCrew::kHandOver);
-  return handed_until_ = nic_->crew.AddErrand(Processor::Work(nic_->costs.per_datagram) * count / 2,
-                                              nic_->busy_until());
-}
-
 size_t SimQueuePair::PostSends(std::span<const verbs::SendRequest> requests) {
-  const Time due = PayForSends(requests.size());
+  nic_->SpendHalves(requests.size());
   const bool was_idle = sends_.empty();
   size_t posted = 0;
-  while (posted < requests.size() && PostSend(requests[posted], due)) ++posted;
+  while (posted < requests.size() && PostSend(requests[posted])) ++posted;
   if (was_idle && !sends_.empty()) {
     priority_ = sends_[0].route->priority;
     nic_->ports[port_].top_priority = std::max(nic_->ports[port_].top_priority, priority_);
     senders().Push(this);
-    if (!in_error_ && nic_->on_send_posted) nic_->on_send_posted(port_);
   }
+  unposted_sends_ += posted;
+  nic_->poster.Add(*this, SimPoster::Kind::kSends, posted);
+  if (posted == 0 || !requests[posted - 1].has_sequel) nic_->poster.Close();
   if (in_error_) Drain();
   return posted;
 }
 
 size_t SimQueuePair::PostReceives(std::span<const verbs::ReceiveRequest> requests) {
-  nic_->SpendHalves(requests.size());
   size_t posted = 0;
   while (posted < requests.size() && PostReceive(requests[posted])) ++posted;
+  unposted_receives_ += posted;
+  nic_->poster.Add(*this, SimPoster::Kind::kReceives, posted);
   if (in_error_) Drain();
   return posted;
 }
 
-bool SimQueuePair::PostSend(const verbs::SendRequest& request, Time due) {
+void SimQueuePair::OnPosted(SimPoster::Kind kind, size_t requests, Time due) {
+  const auto release = [&](auto& queue, size_t& unposted) {
+    for (; requests > 0; --requests) queue[queue.size() - unposted--].due = due;
+  };
+  if (kind == SimPoster::Kind::kReceives) return release(receives_, unposted_receives_);
+  const bool was_idle = unposted_sends_ == sends_.size();
+  release(sends_, unposted_sends_);
+  if (was_idle && !in_error_ && nic_->on_send_posted) nic_->on_send_posted(port_);
+}
+
+bool SimQueuePair::PostSend(const verbs::SendRequest& request) {
   if (sends_.size() + unretired_sends_ >= send_depth_) return false;
   if (nic_->Strikes(NicFault::Kind::kRefuse)) return false;
   if (request.entry_count > nic_->info.max_send_entries) {
@@ -124,7 +120,6 @@ bool SimQueuePair::PostSend(const verbs::SendRequest& request, Time due) {
   if (!CheckQKey(*nic_, request.remote_q_key).ok()) return false;
 
   PostedSend send{.id = request.id,
-                  .due = due,
                   .route = route->second,
                   .remote_queue_pair = request.remote_queue_pair,
                   .remote_q_key = request.remote_q_key,
@@ -145,7 +140,7 @@ bool SimQueuePair::PostReceive(const verbs::ReceiveRequest& request) {
     return Refuse("a receive with " + std::to_string(request.entry_count) +
                   " entries; use at most " + std::to_string(nic_->info.max_receive_entries));
   }
-  PostedReceive receive{.id = request.id, .due = nic_->processor.busy_until()};
+  PostedReceive receive{.id = request.id};
   for (const verbs::ReceiveEntry& entry : std::span(request.entries).first(request.entry_count)) {
     nic_->copier.CheckPosted({entry.address, entry.length});
     receive.entries.Add(*nic_, {entry.address, entry.length}, entry.key);
@@ -269,6 +264,8 @@ void SimQueuePair::FallIntoError() {
 }
 
 void SimQueuePair::Drain() {
+  nic_->poster.Forget(*this);
+  unposted_sends_ = unposted_receives_ = 0;
   if (!sends_.empty()) {
     for (size_t left = senders().size(); left > 0; --left) {
       if (SimQueuePair* sender = senders().Pop(); sender != this) senders().Push(sender);

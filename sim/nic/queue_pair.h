@@ -27,7 +27,7 @@ namespace mprud::sim {
 // Fails, and reports a violation, if the top bit is set.
 Status CheckQKey(NicState& nic, uint32_t q_key);
 
-class SimQueuePair final : public verbs::QueuePair {
+class SimQueuePair final : public verbs::QueuePair, private SimPoster::Account {
  public:
   // `config` must have been checked.
   SimQueuePair(NicState& nic, const verbs::QueuePairConfig& config,
@@ -55,7 +55,7 @@ class SimQueuePair final : public verbs::QueuePair {
  private:
   struct PostedSend {
     uint64_t id = 0;
-    Time due;
+    Time due = kNever;
     std::shared_ptr<const verbs::Route> route;
     uint32_t remote_queue_pair = 0;
     uint32_t remote_q_key = 0;
@@ -66,12 +66,12 @@ class SimQueuePair final : public verbs::QueuePair {
 
   struct PostedReceive {
     uint64_t id = 0;
-    Time due;
+    Time due = kNever;
     ScatterList entries;
   };
 
-  Time PayForSends(size_t count);
-  bool PostSend(const verbs::SendRequest& request, Time due);
+  void OnPosted(SimPoster::Kind kind, size_t requests, Time due) override;
+  bool PostSend(const verbs::SendRequest& request);
   bool PostReceive(const verbs::ReceiveRequest& request);
   bool Refuse(const std::string& problem);
   verbs::CompletionStatus Judge(const PostedSend& send) const;
@@ -83,7 +83,6 @@ class SimQueuePair final : public verbs::QueuePair {
 
   NicState* nic_;
   uint32_t number_;
-  Time handed_until_ = kAtOnce;  // Another core is posting its sends.
   uint32_t port_;
   uint32_t q_key_;
   uint32_t send_depth_;
@@ -93,6 +92,8 @@ class SimQueuePair final : public verbs::QueuePair {
 
   Fifo<PostedSend> sends_;
   Fifo<PostedReceive> receives_;
+  size_t unposted_sends_ = 0;  // The newest, which wait for the driver's call.
+  size_t unposted_receives_ = 0;
   uint32_t unretired_sends_ = 0;  // Transmitted unsignalled, since the last send completion.
   uint32_t sequence_ = 0;
   uint8_t priority_ = 0;  // Of the route of its first send since it was last idle.

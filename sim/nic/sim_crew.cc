@@ -72,15 +72,24 @@ Copier::Ticket SimCrew::Collect(Time now) {
   return collected_;
 }
 
-bool SimCrew::TakesErrand(Time now) {
+size_t SimCrew::UnfinishedErrands(Time now) {
   while (!errands_.empty() && errands_.front() <= now) errands_.pop_front();
-  return errands_.size() < os::Crew::kMostErrands;
+  return errands_.size();
 }
 
-Time SimCrew::AddErrand(Processor::Work cost, Time now) {
+bool SimCrew::TakesErrand(Time now) { return UnfinishedErrands(now) < os::Crew::kMostErrands; }
+
+bool SimCrew::IsBehindOnErrands(Time now) {
+  return UnfinishedErrands(now) >= os::Crew::kErrandsBehind;
+}
+
+Time SimCrew::BeginErrand(Processor::Work cost, Time now) {
   RunUntil(now);
-  helpers_.front().Spend(now + kNotice, cost);
-  return errands_.emplace_back(helpers_.front().busy_until());
+  Processor& helper = helpers_.front();
+  const Time start = std::max(helper.busy_until(), now + kNotice);
+  helper.Spend(start, cost);
+  errands_.push_back(helper.busy_until());
+  return start;
 }
 
 }  // namespace mprud::sim

@@ -37,7 +37,9 @@ class SimCrew {
   Copier::Ticket Collect(Time now);
 
   bool TakesErrand(Time now);
-  Time AddErrand(Processor::Work cost, Time now);  // Returns its end.
+  bool IsBehindOnErrands(Time now);
+  Time BeginErrand(Processor::Work cost, Time now);  // Returns when.
+  Time errands_end() const { return errands_.back(); }
 
  private:
   struct Job {
@@ -48,6 +50,7 @@ class SimCrew {
   };
 
   Time DoneAt(Copier::Ticket ticket) const;
+  size_t UnfinishedErrands(Time now);
   void Claim(Time end);
   void RunUntil(Time now);
 

@@ -211,7 +211,7 @@ TEST(HostsTest, ACoreThatIsAlwaysBusySetsTheRate) {
       ::testing::AllOf(::testing::Gt(7), ::testing::Le(10)));
 }
 
-TEST(HostsTest, MoreCoresTakeCopiesAndNoPartOfReceiving) {
+TEST(HostsTest, MoreCoresTakeCopiesAndPostsButNoPolling) {
   const auto rate = [](const std::string& hosts) {
     return Measure("goodput_gbps", kFastStream, {"hosts=" + hosts, "transport.placement=copy"});
   };
@@ -222,7 +222,7 @@ TEST(HostsTest, MoreCoresTakeCopiesAndNoPartOfReceiving) {
   // Slots that are granted in advance would be posted before the clock starts.
   EXPECT_LT(Measure("goodput_gbps", kFastStream,
                     {"hosts={per_datagram: 1us, cores: 8}", "workload.0.receives=guarded"}),
-            8 * 4.096);
+            2 * 8 * 4.096);
 }
 
 TEST(HostsTest, AGpuDelaysOnlyWhatIsCopied) {

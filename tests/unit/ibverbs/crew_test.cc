@@ -61,9 +61,9 @@ TEST(CrewTest, CopiesEndAsIfMadeInOrder) {
 
 TEST(CrewTest, HelpersSleepWithNothingToDo) {
   os::Crew crew(2);
-  EXPECT_FALSE(crew.WouldPost(os::Crew::kLeastSendsInErrand));
+  EXPECT_FALSE(crew.WouldPost(os::Crew::kLeastInErrand));
   Wake(crew);
-  EXPECT_TRUE(Eventually([&] { return !crew.WouldPost(os::Crew::kLeastSendsInErrand); }));
+  EXPECT_TRUE(Eventually([&] { return !crew.WouldPost(os::Crew::kLeastInErrand); }));
 }
 
 class PosterTest : public FabricTest {
@@ -84,15 +84,17 @@ class PosterTest : public FabricTest {
   }
   ~PosterTest() override { queue_pair_.reset(); }
 
+  std::vector<verbs::ReceiveRequest> Receives(size_t count) {
+    return {count, {0, 1, {{{grh_.data(), verbs::kGrhBytes, region_->key()}}}}};
+  }
+
   // Empty datagrams to itself, numbered on from the last.
   void Send(size_t count) {
     std::vector<verbs::SendRequest> sends;
-    const std::vector<verbs::ReceiveRequest> receives(
-        count, {0, 1, {{{grh_.data(), verbs::kGrhBytes, region_->key()}}}});
     while (sends.size() < count) {
       sends.push_back({0, handle_.get(), queue_pair_->number(), 1, posted_++, 0, true});
     }
-    ASSERT_EQ(queue_pair_->PostReceives(receives), count);
+    ASSERT_EQ(queue_pair_->PostReceives(Receives(count)), count);
     ASSERT_EQ(queue_pair_->PostSends(sends), count);
   }
 
@@ -131,15 +133,45 @@ TEST_F(PosterTest, AnotherThreadPostsLongChainsAndShortOnesKeepTheirPlace) {
   }));
 }
 
+TEST_F(PosterTest, NoSendPassesTheReceivesOfAnotherQueuePair) {
+  const std::unique_ptr<verbs::QueuePair> lane =
+      Must(device_->CreateQueuePair({0, 1, 0, kDepth, sent_.get(), received_.get()}));
+  for (uint32_t round = 0; round < 100 || crew_.next_errand() < 10; ++round) {
+    const size_t slots = 1 + round % 30;
+    Wake(crew_);
+    ASSERT_EQ(lane->PostReceives(Receives(slots)), slots);
+    if (round % 2 == 0) device_->PollEvents({});
+    for (uint32_t i = 0; i < slots; ++i) {
+      const verbs::SendRequest send{0, handle_.get(), lane->number(), 1, i, 0, true};
+      ASSERT_EQ(queue_pair_->PostSends({&send, 1}), 1);
+      ASSERT_EQ(Next(*received_).immediate, i);
+      ASSERT_EQ(Next(*sent_).status, verbs::CompletionStatus::kOk);
+    }
+  }
+}
+
+TEST_F(PosterTest, AResetDiscardsReceivesThatWereStillGathered) {
+  for (int round = 0; round < 20; ++round) {
+    Wake(crew_);
+    ASSERT_EQ(queue_pair_->PostReceives(Receives(20)), 20);
+    ASSERT_TRUE(queue_pair_->Reset(1).ok());
+    Send(kDepth);
+    for (uint32_t left = kDepth; left > 0; --left) {
+      ASSERT_EQ(Next(*received_).immediate, posted_ - left);
+      ASSERT_EQ(Next(*sent_).status, verbs::CompletionStatus::kOk);
+    }
+  }
+}
+
 TEST_F(PosterTest, AChainThatTheDriverRefusesLaterIsFlushed) {
   while (crew_.next_errand() == 1) {
     ASSERT_TRUE(queue_pair_->Reset(1).ok());
     Set(fabric.refused_posts, 1);
     Wake(crew_);
-    const std::vector<verbs::SendRequest> sends(8, {0, handle_.get(), 0, 1, 0, 0, true});
+    const std::vector<verbs::SendRequest> sends(16, {0, handle_.get(), 0, 1, 0, 0, true});
     queue_pair_->PostSends(sends);
   }
-  for (int i = 0; i < 8; ++i) EXPECT_EQ(Next(*sent_).status, verbs::CompletionStatus::kFlushed);
+  for (int i = 0; i < 16; ++i) EXPECT_EQ(Next(*sent_).status, verbs::CompletionStatus::kFlushed);
   ASSERT_TRUE(queue_pair_->Reset(1).ok());
   Send(8);
   EXPECT_EQ(Next(*sent_).status, verbs::CompletionStatus::kOk);
