@@ -15,6 +15,12 @@ namespace {
 constexpr size_t kBurst = 32;
 constexpr int kBurstsInTurn = 8;
 
+// Long segments take longer to copy than a NIC takes to bring them. A turn of many would hold back
+// its report, and their sender would stand still meanwhile. So such a turn takes only a few.
+constexpr size_t kBurstOfCopies = 6;
+constexpr size_t kLongSegment = 1024;
+constexpr int kBurstsToBeCopying = 8;
+
 constexpr Duration kAnswerInterval = std::chrono::microseconds(250);
 constexpr int kAnswerBurst = 8;
 
@@ -35,16 +41,36 @@ Dispatcher::Polled Dispatcher::Poll(Time now) {
   Polled polled;
   const uint64_t misplaced = resources_.counters.rare.Count("chunk_misplaced");
   for (int i = 0; i < kBurstsInTurn; ++i) {
-    const size_t count = resources_.receive_completions->Poll(burst);
+    const bool is_copying = copying_ >= kBurstsToBeCopying;
+    const size_t most = is_copying ? kBurstOfCopies : kBurst;
+    const size_t count = resources_.receive_completions->Poll(std::span(burst).first(most));
     Dispatch(std::span(burst).first(count), now);
+    CountCopies(std::span(burst).first(count));
     resources_.copier.AwaitDue();
     for (SharedQueue& queue : resources_.ports.shared_queues) queue.Refill(now);
-    polled = {.any = polled.any || count > 0, .more = count == kBurst};
+    polled = {.any = polled.any || count > 0, .more = count == most};
+    if (is_copying) break;
 
     // Until the sender hears of a misplaced chunk, it misplaces more.
     if (!polled.more || resources_.counters.rare.Count("chunk_misplaced") != misplaced) break;
   }
   return polled;
+}
+
+// Chunks among them complete their messages late anyway. On a software device, a report costs more
+// than the copies.
+inline void Dispatcher::CountCopies(std::span<const verbs::Completion> completions) {
+  if (completions.empty() || resources_.setting.device.batch_bytes > 0) return;
+  size_t bytes = 0;
+  for (const verbs::Completion& completion : completions) {
+    if (!ReceiveId(completion.id).is_shared()) {
+      copying_ = 0;
+      return;
+    }
+    bytes += completion.length;
+  }
+  const int step = bytes >= kLongSegment * completions.size() ? 1 : -1;
+  copying_ = std::clamp(copying_ + step, 0, 2 * kBurstsToBeCopying);
 }
 
 void Dispatcher::Dispatch(std::span<const verbs::Completion> completions, Time now) {

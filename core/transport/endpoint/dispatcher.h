@@ -41,6 +41,7 @@ class Dispatcher {
     wire::Bytes body;
   };
 
+  void CountCopies(std::span<const verbs::Completion> completions);
   void Dispatch(std::span<const verbs::Completion> completions, Time now);
   void OnShared(const verbs::Completion& completion, Time now);
   void OnConnect(const Datagram& datagram, Time now);
@@ -54,6 +55,7 @@ class Dispatcher {
 
   Resources& resources_;
   ConnectionTable& connections_;
+  int copying_ = 0;  // Recent bursts of long segments alone, less the other bursts.
   Time answers_paid_until_ = kAtOnce;
   Time challenges_paid_until_ = kAtOnce;
 };

@@ -124,7 +124,10 @@ void Outbox::Transmit(Outlet& outlet, Ledger& ledger, const PathSet& paths, Time
       path = outlet.PickPathInOrder(paths.good(), now);
       return path.has_value();
     }
-    path = outlet.PickPath(paths.prompt(), now);
+    // Among several queue pairs the device would shuffle them, and each that is early costs a copy.
+    const bool follows = paths.is_sprayed() && paths.load().in_flight() > 0;
+    path = follows ? outlet.PickPathInOrder(paths.prompt(), now) : std::nullopt;
+    if (!path) path = outlet.PickPath(paths.prompt(), now);
     if (!path) path = outlet.PickPath(paths.open() - paths.prompt(), now);
     return path.has_value();
   };
