@@ -73,6 +73,7 @@ inline constexpr auto kRarePaths = std::to_array<std::string_view>({
     "chunk_into_spare_slot",
     "chunk_in_pieces",
     "segment_repaired",
+    "portion_grew",
     "path_failed",
     "path_crawled",
     "path_relabelled",

@@ -19,9 +19,6 @@ inline constexpr uint32_t kManyPaths = 8;
 // more, much of what each has in flight waits in their own port.
 inline constexpr uint32_t kFewSenders = 2;
 
-// Of what would be its share of a receiver, for one of more than those.
-inline constexpr uint32_t kOverShare = 2;
-
 // What a connection keeps queued at its bottleneck, beyond the tolerance.
 inline constexpr double kQuotaDatagrams = 4;
 

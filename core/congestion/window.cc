@@ -25,6 +25,11 @@ constexpr double kDamp = 2;
 // A burst spreads out less than others' traffic would make it, if it lasted.
 constexpr double kPartOfCapacity = 0.85;
 
+// Times its share of a receiver, for one of several senders on a port. With many paths those take
+// the port in rotation, which holds back more than the window does.
+constexpr int kOverShare = 2;
+constexpr int kOverShareOfMany = 3;
+
 constexpr double kCrowdMemory = 16;  // Round trips.
 
 }  // namespace
@@ -58,7 +63,8 @@ void Window::OnSenders(uint32_t senders, uint32_t here) {
   if (senders == senders_) return;
   if (senders > crowd_) {
     crowd_ = senders;
-    Set(std::min(bytes_, link_bytes_ * (shares_port ? kOverShare : 1) / senders));
+    const int over_share = setting_.paths > kManyPaths ? kOverShareOfMany : kOverShare;
+    Set(std::min(bytes_, link_bytes_ * (shares_port ? over_share : 1) / senders));
   } else if (senders < senders_ && bytes_ < setting_.datagram_bytes && senders_ >= crowd_ * 0.9) {
     Set(bytes_ * senders_ / senders);
     crowd_ = senders;

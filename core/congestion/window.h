@@ -41,11 +41,6 @@ class Window {
     if (now < paced_until_) return room - setting_.datagram_bytes + 1;
     return pacer_.is_on() ? std::min(room, pacer_.Room(in_flight, now)) : room;
   }
-  // Whether a sender in a crowd, with only so much still open, may send it all now.
-  bool MayFinish(double open_bytes) const {
-    return open_bytes <= 2 * std::min(bytes_, first_flight_) &&
-           bytes_ >= kLeastUnpaced * setting_.datagram_bytes;
-  }
   // After all that may leave has left. Returns when a pause ends.
   Time EndTurn(uint64_t in_flight, Time now) {
     if (paced_until_ > now) return paced_until_;

@@ -211,11 +211,12 @@ void Ledger::TellRace(Time now) {
 
 IndexSet Ledger::OnFollowed(Time now) {
   race_->OnFollowed(now);
+  if (!race_->is_lossy()) return {};
   IndexSet waiting;
   for (const uint32_t path : busy_) {
     if (!flights_[path].queue.empty()) waiting.Insert(path);
   }
-  return race_->is_lossy() && waiting.size() <= kMostFollowed ? waiting : IndexSet{};
+  return waiting.size() <= kMostFollowed ? waiting : IndexSet{};
 }
 
 // Other connections' datagrams can fill one of the port's queue pairs far more than the rest.

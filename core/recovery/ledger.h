@@ -87,6 +87,11 @@ class Ledger {
   IndexSet untold_lanes() const { return untold_lanes_; }
   uint16_t NextFiller(uint32_t lane) { return lanes_[lane].fillers_sent++; }
 
+  // Whether something that was sent before then is still in flight on the path.
+  bool HoldsOlder(uint32_t path, Time sent) const {
+    return !flights_[path].queue.empty() && flights_[path].queue.front()->time < sent;
+  }
+
   // Datagrams that can be recorded now.
   uint32_t room() const { return pool_.available(); }
 

@@ -102,6 +102,7 @@ Scenario DrawScenario(uint64_t seed) {
   VaryCopier(copier_dice, scenario.hosts);
   scenario.transport = DrawTransport(dice, extent, scenario.fabric);
   scenario.workload = DrawWorkload(dice, extent, scenario.fabric);
+  if (Dice fan_dice(~Mix(seed)); fan_dice.OneIn(25)) MakeFanOut(fan_dice, scenario);
   if (dice.OneIn(250)) AddLongMessage(dice, scenario);
   if (copier_dice.OneIn(100)) AddLongPath(copier_dice, scenario);
   scenario.faults = DrawFaults(dice, extent, scenario);

@@ -166,6 +166,18 @@ void DrawRefusals(Dice& dice, const FlowSpec& flow, Terms& terms) {
 
 }  // namespace
 
+void MakeFanOut(Dice& dice, Scenario& scenario) {
+  scenario.transport.paths = static_cast<uint32_t>(dice.Between(9, dice.Pick({12, 12, 24, 64})));
+  const FlowSpec first = scenario.workload.front();
+  const FlowSpec last = scenario.workload.back();
+  scenario.workload.assign(dice.Between(3, 6), {.from = first.from, .to = first.to});
+  for (FlowSpec& flow : scenario.workload) {
+    if (dice.OneIn(2) && last.to != flow.from) flow.to = last.to;
+    DrawMessages(dice, scenario.fabric, dice.Scale(16, 127), flow);
+    if (dice.OneIn(2)) flow.start = first.start;
+  }
+}
+
 void AddLongMessage(Dice& dice, Scenario& scenario) {
   scenario.fabric.mtu = wire::kMinMtu;
   FlowSpec& flow = scenario.workload.front();

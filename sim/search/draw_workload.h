@@ -13,6 +13,9 @@ namespace mprud::sim {
 
 std::vector<FlowSpec> DrawWorkload(Dice& dice, const Extent& extent, const FabricSpec& fabric);
 
+// Replaces the workload by several flows from one host, with many paths.
+void MakeFanOut(Dice& dice, Scenario& scenario);
+
 // Makes the first flow one message of more chunks than a sender may have open, at the least MTU.
 void AddLongMessage(Dice& dice, Scenario& scenario);
 

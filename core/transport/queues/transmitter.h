@@ -121,6 +121,13 @@ class Transmitter {
         std::min<uint32_t>(queue.unfinished() * shape_.ports * shape_.queues(), UINT16_MAX));
   }
 
+  // Requests that the device holds, on all ports.
+  uint32_t Unfinished(uint8_t priority) const {
+    uint32_t count = 0;
+    for (const auto& queue : SetOf(priority)) count += queue->unfinished();
+    return count;
+  }
+
   void SetPortUp(uint32_t port, bool up);
 
   uint64_t ticket() const { return shared_.epoch; }

@@ -22,6 +22,9 @@ constexpr double kMostOverEven = 2;
 // Paths that are compared for each run. The best of a few is nearly as good as the best of all.
 constexpr uint32_t kChoices = 12;
 
+constexpr uint32_t kRunsInPortion = 2;
+constexpr int kRoundTripsOverdue = 2;
+
 }  // namespace
 
 Feeder::Feeder(const Parts& parts, wire::Stream stream, uint32_t first_chunk, uint32_t chunk_bytes,
@@ -152,7 +155,8 @@ void Feeder::Plan(std::span<uint16_t> slots) {
   }
 }
 
-void Feeder::Transmit(Time now) {
+// Returns the lanes that are aligned, and have slots to feed.
+inline IndexSet Feeder::Repair(Time now) {
   for (; !early_.empty() && Fits(early_.front()); early_.Pop()) Take(early_.front());
   IndexSet aligned;
   for (const uint32_t lane : active_) {
@@ -164,30 +168,75 @@ void Feeder::Transmit(Time now) {
     if ((behind == 0 || MakeUp(lane, behind, now)) && feed.has_unfed()) aligned.Insert(lane);
   }
   if (!unsent_.empty() || !ledger_.lost_chunks().empty()) SendOwedInPieces(now);
+  return aligned;
+}
+
+void Feeder::Transmit(Time now) {
+  IndexSet aligned = Repair(now);
   if (aligned.empty()) return;
   const Load& load = paths_.load();
   if (load.window().is_paced() || (paths_.size() > kManyPaths && !load.IsHeldByNetwork())) {
     FeedInOrder(aligned, now);
   }
   FeedBeyondShares(FeedByShares(aligned, now), now);
-  if (load.is_crowded() && paths_.is_sprayed() && IsNearTheEnd()) FeedTheRest(aligned, now);
 }
 
-// A crowd's windows are small. Its last senders would spend a round trip on a few chunks, while the
-// links fall idle.
-void Feeder::FeedTheRest(IndexSet lanes, Time now) {
-  double unfed = 0;
-  for (const uint32_t lane : active_) unfed += static_cast<double>(lanes_[lane].feed.unfed());
-  const double bytes = unfed * (chunk_bytes_ + kDatagramOverhead);
-  const Load& load = paths_.load();
-  if (!load.window().MayFinish(bytes + static_cast<double>(load.in_flight()))) return;
-  for (const uint32_t lane : lanes) {
-    while (lanes_[lane].feed.has_unfed()) {
-      const std::optional<uint32_t> path = CarrierBeyondShare(lane);
-      const uint32_t room = path ? outlet_.ChunksWithin(bytes, *path) : 0;
-      if (!path || room == 0 || Feed(lane, *path, room, now) == 0) break;
-    }
+bool Feeder::TransmitPortion(uint32_t most, Time now) {
+  const uint32_t run = (most + kRunsInPortion - 1) / kRunsInPortion;
+  for (IndexSet lanes = Repair(now); paths_.load().Room(now) > 0;) {
+    const std::optional<uint32_t> lane = SafestLane(lanes, now);
+    if (!lane || most == 0) return lane.has_value();
+    const std::optional<uint32_t> path = ProvenCarrier(*lane);
+    const uint32_t room = path ? outlet_.ChunksWithin(paths_.load().Room(now), *path) : 0;
+    const uint32_t fed =
+        path && room > 0 ? Feed(*lane, *path, std::min({room, run, most}), now) : 0;
+    most -= fed;
+    if (fed == 0 || !lanes_[*lane].feed.has_unfed()) lanes.Erase(*lane);
   }
+  return false;
+}
+
+// An idle lane can take any path. A busy one adds to what is at stake on its own.
+std::optional<uint32_t> Feeder::SafestLane(IndexSet lanes, Time now) const {
+  enum class Risk : uint8_t { kNone, kOnProvenPath, kOnUntriedPath, kOnHotPath };
+  const IndexSet good = paths_.good();
+  const IndexSet proven = paths_.proven();
+  const Time overdue = now - kRoundTripsOverdue * paths_.round_trip();
+  std::optional<uint32_t> safest;
+  std::pair<Risk, ChunkNumber> least;
+  for (const uint32_t lane : lanes) {
+    std::pair rank(Risk::kNone, lanes_[lane].feed.next_chunk());
+    if (ledger_.expected_on(lane) > 0) {
+      const uint32_t path = lanes_[lane].path;
+      if (!paths_.open().Contains(path) || ledger_.HoldsOlder(path, overdue)) continue;
+      rank.first = proven.Contains(path) ? Risk::kOnProvenPath : Risk::kOnUntriedPath;
+      if (!good.Contains(path)) rank.first = Risk::kOnHotPath;
+    }
+    if (safest && rank >= least) continue;
+    safest = lane;
+    least = rank;
+  }
+  return safest;
+}
+
+// With so little in flight, a few paths are enough. One that has just delivered is known to work,
+// while each that is tried afresh may cross a slow or dead link.
+std::optional<uint32_t> Feeder::ProvenCarrier(uint32_t lane) const {
+  if (ledger_.expected_on(lane) > 0) return lanes_[lane].path;
+  const IndexSet good = GoodCarriers(lane);
+  if (good.empty()) return std::nullopt;
+  IndexSet free;
+  for (const uint32_t path : good& paths_.proven()) {
+    if (paths_.load().in_flight(path) == 0) free.Insert(path);
+  }
+  return paths_.load().Emptiest(free.empty() ? good : free, kChoices);
+}
+
+IndexSet Feeder::GoodCarriers(uint32_t lane) const {
+  const IndexSet same_port = routes_.ToSamePortAs(homes_[lane]);
+  const IndexSet good = paths_.good() & same_port;
+  // No other port can take these chunks, so they must not wait for a good path to this one.
+  return good.empty() && !paths_.good().empty() ? paths_.open() & same_port : good;
 }
 
 // Fills the slots that losses have left behind, and returns whether the lane is aligned again.
@@ -366,11 +415,7 @@ void Feeder::FeedBeyondShares(IndexSet lanes, Time now) {
 std::optional<uint32_t> Feeder::CarrierBeyondShare(uint32_t lane) const {
   const FedLane& fed = lanes_[lane];
   if (ledger_.expected_on(lane) == 0) {
-    const IndexSet same_port = routes_.ToSamePortAs(homes_[lane]);
-    IndexSet good = paths_.good() & same_port;
-
-    // No other port can take these chunks, so they must not wait for a good path to this one.
-    if (good.empty() && !paths_.good().empty()) good = paths_.open() & same_port;
+    const IndexSet good = GoodCarriers(lane);
     // A crowd has few datagrams in flight, and each counts.
     const uint32_t choices = paths_.load().is_crowded() ? IndexSet::kCapacity : kChoices;
     return good.empty() ? std::nullopt : std::optional(paths_.load().Emptiest(good, choices));

@@ -70,6 +70,10 @@ class Feeder {
 
   void Transmit(Time now);
 
+  // For a member of a Rota: repairs, and up to `most` other chunks. Returns whether nothing but
+  // that number holds more back.
+  bool TransmitPortion(uint32_t most, Time now);
+
  private:
   struct FedLane {
     LaneFeed feed;
@@ -89,13 +93,16 @@ class Feeder {
 
   bool Fits(const wire::Grant& grant);
   void Take(const wire::Grant& grant);
+  IndexSet Repair(Time now);
   bool MakeUp(uint32_t lane, int64_t behind, Time now);
   void SendOwedInPieces(Time now);
   void FeedInOrder(IndexSet& lanes, Time now);
   IndexSet FeedByShares(IndexSet lanes, Time now);
   IndexSet LanesFor(uint32_t path, IndexSet lanes, IndexSet strays) const;
   void FeedBeyondShares(IndexSet lanes, Time now);
-  void FeedTheRest(IndexSet lanes, Time now);
+  std::optional<uint32_t> SafestLane(IndexSet lanes, Time now) const;
+  std::optional<uint32_t> ProvenCarrier(uint32_t lane) const;
+  IndexSet GoodCarriers(uint32_t lane) const;
   std::optional<uint32_t> CarrierBeyondShare(uint32_t lane) const;
   bool Roams() const;
   bool IsNearTheEnd() const { return granted_ == bodies_.end(); }

@@ -8,7 +8,7 @@ Holdup Sender::FindHoldup(Time now) {
   if (!has_undelivered()) return Holdup::kPosts;
   if (held_ > 0 && !outbox_.HasSendable(ledger_)) return Holdup::kReceive;
   if (poller_.unanswered() > 1) return Holdup::kAnswer;
-  if (blocked_) return Holdup::kDevice;
+  if (blocked_ || awaits_portion_) return Holdup::kDevice;
   if (paths_.load().Room(now) <= 0 || outbox_.HasSendable(ledger_) || feeder_.has_unfed()) {
     return Holdup::kWindow;
   }

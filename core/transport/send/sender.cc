@@ -120,7 +120,15 @@ uint32_t Sender::FirstWindow(Time now) const {
 }
 
 void Sender::CountAsSending(bool sending) {
-  if (sending != std::exchange(is_sending_, sending)) side_.sending += sending ? 1 : -1;
+  if (sending == std::exchange(is_sending_, sending)) return;
+  side_.sending += sending ? 1 : -1;
+  if (sending && paths_.size() > kManyPaths) {
+    rota_ = &side_.rota(routes_.local_port(0), routes_.priority());
+    rota_->Join();
+  } else if (rota_ != nullptr) {
+    std::exchange(rota_, nullptr)->Leave();
+    awaits_portion_ = false;
+  }
 }
 
 void Sender::CountAsHeld(uint32_t held) {
@@ -267,7 +275,8 @@ Time Sender::Service(bool expects_messages, Time now) {
     if (!outbox_.is_forecast()) {
       outbox_.LeadWith(FirstWindow(now));
     } else if (peers_ > 2 && now >= idle_since_ + kIdleRoundTrips * paths_.round_trip()) {
-      paths_.LimitFirstFlight(FirstWindow(now));
+      // Among other senders here, it leaves at a small part of the port's rate.
+      paths_.LimitFirstFlight(FirstWindow(now) * (side_.sending > kFewSenders ? 2 : 1));
     }
   }
   if (has_undelivered() || is_sending_) idle_since_ = now;
@@ -334,9 +343,15 @@ inline Time Sender::Transmit(Time now) {
     if (const Time until = Dither(now); until > now) return until;
   }
   const uint64_t before = counters_.retransmissions;
-  outbox_.Transmit(outlet_, ledger_, paths_, now);
-  // Lanes cannot be aligned from half a report.
-  if (reports_.has_last_part()) feeder_.Transmit(now);
+  Time next_portion = kNever;
+  if (rota_ != nullptr && rota_->is_on() && paths_.is_sprayed()) {
+    next_portion = TransmitInRota(now);
+  } else {
+    awaits_portion_ = false;
+    outbox_.Transmit(outlet_, ledger_, paths_, now);
+    // Lanes cannot be aligned from half a report.
+    if (reports_.has_last_part()) feeder_.Transmit(now);
+  }
   const uint64_t repairs = counters_.retransmissions - before;
   repairs_ += repairs;
   if (repairs > 0) side_.lost_at = now;
@@ -349,7 +364,28 @@ inline Time Sender::Transmit(Time now) {
   }
   const Time paced = paths_.EndTurn(now);
   if (paced != kNever && paths_.load().in_flight() == 0) poller_.OnProgress(paced);
-  return std::min(paced, mtu_search_.deadline());
+  return std::min({paced, next_portion, mtu_search_.deadline()});
+}
+
+// Segments and repairs do not wait, but take their part of the port's time. Returns when it needs
+// another turn.
+Time Sender::TransmitInRota(Time now) {
+  const Duration datagram_time = paths_.datagram_time();
+  const bool is_due = now >= next_portion_;
+  if (is_due) {
+    rota_->OnBacklog(routes_.transmitter().Unfinished(routes_.priority()) * datagram_time, now);
+    if (awaits_portion_ && rota_->OnServed(datagram_time, now)) rare_.Note("portion_grew");
+  }
+  const uint64_t before = paths_.load().in_flight();
+  outbox_.Transmit(outlet_, ledger_, paths_, now);
+  awaits_portion_ =
+      reports_.has_last_part() && feeder_.TransmitPortion(is_due ? rota_->portion() : 0, now);
+  if (const uint64_t sent = paths_.load().in_flight() - before; sent > 0) {
+    const Time next =
+        rota_->OnSent(paths_.TimeToSend(static_cast<uint32_t>(sent)), datagram_time, now);
+    if (is_due) next_portion_ = next;
+  }
+  return awaits_portion_ ? next_portion_ : kNever;
 }
 
 void Sender::SearchMtu(bool has_repaired, Time now) {

@@ -168,6 +168,7 @@ class Sender {
   void CheckInvariants() const;
   void CountAsHeld(uint32_t held);
   Time Transmit(Time now);
+  [[gnu::noinline]] Time TransmitInRota(Time now);
   Time Dither(Time now);
   Time NextProbeAllowed(bool is_held) const;
   [[gnu::noinline]] void SearchMtu(bool has_repaired, Time now);
@@ -218,6 +219,8 @@ class Sender {
   IndexSet greet_;       // Paths that are owed their first probe.
   uint32_t peers_ = 0;   // Of the receiver, by its latest report.
   Time idle_since_ = kAtOnce;
+  Rota* rota_ = nullptr;  // While it is sending, if it has many paths.
+  Time next_portion_ = kAtOnce;
   Mark mark_;
   Time dithered_until_ = kNever;
   uint64_t repairs_ = 0;  // Since then. The connection's counter has the other stream's too.
@@ -241,6 +244,7 @@ class Sender {
   bool has_sized_window_ = false;
   bool was_busy_ = false;
   bool blocked_ = false;
+  bool awaits_portion_ = false;
   bool cancelled_ = false;
   bool is_receiver_busy_ = false;
 };

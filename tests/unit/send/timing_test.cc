@@ -1,16 +1,20 @@
-// The parts that say when: pacing, finding a rate from a burst, probation and slow calls.
+// The parts that say when: pacing, sharing a port, finding a rate from a burst, probation and slow
+// calls.
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <chrono>
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "core/base/units.h"
 #include "core/congestion/pacer.h"
 #include "core/congestion/train.h"
 #include "core/path/probation.h"
 #include "core/transport/queues/slow_calls.h"
+#include "core/transport/send/rota.h"
 
 namespace mprud {
 namespace {
@@ -80,6 +84,60 @@ std::optional<double> RateOfBurst(Train& train, uint32_t& stamp, uint64_t& arriv
     rate = train.OnReport(stamp += 400, arrived += uint64_t{4} * kDatagram, kDatagram, 1ms);
   }
   return rate;
+}
+
+// The part of a millisecond for which the port sends, if `busy` of three members always have more,
+// and the loop comes round only so often. The port is `haste` times as fast as it says.
+double PortUse(Rota& rota, int busy, Duration period, int haste = 1) {
+  constexpr Duration kEach = 80ns;
+  std::vector<Time> next(busy, kAtOnce);
+  Time free_at{};
+  Duration used{};
+  for (Time now{}; now < Time{1ms}; now += period) {
+    for (Time& due : next) {
+      if (now < due) continue;
+      rota.OnBacklog(std::max(free_at - now, Duration{}) * haste, now);
+      rota.OnServed(kEach, now);
+      const Duration length = rota.portion() * kEach;
+      due = rota.OnSent(length, kEach, now);
+      free_at = std::max(free_at, now) + length / haste;
+      used += length / haste;
+    }
+  }
+  return Nanoseconds(used) / Nanoseconds(free_at - Time{});
+}
+
+Rota RotaOfThree() {
+  Rota rota;
+  for (int members = 0; members < 3; ++members) {
+    EXPECT_FALSE(rota.is_on());
+    rota.Join();
+  }
+  EXPECT_TRUE(rota.is_on());
+  return rota;
+}
+
+TEST(RotaTest, PortionsAreAsSmallAsKeepsThePortBusy) {
+  for (const int busy : {1, 3}) {
+    for (const Duration period : {Duration(20ns), Duration(1us), Duration(8us)}) {
+      Rota rota = RotaOfThree();
+      EXPECT_GT(PortUse(rota, busy, period), 0.95) << busy << " " << period.count();
+      EXPECT_LE(rota.portion(), 4 + 10 * period / 80ns);
+    }
+  }
+}
+
+TEST(RotaTest, APortThatIsFasterThanItSaysIsNotHeldToThat) {
+  Rota rota = RotaOfThree();
+  EXPECT_GT(PortUse(rota, 3, 100ns, 2), 0.9);
+}
+
+TEST(RotaTest, TheNextCrowdBeginsWithSmallPortions) {
+  Rota rota = RotaOfThree();
+  PortUse(rota, 1, 8us);
+  ASSERT_GT(rota.portion(), 50);
+  rota.Leave();
+  EXPECT_EQ(rota.portion(), Rota::kLeastPortion);
 }
 
 TEST(TrainTest, GivesTheRateOfTheFirstBurstOnlyWhateverThePeersClock) {
