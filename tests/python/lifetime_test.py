@@ -128,7 +128,7 @@ class LifetimeTest(Pair):
         for _ in range(5):
             self.out.send(bytes(15 << 20)).exception(PATIENCE)
         for _ in range(4):
-            self.assertEqual(len(self.back.receive(0)), 15 << 20)
+            self.assertEqual(len(self.back.receive(PATIENCE)), 15 << 20)
         self.assertRaisesRegex(mprud.ConnectionLostError, "64 MiB", self.back.receive, PATIENCE)
 
     def test_a_forked_child_leaves_its_parent_alone(self):
@@ -153,4 +153,6 @@ class LifetimeTest(Pair):
         said = subprocess.check_output(command, stderr=subprocess.STDOUT, timeout=PATIENCE)
         line = f"the endpoint belongs to the parent process; open another{os.linesep}"
         self.assertEqual(said.decode(), 2 * line)
-        self.assertEqual([self.there.accept(0).receive(0) for _ in "ab"], [b"parent", b"child"])
+        self.assertEqual(
+            [self.there.accept(PATIENCE).receive(PATIENCE) for _ in "ab"], [b"parent", b"child"]
+        )

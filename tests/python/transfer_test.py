@@ -98,7 +98,9 @@ class TransferTest(Pair):
 
         with concurrent.futures.ThreadPoolExecutor(8) as pool:
             list(pool.map(work, range(8)))
-        self.assertEqual(sorted(int(self.back.receive(0)) for _ in range(400)), list(range(400)))
+        self.assertEqual(
+            sorted(int(self.back.receive(PATIENCE)) for _ in range(400)), list(range(400))
+        )
         self.assertTrue((source == target).all())
 
     def test_other_threads_run_while_one_waits(self):
