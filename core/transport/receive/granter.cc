@@ -185,6 +185,7 @@ void Granter::OnOther(uint32_t lane, const verbs::Completion& completion) {
   pool_.OnSlotsGone(1);
   if (completion.length != verbs::kGrhBytes || !completion.has_immediate) {
     ++counters_.malformed;
+    if (routes_.seals() != nullptr) choice_.OnUnopened();
     return;
   }
   rare_.Note("filler_received");

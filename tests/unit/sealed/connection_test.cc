@@ -195,6 +195,30 @@ TEST(Key, AlteredAndRenamedChunksAreRepaired) {
   EXPECT_TRUE(pair.ClosesCleanly());
 }
 
+// The receiver polls late, so that the chunks of several messages land on each other.
+TEST(Key, ReceivesThatShareOneBufferAreNotRepairedForEver) {
+  constexpr size_t kBytes = 20 * kMtu;
+  constexpr size_t kWindow = 16;
+  Pair pair(Keyed());
+  Bytes buffer(kBytes);
+  const auto region = *pair.server.nic().Register(buffer, verbs::Access::kWritable);
+  Rule& held = pair.On(ToLane(), Fate::kHold);
+  for (size_t round = 1; round <= 8; ++round) {
+    const uint64_t before = pair.b.counters().malformed;
+    for (size_t i = 0; i < kWindow; ++i) {
+      ASSERT_TRUE(
+          pair.server.endpoint().Receive(pair.b.id(), buffer, region.get(), Host::kOwnTags).ok());
+      pair.a.Send(kBytes);
+    }
+    for (int i = 0; i < 10'000 && pair.server.own_events().size() < round * kWindow; ++i) {
+      pair.RunFor(std::chrono::microseconds(10));
+      pair.Release(held);
+    }
+    ASSERT_EQ(pair.server.own_events().size(), round * kWindow);
+    EXPECT_EQ(pair.b.counters().malformed > before, round == 1);
+  }
+}
+
 TEST(Key, AForgeryNeverLiesInARegionEvenOneThatAllowsZeroCopy) {
   Pair pair(Keyed());
   const Region& region = pair.server.Expose(kBulk);
