@@ -166,7 +166,8 @@ size_t Device::PollEvents(std::span<verbs::DeviceEvent> out) {
 }
 
 bool Device::Arm() {
-  queues_.poster.Close();
+  queues_.poster.AwaitAll();
+  if (queues_.poster.Supervise()) queues_.FailRefused();
   if (!can_sleep_) return false;
   may_have_slept_ = true;
   // Old events go first: one that came after the request would be cleared with them.

@@ -14,7 +14,7 @@ void Poster::Hire(os::Crew& crew) {
 std::optional<Chain::Place> Poster::Offer(const Account& account, Kind kind, size_t requests) {
   if (crew_ == nullptr) return std::nullopt;
   if (gathered_ + requests > Chain::kLength) Close();
-  if (kind == Kind::kReceives && !account.is_gathered && crew_->HasRun(account.latest) &&
+  if (kind == Kind::kReceives && !account.is_gathered && !HasPending(account) &&
       crew_->IsBehindOnErrands()) {
     return std::nullopt;
   }
@@ -33,15 +33,18 @@ void Poster::Add(Account& account, ibv_qp* queue_pair, Kind kind, size_t request
   gathered_ += requests;
   account.is_gathered = true;
   must_follow_ |= MustFollow(account);
+  const size_t sends = kind == Kind::kSends ? requests : 0;
+  is_worth_ = os::Crew::IsWorthErrand(gathered_, sends);
+  if (is_worth_ || sends > 0) Close();
 }
 
 void Poster::Close() {
   if (gathered_ == 0) return;
-  const bool is_short = std::exchange(gathered_, 0) < os::Crew::kLeastInErrand;
+  gathered_ = 0;
   Batch& batch = open();
   const auto calls = std::span(batch.calls).first(batch.call_count);
   for (const Call& call : calls) call.account->is_gathered = false;
-  if (!std::exchange(must_follow_, false) && is_short) return batch.Run();
+  if (!std::exchange(must_follow_, false) && !is_worth_) return batch.Run();
   for (const Call& call : calls) {
     call.account->latest = crew_->next_errand();
     if (call.kind == Kind::kReceives) latest_receives_ = crew_->next_errand();
@@ -52,6 +55,11 @@ void Poster::Close() {
 void Poster::Await(const Account& account) {
   Close();
   if (crew_ != nullptr) crew_->AwaitErrand(account.latest);
+}
+
+void Poster::AwaitAll() {
+  Close();
+  if (crew_ != nullptr) crew_->AwaitErrand(crew_->next_errand() - 1);
 }
 
 bool Poster::Supervise() {

@@ -1,9 +1,10 @@
 // Has a crew make the driver's calls that post, while the endpoint goes on.
 //
-// Most calls are too short to be worth handing over alone. So while the crew is awake they gather
-// in a batch, which is closed by a turn's last send, by the next turn, or when it is full. No send
-// passes a receive that was posted before it, since it may tell a peer of that receive. So
-// when the crew falls behind, the endpoint posts its receives itself.
+// Receives are mostly posted too few at a time to be worth handing over. So while the crew is awake
+// they gather in a batch, until that is long enough or sends join it. One that is still short then,
+// or at the next turn, the endpoint posts itself. No send passes a receive that was posted before
+// it, since it may tell a peer of that receive. So when the crew falls behind, the endpoint also
+// posts its receives itself.
 //
 // A queue pair has logged such requests as posted. If the driver then refuses one, the queue pair
 // fails at the next poll, and its requests are flushed as after any other error.
@@ -59,10 +60,10 @@ class Poster {
   // Where to build so many requests for Add(). None if the caller is to post them, at once.
   std::optional<Chain::Place> Offer(const Account& account, Kind kind, size_t requests);
   void Add(Account& account, ibv_qp* queue_pair, Kind kind, size_t requests);
-  void Close();
 
   // Afterwards the driver has been given all of that account's requests.
   void Await(const Account& account);
+  void AwaitAll();
 
   // Once a turn. Returns whether any account has come to be refused.
   bool Supervise();
@@ -84,14 +85,20 @@ class Poster {
     Chain chain{};
   };
 
+  void Close();
   Batch& open() { return batches_[crew_->next_errand() % batches_.size()]; }
   bool MustFollow(const Account& account) const {
-    return !crew_->HasRun(account.latest) || !crew_->HasRun(latest_receives_);
+    return HasPending(account) || !crew_->HasRun(latest_receives_);
+  }
+  // After a refusal, no later request may reach the driver.
+  bool HasPending(const Account& account) const {
+    return !crew_->HasRun(account.latest) || account.was_refused.load(std::memory_order_relaxed);
   }
 
   os::Crew* crew_ = nullptr;
   std::vector<Batch> batches_;
-  size_t gathered_ = 0;  // Requests in the open batch.
+  size_t gathered_ = 0;    // Requests in the open batch.
+  bool is_worth_ = false;  // Handing over.
   bool must_follow_ = false;
   uint64_t latest_receives_ = 0;  // The errand that has them.
   std::atomic<bool> any_refused_ = false;

@@ -64,7 +64,6 @@ size_t QueuePair::PostSends(std::span<const verbs::SendRequest> requests) {
   const size_t posted =
       PostInChains(requests, std::min<size_t>(sends_.room() - unsignalled_, send_part_.room),
                    [this](auto chain) { return PostSendChain(chain); });
-  if (posted == 0 || !requests[posted - 1].has_sequel) context_.queues.poster.Close();
   context_.handles.CountSends(posted);
   if (state_ == State::kStopped) [[unlikely]] {
     FlushAll();

@@ -31,11 +31,14 @@ class Crew : public HostCopier {
   static constexpr uint32_t kMostCopies = 1024;      // That are unfinished.
   static constexpr uint32_t kWaitingForHelper = 32;  // Beyond so many each, the caller copies.
   static constexpr uint32_t kMostErrands = 32;       // That are unfinished.
-  static constexpr uint32_t kLeastInErrand =
-      10;  // Fewer requests are posted sooner than handed over.
-  static constexpr uint32_t kMostInErrand = 64;
-  static constexpr uint32_t kErrandsBehind =
-      3;  // With so many unfinished, the caller posts receives.
+  static constexpr uint32_t kErrandsBehind = 3;      // With so many, the caller posts receives.
+  static constexpr uint32_t kMostInErrand = 64;      // Requests.
+
+  // Fewer are posted sooner than handed over. Sends also leave sooner if that overlaps with
+  // building the next.
+  static constexpr bool IsWorthErrand(size_t requests, size_t sends) {
+    return requests >= 12 || sends >= 4;
+  }
 
   // A call that is made elsewhere. Errands run one at a time, in order, and before any copy.
   class Errand {

@@ -77,7 +77,6 @@ size_t SimQueuePair::PostSends(std::span<const verbs::SendRequest> requests) {
   }
   unposted_sends_ += posted;
   nic_->poster.Add(*this, SimPoster::Kind::kSends, posted);
-  if (posted == 0 || !requests[posted - 1].has_sequel) nic_->poster.Close();
   if (in_error_) Drain();
   return posted;
 }

@@ -77,7 +77,9 @@ size_t SimCrew::UnfinishedErrands(Time now) {
   return errands_.size();
 }
 
-bool SimCrew::TakesErrand(Time now) { return UnfinishedErrands(now) < os::Crew::kMostErrands; }
+Time SimCrew::RoomForErrand(Time now) {
+  return UnfinishedErrands(now) < os::Crew::kMostErrands ? now : errands_.front();
+}
 
 bool SimCrew::IsBehindOnErrands(Time now) {
   return UnfinishedErrands(now) >= os::Crew::kErrandsBehind;

@@ -36,7 +36,7 @@ class SimCrew {
   // Forgets the copies that are done by then, and returns the latest of them.
   Copier::Ticket Collect(Time now);
 
-  bool TakesErrand(Time now);
+  Time RoomForErrand(Time now);  // When there is.
   bool IsBehindOnErrands(Time now);
   Time BeginErrand(Processor::Work cost, Time now);  // Returns when.
   Time errands_end() const { return errands_.back(); }

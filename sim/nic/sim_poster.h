@@ -49,12 +49,14 @@ class SimPoster {
     size_t requests;
   };
 
+  void Hand();
   bool HasHelp() const;
   bool HasPending(const Account& account) const;
 
   NicState& nic_;
   std::vector<Call> calls_;
-  size_t gathered_ = 0;  // Requests.
+  size_t gathered_ = 0;    // Requests.
+  bool is_worth_ = false;  // Handing over.
   Time receives_handed_until_ = kAtOnce;
 };
 

@@ -61,9 +61,9 @@ TEST(CrewTest, CopiesEndAsIfMadeInOrder) {
 
 TEST(CrewTest, HelpersSleepWithNothingToDo) {
   os::Crew crew(2);
-  EXPECT_FALSE(crew.WouldPost(os::Crew::kLeastInErrand));
+  EXPECT_FALSE(crew.WouldPost(1));
   Wake(crew);
-  EXPECT_TRUE(Eventually([&] { return !crew.WouldPost(os::Crew::kLeastInErrand); }));
+  EXPECT_TRUE(Eventually([&] { return !crew.WouldPost(1); }));
 }
 
 class PosterTest : public FabricTest {
@@ -153,7 +153,7 @@ TEST_F(PosterTest, NoSendPassesTheReceivesOfAnotherQueuePair) {
 TEST_F(PosterTest, AResetDiscardsReceivesThatWereStillGathered) {
   for (int round = 0; round < 20; ++round) {
     Wake(crew_);
-    ASSERT_EQ(queue_pair_->PostReceives(Receives(20)), 20);
+    ASSERT_EQ(queue_pair_->PostReceives(Receives(5)), 5);
     ASSERT_TRUE(queue_pair_->Reset(1).ok());
     Send(kDepth);
     for (uint32_t left = kDepth; left > 0; --left) {
