@@ -16,10 +16,12 @@ constexpr size_t kBurst = 32;
 constexpr int kBurstsInTurn = 8;
 
 // Long segments take longer to copy than a NIC takes to bring them. A turn of many would hold back
-// its report, and their sender would stand still meanwhile. So such a turn takes only a few.
+// its report, and their sender would stand still meanwhile. So such a turn takes only a few,
+// as long as the caller soon comes back for the rest.
 constexpr size_t kBurstOfCopies = 6;
 constexpr size_t kLongSegment = 1024;
 constexpr int kBurstsToBeCopying = 8;
+constexpr Duration kBetweenShortTurns = std::chrono::microseconds(10);
 
 constexpr Duration kAnswerInterval = std::chrono::microseconds(250);
 constexpr int kAnswerBurst = 8;
@@ -40,6 +42,7 @@ Dispatcher::Polled Dispatcher::Poll(Time now) {
   std::array<verbs::Completion, kBurst> burst;  // NOLINT(*-member-init): Poll() fills it.
   Polled polled;
   const uint64_t misplaced = resources_.counters.rare.Count("chunk_misplaced");
+  if (now > std::exchange(next_short_turn_, kNever)) copying_ = 0;
   for (int i = 0; i < kBurstsInTurn; ++i) {
     const bool is_copying = copying_ >= kBurstsToBeCopying;
     const size_t most = is_copying ? kBurstOfCopies : kBurst;
@@ -49,7 +52,10 @@ Dispatcher::Polled Dispatcher::Poll(Time now) {
     resources_.copier.AwaitDue();
     for (SharedQueue& queue : resources_.ports.shared_queues) queue.Refill(now);
     polled = {.any = polled.any || count > 0, .more = count == most};
-    if (is_copying) break;
+    if (is_copying) {
+      if (polled.more) next_short_turn_ = now + kBetweenShortTurns;
+      break;
+    }
 
     // Until the sender hears of a misplaced chunk, it misplaces more.
     if (!polled.more || resources_.counters.rare.Count("chunk_misplaced") != misplaced) break;

@@ -55,7 +55,8 @@ class Dispatcher {
 
   Resources& resources_;
   ConnectionTable& connections_;
-  int copying_ = 0;  // Recent bursts of long segments alone, less the other bursts.
+  int copying_ = 0;                // Recent bursts of long segments alone, less the other bursts.
+  Time next_short_turn_ = kNever;  // At the latest.
   Time answers_paid_until_ = kAtOnce;
   Time challenges_paid_until_ = kAtOnce;
 };

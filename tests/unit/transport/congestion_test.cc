@@ -29,6 +29,25 @@ TEST(FirstWindowTest, GoesOnlyOnAConnectionThatHasBeenIdle) {
   EXPECT_LT(ChunksOf(pair.b) - first, 1990);
 }
 
+TEST(ShortTurnTest, AProgramThatSeldomPollsStillGetsLongTurns) {
+  constexpr size_t kMessages = 64;
+  HostConfig config{.mtu = 4096};
+  config.endpoint.paths = 1;
+  Pair pair(config);
+  for (int i = 0; i < 20; ++i) ASSERT_TRUE(pair.Delivers(pair.a, pair.b, 16'000));
+  for (size_t i = 0; i < kMessages; ++i) pair.b.Receive(4000);
+  pair.RunFor(std::chrono::microseconds(20));
+  Rule& held = pair.On(Both(From(pair.client), LongerThan(4000)), Fate::kHold);
+  for (size_t i = 0; i < kMessages; ++i) pair.a.Send(4000);
+  ASSERT_TRUE(pair.RunUntil([&] { return held.held.size() >= 14; }));
+  pair.Release(held);
+  const uint64_t before = pair.b.counters().messages_received;
+  pair.server.endpoint().Progress(pair.now());
+  EXPECT_LE(pair.b.counters().messages_received - before, 6);
+  pair.server.endpoint().Progress(pair.now() + std::chrono::milliseconds(1));
+  EXPECT_GT(pair.b.counters().messages_received - before, 12);
+}
+
 TEST(FirstWindowTest, SurvivesLossALateReceiveAndOneThatIsTooSmall) {
   for (uint64_t seed = 0; seed < 20; ++seed) {
     Pair pair({}, seed);
