@@ -17,6 +17,8 @@ Reporter::ProbeEffect Reporter::OnProbe(const wire::Probe& probe, uint32_t path,
   paths_[path].probe = {wire::Type::kProbe, static_cast<uint8_t>(path), 0, 0, probe.stamp,
                         wire::Stamp(now)};
   with_probe_.Insert(path);
+  is_repeat_ = probe.unanswered > 1 && probe.unanswered == round_ && !in_round_.Contains(path) &&
+               (is_repeat_ || deadline_ == kNever);
   ReportAtOnce();
 
   if (const WishNumber wish = wish_.Nearest(probe.wish); wish > wish_) {
@@ -28,19 +30,21 @@ Reporter::ProbeEffect Reporter::OnProbe(const wire::Probe& probe, uint32_t path,
   }
 
   // The sender hears nothing: answer on the probe's own path too, and from the second round on,
-  // once a round, on several more.
-  if (probe.unanswered > 0) extra_paths_.Insert(path);
+  // once a round, on several that the last round has not tried. Its answers may only be queueing at
+  // a slow link, so there are no more than that.
+  if (probe.unanswered > 0) asked_.Insert(path);
   if (probe.unanswered <= 1) answers_lost_ = 0;
   if (probe.unanswered > 1) unheard_at_ = now;
   if (probe.unanswered > 1 && probe.unanswered != round_) {
     const auto count = static_cast<uint32_t>(paths_.size());
-    extra_paths_ |= TakeTurns(IndexSet::Below(count), kMostPathsInRound, turn_);
+    untried_ = IndexSet::Below(count) - in_round_;
     // Rounds that piled up while we were not polling say nothing about the way back.
     if (std::exchange(has_answered_, false) && RelabelsInRound(++answers_lost_ + 1)) {
       effect.relabel = answers_lost_ % count;
     }
   }
-  round_ = probe.unanswered;
+  if (std::exchange(round_, probe.unanswered) != probe.unanswered) in_round_ = {};
+  in_round_ |= asked_;
   return effect;
 }
 
@@ -59,7 +63,8 @@ void Reporter::WriteArrivals(wire::ReportWriter& report) const {
 void Reporter::OnReportSent() {
   ++next_;
   has_answered_ = true;
-  with_data_ = with_probe_ = extra_paths_ = {};
+  with_data_ = with_probe_ = asked_ = untried_ = {};
+  is_repeat_ = false;
   unreported_ = 0;
   deadline_ = kNever;
 }

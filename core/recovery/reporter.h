@@ -72,7 +72,10 @@ class Reporter {
   // Fills in this part's fields.
   void Describe(wire::Summary& summary, Time now) const;
   void WriteArrivals(wire::ReportWriter& report) const;
-  IndexSet paths() const { return extra_paths_ | IndexSet::Of(reply_path_); }
+  IndexSet paths() const { return is_repeat_ ? asked_ : asked_ | IndexSet::Of(reply_path_); }
+  // Once a round, up to so many others in case none of those works.
+  IndexSet Sweep(uint32_t most) { return TakeTurns(untried_, most, turn_); }
+  bool may_sweep() const { return !untried_.empty(); }
   // With many paths, one more for a copy of the report, in case the reply path has a queue.
   IndexSet NextSpare() {
     const auto count = static_cast<uint32_t>(paths_.size());
@@ -95,7 +98,9 @@ class Reporter {
   std::vector<Arrivals> paths_;
   IndexSet with_data_;
   IndexSet with_probe_;
-  IndexSet extra_paths_;
+  IndexSet asked_;     // By a sender that hears nothing: since the last report,
+  IndexSet in_round_;  // and since its latest round began.
+  IndexSet untried_;   // By the round before.
   Time deadline_ = kNever;
   Time unheard_at_ = kAtOnce;
   Duration delay_ = std::chrono::microseconds(2);
@@ -108,6 +113,7 @@ class Reporter {
   uint16_t round_ = 0;  // The sender's count of unanswered rounds, as last heard.
   uint32_t answers_lost_ = 0;
   bool has_answered_ = false;  // Since that round.
+  bool is_repeat_ = false;     // Only later probes of that round ask for the report.
   uint8_t duplicates_ = 0;
 };
 

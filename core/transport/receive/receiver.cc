@@ -11,6 +11,9 @@
 namespace mprud {
 namespace {
 
+// With so many in the port, a sender that hears nothing is likely to be only waiting for them.
+constexpr uint32_t kBacklogOfReports = 8;
+
 // Long reports may be more than the way back carries.
 constexpr uint8_t kAsksForShortReports = 8;
 
@@ -298,6 +301,10 @@ void Receiver::SendReport(bool follows_answer, Time now) {
 
   // One that finds no room is as good as lost, and the sender will ask again.
   IndexSet paths = reporter_.paths();
+  if (reporter_.may_sweep()) {
+    const bool has_backlog = routes_.report_queue(reply_path()).unfinished() >= kBacklogOfReports;
+    paths |= reporter_.Sweep(has_backlog ? 1 : kMostPathsInRound);
+  }
   if (granter_.is_streaming() && side_.lanes.active() <= kFewSenders) {
     paths |= reporter_.NextSpare();
   }
