@@ -101,6 +101,14 @@ class Poller {
     return moves;
   }
 
+  // The peer has answered at a higher priority.
+  void OnVouched(Time when) { vouched_at_ = when; }
+
+  void MoveReplies(uint32_t path) {
+    reply_path_ = path;
+    detours_since_ = kNever;
+  }
+
   void OnOldReport(uint32_t path) {
     if (path == reply_path_) detours_since_ = kNever;
   }
@@ -119,9 +127,9 @@ class Poller {
       const Duration elapsed = last_contact_ - last_progress_;
       const Duration sparse = has_heard_ ? sparse_ : std::max(sparse_, SparseIfUnknown(elapsed));
       const Duration wait = BackOff(timeout, rounds_, elapsed, sparse);
-      return last_contact_ + std::min(wait, longest);
+      return std::max(last_contact_ + std::min(wait, longest), IfStarved(silence));
     }
-    if (unanswered_ > 0) return last_contact_ + longest;
+    if (unanswered_ > 0) return std::max(last_contact_ + longest, IfStarved(silence));
     return last_contact_ + std::max(need == Need::kPeer ? 2 * often : 16 * often, timeout);
   }
 
@@ -141,6 +149,12 @@ class Poller {
  private:
   static constexpr int kMostCadences = 32;
 
+  // While only a higher priority gets through, more probes would just pile up where ours waits.
+  Time IfStarved(Duration silence) const {
+    if (vouched_at_ < unanswered_since_) return kAtOnce;
+    return std::min(last_contact_ + silence / 8, vouched_at_ + cadence_ / 4);
+  }
+
   IndexSet all_;
   uint32_t reply_path_;
   uint32_t turn_ = 0;
@@ -154,6 +168,7 @@ class Poller {
   Time last_contact_;
   Time last_progress_;
   Time unanswered_since_ = kNever;
+  Time vouched_at_ = kAtOnce;
   Time detours_since_ = kNever;  // Reports have come only by other paths.
   Duration absent_{};            // Since then.
 };

@@ -41,6 +41,7 @@ Time Connection::WatchPeer(Time now) {
     }
     if (is_in_doubt && state_ == State::kOpen) {
       vouched_at_ = std::max(vouched_at_, seat_->peer().vouched_at);
+      streams_->OnVouched(seat_->peer().vouched_at);
     }
   }
   const Time verdict_at = state_ == State::kConnecting ? WatchRequest(now) : kNever;

@@ -241,6 +241,11 @@ bool Streams::is_quiet() const {
          (awaiting_ == nullptr || awaiting_->receiver->is_quiet());
 }
 
+void Streams::OnVouched(Time when) {
+  sender_->OnVouched(when);
+  if (answering_ != nullptr) answering_->OnVouched(when);
+}
+
 Time Streams::unanswered_since() const {
   return std::min(sender_->unanswered_since(),
                   answering_ != nullptr ? answering_->unanswered_since() : kNever);

@@ -103,6 +103,7 @@ class Streams {
   }
 
   Time unanswered_since() const;
+  void OnVouched(Time when);
 
   // When the peer last said that it does not hear us.
   Time unheard_at() const;

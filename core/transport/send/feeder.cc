@@ -22,6 +22,7 @@ constexpr double kMostOverEven = 2;
 // Paths that are compared for each run. The best of a few is nearly as good as the best of all.
 constexpr uint32_t kChoices = 12;
 
+constexpr uint32_t kLagsInWindow = 8;
 constexpr uint32_t kRunsInPortion = 2;
 constexpr int kRoundTripsOverdue = 2;
 
@@ -174,10 +175,7 @@ inline IndexSet Feeder::Repair(Time now) {
 void Feeder::Transmit(Time now) {
   IndexSet aligned = Repair(now);
   if (aligned.empty()) return;
-  const Load& load = paths_.load();
-  if (load.window().is_paced() || (paths_.size() > kManyPaths && !load.IsHeldByNetwork())) {
-    FeedInOrder(aligned, now);
-  }
+  if (paths_.load().window().is_paced() || paths_.size() > kManyPaths) FeedInOrder(aligned, now);
   FeedBeyondShares(FeedByShares(aligned, now), now);
 }
 
@@ -201,14 +199,13 @@ std::optional<uint32_t> Feeder::SafestLane(IndexSet lanes, Time now) const {
   enum class Risk : uint8_t { kNone, kOnProvenPath, kOnUntriedPath, kOnHotPath };
   const IndexSet good = paths_.good();
   const IndexSet proven = paths_.proven();
-  const Time overdue = now - kRoundTripsOverdue * paths_.round_trip();
   std::optional<uint32_t> safest;
   std::pair<Risk, ChunkNumber> least;
   for (const uint32_t lane : lanes) {
     std::pair rank(Risk::kNone, lanes_[lane].feed.next_chunk());
     if (ledger_.expected_on(lane) > 0) {
       const uint32_t path = lanes_[lane].path;
-      if (!paths_.open().Contains(path) || ledger_.HoldsOlder(path, overdue)) continue;
+      if (!paths_.open().Contains(path) || IsOverdue(path, now)) continue;
       rank.first = proven.Contains(path) ? Risk::kOnProvenPath : Risk::kOnUntriedPath;
       if (!good.Contains(path)) rank.first = Risk::kOnHotPath;
     }
@@ -223,20 +220,14 @@ std::optional<uint32_t> Feeder::SafestLane(IndexSet lanes, Time now) const {
 // while each that is tried afresh may cross a slow or dead link.
 std::optional<uint32_t> Feeder::ProvenCarrier(uint32_t lane) const {
   if (ledger_.expected_on(lane) > 0) return lanes_[lane].path;
-  const IndexSet good = GoodCarriers(lane);
-  if (good.empty()) return std::nullopt;
+  const IndexSet reaching = paths_.open() & routes_.ToSamePortAs(homes_[lane]);
+  if (reaching.empty()) return std::nullopt;
+  const IndexSet good = (reaching & paths_.good()).empty() ? reaching : reaching & paths_.good();
   IndexSet free;
   for (const uint32_t path : good& paths_.proven()) {
     if (paths_.load().in_flight(path) == 0) free.Insert(path);
   }
   return paths_.load().Emptiest(free.empty() ? good : free, kChoices);
-}
-
-IndexSet Feeder::GoodCarriers(uint32_t lane) const {
-  const IndexSet same_port = routes_.ToSamePortAs(homes_[lane]);
-  const IndexSet good = paths_.good() & same_port;
-  // No other port can take these chunks, so they must not wait for a good path to this one.
-  return good.empty() && !paths_.good().empty() ? paths_.open() & same_port : good;
 }
 
 // Fills the slots that losses have left behind, and returns whether the lane is aligned again.
@@ -284,6 +275,7 @@ void Feeder::FeedInOrder(IndexSet& lanes, Time now) {
 
   // The share of one among many long paths may be far less than its lane was granted.
   const IndexSet unbound = is_paced && has_many ? paths_.good() : IndexSet{};
+  const int64_t most_lag = paths_.window_datagrams() / kLagsInWindow;
 
   // A heap of next chunks, each with its lane in the low bits.
   std::array<uint64_t, wire::kMaxPaths> heap;  // NOLINT(*-member-init): read only where set.
@@ -301,7 +293,10 @@ void Feeder::FeedInOrder(IndexSet& lanes, Time now) {
     if (is_idle && has_many && !unbound.Contains(path)) {
       path = CarrierBeyondShare(lane).value_or(path);
     }
-    const double bytes = unbound.Contains(path) ? load.Room(now) : load.Room(path, now);
+    // Within a small share it would trickle, and its message would end long after later ones.
+    const bool lags = has_many && fed_ - lanes_[lane].feed.next_chunk() > most_lag &&
+                      paths_.bearable().Contains(path) && !IsOverdue(path, now);
+    const double bytes = unbound.Contains(path) || lags ? load.Room(now) : load.Room(path, now);
     const uint32_t room = paths_.open().Contains(path) ? outlet_.ChunksWithin(bytes, path) : 0;
     if (room == 0 || Feed(lane, path, room, now) == 0) continue;
     if (lanes_[lane].feed.has_unfed()) {
@@ -415,7 +410,11 @@ void Feeder::FeedBeyondShares(IndexSet lanes, Time now) {
 std::optional<uint32_t> Feeder::CarrierBeyondShare(uint32_t lane) const {
   const FedLane& fed = lanes_[lane];
   if (ledger_.expected_on(lane) == 0) {
-    const IndexSet good = GoodCarriers(lane);
+    const IndexSet same_port = routes_.ToSamePortAs(homes_[lane]);
+    IndexSet good = paths_.good() & same_port;
+
+    // No other port can take these chunks, so they must not wait for a good path to this one.
+    if (good.empty() && !paths_.good().empty()) good = paths_.open() & same_port;
     // A crowd has few datagrams in flight, and each counts.
     const uint32_t choices = paths_.load().is_crowded() ? IndexSet::kCapacity : kChoices;
     return good.empty() ? std::nullopt : std::optional(paths_.load().Emptiest(good, choices));
@@ -435,6 +434,10 @@ bool Feeder::Roams() const {
                                         paths_.window_datagrams() <= kMostRoaming * paths_.size());
 }
 
+bool Feeder::IsOverdue(uint32_t path, Time now) const {
+  return ledger_.HoldsOlder(path, now - kRoundTripsOverdue * paths_.round_trip());
+}
+
 bool Feeder::IsBusy(uint32_t path) const {
   return !paths_.open().Contains(path) || 2 * paths_.load().Shortfall(path) < chunk_bytes_;
 }
@@ -448,6 +451,7 @@ uint32_t Feeder::Feed(uint32_t lane, uint32_t path, uint32_t most, Time now) {
     return 0;
   }
   lanes_[lane].path = path;
+  fed_ = std::max(fed_, chunks.highest());
   if (stamps_bodies_) bodies_.Find(chunks.chunk).ticket = routes_.ticket();
   outlet_.SendChunks(path, lane, feed, chunks, false, now);
   return chunks.count;

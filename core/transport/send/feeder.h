@@ -102,10 +102,10 @@ class Feeder {
   void FeedBeyondShares(IndexSet lanes, Time now);
   std::optional<uint32_t> SafestLane(IndexSet lanes, Time now) const;
   std::optional<uint32_t> ProvenCarrier(uint32_t lane) const;
-  IndexSet GoodCarriers(uint32_t lane) const;
   std::optional<uint32_t> CarrierBeyondShare(uint32_t lane) const;
   bool Roams() const;
   bool IsNearTheEnd() const { return granted_ == bodies_.end(); }
+  bool IsOverdue(uint32_t path, Time now) const;
   bool IsBusy(uint32_t path) const;
   uint32_t Feed(uint32_t lane, uint32_t path, uint32_t most, Time now);
   std::optional<uint32_t> CarrierOf(uint32_t lane, Time now);
@@ -128,6 +128,7 @@ class Feeder {
 
   ChunkNumber granted_;
   ChunkNumber known_;
+  ChunkNumber fed_ = known_;  // The highest that has gone to a slot.
   Ring<wire::Grant, wire::kMaxOpenGrants, wire::kUsualOpenGrants> early_;  // Those between the two.
 
   IndexSet active_;                      // Lanes with slots not known to be consumed.

@@ -49,10 +49,13 @@ class Rota {
   // A member has posted what takes `length` to send. Returns when it may post more chunks.
   Time OnSent(Duration length, Duration datagram_time, Time now) {
     free_at_ = std::max(free_at_, now) + length;
-    return free_at_ - Lead(datagram_time);
+    // Segments know no portions, and those of others must not squeeze it out.
+    const Duration round = std::max(length, datagram_time * portion()) * members_;
+    return std::min(free_at_ - Lead(datagram_time), now + kMostRounds * round);
   }
 
  private:
+  static constexpr int kMostRounds = 3;
   static constexpr double kShrinking = 0.25;  // In a round.
 
   // So that a member who is the only one with anything to send keeps the port busy too.

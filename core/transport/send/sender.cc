@@ -142,6 +142,7 @@ bool Sender::OnReport(const wire::ReportPart& part, uint32_t path, Time now) {
   if (is_newest && path == poller_.reply_path()) {
     paths_.OnReportDelay(path, wire::Stamp(now) - part.summary.stamp, now);
   }
+  if (paths_.is_sprayed()) CompareReplies(path, wire::Stamp(now) - part.summary.stamp);
   if (is_newest) {
     paths_.OnReport(LatenessOf(part, path));
     if (!cancelled_ && !TakeSnapshot(part, now)) return false;
@@ -179,6 +180,15 @@ bool Sender::OnReport(const wire::ReportPart& part, uint32_t path, Time now) {
     for (size_t i = 0; i < part.lanes.size(); ++i) feeder_.OnLaneState(part.lanes[i]);
   }
   return true;
+}
+
+void Sender::CompareReplies(uint32_t path, uint32_t delay) {
+  if (path != poller_.reply_path()) return reply_choice_.OnSpare(path, delay);
+  if (const auto better = reply_choice_.OnUsual(delay, paths_.load().least_round_trip() / 2)) {
+    poller_.MoveReplies(*better);
+    TellReceiver();
+    rare_.Note("reply_path_moved");
+  }
 }
 
 bool Sender::IsNewest(const wire::Summary& summary) {

@@ -16,6 +16,7 @@
 #include "core/path/mtu_search.h"
 #include "core/path/path_set.h"
 #include "core/path/poller.h"
+#include "core/path/reply_choice.h"
 #include "core/recovery/ledger.h"
 #include "core/recovery/report_tracker.h"
 #include "core/transport/position.h"
@@ -114,6 +115,7 @@ class Sender {
 
   bool has_undelivered() const { return outbox_.has_undelivered(); }
   bool holds_buffers() const { return has_undelivered() || outbox_.has_finished(); }
+  void OnVouched(Time when) { poller_.OnVouched(when); }
   Time unanswered_since() const { return poller_.unanswered_since(); }
   // kDataLost if for peer_timeout the peer has answered, and nothing that was sent again has
   // helped. kDeviceFailure if the paths could not be opened again after an idle time.
@@ -177,6 +179,7 @@ class Sender {
   [[gnu::cold]] void ForgetRefusedFlight(Time now);
   uint32_t FirstWindow(Time now) const;
   void CountAsSending(bool sending);
+  void CompareReplies(uint32_t path, uint32_t delay);
   bool IsNewest(const wire::Summary& summary);
   PathSet::Lateness LatenessOf(const wire::ReportPart& part, uint32_t path) const;
   bool TakeSnapshot(const wire::ReportPart& part, Time now);
@@ -207,6 +210,7 @@ class Sender {
   Outbox outbox_;
   Feeder feeder_;
   Poller poller_;
+  ReplyChoice reply_choice_;
   Wish wish_;
   ReportTracker reports_;
   MtuSearch mtu_search_;
@@ -214,18 +218,16 @@ class Sender {
   Time probed_at_;  // Or when it came to be busy, or held.
   Time next_plan_ = kAtOnce;
   Time next_ask_ = kAtOnce;  // For a probe that carries news.
+  ChunkNumber granted_;      // By the latest report.
+  IndexSet greet_;           // Paths that are owed their first probe.
   uint32_t planned_revision_ = 0;
-  ChunkNumber granted_;  // By the latest report.
-  IndexSet greet_;       // Paths that are owed their first probe.
-  uint32_t peers_ = 0;   // Of the receiver, by its latest report.
+  uint32_t peers_ = 0;  // Of the receiver, by its latest report.
   Time idle_since_ = kAtOnce;
   Rota* rota_ = nullptr;  // While it is sending, if it has many paths.
   Time next_portion_ = kAtOnce;
   Mark mark_;
   Time dithered_until_ = kNever;
   uint64_t repairs_ = 0;  // Since then. The connection's counter has the other stream's too.
-  Code failure_ = Code::kOk;
-  bool is_sending_ = false;
 
   uint32_t held_ = 0;  // As in the latest report.
   uint32_t mtu_;
@@ -233,7 +235,9 @@ class Sender {
   uint16_t mtu_cut_;
   uint16_t start_;
   wire::Channel channel_;
+  Code failure_ = Code::kOk;
   bool stops_;
+  bool is_sending_ = false;
   bool has_stopped_ = false;
   bool has_caught_up_ = true;
   bool is_suspended_ = false;

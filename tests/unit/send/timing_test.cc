@@ -13,6 +13,7 @@
 #include "core/congestion/pacer.h"
 #include "core/congestion/train.h"
 #include "core/path/probation.h"
+#include "core/path/reply_choice.h"
 #include "core/transport/queues/slow_calls.h"
 #include "core/transport/send/rota.h"
 
@@ -132,12 +133,32 @@ TEST(RotaTest, APortThatIsFasterThanItSaysIsNotHeldToThat) {
   EXPECT_GT(PortUse(rota, 3, 100ns, 2), 0.9);
 }
 
+TEST(RotaTest, TheSegmentsOfOthersDoNotSqueezeAMemberOut) {
+  Rota rota = RotaOfThree();
+  rota.OnSent(100us, 80ns, Time{});
+  EXPECT_LT(rota.OnSent(160ns, 80ns, Time{}), Time{2us});
+}
+
 TEST(RotaTest, TheNextCrowdBeginsWithSmallPortions) {
   Rota rota = RotaOfThree();
   PortUse(rota, 1, 8us);
   ASSERT_GT(rota.portion(), 50);
   rota.Leave();
   EXPECT_EQ(rota.portion(), Rota::kLeastPortion);
+}
+
+TEST(ReplyChoiceTest, OnlyAPathThatMostSparesBeatIsLeftAndForOneOfThose) {
+  constexpr uint32_t kOffset = UINT32_MAX - 5000;  // Of the peer's clock.
+  for (const uint32_t usual : {4000, 13'000}) {
+    ReplyChoice choice;
+    std::optional<uint32_t> better;
+    for (uint32_t path = 0; path < 64 && !better; ++path) {
+      choice.OnSpare(path, kOffset + (path % 4 == 0 ? 13'000 : 1000));
+      better = choice.OnUsual(kOffset + usual, 4us);
+    }
+    EXPECT_EQ(better.has_value(), usual > 4000);
+    EXPECT_NE(better.value_or(1) % 4, 0);
+  }
 }
 
 TEST(TrainTest, GivesTheRateOfTheFirstBurstOnlyWhateverThePeersClock) {
