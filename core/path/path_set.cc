@@ -246,7 +246,9 @@ IndexSet PathSet::Review(uint64_t backlog_bytes) {
   Choose(alive, backlog_bytes);
   const Duration mean = MeanRoundTrip();
   usual_ = {};
+  has_detours_ = false;
   for (const uint32_t path : chosen_) {
+    has_detours_ |= least_round_trip(path) > 2 * quickest.round_trip.least();
     if (round_trip(path) <= mean * 3 / 2) usual_.Insert(path);
   }
 

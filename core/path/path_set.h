@@ -93,6 +93,9 @@ class PathSet {
   // So many paths of a NIC, and so short, that each has only a few datagrams in flight.
   bool is_sprayed() const { return is_sprayed_; }
 
+  // None is suspect or down, and none of chosen() is twice as long as the quickest.
+  bool are_alike() const { return !has_detours_ && (suspect_ | down_).empty(); }
+
   const Load& load() const { return load_; }
   Duration round_trip(uint32_t path) const { return paths_[path].round_trip.smoothed(); }
   Duration least_round_trip(uint32_t path) const { return paths_[path].round_trip.least(); }
@@ -285,6 +288,7 @@ class PathSet {
   Absence absence_;
   Duration jitter_;
   bool is_sprayed_ = false;
+  bool has_detours_ = false;
   uint32_t datagram_bytes_;
   uint32_t full_size_bytes_;
   Duration datagram_time_;

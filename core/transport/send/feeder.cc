@@ -24,7 +24,6 @@ constexpr uint32_t kChoices = 12;
 
 constexpr uint32_t kLagsInWindow = 8;
 constexpr uint32_t kRunsInPortion = 2;
-constexpr int kRoundTripsOverdue = 2;
 
 }  // namespace
 
@@ -199,13 +198,14 @@ std::optional<uint32_t> Feeder::SafestLane(IndexSet lanes, Time now) const {
   enum class Risk : uint8_t { kNone, kOnProvenPath, kOnUntriedPath, kOnHotPath };
   const IndexSet good = paths_.good();
   const IndexSet proven = paths_.proven();
+  const Time overdue = now - 2 * paths_.round_trip();  // A crowd's queues are restless.
   std::optional<uint32_t> safest;
   std::pair<Risk, ChunkNumber> least;
   for (const uint32_t lane : lanes) {
     std::pair rank(Risk::kNone, lanes_[lane].feed.next_chunk());
     if (ledger_.expected_on(lane) > 0) {
       const uint32_t path = lanes_[lane].path;
-      if (!paths_.open().Contains(path) || IsOverdue(path, now)) continue;
+      if (!paths_.open().Contains(path) || ledger_.HoldsOlder(path, overdue)) continue;
       rank.first = proven.Contains(path) ? Risk::kOnProvenPath : Risk::kOnUntriedPath;
       if (!good.Contains(path)) rank.first = Risk::kOnHotPath;
     }
@@ -276,6 +276,7 @@ void Feeder::FeedInOrder(IndexSet& lanes, Time now) {
   // The share of one among many long paths may be far less than its lane was granted.
   const IndexSet unbound = is_paced && has_many ? paths_.good() : IndexSet{};
   const int64_t most_lag = paths_.window_datagrams() / kLagsInWindow;
+  const Time overdue = now - paths_.round_trip() * 3 / 2;
 
   // A heap of next chunks, each with its lane in the low bits.
   std::array<uint64_t, wire::kMaxPaths> heap;  // NOLINT(*-member-init): read only where set.
@@ -295,7 +296,7 @@ void Feeder::FeedInOrder(IndexSet& lanes, Time now) {
     }
     // Within a small share it would trickle, and its message would end long after later ones.
     const bool lags = has_many && fed_ - lanes_[lane].feed.next_chunk() > most_lag &&
-                      paths_.bearable().Contains(path) && !IsOverdue(path, now);
+                      paths_.bearable().Contains(path) && !ledger_.HoldsOlder(path, overdue);
     const double bytes = unbound.Contains(path) || lags ? load.Room(now) : load.Room(path, now);
     const uint32_t room = paths_.open().Contains(path) ? outlet_.ChunksWithin(bytes, path) : 0;
     if (room == 0 || Feed(lane, path, room, now) == 0) continue;
@@ -432,10 +433,6 @@ std::optional<uint32_t> Feeder::CarrierBeyondShare(uint32_t lane) const {
 bool Feeder::Roams() const {
   return paths_.size() > kManyPaths && (2 * active_.size() <= paths_.size() ||
                                         paths_.window_datagrams() <= kMostRoaming * paths_.size());
-}
-
-bool Feeder::IsOverdue(uint32_t path, Time now) const {
-  return ledger_.HoldsOlder(path, now - kRoundTripsOverdue * paths_.round_trip());
 }
 
 bool Feeder::IsBusy(uint32_t path) const {

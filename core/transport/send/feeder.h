@@ -105,7 +105,6 @@ class Feeder {
   std::optional<uint32_t> CarrierBeyondShare(uint32_t lane) const;
   bool Roams() const;
   bool IsNearTheEnd() const { return granted_ == bodies_.end(); }
-  bool IsOverdue(uint32_t path, Time now) const;
   bool IsBusy(uint32_t path) const;
   uint32_t Feed(uint32_t lane, uint32_t path, uint32_t most, Time now);
   std::optional<uint32_t> CarrierOf(uint32_t lane, Time now);

@@ -10,6 +10,7 @@ namespace mprud {
 namespace {
 
 constexpr uint32_t kSegmentsInARow = 8;
+constexpr int64_t kFewChunks = 64;
 constexpr Duration kLeastPatience = std::chrono::microseconds(200);
 
 }  // namespace
@@ -117,6 +118,10 @@ void Outbox::Transmit(Outlet& outlet, Ledger& ledger, const PathSet& paths, Time
   // queue pair, since a device serves its queue pairs one datagram at a time.
   std::optional<uint32_t> path;
   uint32_t in_a_row = 0;
+  // Among several queue pairs the device would shuffle them, and each that is early costs a copy.
+  // That matters unless chunks are the bulk. But one queue pair's paths may all be in trouble.
+  const bool keeps_order = paths.is_sprayed() && paths.are_alike() &&
+                           bodies_.end() - ledger.chunks().base() <= kFewChunks;
   const auto find_path = [&] {
     if (path && ++in_a_row < kSegmentsInARow && outlet.CanSendShared(*path, now)) return true;
     in_a_row = 0;
@@ -124,8 +129,7 @@ void Outbox::Transmit(Outlet& outlet, Ledger& ledger, const PathSet& paths, Time
       path = outlet.PickPathInOrder(paths.good(), now);
       return path.has_value();
     }
-    // Among several queue pairs the device would shuffle them, and each that is early costs a copy.
-    const bool follows = paths.is_sprayed() && paths.load().in_flight() > 0;
+    const bool follows = keeps_order && paths.load().in_flight() > 0;
     path = follows ? outlet.PickPathInOrder(paths.prompt(), now) : std::nullopt;
     if (!path) path = outlet.PickPath(paths.prompt(), now);
     if (!path) path = outlet.PickPath(paths.open() - paths.prompt(), now);
