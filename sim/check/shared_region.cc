@@ -274,7 +274,7 @@ bool SharedRegion::Has(const Writes& list, Write::State state) {
 }
 
 void SharedRegion::Scan(uint64_t begin, uint64_t end) {
-  for (const auto& [range, list] : writes_& ByteRange(begin, end)) CheckStretch(range, list);
+  for (const auto& [range, list] : Within(writes_, begin, end)) CheckStretch(range, list);
 }
 
 void SharedRegion::CheckStretch(ByteRange range, const Writes& list) {
@@ -291,7 +291,7 @@ void SharedRegion::CheckStretch(ByteRange range, const Writes& list) {
 uint64_t SharedRegion::CheckRange(uint64_t begin, uint64_t end, Rule rule,
                                   const std::string& when) {
   uint64_t all_wrong = 0;
-  for (const auto& [range, list] : writes_& ByteRange(begin, end)) {
+  for (const auto& [range, list] : Within(writes_, begin, end)) {
     if (Has(list, Write::State::kOpen)) continue;
     if (Has(list, Write::State::kFailed)) {
       CheckStretch(range, list);
@@ -335,7 +335,7 @@ ByteFigures SharedRegion::Finish(Write& write) {
   for (const std::shared_ptr<Suspicion>& suspicion : std::exchange(write.suspicions, {})) {
     if (--suspicion->excuses == 0) findings_.Add(Rule::kContent, suspicion->text);
   }
-  for (const auto& [range, list] : writes_& ByteRange(write.begin, write.end)) {
+  for (const auto& [range, list] : Within(writes_, write.begin, write.end)) {
     for (const std::shared_ptr<Write>& other : list) {
       if (Precedes(*other, write)) writes_.subtract({range, {other}});
     }
