@@ -102,6 +102,7 @@ class Script {
         bystander_(network_.AddHost(DrawHost(input))),
         watching_(bystander_.Connect(server())),
         watched_(network_.Establish(watching_, server())) {
+    server().AcceptWith(options_);
     server().AnswerByHand();
     sides_[0].host.AnswerByHand();
     network_.Edit([this](const Packet& packet) { return IsExposed(packet); },
@@ -176,7 +177,7 @@ class Script {
     const test::Bytes private_data(input_.OneOf<size_t>({0, Endpoint::kMaxPrivateData}));
     const Result<ConnectionId> room = sides_[0].host.endpoint().Connect({});
     if (room.code() == Code::kExhausted) return;
-    sides_[0].end = opened_.emplace_back(&sides_[0].host.Connect(server(), private_data));
+    sides_[0].end = opened_.emplace_back(&sides_[0].host.Connect(server(), private_data, options_));
   }
 
   // Requests may be forged, or over before they are answered.
@@ -187,9 +188,9 @@ class Script {
     while (network_.now() < until && network_.RunUntil(has_request, until - network_.now())) {
       End* end = server().requests()[answered_++];
       Endpoint& endpoint = server().endpoint();
-      if ((answered_ % 4 == 0 ? endpoint.Reject(end->id()) : endpoint.Accept(end->id())).ok()) {
-        sides_[1].end = end;
-      }
+      const Status answered = answered_ % 4 == 0 ? endpoint.Reject(end->id())
+                                                 : endpoint.Accept(end->id(), {}, options_);
+      if (answered.ok()) sides_[1].end = end;
     }
   }
 
@@ -224,7 +225,7 @@ class Script {
   test::Kind DrawKind() {
     using enum test::Kind;
     return input_.OneOf({kSegment, kReport, kChunk, kProbe, kPiece, kFiller, kConnect, kAccept,
-                         kReject, kClose, kReset, kPing, kSegment, kReport, kSegment, kReport});
+                         kReject, kClose, kReset, kPing, kRestart, kSizing, kSegment, kReport});
   }
 
   void Replay(const Side& from) {
@@ -270,6 +271,7 @@ class Script {
   }
 
   Input& input_;
+  ConnectionOptions options_{.whole_buffers = input_.Flag()};
   test::Network network_;
   std::array<Side, 2> sides_;  // The client and the server.
   Host& bystander_;

@@ -62,13 +62,15 @@ bool Try(std::string_view bytes) {
       input.OneOf({Placement::kScatter, Placement::kReverse, Placement::kCopy});
   std::vector<size_t> sizes(1 + input.Below(4));
   for (size_t& size : sizes) size = input.OneOf<size_t>({0, 100, 5000, 17'000, 60'000});
+  const ConnectionOptions options{.whole_buffers = input.Flag()};
 
   std::vector<Packet> seen;
   test::Network network;
   network.Edit(test::Any(), [&](Packet& packet) { Attack(input, network, seen, packet); });
   test::Host& client = network.AddHost(config);
   test::Host& server = network.AddHost(config);
-  test::End* from = &client.Connect(server);
+  server.AcceptWith(options);
+  test::End* from = &client.Connect(server, {}, options);
   // To spoil every request for long enough is to block it, which anyone on the path can do.
   if (!network.RunUntil([&] { return from->connected(); }, std::chrono::milliseconds(100))) {
     return false;

@@ -13,6 +13,9 @@ seed_scripts() {
   done
 }
 
+# Prints a byte for each number.
+script() { printf '%b' "$(printf '\\0%o' "$@")"; }
+
 seed_datagram() {
   seed_scripts "$1"
   printf '%s\n' '"\xff\xff\xff\xff"' >"$1/words"
@@ -20,19 +23,31 @@ seed_datagram() {
 
 seed_folder() {
   seed_scripts "$1"
-  # One empty file: kTop, kFile, kLeave, kAsk, kBegin, kDone and kEnd.
-  { printf '\0' && printf '\0%b\0\0\0\0\0\0' '\0' '\03' '\02' '\07' '\011' '\014' '\016'; } \
-    >"$1/seeds/one-file"
+  # One file of four bytes: kTop, kFile, kLeave, kAsk, kBegin, kData, kDone and kEnd.
+  script 0 0 0 0 0 0 0 0 0 0 3 0 0 0 0 1 0 0 2 0 0 0 0 0 0 0 7 0 0 0 0 0 0 0 9 0 0 0 0 0 0 \
+    0 10 0 0 0 0 1 0 0 12 0 0 0 0 0 0 0 14 0 0 0 0 0 0 >"$1/seeds/one-file"
   printf '%s\n' '".."' '"/"' >"$1/words"
 }
 
-# Prints a byte for each number.
-script() { printf '%b' "$(printf '\\0%o' "$@")"; }
-
 seed_notes() {
+  local op role latency kind
   seed_datagram "$1"
   # One file arrives: data, kEnd, a wait for the disk, kKeep and another wait.
   script 0 0 0 3 0 1 2 2 0 0 0 0 0 0 0 0 0 0 0 1 0 2 7 0 0 0 0 0 0 0 0 0 0 0 1 0 >"$1/seeds/one-file"
+  # A round of each kind of `perf`: kReady, data, kEnd and kResult, with completions between them.
+  for op in {0..5}; do
+    for role in 0 1; do
+      for latency in 0 1; do
+        {
+          script 2 "$latency" "$op" 0 0 1 "$role" 1 1
+          for kind in 0 2 3; do
+            script 2 "$kind" 0 0 0 0 0 1 0 0 1 0 1 0
+            ((kind > 0 || op > 0 || role > latency)) || script 3 0 0 1 0
+          done
+        } >"$1/seeds/perf-$op-$role-$latency"
+      done
+    done
+  done
 }
 
 seed_fabric() {

@@ -85,7 +85,7 @@ std::vector<os::Candidate> DrawCandidates(Input& input, size_t least) {
   std::vector<os::Candidate> list(least + input.Below(4));
   for (os::Candidate& candidate : list) {
     candidate = {DrawGid(input), input.OneOf<uint8_t>({120, 128, 64, 0}), 1024,
-                 input.OneOf({"eth0", "eth1", "mlx5_0:1", "mlx5_1:1"})};
+                 input.OneOf({"eth0", "eth1", "mlx5_0:1", "mlx5_1:1"}), input.Flag()};
   }
   // Many alike, up to and past the limits.
   if (input.Below(16) == 15 && !list.empty()) list.resize(input.Below(140), list.back());
@@ -106,10 +106,9 @@ setup::Terms DrawTerms(Input& input) {
 }
 
 std::string Frame(Kind kind, const std::string& body) {
-  std::string frame("MPRD\0\2\0", 7);
-  frame += static_cast<char>(kind);
-  for (const int shift : {24, 16, 8, 0}) frame += static_cast<char>(body.size() >> shift);
-  return frame + body;
+  // Text is encoded as a body is: its length, and then its bytes.
+  return std::string{'M', 'P', 'R', 'D', 0, setup::kVersion, 0, static_cast<char>(kind)} +
+         setup::Encode(body);
 }
 
 class ScriptedPeer final : public setup::Stream {

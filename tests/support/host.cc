@@ -215,7 +215,8 @@ void End::Complete(std::deque<Posted>& queue, const Event& event) {
   };
   const std::span memory(posted.memory);
   EXPECT_TRUE(untouched(memory.first(posted.margin))) << "bytes before the buffer were written";
-  EXPECT_TRUE(untouched(memory.subspan(posted.margin + filled.size())))
+  const size_t writable = whole_buffers_ ? posted.buffer().size() : filled.size();
+  EXPECT_TRUE(untouched(memory.subspan(posted.margin + writable)))
       << "bytes past the message were written";
 
   posted.transfer->code = event.code;
@@ -223,7 +224,7 @@ void End::Complete(std::deque<Posted>& queue, const Event& event) {
   if (event.has_immediate || event.kind == Event::Kind::kAtomic) {
     posted.transfer->value = event.value;
   }
-  if (event.kind == Event::Kind::kNotified) {
+  if (event.kind == Event::Kind::kNotified && !whole_buffers_) {
     EXPECT_TRUE(untouched(memory)) << "a write touched the receive that it took";
   }
   if (is_receive) posted.transfer->content.assign(filled.begin(), filled.end());
@@ -251,7 +252,8 @@ Host::~Host() {
 End& Host::Connect(Host& peer, std::span<const std::byte> private_data,
                    const ConnectionOptions& options) {
   return ends_.emplace_back(
-      *this, ValueOf(endpoint_->Connect(peer.endpoint().address(), private_data, options)));
+      *this, ValueOf(endpoint_->Connect(peer.endpoint().address(), private_data, options)),
+      options);
 }
 
 Region& Host::Expose(size_t size, uint8_t rights, uint64_t base, bool zero_copy_writes) {
@@ -312,7 +314,7 @@ void Host::Turn() {
 
 void Host::OnEvent(const Event& event) {
   if (event.kind == Event::Kind::kConnectRequest) {
-    requests_.push_back(&ends_.emplace_back(*this, event.connection));
+    requests_.push_back(&ends_.emplace_back(*this, event.connection, accepting_));
     if (accepts_) ExpectOk(endpoint_->Accept(event.connection, {}, accepting_));
     return;
   }

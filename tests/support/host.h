@@ -89,7 +89,8 @@ class Host;
 // One end of a connection.
 class End {
  public:
-  End(Host& host, ConnectionId id) : host_(host), id_(id) {}
+  End(Host& host, ConnectionId id, const ConnectionOptions& options)
+      : host_(host), id_(id), whole_buffers_(options.whole_buffers) {}
 
   // A call that the endpoint refuses fails the test. `margin` watched bytes lie on either side of
   // the buffer, and set its alignment.
@@ -135,6 +136,7 @@ class End {
 
   Host& host_;
   ConnectionId id_;
+  bool whole_buffers_;
   bool connected_ = false;
   std::optional<Code> closed_;
   std::optional<ConnectionInfo> last_info_;

@@ -18,7 +18,7 @@ class Crowd {
   explicit Crowd(uint64_t seed)
       : random(seed),
         pair(DrawPair(random, seed)),
-        c(pair.client.Connect(pair.server, {}, {.priority = static_cast<uint8_t>(seed % 2)})),
+        c(ConnectAgain(pair, seed)),
         d(pair.AwaitRequest(pair.server, 1)),
         flows{{pair.a, pair.b, pair.server, random.Next()},
               {pair.b, pair.a, pair.client, random.Next()},
@@ -59,6 +59,14 @@ class Crowd {
   static Pair DrawPair(Random& from, uint64_t seed) {
     const HostConfig of_client = DrawConfig(from);
     return {of_client, DrawConfig(from), seed};
+  }
+
+  static End& ConnectAgain(Pair& pair, uint64_t seed) {
+    const bool whole_buffers = seed % 4 >= 2;
+    pair.server.AcceptWith({.whole_buffers = whole_buffers});
+    return pair.client.Connect(
+        pair.server, {},
+        {.priority = static_cast<uint8_t>(seed % 2), .whole_buffers = whole_buffers});
   }
 
   // A buffer with no region is always refused, but for that reason only if the end is open.
