@@ -113,7 +113,11 @@ os::Survey Plan::survey() const {
   constexpr uint8_t kSubnetBits = 64;  // Of InfiniBand's prefix, and of fe80::/64.
   os::Survey survey{.findings = findings, .one_route = WarnOfOneRoute(choices)};
   for (const Choice& choice : choices) {
-    os::Candidate candidate{.gid = choice.entry.gid, .mtu = choice.mtu, .port = choice.port.name()};
+    os::Candidate candidate{
+        .gid = choice.entry.gid,
+        .mtu = choice.mtu,
+        .port = choice.port.name(),
+        .spreads = !choice.port.nic->driver.is_software && survey.one_route.empty()};
     if (choice.interface) {
       candidate.prefix_bits = choice.interface->prefix_bits;
     } else if (!verbs::Ipv4FromGid(candidate.gid)) {

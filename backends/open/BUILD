@@ -13,5 +13,6 @@ cc_library(
         "//backends/udp",
         "//core/base",
         "//core/text",
+        "//core/wire",
     ],
 )

@@ -13,6 +13,7 @@
 
 #include "backends/os/device.h"
 #include "core/base/result.h"
+#include "core/wire/format.h"
 
 namespace mprud::backends {
 
@@ -47,8 +48,11 @@ std::string NameDevice(Backend backend, std::span<const os::Candidate> candidate
 // How many times over registered memory is pinned: once for each NIC, and never for UDP.
 uint32_t CountPins(Backend backend, std::span<const os::Candidate> candidates);
 
-// One for each pair of addresses, and enough to spread over a fabric.
-constexpr uint32_t DefaultPaths(uint32_t pairs) { return std::max<uint32_t>(pairs, 4); }
+// Enough to cover a fabric if all the addresses spread, or else one for each pair and at least
+// four.
+constexpr uint32_t DefaultPaths(size_t pairs, bool all_spread) {
+  return all_spread ? wire::kDefaultPaths : std::max(static_cast<uint32_t>(pairs), 4U);
+}
 
 }  // namespace mprud::backends
 

@@ -49,6 +49,8 @@ struct Candidate {
   uint8_t prefix_bits = 128;  // Of its subnet, counted in the GID: 10.0.0.1/24 has 120.
   uint32_t mtu = 0;           // The largest payload of a datagram.
   std::string port;           // For people: "eth0", or "mlx5_0:1".
+  // Many paths from here take many routes, and the device is fast enough to gain by them.
+  bool spreads = false;
 };
 
 struct Finding {

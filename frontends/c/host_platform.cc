@@ -333,10 +333,8 @@ Result<std::unique_ptr<Platform>> OpenPlatform(const PlatformOptions& options) {
     }
   }
   if (!chosen.paths) {
-    // A device made of software is its own bottleneck, whatever the routes.
-    const bool spreads = (*device)->info().batch_bytes == 0 && choices.one_route.empty();
     chosen.paths =
-        spreads ? wire::kDefaultPaths : backends::DefaultPaths(static_cast<uint32_t>(own.size()));
+        backends::DefaultPaths(own.size(), std::ranges::all_of(own, &os::Candidate::spreads));
   }
   if (chosen.paths > 1U && chosen.warnings.value_or(true)) WarnOfOneRoute(choices.one_route);
   os::Bell bell;

@@ -113,7 +113,7 @@ std::vector<Flag> SharedFlags(Arguments& arguments) {
       {"--bind", "ADDRESS", "Where a server listens; by default everywhere",
        TextInto(session.bind)},
       {"-q,--paths,--qp", "N",
-       "Paths; by default $MPRUD_PATHS, or one for each pair of addresses and at least 4",
+       "Paths; by default $MPRUD_PATHS, or 64 on a NIC, and otherwise 4 or more",
        NumberInto(given.paths, 1, library::kMaxPaths)},
       {"--peer-timeout", "TIME",
        "Give up on a peer that is silent this long; by default $MPRUD_PEER_TIMEOUT, or 10min",

@@ -9,6 +9,7 @@ namespace mprud::tool {
 namespace {
 
 constexpr size_t kBarWidth = 12;
+constexpr size_t kMostPathsShown = 8;
 
 struct Scale {
   double factor;
@@ -55,6 +56,10 @@ std::string FormatLiveLine(const Snapshot& before, const Snapshot& now, Duration
   line += fmt::format("{} {}  paths:", Rounded(static_cast<double>(Moved(now)), "B"),
                       Rounded(rate(Moved(now) - Moved(before)), "b/s"));
 
+  if (now.paths.size() > kMostPathsShown) {
+    const size_t down = std::ranges::count(now.paths, 0U, &mprud_path::up);
+    return line + fmt::format(" {} up, {} down", now.paths.size() - down, down);
+  }
   // A side that only receives still sends a few notes.
   const bool sends = now.connection.Of("bytes_sent") * 16 >= now.connection.Of("bytes_received");
   for (size_t path = 0; path < now.paths.size(); ++path) {

@@ -33,11 +33,11 @@ struct SessionKey {
 
 struct SessionOptions {
   os::DeviceOptions device;
-  uint16_t port = kDefaultPort;   // TCP. Zero lets a server take any, and say which.
-  std::string bind;               // Where a server listens. Empty for everywhere.
-  std::optional<uint32_t> paths;  // The client's choice. By default one for each pair, at least 4.
-  std::optional<uint32_t> mtu;    // The most payload in a datagram.
-  std::optional<Placement> placement;    // If a server has none, it takes its client's.
+  uint16_t port = kDefaultPort;        // TCP. Zero lets a server take any, and say which.
+  std::string bind;                    // Where a server listens. Empty for everywhere.
+  std::optional<uint32_t> paths;       // The client's choice. By default as many as the library's.
+  std::optional<uint32_t> mtu;         // The most payload in a datagram.
+  std::optional<Placement> placement;  // If a server has none, it takes its client's.
   std::optional<Duration> peer_timeout;  // Likewise.
   std::optional<SessionKey> key;
 };

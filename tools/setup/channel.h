@@ -23,7 +23,7 @@
 
 namespace mprud::setup {
 
-inline constexpr uint16_t kVersion = 3;
+inline constexpr uint16_t kVersion = 4;
 inline constexpr uint32_t kMostFrameBytes = 65536;
 
 // In the order of the exchange, and then those of the proof that may go before it.

@@ -131,11 +131,9 @@ std::vector<os::Candidate> ShortestCycle(const std::vector<LinkPath>& paths) {
 }
 
 Link PlanLink(Role role, const Means& means, const Pairing& pairing, uint32_t paths) {
-  const auto pairs = static_cast<uint32_t>(pairing.pairs.size());
-  if (paths == 0) paths = backends::DefaultPaths(pairs);
   Link link{.backend = pairing.backend, .notice = means.choices.rdma.empty() ? "" : pairing.notice};
   for (uint32_t path = 0; path < paths; ++path) {
-    const auto& [client, server] = pairing.pairs[path % pairs];
+    const auto& [client, server] = pairing.pairs[path % pairing.pairs.size()];
     link.paths.push_back(role == Role::kClient ? LinkPath{client, server}
                                                : LinkPath{server, client});
   }
@@ -209,7 +207,7 @@ Result<Link> Explore(Channel& channel, const Means& means, const Hello& hello,
                      const Offer& server) {
   const Result<Pairing> pairing = PairUp(hello.offer, server);
   if (!pairing.ok()) return pairing.error();
-  Link link = PlanLink(channel.role(), means, *pairing, hello.terms.paths);
+  Link link = PlanLink(channel.role(), means, *pairing, CountPaths(hello.terms, *pairing));
   link.named_addresses = hello.offer.named_addresses || server.named_addresses;
   const Offer& peers = channel.role() == Role::kClient ? server : hello.offer;
   link.is_direct = peers.tcp_address == channel.stream().remote();

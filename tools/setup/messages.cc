@@ -20,7 +20,7 @@ void Fields(Codec& codec, verbs::Address& address) {
 
 template <typename Codec>
 void Fields(Codec& codec, os::Candidate& candidate) {
-  codec(candidate.gid, candidate.prefix_bits, candidate.mtu, candidate.port);
+  codec(candidate.gid, candidate.prefix_bits, candidate.mtu, candidate.port, candidate.spreads);
 }
 
 template <typename Codec>

@@ -35,7 +35,7 @@ struct Offer {
 struct Terms {
   std::string command;
   std::string details;
-  uint32_t paths = 0;  // Zero for one for each pair, and at least four.
+  uint32_t paths = 0;  // Zero for the default of CountPaths().
   Placement placement = Placement::kAuto;
   uint64_t peer_timeout_ns = 0;  // Zero for the default.
   uint32_t samples = 0;          // Full-size datagrams on each path, to measure its loss.

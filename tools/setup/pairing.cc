@@ -230,4 +230,11 @@ Result<Pairing> PairUp(const Offer& client, const Offer& server) {
                            with, without)};
 }
 
+uint32_t CountPaths(const Terms& terms, const Pairing& pairing) {
+  if (terms.paths != 0) return terms.paths;
+  const bool all_spread = std::ranges::all_of(
+      pairing.pairs, [](const Pair& pair) { return pair.client.spreads && pair.server.spreads; });
+  return backends::DefaultPaths(pairing.pairs.size(), all_spread && terms.samples == 0);
+}
+
 }  // namespace mprud::setup

@@ -27,6 +27,10 @@ struct Pairing {
 
 Result<Pairing> PairUp(const Offer& client, const Offer& server);
 
+// What the client asked for, or else what the library would take. A diagnosis, which tries each
+// path alone, takes few.
+uint32_t CountPaths(const Terms& terms, const Pairing& pairing);
+
 }  // namespace mprud::setup
 
 #endif  // MPRUD_TOOLS_SETUP_PAIRING_H_

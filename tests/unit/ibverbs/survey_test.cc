@@ -192,6 +192,17 @@ TEST_F(SurveyTest, ANicWithOneSourcePortAndOneAddressIsSaidToHaveOneRoute) {
   }
 }
 
+TEST_F(SurveyTest, OnlyHardwareWithSeveralRoutesSpreads) {
+  const auto spreads = [this](uint32_t vendor) {
+    fabric.nics.clear();
+    fabric.AddNic("nic0", {"10.0.0.1"}).limits.vendor_id = vendor;
+    return Survey().candidates.at(0).spreads;
+  };
+  EXPECT_TRUE(spreads(0x02c9));
+  EXPECT_FALSE(spreads(0x8086));    // One source port.
+  EXPECT_FALSE(spreads(0xffffff));  // Soft-RoCE.
+}
+
 TEST_F(SurveyTest, TwoSuchNicsAreTwoRoutesThoughEachIsWarnedOf) {
   fabric.AddNic("irdma0", {"10.0.0.1"}).Imitate(Vendor::kIntel);
   fabric.AddNic("irdma1", {"10.0.1.1"}).Imitate(Vendor::kIntel);

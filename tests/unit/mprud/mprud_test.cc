@@ -338,5 +338,12 @@ TEST(LiveLineTest, ShowsProgressAndEachPathsRateAndState) {
             "[###.........]  25% 25.0 MB 200 Mb/s  paths: up:100M down");
 }
 
+TEST(LiveLineTest, CountsPathsThatWouldNotFit) {
+  Snapshot now{.paths = std::vector<mprud_path>(64, {.up = 1})};
+  now.paths[63].up = 0;
+  EXPECT_THAT(FormatLiveLine(now, now, std::chrono::seconds(1), std::nullopt),
+              ::testing::EndsWith("paths: 63 up, 1 down"));
+}
+
 }  // namespace
 }  // namespace mprud::tool

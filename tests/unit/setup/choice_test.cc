@@ -143,6 +143,16 @@ std::vector<os::Candidate> Candidates(const std::string& text) {
   return candidates;
 }
 
+TEST(CountPathsTest, TheProgramTakesAsManyAsTheLibraryUnlessAskedOrDiagnosing) {
+  const os::Candidate nic{.spreads = true};
+  const Pairing nics{.pairs = {{nic, nic}}};
+  EXPECT_EQ(CountPaths({}, nics), 64);
+  EXPECT_EQ(CountPaths({.paths = 3}, nics), 3);
+  EXPECT_EQ(CountPaths({.samples = 200}, nics), 4);
+  EXPECT_EQ(CountPaths({}, {.pairs = {{nic, nic}, {nic, {}}}}), 4);
+  EXPECT_EQ(CountPaths({}, {.pairs = std::vector<Pair>(6)}), 6);
+}
+
 Offer Udp(const std::string& tcp, const std::string& udp) {
   return {.udp = Candidates(udp), .tcp_address = Gid(tcp)};
 }

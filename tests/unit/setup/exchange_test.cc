@@ -94,9 +94,9 @@ TEST_F(LobbyTest, StraysAreToldWhyAndTheServerGoesOn) {
     EXPECT_THAT(AnswerTo(stray), HasSubstr("does not speak mprud's set-up protocol"));
   }
   EXPECT_THAT(AnswerTo("MPRD\0\1\0\1\0\0\0\0"s),
-              AllOf(HasSubstr("version 3"), HasSubstr("version 1")));
-  EXPECT_THAT(AnswerTo("MPRD\0\3\0\1\xff\xff\xff\xff"s), HasSubstr("4294967295 bytes"));
-  EXPECT_THAT(AnswerTo("MPRD\0\3\0\5\0\0\0\0"s), HasSubstr("kind 5"));
+              AllOf(HasSubstr("version 4"), HasSubstr("version 1")));
+  EXPECT_THAT(AnswerTo("MPRD\0\4\0\1\xff\xff\xff\xff"s), HasSubstr("4294967295 bytes"));
+  EXPECT_THAT(AnswerTo("MPRD\0\4\0\5\0\0\0\0"s), HasSubstr("kind 5"));
   Call(port_);
   ExpectItGoesOn();
 }
