@@ -9,6 +9,7 @@ cc_library(
         "//sim/run:__pkg__",
         "//tests/unit/check:__pkg__",
     ],
+    copts = ["-ftree-vectorize"],  # It compares every byte.
     deps = [
         "//:fmt",
         "//core/base",

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <numeric>
 
 #include "sim/check/poisoned_memory.h"
 #include "sim/nic/hollow.h"
@@ -39,14 +40,15 @@ uint64_t CountStraysInBlock(std::span<const Layer> layers, uint64_t skipped,
   std::ranges::fill(is_stray, 1);
   for (const Layer& layer : layers) {
     const std::span<const std::byte> right = make(layer);
-    for (size_t i = 0; i < bytes.size(); ++i) is_stray[i] = bytes[i] == right[i] ? 0 : is_stray[i];
+    for (size_t i = 0; i < bytes.size(); ++i)
+      is_stray[i] &= static_cast<uint8_t>(bytes[i] != right[i]);
     if (layer.misplaced == nullptr) continue;
     const uint64_t first = layer.offset + skipped;
     for (const ByteRange& range : Within(*layer.misplaced, first, first + bytes.size())) {
       std::fill_n(&is_stray[range.lower() - first], length(range), 0);
     }
   }
-  return std::ranges::count(std::span(is_stray).first(bytes.size()), 1);
+  return std::accumulate(is_stray.begin(), is_stray.begin() + bytes.size(), uint32_t{0});
 }
 
 }  // namespace
