@@ -66,6 +66,8 @@ seed_udp() { seed_datagram "$1"; }
 seed_verbs() {
   local way
   seed_datagram "$1"
+  # A peer dials the RC queue pair.
+  script 0 0 0 15 1 0 0 0 0 0 0 0 >"$1/seeds/call"
   # The manager in each role, with and without a key, and with and without the peer's proof.
   for way in {0..7}; do
     script 1 $((way & 1)) $((way >> 1 & 1)) $((way >> 2)) 0 0 0 0 0 0 0 0 >"$1/seeds/manager-$way"
