@@ -40,8 +40,9 @@ uint64_t CountStraysInBlock(std::span<const Layer> layers, uint64_t skipped,
   std::ranges::fill(is_stray, 1);
   for (const Layer& layer : layers) {
     const std::span<const std::byte> right = make(layer);
-    for (size_t i = 0; i < bytes.size(); ++i)
+    for (size_t i = 0; i < bytes.size(); ++i) {
       is_stray[i] &= static_cast<uint8_t>(bytes[i] != right[i]);
+    }
     if (layer.misplaced == nullptr) continue;
     const uint64_t first = layer.offset + skipped;
     for (const ByteRange& range : Within(*layer.misplaced, first, first + bytes.size())) {

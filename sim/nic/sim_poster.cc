@@ -45,8 +45,9 @@ void SimPoster::Close() {
       receives_handed_until_ > now || std::ranges::any_of(calls_, [now](const Call& call) {
         return call.account->handed_until_ > now;
       });
-  if (HasHelp() && (must_follow || (is_worth_ && nic_.crew.RoomForErrand(now) == now)))
+  if (HasHelp() && (must_follow || (is_worth_ && nic_.crew.RoomForErrand(now) == now))) {
     return Hand();
+  }
   for (const Call& call : calls_) {
     nic_.SpendHalves(call.requests);
     call.account->OnPosted(call.kind, call.requests, nic_.processor.busy_until());

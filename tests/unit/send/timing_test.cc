@@ -120,7 +120,7 @@ Rota RotaOfThree() {
 
 TEST(RotaTest, PortionsAreAsSmallAsKeepsThePortBusy) {
   for (const int busy : {1, 3}) {
-    for (const Duration period : {Duration(20ns), Duration(1us), Duration(8us)}) {
+    for (const Duration period : {20ns, 1000ns, 8000ns}) {
       Rota rota = RotaOfThree();
       EXPECT_GT(PortUse(rota, busy, period), 0.95) << busy << " " << period.count();
       EXPECT_LE(rota.portion(), 4 + 10 * period / 80ns);
