@@ -17,7 +17,7 @@ static_assert((std::to_integer<uint8_t>(kPoison) & 1) == 0);
 // Small enough to stay in the first-level cache between making and comparing.
 constexpr size_t kCompareBytes = size_t{16} << 10;
 
-using Words [[gnu::vector_size(2 * sizeof(uint64_t))]] = uint64_t;
+using WordPair [[gnu::vector_size(2 * sizeof(uint64_t))]] = uint64_t;
 
 template <typename Word>
 constexpr Word WordOf(Word counter) {
@@ -32,9 +32,9 @@ Pattern::Pattern(uint32_t flow, std::vector<uint64_t> sizes, uint64_t count)
 void Pattern::Fill(uint64_t message, uint64_t offset, std::span<std::byte> out) const {
   uint64_t counter = Mix(key_ + message) + offset / sizeof(uint64_t) * kStep;
   size_t done = 0;
-  for (Words words = {counter, counter + kStep}; done + sizeof(words) <= out.size();
+  for (WordPair words = {counter, counter + kStep}; done + sizeof(words) <= out.size();
        done += sizeof(words), words += 2 * kStep, counter += 2 * kStep) {
-    const Words both = WordOf(words);
+    const WordPair both = WordOf(words);
     std::memcpy(&out[done], &both, sizeof(both));
   }
   for (; done + sizeof(uint64_t) <= out.size(); done += sizeof(uint64_t), counter += kStep) {

@@ -184,7 +184,7 @@ Json ViewJson(const TransportView& view) {
 }
 
 // What the report of a run and that of a comparison both begin with.
-Json Verdict(const Report& report) {
+Json VerdictJson(const Report& report) {
   Json json = Header(report.passed());
   json["failures"] = ArrayOf(report.failures, [](const Failure& failure) { return failure.text; });
   json["warnings"] = report.scenario.warnings;
@@ -196,7 +196,7 @@ Json Verdict(const Report& report) {
 Json ReportJson(const Report& report) {
   const Outcome& outcome = report.outcome;
   const Topology topology = BuildTopology(report.scenario.fabric);
-  Json json = Verdict(report);
+  Json json = VerdictJson(report);
   json["transport"] = NameOf(report.scenario.transport.kind);
   json["pfc"] = report.scenario.fabric.pfc;
   json["payload"] = report.scenario.has_payload ? "checked" : "none";
@@ -232,7 +232,7 @@ Json ReportJson(const Report& report) {
 std::string ToJson(const Report& report) { return Dump(ReportJson(report), IsSmall(report)); }
 
 std::string ToJson(const Comparison& comparison) {
-  Json json = Verdict(comparison.reports.front());
+  Json json = VerdictJson(comparison.reports.front());
   for (const Report& report : comparison.reports) {
     json[std::string(NameOf(report.scenario.transport.kind))] = ReportJson(report);
   }

@@ -26,7 +26,7 @@ constexpr uint64_t kJobsInALife = 2000;
 // Worker i of n has jobs i, i + n and so on, and answers each with a length and that many bytes.
 class Crew {
  public:
-  Crew(uint64_t last, const Isolation& isolation, const Job& job, const OnResult& on_result)
+  Crew(uint64_t last, const Isolation& isolation, const IsolatedJob& job, const OnResult& on_result)
       : last_(last), isolation_(isolation), job_(job), on_result_(on_result) {}
 
   Status Run(uint64_t first) {
@@ -141,7 +141,7 @@ class Crew {
 
   uint64_t last_;
   const Isolation& isolation_;
-  const Job& job_;
+  const IsolatedJob& job_;
   const OnResult& on_result_;
   std::vector<Worker> workers_;
   Status status_;
@@ -154,8 +154,8 @@ uint32_t CountCores() {
   return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores) : 1;
 }
 
-Status RunIsolated(uint64_t first, uint64_t last, const Isolation& isolation, const Job& job,
-                   const OnResult& on_result) {
+Status RunIsolated(uint64_t first, uint64_t last, const Isolation& isolation,
+                   const IsolatedJob& job, const OnResult& on_result) {
   return first <= last ? Crew(last, isolation, job, on_result).Run(first) : Status();
 }
 

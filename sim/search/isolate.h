@@ -22,7 +22,7 @@ struct JobResult {
   std::string text;  // What the job returned, or how its process ended.
 };
 
-using Job = std::function<std::string(uint64_t)>;
+using IsolatedJob = std::function<std::string(uint64_t)>;
 using OnResult = std::function<void(uint64_t, JobResult)>;
 
 struct Isolation {
@@ -40,8 +40,8 @@ uint32_t CountCores();
 
 // Runs job(first) to job(last), both included, and hands over each result as it comes. The caller
 // must have no other thread. Fails if the system refuses a process.
-Status RunIsolated(uint64_t first, uint64_t last, const Isolation& isolation, const Job& job,
-                   const OnResult& on_result);
+Status RunIsolated(uint64_t first, uint64_t last, const Isolation& isolation,
+                   const IsolatedJob& job, const OnResult& on_result);
 
 }  // namespace mprud::sim
 

@@ -1,7 +1,8 @@
 # Divides the C++ files that it reads into groups for tools/lint, and prints each group on a line:
 # its size in lines, then its files. The files of a group lie in the same part of the project (the
-# first two folders) and declare no name twice. It relies on the format: what a namespace declares
-# starts in the first column. A clash that it misses costs time, but no finding.
+# first two folders, or all of backends, core or sim) and declare no name twice. It relies on the
+# format: what a namespace declares starts in the first column. A clash that it misses costs time,
+# but no finding.
 
 FNR == 1 {
   files[++file_count] = FILENAME
@@ -49,7 +50,7 @@ FILENAME ~ /^tests\/system\/soak\// { wraps[FILENAME] = "+soak" }
 function part_of(file, folders) {
   if (file in alone || file ~ /\.h$/) return file
   split(file, folders, "/")
-  return folders[1] "/" folders[2] wraps[file]
+  return folders[1] (file ~ /^(backends|core|sim)\// ? "" : "/" folders[2]) wraps[file]
 }
 
 function clashes(group, declared, count, i) {
