@@ -94,10 +94,11 @@ class Poller {
     const bool moves = (unanswered_ > 0 || is_silent) && path != reply_path_;
     detours_since_ = moves || path == reply_path_ ? kNever : std::min(detours_since_, now);
     if (moves) reply_path_ = path;
+    // Only a round repeats a lost probe, so reports that come unasked must not put it off for ever.
+    if (unanswered_ > 0 || (now - last_progress_) / kTimeoutsUnasked < timeout) last_contact_ = now;
     has_heard_ = true;
     unanswered_ = 0;
     unanswered_since_ = kNever;
-    last_contact_ = now;
     return moves;
   }
 
@@ -148,6 +149,7 @@ class Poller {
 
  private:
   static constexpr int kMostCadences = 32;
+  static constexpr int kTimeoutsUnasked = 4;
 
   // While only a higher priority gets through, more probes would just pile up where ours waits.
   Time IfStarved(Duration silence) const {

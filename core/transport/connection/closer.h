@@ -10,6 +10,7 @@
 #ifndef MPRUD_CORE_TRANSPORT_CONNECTION_CLOSER_H_
 #define MPRUD_CORE_TRANSPORT_CONNECTION_CLOSER_H_
 
+#include <algorithm>
 #include <cstdint>
 
 #include "core/base/units.h"
@@ -59,6 +60,8 @@ class Closer {
       progress_ = status.progress;
       stalled_since_ = now;
     }
+    // On a slow link, a few repairs can take longer than a short peer timeout.
+    linger_ = std::max(linger_, kLeastTimeouts * status.timeout);
     if (!status.has_sends) {
       if (peer_gone_) return Step::kOver;
       if (confirmed_ || (heard_ && said_ && tries_ > tries_when_heard_ + kTriesForConfirmation)) {
@@ -83,6 +86,7 @@ class Closer {
 
  private:
   static constexpr uint32_t kTriesForConfirmation = 8;
+  static constexpr int kLeastTimeouts = 16;
 
   const Attention& attention_;
   Duration linger_;

@@ -1,9 +1,11 @@
 // The small machines of which a connection is made, each alone.
 
+#include <algorithm>
 #include <chrono>
 #include <deque>
 #include <set>
 
+#include "core/path/poller.h"
 #include "core/transport/connection/account.h"
 #include "core/transport/connection/choice.h"
 #include "core/transport/connection/closer.h"
@@ -69,6 +71,24 @@ TEST_F(CloserTest, GivesUpOnlyWhenNothingHasMovedForItsLinger) {
   EXPECT_EQ(closer_.Next({true, true, 0}, kZero), Step::kWait);
   EXPECT_EQ(closer_.Next({true, true, 1}, kZero + seconds(1)), Step::kWait);
   EXPECT_EQ(closer_.Next({true, true, 1}, kZero + seconds(2)), Step::kGiveUp);
+}
+
+TEST_F(CloserTest, LingersForSeveralRepairsWhereThoseAreSlow) {
+  const Closer::Status slow{true, true, 0, milliseconds(500)};
+  EXPECT_EQ(closer_.Next(slow, kZero), Step::kWait);
+  EXPECT_EQ(closer_.Next(slow, kZero + seconds(7)), Step::kWait);
+  EXPECT_EQ(closer_.deadline(), kZero + seconds(8));
+  EXPECT_EQ(closer_.Next(slow, kZero + seconds(8)), Step::kGiveUp);
+}
+
+TEST(PollerTest, ReportsThatMoveNothingDoNotPutOffTheNextRoundForEver) {
+  constexpr Duration kTimeout = milliseconds(1);
+  Poller poller(4, 0, seconds(5), {}, kZero);
+  Time now = kZero;
+  while (now < std::min(poller.Deadline(Poller::Need::kReport, kTimeout), kZero + seconds(1))) {
+    poller.OnReport(0, now += kTimeout / 2, kTimeout);
+  }
+  EXPECT_LE(now, kZero + 5 * kTimeout);
 }
 
 TEST(ChoiceOfAddressTest, TheBestHasAHeadStartAndOneThatRefusesIsLeftOut) {
