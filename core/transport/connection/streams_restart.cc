@@ -50,6 +50,8 @@ Time Streams::WatchClaims(Time now) {
       sending_.setting.device.jitter};
   const Time deadline = stall_.Watch(status, now);
   Peer& peer = ties_.seat.peer();
+  // What has stalled may belong to an earlier process at the same address.
+  if (now < heard_at_ + Stall::kLeastPatience) peer.has_stalled = false;
   const bool obstructs = peer.obstructing > 0;
   if (now < deadline && !(obstructs && peer.has_stalled)) return deadline;
 

@@ -6,6 +6,7 @@
 #include <optional>
 #include <utility>
 
+#include "core/base/random.h"
 #include "core/congestion/tuning.h"
 
 namespace mprud {
@@ -290,7 +291,8 @@ void Receiver::SendReport(bool follows_answer, Time now) {
          inbox_.arrived().end() - inbox_.arrived().base() > wire::SegmentSpan(shortest)) {
     shortest *= 2;
   }
-  report.Begin(summary, is_asked && asked_for_all_ == kAsksForShortReports ? shortest : mtu_);
+  const bool is_stuck = is_asked && asked_for_all_ == kAsksForShortReports;
+  report.Begin(summary, is_stuck ? shortest : mtu_);
   report.AddWords(wire::kSegmentWords, inbox_.arrived(), inbox_.arrived().end());
   report.AddWords(wire::kChunkWords, placer_.arrived(), placer_.arrived().end());
   granter_.WriteLanes(report);
@@ -299,6 +301,9 @@ void Receiver::SendReport(bool follows_answer, Time now) {
   report.Finish();
   if (report.parts() > 1) rare_.Note("report_in_parts");
 
+  // Each part has its turn to go first, since a shallow buffer drops the end of every burst.
+  const auto first_part =
+      static_cast<uint32_t>(is_stuck ? Mix(counters_.reports_sent) % report.parts() : 0);
   // One that finds no room is as good as lost, and the sender will ask again.
   IndexSet paths = reporter_.paths();
   if (reporter_.may_sweep()) {
@@ -311,8 +316,9 @@ void Receiver::SendReport(bool follows_answer, Time now) {
   for (const uint32_t path : paths) {
     Routes::Kind kind(wire::Type::kReport, channel_);
     kind.is_urgent = !follows_answer || path != reply_path();
-    for (uint32_t part = 0; part < report.parts(); ++part) {
+    for (uint32_t sent = 0, part = first_part; sent < report.parts(); ++sent) {
       if (!routes_.Send(kind, path, report.part(part))) break;
+      if (++part == report.parts()) part = 0;
     }
     if (yielded_ && !cancelled_) routes_.Send({wire::Type::kRestart, channel_}, path);
   }

@@ -19,6 +19,8 @@ namespace mprud {
 
 class Stall {
  public:
+  static constexpr Duration kLeastPatience = std::chrono::milliseconds(2);
+
   struct Status {
     uint64_t progress;   // Changes with every arrival,
     uint64_t completed;  // and with every operation of the peer's that ends.
@@ -44,7 +46,6 @@ class Stall {
   }
 
  private:
-  static constexpr Duration kLeastPatience = std::chrono::milliseconds(2);
   static constexpr int kTimeouts = 4;
   static constexpr uint32_t kMostDoublings = 16;
 
