@@ -49,7 +49,7 @@ Streams::Awaiting& Streams::awaiting() {
 }
 
 bool Streams::OnDatagram(const wire::Header& header, wire::Bytes body, bool is_marked, Time now) {
-  heard_at_ = now;
+  heard_stamp_ = wire::Stamp(now);
   if (has_yielded_) [[unlikely]] {
     OnHeardAgain();
   }

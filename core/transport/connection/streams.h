@@ -167,7 +167,7 @@ class Streams {
   Matcher matcher_;
   Responder responder_;
   Stall stall_;
-  Time heard_at_;             // Through the shared queue.
+  uint32_t heard_stamp_ = 0;  // Of the latest datagram through the shared queue.
   bool has_yielded_ = false;  // And has not heard the peer since.
   bool has_gone_on_ = false;  // It has passed others for a seat, since it last had nothing to send.
   std::optional<Receiver> receiver_;  // Neither is ever empty.

@@ -51,7 +51,7 @@ Time Streams::WatchClaims(Time now) {
   const Time deadline = stall_.Watch(status, now);
   Peer& peer = ties_.seat.peer();
   // What has stalled may belong to an earlier process at the same address.
-  if (now < heard_at_ + Stall::kLeastPatience) peer.has_stalled = false;
+  if (Duration(wire::Stamp(now) - heard_stamp_) < Stall::kLeastPatience) peer.has_stalled = false;
   const bool obstructs = peer.obstructing > 0;
   if (now < deadline && !(obstructs && peer.has_stalled)) return deadline;
 
