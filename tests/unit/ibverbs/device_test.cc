@@ -282,7 +282,7 @@ TEST_F(DeviceTest, PathsShareHandlesThatRunShortAndKeepSeveralRoutes) {
     return labels.size();
   };
   // One peer has 64, six have 8, and five have one.
-  EXPECT_TRUE(Eventually([&] { return Poll().empty() && Get(first.handles) == 117; }));
+  EXPECT_TRUE(Eventually([&] { return Events().empty() && Get(first.handles) == 117; }));
   EXPECT_TRUE(Eventually([&] { return count_routes(0) == 64 && count_routes(6) == 8; }));
   EXPECT_EQ(count_routes(11), 1);
   held.clear();
