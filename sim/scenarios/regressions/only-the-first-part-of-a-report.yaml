@@ -7,5 +7,3 @@ workload:
   - {from: h0, to: h1, size: 0, receives: roomy}
 faults:
   - {kind: break, node: h0, probability: 100%, until: 572822ns}
-expect:
-  messages_failed: {min: 0}
