@@ -52,7 +52,7 @@ void Health::OnRelabelled(Time now) {
   if (state_ == State::kDown) since_ = std::max(since_, now);
 }
 
-Health::Actions Health::OnDeadline(Time now, Duration timeout) {
+Health::Actions Health::OnDeadline(Time now, Duration timeout, Duration sparse) {
   if (state_ == State::kUp) {
     state_ = State::kSuspect;
     since_ = now;
@@ -71,7 +71,7 @@ Health::Actions Health::OnDeadline(Time now, Duration timeout) {
     Fail(now);
   }
   const Duration backed_off = timeout * (1 << std::min(probes_, 10U));
-  deadline_ = now + std::min(backed_off, std::max(kProbeInterval, 2 * timeout));
+  deadline_ = now + std::min(backed_off, std::max({kProbeInterval, 2 * timeout, sparse}));
   return {.probe = true, .relabel = ShouldRelabel(++probes_)};
 }
 

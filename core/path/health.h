@@ -84,7 +84,8 @@ class Health {
   void OnRelabelled(Time now);
 
   Time deadline() const { return deadline_; }
-  Actions OnDeadline(Time now, Duration timeout);
+  // While it is down, its probes back off to `sparse` at least.
+  Actions OnDeadline(Time now, Duration timeout, Duration sparse = {});
 
  private:
   void Clear(bool more_in_flight, Time now, Duration timeout) {

@@ -23,7 +23,7 @@ namespace mprud {
 class MtuSearch {
  public:
   // The lowest segment or chunk that has not arrived, if any has been sent or granted.
-  using Gaps = std::array<std::optional<uint64_t>, 2>;
+  using Gaps = std::array<std::optional<uint32_t>, 2>;
 
   // It tries for more than `mtu`, up to `most`, once in `interval`.
   MtuSearch(uint32_t mtu, uint32_t most, Duration interval, Time now);
@@ -53,7 +53,7 @@ class MtuSearch {
 
  private:
   struct Gap {
-    std::optional<uint64_t> number;
+    std::optional<uint32_t> number;
     uint32_t repairs = 0;
     Time since;
   };
@@ -75,8 +75,8 @@ class MtuSearch {
   bool searching_ = false;
   bool is_spaced_ = false;  // A short queue on the way may be dropping the end of each burst.
   uint8_t round_ = 0;
-  uint32_t turn_ = 1;
   uint8_t sent_ = 0;  // Of this round.
+  uint32_t turn_ = 1;
   uint32_t mtu_;
   uint32_t most_;
   Duration interval_;

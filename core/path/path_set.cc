@@ -5,6 +5,7 @@
 #include <tuple>
 #include <utility>
 
+#include "core/path/poller.h"
 #include "core/wire/format.h"
 
 namespace mprud {
@@ -336,10 +337,12 @@ PathSet::Due PathSet::OnDeadline(Time now) {
   Due due;
   if (now >= next_refresh_) due.probe = NextToRefresh(now);
   deadline_ = (all() - down_ - prompt_).empty() ? kNever : next_refresh_;
+  // Paths that are down may only be late, behind a link that their probes could fill.
+  const Duration sparse = down_.size() * std::min(2 * round_trip_, kMostForEachProbe);
   for (const uint32_t index : IndexSet(watched_)) {
     Path& path = paths_[index];
     if (now >= path.health.deadline()) {
-      const Health::Actions actions = path.health.OnDeadline(now, TimeoutOf(path));
+      const Health::Actions actions = path.health.OnDeadline(now, TimeoutOf(path), sparse);
       if (actions.probe) due.probe.Insert(index);
       if (actions.relabel) due.relabel.Insert(index);
       NoteState(index);

@@ -185,6 +185,7 @@ class PathSet {
   void OnPortUp(uint32_t path);
   void OnRelabelled(uint32_t path, Time now);
 
+  Time latest_arrived() const { return latest_arrived_; }  // When that data was sent.
   Duration quickest_round_trip() const { return Quickest(all()).round_trip.smoothed(); }
   bool is_timed() const { return Quickest(all()).round_trip.known(); }
 

@@ -133,7 +133,7 @@ bool Receiver::OnPiece(wire::Bytes body, uint32_t path, bool is_marked, Time now
 }
 
 bool Receiver::OnProbe(wire::Bytes body, uint32_t path, Time now) {
-  std::optional<wire::Probe> probe = wire::Take<wire::Probe>(body);
+  const std::optional<wire::Probe> probe = wire::Take<wire::Probe>(body);
   if (!probe || probe->reply_path >= routes_.size() ||
       (!body.empty() && body.size() != wire::LaneCount(routes_.size()) * sizeof(uint16_t))) {
     return false;
@@ -150,9 +150,6 @@ bool Receiver::OnProbe(wire::Bytes body, uint32_t path, Time now) {
   if (effect.is_new_wish && !body.empty()) {
     granter_.OnWish(wire::Records<uint16_t>(body), probe->window);
   }
-  // Rounds are answered on many paths, and long answers may be what the sender is waiting behind.
-  // A short one ends its silence too, and it then asks for the rest.
-  if (probe->unanswered > 1 && is_all_in_parts_) probe->wants_all = 0;
   granter_.OnProbe(*probe);
   inbox_.SetPaced(probe->is_paced != 0);
   is_asked_for_all_ |= probe->wants_all != 0;
@@ -303,7 +300,6 @@ void Receiver::SendReport(bool follows_answer, Time now) {
   granter_.WriteGrants(report);
   report.Finish();
   if (report.parts() > 1) rare_.Note("report_in_parts");
-  if (is_asked) is_all_in_parts_ = report.parts() > 1;
 
   // Each part has its turn to go first, since a shallow buffer drops the end of every burst.
   const auto first_part =

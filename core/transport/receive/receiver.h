@@ -144,8 +144,7 @@ class Receiver {
   bool is_resting_ = false;  // The sender is silent, and others needed what its lanes held.
   bool owes_grants_ = false;
   bool is_asked_for_all_ = false;
-  bool is_all_in_parts_ = false;  // When it last told all.
-  uint8_t asked_for_all_ = 0;     // Reports in a row, while nothing else arrived.
+  uint8_t asked_for_all_ = 0;  // Reports in a row, while nothing else arrived.
   bool blocked_ = false;
   Hold hold_ = Hold::kNone;
   uint64_t report_ticket_ = 0;

@@ -17,6 +17,7 @@ constexpr uint32_t kGreetedOfMany = 4;
 
 constexpr uint32_t kBytesBetweenRounds = 65536;  // A round and its answers take up to 3,000.
 
+constexpr uint32_t kRoundsWithSuspects = 2;
 constexpr uint32_t kRoundsOfSilence = 8;
 constexpr uint64_t kRepairsInStep = 8;
 constexpr uint64_t kVainRepairs = 32;
@@ -170,6 +171,7 @@ bool Sender::OnReport(const wire::ReportPart& part, uint32_t path, Time now) {
   // Grants and echoes hold however old their report is.
   if (!TakeGrants(part, now)) return false;
   TakeEchoes(part, now);
+  if (part.arrivals.size() > 0) poller_.OnTimed();
   if (!has_sized_window_ && paths_.is_timed() &&
       (has_posted_ || (outbox_.is_forecast() && has_greeted_))) {
     Start();
@@ -257,6 +259,10 @@ void Sender::TakeEchoes(const wire::ReportPart& part, Time now) {
     const Time sent = now - Duration(wire::Stamp(now) - echo.name);
     ledger_.OnEcho(echo.path, sent);
     if (reports_.has_all_words()) ledger_.ApplyEchoes(now);
+    if (sent >= paths_.latest_arrived()) {
+      pileup_.OnEcho(sent, paths_.timeout() + side_.setting.device.jitter, poller_.longest_wait(),
+                     now);
+    }
     paths_.OnEcho(echo.path, sent, echo.stamp, now);
   }
 }
@@ -400,7 +406,7 @@ Time Sender::TransmitInRota(Time now) {
 
 void Sender::SearchMtu(bool has_repaired, Time now) {
   const auto gap = [](auto lowest, auto end) {
-    return lowest < end ? std::optional(lowest.value()) : std::nullopt;
+    return lowest < end ? std::optional(lowest.wire()) : std::nullopt;
   };
   mtu_search_.Watch({gap(ledger_.segments().base(), outbox_.sent_end()),
                      gap(ledger_.chunks().base(), feeder_.granted())},
@@ -429,10 +435,11 @@ inline Time Sender::NextProbeAllowed(bool is_held) const {
   uint32_t count = side_.counters.connections - side_.counters.idle_connections;
   if (is_held) count = std::max(held_, side_.held);
   if (sends) count = std::max(paths_.load().window().senders(), side_.peers.sending());
-  if (count <= Crowd::kHarmless) return kAtOnce;
+  if (count <= Crowd::kHarmless) return pileup_.pause_end();
   const Crowd crowd(poller_.sparse(), side_.setting.device.jitter);
   const Duration most = side_.setting.config.peer_timeout / (poller_.unanswered() > 0 ? 32 : 4);
-  return probed_at_ + std::min(sends ? crowd.AmongSenders(count) : crowd.AmongWaiters(count), most);
+  const Duration spacing = sends ? crowd.AmongSenders(count) : crowd.AmongWaiters(count);
+  return std::max(pileup_.pause_end(), probed_at_ + std::min(spacing, most));
 }
 
 inline Time Sender::FollowAt() const {
@@ -534,16 +541,24 @@ void Sender::Plan(Time now) {
   }
 }
 
+// Returns the paths to probe.
+IndexSet Sender::AskForReport(Time now) {
+  poller_.OnAbsence(side_.attention.latest());
+  if (const auto single = poller_.TakeSingle(paths_.timeout(), now)) return IndexSet::Of(*single);
+  const IndexSet round = poller_.BeginRound(paths_.open(), now);
+  if (paths_.size() <= kManyPaths && RelabelsInRound(poller_.unanswered()) &&
+      routes_.slow_calls().LeavesTime(now)) {
+    Relabel(poller_.NextOf(paths_.all()), now);
+  }
+  // Later rounds reach the suspects in their turn.
+  return poller_.unanswered() <= kRoundsWithSuspects ? round | paths_.suspect() : round;
+}
+
 void Sender::Probe(IndexSet due, Poller::Need need, Time now) {
   due |= std::exchange(greet_, {});
   const IndexSet trusted = paths_.open().empty() ? paths_.all() : paths_.open();
   if (now >= poller_.Deadline(need, paths_.timeout())) {
-    poller_.OnAbsence(side_.attention.latest());
-    due |= poller_.BeginRound(paths_.open(), now) | paths_.suspect();
-    if (paths_.size() <= kManyPaths && RelabelsInRound(poller_.unanswered()) &&
-        routes_.slow_calls().LeavesTime(now)) {
-      Relabel(poller_.NextOf(paths_.all()), now);
-    }
+    due |= AskForReport(now);
   } else if (!(due & paths_.suspect()).empty() && !paths_.open().empty()) {
     // If this one is answered, the fault is the suspect's and not the peer's.
     due.Insert(poller_.NextOf(trusted));
@@ -568,14 +583,17 @@ void Sender::Probe(IndexSet due, Poller::Need need, Time now) {
                     .completed = outbox_.completed().wire(),
                     .reply_path = static_cast<uint8_t>(poller_.reply_path()),
                     .unanswered = static_cast<uint16_t>(follows ? 1 : poller_.unanswered()),
-                    .wants_all = static_cast<uint8_t>(poller_.unanswered() > 0 || misses_news() ||
-                                                      !reports_.has_last_part()),
                     .is_paced = static_cast<uint8_t>(is_paced_),
                     .mtu = static_cast<uint16_t>(mtu_),
                     .start = start_};
   const wire::Bytes slots = wish_.Describe(probe);
+  // A whole report is long, and later rounds are answered on many paths. A short answer ends the
+  // silence as well, and is all that a doubtful path needs.
+  const bool wants_all = poller_.unanswered() == 0 ? misses_news() || !reports_.has_last_part()
+                                                   : poller_.unanswered() == 1;
   for (const uint32_t path : due) {
     probe.origin = routes_.origin(path);
+    probe.wants_all = static_cast<uint8_t>(wants_all && trusted.Contains(path));
     if (routes_.Send({wire::Type::kProbe, channel_}, path, wire::BytesOf(probe), slots)) {
       paths_.OnProbeSent(path, now);
     }

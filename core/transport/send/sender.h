@@ -15,6 +15,7 @@
 #include "core/base/counters.h"
 #include "core/path/mtu_search.h"
 #include "core/path/path_set.h"
+#include "core/path/pileup.h"
 #include "core/path/poller.h"
 #include "core/path/reply_choice.h"
 #include "core/recovery/ledger.h"
@@ -192,6 +193,7 @@ class Sender {
   void TellReceiver();
   void Plan(Time now);
 
+  IndexSet AskForReport(Time now);
   void Probe(IndexSet due, Poller::Need need, Time now);
 
   // When the transfer last moved, or had other cause not to.
@@ -210,6 +212,7 @@ class Sender {
   Outbox outbox_;
   Feeder feeder_;
   Poller poller_;
+  Pileup pileup_;
   ReplyChoice reply_choice_;
   Wish wish_;
   ReportTracker reports_;
