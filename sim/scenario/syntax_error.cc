@@ -71,6 +71,16 @@ SyntaxError ExplainSyntaxError(std::string_view text, const SyntaxError& error,
   if (const auto quote = FirstLine(lines, line, HasOpenQuote)) {
     return {*quote, "a quote on this line is not closed; add the closing quote"};
   }
+  if (mentions("invalid unicode")) {
+    return {line,
+            "an escape on this line is no whole character, and YAML does not join a surrogate pair "
+            "like \\ud83d\\ude80; write the character itself, or one escape like \\U0001F680"};
+  }
+  if (mentions("unknown escape") || mentions("hex number")) {
+    return {line,
+            "in double quotes a backslash begins an escape, and this line has an unknown one; "
+            "write \\\\ for a backslash"};
+  }
   if (mentions("end of map flow")) {
     return {open_line, "the { on this line is not closed; look for a missing } or comma"};
   }

@@ -210,6 +210,9 @@ TEST(Refusal, PointsAtTheSlipBehindASyntaxError) {
   TopRefused("faults: [\n\n", {"[ on this line is not closed"});
   TopRefused("name: \"open\nexpect: {packets: 0}", {"quote"});
   Refused("workload: [{}]\nfabric:\n\tspines: 2\n", 3, {"tab"});
+  Refused("{\n\t\"name\": \"\\ud83d\\ude80\"\n}", 2, {"surrogate pair", "\\U0001F680"});
+  TopRefused(R"(name: "C:\data")", {"backslash"});
+  TopRefused(R"(name: "C:\Users\somebody")", {"backslash"});
   FabricRefused("spines: 2: 3", {"not valid YAML"});
   Refused(",", 1, {"not valid YAML"});
 }
