@@ -9,6 +9,7 @@
 #include <string>
 #include <string_view>
 
+#include "core/text/text.h"
 #include "core/verbs/device.h"
 #include "sim/scenario/bounds.h"
 #include "sim/scenario/formats.h"
@@ -65,14 +66,20 @@ FlowLayout FindLayout(DataFile& file, uint32_t declared) {
 }
 
 void WarnOfNs3Rdma(const DataFile& file, const FlowLayout& layout) {
-  if (!layout.may_be_ns3_rdma) return;
+  const bool may_lack_stop = layout.columns == kConWeaveColumns && file.EndsInEmptyCell();
+  if (!layout.may_be_ns3_rdma && !may_lack_stop) return;
   const std::string cause = fmt::format(
       "{} looks like a row of ns3-rdma, 'SOURCE DESTINATION PRIORITY PACKETS START STOP'",
       file.QuoteRow());
   const std::string_view advice =
       "write 'SOURCE DESTINATION PRIORITY BYTES SECONDS', with the packets times their payload as "
       "the bytes";
-  if (layout.is_ns3_rdma()) {
+  if (may_lack_stop) {
+    file.WarnAt(file.origin(),
+                fmt::format("{}, whose STOP is empty, but is read as ConWeave's, a flow of {} "
+                            "bytes; fill in STOP, or remove the empty cells that end the rows",
+                            cause, file.Keyword(3)));
+  } else if (layout.is_ns3_rdma()) {
     file.WarnAt(file.origin(),
                 fmt::format("{}, and is read so: a packet has {} bytes, and STOP is not used; for "
                             "another size, {}",
@@ -123,14 +130,21 @@ double ReadPercent(DataFile& file) {
   return file.Value(text, "percent").Number(0, 100);
 }
 
+// Such as "1.500" or "30.000", but not "1.5e3", "0.500" or "1500.000".
+bool MayHaveThousands(std::string_view size) {
+  return size.size() >= 5 && size.size() <= 7 && !size.starts_with('0') &&
+         size.find('.') == size.size() - 4 &&
+         size.find_first_not_of("0123456789.") == std::string_view::npos;
+}
+
 }  // namespace
 
 std::vector<FlowSpec> ReadFlowRows(DataFile& file, const HostNumbers& hosts) {
   const Origin header = file.origin();
   if (file.size() != 1) {
     file.Fail(
-        fmt::format("found {}; a flow file begins with the number of its flows, and an htsim "
-                    "matrix with 'Nodes N'",
+        fmt::format("found {}; a flow file begins with the number of its flows, an htsim "
+                    "matrix with 'Nodes N', and a SimAI workload with its policy",
                     file.QuoteRow()));
   }
   const uint32_t declared = file.Cell(0, "the number of flows").Count32(0, kMaxFlows);
@@ -164,12 +178,21 @@ std::vector<SizePoint> ReadDistribution(DataFile& file) {
   std::vector<SizePoint> points;
   SizePoint last;
   Origin last_origin = file.origin();
+  bool warned = false;
   for (; file.has_row(); file.NextRow()) {
     if (points.empty() && file.IsProse(1)) continue;  // A heading.
     if (!file.CheckSize(2, "BYTES CUMULATIVE_PERCENT")) break;
-    const SizePoint point{
-        .bytes = file.Cell(0, "size").Number(0, static_cast<double>(kMaxMessageBytes)),
-        .share = ReadPercent(file)};
+    const Field size = file.Cell(0, "size");
+    const double bytes = size.Number(0, static_cast<double>(kMaxMessageBytes));
+    // Not an error, since version 1 of scenario files takes such a size.
+    if (!warned && MayHaveThousands(size.Text())) {
+      size.Warn(
+          fmt::format("{} is read as {} bytes; if its point marks thousands, write only the "
+                      "digits, and otherwise add a 0 to the decimals",
+                      Quote(size.Text()), bytes));
+      warned = true;
+    }
+    const SizePoint point{.bytes = bytes, .share = ReadPercent(file)};
     if (point.bytes < last.bytes || point.share < last.share) {
       file.Fail(fmt::format("{} falls below '{} {}'; both columns must rise", file.QuoteRow(),
                             last.bytes, last.share));

@@ -56,6 +56,7 @@ class MatrixReader {
 
   std::vector<FlowSpec> Read() && {
     const Origin first = file_.origin();
+    CheckFirstRow();
     for (; file_.has_row(); file_.NextRow()) ReadRow();
     if (!connections_) {
       file_.FailAt(first, "the header lacks the line 'Connections N'; add it");
@@ -77,6 +78,17 @@ class MatrixReader {
   }
 
  private:
+  // A file of no known format comes here too.
+  void CheckFirstRow() const {
+    const std::string word = file_.Keyword(0);
+    if (word.empty() || file_.IsNumber(0) || std::ranges::count(kRowWords, word) > 0) return;
+    file_.Fail(fmt::format(
+        "{} begins no known workload; a flow file begins with the number of its flows, an htsim "
+        "matrix with 'Nodes N', and a SimAI workload with its policy, like HYBRID_TRANSFORMER; {}",
+        file_.QuoteRow(),
+        Nearest(word, kRowWords) ? Suggest(word, kRowWords) : "put # before a title"));
+  }
+
   void ReadRow() {
     if (!file_.CheckNoEmptyCell()) return;
     const std::string word = file_.Keyword(0);

@@ -71,7 +71,15 @@ class TierReader {
  private:
   bool CheckKey(const std::string& key, Block& block) {
     const Words keys = &block == &header_ ? Words(kHeaderKeys) : Words(kTierKeys);
-    if (std::ranges::find(keys, key) == keys.end()) {
+    const bool is_unknown = std::ranges::find(keys, key) == keys.end();
+    if (is_unknown && &block == &header_ && block.keys.empty()) {
+      // A file of no known format comes here too.
+      file_.Fail(fmt::format(
+          "{} begins no known topology; htsim's begins with 'Nodes N', and HPCC's or SimAI's with "
+          "the number of nodes; {}",
+          file_.QuoteRow(),
+          Nearest(key, keys) ? Suggest(key, keys) : "correct it, or put # before a title"));
+    } else if (is_unknown) {
       file_.Fail(fmt::format("{} is no line of {} of an htsim topology; {}", file_.QuoteRow(),
                              block.name, Suggest(key, keys)));
     } else if (key != "tier" && !block.keys.emplace(key, file_.origin()).second) {

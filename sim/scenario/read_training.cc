@@ -6,10 +6,12 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 
 #include "core/text/quantity.h"
+#include "core/text/text.h"
 #include "sim/scenario/bounds.h"
 #include "sim/scenario/formats.h"
 #include "sim/scenario/names.h"
@@ -20,8 +22,50 @@ namespace {
 constexpr auto kPolicies =
     std::to_array<std::string_view>({"hybrid_transformer_fwd_in_bckwd", "hybrid_transformer",
                                      "data", "model", "micro", "distributed_inference"});
+constexpr auto kSettings =
+    std::to_array<std::string_view>({"model_parallel_npu_group", "all_gpus", "ep", "pp"});
+constexpr auto kOtherSettings = std::to_array<std::string_view>(
+    {"vpp", "ga", "checkpoints", "checkpoint_initiates", "pp_comm"});
 constexpr uint32_t kMaxLayers = 100'000;
 constexpr size_t kLayerColumns = 12;
+
+// Short names prove nothing: "tp" is near "ep", and "mode" is part of a long one.
+std::optional<std::string_view> FindMisspelt(std::string_view name) {
+  const std::optional<std::string_view> meant = Nearest(name, kSettings);
+  return meant && meant->size() > 2 && 2 * name.size() > meant->size() ? meant : std::nullopt;
+}
+
+// Every word of the header must be a setting or its value.
+void CheckSettings(const DataFile& file) {
+  std::set<std::string> seen;
+  std::string unknown;
+  size_t values = 0;  // That the last setting may still take.
+  for (size_t column = 1; column < file.size(); ++column) {
+    const std::string word = file.Keyword(column);
+    if (word.empty()) continue;
+    if (file.IsNumber(column) && values > 0) {
+      --values;
+      continue;
+    }
+    const std::string name = word.substr(0, word.find_first_of(":="));
+    values = word.size() > name.size() + 1 ? 0 : 1;
+    if (name.starts_with("checkpoint")) values = file.size();  // A list of layers follows.
+    if (std::ranges::count(kSettings, name) > 0) {
+      if (word.starts_with(name + "=")) {
+        file.Fail(fmt::format("found {}; write '{}: NUMBER', with a colon", Quote(word), name));
+      } else if (!seen.insert(name).second) {
+        file.Fail(fmt::format("the line has '{}' twice; keep one", name));
+      }
+    } else if (const auto meant = FindMisspelt(name)) {
+      file.Fail(fmt::format("unknown setting {}; did you mean '{}'?", Quote(name), *meant));
+    } else if (std::ranges::count(kOtherSettings, name) == 0) {
+      unknown.append(" ").append(word);
+    }
+  }
+  if (unknown.empty()) return;
+  file.WarnAt(file.origin(), fmt::format("{} is unknown, and is not used; the settings are {}",
+                                         Quote(Trim(unknown)), fmt::join(kSettings, ", ")));
+}
 
 // The header's value for `key`, which a colon may follow.
 std::optional<uint32_t> FindSetting(DataFile& file, const std::string& key, uint32_t least) {
@@ -39,6 +83,7 @@ std::optional<uint32_t> FindSetting(DataFile& file, const std::string& key, uint
 
 void ReadSettings(DataFile& file, Training& training, uint32_t& ranks) {
   const std::string_view policy = kPolicies.at(file.Cell(0, "policy").Choice(kPolicies));
+  CheckSettings(file);
   const uint32_t wanted = FindSetting(file, "all_gpus", 2).value_or(ranks);
   if (wanted > ranks) {
     return file.Fail(fmt::format(

@@ -376,7 +376,13 @@ TEST(Tables, AsSpreadsheetsSaveThemGiveTheSameScenario) {
     Rows rows = CellsOf(table.text);
     rows.emplace_back();
     for (const Spreadsheet& sheet : Spreadsheets()) {
-      EXPECT_TRUE(Read(table.scenario, sheet.Save(rows)) == plain) << sheet.Save(rows);
+      Scenario saved = Read(table.scenario, sheet.Save(rows));
+      if (sheet.width > 0) {
+        std::erase_if(saved.warnings, [](const std::string& warning) {
+          return warning.find("is read as ConWeave's") != std::string::npos;
+        });
+      }
+      EXPECT_TRUE(saved == plain) << sheet.Save(rows);
     }
   }
 }
@@ -402,6 +408,14 @@ TEST(Tables, AnEmptyCellIsNamedByItsOwnLine) {
 
 TEST(Tables, AnEmptyLastColumnDoesNotMakeThePortsSizes) {
   Refused(kFlowFile, "1\n2,1,3,100,7000,", "data:2", "column 6");
+}
+
+TEST(Tables, AnEmptyLastColumnMayBeTheStopOfNs3Rdma) {
+  for (const char* text : {"2\n0,1,3,12,2.001,\n2,1,3,9,2,", "1;;;\n0;1;3;12;2,001;;"}) {
+    const Scenario scenario = Read(kFlowFile, text);
+    ExpectWarning(scenario, "data:2", "STOP is empty, but is read as ConWeave's, a flow of 12");
+    EXPECT_EQ(scenario.workload[0].sizes, std::vector<uint64_t>{12});
+  }
 }
 
 TEST(Tables, TabsPartEmptyCellsOrLineValuesUp) {
@@ -514,6 +528,18 @@ TEST(Arrivals, OfferTheLoadWithTheSizesOfTheDistribution) {
   EXPECT_TRUE(TryRead(kArrivals, "\"0\"\t\"0\"\n\"1000\"\t50\n3e4\t\"100\"", {})->workload ==
               flows);
   EXPECT_FALSE(TryRead(kArrivals, sizes, {"seed=2"})->workload == flows);
+}
+
+TEST(Arrivals, APointThatMayMarkThousandsGetsAWarning) {
+  const std::string brief = With(kArrivals, "2ms", "1us");
+  for (const char* text :
+       {"0 0\n1.500 15\n10.000 60\n30.000 100", "0\t0\n1.500\t15\n10.000\t60\n30.000\t100"}) {
+    const Scenario scenario = Read(brief, text);
+    ExpectWarning(scenario, "data:2", "'1.500' is read as 1.5 bytes");
+    EXPECT_TRUE(scenario.workload == Read(brief, "0 0\n1.5 15\n10 60\n30 100").workload);
+  }
+  EXPECT_EQ(Read(kArrivals, "0.000 0\n180.0 5\n180.000000 9\n1.5e3 50\n3000.000 100").warnings,
+            Strings());
 }
 
 TEST(Arrivals, ABadDistributionOrTooManyAreRefused) {
@@ -632,6 +658,31 @@ TEST(Training, SaysWhatItCannotUse) {
   Refused(kFlowFile, With(kTraining, "ep: 2", "ep: 3"), "data:1", "do not divide");
   Refused(kFlowFile, With(kTraining, "\n2\n", "\n3\n"), "data:2", "the file holds 2");
   Refused(kFlowFile, With(kTraining, "ALLGATHER", "ALLGETHER"), "data:3", "'allgather'");
+}
+
+TEST(Training, LeavesNoWordOfItsHeaderUnread) {
+  const auto refused = [](auto old_part, auto new_part, auto phrase) {
+    Refused(kFlowFile, With(kTraining, old_part, new_part), "data:1", phrase);
+  };
+  refused("group: 2", "group=2", "write 'model_parallel_npu_group: NUMBER'");
+  refused("ep: 2", "ep=2", "write 'ep: NUMBER'");
+  refused("parallel", "paralel", "did you mean 'model_parallel_npu_group'");
+  refused("all_gpus", "all_gpu", "did you mean 'all_gpus'");
+  refused("pp: 1", "ep: 1", "'ep' twice");
+  const auto with = [](auto words) { return Read(kFlowFile, With(kTraining, "pp: 1", words)); };
+  ExpectWarning(with("tp: 2 mode: 1"), "data:1", "'tp: mode:' is unknown");
+  ExpectWarning(with("pp: 1 024"), "data:1", "'024' is unknown");
+  ExpectWarning(with("checkpoints: 2 0 1 checkpoint_initiates: 1 1"), "data:1", "checkpoints are");
+  EXPECT_TRUE(with("pp:1 vpp: 8 ga: 1 checkpoints: 0 checkpoint_initiates: 0 pp_comm 5.0") ==
+              Read(kFlowFile, kTraining));
+}
+
+TEST(Formats, NoneIsPresumedOfAFileThatBeginsLikeNone) {
+  Refused(kFlowFile, std::string("My run\n") + kTraining, "data:1", "a SimAI workload with");
+  Refused(kFlowFile, With(kTriggered, "Nodes", "Nodse"), "data:1", "did you mean 'nodes'");
+  Refused(kFlowFile, With(kTriggered, "Triggers", "x"), "data:3", "of an htsim matrix");
+  Refused(kFabricFile, "x4 2 1 1 4 H100\n2 3\n", "data:1", "SimAI's with the number of nodes");
+  Refused(kFabricFile, With(kTwoTiers, "Nodes", "Nodse"), "data:2", "did you mean 'nodes'");
 }
 
 TEST(Collectives, TakeTheirHostsInTheOrderAskedFor) {
