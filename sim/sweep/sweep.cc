@@ -62,6 +62,16 @@ Status Combine(const SweepOptions& options, SweepReport& sweep) {
           fmt::format("--vary {} lacks its key or a value; write it like transport.kind=mprud,rc",
                       Quote(variation)));
     }
+    const auto is_split = [](const std::string& value) {
+      return value.starts_with('0') && HasDigitAt(value, 1);
+    };
+    if (const auto part = std::find_if(values.begin() + 1, values.end(), is_split);
+        part != values.end()) {
+      return BadSweep(
+          fmt::format("--vary {}: {} looks like part of a number that a comma split; "
+                      "write 4096, not 4,096, and no leading zero",
+                      Quote(key), Quote(*part)));
+    }
     const auto is_replaced = [&key](const std::string& earlier) { return Replaces(key, earlier); };
     if (const auto lost = std::ranges::find_if(options.overrides, is_replaced);
         lost != options.overrides.end()) {

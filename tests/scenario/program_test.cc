@@ -274,6 +274,7 @@ TEST_F(ProgramTest, ASweepGivesWhatEachRunWouldInEveryForm) {
 
 TEST_F(ProgramTest, ASweepIsRefusedWholeAndFailsWithAnyOfItsRuns) {
   ExpectRefused("sweep s.yaml --vary seed", "lacks its key or a value");
+  ExpectRefused("sweep s.yaml --vary workload.0.size=1,000,64,000", "'000' looks like part of");
   ExpectRefused("sweep s.yaml --vary seed=1 --vary seed=2", "twice");
   ExpectRefused("sweep s.yaml --vary seed=1,2 --seed 7", "would replace 'seed=7'");
   ExpectRefused("sweep s.yaml --vary workload.0.size=1 --set 'workload[0].Size=2'",
