@@ -123,10 +123,17 @@ Result<Defaults> ReadDefaults(std::span<const std::string> variables, Defaults g
 
 Result<Defaults> ReadSettings(std::string_view settings, Defaults given) {
   std::istringstream words{std::string(settings)};
+  bool follows_key_file = false;
   for (std::string word; words >> word;) {
     const size_t equals = word.find('=');
     const std::string name = Capitals(word.substr(0, equals));
     const bool is_unknown = std::ranges::count(kSettings, name) == 0;
+    if (is_unknown && equals == std::string::npos && follows_key_file) {
+      return Error{Code::kInvalidArgument,
+                   "a word after the setting key_file is unknown; a value cannot hold a blank, so "
+                   "for a path with spaces, use MPRUD_KEY_FILE"};
+    }
+    follows_key_file = name == "KEY_FILE";
     if (is_unknown && equals == std::string::npos && !given.key.text.empty()) {
       return Error{Code::kInvalidArgument,
                    "a word after the setting key is unknown; for a key with spaces, use key_file"};

@@ -154,6 +154,9 @@ class TransferTest(Pair):
             (lambda: pickle.dumps(local), "region.remote"),
             (lambda: mprud.Endpoint(port="7000"), "port must be a whole number"),
             (lambda: mprud.Endpoint(settings="tclass=1"), "settings must be a dict"),
+            (lambda: mprud.Endpoint(settings={"key_file": "my keys/k"}), "key_file cannot hold a"),
+            (lambda: mprud.Endpoint(settings={"key": "a\tsesame"}), "^(?!.*sesame).*use key_file"),
+            (lambda: mprud.Endpoint(settings={"sl=1 tclass": 1}), "no name of a setting"),
         ):
             with self.assertRaisesRegex((TypeError, mprud.InvalidError), text):
                 call()

@@ -5,6 +5,7 @@ import atexit
 import concurrent.futures
 import math
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -82,7 +83,7 @@ class Endpoint:
         if settings is not None:
             if not isinstance(settings, Mapping):
                 raise TypeError(f"settings must be a dict, not {type(settings).__name__}")
-            text = " ".join(f"{name}={_spell(value)}" for name, value in settings.items())
+            text = " ".join(_spell(str(name), value) for name, value in settings.items())
             options.settings = c_string("settings", text)
         self._driver = Driver(options)
         self._registry = Registry(self._driver)
@@ -220,8 +221,17 @@ class Endpoint:
             raise InvalidError("the endpoint does not listen; call listen() before peers connect")
 
 
-def _spell(value: object) -> str:
-    return ("on" if value else "off") if isinstance(value, bool) else str(value)
+def _spell(name: str, value: object) -> str:
+    """Blanks part the library's settings. No error shows a value, since it may be a key."""
+    text = ("on" if value else "off") if isinstance(value, bool) else str(value)
+    if not re.fullmatch(r"\w+", name):
+        raise InvalidError(f"settings has {name!r}, which is no name of a setting")
+    if re.search(r"[\s\0]", text, re.ASCII):
+        advice = {"key": "; use key_file", "key_file": "; use MPRUD_KEY_FILE"}.get(name.lower(), "")
+        raise InvalidError(
+            f"the setting {name} cannot hold a blank, line break or zero byte{advice}"
+        )
+    return f"{name}={text}"
 
 
 _open: set[Endpoint] = set()

@@ -100,6 +100,8 @@ TEST(LibraryKey, ABadSettingIsRefusedWithoutShowingTheKey) {
   for (const auto& [settings, cause] : {std::pair{"key=", "no value"},
                                         {"kye=sesame", "did you mean"},
                                         {"key=open sesame", "key_file"},
+                                        {"key_file=my keys/k", "cannot hold a blank"},
+                                        {"key=sesame key_file=my keys/k", "cannot hold a blank"},
                                         {"key_file=/nowhere", "No such file"},
                                         {"key=sesame mtu=256", "288 or more"}}) {
     EXPECT_EQ(Side(settings).endpoint, nullptr) << settings;
