@@ -38,6 +38,7 @@ std::string Fault(const std::string& keys) { return "faults.0={" + keys + "}"; }
 
 TEST(LimitTest, EachIsNamedWhenItIsMadeAndTheTimesAddUp) {
   const std::string slow_link = Fault("kind: rate, link: leaf0-spine2, rate: 1Gbps");
+  const std::string few_posted = "workload.0.depth=1";
   const std::vector<Made> all = {
       {Limit::kLink, "the link", {}},
       {Limit::kLink, "the link", {"workload.0.op=read"}},
@@ -45,6 +46,7 @@ TEST(LimitTest, EachIsNamedWhenItIsMadeAndTheTimesAddUp) {
       {Limit::kLink, "the link", {slow_link}},
       {Limit::kLink, "the link", {Fault("kind: loss, link: 'leaf0-spine*', probability: 1%")}},
       {Limit::kSender, "the sender's program", {"workload.0={size: 1KiB, count: 200}"}},
+      {Limit::kSender, "the sender's program", {"workload.0={size: 256KiB, count: 100}"}},
       {Limit::kSender, "did not poll", {Fault("kind: pause, node: h0, at: 1ms, until: 40ms")}},
       {Limit::kReceiver, "the receiver's program", {"workload.0.receive_delay=20ms"}},
       {Limit::kReceiver, "did not poll", {Fault("kind: pause, node: h1, at: 1ms, until: 20ms")}},
@@ -60,6 +62,12 @@ TEST(LimitTest, EachIsNamedWhenItIsMadeAndTheTimesAddUp) {
       {Limit::kSlowPath,
        "(down)",
        {"fabric.link_rate=10Gbps", Fault("kind: down, link: leaf0-spine2")}},
+      // This path is slow by its queue, and each message waits for it.
+      {Limit::kSlowPath, "path 2 is down or much slower", {slow_link, few_posted}},
+      // Its queue overflows, and no other path loses much.
+      {Limit::kSlowPath,
+       "path 2 is down or much slower",
+       {Fault("kind: rate, link: leaf0-spine2, rate: 2Gbps"), few_posted, "fabric.buffer=16KiB"}},
       {Limit::kSenderCpu, "the sender's CPU", {"hosts.per_datagram=2us"}},
       {Limit::kReceiverCpu,
        "the receiver's CPU",

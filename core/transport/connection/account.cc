@@ -14,6 +14,8 @@ constexpr uint64_t kArrivalsForEachRepair = 50;  // With fewer, loss is the limi
 constexpr double kSlowPart = 0.3;                // Of the mean rate of the other paths.
 constexpr uint32_t kPathsForEachSlow = 8;        // With more, the others make up for it.
 constexpr int kFarFactor = 4;
+constexpr int kLateFactor = 2;
+constexpr uint64_t kLeastSpread = 8;  // Full datagrams. Fewer keep to the prompt paths.
 
 // A stream that begins again counts from zero.
 uint64_t TakeGrowth(uint64_t& before, uint64_t count) {
@@ -26,6 +28,40 @@ bool UsesFarPath(const PathSet& paths) {
     if (paths.least_round_trip(path) > kFarFactor * paths.round_trip()) return true;
   }
   return false;
+}
+
+// Those that take far longer than the quickest just now, be it only by their queues. A smaller lag
+// counts if the shares bear it out.
+IndexSet LaggingPaths(const PathSet& paths, IndexSet standby) {
+  IndexSet late;
+  IndexSet very_late;
+  for (const uint32_t path : paths.all() - paths.prompt() - paths.down()) {
+    if (paths.round_trip(path) > kLateFactor * paths.round_trip()) late.Insert(path);
+    if (paths.round_trip(path) > kFarFactor * paths.round_trip()) very_late.Insert(path);
+  }
+  return late == very_late || HasSlowPaths(paths, standby) ? late : very_late;
+}
+
+bool UsesAny(const PathSet& paths, IndexSet some) {
+  for (const uint32_t path : some) {
+    if (paths.chosen().Contains(path) || paths.load().in_flight(path) > 0) return true;
+  }
+  return false;
+}
+
+// Whether these have had most of the losses, and the others too few to be a limit.
+bool LoseAlone(const PathSet& paths, IndexSet some) {
+  if (some.empty()) return false;
+  uint64_t theirs = 0;
+  uint64_t lost = 0;
+  uint64_t sent = 0;
+  for (const uint32_t path : some) theirs += paths.counters(path).datagrams_lost;
+  for (const uint32_t path : paths.all() - some) {
+    const PathCounters counters = paths.counters(path);
+    lost += counters.datagrams_lost;
+    sent += counters.datagrams_sent;
+  }
+  return theirs > lost && lost * kArrivalsForEachRepair <= sent;
 }
 
 }  // namespace
@@ -113,12 +149,23 @@ void Account::SettleSilence(const Books& books) {
   };
   charge(Limit::kReceiver, take(Holdup::kReceive));
   if (fills_link(all)) return charge(Limit::kLink, all);
-  if (repairs * kArrivalsForEachRepair > arrived) return charge(Limit::kLoss, all);
-  if (books.side.counters.is_busy) return charge(Limit::kSenderCpu, all);
-  if (sender.is_receiver_busy()) return charge(Limit::kReceiverCpu, all);
-  if (UsesFarPath(paths)) return charge(Limit::kSlowPath, all);
-  charge(Limit::kSender, delivery);
-  charge(Limit::kGrants, grants);
+  const bool is_lossy = repairs * kArrivalsForEachRepair > arrived;
+  const bool is_spread =
+      carried + paths.load().in_flight() >= kLeastSpread * paths.datagram_bytes();
+  const IndexSet lagging =
+      is_lossy || is_spread ? LaggingPaths(paths, books.routes.standby()) : IndexSet();
+  if (is_lossy) return charge(LoseAlone(paths, lagging) ? Limit::kSlowPath : Limit::kLoss, all);
+
+  // Messages are delivered in order, and only then make room for more posts and grants.
+  const Duration held_up = UsesAny(paths, lagging) ? delivery + grants : Duration::zero();
+  charge(Limit::kSlowPath, held_up);
+  if (books.side.counters.is_busy) return charge(Limit::kSenderCpu, all - held_up);
+  if (sender.is_receiver_busy()) return charge(Limit::kReceiverCpu, all - held_up);
+  if (UsesFarPath(paths)) return charge(Limit::kSlowPath, all - held_up);
+  if (held_up == Duration::zero()) {
+    charge(Limit::kSender, delivery);
+    charge(Limit::kGrants, grants);
+  }
   charge(Limit::kLink, device);
   if (window == Duration::zero()) return;
   if (window < all / 2 && fills_link(window + device)) return charge(Limit::kLink, window);
