@@ -140,8 +140,9 @@ ConnectionInfo BusiestOf(Instance& instance) {
 
 std::string LimitMembers(const ConnectionInfo& busiest) {
   const ConnectionCounters& counters = busiest.counters;
-  const bool is_known = counters.limited.total() > 0 &&
-                        !watch::MostlyReceives(counters.bytes_sent, counters.bytes_received);
+  const bool is_known =
+      watch::MainLimit(counters.limited, watch::SentBy(counters, busiest.paths)).has_value() &&
+      !watch::MostlyReceives(counters.bytes_sent, counters.bytes_received);
   std::vector<std::string> lines = Explanation(busiest);
   for (std::string& line : lines) line = watch::JsonString(line);
   return fmt::format(R"(,"limit":{},"why":{},"paths":[{}])",

@@ -4,15 +4,18 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <string_view>
 
 namespace mprud::watch {
 namespace {
 
-constexpr double kWorthMention = 20;       // Percent.
-constexpr double kSteadyLoss = 2;          // Percent.
-constexpr size_t kMostNamed = 4;           // Paths.
-constexpr uint64_t kEnoughToCompare = 64;  // Datagrams on the mean path.
+constexpr double kWorthMention = 20;                               // Percent.
+constexpr double kSteadyLoss = 2;                                  // Percent.
+constexpr size_t kMostNamed = 4;                                   // Paths.
+constexpr uint64_t kEnoughToCompare = 64;                          // Datagrams on the mean path.
+constexpr Sent kEnoughToJudge{.messages = 32, .bytes = 32 << 10};  // Either will do.
+constexpr Duration kPlainWait = std::chrono::milliseconds(10);
 
 struct Wording {
   std::string_view subject;
@@ -102,10 +105,25 @@ std::string Roughly(Duration time) {
   return fmt::format("{:.1f} s", ns / 1e9);
 }
 
-std::string ExplainLimits(const LimitTimes& times, std::span<const PathCounters> paths,
+Sent SentBy(const ConnectionCounters& counters, std::span<const PathCounters> paths) {
+  return {counters.messages_sent,
+          std::max(counters.bytes_sent, Sum(paths, &PathCounters::bytes_sent))};
+}
+
+std::optional<Limit> MainLimit(const LimitTimes& times, Sent sent) {
+  if (times.total() == 0) return std::nullopt;
+  const Limit main = times.longest();
+  if (sent.messages >= kEnoughToJudge.messages || sent.bytes >= kEnoughToJudge.bytes) return main;
+  // A few bytes fill no link and no processor, but they can wait for a program or a repair.
+  const bool is_wait = main == Limit::kSender || main == Limit::kReceiver || main == Limit::kLoss;
+  if (is_wait && Duration(times[main]) >= kPlainWait) return main;
+  return std::nullopt;
+}
+
+std::string ExplainLimits(const LimitTimes& times, Sent sent, std::span<const PathCounters> paths,
                           const ProgramCauses& programs) {
+  if (!MainLimit(times, sent)) return "Too little has been sent to name a limit.";
   const uint64_t total = times.total();
-  if (total == 0) return "Too little has been sent to name a limit.";
   const Limit main = times.longest();
   std::string sentence = fmt::format("Limited by {} for {:.0f}% of {}: {}", WordingOf(main).subject,
                                      Percent(times[main], total), Roughly(Duration(total)),
@@ -121,7 +139,7 @@ std::string ExplainLimits(const LimitTimes& times, std::span<const PathCounters>
 
 std::string Explain(const ConnectionCounters& counters, std::span<const PathCounters> paths) {
   if (!MostlyReceives(counters.bytes_sent, counters.bytes_received)) {
-    return ExplainLimits(counters.limited, paths);
+    return ExplainLimits(counters.limited, SentBy(counters, paths), paths);
   }
   return "This side has mostly received, so the peer's account names the limit.";
 }

@@ -3,6 +3,7 @@
 #ifndef MPRUD_FRONTENDS_WATCH_EXPLAIN_H_
 #define MPRUD_FRONTENDS_WATCH_EXPLAIN_H_
 
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -20,8 +21,21 @@ struct ProgramCauses {
   std::string_view receiver = "it had no receive posted, did not poll, or was not run";
 };
 
-// One sentence, which names the longest limit, and the next if that matters too.
-std::string ExplainLimits(const LimitTimes& times, std::span<const PathCounters> paths = {},
+// The traffic on which an account rests.
+struct Sent {
+  uint64_t messages = 0;
+  uint64_t bytes = 0;
+};
+
+// With the bytes of messages that are still under way.
+Sent SentBy(const ConnectionCounters& counters, std::span<const PathCounters> paths);
+
+// The longest limit, or nothing if too little was sent to tell.
+std::optional<Limit> MainLimit(const LimitTimes& times, Sent sent);
+
+// One sentence, which names the main limit, and the next if that matters too.
+std::string ExplainLimits(const LimitTimes& times, Sent sent,
+                          std::span<const PathCounters> paths = {},
                           const ProgramCauses& programs = {});
 
 // The same, unless the connection has mostly received, which only its peer can account for.

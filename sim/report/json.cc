@@ -152,9 +152,10 @@ Json PathJson(const PathCounters& path) {
           {"window_bytes", path.window_bytes}};
 }
 
-Json LimitJson(const LimitTimes& times, const std::string& sentence) {
+Json LimitJson(const LimitTimes& times, watch::Sent sent, const std::string& sentence) {
   if (times.total() == 0) return nullptr;
-  Json json = {{"main", NameOf(times.longest())}, {"why", sentence}};
+  const std::optional<Limit> main = watch::MainLimit(times, sent);
+  Json json = {{"main", main ? Json(NameOf(*main)) : Json()}, {"why", sentence}};
   for (size_t limit = 0; limit < kLimitNames.size(); ++limit) {
     json["times_us"][kLimitNames[limit]] = Microseconds(Duration(times.ns[limit]));
   }
@@ -179,7 +180,8 @@ Json ViewJson(const TransportView& view) {
           {"reports_sent", counters.reports_sent},
           {"lanes_flushed", counters.lanes_flushed},
           {"malformed", counters.malformed},
-          {"limit", LimitJson(counters.limited, watch::Explain(counters, view.paths))},
+          {"limit", LimitJson(counters.limited, watch::SentBy(counters, view.paths),
+                              watch::Explain(counters, view.paths))},
           {"paths", ArrayOf(view.paths, PathJson)}};
 }
 
@@ -209,7 +211,7 @@ Json ReportJson(const Report& report) {
   json["digest"] = fmt::format("{:016x}", outcome.fabric.digest);
   json["end_us"] = Microseconds(outcome.end);
   json["metrics"] = MetricsJson(report.metrics);
-  json["limit"] = LimitJson(LimitsOf(outcome), ExplainRun(outcome));
+  json["limit"] = LimitJson(LimitsOf(outcome), SentIn(outcome), ExplainRun(outcome));
   json["expect"] = ArrayOf(report.judgements, JudgementJson);
   json["flows"] =
       ArrayOf(outcome.flows, [&](const FlowOutcome& flow) { return FlowJson(flow, topology); });

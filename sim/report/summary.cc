@@ -177,7 +177,8 @@ Lines LimitsAndPaths(const Report& report) {
                                 ShowFlow(report.scenario.fabric, number, flow),
                                 flow.sender.counters.retransmissions));
     if (const LimitTimes& times = flow.sender.counters.limited; times.total() > 0) {
-      lines.push_back("  " + watch::ExplainLimits(times, paths));
+      lines.push_back(
+          "  " + watch::ExplainLimits(times, watch::SentBy(flow.sender.counters, paths), paths));
       if (paths.size() <= kMaxPathLines) {
         for (const std::string& line : watch::DescribePaths(paths)) lines.push_back("  " + line);
         continue;

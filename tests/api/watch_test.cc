@@ -135,7 +135,7 @@ TEST_P(Watching, TheLogAndTheTraceTellOfAConnectionsLife) {
               AllOf(ContainsRegex("^mprud: [-0-9]+T[0-9:.]+Z [^ ]+ info: an endpoint is at udp"),
                     HasSubstr("connection 0 with " + std::string(server_.endpoint.address()) +
                               ": connected: 4 paths"),
-                    HasSubstr("closed: 5 bytes sent and 0 received. Limited by"),
+                    HasSubstr("closed: 5 bytes sent and 0 received. "),
                     Not(HasSubstr("still open")), Not(HasSubstr(" debug: "))));
   EXPECT_THAT(TextOfFile(path), AllOf(StartsWith("[{"), HasSubstr(R"("name":"connected")"),
                                       ContainsRegex(R"("name":"sent".*"bytes":5)"),
@@ -149,7 +149,7 @@ TEST_P(Watching, AProgramThatEndsWithNoCloseStillLogsItsLimit) {
   Greet(side);
   mprud_append_counters(side.endpoint.get());
   EXPECT_THAT(testing::internal::GetCapturedStderr(),
-              HasSubstr("still open: 5 bytes sent and 0 received. Limited by"));
+              ContainsRegex("still open: 5 bytes sent and 0 received. (Too little|Limited by)"));
 }
 
 TEST_P(Watching, ARankTakesTheNextFreePortAndIsScrapedWhileItDoesNotPoll) {

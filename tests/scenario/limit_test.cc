@@ -86,6 +86,14 @@ TEST(LimitTest, EachIsNamedWhenItIsMadeAndTheTimesAddUp) {
   }
 }
 
+TEST(LimitTest, AFewBytesNameNoneButAShortRunOfDataDoes) {
+  const Report few = RunLimited({"workload.0={size: 21, count: 1}"});
+  EXPECT_THAT(Summarize(few), testing::HasSubstr("Too little has been sent"));
+  EXPECT_THAT(ToJson(few), testing::HasSubstr(R"("main": null)"));
+  EXPECT_THAT(Summarize(RunLimited({"workload.0={size: 64KiB, count: 1}"})),
+              testing::HasSubstr("Limited by"));
+}
+
 TEST(LimitTest, ManyFlowsGetOneSentenceAndABaselineNone) {
   const Report incast = RunLimited({"fabric.hosts_per_leaf=4", "fabric.routing=ecmp",
                                     "workload.0={pattern: incast, to: h0, size: 2MB}"});

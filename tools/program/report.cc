@@ -76,17 +76,22 @@ void AddCounters(const Snapshot& snapshot, Json& report) {
 // The main limit of the run, and what this side knows of the paths.
 struct Verdict {
   LimitTimes times;
+  watch::Sent sent;
   std::vector<PathCounters> paths;
   bool has_sent = false;
   watch::ProgramCauses causes;
 
   std::string Sentence() const {
-    return watch::ExplainLimits(times, has_sent ? paths : std::vector<PathCounters>(), causes);
+    return watch::ExplainLimits(times, sent, has_sent ? paths : std::vector<PathCounters>(),
+                                causes);
   }
 };
 
 Verdict VerdictOn(const Outcome& outcome, const Snapshot& snapshot) {
-  Verdict verdict{.times = outcome.figures.value_or(Figures{}).limited,
+  const Figures figures = outcome.figures.value_or(Figures{});
+  Verdict verdict{.times = figures.limited,
+                  .sent = {figures.messages_delivered(),
+                           std::max(figures.bytes_delivered(), figures.bytes_sent)},
                   .has_sent = !watch::MostlyReceives(snapshot.connection.Of("bytes_sent"),
                                                      snapshot.connection.Of("bytes_received")),
                   .causes = outcome.causes};
@@ -108,7 +113,8 @@ Verdict VerdictOn(const Outcome& outcome, const Snapshot& snapshot) {
 
 Json LimitJson(const Verdict& verdict) {
   if (verdict.times.total() == 0) return nullptr;
-  Json json = {{"main", NameOf(verdict.times.longest())}, {"why", verdict.Sentence()}};
+  const std::optional<Limit> main = watch::MainLimit(verdict.times, verdict.sent);
+  Json json = {{"main", main ? Json(NameOf(*main)) : Json()}, {"why", verdict.Sentence()}};
   for (size_t limit = 0; limit < kLimitNames.size(); ++limit) {
     json["times_us"][kLimitNames[limit]] = Microseconds(Duration(verdict.times.ns[limit]));
   }

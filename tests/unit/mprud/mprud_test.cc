@@ -251,8 +251,24 @@ TEST(ExplainTest, NeitherAPathThatStandsByNorOneWithAQueueIsCalledSlow) {
   dead.round_trip = unused.round_trip;
   LimitTimes times;
   times[Limit::kSlowPath] = 1;
-  EXPECT_THAT(watch::ExplainLimits(times, std::array{loaded, dead, loaded, unused, unused}),
+  EXPECT_THAT(watch::ExplainLimits(times, {.bytes = kMiB},
+                                   std::array{loaded, dead, loaded, unused, unused}),
               HasSubstr(": path 1 is down"));
+}
+
+TEST(ExplainTest, AFewBytesNameOnlyALongWait) {
+  for (size_t index = 0; index < kLimitNames.size(); ++index) {
+    const auto limit = static_cast<Limit>(index);
+    SCOPED_TRACE(NameOf(limit));
+    LimitTimes times;
+    times[limit] = 156'000;
+    EXPECT_EQ(watch::ExplainLimits(times, {1, 21}), "Too little has been sent to name a limit.");
+    EXPECT_EQ(watch::MainLimit(times, {.bytes = 65536}), limit);
+    EXPECT_EQ(watch::MainLimit(times, {.messages = 100}), limit);
+    times[limit] = 1'000'000'000;
+    EXPECT_EQ(watch::MainLimit(times, {1, 21}).has_value(),
+              limit == Limit::kSender || limit == Limit::kReceiver || limit == Limit::kLoss);
+  }
 }
 
 TEST(PerfRoundTest, EveryWrongByteIsCountedOnBothSidesIfEitherVerifies) {
