@@ -46,7 +46,28 @@ class StalledCopyTest : public CopyTest {
     Await([] { return ReadFile("counters").find("mprud_path_up") != std::string::npos; });
   }
 
+  // However slow the machine, the stall is made to outweigh the rest. It returns how long that was.
+  std::chrono::microseconds Stall() const {
+    Await([] { return ReadFile("counters").find("mprud_path_up") != std::string::npos; });
+    const auto time = std::chrono::seconds(1) + 4 * (std::chrono::steady_clock::now() - began_);
+    std::this_thread::sleep_for(time);
+    return std::chrono::duration_cast<std::chrono::microseconds>(time);
+  }
+
+  void ExpectLimit(const std::string& main, const std::string& words,
+                   std::chrono::microseconds stall) {
+    const Endings endings = Wait();
+    ExpectPassed(endings);
+    const nlohmann::json report = endings.client.report();
+    EXPECT_EQ(report["limit"], endings.server.report()["limit"]);
+    EXPECT_EQ(report["limit"]["main"], main) << report["limit"];
+    EXPECT_THAT(report["limit"]["why"], HasSubstr(words));
+    EXPECT_GT(report["limit"]["times_us"][main], stall.count() / 2);
+    EXPECT_GT(report["metrics"]["duration_us"], stall.count() / 2);
+  }
+
   std::unique_ptr<Process> feeder_;
+  std::chrono::steady_clock::time_point began_ = std::chrono::steady_clock::now();
 };
 
 TEST_F(CopyTest, WithStandardErrorClosedNoMessageEndsUpInTheOutput) {
@@ -121,6 +142,25 @@ TEST_F(StalledCopyTest, ADiskSlowerThanThePeerTimeoutIsNoDeadPeer) {
   EXPECT_TRUE(ReadFile("out") == ReadFile("in"));
   ExpectPassed(Wait());
   EXPECT_TRUE(fs::is_fifo("out"));
+}
+
+TEST_F(StalledCopyTest, ASourceThatBeginsLateIsNamedAndTimed) {
+  ASSERT_EQ(mkfifo("pipe", 0600), 0);
+  StartServer("copy --listen --output /dev/null --json --prometheus counters");
+  StartClient("copy pipe --json");
+  const std::chrono::microseconds stall = Stall();
+  WriteFile("pipe", RandomBytes(500'000));
+  ExpectLimit("sender", "waited for the source", stall);
+}
+
+TEST_F(StalledCopyTest, AnOutputThatStallsAfterAllHasArrivedIsNamedAndTimed) {
+  WriteFile("in", RandomBytes(500'000));
+  ASSERT_EQ(mkfifo("out", 0600), 0);
+  StartServer(std::string(kListen) + " --json --prometheus counters");
+  StartClient("copy in --json");
+  const std::chrono::microseconds stall = Stall();
+  EXPECT_TRUE(ReadFile("out") == ReadFile("in"));
+  ExpectLimit("receiver", "waited for the output", stall);
 }
 
 TEST_F(StalledCopyTest, AnInputThatShrinksFailsOnBothSides) {

@@ -12,6 +12,7 @@ shaped_lossy_and_cut() {
   shape 100mbit
   lose 0 1
   lose 1 1
+  B_FLAGS+=(--sync off) # The disk is not what is timed.
   start_copy
   await_data 10000000 2
   black_hole 2

@@ -121,6 +121,7 @@ cc_library(
     srcs = [
         "copy.cc",
         "copy_ends.cc",
+        "copy_time.cc",
         "destination.cc",
         "key.cc",
         "marks.cc",
@@ -130,6 +131,7 @@ cc_library(
         "checksum.h",
         "copy.h",
         "copy_ends.h",
+        "copy_time.h",
         "destination.h",
         "key.h",
         "marks.h",

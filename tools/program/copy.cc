@@ -28,7 +28,7 @@ constexpr const char* kCommand = "copy";
 
 constexpr watch::ProgramCauses kCauses{
     .sender = "it waited for the source to be read, or was not run",
-    .receiver = "it waited for the output to be written, or was not run"};
+    .receiver = "it waited for the output to be written and synced, or was not run"};
 
 std::string FormatSummary(const std::string& name, bool sent, const Copied& copied,
                           const Session& session) {

@@ -8,6 +8,7 @@
 
 #include "tools/program/blocks.h"
 #include "tools/program/checksum.h"
+#include "tools/program/copy_time.h"
 #include "tools/program/marks.h"
 #include "tools/program/threads.h"
 
@@ -31,12 +32,14 @@ class Sender {
     channel_.ReceiveNote();
     while (channel_.ok() && !result_) {
       Advance();
+      const Awaited awaited = FindAwaited();
       channel_.Turn(kNever, *this);
+      clock_.Charge(awaited, channel_.now());
       if (const Status status = worker_.status(); !status.ok()) channel_.Fail(status.error());
     }
     if (result_) channel_.Succeed();
     Copied copied{channel_.status(),
-                  result_ ? Beside(end_->figures, result_->figures) : channel_.figures()};
+                  result_ ? WholeCopy(end_->figures, result_->figures) : channel_.figures()};
     if (result_) copied.digest = end_->digest;
     copied.bytes_in_holes = bytes_in_holes_;
     if (result_) copied.bytes_resumed = bytes_resumed_;
@@ -70,6 +73,12 @@ class Sender {
   }
 
  private:
+  Awaited FindAwaited() const {
+    if (!ready_) return Awaited::kOutput;
+    const bool lacks_data = IsMost(blocks_.count() - channel_.sends_open(), blocks_.count());
+    return !input_ended_ && lacks_data ? Awaited::kSource : Awaited::kNetwork;
+  }
+
   // The comparison with an earlier draft takes the turn of the first piece.
   void OnReady(const Note& note) {
     const bool skips_holes = note.takes_holes != 0;
@@ -100,8 +109,9 @@ class Sender {
       });
     }
     if (input_ended_ && !end_ && channel_.sends_open() == 0 && worker_.idle()) {
-      end_ = {
-          .kind = Note::Kind::kEnd, .digest = checksum_.digest(), .figures = channel_.figures()};
+      end_ = {.kind = Note::Kind::kEnd,
+              .digest = checksum_.digest(),
+              .figures = clock_.OfSender(channel_.figures())};
       channel_.Tell(*end_);
     }
     if (stored_ && !said_keep_ && worker_.idle()) {
@@ -139,6 +149,7 @@ class Sender {
   Checksum checksum_;
   Channel& channel_;
   InputFile& input_;
+  CopyClock clock_{channel_.now()};
   Blocks blocks_;
   std::array<Piece, Blocks::kMost> pieces_{};
   uint64_t reads_ = 0;
@@ -173,7 +184,7 @@ class Receiver {
     }
     const Figures own = channel_.figures();
     if (channel_.ok()) Commit(own);
-    Copied copied{channel_.status(), end_ ? Beside(end_->figures, own) : own,
+    Copied copied{channel_.status(), end_ ? WholeCopy(end_->figures, clock_.OfReceiver(own)) : own,
                   end_ ? end_->digest : Digest{}, bytes_in_holes_, bytes_resumed_};
     channel_.Finish();
     return copied;
@@ -201,6 +212,7 @@ class Receiver {
       OnHole(note.bytes);
     } else if (note.kind == Note::Kind::kEnd && !end_) {
       end_ = note;
+      clock_.OnEndHeard(channel_.now());
       worker_.Post([this](const Cancellation& cancellation) {
         const Status status = Compare();
         return status.ok() ? output_.Sync(cancellation) : status;
@@ -258,8 +270,16 @@ class Receiver {
     });
   }
 
+  Awaited FindAwaited() const {
+    if (said_stored_ && !may_keep_) return Awaited::kSource;
+    return end_ || IsMost(worker_.pending(), blocks_.count()) ? Awaited::kOutput
+                                                              : Awaited::kNetwork;
+  }
+
   void Turn() {
+    const Awaited awaited = FindAwaited();
     channel_.Turn(kNever, *this);
+    clock_.Charge(awaited, channel_.now());
     if (const Status status = worker_.status(); !status.ok()) channel_.Fail(status.error());
   }
 
@@ -282,12 +302,13 @@ class Receiver {
     while (!worker_.idle() && worker_.status().ok()) Turn();
     if (const Status status = worker_.status(); !status.ok()) return channel_.Fail(status.error());
     channel_.Succeed();
-    channel_.Tell({.kind = Note::Kind::kResult, .figures = own});
+    channel_.Tell({.kind = Note::Kind::kResult, .figures = clock_.OfReceiver(own)});
   }
 
   Checksum checksum_;
   Channel& channel_;
   OutputFile& output_;
+  CopyClock clock_{channel_.now()};
   Blocks blocks_;
   uint64_t bytes_in_holes_ = 0;
   uint64_t bytes_resumed_ = 0;

@@ -54,6 +54,7 @@ class Worker {
 
   // How many jobs have succeeded. What they wrote is visible to the caller.
   uint64_t done() const { return done_.load(std::memory_order_acquire); }
+  uint64_t pending() const { return posted_ - done(); }
   bool idle() const { return done() == posted_; }
   Status status() const { return failed_.load(std::memory_order_acquire) ? failure_ : Status(); }
 

@@ -21,6 +21,7 @@
 #include "backends/os/interfaces.h"
 #include "frontends/watch/explain.h"
 #include "tools/program/copy_ends.h"
+#include "tools/program/copy_time.h"
 #include "tools/program/draft.h"
 #include "tools/program/file_error.h"
 #include "tools/program/live_line.h"
@@ -269,6 +270,45 @@ TEST(ExplainTest, AFewBytesNameOnlyALongWait) {
     EXPECT_EQ(watch::MainLimit(times, {1, 21}).has_value(),
               limit == Limit::kSender || limit == Limit::kReceiver || limit == Limit::kLoss);
   }
+}
+
+Time Second(int count) { return Time() + std::chrono::seconds(count); }
+
+Figures AccountOf(Limit limit, uint64_t seconds) {
+  Figures figures;
+  figures.limited[limit] = seconds * 1'000'000'000;
+  return figures;
+}
+
+TEST(CopyTimeTest, TheWaitsBeforeTheFirstBlockAndAfterTheLastCount) {
+  CopyClock sender(Second(0));
+  sender.Charge(Awaited::kSource, Second(3));
+  sender.Charge(Awaited::kNetwork, Second(5));
+  CopyClock receiver(Second(0));
+  receiver.Charge(Awaited::kNetwork, Second(5));
+  receiver.OnEndHeard(Second(5));
+  receiver.Charge(Awaited::kOutput, Second(11));
+  receiver.Charge(Awaited::kSource, Second(12));
+  const Figures whole =
+      WholeCopy(sender.OfSender(AccountOf(Limit::kLink, 2)), receiver.OfReceiver({}));
+  EXPECT_EQ(whole.duration, std::chrono::seconds(12));
+  EXPECT_EQ(whole.limited[Limit::kSender], 4'000'000'000);
+  EXPECT_EQ(whole.limited[Limit::kLink], 2'000'000'000);
+  EXPECT_EQ(whole.limited[Limit::kReceiver], 6'000'000'000);
+}
+
+TEST(CopyTimeTest, AnOutputThatIsBehindIsTheLimitThoughTheNetworkIsBusy) {
+  CopyClock sender(Second(0));
+  sender.Charge(Awaited::kOutput, Second(1));
+  sender.Charge(Awaited::kNetwork, Second(10));
+  CopyClock receiver(Second(0));
+  receiver.Charge(Awaited::kOutput, Second(8));
+  receiver.Charge(Awaited::kNetwork, Second(10));
+  receiver.OnEndHeard(Second(10));
+  const Figures whole =
+      WholeCopy(sender.OfSender(AccountOf(Limit::kWindow, 9)), receiver.OfReceiver({}));
+  EXPECT_EQ(whole.limited[Limit::kReceiver], 8'000'000'000);
+  EXPECT_EQ(whole.limited[Limit::kWindow], 2'000'000'000);
 }
 
 TEST(PerfRoundTest, EveryWrongByteIsCountedOnBothSidesIfEitherVerifies) {

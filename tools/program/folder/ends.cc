@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "tools/program/blocks.h"
+#include "tools/program/copy_time.h"
 
 namespace mprud::tool::folder {
 namespace {
@@ -27,11 +28,13 @@ class FolderSender {
     if (channel_.ok()) channel_.Receive(answer_.bytes, answer_.region);
     while (channel_.ok() && !result_) {
       Advance();
+      const Awaited awaited = FindAwaited();
       channel_.Turn(kNever, *this);
+      clock_.Charge(awaited, channel_.now());
       if (const Status status = worker_.status(); !status.ok()) channel_.Fail(status.error());
     }
     if (result_) channel_.Succeed();
-    Copied copied{channel_.status(), result_ ? Beside(*end_, *result_) : OwnFigures()};
+    Copied copied{channel_.status(), result_ ? WholeCopy(*end_, *result_) : OwnFigures()};
     channel_.Finish();
     return copied;
   }
@@ -52,6 +55,13 @@ class FolderSender {
   }
 
  private:
+  // With nothing to pack and nothing under way, it waits for an answer.
+  Awaited FindAwaited() const {
+    const uint64_t open = channel_.sends_open();
+    if (worker_.idle()) return open == 0 ? Awaited::kOutput : Awaited::kNetwork;
+    return IsMost(blocks_.count() - open, blocks_.count()) ? Awaited::kSource : Awaited::kNetwork;
+  }
+
   void Advance() {
     if (end_) return;
     for (; sent_ < filled_; ++sent_) {
@@ -61,7 +71,7 @@ class FolderSender {
       worker_.Post([this](const Cancellation& cancellation) { return Pack(cancellation); });
     }
     if (channel_.sends_open() == 0 && worker_.idle() && packer_.done()) {
-      end_ = OwnFigures();
+      end_ = clock_.OfSender(OwnFigures());
       channel_.Tell({.kind = Note::Kind::kEnd, .figures = *end_});
     }
   }
@@ -89,6 +99,7 @@ class FolderSender {
 
   Channel& channel_;
   Packer& packer_;
+  CopyClock clock_{channel_.now()};
   Session::Buffer answer_;
   Blocks blocks_;
   std::array<size_t, Blocks::kMost> sizes_{};
@@ -117,7 +128,9 @@ class FolderReceiver {
         channel_.Receive(blocks_[channel_.receives()], blocks_.region());
       }
       SendAnswer();
+      const bool is_behind = end_ || IsMost(worker_.pending(), blocks_.count());
       channel_.Turn(kNever, *this);
+      clock_.Charge(is_behind ? Awaited::kOutput : Awaited::kNetwork, channel_.now());
       if (const Status status = worker_.status(); !status.ok()) channel_.Fail(status.error());
     }
     if (channel_.ok() && !unpacker_.done()) channel_.FailOnNonsense();
@@ -128,9 +141,9 @@ class FolderReceiver {
                       .longest_gap = all.longest_gap};
     if (channel_.ok()) {
       channel_.Succeed();
-      channel_.Tell({.kind = Note::Kind::kResult, .figures = own});
+      channel_.Tell({.kind = Note::Kind::kResult, .figures = clock_.OfReceiver(own)});
     }
-    Copied copied{channel_.status(), end_ ? Beside(*end_, own) : own};
+    Copied copied{channel_.status(), end_ ? WholeCopy(*end_, clock_.OfReceiver(own)) : own};
     channel_.Finish();
     return copied;
   }
@@ -153,6 +166,7 @@ class FolderReceiver {
   void OnNote(const Note& note) {
     if (note.kind != Note::Kind::kEnd || end_) return channel_.FailOnNonsense();
     end_ = note.figures;
+    clock_.OnEndHeard(channel_.now());
   }
 
  private:
@@ -168,6 +182,7 @@ class FolderReceiver {
 
   Channel& channel_;
   Unpacker& unpacker_;
+  CopyClock clock_{channel_.now()};
   Session::Buffer answer_;
   Blocks blocks_;
   std::mutex mutex_;
