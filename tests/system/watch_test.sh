@@ -132,6 +132,20 @@ what_makes_no_sense_is_shown_as_data() {
     '258 81800000010203040506 ;7 ffff ;4 ff ; 01 ;' ]]
 }
 
+# on_port PORT BYTES FLAG...: what a datagram to that port is taken for.
+on_port() {
+  echo "0000 $2" | text2pcap -q -u "40000,$1" - "$WORK/capture" >"$WORK/text2pcap.log" 2>&1
+  tshark -n -X lua_script:tools/wireshark/mprud.lua "${@:3}" -r "$WORK/capture" -T fields \
+    -e _ws.col.Protocol 2>"$WORK/tshark.log"
+}
+
+the_ports_of_other_protocols_are_shared() {
+  local rest='53 48 01 00 02 00 55 52 50 4d 00 00 00 00 81 80 00 00 01 02 03 04 05 06 07 08 09 0a'
+  [[ $(on_port 7000 "d5 01 $rest") == MPRUD ]]
+  [[ $(on_port 7000 "00 00 $rest") =~ RX|AFS ]]
+  [[ $(on_port 5353 "d5 01 $rest" -o udp.try_heuristic_first:TRUE) == MPRUD ]]
+}
+
 run_case a_simulated_trace_shows_an_outage_and_changes_nothing
 run_case both_ends_share_a_trace_and_name_one_limit
 run_case a_server_is_scraped_while_it_has_no_client
@@ -140,4 +154,5 @@ run_case a_key_hides_all_but_the_seals
 run_case a_damaged_capture_breaks_nothing
 run_case udp_is_decoded_and_batches_are_cut_up
 run_case what_makes_no_sense_is_shown_as_data
+run_case the_ports_of_other_protocols_are_shared
 finish

@@ -1,6 +1,6 @@
 -- Wireshark's dissector for MPRUD's datagrams, over RoCE and InfiniBand and over UDP.
 --
---   tshark -X lua_script:mprud.lua -r FILE -Y mprud
+--   tshark -X lua_script:mprud.lua -o udp.try_heuristic_first:TRUE -r FILE -Y mprud
 --
 -- Or copy it to ~/.local/lib/wireshark/plugins. The layouts are those of core/wire. What is
 -- encrypted, or does not fit them, is shown as mprud.data.
@@ -377,11 +377,21 @@ local function over_rdma(tvb, pinfo, root)
   return true
 end
 
--- For "Decode As", where another protocol has claimed the port.
+-- A port's owner is asked before any heuristic. AFS owns the port of the manual's examples and
+-- those after it, so there it gets only what is not ours.
+local ports, owners = DissectorTable.get("udp.port"), {}
+
+-- For those ports, and for "Decode As".
 function mprud.dissector(tvb, pinfo, root)
-  return over_udp(tvb, pinfo, root) and tvb:len() or 0
+  if over_udp(tvb, pinfo, root) then return tvb:len() end
+  local owner = owners[pinfo.match_uint]
+  return owner and owner:call(tvb, pinfo, root) or 0
 end
 
-DissectorTable.get("udp.port"):add_for_decode_as(mprud)
+for port = 7000, 7009 do
+  owners[port] = ports:get_dissector(port)
+  ports:add(port, mprud)
+end
+ports:add_for_decode_as(mprud)
 mprud:register_heuristic("udp", over_udp)
 mprud:register_heuristic("infiniband.payload", over_rdma)
