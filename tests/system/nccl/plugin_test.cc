@@ -546,6 +546,23 @@ TEST_F(Variable, TheTrafficClassIsMprudsThenNcclsThenTheCommunicators) {
   EXPECT_EQ(DscpWith(12, 104, {{"MPRUD_TCLASS", "32"}}), 8);
 }
 
+TEST_F(Variable, OnlyHostsWithTheSameKeyConnect) {
+  const Net one(Load(12, {{"MPRUD_KEY", "sesame"}}));
+  const Net other(Load(12));
+  Pair pair(one, other);
+  pair.Move();
+  EXPECT_EQ(pair.target, pair.source);
+
+  const Net stranger(Load(12, {{"MPRUD_KEY", "barley"}}));
+  Handle handle;
+  void* listener = other.Listen(0, handle);
+  EXPECT_THAT(FailureOf([&] {
+                while (stranger.Connect(0, handle) == nullptr) other.Accept(listener);
+              }),
+              Is(Outcome::kInvalidUsage, "give both the same MPRUD_KEY"));
+  other.CloseListen(listener);
+}
+
 TEST_F(Variable, AWrongOneFailsInitAndIsNamed) {
   EXPECT_THAT(FailureOf([&] {
                 const Net net(Load(11, {{"NCCL_SOCKET_IFNAME", "=l"}}));
