@@ -21,6 +21,7 @@
 #include "backends/os/interfaces.h"
 #include "frontends/watch/explain.h"
 #include "tools/program/copy_ends.h"
+#include "tools/program/copy_time.h"
 #include "tools/program/draft.h"
 #include "tools/program/file_error.h"
 #include "tools/program/live_line.h"
@@ -251,8 +252,63 @@ TEST(ExplainTest, NeitherAPathThatStandsByNorOneWithAQueueIsCalledSlow) {
   dead.round_trip = unused.round_trip;
   LimitTimes times;
   times[Limit::kSlowPath] = 1;
-  EXPECT_THAT(watch::ExplainLimits(times, std::array{loaded, dead, loaded, unused, unused}),
+  EXPECT_THAT(watch::ExplainLimits(times, {.bytes = kMiB},
+                                   std::array{loaded, dead, loaded, unused, unused}),
               HasSubstr(": path 1 is down"));
+}
+
+TEST(ExplainTest, AFewBytesNameOnlyALongWait) {
+  for (size_t index = 0; index < kLimitNames.size(); ++index) {
+    const auto limit = static_cast<Limit>(index);
+    SCOPED_TRACE(NameOf(limit));
+    LimitTimes times;
+    times[limit] = 156'000;
+    EXPECT_EQ(watch::ExplainLimits(times, {1, 21}), "Too little has been sent to name a limit.");
+    EXPECT_EQ(watch::MainLimit(times, {.bytes = 65536}), limit);
+    EXPECT_EQ(watch::MainLimit(times, {.messages = 100}), limit);
+    times[limit] = 1'000'000'000;
+    EXPECT_EQ(watch::MainLimit(times, {1, 21}).has_value(),
+              limit == Limit::kSender || limit == Limit::kReceiver || limit == Limit::kLoss);
+  }
+}
+
+Time Second(int count) { return Time() + std::chrono::seconds(count); }
+
+Figures AccountOf(Limit limit, uint64_t seconds) {
+  Figures figures;
+  figures.limited[limit] = seconds * 1'000'000'000;
+  return figures;
+}
+
+TEST(CopyTimeTest, TheWaitsBeforeTheFirstBlockAndAfterTheLastCount) {
+  CopyClock sender(Second(0));
+  sender.Charge(Awaited::kSource, Second(3));
+  sender.Charge(Awaited::kNetwork, Second(5));
+  CopyClock receiver(Second(0));
+  receiver.Charge(Awaited::kNetwork, Second(5));
+  receiver.OnEndHeard(Second(5));
+  receiver.Charge(Awaited::kOutput, Second(11));
+  receiver.Charge(Awaited::kSource, Second(12));
+  const Figures whole =
+      WholeCopy(sender.OfSender(AccountOf(Limit::kLink, 2)), receiver.OfReceiver({}));
+  EXPECT_EQ(whole.duration, std::chrono::seconds(12));
+  EXPECT_EQ(whole.limited[Limit::kSender], 4'000'000'000);
+  EXPECT_EQ(whole.limited[Limit::kLink], 2'000'000'000);
+  EXPECT_EQ(whole.limited[Limit::kReceiver], 6'000'000'000);
+}
+
+TEST(CopyTimeTest, AnOutputThatIsBehindIsTheLimitThoughTheNetworkIsBusy) {
+  CopyClock sender(Second(0));
+  sender.Charge(Awaited::kOutput, Second(1));
+  sender.Charge(Awaited::kNetwork, Second(10));
+  CopyClock receiver(Second(0));
+  receiver.Charge(Awaited::kOutput, Second(8));
+  receiver.Charge(Awaited::kNetwork, Second(10));
+  receiver.OnEndHeard(Second(10));
+  const Figures whole =
+      WholeCopy(sender.OfSender(AccountOf(Limit::kWindow, 9)), receiver.OfReceiver({}));
+  EXPECT_EQ(whole.limited[Limit::kReceiver], 8'000'000'000);
+  EXPECT_EQ(whole.limited[Limit::kWindow], 2'000'000'000);
 }
 
 TEST(PerfRoundTest, EveryWrongByteIsCountedOnBothSidesIfEitherVerifies) {
