@@ -48,9 +48,11 @@ Duration TimeOf(uint32_t bytes, Rate rate) {
 PathSet::PathSet(uint32_t count, uint32_t mtu, const Ports& ports, ControllerFactory controller)
     : paths_(count),
       probations_(count > kManyPaths ? count : 0),
-      knows_rate_(ports.rate.bits_per_second != 0),
+      laggards_(count > 1 && ports.jitter > Duration::zero()
+                    ? std::make_unique<Laggards>(count, ports.jitter)
+                    : nullptr),
       jitter_(ports.jitter),
-
+      knows_rate_(ports.rate.bits_per_second != 0),
       datagram_bytes_(mtu + kDatagramOverhead),
       full_size_bytes_(datagram_bytes_ - mtu / 8),
       datagram_time_(TimeOf(datagram_bytes_, ports.rate)),
@@ -126,6 +128,7 @@ void PathSet::OnArrival(uint32_t path, Time sent, uint32_t bytes, bool can_be_ti
     }
     heard.loaded_until = now + kLoadedRoundTrips * heard.round_trip.smoothed();
   }
+  if (laggards_ != nullptr) WatchForLag(path, sent, now);
   latest_arrived_ = std::max(latest_arrived_, sent);
   standby_.OnHeard(path, sent);
   ++arrivals_;
@@ -138,6 +141,16 @@ void PathSet::OnArrival(uint32_t path, Time sent, uint32_t bytes, bool can_be_ti
   Watch(path);
   if (!was_up) NoteState(path);
   if (!suspect_.empty()) OnPeerHeard(sent, now);
+}
+
+void PathSet::WatchForLag(uint32_t path, Time sent, Time now) {
+  IndexSet idle;
+  for (const uint32_t other : open()) {
+    if (load_.in_flight(other) == 0) idle.Insert(other);
+  }
+  if (!laggards_->OnArrival(path, sent, idle, now)) return;
+  crawling_.Insert(path);
+  ++revision_;
 }
 
 // A thin path gives too few samples for its averages to follow, so one must be enough. It is
@@ -157,6 +170,11 @@ void PathSet::OnEcho(uint32_t path, Time sent, uint32_t arrival_stamp, Time now)
     load_.OnProbeDelay(path, Corrected(arrival_stamp - wire::Stamp(sent)));
   }
   const Duration sample = SampleOf(heard.round_trip, sent, now);
+  // It was given up for dead, and is only very slow.
+  if (laggards_ != nullptr && down_.Contains(path) &&
+      sample > jitter_ + kOutdatedFactor * round_trip_) {
+    laggards_->Rest(path, sample, now);
+  }
   // After a spell of delay, an average would spend a long timeout on each step of its way down.
   const bool is_outdated =
       !chosen_.Contains(path) || kOutdatedFactor * sample < heard.round_trip.smoothed();
@@ -226,6 +244,11 @@ void PathSet::NoteState(uint32_t path) {
 IndexSet PathSet::Review(uint64_t backlog_bytes) {
   IndexSet alive = down_ == all() ? all() : all() - down_;
   if (!standby_.paths().empty()) alive = standby_.Admit(alive, Steady(alive), down_, timeout_);
+  const IndexSet usable = alive;  // Those that rest are still probed.
+  if (laggards_ != nullptr) {
+    const IndexSet awake = alive - laggards_->Resting(latest_arrived_);
+    if (!(awake - suspect_).empty()) alive = awake;
+  }
   const Path& quickest = Quickest(alive);
   reviewed_arrivals_ = arrivals_;
   round_trip_ = quickest.round_trip.smoothed();
@@ -257,7 +280,7 @@ IndexSet PathSet::Review(uint64_t backlog_bytes) {
       can_pace() && quickest.round_trip.known() && quickest.round_trip.least() > kShortestPaced;
   is_sprayed_ = size() > kManyPaths && can_pace() && !is_far && far_sample_ <= kLongestInFabric;
   load_.Review(chosen_, mean, quickest.round_trip.least(), is_far);
-  if (prompt_ != alive) deadline_ = std::min(deadline_, next_refresh_);
+  if (prompt_ != usable) deadline_ = std::min(deadline_, next_refresh_);
   return std::exchange(crawling_, {}) - chosen_;
 }
 

@@ -14,6 +14,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -26,6 +27,7 @@
 #include "core/congestion/round_trip.h"
 #include "core/congestion/tuning.h"
 #include "core/path/health.h"
+#include "core/path/laggards.h"
 #include "core/path/probation.h"
 #include "core/path/relabeller.h"
 #include "core/path/standby.h"
@@ -128,6 +130,7 @@ class PathSet {
   void OnSent(uint32_t path, uint32_t datagrams, uint32_t bytes, uint32_t payload, Time now) {
     Path& sent = paths_[path];
     load_.OnSent(path, bytes, now);
+    if (laggards_ != nullptr) laggards_->OnSent(path, bytes);
     sent.health.OnSent(now, TimeoutOf(sent));
     Watch(path);
     sent.counters.datagrams_sent += datagrams;
@@ -277,17 +280,19 @@ class PathSet {
   IndexSet Steady(IndexSet among) const;
   void Choose(IndexSet alive, uint64_t backlog_bytes);
   bool Crawls(uint32_t path, Time sent) const;
+  void WatchForLag(uint32_t path, Time sent, Time now);
   void NoteState(uint32_t path);
 
   void OnPeerHeard(Time sent, Time now);
 
   std::vector<Path> paths_;
-  std::vector<Probation> probations_;  // By path, if there are many.
+  std::vector<Probation> probations_;   // By path, if there are many.
+  std::unique_ptr<Laggards> laggards_;  // On a device made of software.
   ClockDrift drift_;
-  bool knows_rate_;
-  Lateness lateness_ = Lateness::kNone;
   Absence absence_;
   Duration jitter_;
+  bool knows_rate_;
+  Lateness lateness_ = Lateness::kNone;
   bool is_sprayed_ = false;
   bool has_detours_ = false;
   uint32_t datagram_bytes_;

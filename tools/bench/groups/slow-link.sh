@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Four paths of 100 Mb/s between two namespaces, at MTU 1500. One of them is slow, or is dead,
 # either from the start or from a moment in mid-run. A slow one should cost no more than a dead one.
+# With OTHERS=free, the other three are as fast as the processors allow.
 source tools/bench/groups/contest.sh
 source tests/system/namespaces.sh
 isolate "$@"
@@ -14,7 +15,7 @@ harm_it_later() { sleep 0.5 && harm_a_path; }
 goodput() {
   local n
   four_paths 1500
-  for n in 0 1 2 3; do limit_rate "$n" 100mbit || return; done
+  [[ ${OTHERS-} == free ]] || for n in 0 1 2 3; do limit_rate "$n" 100mbit || return; done
   [[ -n ${MEANWHILE-} ]] || harm_a_path || return
   mprud_perf bw '.goodput_gbps * 1000' --events "$@"
 }
@@ -32,4 +33,5 @@ compare() {
 compare large "-s 1MiB -t 4"
 compare small "-s 16KiB -t 32"
 compare later "MEANWHILE=harm_it_later -s 1MiB -t 4"
+compare fast "OTHERS=free -s 1MiB -t 4"
 contest
