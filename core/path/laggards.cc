@@ -8,6 +8,7 @@ namespace mprud {
 namespace {
 
 constexpr int kIdleRoundTrips = 2;
+constexpr int kDoubt = 4;
 
 // A rest is so many times the wait, or the rest before if the path has not proved itself since.
 constexpr int kGrowth = 8;
@@ -28,7 +29,10 @@ bool Laggards::OnArrival(uint32_t path, Time sent, IndexSet idle, Time now) {
     if (wait > kIdleRoundTrips * other.round_trip) waited = std::max(waited, wait);
   }
   heard.late_since = waited > least_wait_ ? std::min(heard.late_since, now) : kNever;
-  return heard.late_since <= now - least_wait_ / 2 && Rest(path, waited, now);
+  // A receiver that has just woken may take a while to read one path's backlog.
+  const bool is_known = heard.term > Duration::zero() && heard.since_rest < kBytesOfProof;
+  const Duration trickle = is_known ? least_wait_ / 2 : kDoubt * least_wait_;
+  return heard.late_since <= now - trickle && Rest(path, waited, now);
 }
 
 bool Laggards::Rest(uint32_t path, Duration waited, Time now) {

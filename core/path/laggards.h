@@ -26,8 +26,8 @@ class Laggards {
     for (Path& each : paths_) each.bytes /= 2;
   }
 
-  // The latest datagram to arrive over the path left at `sent`. Those that are `idle` could take
-  // data, and have none in flight. Returns whether it rests from now on.
+  // The latest datagram to arrive over the path left at `sent`. Those that are `idle` have nothing
+  // in flight, while it has more. Returns whether it rests from now on.
   bool OnArrival(uint32_t path, Time sent, IndexSet idle, Time now);
 
   // It has held the others up for so long. Returns whether that begins a rest.

@@ -113,7 +113,8 @@ udp_is_decoded_and_batches_are_cut_up() {
   sleep 0.5
   kill "$capture" && wait "$capture"
   tally
-  expect decoded '.undecoded == 0 and .chunks > 1400 and .granted >= 1400'
+  # A chunk goes as two pieces if a busy host has made its path seem slow.
+  expect decoded '.undecoded == 0 and .chunks > 0 and .chunks + (.types["5"] // 0) / 2 > 1400 and .granted >= 1400'
   expect decoded '.types | has("1") and has("2") and has("4") and has("6") and has("7") and has("8")'
 
   local name

@@ -75,7 +75,7 @@ class Closer {
     if (has_news) tries_ = tries_when_heard_ = 0;
     said_ = !status.has_sends;
     said_final_ = !status.has_receives;
-    next_try_ = now + BackOff(status.timeout, tries_++, now - stalled_since_);
+    next_try_ = now + BackOff(status.timeout, tries_++, std::min(now - stalled_since_, linger_));
     return Step::kSay;
   }
 

@@ -395,7 +395,8 @@ Time Connection::Service(Time now) {
 Time Connection::ServiceRequest(Time now) {
   if (!seat_->Take(false)) return kNever;
   if (handshake_.started() == kNever) ++side_.connecting;
-  const Time deadline = handshake_.Repeat(*routes_, side_.connecting, side_.setting.cadence, now);
+  const Time deadline = handshake_.Repeat(*routes_, side_.connecting, side_.setting.cadence,
+                                          side_.setting.config.peer_timeout, now);
   if (!seat_->is_beginning()) return deadline;
   const Time settles = handshake_.started() + (kLeastSeatTime + 2 * side_.setting.device.jitter) *
                                                   (1 + side_.connecting / kRequestsPerSeatTime);

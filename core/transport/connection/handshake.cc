@@ -58,7 +58,8 @@ bool Handshake::TakesLifeline(const Routes& routes, Duration cadence, Time now) 
   return is_due && routes.priority() < verbs::kPriorities - 1;
 }
 
-Time Handshake::Repeat(Routes& routes, uint32_t connecting, Duration cadence, Time now) {
+Time Handshake::Repeat(Routes& routes, uint32_t connecting, Duration cadence, Duration peer_timeout,
+                       Time now) {
   if (now < next_round_) return next_round_;
   started_ = std::min(started_, now);
   const bool was_blocked = std::exchange(gone_out_, {}).empty() && rounds_ > 0;
@@ -91,7 +92,8 @@ Time Handshake::Repeat(Routes& routes, uint32_t connecting, Duration cadence, Ti
       }
     }
   }
-  const Duration elapsed = now - started_;
+  // Any more was a pause of our own, after which as many tries are needed as before.
+  const Duration elapsed = std::min(now - started_, peer_timeout);
   const Duration longest = cadence / kLeastRoundsInCadence;
   const Duration alone =
       BackOff(kFirstWait, rounds_++, elapsed, std::min(SparseIfUnknown(elapsed), longest));

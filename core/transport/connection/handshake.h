@@ -29,7 +29,8 @@ class Handshake {
  public:
   // The connecting side.
   void Request(const wire::Offer& offer, uint64_t nonce, const EndpointAddress& peer);
-  Time Repeat(Routes& routes, uint32_t connecting, Duration cadence, Time now);
+  Time Repeat(Routes& routes, uint32_t connecting, Duration cadence, Duration peer_timeout,
+              Time now);
   Time started() const { return started_; }         // Or kNever.
   Choice* choice() const { return choice_.get(); }  // Null if the peer's address is none.
 

@@ -131,7 +131,7 @@ TEST_F(HandshakeTest, ARequestIsRepeatedOverAllPathsAndEverMoreSeldom) {
   std::set<uint32_t> paths;
   std::vector<Duration> waits;
   for (int round = 0; round < 40; ++round) {
-    const Time next = handshake_.Repeat(routes_, 1, kCadence, now_);
+    const Time next = handshake_.Repeat(routes_, 1, kCadence, std::chrono::minutes(10), now_);
     waits.push_back(next - now_);
     for (const Packet& packet : Only(Kind::kConnect, TakeSent())) {
       paths.insert(packet.header().path);

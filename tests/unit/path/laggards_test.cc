@@ -36,22 +36,23 @@ class LaggardsTest : public testing::Test {
 TEST_F(LaggardsTest, APathThatKeepsAnotherIdleRestsForLongerEachTime) {
   Send(0);
   EXPECT_FALSE(Arrive(600));
-  EXPECT_TRUE(Arrive(1100));
-  EXPECT_TRUE(Rests(9000));
-  EXPECT_FALSE(Rests(9100));
-  Send(10'000);
+  EXPECT_FALSE(Arrive(1100));
+  EXPECT_TRUE(Arrive(1600));
+  EXPECT_TRUE(Rests(13'500));
+  EXPECT_FALSE(Rests(13'600));
+  Send(20'000);
   EXPECT_FALSE(Arrive(600));
-  EXPECT_TRUE(Arrive(1100));
-  EXPECT_TRUE(Rests(75'000));
-  EXPECT_FALSE(Rests(75'100));
+  EXPECT_TRUE(Arrive(800));
+  EXPECT_TRUE(Rests(116'700));
+  EXPECT_FALSE(Rests(116'800));
 }
 
 TEST_F(LaggardsTest, OneThatHasCarriedMuchSinceBeginsWithAShortRestAgain) {
   for (const int64_t start : {0, 100'000}) {
     Send(start, 32 << 20, 16 << 20);
     EXPECT_FALSE(Arrive(600));
-    EXPECT_TRUE(Arrive(1100));
-    EXPECT_FALSE(Rests(start + 9100));
+    EXPECT_TRUE(Arrive(1600));
+    EXPECT_FALSE(Rests(start + 13'600));
   }
 }
 
