@@ -152,7 +152,10 @@ bool Sender::OnReport(const wire::ReportPart& part, uint32_t path, Time now) {
     paths_.OnReported(part.summary.stamp);
     peers_ = part.summary.peers & wire::Summary::kMostPeers;
     is_receiver_busy_ = (part.summary.peers & wire::Summary::kBusy) != 0;
-    if (held_ == 0 && part.summary.held > 0) probed_at_ = now;
+    if (part.summary.held > 0) {
+      if (held_ == 0) probed_at_ = now;
+      repairs_ = 0;  // It had no room for them, which is no fault of the paths.
+    }
     if (held_ != part.summary.held) CountAsHeld(part.summary.held);
     if (held_ > 0 && outbox_.limit() <= ledger_.segments().base()) ForgetRefusedFlight(now);
     wish_.OnConfirmed(part.summary.wish);
