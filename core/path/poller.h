@@ -46,6 +46,12 @@ constexpr bool RelabelsInRound(uint32_t round) {
 // Probes on every path of every sender would be a flood of their own.
 inline constexpr uint32_t kMostPathsInRound = 8;
 
+// Among many paths one nearly always works, so they keep their labels until each has failed twice.
+constexpr bool RelabelsInRound(uint32_t round, uint32_t paths) {
+  return RelabelsInRound(round) &&
+         (paths <= kMostPathsInRound || round > 1 + 2 * paths / kMostPathsInRound);
+}
+
 // Between probes where the narrowest link is unknown. They and their answers then take an eighth of
 // 10 Mb/s.
 inline constexpr Duration kMostForEachProbe = std::chrono::milliseconds(4);

@@ -39,7 +39,7 @@ Reporter::ProbeEffect Reporter::OnProbe(const wire::Probe& probe, uint32_t path,
     const auto count = static_cast<uint32_t>(paths_.size());
     untried_ = IndexSet::Below(count) - in_round_;
     // Rounds that piled up while we were not polling say nothing about the way back.
-    if (std::exchange(has_answered_, false) && RelabelsInRound(++answers_lost_ + 1)) {
+    if (std::exchange(has_answered_, false) && RelabelsInRound(++answers_lost_ + 1, count)) {
       effect.relabel = answers_lost_ % count;
     }
   }

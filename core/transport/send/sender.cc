@@ -549,7 +549,7 @@ IndexSet Sender::AskForReport(Time now) {
   poller_.OnAbsence(side_.attention.latest());
   if (const auto single = poller_.TakeSingle(paths_.timeout(), now)) return IndexSet::Of(*single);
   const IndexSet round = poller_.BeginRound(paths_.open(), now);
-  if (paths_.size() <= kManyPaths && RelabelsInRound(poller_.unanswered()) &&
+  if (RelabelsInRound(poller_.unanswered(), paths_.size()) &&
       routes_.slow_calls().LeavesTime(now)) {
     Relabel(poller_.NextOf(paths_.all()), now);
   }
