@@ -83,12 +83,8 @@ void Routes::OpenOnDemand(const Labels& labels) {
   }
 }
 
-bool Routes::Reopen(IndexSet paths) {
-  for (const uint32_t path : paths) {
-    if (routes_[path].handle != nullptr) continue;
-    if (!MakeHandle(routes_[path], routes_[path].route.flow_label).ok()) return false;
-  }
-  return true;
+bool Routes::Reopen(uint32_t path) {
+  return handle(path) != nullptr || MakeHandle(routes_[path], routes_[path].route.flow_label).ok();
 }
 
 std::vector<Contact> Routes::contacts() const {
@@ -162,7 +158,7 @@ wire::Origin Routes::origin(uint32_t path) const {
 }
 
 bool Routes::HasRoom(Kind kind, uint32_t path, size_t bytes) {
-  if (handle(path) == nullptr && !(opens_on_demand_ && Reopen(IndexSet::Of(path)))) return false;
+  if (handle(path) == nullptr && !(opens_on_demand_ && Reopen(path))) return false;
   return QueueFor(kind, path).HasRoomForControl(sizeof(wire::Header) + bytes);
 }
 

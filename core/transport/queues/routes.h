@@ -56,7 +56,7 @@ class Routes {
   void OpenOnDemand(const Labels& labels);
 
   // Slow. As Open(), with those labels.
-  [[gnu::cold]] bool Reopen(IndexSet paths);
+  [[gnu::cold]] bool Reopen(uint32_t path);
 
   // Slow. Moves the path to another flow label, and so perhaps round a fault.
   void Relabel(uint32_t path);

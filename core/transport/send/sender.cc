@@ -93,8 +93,15 @@ void Sender::Greet() {
 
 // If no path has been timed yet, the window is sized again when one has.
 void Sender::Start() {
-  if (!routes_.Reopen(routes_.all())) {
+  // A path without an address handle is down, and each of its probes asks for one again.
+  IndexSet refused;
+  for (const uint32_t path : routes_.all()) {
+    if (routes_.Reopen(path)) continue;
     rare_.Note("idle_unpack_refused");
+    refused.Insert(path);
+    paths_.OnPortDown(path, probed_at_);
+  }
+  if (refused == routes_.all()) {
     cancelled_ = true;
     failure_ = Code::kDeviceFailure;
     return;
@@ -258,7 +265,10 @@ bool Sender::TakeGrants(const wire::ReportPart& part, Time now) {
 void Sender::TakeEchoes(const wire::ReportPart& part, Time now) {
   for (size_t i = 0; i < part.arrivals.size(); ++i) {
     const wire::Arrival echo = part.arrivals[i];
-    if (echo.type != wire::Type::kProbe || echo.path >= paths_.size()) continue;
+    if (echo.type != wire::Type::kProbe || echo.path >= paths_.size() ||
+        routes_.handle(echo.path) == nullptr) {
+      continue;
+    }
     const Time sent = now - Duration(wire::Stamp(now) - echo.name);
     ledger_.OnEcho(echo.path, sent);
     if (reports_.has_all_words()) ledger_.ApplyEchoes(now);

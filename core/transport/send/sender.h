@@ -119,7 +119,7 @@ class Sender {
   void OnVouched(Time when) { poller_.OnVouched(when); }
   Time unanswered_since() const { return poller_.unanswered_since(); }
   // kDataLost if for peer_timeout the peer has answered, and nothing that was sent again has
-  // helped. kDeviceFailure if the paths could not be opened again after an idle time.
+  // helped. kDeviceFailure if no path could be opened again after an idle time.
   Code failure() const { return failure_; }
   const PathSet& paths() const { return paths_; }
 
