@@ -149,7 +149,9 @@ class Poller {
     if (need == Need::kReport) {
       const Duration elapsed = last_contact_ - last_progress_;
       Duration sparse = sparse_ * width() / kMostPathsInRound;
-      if (!is_timed_) sparse = std::max(sparse, SparseIfUnknown(elapsed));
+      if (!is_timed_) {
+        sparse = std::max(sparse, std::min(SparseIfUnknown(elapsed), width() * kMostForEachProbe));
+      }
       const Duration wait = BackOff(timeout, rounds_, elapsed, sparse);
       return std::max(last_contact_ + std::min(wait, longest), IfStarved(silence));
     }

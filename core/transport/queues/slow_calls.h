@@ -27,11 +27,16 @@ class SlowCalls {
   // Whether a call may be made now. Ask again for as long as it is needed.
   bool Ask(Time now) {
     if (now - kSpacing * length_ > std::exchange(asked_at_, now)) needed_since_ = now;
-    return now - kLeastNeed * length_ >= needed_since_ && IsSpaced(now);
+    return now - kLeastNeed * length_ >= needed_since_ && now - kSpacing * length_ >= called_at_;
   }
 
-  // For a call that cannot wait for a lasting need, but will be wanted again.
-  bool IsSpaced(Time now) const { return now - kSpacing * length_ >= called_at_; }
+  // For a call that a peer's probe asks for, and will ask for again. Those are spaced among
+  // themselves: our own rounds may keep step with the peer's, and would always come first.
+  bool TakeForPeer(Time now) {
+    if (now - kSpacing * length_ < taken_for_peer_at_) return false;
+    taken_for_peer_at_ = now;
+    return true;
+  }
 
   // For one that is urgent. Without a pause the endpoint would seem silent, and cause more of them.
   bool LeavesTime(Time now) const { return now >= paid_until_; }
@@ -60,6 +65,7 @@ class SlowCalls {
 
   Duration length_ = std::chrono::microseconds(100);  // Until one has been timed.
   Time called_at_ = kAtOnce;
+  Time taken_for_peer_at_ = kAtOnce;
   Time paid_until_ = kAtOnce;
   Time asked_at_ = kAtOnce;
   Time needed_since_ = kAtOnce;

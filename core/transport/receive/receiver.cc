@@ -140,7 +140,7 @@ bool Receiver::OnProbe(wire::Bytes body, uint32_t path, Time now) {
   }
   const Reporter::ProbeEffect effect = reporter_.OnProbe(*probe, path, now);
   // Each such call makes more answers late, to all peers.
-  if (effect.relabel && routes_.slow_calls().IsSpaced(now)) {
+  if (effect.relabel && routes_.slow_calls().TakeForPeer(now)) {
     routes_.Relabel(*effect.relabel);
     routes_.slow_calls().OnCall(now);
   }
