@@ -265,10 +265,9 @@ bool Sender::TakeGrants(const wire::ReportPart& part, Time now) {
 void Sender::TakeEchoes(const wire::ReportPart& part, Time now) {
   for (size_t i = 0; i < part.arrivals.size(); ++i) {
     const wire::Arrival echo = part.arrivals[i];
-    if (echo.type != wire::Type::kProbe || echo.path >= paths_.size() ||
-        routes_.handle(echo.path) == nullptr) {
-      continue;
-    }
+    if (echo.type != wire::Type::kProbe || echo.path >= paths_.size()) continue;
+    // An echo that has lain unread for seconds can seem recent, and must not revive these.
+    if (routes_.handle(echo.path) == nullptr || !routes_.is_port_up(echo.path)) continue;
     const Time sent = now - Duration(wire::Stamp(now) - echo.name);
     ledger_.OnEcho(echo.path, sent);
     if (reports_.has_all_words()) ledger_.ApplyEchoes(now);
@@ -421,9 +420,11 @@ void Sender::SearchMtu(bool has_repaired, Time now) {
   const auto gap = [](auto lowest, auto end) {
     return lowest < end ? std::optional(lowest.wire()) : std::nullopt;
   };
+  // Whatever the round trip has been, it begins before the repairs are given up.
+  const Duration timeout = std::min(paths_.timeout(), side_.setting.cadence / 16);
   mtu_search_.Watch({gap(ledger_.segments().base(), outbox_.sent_end()),
                      gap(ledger_.chunks().base(), feeder_.granted())},
-                    has_repaired, paths_.timeout(), now);
+                    has_repaired, timeout, now);
   while (now >= mtu_search_.deadline()) {
     if (poller_.unanswered() >= kRoundsOfSilence) {
       return mtu_search_.Postpone(now + (now - poller_.unanswered_since()) / 2 + paths_.timeout());
