@@ -68,6 +68,9 @@ bool Inbox::IsStuck() const {
           (responder_ != nullptr ? responder_->is_full() : served_.available() == 0));
 }
 
+// Even if the segment behind it could not be kept. Packing would forget the disorder.
+bool Inbox::KnowsOfGap() const { return arrived_.base() + kUsualSpan <= disordered_until_; }
+
 SegmentNumber Inbox::limit() const {
   const uint32_t room = parking_.room();
   const bool is_stuck = IsStuck();

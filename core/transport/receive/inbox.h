@@ -104,7 +104,7 @@ class Inbox {
   bool is_sealed() const { return sealed_; }
   bool is_quiet() const {
     return !has_open() && parking_.empty() && !matcher_.is_gathering() && !IsStuck() &&
-           forecast_.empty();
+           forecast_.empty() && !KnowsOfGap();
   }
   bool waits_for_pool() const { return lacked_room_; }
   bool is_broken() const { return broken_; }  // The stream contradicted itself.
@@ -120,6 +120,7 @@ class Inbox {
 
  private:
   bool IsStuck() const;
+  bool KnowsOfGap() const;
   void ApplyParked();
 
   // Each returns false if a message must wait.
