@@ -22,7 +22,8 @@ class Laggards {
 
   void OnSent(uint32_t path, uint32_t bytes) {
     paths_[path].since_rest += bytes;
-    if ((paths_[path].bytes += bytes) < kBytesRemembered) return;
+    paths_[path].bytes += bytes;
+    if (paths_[path].bytes < kBytesRemembered) return;
     for (Path& each : paths_) each.bytes /= 2;
   }
 
