@@ -125,7 +125,8 @@ netem() {
   qdisc b "$faults"
   copy --placement "$1"
   expect sender '.connection.retransmissions > 0'
-  expect receiver '.connection.duplicates > 0 and .connection.chunks_copied > 0'
+  # Under copy's key, a second copy is refused as a replay before the transport can read it.
+  expect receiver '.connection.malformed > 0 and .connection.chunks_copied > 0'
 }
 
 # link_down_and_up HOST PLACEMENT
