@@ -11,7 +11,7 @@ constexpr int kIdleRoundTrips = 2;
 constexpr int kDoubt = 4;
 
 // A rest is so many times the wait, or the rest before if the path has not proved itself since.
-constexpr int kGrowth = 8;
+constexpr int kRestFactor = 8;
 constexpr uint64_t kBytesOfProof = 16 << 20;
 constexpr Duration kLongestTerm = std::chrono::seconds(2);
 
@@ -39,7 +39,7 @@ bool Laggards::Rest(uint32_t path, Duration waited, Time now) {
   Path& heard = paths_[path];
   if (now < heard.rests_until) return false;
   if (std::exchange(heard.since_rest, 0) >= kBytesOfProof) heard.term = {};
-  heard.term = std::min(kGrowth * std::max(heard.term, waited), kLongestTerm);
+  heard.term = std::min(kRestFactor * std::max(heard.term, waited), kLongestTerm);
   heard.rests_until = now + heard.term;
   heard.late_since = kNever;
   return true;

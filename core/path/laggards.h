@@ -27,6 +27,9 @@ class Laggards {
     for (Path& each : paths_) each.bytes /= 2;
   }
 
+  // Whether a datagram has taken long enough to have held anything up.
+  bool MayLag(Time sent, Time now) const { return now - sent > least_wait_; }
+
   // The latest datagram to arrive over the path left at `sent`. Those that are `idle` have nothing
   // in flight, while it has more. Returns whether it rests from now on.
   bool OnArrival(uint32_t path, Time sent, IndexSet idle, Time now);

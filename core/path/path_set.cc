@@ -145,7 +145,8 @@ void PathSet::OnArrival(uint32_t path, Time sent, uint32_t bytes, bool can_be_ti
 
 void PathSet::WatchForLag(uint32_t path, Time sent, Time now) {
   IndexSet idle;
-  for (const uint32_t other : load_.in_flight(path) > 0 ? open() : IndexSet{}) {
+  const bool may_lag = load_.in_flight(path) > 0 && laggards_->MayLag(sent, now);
+  for (const uint32_t other : may_lag ? open() : IndexSet{}) {
     if (load_.in_flight(other) == 0) idle.Insert(other);
   }
   if (!laggards_->OnArrival(path, sent, idle, now)) return;

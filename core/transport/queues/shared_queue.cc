@@ -54,6 +54,7 @@ void SharedQueue::PostFree(Time now) {
     }
   }
   std::array<verbs::ReceiveRequest, 64> burst;  // NOLINT(*-member-init): filled before use.
+  bool was_refused = false;
   while (posted_ < depth_ && !broken_) {
     const auto requests = std::span(burst).first(std::min<size_t>(burst.size(), depth_ - posted_));
     uint32_t index = (oldest_ + posted_) % depth_;
@@ -65,7 +66,9 @@ void SharedQueue::PostFree(Time now) {
     }
     const size_t accepted = queue_pair_->PostReceives(requests);
     posted_ += static_cast<uint32_t>(accepted);
-    broken_ = accepted < requests.size();
+    // All connections are deaf until a reset, so the device must refuse the same receive twice.
+    broken_ = was_refused && accepted == 0;
+    was_refused = accepted < requests.size();
   }
   if (broken_) next_try_ = now + kRetryInterval;
 }
