@@ -12,12 +12,13 @@ simulate() {
     >"$WORK/report.json" 2>"$WORK/run.log"
 }
 
-# decode FIELD...: of $WORK/capture, a line for each packet.
+# decode FIELD...: of $WORK/capture, a line for each packet. The kernel may have picked a port that
+# Wireshark gives to another protocol.
 decode() {
   local field fields=()
   for field in "$@"; do fields+=(-e "$field"); done
-  tshark -n -X lua_script:tools/wireshark/mprud.lua -r "$WORK/capture" -T fields "${fields[@]}" \
-    2>"$WORK/tshark.log"
+  tshark -n -X lua_script:tools/wireshark/mprud.lua -o udp.try_heuristic_first:TRUE \
+    -r "$WORK/capture" -T fields "${fields[@]}" 2>"$WORK/tshark.log"
 }
 
 # Writes $WORK/decoded.json: how many datagrams have each type, and all that went wrong.
@@ -100,21 +101,30 @@ a_damaged_capture_breaks_nothing() {
   done
 }
 
+# await_capture TEST...
+await_capture() {
+  local tries
+  for ((tries = 0; tries < 600; ++tries)); do
+    if "$@" "$WORK/capture"; then return; fi
+    sleep 0.1
+  done
+  fail "the capture never passed: $*"
+}
+
 udp_is_decoded_and_batches_are_cut_up() {
   four_paths 1500
   enter b
   "${ENTER[@]}" dumpcap -q -i any -f udp -B 32 -w - >"$WORK/capture" 2>"$WORK/dumpcap.log" &
-  local capture=$! tries
-  for ((tries = 0; tries < 600; ++tries)); do
-    [[ ! -s $WORK/capture ]] || break
-    sleep 0.1
-  done
+  local capture=$!
+  await_capture test -s
   MPRUD_COUNTERS=$WORK/counters run_perf -s 1MiB -n 2 --op write
-  sleep 0.5
+  # One datagram that is not ours shows when dumpcap has written all the others.
+  on b bash -c 'echo the end of the capture >/dev/udp/127.0.0.1/9'
+  await_capture grep -qF 'the end of the capture'
   kill "$capture" && wait "$capture"
   tally
   # A chunk goes as two pieces if a busy host has made its path seem slow.
-  expect decoded '.undecoded == 0 and .chunks > 0 and .chunks + (.types["5"] // 0) / 2 > 1400 and .granted >= 1400'
+  expect decoded '.undecoded == 1 and .chunks > 0 and .chunks + (.types["5"] // 0) / 2 > 1400 and .granted >= 1400'
   expect decoded '.types | has("1") and has("2") and has("4") and has("6") and has("7") and has("8")'
 
   local name
