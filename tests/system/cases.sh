@@ -46,7 +46,8 @@ finish() {
   ((${#results[@]} > 0 && failures == 0))
 }
 
-# expect NAME FILTER: jq's filter must be true of $WORK/NAME.json.
-expect() {
-  [[ $(jq "$2" "$WORK/$1.json") == true ]] || fail "the JSON of the $1 does not have: $2"
-}
+# holds NAME FILTER: whether jq's filter is true of $WORK/NAME.json.
+holds() { [[ $(jq "$2" "$WORK/$1.json") == true ]]; }
+
+# expect NAME FILTER
+expect() { holds "$@" || fail "the JSON of the $1 does not have: $2"; }
