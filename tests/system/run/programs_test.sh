@@ -48,9 +48,14 @@ build() {
 
 rounds() { grep -c '^round .* is right on . ranks' "$WORK/job.log" || true; }
 
-await_round() {
-  until (($(rounds) >= $1)); do
-    kill -0 $! 2>/dev/null || fail "the job ended before round $1"
+has_done() { (($(rounds) >= $1)); }
+
+has_dropped() { on b nft list ruleset | grep 'packets [1-9]'; }
+
+# await TEST...: while the job runs.
+await() {
+  until "$@"; do
+    kill -0 $! 2>/dev/null || fail "the job ended before: $*"
     sleep 0.1
   done
 }
@@ -68,13 +73,13 @@ END
   MPRUD_MTU=4000 MPRUD_COUNTERS=$WORK/counters \
     run_on a "$2/bin/mpirun${3-}" -n $((2 * $1)) --host "localhost:$1,b:$1" --bind-to none \
     "$WORK/on-all-paths" "$WORK/exercise" "$WORK/stop" &>"$WORK/job.log" &
-  await_round 1
+  await has_done 1
   mistreat 2 'counter drop'
-  await_round $(($(rounds) + 2))
+  await has_dropped
+  await has_done $(($(rounds) + 2))
   touch "$WORK/stop"
   wait $!
   is_quiet
-  on b nft list ruleset | grep 'packets [1-9]'
   jq --slurp . "$WORK/counters" >"$WORK/ranks.json"
   expect ranks "length == 2 * $1 and all(.bytes_received > 1000000 and .mtu == 4000)"
   expect ranks "map(select(.address | startswith(\"udp://10.77.0.2:\"))) | length == $1"
