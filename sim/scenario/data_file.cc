@@ -42,6 +42,13 @@ std::string Locate(const Field& field) {
   return beside;
 }
 
+// Such as "1.500" or "30.000", but not "1.5e3", "0.500" or "1500.000".
+bool PointMayMarkThousands(std::string_view number) {
+  return number.size() >= 5 && number.size() <= 7 && !number.starts_with('0') &&
+         number.find('.') == number.size() - 4 &&
+         number.find_first_not_of("0123456789.") == std::string_view::npos;
+}
+
 }  // namespace
 
 Result<std::string> ReadBytes(const std::string& path, size_t limit) {
@@ -158,7 +165,8 @@ bool DataFile::HasOneTabbedGap() const {
 }
 
 bool DataFile::EndsInEmptyCell() const {
-  return has_separators() && row_.find_last_of(",;") == row_.find_last_not_of(" \t\"");
+  if (!has_separators()) return row_.ends_with('\t') && std::ranges::count(row_, '\t') > 1;
+  return row_.find_last_of(",;") == row_.find_last_not_of(" \t\"");
 }
 
 void DataFile::FailAsEmpty(size_t column, std::string_view form) const {
@@ -197,8 +205,18 @@ Field DataFile::Cell(size_t column, std::string_view name, std::string_view unit
                     "alone, or add a 0 to the decimals",
                     Quote(words_[column])));
   }
+  if (unit == "ns") WarnOfThousands(field, unit);
   cell_.text += unit;
   return field;
+}
+
+// Not an error, since version 1 of scenario files takes such a number.
+void DataFile::WarnOfThousands(const Field& cell, std::string_view unit) {
+  if (!PointMayMarkThousands(cell.Text()) || std::exchange(has_warned_of_thousands_, true)) return;
+  cell.Warn(
+      fmt::format("{} is read as {} {}; if its point marks thousands, write only the digits, and "
+                  "otherwise add a 0 to the decimals",
+                  Quote(cell.Text()), cell.Parse(ParseNumber), unit));
 }
 
 Field DataFile::SmallCell(size_t column, std::string_view name) {
@@ -220,6 +238,7 @@ Field DataFile::Value(std::string_view word, std::string_view name) {
 
 Duration DataFile::Time(size_t column, std::string_view name, Duration unit) {
   const Field field = unit < std::chrono::seconds(1) ? Cell(column, name) : SmallCell(column, name);
+  if (unit == Duration(1)) WarnOfThousands(field, "ns");
   const double nanoseconds = field.Parse(ParseNumber) * static_cast<double>(unit.count());
   if (nanoseconds >= 0 && nanoseconds <= static_cast<double>(kMaxTime.count())) {
     return Duration(std::llround(nanoseconds));

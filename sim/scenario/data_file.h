@@ -73,6 +73,9 @@ class DataFile {
   Field SmallCell(size_t column, std::string_view name);
   Field Value(std::string_view word, std::string_view name);
 
+  // Once in a file, for a cell such as "1.500" in a unit that seldom has decimals.
+  void WarnOfThousands(const Field& cell, std::string_view unit);
+
   // A bare number of `unit`s, to the nearest nanosecond.
   Duration Time(size_t column, std::string_view name, Duration unit);
 
@@ -96,6 +99,7 @@ class DataFile {
   std::vector<std::string> words_;
   Origin origin_;
   DocumentNode cell_;
+  bool has_warned_of_thousands_ = false;
 };
 
 }  // namespace mprud::sim

@@ -130,13 +130,6 @@ double ReadPercent(DataFile& file) {
   return file.Value(text, "percent").Number(0, 100);
 }
 
-// Such as "1.500" or "30.000", but not "1.5e3", "0.500" or "1500.000".
-bool MayHaveThousands(std::string_view size) {
-  return size.size() >= 5 && size.size() <= 7 && !size.starts_with('0') &&
-         size.find('.') == size.size() - 4 &&
-         size.find_first_not_of("0123456789.") == std::string_view::npos;
-}
-
 }  // namespace
 
 std::vector<FlowSpec> ReadFlowRows(DataFile& file, const HostNumbers& hosts) {
@@ -178,20 +171,12 @@ std::vector<SizePoint> ReadDistribution(DataFile& file) {
   std::vector<SizePoint> points;
   SizePoint last;
   Origin last_origin = file.origin();
-  bool warned = false;
   for (; file.has_row(); file.NextRow()) {
     if (points.empty() && file.IsProse(1)) continue;  // A heading.
     if (!file.CheckSize(2, "BYTES CUMULATIVE_PERCENT")) break;
     const Field size = file.Cell(0, "size");
     const double bytes = size.Number(0, static_cast<double>(kMaxMessageBytes));
-    // Not an error, since version 1 of scenario files takes such a size.
-    if (!warned && MayHaveThousands(size.Text())) {
-      size.Warn(
-          fmt::format("{} is read as {} bytes; if its point marks thousands, write only the "
-                      "digits, and otherwise add a 0 to the decimals",
-                      Quote(size.Text()), bytes));
-      warned = true;
-    }
+    file.WarnOfThousands(size, "bytes");
     const SizePoint point{.bytes = bytes, .share = ReadPercent(file)};
     if (point.bytes < last.bytes || point.share < last.share) {
       file.Fail(fmt::format("{} falls below '{} {}'; both columns must rise", file.QuoteRow(),

@@ -411,7 +411,8 @@ TEST(Tables, AnEmptyLastColumnDoesNotMakeThePortsSizes) {
 }
 
 TEST(Tables, AnEmptyLastColumnMayBeTheStopOfNs3Rdma) {
-  for (const char* text : {"2\n0,1,3,12,2.001,\n2,1,3,9,2,", "1;;;\n0;1;3;12;2,001;;"}) {
+  for (const char* text : {"2\n0,1,3,12,2.001,\n2,1,3,9,2,", "1;;;\n0;1;3;12;2,001;;",
+                           "1\n0\t1\t3\t12\t2.001\t\r\n"}) {
     const Scenario scenario = Read(kFlowFile, text);
     ExpectWarning(scenario, "data:2", "STOP is empty, but is read as ConWeave's, a flow of 12");
     EXPECT_EQ(scenario.workload[0].sizes, std::vector<uint64_t>{12});
@@ -636,6 +637,14 @@ constexpr const char* kTraining =
     "HYBRID_TRANSFORMER_FWD_IN_BCKWD model_parallel_NPU_group: 2 ep: 2 pp: 1 all_gpus: 8\n2\n"
     "one\t-1\t10\tALLGATHER\t64\t20\tNONE\t0\t30\tREDUCESCATTER\t128\t5\n"
     "two\t-1\t40\tALLTOALL_EP\t256\t50\tNONE\t0\t60\tALLREDUCE_DP_EP\t512\t5\n";
+
+TEST(Tables, APointThatMayMarkThousandsOfNanosecondsGetsAWarning) {
+  ExpectWarning(Read(kFlowFile, With(kTraining, "\t40\t", "\t150.000\t")), "data:4",
+                "'150.000' is read as 150 ns");
+  ExpectWarning(Read(kFabricFile, With(kTwoTiers, "ns 1000", "ns 1.000")), "data:10",
+                "'1.000' is read as 1 ns");
+  EXPECT_EQ(Read(kFlowFile, With(kTraining, "\t40\t", "\t150.0000\t")).warnings, Strings());
+}
 
 TEST(Training, GoesForwardAndThenBackInTheGroupsThatItNames) {
   const JobSpec job = Read(kFlowFile, kTraining).jobs.at(0);
