@@ -328,7 +328,9 @@ local function unpack_batch(tvb)
       end
       for _, datagram in ipairs(pack) do datagrams[#datagrams + 1] = datagram end
     end
-    if datagrams then return datagrams end
+    -- The port's bytes may recur by chance, too near the end for a header.
+    local rest = all % length
+    if datagrams and (rest == 0 or rest >= UDP_HEADER_BYTES) then return datagrams end
     found = bytes:find(mark, found + 1, true)
   end
   return unpack_at(tvb, 0, all)
