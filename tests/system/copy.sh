@@ -118,9 +118,9 @@ clean() {
   expect receiver '.metrics.in_place_percent >= 95'
 }
 
-# Reports suffer as the data does.
+# Reports suffer as the data does. Over UDP a fault hits a whole batch, of which there are few.
 netem() {
-  local faults="netem limit 10000 delay 1ms loss 2% reorder 10% duplicate 2%"
+  local faults="netem limit 10000 delay 1ms loss 5% reorder 10% duplicate 5%"
   qdisc a "$faults"
   qdisc b "$faults"
   copy --placement "$1"
