@@ -33,7 +33,12 @@ seed_notes() {
   local op role latency kind
   seed_datagram "$1"
   # One file arrives: data, kEnd, a wait for the disk, kKeep and another wait.
-  script 0 0 0 3 0 1 2 2 0 0 0 0 0 0 0 0 0 0 0 1 0 2 7 0 0 0 0 0 0 0 0 0 0 0 1 0 >"$1/seeds/one-file"
+  {
+    script 0 0 0 3 0 1 2 2 0 0 0 0 0 0 0 0 0 0 0 1 0
+    head -c 200 /dev/zero
+    script 2 7 0 0 0 0 0 0 0 0 0 0 0 1 0
+    head -c 200 /dev/zero
+  } >"$1/seeds/one-file"
   # A round of each kind of `perf`: kReady, data, kEnd and kResult, with completions between them.
   for op in {0..5}; do
     for role in 0 1; do
