@@ -12,6 +12,7 @@
 #include <fstream>
 #include <iterator>
 #include <string>
+#include <string_view>
 
 #include "backends/os/descriptor.h"
 #include "tests/api/fixture.h"
@@ -81,6 +82,15 @@ std::string Fetch(int port, const std::string& request = "GET /metrics HTTP/1.1\
   return response;
 }
 
+uint64_t SumOfOtherLimits(const Endpoint& endpoint, std::string_view left_out) {
+  uint64_t sum = 0;
+  for (uint32_t index = 0; mprud_counter_name(index) != nullptr; ++index) {
+    const std::string name = mprud_counter_name(index);
+    if (name.starts_with("limited_by_") && name != left_out) sum += endpoint.Counter(name.c_str());
+  }
+  return sum;
+}
+
 class Watching : public Api {
  protected:
   void Greet(Side& side) {
@@ -100,7 +110,7 @@ TEST_P(Watching, ALateReceiverIsNamedByTheApiAndInTheCountersFile) {
   // However slow the machine, the wait is made to outweigh the rest.
   WorkUntil([this] {
     return client_.endpoint.Counter("limited_by_receiver_ns") >
-           100'000'000 + 2 * client_.endpoint.Counter("limited_by_sender_ns");
+           100'000'000 + 2 * SumOfOtherLimits(client_.endpoint, "limited_by_receiver_ns");
   });
   const std::string text = client_.endpoint.Explain(client_.connection);
   EXPECT_THAT(text, AllOf(StartsWith("Limited by the receiver's program for "),
