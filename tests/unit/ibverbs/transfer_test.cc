@@ -405,6 +405,11 @@ TEST_F(TransferTest, WithOneSourcePortANewLabelStillLeavesADeadRoute) {
 
 TEST_F(TransferTest, AnAddressOfAnotherSubnetNeverStandsIn) {
   Nic& nic = ConnectTwo(Vendor::kIntel, {"10.1.0.1", "10.1.1.1"}, {"10.2.0.1", "10.2.1.1"});
+  // A path whose handle is late joins a later transfer.
+  EXPECT_TRUE(Eventually([&] {
+    Transfer(*a, *b);
+    return HasFailure() || nic.flows.size() >= 2;
+  }));
   Transfer(*a, *b);
   EXPECT_EQ(nic.flows.size(), 2U);
 }
