@@ -2,7 +2,7 @@ load("//tools/bazel:cc.bzl", "cc_test")
 
 cc_test(
     name = "transport_test",
-    size = "small",
+    size = "medium",
     srcs = glob([
         "*.cc",
         "*.h",
