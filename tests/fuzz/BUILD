@@ -19,6 +19,14 @@ PLAYED = ["-Wl,--allow-multiple-definition"]
     deps = deps,
 ) for name, linkopts, deps in [
     (
+        "arguments",
+        [],
+        [
+            "//frontends/libfabric",
+            "//tools/program:flags",
+        ],
+    ),
+    (
         "datagram",
         [],
         [

@@ -91,6 +91,12 @@ seed_text() {
   words_in frontends/c/{environment,values}.cc core/text/*.{cc,h} >"$1/words"
 }
 
+seed_arguments() {
+  printf '%b%s\n' '\0\0\01' 18515 '\02' 10.0.0.1,fd00::1 '\05' 1.5s >"$1/seeds/flags"
+  printf '%b' '\01\01\02\0\033\0130\012\0\0\01' >"$1/seeds/socket"
+  words_in tools/program/flags.cc core/text/*.{cc,h} >"$1/words"
+}
+
 seed_setup() {
   seed_scripts "$1"
   head -c 200 /dev/zero >"$1/seeds/server"

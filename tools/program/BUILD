@@ -199,22 +199,36 @@ cc_library(
 )
 
 cc_library(
+    name = "flags",
+    srcs = ["flags.cc"],
+    hdrs = ["flags.h"],
+    visibility = ["//tests/fuzz:__pkg__"],
+    deps = [
+        ":channel",
+        ":session",
+        "//:fmt",
+        "//core/base",
+        "//core/text",
+        "//core/text:placement_names",
+        "//core/text:quantity",
+        "//frontends/c:environment",
+    ],
+)
+
+cc_library(
     name = "main",
     srcs = [
         "command.cc",
-        "flags.cc",
         "main.cc",
     ],
-    hdrs = [
-        "command.h",
-        "flags.h",
-    ],
+    hdrs = ["command.h"],
     visibility = ["//tools:__pkg__"],
     deps = [
         ":channel",
         ":copy",
         ":doctor",
         ":files",
+        ":flags",
         ":perf",
         ":report",
         ":run",
@@ -223,8 +237,6 @@ cc_library(
         "//:fmt",
         "//core/base",
         "//core/text",
-        "//core/text:placement_names",
-        "//core/text:quantity",
         "//frontends/c:environment",
         "//frontends/watch:metrics",
         "//frontends/watch:recorder",
