@@ -7,6 +7,8 @@
 namespace mprud {
 namespace {
 
+// Among equal paths, a sender with little posted leaves one idle while another drains its queue.
+constexpr uint64_t kLead = 2;
 constexpr int kIdleRoundTrips = 2;
 constexpr int kDoubt = 4;
 
@@ -24,7 +26,7 @@ bool Laggards::OnArrival(uint32_t path, Time sent, IndexSet idle, Time now) {
   Duration waited{};
   for (const uint32_t index : idle) {
     const Path& other = paths_[index];
-    if (other.heard_at == kNever || 2 * other.bytes < heard.bytes) continue;
+    if (other.heard_at == kNever || other.bytes < kLead * heard.bytes) continue;
     const Duration wait = now - std::max(other.heard_at, sent);
     if (wait > kIdleRoundTrips * other.round_trip) waited = std::max(waited, wait);
   }

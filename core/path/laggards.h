@@ -2,8 +2,8 @@
 //
 // There a round trip says little: a busy processor adds milliseconds to it, and a thin link looks
 // quick to every probe. So a path is judged by the harm itself. If its datagrams trickle in while a
-// path that has carried as much has long had nothing to do, it rests. A stopped process delays all
-// paths alike, and its late datagrams come all at once.
+// path that has carried twice as much has long had nothing to do, it rests. A stopped process
+// delays all paths alike, and its late datagrams come all at once.
 
 #ifndef MPRUD_CORE_PATH_LAGGARDS_H_
 #define MPRUD_CORE_PATH_LAGGARDS_H_

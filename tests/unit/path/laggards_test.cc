@@ -17,7 +17,7 @@ Time At(int64_t time) { return Time{} + std::chrono::microseconds(time); }
 class LaggardsTest : public testing::Test {
  protected:
   // Both paths send, and the quick one is done 100 us later.
-  void Send(int64_t time, uint32_t quick_bytes = 65536, uint32_t thin_bytes = 65536) {
+  void Send(int64_t time, uint32_t quick_bytes = 131072, uint32_t thin_bytes = 65536) {
     sent_ = time;
     laggards_.OnSent(kQuick, quick_bytes);
     laggards_.OnSent(kThin, thin_bytes);
@@ -49,7 +49,7 @@ TEST_F(LaggardsTest, APathThatKeepsAnotherIdleRestsForLongerEachTime) {
 
 TEST_F(LaggardsTest, OneThatHasCarriedMuchSinceBeginsWithAShortRestAgain) {
   for (const int64_t start : {0, 100'000}) {
-    Send(start, 32 << 20, 16 << 20);
+    Send(start, 128 << 20, 16 << 20);
     EXPECT_FALSE(Arrive(600));
     EXPECT_TRUE(Arrive(1600));
     EXPECT_FALSE(Rests(start + 13'600));
@@ -68,8 +68,8 @@ TEST_F(LaggardsTest, ALongPathIsNoFaultWhileTheOthersHaveWork) {
   EXPECT_FALSE(Arrive(9000, {}));
 }
 
-TEST_F(LaggardsTest, AnIdlePathThatHasCarriedLittleAccusesNoOther) {
-  Send(0, 1000);
+TEST_F(LaggardsTest, AnIdlePathThatHasCarriedAboutAsMuchAccusesNoOther) {
+  Send(0, 100'000);
   EXPECT_FALSE(Arrive(5000));
   EXPECT_FALSE(Arrive(9000));
 }
