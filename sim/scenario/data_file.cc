@@ -42,13 +42,6 @@ std::string Locate(const Field& field) {
   return beside;
 }
 
-// Such as "1.500" or "30.000", but not "1.5e3", "0.500" or "1500.000".
-bool PointMayMarkThousands(std::string_view number) {
-  return number.size() >= 5 && number.size() <= 7 && !number.starts_with('0') &&
-         number.find('.') == number.size() - 4 &&
-         number.find_first_not_of("0123456789.") == std::string_view::npos;
-}
-
 }  // namespace
 
 Result<std::string> ReadBytes(const std::string& path, size_t limit) {
@@ -212,7 +205,7 @@ Field DataFile::Cell(size_t column, std::string_view name, std::string_view unit
 
 // Not an error, since version 1 of scenario files takes such a number.
 void DataFile::WarnOfThousands(const Field& cell, std::string_view unit) {
-  if (!PointMayMarkThousands(cell.Text()) || std::exchange(has_warned_of_thousands_, true)) return;
+  if (!MayMarkThousands('.', cell.Text()) || std::exchange(has_warned_of_thousands_, true)) return;
   cell.Warn(
       fmt::format("{} is read as {} {}; if its point marks thousands, write only the digits, and "
                   "otherwise add a 0 to the decimals",

@@ -114,6 +114,10 @@ bool BeginsLikeNumber(std::string_view cell) {
   return HasDigitAt(cell, cell.find_first_not_of("+-."));
 }
 
+bool MayMarkThousands(char mark, std::string_view numeral) {
+  return numeral.size() < 8 && IsGrouped(numeral, mark);
+}
+
 TableStyle::TableStyle(std::string_view text) {
   std::optional<char> separator;
   for (std::string_view rest = text; !separator && !rest.empty();) {
@@ -188,8 +192,8 @@ std::string TableStyle::PlainNumber(std::string_view cell) const {
 
 bool TableStyle::MayHaveThousands(std::string_view cell) const {
   const std::string_view numeral = NumeralOf(cell);
-  return separator_ != ' ' && !decimal_mark_ && numeral.size() < 8 &&
-         (IsGrouped(numeral, ',') || (separator_ == ';' && IsGrouped(numeral, '.')));
+  return separator_ != ' ' && !decimal_mark_ &&
+         (MayMarkThousands(',', numeral) || (separator_ == ';' && MayMarkThousands('.', numeral)));
 }
 
 std::optional<size_t> FindEmptyTabbedCell(std::string_view line) {

@@ -19,6 +19,9 @@ std::string_view TakeLine(std::string_view& text);
 
 bool BeginsLikeNumber(std::string_view cell);
 
+// Whether the mark can be read both ways: in "1.500", but not in "0.500" or "1500.000".
+bool MayMarkThousands(char mark, std::string_view numeral);
+
 class TableStyle {
  public:
   TableStyle() = default;
