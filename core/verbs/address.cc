@@ -1,6 +1,7 @@
 #include "core/verbs/address.h"
 
-#include <algorithm>
+#include <endian.h>
+
 #include <cstring>
 
 namespace mprud::verbs {
@@ -14,35 +15,37 @@ constexpr uint8_t kHopLimit = 64;
 constexpr uint32_t kTransportBytes = 8 + 12 + 8 + 4 + 4;  // UDP, BTH, DETH, immediate, ICRC.
 constexpr std::array<uint8_t, 12> kMappedPrefix = {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff};
 
+// Of up to four bytes, in the network's order.
 uint32_t Load(std::span<const std::byte> bytes) {
-  uint32_t value = 0;
-  for (const std::byte byte : bytes) value = value << 8 | std::to_integer<uint32_t>(byte);
-  return value;
+  uint32_t word = 0;
+  std::memcpy(&word, bytes.data(), bytes.size());
+  return be32toh(word) >> (32 - 8 * bytes.size());
 }
 
 void Store(uint32_t value, std::span<std::byte> bytes) {
-  for (size_t i = bytes.size(); i-- > 0; value >>= 8) bytes[i] = static_cast<std::byte>(value);
+  const uint32_t word = htobe32(value << (32 - 8 * bytes.size()));
+  std::memcpy(bytes.data(), &word, bytes.size());
 }
 
 // Zero for a header whose checksum field is right.
 uint32_t Checksum(std::span<const std::byte, kIpv4HeaderBytes> header) {
-  uint32_t sum = 0;
-  for (size_t i = 0; i < header.size(); i += 2) sum += Load(header.subspan(i, 2));
+  uint64_t sum = 0;
+  for (size_t i = 0; i < header.size(); i += 4) sum += Load(header.subspan(i, 4));
   while (sum > 0xffff) sum = (sum & 0xffff) + (sum >> 16);
-  return sum ^ 0xffff;
+  return static_cast<uint32_t>(sum) ^ 0xffff;
 }
 
 }  // namespace
 
 Gid GidFromIpv4(uint32_t ipv4) {
   Gid gid{};
-  std::ranges::copy(kMappedPrefix, gid.begin());
+  std::memcpy(gid.data(), kMappedPrefix.data(), kMappedPrefix.size());
   Store(ipv4, std::as_writable_bytes(std::span(gid)).last(4));
   return gid;
 }
 
 std::optional<uint32_t> Ipv4FromGid(const Gid& gid) {
-  if (!std::equal(kMappedPrefix.begin(), kMappedPrefix.end(), gid.begin())) return std::nullopt;
+  if (std::memcmp(gid.data(), kMappedPrefix.data(), kMappedPrefix.size()) != 0) return std::nullopt;
   return Load(std::as_bytes(std::span(gid)).last(4));
 }
 
@@ -69,8 +72,8 @@ void WriteGrh(const Grh& grh, uint32_t payload_bytes, std::span<std::byte, kGrhB
   if (source && destination) {
     constexpr uint32_t kDontFragment = 0x4000;
     const auto header = area.subspan<kIpv4Offset>();
-    Store(kIpv4WithoutOptions << 8 | grh.traffic_class, header.subspan(0, 2));
-    Store(udp_bytes + kIpv4HeaderBytes, header.subspan(2, 2));
+    const auto length = static_cast<uint16_t>(udp_bytes + kIpv4HeaderBytes);
+    Store(kIpv4WithoutOptions << 24 | grh.traffic_class << 16 | length, header.subspan(0, 4));
     Store(kDontFragment, header.subspan(4, 4));
     Store(kHopLimit << 24 | kUdp << 16, header.subspan(8, 4));
     Store(*source, header.subspan(12, 4));
