@@ -56,6 +56,7 @@ struct EndpointConfig {
 
   // The caller calls Progress() again as soon as it has handled its events. The report of a
   // delivery then waits for that turn, and follows the caller's answer instead of delaying it.
+  // After a lone message, so does all other work.
   bool answers_first = false;
 
   // Flow labels and first sequence numbers are drawn from it. It must differ between endpoints,

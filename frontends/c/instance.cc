@@ -367,8 +367,8 @@ size_t Instance::PollStopped(Queue& queue, std::span<mprud_event> out) {
 }
 
 // What it has taken is in `count` even if a turn throws.
-void Instance::PollAndWork(Queue& queue, std::span<mprud_event> out, int64_t timeout_us,
-                           size_t& count) {
+[[gnu::always_inline]] inline void Instance::PollAndWork(Queue& queue, std::span<mprud_event> out,
+                                                         int64_t timeout_us, size_t& count) {
   count = queue.Take(out);
   if (yields_ && count == 0) router_.YieldIfIdle();
   Time now = platform_->Now();

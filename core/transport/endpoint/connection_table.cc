@@ -225,6 +225,14 @@ void ConnectionTable::PrefetchAfter(size_t turn) const {
   if (const Entry* entry = cold(1)) entry->streams->PrefetchHandles();
 }
 
+// An answer on another connection goes ahead of their reports too.
+void ConnectionTable::ServicePostponed(Time now) {
+  std::ranges::rotate(awake_, awake_.begin() + std::exchange(postponed_, 0));
+  resources_.receiving.has_caller_answered = true;
+  Service(now);
+  resources_.receiving.has_caller_answered = false;
+}
+
 void ConnectionTable::Service(Time now) {
   for (const uint32_t index : doomed_) Remove(index);
   doomed_.clear();

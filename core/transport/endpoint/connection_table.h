@@ -99,11 +99,16 @@ class ConnectionTable {
   // A turn begins.
   void SetTime(Time now) {
     now_ = now;
-    resources_.attention.OnTurn(timers_.earliest(), now);
+    resources_.attention.OnTurn(has_postponed() ? kAtOnce : timers_.earliest(), now);
   }
 
   // Serves all that are awake or due.
   void Service(Time now);
+
+  // In place of that: those that are awake wait until the caller has posted its answer.
+  void Postpone() { postponed_ = awake_.size(); }
+  bool has_postponed() const { return postponed_ > 0; }
+  void ServicePostponed(Time now);
 
   Time deadline() const {
     const bool has_work = !awake_.empty() || !deferred_.empty() || !doomed_.empty() ||
@@ -152,6 +157,7 @@ class ConnectionTable {
   std::vector<uint32_t> doomed_;
   Fifo<Operation> deferred_;
   size_t owed_a_turn_ = 0;  // Of the blocked.
+  size_t postponed_ = 0;    // At the front of the awake.
   uint32_t served_ = 0;     // Turns, of any connection.
   Timers timers_;
   Time now_;

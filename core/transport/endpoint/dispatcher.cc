@@ -14,6 +14,7 @@ namespace {
 
 constexpr size_t kBurst = 32;
 constexpr int kBurstsInTurn = 8;
+constexpr size_t kMostInRequest = 6;  // Datagrams. More are a stream, whose sender needs reports.
 
 // Long segments take longer to copy than a NIC takes to bring them. A turn of many would hold back
 // its report, and their sender would stand still meanwhile. So such a turn takes only a few,
@@ -38,18 +39,29 @@ bool Pay(Time& paid_until, Duration interval, int burst, Time now) {
 
 }  // namespace
 
-Dispatcher::Polled Dispatcher::Poll(Time now) {
+Dispatcher::Polled Dispatcher::Poll(bool expects_request, Time now) {
   std::array<verbs::Completion, kBurst> burst;  // NOLINT(*-member-init): Poll() fills it.
   Polled polled;
   const uint64_t misplaced = resources_.counters.rare.Count("chunk_misplaced");
   if (now > std::exchange(next_short_turn_, kNever)) copying_ = 0;
+  if (postponed_) [[unlikely]] {
+    OnShared(*postponed_, now);
+    postponed_.reset();
+    polled.any = true;
+  }
   for (int i = 0; i < kBurstsInTurn; ++i) {
     const bool is_copying = copying_ >= kBurstsToBeCopying;
     const size_t most = is_copying ? kBurstOfCopies : kBurst;
     const size_t count = resources_.receive_completions->Poll(std::span(burst).first(most));
-    Dispatch(std::span(burst).first(count), now);
+    bool is_request = false;
+    if (expects_request && !polled.any && count > 0 && count < most && count <= kMostInRequest) {
+      is_request = DispatchRequest(std::span(burst).first(count), now);
+    } else {
+      Dispatch(std::span(burst).first(count), now);
+    }
     CountCopies(std::span(burst).first(count));
     resources_.copier.AwaitDue();
+    if (is_request) return {.any = true, .more = true, .is_request = true};
     for (SharedQueue& queue : resources_.ports.shared_queues) queue.Refill(now);
     polled = {.any = polled.any || count > 0, .more = count == most};
     if (is_copying) {
@@ -95,6 +107,28 @@ void Dispatcher::Dispatch(std::span<const verbs::Completion> completions, Time n
     }
     completions = completions.subspan(handled);
   }
+}
+
+// As Dispatch(). Returns whether they were a request. There were no events before.
+bool Dispatcher::DispatchRequest(std::span<const verbs::Completion> completions, Time now) {
+  const auto has_filled_receive = [&events = resources_.operations.events] {
+    return !events.empty() && events.front()->event.kind == Event::Kind::kReceived;
+  };
+  for (; !completions.empty(); completions = completions.subspan(1)) {
+    const verbs::Completion& next = completions.front();
+    const ReceiveId id(next.id);
+    const std::optional<wire::Type> type =
+        id.is_shared() ? resources_.ports.shared_queues[id.index()].Peek(next) : std::nullopt;
+    if (type == wire::Type::kSegment || type == wire::Type::kBundle) {
+      OnShared(next, now);
+    } else if (type == wire::Type::kReport && completions.size() == 1 && has_filled_receive()) {
+      postponed_ = next;
+    } else {
+      Dispatch(completions, now);
+      return false;
+    }
+  }
+  return has_filled_receive();
 }
 
 void Dispatcher::OnShared(const verbs::Completion& completion, Time now) {

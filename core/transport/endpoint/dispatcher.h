@@ -26,8 +26,11 @@ class Dispatcher {
   struct Polled {
     bool any = false;
     bool more = false;
+    bool is_request = false;  // It was a few segments, and they have filled a receive.
   };
-  Polled Poll(Time now);
+
+  // Only with `expects_request` does it look for one. A report behind that waits for the next call.
+  Polled Poll(bool expects_request, Time now);
 
   // The system said at `when` that nobody listens where a datagram went.
   void OnRefused(const verbs::DeviceEvent& event, Time when);
@@ -43,6 +46,7 @@ class Dispatcher {
 
   void CountCopies(std::span<const verbs::Completion> completions);
   void Dispatch(std::span<const verbs::Completion> completions, Time now);
+  bool DispatchRequest(std::span<const verbs::Completion> completions, Time now);
   void OnShared(const verbs::Completion& completion, Time now);
   void OnConnect(const Datagram& datagram, Time now);
   void OnStale(const Datagram& datagram, Time now);
@@ -55,6 +59,7 @@ class Dispatcher {
 
   Resources& resources_;
   ConnectionTable& connections_;
+  std::optional<verbs::Completion> postponed_;
   int copying_ = 0;                // Recent bursts of long segments alone, less the other bursts.
   Time next_short_turn_ = kNever;  // At the latest.
   Time answers_paid_until_ = kAtOnce;

@@ -78,6 +78,12 @@ class Endpoint::Engine {
   [[gnu::noinline]] Status ReceiveFirst(ConnectionId id, std::span<std::byte> buffer,
                                         const verbs::MemoryRegion* region, uint64_t tag);
 
+  // Whether the turn may end as soon as a message is delivered: nothing else is due in it.
+  bool ExpectsRequest(Time now) const {
+    return resources->setting.config.answers_first && resources->operations.events.empty() &&
+           event_count == 0 && connections.deadline() > now;
+  }
+
   void CheckInvariants() const;
   bool PollDeviceEvents(Time now);
   void SetPortUp(uint32_t port, bool up, Time now);
@@ -411,17 +417,26 @@ void Endpoint::Progress(Time now) {
   resources.connections.leisure.OnTurn(now, resources.counters);
   resources.ports.slow_calls.OnTurn(now);
   engine.connections.HandOverDeferred();
+  const bool has_answered = engine.connections.has_postponed();
+  if (has_answered) {
+    engine.connections.ServicePostponed(now);
+    resources.ports.transmitter.Flush();
+  }
   const bool more_events = engine.PollDeviceEvents(now);
   const Transmitter::Polled sent = resources.ports.transmitter.Poll(now);
-  const Dispatcher::Polled received = engine.dispatcher.Poll(now);
+  const Dispatcher::Polled received = engine.dispatcher.Poll(engine.ExpectsRequest(now), now);
   engine.more_to_poll = more_events || sent.more || received.more;
   if (engine.event_count > 0) engine.TakeRefusals(!received.more);
   if (std::ranges::any_of(resources.ports.shared_queues, &SharedQueue::is_lost)) [[unlikely]] {
     engine.DropLostPorts(now);
   }
   if (sent.any || received.any) engine.connections.WakeBlocked();
-  const bool has_work = sent.any || received.any || engine.connections.has_awake();
-  engine.connections.Service(now);
+  const bool has_work = has_answered || sent.any || received.any || engine.connections.has_awake();
+  if (received.is_request) {
+    engine.connections.Postpone();
+  } else {
+    engine.connections.Service(now);
+  }
   resources.ports.transmitter.Flush();
   resources.copier.AwaitDue();
   engine.CheckInvariants();

@@ -19,6 +19,7 @@
 #include "core/placement/buffer_pool.h"
 #include "core/transport/queues/receive_id.h"
 #include "core/verbs/device.h"
+#include "core/wire/format.h"
 
 namespace mprud {
 
@@ -38,6 +39,16 @@ class SharedQueue {
 
   // The GRH and payload of a completion, good until the next Refill(). Nothing for a failure.
   std::optional<std::span<const std::byte>> Take(const verbs::Completion& completion);
+
+  // What kind of datagram Take() would give, if any.
+  std::optional<wire::Type> Peek(const verbs::Completion& completion) const {
+    if (completion.id != id_.value() || posted_ == 0 ||
+        completion.status != verbs::CompletionStatus::kOk ||
+        completion.length <= verbs::kGrhBytes) {
+      return std::nullopt;
+    }
+    return static_cast<wire::Type>(BufferAt(oldest_)[verbs::kGrhBytes]);
+  }
 
   // Posts all free buffers, after a reset if the queue pair has broken.
   void Refill(Time now) {

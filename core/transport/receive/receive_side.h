@@ -30,7 +30,8 @@ struct ReceiveSide {
   Regions regions;
   ReceivePools pools;
   wire::ReportWriter report;
-  uint32_t held = 0;  // Streams that wait for a receive, a range or room.
+  uint32_t held = 0;                 // Streams that wait for a receive, a range or room.
+  bool has_caller_answered = false;  // It has seen all that was delivered, and could answer it.
 };
 
 }  // namespace mprud

@@ -244,7 +244,7 @@ void Receiver::OnNews() {
   // A stream of chunks is waiting for its grants.
   if (side_.setting.config.answers_first && !holds_report() && !blocked_ &&
       channel_.stream() == wire::kRequests && !granter_.is_streaming()) {
-    hold_ = Hold::kForTheCaller;
+    hold_ = side_.has_caller_answered ? Hold::kForTheAnswer : Hold::kForTheCaller;
   }
 }
 

@@ -331,8 +331,10 @@ Time Sender::Service(bool expects_messages, Time now) {
 
   const Poller::Need idle = expects_messages ? Poller::Need::kPeer : Poller::Need::kNothing;
   const Poller::Need need = is_busy() ? Poller::Need::kReport : idle;
-  if (may_probe || !greet_.empty() || (next_ask_ == kAtOnce && has_news())) Probe(due, need, now);
   Time next_probe = poller_.Deadline(need, paths_.timeout());
+  if (may_probe || !greet_.empty() || (next_ask_ == kAtOnce && has_news())) {
+    if (Probe(due, now >= next_probe, now)) next_probe = poller_.Deadline(need, paths_.timeout());
+  }
   if (is_busy()) next_probe = std::min({next_probe, paths_.deadline(), FollowAt()});
   if (has_news()) next_probe = std::min(next_probe, next_ask_);
   return std::min({deadline, ledger_.deadline(), std::max(next_probe, NextProbeAllowed(is_held))});
@@ -568,10 +570,11 @@ IndexSet Sender::AskForReport(Time now) {
   return poller_.unanswered() <= kRoundsWithSuspects ? round | paths_.suspect() : round;
 }
 
-void Sender::Probe(IndexSet due, Poller::Need need, Time now) {
+// False if there was nothing to do.
+bool Sender::Probe(IndexSet due, bool needs_report, Time now) {
   due |= std::exchange(greet_, {});
   const IndexSet trusted = paths_.open().empty() ? paths_.all() : paths_.open();
-  if (now >= poller_.Deadline(need, paths_.timeout())) {
+  if (needs_report) {
     due |= AskForReport(now);
   } else if (!(due & paths_.suspect()).empty() && !paths_.open().empty()) {
     // If this one is answered, the fault is the suspect's and not the peer's.
@@ -587,7 +590,7 @@ void Sender::Probe(IndexSet due, Poller::Need need, Time now) {
     if ((due & trusted).empty()) due.Insert(poller_.NextOf(trusted));
     next_ask_ = now + paths_.timeout();
   }
-  if (due.empty()) return;
+  if (due.empty()) return needs_report;
   probed_at_ = now;
   WatchForVainRepairs(now);
   ForgetFlightIfSilent(now);
@@ -612,6 +615,7 @@ void Sender::Probe(IndexSet due, Poller::Need need, Time now) {
       paths_.OnProbeSent(path, now);
     }
   }
+  return true;
 }
 
 void Sender::Cancel(std::optional<uint32_t> delivered, Code code) {

@@ -194,7 +194,7 @@ class Sender {
   void Plan(Time now);
 
   IndexSet AskForReport(Time now);
-  void Probe(IndexSet due, Poller::Need need, Time now);
+  bool Probe(IndexSet due, bool needs_report, Time now);
 
   // When the transfer last moved, or had other cause not to.
   struct Mark {

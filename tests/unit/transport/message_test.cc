@@ -87,6 +87,48 @@ TEST(SmallMessageTest, AReportThatWaitsForAnAnswerComesWithOrWithoutOne) {
   EXPECT_TRUE(pair.ClosesCleanly());
 }
 
+TEST(SmallMessageTest, AnAnswerOnAnotherConnectionLeavesBeforeTheReport) {
+  HostConfig config;
+  config.endpoint.answers_first = true;
+  Pair pair(config);
+  End& other_a = pair.client.Connect(pair.server);
+  End& other_b = pair.Establish(other_a, pair.server);
+  pair.RunFor(100 * Network::kLatency);
+  std::vector<Kind> sent;
+  pair.Edit(From(pair.server), [&](Packet& packet) { sent.push_back(packet.kind()); });
+  const Transfer& request = pair.b.Receive(kSmall);
+  const Transfer& answer = other_a.Receive(kSmall);
+  const Transfer& asked = pair.a.Send(kSmall);
+  ASSERT_TRUE(pair.RunUntil([&] { return request.done(); }));
+  EXPECT_TRUE(pair.Arrives(other_b.Send(kSmall), answer));
+  EXPECT_TRUE(pair.Arrives(asked, request));
+  EXPECT_EQ(sent, (std::vector{Kind::kSegment, Kind::kReport}));
+}
+
+// Each answer comes with the report of its request behind it, which waits for the next turn.
+TEST(SmallMessageTest, AnswersThatGoFirstCostNoProbeAndNoRepeat) {
+  HostConfig config;
+  config.endpoint.answers_first = true;
+  for (const size_t size : {size_t{0}, kSmall, size_t{2} * kMtu, size_t{7} * kMtu}) {
+    Pair pair(config);
+    const Rule& probes = pair.Count(Is(Kind::kProbe));
+    for (int round = 0; round < 20; ++round) {
+      const Transfer& request = pair.b.Receive(size);
+      const Transfer& answer = pair.a.Receive(size);
+      const Transfer& asked = pair.a.Send(size);
+      ASSERT_TRUE(pair.RunUntil([&] { return request.done(); }));
+      const Transfer& answered = pair.b.Send(size);
+      ASSERT_TRUE(pair.RunUntil([&] { return answer.done(); }));
+      ASSERT_TRUE(pair.RunUntil([&] { return asked.done(); }, Network::kLatency)) << size;
+      ASSERT_TRUE(pair.Arrives(asked, request));
+      ASSERT_TRUE(pair.Arrives(answered, answer));
+    }
+    EXPECT_EQ(probes.hits, 2) << size;  // Each side greets its path.
+    EXPECT_EQ(pair.a.counters().retransmissions + pair.b.counters().retransmissions, 0) << size;
+    EXPECT_TRUE(pair.ClosesCleanly());
+  }
+}
+
 TEST(SmallMessageTest, CrossesOnceWithNoHandshake) {
   Pair pair;
   const Rule& segments = pair.Count(Is(Kind::kSegment));
