@@ -24,10 +24,11 @@ struct AddressHandle final : verbs::AddressHandle {
            destination.address() == other.destination.address();
   }
 
-  std::shared_ptr<SourcePort> source;
+  mutable std::shared_ptr<SourcePort> source;  // A busy route moves to its twin.
   os::SocketAddress destination{};
   uint8_t traffic_class = 0;
-  bool stays_here = false;  // Its datagrams do not leave the host.
+  bool stays_here = false;     // Its datagrams do not leave the host.
+  mutable uint32_t sends = 0;  // Calls of the system, until it has moved.
 
   // What sending has shown about the route.
   mutable uint32_t pack_bytes = kSafePackBytes;  // The most, for a pack of several datagrams.

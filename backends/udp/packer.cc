@@ -117,8 +117,10 @@ std::span<mmsghdr> Packer::Finish() {
   const bool is_ipv4 = handle_->destination.is_ipv4();
   for (size_t i = 0; i < count_; ++i) {
     msghdr& message = messages_[i].msg_hdr;
-    message.msg_name = const_cast<os::SocketAddress*>(&handle_->destination);
-    message.msg_namelen = handle_->destination.size();
+    if (!handle_->source->is_connected()) {
+      message.msg_name = const_cast<os::SocketAddress*>(&handle_->destination);
+      message.msg_namelen = handle_->destination.size();
+    }
     message.msg_control = bundles_[i].control.data();
     if (handle_->source->socket().traffic_class() != handle_->traffic_class) {
       AddControl(message, is_ipv4 ? SOL_IP : SOL_IPV6, is_ipv4 ? IP_TOS : IPV6_TCLASS,

@@ -10,7 +10,6 @@
 
 #include "backends/os/clock.h"
 #include "backends/udp/numbers.h"
-#include "core/base/prefetch.h"
 
 namespace mprud::udp {
 
@@ -21,8 +20,6 @@ namespace {
 constexpr Duration kSpinning = std::chrono::microseconds(20);  // The most between two calls.
 constexpr int kLongPacksToPeek = 2;
 constexpr int kMostLongPacks = 5;
-constexpr size_t kMostWarmed = 8192;
-constexpr size_t kReportBytes = 128;
 
 bool HasRoomFor(const soft::QueuePair& queue_pair, size_t payload) {
   return !queue_pair.receives().empty() &&
@@ -75,7 +72,7 @@ void Receiver::Receive() {
     if (long_packs_ >= kLongPacksToPeek) {
       may_be_more = ReadInPlace();
     } else if (last == Found::kNothing) {
-      if (last_target_ != 0) WarmReceives();
+      if (!recent_.empty()) WarmReceives();
       // A long one is more likely the front of a message.
       may_be_more = ReadWhole(1) && bundles_.front().later.size() >= kWorthPlacing;
       if (has_backlog() && !may_be_more) last_read_ = Found::kOneAfterNothing;
@@ -86,16 +83,13 @@ void Receiver::Receive() {
   }
 }
 
-// Receives go round, so the next have left the cache. What is likely to come is a datagram as long
-// as the last, and a report behind it.
 void Receiver::WarmReceives() {
-  const soft::QueuePair* queue_pair = targets_[std::exchange(last_target_, 0)].queue_pair;
+  const std::span<const size_t> lengths = recent_.Take();
+  const soft::QueuePair* queue_pair = targets_[first_].queue_pair;
   if (queue_pair == nullptr) return;
-  size_t bytes = std::min<size_t>(last_payload_, kMostWarmed);
-  for (size_t i = 0; i < std::min<size_t>(queue_pair->receives().size(), 2); ++i) {
+  for (size_t i = 0; i < std::min<size_t>(queue_pair->receives().size(), lengths.size()); ++i) {
     const verbs::ReceiveRequest& receive = queue_pair->receives()[i];
-    if (receive.entry_count == 0) return;
-    PrefetchBytes(receive.entries[0].address, kGrhBytes + std::exchange(bytes, kReportBytes));
+    if (receive.entry_count > 0) PrefetchBytes(receive.entries[0].address, lengths[i]);
   }
 }
 
@@ -105,7 +99,7 @@ bool Receiver::Worked(ssize_t result) {
   return result >= 0;
 }
 
-bool Receiver::ReadWhole(size_t most) {
+[[gnu::always_inline]] inline bool Receiver::ReadWhole(size_t most) {
   const int count = Read(socket_->descriptor(), std::span(reads_).first(most));
   if (!Worked(count)) return false;
   backlog_ = std::span(bundles_).first(count);
@@ -244,10 +238,8 @@ Receiver::Delivered Receiver::Complete(soft::QueuePair& queue_pair, const Unpack
     verbs::WriteGrh(bundle.grh, payload, bundle.written_grh);
   }
   soft::Scatter(bundle.written_grh, 0, *receive);
-  if (++completed_ == 1) {
-    last_target_ = queue_pair.number();
-    last_payload_ = payload;
-  }
+  ++completed_;
+  if (queue_pair.number() == first_) recent_.Add(kGrhBytes + payload);
   verbs::Completion& completion = queue_pair.receive_completions().Append();
   completion = {.id = receive->id,
                 .length = kGrhBytes + payload,

@@ -24,6 +24,7 @@
 #include "backends/soft/queues.h"
 #include "backends/udp/header.h"
 #include "backends/udp/socket.h"
+#include "core/base/prefetch.h"
 #include "core/base/units.h"
 #include "core/verbs/address.h"
 
@@ -111,9 +112,7 @@ class Receiver {
   size_t completed_ = 0;  // In this Receive().
   int failure_ = 0;
 
-  // The first datagram of the last Receive() that had any, until WarmReceives().
-  uint32_t last_target_ = 0;
-  uint32_t last_payload_ = 0;
+  RecentLengths recent_;  // Of the datagrams for the first receiver.
 
   std::unique_ptr<std::byte[]> space_;
   std::array<Bundle, kBundlesInCall> bundles_{};

@@ -3,8 +3,10 @@
 #include <sys/socket.h>
 
 #include <algorithm>
+#include <bit>
 #include <cerrno>
 #include <chrono>
+#include <new>
 #include <span>
 #include <utility>
 
@@ -16,6 +18,7 @@ namespace {
 using verbs::CompletionStatus;
 
 constexpr int kMostTries = 64;
+constexpr uint32_t kSendsWorthTwin = 64;  // They would have saved what it costs to make.
 constexpr Duration kLongestCrowding = std::chrono::milliseconds(50);
 
 // What ICMP said of an earlier datagram fails the socket's next send, wherever that is going.
@@ -38,6 +41,34 @@ Obstacle AwaitQueue(const AddressHandle& handle, const SourcePorts& ports) {
       handle.source->socket().QueuedBytes() > 0 ? handle.source : ports.FindQueued();
   if (queued == nullptr) return {};
   return {queued, queued->socket().QueuedBytes(), until};
+}
+
+// Only within the host. The kernel gives a connected socket a random hash, and from that come
+// IPv6's flow label and a tunnel's source port. So between hosts a twin would take another path.
+void ConnectIfBusy(const AddressHandle& handle, SourcePorts& ports) {
+  if (!handle.stays_here || handle.source->is_connected() || ++handle.sends < kSendsWorthTwin ||
+      !std::has_single_bit(handle.sends)) {
+    return;
+  }
+  try {
+    if (std::shared_ptr<SourcePort> twin = ports.TwinOf(handle.source, handle.destination)) {
+      twin->Prefer(handle.traffic_class, handle.destination.is_ipv4());
+      handle.source = std::move(twin);
+    }
+  } catch (const std::bad_alloc&) {
+    // Sending needs no memory, and goes on as it is.
+  }
+}
+
+// As sendmmsg(). The plainer call is quicker.
+int Send(int socket, std::span<mmsghdr> messages) {
+  const msghdr& first = messages.front().msg_hdr;
+  if (messages.size() > 1 || first.msg_iovlen > 1 || first.msg_controllen > 0) {
+    return sendmmsg(socket, messages.data(), static_cast<unsigned>(messages.size()), 0);
+  }
+  const ssize_t bytes = sendto(socket, first.msg_iov->iov_base, first.msg_iov->iov_len, 0,
+                               static_cast<const sockaddr*>(first.msg_name), first.msg_namelen);
+  return bytes < 0 ? -1 : 1;
 }
 
 }  // namespace
@@ -75,6 +106,7 @@ Obstacle Sender::Drain(QueuePairs queue_pairs, const Source& source) {
     if (done > 0) {
       handle.crowded_since = kNever;
       busy_.OnSent(handle.source);
+      ConnectIfBusy(handle, source.ports);
     } else {
       const int error = -std::exchange(done, 1);
       if (error == EAGAIN) return {handle.source};
@@ -101,8 +133,7 @@ Obstacle Sender::Drain(QueuePairs queue_pairs, const Source& source) {
 int Sender::Transmit(const AddressHandle& handle) {
   const std::span<mmsghdr> messages = packer_.Finish();
   for (int tries = 1;; ++tries) {
-    const int done = sendmmsg(handle.source->socket().descriptor(), messages.data(),
-                              static_cast<unsigned>(messages.size()), 0);
+    const int done = Send(handle.source->socket().descriptor(), messages);
     if (done > 0) return done;
     const int error = errno;
     if (!MayBeOfAnother(error)) return -error;

@@ -40,7 +40,7 @@ class Sender {
   struct Source {
     uint16_t lid;
     uint32_t mtu;
-    const SourcePorts& ports;
+    SourcePorts& ports;
   };
 
   Sender(Mishaps& mishaps, BusySources& busy) : mishaps_(mishaps), busy_(busy) {}

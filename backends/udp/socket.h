@@ -9,6 +9,7 @@
 #include <string>
 
 #include "backends/os/fork.h"
+#include "backends/os/socket_address.h"
 #include "core/base/result.h"
 #include "core/verbs/address.h"
 
@@ -32,6 +33,10 @@ class Socket {
   // It never fragments, and queues the errors that its datagrams meet (IP_RECVERR).
   static Result<std::unique_ptr<Socket>> ForSending(const Local& local);
 
+  // Likewise, but on the port of `first`, and for one destination. Null if the system refuses.
+  static std::unique_ptr<Socket> ConnectedTwin(Socket& first, const Local& local,
+                                               const os::SocketAddress& destination);
+
   explicit Socket(int family);
 
   int descriptor() const { return descriptor_.get(); }
@@ -52,7 +57,10 @@ class Socket {
   uint32_t LoopbackMtu() const;
 
  private:
-  static Result<std::unique_ptr<Socket>> Bind(const Local& local, uint16_t port);
+  enum class IfTaken : uint8_t { kAnyOther, kShare };
+
+  static Result<std::unique_ptr<Socket>> Bind(const Local& local, uint16_t port, IfTaken if_taken);
+  bool SetUpForSending(const Local& local);
 
   // Whether the kernel took it.
   template <typename Value>

@@ -21,10 +21,21 @@ constexpr size_t kMostSockets = 512;
 std::atomic<size_t> extra_sockets = 0;
 [[maybe_unused]] const bool kStartsAfresh = os::CallInChildren([] { extra_sockets = 0; });
 
-size_t DescriptorLimit() {
-  rlimit limit{};
-  return getrlimit(RLIMIT_NOFILE, &limit) == 0 ? limit.rlim_cur : 0;
-}
+class Descriptors {
+ public:
+  Descriptors() { getrlimit(RLIMIT_NOFILE, &limit_); }
+
+  // For all extra sockets.
+  size_t share() const { return std::min<size_t>(limit_.rlim_cur / 8, kMostSockets); }
+
+  // The kernel gives the lowest number that is free, so a high one says that few are left.
+  bool CanSpare(const Socket& socket) const {
+    return std::cmp_less(socket.descriptor(), limit_.rlim_cur - limit_.rlim_cur / 8);
+  }
+
+ private:
+  rlimit limit_{};
+};
 
 }  // namespace
 
@@ -98,12 +109,10 @@ std::shared_ptr<SourcePort> SourcePorts::Choose(uint8_t priority) {
   if (priority == 0 && !std::exchange(is_first_taken_, true)) return first_;
 
   // Half of the process's share is kept for those that have only a few.
-  const size_t limit = DescriptorLimit();
-  const size_t share = std::min(limit / 8, kMostSockets);
-  if (extra_sockets < (own.size() < kFew ? share : share / 2)) {
+  const Descriptors descriptors;
+  if (extra_sockets < descriptors.share() / (own.size() < kFew ? 1 : 2)) {
     Result<std::unique_ptr<Socket>> socket = Socket::ForSending(local_);
-    // The kernel gives the lowest number that is free, so a high one says that few are left.
-    if (socket.ok() && std::cmp_less((*socket)->descriptor(), limit - limit / 8)) {
+    if (socket.ok() && descriptors.CanSpare(**socket)) {
       if (std::shared_ptr<SourcePort> added = Add(*std::move(socket), priority)) return added;
     }
   }
@@ -112,10 +121,29 @@ std::shared_ptr<SourcePort> SourcePorts::Choose(uint8_t priority) {
   return shared[turn_++ % shared.size()].lock();
 }
 
+std::shared_ptr<SourcePort> SourcePorts::TwinOf(const std::shared_ptr<SourcePort>& first,
+                                                const os::SocketAddress& destination) {
+  if (std::shared_ptr<SourcePort> known = first->twin_.lock()) {
+    return known->destination_ == destination.address() ? known : nullptr;
+  }
+  // Flow labels need the share more.
+  const Descriptors descriptors;
+  if (extra_sockets >= descriptors.share() / 4) return nullptr;
+  std::unique_ptr<Socket> socket = Socket::ConnectedTwin(*first->socket_, local_, destination);
+  if (socket == nullptr || !descriptors.CanSpare(*socket)) return nullptr;
+  auto twin = std::make_shared<SourcePort>(std::move(socket), port_, *poller_, /*is_extra=*/true);
+  if (!twin->Watch(/*departures=*/false)) return nullptr;
+  twin->first_ = first;
+  twin->destination_ = destination.address();
+  first->twin_ = twin;
+  return twin;
+}
+
 std::shared_ptr<SourcePort> SourcePorts::FindQueued() const {
   for (const std::weak_ptr<SourcePort>& entry : all_) {
-    std::shared_ptr<SourcePort> source = entry.lock();
-    if (source != nullptr && source->socket().QueuedBytes() > 0) return source;
+    for (auto source = entry.lock(); source != nullptr; source = source->twin_.lock()) {
+      if (source->socket().QueuedBytes() > 0) return source;
+    }
   }
   return nullptr;
 }

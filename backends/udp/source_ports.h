@@ -3,6 +3,10 @@
 // Flow labels get sockets of their own while the process has descriptors to spare, and share them
 // beyond that. Priorities keep apart as long as they can, since a socket that a low one has filled
 // would hold up a high one.
+//
+// A socket can have a twin, which has the same port and is connected to one busy destination. That
+// spares the kernel a search for the route in each send. The first stays unconnected, since only so
+// does it hear of its other destinations' errors.
 
 #ifndef MPRUD_BACKENDS_UDP_SOURCE_PORTS_H_
 #define MPRUD_BACKENDS_UDP_SOURCE_PORTS_H_
@@ -31,6 +35,7 @@ class SourcePort {
 
   const Socket& socket() const { return *socket_; }
   uint32_t port() const { return port_; }  // Of the device.
+  bool is_connected() const { return first_ != nullptr; }
 
   // The first class that is named becomes the socket's own, which its datagrams need not state.
   void Prefer(uint8_t traffic_class, bool is_ipv4) {
@@ -46,11 +51,18 @@ class SourcePort {
   bool is_watched() const { return events_ != 0; }
 
  private:
+  friend class SourcePorts;
+
   std::unique_ptr<Socket> socket_;
   uint32_t port_;
   const os::UnsharedDescriptor& poller_;
   bool is_extra_;  // It counts towards the share of the process's descriptors.
   uint32_t events_ = 0;
+  std::weak_ptr<SourcePort> twin_;
+
+  // Of a twin.
+  std::shared_ptr<SourcePort> first_;
+  verbs::Address destination_;
 };
 
 class SourcePorts {
@@ -61,6 +73,10 @@ class SourcePorts {
 
   // A label keeps its socket for as long as that is open.
   std::shared_ptr<SourcePort> For(uint32_t flow_label, uint8_t priority);
+
+  // The twin of one that For() gave. Null if there can be none for this destination now.
+  std::shared_ptr<SourcePort> TwinOf(const std::shared_ptr<SourcePort>& first,
+                                     const os::SocketAddress& destination);
 
   // One whose datagrams wait in a queue of this host, or null.
   std::shared_ptr<SourcePort> FindQueued() const;

@@ -4,7 +4,10 @@
 #ifndef MPRUD_CORE_BASE_PREFETCH_H_
 #define MPRUD_CORE_BASE_PREFETCH_H_
 
+#include <array>
 #include <cstddef>
+#include <span>
+#include <utility>
 
 namespace mprud {
 
@@ -27,6 +30,23 @@ template <typename T>
 void PrefetchObject(const T* object) {
   if (object != nullptr) PrefetchBytes(object, sizeof(T));
 }
+
+// The lengths of what has lately come into buffers that go round. The next buffers have left the
+// cache by then, and what comes next is likely to be as long. So they are fetched during a wait.
+class RecentLengths {
+ public:
+  void Add(size_t bytes) {
+    if (count_ < lengths_.size()) lengths_[count_++] = bytes;
+  }
+  bool empty() const { return count_ == 0; }
+
+  // The first few since the last call. Good until the next Add().
+  std::span<const size_t> Take() { return std::span(lengths_).first(std::exchange(count_, 0)); }
+
+ private:
+  std::array<size_t, 6> lengths_{};
+  size_t count_ = 0;
+};
 
 }  // namespace mprud
 

@@ -16,6 +16,7 @@ cc_library(
 
 cc_library(
     name = "mistreat",
+    srcs = ["mistreat.cc"],
     hdrs = ["mistreat.h"],
     visibility = ["//tests/system/nccl:__pkg__"],
 )

@@ -1,5 +1,7 @@
 // For LD_PRELOAD: makes MPRUD's UDP lose, double and reorder 2% of its datagrams each.
 
+#include <span>
+
 #include "tools/nccl/mistreat.h"
 
 // NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)

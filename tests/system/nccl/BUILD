@@ -24,7 +24,10 @@ cc_test(
     name = "plugin_test",
     srcs = ["plugin_test.cc"],
     data = ["//frontends/nccl:libnccl-net-mprud.so"],
-    linkopts = ["-Wl,--export-dynamic-symbol=sendmmsg"],
+    linkopts = [
+        "-Wl,--export-dynamic-symbol=sendmmsg",
+        "-Wl,--export-dynamic-symbol=sendto",
+    ],
     linkstatic = True,
     deps = [
         ":ring",

@@ -661,6 +661,9 @@ extern "C" int sendmmsg(int socket, mmsghdr* bundles, unsigned count, int flags)
   last_dscp =
       (note != nullptr && note->cmsg_type == IP_TOS ? *CMSG_DATA(note) : traffic_class) >> 2;
   const auto* to = static_cast<const sockaddr_in*>(bundles->msg_hdr.msg_name);
+  sockaddr_in peer{};
+  length = sizeof peer;
+  if (getpeername(socket, reinterpret_cast<sockaddr*>(&peer), &length) == 0) to = &peer;
   const int nic = ntohl(to->sin_addr.s_addr) == INADDR_LOOPBACK ? 0 : 1;
   if (nic == dead_nic) return static_cast<int>(count);
   for (const iovec& part : std::span(bundles->msg_hdr.msg_iov, bundles->msg_hdr.msg_iovlen)) {

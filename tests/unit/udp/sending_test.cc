@@ -7,6 +7,7 @@
 
 #include <filesystem>
 #include <list>
+#include <optional>
 
 #include "backends/os/descriptor.h"
 #include "tests/unit/udp/station.h"
@@ -92,6 +93,29 @@ TEST(UdpSending, ARefusalOfTheLastOfManyIsToldAndWakesASleeper) {
   }
 }
 
+TEST(UdpSending, ABusyRouteAndTheOthersOfItsSocketEachHearOfTheirRefusals) {
+  Station from;
+  const Station keeps_its_port;
+  const verbs::Address closed{verbs::GidFromIpv4(INADDR_LOOPBACK + 1),
+                              keeps_its_port.address().lid};
+  std::optional<Station> to(std::in_place);
+  const verbs::Address open = to->address();
+  const auto busy = from.WayTo(open);
+  for (uint32_t i = 1; i <= 200; ++i) from.Send(*busy, {i});
+  ASSERT_TRUE(Cross(from, *to, 200));
+  EXPECT_TRUE(std::ranges::is_sorted(to->received));
+
+  from.Send(*from.WayTo(closed), {10});
+  ASSERT_TRUE(Eventually([&] { return from.Poll(), from.events.size() == 1; }));
+  to.reset();
+  from.Send(*busy, {20});
+  ASSERT_TRUE(Eventually([&] { return from.Poll(), from.events.size() == 2; }));
+  EXPECT_EQ(from.events[0].destination, closed);
+  EXPECT_EQ(from.events[1].destination, open);
+  EXPECT_EQ(from.events[1].immediate, 20);
+  EXPECT_EQ(from.events[1].kind, verbs::DeviceEvent::Kind::kRefused);
+}
+
 TEST(UdpRegions, AMillionFit) {
   const Station station;
   std::vector<std::unique_ptr<verbs::MemoryRegion>> regions;
@@ -155,6 +179,33 @@ TEST_F(UdpDescriptors, AllDevicesTogetherKeepToAnEighthAndEachStillSpreads) {
   EXPECT_EQ(CountOpen() - at_first, kLimit / 8);
   kept.clear();
   EXPECT_LE(CountOpen() - at_first, 4 * std::ssize(stations));
+}
+
+TEST_F(UdpDescriptors, BusyRoutesKeepTheirPortsAndGetTwinsFromAQuarterOfTheShare) {
+  Station station;
+  const ptrdiff_t at_first = CountOpen();
+  Ways ways = MakeWays(station, 12);
+  const ptrdiff_t unused = CountOpen();
+  std::vector<uint16_t> first_ports;
+  for (int round = 0; round < 100; ++round) {
+    for (const auto& way : ways) station.Send(*way, {1});
+    station.Poll();
+    std::vector<uint16_t> ports(ways.size());
+    std::ranges::generate(ports, [&] { return witness_.Next().source_port; });
+    if (round == 0) first_ports = ports;
+    ASSERT_EQ(ports, first_ports) << round;
+  }
+  EXPECT_GT(CountOpen(), unused);
+  EXPECT_EQ(CountOpen() - at_first, kLimit / 32);
+
+  // Nobody else can join the port.
+  const os::Descriptor other(socket(AF_INET, SOCK_DGRAM, 0));
+  const int on = 1;
+  ASSERT_EQ(setsockopt(other.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on), 0);
+  const auto taken = os::SocketAddress::Of({station.address().gid, first_ports.front()});
+  EXPECT_EQ(bind(other.get(), &taken.any, taken.size()), -1);
+  ways.clear();
+  EXPECT_LE(CountOpen() - at_first, 5);
 }
 
 TEST_F(UdpDescriptors, TheLastAreLeftToTheProgram) {
