@@ -12,11 +12,19 @@ bool IsOwedBytes(const Link& link) { return link.in.owed >= kCreditBytes / 2; }
 bool IsOwedNotices(const Link& link) { return link.in.notices_owed >= kCreditNotices / 2; }
 bool IsOwed(const Link& link) { return IsOwedBytes(link) || IsOwedNotices(link); }
 
+// The sender keeps a copy of what it has injected, so a long one counts for each of its parts.
+size_t WeightOf(const Message& message) {
+  const size_t length = message.offer.length;
+  const bool may_be_copy = message.is_offer() && (message.header.flags & Header::kUnawaited) != 0 &&
+                           length > kMaxWhole && length <= kMaxInParts;
+  return may_be_copy ? (length + kSlotBytes - 1) / kSlotBytes : 1;
+}
+
 }  // namespace
 
 void Creditor::Keep(Link& link, Message& message) {
-  ++kept_messages_;
-  ++link.in.kept_messages;
+  kept_messages_ += WeightOf(message);
+  link.in.kept_messages += WeightOf(message);
   if (message.is_offer()) ++link.in.kept_offers;
   link.in.idle_ticks = 0;
   Enlarge(link, message, CostOf(message.copy.size()));
@@ -29,12 +37,13 @@ void Creditor::Enlarge(Link& link, Message& message, size_t bytes) {
 }
 
 void Creditor::Release(const Message& message) {
-  --kept_messages_;
+  kept_messages_ -= WeightOf(message);
   kept_bytes_ -= message.cost;
   if (kept_bytes_ <= least_budget_ / 2) budget_ = least_budget_;
   Link* link = links_.Find(message.connection);
   if (link == nullptr) return;
-  if (--link->in.kept_messages <= kQueueSize / 2) link->in.allowance = kQueueSize;
+  link->in.kept_messages -= WeightOf(message);
+  if (link->in.kept_messages <= kQueueSize / 2) link->in.allowance = kQueueSize;
   if (message.is_offer()) --link->in.kept_offers;
   link->in.kept_bytes -= message.cost;
   link->in.idle_ticks = 0;

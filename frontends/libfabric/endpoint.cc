@@ -71,7 +71,7 @@ Endpoint::Endpoint(Domain& domain, const fi_info& info, void* context)
       caps_(info.caps),
       mode_(info.mode),
       links_(domain.transport(), *this, name_),
-      sender_(domain, links_, counters_),
+      sender_(domain, links_, counters_, InjectSize(info.caps)),
       receiver_(domain, links_, counters_, BudgetOf(info)),
       collectives_(domain, links_, sender_, receiver_) {
   static fi_ops basic = BasicCalls(
@@ -373,6 +373,7 @@ void Endpoint::OnWishes(mprud_connection connection, uint32_t wishes) {
 
 void Endpoint::OnMessage(mprud_connection connection, std::span<const std::byte> message) {
   Link& link = *links_.Find(connection);
+  links_.NoteHeard(link);
   if (!link.is_broken && !Obey(link, message)) Expel(link);
 }
 

@@ -60,13 +60,13 @@ bool Within(uint64_t asked, uint64_t offered) { return (asked & ~offered) == 0; 
 
 bool IsOurs(const char* name) { return name == nullptr || strcasecmp(name, kProviderName) == 0; }
 
-bool Suits(const fi_tx_attr& hints) {
+bool Suits(const fi_tx_attr& hints, uint64_t caps) {
   return AllMet({
       {"tx_attr->caps", Within(hints.caps, kCaps)},
       {"tx_attr->op_flags", Within(hints.op_flags, FI_COMPLETION | FI_INJECT | kCompletionLevels)},
       {"tx_attr->msg_order", Within(hints.msg_order, kOrder)},
       {"tx_attr->comp_order", hints.comp_order == FI_ORDER_NONE},
-      {"tx_attr->inject_size", hints.inject_size <= kMaxWhole},
+      {"tx_attr->inject_size", hints.inject_size <= InjectSize(caps)},
       {"tx_attr->size", hints.size <= kMaxOpen},
       {"tx_attr->iov_limit", hints.iov_limit <= 1},
       {"tx_attr->rma_iov_limit", hints.rma_iov_limit <= 1},
@@ -142,7 +142,7 @@ bool Suits(const fi_info& hints) {
              {"addr_format", hints.addr_format <= FI_SOCKADDR_IN6},
              {"fabric_attr->name", IsOurs(OrBlank(hints.fabric_attr).name)},
          }) &&
-         Suits(OrBlank(hints.tx_attr)) && Suits(OrBlank(hints.rx_attr)) &&
+         Suits(OrBlank(hints.tx_attr), hints.caps) && Suits(OrBlank(hints.rx_attr)) &&
          Suits(OrBlank(hints.ep_attr)) && Suits(OrBlank(hints.domain_attr)) && SuitsGpus(hints);
 }
 
@@ -193,7 +193,7 @@ void Fill(uint32_t version, const fi_info& hints, fi_info& info) {
   *info.tx_attr = {.caps = info.caps & kTransmitCaps,
                    .op_flags = OrBlank(hints.tx_attr).op_flags,
                    .msg_order = kOrder,
-                   .inject_size = kMaxWhole,
+                   .inject_size = InjectSize(info.caps),
                    .size = std::max(OrBlank(hints.tx_attr).size, kQueueSize),
                    .iov_limit = 1,
                    .rma_iov_limit = 1};
@@ -313,6 +313,10 @@ int MakeOffer(uint32_t version, const char* node, const char* service, uint64_t 
 }
 
 }  // namespace
+
+size_t InjectSize(uint64_t caps) {
+  return (CapsFor(caps) & kOneSided) != 0 ? kMaxWhole : kMaxInParts;
+}
 
 std::string DescribeLimit(std::string_view what) {
   return "an endpoint has " + std::to_string(kMaxOpen) + " " + std::string(what) +

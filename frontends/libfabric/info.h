@@ -28,6 +28,9 @@ inline constexpr uint64_t kCompletionLevels =
 
 fi_provider& Provider();
 
+// Of an endpoint with these. An injected write has to fit one slot.
+size_t InjectSize(uint64_t caps);
+
 // For an endpoint that has met kMaxOpen.
 std::string DescribeLimit(std::string_view what);
 

@@ -109,6 +109,7 @@ struct Link {
   Peer peer;
   uint32_t wishes = 0;      // The peer's.
   bool is_patient = true;   // Silence does not end it.
+  bool is_heard = false;    // A message has come over it.
   bool is_leaving = false;  // The peer has said kClosing.
   bool is_broken = false;   // The peer has broken the protocol.
   Outbound out;

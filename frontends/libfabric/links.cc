@@ -7,6 +7,7 @@ namespace mprud::fabric {
 
 int Links::To(const Peer& peer, Link*& link) {
   const auto found = peers_.find(peer);
+  if (found != peers_.end() && found->second.preferred != nullptr) MoveIfAtRest(found->second);
   link = found != peers_.end() ? found->second.sending : nullptr;
   if (link != nullptr) return 0;
   mprud_connection connection = 0;
@@ -45,12 +46,28 @@ Link& Links::Add(mprud_connection connection, const Peer& peer) {
 void Links::Remove(const Link& link) {
   const auto found = peers_.find(link.peer);
   if (found->second.sending == &link) found->second.sending = nullptr;
+  found->second.preferred = nullptr;
   if (--found->second.count == 0) peers_.erase(found);
   links_.erase(links_.find(link.connection));
 }
 
-Job* Links::Compose(const Link& link, const Header& header, std::span<const std::byte> body) {
-  Job* job = NewJob(link, sizeof header + body.size());
+void Links::Prefer(Link& link) {
+  Ties& ties = peers_.at(link.peer);
+  if (ties.sending != nullptr && ties.sending != &link && *link.peer < name_) {
+    ties.preferred = &link;
+  }
+}
+
+// A send that has ended is among the peer's events, which are in order across its connections.
+void Links::MoveIfAtRest(Ties& ties) const {
+  const Link& own = *ties.sending;
+  if (own.awaits_peer() || own.out.is_held || transport_.HasJobs(own.connection)) return;
+  ties.sending = std::exchange(ties.preferred, nullptr);
+}
+
+Job* Links::Compose(const Link& link, const Header& header, std::span<const std::byte> body,
+                    size_t earlier_parts) {
+  Job* job = NewJob(link, sizeof header + body.size(), earlier_parts);
   if (job == nullptr) return nullptr;
   std::memcpy(job->room(), &header, sizeof header);
   CopyBytes(body, job->room() + sizeof header);

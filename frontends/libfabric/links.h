@@ -1,6 +1,7 @@
 // An endpoint's connections. One is made when a peer is first sent to or waited for, unless that
-// peer has connected already. If both connect at once there are two, and each side keeps sending on
-// its own, so what one endpoint sends another always stays in order.
+// peer has connected already. If both connect at once there are two, and each side sends on its
+// own. One is cheaper to serve, so the side with the greater name moves to the other's. It does so
+// only when nothing is open on its own, so what one endpoint sends another always stays in order.
 
 #ifndef MPRUD_FRONTENDS_LIBFABRIC_LINKS_H_
 #define MPRUD_FRONTENDS_LIBFABRIC_LINKS_H_
@@ -9,6 +10,7 @@
 #include <cstdint>
 #include <span>
 #include <unordered_map>
+#include <utility>
 
 #include "frontends/libfabric/link.h"
 #include "frontends/libfabric/transport.h"
@@ -32,13 +34,19 @@ class Links {
   Link& Add(mprud_connection connection, const Peer& peer);
   void Remove(const Link& link);
 
+  // A message has come over it.
+  void NoteHeard(Link& link) {
+    if (!std::exchange(link.is_heard, true)) Prefer(link);
+  }
+
   // As Transport::NewJob().
-  Job* NewJob(const Link& link, size_t bytes = 0) {
-    return transport_.NewJob(owner_, link.connection, bytes);
+  Job* NewJob(const Link& link, size_t bytes = 0, size_t earlier_parts = 0) {
+    return transport_.NewJob(owner_, link.connection, bytes, earlier_parts);
   }
 
   // A job that sends the header and then the body. Null if there is no room for it now.
-  Job* Compose(const Link& link, const Header& header, std::span<const std::byte> body = {});
+  Job* Compose(const Link& link, const Header& header, std::span<const std::byte> body = {},
+               size_t earlier_parts = 0);
 
   // A message of the provider's own. If it fails, so does the connection.
   void Tell(const Link& link, const Header& header, std::span<const std::byte> body = {});
@@ -60,8 +68,12 @@ class Links {
  private:
   struct Ties {
     Link* sending = nullptr;
+    Link* preferred = nullptr;  // To send on in its place.
     size_t count = 0;
   };
+
+  void Prefer(Link& link);
+  void MoveIfAtRest(Ties& ties) const;
 
   Transport& transport_;
   Owner& owner_;

@@ -33,14 +33,23 @@ void WaitingReceives::Add(Receive receive) {
   const Shape shape = ShapeOf(receive);
   const MatchKey key = KeyOf(receive, receive.serial);
   const ContextKey context = {NumberOf(receive.request.context), receive.serial};
+  if (receives_.empty() && !shapes_.contains(shape)) shapes_.clear();
   size_t& count = shapes_[shape];
   decltype(by_context_) entry;
   if (!by_context_.empty()) entry[context] = nullptr;
-  const Receive& added = receives_.emplace_hint(receives_.end(), key, std::move(receive))->second;
+  const Receive& added = Insert(key, std::move(receive));
   ++count;
   if (entry.empty()) return;
   entry.begin()->second = &added;
   by_context_.merge(entry);
+}
+
+const Receive& WaitingReceives::Insert(const MatchKey& key, Receive receive) {
+  if (spare_.empty())
+    return receives_.emplace_hint(receives_.end(), key, std::move(receive))->second;
+  spare_.key() = key;
+  spare_.mapped() = std::move(receive);
+  return receives_.insert(receives_.end(), std::move(spare_))->second;
 }
 
 const Receive* WaitingReceives::FindFor(const Message& message) const {
@@ -76,8 +85,9 @@ const Receive* WaitingReceives::FindWith(void* context) {
 Receive WaitingReceives::Take(const Receive& receive) {
   by_context_.erase({NumberOf(receive.request.context), receive.serial});
   const auto shape = shapes_.find(ShapeOf(receive));
-  if (--shape->second == 0) shapes_.erase(shape);
-  return std::move(receives_.extract(KeyOf(receive, receive.serial)).mapped());
+  if (--shape->second == 0 && size() > 1) shapes_.erase(shape);
+  spare_ = receives_.extract(KeyOf(receive, receive.serial));
+  return std::move(spare_.mapped());
 }
 
 std::vector<Peer> WaitingReceives::ListPeers() const {

@@ -80,7 +80,11 @@ class WaitingReceives {
  private:
   using ContextKey = std::pair<uintptr_t, uint64_t>;
 
+  const Receive& Insert(const MatchKey& key, Receive receive);
+
+  // The node and the shape of the last one stay for the next, so that a message frees no memory.
   std::map<MatchKey, Receive> receives_;
+  std::map<MatchKey, Receive>::node_type spare_;
   std::map<Shape, size_t> shapes_;                   // How many have each.
   std::map<ContextKey, const Receive*> by_context_;  // Empty until a search needs it.
   uint64_t last_serial_ = 0;

@@ -45,7 +45,8 @@ size_t CostOn(const Link& link, const Request& request) {
 
 int Sender::Start(const Request& request, const Peer& peer) {
   const size_t length = request.buffer.length;
-  if (length > (request.Has(FI_INJECT) ? kMaxWhole : kMaxMessage)) return -FI_EMSGSIZE;
+  const size_t most_injected = (request.kind & FI_RMA) != 0 ? kMaxWhole : inject_size_;
+  if (length > (request.Has(FI_INJECT) ? most_injected : kMaxMessage)) return -FI_EMSGSIZE;
   Link* link = nullptr;
   int error = links_.To(peer, link);
   if (error != 0) return error;
@@ -76,7 +77,11 @@ int Sender::Send(const Request& request, Link& link) {
 
 // If it cannot, or memory runs out, nothing has changed.
 bool Sender::TrySend(const Request& request, Link& link) {
-  if (GoesInParts(request, link) && SendInParts(request, link)) return true;
+  if (GoesInParts(request, link)) {
+    if (SendInParts(request, link)) return true;
+    // As offers, copies would pile up here without the receiver's leave.
+    if (request.Has(FI_INJECT)) return false;
+  }
   const size_t cost = CostOn(link, request);
   if (link.out.credit < cost) return false;
   if (IsOffered(request, link)) {
@@ -120,16 +125,19 @@ bool Sender::SendWhole(const Request& request, Link& link) {
   return true;
 }
 
-// The copies are worth it only for a lone message, whose time is that of the trips.
+// The copies are worth it only for a lone message, whose time is that of the trips, and for one
+// that has to be copied anyway.
 bool Sender::GoesInParts(const Request& request, const Link& link) const {
   const size_t length = request.buffer.length;
-  return length > kMaxWhole && length <= kMaxInParts && !domain_.transport().pins_memory() &&
-         !request.buffer.is_gpus && !request.Has(FI_DELIVERY_COMPLETE | FI_MATCH_COMPLETE) &&
-         !link.out.is_held && link.out.offers.empty() && link.out.credit >= CostOf(length);
+  return length > kMaxWhole && length <= kMaxInParts && !request.buffer.is_gpus &&
+         !request.Has(FI_DELIVERY_COMPLETE | FI_MATCH_COMPLETE) && !link.out.is_held &&
+         (request.Has(FI_INJECT) ||
+          (!domain_.transport().pins_memory() && link.out.offers.empty()));
 }
 
-// False if there are too few slots.
+// False if there is too little credit, or too few slots.
 bool Sender::SendInParts(const Request& request, Link& link) {
+  if (link.out.credit < CostOf(request.buffer.length)) return false;
   // Datagrams of one size can leave together.
   const size_t parts = (request.buffer.length + kMaxWhole - 1) / kMaxWhole;
   const size_t each = (request.buffer.length + parts - 1) / parts;
@@ -146,7 +154,7 @@ bool Sender::SendInParts(const Request& request, Link& link) {
       Header header = HeaderOf(jobs.empty() ? Header::Type::kWhole : Header::Type::kPart, request);
       header.rest = static_cast<uint32_t>(rest.size());
       if (!rest.empty() || !IsAwaited(request)) header.flags |= Header::kUnawaited;
-      Job* job = links_.Compose(link, header, part);
+      Job* job = links_.Compose(link, header, part, request.Has(FI_INJECT) ? jobs.size() : 0);
       if (job == nullptr) return give_up();
       jobs.push_back(job);
     }

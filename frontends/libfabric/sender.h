@@ -22,8 +22,12 @@ namespace mprud::fabric {
 
 class Sender {
  public:
-  Sender(Domain& domain, Links& links, const Counters& counters)
-      : domain_(domain), links_(links), offerer_(domain, links), counters_(counters) {}
+  Sender(Domain& domain, Links& links, const Counters& counters, size_t inject_size)
+      : domain_(domain),
+        links_(links),
+        offerer_(domain, links),
+        counters_(counters),
+        inject_size_(inject_size) {}
 
   // Null drops completions. Without `takes_null_contexts`, no error entry has one.
   void ReportTo(CompletionQueue* queue, bool takes_null_contexts = true) {
@@ -78,6 +82,7 @@ class Sender {
   Offerer offerer_;
   CompletionQueue* queue_ = nullptr;
   const Counters& counters_;
+  size_t inject_size_;
   bool takes_null_contexts_ = true;
   std::vector<mprud_connection> stalled_;
   size_t open_ = 0;

@@ -7,7 +7,6 @@
 #include <string_view>
 #include <utility>
 
-#include "core/base/prefetch.h"
 #include "frontends/libfabric/info.h"
 #include "frontends/libfabric/object.h"
 
@@ -21,7 +20,6 @@ constexpr size_t kReservedSlots = 32;
 
 // Their fronts then fall into different sets of the cache.
 constexpr size_t kSlotStride = kSlotBytes + 64;
-constexpr size_t kMostWarmed = 8192;
 
 constexpr size_t kSharedStarts = 2560;
 constexpr size_t kReservedStarts = 512;
@@ -146,7 +144,8 @@ mprud_status Transport::Register(std::span<const std::byte> bytes, mprud_region_
   return status;
 }
 
-Job* Transport::NewJob(Owner& owner, mprud_connection connection, size_t bytes) {
+Job* Transport::NewJob(Owner& owner, mprud_connection connection, size_t bytes,
+                       size_t earlier_parts) {
   if (free_jobs_.empty()) free_jobs_.PushFront(jobs_.emplace_back());
   Share& share = shares_[connection];
   Job& job = *free_jobs_.front();
@@ -155,7 +154,7 @@ Job* Transport::NewJob(Owner& owner, mprud_connection connection, size_t bytes) 
                    .connection = connection,
                    .context = reinterpret_cast<uintptr_t>(&job),
                    .buffer = {job.small.data(), bytes}};
-  if (bytes > MPRUD_MAX_UNREGISTERED && !GiveSlot(job, share, bytes)) return nullptr;
+  if (bytes > MPRUD_MAX_UNREGISTERED && !GiveSlot(job, share, bytes, earlier_parts)) return nullptr;
   free_jobs_.Pop();
   ++share.jobs;
   job.share = &share;
@@ -164,13 +163,13 @@ Job* Transport::NewJob(Owner& owner, mprud_connection connection, size_t bytes) 
   return &job;
 }
 
-bool Transport::GiveSlot(Job& job, Share& share, size_t bytes) {
+bool Transport::GiveSlot(Job& job, Share& share, size_t bytes, size_t earlier_parts) {
   mprud_region* region = slots_region_;
   if (MayTake(share.slots, free_slots_.size(), kReservedSlots)) {
     job.slot = free_slots_.back();
     free_slots_.pop_back();
   } else {
-    if (share.slots != 0) return false;
+    if (share.slots > earlier_parts) return false;
     std::vector<std::byte> extra(bytes);
     if (Register(extra, {}, job.region) != MPRUD_OK) return false;
     job.extra_slot = std::move(extra);
@@ -278,14 +277,16 @@ bool Transport::Progress(Program program) {
     Tick();
     happened = Work();
   });
-  if (!happened && !to_warm_.empty()) WarmNextSlot();
+  if (!happened && program == Program::kWaits && !recent_.empty()) WarmNextSlots();
   return happened;
 }
 
-// Slots go round, so the next has left the cache. Its message is likely to be as long as the last.
-void Transport::WarmNextSlot() {
-  PrefetchBytes(to_warm_.data(), to_warm_.size());
-  to_warm_ = {};
+void Transport::WarmNextSlots() {
+  const std::byte* slot = last_filled_;
+  for (const size_t length : recent_.Take()) {
+    slot = successors_[IndexOf(slot)];
+    PrefetchBytes(slot, length);
+  }
 }
 
 size_t Transport::IndexOf(const std::byte* slot) const {
@@ -299,7 +300,7 @@ void Transport::Tick() {
   for (const auto& [number, owner] : owners_) owner->OnTick(program);
 }
 
-bool Transport::Work() {
+[[gnu::always_inline]] inline bool Transport::Work() {
   std::array<mprud_event, 64> events;
   bool happened = false;
   for (int turn = 0; turn < kMaxTurns; ++turn) {
@@ -420,7 +421,8 @@ void Transport::Close(const mprud_event& event) {
 void Transport::Deliver(const mprud_event& event) {
   auto* slot = reinterpret_cast<std::byte*>(event.context);
   unposted_slots_.push_back(slot);
-  to_warm_ = {successors_[IndexOf(slot)], std::min<size_t>(event.length, kMostWarmed)};
+  last_filled_ = slot;
+  recent_.Add(std::min<size_t>(event.length, kSlotBytes));
   const auto found = shares_.find(event.connection);
   Owner* owner = found != shares_.end() ? found->second.owner : nullptr;
   if (owner == nullptr || event.status != MPRUD_OK) return;

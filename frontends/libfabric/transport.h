@@ -3,8 +3,8 @@
 // exactly one call of its owner, from a later Progress().
 //
 // Connections share the slots and the room for started jobs. One may take all but a reserve, and of
-// that only a small part. One that has none may always take one, so peers that have fallen silent
-// do not hold up the others.
+// that only a small part. One that has none may always take those of one message, so peers that
+// have fallen silent do not hold up the others.
 //
 // If memory runs out in mid-work, the transport stops for good: its connections are aborted, its
 // jobs fail, what is posted later is dropped, and callers are refused.
@@ -25,6 +25,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/base/prefetch.h"
 #include "frontends/include/mprud/mprud.h"
 #include "frontends/libfabric/chain.h"
 #include "frontends/libfabric/completion.h"
@@ -139,10 +140,16 @@ class Transport {
                         Region& region, mprud_region* whole = nullptr) const;
 
   // A job whose buffer has room for `bytes`, at most kSlotBytes. Null if the connection may take no
-  // slot now, which never happens for up to MPRUD_MAX_UNREGISTERED.
-  Job* NewJob(Owner& owner, mprud_connection connection, size_t bytes = 0);
+  // slot now, which never happens for up to MPRUD_MAX_UNREGISTERED, nor while it has only the slots
+  // of `earlier_parts`.
+  Job* NewJob(Owner& owner, mprud_connection connection, size_t bytes, size_t earlier_parts);
   void Post(Job& job);
   void Release(Job& job);
+
+  bool HasJobs(mprud_connection connection) const {
+    const auto found = shares_.find(connection);
+    return found != shares_.end() && found->second.jobs != 0;
+  }
 
   // Whether a job that MPRUD has not yet been given will use it.
   bool IsAwaited(const mprud_region* region) const;
@@ -188,14 +195,14 @@ class Transport {
 
   mprud_status Prepare(uint32_t peer_timeout_ms, const Source& source);
   size_t IndexOf(const std::byte* slot) const;
-  bool GiveSlot(Job& job, Share& share, size_t bytes);
+  bool GiveSlot(Job& job, Share& share, size_t bytes, size_t earlier_parts);
   bool Start(Job& job);
   void StartBacklog(Share& share);
   void PostSlots();
   void Resume();
   bool Work();
   void Tick();
-  void WarmNextSlot();
+  void WarmNextSlots();
   void Stop(const char* cause);
   void Dispatch(const mprud_event& event);
   void Answer(const mprud_event& request);
@@ -218,7 +225,8 @@ class Transport {
   // Receives are taken in the order posted. For each slot, the one that was posted after it.
   std::vector<const std::byte*> successors_;
   size_t last_posted_ = 0;
-  std::span<const std::byte> to_warm_;
+  const std::byte* last_filled_ = nullptr;
+  RecentLengths recent_;
 
   Chain<Job> free_jobs_;
   Chain<Job> refused_;

@@ -14,7 +14,6 @@ namespace mprud::fabric::testing {
 namespace {
 
 constexpr size_t kLargestWhole = 16360;
-constexpr uint64_t kAnyTag = ~uint64_t{0};
 
 class Messages : public ::testing::Test {
  protected:
@@ -326,6 +325,31 @@ TEST_F(Messages, StayInOrderWhenBothSidesConnectAtOnce) {
     for (uint64_t i = 0; i < 200; ++i) {
       node.Receive(none, 0, kAnyTag);
       ASSERT_EQ(node.Next().tag, i);
+    }
+  };
+  const std::jthread other([&] { exchange(b, to_a); });
+  exchange(a, to_b);
+}
+
+// One side moves to the other's connection at the first pause in which nothing is open.
+TEST_F(Messages, StayInOrderAcrossPausesAfterBothSidesHaveConnected) {
+  constexpr size_t kSizes[] = {0, 100'000, 1000, 40'000, 16'000};
+  constexpr uint64_t kBurst = 7;
+  const auto exchange = [&](Node& node, fi_addr_t peer) {
+    std::string buffer(100'000, 0);
+    for (uint64_t first = 0; first < 10 * kBurst; first += kBurst) {
+      for (uint64_t i = first; i < first + kBurst; ++i) {
+        node.Send(peer, Pattern(kSizes[i % 5], i), i);
+      }
+      node.Receive(buffer, 0, kAnyTag);
+      for (uint64_t next = first, open = 2 * kBurst; open > 0; --open) {
+        const Outcome done = node.Next();
+        ASSERT_EQ(done.err, 0);
+        if ((done.flags & FI_RECV) == 0) continue;
+        ASSERT_EQ(done.tag, next);
+        ASSERT_TRUE(buffer.substr(0, done.len) == Pattern(kSizes[next % 5], next));
+        if (++next < first + kBurst) node.Receive(buffer, 0, kAnyTag);
+      }
     }
   };
   const std::jthread other([&] { exchange(b, to_a); });

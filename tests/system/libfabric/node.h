@@ -27,6 +27,8 @@ namespace mprud::fabric::testing {
 using Info = std::unique_ptr<fi_info, decltype(&fi_freeinfo)>;
 using Adjust = std::function<void(fi_info& hints)>;
 
+inline constexpr uint64_t kAnyTag = ~uint64_t{0};  // As a mask.
+
 // What fi_getinfo() answers to the usual hints once they are adjusted. Null for -FI_ENODATA.
 Info Ask(const Adjust& adjust = {}, uint32_t version = FI_VERSION(1, 17));
 
