@@ -59,6 +59,9 @@ struct EndpointConfig {
   // After a lone message, so does all other work.
   bool answers_first = false;
 
+  // But not in a turn that serves a peer's one-sided operation, of which no event tells the caller.
+  bool prompts_one_sided = false;
+
   // Flow labels and first sequence numbers are drawn from it. It must differ between endpoints,
   // and between lives of one.
   uint64_t seed = 0;

@@ -46,11 +46,12 @@ constexpr std::array kConnectionPointers = {offsetof(mprud_connection_options, p
 constexpr std::array kOperationPointers = {offsetof(mprud_operation, buffer.data),
                                            offsetof(mprud_operation, buffer.region),
                                            offsetof(mprud_operation, parts)};
-constexpr Layout kEndpointLayout{"mprud_endpoint_options", kEndpointPointers,
-                                 MPRUD_ENGINE_THREAD | MPRUD_BUSY_POLL | MPRUD_YIELD_WHEN_IDLE |
-                                     MPRUD_ANSWERS_FIRST | MPRUD_PORT_IF_FREE,
-                                 "MPRUD_ENGINE_THREAD, MPRUD_BUSY_POLL, MPRUD_YIELD_WHEN_IDLE, "
-                                 "MPRUD_ANSWERS_FIRST and MPRUD_PORT_IF_FREE"};
+constexpr Layout kEndpointLayout{
+    "mprud_endpoint_options", kEndpointPointers,
+    MPRUD_ENGINE_THREAD | MPRUD_BUSY_POLL | MPRUD_YIELD_WHEN_IDLE | MPRUD_ANSWERS_FIRST |
+        MPRUD_PROMPT_ONE_SIDED | MPRUD_PORT_IF_FREE,
+    "MPRUD_ENGINE_THREAD, MPRUD_BUSY_POLL, MPRUD_YIELD_WHEN_IDLE, "
+    "MPRUD_ANSWERS_FIRST, MPRUD_PROMPT_ONE_SIDED and MPRUD_PORT_IF_FREE"};
 constexpr Layout kConnectionLayout{
     "mprud_connection_options", kConnectionPointers,
     MPRUD_WHOLE_BUFFERS | MPRUD_SHARE_RECEIVES | MPRUD_STOP_AT_FAILURE | kChangeableFlags,

@@ -77,6 +77,7 @@ Result<std::unique_ptr<Instance>> Instance::Open(const mprud_endpoint_options& o
   EndpointConfig config;
   config.seed = *seed;
   config.answers_first = (options.flags & MPRUD_ANSWERS_FIRST) != 0;
+  config.prompts_one_sided = (options.flags & MPRUD_PROMPT_ONE_SIDED) != 0;
   config.connections = options.max_connections;
   config.operations = 2 * options.max_operations;
   auto core = (*platform)->CreateEndpoint(config);

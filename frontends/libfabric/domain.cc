@@ -74,7 +74,7 @@ int Domain::Start(const fi_info& info) {
     Complain("this host has no UDP address of the family that addr_format names");
     return -FI_EADDRNOTAVAIL;
   }
-  if (const int error = transport_.Open(*timeout_ms, source, IsOneSided(info)); error != 0) {
+  if (const int error = transport_.Open(*timeout_ms, source); error != 0) {
     return error;
   }
 

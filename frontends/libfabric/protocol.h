@@ -20,7 +20,7 @@
 
 namespace mprud::fabric {
 
-inline constexpr uint32_t kProtocolVersion = 4;
+inline constexpr uint32_t kProtocolVersion = 5;
 
 // The private data of a connection. One of another version is rejected with kProtocolVersion as the
 // private data.

@@ -130,9 +130,7 @@ bool Receiver::Cancel(void* context) {
 
 bool Receiver::OnFirstPart(Link& link, const Header& header, std::span<const std::byte> part) {
   const size_t length = part.size() + header.rest;
-  if (link.in.arrival || length > kMaxInParts || (header.flags & Header::kConfirm) != 0) {
-    return false;
-  }
+  if (link.in.arrival || length > kMaxInParts) return false;
   link.in.arrival = {.header = header, .length = length};
   Message message = {.header = header, .connection = link.connection, .from = link.peer};
   message.offer.length = length;
@@ -160,6 +158,7 @@ bool Receiver::OnPart(Link& link, std::span<const std::byte> part) {
   const Arrival whole = *std::exchange(arrival, std::nullopt);
   if (!whole.landing) return OnMessage(link, whole.header, whole.bytes);
   reporter_.Land(*whole.landing);
+  Confirm(link, whole.header);
   return true;
 }
 
@@ -180,9 +179,13 @@ bool Receiver::OnMessage(Link& link, const Header& header, std::span<const std::
     message.copy.assign(body.begin(), body.end());
     Keep(link, matcher.messages, std::move(message));
   }
-  if ((header.flags & Header::kConfirm) != 0) links_.Tell(link, {.type = Header::Type::kDelivered});
+  Confirm(link, header);
   creditor_.Renew(link);
   return true;
+}
+
+void Receiver::Confirm(Link& link, const Header& header) {
+  if ((header.flags & Header::kConfirm) != 0) links_.Tell(link, {.type = Header::Type::kDelivered});
 }
 
 // False if no receive takes it.

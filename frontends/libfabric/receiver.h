@@ -85,6 +85,7 @@ class Receiver {
   bool Gather(const Receive& receive, WaitingMessages& messages);
   void TakeKept(const Receive& receive, const Message& message);
   bool Deliver(WaitingReceives& receives, const Message& message, std::span<const std::byte> bytes);
+  void Confirm(Link& link, const Header& header);
   void Keep(Link& link, WaitingMessages& messages, Message message);
   void Meet(const Receive& receive, const Message& message, std::span<const std::byte> bytes);
   Landing Place(const Receive& receive, const Message& message);

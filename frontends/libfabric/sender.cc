@@ -37,10 +37,6 @@ bool IsOffered(const Request& request, const Link& link) {
   return NeedsReceive(request) || (link.out.is_held && request.buffer.length > kMaxTiny);
 }
 
-size_t CostOn(const Link& link, const Request& request) {
-  return CostOf(IsOffered(request, link) ? 0 : request.buffer.length);
-}
-
 }  // namespace
 
 int Sender::Start(const Request& request, const Peer& peer) {
@@ -75,16 +71,18 @@ int Sender::Send(const Request& request, Link& link) {
   return 0;
 }
 
+size_t Sender::CostOn(const Link& link, const Request& request) const {
+  return CostOf(IsOffered(request, link) && !GoesInParts(request, link) ? 0
+                                                                        : request.buffer.length);
+}
+
 // If it cannot, or memory runs out, nothing has changed.
 bool Sender::TrySend(const Request& request, Link& link) {
-  if (GoesInParts(request, link)) {
-    if (SendInParts(request, link)) return true;
-    // As offers, copies would pile up here without the receiver's leave.
-    if (request.Has(FI_INJECT)) return false;
-  }
   const size_t cost = CostOn(link, request);
   if (link.out.credit < cost) return false;
-  if (IsOffered(request, link)) {
+  if (GoesInParts(request, link)) {
+    if (!SendInParts(request, link)) return false;
+  } else if (IsOffered(request, link)) {
     Header header = HeaderOf(Header::Type::kOffer, request);
     const bool is_held = !NeedsReceive(request);
     if (is_held) header.flags |= Header::kHeld;
@@ -107,40 +105,43 @@ bool Sender::IsAwaited(const Request& request) const {
 bool Sender::SendWhole(const Request& request, Link& link) {
   Header header = HeaderOf(Header::Type::kWhole, request);
   if (!IsAwaited(request)) header.flags |= Header::kUnawaited;
-  // MPRUD's own word would come before the bytes have left the receiver's slot.
-  std::list<Completion> unconfirmed;
-  if (request.Has(FI_DELIVERY_COMPLETE) && IsAwaited(request)) {
-    header.flags |= Header::kConfirm;
-    unconfirmed.push_back(CompletionOf(request));
-  }
+  std::list<Completion> unconfirmed = UnconfirmedOf(request);
+  if (!unconfirmed.empty()) header.flags |= Header::kConfirm;
   std::vector<std::byte> scratch;
   Job* job = links_.Compose(link, header, request.buffer.Read(0, request.buffer.length, scratch));
   if (job == nullptr) return false;
-  if (unconfirmed.empty()) {
-    Post(request, *job);
-  } else {
-    link.out.unconfirmed.splice(link.out.unconfirmed.end(), unconfirmed);
-    links_.Post(*job);
-  }
+  PostLast(request, link, *job, unconfirmed);
   return true;
 }
 
-// The copies are worth it only for a lone message, whose time is that of the trips, and for one
-// that has to be copied anyway.
+// Its completion, if that must wait for kDelivered. MPRUD's own word would come before the bytes
+// have left the receiver's slot.
+std::list<Completion> Sender::UnconfirmedOf(const Request& request) const {
+  if (!request.Has(FI_DELIVERY_COMPLETE) || !IsAwaited(request)) return {};
+  return {CompletionOf(request)};
+}
+
+void Sender::PostLast(const Request& request, Link& link, Job& job,
+                      std::list<Completion>& unconfirmed) {
+  if (unconfirmed.empty()) return Post(request, job);
+  link.out.unconfirmed.splice(link.out.unconfirmed.end(), unconfirmed);
+  links_.Post(job);
+}
+
+// Over UDP the copies cost less than an offer's trips. An injected message is copied anyway.
 bool Sender::GoesInParts(const Request& request, const Link& link) const {
   const size_t length = request.buffer.length;
   return length > kMaxWhole && length <= kMaxInParts && !request.buffer.is_gpus &&
-         !request.Has(FI_DELIVERY_COMPLETE | FI_MATCH_COMPLETE) && !link.out.is_held &&
-         (request.Has(FI_INJECT) ||
-          (!domain_.transport().pins_memory() && link.out.offers.empty()));
+         !request.Has(FI_MATCH_COMPLETE) && !link.out.is_held &&
+         (request.Has(FI_INJECT) || !domain_.transport().pins_memory());
 }
 
-// False if there is too little credit, or too few slots.
+// False if there are too few slots.
 bool Sender::SendInParts(const Request& request, Link& link) {
-  if (link.out.credit < CostOf(request.buffer.length)) return false;
   // Datagrams of one size can leave together.
   const size_t parts = (request.buffer.length + kMaxWhole - 1) / kMaxWhole;
   const size_t each = (request.buffer.length + parts - 1) / parts;
+  std::list<Completion> unconfirmed = UnconfirmedOf(request);
   std::vector<Job*> jobs;
   jobs.reserve(parts);
   const auto give_up = [&] {
@@ -154,7 +155,8 @@ bool Sender::SendInParts(const Request& request, Link& link) {
       Header header = HeaderOf(jobs.empty() ? Header::Type::kWhole : Header::Type::kPart, request);
       header.rest = static_cast<uint32_t>(rest.size());
       if (!rest.empty() || !IsAwaited(request)) header.flags |= Header::kUnawaited;
-      Job* job = links_.Compose(link, header, part, request.Has(FI_INJECT) ? jobs.size() : 0);
+      if (jobs.empty() && !unconfirmed.empty()) header.flags |= Header::kConfirm;
+      Job* job = links_.Compose(link, header, part, jobs.size());
       if (job == nullptr) return give_up();
       jobs.push_back(job);
     }
@@ -163,8 +165,7 @@ bool Sender::SendInParts(const Request& request, Link& link) {
     throw;
   }
   for (Job* job : std::span(jobs).first(jobs.size() - 1)) links_.Post(*job);
-  Post(request, *jobs.back());
-  link.out.credit -= CostOf(request.buffer.length);
+  PostLast(request, link, *jobs.back(), unconfirmed);
   return true;
 }
 

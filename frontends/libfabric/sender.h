@@ -9,6 +9,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <list>
 #include <span>
 #include <vector>
 
@@ -63,7 +64,10 @@ class Sender {
 
  private:
   int Send(const Request& request, Link& link);
+  size_t CostOn(const Link& link, const Request& request) const;
   bool TrySend(const Request& request, Link& link);
+  std::list<Completion> UnconfirmedOf(const Request& request) const;
+  void PostLast(const Request& request, Link& link, Job& job, std::list<Completion>& unconfirmed);
   bool SendWhole(const Request& request, Link& link);
   bool GoesInParts(const Request& request, const Link& link) const;
   bool SendInParts(const Request& request, Link& link);

@@ -62,8 +62,7 @@ std::string DescribeVersion(uint32_t version) {
 
 }  // namespace
 
-int Transport::Open(uint32_t peer_timeout_ms, const Source& source, bool is_target) {
-  answers_first_ = !is_target;
+int Transport::Open(uint32_t peer_timeout_ms, const Source& source) {
   const mprud_status status = Prepare(peer_timeout_ms, source);
   if (status != MPRUD_OK) return Explain(status);
   pins_memory_ = std::string_view(mprud_endpoint_address(endpoint())).starts_with("rdma:");
@@ -76,7 +75,7 @@ int Transport::Open(uint32_t peer_timeout_ms, const Source& source, bool is_targ
 }
 
 mprud_status Transport::Prepare(uint32_t peer_timeout_ms, const Source& source) {
-  const uint32_t flags = MPRUD_YIELD_WHEN_IDLE | (answers_first_ ? MPRUD_ANSWERS_FIRST : 0);
+  const uint32_t flags = MPRUD_YIELD_WHEN_IDLE | MPRUD_ANSWERS_FIRST | MPRUD_PROMPT_ONE_SIDED;
   const mprud_endpoint_options options = {.struct_size = sizeof options,
                                           .flags = flags,
                                           .addresses = source.address,

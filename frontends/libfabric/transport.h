@@ -113,9 +113,7 @@ class Owner {
 class Transport {
  public:
   // With a timeout of zero, the library chooses. Says why on standard error if it fails.
-  // Acknowledgements wait for the program's answer only if it is no target of RMA, since a write
-  // that is awaited comes with no event.
-  int Open(uint32_t peer_timeout_ms, const Source& source, bool is_target);
+  int Open(uint32_t peer_timeout_ms, const Source& source);
 
   mprud_endpoint* endpoint() const { return endpoint_.get(); }
   bool pins_memory() const { return pins_memory_; }
@@ -160,9 +158,7 @@ class Transport {
 
   // A message that its sender awaits is acknowledged before Progress() returns. Any other waits for
   // the next, so that the program's answer goes first.
-  void NoteDelivery(bool is_awaited) {
-    if (answers_first_) (is_awaited ? has_new_work_ : awaits_answer_) = true;
-  }
+  void NoteDelivery(bool is_awaited) { (is_awaited ? has_new_work_ : awaits_answer_) = true; }
 
   // Once after such a message. A program that reads its queue until it is empty has yet to answer.
   bool SparesPoll() { return std::exchange(awaits_answer_, false); }
@@ -233,7 +229,6 @@ class Transport {
   Chain<Share> waiting_;  // Those with a backlog.
   size_t started_ = 0;
   bool has_new_work_ = false;
-  bool answers_first_ = false;
   bool awaits_answer_ = false;
 
   std::unordered_map<uint16_t, Owner*> owners_;

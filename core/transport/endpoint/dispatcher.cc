@@ -111,8 +111,9 @@ void Dispatcher::Dispatch(std::span<const verbs::Completion> completions, Time n
 
 // As Dispatch(). Returns whether they were a request. There were no events before.
 bool Dispatcher::DispatchRequest(std::span<const verbs::Completion> completions, Time now) {
-  const auto has_filled_receive = [&events = resources_.operations.events] {
-    return !events.empty() && events.front()->event.kind == Event::Kind::kReceived;
+  const auto has_filled_receive = [this, &events = resources_.operations.events] {
+    return !events.empty() && events.front()->event.kind == Event::Kind::kReceived &&
+           resources_.receiving.awaits_answer();
   };
   for (; !completions.empty(); completions = completions.subspan(1)) {
     const verbs::Completion& next = completions.front();

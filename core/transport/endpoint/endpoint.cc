@@ -436,6 +436,7 @@ void Endpoint::Progress(Time now) {
     engine.connections.Postpone();
   } else {
     engine.connections.Service(now);
+    resources.receiving.regions.is_served = false;
   }
   resources.ports.transmitter.Flush();
   resources.copier.AwaitDue();

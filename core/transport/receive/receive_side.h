@@ -19,6 +19,11 @@
 namespace mprud {
 
 struct ReceiveSide {
+  // Whether the reports of this turn wait for the caller's answer.
+  bool awaits_answer() const {
+    return setting.config.answers_first && !(setting.config.prompts_one_sided && regions.is_served);
+  }
+
   const Setting& setting;
   const EndpointCounters& counters;
   Random& random;

@@ -241,9 +241,10 @@ Time Receiver::RestIfSilent(Time now) {
 
 void Receiver::OnNews() {
   reporter_.ReportAtOnce();
-  // A stream of chunks is waiting for its grants.
-  if (side_.setting.config.answers_first && !holds_report() && !blocked_ &&
-      channel_.stream() == wire::kRequests && !granter_.is_streaming()) {
+  if (!side_.awaits_answer()) {
+    hold_ = Hold::kNone;
+  } else if (!holds_report() && !blocked_ && channel_.stream() == wire::kRequests &&
+             !granter_.is_streaming()) {  // A stream of chunks is waiting for its grants.
     hold_ = side_.has_caller_answered ? Hold::kForTheAnswer : Hold::kForTheCaller;
   }
 }

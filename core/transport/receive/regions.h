@@ -21,6 +21,8 @@ struct Regions {
   // Connections where a write with an immediate may be waiting for a receive. If its region goes,
   // it needs none any more.
   Waiters notifying;
+
+  bool is_served = false;  // A one-sided operation has been carried out in this turn.
 };
 
 }  // namespace mprud

@@ -142,6 +142,7 @@ Code Responder::Locate(Operation& operation, uint64_t length, const wire::Whole&
 
 void Responder::Execute(Operation* operation) {
   assert(operation->claim.is_granted && "nothing takes effect while another has its range");
+  regions_.is_served = true;
   if (operation->event.code == Code::kOk && !HasMore(*operation)) ++counters_.messages_received;
   if (operation->record.verb != Verb::kWrite) return Answer(operation);
   counters_.bytes_received += operation->event.size;

@@ -82,6 +82,9 @@ enum {
   /* A promise to poll again as soon as the events are handled. The acknowledgement of a message
    * then leaves behind the answer to it, and does not delay that. */
   MPRUD_ANSWERS_FIRST = 1 << 26,
+  /* With that, a peer's one-sided operation is still acknowledged at once. It gives no event, so
+   * this is for a program that polls again only when an event calls for it. */
+  MPRUD_PROMPT_ONE_SIDED = 1 << 7,
   /* If `port` is taken, any free one is used. */
   MPRUD_PORT_IF_FREE = 1 << 27
 };

@@ -236,6 +236,27 @@ TEST_F(Messages, DeliveryCompleteNeedsNoReceiveButFillsOneThatWaits) {
   EXPECT_EQ(buffer, "more");
 }
 
+TEST_F(Messages, DeliveryCompleteInPartsEndsWithOrWithoutAReceive) {
+  for (const bool is_expected : {true, false, true}) {
+    std::string sent = Pattern(50'000, is_expected ? 1 : 2);
+    std::string buffer(sent.size(), 0);
+    if (is_expected) b.Receive(buffer, 1);
+    const iovec part = {sent.data(), sent.size()};
+    const fi_msg_tagged send = {
+        .msg_iov = &part, .iov_count = 1, .addr = to_b, .tag = 1, .context = Context(1)};
+    a.Post([&] { return fi_tsendmsg(a.ep, &send, FI_COMPLETION | FI_DELIVERY_COMPLETE); });
+    const Outcome done = a.Next();
+    EXPECT_EQ(done.err, 0);
+    EXPECT_EQ(done.op_context, Context(1));
+    EXPECT_EQ(b.Drain().size(), is_expected ? 1 : 0);
+    if (!is_expected) {
+      b.Receive(buffer, 1);
+      EXPECT_EQ(b.Next().err, 0);
+    }
+    EXPECT_TRUE(buffer == sent);
+  }
+}
+
 TEST_F(Messages, WhatWasInjectedIsDeliveredThoughItsSenderClosesAtOnce) {
   for (uint64_t i = 0; i < 100; ++i) {
     const std::string sent = Pattern(5000, i);

@@ -105,6 +105,33 @@ TEST(SmallMessageTest, AnAnswerOnAnotherConnectionLeavesBeforeTheReport) {
   EXPECT_EQ(sent, (std::vector{Kind::kSegment, Kind::kReport}));
 }
 
+TEST(SmallMessageTest, AWriteIsReportedInItsOwnTurnIfOneSidedOnesArePrompt) {
+  for (const bool is_prompt : {false, true}) {
+    for (const bool has_message : {false, true}) {
+      HostConfig config;
+      config.endpoint.answers_first = true;
+      config.endpoint.prompts_one_sided = is_prompt;
+      Pair pair(config);
+      const Region& region = pair.server.Expose(kSmall);
+      const Transfer& receive = pair.b.Receive(kSmall);
+      const uint64_t reports = pair.b.counters().reports_sent;
+      pair.a.Write(region.key, 0, kSmall);
+      if (has_message) pair.a.Send(kSmall);
+      ASSERT_TRUE(pair.RunUntil([&] { return pair.b.counters().messages_received > 0; }));
+      EXPECT_EQ(receive.done(), has_message);
+      EXPECT_EQ(pair.b.counters().reports_sent - reports, is_prompt ? 1 : 0);
+
+      // A message on its own still waits.
+      pair.RunFor(100 * Network::kLatency);
+      const Transfer& next = has_message ? pair.b.Receive(kSmall) : receive;
+      const uint64_t later = pair.b.counters().reports_sent;
+      pair.a.Send(kSmall);
+      ASSERT_TRUE(pair.RunUntil([&] { return next.done(); }));
+      EXPECT_EQ(pair.b.counters().reports_sent, later);
+    }
+  }
+}
+
 // Each answer comes with the report of its request behind it, which waits for the next turn.
 TEST(SmallMessageTest, AnswersThatGoFirstCostNoProbeAndNoRepeat) {
   HostConfig config;
