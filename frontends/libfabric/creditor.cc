@@ -14,10 +14,8 @@ bool IsOwed(const Link& link) { return IsOwedBytes(link) || IsOwedNotices(link);
 
 // The sender keeps a copy of what it has injected, so a long one counts for each of its parts.
 size_t WeightOf(const Message& message) {
-  const size_t length = message.offer.length;
-  const bool may_be_copy = message.is_offer() && (message.header.flags & Header::kUnawaited) != 0 &&
-                           length > kMaxWhole && length <= kMaxInParts;
-  return may_be_copy ? (length + kSlotBytes - 1) / kSlotBytes : 1;
+  if ((message.header.flags & Header::kCopied) == 0) return 1;
+  return (std::clamp<size_t>(message.offer.length, 1, kMaxInParts) + kSlotBytes - 1) / kSlotBytes;
 }
 
 }  // namespace

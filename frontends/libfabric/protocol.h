@@ -61,6 +61,7 @@ struct Header {
   static constexpr uint8_t kUnawaited = 16;   // Its program counts it as sent.
   static constexpr uint8_t kFetches = 32;     // Of an atomic.
   static constexpr uint8_t kCollective = 64;  // It is a step of one.
+  static constexpr uint8_t kCopied = 128;     // Of an offer: its sender keeps a copy of the bytes.
 
   Type type{};
   uint8_t flags = 0;

@@ -86,6 +86,7 @@ bool Sender::TrySend(const Request& request, Link& link) {
     Header header = HeaderOf(Header::Type::kOffer, request);
     const bool is_held = !NeedsReceive(request);
     if (is_held) header.flags |= Header::kHeld;
+    if (request.Has(FI_INJECT)) header.flags |= Header::kCopied;
     // A close delivers a long one that asked for no completion, even if a counter tells of it.
     if (is_held ? !IsAwaited(request) : !request.Has(FI_COMPLETION)) {
       header.flags |= Header::kUnawaited;

@@ -44,25 +44,23 @@ Dispatcher::Polled Dispatcher::Poll(bool expects_request, Time now) {
   Polled polled;
   const uint64_t misplaced = resources_.counters.rare.Count("chunk_misplaced");
   if (now > std::exchange(next_short_turn_, kNever)) copying_ = 0;
-  if (postponed_) [[unlikely]] {
-    OnShared(*postponed_, now);
-    postponed_.reset();
-    polled.any = true;
+  if (std::exchange(had_request_, false)) [[unlikely]] {
+    polled.any = TakePostponed(now);
+    Refill(now);
   }
   for (int i = 0; i < kBurstsInTurn; ++i) {
     const bool is_copying = copying_ >= kBurstsToBeCopying;
     const size_t most = is_copying ? kBurstOfCopies : kBurst;
     const size_t count = resources_.receive_completions->Poll(std::span(burst).first(most));
-    bool is_request = false;
     if (expects_request && !polled.any && count > 0 && count < most && count <= kMostInRequest) {
-      is_request = DispatchRequest(std::span(burst).first(count), now);
+      had_request_ = DispatchRequest(std::span(burst).first(count), now);
     } else {
       Dispatch(std::span(burst).first(count), now);
     }
     CountCopies(std::span(burst).first(count));
     resources_.copier.AwaitDue();
-    if (is_request) return {.any = true, .more = true, .is_request = true};
-    for (SharedQueue& queue : resources_.ports.shared_queues) queue.Refill(now);
+    if (had_request_) return {.any = true, .more = true, .is_request = true};
+    Refill(now);
     polled = {.any = polled.any || count > 0, .more = count == most};
     if (is_copying) {
       if (polled.more) next_short_turn_ = now + kBetweenShortTurns;
@@ -73,6 +71,17 @@ Dispatcher::Polled Dispatcher::Poll(bool expects_request, Time now) {
     if (!polled.more || resources_.counters.rare.Count("chunk_misplaced") != misplaced) break;
   }
   return polled;
+}
+
+bool Dispatcher::TakePostponed(Time when) {
+  if (!postponed_) return false;
+  OnShared(*postponed_, when);
+  postponed_.reset();
+  return true;
+}
+
+inline void Dispatcher::Refill(Time now) {
+  for (SharedQueue& queue : resources_.ports.shared_queues) queue.Refill(now);
 }
 
 // Chunks among them complete their messages late anyway. On a software device, a report costs more

@@ -32,6 +32,9 @@ class Dispatcher {
   // Only with `expects_request` does it look for one. A report behind that waits for the next call.
   Polled Poll(bool expects_request, Time now);
 
+  // Takes that report now, as having come at `when`. False if there is none.
+  bool TakePostponed(Time when);
+
   // The system said at `when` that nobody listens where a datagram went.
   void OnRefused(const verbs::DeviceEvent& event, Time when);
 
@@ -44,6 +47,7 @@ class Dispatcher {
     wire::Bytes body;
   };
 
+  void Refill(Time now);
   void CountCopies(std::span<const verbs::Completion> completions);
   void Dispatch(std::span<const verbs::Completion> completions, Time now);
   bool DispatchRequest(std::span<const verbs::Completion> completions, Time now);
@@ -60,6 +64,7 @@ class Dispatcher {
   Resources& resources_;
   ConnectionTable& connections_;
   std::optional<verbs::Completion> postponed_;
+  bool had_request_ = false;       // In the last Poll(), which then posted no buffers.
   int copying_ = 0;                // Recent bursts of long segments alone, less the other bursts.
   Time next_short_turn_ = kNever;  // At the latest.
   Time answers_paid_until_ = kAtOnce;

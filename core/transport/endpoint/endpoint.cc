@@ -23,6 +23,7 @@ namespace {
 // Bytes. Many reads of one range must not make a withdrawal copy it without bound.
 constexpr uint64_t kCopiesBeyondRegion = uint64_t{256} << 20;
 
+constexpr Duration kPromptAnswer = std::chrono::microseconds(10);
 constexpr size_t kEventsInTurn = 8;
 constexpr uint32_t kMostTurnsWaited = 256;
 
@@ -97,6 +98,7 @@ class Endpoint::Engine {
   ConnectionTable connections;
   Dispatcher dispatcher;
   bool more_to_poll = false;
+  Time postponed_at;
 
   // A peer's last words must be read before the news that it has gone, so that waits here.
   std::array<verbs::DeviceEvent, kEventsInTurn> events{};
@@ -413,12 +415,16 @@ void Endpoint::Withdraw(uint64_t key) {
 void Endpoint::Progress(Time now) {
   Engine& engine = *engine_;
   Resources& resources = *engine.resources;
+  // A caller that has turned to something else has not answered at once. Its pause is no part of
+  // a round trip, and what has arrived meanwhile must be read before any timer.
+  const bool has_postponed = engine.connections.has_postponed();
+  const bool is_late = has_postponed && now - engine.postponed_at > kPromptAnswer;
+  if (is_late) engine.dispatcher.TakePostponed(engine.postponed_at);
   engine.connections.SetTime(now);
   resources.connections.leisure.OnTurn(now, resources.counters);
   resources.ports.slow_calls.OnTurn(now);
   engine.connections.HandOverDeferred();
-  const bool has_answered = engine.connections.has_postponed();
-  if (has_answered) {
+  if (has_postponed && !is_late) {
     engine.connections.ServicePostponed(now);
     resources.ports.transmitter.Flush();
   }
@@ -430,12 +436,13 @@ void Endpoint::Progress(Time now) {
   if (std::ranges::any_of(resources.ports.shared_queues, &SharedQueue::is_lost)) [[unlikely]] {
     engine.DropLostPorts(now);
   }
-  if (sent.any || received.any) engine.connections.WakeBlocked();
-  const bool has_work = has_answered || sent.any || received.any || engine.connections.has_awake();
+  if (sent.any || received.any || is_late) engine.connections.WakeBlocked();
+  const bool has_work = has_postponed || sent.any || received.any || engine.connections.has_awake();
   if (received.is_request) {
     engine.connections.Postpone();
+    engine.postponed_at = now;
   } else {
-    engine.connections.Service(now);
+    is_late ? engine.connections.ServicePostponed(now) : engine.connections.Service(now);
     resources.receiving.regions.is_served = false;
   }
   resources.ports.transmitter.Flush();

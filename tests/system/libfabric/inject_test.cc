@@ -21,7 +21,10 @@ class LongInject : public ::testing::Test {
   // Message `tag`. The buffer is spoilt as soon as the call returns.
   ssize_t Inject(fi_addr_t to, size_t length, uint64_t tag) {
     scratch = Pattern(length, tag);
-    const ssize_t result = fi_tinject(a.ep, scratch.data(), length, to, tag);
+    const iovec part = {scratch.data(), length};
+    const fi_msg_tagged send = {.msg_iov = &part, .iov_count = 1, .addr = to, .tag = tag};
+    const ssize_t result = wants_completions ? fi_tsendmsg(a.ep, &send, FI_INJECT | FI_COMPLETION)
+                                             : fi_tinject(a.ep, scratch.data(), length, to, tag);
     scratch.assign(length, 0);
     return result;
   }
@@ -45,6 +48,7 @@ class LongInject : public ::testing::Test {
     return count;
   }
 
+  bool wants_completions = false;
   std::string scratch;
   Node a{OnlyMessages};
 };
@@ -83,6 +87,14 @@ TEST_F(LongInject, AFloodIsStoppedAndNoneIsLostThoughItsSenderCloses) {
   for (uint64_t tag = 0; tag < count; ++tag) {
     ASSERT_NO_FATAL_FAILURE(ExpectNext(b, kMaxInParts, tag));
   }
+}
+
+TEST_F(LongInject, SoIsOneThatAsksForCompletions) {
+  Node b([](fi_info& hints) { hints.rx_attr->total_buffered_recv = 1 << 20; });
+  wants_completions = true;
+  const uint64_t count = Flood(a.Meet(b));
+  EXPECT_LE(count, 16'384 / 4 + kCreditBytes / CostOf(0));
+  ExpectNext(b, kMaxInParts, 0);
 }
 
 TEST(LongInjects, GoOnWhileStalledPeersHoldAllSlots) {

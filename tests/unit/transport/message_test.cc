@@ -156,6 +156,54 @@ TEST(SmallMessageTest, AnswersThatGoFirstCostNoProbeAndNoRepeat) {
   }
 }
 
+TEST(SmallMessageTest, APauseAfterAnAnswerIsNoPartOfItsRoundTrip) {
+  HostConfig config;
+  config.endpoint.answers_first = true;
+  config.endpoint.paths = 1;
+  Pair pair(config);
+  for (int i = 0; i < 3; ++i) ASSERT_TRUE(pair.Delivers(pair.a, pair.b, kSmall));
+  const Rule& probes = pair.Count(Both(From(pair.client), Is(Kind::kProbe)));
+  for (int round = 0; round < 50; ++round) {
+    const Transfer& request = pair.b.Receive(kSmall);
+    const Transfer& answer = pair.a.Receive(kSmall);
+    pair.a.Send(kSmall);
+    ASSERT_TRUE(pair.RunUntil([&] { return request.done(); }));
+    const Transfer& answered = pair.b.Send(kSmall);
+    pair.client.Pause();
+    pair.RunFor(Network::kLatency * 3 / 2);
+    pair.client.Turn();  // It finds the answer, and the report behind that.
+    ASSERT_TRUE(answer.done());
+    pair.RunFor(std::chrono::milliseconds(1));
+    pair.client.Resume();
+    ASSERT_TRUE(pair.Arrives(answered, answer));
+    pair.RunFor(4 * Network::kLatency);
+  }
+  EXPECT_LT(std::chrono::nanoseconds(pair.a.counters().round_trip_ns), 4 * Network::kLatency);
+  EXPECT_EQ(probes.hits, 0);
+}
+
+TEST(SmallMessageTest, RequestsInEveryTurnDoNotUseUpTheSharedQueue) {
+  HostConfig config;
+  config.endpoint.answers_first = true;
+  config.endpoint.paths = 1;
+  Pair pair(config);
+  // Two take turns, so that no report has to wait for the last of its connection.
+  End& other_a = pair.client.Connect(pair.server);
+  End& other_b = pair.Establish(other_a, pair.server);
+  std::vector<const Transfer*> receives(config.endpoint.shared_depth * 3 / 2);
+  for (size_t i = 0; i < receives.size(); ++i) {
+    receives[i] = &(i % 2 == 0 ? pair.b : other_b).Receive(kSmall);
+  }
+  pair.RunFor(100 * Network::kLatency);
+  pair.server.Pause();
+  for (size_t i = 0; i < receives.size(); ++i) {
+    (i % 2 == 0 ? pair.a : other_a).Send(kSmall);
+    pair.RunFor(Network::kLatency * 3 / 2);
+    pair.server.Turn();
+    ASSERT_TRUE(receives[i]->done()) << i;
+  }
+}
+
 TEST(SmallMessageTest, CrossesOnceWithNoHandshake) {
   Pair pair;
   const Rule& segments = pair.Count(Is(Kind::kSegment));
