@@ -45,8 +45,9 @@ void WaitingReceives::Add(Receive receive) {
 }
 
 const Receive& WaitingReceives::Insert(const MatchKey& key, Receive receive) {
-  if (spare_.empty())
+  if (spare_.empty()) {
     return receives_.emplace_hint(receives_.end(), key, std::move(receive))->second;
+  }
   spare_.key() = key;
   spare_.mapped() = std::move(receive);
   return receives_.insert(receives_.end(), std::move(spare_))->second;
