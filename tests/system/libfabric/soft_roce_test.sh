@@ -5,4 +5,4 @@ set -euo pipefail
 
 MPRUD_DEVICE=rxe_a0 MPRUD_ADDRESS=10.77.0.1 TEST_TMPDIR=$TMPDIR \
   exec tests/system/libfabric/provider_test \
-  --gtest_filter='*.ArriveWhole*:*.Truncation*:Counters.Show*:Rma.WritesAndReads*:Rma.AWriteWithData*:Pages.*:Pinning.*'
+  --gtest_filter='*.ArriveWhole*:*.Truncation*:Counters.Show*:Rma.WritesAndReads*:Rma.AWriteWithData*:Pages.*:Pinning.*:LongInject.Keeps*'
