@@ -98,7 +98,6 @@ class Endpoint::Engine {
   ConnectionTable connections;
   Dispatcher dispatcher;
   bool more_to_poll = false;
-  Time postponed_at;
 
   // A peer's last words must be read before the news that it has gone, so that waits here.
   std::array<verbs::DeviceEvent, kEventsInTurn> events{};
@@ -418,8 +417,9 @@ void Endpoint::Progress(Time now) {
   // A caller that has turned to something else has not answered at once. Its pause is no part of
   // a round trip, and what has arrived meanwhile must be read before any timer.
   const bool has_postponed = engine.connections.has_postponed();
-  const bool is_late = has_postponed && now - engine.postponed_at > kPromptAnswer;
-  if (is_late) engine.dispatcher.TakePostponed(engine.postponed_at);
+  const Time last_turn = engine.connections.now();
+  const bool is_late = has_postponed && now - last_turn > kPromptAnswer;
+  if (is_late) engine.dispatcher.TakePostponed(last_turn);
   engine.connections.SetTime(now);
   resources.connections.leisure.OnTurn(now, resources.counters);
   resources.ports.slow_calls.OnTurn(now);
@@ -440,7 +440,6 @@ void Endpoint::Progress(Time now) {
   const bool has_work = has_postponed || sent.any || received.any || engine.connections.has_awake();
   if (received.is_request) {
     engine.connections.Postpone();
-    engine.postponed_at = now;
   } else {
     is_late ? engine.connections.ServicePostponed(now) : engine.connections.Service(now);
     resources.receiving.regions.is_served = false;

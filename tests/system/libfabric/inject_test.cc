@@ -2,10 +2,8 @@
 
 #include <gtest/gtest.h>
 
-#include <chrono>
 #include <cstdint>
 #include <string>
-#include <thread>
 
 #include "frontends/libfabric/protocol.h"
 #include "tests/system/libfabric/node.h"
@@ -39,13 +37,8 @@ class LongInject : public ::testing::Test {
   }
 
   // Until the sender is stopped. Returns how many were taken.
-  uint64_t Flood(fi_addr_t to) {
-    uint64_t count = 0;
-    for (int refusals = 0; count < 10'000 && refusals < 300; ++refusals) {
-      for (; Inject(to, kMaxInParts, count) == 0 && count < 10'000; refusals = 0) ++count;
-      std::this_thread::sleep_for(std::chrono::milliseconds(1));
-    }
-    return count;
+  uint64_t InjectMany(fi_addr_t to) {
+    return Flood(10'000, [&](size_t i) { return Inject(to, kMaxInParts, i); });
   }
 
   bool wants_completions = false;
@@ -80,7 +73,7 @@ TEST_F(LongInject, KeepsItsPlaceBehindAnOfferAndEndsInSilence) {
 // Past the receiver's budget the sender keeps copies, but of no more bytes than of short messages.
 TEST_F(LongInject, AFloodIsStoppedAndNoneIsLostThoughItsSenderCloses) {
   Node b([](fi_info& hints) { hints.rx_attr->total_buffered_recv = 1 << 20; });
-  const uint64_t count = Flood(a.Meet(b));
+  const uint64_t count = InjectMany(a.Meet(b));
   EXPECT_GT(count, 100);
   EXPECT_LE(count, 16'384 / 4 + kCreditBytes / CostOf(0));
   a.CloseEndpoint();
@@ -92,7 +85,7 @@ TEST_F(LongInject, AFloodIsStoppedAndNoneIsLostThoughItsSenderCloses) {
 TEST_F(LongInject, SoIsOneThatAsksForCompletions) {
   Node b([](fi_info& hints) { hints.rx_attr->total_buffered_recv = 1 << 20; });
   wants_completions = true;
-  const uint64_t count = Flood(a.Meet(b));
+  const uint64_t count = InjectMany(a.Meet(b));
   EXPECT_LE(count, 16'384 / 4 + kCreditBytes / CostOf(0));
   ExpectNext(b, kMaxInParts, 0);
 }

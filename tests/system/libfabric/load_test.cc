@@ -3,7 +3,6 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
-#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <list>
@@ -23,23 +22,6 @@ constexpr size_t kQueueEntries = 16384;
 
 class Load : public ::testing::Test {
  protected:
-  // Makes the call until that has been refused for a while, or has succeeded `most` times.
-  static size_t Flood(size_t most, const std::function<ssize_t(size_t)>& call) {
-    size_t count = 0;
-    for (int refusals = 0; count < most && refusals < 300;) {
-      const ssize_t result = call(count);
-      if (result == 0) {
-        ++count;
-        refusals = 0;
-      } else {
-        EXPECT_EQ(result, -FI_EAGAIN);
-        ++refusals;
-        std::this_thread::sleep_for(std::chrono::milliseconds(1));
-      }
-    }
-    return count;
-  }
-
   // As MPI does it: a refused call is made again after a poll. Returns the completions that came.
   static size_t Insist(Node& node, const std::function<ssize_t()>& call) {
     size_t ended = 0;

@@ -52,6 +52,22 @@ std::string Pattern(size_t length, uint64_t seed) {
   return bytes;
 }
 
+size_t Flood(size_t most, const std::function<ssize_t(size_t)>& call) {
+  size_t count = 0;
+  for (int refusals = 0; count < most && refusals < 300;) {
+    const ssize_t result = call(count);
+    if (result == 0) {
+      ++count;
+      refusals = 0;
+    } else {
+      EXPECT_EQ(result, -FI_EAGAIN);
+      ++refusals;
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    }
+  }
+  return count;
+}
+
 Node::Node(const Adjust& adjust, uint64_t binding_flags) {
   const Info info = Ask(adjust);
   Must(info != nullptr ? 0 : -FI_ENODATA, "fi_getinfo");

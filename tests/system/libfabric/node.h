@@ -92,6 +92,9 @@ class Node {
   std::deque<std::string> sent_;
 };
 
+// Makes the call until that has been refused for a while, or has succeeded `most` times.
+size_t Flood(size_t most, const std::function<ssize_t(size_t)>& call);
+
 // The line that a new node leaves in MPRUD_COUNTERS after this use, and a number in it.
 std::string CountersOf(const std::function<void(Node& node)>& use);
 uint64_t Counter(const std::string& line, const std::string& name);
